@@ -3,6 +3,8 @@
 
 import numpy as np
 
+from genoframe import aligned
+
 cimport cython
 from libc.math cimport INFINITY, M_PI, M_SQRT1_2, copysign, erfc, exp, fabs, isnan, log, sqrt
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
@@ -353,12 +355,6 @@ cdef class Chain:
                     for j in range(self.n_snps):
                         states[n_drawn, j >> 3] |= self.included[j] << (7 - (j & 7))
                     n_drawn += 1
-
-
-def aligned(Py_ssize_t size, dtype):
-    """Zeros that start a cache line: no vector straddles two, and no two chains share one."""
-    room = np.zeros(size + 128, dtype)
-    return room[-room.ctypes.data % 64 // room.itemsize:][:size]
 
 
 def unpack(const uint32_t[:, ::1] calls, const float[:, ::1] levels):

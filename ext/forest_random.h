@@ -59,7 +59,7 @@ GF_CLONES static void gf_draw_many(uint64_t *shared_state, int n_features, int c
     }
     for (int word = 0; word < n_words; word += 2) {
         uint64_t bits = chosen[word] | (uint64_t)(word + 1 < n_words ? chosen[word + 1] : 0) << 32;
-        for (; bits; bits &= bits - 1) *features++ = 32 * word + gf_lowest_bit(bits);
+        for (; bits; bits &= bits - 1) *features++ = 32 * word + __builtin_ctzll(bits);
     }
     *shared_state = state;
 }

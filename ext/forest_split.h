@@ -13,14 +13,7 @@
 #define GF_MISSING_BIN 255
 #define GF_NO_SPLIT (-1.0f)
 
-#ifdef _MSC_VER
-#include <intrin.h>
-#define GF_INLINE static __forceinline
-#define gf_lowest_bit(word) ((int)_tzcnt_u64(word))
-#else
 #define GF_INLINE static inline __attribute__((always_inline))
-#define gf_lowest_bit(word) __builtin_ctzll(word)
-#endif
 
 /* The training matrix; see encoding.py. */
 typedef struct {
@@ -107,7 +100,7 @@ GF_INLINE gf_split gf_scan_as(const gf_node *node, const uint8_t *codes, float *
     int gap_is_open = 0;
     for (int word = 0; word < 4; word++) {
         for (uint64_t bits = occupied[word]; bits; bits &= bits - 1) {
-            int bin = 64 * word + gf_lowest_bit(bits);
+            int bin = 64 * word + __builtin_ctzll(bits);
             for (int k = 0; k < width; k++) {
                 low[k] += tallies[bin * width + k];
                 tallies[bin * width + k] = 0;

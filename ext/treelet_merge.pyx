@@ -14,6 +14,8 @@ from libc.string cimport memset
 
 import numpy as np
 
+from genoframe import aligned
+
 include "treelet_nodes.pxi"
 include "treelet_knowledge.pxi"
 
@@ -84,7 +86,7 @@ cdef class Merger:
     def __init__(self, Correlation similarity, Py_ssize_t n_rows):
         cdef Nodes nodes = similarity.nodes
         cdef Py_ssize_t i
-        cdef float[:, ::1] cosines = aligned_zeros(n_rows * nodes.capacity, np.float32).reshape(n_rows, -1)
+        cdef float[:, ::1] cosines = aligned((n_rows, nodes.capacity), np.float32)
         cdef double[:, ::1] terms = np.empty((n_rows, 2 * nodes.n_genes * similarity.n_terms + 1))
         cdef unsigned char[::1] records = np.empty(n_rows * sizeof(Row), np.uint8)
         self.similarity, self.nodes, self.n_rows = similarity, nodes, n_rows
@@ -99,7 +101,7 @@ cdef class Merger:
         self.ahead = np.empty(max(1, n_rows // 6), ENTRY)
         self.row_of = np.full(2 * nodes.n_genes, -1, np.int32)
         self.sources = np.empty(nodes.capacity, np.int32)
-        self.bounds = aligned_zeros(nodes.capacity, np.float32)
+        self.bounds = aligned(nodes.capacity, np.float32)
         self.queries = np.empty((BATCH + 1, nodes.n_words), np.int32)  # the last is for `complete`
 
     def list_genes(self, Py_ssize_t start, Py_ssize_t stop):
@@ -130,7 +132,7 @@ cdef class Merger:
         try:
             return self.workspaces.pop()
         except IndexError:
-            return aligned_zeros((BATCH + 1) * self.nodes.capacity, np.float32).reshape(BATCH + 1, -1)
+            return aligned((BATCH + 1, self.nodes.capacity), np.float32)
 
     def advance(self, Py_ssize_t stop, Py_ssize_t most_products):
         """Merge until there are `stop` nodes. Returns True early, leaving a batch of over `most_products` to do."""

@@ -18,13 +18,6 @@ cdef extern from "treelet_rows.h" nogil:
     unsigned int gf_leading_bits(float value)
 
 
-cdef aligned_zeros(Py_ssize_t count, dtype):
-    """An array of 4-byte items that starts on a cache line."""
-    memory = np.zeros(count + 16, dtype)
-    start = -memory.ctypes.data % 64 // 4
-    return memory[start:start + count]
-
-
 @cython.final
 cdef class Nodes:
     """Each node's values are (level + spread * unit) * mass: mass is the L1 norm of its weights over the genes.
@@ -49,14 +42,14 @@ cdef class Nodes:
         # An odd number of cache lines per row spreads a column of rows over the cache's sets.
         self.capacity = ((n_genes + n_genes // 8) // GF_PANEL + 2 | 1) * GF_PANEL
         self.units = units
-        self.panels = aligned_zeros(self.capacity * self.n_words, np.int32)
+        self.panels = aligned(self.capacity * self.n_words, np.int32)
         self.node_at = np.arange(self.capacity, dtype=np.int32)
         self.unit_at = np.arange(self.capacity, dtype=np.int32)
         self.slot_of = np.arange(2 * n_genes, dtype=np.int32)
         self.spreads = np.resize(spreads, self.capacity)
         self.levels = np.resize(levels, self.capacity)
         self.masses = np.ones(self.capacity)
-        self.penalties = aligned_zeros(self.capacity, np.float32)
+        self.penalties = aligned(self.capacity, np.float32)
         self.children = np.empty((n_genes - 1, 2), np.int32)
         self.weights = np.empty((n_genes - 1, 2))
         with nogil:

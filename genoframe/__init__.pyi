@@ -2,8 +2,11 @@ from .analysis import Analysis as Analysis
 from .analysis import analyze as analyze
 from .arrays import MISSING_CALL as MISSING_CALL
 from .arrays import Array as Array
+from .arrays import aligned as aligned
 from .arrays import as_floats as as_floats
 from .arrays import blocks as blocks
+from .arrays import centred as centred
+from .arrays import class_scores as class_scores
 from .arrays import column_means as column_means
 from .arrays import gather as gather
 from .arrays import is_genotypes as is_genotypes
@@ -12,12 +15,14 @@ from .arrays import varies as varies
 from .dataset import Dataset as Dataset
 from .demo import DEMO_DATA as DEMO_DATA
 from .errors import GenoframeError as GenoframeError
+from .errors import check_choice as check_choice
 from .errors import counted as counted
 from .errors import import_extra as import_extra
 from .errors import listing as listing
 from .errors import suggest as suggest
 from .inputs import check_number as check_number
 from .inputs import class_codes as class_codes
+from .inputs import covariate_matrix as covariate_matrix
 from .inputs import draw_seed as draw_seed
 from .inputs import inner_folds as inner_folds
 from .inputs import per_sample as per_sample
@@ -60,8 +65,14 @@ from .settings import Settings as Settings
 from .splits import Split as Split
 from .splits import holdout as holdout
 from .splits import kfold as kfold
+from .steps import Selector as Selector
+from .steps import Step as Step
+from .steps import Transformer as Transformer
+from .threads import Threads as Threads
+from .threads import tally as tally
 from .threads import thread_count as thread_count
 from .threads import thread_map as thread_map
+from .tracing import feature_table as feature_table
 from .tracing import numbered_features as numbered_features
 from .tracing import weigh as weigh
 from .validation.comparison import Comparison as Comparison
@@ -71,5 +82,6 @@ from .validation.evaluation import evaluate as evaluate
 from .writing import atomic_path as atomic_path
 from .writing import refuse_to_replace as refuse_to_replace
 from .writing import write_table as write_table
+from .writing import write_together as write_together
 
 __version__: str

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .arrays import Array, as_floats, blocks, column_means
+from .arrays import Array, blocks, centred, column_means
 from .dataset import Dataset
 from .errors import GenoframeError
 from .model import Model, flattened, train_study
@@ -39,8 +39,8 @@ def display_names(features: pa.Table) -> list[str]:
 
 def standardised(X: Array) -> Array:
     """Columns with mean 0 and variance 1, and 0 for gaps."""
-    centred = np.nan_to_num(as_floats(X) - column_means(X))
-    return np.asarray(centred / np.maximum(centred.std(axis=0), 1e-9))
+    values = centred(X, column_means(X))
+    return np.asarray(values / np.maximum(values.std(axis=0), 1e-9))
 
 
 class Analysis(Presentable):

@@ -1,5 +1,6 @@
 """Array types, and the conversions between genotype calls and floats."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
@@ -10,6 +11,7 @@ Array: TypeAlias = NDArray[Any]
 
 MISSING_CALL = -127
 """A missing genotype in an int8 matrix."""
+CACHE_LINE = 64
 
 
 def is_genotypes(X: Any) -> bool:
@@ -38,6 +40,13 @@ def blocks(length: int, item_size: int, budget: int = 1 << 22) -> Iterator[slice
     return (slice(start, min(start + step, length)) for start in range(0, length, step))
 
 
+def aligned(shape: int | tuple[int, ...], dtype: Any, *, zeroed: bool = True) -> Array:
+    """A new array on cache lines of its own, so that no vector straddles two and no other thread's array shares one."""
+    size = math.prod(shape if isinstance(shape, tuple) else (shape,)) * np.dtype(dtype).itemsize
+    memory = (np.zeros if zeroed else np.empty)(size + 2 * CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
+
+
 def gather(X: Array, rows: Array, columns: Array) -> Array:
     """`X[rows][:, columns]` as a new C-ordered matrix, with no temporary of that size."""
     result = np.empty((len(rows), len(columns)), X.dtype)
@@ -62,6 +71,19 @@ def column_means(X: Array) -> Array:
         sums += values.sum(axis=0, dtype=np.float64)
     means: Array = sums / np.maximum(counts, 1)
     return means
+
+
+def centred(X: Array, means: Array, dtype: Any = np.float64) -> Array:
+    """`X` less its column means, with 0 for what is missing."""
+    # Subtracting in float64 makes the other allele's column the exact negative, also in float32.
+    Z: Array = np.subtract(X, means, out=np.empty_like(X, dtype), casting="same_kind")
+    Z[is_missing(X)] = 0
+    return Z
+
+
+def class_scores(scores: Array) -> Array:
+    """A column of scores for each class, also from the single score that speaks for the second of two."""
+    return np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 or scores.shape[1] == 1 else scores
 
 
 def varies(X: Array) -> Array:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from copy import copy
 from typing import Any
@@ -13,7 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .arrays import MISSING_CALL, Array, as_floats, blocks, gather, is_genotypes, is_missing
-from .errors import GenoframeError, import_extra, listing, suggest
+from .columns import as_text, match_value, numbered, repeated
+from .errors import GenoframeError, check_choice, import_extra, listing, suggest
 
 KINDS = ("expression", "genotypes")
 
@@ -49,8 +49,8 @@ class Dataset:
                 f"X must be a matrix of numbers, samples by features; this has shape {matrix.shape} "
                 f"and type {matrix.dtype}."
             )
-        if kind not in (None, *KINDS):
-            raise GenoframeError(f"'{kind}' is not a kind of data. {suggest(str(kind), KINDS)}")
+        if kind is not None:
+            check_choice("kind of data", kind, KINDS)
         self.samples: pa.Table = _id_table(samples, "sample", matrix.shape[0])
         self.features: pa.Table = _id_table(features, "feature", matrix.shape[1])
         self.notes: tuple[str, ...] = tuple(notes)
@@ -132,32 +132,10 @@ class Dataset:
         return "\n".join([head, *self.notes])
 
 
-def as_text(column: pa.ChunkedArray | pa.Array) -> list[str | None]:
-    """A column's values as a user would type them (1.0 is "1"), with None for missing and blank."""
-    return [_text(value) for value in column.to_pylist()]
-
-
-def _text(value: object) -> str | None:
-    if value is None or value != value:
-        return None
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip() or None
-
-
-def match_value(value: object, texts: Iterable[str | None], column: str) -> str:
-    """The one of a column's `texts` that the user means by `value`."""
-    known = sorted({text for text in texts if text is not None})
-    wanted = _text(value) or ""
-    for candidate in (wanted, wanted.removesuffix(".0")):
-        if candidate in known:
-            return candidate
-    raise GenoframeError(f"No sample has '{value}' in the column '{column}'. {suggest(wanted, known)}")
-
-
 def _id_table(table: Any, noun: str, length: int) -> pa.Table:
     id_name = f"{noun}_id"
     if table is None:
-        # Padding makes the order of the ids the order of the matrix.
-        table = {id_name: [f"{noun}_{i + 1:0{len(str(length))}}" for i in range(length)]}
+        table = {id_name: numbered(noun, length)}
     elif isinstance(table, list | tuple | np.ndarray):
         table = {id_name: table}
     table = pa.table(table)
@@ -169,8 +147,8 @@ def _id_table(table: Any, noun: str, length: int) -> pa.Table:
     if ids.null_count:
         raise GenoframeError(f"{ids.null_count:,} {noun}s have no id. Give each one an id of its own.")
     if pc.count_distinct(ids).as_py() < length:
-        repeated = [name for name, count in Counter(ids.to_pylist()).items() if count > 1]
-        raise GenoframeError(f"These {noun} ids are repeated: {listing(repeated)}. Give each one an id of its own.")
+        clashes = listing(repeated(ids.to_pylist()))
+        raise GenoframeError(f"These {noun} ids are repeated: {clashes}. Give each one an id of its own.")
     return table.drop_columns(id_name).add_column(0, id_name, ids)
 
 

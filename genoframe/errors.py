@@ -1,6 +1,6 @@
 """The one exception that a user's mistake raises, and help with wording its messages."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
@@ -28,6 +28,12 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if close := get_close_matches(name.lower(), by_lower_case, n=1):
         return f"Did you mean '{by_lower_case[close[0]]}'?"
     return f"Choose from: {listing(by_lower_case.values(), 30)}." if by_lower_case else "There is none to choose from."
+
+
+def check_choice(noun: str, choice: object, known: Collection[str]) -> None:
+    """Refuse a parameter that is none of the `known` words."""
+    if not isinstance(choice, str) or choice not in known:
+        raise GenoframeError(f"There is no {noun} '{choice}'. {suggest(str(choice), known)}")
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 
 from .arrays import Array
-from .errors import GenoframeError
+from .errors import GenoframeError, counted
 from .splits import Split, kfold
 
 
@@ -25,13 +25,13 @@ def check_number(
     raise GenoframeError(f"{name} must be a {'whole ' * whole}number {bounds}, not {value!r}.")
 
 
-def class_codes(y: Array) -> tuple[Array, Array]:
+def class_codes(y: Array, *, allow_one: bool = False) -> tuple[Array, Array]:
     """The sorted labels, and each sample's position among them."""
     # Whole numbers are always labels; scikit-learn would warn of many small classes.
     if y.dtype.kind not in "biu":
         check_classification_targets(y)
     classes, codes = np.unique(y, return_inverse=True)
-    if len(classes) < 2:
+    if len(classes) < 2 and not allow_one:
         raise GenoframeError("The training samples with a sample_weight above 0 are all of one class; two are needed.")
     return classes, codes
 
@@ -49,6 +49,29 @@ def sample_weights(given: Any, n_samples: int) -> Array:
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
         raise GenoframeError("Every sample_weight must be finite and not negative, and not all may be zero.")
     return weights
+
+
+def covariate_matrix(given: Any, n_samples: int, means: Array | None = None, *, gaps: bool = False) -> Array:
+    """Covariates as floats, with no columns if none are given.
+
+    For new samples, pass the training `means`: they stand in if none are given, and say how many there must be.
+    """
+    if given is None:
+        return np.empty((n_samples, 0)) if means is None else np.tile(means, (n_samples, 1))
+    matrix = np.asarray(given, float)
+    if (
+        matrix.ndim not in (1, 2)
+        or len(matrix) != n_samples
+        or not (np.isfinite(matrix) | gaps & np.isnan(matrix)).all()
+    ):
+        raise GenoframeError(f"covariates must hold one row of finite numbers for each of the {n_samples} samples.")
+    matrix = matrix[:, None] if matrix.ndim == 1 else matrix
+    if means is not None and matrix.shape[1] != len(means):
+        raise GenoframeError(
+            f"The model was fitted with {counted(len(means), 'covariate')}, but is given {matrix.shape[1]}. "
+            "Give the same ones."
+        )
+    return matrix
 
 
 def draw_seed(random_state: Any) -> int:

@@ -13,7 +13,8 @@ import pyarrow as pa
 
 from . import model_file
 from .arrays import Array, blocks, is_missing
-from .dataset import Dataset, as_text
+from .columns import as_text
+from .dataset import Dataset
 from .errors import GenoframeError, counted, listing
 from .io import match_features
 from .pipeline import Pipeline, as_pipeline

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import expit, softmax
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.compose import ColumnTransformer
 from sklearn.metrics import accuracy_score, r2_score
@@ -16,12 +16,12 @@ from sklearn.pipeline import Pipeline as SklearnPipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from .arrays import Array, as_floats, blocks, column_means
+from .arrays import Array, as_floats, blocks, class_scores, column_means
 from .errors import GenoframeError
 from .protocols import Output, Saveable, Weights, call, input_for, takes
 from .registry import current_registry, recipe
 from .splits import kfold
-from .tracing import describe_outputs, numbered_features, trace_back, weigh
+from .tracing import describe_outputs, feature_table, numbered_features, trace_back, weigh
 
 
 class ByOutcome(BaseEstimator, Saveable):
@@ -104,9 +104,7 @@ class Pipeline(BaseEstimator, Saveable):
         self.n_features_in_ = X.shape[1]
         self.widths_: list[int] = []
         self.fills_: list[Array | None] = []
-        features = context.pop("features", None)
-        if features is None:
-            features = numbered_features(X.shape[1])
+        features = feature_table(context.pop("features", None), X.shape[1])
         for step in self.steps_:
             X = input_for(step, X)
             self.widths_.append(X.shape[1])
@@ -117,9 +115,7 @@ class Pipeline(BaseEstimator, Saveable):
                 self.n_appended_ = 0
                 if context.get("covariates") is not None and not takes(step.fit, "covariates"):
                     self.n_appended_ = context["covariates"].shape[1]
-                    added = numbered_features(self.n_appended_, "covariate")
-                    features = pa.concat_tables([features, added], promote_options="default")
-                _fit(step, self._append(X, context), y, features=features, **context)
+                _fit(step, self._append(X, context), y, features=self._with_appended(features), **context)
             else:
                 _fit(step, X, y, features=features, **context)
                 X = _transform(step, X, features=features, **context)
@@ -146,6 +142,11 @@ class Pipeline(BaseEstimator, Saveable):
             return X
         covariates = context.get("covariates")
         return np.hstack([as_floats(X), np.zeros((len(X), self.n_appended_)) if covariates is None else covariates])
+
+    def _with_appended(self, features: pa.Table) -> pa.Table:
+        if not self.n_appended_:
+            return features
+        return pa.concat_tables([features, numbered_features(self.n_appended_, "covariate")], promote_options="default")
 
     def _inputs(self, X: Any, context: dict[str, Any]) -> Iterator[tuple[Any, Array]]:
         """Each fitted step with what it is given."""
@@ -203,7 +204,7 @@ class Pipeline(BaseEstimator, Saveable):
             return np.asarray(call(last.predict_proba, X, **context), float)
         if hasattr(last, "decision_function"):
             scores = call(last.decision_function, X, **context)
-            return np.asarray(expit(np.c_[-scores, scores]) if scores.ndim == 1 else softmax(scores, axis=1))
+            return np.asarray(softmax(class_scores(scores), axis=1))
         return np.asarray(call(last.predict, X, **context)[:, None] == self.classes_, float)
 
     def score(self, X: Any, y: Any) -> float:
@@ -252,14 +253,15 @@ class Pipeline(BaseEstimator, Saveable):
 
     def outputs(self, features: pa.Table | None = None, classes: Sequence[str] | None = None) -> Iterator[Output]:
         """The notes, tables, files and figures of every step."""
-        if features is None:
-            features = numbered_features(self.n_features_in_)
-        weights = self._weights_by_step()
-        for step, after in zip(self.steps_, [*weights[1:], weights[-1]], strict=True):
+        features = feature_table(features, self.n_features_in_)
+        *transformers, last = self.steps_
+        for step, after in zip(transformers, self._weights_by_step()[1:], strict=True):
             if hasattr(step, "outputs"):
                 yield from call(step.outputs, features=features, used=after.used, classes=classes)
-            if step is not self.steps_[-1]:
-                features = describe_outputs(step, features, len(after.used))
+            features = describe_outputs(step, features, len(after.used))
+        if hasattr(last, "outputs"):
+            features = self._with_appended(features)
+            yield from call(last.outputs, features=features, used=weigh(last, len(features)).used, classes=classes)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_appended_")

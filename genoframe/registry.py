@@ -45,6 +45,8 @@ class Component:
     """For a recipe: the kinds of data on which `compare` includes it when no recipe is named."""
     origin: str = ""
     """The distribution that offers it. The registry fills this in."""
+    default_on: tuple[str, ...] = ()
+    """For a recipe: the kinds of data on which `train` runs it when none is named. The first registered holds."""
 
     def load(self) -> Any:
         """Import the code."""
@@ -155,6 +157,13 @@ class Registry:
         known = sorted(other for other_family, other in self._components if other_family == family)
         sentences = [f"There is no {family} named '{name}'.", suggest(name, known), *map(str, self.failures)]
         raise GenoframeError(" ".join(sentences))
+
+    def default_recipe(self, kind: str) -> str:
+        """The name of the recipe for that kind of data."""
+        for record in self._components.values():
+            if record.kind == "recipe" and kind in record.default_on:
+                return record.name
+        raise GenoframeError(" ".join([f"No recipe is the default for {kind}. Name one.", *map(str, self.failures)]))
 
     def record_of(self, estimator: object) -> Component | None:
         """The record that this estimator's class is registered under, if any."""

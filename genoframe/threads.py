@@ -1,13 +1,16 @@
 """Threads for kernels that release the GIL."""
 
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from threading import Thread
-from typing import TypeVar
+from threading import Lock, get_ident
+from typing import Self, TypeVar
 
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
+
+from .protocols import Progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -20,30 +23,71 @@ def thread_count(n_jobs: int | None) -> int:
     return max(1, n_jobs if n_jobs >= 0 else int(cpu_count()) + 1 + n_jobs)
 
 
+class Threads:
+    """A context in which `count` threads, the caller among them, serve many calls of `map`."""
+
+    def __init__(self, n_jobs: int | None) -> None:
+        self.count = thread_count(n_jobs)
+        self._helpers = ThreadPoolExecutor(max(1, self.count - 1))
+        self._failures: list[BaseException] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error:
+            self._failures.append(error)
+        self._helpers.shutdown()
+
+    @property
+    def stopping(self) -> bool:
+        """Whether there has been an error or Ctrl-C. A long item should look, and return early."""
+        return bool(self._failures)
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Apply `function` to each item, in order. An error or Ctrl-C drops the items not yet begun."""
+        work = list(items)
+        results: dict[int, Result] = {}
+        turns = iter(range(len(work)))
+
+        def serve() -> None:
+            try:
+                while not self._failures and (index := next(turns, None)) is not None:
+                    results[index] = function(work[index])
+            except BaseException as error:
+                self._failures.append(error)
+
+        helpers = [self._helpers.submit(serve) for _ in range(min(self.count, len(work)) - 1)]
+        serve()
+        for helper in helpers:
+            # Short work can be done before a helper has woken.
+            if not helper.cancel():
+                helper.result()
+        if self._failures:
+            raise self._failures[0]
+        return [results[index] for index in range(len(work))]
+
+
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None) -> list[Result]:
-    """Apply `function` to each item on threads, in order. An error or Ctrl-C drops the items not yet begun."""
-    work = list(items)
-    results: dict[int, Result] = {}
-    failures: list[BaseException] = []
-    turns = iter(range(len(work)))
+    """`Threads.map`, on threads of its own."""
+    with Threads(n_jobs) as threads:
+        return threads.map(function, items)
 
-    def serve() -> None:
-        try:
-            while not failures and (index := next(turns, None)) is not None:
-                results[index] = function(work[index])
-        except BaseException as error:
-            failures.append(error)
 
-    # The caller works too. A pool would cost more to start and to wake than a short kernel takes.
-    helpers = [Thread(target=serve) for _ in range(min(thread_count(n_jobs), len(work)) - 1)]
-    for helper in helpers:
-        helper.start()
-    serve()
-    for helper in helpers:
-        helper.join()
-    if failures:
-        raise failures[0]
-    return [results[index] for index in range(len(work))]
+@contextmanager
+def tally(progress: Progress | None, task: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Gives a function with which any thread adds units of work done. Only the caller's thread calls `progress`."""
+    done, lock, caller = 0, Lock(), get_ident()
+
+    def add(units: int) -> None:
+        nonlocal done
+        with lock:
+            done += units
+        if progress and total and get_ident() == caller:
+            progress(task, done, total)
+
+    yield add
+    add(0)
 
 
 @cache

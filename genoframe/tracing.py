@@ -9,12 +9,24 @@ import pyarrow as pa
 from sklearn.compose import ColumnTransformer
 
 from .arrays import Array
+from .errors import GenoframeError
 from .protocols import Weights
 
 
 def numbered_features(count: int, prefix: str = "x") -> pa.Table:
     """A feature table for columns that have no names."""
     return pa.table({"feature_id": pa.array([f"{prefix}{index}" for index in range(count)], pa.string())})
+
+
+def feature_table(given: Any, count: int) -> pa.Table:
+    """The keyword `features` as the table of `count` columns, which are numbered if there is none."""
+    table = numbered_features(count) if given is None else given if isinstance(given, pa.Table) else pa.table(given)
+    if len(table) != count:
+        raise GenoframeError(
+            f"X has {count:,} columns, but the feature table has {len(table):,} rows. "
+            "Give the table of the columns that reach this step, after any filter."
+        )
+    return table
 
 
 def _kept(step: Any, n_in: int, n_out: int) -> Array | None:

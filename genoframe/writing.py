@@ -1,15 +1,21 @@
 """Files that appear whole or not at all, and tables that are safe to open in a spreadsheet."""
 
 import csv
+import filecmp
+import logging
 import os
+import tempfile
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 import pyarrow as pa
 
 from .errors import GenoframeError
+
+logger = logging.getLogger(__name__)
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -30,6 +36,32 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
             temporary.unlink(missing_ok=True)
     except OSError as error:
         raise GenoframeError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error
+
+
+def write_together(
+    folder: Path, writers: Mapping[str, Callable[[Path], object]], outdated: Iterable[str] = ()
+) -> list[Path]:
+    """Write files by name, and put them in place, in order, only once all are complete.
+
+    Files in the way, and those named as `outdated`, move to a subfolder, unless they equal the new ones.
+    """
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as staging:
+            for name, write in writers.items():
+                write(Path(staging, name))
+            earlier = sorted({*writers, *outdated} & {path.name for path in folder.iterdir()})
+            if len(filecmp.cmpfiles(folder, staging, earlier, shallow=False)[0]) < len(earlier):
+                keep = next(path for n in count(1) if not (path := folder / f"earlier-{n}").exists())
+                keep.mkdir()
+                for name in earlier:
+                    (folder / name).rename(keep / name)
+                logger.warning("The folder's earlier results are now in %s.", keep)
+            for name in writers:
+                Path(staging, name).replace(folder / name)
+    except OSError as error:
+        raise GenoframeError(f"Cannot write results to {folder}: {error.strerror or error}.") from error
+    return [folder / name for name in writers]
 
 
 def refuse_to_replace(output: Path, inputs: Iterable[Path | None]) -> None:

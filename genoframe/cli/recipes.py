@@ -101,7 +101,8 @@ def recipe_parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
 def default_recipe(data: "Dataset") -> str:
     from ..scales import detect_scale
 
-    return "genomic" if detect_scale(data.X) in ("genotypes", "dosages") else "signature"
+    are_markers = detect_scale(data.X) in ("genotypes", "dosages")
+    return current_registry().default_recipe("genotypes" if are_markers else "expression")
 
 
 def build_pipelines(names: Sequence[str], options: RecipeOptions) -> "dict[str, Pipeline]":

@@ -8,11 +8,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from ..columns import cells_of, with_column
 from ..dataset import Dataset
 from ..errors import GenoframeError, counted, listing
 from .cells import NO_NUMBER
 from .files import blaming
-from .ids import cells_of, with_column
 from .names import FEATURE_IDS, feature_column, plain, respelled
 from .orientation import id_texts
 from .tables import read_table

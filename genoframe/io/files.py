@@ -87,6 +87,7 @@ def _choose_reader(path: Path, format: str | None) -> Component:
         (len(end), record) for record in registry.components("reader") for end in record.suffixes if name.endswith(end)
     ]
     by_name = max(claims, key=lambda claim: claim[0])[1] if claims else None
+    # What follows would refuse XML, say, which another distribution's reader may well take.
     if by_name and by_name.origin != "genoframe":
         return by_name
     for starts, problem in _UNREADABLE.items():

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import MISSING_CALL
+from ..columns import is_number_type, repeated
 from ..errors import GenoframeError, listing, suggest
 from .cells import tidy_column
 from .grids import with_standard_names
-from .ids import repeated
 from .limits import check_size, check_table_size
 from .names import set_apart
 from .records import Grid, Reading
@@ -75,7 +75,7 @@ def grid_of(table: pa.Table, named: Collection[str]) -> Grid:
     if not table.num_rows or not table.num_columns:
         raise GenoframeError("It holds no values. Check that it is the right table.")
     names, types, columns = [name.strip() for name in table.column_names], table.schema.types, table.columns
-    is_number = {kind: _is_number(kind) for kind in set(types)}
+    is_number = {kind: is_number_type(kind) for kind in set(types)}
     apart = {0, *set_apart(names), *(j for j, name in enumerate(names) if name in named or not is_number[types[j]])}
     # The first column may yet turn out to be a measurement.
     kinds = {kind for j, kind in enumerate(types) if j not in apart or (j == 0 and pa.types.is_floating(kind))}
@@ -90,10 +90,6 @@ def grid_of(table: pa.Table, named: Collection[str]) -> Grid:
             ).to_numpy()
     cells = {j: columns[j].combine_chunks() if types[j] == pa.string() else tidy_column(columns[j]) for j in apart}
     return Grid(names, values.T, cells)
-
-
-def _is_number(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
 
 
 def from_anndata(data: Any, layer: str | None = None) -> Reading:

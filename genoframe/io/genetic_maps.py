@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import Array
+from ..columns import cells_of, with_column
 from ..errors import GenoframeError, counted, listing
 from .cells import parse_numbers
 from .files import blaming
-from .ids import cells_of, positions, with_column
+from .ids import positions
 from .names import FEATURE_IDS, chromosome_key, feature_column, plain
 from .orientation import id_texts
 from .tables import read_table

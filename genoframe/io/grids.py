@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import Array, as_floats, blocks, gather, is_genotypes, is_missing
+from ..columns import is_number_type, numbered, repeated
 from ..dataset import first_non_call
 from ..errors import GenoframeError, counted, listing
 from .cells import parse_numbers, tidy_column, typed
-from .ids import numbered, repeated
 from .names import describes_features, describes_samples, feature_roles, is_id_name, is_summary, plain, telling
 from .orientation import Clues, find_id_column, id_texts, settle_orientation
 from .records import SAMPLES_IN_ROWS, Grid, Reading
@@ -156,7 +156,7 @@ def _sort_by_text(axis: _Axis, across: _Axis, clues: Clues) -> None:
             # A column with no heading is a spacer, row numbers or remarks.
             axis.measured[i] = False
             axis.facts += [] if is_empty else [i]
-        elif not is_empty and not (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
+        elif not is_empty and not is_number_type(cells.type):
             if cells.type == pa.string() and (name in clues.sheet_ids or name in clues.expected):
                 words = parse_numbers(cells, axis.decimal or ".")[1]
                 if not words.any():
@@ -257,7 +257,7 @@ def with_standard_names(features: pa.Table) -> pa.Table:
     """A feature table with columns such as `Chr` and `Gene Symbol` under the names and types that a Dataset uses."""
     for name, role in feature_roles(features.column_names).items():
         column = features[name]
-        is_number = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+        is_number = is_number_type(column.type)
         position = features.column_names.index(name)
         if role == "cm" and is_number:
             features = features.set_column(position, role, column.cast(pa.float64()))

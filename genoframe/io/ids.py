@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import Array, gather, is_genotypes
+from ..columns import cells_of, repeated, with_column
 from ..errors import GenoframeError, counted, listing
 from .records import Reading
 
@@ -20,27 +21,6 @@ _DATE = (
     rf"(?i)^(\d{{1,2}}[-./ ] ?{_MONTH}([-./ ]\d{{2,4}})?|{_MONTH}[-./ ]\d\d"
     r"|\d{4}-\d\d-\d\d([ T][\d:]+)?|\d{1,2}[/.]\d{1,2}[/.]\d{4}|\d{1,2}/\d{1,2}/\d\d|\d\.\d+E\+\d\d)$"
 )
-
-
-def cells_of(table: pa.Table, name: str) -> list[Any]:
-    """A column's values, or all None if the table lacks it."""
-    return list(table[name].to_pylist()) if name in table.column_names else [None] * table.num_rows
-
-
-def with_column(table: pa.Table, name: str, column: Any) -> pa.Table:
-    """The table with this column replaced, or added at the end."""
-    if name in table.column_names:
-        return table.set_column(table.column_names.index(name), name, column)
-    return table.append_column(name, column)
-
-
-def repeated(ids: Iterable[str | None]) -> list[str]:
-    return [name for name, count in Counter(ids).items() if count > 1 and name is not None]
-
-
-def numbered(noun: str, length: int) -> list[str]:
-    """Ids for things that have none. Padding makes the order of the ids the order of the matrix."""
-    return [f"{noun}_{i + 1:0{len(str(length))}}" for i in range(length)]
 
 
 def positions(wanted: Sequence[Any], ids: Sequence[Any]) -> Array:

@@ -1,4 +1,4 @@
-"""`read` and `read_table`: from a user's files to a Dataset or a table."""
+"""`read`: from a user's files to a Dataset."""
 
 from __future__ import annotations
 
@@ -11,14 +11,15 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import MISSING_CALL, as_floats, blocks, is_genotypes
+from ..columns import cells_of, numbered
 from ..dataset import KINDS, Dataset, first_non_call
-from ..errors import GenoframeError, counted, listing, suggest
+from ..errors import GenoframeError, check_choice, counted, listing
 from .annotation import add_symbols, genes_of, symbol_lookup
 from .files import blaming, is_path, run_reader
 from .frames import as_arrow, from_anndata, grid_of, is_anndata
 from .genetic_maps import add_centimorgans
 from .grids import arrange
-from .ids import cells_of, numbered, settle_feature_ids, settle_sample_ids
+from .ids import settle_feature_ids, settle_sample_ids
 from .orientation import Clues
 from .records import ORIENTATIONS, SAMPLES_IN_ROWS, Grid, Reading
 from .sheets import id_columns, join_sheet
@@ -51,9 +52,13 @@ def read(
     centimorgans; like `samples`, each is a path or a table. Whatever was decided or left out is in the result's
     `notes`. docs/formats.md describes the other keywords.
     """
-    _check_choice("kind", kind, KINDS)
-    _check_choice("orientation", orientation, ORIENTATIONS)
-    _check_choice("decimal mark", decimal, (".", ","))
+    for noun, choice, known in (
+        ("kind", kind, KINDS),
+        ("orientation", orientation, ORIENTATIONS),
+        ("decimal mark", decimal, (".", ",")),
+    ):
+        if choice is not None:
+            check_choice(noun, choice, known)
     others = [sample_columns] if isinstance(sample_columns, str) else sample_columns
     named = frozenset(name for name in (target, *others) if name)
 
@@ -100,11 +105,6 @@ def read_frame(frame: Any, samples: Any, kind: str | None) -> Dataset:
     if isinstance(samples, list | tuple | np.ndarray) or data.sample_ids == numbered("sample", len(data.X)):
         return data.described(samples, data.features, ())
     return read(data, samples)
-
-
-def _check_choice(noun: str, choice: str | None, known: tuple[str, ...]) -> None:
-    if choice is not None and choice not in known:
-        raise GenoframeError(f"There is no {noun} '{choice}'. {suggest(choice, known)}")
 
 
 def _content(source: Any, format: str | None, clues: Clues, **keywords: str | None) -> Reading | Dataset:

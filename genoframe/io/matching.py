@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import MISSING_CALL, Array, as_floats, blocks, gather
+from ..columns import cells_of
 from ..dataset import Dataset
 from ..errors import GenoframeError, counted, listing
 from .annotation import genes_of, probes_by_gene
-from .ids import cells_of, largest, match_rest, positions
+from .ids import largest, match_rest, positions
 from .names import respelled
 from .variants import match_variants
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from ..dataset import as_text
+from ..columns import as_text
 from ..errors import GenoframeError, listing, suggest
 from .cells import parse_numbers, stripped
 from .names import FEATURE_IDS, SAMPLE_IDS, describes_features, describes_samples, is_id_name, plain, respelled, telling

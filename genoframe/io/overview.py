@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import Array, as_floats, blocks
-from ..dataset import Dataset, as_text
+from ..columns import as_text, folded, is_number_type
+from ..dataset import Dataset
 
 MOST_CLASSES = 12
 N_EXAMPLES = 4
@@ -55,14 +56,13 @@ def _matrix_facts(X: Array) -> dict[str, Any]:
 
 def _column_facts(column: pa.ChunkedArray) -> dict[str, Any]:
     counts = Counter(text for text in as_text(column) if text is not None)
-    folded = {label: "".join(label.split()).casefold() for label in counts}
-    spellings = Counter(folded.values())
+    spellings = Counter(map(folded, counts))
     facts: dict[str, Any] = {
         "missing": len(column) - counts.total(),
         "distinct": len(counts),
-        "alike": sorted(label for label in counts if spellings[folded[label]] > 1),
+        "alike": sorted(label for label in counts if spellings[folded(label)] > 1),
     }
-    is_number = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+    is_number = is_number_type(column.type)
     numbers = column.to_numpy().astype(float) if is_number else np.empty(0)
     numbers = numbers[np.isfinite(numbers)]
     if len(counts) <= MOST_CLASSES and (numbers == np.rint(numbers)).all():

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from ..dataset import Dataset, as_text
+from ..columns import as_text, numbered, repeated, with_column
+from ..dataset import Dataset
 from ..errors import GenoframeError, counted, listing
-from .ids import numbered, repeated, with_column
 from .matching import common_with, match_features
 
 

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import Array
-from ..dataset import as_text
+from ..columns import as_text, cells_of, repeated, with_column
 from ..errors import GenoframeError, counted, listing, suggest
 from .cells import tidy_column, typed
-from .ids import cells_of, match_rest, positions, repeated, with_column
+from .ids import match_rest, positions
 from .names import SAMPLE_IDS, plain, respelled
 from .orientation import id_texts
 from .records import BY_POSITION

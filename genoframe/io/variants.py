@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import Array
+from ..columns import cells_of
 from ..errors import counted, listing
-from .ids import cells_of, match_rest, positions
+from .ids import match_rest, positions
 from .names import chromosome_key, respelled
 
 Alleles = tuple[str | None, str | None]

@@ -6,8 +6,8 @@ from itertools import groupby
 from typing import Any
 
 import jinja2
-import pyarrow as pa
 
+from ..columns import is_number_type
 from ..presentable import Section
 from ..protocols import Figure, Note, Table
 from .verdict import Verdict
@@ -34,7 +34,7 @@ def _table(item: Table) -> dict[str, Any]:
     shown = item.table.slice(0, MOST_ROWS)
     return {
         "header": [name.replace("_", " ").strip() for name in shown.column_names],
-        "numeric": [pa.types.is_floating(kind) or pa.types.is_integer(kind) for kind in shown.schema.types],
+        "numeric": [is_number_type(kind) for kind in shown.schema.types],
         "rows": list(
             zip(
                 *([_cut(cell(value), longest) for value in column.to_pylist()] for column in shown.columns), strict=True

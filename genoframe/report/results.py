@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import filecmp
 import json
-import logging
 import os
 import re
-import tempfile
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import count
@@ -17,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import GenoframeError
 from ..model_file import why_unsavable
 from ..protocols import File, Output, Table
-from ..writing import write_table
+from ..writing import write_table, write_together
 from .methods import methods_sections
 from .page import MOST_ROWS, page
 from .verdict import comparison_verdict, verdict
@@ -25,8 +22,6 @@ from .verdict import comparison_verdict, verdict
 if TYPE_CHECKING:
     from ..analysis import Analysis
     from ..validation.comparison import Comparison
-
-logger = logging.getLogger(__name__)
 
 SUMMARY = "summary.json"
 Writer = Callable[[Path], object]
@@ -53,37 +48,18 @@ def _add(writers: dict[str, Writer], outputs: Iterable[Output]) -> None:
             writers[name] = partial(write_table, output.table) if isinstance(output, Table) else _text(output.text)
 
 
-def _earlier_files(folder: Path, names: list[str]) -> list[Path]:
-    """What is in the way, and the rest of an earlier run's results."""
+def _earlier_files(folder: Path) -> list[str]:
     try:
-        listed = {str(name) for name in json.loads((folder / SUMMARY).read_bytes())["files"]}
+        return [str(name) for name in json.loads((folder / SUMMARY).read_bytes())["files"]]
     except (OSError, ValueError, TypeError, KeyError):
-        listed = set()
-    return sorted(path for path in folder.iterdir() if path.name in listed or path.name in names)
+        return []
 
 
 def _publish(folder: Path, writers: dict[str, Writer], summary: dict[str, Any]) -> list[Path]:
     check_folder(folder)
-    names = [*writers, SUMMARY]
-    writers[SUMMARY] = _text(json.dumps(summary | {"files": names}, indent=2, ensure_ascii=False) + "\n")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as staging:
-            for name, write in writers.items():
-                write(Path(staging, name))
-            earlier = _earlier_files(folder, names)
-            if len(filecmp.cmpfiles(folder, staging, [path.name for path in earlier], shallow=False)[0]) < len(earlier):
-                keep = next(path for n in count(1) if not (path := folder / f"earlier-{n}").exists())
-                keep.mkdir()
-                for path in earlier:
-                    path.rename(keep / path.name)
-                logger.warning("The folder's earlier results are now in %s.", keep)
-            # The summary comes last: where it stands, the files that it lists are there.
-            for name in names:
-                Path(staging, name).replace(folder / name)
-    except OSError as error:
-        raise GenoframeError(f"Cannot write results to {folder}: {error.strerror or error}.") from error
-    return [folder / name for name in names]
+    # The summary comes last: where it stands, the files that it lists are there.
+    text = json.dumps(summary | {"files": [*writers, SUMMARY]}, indent=2, ensure_ascii=False) + "\n"
+    return write_together(folder, writers | {SUMMARY: _text(text)}, _earlier_files(folder))
 
 
 def write_analysis(analysis: Analysis, folder: Path, command: str | None) -> list[Path]:

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import Array
-from ..dataset import as_text
-from .outcome import folded, labels_of, looks_numeric, numbers_of
+from ..columns import as_text, folded
+from .outcome import labels_of, looks_numeric, numbers_of
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,12 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
 
 from ..arrays import Array
-from ..dataset import as_text, match_value
+from ..columns import as_text, folded, is_number_type, match_value
 from ..errors import GenoframeError, listing
 
 MOST_CLASSES = 50
@@ -22,10 +21,6 @@ NEGATIVE_LABEL = re.compile(
     r"|wild.?type|unaffected|untreated|alive|living|censored|good)($|[^a-z])",
     re.IGNORECASE,
 )
-
-
-def folded(label: str) -> str:
-    return "".join(normalize("NFKC", label).split()).casefold()
 
 
 def labels_of(column: pa.ChunkedArray, name: str) -> list[str | None]:
@@ -41,10 +36,6 @@ def labels_of(column: pa.ChunkedArray, name: str) -> list[str | None]:
             "Spell them alike if they mean the same, or rename one if they do not."
         )
     return texts
-
-
-def is_numeric(column: pa.ChunkedArray) -> bool:
-    return any(test(column.type) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal))
 
 
 def _is_number(text: str) -> bool:
@@ -66,7 +57,7 @@ def looks_numeric(column: pa.ChunkedArray) -> bool:
     distinct = set(filter(None, as_text(column)))
     numbers = set(filter(_is_number, distinct))
     are_quantities = len(numbers) > MOST_NUMBERED_CLASSES or sum("." in number for number in numbers) > 2
-    return is_numeric(column) or (are_quantities and len(numbers) > 0.7 * len(distinct))
+    return is_number_type(column.type) or (are_quantities and len(numbers) > 0.7 * len(distinct))
 
 
 @dataclass(frozen=True)
@@ -95,7 +86,7 @@ class Outcome:
             raise GenoframeError(
                 f"The target '{name}' has {found} among these samples; at least two different values are needed."
             )
-        whole = is_numeric(column) and all(re.fullmatch(r"-?\d{1,18}", label) for label in counts)
+        whole = is_number_type(column.type) and all(re.fullmatch(r"-?\d{1,18}", label) for label in counts)
         few = len(counts) == 2 or (whole and len(counts) <= min(MOST_NUMBERED_CLASSES, counts.total() / 2))
         if kind == "number" or (kind is None and positive is None and looks_numeric(column) and not few):
             return cls(name)

@@ -14,7 +14,8 @@ from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 
 from ..arrays import Array, blocks, gather
-from ..dataset import Dataset, match_value
+from ..columns import is_number_type, match_value
+from ..dataset import Dataset
 from ..errors import GenoframeError, counted, listing
 from ..pipeline import Pipeline
 from ..protocols import Note, Progress, context_rows, walk
@@ -22,7 +23,7 @@ from ..settings import Settings
 from ..threads import one_blas_thread
 from . import checks
 from .covariates import Covariates
-from .outcome import Outcome, is_numeric, labels_of
+from .outcome import Outcome, labels_of
 
 FEWEST_SAMPLES = 4
 CONFOUNDED_BELOW = 0.01
@@ -111,7 +112,7 @@ class Study:
             self.notes.append(
                 Note(f"Not trained on, for lack of '{name}': {counted(len(ids), 'sample')} ({listing(ids)}).")
             )
-        if len(self.outcome.classes) > 2 and is_numeric(data.column(name)) and not settings.outcome:
+        if len(self.outcome.classes) > 2 and is_number_type(data.column(name).type) and not settings.outcome:
             self.notes.append(
                 Note(
                     f"'{name}' has {len(self.outcome.classes)} whole values, which are taken as classes. "
@@ -226,7 +227,9 @@ def prepare(pipelines: list[Pipeline], data: Dataset, settings: Settings) -> Stu
     """The Study, after checking that each pipeline can predict its outcome."""
     only_numbers = not any(pipeline.predicts(2) for pipeline in pipelines)
     only_classes = not any(pipeline.predicts(0) for pipeline in pipelines)
-    numeric = isinstance(data, Dataset) and is_numeric(data.column(settings.target)) and settings.positive is None
+    numeric = (
+        isinstance(data, Dataset) and is_number_type(data.column(settings.target).type) and settings.positive is None
+    )
     study = Study(data, settings, "number" if only_numbers and numeric else None)
     n_classes = len(study.outcome.classes)
     for pipeline in pipelines:

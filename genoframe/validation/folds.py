@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, as_floats, column_means, varies
+from ..arrays import Array, centred, column_means, varies
 from ..pipeline import Pipeline
 from ..study.covariates import Covariates
 from ..study.study import Study
@@ -78,7 +78,7 @@ def _random_sets(study: Study, task: Task, fitted: Pipeline, coding: Covariates,
     for _ in range(RANDOM_SETS if len(varying) else 0):
         columns = rng.choice(varying, min(size, len(varying)), replace=False)
         centre = column_means(train[:, columns])
-        known, new = (np.nan_to_num(as_floats(X[:, columns]) - centre) for X in (train, test))
+        known, new = (centred(X[:, columns], centre) for X in (train, test))
         if extra[0] is not None:
             known, new = np.c_[known, extra[0]], np.c_[new, extra[1]]
         penalties = np.where(np.arange(known.shape[1]) < len(columns), size, 0.01)

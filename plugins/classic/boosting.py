@@ -27,6 +27,8 @@ class Boosting(Learner):
     `gaps_go_left_[i]`. A leaf is its own child, and adds `values_[i]` to the score `tree_columns_` of its tree.
     """
 
+    takes_gaps = True
+
     def __init__(
         self,
         n_estimators: Any = None,
@@ -139,11 +141,6 @@ class Boosting(Learner):
         known = (self.split_features_ >= 0) & (self.split_features_ < self.n_features_in_)
         if not ((forward | (self.children_ == own).all(axis=1)).all() and known.all()):
             raise gf.GenoframeError("The model's boosted trees are damaged. Train the model again.")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
 
 class BoostingClassifier(Classifier, Boosting):

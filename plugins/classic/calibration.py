@@ -16,14 +16,10 @@ LEAST_SLOPE = 1e-3
 
 def log_probabilities(scores: gf.Array) -> gf.Array:
     """Shape (n_samples, n_classes)."""
-    logits = _per_class(scores)
+    logits = gf.class_scores(scores)
     logits = logits - logits.max(axis=1, keepdims=True)
     logs: gf.Array = logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
     return logs
-
-
-def _per_class(scores: gf.Array) -> gf.Array:
-    return np.hstack([np.zeros_like(scores), scores]) if scores.shape[1] == 1 else scores
 
 
 def calibrate(scores: gf.Array, y: gf.Array, weights: gf.Array) -> tuple[float, gf.Array]:
@@ -35,8 +31,8 @@ def calibrate(scores: gf.Array, y: gf.Array, weights: gf.Array) -> tuple[float, 
     doubt = 1 / (counts[y, None] + 2)
     targets = np.where(y[:, None] == np.arange(n_classes), 1 - doubt, doubt / (n_classes - 1))
     # A class that was never held out would only be pushed down, so then no offsets are fitted.
-    indicators = _per_class(np.eye(n_columns)).T * counts.all()
-    design = np.dstack([_per_class(scores), np.broadcast_to(indicators, (n_samples, n_classes, n_columns))])
+    indicators = gf.class_scores(np.eye(n_columns)).T * counts.all()
+    design = np.dstack([gf.class_scores(scores), np.broadcast_to(indicators, (n_samples, n_classes, n_columns))])
     centre = np.r_[1.0, np.zeros(n_columns)]
     precision = np.r_[SLOPE_PRIOR_SD, np.full(n_columns, OFFSET_PRIOR_SD)] ** -2.0
     found = _newton(design, targets, weights, centre, precision)

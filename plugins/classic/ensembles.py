@@ -8,18 +8,17 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 from scipy.optimize import nnls
-from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 import genoframe as gf
 
 DEFAULT_MEMBERS = ("knn", "linear-svm", "shrunken-centroids")
 
 
-class Ensemble(BaseEstimator, gf.Saveable):
+class Ensemble(gf.Step):
     """Members that each run as a Pipeline, which gives them the keywords and the form of X that they take.
 
     It predicts what all of `estimators` can: classes, a number, or either, as a Pipeline decides by `y`.
@@ -52,12 +51,12 @@ class Ensemble(BaseEstimator, gf.Saveable):
     def _predicts(self, n_classes: int) -> bool:
         return all(gf.Pipeline([member]).predicts(n_classes) for member in self._estimators())
 
-    def _input_rules(self) -> dict[str, Any]:
-        finite = "allow-nan" if get_tags(self).input_tags.allow_nan else True
-        return {"dtype": (np.float64, np.float32, np.int8), "ensure_all_finite": finite}
+    @property
+    def takes_gaps(self) -> bool:  # type: ignore[override]
+        return all(get_tags(gf.Pipeline([member])).input_tags.allow_nan for member in self._estimators())
 
     def fit(self, X: Any, y: Any, **context: Any) -> Self:
-        X, y = validate_data(self, X, y, **self._input_rules())
+        X, y = self.training_input(X, y)
         if is_regressor(self) or (y.dtype.kind == "f" and not is_classifier(self)):
             self.__dict__.pop("classes_", None)
             y, n_classes = y.astype(float), 0
@@ -81,8 +80,7 @@ class Ensemble(BaseEstimator, gf.Saveable):
         return np.full(len(estimators), 1 / len(estimators))
 
     def _responses(self, X: Any, context: dict[str, Any]) -> list[Any]:
-        check_is_fitted(self, "members_")
-        X = validate_data(self, X, reset=False, **self._input_rules())
+        X = self.new_input(X)
         return [member.respond(X, **context) for member in self.members_]
 
     def _combine(self, responses: list[Any]) -> gf.Array:
@@ -152,9 +150,6 @@ class Ensemble(BaseEstimator, gf.Saveable):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        tags.input_tags.allow_nan = all(
-            get_tags(gf.Pipeline([member])).input_tags.allow_nan for member in self._estimators()
-        )
         if not self._predicts(0):
             tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
         elif not self._predicts(2):

@@ -6,31 +6,15 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import fdtrc
 from scipy.stats import rankdata
-from sklearn.base import BaseEstimator
-from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 import genoframe as gf
 
-INPUT_RULES = {"dtype": (np.float64, np.float32, np.int8), "ensure_all_finite": "allow-nan"}
 CORRELATION_BLOCK = 512
 
 
-class Filter(SelectorMixin, BaseEstimator, gf.Saveable):
-    """`support_` is the mask of the kept features."""
-
+class Filter(gf.Selector):
     takes_genotypes = True
-    support_: gf.Array
-
-    def _get_support_mask(self) -> gf.Array:
-        check_is_fitted(self)
-        return self.support_
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
+    takes_gaps = True
 
 
 def _column_blocks(X: gf.Array) -> Iterator[tuple[slice, gf.Array]]:
@@ -40,7 +24,7 @@ def _column_blocks(X: gf.Array) -> Iterator[tuple[slice, gf.Array]]:
 def _centred(block: gf.Array) -> gf.Array:
     """Columns less their means, in float64, with 0 in the gaps and in constant columns."""
     shifted = block.astype(float) - np.fmin.reduce(block, axis=0)
-    return np.asarray(np.nan_to_num(shifted - gf.column_means(shifted), copy=False))
+    return gf.centred(shifted, gf.column_means(shifted))
 
 
 class VariableGenes(Filter):
@@ -53,7 +37,7 @@ class VariableGenes(Filter):
         self.max_features = max_features
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        X = validate_data(self, X, **INPUT_RULES)
+        X = self.training_input(X)
         limit = None if gf.is_genotypes(X) else self.max_features
         self.support_ = gf.create("variance-filter", max_features=limit).fit(X).get_support()
         return self
@@ -73,7 +57,7 @@ class NearZeroVariance(Filter):
     def fit(self, X: Any, y: Any = None) -> Self:
         ratio = gf.check_number("frequency_ratio", self.frequency_ratio, 1)
         fraction = gf.check_number("unique_fraction", self.unique_fraction, 0, 1)
-        X = validate_data(self, X, **INPUT_RULES)
+        X = self.training_input(X)
         first, second, distinct, known = np.hstack([_value_counts(block) for _, block in _column_blocks(X)])
         self.support_ = (distinct > 1) & ((first <= ratio * second) | (distinct > fraction * known))
         if not self.support_.any():
@@ -103,7 +87,7 @@ class CorrelationFilter(Filter):
     def fit(self, X: Any, y: Any = None) -> Self:
         # The margin keeps rounding from carrying a correlation of exactly the threshold over it.
         limit = gf.check_number("threshold", self.threshold, 0, 1) + 1e-9
-        X = validate_data(self, X, **INPUT_RULES)
+        X = self.training_input(X)
         lengths = np.hstack([np.linalg.norm(_centred(block), axis=0) for _, block in _column_blocks(X)])
         # Rounded, so that features of one variance, as after scaling, stay in their order.
         order = np.argsort(-np.round(lengths / (lengths.max() or 1), 5), kind="stable")
@@ -138,7 +122,7 @@ class UnivariateFilter(Filter):
 
     def fit(self, X: Any, y: Any) -> Self:
         count = gf.check_number("max_features", self.max_features, 1, whole=True)
-        X, y = validate_data(self, X, y, ensure_min_samples=2, **INPUT_RULES)
+        X, y = self.training_input(X, y, ensure_min_samples=2)
         if y.dtype.kind == "f":
             design, n_effects = _centred((rankdata(y) if self.ranks else y)[:, None]), 1
         else:

@@ -12,10 +12,8 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import get_tags
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 import genoframe as gf
 
@@ -63,7 +61,7 @@ class Trial:
     offsets: gf.Array | float
 
 
-class Learner(BaseEstimator, gf.Saveable):
+class Learner(gf.Step):
     """A predictor whose answer is `slope_ * scores + offsets_`: a number, or the logits of the classes.
 
     `best_params_` is the chosen setting. `tuning_` has a list for each tuned parameter, and `inner_loss`.
@@ -96,14 +94,10 @@ class Learner(BaseEstimator, gf.Saveable):
     def _scores(self, X: gf.Array) -> gf.Array:
         raise NotImplementedError
 
-    def _input_rules(self) -> dict[str, Any]:
-        finite = "allow-nan" if get_tags(self).input_tags.allow_nan else True
-        return {"dtype": (np.float64, np.float32), "ensure_all_finite": finite}
-
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, progress: gf.Progress | None = None
     ) -> Self:
-        X, y = validate_data(self, gf.as_floats(X), y, ensure_min_samples=2, **self._input_rules())
+        X, y = self.training_input(X, y, ensure_min_samples=2)
         weights = gf.sample_weights(sample_weight, len(y))
         if not (counted := weights > 0).all():
             X, y, weights = X[counted], y[counted], weights[counted]
@@ -156,8 +150,7 @@ class Learner(BaseEstimator, gf.Saveable):
         return min(trials, key=lambda trial: trial.loss)
 
     def _answer(self, X: Any) -> gf.Array:
-        check_is_fitted(self, "offsets_")
-        X = validate_data(self, gf.as_floats(X), reset=False, **self._input_rules())
+        X = self.new_input(X)
         answer: gf.Array = self.slope_ * self._scores(X) + self.offsets_
         return answer
 

@@ -30,9 +30,7 @@ def _float_type(X: gf.Array) -> type:
 def _aligned_lines(n_lines: int, n_calls: int) -> gf.Array:
     """Zeroed lines that start on cache lines. An odd number of those each spreads the lines over the cache's sets."""
     line_bytes = CACHE_LINE * (-(-n_calls // (4 * CACHE_LINE)) | 1) if n_calls > 128 else 32
-    memory = np.zeros(n_lines * line_bytes + CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % CACHE_LINE
-    return memory[start : start + n_lines * line_bytes].reshape(n_lines, line_bytes)
+    return gf.aligned((n_lines, line_bytes), np.uint8)
 
 
 class Encoded:
@@ -49,8 +47,7 @@ class Encoded:
         self.calls = _aligned_lines(n_samples, n_features) if by_sample else _aligned_lines(n_features, n_samples)
         self.origins, self.directions = np.zeros(width, np.int8), np.ones(width, np.int8)
         step = 4 * CACHE_LINE * max(1, 2048 // n_samples)
-        blocks = [slice(start, min(start + step, n_features)) for start in range(0, n_features, step)]
-        seen = np.concatenate(gf.thread_map(lambda block: self._pack(X, block), blocks, n_jobs))
+        seen = np.concatenate(gf.thread_map(lambda block: self._pack(X, block), gf.blocks(n_features, 1, step), n_jobs))
         self.has_missing_calls = bool((seen & (HAS_MISSING | HAS_OTHER) == HAS_MISSING).any())
 
         binned = np.flatnonzero(seen & HAS_OTHER)

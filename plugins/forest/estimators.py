@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import check_array
 from sklearn.utils.class_weight import compute_sample_weight
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 import genoframe as gf
 
@@ -26,8 +23,9 @@ from .trees import Trees
 BY_SAMPLE_SHARE = 1 / 16
 
 
-class _Forest(BaseEstimator, gf.Saveable):
+class _Forest(gf.Step):
     takes_genotypes = True
+    takes_gaps = True
     expected_failed_checks: ClassVar[dict[str, str]] = {
         "check_sample_weight_equivalence_on_dense_data": "Weights equal repeated rows only on average over the bags."
     }
@@ -58,16 +56,16 @@ class _Forest(BaseEstimator, gf.Saveable):
         settings = self._settings(n_samples, choices[0])
         groups = None if groups is None else gf.per_sample("groups", groups, n_samples)
         bags = Bags(parameters.relative_weights(weights), groups)
-        covariates = parameters.covariate_matrix(covariates, n_samples)
+        covariates = gf.covariate_matrix(covariates, n_samples, gaps=True)
         encoded = Encoded(X, covariates, choices[-1] >= BY_SAMPLE_SHARE * n_features, self.n_jobs)
-        count_trees = _tree_counter(progress, settings.n_trees * len(choices))
 
         targets = np.eye(n_classes)[y.astype(int)] if n_classes else y[:, None]
-        forests = (
-            (count, grow(encoded, y, n_classes, bags, replace(settings, max_features=count), self.n_jobs, count_trees))
-            for count in choices
-        )
-        self.max_features_, grown = min(forests, key=lambda pair: _squared_error(pair[1], targets, bags.weights))
+        with gf.tally(progress, "Growing trees", settings.n_trees * len(choices)) as count:
+            forests = (
+                (choice, grow(encoded, y, n_classes, bags, replace(settings, max_features=choice), self.n_jobs, count))
+                for choice in choices
+            )
+            self.max_features_, grown = min(forests, key=lambda pair: _squared_error(pair[1], targets, bags.weights))
         self.max_features_tried_ = choices
         self.trees_ = grown.trees._asdict()
         self.n_groups_ = None if groups is None else bags.n_units
@@ -108,21 +106,12 @@ class _Forest(BaseEstimator, gf.Saveable):
         # Which attributes a fit sets depends on the parameters, so none may stay from an earlier one.
         for name in self.get_state():
             delattr(self, name)
-        X, y = validate_data(self, X, y, ensure_all_finite="allow-nan")
+        X, y = self.training_input(X, y, dtype="numeric")
         return X, y
 
     def _average(self, X: Any, covariates: Any) -> gf.Array:
-        check_is_fitted(self, "trees_")
-        X = validate_data(self, X, reset=False, ensure_all_finite="allow-nan")
-        n_covariates = len(self.covariate_means_)
-        if covariates is None:
-            covariates = np.broadcast_to(self.covariate_means_, (len(X), n_covariates))
-        covariates = parameters.covariate_matrix(covariates, len(X))
-        if covariates.shape[1] != n_covariates:
-            raise gf.GenoframeError(
-                f"The forest was grown with {gf.counted(n_covariates, 'covariate')}, not {covariates.shape[1]}. "
-                "Give the same columns as in training."
-            )
+        X = self.new_input(X, dtype="numeric")
+        covariates = gf.covariate_matrix(covariates, len(X), self.covariate_means_, gaps=True)
         return Trees(**self.trees_).average(X, covariates, self.n_jobs)
 
     def weigh(self) -> gf.Weights:
@@ -150,28 +139,10 @@ class _Forest(BaseEstimator, gf.Saveable):
         super().set_state(state)
         self.trees_ = {name: np.ascontiguousarray(array) for name, array in trees.items()}
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
 
 def _squared_error(grown: Grown, targets: gf.Array, weights: gf.Array) -> float:
     """The out-of-bag sum of squares; for classes, Brier's score. All choices share their bags, so sums compare."""
     return float(np.nansum(weights[:, None] * (grown.oob_values - targets) ** 2))
-
-
-def _tree_counter(progress: gf.Progress | None, total: int) -> Callable[[int], None]:
-    done, lock = 0, threading.Lock()
-
-    def count(n_trees: int) -> None:
-        nonlocal done
-        with lock:
-            done += n_trees
-            if progress:
-                progress("Growing trees", done, total)
-
-    return count
 
 
 class ForestRegressor(RegressorMixin, _Forest):
@@ -274,8 +245,7 @@ class ForestClassifier(ClassifierMixin, _Forest):
     ) -> Self:
         """With `groups`, bags are made of whole groups. Every node tries all `covariates`."""
         X, y = self._validate_training(X, y)
-        check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.classes_, codes = gf.class_codes(y, allow_one=True)
         weights = gf.sample_weights(sample_weight, len(y))
         if self.class_weight in ("balanced", "balanced_subsample"):
             totals = np.bincount(codes, parameters.relative_weights(weights))

@@ -5,7 +5,6 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
 
 import genoframe as gf
 
@@ -58,14 +57,3 @@ def _feature_count(value: Any, n_features: int, is_number: bool) -> int:
 def relative_weights(weights: gf.Array) -> gf.Array:
     weights = gf.sample_weights(weights, len(weights))
     return np.asarray(weights / weights.max())
-
-
-def covariate_matrix(values: Any, n_samples: int) -> gf.Array:
-    if values is None:
-        return np.empty((n_samples, 0))
-    matrix: gf.Array = check_array(
-        values, dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_features=0, input_name="covariates"
-    )
-    if len(matrix) != n_samples:
-        raise gf.GenoframeError(f"covariates has {len(matrix)} rows. Give one for each of the {n_samples} samples.")
-    return matrix

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 from scipy.special import log_softmax, softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.linear_model import LogisticRegression
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 import genoframe as gf
 
@@ -16,35 +15,29 @@ from .shrunken import RIDGE, shrunken_diagonal
 COVARIATE_STRETCH = 30.0
 
 
-def per_class(scores: gf.Array) -> gf.Array:
-    """One column of scores per class, from the single column that two classes have."""
-    return np.c_[np.zeros(len(scores)), scores] if scores.ndim == 1 or scores.shape[1] == 1 else scores
-
-
-class LinearClassifier(ClassifierMixin, BaseEstimator, gf.Saveable):
+class LinearClassifier(ClassifierMixin, gf.Step):
     """Subclasses fit `coef_` and `intercept_`, with one row for two classes and else one per class."""
 
     coef_: gf.Array
     intercept_: gf.Array
 
     def _training_data(self, X: Any, y: Any) -> tuple[gf.Array, gf.Array]:
-        X, y = validate_data(self, gf.as_floats(X), y, dtype=np.float64)
+        X, y = self.training_input(X, y, dtype=np.float64)
         self.classes_, codes = gf.class_codes(y)
         return X, codes
 
     def decision_function(self, X: Any, covariates: gf.Array | None = None) -> gf.Array:
-        check_is_fitted(self)
-        X = validate_data(self, gf.as_floats(X), dtype=np.float64, reset=False)
+        X = self.new_input(X, dtype=np.float64)
         scores: gf.Array = X @ self.coef_.T + self.intercept_
         if covariates is not None:
             scores += covariates @ self.covariate_coef_.T
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict_proba(self, X: Any, covariates: gf.Array | None = None) -> gf.Array:
-        return np.asarray(softmax(per_class(self.decision_function(X, covariates)), axis=1))
+        return np.asarray(softmax(gf.class_scores(self.decision_function(X, covariates)), axis=1))
 
     def predict(self, X: Any, covariates: gf.Array | None = None) -> gf.Array:
-        best = per_class(self.decision_function(X, covariates)).argmax(axis=1)
+        best = gf.class_scores(self.decision_function(X, covariates)).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
     def _store(self, coefficients: gf.Array, intercepts: gf.Array) -> None:
@@ -62,7 +55,7 @@ class LDA(LinearClassifier):
     def fit(self, X: Any, y: Any, covariates: gf.Array | None = None) -> "LDA":
         X, codes = self._training_data(X, y)
         gf.check_number("shrinkage", self.shrinkage, 0, 1)
-        X = X if covariates is None else np.hstack([X, covariates])
+        X = X if covariates is None else np.hstack([X, gf.covariate_matrix(covariates, len(X))])
         centre, varying = X.mean(axis=0), gf.varies(X)
         scale = np.divide(1, X.std(axis=0), out=np.zeros(X.shape[1]), where=varying)
         standard, counts = (X - centre) * scale, np.bincount(codes)
@@ -119,7 +112,7 @@ class Logistic(LinearClassifier):
             solver = _solver(1.0)
             for index, strength in enumerate(strengths):
                 scores = solver.set_params(C=strength).fit(design[train], codes[train]).decision_function(design[test])
-                losses[index] -= log_softmax(per_class(scores), axis=1)[range(len(test)), codes[test]].sum()
+                losses[index] -= log_softmax(gf.class_scores(scores), axis=1)[range(len(test)), codes[test]].sum()
         return float(strengths[losses.argmin()]) if losses.any() else 10.0
 
 

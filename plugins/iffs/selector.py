@@ -6,11 +6,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sklearn.base import BaseEstimator
-from sklearn.feature_selection import SelectorMixin
 from sklearn.model_selection import check_cv
 from sklearn.utils import ClassifierTags
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 import genoframe as gf
 
@@ -22,7 +19,7 @@ from .validated import RULES, EstimatorScorer, LdaScorer, Rule
 CRITERIA = ("shrunken", *RULES)
 
 
-class IFFS(SelectorMixin, BaseEstimator, gf.Saveable):
+class IFFS(gf.Selector):
     """Improved forward floating selection: add, remove and swap features while the score rises.
 
     Parameters
@@ -74,7 +71,7 @@ class IFFS(SelectorMixin, BaseEstimator, gf.Saveable):
         groups: gf.Array | None = None,
         progress: gf.Progress | None = None,
     ) -> "IFFS":
-        X, y = validate_data(self, gf.as_floats(X), y, dtype=[np.float64, np.float32])
+        X, y = self.training_input(X, y)
         self._check_parameters()
         scorer = self._scorer(X, gf.class_codes(y)[1], Budget(X, features, self.max_genes), groups)
         records = search(scorer, self.max_features, self.floating, progress)
@@ -91,10 +88,7 @@ class IFFS(SelectorMixin, BaseEstimator, gf.Saveable):
         return self.criterion or ("shrunken" if self.estimator is None else "lexicographic")
 
     def _check_parameters(self) -> None:
-        if self._criterion not in CRITERIA:
-            raise gf.GenoframeError(
-                f"iffs has no criterion '{self.criterion}'. {gf.suggest(self._criterion, CRITERIA)}"
-            )
+        gf.check_choice("criterion", self._criterion, CRITERIA)
         if self.estimator is not None and self._criterion not in RULES:
             raise gf.GenoframeError(f"The shrunken score takes no estimator. Use one of: {gf.listing(RULES)}.")
         gf.check_number("max_features", self.max_features, 1, whole=True)
@@ -136,10 +130,6 @@ class IFFS(SelectorMixin, BaseEstimator, gf.Saveable):
                 raise gf.GenoframeError("iffs: cv puts a group on both sides of a split. Give a number of folds.")
         return [(train, test) for train, test in splits if len(np.unique(codes[train])) > 1]
 
-    def _get_support_mask(self) -> gf.Array:
-        check_is_fitted(self)
-        return self.support_
-
     def outputs(self) -> Iterator[gf.Output]:
         if len(self.scores_) < 2:
             return
@@ -163,5 +153,4 @@ class IFFS(SelectorMixin, BaseEstimator, gf.Saveable):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         tags.classifier_tags = ClassifierTags(multi_class=self._criterion == "shrunken" or self.estimator is not None)
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

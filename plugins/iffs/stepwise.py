@@ -110,7 +110,7 @@ class StepwiseLDA(LinearClassifier):
         gf.check_number("max_genes", self.max_genes, 1, whole=True)
         gf.check_number("shrinkage", self.shrinkage, 0, 1)
         gf.check_number("noise_floor", self.noise_floor)
-        covariates = np.empty((len(X), 0)) if covariates is None else covariates
+        covariates = gf.covariate_matrix(covariates, len(X))
         path = self._path(X, codes, covariates, features)
         scores, offsets, tested = self._held_out(X, codes, covariates, features, groups, len(path.features))
 

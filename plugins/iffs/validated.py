@@ -176,8 +176,7 @@ def _margins(fitted: gf.Pipeline, X: gf.Array, codes: gf.Array) -> gf.Array:
     """The true class's score less the best other's."""
     last = fitted.steps_[-1]
     direct = len(fitted.steps_) == 1 and hasattr(last, "decision_function")
-    scores = last.decision_function(X) if direct else fitted.predict_proba(X)
-    scores = np.c_[np.zeros(len(X)), scores] if scores.ndim == 1 else scores
+    scores = gf.class_scores(last.decision_function(X)) if direct else fitted.predict_proba(X)
     is_true = codes[:, None] == fitted.classes_
     margins: gf.Array = (scores * is_true).sum(axis=1) - np.where(is_true, -np.inf, scores).max(axis=1)
     return margins

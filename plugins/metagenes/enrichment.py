@@ -10,8 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import stats
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import OneToOneFeatureMixin
 
 import genoframe as gf
 
@@ -24,7 +23,7 @@ DRAWN_SETS = 12
 FDR = 0.05
 
 
-class Enrichment(OneToOneFeatureMixin, TransformerMixin, UsesGeneSets, gf.Saveable):
+class Enrichment(OneToOneFeatureMixin, UsesGeneSets):
     """Passes the data on unchanged, and reports which `gene_sets` are over-represented in the signature.
 
     It stands first in a pipeline, where its columns are all the measured genes. `gene_sets` is a GMT file, or a mapping
@@ -32,19 +31,19 @@ class Enrichment(OneToOneFeatureMixin, TransformerMixin, UsesGeneSets, gf.Saveab
     """
 
     takes_genotypes = True
+    takes_gaps = True
 
     def __init__(self, gene_sets: Any = None) -> None:
         self._keep_gene_sets(gene_sets)
 
     def fit(self, X: Any, y: Any = None, features: pa.Table | None = None) -> Self:
-        validate_data(self, X, ensure_all_finite=False)
+        self.training_input(X)
         if self.gene_sets is not None and features is not None:
             match(self.gene_sets, features)  # refuses the wrong collection before the long steps
         return self
 
     def transform(self, X: Any) -> gf.Array:
-        check_is_fitted(self)
-        return np.asarray(validate_data(self, X, ensure_all_finite=False, reset=False))
+        return self.new_input(X)
 
     def outputs(self, features: pa.Table, used: gf.Array) -> Iterator[gf.Output]:
         if self.gene_sets is None:
@@ -66,12 +65,6 @@ class Enrichment(OneToOneFeatureMixin, TransformerMixin, UsesGeneSets, gf.Saveab
             caption = f"Dark bars pass a false discovery rate of {FDR:.0%}."
             size = (7.0, 1 + 0.25 * len(top))
             yield gf.Figure("enrichment", "The most over-represented gene sets", partial(_draw, top), caption, size)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 def over_representation(signature: Iterable[str], features: pa.Table, gene_sets: Any) -> pa.Table:

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
-from sklearn.base import BaseEstimator
 
 import genoframe as gf
 
@@ -27,7 +26,7 @@ def as_collection(source: Any) -> pa.Table:
     )
 
 
-class UsesGeneSets(BaseEstimator):
+class UsesGeneSets(gf.Transformer):
     """Holds the parameter `gene_sets` as a table, so that folds do not reread the file and a model does not name it."""
 
     gene_sets: pa.Table | None

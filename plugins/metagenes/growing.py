@@ -1,7 +1,6 @@
 """Prepares the columns for the merge kernel, and steers it."""
 
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +36,7 @@ def grow(X: gf.Array, euclidean: bool, guide: Guide | None, n_jobs: int | None, 
             similarity: _merge.Correlation = guide.similarity(nodes, units, genes)
         else:
             similarity = _merge.Distance(nodes) if euclidean else _merge.Correlation(nodes)
-        scores = _merge_all(similarity, len(X), gf.thread_count(n_jobs), progress)
+        scores = _merge_all(similarity, len(X), n_jobs, progress)
         numbers = np.r_[genes, n_genes : n_genes + len(genes) - 1].astype(np.int32)
         merges = Merges(numbers[np.asarray(nodes.children)], np.asarray(nodes.weights), scores * scale**euclidean)
     return merges if len(genes) == n_genes else _add_constants(merges, genes, n_genes)
@@ -64,7 +63,7 @@ def _standardise(X: gf.Array, genes: gf.Array) -> tuple[gf.Array, gf.Array, gf.A
 
 
 def _merge_all(
-    similarity: _merge.Correlation, n_samples: int, n_threads: int, progress: gf.Progress | None
+    similarity: _merge.Correlation, n_samples: int, n_jobs: int | None, progress: gf.Progress | None
 ) -> gf.Array:
     nodes = similarity.nodes
     n_genes, n_nodes = nodes.n_genes, 2 * nodes.n_genes - 1
@@ -73,29 +72,18 @@ def _merge_all(
     # Choosing from a row costs about as much as 64 more samples would, and far more with gene sets.
     step = min(1000, max(40, PRODUCTS_PER_CALL // (n_genes * (n_samples + 64 + 256 * similarity.n_terms)) // 40 * 40))
 
-    def report(done: int) -> None:
-        if progress:
-            progress("Growing the metagene tree", done, n_nodes)
+    with gf.Threads(n_jobs) as threads, gf.tally(progress, "Growing the metagene tree", n_nodes) as count:
 
-    def list_genes(start: int) -> int:
-        merger.list_genes(start, stop := min(start + step, n_genes))
-        return stop
+        def list_genes(genes: slice) -> None:
+            merger.list_genes(genes.start, genes.stop)
+            count(genes.stop - genes.start)
 
-    # One pool serves thousands of short batches.
-    with ThreadPoolExecutor(n_threads) as pool:
-        try:
-            for done in (pool.map if n_threads > 1 else map)(list_genes, range(0, n_genes, step)):
-                report(done)
-            while nodes.n_nodes < n_nodes:
-                stop = min(nodes.n_nodes + step, n_nodes)
-                while merger.advance(stop, PRODUCTS_WORTH_THREADS if n_threads > 1 else sys.maxsize):
-                    others = [pool.submit(merger.compute, part, n_threads) for part in range(1, n_threads)]
-                    merger.compute(0, n_threads)
-                    for other in others:
-                        other.result()
-                report(stop)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        threads.map(list_genes, gf.blocks(n_genes, 1, step))
+        while (start := nodes.n_nodes) < n_nodes:
+            stop = min(start + step, n_nodes)
+            while merger.advance(stop, PRODUCTS_WORTH_THREADS if threads.count > 1 else sys.maxsize):
+                threads.map(lambda part: merger.compute(part, threads.count), range(threads.count))
+            count(stop - start)
     return np.asarray(merger.scores)
 
 

@@ -7,8 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-from sklearn.base import TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 import genoframe as gf
 
@@ -19,13 +18,12 @@ from .knowledge import COMBINATIONS, MEASURES, Guide
 from .tree import DRAWN_LEAVES, Tree
 
 SIMILARITIES = ("correlation", "euclidean")
-FLOATS = (np.float64, np.float32)
 DRAWN_METAGENES = 6
 LISTED_MEMBERS = 100_000
 TREE_COLUMNS = ("height", "n_members", "members")
 
 
-class Treelets(TransformerMixin, UsesGeneSets, gf.Saveable):
+class Treelets(UsesGeneSets):
     """Replaces the two most similar features by their first principal component until one is left, and keeps them all.
 
     `similarity` is "correlation" or "euclidean". With `gene_sets` (a GMT file, or a mapping of names to genes) the
@@ -52,12 +50,11 @@ class Treelets(TransformerMixin, UsesGeneSets, gf.Saveable):
 
     def fit(self, X: Any, y: Any = None, features: pa.Table | None = None, progress: gf.Progress | None = None) -> Self:
         for name, known in (("similarity", SIMILARITIES), ("measure", MEASURES), ("combine", COMBINATIONS)):
-            if (value := getattr(self, name)) not in known:
-                raise gf.GenoframeError(f"The tree has no {name} '{value}'. {gf.suggest(str(value), known)}")
+            gf.check_choice(name, getattr(self, name), known)
         euclidean = self.similarity == "euclidean"
         if euclidean and self.gene_sets is not None:
             raise gf.GenoframeError("Gene sets guide only the tree of correlations. Use the similarity 'correlation'.")
-        X = validate_data(self, X, dtype=FLOATS)
+        X = self.training_input(X)
         guide = None
         if self.gene_sets is not None:
             guide = Guide(self.gene_sets, self._features(features), self.measure, self.combine)
@@ -66,8 +63,7 @@ class Treelets(TransformerMixin, UsesGeneSets, gf.Saveable):
         return self
 
     def transform(self, X: Any) -> gf.Array:
-        check_is_fitted(self)
-        X = validate_data(self, X, dtype=FLOATS, reset=False)
+        X = self.new_input(X)
         out = np.empty((len(X), 2 * X.shape[1] - 1), X.dtype)
         gf.thread_map(
             lambda rows: _walk.expand(X[rows], self.children_, self.weights_, out[rows]),
@@ -153,14 +149,7 @@ class Treelets(TransformerMixin, UsesGeneSets, gf.Saveable):
     def _features(self, features: pa.Table | None) -> pa.Table:
         if features is None and hasattr(self, "feature_names_in_"):
             return pa.table({"feature_id": list(self.feature_names_in_)})
-        if features is None:
-            return gf.numbered_features(self.n_features_in_)
-        if len(features) != self.n_features_in_:
-            raise gf.GenoframeError(
-                f"The feature table has {len(features):,} rows, but the tree has {self.n_features_in_:,} genes. "
-                "Give the table of the columns that reach the tree, after any filter."
-            )
-        return features
+        return gf.feature_table(features, self.n_features_in_)
 
     def _metagene_ids(self) -> list[str]:
         return [f"metagene_{node}" for node in range(self.n_features_in_, 2 * self.n_features_in_ - 1)]
@@ -181,11 +170,6 @@ class Treelets(TransformerMixin, UsesGeneSets, gf.Saveable):
             raise gf.GenoframeError("The model's metagene tree is damaged. Copy the file again, or train it again.")
         self.children_ = np.ascontiguousarray(children, np.int32)
         self.weights_ = np.ascontiguousarray(self.weights_, float)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 def _member_table(tree: Tree, node: int, features: pa.Table) -> pa.Table:

@@ -8,9 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state, get_tags
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 import genoframe as gf
 
@@ -20,7 +19,7 @@ DECODINGS = ("l1", "hamming")
 MOST_FIGURES = 8
 
 
-class Coder(ClassifierMixin, BaseEstimator, gf.Saveable):
+class Coder(ClassifierMixin, gf.Step):
     """Fits a copy of `estimator` (None is "logistic") to each two-class problem, and predicts the nearest code word.
 
     `decoding` is "l1", the distance from the problems' probabilities, or "hamming", with ties broken by "l1".
@@ -42,11 +41,8 @@ class Coder(ClassifierMixin, BaseEstimator, gf.Saveable):
         return gf.Pipeline([gf.create("logistic", random_state=0) if self.estimator is None else self.estimator])
 
     def fit(self, X: Any, y: Any, **context: Any) -> Self:
-        if self.decoding not in DECODINGS:
-            raise gf.GenoframeError(
-                f"A coder has no decoding '{self.decoding}'. {gf.suggest(str(self.decoding), DECODINGS)}"
-            )
-        X, y = validate_data(self, X, y, ensure_all_finite=self._finite())
+        gf.check_choice("decoding", self.decoding, DECODINGS)
+        X, y = self.training_input(X, y, dtype="numeric")
         if (weights := context.get("sample_weight")) is not None and not np.all(weights):
             counted = np.flatnonzero(gf.sample_weights(weights, len(y)))
             X, y, context = X[counted], y[counted], gf.context_rows(context, counted)
@@ -63,12 +59,12 @@ class Coder(ClassifierMixin, BaseEstimator, gf.Saveable):
                 progress("Fitting two-class problems", len(self.estimators_), len(self.counts_))
         return self
 
-    def _finite(self) -> bool | str:
-        return "allow-nan" if get_tags(self).input_tags.allow_nan else True
+    @property
+    def takes_gaps(self) -> bool:  # type: ignore[override]
+        return bool(get_tags(self._pipeline()).input_tags.allow_nan)
 
     def predict_proba(self, X: Any, **context: Any) -> gf.Array:
-        check_is_fitted(self)
-        X = validate_data(self, X, ensure_all_finite=self._finite(), reset=False)
+        X = self.new_input(X, dtype="numeric")
         chances = np.column_stack([pipeline.predict_proba(X, **context)[:, 1] for pipeline in self.estimators_])
         return codes.decode(chances, self.problems_, self.counts_, self.decoding == "hamming")
 
@@ -100,8 +96,7 @@ class Coder(ClassifierMixin, BaseEstimator, gf.Saveable):
 
     def outputs(self, features: pa.Table | None = None, classes: Sequence[str] | None = None) -> Iterator[gf.Output]:
         """The problems, and their pipelines' outputs: like tables joined into one, the rest numbered."""
-        if features is None:
-            features = gf.numbered_features(self.n_features_in_)
+        features = gf.feature_table(features, self.n_features_in_)
         names = np.array([str(label if classes is None else classes[label]) for label in self.classes_])
         if len(names) == 2:
             yield from self.estimators_[0].outputs(features, names.tolist())
@@ -140,11 +135,6 @@ class Coder(ClassifierMixin, BaseEstimator, gf.Saveable):
             "features": [gf.listing(ids, 6) for ids in used],
         }
         return gf.Table("problems", "Two-class problems", pa.table(columns), "Each has a predictor of its own.")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = get_tags(self._pipeline()).input_tags.allow_nan
-        return tags
 
 
 class OneAgainstAll(Coder):

@@ -1,7 +1,7 @@
 """The command line."""
 
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -69,10 +69,8 @@ def nimbus(
         results.files[TESTING_FILE] = predict(forest, testing)
         results.summary.append(f"Predicted {gf.counted(len(testing.ids), 'individual')} of {settings.testing}.")
 
-    _write_together(out, results.files)
-    if training:
-        stale = [name for name in (IMPORTANCES_FILE, TESTING_FILE) if name not in results.files]
-        results.notes += [f"{out / name} is left from an earlier forest." for name in stale if (out / name).exists()]
+    writers = {name: partial(_write_lines, lines) for name, lines in results.files.items()}
+    gf.write_together(out, writers, (IMPORTANCES_FILE, TESTING_FILE) if training else ())
     for note in results.notes:
         typer.echo(f"Note: {note}", err=True)
     typer.echo("\n".join([*results.summary, *(f"Wrote {out / name}" for name in results.files)]))
@@ -99,9 +97,6 @@ def _check_width(settings: Config, forest: StoredForest, testing: Samples) -> No
     )
 
 
-def _write_together(folder: Path, files: Mapping[str, Iterable[str]]) -> None:
-    """No file takes its place until all are written."""
-    with ExitStack() as stack:
-        for name, lines in files.items():
-            with stack.enter_context(gf.atomic_path(folder / name)).open("w", encoding="utf-8", newline="\n") as stream:
-                stream.writelines(f"{line}\n" for line in lines)
+def _write_lines(lines: Iterable[str], path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="\n") as stream:
+        stream.writelines(f"{line}\n" for line in lines)

@@ -3,14 +3,13 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from sklearn.base import OneToOneFeatureMixin
 
 import genoframe as gf
 
-from .base import Step
+from .base import Preprocessor
 
 
-class MinorAllele(OneToOneFeatureMixin, Step):
+class MinorAllele(Preprocessor):
     """Recodes genotypes to count the allele that is rarer in training. Floats pass through.
 
     At a frequency of one half, the first homozygous sample gets 0. Markers coded 0/1 throughout stay 0/1.

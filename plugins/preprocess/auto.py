@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sklearn.base import OneToOneFeatureMixin
 
 import genoframe as gf
 
-from .base import Step
+from .base import Preprocessor
 from .envelope import Envelope
 from .quantile import Quantile
 from .references import ReferenceGenes
@@ -29,7 +28,7 @@ def _noise_floor(X: gf.Array) -> float:
     return float(np.quantile(values[values > 0], 0.1))
 
 
-class AutoNormalize(OneToOneFeatureMixin, Step):
+class AutoNormalize(Preprocessor):
     """Detects the training data's scale (`scale_`), takes logs if it is linear, and normalises between samples.
 
     That reads all of a sample's features. Given `n_references`, it reads only that many reference genes (0 for none),
@@ -96,7 +95,7 @@ class AutoNormalize(OneToOneFeatureMixin, Step):
         if self.offset_ is not None:
             actions.append(f"taken to log2(x + {self.offset_:.3g})")
         if self.references_:
-            names = (features or gf.numbered_features(self.n_features_in_))["feature_id"]
+            names = gf.feature_table(features, self.n_features_in_)["feature_id"]
             actions.append(
                 f"levelled by the reference genes {gf.listing(names.take(self.references_.references_).to_pylist())}"
             )

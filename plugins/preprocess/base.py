@@ -1,42 +1,26 @@
-"""What the preprocessing steps share: input checks, tags and saving."""
+"""What the steps that keep every column share."""
 
-from typing import Any
+from typing import Any, Self
 
-import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import OneToOneFeatureMixin
 
 import genoframe as gf
 
 
-class Step(TransformerMixin, BaseEstimator, gf.Saveable):
+class Preprocessor(OneToOneFeatureMixin, gf.Transformer):
     """Subclasses write `_learn` and `_apply`, on checked matrices that may have gaps."""
 
-    takes_genotypes = False
+    takes_gaps = True
 
-    def fit(self, X: Any, y: Any = None) -> Any:
-        self._learn(self._checked(X, reset=True))
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._learn(self.training_input(X))
         return self
 
     def transform(self, X: Any) -> gf.Array:
-        check_is_fitted(self)
-        return self._apply(self._checked(X, reset=False))
+        return self._apply(self.new_input(X))
 
     def _learn(self, X: gf.Array) -> None:
-        """Steps that learn nothing leave this alone."""
+        raise NotImplementedError
 
     def _apply(self, X: gf.Array) -> gf.Array:
         raise NotImplementedError
-
-    def _checked(self, X: Any, reset: bool) -> gf.Array:
-        types = [np.float64, np.float32, *([np.int8] if self.takes_genotypes else [])]
-        checked: gf.Array = validate_data(
-            self, gf.input_for(self, X), reset=reset, dtype=types, ensure_all_finite="allow-nan"
-        )
-        return checked
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags

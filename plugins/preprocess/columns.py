@@ -1,12 +1,12 @@
 """Steps that treat each feature alone."""
 
+from typing import Any, Self
+
 import numpy as np
-from sklearn.base import OneToOneFeatureMixin
-from sklearn.feature_selection import SelectorMixin
 
 import genoframe as gf
 
-from .base import Step
+from .base import Preprocessor
 
 
 def variances(X: gf.Array) -> gf.Array:
@@ -22,15 +22,14 @@ def variances(X: gf.Array) -> gf.Array:
     return result
 
 
-class Impute(OneToOneFeatureMixin, Step):
+class Impute(Preprocessor):
     """Fills gaps with the feature's training `strategy`, "mean" or "median". A feature never seen gets 0."""
 
     def __init__(self, strategy: str = "mean") -> None:
         self.strategy = strategy
 
     def _learn(self, X: gf.Array) -> None:
-        if self.strategy not in ("mean", "median"):
-            raise gf.GenoframeError(f"impute: the strategy is 'mean' or 'median', not {self.strategy!r}.")
+        gf.check_choice("strategy of imputation", self.strategy, ("mean", "median"))
         if self.strategy == "mean":
             self.fill_ = gf.column_means(X)
         else:
@@ -41,7 +40,7 @@ class Impute(OneToOneFeatureMixin, Step):
         return np.where(gaps, self.fill_.astype(X.dtype), X) if gaps.any() else X
 
 
-class Scale(OneToOneFeatureMixin, Step):
+class Scale(Preprocessor):
     """Centres each feature and, `with_std`, divides it by its standard deviation."""
 
     def __init__(self, with_std: bool = True) -> None:
@@ -58,25 +57,21 @@ class Scale(OneToOneFeatureMixin, Step):
         return scaled
 
 
-class VarianceFilter(Step, SelectorMixin):
+class VarianceFilter(gf.Selector):
     """Drops constant features, and keeps the `max_features` most variable of the others (None for all)."""
 
     takes_genotypes = True
+    takes_gaps = True
 
     def __init__(self, max_features: int | None = None) -> None:
         self.max_features = max_features
 
-    def _learn(self, X: gf.Array) -> None:
+    def fit(self, X: Any, y: Any = None) -> Self:
         if self.max_features is not None:
             gf.check_number("max_features", self.max_features, 1, whole=True)
         # Rounding lets equal variances tie, whatever order they were summed in.
-        spread = variances(X).astype(np.float32)
+        spread = variances(self.training_input(X)).astype(np.float32)
         count = max(1, min(int(np.count_nonzero(spread > 0)), self.max_features or len(spread)))
         self.support_ = np.zeros(len(spread), bool)
         self.support_[np.argsort(-spread, kind="stable")[:count]] = True
-
-    def _apply(self, X: gf.Array) -> gf.Array:
-        return X if self.support_.all() else np.compress(self.support_, X, axis=1)
-
-    def _get_support_mask(self) -> gf.Array:
-        return self.support_
+        return self

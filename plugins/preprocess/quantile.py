@@ -1,11 +1,10 @@
 """Quantile normalisation, frozen on the training set."""
 
 import numpy as np
-from sklearn.base import OneToOneFeatureMixin
 
 import genoframe as gf
 
-from .base import Step
+from .base import Preprocessor
 
 SKETCH_POINTS = 8
 FEWEST_FEATURES = 200
@@ -50,7 +49,7 @@ def _correlation(first: gf.Array, second: gf.Array) -> float:
     return float(first @ second / size) if size > 0 else 0.0
 
 
-class Quantile(OneToOneFeatureMixin, Step):
+class Quantile(Preprocessor):
     """Maps each sample, by its ranks, onto the mean quantiles of the training samples.
 
     A sample that lacks some features is mapped onto the quantiles that the features it has took in training. For that,

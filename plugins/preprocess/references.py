@@ -1,15 +1,14 @@
 """Normalisation by a few steady genes, as in a targeted assay."""
 
 import numpy as np
-from sklearn.base import OneToOneFeatureMixin
 
 import genoframe as gf
 
-from .base import Step
+from .base import Preprocessor
 from .columns import variances
 
 
-class ReferenceGenes(OneToOneFeatureMixin, Step):
+class ReferenceGenes(Preprocessor):
     """Takes from each sample's log values the mean shift of `n_references` steady, well-expressed genes.
 
     That removes brightness or sequencing depth. The reference genes carry weight, so they are part of the signature.

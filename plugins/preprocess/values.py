@@ -1,11 +1,10 @@
 """Steps that change the scale of the values."""
 
 import numpy as np
-from sklearn.base import OneToOneFeatureMixin
 
 import genoframe as gf
 
-from .base import Step
+from .base import Preprocessor
 
 
 def floored_log(X: gf.Array, offset: float, base: float = 2.0) -> gf.Array:
@@ -17,7 +16,7 @@ def floored_log(X: gf.Array, offset: float, base: float = 2.0) -> gf.Array:
     return logs
 
 
-class Log(OneToOneFeatureMixin, Step):
+class Log(Preprocessor):
     """The logarithm to `base` of each value plus `offset`. Negative values count as 0."""
 
     def __init__(self, base: float = 2.0, offset: float = 1.0) -> None:
@@ -32,7 +31,7 @@ class Log(OneToOneFeatureMixin, Step):
         return floored_log(X, self.offset, self.base)
 
 
-class CountsPerMillion(OneToOneFeatureMixin, Step):
+class CountsPerMillion(Preprocessor):
     """Divides each sample by its total. Missing genes are taken to hold their training share of that total."""
 
     reads_whole_sample = True

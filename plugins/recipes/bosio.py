@@ -62,9 +62,7 @@ def _search(size: int, criterion: str) -> gf.Pipeline:
 
 def _around(tree: Any, two_classes: Any, coder: str, gene_sets: Any) -> gf.Pipeline:
     """The tree stands before the coder, so that all its problems share one."""
-    coders = [record.name for record in gf.current_registry().components("coder")]
-    if coder not in coders:
-        raise gf.GenoframeError(f"There is no coder named '{coder}'. {gf.suggest(coder, coders)}")
+    gf.check_choice("coder named", coder, [record.name for record in gf.current_registry().components("coder")])
     steps = [
         *([] if gene_sets is None else [gf.create("enrichment", gene_sets=gene_sets)]),
         gf.create("minor-allele"),

@@ -86,6 +86,7 @@ RECIPES = [
         summary,
         f"{__name__}:{name.replace('-', '_')}",
         compared_on=("genotypes",) if name in COMPARED else (),
+        default_on=("genotypes",) if name == "genomic" else (),
     )
     for name, summary in {
         "genomic": "The default for genotypes: GBLUP plus Gaussian kernels, with breeding values and heritability",

@@ -45,5 +45,6 @@ RECIPES = [
         "A short gene list with calibrated probabilities",
         f"{__name__}:signature",
         compared_on=("expression",),
+        default_on=("expression",),
     )
 ]

@@ -6,17 +6,14 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 from scipy.special import expit, logit
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import ClassifierMixin
 
 import genoframe as gf
 
 from .gblup import GBLUP
-from .linear import INPUT
 
 
-class BinaryTrait(ClassifierMixin, BaseEstimator, gf.Saveable):
+class BinaryTrait(ClassifierMixin, gf.Step):
     """Regresses the classes as 0 and 1 with `estimator` (GBLUP if None), and turns the result into a probability.
 
     If predictions m are unbiased, normal within each class and of mean squared error e on new samples, then the log
@@ -25,6 +22,7 @@ class BinaryTrait(ClassifierMixin, BaseEstimator, gf.Saveable):
     """
 
     takes_genotypes = True
+    takes_gaps = True
 
     def __init__(self, estimator: Any = None) -> None:
         self.estimator = estimator
@@ -39,9 +37,8 @@ class BinaryTrait(ClassifierMixin, BaseEstimator, gf.Saveable):
         progress: gf.Progress | None = None,
     ) -> Self:
         context = {"features": features, "groups": groups, "covariates": covariates, "progress": progress}
-        X, y = validate_data(self, X, y, **INPUT)
-        check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
+        X, y = self.training_input(X, y)
+        self.classes_, codes = gf.class_codes(y, allow_one=True)
         if len(self.classes_) > 2:
             raise gf.GenoframeError(
                 f"Only binary classification is supported, but there are {len(self.classes_)} classes. "
@@ -70,13 +67,9 @@ class BinaryTrait(ClassifierMixin, BaseEstimator, gf.Saveable):
             predictions[test] = regressor.predict(X[test], **gf.context_rows(context, test))
         return float(np.mean((predictions - codes) ** 2))
 
-    def _new_samples(self, X: Any) -> gf.Array:
-        check_is_fitted(self)
-        return np.asarray(validate_data(self, X, reset=False, **INPUT))
-
     def decision_function(self, X: Any, **context: Any) -> gf.Array:
         """The log odds of the second class."""
-        X = self._new_samples(X)
+        X = self.new_input(X)
         return self.offset_ + self.slope_ * self.regressor_.predict(X, **context)
 
     def predict_proba(self, X: Any, **context: Any) -> gf.Array:
@@ -88,7 +81,7 @@ class BinaryTrait(ClassifierMixin, BaseEstimator, gf.Saveable):
         return np.asarray(self.classes_[is_second.astype(int)])
 
     def predict_details(self, X: Any, **context: Any) -> dict[str, gf.Array]:
-        X = self._new_samples(X)
+        X = self.new_input(X)
         return self.regressor_.respond(X, details=True, **context).details
 
     def weigh(self) -> gf.Weights:
@@ -103,6 +96,5 @@ class BinaryTrait(ClassifierMixin, BaseEstimator, gf.Saveable):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
         tags.classifier_tags.multi_class = False
         return tags

@@ -13,15 +13,14 @@ import genoframe as gf
 from . import findings
 from .chains import Chains
 from .design import Design, build_design, estimate_rate
-from .filters import CallSelector
-from .genome import Layout, feature_table, lay_out
+from .genome import Layout, lay_out
 from .linear import FixedEffects, LinearModel, linear_scores
 
 FIRST_SWEEPS, MOST_SWEEPS = 2000, 64_000
 """Without `n_iter`, a run starts with the first of these per chain, and doubles until it converges or has the most."""
 
 
-class BernoulliRegression(CallSelector, LinearModel):
+class BernoulliRegression(LinearModel, gf.Selector):
     """Spike-and-Laplace regression in which each SNP is included independently.
 
     `n_iter` sweeps are kept per chain, after `burn_in`; with None, the run is lengthened until it converges. As a
@@ -62,7 +61,7 @@ class BernoulliRegression(CallSelector, LinearModel):
             if getattr(self, name) is not None:
                 gf.check_number(name, getattr(self, name), 1, whole=True)
         X, y, fixed = self._begin_fit(X, _as_number(y), covariates)
-        table = feature_table(features, X.shape[1])
+        table = gf.feature_table(features, X.shape[1])
         layout = self._lay_out(table).keep(gf.varies(X))
         self.coef_, self.inclusion_probabilities_ = np.zeros(X.shape[1]), np.zeros(X.shape[1])
         self.noise_variance_ = self.error_variance_ = float(fixed.remove(y).var())
@@ -117,7 +116,7 @@ class BernoulliRegression(CallSelector, LinearModel):
         if not self.n_sweeps_:
             yield gf.Note("No blocks were sought: the trait or the SNPs do not vary.", warning=True)
             return
-        features = feature_table(features, len(self.coef_))
+        features = gf.feature_table(features, len(self.coef_))
         layout = self._lay_out(features)
         if self.converged_:
             yield from findings.block_outputs(self.blocks_)
@@ -148,11 +147,6 @@ class BernoulliRegression(CallSelector, LinearModel):
             f"A block needs that R-hat, or a probability that is sure to within {findings.MAX_PROBABILITY_ERROR}.",
         )
         yield from super().outputs(features)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 class BlockRegression(BernoulliRegression):

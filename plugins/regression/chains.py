@@ -1,8 +1,7 @@
 """Runs the sampler's chains on threads, and judges whether they agree."""
 
-from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from threading import Event
+from itertools import takewhile
 
 import numpy as np
 
@@ -84,35 +83,21 @@ class Chains:
         states = np.zeros((n_chains, n_draws, -(-self.n_snps // 8)), np.uint8)
         draw_at = np.arange(1, n_draws + 1) * n_sweeps // max(n_draws, 1) - 1
         visits = list(gf.blocks(n_sweeps, self.n_snps * (self.design.n_samples + 1000), int(CALLS_PER_VISIT)))
-        done, stop = np.zeros(n_chains, int), Event()
+        with gf.Threads(self.n_jobs) as threads, gf.tally(self.progress, task, n_chains * n_sweeps) as count:
 
-        def advance(index: int) -> None:
-            for sweeps in visits:
-                if stop.is_set():
-                    return
-                drawn = slice(*np.searchsorted(draw_at, [sweeps.start, sweeps.stop]))
-                self.chains[index].run(
-                    traces[index, sweeps],
-                    sums[index],
-                    least_variances[sweeps],
-                    draw_at[drawn] - sweeps.start,
-                    states[index, drawn],
-                )
-                done[index] = sweeps.stop
+            def advance(index: int) -> None:
+                for sweeps in takewhile(lambda _: not threads.stopping, visits):
+                    drawn = slice(*np.searchsorted(draw_at, [sweeps.start, sweeps.stop]))
+                    self.chains[index].run(
+                        traces[index, sweeps],
+                        sums[index],
+                        least_variances[sweeps],
+                        draw_at[drawn] - sweeps.start,
+                        states[index, drawn],
+                    )
+                    count(sweeps.stop - sweeps.start)
 
-        # gf.thread_map would wait for whole chains after Ctrl-C, and could report no progress meanwhile.
-        with ThreadPoolExecutor(gf.thread_count(self.n_jobs)) as pool:
-            try:
-                futures = [pool.submit(advance, index) for index in range(n_chains)]
-                running = n_sweeps > 0
-                while running:
-                    running = bool(wait(futures, timeout=0.25).not_done)
-                    if self.progress:
-                        self.progress(task, int(done.sum()), n_chains * n_sweeps)
-                for future in futures:
-                    future.result()
-            finally:
-                stop.set()
+            threads.map(advance, range(n_chains))
         return traces, sums, states
 
 

@@ -9,7 +9,6 @@ import genoframe as gf
 
 from . import _sampler
 from .genome import Layout
-from .linear import centred
 
 TILE = 128
 """Samples per tile; see ext/block_columns.h."""
@@ -113,7 +112,7 @@ def build_design(X: gf.Array, order: gf.Array, n_jobs: int | None = None) -> Des
         dense = np.empty((0, 1), np.float32)
     else:
         means = gf.column_means(X)[order]
-        rows = centred(X[:, order], means).T
+        rows = gf.centred(X[:, order], means).T
         # One scale for all keeps the prior on effects free of the units, and leaves the columns as they compare.
         factors = _leading_signs(rows) / rows.std()
         dense = padded((rows * factors[:, None]).astype(np.float32))

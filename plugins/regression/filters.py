@@ -4,31 +4,11 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 import genoframe as gf
 
-from .linear import INPUT
 
-
-class CallSelector(SelectorMixin):
-    """A selector of the columns in `support_`, which keeps int8 calls as they are."""
-
-    support_: gf.Array
-
-    def _get_support_mask(self) -> gf.Array:
-        check_is_fitted(self)
-        return self.support_
-
-    def transform(self, X: Any) -> gf.Array:
-        kept = self.get_support(indices=True)
-        matrix: gf.Array = validate_data(self, X, reset=False, **INPUT)
-        return matrix if len(kept) == matrix.shape[1] else gf.gather(matrix, np.arange(len(matrix)), kept)
-
-
-class GenotypeFilter(CallSelector, BaseEstimator, gf.Saveable):
+class GenotypeFilter(gf.Selector):
     """Keeps the SNPs with a minor allele frequency and a share of known calls of at least these, in the training set.
 
     A marker with only two neighbouring values (0/1 or 1/2) may be a presence marker or a SNP that lacks one
@@ -37,6 +17,7 @@ class GenotypeFilter(CallSelector, BaseEstimator, gf.Saveable):
     """
 
     takes_genotypes = True
+    takes_gaps = True
 
     def __init__(self, min_maf: float = 0.01, min_call_rate: float = 0.8) -> None:
         self.min_maf = min_maf
@@ -45,7 +26,7 @@ class GenotypeFilter(CallSelector, BaseEstimator, gf.Saveable):
     def fit(self, X: Any, y: Any = None) -> Self:
         gf.check_number("min_maf", self.min_maf, 0, 0.5)
         gf.check_number("min_call_rate", self.min_call_rate, 0, 1)
-        X = validate_data(self, X, **INPUT)
+        X = self.training_input(X)
         known, sums = np.zeros(X.shape[1]), np.zeros(X.shape[1])
         low, high = np.full(X.shape[1], np.inf), np.full(X.shape[1], -np.inf)
         for rows in gf.blocks(*X.shape):
@@ -79,9 +60,3 @@ class GenotypeFilter(CallSelector, BaseEstimator, gf.Saveable):
                 f"Of {len(self.support_):,} SNPs, {patchy:,} were dropped for a call rate under "
                 f"{self.min_call_rate:g} and {rare:,} for a minor allele frequency under {self.min_maf:g}."
             )
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags

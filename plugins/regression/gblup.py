@@ -70,7 +70,7 @@ class GBLUP(LinearModel):
 
         Reliability is the squared correlation that the model expects between the estimate and the true value.
         """
-        X = self._new_samples(X)
+        X = self.new_input(X)
         details = {"breeding_value": linear_scores(X, self.means_, self.coef_)}
         if self.projection_ is not None:
             shares = [

@@ -95,11 +95,3 @@ def lay_out(features: pa.Table, *, physical: bool = False) -> Layout:
     order = pc.sort_indices(pa.table(keys), [(name, "ascending") for name in keys]).to_numpy().astype(np.intp)
     unplaced = np.isnan(places[order])
     return Layout(order, chromosomes[order] + np.cumsum(unplaced), places[order], "cM" if in_cm else "kb")
-
-
-def feature_table(features: object, n_features: int) -> pa.Table:
-    """The table given to `fit`, or numbered features if there was none."""
-    table = gf.numbered_features(n_features) if features is None else pa.table(features)
-    if len(table) != n_features:
-        raise gf.GenoframeError(f"X has {n_features:,} columns, but the feature table has {len(table):,} rows.")
-    return table

@@ -1,24 +1,13 @@
-"""What the regressors share: checked input, centred columns, unshrunk covariates and PLINK weights."""
+"""What the regressors share: linear scores, unshrunk covariates and PLINK weights."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import RegressorMixin
 
 import genoframe as gf
-
-INPUT: dict[str, Any] = {"dtype": [np.float64, np.float32, np.int8], "ensure_all_finite": "allow-nan"}
-
-
-def centred(X: gf.Array, means: gf.Array, dtype: Any = np.float64) -> gf.Array:
-    """`X` less its column means, with 0 for what is missing."""
-    # Subtracting in float64 makes the other allele's column the exact negative, also in float32.
-    Z: gf.Array = np.subtract(X, means, out=np.empty_like(X, dtype), casting="same_kind")
-    Z[gf.is_missing(X)] = 0
-    return Z
 
 
 def linear_scores(X: gf.Array, means: gf.Array, coefficients: gf.Array) -> gf.Array:
@@ -28,7 +17,7 @@ def linear_scores(X: gf.Array, means: gf.Array, coefficients: gf.Array) -> gf.Ar
     means, coefficients = means[columns], coefficients[columns]
     scores = np.empty(len(X))
     for rows in gf.blocks(len(X), len(means), 1 << 20):
-        scores[rows] = centred(X[rows][:, columns], means) @ coefficients
+        scores[rows] = gf.centred(X[rows][:, columns], means) @ coefficients
     return scores
 
 
@@ -56,49 +45,26 @@ class FixedEffects:
         return bool(np.linalg.norm(self.remove(y)) <= 1e-12 * np.linalg.norm(y))
 
 
-def as_covariates(covariates: Any, n_samples: int) -> gf.Array | None:
-    if covariates is None:
-        return None
-    matrix = np.asarray(covariates, float)
-    if matrix.ndim not in (1, 2) or len(matrix) != n_samples or not np.isfinite(matrix).all():
-        raise gf.GenoframeError(f"covariates must hold one row of finite numbers for each of the {n_samples} samples.")
-    return matrix[:, None] if matrix.ndim == 1 else matrix
-
-
-class LinearModel(RegressorMixin, BaseEstimator, gf.Saveable):
+class LinearModel(RegressorMixin, gf.Step):
     """Predicts `level_ + (X - means_) @ coef_`, plus the covariates' part. A missing value counts as the mean.
 
     A subclass's `fit` sets `coef_`, and `error_variance_`: the squared error to expect of a new sample.
     """
 
     takes_genotypes = True
+    takes_gaps = True
     coef_: gf.Array
     error_variance_: float
 
     def _begin_fit(self, X: Any, y: Any, covariates: Any) -> tuple[gf.Array, gf.Array, FixedEffects]:
-        X, y = validate_data(self, X, y, y_numeric=True, **INPUT)
+        X, y = self.training_input(X, y, y_numeric=True)
         self.means_ = gf.column_means(X)
-        return X, y.astype(float), FixedEffects(len(X), as_covariates(covariates, len(X)))
+        return X, y.astype(float), FixedEffects(len(X), gf.covariate_matrix(covariates, len(X)))
 
     def _fit_fixed(self, fixed: FixedEffects, remainder: gf.Array) -> None:
         """Fit the intercept and covariates to what the features leave of the outcome."""
         self.level_, self.covariate_coef_ = fixed.solve(remainder)
         self.covariate_means_ = fixed.means
-
-    def _new_samples(self, X: Any) -> gf.Array:
-        check_is_fitted(self, "level_")
-        return np.asarray(validate_data(self, X, reset=False, **INPUT))
-
-    def _covariate_part(self, covariates: Any, n_samples: int) -> gf.Array:
-        matrix = as_covariates(covariates, n_samples)
-        if matrix is None:
-            return np.zeros(n_samples)
-        if matrix.shape[1] != len(self.covariate_coef_):
-            raise gf.GenoframeError(
-                f"The model was fitted with {gf.counted(len(self.covariate_coef_), 'covariate')}, "
-                f"but is given {matrix.shape[1]}. Give the same ones."
-            )
-        return np.asarray((matrix - self.covariate_means_) @ self.covariate_coef_)
 
     @property
     def intercept_(self) -> float:
@@ -110,8 +76,9 @@ class LinearModel(RegressorMixin, BaseEstimator, gf.Saveable):
 
     def predict(self, X: Any, covariates: Any = None) -> gf.Array:
         """Without covariates, they are held at their training means."""
-        X = self._new_samples(X)
-        return np.asarray(self._genetic_values(X) + self._covariate_part(covariates, len(X)))
+        X = self.new_input(X)
+        offsets = gf.covariate_matrix(covariates, len(X), self.covariate_means_) - self.covariate_means_
+        return np.asarray(self._genetic_values(X) + offsets @ self.covariate_coef_)
 
     def outputs(self, features: pa.Table | None = None) -> Iterator[gf.Output]:
         yield from self._plink_weights(features, "Weights for PLINK")
@@ -133,11 +100,6 @@ class LinearModel(RegressorMixin, BaseEstimator, gf.Saveable):
             f"{title}: plink --score plink_weights.txt header sum --no-sex",
             "".join(["SNP\tA1\tWEIGHT\n", *lines]),
         )
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
 
 def is_word(*texts: str | None) -> bool:

@@ -9,8 +9,8 @@ import numpy as np
 
 import genoframe as gf
 
-from .genome import feature_table, lay_out
-from .linear import FixedEffects, LinearModel, centred
+from .genome import lay_out
+from .linear import FixedEffects, LinearModel
 from .paths import LassoPath, Path, RidgePath
 
 PATIENCE = 5
@@ -18,6 +18,7 @@ PATIENCE = 5
 LASSO_STEPS = np.geomspace(1, 1e-3, 50)
 RIDGE_STEPS = np.geomspace(1e2, 1e-6, 33)
 FUSIONS = (0.25, 1.0, 4.0)
+UNTUNED_LASSO_STEP = 0.1
 
 
 class _Penalized(LinearModel):
@@ -29,8 +30,7 @@ class _Penalized(LinearModel):
         gf.check_number("cv", self.cv, 2, whole=True)
         if self.alpha is not None:
             gf.check_number("alpha", self.alpha, 0)
-        # Groups are kept whole, unless there is only one.
-        return gf.kfold(y, groups, self.cv, self.random_state or 0) or gf.kfold(y, None, self.cv, 0)
+        return gf.kfold(y, groups, self.cv, self.random_state or 0)
 
 
 def _search(path_for: Callable[[gf.Array], Path], alphas: Iterable[float], folds: Sequence[gf.Split]) -> list[float]:
@@ -57,13 +57,15 @@ class Ridge(_Penalized):
     def fit(self, X: Any, y: Any, groups: Any = None, covariates: Any = None) -> Self:
         X, y, fixed = self._begin_fit(X, y, covariates)
         folds = self._folds(y, groups)
-        Z = centred(X, self.means_)
+        Z = gf.centred(X, self.means_)
         Z *= gf.varies(X)
         self.coef_, self.alpha_, self.error_variance_ = np.zeros(X.shape[1]), 0.0, float(fixed.remove(y).var())
         if Z.any() and not fixed.explains(y):
             path_for = partial(RidgePath, Z, y, fixed.covariates, gram=Z @ Z.T if X.shape[1] > len(X) else None)
-            alphas = RIDGE_STEPS * np.linalg.norm(Z) ** 2 / len(Z) if self.alpha is None else [self.alpha]
-            errors = _search(path_for, alphas, folds)
+            # With no folds to tune on, the features are taken to explain half the variance.
+            steps = RIDGE_STEPS if folds else np.array([1 / len(Z)])
+            alphas = steps * np.linalg.norm(Z) ** 2 / len(Z) if self.alpha is None else [self.alpha]
+            errors = _search(path_for, alphas, folds) if folds else [self.error_variance_]
             self.alpha_, self.error_variance_ = float(alphas[int(np.argmin(errors))]), min(errors)
             self.coef_ = path_for(np.arange(len(y))).solve(self.alpha_)
         self._fit_fixed(fixed, y - Z @ self.coef_)
@@ -77,13 +79,13 @@ class _Sparse(_Penalized):
         """Fit with the best of the penalties that keep to `limit` features, and return its weight of fusion."""
         X, y, fixed = self._begin_fit(X, y, covariates)
         folds = self._folds(y, groups)
-        layout = lay_out(feature_table(features, X.shape[1])).keep(gf.varies(X))
+        layout = lay_out(gf.feature_table(features, X.shape[1])).keep(gf.varies(X))
         self.coef_, self.alpha_, self.error_variance_ = np.zeros(X.shape[1]), 0.0, float(fixed.remove(y).var())
         if not len(layout.order) or fixed.explains(y):
             self._fit_fixed(fixed, y)
             return fusions[0]
         dtype = np.float64 if X.size < 1 << 20 else np.result_type(X.dtype, np.float32)
-        Z = np.asfortranarray(centred(X[:, layout.order], self.means_[layout.order], dtype))
+        Z = np.asfortranarray(gf.centred(X[:, layout.order], self.means_[layout.order], dtype))
         starts = layout.starts
         if features is None:
             starts[1:] = False
@@ -92,6 +94,8 @@ class _Sparse(_Penalized):
             Z *= signs
         else:
             signs = np.ones(Z.shape[1])
+        if not folds:
+            fusions = [fusions[len(fusions) // 2]]
         fits = [
             self._tune(partial(LassoPath, Z, y, fixed.covariates, starts=starts, fusion=fusion), fixed, folds, limit)
             for fusion in fusions
@@ -112,8 +116,9 @@ class _Sparse(_Penalized):
         """The held-out error, the penalty and the coefficients of the best fit."""
         whole = path_for(np.arange(len(fixed.basis)))
         steps = (whole.steepest * LASSO_STEPS).tolist()
-        if self.alpha is not None:
-            steps = [*(alpha for alpha in steps if alpha > self.alpha), self.alpha]
+        given = whole.steepest * UNTUNED_LASSO_STEP if self.alpha is None and not folds else self.alpha
+        if given is not None:
+            steps = [*(alpha for alpha in steps if alpha > given), given]
         sizes: list[int] = []
 
         def within_limit(alpha: float) -> bool:
@@ -121,14 +126,14 @@ class _Sparse(_Penalized):
             return limit is None or sizes[-1] <= limit or not any(sizes[:-1])
 
         alphas = takewhile(within_limit, steps)
-        if self.alpha is None:
+        if given is None:
             errors = _search(path_for, alphas, folds)
             # An empty model ranks nothing, so the sparsest other one stands in for it.
             best = min(range(len(errors)), key=lambda step: (sizes[step] == 0, errors[step]))
             error, alpha = errors[best], steps[best]
         else:
             alpha = list(alphas)[-1]
-            error = _search(path_for, [alpha], folds)[0]
+            error = _search(path_for, [alpha], folds)[0] if folds else self.error_variance_
         whole.precision = 1e-7
         coef = whole.solve(alpha)
         if limit is not None:

@@ -6,8 +6,6 @@ import numpy as np
 
 import genoframe as gf
 
-from .linear import centred
-
 TILE = 1024
 """Samples per task, and half the SNPs per block. It is fixed, so that sums do not depend on the threads."""
 LARGE = 1e9
@@ -26,7 +24,7 @@ def relationships(X: gf.Array, means: gf.Array, n_jobs: int | None, progress: gf
     products = np.zeros((len(X), len(X)))
 
     def add_block(columns: slice) -> None:
-        parts = gf.thread_map(lambda rows: centred(X[rows, columns], means[columns], dtype), tiles, n_jobs)
+        parts = gf.thread_map(lambda rows: gf.centred(X[rows, columns], means[columns], dtype), tiles, n_jobs)
 
         def add_tile(pair: tuple[int, int]) -> None:
             products[tiles[pair[0]], tiles[pair[1]]] += parts[pair[0]] @ parts[pair[1]].T
@@ -47,10 +45,10 @@ def cross_products(X: gf.Array, training: gf.Array, means: gf.Array, used: gf.Ar
     """The products of each new sample with each training sample, and with itself, over the `used` columns."""
     products, squares = np.zeros((len(X), len(training))), np.zeros(len(X))
     for columns in _tiles(X.shape[1]):
-        new = centred(X[:, columns], means[columns]) * used[columns]
+        new = gf.centred(X[:, columns], means[columns]) * used[columns]
         squares += np.einsum("ij,ij->i", new, new)
         for rows in _tiles(len(training)):
-            products[:, rows] += new @ centred(training[rows, columns], means[columns]).T
+            products[:, rows] += new @ gf.centred(training[rows, columns], means[columns]).T
     return products, squares
 
 
@@ -58,7 +56,7 @@ def column_products(X: gf.Array, means: gf.Array, weights: gf.Array, n_jobs: int
     """Z' weights."""
 
     def product(columns: slice) -> gf.Array:
-        parts = [weights[rows] @ centred(X[rows, columns], means[columns]) for rows in _tiles(len(X), TILE // 8)]
+        parts = [weights[rows] @ gf.centred(X[rows, columns], means[columns]) for rows in _tiles(len(X), TILE // 8)]
         return np.asarray(np.sum(parts, axis=0))
 
     return np.concatenate(gf.thread_map(product, _tiles(X.shape[1]), n_jobs))

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
 
 import genoframe as gf
 
@@ -20,12 +20,11 @@ if TYPE_CHECKING:
     import matplotlib.figure
 
 RULES = ("kuncheva", "aid")
-FLOATS = (np.float64, np.float32)
 DEFAULT_SHARPNESS = 2.0
 """Without inner folds, the log odds of a unanimous vote."""
 
 
-class Thinning(ClassifierMixin, BaseEstimator, gf.Saveable):
+class Thinning(ClassifierMixin, gf.Step):
     """Makes an expert of every feature, removes the worst on the uncertain samples one by one, and lets the rest vote.
 
     `rule`, "kuncheva" or "aid", says which samples are uncertain. The number of experts kept is `n_experts`, or else is
@@ -58,26 +57,21 @@ class Thinning(ClassifierMixin, BaseEstimator, gf.Saveable):
         progress: gf.Progress | None = None,
     ) -> Self:
         self._check_parameters()
-        X, y = validate_data(self, X, y, dtype=FLOATS, order="C")
+        X, y = self.training_input(X, y, order="C")
         self.classes_, labels = gf.class_codes(y)
         heights = np.zeros(X.shape[1])
         if features is not None and "height" in features.column_names:
             heights = features["height"].fill_null(0).to_numpy()
         folds = gf.inner_folds(labels, groups, self.cv, gf.draw_seed(self.random_state))
         largest = self.n_experts or self.max_experts or X.shape[1]
-        finished: list[gf.Array] = []
+        with gf.tally(progress, "Thinning the experts", len(folds) + 1) as count:
 
-        def tick() -> None:
-            if progress:
-                progress("Thinning the experts", len(finished), len(folds) + 1)
+            def thin(rows: gf.Array) -> Experts:
+                experts = ranked_experts(X, rows, labels, heights, self.rule, lambda: count(0)).take(slice(largest))
+                count(1)
+                return experts
 
-        def thin(rows: gf.Array) -> Experts:
-            experts = ranked_experts(X, rows, labels, heights, self.rule, tick).take(slice(largest))
-            finished.append(rows)
-            return experts
-
-        experts, *inner = gf.thread_map(thin, [np.arange(len(X)), *(train for train, _ in folds)], self.n_jobs)
-        tick()
+            experts, *inner = gf.thread_map(thin, [np.arange(len(X)), *(train for train, _ in folds)], self.n_jobs)
         largest = len(experts.columns)
         # Odd sizes, each about a quarter more than the last
         sizes = np.unique((1.25 ** np.arange(np.log(largest) / np.log(1.25) + 2)).clip(max=largest) - 1) // 2 * 2 + 1
@@ -91,8 +85,7 @@ class Thinning(ClassifierMixin, BaseEstimator, gf.Saveable):
         return self
 
     def _check_parameters(self) -> None:
-        if self.rule not in RULES:
-            raise gf.GenoframeError(f"thinning has no rule '{self.rule}'. {gf.suggest(str(self.rule), RULES)}")
+        gf.check_choice("rule", self.rule, RULES)
         for name, least in (("n_experts", 1), ("max_experts", 1), ("cv", 2)):
             if (value := getattr(self, name)) is not None:
                 gf.check_number(name, value, least, whole=True)
@@ -113,8 +106,7 @@ class Thinning(ClassifierMixin, BaseEstimator, gf.Saveable):
         return int(self.sizes_[best])
 
     def predict_proba(self, X: Any) -> gf.Array:
-        check_is_fitted(self)
-        X = validate_data(self, X, dtype=FLOATS, reset=False)
+        X = self.new_input(X)
         experts = Experts(self.columns_, self.origins_, self.slopes_, self.intercepts_)
         return np.asarray(softmax(self.sharpness_ * experts.support(X, np.array([len(self.columns_)]))[:, 0], axis=1))
 
@@ -135,8 +127,7 @@ class Thinning(ClassifierMixin, BaseEstimator, gf.Saveable):
         return gf.Weights(values[1:] if len(values) == 2 else values, self.get_support())
 
     def outputs(self, features: pa.Table | None = None) -> Iterator[gf.Output]:
-        if features is None:
-            features = gf.numbered_features(self.n_features_in_)
+        features = gf.feature_table(features, self.n_features_in_)
         shown = features.select(
             [name for name in ("feature_id", "symbol", "n_members") if name in features.column_names]
         )

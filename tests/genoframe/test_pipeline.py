@@ -117,3 +117,11 @@ def test_a_step_that_reorders_columns_is_traced_or_refused():
 def test_class_weights_are_given_by_label():
     model = gf.train(LogisticRegression(class_weight={"A": 5, "B": 1}), simulate_expression(), "label", positive="A")
     assert model.pipeline.steps_[0].class_weight == {1: 5, 0: 1}
+
+
+def test_a_predictor_can_report_on_a_covariate_that_it_got_as_a_column():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(40, 6)), np.arange(40) % 2
+    fitted = gf.Pipeline([gf.create("thinning", n_experts=1)]).fit(X, y, covariates=y[:, None] + X[:, :1] / 20)
+    (experts,) = fitted.outputs()
+    assert experts.table["feature_id"].to_pylist() == ["covariate0"]

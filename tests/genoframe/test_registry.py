@@ -69,3 +69,15 @@ def test_a_wrong_name_or_parameter_gets_the_right_one():
         gf.create("treelet")
     with pytest.raises(gf.GenoframeError, match="max_genes"):
         gf.recipe("signature", genes=3)
+
+
+def test_the_first_recipe_to_claim_a_kind_of_data_is_its_default(genoframe_registry):
+    claim = gf.Component("recipe", "aaa", "Mine", "mine:recipe", default_on=("expression",))
+    plugin = SimpleNamespace(genoframe_components=gf.hookimpl(lambda: [claim]))
+    genoframe_registry.register(plugin)
+    assert [genoframe_registry.default_recipe(kind) for kind in ("expression", "genotypes")] == ["signature", "genomic"]
+    alone = gf.Registry()
+    alone.register(plugin)
+    assert alone.default_recipe("expression") == "aaa"
+    with pytest.raises(gf.GenoframeError, match="No recipe is the default for genotypes"):
+        alone.default_recipe("genotypes")

@@ -148,7 +148,7 @@ def test_every_node_tries_the_covariates():
     assert model.covariate_importances_[0] > model.feature_importances_.max()
     assert model.weigh().used.shape == (2000,)
     assert np.array_equal(model.predict(X), model.predict(X, covariates=np.full_like(age, age.mean())))
-    with pytest.raises(gf.GenoframeError, match="1 covariate, not 2"):
+    with pytest.raises(gf.GenoframeError, match="1 covariate, but is given 2"):
         model.predict(X, covariates=np.c_[age, age])
 
 

@@ -152,13 +152,10 @@ def test_it_runs_without_a_configuration(config):
     assert numbers("snp_importances.txt").argmax() == 9
 
 
-def test_ignored_keys_and_stale_files_are_noted(capsys):
+def test_ignored_keys_are_noted(capsys):
+    configure(forest="forest_size: 5, forest_sise: 9")
     nimbus()
-    configure(forest="forest_size: 5, var_importances: 0, forest_sise: 9")
-    nimbus()
-    notes = capsys.readouterr().err
-    assert "Did you mean 'forest_size'" in notes
-    assert "snp_importances.txt is left from an earlier forest" in notes
+    assert "Did you mean 'forest_size'" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -238,10 +235,17 @@ def test_a_forest_named_as_input_is_never_overwritten():
     refused("would overwrite")
 
 
-def test_an_output_that_cannot_be_written_leaves_the_others_alone():
-    Path("random_forest.yml").write_text("earlier")
-    Path(TESTING).mkdir()
-    refused("Cannot write")
+def test_a_second_forest_moves_the_first_ones_files_aside():
+    nimbus()
+    first = {
+        path.name: content for path, content in snapshot().items() if path.suffix == ".txt" or "forest" in path.name
+    }
+    nimbus()
+    assert not Path("earlier-1").exists()
+    configure(forest="forest_size: 5, var_importances: no")
+    nimbus()
+    assert {path.name: path.read_bytes() for path in Path("earlier-1").iterdir()} == first
+    assert not Path("snp_importances.txt").exists()
 
 
 @pytest.mark.parametrize(("columns", "message"), [(2 - X, "allele frequencies"), (np.c_[X, X], "was grown on 20")])

@@ -64,3 +64,11 @@ def test_replicates_do_not_flatter_the_held_out_error(name):
     X, y = rng.normal(size=(25, 200))[groups], rng.normal(size=25)[groups]
     assert gf.create(name).fit(X, y).error_variance_ < 0.3 * y.var()
     assert gf.create(name).fit(X, y, groups=groups).error_variance_ > 0.7 * y.var()
+
+
+@pytest.mark.parametrize("name", ["lasso", "ridge", "fused-lasso"])
+def test_a_sole_group_is_not_split_to_tune(name):
+    X, y = sparse_problem(120, 30)
+    model = gf.create(name).fit(X[:80], y[:80], groups=np.zeros(80))
+    assert model.error_variance_ == pytest.approx(y[:80].var())
+    assert model.score(X[80:], y[80:]) > 0.8
