@@ -9,6 +9,8 @@
 
 #include <stdint.h> /* defines __GLIBC__ where it applies */
 
+#define GF_INLINE static inline __attribute__((always_inline))
+
 #if !defined(GF_PORTABLE) && defined(__x86_64__) && defined(__GNUC__)
 #include <immintrin.h>
 #define GF_AVX2 1

@@ -10,10 +10,10 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "dispatch.h"
+
 #define GF_MISSING_BIN 255
 #define GF_NO_SPLIT (-1.0f)
-
-#define GF_INLINE static inline __attribute__((always_inline))
 
 /* The training matrix; see encoding.py. */
 typedef struct {

@@ -4,6 +4,9 @@
  * [tile][fold][lane]. The test rows of fold f and class c are rows[bounds[2f + c] : bounds[2f + c + 1]].
  * The lanes are written as vectors, because the compiler does not keep sixteen running sums in registers by itself.
  */
+#ifndef GF_IFFS_TILES_H
+#define GF_IFFS_TILES_H
+
 #include <math.h>
 #include <stddef.h>
 
@@ -12,9 +15,10 @@
 #define LANES 16
 #define QUADS (LANES / 4)
 #define EACH_QUAD _Pragma("GCC unroll 4") for (int q = 0; q < QUADS; q++)
-#define INLINE static inline __attribute__((always_inline))
+#define EACH_HALF _Pragma("GCC unroll 2") for (int h = 0; h < 2; h++)
 
 typedef double Quad __attribute__((vector_size(32), aligned(8), may_alias));
+typedef float RoundedQuad __attribute__((vector_size(16), aligned(4), may_alias));
 typedef long long Counts __attribute__((vector_size(32)));
 
 typedef struct {
@@ -23,25 +27,48 @@ typedef struct {
     const int32_t *rows, *bounds;
     const double *train_counts; /* [fold][class] */
     const int8_t *labels;
+    double keep; /* the share of each covariance that shrinkage leaves */
 } Folds;
 
 /* The LDA of the features already chosen, per fold, in the coordinates that whiten them. */
 typedef struct {
     ptrdiff_t size;
-    const double **crosses; /* one [tile][fold][lane] array per chosen feature */
-    double *factor;         /* [fold][size][size]: the Cholesky factor, with its diagonal inverted */
-    double *difference;     /* [fold][size] */
-    double *points;         /* [test row][size], measured from the midpoint of the classes */
-    double *decisions;      /* [test row] */
+    double **crosses;   /* one [tile][fold][lane] array per chosen feature */
+    double *factor;     /* [fold][size][size]: the Cholesky factor, with its diagonal inverted */
+    double *difference; /* [fold][size] */
+    double *points;     /* [test row][size], measured from the midpoint of the classes */
+    double *decisions;  /* [test row] */
 } Base;
 
-INLINE Quad *quads(const double *array, ptrdiff_t line) { return (Quad *)(array + line * LANES); }
+GF_INLINE Quad *quads(const double *array, ptrdiff_t line) { return (Quad *)(array + line * LANES); }
 
-/* Standardises one tile in place, and gives each fold's training class means and pooled variance. */
-GF_CLONES static void prepare_tile(const Folds *folds, ptrdiff_t tile) {
+GF_INLINE double freedom(const Folds *folds, ptrdiff_t f) {
+    return fmax(folds->train_counts[2 * f] + folds->train_counts[2 * f + 1] - 2, 1);
+}
+
+/* Copies the rows `order` of `count` tiles' columns, from column `start` of a matrix. The last column fills any rest. */
+#define COPY_TILES(name, type)                                                                                        \
+    GF_CLONES static void name(double *restrict tiles, const type *restrict matrix, ptrdiff_t width,                  \
+                               const int64_t *order, ptrdiff_t n, ptrdiff_t start, ptrdiff_t count) {                 \
+        for (ptrdiff_t i = 0; i < n; i++)                                                                             \
+            for (ptrdiff_t tile = 0, at = start; tile < count; tile++, at += LANES) {                                 \
+                const type *row = matrix + order[i] * width, *ahead = matrix + order[i + 4 < n ? i + 4 : i] * width;  \
+                double *out = tiles + (tile * n + i) * LANES;                                                         \
+                __builtin_prefetch(ahead + at);                                                                       \
+                __builtin_prefetch(ahead + at + LANES / 2);                                                           \
+                if (at + LANES <= width) for (int l = 0; l < LANES; l++) out[l] = row[at + l];                        \
+                else for (int l = 0; l < LANES; l++) out[l] = row[at + l < width ? at + l : width - 1];               \
+            }                                                                                                         \
+    }
+COPY_TILES(copy_doubles, double)
+COPY_TILES(copy_floats, float)
+
+/* Standardises one tile in place, with a copy in `rounded` unless that is NULL, and gives each fold's training class
+ * means and pooled variance. */
+GF_CLONES static void prepare_tile(const Folds *folds, ptrdiff_t tile, float *rounded) {
     const ptrdiff_t n = folds->n_samples;
     double *x = folds->tiles + tile * n * LANES;
-    Quad origin[QUADS], centre[QUADS] = {0}, scale[QUADS] = {0}, sums[2][QUADS] = {0}, squares[QUADS] = {0};
+    Quad origin[QUADS], centre[QUADS] = {0}, scale[QUADS] = {0}, sums[2][QUADS], squares[QUADS];
     /* Measuring from the first sample makes a constant column exactly zero. */
     EACH_QUAD origin[q] = quads(x, 0)[q];
     for (ptrdiff_t i = 0; i < n; i++) EACH_QUAD {
@@ -54,11 +81,21 @@ GF_CLONES static void prepare_tile(const Folds *folds, ptrdiff_t tile) {
         const Quad spread = scale[q] / (double)n - centre[q] * centre[q];
         for (int l = 0; l < 4; l++) scale[q][l] = spread[l] > 0 ? 1 / sqrt(spread[l]) : 0;
     }
-    for (ptrdiff_t i = 0; i < n; i++) EACH_QUAD {
-        const Quad value = (quads(x, i)[q] - origin[q] - centre[q]) * scale[q];
-        quads(x, i)[q] = value;
-        sums[folds->labels[i]][q] += value;
-        squares[q] += value * value;
+    /* Two quads at a time leave registers for all of their sums. */
+    for (int pair = 0; pair < QUADS; pair += 2) {
+        Quad zeros[2] = {0}, ones[2] = {0}, square[2] = {0};
+        for (ptrdiff_t i = 0; i < n; i++) {
+            Quad value[2];
+            EACH_HALF {
+                const int q = pair + h;
+                quads(x, i)[q] = value[h] = (quads(x, i)[q] - origin[q] - centre[q]) * scale[q];
+                square[h] += value[h] * value[h];
+                if (rounded) ((RoundedQuad *)(rounded + i * LANES))[q] = __builtin_convertvector(value[h], RoundedQuad);
+            }
+            if (folds->labels[i]) EACH_HALF ones[h] += value[h];
+            else EACH_HALF zeros[h] += value[h];
+        }
+        EACH_HALF sums[0][pair + h] = zeros[h], sums[1][pair + h] = ones[h], squares[pair + h] = square[h];
     }
     for (ptrdiff_t f = 0; f < folds->n_folds; f++) {
         const ptrdiff_t line = tile * folds->n_folds + f;
@@ -77,18 +114,17 @@ GF_CLONES static void prepare_tile(const Folds *folds, ptrdiff_t tile) {
                 left[q] -= sum[q] * mean[q];
             }
         }
-        const double freedom = fmax(folds->train_counts[2 * f] + folds->train_counts[2 * f + 1] - 2, 1);
-        EACH_QUAD quads(folds->diagonal, line)[q] = left[q] * (1 / freedom);
+        EACH_QUAD quads(folds->diagonal, line)[q] = left[q] * (1 / freedom(folds, f));
     }
 }
 
 /* One feature's entry in line `line` of its tile, in an array with `n_lines` lines to a tile. */
-INLINE double entry(const double *array, ptrdiff_t n_lines, ptrdiff_t feature, ptrdiff_t line) {
+GF_INLINE double entry(const double *array, ptrdiff_t n_lines, ptrdiff_t feature, ptrdiff_t line) {
     return array[(feature / LANES * n_lines + line) * LANES + feature % LANES];
 }
 
-/* Each fold's pooled covariance of one tile with one feature, times `keep`. */
-GF_CLONES static void cross_tile(const Folds *folds, ptrdiff_t tile, ptrdiff_t feature, double keep, double *cross) {
+/* Each fold's pooled covariance of one tile with one feature, shrunken. */
+GF_CLONES static void cross_tile(const Folds *folds, ptrdiff_t tile, ptrdiff_t feature, double *cross) {
     const ptrdiff_t n = folds->n_samples, n_folds = folds->n_folds;
     const double *x = folds->tiles + tile * n * LANES, *own = folds->tiles + feature / LANES * n * LANES + feature % LANES;
     Quad total[QUADS] = {0};
@@ -104,12 +140,12 @@ GF_CLONES static void cross_tile(const Folds *folds, ptrdiff_t tile, ptrdiff_t f
             const ptrdiff_t i = folds->rows[t];
             EACH_QUAD sum[q] -= own[i * LANES] * quads(x, i)[q];
         }
-        EACH_QUAD quads(cross, line)[q] = sum[q] * (keep / fmax(n0 + n1 - 2, 1));
+        EACH_QUAD quads(cross, line)[q] = sum[q] * (folds->keep / freedom(folds, f));
     }
 }
 
 /* Solves factor * result = values in place, for the first `size` rows of a factor that is `k` wide. */
-INLINE void whiten(const double *factor, ptrdiff_t k, ptrdiff_t size, double *values) {
+GF_INLINE void whiten(const double *factor, ptrdiff_t k, ptrdiff_t size, double *values) {
     for (ptrdiff_t a = 0; a < size; a++) {
         for (ptrdiff_t b = 0; b < a; b++) values[a] -= factor[a * k + b] * values[b];
         values[a] *= factor[a * k + a];
@@ -144,7 +180,7 @@ static void fit_base(const Folds *folds, Base *base, const int64_t *chosen) {
 
 /* Errors of the base plus each candidate of one tile, and, if `measures`, their reliability. It returns 0, leaving too
  * many errors in every lane, as soon as none can stay within `most_errors`. `u` is scratch for size * LANES numbers. */
-INLINE int scan_lanes(const Folds *folds, const Base *base, ptrdiff_t tile, double most_errors, const int measures,
+GF_INLINE int scan_lanes(const Folds *folds, const Base *base, ptrdiff_t tile, double most_errors, const int measures,
                       double *u, double *errors_out, double *reliability_out) {
     const ptrdiff_t k = base->size;
     const double *x = folds->tiles + tile * folds->n_samples * LANES;
@@ -219,3 +255,5 @@ GF_CLONES static void scan_tile(const Folds *folds, const Base *base, ptrdiff_t 
     if (!prune || scan_lanes(folds, base, tile, most_errors, 0, u, errors, reliability))
         scan_lanes(folds, base, tile, most_errors, 1, u, errors, reliability);
 }
+
+#endif

@@ -38,7 +38,7 @@
     }
 
 /* One panel times `count` queries. `count` is a constant at each call, so its tests cost nothing. */
-GF_TARGET_AVX2 __attribute__((always_inline)) static inline void gf_tile(
+GF_TARGET_AVX2 GF_INLINE void gf_tile(
     const int32_t *panel, const int32_t *queries, ptrdiff_t n_words, float **rows, ptrdiff_t slot, const int count) {
     GF_EACH_QUERY(GF_START)
     for (ptrdiff_t word = 0; word < n_words; word++, panel += GF_PANEL) {

@@ -28,6 +28,8 @@ def _deal(counts: Array, shares: Array, rng: np.random.Generator) -> Array:
     order = rng.permutation(len(counts))
     # Large units go first, so that small ones can even things out; like sizes stay in random order.
     order = order[np.argsort(-np.floor(np.log2(counts[order].sum(axis=1))), kind="stable")]
+    if counts.sum() == len(counts) and np.ptp(shares) == 0:
+        return _deal_singly(counts, order, len(shares))
     scaled = counts / counts.sum(axis=0) ** 2
     held, sizes = np.zeros((len(shares), counts.shape[1])), np.zeros(len(shares))
     parts, halves, totals = np.empty(len(counts), int), counts / 2, counts.sum(axis=1)
@@ -36,6 +38,17 @@ def _deal(counts: Array, shares: Array, rng: np.random.Generator) -> Array:
         held[part] += counts[unit]
         sizes[part] += totals[unit]
     return parts
+
+
+def _deal_singly(counts: Array, order: Array, n_parts: int) -> Array:
+    """The same for single samples and equal parts, ten times as fast."""
+    held, sizes = [[0] * n_parts for _ in counts.T], [0] * n_parts
+    parts, strata = [0] * len(counts), counts.argmax(axis=1).tolist()
+    for unit in order.tolist():
+        part = parts[unit] = min(zip(held[strata[unit]], sizes, range(n_parts), strict=True))[2]
+        held[strata[unit]][part] += 1
+        sizes[part] += 1
+    return np.array(parts)
 
 
 def kfold(y: Any, groups: Any = None, folds: int = 5, seed: Any = 0) -> list[Split]:

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 import genoframe as gf
 
-from .shrunken import RIDGE, shrunken_diagonal
+from .shrunken import RIDGE, shrink_diagonal
 
 # Covariates are stretched by this much, which leaves them next to no penalty.
 COVARIATE_STRETCH = 30.0
@@ -62,7 +62,7 @@ class LDA(LinearClassifier):
         means = np.array([standard[codes == code].mean(axis=0) for code in range(len(counts))])
         residuals = (standard - means[codes]) / np.sqrt(max(len(X) - len(counts), 1))
         variances = (residuals**2).sum(axis=0)
-        extra = shrunken_diagonal(variances, self.shrinkage, varying) - (1 - self.shrinkage) * variances
+        extra = shrink_diagonal(variances.copy(), self.shrinkage, varying) - (1 - self.shrinkage) * variances
         # S is a diagonal plus a matrix of low rank, so its inverse needs no features-by-features matrix.
         root = np.sqrt(np.maximum(extra, RIDGE))
         _, singular, axes = np.linalg.svd(np.sqrt(1 - self.shrinkage) * residuals / root, full_matrices=False)

@@ -10,6 +10,8 @@ import genoframe as gf
 Subset: TypeAlias = tuple[int, ...]
 Allowed: TypeAlias = Callable[[Subset], gf.Array]
 """Gives the mask of the features that may join a subset."""
+Problem: TypeAlias = tuple[Subset, gf.Array]
+"""A subset and that mask, in which at least one is set."""
 
 # Two routes to one subset give scores that differ by rounding; a record must be beaten by more.
 TOLERANCE = 1e-9
@@ -52,7 +54,7 @@ def without(subset: Subset, position: int) -> Subset:
 
 
 class Scorer:
-    """Scores subsets. Subclasses write `score` and `best_addition`."""
+    """Scores subsets. Subclasses write `score`, and `best_addition` or `best_additions`."""
 
     def __init__(self, allowed: Allowed) -> None:
         self.allowed = allowed
@@ -61,24 +63,31 @@ class Scorer:
     def score(self, subset: Subset) -> Score:
         raise NotImplementedError
 
-    def best_addition(self, subset: Subset, candidates: gf.Array) -> Record | None:
-        """The best of the subsets that add one of the `candidates`, a mask with at least one set."""
+    def best_addition(self, subset: Subset, candidates: gf.Array) -> Record:
+        """The best of the subsets that add one of the `candidates`."""
         raise NotImplementedError
 
-    def add(self, subset: Subset) -> Record | None:
+    def best_additions(self, problems: list[Problem]) -> list[Record]:
+        return [self.best_addition(*problem) for problem in problems]
+
+    def _add_to_each(self, subsets: list[Subset]) -> list[Record | None]:
         # Swapping out the newest feature repeats the scan that chose it.
-        key = frozenset(subset)
-        if key not in self._additions:
-            candidates = self.allowed(subset)
-            self._additions[key] = self.best_addition(subset, candidates) if candidates.any() else None
-        return self._additions[key]
+        new = [(subset, self.allowed(subset)) for subset in subsets if frozenset(subset) not in self._additions]
+        self._additions |= dict.fromkeys(frozenset(subset) for subset, _ in new)
+        if problems := [problem for problem in new if problem[1].any()]:
+            for (subset, _), record in zip(problems, self.best_additions(problems), strict=True):
+                self._additions[frozenset(subset)] = record
+        return [self._additions[frozenset(subset)] for subset in subsets]
+
+    def add(self, subset: Subset) -> Record | None:
+        return self._add_to_each([subset])[0]
 
     def remove(self, subset: Subset) -> Record | None:
         smaller = [without(subset, position) for position in range(len(subset))]
         return best_of([Record(rest, self.score(rest)) for rest in smaller])
 
     def swap(self, subset: Subset) -> Record | None:
-        return best_of([self.add(without(subset, position)) for position in range(len(subset))])
+        return best_of(self._add_to_each([without(subset, position) for position in range(len(subset))]))
 
 
 def search(scorer: Scorer, max_features: int, floating: bool, progress: gf.Progress | None = None) -> list[Record]:

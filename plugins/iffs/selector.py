@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from sklearn.model_selection import check_cv
-from sklearn.utils import ClassifierTags
+from sklearn.utils import ClassifierTags, assert_all_finite
 
 import genoframe as gf
 
@@ -71,10 +71,11 @@ class IFFS(gf.Selector):
         groups: gf.Array | None = None,
         progress: gf.Progress | None = None,
     ) -> "IFFS":
-        X, y = self.training_input(X, y)
+        X, y = self.training_input(X, y, ensure_all_finite=False)
         self._check_parameters()
-        scorer = self._scorer(X, gf.class_codes(y)[1], Budget(X, features, self.max_genes), groups)
-        records = search(scorer, self.max_features, self.floating, progress)
+        with gf.Threads(self.n_jobs) as threads:
+            scorer = self._scorer(X, gf.class_codes(y)[1], Budget(X, features, self.max_genes), groups, threads)
+            records = search(scorer, self.max_features, self.floating, progress)
         self.subsets_ = [sorted(record.subset) for record in records]
         self.scores_ = np.array([record.score for record in records]).reshape(-1, 2)
         best = best_of([*records])
@@ -101,8 +102,13 @@ class IFFS(gf.Selector):
         if isinstance(self.cv, Integral):
             gf.check_number("cv", self.cv, 2, whole=True)
 
-    def _scorer(self, X: gf.Array, codes: gf.Array, budget: Budget, groups: gf.Array | None) -> Scorer:
+    def _scorer(
+        self, X: gf.Array, codes: gf.Array, budget: Budget, groups: gf.Array | None, threads: gf.Threads
+    ) -> Scorer:
         splits = [] if self._criterion == "shrunken" else self._splits(X, codes, groups)
+        # LdaScorer finds gaps as it loads, which spares it a pass over the matrix.
+        if not splits or self.estimator is not None:
+            assert_all_finite(X, input_name="X")
         # With too few samples to cross-validate, only the shrunken score can be had.
         if not splits:
             return ShrunkenScorer(X, codes, 0.8 if self.shrinkage is None else self.shrinkage, budget)
@@ -114,9 +120,9 @@ class IFFS(gf.Selector):
                 f"iffs: the {self._criterion} rule takes two classes, not {codes.max() + 1}. Put it inside a coder "
                 "such as oaa-paa, or use the shrunken score."
             )
-        if any(len(np.union1d(*split)) != len(X) or sum(map(len, split)) != len(X) for split in splits):
+        if any((np.bincount(np.concatenate(split), minlength=len(X)) != 1).any() for split in splits):
             raise gf.GenoframeError("iffs: each split of cv must train on exactly the samples that it does not test.")
-        return LdaScorer(X, codes, splits, rule, self.shrinkage or 0.0, budget, self.n_jobs)
+        return LdaScorer(X, codes, splits, rule, self.shrinkage or 0.0, budget, threads)
 
     def _splits(self, X: gf.Array, codes: gf.Array, groups: gf.Array | None) -> list[gf.Split]:
         if isinstance(self.cv, Integral):
@@ -128,7 +134,7 @@ class IFFS(gf.Selector):
             ]
             if groups is not None and any(np.isin(groups[test], groups[train]).any() for train, test in splits):
                 raise gf.GenoframeError("iffs: cv puts a group on both sides of a split. Give a number of folds.")
-        return [(train, test) for train, test in splits if len(np.unique(codes[train])) > 1]
+        return [(train, test) for train, test in splits if len(train) and np.ptp(codes[train])]
 
     def outputs(self) -> Iterator[gf.Output]:
         if len(self.scores_) < 2:

@@ -13,13 +13,17 @@ from .search import Allowed, Record, Score, Scorer, Subset, best_of, first_best,
 RIDGE = 1e-6
 
 
-def shrunken_diagonal(variances: gf.Array, shrinkage: float, varying: gf.Array) -> gf.Array:
-    """The diagonal of S = (1 - s) W + s D, where D averages each variance with their median. Features are last."""
-    if shrinkage == 0 or not varying.any():
-        return variances + RIDGE
-    median = np.median(variances[..., varying], axis=-1)[(..., *[None] * varying.ndim)]
-    diagonal: gf.Array = (1 - shrinkage / 2) * variances + shrinkage / 2 * median + RIDGE
-    return diagonal
+def shrink_diagonal(variances: gf.Array, shrinkage: float, varying: gf.Array) -> gf.Array:
+    """Turn variances, in place, into the diagonal of S = (1 - s) W + s D, where D averages each with their median.
+
+    Features are last.
+    """
+    if shrinkage and varying.any():
+        median = np.median(variances[..., varying], axis=-1)[(..., *[None] * varying.ndim)]
+        variances *= 1 - shrinkage / 2
+        variances += shrinkage / 2 * median
+    variances += RIDGE
+    return variances
 
 
 class Moments:
@@ -44,7 +48,7 @@ class Moments:
         self.class_means = means + origin
         contrasts = means[1:] - means[:1] if len(counts) == 2 else np.sqrt(counts / len(X))[:, None] * offsets
         self.contrasts = contrasts * self.scale
-        self.diagonal = shrunken_diagonal(within / freedom * self.scale**2, shrinkage, varying)
+        self.diagonal = shrink_diagonal(within / freedom * self.scale**2, shrinkage, varying)
         if noise_floor and varying.any():
             self.diagonal += shrinkage * noise_floor * np.median(within[varying]) / freedom * self.scale**2
         residuals *= self.scale * np.sqrt((1 - shrinkage) / freedom)
@@ -84,13 +88,11 @@ class ShrunkenScorer(Scorer):
     def score(self, subset: Subset) -> Score:
         return Score(0, self._solve(subset)[2])
 
-    def _best(self, subset: Subset, values: gf.Array, candidates: gf.Array) -> Record | None:
-        if not candidates.any():
-            return None
+    def _best(self, subset: Subset, values: gf.Array, candidates: gf.Array) -> Record:
         best = first_best(np.where(candidates, values, -np.inf))
         return Record((*subset, best), Score(0, float(values[best])))
 
-    def best_addition(self, subset: Subset, candidates: gf.Array) -> Record | None:
+    def best_addition(self, subset: Subset, candidates: gf.Array) -> Record:
         precision, coefficients, value = self._solve(subset)
         _, schur, residuals = self._complements(subset, precision, coefficients)
         return self._best(subset, value + (residuals**2).sum(axis=0) / schur, candidates)
@@ -100,10 +102,11 @@ class ShrunkenScorer(Scorer):
         solved, schur, residuals = self._complements(subset, precision, coefficients)
         gains = np.empty_like(solved)
         _scan.shrunken_gains(solved, schur, residuals, coefficients, precision.diagonal().copy(), gains)
-        records = []
+        records: list[Record | None] = []
         for position, feature in enumerate(subset):
             rest = without(subset, position)
             candidates = self.allowed(rest)
             candidates[feature] = False
-            records.append(self._best(rest, value + gains[position], candidates))
+            if candidates.any():
+                records.append(self._best(rest, value + gains[position], candidates))
         return best_of(records)

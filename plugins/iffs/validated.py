@@ -1,21 +1,18 @@
 """Bosio's scores: cross-validated errors and reliability, joined by one of three rules."""
 
-import math
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
-from itertools import pairwise
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils import assert_all_finite
 
 import genoframe as gf
 
 from . import _scan
-from .search import Allowed, Record, Score, Scorer, Subset, first_best
-from .shrunken import shrunken_diagonal
+from .search import Allowed, Problem, Record, Score, Scorer, Subset, first_best
+from .shrunken import shrink_diagonal
 
 RULES = ("lexicographic", "exponential", "linear")
 # Values scanned per call to the kernel: enough to outweigh the call, few enough for Ctrl-C to be heard.
@@ -29,8 +26,8 @@ class Rule:
     alpha: float
     n_tested: int
 
-    def scores(self, errors: gf.Array, reliability: gf.Array) -> tuple[gf.Array, gf.Array]:
-        """The two parts of each candidate's Score."""
+    def scores(self, errors: Any, reliability: Any) -> tuple[Any, Any]:
+        """The two parts of the Score, of one candidate or of an array of them."""
         if self.name == "lexicographic":
             return errors, reliability
         rate = errors / self.n_tested
@@ -38,17 +35,14 @@ class Rule:
             return np.zeros_like(rate), reliability * np.exp(-np.sign(reliability) * 100 * rate / self.eta)
         return np.zeros_like(rate), self.alpha * reliability + (1 - self.alpha) * (1 - rate)
 
+    def score(self, errors: float, reliability: float) -> Score:
+        return Score(*map(float, self.scores(errors, reliability)))
+
     def best(self, subset: Subset, features: gf.Array, errors: gf.Array, reliability: gf.Array) -> Record:
         errors, values = self.scores(errors, reliability)
         fewest = np.flatnonzero(errors == errors.min())
         best = fewest[first_best(values[fewest])]
         return Record((*subset, int(features[best])), Score(float(errors[best]), float(values[best])))
-
-
-def _aligned(*shape: int) -> gf.Array:
-    """Empty floats that start on a cache line, so that no vector straddles two."""
-    memory = np.empty(math.prod(shape) + 8)
-    return memory[-memory.ctypes.data % 64 // 8 :][: math.prod(shape)].reshape(shape)
 
 
 class LdaScorer(Scorer):
@@ -62,70 +56,51 @@ class LdaScorer(Scorer):
         rule: Rule,
         shrinkage: float,
         allowed: Allowed,
-        n_jobs: int | None,
+        threads: gf.Threads,
     ) -> None:
         super().__init__(allowed)
-        self.rule, self.shrinkage, self.n_threads, self.n_features = (
-            rule,
-            shrinkage,
-            gf.thread_count(n_jobs),
-            X.shape[1],
-        )
-        # A scan takes under a millisecond, so the threads stay between scans. They end with the scorer.
-        self.pool = ThreadPoolExecutor(max(1, self.n_threads - 1))
+        self.rule, self.threads, self.prunes = rule, threads, rule.name == "lexicographic"
         tests = [test[codes[test] == code] for _, test in splits for code in (0, 1)]
-        rows, bounds = np.concatenate(tests).astype(np.int32), np.cumsum([0, *map(len, tests)]).astype(np.int32)
+        rows, bounds = np.concatenate(tests), np.cumsum([0, *map(len, tests)]).astype(np.int32)
         counts = np.array([np.bincount(codes[train], minlength=2) for train, _ in splits], float)
-        self.n_tiles, self.tile_size = -(-X.shape[1] // _scan.TILE_WIDTH), len(X) * _scan.TILE_WIDTH
-        tiles = _aligned(self.n_tiles, len(X), _scan.TILE_WIDTH)
-        # The two class means and the diagonal of S.
-        statistics = _aligned(3, self.n_tiles, len(splits), _scan.TILE_WIDTH)
         # With the samples in the order that they are tested, a scan reads memory straight through.
         order = np.array(list(dict.fromkeys([*rows.tolist(), *range(len(X))])), np.int64)
-        rows = np.argsort(order).astype(np.int32)[rows]
-        self.kernel = _scan.Tiles(tiles, statistics, codes[order].astype(np.int8), rows, bounds, counts)
-        self._each_part(partial(self.kernel.load, np.ascontiguousarray(X), order))
-        by_fold = statistics[2].transpose(1, 0, 2)
-        varying = np.pad(allowed(()), (0, -X.shape[1] % _scan.TILE_WIDTH)).reshape(self.n_tiles, -1)
-        by_fold[:] = shrunken_diagonal(by_fold, shrinkage, varying)
-        self._crosses: dict[int, gf.Array] = {}
-        self._cross_shape = statistics.shape[1:]
+        screens = self.prunes and np.array_equal(rows, order)
+        rows, labels = np.argsort(order).astype(np.int32)[rows], codes[order].astype(np.int8)
+        self.tiles = _scan.Tiles(np.ascontiguousarray(X), order, labels, rows, bounds, counts, 1 - shrinkage, screens)
+        diagonal = np.asarray(self.tiles.diagonal)
+        n_tiles = len(diagonal)
+        tiles_per_call = min(-(-n_tiles // threads.count), VALUES_PER_CALL // (len(X) * _scan.TILE_WIDTH))
+        self.parts = list(gf.blocks(n_tiles, 1, tiles_per_call))
+        threads.map(lambda part: self.tiles.load(part.start, part.stop), self.parts)
+        if np.isnan(diagonal[:, 0]).any():
+            assert_all_finite(X, input_name="X")
+        varying = np.zeros((n_tiles, _scan.TILE_WIDTH), bool)
+        varying.reshape(-1)[: X.shape[1]] = allowed(())
+        shrink_diagonal(diagonal.transpose(1, 0, 2), shrinkage, varying)
+        self.tiles.keep_diagonal()
+        self._cross = cache(partial(_scan.Cross, self.tiles))
+        self._scores: dict[frozenset[int], Score] = {}
 
-    def _each_part(self, work: Callable[[int, int], None]) -> None:
-        budget = min(VALUES_PER_CALL * self.n_threads, self.n_tiles * self.tile_size)
-        for tiles in gf.blocks(self.n_tiles, self.tile_size, budget):
-            cuts = [
-                tiles.start + (tiles.stop - tiles.start) * part // self.n_threads for part in range(self.n_threads + 1)
-            ]
-            others = [self.pool.submit(work, *pair) for pair in pairwise(cuts[1:])]
-            work(*cuts[:2])
-            for other in others:
-                other.result()
+    def _fit(self, subset: Subset) -> _scan.Fit:
+        return _scan.Fit(self.tiles, [self._cross(feature) for feature in subset])
 
-    def _cross(self, feature: int) -> gf.Array:
-        if feature not in self._crosses:
-            self._crosses[feature] = _aligned(*self._cross_shape)
-            self._each_part(partial(self.kernel.cross, feature, 1 - self.shrinkage, self._crosses[feature]))
-        return self._crosses[feature]
+    def measure(self, problems: list[Problem]) -> list[gf.Array]:
+        """For each problem, three rows: the candidates that could win, their errors and their reliability."""
+        fits = [self._fit(subset) for subset, _ in problems]
+        allowed = np.array([candidates for _, candidates in problems]).view(np.uint8)
+        scan = partial(_scan.scan, self.tiles, fits, allowed, self.prunes)
+        by_part = self.threads.map(lambda part: scan(part.start, part.stop), self.parts)
+        return [np.concatenate(parts).T for parts in zip(*by_part, strict=True)]
 
-    def measure(self, subset: Subset, candidates: gf.Array, prune: bool = False) -> tuple[gf.Array, gf.Array]:
-        """The errors and reliability of the subset plus each candidate."""
-        errors, reliability = np.empty((2, self.n_tiles * _scan.TILE_WIDTH))
-        chosen, crosses = np.array(subset, np.int64), [self._cross(feature) for feature in subset]
-        scan = partial(self.kernel.scan, chosen, crosses, candidates.view(np.uint8), prune, errors, reliability)
-        features = np.flatnonzero(candidates)
-        if len(features) == 1:
-            scan(features[0] // _scan.TILE_WIDTH, features[0] // _scan.TILE_WIDTH + 1)
-        else:
-            self._each_part(scan)
-        return errors[features], reliability[features]
-
-    def best_addition(self, subset: Subset, candidates: gf.Array) -> Record:
-        measures = self.measure(subset, candidates, prune=self.rule.name == "lexicographic")
-        return self.rule.best(subset, np.flatnonzero(candidates), *measures)
+    def best_additions(self, problems: list[Problem]) -> list[Record]:
+        pairs = zip(problems, self.measure(problems), strict=True)
+        return [self.rule.best(subset, *found) for (subset, _), found in pairs]
 
     def score(self, subset: Subset) -> Score:
-        return self.best_addition(subset[:-1], np.arange(self.n_features) == subset[-1]).score
+        if (key := frozenset(subset)) not in self._scores:
+            self._scores[key] = self.rule.score(*self._fit(subset[:-1]).measure(subset[-1]))
+        return self._scores[key]
 
 
 def reliability(margins: gf.Array, codes: gf.Array) -> float:
@@ -169,7 +144,7 @@ class EstimatorScorer(Scorer):
         return self.rule.best(subset, features, *np.transpose([self.measure((*subset, int(j))) for j in features]))
 
     def score(self, subset: Subset) -> Score:
-        return self.best_addition(subset[:-1], np.arange(self.X.shape[1]) == subset[-1]).score
+        return self.rule.score(*self.measure(subset))
 
 
 def _margins(fitted: gf.Pipeline, X: gf.Array, codes: gf.Array) -> gf.Array:

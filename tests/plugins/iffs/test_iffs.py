@@ -36,14 +36,49 @@ CASES = ["plain", "constant and repeated", "ties", "far from zero", "float32", "
 def test_scan_gives_each_candidate_the_errors_and_reliability_of_a_refit(case, shrinkage):
     X, y = awkward(case)
     splits, budget = gf.kfold(y, None, 8, 1), Budget(X, None, None)
-    scorer = LdaScorer(X, y, splits, Rule("linear", 10, 0.05, len(y)), shrinkage, budget, None)
+    scorer = LdaScorer(X, y, splits, Rule("linear", 10, 0.05, len(y)), shrinkage, budget, gf.Threads(1))
     for subset in [(), (1,), (2, 1), (4, 2, 9)]:
         if max(subset, default=0) < X.shape[1] and (candidates := budget(subset)).any():
             expected = [
                 reference.errors_and_reliability(X.astype(float), y, (*subset, new), splits, shrinkage)
                 for new in np.flatnonzero(candidates)
             ]
-            np.testing.assert_allclose(np.transpose(scorer.measure(subset, candidates)), expected, 1e-5, 1e-7)
+            (found,) = scorer.measure([(subset, candidates)])
+            np.testing.assert_allclose(found.T, np.c_[np.flatnonzero(candidates), expected], 1e-5, 1e-7)
+
+
+@pytest.mark.parametrize("shrinkage", [0.0, 0.6])
+@pytest.mark.parametrize("case", ["plain", "collinear", "markers", "outliers", "separable", "one rare class"])
+def test_the_screen_keeps_every_candidate_with_the_fewest_errors(case, shrinkage):
+    rng = np.random.default_rng(3)
+    y = (np.arange(60) % (12 if case == "one rare class" else 2) == 0).astype(int)
+    X = rng.normal(size=(60, 1500)) + y[:, None] * rng.exponential(1 if case == "separable" else 0.2, 1500)
+    if case == "collinear":
+        X = X[:, np.arange(1500) % 50] + 10.0 ** rng.uniform(-9, 0, 1500) * rng.normal(size=X.shape)
+    elif case == "markers":
+        X = X.round().clip(0, 2)
+    elif case == "outliers":
+        X *= np.exp(3 * rng.normal(size=X.shape))
+    splits, budget = gf.kfold(y, None, 5, 0), Budget(X, None, None)
+    problems = [(subset, budget(subset)) for subset in (tuple(range(0, 25 * k, 25)) for k in (0, 1, 2, 3, 4, 7, 33))]
+    with gf.Threads(2) as threads:
+        screened, whole = (
+            LdaScorer(X, y, splits, Rule(name, 10, 0.05, 60), shrinkage, budget, threads).measure(problems)
+            for name in ("lexicographic", "linear")
+        )
+    for some, every in zip(screened, whole, strict=True):
+        fewest = every[1].min()
+        np.testing.assert_array_equal(some[:, some[1] <= fewest], every[:, every[1] == fewest])
+
+
+@pytest.mark.parametrize("criterion", ["shrunken", "lexicographic", "linear"])
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize("row", [0, 20])
+def test_a_value_that_is_not_finite_is_refused(criterion, value, row):
+    X, y = awkward("plain")
+    X[row, -1] = value
+    with pytest.raises(ValueError, match=r"NaN|infinity"):
+        gf.create("iffs", criterion=criterion).fit(X, y)
 
 
 @pytest.mark.parametrize("criterion", ["shrunken", "lexicographic", "exponential", "linear"])
