@@ -4,6 +4,7 @@ import numpy as np
 
 import genoframe as gf
 
+from . import _ranks
 from .base import Preprocessor
 
 SKETCH_POINTS = 8
@@ -13,34 +14,13 @@ LEAST_LIKENESS = 0.3
 TELLING_LIKENESS = 0.5
 
 
-def _order(values: gf.Array) -> gf.Array:
-    """`argsort`. For float32, sorting each value's bits with its position attached is twice as fast."""
-    if values.dtype != np.float32:
-        return np.argsort(values)
-    bits = values.view(np.int32)
-    keys = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32
-    keys |= np.arange(len(values))
-    keys.sort()
-    return np.asarray(keys & 0xFFFFFFFF)
-
-
-def _onto(values: gf.Array, reference: gf.Array) -> gf.Array:
-    """Each value replaced by the reference value of its rank. Ties share the mean of theirs."""
-    order = _order(values)
-    ranked, targets = values.take(order), reference.astype(values.dtype)
-    repeats = np.zeros(len(values) + 1, bool)
-    repeats[1:-1] = ranked[1:] == ranked[:-1]
-    if len(tied := np.flatnonzero(repeats[1:] | repeats[:-1])):
-        starts = np.flatnonzero(~repeats[tied])
-        sizes = np.diff(starts, append=len(tied))
-        shared = np.add.reduceat(reference[tied], starts) / sizes
-        if tied[0] == 0:
-            # Ties at the bottom mean "not detected", however many they are.
-            shared[0] = reference[0]
-        targets[tied] = np.repeat(shared, sizes)
-    mapped = np.empty_like(values)
-    mapped[order] = targets
-    return mapped
+def _map_onto(values: gf.Array, reference: gf.Array, out: gf.Array, scratch: gf.Array) -> None:
+    """Write the reference value of each value's rank."""
+    if values.dtype == np.float32:
+        _ranks.argsort(values, order := scratch[0], scratch[1])
+    else:
+        order = np.argsort(values)
+    _ranks.assign(values, order, reference, out)
 
 
 def _correlation(first: gf.Array, second: gf.Array) -> float:
@@ -65,7 +45,7 @@ class Quantile(Preprocessor):
         filled = np.where(gaps, gf.column_means(X).astype(X.dtype), X) if gaps.any() else X
         self.reference_ = np.sort(filled, axis=1).mean(axis=0, dtype=np.float64)
         # A few dozen samples are enough to sketch each feature's range.
-        some = np.array([_onto(row, self.reference_) for row in filled[:: max(1, len(X) // 24)]])
+        some = self._apply(filled[:: max(1, len(X) // 24)])
         points = ((np.arange(SKETCH_POINTS) + 0.5) * len(some) / SKETCH_POINTS).astype(int)
         sketch = np.sort(some, axis=0)[points]
         self.owners_ = (np.argsort(sketch, axis=None) % n_features).astype(np.int32)
@@ -80,13 +60,16 @@ class Quantile(Preprocessor):
         return reference
 
     def _apply(self, X: gf.Array) -> gf.Array:
-        mapped = np.full(X.shape, np.nan, X.dtype)
+        mapped, scratch = np.empty(X.shape, X.dtype), np.empty((2, X.shape[1]), np.int64)
         for row, result in zip(X, mapped, strict=True):
             known = ~np.isnan(row)
             if known.all():
-                result[:] = _onto(row, self.reference_)
-            elif known.any():
-                result[known] = _onto(row[known], self._reference_for(known))
+                _map_onto(np.ascontiguousarray(row), self.reference_, result, scratch)
+                continue
+            result[:] = np.nan
+            if len(values := row[known]):
+                _map_onto(values, self._reference_for(known), part := np.empty_like(values), scratch)
+                result[known] = part
         return mapped
 
     def screen(self, X: gf.Array) -> list[str | None]:

@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import genoframe as gf
+from reference import quantiles
 
 
 def arrays(n_samples=30, n_features=1500, seed=0):
@@ -88,6 +91,13 @@ def test_minor_allele_gives_one_coding_for_both_files():
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_quantiles_follow_the_definition_with_ties_and_signs(dtype):
     X = np.random.default_rng(0).normal(size=(6, 300)).round(1).astype(dtype)
-    reference = np.sort(X).mean(axis=0)
-    expected = [[reference[0] if v == row.min() else reference[np.sort(row) == v].mean() for v in row] for row in X]
-    np.testing.assert_allclose(gf.create("quantile").fit_transform(X), expected, atol=1e-6)
+    np.testing.assert_allclose(gf.create("quantile").fit_transform(X), quantiles.normalised(X), atol=1e-6)
+
+
+@given(
+    st.lists(st.floats(-(2.0**100), 2.0**100, width=32) | st.sampled_from([0.0, -0.0, 1.0]), min_size=1, max_size=60)
+)
+def test_the_radix_sort_ranks_any_floats(values):
+    X = np.array([values], np.float32)
+    step = gf.create("quantile").fit(np.arange(len(values), dtype=np.float32)[None])
+    np.testing.assert_array_equal(step.transform(X), quantiles.normalised(X, step.reference_))
