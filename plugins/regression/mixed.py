@@ -39,9 +39,12 @@ class MixedFit:
             # A sample that has a covariate to itself cannot be predicted.
             known = diagonal > 1e-9 * diagonal.max()
             return float(np.mean((self.weights[known] / diagonal[known]) ** 2))
-        members = np.split(np.argsort(units), np.cumsum(np.bincount(units))[:-1])
-        errors = [np.linalg.lstsq(self.projection[np.ix_(rows, rows)], self.weights[rows], 1e-9)[0] for rows in members]
-        return float(np.mean(np.concatenate(errors) ** 2))
+        order, sizes, total = np.argsort(units), np.bincount(units), 0.0
+        for size in np.unique(sizes):
+            members = order[sizes[units[order]] == size].reshape(-1, size, 1)
+            inverses = np.linalg.pinv(self.projection[members, members.swapaxes(1, 2)], 1e-9)
+            total += np.sum((inverses @ self.weights[members]) ** 2)
+        return float(total / len(units))
 
 
 def fit_mixed(kernels: Sequence[gf.Array], fixed: FixedEffects, y: gf.Array) -> MixedFit:

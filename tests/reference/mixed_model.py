@@ -26,3 +26,8 @@ def marker_blup(Z, fixed, y, marker_variance, noise_variance):
     )
     solution = inverse @ both.T @ y / noise_variance
     return solution[:q], solution[q:], inverse[q:, q:]
+
+
+def centred_products(first, second, means):
+    left, right = (np.where(calls == -127, 0, calls - means) for calls in (first, second))
+    return left @ right.T
