@@ -63,28 +63,38 @@ GF_TARGET_AVX2 static double gf_round_to_bytes(const float *y, int8_t *bytes, pt
     return largest / 127;
 }
 
+/* Written as instructions, because GCC otherwise runs out of registers. */
+#define GF_ADD_BYTE_PRODUCTS(sum, words, mask, bytes)                                       \
+    do {                                                                                    \
+        __m256i products;                                                                   \
+        __asm__("vpand %2, %3, %1; vpmaddubsw %4, %1, %1; vpaddw %1, %0, %0"                \
+                : "+x"(sum), "=&x"(products)                                                \
+                : "x"(words), "x"(mask), "m"(*(const __m256i_u *)(bytes)));                 \
+    } while (0)
+
 /* For each of four SNPs in a row, the sum of code times byte, exactly. */
 GF_TARGET_AVX2 static inline __m128i gf_dot_bytes(const uint32_t *calls, const int8_t *bytes, ptrdiff_t n_tiles) {
-    const __m256i mask = _mm256_set1_epi8(3), one = _mm256_set1_epi16(1);
+    const __m256i low = _mm256_set1_epi8(3), high = _mm256_set1_epi8(12), one = _mm256_set1_epi16(1);
     __m256i totals = _mm256_setzero_si256();
-    /* A 16-bit lane gains at most 8 * 3 * 127 per tile, so 10 tiles fit. */
+    /* The odd planes are not shifted down, and count fourfold: a 16-bit lane gains at most 4 * 12 * 127 per tile. */
     for (ptrdiff_t tile = 0; tile < n_tiles;) {
-        __m256i sums[4] = {0};
-        for (ptrdiff_t end = tile + 10 < n_tiles ? tile + 10 : n_tiles; tile < end; tile++) {
+        __m256i sums[4] = {0}, fourfold[4] = {0};
+        for (ptrdiff_t end = tile + 5 < n_tiles ? tile + 5 : n_tiles; tile < end; tile++) {
             for (int snp = 0; snp < 4; snp++) {
-                __m256i words = GF_LOAD(calls + 8 * (snp * n_tiles + tile)), parts[4];
-                for (int plane = 0; plane < 4; plane++)
-                    parts[plane] = _mm256_maddubs_epi16(_mm256_and_si256(_mm256_srli_epi16(words, 2 * plane), mask),
-                                                        GF_LOAD(bytes + GF_TILE * tile + 32 * plane));
-                sums[snp] = _mm256_add_epi16(sums[snp], _mm256_add_epi16(_mm256_add_epi16(parts[0], parts[1]),
-                                                                         _mm256_add_epi16(parts[2], parts[3])));
+                __m256i words = GF_LOAD(calls + 8 * (snp * n_tiles + tile));
+                for (int plane = 0; plane < 4; plane += 2, words = _mm256_srli_epi16(words, 4)) {
+                    const int8_t *at = bytes + GF_TILE * tile + 32 * plane;
+                    GF_ADD_BYTE_PRODUCTS(sums[snp], words, low, at);
+                    GF_ADD_BYTE_PRODUCTS(fourfold[snp], words, high, at + 32);
+                }
             }
             /* Four short rows at once defeat the processor's own prefetching. */
             uintptr_t ahead = (uintptr_t)calls + GF_TILE * (uintptr_t)(2 * n_tiles + tile);
             _mm_prefetch((const char *)ahead, _MM_HINT_T0);
             _mm_prefetch((const char *)(ahead + 64), _MM_HINT_T0);
         }
-        for (int snp = 0; snp < 4; snp++) sums[snp] = _mm256_madd_epi16(sums[snp], one);
+        for (int snp = 0; snp < 4; snp++)
+            sums[snp] = _mm256_madd_epi16(_mm256_add_epi16(sums[snp], _mm256_srai_epi16(fourfold[snp], 2)), one);
         totals = _mm256_add_epi32(
             totals, _mm256_hadd_epi32(_mm256_hadd_epi32(sums[0], sums[1]), _mm256_hadd_epi32(sums[2], sums[3])));
     }
