@@ -2,14 +2,31 @@
 
 import genoframe as gf
 
+KNN = "Cover T, Hart P (1967). Nearest neighbor pattern classification. IEEE Trans Inf Theory 13:21-27."
+ELASTIC_NET = (
+    "Zou H, Hastie T (2005). Regularization and variable selection via the elastic net. J R Stat Soc B 67:301-320."
+)
+SVM = "Cortes C, Vapnik V (1995). Support-vector networks. Machine Learning 20:273-297."
+XGBOOST = "Chen T, Guestrin C (2016). XGBoost: a scalable tree boosting system. KDD 22:785-794."
+NETWORK = (
+    "Rumelhart DE, Hinton GE, Williams RJ (1986). Learning representations by back-propagating errors. "
+    "Nature 323:533-536."
+)
+CENTROIDS = (
+    "Tibshirani R, Hastie T, Narasimhan B, Chu G (2002). Diagnosis of multiple cancer types by shrunken "
+    "centroids of gene expression. PNAS 99:6567-6572."
+)
+CARET = "Kuhn M (2008). Building predictive models in R using the caret package. J Stat Softw 28(5):1-26."
+STACKING = "Breiman L (1996). Stacked regressions. Machine Learning 24:49-64."
+
 # Each has a classifier of this name, and a regressor whose name ends in "-regressor".
 _LEARNERS = (
-    ("knn", "neighbours:Knn", "Nearest neighbours", "Cover and Hart (1967), IEEE Trans Inf Theory 13:21"),
-    ("elastic-net", "elastic_net:ElasticNet", "Elastic net", "Zou and Hastie (2005), J R Stat Soc B 67:301"),
-    ("linear-svm", "svm:LinearSvm", "Linear support vector machine", "Cortes and Vapnik (1995), Mach Learn 20:273"),
-    ("radial-svm", "svm:RadialSvm", "Radial support vector machine", "Cortes and Vapnik (1995), Mach Learn 20:273"),
-    ("boosting", "boosting:Boosting", "Boosted trees (needs XGBoost)", "Chen and Guestrin (2016), KDD 22:785"),
-    ("neural-net", "network:NeuralNet", "Neural network", "Rumelhart, Hinton and Williams (1986), Nature 323:533"),
+    ("knn", "neighbours:Knn", "Nearest neighbours", KNN),
+    ("elastic-net", "elastic_net:ElasticNet", "Elastic net", ELASTIC_NET),
+    ("linear-svm", "svm:LinearSvm", "Linear support vector machine", SVM),
+    ("radial-svm", "svm:RadialSvm", "Radial support vector machine", SVM),
+    ("boosting", "boosting:Boosting", "Boosted trees (needs XGBoost)", XGBOOST),
+    ("neural-net", "network:NeuralNet", "Neural network", NETWORK),
 )
 _OTHERS = (
     (
@@ -17,14 +34,14 @@ _OTHERS = (
         "shrunken-centroids",
         "Nearest shrunken centroids, self-tuned",
         "centroids:ShrunkenCentroids",
-        "Tibshirani, Hastie, Narasimhan and Chu (2002), PNAS 99:6567",
+        CENTROIDS,
     ),
     (
         "selector",
         "near-zero-variance",
         "Drop features that nearly always have one value",
         "filters:NearZeroVariance",
-        "Kuhn (2008), J Stat Softw 28(5)",
+        CARET,
     ),
     ("selector", "variable-genes", "Keep the most variable genes, but all markers", "filters:VariableGenes", ""),
     ("selector", "correlation-filter", "Keep one of each highly correlated pair", "filters:CorrelationFilter", ""),
@@ -37,7 +54,7 @@ _OTHERS = (
         "stack",
         "A mean of any pipelines, weighted by their out-of-fold predictions",
         "ensembles:Stack",
-        "Breiman (1996), Mach Learn 24:49",
+        STACKING,
     ),
 )
 

@@ -2,7 +2,11 @@
 
 import genoframe as gf
 
-CITATION = "Breiman (2001) Machine Learning 45:5-32; Gonzalez-Recio and Forni (2011) Genetics Selection Evolution 43:7"
+CITATION = (
+    "Breiman L (2001). Random forests. Machine Learning 45:5-32. Gonzalez-Recio O, Forni S (2011). "
+    "Genome-wide prediction of discrete traits using Bayesian regressions and machine learning. Genetics "
+    "Selection Evolution 43:7."
+)
 
 
 @gf.hookimpl

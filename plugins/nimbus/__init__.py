@@ -11,6 +11,9 @@ def genoframe_components() -> list[gf.Component]:
             "nimbus",
             "Run a Nimbus configuration: grow a random forest on SNPs, or predict from a stored one.",
             "genoframe_plugins.nimbus.command:nimbus",
-            "Gonzalez-Recio and Forni (2011) Genetics Selection Evolution 43:7",
+            (
+                "Gonzalez-Recio O, Forni S (2011). Genome-wide prediction of discrete traits using Bayesian "
+                "regressions and machine learning. Genetics Selection Evolution 43:7."
+            ),
         )
     ]

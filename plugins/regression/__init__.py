@@ -2,7 +2,9 @@
 
 import genoframe as gf
 
-KIM_XING = "Kim and Xing (2008), Feature selection via block-regularized regression"
+KIM_XING = (
+    "Kim S, Xing EP (2008). Feature selection via block-regularized regression. Uncertainty in Artificial Intelligence."
+)
 
 
 def _component(kind: str, name: str, summary: str, path: str, citation: str = "") -> gf.Component:
@@ -31,35 +33,41 @@ def genoframe_components() -> list[gf.Component]:
             "lasso",
             "Sparse linear regression that tunes its own penalty",
             "penalized:Lasso",
-            "Tibshirani (1996), Regression shrinkage and selection via the lasso",
+            "Tibshirani R (1996). Regression shrinkage and selection via the lasso. J R Stat Soc B 58:267-288.",
         ),
         _component(
             "regressor",
             "ridge",
             "Ridge regression that tunes its own penalty",
             "penalized:Ridge",
-            "Hoerl and Kennard (1970), Ridge regression: biased estimation for nonorthogonal problems",
+            (
+                "Hoerl AE, Kennard RW (1970). Ridge regression: biased estimation for nonorthogonal problems. "
+                "Technometrics 12:55-67."
+            ),
         ),
         _component(
             "regressor",
             "fused-lasso",
             "A lasso that draws the effects of neighbouring features together",
             "penalized:FusedLasso",
-            "Tibshirani et al. (2005), Sparsity and smoothness via the fused lasso",
+            "Tibshirani R et al. (2005). Sparsity and smoothness via the fused lasso. J R Stat Soc B 67:91-108.",
         ),
         _component(
             "regressor",
             "gblup",
             "Additive genomic prediction, with heritability and reliability",
             "gblup:GBLUP",
-            "VanRaden (2008), Efficient methods to compute genomic predictions",
+            "VanRaden PM (2008). Efficient methods to compute genomic predictions. J Dairy Sci 91:4414-4423.",
         ),
         _component(
             "regressor",
             "gaussian-kernel",
             "GBLUP plus Gaussian kernels, for effects that do not add up",
             "gblup:GaussianKernel",
-            "de los Campos et al. (2010), Semi-parametric genomic-enabled prediction of genetic values",
+            (
+                "de los Campos G et al. (2010). Semi-parametric genomic-enabled prediction of genetic values using "
+                "reproducing kernel Hilbert spaces methods. Genetics Research 92:295-308."
+            ),
         ),
         _component(
             "classifier",
