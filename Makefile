@@ -31,10 +31,12 @@ $(BIN)/python:
 
 # Each stamp records an install. Every extra includes the core, and dev includes test.
 .venv/.core: $(BUILD_INPUTS) | $(BIN)/python
+	@echo "Installing and compiling genoframe, which takes a minute or two."
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
 .venv/.test .venv/.dev .venv/.benchmarks: .venv/.%: $(BUILD_INPUTS) | $(BIN)/python
+	@echo "Installing and compiling genoframe with its $* extra, which takes a few minutes."
 	$(BIN)/pip install --quiet --editable ".[$*]"
 	touch $@ .venv/.core $(if $(filter dev,$*),.venv/.test)
 

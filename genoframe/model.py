@@ -16,11 +16,11 @@ from .arrays import Array, blocks, is_missing
 from .columns import as_text
 from .dataset import Dataset
 from .errors import GenoframeError, counted, listing
-from .io import match_features
+from .io import Matched, match_features
 from .pipeline import Pipeline, as_pipeline
 from .presentable import Presentable, Section
 from .protocols import Note, Output, Weights
-from .provenance import versions
+from .provenance import fingerprints, versions
 from .settings import Settings
 from .study.covariates import Covariates
 from .study.outcome import Outcome
@@ -98,7 +98,10 @@ class Model(Presentable):
         elif weights.meaning == "coefficient" and len(weights.values) == len(self.classes):
             for label, values in zip(self.classes, weights.values, strict=True):
                 table = table.append_column(f"weight_{label}", pa.array(values[columns]))
-        return table.append_column("share", pa.array(self.shares[columns]))
+        table = table.append_column("share", pa.array(self.shares[columns]))
+        if remarks := self.pipeline.remarks():
+            table = table.append_column("remark", pa.array([remarks.get(column, "") for column in columns.tolist()]))
+        return table
 
     @property
     def inputs(self) -> pa.Table:
@@ -115,14 +118,15 @@ class Model(Presentable):
 
     def predict(self, data: Dataset) -> pa.Table:
         """`sample_id`, `prediction` and a probability per class. If any gets no call, `no_call_reason` says why."""
-        table, notes, _ = self._answer(data, adjusted=True)
+        table, notes, _ = self._answer(data, self._match(data), adjusted=True)
         for note in notes:
             logger.log(logging.WARNING if note.warning else logging.INFO, note.text)
         return table
 
     def score(self, data: Dataset, target: str | None = None) -> Scoring:
-        """`predict`, with its notes and, for the samples that have the outcome, the metrics."""
-        table, notes, called = self._answer(data, adjusted=True)
+        """`predict`, with its notes and, for the new samples that have the outcome, the metrics."""
+        matched = self._match(data)
+        table, notes, called = self._answer(data, matched, adjusted=True)
         if target is None and self.outcome.name not in data.samples.column_names:
             return Scoring(table, notes, len(called.rows), 0, {}, {})
         column = data.column(target or self.outcome.name)
@@ -134,6 +138,14 @@ class Model(Presentable):
         known = ~np.isnan(observed[called.rows])
         if known.sum() < 2:
             return Scoring(table, notes, len(called.rows), 0, {}, {})
+        if (seen := known & self._were_trained_on(matched.X, data.sample_ids)[called.rows]).any():
+            trained = f"The model was trained on {seen.sum():,} of the {known.sum():,} samples with an outcome"
+            if (known & ~seen).sum() >= 2:
+                known &= ~seen
+                notes.append(Note(f"{trained}, so the metrics are of the others."))
+            else:
+                advice = "these metrics show its fit, not how well it predicts. Quote those of its validation."
+                notes.append(Note(f"{trained}, so {advice}", warning=True))
         rows, predicted = called.rows[known], called.predicted[known]
         scored = [
             Predictions(
@@ -148,7 +160,7 @@ class Model(Presentable):
 
     def rank(self, data: Dataset) -> pa.Table:
         """Predictions with every covariate at its training average, the highest (or most probably positive) first."""
-        table = self._answer(data, adjusted=False)[0]
+        table = self._answer(data, self._match(data), adjusted=False)[0]
         if len(self.classes) > 2:
             return table.sort_by("sample_id")
         key = f"probability_{self.positive}" if self.classes else "prediction"
@@ -156,12 +168,18 @@ class Model(Presentable):
         ranks = pa.array(np.arange(len(table)) + 1, mask=np.asarray(table[key].is_null()))
         return table.append_column("rank", ranks)
 
-    def _answer(self, data: Dataset, adjusted: bool) -> tuple[pa.Table, list[Note], Predictions]:
+    def _were_trained_on(self, X: Array, ids: list[str]) -> Array:
+        found = fingerprints(X, np.arange(len(X)), np.arange(X.shape[1]), ids)
+        return np.isin(found, self.provenance.get("fingerprints", [])) if found else np.zeros(len(X), bool)
+
+    def _match(self, data: Dataset) -> Matched:
         if not isinstance(data, Dataset):
             raise GenoframeError(f"predict takes a Dataset, not a {type(data).__name__}. Use gf.read or gf.Dataset.")
         if not len(data.X):
             raise GenoframeError("The data have no samples to predict.")
-        matched = match_features(data, self.features, self.kind)
+        return match_features(data, self.features, self.kind)
+
+    def _answer(self, data: Dataset, matched: Matched, adjusted: bool) -> tuple[pa.Table, list[Note], Predictions]:
         notes = [*map(Note, matched.notes), *self._absences(matched.present, data)]
         X, reasons = self._without_infinity(matched.X)
         context: dict[str, Any] = {"features": self.features}
@@ -205,6 +223,7 @@ class Model(Presentable):
             raise GenoframeError(
                 f"The data lack {counted(len(absent), 'feature')} with {share:.0%} of the model's weight, and at most "
                 f"{MOST_ABSENT_WEIGHT:.0%} can be imputed: {names}. Add them, or train again with --common-with."
+                + (" For another platform, also give --annotation for both." if self.kind == "expression" else "")
             )
         text = f"Absent, and imputed from the training data ({share:.1%} of the model's weight): {names}."
         return [Note(text, warning=True)] if len(absent) else []
@@ -283,6 +302,7 @@ def train_study(pipeline: Pipeline, study: Study, settings: Settings) -> Model:
         "settings": settings.recorded(),
         "seed": settings.seed,
         "checksum": study.checksum,
+        "fingerprints": sorted(fingerprints(study.X, study.rows, study.columns, study.sample_ids)),
         "versions": versions(pipeline),
     }
     return Model(fitted, study.outcome, study.features, study.kind, coding, provenance)

@@ -243,6 +243,15 @@ class Pipeline(BaseEstimator, Saveable):
         sizes = influence.magnitudes if influence.magnitudes.any() else influence.used
         return np.asarray(sizes / max(sizes.sum(), np.finfo(float).tiny))
 
+    def remarks(self) -> dict[int, str]:
+        """What the steps that see the pipeline's own input columns say about some of them."""
+        remarks: dict[int, str] = {}
+        for step, width in zip(self.steps_, self.widths_, strict=True):
+            if width != self.n_features_in_:
+                break
+            remarks |= step.remarks() if hasattr(step, "remarks") else {}
+        return remarks
+
     @property
     def reads_whole_sample(self) -> bool:
         """Whether the pipeline reads input columns that carry no weight, as normalisation does."""

@@ -12,6 +12,8 @@ Every part is optional. A component may have:
     Weights on its output columns, shape (k, n_out), as weights on its input columns, shape (k, n_in).
 `weigh() -> Weights`
     For a predictor: how much each input column counts.
+`remarks() -> dict[int, str]`
+    A few words for the signature on some of its input columns, such as reference genes.
 `screen(X) -> list[str | None]`
     For each new sample, the reason why it must get no call, or None.
 `predict_details(X) -> dict[str, array]`

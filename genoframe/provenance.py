@@ -1,12 +1,19 @@
-"""What a run was made with: components, citations and versions."""
+"""What a run was made with: components, citations, versions and samples."""
 
+import hashlib
 import platform
+from collections.abc import Sequence
 from importlib.metadata import PackageNotFoundError, version
 
+import numpy as np
+
+from .arrays import Array, as_floats, gather
 from .protocols import walk
 from .registry import Component, current_registry
 
 LIBRARIES = ("genoframe", "numpy", "scipy", "scikit-learn", "pyarrow")
+FINGERPRINT_FEATURES = 200
+"""With fewer, a sample's values might be guessed from its fingerprint."""
 
 
 def components_of(pipeline: object) -> list[Component]:
@@ -23,3 +30,13 @@ def versions(pipeline: object) -> dict[str, str]:
             # A component may be registered by the running program.
             continue
     return found
+
+
+def fingerprints(X: Array, rows: Array, columns: Array, ids: Sequence[str]) -> list[str]:
+    """For each of the `rows`, a short hash of its id and values. Empty if the `columns` are too few."""
+    if len(columns) < FINGERPRINT_FEATURES:
+        return []
+    values = np.nan_to_num(as_floats(gather(X, rows, columns[:: 1 + len(columns) // 2000])), nan=-1).astype("<f4")
+    return [
+        hashlib.sha256(name.encode() + row.tobytes()).hexdigest()[:12] for name, row in zip(ids, values, strict=True)
+    ]

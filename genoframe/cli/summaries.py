@@ -37,7 +37,9 @@ def show_analysis(analysis: Analysis, files: list[Path], as_json: bool) -> None:
     shown = signature.drop_columns([name for name in ("stand_ins", "other_allele") if name in signature.column_names])
     show_arrow(f"Signature: {counted(len(shown), 'feature')}{_first_rows(len(shown))}", shown.slice(0, MOST_ROWS))
     if analysis.candidates is not None:
-        show_arrow(f"The best of {counted(len(analysis.candidates), 'candidate')}", analysis.candidates.slice(0, 10))
+        order = ", the highest prediction first" if "rank" in analysis.candidates.column_names else ""
+        title = f"{counted(len(analysis.candidates), 'candidate')} with no outcome{order}"
+        show_arrow(title, analysis.candidates.slice(0, 10))
     if evaluation:
         positive = f"; positive class: {evaluation.positive}" if evaluation.positive else ""
         show_arrow(f"By {evaluation.design.description}{positive}", metrics_table(evaluation))
@@ -86,7 +88,8 @@ def show_model(model: Model, as_json: bool) -> None:
         "covariates": list(model.covariates.levels),
     }
     if as_json:
-        show_json(facts | model.provenance | {"notes": [note.text for note in notes], "inputs": inputs.to_pylist()})
+        provenance = {key: value for key, value in model.provenance.items() if key != "fingerprints"}
+        show_json(facts | provenance | {"notes": [note.text for note in notes], "inputs": inputs.to_pylist()})
         return
     facts |= {"trained on": counted(model.provenance["n_samples"], "sample"), "checksum": model.provenance["checksum"]}
     rows = [

@@ -123,4 +123,6 @@ def common_with(data: Dataset, other: Dataset) -> Dataset:
         return data
     common = data.take(features=columns >= 0)
     note = f"Kept the {kept:,} of {counted(n_features, 'feature')} that both data sets measure."
+    if data.kind == "expression" and not _is_one_platform(columns, other.X.shape[1]):
+        note += " If they are different arrays, give each one's --annotation, and far more will match by gene."
     return common.described(common.samples, common.features, [*data.notes, note])

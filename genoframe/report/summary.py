@@ -52,6 +52,7 @@ def _validation(evaluation: Evaluation) -> dict[str, Any]:
         "confusion": evaluation.confusion.tolist(),
         "stability": evaluation.stability.index,
         "baselines": {name: baseline.metrics for name, baseline in evaluation.baselines.items()},
+        "partial_r": evaluation.partial_r and list(evaluation.partial_r),
         "random_sets": evaluation.random_sets.tolist(),
         "permutation": test and {"metric": test.metric, "permutations": len(test.shuffled), "p_value": test.p_value},
         "always_wrong": evaluation.always_wrong["sample_id"].to_pylist(),

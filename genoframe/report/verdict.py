@@ -96,6 +96,11 @@ def verdict(evaluation: Evaluation | None, target: str) -> Verdict:
         headline = f"Nothing was found: '{target}' is not predicted better than chance."
         return Verdict("nothing", headline, [*_score(evaluation), advice])
     sentences = _score(evaluation) + _rivals(evaluation)
+    if evaluation.partial_r:
+        sentences.append(
+            "Among samples that are alike in the covariates, r is {:z.2f} ({:z.2f} to {:z.2f}): "
+            "that says how well it ranks them.".format(*evaluation.partial_r)
+        )
     if COVARIATES_ALONE in evaluation.baselines and not _beats(evaluation, COVARIATES_ALONE):
         headline = f"The model predicts '{target}', but not clearly better than the covariates alone."
         return Verdict("covariates only", headline, [*sentences, "Its list of features is therefore not a finding."])

@@ -1,6 +1,7 @@
 """What can be predicted without the measurements."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from ..arrays import Array
 from ..study.covariates import Covariates
 from ..study.study import Study
 from .folds import Result
+from .metrics import Predictions
 
 NO_INFORMATION = "no information"
 COVARIATES_ALONE = "covariates alone"
@@ -43,3 +45,13 @@ def _predict(study: Study, table: pa.Table, train: Array, test: Array) -> Result
         probabilities[:] = [np.mean(study.y == code) for code in range(n_classes)]
         predictions = probabilities.argmax(axis=1) if n_classes else np.full(len(test), y.mean())
     return Result(predictions, probabilities, np.empty(0, np.int32), np.empty((0, len(test))), np.array(0.0))
+
+
+def net_of_covariates(study: Study, held_out: Predictions, baseline: Predictions) -> Predictions:
+    """What least squares on the covariates leaves of a number and of its predictions."""
+    coded = Covariates.fit(study.covariates).transform(study.covariates)
+    design = np.column_stack([np.ones(len(study.y)), *([] if coded is None else [coded])])[held_out.rows]
+    # Taking off the baseline first cancels each fold's own error in the covariates' effects.
+    values = np.column_stack([held_out.observed, held_out.predicted - baseline.predicted])
+    observed, predicted = (values - design @ np.linalg.lstsq(design, values)[0]).T
+    return replace(held_out, observed=observed, predicted=predicted, levels=np.zeros(len(values)))

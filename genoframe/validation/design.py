@@ -71,7 +71,7 @@ def _given(study: Study, labels: list[str | None], settings: Settings) -> Design
         tests, text = [np.isin(texts, tested)], f"testing on the samples whose '{name}' is {listing(tested)}"
     else:
         tests, text = [texts == value for value in values], f"holding out each of the {len(values)} values of '{name}'"
-    notes, splits, withheld = [], [], 0
+    notes, splits, withheld = [], [], np.zeros(len(texts), bool)
     for test in tests:
         train = known & ~test
         named = study.named_groups
@@ -82,12 +82,12 @@ def _given(study: Study, labels: list[str | None], settings: Settings) -> Design
             )
         if study.groups is not None:
             repeated = train & np.isin(study.groups, study.groups[test])
-            train, withheld = train & ~repeated, withheld + int(repeated.sum())
+            train, withheld = train & ~repeated, withheld | repeated
         if not train.any() or not test.any():
             raise GenoframeError(f"The column '{name}' leaves no sample to train on, or none to test.")
         splits.append((np.flatnonzero(train), np.flatnonzero(test)))
-    if withheld:
-        notes.append(Note(f"Withheld from training, as repeats of test samples: {counted(withheld, 'sample')}."))
+    if n_withheld := int(withheld.sum()):
+        notes.append(Note(f"Withheld from training, as repeats of test samples: {counted(n_withheld, 'sample')}."))
     if not known.all():
         notes.append(Note(f"Not used in validation, by their '{name}': {counted(int((~known).sum()), 'sample')}."))
     return Design([splits], text, notes)

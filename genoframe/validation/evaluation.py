@@ -20,10 +20,10 @@ from ..protocols import Note
 from ..settings import Settings
 from ..splits import Split
 from ..study.study import Study, prepare
-from .baselines import baselines
+from .baselines import COVARIATES_ALONE, baselines, net_of_covariates
 from .design import Design, design
 from .folds import LARGEST_SIGNATURE, Result, Task
-from .intervals import draw_metrics, intervals
+from .intervals import draw_metrics, interval, intervals
 from .metrics import TITLES, Predictions, headline, measure
 from .permutation import PermutationTest, shuffled
 from .runner import Runner
@@ -92,10 +92,13 @@ class Evaluation(Presentable):
 
     @cached_property
     def draws(self) -> dict[str, Array]:
+        return self._draw(self.rounds)
+
+    def _draw(self, rounds: list[Predictions]) -> dict[str, Array]:
         study = self.study
         units = np.arange(len(study.y)) if study.groups is None else study.groups
         # One Monte Carlo split tests only some of the samples; together they test them all.
-        rounds = [Predictions.joined(self.rounds)] if self.design.is_monte_carlo else self.rounds
+        rounds = [Predictions.joined(rounds)] if self.design.is_monte_carlo else rounds
         return draw_metrics(rounds, units, study.seed, refitted=len(self.results) > 1)
 
     @cached_property
@@ -179,6 +182,16 @@ class Evaluation(Presentable):
             name: Evaluation(name, self.study, self.design, [predict(*split) for split in all_splits(self.design)])
             for name, predict in baselines(self.study).items()
         }
+
+    @cached_property
+    def partial_r(self) -> tuple[float, float, float] | None:
+        """For a number with covariates: r among samples that are alike in them, and its 95% limits."""
+        if self.classes or COVARIATES_ALONE not in self.baselines:
+            return None
+        pairs = zip(self.rounds, self.baselines[COVARIATES_ALONE].rounds, strict=True)
+        rounds = [net_of_covariates(self.study, *pair) for pair in pairs]
+        estimate = measure(rounds)["r"]
+        return estimate, *interval(self._draw(rounds)["r"], estimate)
 
     @cached_property
     def first_repeat(self) -> dict[str, float]:

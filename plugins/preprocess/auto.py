@@ -75,6 +75,9 @@ class AutoNormalize(Preprocessor):
     def trace(self, weights: gf.Array) -> gf.Array:
         return self.references_.trace(weights) if self.references_ else weights
 
+    def remarks(self) -> dict[int, str]:
+        return self.references_.remarks() if self.references_ else {}
+
     def screen(self, X: gf.Array) -> list[str | None]:
         reasons: list[str | None] = self.normalizer_.screen(X) if self.normalizer_ else [None] * len(X)
         if self.envelope_ is None:

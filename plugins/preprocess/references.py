@@ -35,3 +35,6 @@ class ReferenceGenes(Preprocessor):
         traced = weights.astype(float)
         traced[:, self.references_] -= weights.sum(axis=1, keepdims=True) / len(self.references_)
         return traced
+
+    def remarks(self) -> dict[int, str]:
+        return dict.fromkeys(self.references_.tolist(), "reference gene, not a marker")

@@ -150,6 +150,7 @@ class GaussianKernel(GBLUP):
                 "variance_components",
                 "Variance components",
                 pa.table({"component": names, "variance": self.variances_}),
-                "The prediction uses all components. The weights and breeding values are additive only.",
+                "The prediction uses all components. The kernels absorb additive effects too, so the heritability, the "
+                "weights and the breeding values come from a separate, additive fit.",
             )
         yield from self._plink_weights(features, "Weights for PLINK, which give the breeding values")

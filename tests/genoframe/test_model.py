@@ -140,3 +140,26 @@ def test_markers_coded_0_and_2_get_no_call_from_a_model_of_0_and_1():
     herd = simulate_genotypes()
     model = gf.train("gblup", gf.Dataset(herd.X > 0, herd.samples), "value")
     assert [model.score(gf.Dataset(code * (herd.X > 0), herd.samples)).n_called for code in (1, 2)] == [48, 0]
+
+
+@pytest.mark.parametrize("simulate", [simulate_expression, simulate_genotypes])
+def test_training_samples_do_not_flatter_a_score(simulate):
+    cohort = simulate(60, 250)
+    model = gf.train(gf.recipe("ridge"), cohort.take(np.arange(40)), "value")
+    mixed, new = model.score(cohort.take(features=np.arange(250)[::-1])), model.score(cohort.take(np.arange(40, 60)))
+    assert (mixed.n_called, mixed.n_scored, mixed.metrics) == (60, 20, pytest.approx(new.metrics))
+    (warning,) = (note.text for note in model.score(cohort.take(np.arange(30))).notes if note.warning)
+    assert "trained on 30 of the 30" in warning
+    namesakes = with_columns(cohort, np.roll(cohort.X, 1, axis=0))
+    assert model.score(namesakes).n_scored == 60
+
+
+def test_a_model_of_few_features_keeps_no_hash_of_a_sample(model):
+    assert model.provenance["fingerprints"] == []
+
+
+def test_the_signature_marks_a_panels_reference_genes():
+    model = gf.train(gf.recipe("signature", panel=True, max_genes=8), simulate_expression(60, 200), "label")
+    marked = [row["feature_id"] for row in model.signature.to_pylist() if "reference" in row["remark"]]
+    references = model.pipeline.steps_[0].references_.references_
+    assert sorted(marked) == sorted(model.features["feature_id"].take(references).to_pylist())

@@ -188,3 +188,20 @@ def test_only_the_test_values_of_a_split_column_are_tested():
     data = with_columns(simulate_expression(), part=["train_set", "train_set", "Test set", "excluded"] * 12)
     (fold,) = gf.evaluate(QUICK, data, "label", split_column="part").folds
     assert (len(fold.train), len(fold.test)) == (24, 12)
+
+
+@pytest.mark.parametrize("effect", [0, 1])
+def test_partial_r_is_the_correlation_within_the_levels_of_a_covariate(effect):
+    rng = np.random.default_rng(0)
+    X, male = rng.normal(size=(300, 20)), np.arange(300) % 2 == 0
+    y = 10 * male + effect * X[:, 0] + rng.normal(size=300)
+    data = with_columns(gf.Dataset(X), weight=y, sex=np.where(male, "M", "F"))
+    result = gf.evaluate(gf.create("ridge"), data, "weight", covariates="sex", repeats=1)
+    estimate, low, high = result.partial_r
+    assert result.metrics["r"] > 0.95
+    assert low < effect * np.sqrt(0.5) < high < low + 0.35
+    if effect:
+        (rows,) = by_repeat(result)
+        within = [part["observed"].corr(part["prediction"]) for _, part in rows.groupby(rows["observed"] > 5)]
+        assert estimate == pytest.approx(np.mean(within), abs=0.02)
+    assert gf.evaluate(gf.create("ridge"), data, "weight", repeats=1).partial_r is None
