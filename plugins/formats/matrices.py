@@ -190,8 +190,7 @@ def _cells(body: Body, rows: list[Line]) -> pa.Array:
     width, texts = len(body.names), [text for _, text in rows]
     if (cells := split_rows(texts, body.delimiter, width)) is None:
         texts = [
-            text if text.count(body.delimiter) == width - 1 else _trimmed(number, text, body.delimiter, width)
-            for number, text in rows
+            text if text.count(body.delimiter) == width - 1 else _trimmed(number, text, body) for number, text in rows
         ]
         cells = split_rows(texts, body.delimiter, width)
     if any(QUOTED_DELIMITER in text for text in texts):
@@ -199,8 +198,9 @@ def _cells(body: Body, rows: list[Line]) -> pa.Array:
     return cells
 
 
-def _trimmed(number: int, row: str, delimiter: str, width: int) -> str:
+def _trimmed(number: int, row: str, body: Body) -> str:
     """The row less the empty cells that a spreadsheet leaves beyond the last column."""
+    delimiter, width = body.delimiter, len(body.names)
     found = row.count(delimiter) + 1
     if (
         found > width
@@ -208,11 +208,13 @@ def _trimmed(number: int, row: str, delimiter: str, width: int) -> str:
         and not row[len(kept) :].strip(f"{delimiter} ")
     ):
         return kept
-    remedy = "Write NA for a missing value; if the file is cut short, copy it again."
-    raise gf.GenoframeError(
-        f"Line {number:,} has {gf.counted(found, 'cell')} where {width:,} belong. "
-        + (remedy if found < width else "Give every column a heading, and quote any cell that holds the delimiter.")
-    )
+    if not any(body.names):
+        remedy = "Its fields are parted by white space, so no name may hold any. If it is cut short, copy it again."
+    elif found < width:
+        remedy = "Write NA for a missing value; if the file is cut short, copy it again."
+    else:
+        remedy = "Give every column a heading, and quote any cell that holds the delimiter."
+    raise gf.GenoframeError(f"Line {number:,} has {gf.counted(found, 'cell')} where {width:,} belong. {remedy}")
 
 
 def _parse(

@@ -1,11 +1,14 @@
 """Penalized least squares on some of the rows, solved for one penalty after another."""
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 import genoframe as gf
 
 from . import _descent
 from .linear import FixedEffects
+
+LONGEST_REACH = 16
 
 
 class Path:
@@ -70,17 +73,22 @@ class LassoPath(Path):
         self.slopes = self.gradient(self.outcome)
         self.steepest = float(np.abs(self.slopes).max())
         self.precision = 1e-3
+        self._columns, self._gram = np.empty(0, np.intp), np.empty((0, 0))
 
     def solve(self, alpha: float) -> gf.Array:
         working = self.coef != 0
         entering = self._entering(alpha, working)
+        reach = 1
         while working.any() or len(entering):
             working[entering] = True
             self._descend(alpha, working)
             entering = self._entering(alpha, working)
-            if not len(entering) and not self.coef[~working].any():
+            spreading = (self.coef != 0) & ~working
+            if not len(entering) and not spreading.any():
                 break
-            working |= self.coef != 0
+            # A run of fused effects would otherwise grow by one neighbour in each round.
+            reach *= 2
+            working |= maximum_filter1d(spreading, 2 * min(reach, LONGEST_REACH) + 1)
         return self.coef.copy()
 
     def _entering(self, alpha: float, working: gf.Array) -> gf.Array:
@@ -97,12 +105,25 @@ class LassoPath(Path):
             moving = moving[sizes[moving] >= np.sort(sizes[moving])[-room] * (1 - 1e-6)]
         return moving
 
+    def _gram_of(self, columns: gf.Array, adjusted: gf.Array) -> gf.Array:
+        """The columns' mean products. Most are known from the working set before."""
+        new = np.flatnonzero(~np.isin(columns, self._columns))
+        if len(new) == len(columns):
+            gram: gf.Array = adjusted.T @ adjusted / len(adjusted)
+        else:
+            places = np.minimum(np.searchsorted(self._columns, columns), len(self._columns) - 1)
+            gram = gf.gather(self._gram, places, places)
+            gram[new] = adjusted[:, new].T @ adjusted / len(adjusted)
+            gram[:, new] = gram[new].T
+        self._columns, self._gram = columns, gram
+        return gram
+
     def _descend(self, alpha: float, working: gf.Array) -> None:
         # The neighbours come too: while they stay at zero, the short chain has the penalty of the whole one.
         columns = np.flatnonzero(np.convolve(working, [1, 1, 1])[1:-1] if self.fusion else working)
         starts = (np.diff(np.cumsum(self.starts)[columns], prepend=0) != 0).astype(np.uint8)
-        adjusted = self.fixed.remove(self.Z[:, columns][self.train].astype(float))
-        gram, targets = adjusted.T @ adjusted / len(adjusted), self.outcome @ adjusted / len(adjusted)
+        adjusted = self.fixed.remove(gf.gather(self.Z.T, columns, self.train).T.astype(float))
+        gram, targets = self._gram_of(columns, adjusted), self.outcome @ adjusted / len(adjusted)
         coef = self.coef[columns]
         tolerance = self.precision * max(alpha, 1e-4 * self.steepest)
         steps = int(np.clip(1e9 // gram.size, 100, 10_000))

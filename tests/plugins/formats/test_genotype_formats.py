@@ -182,3 +182,10 @@ def test_a_dosage_table_with_snps_in_rows_keeps_places_and_alleles(tmp_path):
     assert data.features.to_pylist() == [
         {"feature_id": "rs1", "chromosome": "1", "cm": 0.5, "position": 9, "allele": "G", "other_allele": "A"}
     ]
+
+
+def test_a_name_with_a_space_in_a_bim_file_is_named_as_the_cause(bed):
+    bim = bed.with_suffix(".bim")
+    bim.write_text(bim.read_text().replace("rs_0", "rs 0"))
+    with pytest.raises(gf.GenoframeError, match=r"set\.bim: Line 1 .* white space"):
+        gf.read(bed)
