@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -85,13 +86,17 @@ def main() -> None:
         train = ("train", table, "--target", "label", *out)
         seconds, megabytes = time_and_memory(*train)
         data = gf.read(table)
-        one, two = (best_seconds(lambda n=n: gf.evaluate("signature", data, "label", n_jobs=n), 1) for n in (1, 2))
+        # The second run on two cores finds the workers of the first still there.
+        one, two, again = (
+            best_seconds(partial(gf.evaluate, "signature", data, "label", n_jobs=n), 1) for n in (1, 2, 2)
+        )
         stop = max(seconds_to_stop(delay, *train, "--seed", index + 1) for index, delay in enumerate((0.5, 2, 4, 8)))
     rows = [
         ["`genoframe demo`", f"{demo:.1f} s"],
         ["the same without the checks and the report", f"{bare:.1f} s, so they add {demo / bare - 1:.0%}"],
         ["`genoframe train` on 500 x 55,000", f"{seconds:.0f} s, {megabytes:,.0f} MB with its workers"],
         ["its 50 folds on one core and on two", f"{one:.1f} s and {two:.1f} s: {one / two:.2f} times faster"],
+        ["on two again, with the workers already started", f"{again:.1f} s: {one / again:.2f} times faster"],
         ["from Ctrl-C to exit, the longest of four", f"{stop:.2f} s"],
     ]
     print_table("Whole commands", ["work", "measured"], rows)

@@ -20,6 +20,8 @@ from .errors import counted as counted
 from .errors import import_extra as import_extra
 from .errors import listing as listing
 from .errors import suggest as suggest
+from .genome import Layout as Layout
+from .genome import lay_out as lay_out
 from .inputs import check_number as check_number
 from .inputs import class_codes as class_codes
 from .inputs import covariate_matrix as covariate_matrix

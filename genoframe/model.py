@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from . import model_file
-from .arrays import Array, blocks, is_missing
+from . import admission, model_file
+from .arrays import Array
 from .columns import as_text
 from .dataset import Dataset
 from .errors import GenoframeError, counted, listing
@@ -31,10 +31,6 @@ from .validation.metrics import Predictions, measure
 
 logger = logging.getLogger(__name__)
 
-MOST_ABSENT_WEIGHT = 0.1
-"""The share of the model's weight that features absent from a file may carry."""
-MOST_MISSING_WEIGHT = 0.5
-"""The share that one sample's own gaps may carry before it gets no call."""
 FEATURE_COLUMNS = ("feature_id", "symbol", "chromosome", "position", "cm", "allele", "other_allele")
 
 
@@ -180,12 +176,12 @@ class Model(Presentable):
         return match_features(data, self.features, self.kind)
 
     def _answer(self, data: Dataset, matched: Matched, adjusted: bool) -> tuple[pa.Table, list[Note], Predictions]:
-        notes = [*map(Note, matched.notes), *self._absences(matched.present, data)]
-        X, reasons = self._without_infinity(matched.X)
+        notes = [*map(Note, matched.notes), *admission.absent_features(self, matched.present, data)]
+        X, reasons = admission.without_infinity(matched.X)
         context: dict[str, Any] = {"features": self.features}
-        objections = [reasons, self._gaps(X), self._foreign_calls(X)]
+        objections = [reasons, admission.heavy_gaps(self, X), admission.foreign_calls(self, X)]
         if adjusted:
-            notes += self._covariate_notes(data)
+            notes += admission.covariate_notes(self, data)
             context["covariates"] = self.covariates.transform(data.samples)
             objections.append(self.covariates.objections(data.samples))
         with one_blas_thread():
@@ -208,59 +204,6 @@ class Model(Presentable):
         probabilities = np.empty((len(X), 0)) if response.probabilities is None else response.probabilities
         predicted = response.predictions[rows].astype(int if self.classes else float)
         return pa.table(columns), notes, Predictions(rows, predicted, predicted, probabilities[rows], 0.0 * rows)
-
-    def _absences(self, present: Array, data: Dataset) -> list[Note]:
-        absent = self.signature_columns[~present[self.signature_columns]]
-        names = listing(self.features["feature_id"].take(absent).to_pylist(), 12)
-        share = float(self.shares[absent].sum())
-        if not present.any():
-            raise GenoframeError(
-                f"None of the model's features ({listing(self.features['feature_id'][:3].to_pylist())}, ...) is in the "
-                f"data ({listing(data.feature_ids[:3])}, ...). For another platform, map both to gene symbols with "
-                "--annotation, and train with --common-with."
-            )
-        if share > MOST_ABSENT_WEIGHT:
-            raise GenoframeError(
-                f"The data lack {counted(len(absent), 'feature')} with {share:.0%} of the model's weight, and at most "
-                f"{MOST_ABSENT_WEIGHT:.0%} can be imputed: {names}. Add them, or train again with --common-with."
-                + (" For another platform, also give --annotation for both." if self.kind == "expression" else "")
-            )
-        text = f"Absent, and imputed from the training data ({share:.1%} of the model's weight): {names}."
-        return [Note(text, warning=True)] if len(absent) else []
-
-    @staticmethod
-    def _without_infinity(X: Array) -> tuple[Array, list[str | None]]:
-        infinite: Array = np.asarray(np.isinf(X).any(axis=1)) if X.dtype.kind == "f" else np.zeros(len(X), bool)
-        reason = "it has infinite values, as the logarithm of 0 gives"
-        return np.where(np.isinf(X), np.nan, X) if infinite.any() else X, [reason if bad else None for bad in infinite]
-
-    def _gaps(self, X: Array) -> list[str | None]:
-        used = self.signature_columns
-        shares = np.concatenate([is_missing(X[rows][:, used]) @ self.shares[used] for rows in blocks(*X.shape)])
-        return [
-            f"its missing values carry {share:.0%} of the model's weight" if share > MOST_MISSING_WEIGHT else None
-            for share in shares
-        ]
-
-    def _foreign_calls(self, X: Array) -> list[str | None]:
-        if not self.provenance["markers_are_binary"]:
-            return [None] * len(X)
-        reason = "it has calls of 2, and the model's markers are coded 0 and 1"
-        return [reason if highest > 1 else None for highest in X.max(axis=1)]
-
-    def _covariate_notes(self, data: Dataset) -> list[Note]:
-        notes = []
-        for name in self.covariates.levels:
-            if name in data.samples.column_names:
-                if gaps := as_text(data.samples[name]).count(None):
-                    notes.append(Note(f"'{name}' is missing for {counted(gaps, 'sample')}, which get its average."))
-            elif self.kind == "genotypes":
-                notes.append(Note(f"The samples have no '{name}', so predictions are free of its effect."))
-            else:
-                raise GenoframeError(
-                    f"The model needs the covariate '{name}'. Give a sample sheet (--samples) with it."
-                )
-        return notes
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .gfm file: JSON and arrays, with no pickle."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from sklearn.metrics import roc_curve
 
 from ..analysis import display_names, standardised
 from ..arrays import Array
+from ..genome import lay_out
 from ..protocols import Figure
 from ..validation.metrics import TITLES, Predictions
 
@@ -154,40 +154,16 @@ def heat_map(analysis: Analysis) -> Figure:
     return Figure("heat-map", "Heat map of the signature", draw, caption, (7.0, 1.3 + 0.145 * len(columns)))
 
 
-def _natural(name: str) -> list[tuple[bool, int | str]]:
-    return [(not part.isdigit(), int(part) if part.isdigit() else part) for part in re.findall(r"\d+|\D+", name)]
-
-
 def along_genome(model: Model) -> Figure | None:
     """None if the features have no places."""
-    features = model.features
-    places = {
-        name: np.nan_to_num(features[name].cast("float64").to_numpy())
-        for name in ("cm", "position")
-        if name in features.column_names
-    }
-    where = next((values for values in places.values() if values.any()), None)
-    if where is None or "chromosome" not in features.column_names or model.weights.meaning == "equal":
+    layout, weights = lay_out(model.features), model.weights
+    if np.isnan(layout.places).all() or weights.meaning == "equal":
         return None
-    chromosomes = np.array(features["chromosome"].fill_null("?").to_pylist())
 
     def draw(figure: Any) -> None:
-        axes, start, ticks = figure.subplots(), 0.0, []
-        names = sorted(set(chromosomes.tolist()), key=_natural)
-        x, shade = np.zeros(len(where)), np.zeros(len(where), bool)
-        for index, name in enumerate(names):
-            own = chromosomes == name
-            x[own], shade[own] = start + where[own] - where[own].min(), index % 2
-            ticks.append(start + np.ptp(where[own]) / 2)
-            start = x[own].max() + 0.03 * np.ptp(where)
-        for shown, colour in ((~shade, "C0"), (shade, "C5")):
-            shown = shown & model.weights.used
-            axes.plot(x[shown], model.weights.magnitudes[shown], ".", color=colour, markersize=3, rasterized=True)
-        step = 1 + len(names) // 30
-        axes.set_xticks(ticks[::step], _short(names[::step], 18), fontsize=7)
-        axes.set(
-            xlabel="Chromosome", ylabel="Importance" if model.weights.meaning == "importance" else "Size of effect"
-        )
+        axes = figure.subplots()
+        layout.draw(axes, np.where(weights.used, weights.magnitudes, np.nan))
+        axes.set_ylabel("Importance" if weights.meaning == "importance" else "Size of effect")
 
     return Figure("genome", "Weight along the genome", draw, size=(7.0, 2.8))
 

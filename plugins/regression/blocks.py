@@ -13,7 +13,6 @@ import genoframe as gf
 from . import findings
 from .chains import Chains
 from .design import Design, build_design, estimate_rate
-from .genome import Layout, lay_out
 from .linear import FixedEffects, LinearModel, linear_scores
 
 FIRST_SWEEPS, MOST_SWEEPS = 2000, 64_000
@@ -46,10 +45,10 @@ class BernoulliRegression(LinearModel, gf.Selector):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _lay_out(self, features: pa.Table) -> Layout:
-        return lay_out(features)
+    def _lay_out(self, features: pa.Table) -> gf.Layout:
+        return gf.lay_out(features)
 
-    def _link(self, design: Design, layout: Layout) -> None:
+    def _link(self, design: Design, layout: gf.Layout) -> None:
         """Independent SNPs need no links."""
 
     def fit(
@@ -87,7 +86,7 @@ class BernoulliRegression(LinearModel, gf.Selector):
         y: gf.Array,
         fixed: FixedEffects,
         features: pa.Table,
-        layout: Layout,
+        layout: gf.Layout,
         progress: gf.Progress | None,
     ) -> None:
         design = build_design(X, layout.order, self.n_jobs)
@@ -107,7 +106,7 @@ class BernoulliRegression(LinearModel, gf.Selector):
             draws = draws.join(chains.sample(self.n_sweeps_))
         if self.converged_:
             probable = runs.filter(pc.field("probability") >= findings.LEAST_BLOCK_PROBABILITY)
-            self.blocks_ = findings.block_table(probable, layout.order, features)
+            self.blocks_ = findings.block_table(probable, layout, features)
         self.inclusion_probabilities_[layout.order] = draws.probabilities
         self.coef_[layout.order] = draws.effects * design.factors * unit
         self.noise_variance_ = float(draws.traces[:, :, 0].mean()) * unit**2
@@ -126,7 +125,7 @@ class BernoulliRegression(LinearModel, gf.Selector):
                 f"the inclusion probabilities are unreliable. Try --sweeps {max(4 * self.n_sweeps_, 10_000)}.",
                 warning=True,
             )
-        yield findings.probability_figure(layout, features, self.inclusion_probabilities_, self.converged_)
+        yield findings.probability_figure(layout, self.inclusion_probabilities_, self.converged_)
         known = [
             name for name in ("feature_id", "chromosome", "position", "cm", "allele") if name in features.schema.names
         ]
@@ -170,12 +169,12 @@ class BlockRegression(BernoulliRegression):
         super().__init__(n_iter, burn_in, n_chains, max_features, n_jobs, random_state)
         self.recombination_rate = recombination_rate
 
-    def _lay_out(self, features: pa.Table) -> Layout:
+    def _lay_out(self, features: pa.Table) -> gf.Layout:
         if self.recombination_rate is not None:
             gf.check_number("recombination_rate", self.recombination_rate, 0)
-        return lay_out(features, physical=self.recombination_rate is not None)
+        return gf.lay_out(features, physical=self.recombination_rate is not None)
 
-    def _link(self, design: Design, layout: Layout) -> None:
+    def _link(self, design: Design, layout: gf.Layout) -> None:
         given = self.recombination_rate
         self.rate_ = estimate_rate(design, layout) if given is None else float(given)
         self.distance_unit_ = layout.unit

@@ -8,7 +8,6 @@ from scipy.optimize import minimize_scalar
 import genoframe as gf
 
 from . import _sampler
-from .genome import Layout
 
 TILE = 128
 """Samples per tile; see ext/block_columns.h."""
@@ -54,7 +53,7 @@ class Design:
     linked: gf.Array
     """Shape (n_snps + 1,): 0 where a chromosome starts."""
 
-    def link(self, layout: Layout, rate: float) -> None:
+    def link(self, layout: gf.Layout, rate: float) -> None:
         """Tie neighbours together, at a recombination rate per unit of the layout."""
         self.linked[:-1] = ~layout.starts
         recombination = np.maximum(rate * np.diff(layout.places, prepend=0), LEAST_RECOMBINATION)
@@ -159,7 +158,7 @@ def _correlate(design: Design, snps: slice) -> None:
     design.signs[:, snps] = np.where(correlations[rows, best] < -1e-4, -1, 1)
 
 
-def estimate_rate(design: Design, layout: Layout) -> float:
+def estimate_rate(design: Design, layout: gf.Layout) -> float:
     """The rate, per unit of the layout, at which h / (1 + distance * rate) best fits r^2 beyond chance.
 
     Alleles of unlike frequency have a low r^2 at any distance. Hence the height h, and hence only the more variable

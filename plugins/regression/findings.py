@@ -13,7 +13,6 @@ import genoframe as gf
 
 from .chains import QUANTITIES, Draws, diagnose
 from .design import Design
-from .genome import Layout, chromosome_names, numbers
 from .linear import is_word
 
 if TYPE_CHECKING:
@@ -29,7 +28,7 @@ BLOCK_SCHEMA = pa.schema(
 )
 
 
-def find_runs(draws: Draws, design: Design, layout: Layout) -> pa.Table:
+def find_runs(draws: Draws, design: Design, layout: gf.Layout) -> pa.Table:
     """Runs of neighbours that stand out from the rest, the most probable first. Places count in genome order."""
     probabilities = draws.probabilities
     high = probabilities >= np.clip(3 * probabilities.mean(), 0.1, 0.5)
@@ -65,15 +64,14 @@ def judge(draws: Draws, runs: pa.Table) -> pa.Table:
     return pa.table({"quantity": names, "r_hat": r_hats.round(3), "effective_size": sizes.round(), "passed": passed})
 
 
-def block_table(blocks: pa.Table, order: gf.Array, features: pa.Table) -> pa.Table:
+def block_table(blocks: pa.Table, layout: gf.Layout, features: pa.Table) -> pa.Table:
     """Blocks with their places and the ids of their SNPs."""
-    ids, names = features["feature_id"].to_pylist(), chromosome_names(features)
-    positions, cm = numbers(features, "position"), numbers(features, "cm")
+    ids, order, cm = features["feature_id"].to_pylist(), layout.order, layout.cm
     rows = []
     for number, block in enumerate(blocks.to_pylist(), 1):
         members, lead = order[block["start"] : block["stop"]], order[block["lead"]]
-        placed = [int(position) for position in positions[members] if position > 0]
-        row: dict[str, Any] = {"block": number, "chromosome": names[lead]}
+        placed = [int(position) for position in layout.positions[members] if position > 0]
+        row: dict[str, Any] = {"block": number, "chromosome": layout.names[lead]}
         row |= {"start": min(placed, default=None), "end": max(placed, default=None)}
         if np.any(cm > 0):
             row |= {"start_cm": cm[members].min(), "end_cm": cm[members].max()}
@@ -105,35 +103,17 @@ def block_outputs(blocks: pa.Table) -> Iterator[gf.Output]:
         yield gf.Note(f"No BED interval for {gf.counted(len(blocks) - len(lines), 'block')} without base positions.")
 
 
-def probability_figure(layout: Layout, features: pa.Table, probabilities: gf.Array, converged: bool) -> gf.Figure:
+def probability_figure(layout: gf.Layout, probabilities: gf.Array, converged: bool) -> gf.Figure:
     caption = "The posterior probability that each SNP has an effect. SNPs in strong linkage share it."
     return gf.Figure(
         "inclusion_probabilities",
         "Inclusion probabilities" if converged else "Inclusion probabilities (not converged)",
-        partial(_draw_probabilities, layout, features, probabilities),
+        partial(_draw_probabilities, layout, probabilities),
         caption if converged else "The chains have not converged: read nothing into these peaks.",
     )
 
 
-def _draw_probabilities(layout: Layout, features: pa.Table, probabilities: gf.Array, figure: Figure) -> None:
+def _draw_probabilities(layout: gf.Layout, probabilities: gf.Array, figure: Figure) -> None:
     axes = figure.subplots()
-    names, placed = chromosome_names(features), ~np.isnan(layout.places)
-    parts = [np.flatnonzero(layout.chromosomes == number) for number in np.unique(layout.chromosomes[placed])]
-    tracks = [(names[layout.order[snps[0]]] or "", snps, layout.places[snps]) for snps in parts]
-    length = sum(float(np.ptp(places)) for _, _, places in tracks)
-    if len(unplaced := np.flatnonzero(~placed)):
-        tracks.append(("no place", unplaced, np.linspace(0, length / 20 or len(unplaced), len(unplaced))))
-    offset, ticks = 0.0, []
-    for number, (_, snps, places) in enumerate(tracks):
-        x = places - places[0] + offset if len(tracks) > 1 else places
-        heights = probabilities[layout.order[snps]]
-        axes.plot(x, heights, ".", color=("C0", "0.55")[number % 2], markersize=3, rasterized=len(placed) > 2000)
-        ticks.append((x[0] + x[-1]) / 2)
-        offset = x[-1] + length / 200
-    if len(tracks) > 1:
-        step = -(-len(tracks) // 30)
-        axes.set_xticks(ticks[::step], [name for name, _, _ in tracks[::step]], fontsize="small", parse_math=False)
-        axes.set_xlabel("Chromosome")
-    else:
-        axes.set_xlabel(f"Position ({layout.unit})" if parts else "SNP")
+    layout.draw(axes, probabilities)
     axes.set(ylabel="Inclusion probability", ylim=(-0.02, 1.02))

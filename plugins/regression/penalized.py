@@ -9,7 +9,6 @@ import numpy as np
 
 import genoframe as gf
 
-from .genome import lay_out
 from .linear import FixedEffects, LinearModel
 from .paths import LassoPath, Path, RidgePath
 
@@ -79,7 +78,7 @@ class _Sparse(_Penalized):
         """Fit with the best of the penalties that keep to `limit` features, and return its weight of fusion."""
         X, y, fixed = self._begin_fit(X, y, covariates)
         folds = self._folds(y, groups)
-        layout = lay_out(gf.feature_table(features, X.shape[1])).keep(gf.varies(X))
+        layout = gf.lay_out(gf.feature_table(features, X.shape[1])).keep(gf.varies(X))
         self.coef_, self.alpha_, self.error_variance_ = np.zeros(X.shape[1]), 0.0, float(fixed.remove(y).var())
         if not len(layout.order) or fixed.explains(y):
             self._fit_fixed(fixed, y)

@@ -3,9 +3,11 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import genoframe as gf
+from genoframe.provenance import fingerprints
 
 HERE = Path(__file__).parent
 
@@ -30,3 +32,8 @@ def test_stored_datasets_keep_their_tables(folder):
     assert parquet.to_arrow().equals(arrow.to_arrow())
     assert parquet.samples.column_names == ["sample_id", "label", "value", "patient", "age", "split"]
     assert (genotypes.kind, genotypes.X.shape, genotypes.features["allele"][0].as_py()) == ("genotypes", (24, 8), "A")
+
+
+def test_a_samples_fingerprint_is_the_one_that_stored_models_hold():
+    calls = (np.arange(200) % 3).astype(np.int8)[None]
+    assert fingerprints(calls, np.arange(1), np.arange(200), ["s1"]) == ["62b937b81e29"]

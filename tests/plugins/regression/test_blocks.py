@@ -4,7 +4,6 @@ import pytest
 from matplotlib.figure import Figure
 
 import genoframe as gf
-from genoframe_plugins.regression.genome import lay_out
 
 
 def sampler(**parameters):
@@ -100,7 +99,7 @@ def test_layout_takes_each_chromosome_in_the_unit_that_it_has():
             "cm": [3.0, 0, 2, 1, 0, 0, 0, None],
         }
     )
-    genetic, physical = lay_out(features), lay_out(features, physical=True)
+    genetic, physical = gf.lay_out(features), gf.lay_out(features, physical=True)
     assert genetic.order.tolist() == physical.order.tolist() == [4, 2, 5, 1, 3, 0, 6, 7]
     assert genetic.starts.tolist() == [True, False, True, False, True, False, True, True]
     assert (genetic.unit, genetic.places[:6].tolist()) == ("cM", [0, 2, 0.5, 4.5, 1, 3])

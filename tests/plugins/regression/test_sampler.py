@@ -9,7 +9,6 @@ import genoframe as gf
 from genoframe_plugins.regression import _sampler, chains
 from genoframe_plugins.regression.chains import diagnose
 from genoframe_plugins.regression.design import LEAST_RECOMBINATION, build_design, padded
-from genoframe_plugins.regression.genome import lay_out
 from reference import block_posterior
 
 
@@ -69,7 +68,7 @@ def test_the_screen_and_the_vector_code_change_no_draw(population, n_samples, mi
     X, y, features = population(n_samples, 203, missing=missing)
     y += X[:, ::20].clip(0).sum(axis=1) * 6 / np.sqrt(n_samples)
     y[0] += 10
-    layout = lay_out(features).keep(np.nanstd(gf.as_floats(X), axis=0) > 0)
+    layout = gf.lay_out(features).keep(np.nanstd(gf.as_floats(X), axis=0) > 0)
     design = build_design(X, layout.order)
     design.link(layout, 0.5)
     fast, plain = run_chain(design, y), run_chain(design, y, vectorised=False)
