@@ -63,16 +63,29 @@ def shrink(double[::1] values, const unsigned char[::1] starts, double sparsity,
         shrink_values(&values[0], &starts[0], values.shape[0], sparsity, fusion)
 
 
-cdef void multiply(const double[:, ::1] gram, const double *vector, double *out) noexcept nogil:
-    cdef Py_ssize_t size = gram.shape[0], i
+cdef void multiply(const double[:, ::1] rows, bint by_steps, const double *vector, double *out) noexcept nogil:
+    cdef Py_ssize_t size = rows.shape[0], i
+    cdef double factor
     memset(out, 0, size * sizeof(double))
     for i in range(size):
-        if vector[i] != 0:
-            gf_add_row(out, &gram[i, 0], vector[i], size)
+        factor = vector[i] - vector[i - 1] if by_steps and i else vector[i]
+        if factor != 0:
+            gf_add_row(out, &rows[i, 0], factor, size)
+
+
+def tail_sums(const double[:, ::1] gram):
+    """Row i is the sum of the rows from i on."""
+    cdef Py_ssize_t size = gram.shape[0], i
+    cdef double[:, ::1] sums = np.array(gram)
+    with nogil:
+        for i in range(size - 2, -1, -1):
+            gf_add_row(&sums[i, 0], &sums[i + 1, 0], 1, size)
+    return np.asarray(sums)
 
 
 def descend(
     const double[:, ::1] gram,
+    const double[:, ::1] rows,
     const double[::1] targets,
     double[::1] coef,
     const unsigned char[::1] starts,
@@ -81,6 +94,7 @@ def descend(
     double tolerance,
     Py_ssize_t max_steps,
 ):
+    """`rows` is `gram`, or with fusion its `tail_sums`: fused effects have far fewer steps than members."""
     cdef Py_ssize_t size = coef.shape[0], i, _step
     cdef double[:, ::1] work = np.empty((5, size))
     # Each point travels with its product with `gram`, so that a step takes one multiplication.
@@ -94,14 +108,14 @@ def descend(
     with nogil:
         for i in range(size):
             curvature = max(curvature, gram[i, i])
-        multiply(gram, &coef[0], coef_product)
+        multiply(rows, fusion > 0, &coef[0], coef_product)
         memcpy(ahead, &coef[0], size * sizeof(double))
         memcpy(ahead_product, coef_product, size * sizeof(double))
         for _step in range(max_steps):
             for i in range(size):
                 trial[i] = ahead[i] + (targets[i] - ahead_product[i]) / curvature
             shrink_values(trial, &starts[0], size, sparsity / curvature, fusion / curvature)
-            multiply(gram, trial, trial_product)
+            multiply(rows, fusion > 0, trial, trial_product)
             bend = length = largest = against = 0
             for i in range(size):
                 move = trial[i] - ahead[i]

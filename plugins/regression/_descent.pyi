@@ -3,8 +3,10 @@ from genoframe import Array
 def shrink(values: Array, starts: Array, sparsity: float, fusion: float) -> None:
     """The proximal step of `sparsity * sum|b| + fusion * sum|b[j] - b[j-1]|`, in place. `starts` cuts the chain."""
 
+def tail_sums(gram: Array) -> Array: ...
 def descend(
     gram: Array,
+    rows: Array,
     targets: Array,
     coef: Array,
     starts: Array,

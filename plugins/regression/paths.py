@@ -9,6 +9,8 @@ from . import _descent
 from .linear import FixedEffects
 
 LONGEST_REACH = 16
+MOST_BYTES_KEPT = 64 << 20
+"""Of products, between penalties: every inner fold holds its own."""
 
 
 class Path:
@@ -89,6 +91,8 @@ class LassoPath(Path):
             # A run of fused effects would otherwise grow by one neighbour in each round.
             reach *= 2
             working |= maximum_filter1d(spreading, 2 * min(reach, LONGEST_REACH) + 1)
+        if self._gram.nbytes > MOST_BYTES_KEPT:
+            self._columns, self._gram = np.empty(0, np.intp), np.empty((0, 0))
         return self.coef.copy()
 
     def _entering(self, alpha: float, working: gf.Array) -> gf.Array:
@@ -127,8 +131,10 @@ class LassoPath(Path):
         coef = self.coef[columns]
         tolerance = self.precision * max(alpha, 1e-4 * self.steepest)
         steps = int(np.clip(1e9 // gram.size, 100, 10_000))
+        fusion = alpha * self.fusion
+        rows = _descent.tail_sums(gram) if fusion else gram
         for _ in range(20):
-            if _descent.descend(gram, targets, coef, starts, alpha, alpha * self.fusion, tolerance, steps):
+            if _descent.descend(gram, rows, targets, coef, starts, alpha, fusion, tolerance, steps):
                 break
         self.coef[columns] = coef
         self.slopes = self.gradient(self.outcome - adjusted @ coef)
