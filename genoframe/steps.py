@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .arrays import Array, gather
+from .arrays import Array, gather, is_genotypes
 from .protocols import Saveable, input_for
 
 
@@ -57,4 +57,7 @@ class Selector(Transformer, SelectorMixin):
 
     def transform(self, X: Any) -> Array:
         matrix, kept = self.new_input(X), self.get_support(indices=True)
-        return matrix if len(kept) == matrix.shape[1] else gather(matrix, np.arange(len(matrix)), kept)
+        # A later step may work on floats in place. Genotypes are too large to copy for nothing.
+        if len(kept) == matrix.shape[1] and is_genotypes(matrix):
+            return matrix
+        return gather(matrix, np.arange(len(matrix)), kept)

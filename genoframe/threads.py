@@ -1,10 +1,11 @@
 """Threads for kernels that release the GIL."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from threading import Lock, get_ident
+from queue import SimpleQueue
+from threading import Lock, Thread, get_ident
 from typing import Self, TypeVar
 
 from joblib import cpu_count
@@ -28,7 +29,9 @@ class Threads:
 
     def __init__(self, n_jobs: int | None) -> None:
         self.count = thread_count(n_jobs)
-        self._helpers = ThreadPoolExecutor(max(1, self.count - 1))
+        # Not an executor: those refuse work once the main thread has ended, which a host's own thread may outlive.
+        self._helpers: list[Thread] = []
+        self._calls: SimpleQueue[tuple[Future[None], Callable[[], None]] | None] = SimpleQueue()
         self._failures: list[BaseException] = []
 
     def __enter__(self) -> Self:
@@ -37,7 +40,16 @@ class Threads:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if error:
             self._failures.append(error)
-        self._helpers.shutdown()
+        for _ in self._helpers:
+            self._calls.put(None)
+        for helper in self._helpers:
+            helper.join()
+
+    def _help(self) -> None:
+        for call, serve in iter(self._calls.get, None):
+            if call.set_running_or_notify_cancel():
+                serve()
+                call.set_result(None)
 
     @property
     def stopping(self) -> bool:
@@ -57,12 +69,17 @@ class Threads:
             except BaseException as error:
                 self._failures.append(error)
 
-        helpers = [self._helpers.submit(serve) for _ in range(min(self.count, len(work)) - 1)]
+        calls = [Future[None]() for _ in range(min(self.count, len(work)) - 1)]
+        for call in calls:
+            self._calls.put((call, serve))
+        while len(self._helpers) < len(calls):
+            (helper := Thread(target=self._help, daemon=True)).start()
+            self._helpers.append(helper)
         serve()
-        for helper in helpers:
+        for call in calls:
             # Short work can be done before a helper has woken.
-            if not helper.cancel():
-                helper.result()
+            if not call.cancel():
+                call.result()
         if self._failures:
             raise self._failures[0]
         return [results[index] for index in range(len(work))]

@@ -18,6 +18,8 @@ from .metrics import Predictions
 NO_INFORMATION = "no information"
 COVARIATES_ALONE = "covariates alone"
 BATCH_ALONE = "batch alone"
+FEWEST_LEFT = 5
+"""Degrees of freedom, for a correlation net of the covariates."""
 
 
 def baselines(study: Study) -> dict[str, Callable[[Array, Array], Result]]:
@@ -47,11 +49,19 @@ def _predict(study: Study, table: pa.Table, train: Array, test: Array) -> Result
     return Result(predictions, probabilities, np.empty(0, np.int32), np.empty((0, len(test))), np.array(0.0))
 
 
-def net_of_covariates(study: Study, held_out: Predictions, baseline: Predictions) -> Predictions:
-    """What least squares on the covariates leaves of a number and of its predictions."""
+def net_of_covariates(study: Study, held_out: Predictions, fits: list[Result]) -> Predictions | None:
+    """What least squares on the covariates leaves of a number, and of one repeat's predictions without them.
+
+    Predictions with them would not do: each fold's error in their effects runs against its held-out samples.
+    """
+    neutral = [fit.neutral_predictions if len(fit.neutral_predictions) else fit.predictions for fit in fits]
+    values = np.column_stack([held_out.observed, np.concatenate(neutral) - held_out.levels])
+    # Folds differ by a constant, which can be taken off if they are large enough to show it.
+    folds = np.arange(len(fits)).repeat([len(part) for part in neutral]) * (len(values) >= 5 * len(fits))
     coded = Covariates.fit(study.covariates).transform(study.covariates)
-    design = np.column_stack([np.ones(len(study.y)), *([] if coded is None else [coded])])[held_out.rows]
-    # Taking off the baseline first cancels each fold's own error in the covariates' effects.
-    values = np.column_stack([held_out.observed, held_out.predicted - baseline.predicted])
-    observed, predicted = (values - design @ np.linalg.lstsq(design, values)[0]).T
+    design = np.column_stack([folds[:, None] == np.unique(folds), *([] if coded is None else [coded[held_out.rows]])])
+    slopes, _, rank, _ = np.linalg.lstsq(design.astype(float), values)
+    if len(values) - rank < FEWEST_LEFT:
+        return None
+    observed, predicted = (values - design @ slopes).T
     return replace(held_out, observed=observed, predicted=predicted, levels=np.zeros(len(values)))

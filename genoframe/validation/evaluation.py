@@ -20,7 +20,7 @@ from ..protocols import Note
 from ..settings import Settings
 from ..splits import Split
 from ..study.study import Study, prepare
-from .baselines import COVARIATES_ALONE, baselines, net_of_covariates
+from .baselines import baselines, net_of_covariates
 from .design import Design, design
 from .folds import LARGEST_SIGNATURE, Result, Task
 from .intervals import draw_metrics, interval, intervals
@@ -186,10 +186,12 @@ class Evaluation(Presentable):
     @cached_property
     def partial_r(self) -> tuple[float, float, float] | None:
         """For a number with covariates: r among samples that are alike in them, and its 95% limits."""
-        if self.classes or COVARIATES_ALONE not in self.baselines:
+        if self.classes or not self.study.covariates.num_columns:
             return None
-        pairs = zip(self.rounds, self.baselines[COVARIATES_ALONE].rounds, strict=True)
-        rounds = [net_of_covariates(self.study, *pair) for pair in pairs]
+        fits, pairs = iter(self.results), zip(self.rounds, self.design.rounds, strict=True)
+        found = [net_of_covariates(self.study, one, list(islice(fits, len(splits)))) for one, splits in pairs]
+        if not (rounds := [one for one in found if one]):
+            return None
         estimate = measure(rounds)["r"]
         return estimate, *interval(self._draw(rounds)["r"], estimate)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -40,6 +40,8 @@ class Result:
     random_predictions: Array
     """One row for each random set of features, if any was tried."""
     seconds: Array
+    neutral_predictions: Array = field(default_factory=lambda: np.empty(0))
+    """For a number with covariates: the predictions with those at their training averages."""
 
 
 def run_task(study: Study, task: Task, n_threads: int = 1) -> Result:
@@ -58,11 +60,14 @@ def run_task(study: Study, task: Task, n_threads: int = 1) -> Result:
             probabilities[:, fitted.classes_] = response.probabilities
         used = np.flatnonzero(fitted.weigh().used).astype(np.int32)
         seconds = np.array(time.perf_counter() - start)
+        neutral = np.empty(0)
+        if covariates is not None and not n_classes:
+            neutral = fitted.predict(study.matrix(task.test), features=study.features).ravel()
         is_short = 0 < len(used) <= min(LARGEST_SIGNATURE, len(study.columns) / 2)
         at_random = (
             _random_sets(study, task, fitted, coding, len(used)) if task.try_random_sets and is_short else no_sets
         )
-    return Result(response.predictions.astype(task.y.dtype), probabilities, used, at_random, seconds)
+    return Result(response.predictions.astype(task.y.dtype), probabilities, used, at_random, seconds, neutral)
 
 
 def _random_sets(study: Study, task: Task, fitted: Pipeline, coding: Covariates, size: int) -> Array:

@@ -120,7 +120,7 @@ class IFFS(gf.Selector):
                 f"iffs: the {self._criterion} rule takes two classes, not {codes.max() + 1}. Put it inside a coder "
                 "such as oaa-paa, or use the shrunken score."
             )
-        if any((np.bincount(np.concatenate(split), minlength=len(X)) != 1).any() for split in splits):
+        if any(not np.array_equal(np.sort(np.concatenate(split)), np.arange(len(X))) for split in splits):
             raise gf.GenoframeError("iffs: each split of cv must train on exactly the samples that it does not test.")
         return LdaScorer(X, codes, splits, rule, self.shrinkage or 0.0, budget, threads)
 

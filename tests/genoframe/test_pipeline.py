@@ -125,3 +125,10 @@ def test_a_predictor_can_report_on_a_covariate_that_it_got_as_a_column():
     fitted = gf.Pipeline([gf.create("thinning", n_experts=1)]).fit(X, y, covariates=y[:, None] + X[:, :1] / 20)
     (experts,) = fitted.outputs()
     assert experts.table["feature_id"].to_pylist() == ["covariate0"]
+
+
+def test_a_step_that_works_in_place_after_a_selector_spares_the_callers_data():
+    X = np.random.default_rng(0).normal(5, 2, (20, 4))
+    given = X.copy()
+    gf.Pipeline([gf.create("variance-filter"), StandardScaler(copy=False), gf.create("lda")]).fit(X, np.arange(20) % 2)
+    np.testing.assert_array_equal(X, given)

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -41,3 +43,13 @@ def test_a_tally_counts_every_thread_but_reports_from_the_callers():
         gf.thread_map(work, [2, 3], 2)
     assert {thread for thread, *_ in reports} == {threading.get_ident()}
     assert reports[-1][1:] == ("Work", 5, 5)
+
+
+def test_threads_serve_a_thread_that_outlives_the_main_one():
+    program = (
+        "import threading, genoframe as gf; each = gf.thread_map\n"
+        "def work(): threading.main_thread().join(); print(each(abs, [-1, -2], 2))\n"
+        "threading.Thread(target=work).start()"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=120)
+    assert done.stdout == "[1, 2]\n", done.stderr

@@ -205,3 +205,13 @@ def test_partial_r_is_the_correlation_within_the_levels_of_a_covariate(effect):
         within = [part["observed"].corr(part["prediction"]) for _, part in rows.groupby(rows["observed"] > 5)]
         assert estimate == pytest.approx(np.mean(within), abs=0.02)
     assert gf.evaluate(gf.create("ridge"), data, "weight", repeats=1).partial_r is None
+
+
+@pytest.mark.parametrize("name", ["gblup", "knn-regressor"])
+def test_partial_r_of_noise_is_near_zero_whether_or_not_covariates_are_shrunk(name):
+    rng = np.random.default_rng(0)
+    herd = np.arange(200) % 40
+    y = rng.normal(size=40)[herd] + rng.normal(size=200)
+    data = with_columns(gf.Dataset(rng.integers(0, 3, (200, 100))), weight=y, herd=[f"herd{code}" for code in herd])
+    _, low, high = gf.evaluate(gf.create(name), data, "weight", covariates="herd", repeats=2).partial_r
+    assert -0.4 < low < 0 < high < 0.4
