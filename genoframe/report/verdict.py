@@ -55,13 +55,25 @@ def _beats(evaluation: Evaluation, baseline: str) -> bool:
     return interval(evaluation.draws[metric] - np.maximum(rival.draws[metric], 0), gain)[0] > 0
 
 
+def _ranks_beyond_covariates(evaluation: Evaluation) -> bool:
+    """A strong covariate, such as sex, can hide a real gain in the overall r."""
+    return evaluation.partial_r is not None and evaluation.partial_r[1] > 0
+
+
 def _rivals(evaluation: Evaluation) -> list[str]:
-    return [
-        f"{subject} {evaluation.baselines[name].describe(evaluation.headline)}; "
-        f"the model is {'' if _beats(evaluation, name) else 'not '}clearly better."
-        for name, subject in ((BATCH_ALONE, "The batch alone scores"), (COVARIATES_ALONE, "The covariates alone score"))
-        if name in evaluation.baselines
-    ]
+    sentences = []
+    for name, subject in ((BATCH_ALONE, "The batch alone scores"), (COVARIATES_ALONE, "The covariates alone score")):
+        if name in evaluation.baselines:
+            judgement = f"; the model is {'' if _beats(evaluation, name) else 'not '}clearly better"
+            is_settled = name == COVARIATES_ALONE and _ranks_beyond_covariates(evaluation)
+            score = evaluation.baselines[name].describe(evaluation.headline)
+            sentences.append(f"{subject} {score}{'' if is_settled else judgement}.")
+    if evaluation.partial_r:
+        sentences.append(
+            "Among samples that are alike in the covariates, r is {:z.2f} ({:z.2f} to {:z.2f}): "
+            "that says how well it ranks them.".format(*evaluation.partial_r)
+        )
+    return sentences
 
 
 def _gene_list(evaluation: Evaluation) -> list[str]:
@@ -96,12 +108,9 @@ def verdict(evaluation: Evaluation | None, target: str) -> Verdict:
         headline = f"Nothing was found: '{target}' is not predicted better than chance."
         return Verdict("nothing", headline, [*_score(evaluation), advice])
     sentences = _score(evaluation) + _rivals(evaluation)
-    if evaluation.partial_r:
-        sentences.append(
-            "Among samples that are alike in the covariates, r is {:z.2f} ({:z.2f} to {:z.2f}): "
-            "that says how well it ranks them.".format(*evaluation.partial_r)
-        )
-    if COVARIATES_ALONE in evaluation.baselines and not _beats(evaluation, COVARIATES_ALONE):
+    if COVARIATES_ALONE in evaluation.baselines and not (
+        _beats(evaluation, COVARIATES_ALONE) or _ranks_beyond_covariates(evaluation)
+    ):
         headline = f"The model predicts '{target}', but not clearly better than the covariates alone."
         return Verdict("covariates only", headline, [*sentences, "Its list of features is therefore not a finding."])
     return Verdict("signal", f"The model predicts '{target}' better than chance.", sentences + _gene_list(evaluation))

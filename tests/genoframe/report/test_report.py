@@ -129,3 +129,13 @@ def test_noise_genes_beside_a_telling_covariate_are_not_a_finding():
     analysis = gf.analyze("signature", data, "label", covariates="age", repeats=1, seed=np.int64(3))
     assert analysis.summary()["verdict"]["status"] == "covariates only"
     assert np.median(analysis.evaluation.random_sets) > 0.3
+
+
+@pytest.mark.parametrize(("effect", "status"), [(0, "covariates only"), (0.5, "signal")])
+def test_a_strong_covariate_neither_hides_nor_fakes_a_signal_in_a_number(effect, status):
+    rng = np.random.default_rng(0)
+    X, male = rng.normal(size=(200, 30)), np.arange(200) % 2
+    data = with_columns(gf.Dataset(X), weight=8 * male + effect * X[:, 0] + rng.normal(size=200), sex=male)
+    summary = gf.analyze("ridge", data, "weight", covariates="sex", repeats=1).summary()
+    assert summary["verdict"]["status"] == status
+    assert (summary["validation"]["partial_r"][1] > 0) == bool(effect)
