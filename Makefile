@@ -18,6 +18,7 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint ext
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy --strict genoframe plugins
 
 docs: .venv/.dev

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pytest
 
-from .registry import Registry, use_registry
+from .base.registry import Registry, use_registry
 
 
 @pytest.fixture

@@ -14,8 +14,8 @@ from typing import Annotated, Any
 import typer
 
 from .. import __version__
-from ..errors import GenoframeError
-from ..registry import current_registry
+from ..base.errors import GenoframeError
+from ..base.registry import current_registry
 from . import console
 from .compare import compare
 from .convert import convert

@@ -23,7 +23,7 @@ def compare(
     as_json: JsonFlag = False,
 ) -> None:
     """Validate several recipes on the same splits, and say which differences are real."""
-    from ..validation import comparison
+    from ..api import comparison
     from .summaries import show_comparison
 
     named = build_pipelines(recipe, options) if recipe else {}

@@ -17,7 +17,7 @@ from rich.table import Table
 from rich.text import Text
 
 if TYPE_CHECKING:
-    from .. import protocols
+    from ..base import outputs, protocols
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
@@ -46,7 +46,7 @@ def _say_once(text: str, warning: bool) -> None:
         err.print(Text.assemble(("Warning: ", "bold yellow") if warning else ("Note: ", "dim"), text))
 
 
-def show_notes(notes: "Iterable[str | protocols.Note]") -> None:
+def show_notes(notes: "Iterable[str | outputs.Note]") -> None:
     for note in notes:
         _say_once(*((note, False) if isinstance(note, str) else (note.text, note.warning)))
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..errors import GenoframeError, counted
+from ..base.errors import GenoframeError, counted
 from .console import JsonFlag, out, show_json, show_notes
 from .reading import ReadOptions
 
@@ -21,8 +21,8 @@ def convert(
     as_json: JsonFlag = False,
 ) -> None:
     """Save data, with its sample sheet and annotation, as one file that loads quickly."""
+    from ..base.writing import refuse_to_replace
     from ..io.storage import check_dataset_name, holds_dataset
-    from ..writing import refuse_to_replace
 
     refuse_to_replace(output, [data, *reading.paths])
     check_dataset_name(output)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..errors import counted, listing
+from ..base.errors import counted, listing
 from .console import JsonFlag, out, show_json, show_notes, show_table
 from .reading import ReadOptions
 
@@ -19,21 +19,21 @@ def inspect(
     as_json: JsonFlag = False,
 ) -> None:
     """Show how a data file is read, or which inputs a model needs."""
-    import genoframe as gf
-
     if data.suffix.lower() == ".gfm":
+        from ..api.model import load
         from .summaries import show_model
 
-        show_model(gf.load(data), as_json)
+        show_model(load(data), as_json)
         return
-    from ..io.overview import overview
+    from ..data.overview import overview
+    from ..matrix.scales import detect_scale
 
     dataset = reading.read(data, target=target)
     show_notes(dataset.notes)
     if target is not None:
         dataset.column(target)
     facts = overview(dataset)
-    facts["scale"] = "allele counts" if dataset.kind == "genotypes" else gf.detect_scale(dataset.X)
+    facts["scale"] = "allele counts" if dataset.kind == "genotypes" else detect_scale(dataset.X)
     if as_json:
         show_json(facts)
     else:

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ..errors import GenoframeError, suggest
-from ..registry import Component, current_registry
+from ..base.errors import GenoframeError, suggest
+from ..base.registry import Component, current_registry
 from .console import JsonFlag, out, show_json, show_table
 
 

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from ..errors import GenoframeError
+from ..base.errors import GenoframeError
 from .console import JsonFlag, show_notes
 from .reading import ReadOptions
 from .study import DataArgument
@@ -26,8 +26,8 @@ def predict(
     as_json: JsonFlag = False,
 ) -> None:
     """Apply a model to new samples, and score it if they have the outcome."""
-    from ..model import load
-    from ..writing import refuse_to_replace, write_table
+    from ..api.model import load
+    from ..base.writing import refuse_to_replace, write_table
     from .summaries import show_scoring
 
     refuse_to_replace(out, [model, data, *reading.paths])

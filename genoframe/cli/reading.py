@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..errors import GenoframeError
+from ..base.errors import GenoframeError
 
 if TYPE_CHECKING:
-    from ..dataset import Dataset
+    from ..data.dataset import Dataset
 
 
 def _option(text: str, metavar: str) -> Any:
@@ -47,7 +47,7 @@ class ReadOptions:
 
     def read(self, path: Path, **more: Any) -> "Dataset":
         """Read the data and keep the chosen samples. `more` are further keywords of `gf.read`."""
-        from ..io import read
+        from ..data.reading import read
 
         conditions = self._conditions()
         own = [name.strip() for names in self.sample_columns or () for name in names.split(",") if name.strip()]

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
 
 import typer
 
-from ..errors import GenoframeError, listing, suggest
-from ..registry import current_registry, recipe
+from ..base.errors import GenoframeError, listing, suggest
+from ..base.registry import current_registry
 
 if TYPE_CHECKING:
-    from ..dataset import Dataset
-    from ..pipeline import Pipeline
+    from ..data.dataset import Dataset
+    from ..learn.pipeline import Pipeline
 
 OPTION_TYPES = (bool, int, float, str, Path)
 
@@ -99,7 +99,7 @@ def recipe_parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
 
 
 def default_recipe(data: "Dataset") -> str:
-    from ..scales import detect_scale
+    from ..matrix.scales import detect_scale
 
     are_markers = detect_scale(data.X) in ("genotypes", "dosages")
     return current_registry().default_recipe("genotypes" if are_markers else "expression")
@@ -118,7 +118,8 @@ def build_pipelines(names: Sequence[str], options: RecipeOptions) -> "dict[str, 
 
 
 def _build(name: str, source: Callable[..., Any], options: dict[str, Any]) -> "Pipeline":
-    from ..pipeline import Pipeline, as_pipeline
+    from ..learn.pipeline import Pipeline
+    from ..learn.recipes import as_pipeline, recipe
 
     if ".py:" not in name:
         return recipe(name, **options)

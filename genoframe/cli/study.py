@@ -13,7 +13,7 @@ from .console import progress_bars, show_notes
 from .reading import ReadOptions
 
 if TYPE_CHECKING:
-    from ..dataset import Dataset
+    from ..data.dataset import Dataset
 
 DataArgument = Annotated[Path, typer.Argument(metavar="DATA", help="An expression or genotype file.")]
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder for the results.")]
@@ -63,7 +63,7 @@ class StudyOptions:
         return [name.strip() for names in self.covariates or () for name in names.split(",") if name.strip()]
 
     def read(self, path: Path, reading: ReadOptions) -> "Dataset":
-        from ..io import common_with
+        from ..data.matching import common_with
 
         columns = [name for name in (self.group, self.batch, self.split_column, *self.covariate_names) if name]
         data = reading.read(path, target=self.target, sample_columns=columns)

@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
-from ..analysis import Analysis
-from ..errors import counted, listing
-from ..model import Model, Scoring
-from ..protocols import Note
+from ..api.analysis import Analysis
+from ..api.comparison import Comparison
+from ..api.model import Model
+from ..base.errors import counted, listing
+from ..base.outputs import Note
+from ..model.fitted import Scoring
 from ..report.sections import comparison_table, metrics_table, readable_signature
 from ..report.verdict import Verdict, comparison_verdict, verdict
-from ..validation.comparison import Comparison
-from ..validation.metrics import TITLES
+from ..stats.metrics import TITLES
 from .console import out, show_arrow, show_json, show_notes, show_table
 
 MOST_ROWS = 30

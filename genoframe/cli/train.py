@@ -21,7 +21,7 @@ def train(
     as_json: JsonFlag = False,
 ) -> None:
     """Validate a recipe, train it on all samples, and write the model with its report."""
-    from ..analysis import analyze
+    from ..api.analysis import analyze
     from .summaries import show_analysis
 
     # A mistake in a named recipe should not wait for a large file to be read.

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import Array
+from ..base.arrays import Array
 
 NO_LABEL = ("", "NA", "na", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN", "NULL", "null", ".", "?")
 # These can be classes (ER status "-", treatment "None"), so they are missing only among numbers.

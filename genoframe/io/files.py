@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..errors import GenoframeError
-from ..protocols import call
-from ..registry import Component, current_registry
+from ..base.errors import GenoframeError
+from ..base.protocols import call
+from ..base.registry import Component, current_registry
 
 GZIP_START = b"\x1f\x8b"
 PLAIN_TABLE = "csv"

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import MISSING_CALL
-from ..columns import is_number_type, repeated
-from ..errors import GenoframeError, listing, suggest
+from ..base.arrays import MISSING_CALL
+from ..base.columns import is_number_type, repeated
+from ..base.errors import GenoframeError, listing, suggest
 from .cells import tidy_column
 from .grids import with_standard_names
 from .limits import check_size, check_table_size

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import Array, as_floats, blocks, gather, is_genotypes, is_missing
-from ..columns import is_number_type, numbered, repeated
-from ..dataset import first_non_call
-from ..errors import GenoframeError, counted, listing
+from ..base.arrays import Array, as_floats, blocks, gather, is_genotypes, is_missing
+from ..base.columns import is_number_type, numbered, repeated
+from ..base.errors import GenoframeError, counted, listing
+from ..matrix.calls import first_non_call
 from .cells import parse_numbers, tidy_column, typed
 from .names import describes_features, describes_samples, feature_roles, is_id_name, is_summary, plain, telling
 from .orientation import Clues, find_id_column, id_texts, settle_orientation

@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import Array, gather, is_genotypes
-from ..columns import cells_of, repeated, with_column
-from ..errors import GenoframeError, counted, listing
+from ..base.arrays import Array, gather, is_genotypes
+from ..base.columns import cells_of, repeated, with_column
+from ..base.errors import GenoframeError, counted, listing
 from .records import Reading
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|sept|oct|nov|dec|mrz|okt|dez)"

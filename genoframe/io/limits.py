@@ -2,7 +2,7 @@
 
 import os
 
-from ..errors import GenoframeError
+from ..base.errors import GenoframeError
 
 MAX_SAMPLES = 5_000_000
 MAX_FEATURES = 50_000_000

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from ..columns import as_text
-from ..errors import GenoframeError, listing, suggest
+from ..base.columns import as_text
+from ..base.errors import GenoframeError, listing, suggest
 from .cells import parse_numbers, stripped
 from .names import FEATURE_IDS, SAMPLE_IDS, describes_features, describes_samples, is_id_name, plain, respelled, telling
 from .records import SAMPLES_IN_COLUMNS, SAMPLES_IN_ROWS, Grid

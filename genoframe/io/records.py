@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any, Protocol, runtime_checkable
 
 import pyarrow as pa
 
-from ..arrays import Array
+from ..base.arrays import Array
 
 SAMPLES_IN_ROWS = "samples-in-rows"
 SAMPLES_IN_COLUMNS = "samples-in-columns"
@@ -28,6 +29,19 @@ class Reading:
     """Has `feature_id`, which may be repeated or null."""
     kind: str | None = None
     notes: list[str] = field(default_factory=list)
+    is_settled: bool = False
+    """Whether it was a Dataset before, so that its ids and values are to be taken as they are."""
+
+
+@runtime_checkable
+class Described(Protocol):
+    """What a Reading and a Dataset have in common. A reader may return either."""
+
+    X: Array
+    samples: pa.Table
+    features: pa.Table
+    kind: Any
+    notes: Any
 
 
 @dataclass

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import Array
-from ..columns import as_text, cells_of, repeated, with_column
-from ..errors import GenoframeError, counted, listing, suggest
+from ..base.arrays import Array
+from ..base.columns import as_text, cells_of, repeated, with_column
+from ..base.errors import GenoframeError, counted, listing, suggest
 from .cells import tidy_column, typed
 from .ids import match_rest, positions
 from .names import SAMPLE_IDS, plain, respelled

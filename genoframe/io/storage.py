@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..arrays import blocks
-from ..dataset import Dataset
-from ..errors import GenoframeError, listing
-from ..writing import atomic_path
+from ..base.arrays import blocks
+from ..base.errors import GenoframeError, listing
+from ..base.writing import atomic_path
 from .limits import check_size
+from .records import Reading
 
 FORMAT_VERSION = 1
 IPC_SUFFIXES = (".arrow", ".feather", ".ipc")
@@ -28,7 +28,7 @@ def check_dataset_name(path: Path) -> None:
         raise GenoframeError(f"Cannot save a Dataset as {path}. End the name in .parquet or .arrow.")
 
 
-def save_dataset(data: Dataset, path: str | os.PathLike[str]) -> None:
+def save_dataset(data: Reading, path: str | os.PathLike[str]) -> None:
     path = Path(path)
     check_dataset_name(path)
     n_samples, n_features = data.X.shape
@@ -49,7 +49,7 @@ def save_dataset(data: Dataset, path: str | os.PathLike[str]) -> None:
             writer.write_table(pa.table(columns, schema=schema))
 
 
-def _writer(path: Path, schema: pa.Schema, kind: str) -> pq.ParquetWriter | pa.ipc.RecordBatchFileWriter:
+def _writer(path: Path, schema: pa.Schema, kind: str | None) -> pq.ParquetWriter | pa.ipc.RecordBatchFileWriter:
     if path.suffix.lower() in IPC_SUFFIXES:
         return pa.ipc.new_file(str(path), schema)
     # A dictionary packs a call into two bits; floats gain more from having their bytes regrouped.
@@ -87,7 +87,7 @@ def holds_dataset(path: Path) -> bool:
         return False
 
 
-def load_dataset(schema: pa.Schema, parts: Iterable[pa.Table]) -> Dataset:
+def load_dataset(schema: pa.Schema, parts: Iterable[pa.Table]) -> Reading:
     """The Dataset in the row groups or batches of a stored file."""
     header = json.loads(schema.metadata[_KEY])
     if header["version"] > FORMAT_VERSION:
@@ -110,4 +110,5 @@ def load_dataset(schema: pa.Schema, parts: Iterable[pa.Table]) -> Dataset:
         done += len(part)
     if done != len(by_feature):
         raise GenoframeError(f"It has {done:,} of its {len(by_feature):,} features. Convert the source again.")
-    return Dataset(by_feature.T, samples, pa.concat_tables(features).combine_chunks(), header["kind"], header["notes"])
+    described = pa.concat_tables(features).combine_chunks()
+    return Reading(by_feature.T, samples, described, header["kind"], header["notes"], is_settled=True)

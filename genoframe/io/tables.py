@@ -8,11 +8,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..dataset import Dataset
-from ..errors import GenoframeError
+from ..base.errors import GenoframeError
 from .files import blaming, is_path, run_reader
 from .frames import as_arrow, as_sheet
-from .records import Reading
+from .records import Described
 
 
 def read_table(
@@ -34,7 +33,7 @@ def read_table(
         if is_path(path):
             named = frozenset([id_column] if id_column else [])
             content = run_reader(Path(path), format, as_table=True, named=named, worksheet=worksheet, decimal=decimal)
-        table = as_sheet(content.samples if isinstance(content, Reading | Dataset) else as_arrow(content))
+        table = as_sheet(content.samples if isinstance(content, Described) else as_arrow(content))
         if not table.num_rows:
             raise GenoframeError("It has a header but no rows. Check that it is the right file.")
         return table

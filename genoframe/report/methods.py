@@ -4,15 +4,14 @@ from collections.abc import Mapping
 
 import pyarrow as pa
 
-from ..errors import counted, listing
-from ..pipeline import Pipeline
-from ..presentable import Section
-from ..protocols import Note, Output, Table
-from ..provenance import components_of, versions
-from ..registry import current_registry
-from ..settings import Settings
+from ..base.errors import counted, listing
+from ..base.outputs import Note, Output, Section, Table
+from ..base.registry import current_registry
+from ..learn.pipeline import Pipeline
+from ..model.provenance import components_of, versions
+from ..study.settings import Settings
 from ..study.study import Study
-from ..validation.evaluation import Evaluation
+from ..validation.evaluation import EvaluationRecord
 
 SCIKIT_LEARN = "Pedregosa F et al. (2011). Scikit-learn: machine learning in Python. JMLR 12:2825-2830."
 NOGUEIRA = (
@@ -39,7 +38,9 @@ def _in_a_sentence(summary: str) -> str:
     return (summary[:1].lower() + summary[1:] if summary[1:2].islower() else summary).rstrip(".")
 
 
-def _paragraph(study: Study, settings: Settings, evaluation: Evaluation | None, subject: str, version: str) -> str:
+def _paragraph(
+    study: Study, settings: Settings, evaluation: EvaluationRecord | None, subject: str, version: str
+) -> str:
     sentences = [
         f"The outcome '{study.outcome.name}' was predicted from {counted(len(study.columns), 'feature')} "
         f"({study.kind}) in {study.size}, with genoframe {version} and {subject}."
@@ -67,7 +68,7 @@ def methods_sections(
     pipelines: Mapping[str, Pipeline],
     study: Study,
     settings: Settings,
-    evaluation: Evaluation | None,
+    evaluation: EvaluationRecord | None,
     command: str | None,
 ) -> list[Section]:
     steps = {name: pipeline.steps_for(len(study.outcome.classes)) for name, pipeline in pipelines.items()}

@@ -7,9 +7,8 @@ from typing import Any
 
 import jinja2
 
-from ..columns import is_number_type
-from ..presentable import Section
-from ..protocols import Figure, Note, Table
+from ..base.columns import is_number_type
+from ..base.outputs import Figure, Note, Section, Table
 from .verdict import Verdict
 
 MOST_ROWS = 30

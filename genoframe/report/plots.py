@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.metrics import roc_curve
 
-from ..analysis import display_names, standardised
-from ..arrays import Array
-from ..genome import lay_out
-from ..protocols import Figure
-from ..validation.metrics import TITLES, Predictions
+from ..base.arrays import Array
+from ..base.outputs import Figure
+from ..data.genome import lay_out
+from ..stats.metrics import TITLES, Predictions
+from .analysis import display_names, standardised
 
 if TYPE_CHECKING:
-    from ..analysis import Analysis
-    from ..model import Model
-    from ..validation.comparison import Comparison
-    from ..validation.evaluation import Evaluation
+    from ..model.fitted import FittedModel
+    from ..validation.comparison import ComparisonRecord
+    from ..validation.evaluation import EvaluationRecord
+    from .analysis import AnalysisRecord
 
 SQUARE = (3.3, 3.1)
 GUIDE: dict[str, Any] = {"color": "#8a949e", "linestyle": ":", "linewidth": 1}
@@ -28,7 +28,7 @@ def _short(labels: Any, width: int = 22) -> list[str]:
     return [label if len(label) <= width else f"{label[: width - 1]}…" for label in map(str, labels)]
 
 
-def roc(evaluation: Evaluation) -> Figure:
+def roc(evaluation: EvaluationRecord) -> Figure:
     held_out, classes = Predictions.joined(evaluation.rounds), evaluation.classes
 
     def draw(figure: Any) -> None:
@@ -43,7 +43,7 @@ def roc(evaluation: Evaluation) -> Figure:
     return Figure("roc", "ROC curve", draw, "Held-out samples of all repeats. The dotted line is chance.", SQUARE)
 
 
-def confusion(evaluation: Evaluation) -> Figure:
+def confusion(evaluation: EvaluationRecord) -> Figure:
     counts, labels = evaluation.confusion, _short(evaluation.classes, 12)
 
     def draw(figure: Any) -> None:
@@ -63,7 +63,7 @@ def confusion(evaluation: Evaluation) -> Figure:
     return Figure("confusion", "Confusion matrix", draw, "Samples in one repeat, on average.", (side, side - 0.2))
 
 
-def calibration(evaluation: Evaluation) -> Figure:
+def calibration(evaluation: EvaluationRecord) -> Figure:
     held_out = Predictions.joined(evaluation.rounds)
     if evaluation.positive:
         stated, true, what = held_out.probabilities[:, 1], held_out.observed == 1, _short([evaluation.positive], 12)[0]
@@ -83,7 +83,7 @@ def calibration(evaluation: Evaluation) -> Figure:
     return Figure("calibration", "Calibration", draw, "On the dotted line, probabilities mean what they say.", SQUARE)
 
 
-def observed_against_predicted(evaluation: Evaluation) -> Figure:
+def observed_against_predicted(evaluation: EvaluationRecord) -> Figure:
     held_out = Predictions.joined(evaluation.rounds)
     rows, place = np.unique(held_out.rows, return_inverse=True)
     predicted = np.bincount(place, held_out.predicted) / np.bincount(place)
@@ -110,7 +110,7 @@ def against_null(name: str, title: str, caption: str, metric: str, null: Array, 
     return Figure(name, title, draw, caption, (3.6, 2.7))
 
 
-def stability(evaluation: Evaluation) -> Figure:
+def stability(evaluation: EvaluationRecord) -> Figure:
     frequencies = evaluation.stability.frequencies
     top = np.argsort(-frequencies, kind="stable")[: min(20, np.count_nonzero(frequencies))]
 
@@ -123,7 +123,7 @@ def stability(evaluation: Evaluation) -> Figure:
     return Figure("stability", "The features chosen most often", draw, size=(3.8, 0.8 + 0.16 * len(top)))
 
 
-def heat_map(analysis: Analysis) -> Figure:
+def heat_map(analysis: AnalysisRecord) -> Figure:
     study, model = analysis.study, analysis.model
     columns = model.signature_columns[:MOST_GENES]
 
@@ -154,7 +154,7 @@ def heat_map(analysis: Analysis) -> Figure:
     return Figure("heat-map", "Heat map of the signature", draw, caption, (7.0, 1.3 + 0.145 * len(columns)))
 
 
-def along_genome(model: Model) -> Figure | None:
+def along_genome(model: FittedModel) -> Figure | None:
     """None if the features have no places."""
     layout, weights = lay_out(model.features), model.weights
     if np.isnan(layout.places).all() or weights.meaning == "equal":
@@ -168,7 +168,7 @@ def along_genome(model: Model) -> Figure | None:
     return Figure("genome", "Weight along the genome", draw, size=(7.0, 2.8))
 
 
-def comparison(found: Comparison) -> Figure:
+def comparison(found: ComparisonRecord) -> Figure:
     rows, metric = found.table.to_pylist(), found.best.headline
 
     def draw(figure: Any) -> None:

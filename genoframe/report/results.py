@@ -11,17 +11,19 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import GenoframeError
-from ..model_file import why_unsavable
-from ..protocols import File, Output, Table
-from ..writing import write_table, write_together
+from ..base.errors import GenoframeError
+from ..base.outputs import File, Output, Table
+from ..base.writing import write_table, write_together
+from ..model.file import why_unsavable
 from .methods import methods_sections
 from .page import MOST_ROWS, page
+from .sections import analysis_sections, comparison_sections
+from .summary import analysis_summary, comparison_summary
 from .verdict import comparison_verdict, verdict
 
 if TYPE_CHECKING:
-    from ..analysis import Analysis
-    from ..validation.comparison import Comparison
+    from ..validation.comparison import ComparisonRecord
+    from .analysis import AnalysisRecord
 
 SUMMARY = "summary.json"
 Writer = Callable[[Path], object]
@@ -62,10 +64,10 @@ def _publish(folder: Path, writers: dict[str, Writer], summary: dict[str, Any]) 
     return write_together(folder, writers | {SUMMARY: _text(text)}, _earlier_files(folder))
 
 
-def write_analysis(analysis: Analysis, folder: Path, command: str | None) -> list[Path]:
+def write_analysis(analysis: AnalysisRecord, folder: Path, command: str | None) -> list[Path]:
     model, evaluation, study = analysis.model, analysis.evaluation, analysis.study
     name = f"the recipe {model.pipeline.name}" if model.pipeline.name else "a custom pipeline"
-    sections = analysis.sections()
+    sections = analysis_sections(analysis)
     sections += methods_sections({name: model.pipeline}, study, analysis.settings, evaluation, command)
     title = f"genoframe report: {study.outcome.name}, by {name}"
     writers = {"report.html": _text(page(title, verdict(evaluation, study.outcome.name), analysis.notes, sections))}
@@ -78,16 +80,16 @@ def write_analysis(analysis: Analysis, folder: Path, command: str | None) -> lis
         "always-wrong": evaluation.always_wrong if evaluation and len(evaluation.always_wrong) > MOST_ROWS else None,
     }
     _add(writers, [*(Table(key, "", table) for key, table in tables.items() if table is not None), *analysis.outputs])
-    return _publish(folder, writers, analysis.summary())
+    return _publish(folder, writers, analysis_summary(analysis))
 
 
-def write_comparison(comparison: Comparison, folder: Path, command: str | None) -> list[Path]:
+def write_comparison(comparison: ComparisonRecord, folder: Path, command: str | None) -> list[Path]:
     best = comparison.best
-    sections = comparison.sections()
+    sections = comparison_sections(comparison)
     sections += methods_sections(comparison.pipelines, best.study, comparison.settings, best, command)
     title = f"genoframe comparison: {best.study.outcome.name}"
     writers = {"report.html": _text(page(title, comparison_verdict(comparison), best.notes, sections))}
     tables = {"comparison": comparison.table, "predictions": comparison.predictions}
     tables |= {"always-wrong": best.always_wrong} if len(best.always_wrong) > MOST_ROWS else {}
     _add(writers, [Table(key, "", table) for key, table in tables.items()])
-    return _publish(folder, writers, comparison.summary())
+    return _publish(folder, writers, comparison_summary(comparison))

@@ -7,23 +7,22 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from ..errors import counted
-from ..presentable import Section
-from ..protocols import File, Note, Output, Table
+from ..base.errors import counted
+from ..base.outputs import File, Note, Output, Section, Table
+from ..stats.metrics import TITLES
 from ..validation.baselines import NO_INFORMATION
-from ..validation.metrics import TITLES
 from . import plots
 from .verdict import stability_word, verdict
 
 if TYPE_CHECKING:
-    from ..analysis import Analysis
-    from ..model import Model
+    from ..model.fitted import FittedModel
     from ..study.study import Study
-    from ..validation.comparison import Comparison
-    from ..validation.evaluation import Evaluation
+    from ..validation.comparison import ComparisonRecord
+    from ..validation.evaluation import EvaluationRecord
+    from .analysis import AnalysisRecord
 
 
-def metrics_table(evaluation: Evaluation) -> pa.Table:
+def metrics_table(evaluation: EvaluationRecord) -> pa.Table:
     """The model beside the baselines, as text."""
     names = list(evaluation.metrics)
     columns = {"Metric": [TITLES[name] for name in names], "Model (95% interval)": [*map(evaluation.describe, names)]}
@@ -35,7 +34,7 @@ def metrics_table(evaluation: Evaluation) -> pa.Table:
     return pa.table(columns)
 
 
-def comparison_table(comparison: Comparison) -> pa.Table:
+def comparison_table(comparison: ComparisonRecord) -> pa.Table:
     """The comparison as text."""
     metric, records = comparison.best.headline, []
     second = "auc" if comparison.best.classes else "rmse"
@@ -60,7 +59,7 @@ def comparison_table(comparison: Comparison) -> pa.Table:
     return pa.Table.from_pylist(records)
 
 
-def _accuracy(evaluation: Evaluation) -> Section:
+def _accuracy(evaluation: EvaluationRecord) -> Section:
     positive = f" The positive class is {evaluation.positive}." if evaluation.positive else ""
     caption = f"By {evaluation.design.description}.{positive} '{NO_INFORMATION.capitalize()}' always gives one answer."
     items: list[Output] = [Table("metrics", "", metrics_table(evaluation), caption)]
@@ -75,7 +74,7 @@ def _accuracy(evaluation: Evaluation) -> Section:
     return Section("How well does it predict?", items)
 
 
-def _luck(evaluation: Evaluation) -> Section:
+def _luck(evaluation: EvaluationRecord) -> Section:
     items: list[Output] = []
     metric, stability = evaluation.headline, evaluation.stability
     if (index := evaluation.list_stability) is not None:
@@ -113,7 +112,7 @@ def _checks(study: Study, notes: list[Note]) -> Section:
     return Section("The data and the checks", items)
 
 
-def evaluation_sections(evaluation: Evaluation) -> list[Section]:
+def evaluation_sections(evaluation: EvaluationRecord) -> list[Section]:
     return [_accuracy(evaluation), _luck(evaluation)]
 
 
@@ -133,7 +132,7 @@ def readable_signature(table: pa.Table) -> pa.Table:
     return table.drop_columns(names).add_column(table.column_names.index(names[0]), "largest_weights", pa.array(texts))
 
 
-def _signature(model: Model, table: pa.Table) -> list[Output]:
+def _signature(model: FittedModel, table: pa.Table) -> list[Output]:
     captions = {
         "weight": f"A positive weight points to {model.positive or 'a higher value'}.",
         "share": "Share is the part of the model's whole weight.",
@@ -152,13 +151,13 @@ def _details(outputs: list[Output]) -> Section:
     return Section("From the methods used", [output for output in outputs if not isinstance(output, Note)])
 
 
-def model_sections(model: Model) -> list[Section]:
+def model_sections(model: FittedModel) -> list[Section]:
     outputs: list[Output] = [output for output in model.outputs() if not isinstance(output, File)]
     notes = [output for output in outputs if isinstance(output, Note)]
     return [Section(repr(model), [*notes, *_signature(model, model.signature)]), _details(outputs)]
 
 
-def analysis_sections(analysis: Analysis) -> list[Section]:
+def analysis_sections(analysis: AnalysisRecord) -> list[Section]:
     evaluation, signature = analysis.evaluation, _signature(analysis.model, analysis.signature)
     if verdict(evaluation, "").status in ("nothing", "covariates only"):
         signature.insert(0, Note("They showed no clear signal, so these features are not findings.", warning=True))
@@ -173,7 +172,7 @@ def analysis_sections(analysis: Analysis) -> list[Section]:
     return [*sections, _details(analysis.outputs), _checks(analysis.study, analysis.notes)]
 
 
-def comparison_sections(comparison: Comparison) -> list[Section]:
+def comparison_sections(comparison: ComparisonRecord) -> list[Section]:
     best, names = comparison.best, comparison.fold_winners
     wins = ", ".join(f"{name} in {names.count(name)}" for name in comparison.evaluations if name in names)
     caption = (

@@ -5,22 +5,22 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from ..provenance import versions
+from ..model.provenance import versions
 from .verdict import Verdict, comparison_verdict, verdict
 
 if TYPE_CHECKING:
-    from ..analysis import Analysis
-    from ..protocols import Note
-    from ..settings import Settings
+    from ..base.outputs import Note
+    from ..study.settings import Settings
     from ..study.study import Study
-    from ..validation.comparison import Comparison
-    from ..validation.evaluation import Evaluation
+    from ..validation.comparison import ComparisonRecord
+    from ..validation.evaluation import EvaluationRecord
+    from .analysis import AnalysisRecord
 
 SCHEMA_VERSION = 1
 
 
 def _common(
-    study: Study, settings: Settings, evaluation: Evaluation | None, said: Verdict, notes: list[Note]
+    study: Study, settings: Settings, evaluation: EvaluationRecord | None, said: Verdict, notes: list[Note]
 ) -> dict[str, Any]:
     confounding = study.confounding and {
         "association": study.confounding[0],
@@ -44,7 +44,7 @@ def _common(
     }
 
 
-def _validation(evaluation: Evaluation) -> dict[str, Any]:
+def _validation(evaluation: EvaluationRecord) -> dict[str, Any]:
     test = evaluation.permutation
     return {
         "design": evaluation.design.description,
@@ -59,7 +59,7 @@ def _validation(evaluation: Evaluation) -> dict[str, Any]:
     }
 
 
-def analysis_summary(analysis: Analysis) -> dict[str, Any]:
+def analysis_summary(analysis: AnalysisRecord) -> dict[str, Any]:
     said = verdict(analysis.evaluation, analysis.study.outcome.name)
     return _common(analysis.study, analysis.settings, analysis.evaluation, said, analysis.notes) | {
         "recipe": analysis.model.pipeline.name,
@@ -68,7 +68,7 @@ def analysis_summary(analysis: Analysis) -> dict[str, Any]:
     }
 
 
-def comparison_summary(comparison: Comparison) -> dict[str, Any]:
+def comparison_summary(comparison: ComparisonRecord) -> dict[str, Any]:
     nested, said = comparison.nested, comparison_verdict(comparison)
     rows = [
         {key: None if value != value else value for key, value in row.items()} for row in comparison.table.to_pylist()

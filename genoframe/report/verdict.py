@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..errors import listing
+from ..base.errors import listing
+from ..stats.intervals import interval
+from ..stats.metrics import TITLES
 from ..validation.baselines import BATCH_ALONE, COVARIATES_ALONE
-from ..validation.intervals import interval
-from ..validation.metrics import TITLES
 
 if TYPE_CHECKING:
-    from ..validation.comparison import Comparison
-    from ..validation.evaluation import Evaluation
+    from ..validation.comparison import ComparisonRecord
+    from ..validation.evaluation import EvaluationRecord
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def stability_word(index: float) -> str:
     return "stable" if index > 0.75 else "moderately stable" if index >= 0.4 else "unstable"
 
 
-def _score(evaluation: Evaluation) -> list[str]:
+def _score(evaluation: EvaluationRecord) -> list[str]:
     metric, metrics = evaluation.headline, evaluation.metrics
     sentences = [
         f"On samples held out from training, {TITLES[metric]} is {evaluation.describe(metric)}, where 0 is chance, "
@@ -48,19 +48,19 @@ def _score(evaluation: Evaluation) -> list[str]:
     return sentences
 
 
-def _beats(evaluation: Evaluation, baseline: str) -> bool:
+def _beats(evaluation: EvaluationRecord, baseline: str) -> bool:
     """Whether the model is clearly better. A baseline under chance counts as chance."""
     metric, rival = evaluation.headline, evaluation.baselines[baseline]
     gain = evaluation.metrics[metric] - max(rival.metrics.get(metric, 0), 0)
     return interval(evaluation.draws[metric] - np.maximum(rival.draws[metric], 0), gain)[0] > 0
 
 
-def _ranks_beyond_covariates(evaluation: Evaluation) -> bool:
+def _ranks_beyond_covariates(evaluation: EvaluationRecord) -> bool:
     """A strong covariate, such as sex, can hide a real gain in the overall r."""
     return evaluation.partial_r is not None and evaluation.partial_r[1] > 0
 
 
-def _rivals(evaluation: Evaluation) -> list[str]:
+def _rivals(evaluation: EvaluationRecord) -> list[str]:
     sentences = []
     for name, subject in ((BATCH_ALONE, "The batch alone scores"), (COVARIATES_ALONE, "The covariates alone score")):
         if name in evaluation.baselines:
@@ -76,7 +76,7 @@ def _rivals(evaluation: Evaluation) -> list[str]:
     return sentences
 
 
-def _gene_list(evaluation: Evaluation) -> list[str]:
+def _gene_list(evaluation: EvaluationRecord) -> list[str]:
     random_sets, sentences = evaluation.random_sets, []
     if len(random_sets):
         ahead = evaluation.first_repeat[evaluation.headline] > np.quantile(random_sets, 0.9)
@@ -90,7 +90,7 @@ def _gene_list(evaluation: Evaluation) -> list[str]:
     return sentences
 
 
-def verdict(evaluation: Evaluation | None, target: str) -> Verdict:
+def verdict(evaluation: EvaluationRecord | None, target: str) -> Verdict:
     if evaluation is None:
         return Verdict("not validated", "This model has not been validated.", ["How well it predicts is unknown."])
     if evaluation.headline not in evaluation.metrics:
@@ -116,7 +116,7 @@ def verdict(evaluation: Evaluation | None, target: str) -> Verdict:
     return Verdict("signal", f"The model predicts '{target}' better than chance.", sentences + _gene_list(evaluation))
 
 
-def comparison_verdict(comparison: Comparison) -> Verdict:
+def comparison_verdict(comparison: ComparisonRecord) -> Verdict:
     best, nested = comparison.best, comparison.nested
     honest = verdict(nested, best.study.outcome.name)
     if honest.status == "not validated":

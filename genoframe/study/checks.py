@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse, stats
 from scipy.sparse.csgraph import connected_components
 
-from ..arrays import Array, as_floats, blocks, column_means, gather, is_genotypes, is_missing, varies
-from ..scales import detect_scale
+from ..base.arrays import Array, as_floats, blocks, column_means, gather, is_genotypes, is_missing, varies
+from ..matrix.scales import detect_scale
 
 FEATURES_COMPARED = 4000
 FEWEST_FEATURES = 10

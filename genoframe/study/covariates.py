@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import Array
-from ..columns import as_text, folded
-from .outcome import labels_of, looks_numeric, numbers_of
+from ..base.arrays import Array
+from ..base.columns import as_text, folded
+from ..outcomes.outcome import labels_of, looks_numeric, numbers_of
 
 
 @dataclass(frozen=True)

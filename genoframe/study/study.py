@@ -13,17 +13,18 @@ import pyarrow.compute as pc
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 
-from ..arrays import Array, blocks, gather
-from ..columns import is_number_type, match_value
-from ..dataset import Dataset
-from ..errors import GenoframeError, counted, listing
-from ..pipeline import Pipeline
-from ..protocols import Note, Progress, context_rows, walk
-from ..settings import Settings
-from ..threads import one_blas_thread
+from ..base.arrays import Array, blocks, gather
+from ..base.columns import is_number_type, match_value
+from ..base.errors import GenoframeError, counted, listing
+from ..base.outputs import Note
+from ..base.protocols import Progress, context_rows, walk
+from ..base.threads import one_blas_thread
+from ..data.dataset import Dataset
+from ..learn.pipeline import Pipeline
+from ..outcomes.outcome import Outcome, labels_of
 from . import checks
 from .covariates import Covariates
-from .outcome import Outcome, labels_of
+from .settings import Settings
 
 FEWEST_SAMPLES = 4
 CONFOUNDED_BELOW = 0.01

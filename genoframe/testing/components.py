@@ -12,11 +12,11 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
-from ..dataset import Dataset
-from ..errors import GenoframeError
-from ..io import read
-from ..pipeline import ByOutcome, Pipeline
-from ..registry import LEARNING_KINDS, create, current_registry
+from ..base.errors import GenoframeError
+from ..base.registry import LEARNING_KINDS, create, current_registry
+from ..data.dataset import Dataset
+from ..data.reading import read
+from ..learn.pipeline import ByOutcome, Pipeline
 from .promises import check_pipeline, check_recipe, require
 
 

@@ -9,13 +9,13 @@ from unittest.mock import patch
 import numpy as np
 import pyarrow as pa
 
-from .. import splits
-from ..dataset import Dataset
-from ..model import Model, load, train
-from ..pipeline import Pipeline
-from ..protocols import Figure, File, Note, Table
-from ..registry import recipe
-from ..validation.evaluation import evaluate
+from ..api.evaluation import evaluate
+from ..api.model import Model, load, train
+from ..base.outputs import Figure, File, Note, Table
+from ..data.dataset import Dataset
+from ..learn.pipeline import Pipeline
+from ..learn.recipes import recipe
+from ..stats import splits
 from .simulate import simulate_expression, simulate_genotypes
 
 TOLERANCE = 1e-5

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..arrays import Array
-from ..dataset import Dataset
+from ..base.arrays import Array
+from ..data.dataset import Dataset
 
 
 def _samples(signal: Array, n_classes: int, rng: np.random.Generator) -> dict[str, object]:

@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from ..arrays import Array
+from ..base.arrays import Array
+from ..stats.metrics import Predictions
 from ..study.covariates import Covariates
 from ..study.study import Study
 from .folds import Result
-from .metrics import Predictions
 
 NO_INFORMATION = "no information"
 COVARIATES_ALONE = "covariates alone"

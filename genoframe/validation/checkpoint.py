@@ -12,9 +12,9 @@ from typing import Any
 import joblib
 import numpy as np
 
-from ..provenance import versions
+from ..base.writing import atomic_path
+from ..model.provenance import versions
 from ..study.study import Study
-from ..writing import atomic_path
 from .folds import Result, Task
 
 

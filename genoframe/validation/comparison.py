@@ -1,38 +1,29 @@
-"""`compare`: several pipelines on the same splits."""
+"""Several pipelines on the same splits."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ..dataset import Dataset
-from ..errors import GenoframeError
-from ..pipeline import Pipeline, as_pipeline
-from ..presentable import Presentable, Section
-from ..registry import current_registry, recipe
-from ..settings import Settings
-from ..splits import kfold
-from ..study.outcome import Outcome
-from ..study.study import prepare
-from .design import Design, design
-from .evaluation import Evaluation, all_splits, held_out, validate
+from ..learn.pipeline import Pipeline
+from ..stats.intervals import PRIOR_CALLS, interval
+from ..stats.metrics import headline, measure
+from ..stats.splits import kfold
+from ..study.settings import Settings
+from .design import Design
+from .evaluation import EvaluationRecord, all_splits, held_out
 from .folds import Task
-from .intervals import PRIOR_CALLS, interval
-from .metrics import headline, measure
 from .runner import Runner
 
 TAKE_THE_WINNER = "take the winner"
 INNER_FOLDS = 3
-DEFAULT_REPEATS = 3
 
 
-class Comparison(Presentable):
+class ComparisonRecord:
     """`evaluations` holds each recipe's Evaluation, the best first.
 
     The winner's own score is optimistic, because it was picked for that score. `nested` is the honest estimate: in
@@ -42,7 +33,7 @@ class Comparison(Presentable):
     def __init__(
         self,
         pipelines: dict[str, Pipeline],
-        evaluations: dict[str, Evaluation],
+        evaluations: Mapping[str, EvaluationRecord],
         fold_winners: list[str],
         settings: Settings,
     ) -> None:
@@ -51,14 +42,14 @@ class Comparison(Presentable):
         self.evaluations = {evaluation.name: evaluation for evaluation in ranked}
         self.best = ranked[0]
         results = [evaluations[name].results[index] for index, name in enumerate(fold_winners)]
-        self.nested = Evaluation(TAKE_THE_WINNER, self.best.study, self.best.design, results)
+        self.nested = type(self.best)(TAKE_THE_WINNER, self.best.study, self.best.design, results)
 
     @property
     def winner(self) -> str:
         return self.best.name
 
     @property
-    def rows(self) -> dict[str, Evaluation]:
+    def rows(self) -> dict[str, EvaluationRecord]:
         """The recipes, the nested estimate and the baselines."""
         return self.evaluations | {TAKE_THE_WINNER: self.nested} | self.best.baselines
 
@@ -96,29 +87,12 @@ class Comparison(Presentable):
             table.add_column(1, "recipe", pa.repeat(name, len(table))) for name, table in tables.items()
         )
 
-    def sections(self) -> list[Section]:
-        from ..report.sections import comparison_sections
-
-        return comparison_sections(self)
-
-    def summary(self) -> dict[str, Any]:
-        """The contents of summary.json."""
-        from ..report.summary import comparison_summary
-
-        return comparison_summary(self)
-
-    def write(self, folder: str | os.PathLike[str], command: str | None = None) -> list[Path]:
-        """Write report.html, summary.json, comparison.tsv and predictions.tsv."""
-        from ..report.results import write_comparison
-
-        return write_comparison(self, Path(folder), command)
-
     def __repr__(self) -> str:
         lines = [f"{name}: {found.describe(found.headline)}" for name, found in self.rows.items()]
         return "\n  ".join([f"Comparison of {self.best.headline}, by {self.best.design.description}", *lines])
 
 
-def _fold_winners(pipelines: dict[str, Pipeline], plan: Design, runner: Runner) -> list[str]:
+def pick_fold_winners(pipelines: dict[str, Pipeline], plan: Design, runner: Runner) -> list[str]:
     study, names = runner.study, list(pipelines)
     metric, inner_plans = headline(len(study.outcome.classes)), []
     for train, _ in all_splits(plan):
@@ -137,39 +111,3 @@ def _fold_winners(pipelines: dict[str, Pipeline], plan: Design, runner: Runner) 
             scores.append((found.get(metric, 0.0), found.get("auc", 0.0)))
         winners.append(names[scores.index(max(scores)) if scores else 0])
     return winners
-
-
-def default_recipes(data: Dataset, target: str, positive: Any = None, outcome: str | None = None) -> list[str]:
-    """The recipes that suit the data and the outcome, which `compare` runs when none is named."""
-    n_classes = len(Outcome.of(data.column(target), target, positive, outcome).classes)
-    names = [record.name for record in current_registry().components("recipe") if data.kind in record.compared_on]
-    return [name for name in names if recipe(name).predicts(n_classes)]
-
-
-def _named(pipelines: Mapping[str, Any] | Iterable[Any]) -> dict[str, Pipeline]:
-    if isinstance(pipelines, Mapping):
-        return {name: as_pipeline(value) for name, value in pipelines.items()}
-    named: dict[str, Pipeline] = {}
-    for position, value in enumerate(map(as_pipeline, [pipelines] if isinstance(pipelines, str) else pipelines), 1):
-        name = value.name or f"pipeline {position}"
-        named[f"{name} ({position})" if name in named else name] = value
-    return named
-
-
-def compare(
-    pipelines: Mapping[str, Any] | Iterable[Any] | None, data: Dataset, target: str, **settings: Any
-) -> Comparison:
-    """Validate pipelines or recipes on the same splits. None takes every recipe that suits the data and the outcome.
-
-    See `Settings` for the keywords.
-    """
-    chosen = Settings.of(target=target, **settings)
-    named = _named(default_recipes(data, target, chosen.positive, chosen.outcome) if pipelines is None else pipelines)
-    if not named or not chosen.folds:
-        raise GenoframeError("A comparison needs at least one recipe, and 2 folds or more.")
-    study = prepare(list(named.values()), data, chosen)
-    repeats = chosen.repeats or min(DEFAULT_REPEATS, *(pipeline.repeats for pipeline in named.values()))
-    plan = design(study, study.y, chosen, repeats)
-    with Runner(study, chosen) as runner:
-        evaluations = {name: validate(name, steps, plan, runner, f"Validating {name}") for name, steps in named.items()}
-        return Comparison(named, evaluations, _fold_winners(named, plan, runner), chosen)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import GenoframeError, counted, listing
-from ..protocols import Note
-from ..settings import Settings
-from ..splits import Split, holdout, kfold
+from ..base.arrays import Array
+from ..base.errors import GenoframeError, counted, listing
+from ..base.outputs import Note
+from ..stats.splits import Split, holdout, kfold
+from ..study.settings import Settings
 from ..study.study import Study
 
 TRAINING_LABELS = ("train", "discovery")

@@ -1,4 +1,4 @@
-"""`evaluate`, and what it finds."""
+"""Validates one pipeline, and holds what that finds."""
 
 from __future__ import annotations
 
@@ -6,28 +6,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import Array
-from ..dataset import Dataset
-from ..errors import GenoframeError
-from ..pipeline import Pipeline, as_pipeline
-from ..presentable import Presentable, Section
-from ..protocols import Note
-from ..settings import Settings
-from ..splits import Split
-from ..study.study import Study, prepare
+from ..base.arrays import Array
+from ..base.outputs import Note
+from ..learn.pipeline import Pipeline
+from ..stats.intervals import draw_metrics, interval, intervals
+from ..stats.metrics import TITLES, Predictions, headline, measure
+from ..stats.permutation import PermutationTest, shuffled
+from ..stats.splits import Split
+from ..stats.stability import Stability
+from ..study.study import Study
 from .baselines import baselines, net_of_covariates
 from .design import Design, design
 from .folds import LARGEST_SIGNATURE, Result, Task
-from .intervals import draw_metrics, interval, intervals
-from .metrics import TITLES, Predictions, headline, measure
-from .permutation import PermutationTest, shuffled
 from .runner import Runner
-from .stability import Stability
 
 
 @dataclass(frozen=True)
@@ -55,7 +51,7 @@ def held_out(plan: Design, y: Array, results: list[Result]) -> list[Predictions]
     return [Predictions.joined(list(islice(parts, len(splits)))) for splits in plan.rounds]
 
 
-class Evaluation(Presentable):
+class EvaluationRecord:
     """How a pipeline did on samples that it was not fitted to.
 
     `metrics` maps names to numbers: each is computed over one repeat's predictions and averaged over the repeats.
@@ -176,10 +172,10 @@ class Evaluation(Presentable):
         )
 
     @cached_property
-    def baselines(self) -> dict[str, Evaluation]:
+    def baselines(self) -> dict[str, Self]:
         """On the same splits: no information and, if they were named, the covariates alone and the batch alone."""
         return {
-            name: Evaluation(name, self.study, self.design, [predict(*split) for split in all_splits(self.design)])
+            name: type(self)(name, self.study, self.design, [predict(*split) for split in all_splits(self.design)])
             for name, predict in baselines(self.study).items()
         }
 
@@ -224,13 +220,8 @@ class Evaluation(Presentable):
         positive = f"; positive class: {self.positive}" if self.positive else ""
         return "\n  ".join([f"Evaluation of {self.name}, by {self.design.description}{positive}", *lines])
 
-    def sections(self) -> list[Section]:
-        from ..report.sections import evaluation_sections
 
-        return evaluation_sections(self)
-
-
-def _permutation_test(pipeline: Pipeline, evaluation: Evaluation, runner: Runner) -> PermutationTest:
+def _permutation_test(pipeline: Pipeline, evaluation: EvaluationRecord, runner: Runner) -> PermutationTest:
     study, settings = runner.study, runner.settings
     # AUC has fewer ties than MCC, which would make p-values too large.
     metric = "auc" if evaluation.classes else "r"
@@ -246,39 +237,19 @@ def _permutation_test(pipeline: Pipeline, evaluation: Evaluation, runner: Runner
     return PermutationTest(metric, evaluation.first_repeat.get(metric, 0.0), np.array(scores))
 
 
-def validate(name: str, pipeline: Pipeline, plan: Design, runner: Runner, title: str = "Validating") -> Evaluation:
+Record = TypeVar("Record", bound=EvaluationRecord)
+
+
+def validate(
+    record: type[Record], name: str, pipeline: Pipeline, plan: Design, runner: Runner, title: str = "Validating"
+) -> Record:
     study = runner.study
     tasks = [
         Task(pipeline, study.y, *split, try_random_sets=repeat == 0)
         for repeat, splits in enumerate(plan.rounds)
         for split in splits
     ]
-    evaluation = Evaluation(name, study, plan, runner.run(title, tasks))
+    evaluation = record(name, study, plan, runner.run(title, tasks))
     if runner.settings.permutations:
         evaluation.permutation = _permutation_test(pipeline, evaluation, runner)
     return evaluation
-
-
-def evaluate_study(pipeline: Pipeline, study: Study, settings: Settings) -> Evaluation:
-    if not settings.folds:
-        raise GenoframeError("Validation needs 2 folds or more.")
-    plan = design(study, study.y, settings, settings.repeats or pipeline.repeats)
-    with Runner(study, settings) as runner:
-        return validate(pipeline.name or "the pipeline", pipeline, plan, runner)
-
-
-def evaluate(
-    pipeline: Pipeline | str,
-    data: Dataset,
-    target: str,
-    *,
-    folds: int = 5,
-    repeats: int | None = None,
-    group: str | None = None,
-    seed: int = 0,
-    **settings: Any,
-) -> Evaluation:
-    """Refit the whole pipeline in every fold, and score it on the samples held out. See `Settings` for the keywords."""
-    chosen = Settings.of(target=target, folds=folds, repeats=repeats, group=group, seed=seed, **settings)
-    steps = as_pipeline(pipeline)
-    return evaluate_study(steps, prepare([steps], data, chosen), chosen)

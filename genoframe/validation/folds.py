@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..arrays import Array, centred, column_means, varies
-from ..pipeline import Pipeline
+from ..base.arrays import Array, centred, column_means, varies
+from ..base.threads import one_blas_thread
+from ..learn.pipeline import Pipeline
 from ..study.covariates import Covariates
 from ..study.study import Study
-from ..threads import one_blas_thread
 
 RANDOM_SETS = 20
 LARGEST_SIGNATURE = 300

@@ -12,10 +12,10 @@ from typing import Any
 from joblib import parallel_config
 from sklearn.utils.parallel import Parallel, delayed
 
-from ..errors import GenoframeError, import_extra
-from ..settings import Settings
+from ..base.errors import GenoframeError, import_extra
+from ..base.threads import thread_count
+from ..study.settings import Settings
 from ..study.study import Study
-from ..threads import thread_count
 from .checkpoint import Checkpoint
 from .folds import Result, Task, run_task
 

@@ -9,7 +9,7 @@ import genoframe as gf
 from genoframe.io import check_table_size, is_stored_dataset, load_dataset
 
 
-def read_arrow(path: Path) -> gf.Dataset | pa.Table:
+def read_arrow(path: Path) -> gf.Reading | pa.Table:
     with pa.OSFile(str(path)) as file:
         is_stream = file.read_at(6, 0) != b"ARROW1"
         file.seek(0)

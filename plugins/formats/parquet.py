@@ -9,7 +9,7 @@ import genoframe as gf
 from genoframe.io import check_table_size, is_stored_dataset, load_dataset
 
 
-def read_parquet(path: Path) -> gf.Dataset | pa.Table:
+def read_parquet(path: Path) -> gf.Reading | pa.Table:
     with pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file:
         schema = file.schema_arrow
         if is_stored_dataset(schema):

@@ -6,7 +6,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import genoframe as gf
-from genoframe import model_file
+from genoframe.model import file as model_file
 from genoframe.testing import simulate_expression, simulate_genotypes
 from support import with_columns
 

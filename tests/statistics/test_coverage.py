@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import genoframe as gf
-from genoframe.validation.metrics import Predictions, measure
+from genoframe.stats.metrics import Predictions, measure
 from support import population
 
 pytestmark = pytest.mark.slow

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import genoframe as gf
-from genoframe.provenance import fingerprints
+from genoframe.model.provenance import fingerprints
 
 HERE = Path(__file__).parent
 

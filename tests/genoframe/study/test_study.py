@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 import genoframe as gf
-from genoframe.study.outcome import Outcome
+from genoframe.outcomes.outcome import Outcome
 from genoframe.study.study import Study
 from genoframe.testing import simulate_expression, simulate_genotypes
 from support import with_columns

@@ -3,8 +3,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.dummy import DummyClassifier
 
 import genoframe as gf
+from genoframe.api.comparison import default_recipes
 from genoframe.testing import simulate_expression
-from genoframe.validation.comparison import default_recipes
 
 
 class OneGene(ClassifierMixin, BaseEstimator):

@@ -6,9 +6,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
 import genoframe as gf
+from genoframe.stats.permutation import shuffled
+from genoframe.stats.stability import Stability
 from genoframe.testing import simulate_expression
-from genoframe.validation.permutation import shuffled
-from genoframe.validation.stability import Stability
 from support import with_columns
 
 QUICK = gf.Pipeline([gf.create("iffs", max_features=3, floating=False), gf.create("lda")], "quick")

@@ -1,0 +1,1 @@
+"""What every layer uses: errors, arrays, threads, files, outputs and the registry."""

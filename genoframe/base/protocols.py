@@ -1,0 +1,119 @@
+"""How the core and a component talk, beyond scikit-learn's `fit`, `transform` and `predict`.
+
+Every part is optional. A component may have:
+
+`takes_genotypes = True`
+    It is given genotypes as int8. Any other step is given floats with NaN.
+`reads_whole_sample = True`
+    Each output column depends on all of a sample's input columns, as in normalisation.
+`describe(features) -> Table`
+    The table of its output columns, from that of its input columns.
+`trace(weights) -> weights`
+    Weights on its output columns, shape (k, n_out), as weights on its input columns, shape (k, n_in).
+`weigh() -> Weights`
+    For a predictor: how much each input column counts.
+`remarks() -> dict[int, str]`
+    A few words for the signature on some of its input columns, such as reference genes.
+`screen(X) -> list[str | None]`
+    For each new sample, the reason why it must get no call, or None.
+`predict_details(X) -> dict[str, array]`
+    For a predictor: more columns for the table of predictions.
+`outputs(...) -> iterable of Note, Table, File, Figure`
+    Its own results. It may name `features`, `used` (which of its output columns the predictor rests on; for a
+    predictor, which inputs) and `classes` (the labels that y's codes stand for, or None) as keywords.
+`get_state()`, `set_state(state)`
+    Saving and loading; see `Saveable`.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .arrays import Array, as_floats
+
+Progress: TypeAlias = Callable[[str, int, int], None]
+"""Called with the name of a task, the units done and the units in all."""
+
+PER_SAMPLE_KEYWORDS = ("groups", "batch", "sample_weight", "covariates")
+
+
+class Saveable:
+    """Mixin that saves a component as its parameters and its public attributes that end in an underscore.
+
+    A value may be None, a bool, number or string, a NumPy array of those, an Arrow table, another saveable
+    component, or a list, tuple or dict of values. Override both methods to store something else.
+    """
+
+    def get_state(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if _is_fitted_name(name)}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        vars(self).update({name: value for name, value in state.items() if _is_fitted_name(name)})
+
+
+def _is_fitted_name(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")
+
+
+@dataclass(frozen=True)
+class Weights:
+    """How much each column counts in a prediction."""
+
+    values: Array
+    """Shape (k, n_columns): one row, or one per class."""
+    used: Array
+    """Shape (n_columns,): the columns that can change a prediction."""
+    meaning: str = "coefficient"
+    """"coefficient" (the sign is the direction), "importance", or "equal" (the method does not say)."""
+
+    @property
+    def magnitudes(self) -> Array:
+        """One number per column, at least 0."""
+        sizes = np.abs(self.values) if self.meaning == "coefficient" else np.maximum(self.values, 0)
+        magnitudes: Array = sizes.sum(axis=0)
+        return magnitudes
+
+
+@lru_cache(maxsize=512)
+def _keywords(function: Callable[..., Any]) -> frozenset[str]:
+    return frozenset(inspect.signature(function).parameters)
+
+
+def takes(method: Callable[..., Any], keyword: str) -> bool:
+    """Whether `method` names the keyword, or takes them all as `**context`."""
+    return not _keywords(getattr(method, "__func__", method)).isdisjoint((keyword, "context"))
+
+
+def call(method: Callable[..., Any], /, *arguments: Any, **context: Any) -> Any:
+    """Call `method` with those keywords that it takes and that are not None."""
+    wanted = {name: value for name, value in context.items() if value is not None and takes(method, name)}
+    return method(*arguments, **wanted)
+
+
+def context_rows(context: Mapping[str, Any], rows: Array) -> dict[str, Any]:
+    """The keywords of `fit` or `predict`, cut down to some of the samples."""
+    return {
+        name: np.asarray(value)[rows] if name in PER_SAMPLE_KEYWORDS and value is not None else value
+        for name, value in context.items()
+    }
+
+
+def input_for(step: object, X: Array) -> Array:
+    """`X` in the form that the step takes."""
+    return X if getattr(step, "takes_genotypes", False) else as_floats(X)
+
+
+def walk(value: object) -> Iterator[Any]:
+    """An estimator and every estimator among its parameters, at any depth."""
+    if isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from walk(item)
+    elif hasattr(value, "get_params") and not isinstance(value, type):
+        yield value
+        yield from walk(value.get_params(deep=False))

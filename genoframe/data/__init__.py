@@ -1,0 +1,1 @@
+"""The Dataset: reading one, and matching or pooling several."""

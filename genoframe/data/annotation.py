@@ -1,0 +1,91 @@
+"""Gene symbols for probes, so that two platforms can meet."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from ..base.columns import cells_of, with_column
+from ..base.errors import GenoframeError, counted, listing
+from ..io.cells import NO_NUMBER
+from ..io.files import blaming
+from ..io.names import FEATURE_IDS, feature_column, plain, respelled
+from ..io.orientation import id_texts
+from ..io.tables import read_table
+from .dataset import Dataset
+
+SEPARATOR = " /// "
+_BETWEEN_SYMBOLS = re.compile(r"\s*(?:///|[;,|])\s*")
+
+
+def annotate(data: Dataset, annotation: Any) -> Dataset:
+    """Add the feature column `symbol`, from a file or table of probes and their symbols."""
+    lookup = symbol_lookup(annotation)
+    if set(map(respelled, lookup)).isdisjoint(map(respelled, data.feature_ids)):
+        with blaming(annotation):
+            raise GenoframeError(
+                f"The annotation's ids ({listing(lookup, 3)}) match none of the data's "
+                f"({listing(data.feature_ids, 3)}). Give the annotation of the data's platform."
+            )
+    notes = list(data.notes)
+    return data.described(data.samples, add_symbols(data.features, [lookup], notes), notes)
+
+
+def symbol_lookup(annotation: Any) -> dict[str, set[str]]:
+    """Each probe's symbols, whether they share a cell or have a row each."""
+    table = read_table(annotation)
+    names = table.column_names
+    symbol = feature_column("symbol", names) or (names[1] if len(names) == 2 else None)
+    if symbol is None or len(names) < 2:
+        with blaming(annotation):
+            raise GenoframeError(
+                f"An annotation needs a column of ids and one called 'symbol'; this has {listing(names)}."
+            )
+    others = [name for name in names if name != symbol]
+    probe = next((name for name in others if plain(name) in FEATURE_IDS | {"id"}), others[0])
+    lookup: dict[str, set[str]] = {}
+    for name, cell in zip(id_texts(table[probe]), id_texts(table[symbol]), strict=True):
+        if name:
+            lookup.setdefault(name, set()).update(_split(cell))
+    return lookup
+
+
+def _split(cell: str | None) -> list[str]:
+    return [symbol for symbol in _BETWEEN_SYMBOLS.split(cell or "") if symbol not in NO_NUMBER]
+
+
+def add_symbols(features: pa.Table, lookups: Sequence[dict[str, set[str]]], notes: list[str]) -> pa.Table:
+    """The features with `symbol` filled in, from the annotation that knows the most of them first."""
+    ids = cells_of(features, "feature_id")
+    symbols: list[str | None] = [None] * len(ids)
+    for lookup in sorted(lookups, key=lambda lookup: -len(lookup.keys() & ids)):
+        gaps = [i for i, symbol in enumerate(symbols) if symbol is None]
+        loose = {respelled(name): found for name, found in lookup.items()} if gaps else {}
+        for i in gaps:
+            symbols[i] = SEPARATOR.join(sorted(lookup.get(ids[i], loose.get(respelled(ids[i]), ())))) or None
+    named = len(ids) - symbols.count(None)
+    notes.append(f"The annotation gives a symbol to {named:,} of {counted(len(ids), 'feature')}.")
+    if not named:
+        return features
+    symbols = [new or old for new, old in zip(symbols, cells_of(features, "symbol"), strict=True)]
+    return with_column(features, "symbol", pa.array(symbols, pa.string()))
+
+
+def genes_of(features: pa.Table) -> list[list[str]]:
+    """Each feature's symbols. With no `symbol` column, the ids are taken to be symbols."""
+    if "symbol" not in features.column_names:
+        return [[name] for name in cells_of(features, "feature_id")]
+    return [_split(cell) for cell in cells_of(features, "symbol")]
+
+
+def probes_by_gene(features: pa.Table) -> dict[str, list[int]]:
+    """The positions of each gene's features. Those shared with other genes count only if it has none of its own."""
+    own: dict[str, list[int]] = {}
+    shared: dict[str, list[int]] = {}
+    for position, genes in enumerate(genes_of(features)):
+        for gene in genes:
+            (own if len(genes) == 1 else shared).setdefault(gene, []).append(position)
+    return shared | own

@@ -1,0 +1,156 @@
+"""A matrix of measurements with the tables that describe its rows and columns."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from copy import copy
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..base.arrays import Array, as_floats, gather, is_missing
+from ..base.columns import as_text, match_value, numbered, repeated
+from ..base.errors import GenoframeError, check_choice, import_extra, listing, suggest
+from ..io.loading import read_frame
+from ..io.records import Reading
+from ..io.storage import save_dataset
+from ..matrix.calls import as_calls, first_non_call
+
+KINDS = ("expression", "genotypes")
+
+
+class Dataset:
+    """Samples by features.
+
+    `X` is float32 or float64 with NaN for expression, and int8 with `MISSING_CALL` for genotypes. `samples` starts
+    with `sample_id` and `features` with `feature_id`, both unique text. Where known, `features` has `symbol`,
+    `chromosome`, `position`, `cm`, `allele` (the one counted) and `other_allele`. `notes` tell the user what was
+    decided or left out while reading.
+
+    `X` may also be a pandas or polars frame, an Arrow table or AnnData with samples in rows, which `read` takes apart.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        samples: Any = None,
+        features: Any = None,
+        kind: str | None = None,
+        notes: Iterable[str] = (),
+    ) -> None:
+        if features is None and any(hasattr(X, name) for name in ("columns", "var_names")):
+            source = read_frame(X, samples, kind)
+            X, samples, features, kind = source.X, source.samples, source.features, source.kind
+            notes = (*source.notes, *notes)
+        matrix = np.asarray(X)
+        if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+            raise GenoframeError(
+                f"X must be a matrix of numbers, samples by features; this has shape {matrix.shape} "
+                f"and type {matrix.dtype}."
+            )
+        if kind is not None:
+            check_choice("kind of data", kind, KINDS)
+        self.samples: pa.Table = _id_table(samples, "sample", matrix.shape[0])
+        self.features: pa.Table = _id_table(features, "feature", matrix.shape[1])
+        self.notes: tuple[str, ...] = tuple(notes)
+        stray = None if kind == "expression" else first_non_call(matrix)
+        if kind == "genotypes" and stray:
+            raise GenoframeError(
+                f"Sample '{self.sample_ids[stray[0]]}' has the value {matrix[stray]} at '{self.feature_ids[stray[1]]}'."
+                " Genotypes must be 0, 1, 2 or missing; read other numbers with the kind 'expression'."
+            )
+        self.kind: str = kind or ("expression" if stray else "genotypes")
+        self.X: Array = as_calls(matrix) if self.kind == "genotypes" else _as_measurements(matrix)
+
+    @property
+    def sample_ids(self) -> list[str]:
+        return list(self.samples["sample_id"].to_pylist())
+
+    @property
+    def feature_ids(self) -> list[str]:
+        return list(self.features["feature_id"].to_pylist())
+
+    def column(self, name: str) -> pa.ChunkedArray:
+        """A column of the sample table, or an error that lists the columns."""
+        if name not in self.samples.column_names:
+            others = self.samples.column_names[1:]
+            remedy = suggest(name, others) if others else "Give a sample sheet (--samples) that has it."
+            raise GenoframeError(f"The samples have no column '{name}'. {remedy}")
+        return self.samples[name]
+
+    def take(self, samples: Any = None, features: Any = None) -> Dataset:
+        """The given samples and features, each by positions or by a mask."""
+        rows = np.arange(self.X.shape[0])[slice(None) if samples is None else samples]
+        columns = np.arange(self.X.shape[1])[slice(None) if features is None else features]
+        X = gather(self.X, rows, columns)
+        return Dataset(X, self.samples.take(rows), self.features.take(columns), self.kind, self.notes)
+
+    def where(self, conditions: Mapping[str, Any] | None = None, /, **more: Any) -> Dataset:
+        """The samples whose columns have the given values. A list of values means any of them."""
+        keep = np.ones(len(self.X), bool)
+        for name, wanted in {**(conditions or {}), **more}.items():
+            texts = as_text(self.column(name))
+            values = [match_value(value, texts, name) for value in (wanted if isinstance(wanted, list) else [wanted])]
+            keep &= [text in values for text in texts]
+        if not keep.any():
+            raise GenoframeError("No sample meets all the conditions at once. Drop one of them.")
+        return self.take(keep)
+
+    def described(self, samples: Any, features: Any, notes: Iterable[str]) -> Dataset:
+        """The same matrix, neither copied nor checked again, with other tables and notes."""
+        other = copy(self)
+        other.samples = _id_table(samples, "sample", self.X.shape[0])
+        other.features = _id_table(features, "feature", self.X.shape[1])
+        other.notes = tuple(notes)
+        return other
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a .parquet or .arrow file that `read` gives back exactly."""
+        save_dataset(Reading(self.X, self.samples, self.features, self.kind, list(self.notes)), path)
+
+    def to_arrow(self) -> pa.Table:
+        """One row per sample: the sample columns, then a column per feature, with null for missing."""
+        ids = self.feature_ids
+        if clashes := set(self.samples.column_names).intersection(ids):
+            raise GenoframeError(f"{listing(sorted(clashes))} names both a sample column and a feature. Rename one.")
+        columns = [pa.array(values, mask=is_missing(values)) for values in np.ascontiguousarray(self.X.T)]
+        return pa.table([*self.samples.columns, *columns], names=[*self.samples.column_names, *ids])
+
+    def to_anndata(self) -> Any:
+        """An AnnData object. Genotypes become floats with NaN."""
+        anndata = import_extra("anndata", "anndata", "Making an AnnData object")
+        obs, var = self.samples.to_pandas().set_index("sample_id"), self.features.to_pandas().set_index("feature_id")
+        return anndata.AnnData(as_floats(self.X), obs=obs, var=var)
+
+    def __repr__(self) -> str:
+        n_samples, n_features = self.X.shape
+        columns = listing(self.samples.column_names[1:]) or "none"
+        head = f"Dataset: {n_samples:,} samples x {n_features:,} features ({self.kind}); sample columns: {columns}"
+        return "\n".join([head, *self.notes])
+
+
+def _id_table(table: Any, noun: str, length: int) -> pa.Table:
+    id_name = f"{noun}_id"
+    if table is None:
+        table = {id_name: numbered(noun, length)}
+    elif isinstance(table, list | tuple | np.ndarray):
+        table = {id_name: table}
+    table = pa.table(table)
+    if id_name not in table.column_names:
+        raise GenoframeError(f"The {noun} table needs a column '{id_name}'; it has {listing(table.column_names)}.")
+    if table.num_rows != length:
+        raise GenoframeError(f"X has {length:,} {noun}s, but the {noun} table has {table.num_rows:,} rows.")
+    ids = table[id_name].cast(pa.string())
+    if ids.null_count:
+        raise GenoframeError(f"{ids.null_count:,} {noun}s have no id. Give each one an id of its own.")
+    if pc.count_distinct(ids).as_py() < length:
+        clashes = listing(repeated(ids.to_pylist()))
+        raise GenoframeError(f"These {noun} ids are repeated: {clashes}. Give each one an id of its own.")
+    return table.drop_columns(id_name).add_column(0, id_name, ids)
+
+
+def _as_measurements(X: Array) -> Array:
+    return X if X.dtype in (np.float32, np.float64) else X.astype(np.result_type(X.dtype, np.float32))

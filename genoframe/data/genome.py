@@ -1,0 +1,117 @@
+"""The order of features along the genome, and the distances between them."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..base.arrays import Array
+from ..base.columns import as_text
+
+USUAL_KB_PER_CM = 1000.0
+UNPLACED = ("", "0", "un", "unknown", "na")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Features in genome order. Each one without a place comes last, as a chromosome of its own."""
+
+    order: Array
+    """The input column of each."""
+    chromosomes: Array
+    """A number for each one's chromosome."""
+    places: Array
+    """In `unit`, along the chromosome; NaN without a place."""
+    unit: str
+    names: list[str | None]
+    """By input column, as are `positions` and `cm`: the name of its chromosome."""
+    positions: Array
+    cm: Array
+
+    @property
+    def starts(self) -> Array:
+        """Which features have no neighbour before them."""
+        return np.diff(self.chromosomes, prepend=-1).astype(bool)
+
+    def keep(self, wanted: Array) -> "Layout":
+        """Only the input columns in a mask."""
+        kept = wanted[self.order]
+        return replace(self, order=self.order[kept], chromosomes=self.chromosomes[kept], places=self.places[kept])
+
+    def draw(self, axes: Any, values: Array) -> None:
+        """Plot a value for each input column, on matplotlib axes, with the chromosomes side by side."""
+        placed = ~np.isnan(self.places)
+        parts = [np.flatnonzero(self.chromosomes == number) for number in np.unique(self.chromosomes[placed])]
+        tracks = [((self.names[self.order[snps[0]]] or "")[:18], snps, self.places[snps]) for snps in parts]
+        length = sum(float(np.ptp(places)) for _, _, places in tracks)
+        if len(unplaced := np.flatnonzero(~placed)):
+            tracks.append(("no place", unplaced, np.linspace(0, length / 20 or len(unplaced), len(unplaced))))
+        offset, ticks = 0.0, []
+        for number, (_, snps, places) in enumerate(tracks):
+            x, colour = places - places[0] + offset if len(tracks) > 1 else places, ("C0", "0.55")[number % 2]
+            axes.plot(x, values[self.order[snps]], ".", color=colour, markersize=3, rasterized=len(placed) > 2000)
+            ticks.append((x[0] + x[-1]) / 2)
+            offset = x[-1] + length / 200
+        if len(tracks) > 1:
+            step = -(-len(tracks) // 30)
+            axes.set_xticks(ticks[::step], [name for name, _, _ in tracks[::step]], fontsize=7, parse_math=False)
+            axes.set_xlabel("Chromosome")
+        else:
+            axes.set_xlabel(f"Position ({self.unit})" if parts else "SNP")
+
+
+def _numbers(features: pa.Table, name: str) -> Array:
+    """A column as floats, with NaN where it or a value is absent."""
+    if name not in features.column_names:
+        return np.full(len(features), np.nan)
+    return np.array(features[name].cast(pa.float64()).to_numpy(), float)
+
+
+def _columns_by_chromosome(names: list[str | None]) -> dict[str, Array]:
+    """In natural order: 2 before 10 before X."""
+    columns: dict[str, list[int]] = {}
+    for column, name in enumerate(names):
+        columns.setdefault((name or "").lower().removeprefix("chr"), []).append(column)
+    placed = [name for name in columns if name not in UNPLACED]
+    placed.sort(key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(12), name), name))
+    return {name: np.array(columns[name]) for name in placed}
+
+
+def _span(values: Array) -> float:
+    known = values[~np.isnan(values)]
+    return float(np.ptp(known)) if len(known) else 0.0
+
+
+def lay_out(features: pa.Table, *, physical: bool = False) -> Layout:
+    """Places in cM where there is a map, unless `physical` asks for kb.
+
+    A chromosome that has only the other unit is converted at the ratio of those that have both.
+    """
+    positions, cm = _numbers(features, "position"), _numbers(features, "cm")
+    kb, has_names = positions / 1000, "chromosome" in features.column_names
+    names = as_text(features["chromosome"] if has_names else pa.nulls(len(features)))
+    # A table that names no chromosomes is taken for a single one.
+    members = _columns_by_chromosome(names) if has_names else {"": np.arange(len(names))}
+    spans = np.array([(_span(kb[columns]), _span(cm[columns])) for columns in members.values()]).reshape(-1, 2)
+    both = spans[spans.all(axis=1)].sum(axis=0)
+    kb_per_cm = both[0] / both[1] if both[1] else USUAL_KB_PER_CM
+    in_cm = not physical and bool(spans[:, 1].any())
+
+    chromosomes, places = np.full(len(features), len(members)), np.full(len(features), np.nan)
+    for number, (columns, (kb_span, cm_span)) in enumerate(zip(members.values(), spans, strict=True)):
+        if cm_span and (in_cm or not kb_span):
+            places[columns] = cm[columns] * (1 if in_cm else kb_per_cm)
+        elif kb_span:
+            places[columns] = kb[columns] / (kb_per_cm if in_cm else 1)
+        chromosomes[columns[~np.isnan(places[columns])]] = number
+    keys = {"chromosome": chromosomes, "place": places, "kb": kb, "cm": cm}
+    if "feature_id" in features.column_names:
+        keys["id"] = features["feature_id"]
+    order = pc.sort_indices(pa.table(keys), [(name, "ascending") for name in keys]).to_numpy().astype(np.intp)
+    unplaced = np.isnan(places[order])
+    return Layout(
+        order, chromosomes[order] + np.cumsum(unplaced), places[order], "cM" if in_cm else "kb", names, positions, cm
+    )

@@ -1,0 +1,72 @@
+"""The facts about a Dataset that show whether it was read as intended."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import Array, as_floats, blocks
+from ..base.columns import as_text, folded, is_number_type
+from .dataset import Dataset
+
+MOST_CLASSES = 12
+N_EXAMPLES = 4
+
+
+def overview(data: Dataset) -> dict[str, Any]:
+    """Shape, range, missing values and sample columns, as plain values for JSON."""
+    return {
+        "kind": data.kind,
+        "n_samples": data.X.shape[0],
+        "n_features": data.X.shape[1],
+        "first_samples": data.samples["sample_id"][:N_EXAMPLES].to_pylist(),
+        "first_features": data.features["feature_id"][:N_EXAMPLES].to_pylist(),
+        "feature_columns": data.features.column_names[1:],
+        **_matrix_facts(data.X),
+        "sample_columns": {name: _column_facts(data.samples[name]) for name in data.samples.column_names[1:]},
+        "notes": list(data.notes),
+    }
+
+
+def _matrix_facts(X: Array) -> dict[str, Any]:
+    by_sample, by_feature = np.zeros(len(X), np.int64), np.zeros(X.shape[1], np.int64)
+    lowest, highest = np.empty((2, X.shape[1]))
+    for block in blocks(X.shape[1], len(X)):
+        values = as_floats(X[:, block])
+        missing = np.isnan(values)
+        by_sample += missing.sum(axis=1)
+        by_feature[block] = missing.sum(axis=0)
+        finite = np.where(np.isinf(values), np.nan, values)
+        lowest[block], highest[block] = np.fmin.reduce(finite), np.fmax.reduce(finite)
+    known = ~np.isnan(lowest)
+    return {
+        "values": {"min": float(lowest[known].min()), "max": float(highest[known].max())} if known.any() else {},
+        "missing": {
+            "values": int(by_sample.sum()),
+            "share": float(by_sample.sum() / max(1, X.size)),
+            "samples": int(np.count_nonzero(by_sample)),
+            "features": int(np.count_nonzero(by_feature)),
+        },
+        "constant_features": int(np.count_nonzero(~(highest > lowest))),
+    }
+
+
+def _column_facts(column: pa.ChunkedArray) -> dict[str, Any]:
+    counts = Counter(text for text in as_text(column) if text is not None)
+    spellings = Counter(map(folded, counts))
+    facts: dict[str, Any] = {
+        "missing": len(column) - counts.total(),
+        "distinct": len(counts),
+        "alike": sorted(label for label in counts if spellings[folded(label)] > 1),
+    }
+    is_number = is_number_type(column.type)
+    numbers = column.to_numpy().astype(float) if is_number else np.empty(0)
+    numbers = numbers[np.isfinite(numbers)]
+    if len(counts) <= MOST_CLASSES and (numbers == np.rint(numbers)).all():
+        facts["classes"] = {label: counts[label] for label in sorted(counts, key=float if is_number else str)}
+    elif len(numbers):
+        facts |= {"min": float(numbers.min()), "median": float(np.median(numbers)), "max": float(numbers.max())}
+    return facts

@@ -1,0 +1,93 @@
+"""`read`: from a user's files to a Dataset."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+
+from ..base.columns import cells_of
+from ..base.errors import check_choice
+from ..io.files import blaming, is_path
+from ..io.loading import read_content
+from ..io.orientation import Clues
+from ..io.records import ORIENTATIONS, SAMPLES_IN_ROWS
+from ..io.sheets import id_columns, join_sheet
+from ..io.tables import read_table
+from .annotation import add_symbols, genes_of, symbol_lookup
+from .dataset import KINDS, Dataset
+from .genetic_maps import add_centimorgans
+
+
+def read(
+    path: str | os.PathLike[str] | Any,
+    samples: Any = None,
+    *,
+    kind: str | None = None,
+    target: str | None = None,
+    sample_columns: Iterable[str | None] = (),
+    expected_features: pa.Table | None = None,
+    annotation: Any = None,
+    genetic_map: Any = None,
+    orientation: str | None = None,
+    format: str | None = None,
+    id_column: str | None = None,
+    sheet_id: str | None = None,
+    worksheet: str | None = None,
+    samples_worksheet: str | None = None,
+    layer: str | None = None,
+    decimal: str | None = None,
+) -> Dataset:
+    """Read a file, a pandas or polars frame, an Arrow table or AnnData, and join the sample sheet `samples`.
+
+    `target` and `sample_columns` name columns that are not measurements. `expected_features`, a model's feature
+    table, helps to tell which way round the data lies. `annotation` (one or a list) adds symbols, and `genetic_map`
+    centimorgans; like `samples`, each is a path or a table. Whatever was decided or left out is in the result's
+    `notes`. docs/formats.md describes the other keywords.
+    """
+    for noun, choice, known in (
+        ("kind", kind, KINDS),
+        ("orientation", orientation, ORIENTATIONS),
+        ("decimal mark", decimal, (".", ",")),
+    ):
+        if choice is not None:
+            check_choice(noun, choice, known)
+    others = [sample_columns] if isinstance(sample_columns, str) else sample_columns
+    named = frozenset(name for name in (target, *others) if name)
+
+    sheet, sheet_ids = None, set()
+    if samples is not None:
+        sheet = read_table(samples, worksheet=samples_worksheet, decimal=decimal, id_column=sheet_id)
+        with blaming(samples):
+            sheet_ids = {name for ids in id_columns(sheet, sheet_id).values() for name in ids if name}
+    annotations = annotation if isinstance(annotation, list | tuple) else [] if annotation is None else [annotation]
+    lookups = [symbol_lookup(source) for source in annotations]
+    expected = set[str]().union(*lookups)
+    if expected_features is not None:
+        expected.update(cells_of(expected_features, "feature_id"), *genes_of(expected_features))
+    clues = Clues(
+        orientation=orientation,
+        usual_orientation=None if is_path(path) else SAMPLES_IN_ROWS,
+        id_column=id_column,
+        kind=kind,
+        named=named,
+        sheet_ids=frozenset(sheet_ids),
+        sheet_columns=frozenset(() if sheet is None else sheet.column_names),
+        expected=frozenset(expected),
+    )
+    with blaming(path):
+        content = read_content(path, format, clues, worksheet=worksheet, layer=layer, decimal=decimal)
+        data = Dataset(content.X, content.samples, content.features, content.kind, content.notes)
+
+    notes = list(data.notes)
+    sample_table, features = data.samples, data.features
+    if sheet is not None:
+        with blaming(samples):
+            sample_table = join_sheet(sample_table, sheet, sheet_id, notes)
+    if lookups:
+        features = add_symbols(features, lookups, notes)
+    if genetic_map is not None:
+        features = add_centimorgans(features, genetic_map, notes)
+    return data.described(sample_table, features, dict.fromkeys(notes))

@@ -1,0 +1,116 @@
+"""Finds one study's SNPs in another's, whichever allele and strand each of them counts."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import Array
+from ..base.columns import cells_of
+from ..base.errors import counted, listing
+from ..io.ids import match_rest, positions
+from ..io.names import chromosome_key, respelled
+
+Alleles = tuple[str | None, str | None]
+"""The counted allele and the other one. None is an allele that the file does not state."""
+
+_COMPLEMENT = {"A": "T", "T": "A", "C": "G", "G": "C", None: None}
+
+
+class Relation(NamedTuple):
+    swapped: bool
+    flipped: bool
+    ambiguous: bool
+    """A/T or C/G: the other strand looks like the other allele."""
+    stated: bool
+
+
+@dataclass(frozen=True)
+class VariantMatch:
+    columns: Array
+    """For each wanted variant, its position among those offered, or -1."""
+    swapped: Array
+    notes: list[str]
+
+
+@lru_cache(maxsize=4096)
+def relate(wanted: Alleles, offered: Alleles) -> Relation | None:
+    """How the offered alleles map onto the wanted ones, or None if they are another variant's."""
+    wanted, offered = ((first and first.upper(), second and second.upper()) for first, second in (wanted, offered))
+    strands = [offered]
+    if all(allele in _COMPLEMENT for allele in offered):
+        strands.append((_COMPLEMENT[offered[0]], _COMPLEMENT[offered[1]]))
+    for flipped, strand in enumerate(strands):
+        for swapped, pair in enumerate((strand, strand[::-1])):
+            if all(a is None or b is None or a == b for a, b in zip(wanted, pair, strict=True)):
+                ambiguous = {*wanted, *pair} - {None} in ({"A", "T"}, {"C", "G"})
+                return Relation(bool(swapped), bool(flipped), ambiguous, any(wanted) and any(offered))
+    return None
+
+
+def match_variants(wanted: pa.Table, offered: pa.Table) -> VariantMatch:
+    """Match by id, and the rest by chromosome and position. A match needs alleles that agree."""
+    ids, offered_ids = cells_of(wanted, "feature_id"), cells_of(offered, "feature_id")
+    alleles, offered_alleles = _alleles(wanted), _alleles(offered)
+    columns = positions(ids, offered_ids)
+    match_rest(columns, ids, offered_ids, respelled)
+    relations = [relate(alleles[i], offered_alleles[j]) if j >= 0 else None for i, j in enumerate(columns.tolist())]
+    seen, by_place = columns >= 0, 0
+    if gaps := [i for i, relation in enumerate(relations) if relation is None]:
+        places, at = _places(wanted), defaultdict[object, list[int]](list)
+        for j, place in enumerate(_places(offered)):
+            if place:
+                at[place].append(j)
+        for i in gaps:
+            nearby = at.get(places[i], [])
+            seen[i] |= bool(nearby)
+            fits = [(fit, offered_ids[j], j) for j in nearby if (fit := relate(alleles[i], offered_alleles[j]))]
+            # At a site with several variants, the other strand of one can look like another.
+            fits = [entry for entry in fits if len(nearby) == 1 or not entry[0].flipped]
+            relations[i], _, columns[i] = min(fits) if fits else (None, "", -1)
+            by_place += bool(fits)
+    conflicts = [ids[i] for i in np.flatnonzero(seen & (columns < 0))]
+    swapped = np.array([bool(relation and relation.swapped) for relation in relations], bool)
+    found = [relation for relation in relations if relation]
+    return VariantMatch(columns, swapped, _notes(found, by_place, conflicts, any(map(any, alleles + offered_alleles))))
+
+
+def _alleles(features: pa.Table) -> list[Alleles]:
+    return list(zip(cells_of(features, "allele"), cells_of(features, "other_allele"), strict=True))
+
+
+def _places(features: pa.Table) -> list[tuple[str, int] | None]:
+    chromosomes = cells_of(features, "chromosome")
+    keys = {name: chromosome_key(str(name)) for name in set(chromosomes) if name is not None}
+    return [
+        (keys[chromosome], place) if keys.get(chromosome) and place and place > 0 else None
+        for chromosome, place in zip(chromosomes, cells_of(features, "position"), strict=True)
+    ]
+
+
+def _notes(found: list[Relation], by_place: int, conflicts: list[str], has_alleles: bool) -> list[str]:
+    swapped, flipped, ambiguous, stated = (sum(relation[k] for relation in found) for k in range(4))
+    notes = []
+    if by_place:
+        notes.append(f"Matched {counted(by_place, 'SNP')} by chromosome and position, since the ids differ.")
+    if swapped:
+        notes.append(f"Recoded {counted(swapped, 'SNP')} for which the other allele is counted.")
+    if flipped:
+        notes.append(f"Flipped {counted(flipped, 'SNP')} from the other strand.")
+    if ambiguous:
+        doubt = " Other SNPs are flipped, so some of these may be too: align the strands first." if flipped else ""
+        notes.append(
+            f"Took {counted(ambiguous, 'A/T or C/G SNP')} to be on the same strand, which alleles cannot show.{doubt}"
+        )
+    if has_alleles and stated < len(found):
+        notes.append(
+            f"One side states no alleles for {counted(len(found) - stated, 'SNP')}; both are taken to count the same."
+        )
+    if conflicts:
+        notes.append(f"Treated as absent {counted(len(conflicts), 'SNP')} with other alleles: {listing(conflicts)}.")
+    return notes

@@ -1,0 +1,1 @@
+"""The Pipeline, and what its steps are built from."""

@@ -1,0 +1,86 @@
+"""Follows a step's output columns back to its inputs, for steps that say how and for those that do not."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from sklearn.compose import ColumnTransformer
+
+from ..base.arrays import Array
+from ..base.errors import GenoframeError
+from ..base.protocols import Weights
+
+
+def numbered_features(count: int, prefix: str = "x") -> pa.Table:
+    """A feature table for columns that have no names."""
+    return pa.table({"feature_id": pa.array([f"{prefix}{index}" for index in range(count)], pa.string())})
+
+
+def feature_table(given: Any, count: int) -> pa.Table:
+    """The keyword `features` as the table of `count` columns, which are numbered if there is none."""
+    table = numbered_features(count) if given is None else given if isinstance(given, pa.Table) else pa.table(given)
+    if len(table) != count:
+        raise GenoframeError(
+            f"X has {count:,} columns, but the feature table has {len(table):,} rows. "
+            "Give the table of the columns that reach this step, after any filter."
+        )
+    return table
+
+
+def _kept(step: Any, n_in: int, n_out: int) -> Array | None:
+    """The input column behind each output column, if each has just one."""
+    if hasattr(step, "get_support"):
+        return np.flatnonzero(step.get_support())
+    if isinstance(step, ColumnTransformer):
+        origins = [re.fullmatch(r"(?:.*__)?x(\d+)", name) for name in step.get_feature_names_out()]
+        return np.array([int(origin[1]) for origin in origins if origin]) if all(origins) else None
+    return np.arange(n_in) if n_in == n_out and not hasattr(step, "components_") else None
+
+
+def describe_outputs(step: Any, features: pa.Table, n_out: int) -> pa.Table:
+    """The table of a fitted step's output columns."""
+    if hasattr(step, "describe"):
+        return step.describe(features)
+    kept = _kept(step, len(features), n_out)
+    if kept is None:
+        return numbered_features(n_out, type(step).__name__.lower())
+    return features if np.array_equal(kept, np.arange(len(features))) else features.take(kept)
+
+
+def trace_back(step: Any, weights: Weights, n_in: int) -> Weights:
+    """Weights on a fitted step's output columns, as weights on its `n_in` input columns."""
+    rows = np.vstack([weights.values, weights.used])
+    if hasattr(step, "trace"):
+        traced = np.asarray(step.trace(rows))
+    elif (kept := _kept(step, n_in, rows.shape[1])) is not None:
+        traced = np.zeros((len(rows), n_in))
+        np.add.at(traced.T, kept, rows.T)
+    elif np.shape(getattr(step, "components_", ())) == (rows.shape[1], n_in):
+        traced = rows @ step.components_
+    else:
+        return _equal(n_in)
+    values = traced[:-1]
+    if weights.meaning != "coefficient" and hasattr(step, "trace"):
+        # An importance has no direction, so a step that flips a column must not flip it.
+        values = np.abs(step.trace(np.maximum(weights.values, 0)))
+    return replace(weights, values=values, used=(traced[-1] != 0) | values.any(axis=0))
+
+
+def weigh(predictor: Any, n_in: int) -> Weights:
+    """How much each of a fitted predictor's `n_in` input columns counts."""
+    if hasattr(predictor, "weigh"):
+        weights: Weights = predictor.weigh()
+        return weights
+    for attribute, meaning in (("coef_", "coefficient"), ("feature_importances_", "importance")):
+        if hasattr(predictor, attribute):
+            values = np.atleast_2d(np.asarray(getattr(predictor, attribute), float))
+            if values.shape[1] == n_in:
+                # A column of no measured importance may still be read.
+                return Weights(values, np.asarray(values.any(axis=0) | (meaning == "importance")), meaning)
+    return _equal(n_in)
+
+
+def _equal(count: int) -> Weights:
+    return Weights(np.ones((1, count)), np.ones(count, bool), "equal")

@@ -1,0 +1,1 @@
+"""The matrix of measurements, and the scale of its values."""

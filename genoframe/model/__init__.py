@@ -1,0 +1,1 @@
+"""The fitted model, what it asks of new samples, and its file."""

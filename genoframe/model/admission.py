@@ -1,0 +1,75 @@
+"""What a model asks of new data: notes and errors on a file, and reasons to give a sample no call."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import Array, blocks, is_missing
+from ..base.columns import as_text
+from ..base.errors import GenoframeError, counted, listing
+from ..base.outputs import Note
+from ..data.dataset import Dataset
+
+MOST_ABSENT_WEIGHT = 0.1
+"""The share of the model's weight that features absent from a file may carry."""
+MOST_MISSING_WEIGHT = 0.5
+"""The share that one sample's own gaps may carry before it gets no call."""
+
+
+def absent_features(
+    features: pa.Table, kind: str, used: Array, shares: Array, present: Array, data: Dataset
+) -> list[Note]:
+    absent = used[~present[used]]
+    names = listing(features["feature_id"].take(absent).to_pylist(), 12)
+    share = float(shares[absent].sum())
+    if not present.any():
+        raise GenoframeError(
+            f"None of the model's features ({listing(features['feature_id'][:3].to_pylist())}, ...) is in the "
+            f"data ({listing(data.feature_ids[:3])}, ...). For another platform, map both to gene symbols with "
+            "--annotation, and train with --common-with."
+        )
+    if share > MOST_ABSENT_WEIGHT:
+        raise GenoframeError(
+            f"The data lack {counted(len(absent), 'feature')} with {share:.0%} of the model's weight, and at most "
+            f"{MOST_ABSENT_WEIGHT:.0%} can be imputed: {names}. Add them, or train again with --common-with."
+            + (" For another platform, also give --annotation for both." if kind == "expression" else "")
+        )
+    text = f"Absent, and imputed from the training data ({share:.1%} of the model's weight): {names}."
+    return [Note(text, warning=True)] if len(absent) else []
+
+
+def without_infinity(X: Array) -> tuple[Array, list[str | None]]:
+    infinite: Array = np.asarray(np.isinf(X).any(axis=1)) if X.dtype.kind == "f" else np.zeros(len(X), bool)
+    reason = "it has infinite values, as the logarithm of 0 gives"
+    return np.where(np.isinf(X), np.nan, X) if infinite.any() else X, [reason if bad else None for bad in infinite]
+
+
+def heavy_gaps(used: Array, shares: Array, X: Array) -> list[str | None]:
+    missing = np.concatenate([is_missing(X[rows][:, used]) @ shares[used] for rows in blocks(*X.shape)])
+    return [
+        f"its missing values carry {share:.0%} of the model's weight" if share > MOST_MISSING_WEIGHT else None
+        for share in missing
+    ]
+
+
+def foreign_calls(markers_are_binary: bool, X: Array) -> list[str | None]:
+    if not markers_are_binary:
+        return [None] * len(X)
+    reason = "it has calls of 2, and the model's markers are coded 0 and 1"
+    return [reason if highest > 1 else None for highest in X.max(axis=1)]
+
+
+def covariate_notes(names: Iterable[str], kind: str, data: Dataset) -> list[Note]:
+    notes = []
+    for name in names:
+        if name in data.samples.column_names:
+            if gaps := as_text(data.samples[name]).count(None):
+                notes.append(Note(f"'{name}' is missing for {counted(gaps, 'sample')}, which get its average."))
+        elif kind == "genotypes":
+            notes.append(Note(f"The samples have no '{name}', so predictions are free of its effect."))
+        else:
+            raise GenoframeError(f"The model needs the covariate '{name}'. Give a sample sheet (--samples) with it.")
+    return notes

@@ -1,0 +1,92 @@
+"""A model with its validation, as a report shows them."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import Array, blocks, centred, column_means
+from ..base.outputs import Note, Output
+from ..model.fitted import FittedModel
+from ..study.settings import Settings
+from ..study.study import Study
+from ..validation.evaluation import EvaluationRecord
+from ..validation.folds import LARGEST_SIGNATURE
+
+STAND_INS = 3
+LEAST_STAND_IN_CORRELATION = 0.6
+
+
+def display_names(features: pa.Table) -> list[str]:
+    """Symbols where known, and else ids."""
+    ids = features["feature_id"].to_pylist()
+    symbols = features["symbol"].to_pylist() if "symbol" in features.column_names else ids
+    return [symbol or name for symbol, name in zip(symbols, ids, strict=True)]
+
+
+def standardised(X: Array) -> Array:
+    """Columns with mean 0 and variance 1, and 0 for gaps."""
+    values = centred(X, column_means(X))
+    return np.asarray(values / np.maximum(values.std(axis=0), 1e-9))
+
+
+class AnalysisRecord:
+    """A `model`, its `evaluation` (None with folds=0), and the ranked `candidates` that had no outcome (or None)."""
+
+    def __init__(
+        self,
+        study: Study,
+        settings: Settings,
+        model: FittedModel,
+        evaluation: EvaluationRecord | None,
+        candidates: pa.Table | None,
+    ) -> None:
+        self.study, self.settings, self.model = study, settings, model
+        self.evaluation, self.candidates = evaluation, candidates
+
+    @cached_property
+    def outputs(self) -> list[Output]:
+        return self.model.outputs()
+
+    @property
+    def notes(self) -> list[Note]:
+        """What reading, the checks, the splits and the components have to say."""
+        notes = self.evaluation.notes if self.evaluation else self.study.notes
+        return notes + [output for output in self.outputs if isinstance(output, Note)]
+
+    @property
+    def has_short_signature(self) -> bool:
+        return 0 < len(self.model.signature) <= LARGEST_SIGNATURE
+
+    @cached_property
+    def normalised(self) -> Array:
+        """The training samples as the model's selection saw them."""
+        X = self.study.matrix(np.arange(len(self.study.y)))
+        return self.model.pipeline.prepared(X, features=self.study.features)
+
+    @cached_property
+    def signature(self) -> pa.Table:
+        """The model's signature, with the share of folds that chose each feature, and its correlated stand-ins."""
+        table = self.model.signature
+        if self.evaluation:
+            frequencies = self.evaluation.stability.frequencies[self.model.signature_columns]
+            table = table.append_column("chosen_in_folds", pa.array(frequencies))
+        return table.append_column("stand_ins", self._stand_ins()) if self.has_short_signature else table
+
+    def _stand_ins(self) -> pa.Array:
+        X, own = self.normalised, self.model.signature_columns
+        genes = standardised(X[:, own]).T / len(X)
+        correlations = np.hstack([genes @ standardised(X[:, block]) for block in blocks(X.shape[1], len(X))])
+        correlations[:, own] = 0
+        texts = []
+        for row in correlations:
+            close = np.flatnonzero(np.abs(row) >= LEAST_STAND_IN_CORRELATION)
+            best = close[np.argsort(-np.abs(row[close]), kind="stable")[:STAND_INS]]
+            names = display_names(self.study.features.take(best))
+            texts.append(", ".join(f"{name} ({value:.2f})" for name, value in zip(names, row[best], strict=True)))
+        return pa.array(texts, pa.string())
+
+    def __repr__(self) -> str:
+        return "\n".join(repr(part) for part in (self.model, self.evaluation) if part)

@@ -1,0 +1,1 @@
+"""Splits, predictions, metrics and their uncertainty."""

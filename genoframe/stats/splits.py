@@ -1,0 +1,74 @@
+"""Splits of the samples that keep groups whole and classes in proportion.
+
+scikit-learn's splitters warn or refuse when a class is smaller than the number of folds, and its grouped ones barely
+change between repeats when groups differ in size.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..base.arrays import Array
+
+Split: TypeAlias = tuple[Array, Array]
+"""The positions of the training samples and of the test samples."""
+
+
+def _class_counts(y: Array, groups: Array | None) -> tuple[Array, Array]:
+    """Each sample's unit (its group, or itself), and each unit's count of each class. Floats are one class."""
+    strata = np.zeros(len(y), int) if y.dtype.kind == "f" else np.unique(y, return_inverse=True)[1]
+    units = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    counts = np.zeros((units.max() + 1, strata.max() + 1))
+    np.add.at(counts, (units, strata), 1)
+    return units, counts
+
+
+def _deal(counts: Array, shares: Array, rng: np.random.Generator) -> Array:
+    """Deal units to parts of the given shares, each to the part that most lacks the unit's classes."""
+    order = rng.permutation(len(counts))
+    # Large units go first, so that small ones can even things out; like sizes stay in random order.
+    order = order[np.argsort(-np.floor(np.log2(counts[order].sum(axis=1))), kind="stable")]
+    if counts.sum() == len(counts) and np.ptp(shares) == 0:
+        return _deal_singly(counts, order, len(shares))
+    scaled = counts / counts.sum(axis=0) ** 2
+    held, sizes = np.zeros((len(shares), counts.shape[1])), np.zeros(len(shares))
+    parts, halves, totals = np.empty(len(counts), int), counts / 2, counts.sum(axis=1)
+    for unit in order.tolist():
+        part = parts[unit] = np.lexsort((sizes / shares, (held + halves[unit]) @ scaled[unit] / shares))[0]
+        held[part] += counts[unit]
+        sizes[part] += totals[unit]
+    return parts
+
+
+def _deal_singly(counts: Array, order: Array, n_parts: int) -> Array:
+    """The same for single samples and equal parts, ten times as fast."""
+    held, sizes = [[0] * n_parts for _ in counts.T], [0] * n_parts
+    parts, strata = [0] * len(counts), counts.argmax(axis=1).tolist()
+    for unit in order.tolist():
+        part = parts[unit] = min(zip(held[strata[unit]], sizes, range(n_parts), strict=True))[2]
+        held[strata[unit]][part] += 1
+        sizes[part] += 1
+    return np.array(parts)
+
+
+def kfold(y: Any, groups: Any = None, folds: int = 5, seed: Any = 0) -> list[Split]:
+    """Shuffled folds, stratified unless `y` holds floats, with no group on both sides.
+
+    There are fewer folds if there are fewer groups or samples, and none if there is only one.
+    """
+    units, counts = _class_counts(np.asarray(y), groups)
+    folds = min(folds, len(counts))
+    if folds < 2:
+        return []
+    parts = _deal(counts, np.ones(folds), np.random.default_rng(seed))[units]
+    return [(np.flatnonzero(parts != fold), np.flatnonzero(parts == fold)) for fold in range(folds)]
+
+
+def holdout(y: Any, groups: Any = None, test_size: float = 0.3, seed: Any = 0) -> Split:
+    """One random split with about `test_size` of the samples held out. It needs two groups or samples."""
+    units, counts = _class_counts(np.asarray(y), groups)
+    rng = np.random.default_rng(seed)
+    parts = _deal(counts, np.array([1 - test_size, test_size]), rng)
+    if parts.min() == parts.max():
+        parts[rng.integers(len(parts))] ^= 1
+    return np.flatnonzero(parts[units] == 0), np.flatnonzero(parts[units] == 1)
