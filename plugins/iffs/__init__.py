@@ -1,4 +1,4 @@
-"""Floating feature selection, and the linear classifiers that follow it."""
+"""Floating feature selection."""
 
 import genoframe as gf
 
@@ -12,12 +12,4 @@ IFFS = (
 def genoframe_components() -> list[gf.Component]:
     return [
         gf.Component("selector", "iffs", "Improved forward floating selection", f"{__name__}.selector:IFFS", IFFS),
-        gf.Component(
-            "classifier",
-            "stepwise-lda",
-            "Shrunken LDA on genes added one by one, sized and calibrated on inner folds",
-            f"{__name__}.stepwise:StepwiseLDA",
-        ),
-        gf.Component("classifier", "lda", "Linear discriminant analysis", f"{__name__}.linear:LDA"),
-        gf.Component("classifier", "logistic", "Ridge logistic regression", f"{__name__}.linear:Logistic"),
     ]

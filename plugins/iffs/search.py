@@ -3,18 +3,14 @@
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
-import numpy as np
-
 import genoframe as gf
 
-Subset: TypeAlias = tuple[int, ...]
+from ..discriminant.candidates import TOLERANCE, Subset
+
 Allowed: TypeAlias = Callable[[Subset], gf.Array]
 """Gives the mask of the features that may join a subset."""
 Problem: TypeAlias = tuple[Subset, gf.Array]
 """A subset and that mask, in which at least one is set."""
-
-# Two routes to one subset give scores that differ by rounding; a record must be beaten by more.
-TOLERANCE = 1e-9
 
 
 class Score(NamedTuple):
@@ -32,12 +28,6 @@ class Score(NamedTuple):
 class Record(NamedTuple):
     subset: Subset
     score: Score
-
-
-def first_best(values: gf.Array) -> int:
-    """The first of the highest values, counting those within rounding of each other as equal."""
-    top = values.max()
-    return int(np.argmax(values >= top - TOLERANCE * abs(top)))
 
 
 def best_of(records: "list[Record | None]") -> Record | None:

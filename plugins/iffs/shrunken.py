@@ -6,63 +6,10 @@ import numpy as np
 
 import genoframe as gf
 
+from ..discriminant.candidates import Subset, first_best
+from ..discriminant.moments import RIDGE, Moments
 from . import _scan
-from .search import Allowed, Record, Score, Scorer, Subset, best_of, first_best, without
-
-# Added to every variance, so that repeated and perfectly separating features keep S invertible.
-RIDGE = 1e-6
-
-
-def shrink_diagonal(variances: gf.Array, shrinkage: float, varying: gf.Array) -> gf.Array:
-    """Turn variances, in place, into the diagonal of S = (1 - s) W + s D, where D averages each with their median.
-
-    Features are last.
-    """
-    if shrinkage and varying.any():
-        median = np.median(variances[..., varying], axis=-1)[(..., *[None] * varying.ndim)]
-        variances *= 1 - shrinkage / 2
-        variances += shrinkage / 2 * median
-    variances += RIDGE
-    return variances
-
-
-class Moments:
-    """The d and S of standardised features. Rows of S are computed on demand.
-
-    With more than two classes there is one d per class: its distance from the overall mean, weighted by its share.
-    `noise_floor` adds that share of the median variance, in the data's own units, to each entry of D.
-    """
-
-    def __init__(self, X: gf.Array, codes: gf.Array, shrinkage: float, noise_floor: float = 0.0) -> None:
-        counts = np.bincount(codes)
-        # Measured from the first sample, a constant column is exactly zero.
-        origin = X[0].astype(np.float64)
-        residuals = X - origin
-        means = (codes == np.arange(len(counts))[:, None]) / counts[:, None] @ residuals
-        residuals -= means[codes]
-        within, freedom = np.einsum("ij,ij->j", residuals, residuals), max(len(X) - len(counts), 1)
-        offsets = means - counts @ means / len(X)
-        total = (within + counts @ offsets**2) / len(X)
-        varying = total > 0
-        self.scale = 1 / np.sqrt(np.where(varying, total, 1))
-        self.class_means = means + origin
-        contrasts = means[1:] - means[:1] if len(counts) == 2 else np.sqrt(counts / len(X))[:, None] * offsets
-        self.contrasts = contrasts * self.scale
-        self.diagonal = shrink_diagonal(within / freedom * self.scale**2, shrinkage, varying)
-        if noise_floor and varying.any():
-            self.diagonal += shrinkage * noise_floor * np.median(within[varying]) / freedom * self.scale**2
-        residuals *= self.scale * np.sqrt((1 - shrinkage) / freedom)
-        self.residuals = residuals
-
-    def row(self, feature: int) -> gf.Array:
-        row: gf.Array = self.residuals[:, feature] @ self.residuals
-        row[feature] = self.diagonal[feature]
-        return row
-
-    def block(self, subset: Subset) -> gf.Array:
-        covariance: gf.Array = self.residuals[:, subset].T @ self.residuals[:, subset]
-        np.fill_diagonal(covariance, self.diagonal[list(subset)])
-        return covariance
+from .search import Allowed, Record, Score, Scorer, best_of, without
 
 
 class ShrunkenScorer(Scorer):

@@ -10,9 +10,10 @@ from sklearn.utils import assert_all_finite
 
 import genoframe as gf
 
+from ..discriminant.candidates import Subset, first_best
+from ..discriminant.moments import shrink_diagonal
 from . import _scan
-from .search import Allowed, Problem, Record, Score, Scorer, Subset, first_best
-from .shrunken import shrink_diagonal
+from .search import Allowed, Problem, Record, Score, Scorer
 
 RULES = ("lexicographic", "exponential", "linear")
 # Values scanned per call to the kernel: enough to outweigh the call, few enough for Ctrl-C to be heard.

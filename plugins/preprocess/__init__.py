@@ -22,5 +22,6 @@ def genoframe_components() -> list[gf.Component]:
             ("scale", "Gives each feature mean 0 and variance 1", "columns:Scale", ""),
             ("variance-filter", "Keeps the most variable features", "columns:VarianceFilter", ""),
             ("minor-allele", "Recodes any genotypes to count the rarer allele", "alleles:MinorAllele", ""),
+            ("genotype-filter", "Drops SNPs with a rare minor allele or many missing calls", "snps:GenotypeFilter", ""),
         ]
     ]

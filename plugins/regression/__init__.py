@@ -75,10 +75,4 @@ def genoframe_components() -> list[gf.Component]:
             "Two classes by any regressor: fits 0 and 1, and gives probabilities",
             "binary:BinaryTrait",
         ),
-        _component(
-            "preprocessor",
-            "genotype-filter",
-            "Drops SNPs with a rare minor allele or many missing calls",
-            "filters:GenotypeFilter",
-        ),
     ]

@@ -6,7 +6,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 import genoframe as gf
-from genoframe_plugins.iffs.budget import Budget
+from genoframe_plugins.discriminant.candidates import Budget
 from genoframe_plugins.iffs.validated import LdaScorer, Rule
 from reference import iffs as reference
 

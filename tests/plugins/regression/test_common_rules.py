@@ -1,4 +1,4 @@
-"""What every regressor here promises, the classifier built on them, and the filter before them."""
+"""What every regressor here promises, and the classifier built on them."""
 
 import numpy as np
 import pyarrow as pa
@@ -70,20 +70,3 @@ def test_probabilities_of_two_classes_are_calibrated(population, make):
     for rows in np.array_split(np.argsort(risks), 4):
         assert risks[rows].mean() == pytest.approx(ill[rows].mean(), abs=0.09)
     assert np.mean((risks - ill) ** 2) < 0.7 * ill.var()
-
-
-def test_filter_drops_rare_and_patchy_snps_whichever_allele_counts():
-    X = np.zeros((50, 5), np.int8)
-    X[:25, 0], X[:2, 1], X[:1, 2], X[:20, 3], X[39:, 3] = 2, 1, 1, 1, gf.MISSING_CALL
-    for calls in (X, np.where(X >= 0, 2 - X, X)):
-        snps = gf.create("genotype-filter", min_maf=0.02).fit(calls)
-        assert snps.get_support().tolist() == [True, True, False, False, False]
-        assert snps.transform(calls).dtype == np.int8
-    assert "1 were dropped for a call rate under 0.8 and 2 for" in next(snps.outputs()).text
-    with pytest.raises(gf.GenoframeError, match="--min-maf"):
-        gf.create("genotype-filter").fit(X[:, 3:])
-
-
-def test_filter_reads_presence_markers_as_such():
-    X = (np.arange(100)[:, None] < [3, 97, 6, 94, 100]).astype(np.int8)
-    assert gf.create("genotype-filter", min_maf=0.05).fit(X).get_support(indices=True).tolist() == [2, 3]

@@ -1,11 +1,22 @@
-"""Counts the genes inside metagenes against a limit."""
+"""Which features a search may add next, and which of them wins."""
+
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 import genoframe as gf
 
-from .search import Subset
+Subset: TypeAlias = tuple[int, ...]
+
+# Two routes to one subset give scores that differ by rounding; a record must be beaten by more.
+TOLERANCE = 1e-9
+
+
+def first_best(values: gf.Array) -> int:
+    """The first of the highest values, counting those within rounding of each other as equal."""
+    top = values.max()
+    return int(np.argmax(values >= top - TOLERANCE * abs(top)))
 
 
 class Budget:

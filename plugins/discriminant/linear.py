@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 import genoframe as gf
 
-from .shrunken import RIDGE, shrink_diagonal
+from .moments import RIDGE, shrink_diagonal
 
 # Covariates are stretched by this much, which leaves them next to no penalty.
 COVARIATE_STRETCH = 30.0

@@ -10,10 +10,9 @@ from scipy.linalg import solve_triangular
 
 import genoframe as gf
 
-from .budget import Budget
+from .candidates import Budget, first_best
 from .linear import LinearClassifier
-from .search import first_best
-from .shrunken import RIDGE, Moments
+from .moments import RIDGE, Moments
 
 # Inner scores of short lists are noisy and usually a little worse, so halving the list must gain 3.5 nats.
 SIZE_PREFERENCE = 5.0

@@ -1,0 +1,17 @@
+"""Linear classifiers, among them that of the default signature."""
+
+import genoframe as gf
+
+
+@gf.hookimpl
+def genoframe_components() -> list[gf.Component]:
+    return [
+        gf.Component(
+            "classifier",
+            "stepwise-lda",
+            "Shrunken LDA on genes added one by one, sized and calibrated on inner folds",
+            f"{__name__}.stepwise:StepwiseLDA",
+        ),
+        gf.Component("classifier", "lda", "Linear discriminant analysis", f"{__name__}.linear:LDA"),
+        gf.Component("classifier", "logistic", "Ridge logistic regression", f"{__name__}.linear:Logistic"),
+    ]
