@@ -29,6 +29,7 @@ from .base.outputs import Figure as Figure
 from .base.outputs import File as File
 from .base.outputs import Note as Note
 from .base.outputs import Output as Output
+from .base.outputs import Section as Section
 from .base.outputs import Table as Table
 from .base.protocols import Progress as Progress
 from .base.protocols import Saveable as Saveable
@@ -62,6 +63,7 @@ from .data.reading import read as read
 from .demo import DEMO_DATA as DEMO_DATA
 from .io import Reading as Reading
 from .io import read_table as read_table
+from .learn.branching import ByOutcome as ByOutcome
 from .learn.inputs import check_number as check_number
 from .learn.inputs import class_codes as class_codes
 from .learn.inputs import covariate_matrix as covariate_matrix
@@ -69,7 +71,6 @@ from .learn.inputs import draw_seed as draw_seed
 from .learn.inputs import inner_folds as inner_folds
 from .learn.inputs import per_sample as per_sample
 from .learn.inputs import sample_weights as sample_weights
-from .learn.pipeline import ByOutcome as ByOutcome
 from .learn.pipeline import Pipeline as Pipeline
 from .learn.recipes import recipe as recipe
 from .learn.steps import Selector as Selector
@@ -78,12 +79,31 @@ from .learn.steps import Transformer as Transformer
 from .learn.tracing import feature_table as feature_table
 from .learn.tracing import numbered_features as numbered_features
 from .learn.tracing import weigh as weigh
+from .matrix.protocol import Matrix as Matrix
 from .matrix.scales import detect_scale as detect_scale
 from .matrix.scales import sample_values as sample_values
 from .model.fitted import Scoring as Scoring
+from .outcomes.classification import Classification as Classification
+from .outcomes.predictor import MANY_CLASSES as MANY_CLASSES
+from .outcomes.predictor import NUMBER as NUMBER
+from .outcomes.predictor import TWO_CLASSES as TWO_CLASSES
+from .outcomes.predictor import Predictor as Predictor
+from .outcomes.predictor import Problem as Problem
+from .outcomes.protocol import Outcome as Outcome
+from .outcomes.regression import Regression as Regression
+from .outcomes.rules import DecisionRule as DecisionRule
+from .stats.calibration import Calibration as Calibration
+from .stats.calibration import calibrate as calibrate
+from .stats.calibration import log_probabilities as log_probabilities
+from .stats.calibration import prevalence as prevalence
+from .stats.metrics import Metric as Metric
+from .stats.prediction import HeldOut as HeldOut
+from .stats.prediction import Prediction as Prediction
 from .stats.splits import Split as Split
 from .stats.splits import holdout as holdout
 from .stats.splits import kfold as kfold
+from .stats.splitters import Splits as Splits
+from .study.roles import Roles as Roles
 from .study.settings import Settings as Settings
 
 __version__: str

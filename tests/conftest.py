@@ -7,6 +7,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--simulations", type=int, default=40, help="runs of each scenario in tests/statistics")
+
+
+@pytest.fixture
+def n_simulations(request):
+    return request.config.getoption("--simulations")
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of public data sets beside the checkout. Tests that need it skip without it."""
@@ -19,6 +28,6 @@ def shared_data():
 @pytest.fixture
 def recipe_options(tmp_path):
     """What a recipe cannot do without, for the test kit's simulated data."""
-    names = [f"GENE{index}" for index in range(40)] + [f"snp{index:05}" for index in range(40)]
+    names = [name for k in range(40) for name in (f"GENE{k}", f"snp{k:05}", f"feature_{k + 1:02}")]
     (tmp_path / "sets.gmt").write_text("".join(f"set{k}\t\t" + "\t".join(names[k::5]) + "\n" for k in range(5)))
     return lambda name: {"gene_sets": tmp_path / "sets.gmt"} if name == "bosio-knowledge" else {}

@@ -13,10 +13,10 @@ from ..data.dataset import Dataset
 from ..learn.pipeline import Pipeline
 from ..learn.recipes import as_pipeline
 from ..model.file import why_unsavable
-from ..model.fitted import flattened
 from ..report.analysis import AnalysisRecord
+from ..report.assembly import analysis_sections
+from ..study.preparation import prepare
 from ..study.settings import Settings
-from ..study.study import prepare
 from .evaluation import evaluate_study
 from .model import train_study
 from .presentable import Presentable
@@ -28,8 +28,7 @@ class Analysis(AnalysisRecord, Presentable):
     """Made by `analyze`."""
 
     def sections(self) -> list[Section]:
-        from ..report.sections import analysis_sections
-
+        """The report, up to its methods."""
         return analysis_sections(self)
 
     def summary(self) -> dict[str, Any]:
@@ -48,8 +47,10 @@ class Analysis(AnalysisRecord, Presentable):
 def analyze(pipeline: Pipeline | str, data: Dataset, target: str, **settings: Any) -> Analysis:
     """Check the data, validate the pipeline, and train it on all samples. See `Settings` for the keywords."""
     chosen, steps = Settings.of(target=target, **settings), as_pipeline(pipeline)
+    if not chosen.folds:
+        chosen.refuse_validation("Leave it out, or give 2 folds or more.")
     study = prepare([steps], data, chosen)
-    if reason := why_unsavable(flattened(steps, study)):
+    if reason := why_unsavable(steps.flattened(study.outcome.problem)):
         text = f"No model file can be written: {reason}. To save it, register it as a plugin, with gf.Saveable."
         if not chosen.folds:
             raise GenoframeError(text)

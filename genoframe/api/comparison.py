@@ -13,9 +13,9 @@ from ..base.registry import current_registry
 from ..data.dataset import Dataset
 from ..learn.pipeline import Pipeline
 from ..learn.recipes import as_pipeline, recipe
-from ..outcomes.outcome import Outcome
+from ..report.assembly import comparison_sections
+from ..study.preparation import outcome_of, prepare
 from ..study.settings import Settings
-from ..study.study import prepare
 from ..validation.comparison import ComparisonRecord, pick_fold_winners
 from ..validation.design import design
 from ..validation.evaluation import validate
@@ -30,8 +30,7 @@ class Comparison(ComparisonRecord, Presentable):
     """Made by `compare`."""
 
     def sections(self) -> list[Section]:
-        from ..report.sections import comparison_sections
-
+        """The report, up to its methods."""
         return comparison_sections(self)
 
     def summary(self) -> dict[str, Any]:
@@ -47,11 +46,11 @@ class Comparison(ComparisonRecord, Presentable):
         return write_comparison(self, Path(folder), command)
 
 
-def default_recipes(data: Dataset, target: str, positive: Any = None, outcome: str | None = None) -> list[str]:
+def default_recipes(data: Dataset, settings: Settings) -> list[str]:
     """The recipes that suit the data and the outcome, which `compare` runs when none is named."""
-    n_classes = len(Outcome.of(data.column(target), target, positive, outcome).classes)
+    problem = outcome_of(data, settings)[0].problem
     names = [record.name for record in current_registry().components("recipe") if data.kind in record.compared_on]
-    return [name for name in names if recipe(name).predicts(n_classes)]
+    return [name for name in names if recipe(name).predicts(problem)]
 
 
 def _named(pipelines: Mapping[str, Any] | Iterable[Any]) -> dict[str, Pipeline]:
@@ -72,7 +71,7 @@ def compare(
     See `Settings` for the keywords.
     """
     chosen = Settings.of(target=target, **settings)
-    named = _named(default_recipes(data, target, chosen.positive, chosen.outcome) if pipelines is None else pipelines)
+    named = _named(default_recipes(data, chosen) if pipelines is None else pipelines)
     if not named or not chosen.folds:
         raise GenoframeError("A comparison needs at least one recipe, and 2 folds or more.")
     study = prepare(list(named.values()), data, chosen)

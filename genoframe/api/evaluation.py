@@ -9,8 +9,10 @@ from ..base.outputs import Section
 from ..data.dataset import Dataset
 from ..learn.pipeline import Pipeline
 from ..learn.recipes import as_pipeline
+from ..report.assembly import assemble
+from ..study.preparation import prepare
 from ..study.settings import Settings
-from ..study.study import Study, prepare
+from ..study.study import Study
 from ..validation.design import design
 from ..validation.evaluation import EvaluationRecord, validate
 from ..validation.runner import Runner
@@ -21,9 +23,8 @@ class Evaluation(EvaluationRecord, Presentable):
     """Made by `evaluate`."""
 
     def sections(self) -> list[Section]:
-        from ..report.sections import evaluation_sections
-
-        return evaluation_sections(self)
+        """What the report says of a validation alone."""
+        return assemble(evaluation=self)
 
 
 def evaluate_study(pipeline: Pipeline, study: Study, settings: Settings) -> Evaluation:

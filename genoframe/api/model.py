@@ -8,18 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from ..base.errors import listing
 from ..base.outputs import Section
 from ..base.threads import thread_count
 from ..data.dataset import Dataset
 from ..learn.pipeline import Pipeline
 from ..learn.recipes import as_pipeline
 from ..model import file as model_file
-from ..model.fitted import FittedModel, flattened
+from ..model.fitted import FittedModel
 from ..model.provenance import fingerprints, versions
-from ..outcomes.outcome import Outcome
-from ..study.covariates import Covariates
+from ..report.assembly import assemble
+from ..study.fitting import fit_records
+from ..study.preparation import prepare
 from ..study.settings import Settings
-from ..study.study import Study, prepare
+from ..study.study import Study
 from .presentable import Presentable
 
 logger = logging.getLogger(__name__)
@@ -29,45 +31,47 @@ class Model(FittedModel, Presentable):
     """Made by `train` or `load`."""
 
     def sections(self) -> list[Section]:
-        from ..report.sections import model_sections
-
-        return model_sections(self)
+        """What the report says of a model alone."""
+        return assemble(model=self)
 
 
 def train_study(pipeline: Pipeline, study: Study, settings: Settings) -> Model:
-    pipeline, everyone = flattened(pipeline, study), np.arange(len(study.y))
-    fitted, coding = study.fit(pipeline, everyone, study.y, thread_count(settings.n_jobs), settings.progress)
+    """Fit the pipeline to all of a study's samples."""
+    fit = fit_records(
+        pipeline, study, np.arange(len(study.y)), study.y, thread_count(settings.n_jobs), settings.progress
+    )
+    trained_on = study.matrix.take(study.roles.rows)
+    are_unnamed_markers = study.matrix.holds_calls and "allele" not in study.features.column_names
     provenance = {
         "n_samples": len(study.y),
-        "markers_are_binary": study.kind == "genotypes"
-        and "allele" not in study.features.column_names
-        and int(study.X.max()) < 2,
-        "class_counts": study.class_counts,
+        "markers_are_binary": are_unnamed_markers and all(values.max() < 2 for *_, values in study.matrix.blocks()),
+        "class_counts": study.outcome.counts(study.y),
         "settings": settings.recorded(),
         "seed": settings.seed,
         "checksum": study.checksum,
-        "fingerprints": sorted(fingerprints(study.X, study.rows, study.columns, study.sample_ids)),
-        "versions": versions(pipeline),
+        "fingerprints": sorted(fingerprints(trained_on, study.sample_ids)),
+        "versions": versions(fit.pipeline) | versions(study.outcome),
     }
-    return Model(fitted, study.outcome, study.features, study.kind, coding, provenance)
+    return Model(fit, study.kind, provenance)
 
 
 def train(pipeline: Pipeline | str, data: Dataset, target: str, **settings: Any) -> Model:
     """Fit the pipeline to every sample that has the outcome. See `Settings` for the keywords."""
     chosen, steps = Settings.of(target=target, **settings), as_pipeline(pipeline)
+    chosen.refuse_validation("Use gf.analyze to validate too, or choose the samples with data.where.")
+    if idle := [name for name in ("folds", "repeats", "scheduler", "checkpoint") if settings.get(name)]:
+        logger.warning("gf.train validates nothing, so it has no use for %s. gf.analyze does both.", listing(idle))
     study = prepare([steps], data, chosen)
-    if reason := model_file.why_unsavable(flattened(steps, study)):
+    if reason := model_file.why_unsavable(steps.flattened(study.outcome.problem)):
         logger.warning("This model will predict, but it cannot be saved: %s.", reason)
     return train_study(steps, study, chosen)
 
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a .gfm file. Nothing in the file is run."""
-    contents = model_file.read(path)
+    stored = model_file.read(path)
     try:
-        coded = {"outcome": Outcome(**contents["outcome"]), "covariates": Covariates(**contents["covariates"])}
-        contents |= coded
-        model = Model(**contents)
+        model = Model(*stored)
         if len(model.shares) != len(model.features):
             raise ValueError("its weights do not match its features")
     except Exception as error:

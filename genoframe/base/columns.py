@@ -1,13 +1,18 @@
-"""Columns of the sample and feature tables: their values as text, and their ids."""
+"""Columns of the sample and feature tables: their values as text or as numbers, and their ids."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 from unicodedata import normalize
 
+import numpy as np
 import pyarrow as pa
 
-from .errors import GenoframeError, suggest
+from .arrays import Array
+from .errors import GenoframeError, listing, suggest
+
+MOST_NUMBERED_CLASSES = 10
 
 
 def is_number_type(kind: pa.DataType) -> bool:
@@ -59,3 +64,49 @@ def repeated(ids: Iterable[str | None]) -> list[str]:
 def numbered(noun: str, length: int) -> list[str]:
     """Ids for things that have none. Padding makes the order of the ids the order of the matrix."""
     return [f"{noun}_{i + 1:0{len(str(length))}}" for i in range(length)]
+
+
+def labels_of(column: pa.ChunkedArray, name: str) -> list[str | None]:
+    """A column as text. Spellings that differ only in case or spacing are refused."""
+    texts = as_text(column)
+    spellings = defaultdict(set)
+    for text in filter(None, texts):
+        spellings[folded(text)].add(text)
+    clashes = [" and ".join(f"'{text}'" for text in sorted(same)) for same in spellings.values() if len(same) > 1]
+    if clashes:
+        raise GenoframeError(
+            f"The column '{name}' has labels that differ only in case or spacing: {listing(clashes, 4)}. "
+            "Spell them alike if they mean the same, or rename one if they do not."
+        )
+    return texts
+
+
+def _is_number(text: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text))
+
+
+def numbers_of(column: pa.ChunkedArray, name: str) -> Array:
+    """A column as floats, with NaN where it is empty."""
+    texts = as_text(column)
+    if strays := sorted({f"'{text}'" for text in texts if text and not _is_number(text)}):
+        raise GenoframeError(
+            f"The column '{name}' should hold numbers, but has {listing(strays, 5)}. Correct those cells or empty them."
+        )
+    return np.array([float(text or "nan") for text in texts])
+
+
+def looks_numeric(column: pa.ChunkedArray) -> bool:
+    """Whether a column is one of numbers, perhaps with a few stray words in it."""
+    distinct = set(filter(None, as_text(column)))
+    numbers = set(filter(_is_number, distinct))
+    are_quantities = len(numbers) > MOST_NUMBERED_CLASSES or sum("." in number for number in numbers) > 2
+    return is_number_type(column.type) or (are_quantities and len(numbers) > 0.7 * len(distinct))
+
+
+def sample_column(samples: pa.Table, name: str) -> pa.ChunkedArray:
+    """A column of a sample table, or an error that lists the columns."""
+    if name not in samples.column_names:
+        others = samples.column_names[1:]
+        remedy = suggest(name, others) if others else "Give a sample sheet (--samples) that has it."
+        raise GenoframeError(f"The samples have no column '{name}'. {remedy}")
+    return samples[name]

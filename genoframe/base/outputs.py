@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -28,6 +28,8 @@ class Table:
     title: str
     table: pa.Table
     caption: str = ""
+    written: bool = True
+    """False for one that is only shown."""
 
 
 @dataclass(frozen=True)
@@ -74,5 +76,18 @@ Output: TypeAlias = Note | Table | File | Figure
 
 @dataclass(frozen=True)
 class Section:
+    """A part of a report. One with no items is not shown."""
+
     title: str
     items: list[Output]
+
+
+SQUARE = (3.3, 3.1)
+"""The size of a figure of which three stand side by side."""
+GUIDE: dict[str, Any] = {"color": "#8a949e", "linestyle": ":", "linewidth": 1}
+"""The style of a line that marks chance or the ideal."""
+
+
+def short(labels: Iterable[object], width: int = 22) -> list[str]:
+    """Labels cut to fit an axis."""
+    return [label if len(label) <= width else f"{label[: width - 1]}…" for label in map(str, labels)]

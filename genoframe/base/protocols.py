@@ -6,6 +6,14 @@ Every part is optional. A component may have:
     It is given genotypes as int8. Any other step is given floats with NaN.
 `reads_whole_sample = True`
     Each output column depends on all of a sample's input columns, as in normalisation.
+`label_free = True`
+    Its `fit` does not read `y`, so inner folds need not fit it again.
+`calibrated = True`
+    For a classifier: its probabilities hold on new samples, at the training prevalence.
+`held_out_probabilities() -> array | None`
+    For a classifier: each training sample's probabilities from a fit that did not see it, or NaN.
+`discrimination`
+    For a calibrated classifier that has none of those: the Tjur's coefficient that it expects on new samples.
 `describe(features) -> Table`
     The table of its output columns, from that of its input columns.
 `trace(weights) -> weights`
@@ -31,7 +39,7 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -41,9 +49,20 @@ Progress: TypeAlias = Callable[[str, int, int], None]
 """Called with the name of a task, the units done and the units in all."""
 
 PER_SAMPLE_KEYWORDS = ("groups", "batch", "sample_weight", "covariates")
+KEYWORDS = (*PER_SAMPLE_KEYWORDS, "features", "progress")
 
 
-class Saveable:
+class Versioned:
+    """When what a class stores changes, it raises `state_version` and extends `upgrade_state`, so older models load."""
+
+    state_version: ClassVar[int] = 1
+
+    @classmethod
+    def upgrade_state(cls, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
+        """Turn, in place, what was stored at `version` into that of the next. `state` is None if it was not fitted."""
+
+
+class Saveable(Versioned):
     """Mixin that saves a component as its parameters and its public attributes that end in an underscore.
 
     A value may be None, a bool, number or string, a NumPy array of those, an Arrow table, another saveable
@@ -85,15 +104,30 @@ def _keywords(function: Callable[..., Any]) -> frozenset[str]:
     return frozenset(inspect.signature(function).parameters)
 
 
+def names(method: Callable[..., Any], keyword: str) -> bool:
+    """Whether the keyword is one of `method`'s own parameters."""
+    return keyword in _keywords(getattr(method, "__func__", method))
+
+
 def takes(method: Callable[..., Any], keyword: str) -> bool:
     """Whether `method` names the keyword, or takes them all as `**context`."""
-    return not _keywords(getattr(method, "__func__", method)).isdisjoint((keyword, "context"))
+    return names(method, keyword) or names(method, "context")
 
 
 def call(method: Callable[..., Any], /, *arguments: Any, **context: Any) -> Any:
     """Call `method` with those keywords that it takes and that are not None."""
     wanted = {name: value for name, value in context.items() if value is not None and takes(method, name)}
     return method(*arguments, **wanted)
+
+
+def required(function: Callable[..., Any]) -> list[str]:
+    """The parameters that have no default."""
+    parameters = inspect.signature(function).parameters.values()
+    return [
+        one.name
+        for one in parameters
+        if one.default is one.empty and one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)
+    ]
 
 
 def context_rows(context: Mapping[str, Any], rows: Array) -> dict[str, Any]:

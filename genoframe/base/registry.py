@@ -18,7 +18,7 @@ import pluggy
 from .errors import GenoframeError, listing, suggest
 
 LEARNING_KINDS = ("preprocessor", "enhancer", "selector", "classifier", "regressor", "coder")
-KINDS = (*LEARNING_KINDS, "reader", "recipe", "command")
+KINDS = (*LEARNING_KINDS, "reader", "recipe", "command", "outcome", "metric", "splitter", "section")
 HOOK = "genoframe_components"
 
 hookimpl = pluggy.HookimplMarker("genoframe")
@@ -44,6 +44,8 @@ class Component:
     """The distribution that offers it. The registry fills this in."""
     default_on: tuple[str, ...] = ()
     """For a recipe: the kinds of data on which `train` runs it when none is named. The first registered holds."""
+    options: tuple[tuple[str, str], ...] = ()
+    """For an outcome: the name and the help of each keyword that it takes from a run."""
 
     def load(self) -> Any:
         """Import the code."""
@@ -135,8 +137,10 @@ class Registry:
             return f"gives '{record.name}' a name, summary, path or citation that is not text"
         if record.kind not in KINDS:
             return f"gives '{record.name}' the unknown kind '{record.kind}' (the kinds: {listing(KINDS, 20)})"
-        if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", record.name):
-            return f"offers '{record.name}', but names are lower case with hyphens"
+        # A metric's name is also a key of `metrics` and a column of tables.
+        joiner, words = ("_", "underscores") if record.kind == "metric" else ("-", "hyphens")
+        if not re.fullmatch(rf"[a-z0-9]+({joiner}[a-z0-9]+)*", record.name):
+            return f"offers '{record.name}', but names are lower case with {words}"
         if holder := self._components.get(_key(record.kind, record.name)):
             return f"offers '{record.name}', a name that {holder.origin} already uses"
         return None
@@ -146,8 +150,12 @@ class Registry:
         chosen = (record for record in self._components.values() if not kinds or record.kind in kinds)
         return sorted(chosen, key=lambda record: (KINDS.index(record.kind), record.name))
 
+    def registered(self, kind: str) -> list[Component]:
+        """The components of one kind, in the order of their registration: the built-in ones first."""
+        return [record for record in self._components.values() if record.kind == kind]
+
     def get(self, name: str, kind: str = "component") -> Component:
-        """The learning component of that name, or the reader, recipe or command."""
+        """The learning component of that name, or the one of another `kind`."""
         family, _ = _key(kind, name)
         if record := self._components.get((family, name)):
             return record
@@ -157,15 +165,15 @@ class Registry:
 
     def default_recipe(self, kind: str) -> str:
         """The name of the recipe for that kind of data."""
-        for record in self._components.values():
-            if record.kind == "recipe" and kind in record.default_on:
+        for record in self.registered("recipe"):
+            if kind in record.default_on:
                 return record.name
         raise GenoframeError(" ".join([f"No recipe is the default for {kind}. Name one.", *map(str, self.failures)]))
 
     def record_of(self, estimator: object) -> Component | None:
-        """The record that this estimator's class is registered under, if any."""
+        """The record that the class of this estimator or outcome is registered under, if any."""
         cls = type(estimator)
-        for record in self.components(*LEARNING_KINDS):
+        for record in self.components(*LEARNING_KINDS, "outcome"):
             # Comparing names first avoids importing every plugin.
             if re.split(r"[.:]", record.path)[-1] == cls.__name__:
                 try:

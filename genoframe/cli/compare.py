@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from .console import JsonFlag, command_line
+from .outcomes import OutcomeOptions
 from .reading import ReadOptions
 from .recipes import RecipeOptions, build_pipelines
 from .study import DataArgument, OutFolder, StudyOptions
@@ -13,6 +14,7 @@ def compare(
     out: OutFolder,
     study: StudyOptions,
     reading: ReadOptions,
+    outcome_options: OutcomeOptions,
     options: RecipeOptions,
     recipe: Annotated[
         list[str] | None,
@@ -24,12 +26,13 @@ def compare(
 ) -> None:
     """Validate several recipes on the same splits, and say which differences are real."""
     from ..api import comparison
+    from ..study.settings import Settings
     from .summaries import show_comparison
 
     named = build_pipelines(recipe, options) if recipe else {}
-    with study.settings(out) as settings:
-        dataset = study.read(data, reading)
-        names = [] if named else comparison.default_recipes(dataset, study.target, study.positive, study.outcome)
+    with study.settings(out, outcome_options) as settings:
+        dataset = study.read(data, reading, outcome_options)
+        names = [] if named else comparison.default_recipes(dataset, Settings.of(**settings))
         pipelines = named or build_pipelines(names, options)
         found = comparison.compare(pipelines.values(), dataset, **settings)
         files = found.write(out, command_line.get(None))

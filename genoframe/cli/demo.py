@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from .console import JsonFlag, err
+from .outcomes import OutcomeOptions
 from .reading import ReadOptions
 from .recipes import RecipeOptions
 from .study import OutFolder, StudyOptions
@@ -12,4 +13,6 @@ def demo(out: OutFolder = Path("demo-out"), as_json: JsonFlag = False) -> None:
     from ..demo import CREDIT, DEMO_DATA
 
     err.print(CREDIT)
-    train(DEMO_DATA, out, StudyOptions(target="label"), ReadOptions(), RecipeOptions(), as_json=as_json)
+    train(
+        DEMO_DATA, out, StudyOptions(target="label"), ReadOptions(), OutcomeOptions(), RecipeOptions(), as_json=as_json
+    )

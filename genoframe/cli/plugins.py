@@ -5,18 +5,20 @@ from typing import Annotated, Any
 import typer
 
 from ..base.errors import GenoframeError, suggest
-from ..base.registry import Component, current_registry
+from ..base.registry import LEARNING_KINDS, Component, current_registry
 from .console import JsonFlag, out, show_json, show_table
 
 
 def _described(record: Component) -> dict[str, Any]:
     facts = {key: getattr(record, key) for key in ("kind", "name", "origin", "summary", "citation")}
     try:
-        parameters = signature(record.load()).parameters.values()
+        code = record.load()
+        # Only these are built from parameters that the user gives.
+        parameters = signature(code).parameters.values() if record.kind in (*LEARNING_KINDS, "recipe") else ()
     except (GenoframeError, TypeError, ValueError) as error:
         return facts | {"parameters": {}, "failure": str(error)}
     defaults = {item.name: None if item.default is item.empty else item.default for item in parameters}
-    return facts | {"parameters": {} if record.kind in ("reader", "command") else defaults, "failure": None}
+    return facts | {"parameters": defaults | dict.fromkeys(dict(record.options)), "failure": None}
 
 
 def plugins(
@@ -43,6 +45,7 @@ def plugins(
     for record, facts in zip(records, described, strict=True):
         if name and not facts["failure"]:
             defaults = ", ".join(f"{key}={value!r}" for key, value in facts["parameters"].items())
-            out.print(f"\n{record.kind} {name}({defaults})\n\n    {record.load().__doc__ or ''}\n{record.citation}")
+            manual = record.summary if record.kind == "metric" else record.load().__doc__ or ""
+            out.print(f"\n{record.kind} {name}({defaults})\n\n    {manual}\n{record.citation}")
     for failure in [*map(str, registry.failures), *filter(None, (facts["failure"] for facts in described))]:
         out.print(f"\nFailed: {failure}", style="red")

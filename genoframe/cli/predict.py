@@ -5,8 +5,8 @@ import typer
 
 from ..base.errors import GenoframeError
 from .console import JsonFlag, show_notes
-from .reading import ReadOptions
-from .study import DataArgument
+from .reading import ReadOptions, listed
+from .study import METRIC_HELP, DataArgument
 
 
 def _holds_predictions(path: Path) -> bool:
@@ -22,6 +22,7 @@ def predict(
     target: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Where the true outcome is, if not under its training name.")
     ] = None,
+    metrics: Annotated[list[str] | None, typer.Option("--metric", metavar="NAME", help=METRIC_HELP)] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace FILE even if it holds something else.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -32,10 +33,10 @@ def predict(
 
     refuse_to_replace(out, [model, data, *reading.paths])
     trained = load(model)
-    columns = [target or trained.outcome.name, *trained.covariates.levels]
+    columns = [target or trained.outcome.name, *trained.outcome.columns[1:], *trained.fit.coding.sample_columns]
     dataset = reading.read(data, expected_features=trained.features, sample_columns=columns)
     show_notes(dataset.notes)
-    scoring = trained.score(dataset, target)
+    scoring = trained.score(dataset, target, listed(metrics))
     if out.is_file() and not force and not _holds_predictions(out):
         raise GenoframeError(f"{out} exists and is not a table of predictions. Choose another name, or give --force.")
     write_table(scoring.table, out)

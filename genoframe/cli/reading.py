@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from ..data.dataset import Dataset
 
 
+def listed(values: list[str] | None) -> list[str]:
+    """The names in an option that may be repeated, or hold commas."""
+    return [name.strip() for names in values or () for name in names.split(",") if name.strip()]
+
+
 def _option(text: str, metavar: str) -> Any:
     return typer.Option(help=text, metavar=metavar, rich_help_panel="Reading", show_default=False)
 
@@ -50,7 +55,7 @@ class ReadOptions:
         from ..data.reading import read
 
         conditions = self._conditions()
-        own = [name.strip() for names in self.sample_columns or () for name in names.split(",") if name.strip()]
+        own = listed(self.sample_columns)
         keywords = {name: value for name, value in vars(self).items() if name != "where"}
         keywords |= {name: value for name, value in more.items() if value is not None}
         keywords["sample_columns"] = [*own, *conditions, *(more.get("sample_columns") or ())]

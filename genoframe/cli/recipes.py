@@ -28,6 +28,10 @@ class RecipeOptions(dict[str, Any]):
     def __init__(self, **values: Any) -> None:
         super().__init__({name: value for name, value in values.items() if value is not None})
 
+    @staticmethod
+    def parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
+        return _recipe_parameters(arguments)
+
 
 @lru_cache
 def _run_file(path: Path, version: int) -> dict[str, Any]:
@@ -69,7 +73,7 @@ def _keywords(source: Any) -> Iterator[tuple[str, type, str, Any]]:
             yield parameter.name, usable[0], text, parameter.default
 
 
-def recipe_parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
+def _recipe_parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
     """One optional parameter for each keyword of the recipes named on the command line, and of all the others."""
     words = [part for word in arguments for part in (word.split("=", 1) if word.startswith("--") else [word])]
     named = [value for flag, value in pairwise(words) if flag == "--recipe"]
@@ -130,4 +134,4 @@ def _build(name: str, source: Callable[..., Any], options: dict[str, Any]) -> "P
             f"{name} must be a Pipeline, or a function that returns one ({type(error).__name__}: {error})."
         ) from error
     pipeline = as_pipeline(built)
-    return Pipeline(pipeline.steps, Path(name).name, pipeline.repeats)
+    return Pipeline(pipeline.steps, Path(name).name, pipeline.repeats, pipeline.calibrate)

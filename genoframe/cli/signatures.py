@@ -1,4 +1,4 @@
-"""Gives a command the options of the dataclasses and the recipes that it takes."""
+"""Gives a command the options of the dataclasses, the outcomes and the recipes that it takes."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -6,7 +6,10 @@ from dataclasses import is_dataclass
 from functools import wraps
 from typing import Any
 
-from .recipes import RecipeOptions, recipe_parameters
+from .outcomes import OutcomeOptions
+from .recipes import RecipeOptions
+
+FROM_PLUGINS = (OutcomeOptions, RecipeOptions)
 
 
 def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
@@ -18,10 +21,10 @@ def expanded(command: Callable[..., Any], arguments: Sequence[str]) -> Callable[
     """The command with a flat list of parameters, as typer wants it."""
     flat: dict[str, inspect.Parameter] = {}
     groups: dict[str, tuple[Any, list[str]]] = {}
-    # Recipes come last, so that none of their keywords can displace an option of the command.
-    for parameter in sorted(_parameters(command), key=lambda parameter: parameter.annotation is RecipeOptions):
-        if parameter.annotation is RecipeOptions:
-            members = [member for member in recipe_parameters(arguments) if member.name not in flat]
+    # Plugins come last, so that none of their keywords can displace an option of the command.
+    for parameter in sorted(_parameters(command), key=lambda parameter: parameter.annotation in FROM_PLUGINS):
+        if parameter.annotation in FROM_PLUGINS:
+            members = [member for member in parameter.annotation.parameters(arguments) if member.name not in flat]
         elif isinstance(parameter.annotation, type) and is_dataclass(parameter.annotation):
             members = _parameters(parameter.annotation)
         else:

@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from .console import progress_bars, show_notes
-from .reading import ReadOptions
+from .outcomes import OutcomeOptions
+from .reading import ReadOptions, listed
 
 if TYPE_CHECKING:
     from ..data.dataset import Dataset
 
 DataArgument = Annotated[Path, typer.Argument(metavar="DATA", help="An expression or genotype file.")]
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder for the results.")]
+METRIC_HELP = "Also report this metric, or this scikit-learn scorer. Repeat it, or use commas."
 
 
 def _column(text: str) -> Any:
@@ -37,12 +39,13 @@ class StudyOptions:
     outcome: Annotated[
         str | None,
         typer.Option(
-            metavar="classes|number", help="How to read a target that could be either.", rich_help_panel="Samples"
+            metavar="NAME", help="How to read the target: classes, number or a plugin's.", rich_help_panel="Samples"
         ),
     ] = None
     group: Annotated[str | None, _column("Samples that share this (patient, family) are never split.")] = None
     batch: Annotated[str | None, _column("Check that the outcome is not confounded with this.")] = None
     covariates: Annotated[list[str] | None, _column("Predict from these too. Repeat it, or use commas.")] = None
+    weight: Annotated[str | None, _column("How much each sample counts, in fitting and in the metrics.")] = None
     common_with: Annotated[
         Path | None,
         typer.Option(
@@ -53,20 +56,29 @@ class StudyOptions:
     repeats: Annotated[int | None, _validation("Repeats. The default is 10, or fewer where that is costly.")] = None
     test_size: Annotated[float | None, _validation("Use random splits that hold out this share.", "SHARE")] = None
     split_column: Annotated[str | None, _validation("Use this column's train and test, or folds.", "COLUMN")] = None
+    splitter: Annotated[str | None, _validation("Take the splits from this registered splitter.", "NAME")] = None
+    metrics: Annotated[
+        list[str] | None,
+        typer.Option("--metric", metavar="NAME", help=METRIC_HELP, rich_help_panel="Validation"),
+    ] = None
     permutations: Annotated[int, _validation("Also run the pipeline on this many shuffled outcomes.")] = 0
     seed: Annotated[int, _validation("The seed of the splits and of the methods.")] = 0
     jobs: Annotated[int, _validation("Cores to use; -1 is all.")] = -1
     scheduler: Annotated[str | None, _validation("Run the folds on this Dask cluster.", "ADDRESS")] = None
 
-    @property
-    def covariate_names(self) -> list[str]:
-        return [name.strip() for names in self.covariates or () for name in names.split(",") if name.strip()]
-
-    def read(self, path: Path, reading: ReadOptions) -> "Dataset":
+    def read(self, path: Path, reading: ReadOptions, outcome_options: OutcomeOptions) -> "Dataset":
         from ..data.matching import common_with
 
-        columns = [name for name in (self.group, self.batch, self.split_column, *self.covariate_names) if name]
-        data = reading.read(path, target=self.target, sample_columns=columns)
+        # An outcome's option may name a further column of the outcome.
+        columns = [
+            self.group,
+            self.batch,
+            self.weight,
+            self.split_column,
+            *listed(self.covariates),
+            *outcome_options.values(),
+        ]
+        data = reading.read(path, target=self.target, sample_columns=list(filter(None, columns)))
         if self.common_with:
             other = ReadOptions(annotation=reading.annotation).read(self.common_with, expected_features=data.features)
             data = common_with(data, other)
@@ -74,7 +86,7 @@ class StudyOptions:
         return data
 
     @contextmanager
-    def settings(self, out: Path) -> Iterator[dict[str, Any]]:
+    def settings(self, out: Path, outcome_options: OutcomeOptions) -> Iterator[dict[str, Any]]:
         """The library's keywords. Finished folds wait in the output folder until the block ends without error."""
         from ..report.results import check_folder
 
@@ -83,7 +95,9 @@ class StudyOptions:
         checkpoint = out / ".resume"
         with progress_bars() as progress:
             yield keywords | {
-                "covariates": self.covariate_names,
+                "covariates": listed(self.covariates),
+                "metrics": listed(self.metrics),
+                "outcome_options": outcome_options,
                 "n_jobs": self.jobs,
                 "checkpoint": checkpoint,
                 "progress": progress,

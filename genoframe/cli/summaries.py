@@ -1,6 +1,8 @@
 """How results look in the terminal."""
 
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from ..api.analysis import Analysis
 from ..api.comparison import Comparison
@@ -8,12 +10,9 @@ from ..api.model import Model
 from ..base.errors import counted, listing
 from ..base.outputs import Note
 from ..model.fitted import Scoring
-from ..report.sections import comparison_table, metrics_table, readable_signature
+from ..report.tables import MOST_ROWS, comparison_table, metrics_table, readable_signature
 from ..report.verdict import Verdict, comparison_verdict, verdict
-from ..stats.metrics import TITLES
 from .console import out, show_arrow, show_json, show_notes, show_table
-
-MOST_ROWS = 30
 
 
 def _show_verdict(said: Verdict) -> None:
@@ -44,10 +43,12 @@ def show_analysis(analysis: Analysis, files: list[Path], as_json: bool) -> None:
     if evaluation:
         positive = f"; positive class: {evaluation.positive}" if evaluation.positive else ""
         show_arrow(f"By {evaluation.design.description}{positive}", metrics_table(evaluation))
-    if evaluation and evaluation.classes:
+    if evaluation and evaluation.confusion.size:
         counts = [[f"{round(count, 1):g}" for count in row] for row in evaluation.confusion]
         rows = [(label, *row) for label, row in zip(evaluation.classes, counts, strict=True)]
         show_table("Confusion matrix, per repeat", ["Observed \\ predicted", *evaluation.classes], rows)
+    if analysis.model.rule:
+        out.print(f"\nDecision rule: {analysis.model.rule}")
     _show_verdict(verdict(evaluation, analysis.study.outcome.name))
     _show_files(files)
 
@@ -66,13 +67,20 @@ def show_scoring(model: Model, scoring: Scoring, path: Path, as_json: bool) -> N
     show_notes(scoring.notes)
     if as_json:
         counts = {"samples": len(scoring.table), "called": scoring.n_called, "scored": scoring.n_scored}
-        said = {"positive": model.positive, "notes": [note.text for note in scoring.notes], "file": str(path)}
+        said = {
+            "positive": model.positive,
+            "decision_rule": model.rule and asdict(model.rule),
+            "notes": [note.text for note in scoring.notes],
+            "file": str(path),
+        }
         show_json(counts | {"metrics": scoring.metrics, "intervals": scoring.intervals} | said)
         return
     out.print(f"Wrote {path}: a prediction for {scoring.n_called:,} of {counted(len(scoring.table), 'sample')}.")
+    if model.rule:
+        out.print(f"Decision rule: {model.rule}")
     if scoring.metrics:
         positive = f"; positive class: {model.positive}" if model.positive else ""
-        rows = [(TITLES[name], value, *scoring.intervals[name]) for name, value in scoring.metrics.items()]
+        rows = [(scoring.titles[name], value, *scoring.intervals[name]) for name, value in scoring.metrics.items()]
         title = f"Against the outcome of {counted(scoring.n_scored, 'sample')}{positive}"
         show_table(title, ["Metric", "Value", "95% from", "to"], rows)
 
@@ -80,18 +88,27 @@ def show_scoring(model: Model, scoring: Scoring, path: Path, as_json: bool) -> N
 def show_model(model: Model, as_json: bool) -> None:
     """What a model predicts, what it was trained on, and the inputs that it needs."""
     inputs, notes = model.inputs, [output for output in model.outputs() if isinstance(output, Note)]
-    facts = {
+    facts: dict[str, Any] = {
         "target": model.outcome.name,
         "classes": list(model.classes),
         "positive": model.positive,
         "recipe": model.pipeline.name,
         "kind": model.kind,
-        "covariates": list(model.covariates.levels),
+        "covariates": list(model.fit.coding.covariates.levels),
     }
     if as_json:
         provenance = {key: value for key, value in model.provenance.items() if key != "fingerprints"}
-        show_json(facts | provenance | {"notes": [note.text for note in notes], "inputs": inputs.to_pylist()})
+        show_json(
+            facts
+            | provenance
+            | {
+                "decision_rule": model.rule and asdict(model.rule),
+                "notes": [note.text for note in notes],
+                "inputs": inputs.to_pylist(),
+            }
+        )
         return
+    facts |= {"decision rule": model.rule and model.rule.text}
     facts |= {"trained on": counted(model.provenance["n_samples"], "sample"), "checksum": model.provenance["checksum"]}
     rows = [
         (key.capitalize(), listing(value, 50) if isinstance(value, list) else value)

@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from .console import JsonFlag, command_line
+from .outcomes import OutcomeOptions
 from .reading import ReadOptions
 from .recipes import RecipeOptions, build_pipelines, default_recipe
 from .study import DataArgument, OutFolder, StudyOptions
@@ -13,6 +14,7 @@ def train(
     out: OutFolder,
     study: StudyOptions,
     reading: ReadOptions,
+    outcome_options: OutcomeOptions,
     options: RecipeOptions,
     recipe: Annotated[
         str | None,
@@ -26,8 +28,8 @@ def train(
 
     # A mistake in a named recipe should not wait for a large file to be read.
     named = build_pipelines([recipe], options) if recipe else {}
-    with study.settings(out) as settings:
-        dataset = study.read(data, reading)
+    with study.settings(out, outcome_options) as settings:
+        dataset = study.read(data, reading, outcome_options)
         (pipeline,) = (named or build_pipelines([default_recipe(dataset)], options)).values()
         analysis = analyze(pipeline, dataset, **settings)
         files = analysis.write(out, command_line.get(None))

@@ -12,12 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..base.arrays import Array, as_floats, gather, is_missing
-from ..base.columns import as_text, match_value, numbered, repeated
-from ..base.errors import GenoframeError, check_choice, import_extra, listing, suggest
+from ..base.columns import as_text, match_value, numbered, repeated, sample_column
+from ..base.errors import GenoframeError, check_choice, import_extra, listing
 from ..io.loading import read_frame
 from ..io.records import Reading
 from ..io.storage import save_dataset
 from ..matrix.calls import as_calls, first_non_call
+from ..matrix.dense import DenseMatrix
+from ..matrix.protocol import Matrix
 
 KINDS = ("expression", "genotypes")
 
@@ -66,6 +68,11 @@ class Dataset:
         self.X: Array = as_calls(matrix) if self.kind == "genotypes" else _as_measurements(matrix)
 
     @property
+    def matrix(self) -> Matrix:
+        """`X`, as the view through which studies and models read it."""
+        return DenseMatrix(self.X)
+
+    @property
     def sample_ids(self) -> list[str]:
         return list(self.samples["sample_id"].to_pylist())
 
@@ -75,11 +82,7 @@ class Dataset:
 
     def column(self, name: str) -> pa.ChunkedArray:
         """A column of the sample table, or an error that lists the columns."""
-        if name not in self.samples.column_names:
-            others = self.samples.column_names[1:]
-            remedy = suggest(name, others) if others else "Give a sample sheet (--samples) that has it."
-            raise GenoframeError(f"The samples have no column '{name}'. {remedy}")
-        return self.samples[name]
+        return sample_column(self.samples, name)
 
     def take(self, samples: Any = None, features: Any = None) -> Dataset:
         """The given samples and features, each by positions or by a mask."""

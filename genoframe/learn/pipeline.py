@@ -3,80 +3,88 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import softmax
-from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, clone
 from sklearn.compose import ColumnTransformer
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.pipeline import Pipeline as SklearnPipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..base.arrays import Array, as_floats, blocks, class_scores, column_means
-from ..base.errors import GenoframeError
+from ..base.arrays import Array, as_floats, blocks, column_means
+from ..base.boundary import returned_numbers, returned_outputs, wrong_return
+from ..base.errors import GenoframeError, suggest
 from ..base.outputs import Output
-from ..base.protocols import Saveable, Weights, call, input_for, takes
-from ..base.registry import current_registry
-from ..stats.splits import kfold
+from ..base.protocols import Saveable, Weights, call, context_rows, input_for, names, takes, walk
+from ..outcomes.choice import problems_of
+from ..outcomes.predictor import NUMBER, TWO_CLASSES, Predictor, Problem
+from ..stats.calibration import discrimination
+from ..stats.recalibration import Recalibration
+from . import running
+from .branching import ByOutcome
+from .inputs import inner_folds
+from .parameters import by_name
 from .tracing import describe_outputs, feature_table, numbered_features, trace_back, weigh
 
-
-class ByOutcome(BaseEstimator, Saveable):
-    """A step that stands for another, chosen by the outcome when the Pipeline is fitted.
-
-    `many_classes`, if given, replaces `classes` where there are more than two. Each may be a step or a Pipeline.
-    """
-
-    def __init__(self, classes: Any = None, number: Any = None, many_classes: Any = None) -> None:
-        self.classes = classes
-        self.number = number
-        self.many_classes = many_classes
-
-    def choose(self, n_classes: int) -> Any:
-        """The step for that many classes (0 for a number), or None."""
-        if n_classes == 0:
-            return self.number
-        return self.many_classes if n_classes > 2 and self.many_classes is not None else self.classes
-
-
-@dataclass(frozen=True)
-class Response:
-    """All that a Pipeline says about some samples."""
-
-    predictions: Array
-    probabilities: Array | None
-    """Shape (n_samples, n_classes), in the order of `classes_`; None for a number."""
-    details: dict[str, Array]
+CALIBRATION_FOLDS = 5
 
 
 class Pipeline(BaseEstimator, Saveable):
     """preprocess -> enhance -> select -> predict, as one scikit-learn estimator.
 
     `fit` works on copies of `steps`, and keeps them in `steps_`. Floats in `y` are a number to predict, unless the
-    last step is a classifier. `repeats` is the default number of validation repeats, which costly recipes lower.
+    last step is a classifier. A step's parameters are named as in `stepwise-lda__max_genes`.
+
+    Two parameters speak to the runs that use it. `repeats` is their default number of validation repeats, which costly
+    recipes lower. With `calibrate=False`, they take a classifier's probabilities and calls as they are.
     """
 
     takes_genotypes = True
+    classes_: Array
+    recalibration_: dict[str, Any] | None
 
-    def __init__(self, steps: Sequence[Any], name: str = "", repeats: int = 10) -> None:
+    def __init__(self, steps: Sequence[Any], name: str = "", repeats: int = 10, calibrate: bool = True) -> None:
         self.steps = steps
         self.name = name
         self.repeats = repeats
+        self.calibrate = calibrate
 
-    def steps_for(self, n_classes: int) -> list[Any]:
-        """The flat list of steps for that many classes (0 for a number). It is empty if some step has no answer."""
+    def _steps_by_name(self) -> dict[str, list[Any]]:
+        return by_name(step for step in walk(self.steps) if not isinstance(step, Pipeline | ByOutcome))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Its own parameters and, if `deep`, those of every step at any depth, as `step__parameter`."""
+        parameters: dict[str, Any] = super().get_params(deep=False)
+        for name, steps in self._steps_by_name().items() if deep else ():
+            parameters |= {f"{name}__{key}": value for key, value in steps[0].get_params().items()}
+        return parameters
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Set any of the parameters that `get_params` lists."""
+        own = self.get_params(deep=False)
+        self.__dict__.update({key: value for key, value in parameters.items() if key in own})
+        for key in sorted(parameters.keys() - own):
+            if key not in (known := self.get_params()):
+                raise GenoframeError(f"The pipeline has no parameter '{key}'. {suggest(key, known)}")
+            name, _, parameter = key.partition("__")
+            for step in self._steps_by_name()[name]:
+                step.set_params(**{parameter: parameters[key]})
+        return self
+
+    def steps_for(self, problem: Problem) -> list[Any]:
+        """The flat list of steps for that problem. It is empty if some step has no answer."""
         flat: list[Any] = []
         for step in self.steps:
             while isinstance(step, ByOutcome):
-                if (step := step.choose(n_classes)) is None:
+                if (step := step.choose(problem)) is None:
                     return []
             if isinstance(step, SklearnPipeline):
                 step = Pipeline([inner for _, inner in step.steps if inner not in (None, "passthrough")])
-            inner_steps = step.steps_for(n_classes) if isinstance(step, Pipeline) else [step]
+            inner_steps = step.steps_for(problem) if isinstance(step, Pipeline) else [step]
             if not inner_steps:
                 return []
             flat += inner_steps
@@ -89,45 +97,122 @@ class Pipeline(BaseEstimator, Saveable):
                 )
         return flat
 
-    def predicts(self, n_classes: int) -> bool:
-        """Whether it can predict that many classes (0 for a number)."""
-        steps = self.steps_for(n_classes)
-        return bool(steps) and not (is_regressor if n_classes else is_classifier)(steps[-1])
+    def flattened(self, problem: Problem) -> Pipeline:
+        """The same Pipeline with only the steps that this problem needs."""
+        return Pipeline(self.steps_for(problem), self.name, self.repeats, self.calibrate)
 
-    def fit(self, X: Any, y: Any, **context: Any) -> Pipeline:
+    def predicts(self, problem: Problem) -> bool:
+        """Whether it has a predictor for that problem."""
+        steps = self.steps_for(problem)
+        return bool(steps) and get_tags(steps[-1]).estimator_type in (None, problem.estimator_type)
+
+    def fit(self, X: Any, y: Any, **context: Any) -> Self:
         """Fit each step in turn. `context` may hold features, groups, batch, sample_weight, covariates and progress."""
-        X, y = np.asarray(X), np.asarray(y)
-        is_number = (y.dtype.kind == "f" or not self.predicts(2)) and self.predicts(0)
-        n_classes = 0 if is_number else len(np.unique(y))
-        if not self.predicts(n_classes):
+        y = np.asarray(y)
+        if (problem := next(filter(self.predicts, problems_of(y)), None)) is None:
             raise GenoframeError("The pipeline has no predictor for this kind of outcome.")
-        self.steps_ = [clone(step) for step in self.steps_for(n_classes)]
+        self._fit(np.asarray(X), y, problem, context)
+        return self
+
+    def fit_for_run(self, X: Array, y: Array, problem: Problem, seed: int, **context: Any) -> Self:
+        """`fit` as a run does it: a classifier's probabilities are then corrected, unless they are known to hold."""
+        n_shared, (X, features) = self._fit(X, y, problem, context)
+        if not self.calibrate or len(getattr(self, "classes_", ())) < 2:
+            return self
+        held_out, codes, weights = (
+            self.held_out_probabilities(),
+            np.searchsorted(self.classes_, y),
+            context.get("sample_weight"),
+        )
+        if held_out is None and not self.calibrated:
+            rest = Pipeline(self.steps_for(problem)[n_shared:])
+            held_out = rest._cross_fitted(X, y, problem, seed, context | {"features": features, "progress": None})
+        if held_out is not None and len(held_out) != len(y):
+            raise wrong_return(self.steps_[-1], "held_out_probabilities", held_out, "a row per training sample")
+        if held_out is not None and not np.isnan(held_out).all():
+            if not self.calibrated:
+                found = Recalibration.fit(held_out, codes, weights)
+                self.recalibration_, held_out = found._asdict(), found.apply(held_out)
+            self._discrimination = discrimination(held_out, codes, weights)
+        return self
+
+    def _cross_fitted(self, X: Array, y: Array, problem: Problem, seed: int, context: dict[str, Any]) -> Array:
+        held_out = np.full((len(y), len(np.unique(y))), np.nan)
+        for train, test in inner_folds(y, context.get("groups"), CALIBRATION_FOLDS, seed):
+            try:
+                self._fit(X[train], y[train], problem, context_rows(context, train))
+            except GenoframeError:
+                # A step that took all the samples, as it just did, may need more than an inner fold has.
+                continue
+            held_out[test] = self.predict_proba(X[test], **context_rows(context, test))
+        return held_out
+
+    def _fit(self, X: Array, y: Array, problem: Problem, context: dict[str, Any]) -> tuple[int, tuple[Array, pa.Table]]:
+        """Returns the number of leading steps that do not read the outcome, and what those give to the next."""
+        self.steps_ = [clone(step) for step in self.steps_for(problem)]
+        running.check_keywords(self.steps_, context)
+        running.check_roles(self.steps_, context)
+        *transformers, last = self.steps_
+        n_shared = next(
+            (index for index, step in enumerate(transformers) if not running.is_label_free(step)), len(transformers)
+        )
         self.n_features_in_ = X.shape[1]
         self.widths_: list[int] = []
         self.fills_: list[Array | None] = []
-        features = feature_table(context.pop("features", None), X.shape[1])
-        for step in self.steps_:
+        self.recalibration_ = None
+        context = context | {"features": feature_table(context.get("features"), X.shape[1])}
+        for index, step in enumerate(self.steps_):
+            if index == n_shared:
+                shared = X, context["features"]
             X = input_for(step, X)
             self.widths_.append(X.shape[1])
             self.fills_.append(self._fill_for(step, X))
-            _keep_groups_whole(step, y, context.get("groups"))
-            if step is self.steps_[-1]:
-                self.spreads_ = _spreads(X)
-                self.n_appended_ = 0
-                if context.get("covariates") is not None and not takes(step.fit, "covariates"):
-                    self.n_appended_ = context["covariates"].shape[1]
-                _fit(step, self._append(X, context), y, features=self._with_appended(features), **context)
-            else:
-                _fit(step, X, y, features=features, **context)
-                X = _transform(step, X, features=features, **context)
-                features = describe_outputs(step, features, X.shape[1])
-        if n_classes:
+            if step is not last:
+                running.fit_step(step, X, y, **context)
+                X = running.transformed(step, X, None, **context)
+                context["features"] = describe_outputs(step, context["features"], X.shape[1])
+        self.spreads_ = _spreads(X)
+        covariates = context.get("covariates")
+        self.n_appended_ = 0 if covariates is None or takes(last.fit, "covariates") else np.c_[covariates].shape[1]
+        context["features"] = self._with_appended(context["features"])
+        running.fit_step(last, self._append(X, context), y, **context)
+        for stale in ("classes_", "_discrimination"):
+            self.__dict__.pop(stale, None)
+        if problem.estimator_type == "classifier":
             self.classes_ = np.unique(y)
-        return self
+        return n_shared, shared
+
+    @property
+    def _only_predictor_reads_outcome(self) -> bool:
+        return all(map(running.is_label_free, self.steps_[:-1]))
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether the predictor's own probabilities hold. They cannot if its features were chosen by the outcome."""
+        return self._only_predictor_reads_outcome and bool(getattr(self.steps_[-1], "calibrated", False))
+
+    @property
+    def discrimination(self) -> float:
+        """Just after fitting: Tjur's coefficient on samples that were held out, or 0 if nothing says."""
+        return float(getattr(self, "_discrimination", getattr(self.steps_[-1], "discrimination", 0.0)))
+
+    def held_out_probabilities(self) -> Array | None:
+        """Just after `fit`: each training sample's, from fits that did not see it, if the predictor has them."""
+        last = self.steps_[-1]
+        if not (self._only_predictor_reads_outcome and hasattr(last, "held_out_probabilities")):
+            return None
+        if (found := last.held_out_probabilities()) is None:
+            return None
+        shape, wanted = (None, len(self.classes_)), "None, or a row per training sample and a column per class"
+        return returned_numbers(last, "held_out_probabilities", found, shape, wanted, finite=False)
+
+    def names_keyword(self, keyword: str) -> bool:
+        """Whether a step, at any depth, names this keyword for new samples."""
+        return any(names(method, keyword) for method in running.methods_of(walk(self.steps_), running.ANSWERING))
 
     def _fill_for(self, step: Any, X: Array) -> Array | None:
         """Training means for the first step that cannot take gaps, which new samples may have."""
-        if X.dtype.kind != "f" or any(fill is not None for fill in self.fills_) or _allows_nan(step):
+        if X.dtype.kind != "f" or any(fill is not None for fill in self.fills_) or running.allows_nan(step):
             return None
         means: Array = X.mean(axis=0, dtype=np.float64)
         if np.isnan(means).any():
@@ -142,71 +227,57 @@ class Pipeline(BaseEstimator, Saveable):
         if not self.n_appended_:
             return X
         covariates = context.get("covariates")
-        return np.hstack([as_floats(X), np.zeros((len(X), self.n_appended_)) if covariates is None else covariates])
+        return np.column_stack(
+            [as_floats(X), np.zeros((len(X), self.n_appended_)) if covariates is None else covariates]
+        )
 
     def _with_appended(self, features: pa.Table) -> pa.Table:
         if not self.n_appended_:
             return features
         return pa.concat_tables([features, numbered_features(self.n_appended_, "covariate")], promote_options="default")
 
-    def _inputs(self, X: Any, context: dict[str, Any]) -> Iterator[tuple[Any, Array]]:
-        """Each fitted step with what it is given."""
+    def _inputs(self, X: Any, context: dict[str, Any]) -> Iterator[tuple[Any, Array, dict[str, Any]]]:
+        """Each fitted step with the matrix and the keywords that it is given, as they were in `fit`."""
         check_is_fitted(self)
-        X = np.asarray(X)
+        running.check_keywords(self.steps_, context)
+        X, features = np.asarray(X), context.get("features")
         if X.ndim != 2 or X.shape[1] != self.n_features_in_:
             raise GenoframeError(f"X has shape {X.shape}, but the pipeline has {self.n_features_in_} features.")
-        features = context.pop("features", None)
-        if not any(takes(step.transform, "features") for step in self.steps_[:-1]):
+        # Describing every step's columns takes time, which is spent only if some step would read them.
+        if not any(takes(method, "features") for method in running.methods_of(self.steps_, running.ANSWERING)):
             features = None
-        for step, fill in zip(self.steps_, self.fills_, strict=True):
+        for step, fill, width in zip(self.steps_, self.fills_, [*self.widths_[1:], None], strict=True):
             X = input_for(step, X)
             if fill is not None and (gaps := np.isnan(X)).any():
                 X = np.where(gaps, fill.astype(X.dtype), X)
-            if step is self.steps_[-1]:
-                yield step, self._append(X, context)
+            if width is None:
+                features = None if features is None else self._with_appended(features)
+                yield step, self._append(X, context), context | {"features": features}
             else:
-                yield step, X
-                X = _transform(step, X, features=features, **context)
-                features = None if features is None else describe_outputs(step, features, X.shape[1])
+                yield step, X, context | {"features": features}
+                X = running.transformed(step, X, width, **context | {"features": features})
+                features = None if features is None else describe_outputs(step, features, width)
 
-    def _last_input(self, X: Any, context: dict[str, Any]) -> Array:
-        return next(given for step, given in self._inputs(X, context) if step is self.steps_[-1])
+    def predictor(self, X: Any, **context: Any) -> Predictor:
+        """The last step with these samples as it is given them, to be asked for several things after one pass."""
+        given = next(found for found in self._inputs(X, context) if found[0] is self.steps_[-1])
+        recalibration = self.recalibration_ and Recalibration(**self.recalibration_)
+        return Predictor(*given, getattr(self, "classes_", None), recalibration or None)
 
     def prepared(self, X: Any, **context: Any) -> Array:
         """`X` after the leading steps that keep every column, such as normalisation and imputation."""
-        for (step, given), width in zip(self._inputs(X, context), [*self.widths_[1:], -1], strict=True):
+        for (step, given, _), width in zip(self._inputs(X, context), [*self.widths_[1:], -1], strict=True):
             if width != self.n_features_in_ or isinstance(step, ColumnTransformer) or hasattr(step, "components_"):
-                return given
+                return given[:, : self.n_features_in_]
         raise AssertionError("the last step has no outputs")
 
     def predict(self, X: Any, **context: Any) -> Array:
-        X = self._last_input(X, context)
-        return np.asarray(call(self.steps_[-1].predict, X, **context))
+        """What the last step predicts. A `Model` calls classes by its decision rule instead."""
+        return self.predictor(X, **context).values()
 
     def predict_proba(self, X: Any, **context: Any) -> Array:
         """Class probabilities. A predictor without its own gives squashed decision values, or else 0 and 1."""
-        return self._probabilities(self._last_input(X, context), context)
-
-    def respond(self, X: Any, *, details: bool = False, **context: Any) -> Response:
-        """Predictions, probabilities and, if asked, the predictor's details, from one pass through the steps."""
-        X, last = self._last_input(X, context), self.steps_[-1]
-        predictions = np.asarray(call(last.predict, X, **context))
-        _check_shape(last, "predict", predictions, predictions.size == len(X), "one value per sample")
-        probabilities = self._probabilities(X, context) if hasattr(self, "classes_") else None
-        if probabilities is not None:
-            fits = probabilities.shape == (len(X), len(self.classes_))
-            _check_shape(last, "predict_proba", probabilities, fits, "one row per sample and one column per class")
-        more = call(last.predict_details, X, **context) if details and hasattr(last, "predict_details") else {}
-        return Response(predictions.ravel(), probabilities, more)
-
-    def _probabilities(self, X: Array, context: dict[str, Any]) -> Array:
-        last = self.steps_[-1]
-        if hasattr(last, "predict_proba"):
-            return np.asarray(call(last.predict_proba, X, **context), float)
-        if hasattr(last, "decision_function"):
-            scores = call(last.decision_function, X, **context)
-            return np.asarray(softmax(class_scores(scores), axis=1))
-        return np.asarray(call(last.predict, X, **context)[:, None] == self.classes_, float)
+        return self.predictor(X, **context).probabilities()
 
     def score(self, X: Any, y: Any) -> float:
         """Accuracy, or R squared."""
@@ -216,9 +287,11 @@ class Pipeline(BaseEstimator, Saveable):
         """For each sample, the first reason that any step has to refuse it, or None."""
         reasons: list[str | None] = [None] * len(X)
         remaining = sum(hasattr(step, "screen") for step in self.steps_)
-        for step, given in self._inputs(X, context) if remaining else ():
+        for step, given, keywords in self._inputs(X, context) if remaining else ():
             if hasattr(step, "screen"):
-                reasons = [old or new for old, new in zip(reasons, call(step.screen, given, **context), strict=True)]
+                reasons = [
+                    old or new for old, new in zip(reasons, running.objections(step, given, **keywords), strict=True)
+                ]
                 if (remaining := remaining - 1) == 0:
                     break
         return reasons
@@ -250,7 +323,10 @@ class Pipeline(BaseEstimator, Saveable):
         for step, width in zip(self.steps_, self.widths_, strict=True):
             if width != self.n_features_in_:
                 break
-            remarks |= step.remarks() if hasattr(step, "remarks") else {}
+            found = step.remarks() if hasattr(step, "remarks") else {}
+            if not (isinstance(found, dict) and all(isinstance(text, str) for text in found.values())):
+                raise wrong_return(step, "remarks", found, "a dict from input columns to text")
+            remarks |= found
         return remarks
 
     @property
@@ -267,21 +343,24 @@ class Pipeline(BaseEstimator, Saveable):
         *transformers, last = self.steps_
         for step, after in zip(transformers, self._weights_by_step()[1:], strict=True):
             if hasattr(step, "outputs"):
-                yield from call(step.outputs, features=features, used=after.used, classes=classes)
+                yield from returned_outputs(
+                    step, "outputs", call(step.outputs, features=features, used=after.used, classes=classes)
+                )
             features = describe_outputs(step, features, len(after.used))
         if hasattr(last, "outputs"):
             features = self._with_appended(features)
-            yield from call(last.outputs, features=features, used=weigh(last, len(features)).used, classes=classes)
+            found = call(last.outputs, features=features, used=weigh(last, len(features)).used, classes=classes)
+            yield from returned_outputs(last, "outputs", found)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_appended_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        steps = self.steps_for(2) or self.steps_for(0)
+        steps = getattr(self, "steps_", None) or self.steps_for(TWO_CLASSES) or self.steps_for(NUMBER)
         if steps and hasattr(steps[-1], "__sklearn_tags__"):
             tags = replace(get_tags(steps[-1]), input_tags=tags.input_tags, transformer_tags=None)
-            tags.input_tags.allow_nan = _allows_nan(steps[0])
+            tags.input_tags.allow_nan = running.allows_nan(steps[0])
         return tags
 
 
@@ -292,46 +371,3 @@ def _spreads(X: Array) -> Array:
     return np.concatenate([np.sqrt(column_means((part - column_means(part)) ** 2)) for part in parts]).astype(
         np.float32
     )
-
-
-def _allows_nan(step: Any) -> bool:
-    return hasattr(step, "__sklearn_tags__") and bool(get_tags(step).input_tags.allow_nan)
-
-
-def _name(step: Any) -> str:
-    record = current_registry().record_of(step)
-    return f"'{record.name}' of {record.origin}" if record else type(step).__name__
-
-
-def _fit(step: Any, X: Array, y: Array, **context: Any) -> None:
-    try:
-        call(step.fit, X, y, **context)
-    except GenoframeError:
-        raise
-    except ValueError as error:
-        # This is how scikit-learn refuses a parameter or a kind of data.
-        message = f"The step {_name(step)} cannot be fitted to {len(X):,} samples by {X.shape[1]:,} features: {error}"
-        raise GenoframeError(" ".join(message.split())) from error
-
-
-def _transform(step: Any, X: Array, **context: Any) -> Array:
-    result = np.asarray(call(step.transform, X, **context))
-    fits = result.ndim == 2 and len(result) == len(X)
-    _check_shape(step, "transform", result, fits, "a dense matrix with one row per sample")
-    return result
-
-
-def _check_shape(step: Any, method: str, result: Array, fits: bool, wanted: str) -> None:
-    if not fits:
-        raise GenoframeError(
-            f"The step {_name(step)} returned the shape {result.shape} from {method}; it must be {wanted}."
-        )
-
-
-def _keep_groups_whole(step: Any, y: Array, groups: Array | None) -> None:
-    """Give folds of whole groups to a step that cross-validates but cannot be told of groups, like GridSearchCV."""
-    parameters = step.get_params(deep=False)
-    if groups is None or "cv" not in parameters or takes(step.fit, "groups") or parameters["cv"] == "prefit":
-        return
-    cv = parameters["cv"]
-    step.set_params(cv=kfold(y, groups, cv if isinstance(cv, int) else getattr(cv, "n_splits", 5)))

@@ -9,6 +9,7 @@ import pyarrow as pa
 from sklearn.compose import ColumnTransformer
 
 from ..base.arrays import Array
+from ..base.boundary import returned_numbers, wrong_return
 from ..base.errors import GenoframeError
 from ..base.protocols import Weights
 
@@ -32,7 +33,11 @@ def feature_table(given: Any, count: int) -> pa.Table:
 def _kept(step: Any, n_in: int, n_out: int) -> Array | None:
     """The input column behind each output column, if each has just one."""
     if hasattr(step, "get_support"):
-        return np.flatnonzero(step.get_support())
+        mask = np.asarray(step.get_support())
+        if mask.shape != (n_in,) or mask.dtype.kind not in "biu" or mask.sum() != n_out or mask.max() > 1:
+            wanted = f"a mask of its {n_in:,} input columns, true for the {n_out:,} that transform keeps"
+            raise wrong_return(step, "get_support", mask, wanted)
+        return np.flatnonzero(mask)
     if isinstance(step, ColumnTransformer):
         origins = [re.fullmatch(r"(?:.*__)?x(\d+)", name) for name in step.get_feature_names_out()]
         return np.array([int(origin[1]) for origin in origins if origin]) if all(origins) else None
@@ -42,7 +47,12 @@ def _kept(step: Any, n_in: int, n_out: int) -> Array | None:
 def describe_outputs(step: Any, features: pa.Table, n_out: int) -> pa.Table:
     """The table of a fitted step's output columns."""
     if hasattr(step, "describe"):
-        return step.describe(features)
+        table = step.describe(features)
+        if not (isinstance(table, pa.Table) and len(table) == n_out and "feature_id" in table.column_names):
+            found = f"a table of {len(table):,} rows" if isinstance(table, pa.Table) else table
+            wanted = f"a pyarrow Table with `feature_id`, and a row for each of its {n_out:,} output columns"
+            raise wrong_return(step, "describe", found, wanted)
+        return table
     kept = _kept(step, len(features), n_out)
     if kept is None:
         return numbered_features(n_out, type(step).__name__.lower())
@@ -53,7 +63,7 @@ def trace_back(step: Any, weights: Weights, n_in: int) -> Weights:
     """Weights on a fitted step's output columns, as weights on its `n_in` input columns."""
     rows = np.vstack([weights.values, weights.used])
     if hasattr(step, "trace"):
-        traced = np.asarray(step.trace(rows))
+        traced = returned_numbers(step, "trace", step.trace(rows), (len(rows), n_in), f"weights on its {n_in:,} inputs")
     elif (kept := _kept(step, n_in, rows.shape[1])) is not None:
         traced = np.zeros((len(rows), n_in))
         np.add.at(traced.T, kept, rows.T)
@@ -71,8 +81,14 @@ def trace_back(step: Any, weights: Weights, n_in: int) -> Weights:
 def weigh(predictor: Any, n_in: int) -> Weights:
     """How much each of a fitted predictor's `n_in` input columns counts."""
     if hasattr(predictor, "weigh"):
-        weights: Weights = predictor.weigh()
-        return weights
+        weights, wanted = predictor.weigh(), f"a gf.Weights for its {n_in:,} input columns"
+        if not isinstance(weights, Weights) or weights.meaning not in ("coefficient", "importance", "equal"):
+            raise wrong_return(predictor, "weigh", weights, f"{wanted}, with one of the three meanings")
+        values = returned_numbers(predictor, "weigh", weights.values, (None, n_in), wanted, finite=False)
+        used = returned_numbers(predictor, "weigh", weights.used, (n_in,), wanted)
+        return Weights(values, used.astype(bool), weights.meaning)
+    if hasattr(predictor, "best_estimator_"):
+        return weigh(predictor.best_estimator_, n_in)
     for attribute, meaning in (("coef_", "coefficient"), ("feature_importances_", "importance")):
         if hasattr(predictor, attribute):
             values = np.atleast_2d(np.asarray(getattr(predictor, attribute), float))

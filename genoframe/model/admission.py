@@ -12,6 +12,7 @@ from ..base.columns import as_text
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note
 from ..data.dataset import Dataset
+from ..study.fitting import Fit
 
 MOST_ABSENT_WEIGHT = 0.1
 """The share of the model's weight that features absent from a file may carry."""
@@ -73,3 +74,10 @@ def covariate_notes(names: Iterable[str], kind: str, data: Dataset) -> list[Note
         else:
             raise GenoframeError(f"The model needs the covariate '{name}'. Give a sample sheet (--samples) with it.")
     return notes
+
+
+def require_batch(fit: Fit, data: Dataset) -> None:
+    """Stop if a step reads the batch of new samples, and they have none."""
+    name = fit.coding.columns.get("batch")
+    if name and name not in data.samples.column_names and fit.pipeline.names_keyword("batch"):
+        raise GenoframeError(f"The model needs each sample's batch. Give a sample sheet (--samples) with '{name}'.")

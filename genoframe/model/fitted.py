@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import logging
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import Array
+from ..base.arrays import MISSING_CALL, Array, is_genotypes
 from ..base.columns import as_text
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note, Output
@@ -19,14 +19,17 @@ from ..base.protocols import Weights
 from ..base.threads import one_blas_thread
 from ..data.dataset import Dataset
 from ..data.matching import Matched, match_features
-from ..learn.pipeline import Pipeline
-from ..outcomes.outcome import Outcome
-from ..stats.intervals import draw_metrics, intervals
-from ..stats.metrics import Predictions, measure
-from ..study.covariates import Covariates
-from ..study.study import Study
-from . import admission
-from .file import write
+from ..matrix.dense import DenseMatrix
+from ..outcomes.choice import choose_metrics
+from ..outcomes.rules import DecisionRule
+from ..stats.intervals import Sampling
+from ..stats.metrics import measure
+from ..stats.prediction import HeldOut, Prediction
+from ..study.fitting import Fit
+from ..study.preparation import encoded
+from ..study.roles import Roles
+from ..study.settings import metrics_by_name
+from . import admission, file, schema
 from .provenance import fingerprints
 
 logger = logging.getLogger(__name__)
@@ -41,35 +44,45 @@ class Scoring:
     table: pa.Table
     notes: list[Note]
     n_called: int
-    n_scored: int
-    metrics: dict[str, float]
-    intervals: dict[str, tuple[float, float]]
+    n_scored: int = 0
+    metrics: dict[str, float] = field(default_factory=dict)
+    intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
+    titles: dict[str, str] = field(default_factory=dict)
+    """Each metric's name in words."""
+
+
+@dataclass(frozen=True)
+class Answers:
+    table: pa.Table
+    notes: list[Note]
+    prediction: Prediction
+    called: Array
+    """A mask of the samples that get a call."""
 
 
 class FittedModel:
-    """Made by `train` or `load`. `provenance` records the seed, the versions and the training data's checksum."""
+    """`provenance` records the seed, the versions and the training data's checksum."""
 
-    def __init__(
-        self,
-        pipeline: Pipeline,
-        outcome: Outcome,
-        features: pa.Table,
-        kind: str,
-        covariates: Covariates,
-        provenance: dict[str, Any],
-    ) -> None:
-        self.pipeline, self.outcome, self.features, self.kind = pipeline, outcome, features, kind
-        self.covariates, self.provenance = covariates, provenance
-        self.weights: Weights = pipeline.weigh()
-        self.shares = pipeline.shares()
+    def __init__(self, fit: Fit, kind: str, provenance: dict[str, Any]) -> None:
+        self.fit, self.kind, self.provenance = fit, kind, provenance
+        self.pipeline, self.outcome, self.features = fit.pipeline, fit.outcome, fit.features
+        self.weights: Weights = self.pipeline.weigh()
+        self.shares = self.pipeline.shares()
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self.outcome.classes
+        """The labels that it calls, if it calls any."""
+        return self.outcome.labels
 
     @property
     def positive(self) -> str | None:
+        """Of two classes, the one that higher scores point to."""
         return self.outcome.positive
+
+    @property
+    def rule(self) -> DecisionRule | None:
+        """How its probabilities become calls. None if it predicts a number."""
+        return self.fit.rule
 
     @cached_property
     def signature_columns(self) -> Array:
@@ -114,59 +127,69 @@ class FittedModel:
 
     def predict(self, data: Dataset) -> pa.Table:
         """`sample_id`, `prediction` and a probability per class. If any gets no call, `no_call_reason` says why."""
-        table, notes, _ = self._answer(data, self._match(data), adjusted=True)
-        for note in notes:
+        answers = self._answer(data, self._match(data), self.fit.coding.read(data.samples))
+        for note in answers.notes:
             logger.log(logging.WARNING if note.warning else logging.INFO, note.text)
-        return table
+        return answers.table
 
-    def score(self, data: Dataset, target: str | None = None) -> Scoring:
-        """`predict`, with its notes and, for the new samples that have the outcome, the metrics."""
-        matched = self._match(data)
-        table, notes, called = self._answer(data, matched, adjusted=True)
-        if target is None and self.outcome.name not in data.samples.column_names:
-            return Scoring(table, notes, len(called.rows), 0, {}, {})
-        column = data.column(target or self.outcome.name)
-        observed = self.outcome.encode(column)
-        if strays := sorted({text for text, y in zip(as_text(column), observed, strict=True) if text and y != y}):
+    def score(self, data: Dataset, target: str | None = None, metrics: Any = None) -> Scoring:
+        """`predict`, with its notes and, for the new samples that have the outcome, the metrics.
+
+        `target` is the outcome's column, if it has another name here. `metrics` adds to the outcome's own.
+        """
+        matched, roles = self._match(data), self.fit.coding.read(data.samples)
+        answers = self._answer(data, matched, roles)
+        notes = answers.notes
+        unscored = Scoring(answers.table, notes, int(answers.called.sum()))
+        outcome = replace(self.outcome, name=target or self.outcome.name)
+        if target is None and not set(outcome.columns) <= set(data.samples.column_names):
+            return unscored
+        y, known = encoded(outcome, data.samples)
+        texts = [as_text(data.column(name)) for name in outcome.columns]
+        if strays := sorted(
+            {row[0] or "" for *row, usable in zip(*texts, known, strict=True) if all(row) and not usable}
+        ):
             notes.append(
                 Note(f"Not scored, as no class of the model: samples labelled {listing(strays)}.", warning=True)
             )
-        known = ~np.isnan(observed[called.rows])
+        known = known & answers.called & (roles.weights_or_ones > 0)
         if known.sum() < 2:
-            return Scoring(table, notes, len(called.rows), 0, {}, {})
-        if (seen := known & self._were_trained_on(matched.X, data.sample_ids)[called.rows]).any():
-            trained = f"The model was trained on {seen.sum():,} of the {known.sum():,} samples with an outcome"
-            if (known & ~seen).sum() >= 2:
-                known &= ~seen
-                notes.append(Note(f"{trained}, so the metrics are of the others."))
-            else:
-                advice = "these metrics show its fit, not how well it predicts. Quote those of its validation."
-                notes.append(Note(f"{trained}, so {advice}", warning=True))
-        rows, predicted = called.rows[known], called.predicted[known]
+            return unscored
+        rows = np.flatnonzero(self._new_among(known, matched.X, data.sample_ids, notes))
+        # In the order of the ids, so that the order of the file changes no interval.
+        rows = rows[np.argsort(np.array(data.sample_ids)[rows])]
+        roles = roles.take(rows)
         scored = [
-            Predictions(
-                rows, observed[rows].astype(predicted.dtype), predicted, called.probabilities[known], 0.0 * rows
-            )
+            HeldOut(np.arange(len(rows)), y[rows], answers.prediction.take(rows), roles.weights_or_ones, 0 * rows)
         ]
-        # Units are numbered by id, so that the order of the file changes no interval.
-        units = np.unique(data.sample_ids, return_inverse=True)[1]
-        metrics = measure(scored)
-        limits = intervals(draw_metrics(scored, units, seed=0, refitted=False), metrics)
-        return Scoring(table, notes, len(called.rows), len(rows), metrics, limits)
+        chosen = choose_metrics(outcome, metrics_by_name(metrics), y[rows], roles.weights is not None)
+        found, sampling = measure(chosen.values(), scored), Sampling(roles.units, outcome.extremes)
+        intervals = {name: sampling.interval(chosen[name], scored) for name in found}
+        titles = {name: chosen[name].title for name in found}
+        return replace(unscored, n_scored=len(rows), metrics=found, intervals=intervals, titles=titles)
 
     def rank(self, data: Dataset) -> pa.Table:
         """Predictions with every covariate at its training average, the highest (or most probably positive) first."""
-        table = self._answer(data, self._match(data), adjusted=False)[0]
-        if len(self.classes) > 2:
+        table = self._answer(data, self._match(data), self.fit.coding.read(data.samples).without_covariates()).table
+        if (key := self.outcome.ranked_by) is None:
             return table.sort_by("sample_id")
-        key = f"probability_{self.positive}" if self.classes else "prediction"
         table = table.sort_by([(key, "descending"), ("sample_id", "ascending")])
         ranks = pa.array(np.arange(len(table)) + 1, mask=np.asarray(table[key].is_null()))
         return table.append_column("rank", ranks)
 
-    def _were_trained_on(self, X: Array, ids: list[str]) -> Array:
-        found = fingerprints(X, np.arange(len(X)), np.arange(X.shape[1]), ids)
-        return np.isin(found, self.provenance.get("fingerprints", [])) if found else np.zeros(len(X), bool)
+    def _new_among(self, known: Array, X: Array, ids: list[str], notes: list[Note]) -> Array:
+        """The `known` samples less those that it was trained on, unless too few would be left."""
+        stored = self.provenance["fingerprints"]
+        seen = known & (np.isin(fingerprints(DenseMatrix(X), ids), stored) if stored else False)
+        if not seen.any():
+            return known
+        trained = f"The model was trained on {seen.sum():,} of the {known.sum():,} samples with an outcome"
+        if (known & ~seen).sum() >= 2:
+            notes.append(Note(f"{trained}, so the metrics are of the others."))
+            return np.asarray(known & ~seen)
+        advice = "these metrics show its fit, not how well it predicts. Quote those of its validation."
+        notes.append(Note(f"{trained}, so {advice}", warning=True))
+        return known
 
     def _match(self, data: Dataset) -> Matched:
         if not isinstance(data, Dataset):
@@ -175,63 +198,41 @@ class FittedModel:
             raise GenoframeError("The data have no samples to predict.")
         return match_features(data, self.features, self.kind)
 
-    def _answer(self, data: Dataset, matched: Matched, adjusted: bool) -> tuple[pa.Table, list[Note], Predictions]:
-        notes = [
-            *map(Note, matched.notes),
-            *admission.absent_features(
-                self.features, self.kind, self.signature_columns, self.shares, matched.present, data
-            ),
-        ]
+    def _answer(self, data: Dataset, matched: Matched, roles: Roles) -> Answers:
+        used, fit = self.signature_columns, self.fit
+        notes = list(map(Note, matched.notes))
+        notes += admission.absent_features(self.features, self.kind, used, self.shares, matched.present, data)
+        admission.require_batch(fit, data)
         X, reasons = admission.without_infinity(matched.X)
-        context: dict[str, Any] = {"features": self.features}
-        objections = [
-            reasons,
-            admission.heavy_gaps(self.signature_columns, self.shares, X),
-            admission.foreign_calls(self.provenance["markers_are_binary"], X),
-        ]
-        if adjusted:
-            notes += admission.covariate_notes(self.covariates.levels, self.kind, data)
-            context["covariates"] = self.covariates.transform(data.samples)
-            objections.append(self.covariates.objections(data.samples))
+        objections = [reasons, admission.heavy_gaps(used, self.shares, X)]
+        objections.append(admission.foreign_calls(self.provenance["markers_are_binary"], X))
+        if roles.covariates is not None:
+            notes += admission.covariate_notes(fit.coding.covariates.levels, self.kind, data)
+            objections.append(fit.coding.covariates.objections(data.samples))
         with one_blas_thread():
-            objections.append(self.pipeline.screen(X, **context))
-            response = self.pipeline.respond(X, details=True, **context)
-        reasons = [next(filter(None, found), None) for found in zip(*objections, strict=True)]
-        refused = np.array([reason is not None for reason in reasons])
-
-        columns = {"sample_id": data.samples["sample_id"]}
-        columns |= self.outcome.columns(response.predictions, response.probabilities, refused)
-        columns |= {name: pa.array(values, mask=refused) for name, values in response.details.items()}
+            objections.append(self.pipeline.screen(X, **fit.keywords(roles)))
+            reasons = [next(filter(None, found), None) for found in zip(*objections, strict=True)]
+            if (refused := np.array([reason is not None for reason in reasons])).any():
+                # Whatever is wrong with a sample must not reach the steps, where it could stop the others.
+                X = X.copy()
+                X[refused] = MISSING_CALL if is_genotypes(X) else np.nan
+            predictor = fit.predictor(X, roles)
+            prediction, details = fit.predict(predictor), predictor.details()
+        columns = self.outcome.table(prediction) | {name: pa.array(values) for name, values in details.items()}
+        table = pa.table(columns).take(pa.array(np.arange(len(X)), mask=refused))
+        table = table.add_column(0, "sample_id", data.samples["sample_id"])
         if refused.any():
-            columns["no_call_reason"] = pa.array(reasons, pa.string())
+            table = table.append_column("no_call_reason", pa.array(reasons, pa.string()))
             ids = np.array(data.sample_ids)[refused]
-            text = (
-                f"No call for {counted(len(ids), 'sample')} ({listing(ids, 5)}). {ids[0]}: {reasons[refused.argmax()]}."
-            )
-            notes.append(Note(text, warning=True))
-        rows = np.flatnonzero(~refused)
-        probabilities = np.empty((len(X), 0)) if response.probabilities is None else response.probabilities
-        predicted = response.predictions[rows].astype(int if self.classes else float)
-        return pa.table(columns), notes, Predictions(rows, predicted, predicted, probabilities[rows], 0.0 * rows)
+            named = f"{counted(len(ids), 'sample')} ({listing(ids, 5)})"
+            notes.append(Note(f"No call for {named}. {ids[0]}: {reasons[refused.argmax()]}.", warning=True))
+        return Answers(table, notes, prediction, ~refused)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .gfm file: JSON and arrays, with no pickle."""
-        contents = {
-            "kind": self.kind,
-            "provenance": self.provenance,
-            "outcome": asdict(self.outcome),
-            "covariates": asdict(self.covariates),
-            "pipeline": self.pipeline,
-            "features": self.features,
-        }
-        write(contents, path)
+        file.write(schema.Stored(self.fit, self.kind, self.provenance), path)
 
     def __repr__(self) -> str:
         outcome = f"{self.outcome.name} ({listing(self.classes)})" if self.classes else self.outcome.name
         size = f"{len(self.signature_columns):,} of {counted(len(self.features), 'feature')}"
         return f"Model of {outcome}, by {self.pipeline.name or 'a pipeline'}: {size}"
-
-
-def flattened(pipeline: Pipeline, study: Study) -> Pipeline:
-    """Only the steps that this outcome needs."""
-    return Pipeline(pipeline.steps_for(len(study.outcome.classes)), pipeline.name, pipeline.repeats)

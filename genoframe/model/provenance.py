@@ -7,9 +7,10 @@ from importlib.metadata import PackageNotFoundError, version
 
 import numpy as np
 
-from ..base.arrays import Array, as_floats, gather
+from ..base.arrays import as_floats
 from ..base.protocols import walk
 from ..base.registry import Component, current_registry
+from ..matrix.protocol import Matrix
 
 LIBRARIES = ("genoframe", "numpy", "scipy", "scikit-learn", "pyarrow")
 FINGERPRINT_FEATURES = 200
@@ -17,8 +18,8 @@ FINGERPRINT_FEATURES = 200
 
 
 def components_of(pipeline: object) -> list[Component]:
-    """The registered components in a pipeline, at any depth, each once and in order."""
-    return list(dict.fromkeys(filter(None, map(current_registry().record_of, walk(pipeline)))))
+    """The registered components in a pipeline, at any depth, each once and in order. It may also be an outcome."""
+    return list(dict.fromkeys(filter(None, map(current_registry().record_of, [pipeline, *walk(pipeline)]))))
 
 
 def versions(pipeline: object) -> dict[str, str]:
@@ -32,11 +33,12 @@ def versions(pipeline: object) -> dict[str, str]:
     return found
 
 
-def fingerprints(X: Array, rows: Array, columns: Array, ids: Sequence[str]) -> list[str]:
-    """For each of the `rows`, a short hash of its id and values. Empty if the `columns` are too few."""
-    if len(columns) < FINGERPRINT_FEATURES:
+def fingerprints(matrix: Matrix, ids: Sequence[str]) -> list[str]:
+    """For each sample, a short hash of its id and values. Empty if the features are too few."""
+    if (n_features := matrix.shape[1]) < FINGERPRINT_FEATURES:
         return []
-    values = np.nan_to_num(as_floats(gather(X, rows, columns[:: 1 + len(columns) // 2000])), nan=-1).astype("<f4")
+    some = matrix.take(columns=slice(None, None, 1 + n_features // 2000)).to_array()
+    values = np.nan_to_num(as_floats(some), nan=-1).astype("<f4")
     return [
         hashlib.sha256(name.encode() + row.tobytes()).hexdigest()[:12] for name, row in zip(ids, values, strict=True)
     ]

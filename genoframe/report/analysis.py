@@ -63,8 +63,7 @@ class AnalysisRecord:
     @cached_property
     def normalised(self) -> Array:
         """The training samples as the model's selection saw them."""
-        X = self.study.matrix(np.arange(len(self.study.y)))
-        return self.model.pipeline.prepared(X, features=self.study.features)
+        return self.model.pipeline.prepared(self.study.values(), **self.model.fit.keywords(self.study.roles))
 
     @cached_property
     def signature(self) -> pa.Table:

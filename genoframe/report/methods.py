@@ -9,6 +9,7 @@ from ..base.outputs import Note, Output, Section, Table
 from ..base.registry import current_registry
 from ..learn.pipeline import Pipeline
 from ..model.provenance import components_of, versions
+from ..outcomes.rules import DecisionRule
 from ..study.settings import Settings
 from ..study.study import Study
 from ..validation.evaluation import EvaluationRecord
@@ -39,27 +40,36 @@ def _in_a_sentence(summary: str) -> str:
 
 
 def _paragraph(
-    study: Study, settings: Settings, evaluation: EvaluationRecord | None, subject: str, version: str
+    study: Study,
+    settings: Settings,
+    evaluation: EvaluationRecord | None,
+    rule: DecisionRule | None,
+    subject: str,
+    version: str,
 ) -> str:
     sentences = [
-        f"The outcome '{study.outcome.name}' was predicted from {counted(len(study.columns), 'feature')} "
+        f"The outcome '{study.outcome.name}' was predicted from {counted(len(study.features), 'feature')} "
         f"({study.kind}) in {study.size}, with genoframe {version} and {subject}."
     ]
     if settings.covariates:
         sentences.append(f"The covariates were {listing(settings.covariates, 50)}.")
+    if settings.weight:
+        sentences.append(f"Samples were weighted by '{settings.weight}', in fitting and in the metrics.")
+    if rule:
+        sentences.append(rule.text)
     if evaluation:
         sentences.append(
             f"Performance was estimated by {evaluation.design.description}. Every step, from normalisation to the "
             "choice of features and of tuning parameters, was fitted to the training samples of each split alone. "
             "Metrics were computed over the held-out predictions of a repeat and averaged over repeats. Their 95% "
-            f"intervals come from a Bayesian bootstrap of {'samples' if study.groups is None else 'groups of samples'}"
+            f"intervals come from a jackknife over {'samples' if study.roles.groups is None else 'groups of samples'}"
             + (", widened for the overlap of training sets." if len(evaluation.results) > 1 else ".")
         )
     if evaluation and evaluation.permutation:
         within = f" within each {settings.batch}" if settings.batch else ""
         sentences.append(
             f"The whole procedure was repeated on {settings.permutations:,} permutations of the outcome among "
-            f"{'samples' if study.groups is None else 'groups'}{within}."
+            f"{'samples' if study.roles.groups is None else 'groups'}{within}."
         )
     return " ".join(sentences)
 
@@ -70,8 +80,9 @@ def methods_sections(
     settings: Settings,
     evaluation: EvaluationRecord | None,
     command: str | None,
+    rule: DecisionRule | None = None,
 ) -> list[Section]:
-    steps = {name: pipeline.steps_for(len(study.outcome.classes)) for name, pipeline in pipelines.items()}
+    steps = {name: pipeline.steps_for(study.outcome.problem) for name, pipeline in pipelines.items()}
     records, used = components_of(steps), versions(steps)
     if len(steps) == 1:
         parts = "; ".join(f"{record.name} ({_in_a_sentence(record.summary)})" for record in records)
@@ -91,7 +102,10 @@ def methods_sections(
     facts["Versions"] = ", ".join(f"{name} {number}" for name, number in used.items())
     references: list[Output] = [Note(citation) for citation in dict.fromkeys(citations)]
     return [
-        Section("Methods", [Note(_paragraph(study, settings, evaluation, subject, used["genoframe"]))]),
+        Section("Methods", [Note(_paragraph(study, settings, evaluation, rule, subject, used["genoframe"]))]),
         Section("References", references),
-        Section("To repeat this run", [Table("repeat", "", pa.table({"": list(facts), " ": list(facts.values())}))]),
+        Section(
+            "To repeat this run",
+            [Table("repeat", "", pa.table({"": list(facts), " ": list(facts.values())}), written=False)],
+        ),
     ]

@@ -9,9 +9,9 @@ import jinja2
 
 from ..base.columns import is_number_type
 from ..base.outputs import Figure, Note, Section, Table
+from .tables import MOST_ROWS
 from .verdict import Verdict
 
-MOST_ROWS = 30
 LONGEST_CELL = 90
 
 

@@ -5,25 +5,25 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pyarrow as pa
 
 from ..base.errors import GenoframeError
-from ..base.outputs import File, Output, Table
+from ..base.outputs import File, Section, Table
 from ..base.writing import write_table, write_together
 from ..model.file import why_unsavable
+from ..validation.comparison import ComparisonRecord
+from .analysis import AnalysisRecord
+from .assembly import analysis_sections, comparison_sections
 from .methods import methods_sections
-from .page import MOST_ROWS, page
-from .sections import analysis_sections, comparison_sections
+from .page import page
 from .summary import analysis_summary, comparison_summary
 from .verdict import comparison_verdict, verdict
-
-if TYPE_CHECKING:
-    from ..validation.comparison import ComparisonRecord
-    from .analysis import AnalysisRecord
 
 SUMMARY = "summary.json"
 Writer = Callable[[Path], object]
@@ -40,10 +40,11 @@ def _text(text: str) -> Writer:
     return partial(Path.write_text, data=text, encoding="utf-8")
 
 
-def _add(writers: dict[str, Writer], outputs: Iterable[Output]) -> None:
-    """Add tables and files under plain names that clash with no other."""
-    for output in outputs:
-        if isinstance(output, Table | File):
+def _add(writers: dict[str, Writer], tables: dict[str, pa.Table | None], sections: list[Section]) -> None:
+    """Add the run's own tables and then the sections' tables and files, under plain names that clash with no other."""
+    own = [Table(name, "", table) for name, table in tables.items() if table is not None]
+    for output in [*own, *(item for section in sections for item in section.items)]:
+        if isinstance(output, File) or (isinstance(output, Table) and output.written):
             name = re.sub(r"[^\w.-]", "_", output.name).lstrip(".") + (".tsv" if isinstance(output, Table) else "")
             taken = {SUMMARY, *map(str.lower, writers)}
             name = next(free for n in count(1) if (free := f"{n}-{name}" if n > 1 else name).lower() not in taken)
@@ -68,7 +69,7 @@ def write_analysis(analysis: AnalysisRecord, folder: Path, command: str | None) 
     model, evaluation, study = analysis.model, analysis.evaluation, analysis.study
     name = f"the recipe {model.pipeline.name}" if model.pipeline.name else "a custom pipeline"
     sections = analysis_sections(analysis)
-    sections += methods_sections({name: model.pipeline}, study, analysis.settings, evaluation, command)
+    sections += methods_sections({name: model.pipeline}, study, analysis.settings, evaluation, command, model.rule)
     title = f"genoframe report: {study.outcome.name}, by {name}"
     writers = {"report.html": _text(page(title, verdict(evaluation, study.outcome.name), analysis.notes, sections))}
     if not why_unsavable(model.pipeline):
@@ -77,9 +78,8 @@ def write_analysis(analysis: AnalysisRecord, folder: Path, command: str | None) 
         "signature": analysis.signature,
         "predictions": evaluation and evaluation.predictions,
         "candidates": analysis.candidates,
-        "always-wrong": evaluation.always_wrong if evaluation and len(evaluation.always_wrong) > MOST_ROWS else None,
     }
-    _add(writers, [*(Table(key, "", table) for key, table in tables.items() if table is not None), *analysis.outputs])
+    _add(writers, tables, sections)
     return _publish(folder, writers, analysis_summary(analysis))
 
 
@@ -90,6 +90,5 @@ def write_comparison(comparison: ComparisonRecord, folder: Path, command: str | 
     title = f"genoframe comparison: {best.study.outcome.name}"
     writers = {"report.html": _text(page(title, comparison_verdict(comparison), best.notes, sections))}
     tables = {"comparison": comparison.table, "predictions": comparison.predictions}
-    tables |= {"always-wrong": best.always_wrong} if len(best.always_wrong) > MOST_ROWS else {}
-    _add(writers, [Table(key, "", table) for key, table in tables.items()])
+    _add(writers, tables, sections)
     return _publish(folder, writers, comparison_summary(comparison))

@@ -1,37 +1,29 @@
 """The contents of summary.json. summary.schema.json, beside the package's code, describes them."""
 
-from __future__ import annotations
-
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ..base.outputs import Note
 from ..model.provenance import versions
+from ..study.settings import Settings
+from ..study.study import Study
+from ..validation.comparison import ComparisonRecord
+from ..validation.evaluation import EvaluationRecord
+from .analysis import AnalysisRecord
 from .verdict import Verdict, comparison_verdict, verdict
 
-if TYPE_CHECKING:
-    from ..base.outputs import Note
-    from ..study.settings import Settings
-    from ..study.study import Study
-    from ..validation.comparison import ComparisonRecord
-    from ..validation.evaluation import EvaluationRecord
-    from .analysis import AnalysisRecord
-
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 
 
 def _common(
     study: Study, settings: Settings, evaluation: EvaluationRecord | None, said: Verdict, notes: list[Note]
 ) -> dict[str, Any]:
-    confounding = study.confounding and {
-        "association": study.confounding[0],
-        "p_value": study.confounding[1],
-        "confounded": study.is_confounded,
-    }
+    confounding = study.confounding and asdict(study.confounding) | {"confounded": study.is_confounded}
     return {
         "schema_version": SCHEMA_VERSION,
         "verdict": asdict(said),
         "target": study.outcome.name,
-        "classes": study.class_counts,
+        "classes": study.outcome.counts(study.y),
         "positive": study.outcome.positive,
         "metrics": evaluation.metrics if evaluation else {},
         "intervals": {name: list(limits) for name, limits in evaluation.intervals.items()} if evaluation else {},
@@ -39,7 +31,12 @@ def _common(
         "checks": {"repeated_samples": study.repeated_ids, "batch": confounding},
         "warnings": [note.text for note in notes if note.warning],
         "notes": [note.text for note in notes if not note.warning],
-        "data": {"kind": study.kind, "samples": len(study.y), "features": len(study.columns), "sha256": study.checksum},
+        "data": {
+            "kind": study.kind,
+            "samples": len(study.y),
+            "features": len(study.features),
+            "sha256": study.checksum,
+        },
         "settings": settings.recorded(),
     }
 
@@ -48,6 +45,7 @@ def _validation(evaluation: EvaluationRecord) -> dict[str, Any]:
     test = evaluation.permutation
     return {
         "design": evaluation.design.description,
+        "metric": evaluation.headline.name,
         "fits": len(evaluation.results),
         "confusion": evaluation.confusion.tolist(),
         "stability": evaluation.stability.index,
@@ -60,9 +58,10 @@ def _validation(evaluation: EvaluationRecord) -> dict[str, Any]:
 
 
 def analysis_summary(analysis: AnalysisRecord) -> dict[str, Any]:
-    said = verdict(analysis.evaluation, analysis.study.outcome.name)
+    said, rule = verdict(analysis.evaluation, analysis.study.outcome.name), analysis.model.rule
     return _common(analysis.study, analysis.settings, analysis.evaluation, said, analysis.notes) | {
         "recipe": analysis.model.pipeline.name,
+        "decision_rule": rule and asdict(rule) | {"thresholds": list(rule.thresholds)},
         "signature_size": len(analysis.model.signature),
         "versions": analysis.model.provenance["versions"],
     }

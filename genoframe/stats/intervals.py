@@ -1,94 +1,130 @@
-"""95% intervals, from a Bayesian bootstrap of the independent units.
+"""95% intervals for the score that the final model would get on new samples, from two jackknives.
 
-Each draw weights the samples (or groups) at random and scores one repeat, so it varies with both the samples and the
-splits. Two things are added. A few imagined right and wrong calls keep a perfect score from having no width. And the
-weights vary more than in a plain bootstrap, because folds share training samples and so err together.
+One deletes a unit, a sample or a group, and shows how much the score depends on who was tested. The other deletes a
+fold, and shows how much it depends on who was trained on. docs/validation.md gives the reason for each term.
 """
 
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import isfinite, isinf
+from typing import Any
 
 import numpy as np
+from scipy.special import stdtrit
 
-from ..base.arrays import Array
-from .metrics import Predictions, auc, brier, confusion_metrics, number_metrics
+from ..base.arrays import Array, blocks
+from .metrics import Metric, mean_where_defined
+from .prediction import HeldOut
 
-DRAWS = 2000
-# The variance of a cross-validated score, as a multiple of what n independent predictions would have, is a + b / n.
-# tests/statistics/test_coverage.py checks these by simulation.
-VARIANCE_OF_CALLS = 1.08, 10
-VARIANCE_OF_PROBABILITIES = 1.35, 26
-VARIANCE_OF_NUMBERS = 1.8, 0
-# The final model has more samples than any fold, and for a number that shows in a small study. The good side of each
-# score, and both sides of the slope, are stretched by 1 + this / the number of samples.
-LEARNING_SAMPLES = {"r": 20, "r2": 16, "rmse": 2, "slope": 28}
-PRIOR_CALLS = 0.4
-"""Imagined right calls, and as many wrong ones, for each class."""
+MOST_BLOCKS = 100
+"""More units than this are deleted in random blocks, which keeps the cost linear in the samples."""
+UNSEEN = 4
+"""z squared: this many samples might have fallen otherwise, as in Wilson's and Agresti and Coull's intervals."""
+
+Score = Callable[[int, Array], Array]
+"""Gives the score of the round of that index under each of many weightings."""
+Transform = Callable[[Array], Array]
 
 
-def draw_metrics(rounds: list[Predictions], units: Array, seed: int, refitted: bool = True) -> dict[str, Array]:
-    """Draws of each metric. The same seed, rounds and units give the same weights, so draws can be paired.
+@dataclass(frozen=True)
+class Sampling:
+    """How some held-out predictions came about."""
 
-    `units` gives each sample's group. `refitted` is False for one model scored on samples that it never saw.
-    """
-    rng, by_round = np.random.default_rng(seed), []
-    for held_out in rounds:
-        n_draws = -(-(DRAWS if len(held_out.rows) < 5000 else DRAWS // 4) // len(rounds))
-        weights = partial(_weights, units[held_out.rows], n_draws, rng, refitted)
-        if held_out.n_classes:
-            draws = _class_draws(held_out, weights(VARIANCE_OF_CALLS), weights(VARIANCE_OF_PROBABILITIES), rng)
+    units: Array
+    """Each sample's group, or its own number."""
+    extremes: Callable[[HeldOut], HeldOut | None]
+    """The outcome's method of that name."""
+    held_out_share: float = 0.0
+    """The part of the samples that a fold's model was not trained on; 0 for the final model itself."""
+
+    def interval(self, metric: Metric, rounds: Sequence[HeldOut]) -> tuple[float, float]:
+        """The limits of a metric. They always hold its estimate, and stay within its range."""
+        estimate, rounds = metric.measure(rounds), _pooled(rounds)
+        forward, back = _steadying(metric)
+        is_bounded = isfinite(metric.best) and isfinite(metric.worst)
+        extremes: list[Any] = [self.extremes(one) if is_bounded else None for one in rounds]
+        margin, skew = self._margin(lambda index, weightings: forward(metric.under(rounds[index], weightings)), rounds)
+        # The final model has more samples than a fold's, so its score tends to lie on the good side.
+        stretch = (1 - self.held_out_share) ** (-1 if is_bounded else -2)
+        down, up = margin * (1 if isfinite(metric.best) else stretch), margin * stretch
+        limits = [estimate]
+        if extremes[0] is None:
+            down, up = down + max(-skew, 0), up + max(skew, 0)
         else:
-            draws = number_metrics(held_out, weights(VARIANCE_OF_NUMBERS))
-        by_round.append(draws)
-    draws = {name: np.concatenate([part[name] for part in by_round]) for name in by_round[0]}
-    return _allow_for_learning(draws, len(units)) if refitted and "r" in draws else draws
+            limits += mean_where_defined(
+                [_with_each(metric, *pair) for pair in zip(rounds, extremes, strict=True)]
+            ).tolist()
+        limits += back(forward(np.array(metric.measure(rounds))) + np.array([-down, up])).tolist()
+        return float(np.nanmin(limits)), float(np.nanmax(limits))
+
+    def difference(self, metric: Metric, rounds: Sequence[HeldOut], others: Sequence[HeldOut]) -> tuple[float, float]:
+        """The limits of one method's score less another's. Both are scored on the same deletions."""
+        estimate = metric.measure(rounds) - metric.measure(others)
+        rounds, others = _pooled(rounds), _pooled(others)
+
+        def gap(index: int, weightings: Array) -> Array:
+            return np.asarray(metric.under(rounds[index], weightings) - metric.under(others[index], weightings))
+
+        margin, skew = self._margin(gap, rounds)
+        margin, span = margin / (1 - self.held_out_share), abs(metric.best - metric.worst)
+        low, high = np.clip([estimate - margin + min(skew, 0), estimate + margin + max(skew, 0)], -span, span)
+        return float(low), float(high)
+
+    def _margin(self, score: Score, rounds: Sequence[HeldOut]) -> tuple[float, float]:
+        """Student's t times the standard error; and what `UNSEEN` more of the weightiest units would add."""
+        # A single group has no variation to show, so its samples stand in.
+        units = self.units if np.ptp(self.units[rounds[0].rows]) else np.arange(len(self.units))
+        by_unit = np.array([_influences(score, index, units[one.rows]) for index, one in enumerate(rounds)])
+        n_blocks, squares = by_unit.shape[1], (by_unit**2).mean(axis=0).sum()
+        variance = squares * (n_blocks - 1) / n_blocks
+        if share := self.held_out_share:
+            by_fold = [_influences(score, index, one.folds) for index, one in enumerate(rounds)]
+            between = np.mean([(found**2).mean() * (len(found) - 1) for found in by_fold])
+            overlap = 1 + len(np.unique(rounds[0].folds)) * share / (1 - share)
+            # Each sample counts twice, as it both tests and trains. `overlap` is Nadeau and Bengio's (2003) correction.
+            variance = max(2 * variance, overlap * between)
+        skew = UNSEEN * (by_unit**3).mean(axis=0).sum() / squares if squares else 0.0
+        return float(stdtrit(max(n_blocks - 1, 1), 0.975) * np.sqrt(variance)), float(skew)
 
 
-def _weights(units: Array, n_draws: int, rng: np.random.Generator, refitted: bool, terms: tuple[float, float]) -> Array:
-    """Random weights under which each unit counts as about one observation, whatever its number of rows."""
-    _, unit_of_row, sizes = np.unique(units, return_inverse=True, return_counts=True)
-    variance = terms[0] + terms[1] / max(len(sizes), 20)
-    return np.asarray(
-        rng.gamma(1 / variance if refitted else 1, size=(n_draws, len(sizes)))[:, unit_of_row] / sizes.mean()
+def _pooled(rounds: Sequence[HeldOut]) -> Sequence[HeldOut]:
+    """Rounds that test different samples, as Monte Carlo splits do, are taken as one."""
+    tested = np.unique(rounds[0].rows)
+    return rounds if all(np.array_equal(np.unique(one.rows), tested) for one in rounds) else [HeldOut.joined(rounds)]
+
+
+def _steadying(metric: Metric) -> tuple[Transform, Transform]:
+    """To and from a scale on which the variance changes little with the score, and on which higher is better."""
+    best, worst, sign = metric.best, metric.worst, metric.direction
+    if isinf(best):
+        return (lambda x: sign * x), (lambda z: np.clip(sign * z, min(best, worst), max(best, worst)))
+    if isinf(worst):
+        return (lambda x: -np.log(np.abs(x - best) + 1e-300)), (lambda z: best - sign * np.exp(np.minimum(-z, 700)))
+    return (
+        lambda x: np.arcsin(np.sqrt((x - worst) / (best - worst))),
+        lambda z: worst + (best - worst) * np.sin(np.clip(z, 0, np.pi / 2)) ** 2,
     )
 
 
-def _class_draws(
-    held_out: Predictions, call_weights: Array, weights: Array, rng: np.random.Generator
-) -> dict[str, Array]:
-    n_classes = held_out.n_classes
-    present = np.isin(np.arange(n_classes), held_out.observed)
-    # However many classes there are, the imagined calls weigh as they do for two.
-    prior = np.where(np.eye(n_classes), 1, 1 / (n_classes - 1)) * PRIOR_CALLS * 2 / n_classes * present[:, None]
-    confusion = held_out.confusion(call_weights)
-    draws = confusion_metrics(confusion + rng.gamma(prior, size=confusion.shape), present)
-    smallest = held_out.confusion(weights).sum(axis=2)[:, present].min(axis=1) * max(1, present.sum() / 2)
-    for name, values, evidence in (
-        ("auc", auc(held_out, weights), 4 * smallest),
-        ("brier", brier(held_out, weights), 2 * weights.sum(axis=1)),
-    ):
-        high, low = rng.gamma(PRIOR_CALLS / 2, size=(2, len(weights)))
-        draws[name] = (values * evidence + high) / (evidence + high + low)
-    return draws
+def _influences(score: Score, index: int, labels: Array) -> Array:
+    """How much each label's rows raise the score, centred. A deletion that leaves it undefined counts as none."""
+    found, codes = np.unique(labels, return_inverse=True)
+    block_of_row = (np.random.default_rng(0).permutation(len(found)) % MOST_BLOCKS)[codes]
+    # Block -1 is empty, and gives the score of all the rows.
+    deleted = np.arange(-1, min(len(found), MOST_BLOCKS))[:, None]
+    whole, *parts = np.concatenate(
+        [score(index, block_of_row != deleted[some]) for some in blocks(len(deleted), len(labels))]
+    )
+    changes = np.nan_to_num(whole - np.array(parts))
+    return np.asarray(changes - changes.mean())
 
 
-def _allow_for_learning(draws: dict[str, Array], n_samples: int) -> dict[str, Array]:
-    for name, best in (("r", 1), ("r2", 1), ("rmse", 0)):
-        shortfall = np.abs(draws[name] - best)
-        if (typical := np.median(shortfall)) > 0:
-            ratio = np.minimum(shortfall / typical, 1)
-            draws[name] = best + (draws[name] - best) * ratio ** (LEARNING_SAMPLES[name] / n_samples)
-    if (known := np.isfinite(draws["slope"])).any():
-        middle = np.median(draws["slope"][known])
-        draws["slope"] = middle + (draws["slope"] - middle) * (1 + LEARNING_SAMPLES["slope"] / n_samples)
-    return draws
-
-
-def interval(draws: Array, estimate: float) -> tuple[float, float]:
-    """The middle 95% of the draws, stretched to hold the estimate."""
-    draws = draws[np.isfinite(draws)]
-    low, high = np.quantile(draws, [0.025, 0.975]) if len(draws) else (estimate, estimate)
-    return float(min(low, estimate)), float(max(high, estimate))
-
-
-def intervals(draws: dict[str, Array], metrics: dict[str, float]) -> dict[str, tuple[float, float]]:
-    return {name: interval(draws[name], estimate) for name, estimate in metrics.items()}
+def _with_each(metric: Metric, held_out: HeldOut, extremes: HeldOut) -> Array:
+    """The metric with `UNSEEN` copies of each of the `extremes` added in turn."""
+    copies = np.arange(len(extremes.rows)).repeat(UNSEEN)
+    both = HeldOut.joined([held_out, extremes.take(copies)])
+    owner = np.r_[np.full(len(held_out.rows), -1), copies]
+    turns = np.arange(len(extremes.rows))[:, None]
+    return np.concatenate(
+        [metric.under(both, (owner < 0) | (owner == turns[some])) for some in blocks(len(turns), len(owner))]
+    )

@@ -1,137 +1,102 @@
-"""Metrics of predictions, for many weightings of the samples at once.
+"""What a metric is, and how it is measured on held-out predictions."""
 
-An estimate is the metric under equal weights, and an interval comes from random ones. scikit-learn's functions take
-one weighting per call, which would make each interval cost seconds.
-"""
+from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from math import inf
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ..base.arrays import Array
-
-TITLES = {
-    "mcc": "MCC",
-    "balanced_accuracy": "Balanced accuracy",
-    "accuracy": "Accuracy",
-    "auc": "AUC",
-    "sensitivity": "Sensitivity",
-    "specificity": "Specificity",
-    "brier": "Brier score",
-    "r": "r",
-    "r2": "R squared",
-    "rmse": "RMSE",
-    "slope": "Slope of observed on predicted",
-}
+from ..base.errors import GenoframeError, check_choice
+from .prediction import HeldOut, Prediction
 
 
 @dataclass(frozen=True)
-class Predictions:
-    """Held-out predictions. `rows` are positions in the study; a sample may appear more than once."""
+class Metric:
+    """A measure of how good predictions are.
 
-    rows: Array
-    observed: Array
-    predicted: Array
-    probabilities: Array
-    """Shape (n, n_classes); no columns for a number."""
-    levels: Array
-    """For a number: the mean outcome of the samples that each prediction's model was trained on."""
+    `function(observed, prediction, weights)` is given the coded outcomes, a `Prediction` and a weight per sample. It
+    returns a number, or NaN where the metric is not defined. Its interval comes from other weightings of the samples.
+    """
 
-    @classmethod
-    def joined(cls, parts: "list[Predictions]") -> "Predictions":
-        return cls(*(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True)))
+    name: str
+    title: str
+    function: Callable[[Array, Prediction, Array], Any]
+    _: KW_ONLY
+    needs: str = "values"
+    """The part of a Prediction that it reads: "scores", "values" or "probabilities"."""
+    best: float = 1.0
+    worst: float = -inf
+    """With `best`, its range and its direction. Either may be infinite."""
+    chance: float | None = None
+    """What it gives for predictions that know nothing, if that is one number."""
+    estimator_type: str | None = None
+    """"classifier" or "regressor", if it suits only the outcomes that those predict."""
+    takes_weights: bool = True
+    """If False, weights are always 1, and a run that has weights is refused."""
+    batched: bool = False
+    """If True, `weights` has shape (n_weightings, n_samples), and it returns a number for each: far quicker."""
+    form: str = "z.2f"
+    """How it is printed."""
+    origin: str = ""
+    """The distribution that offers it, for messages."""
+
+    def __post_init__(self) -> None:
+        check_choice("part of a prediction named", self.needs, ("scores", "values", "probabilities"))
 
     @property
-    def n_classes(self) -> int:
-        return int(self.probabilities.shape[1])
+    def direction(self) -> int:
+        """1 if higher is better, and -1 if lower is."""
+        return 1 if self.best > self.worst else -1
 
-    def confusion(self, weights: Array) -> Array:
-        """Shape (n_weightings, observed, predicted)."""
-        cells = _sum_by(self.observed * self.n_classes + self.predicted, self.n_classes**2, weights)
-        return cells.reshape(-1, self.n_classes, self.n_classes)
+    def under(self, held_out: HeldOut, weightings: Array) -> Array:
+        """The metric under each row of `weightings`, which multiply the samples' own weights."""
+        weights = weightings * held_out.weights
+        if self.batched:
+            found = self.function(held_out.observed, held_out.prediction, weights)
+        else:
+            found = [
+                self.function(held_out.observed[kept], held_out.prediction.take(kept), row[kept])
+                if kept.any()
+                else np.nan
+                for row, kept in zip(weights, weights > 0, strict=True)
+            ]
+        values = np.asarray(found)
+        if values.shape != (len(weights),) or values.dtype.kind not in "biuf":
+            raise self._fault(f"must return one number for each weighting, not {values.tolist()!r:.60}")
+        low, high = sorted((self.best, self.worst))
+        if (stray := (values < low - 1e-6) | (values > high + 1e-6)).any():
+            raise self._fault(f"returned {values[stray][0]:g}, outside its range from {low:g} to {high:g}")
+        return np.where(np.isfinite(values), values.clip(low, high), np.nan)
+
+    def _fault(self, text: str) -> GenoframeError:
+        return GenoframeError(f"The metric '{self.name}'{self.origin and f' of {self.origin}'} {text}.")
+
+    def measure(self, rounds: Sequence[HeldOut]) -> float:
+        """The mean over the rounds in which it is defined, or NaN."""
+        return float(mean_where_defined([self.under(one, np.ones((1, len(one.rows))))[0] for one in rounds]))
 
 
-def headline(n_classes: int) -> str:
-    """The metric that verdicts and rankings use. Chance is 0 for both."""
-    return "mcc" if n_classes else "r"
+def measure(metrics: Iterable[Metric], rounds: Sequence[HeldOut]) -> dict[str, float]:
+    """Each metric by name. One that is never defined is left out."""
+    return {metric.name: value for metric in metrics if not np.isnan(value := metric.measure(rounds))}
 
 
-def _sum_by(keys: Array, n_keys: int, weights: Array) -> Array:
-    return np.asarray(
-        weights @ sparse.csr_array((np.ones(len(keys)), keys, np.arange(len(keys) + 1)), (len(keys), n_keys))
-    )
+def mean_where_defined(values: Any) -> Array:
+    """The mean along the first axis, skipping NaN."""
+    return ratio(np.nansum(values, axis=0), np.sum(~np.isnan(values), axis=0))
 
 
-def _ratio(top: Array, bottom: Array, undefined: float = np.nan) -> Array:
+def ratio(top: Array, bottom: Array, undefined: float = np.nan) -> Array:
+    """`top / bottom`, or `undefined` where `bottom` is not above 0."""
     return np.asarray(np.divide(top, bottom, out=np.full(np.shape(top), undefined), where=bottom > 0))
 
 
-def confusion_metrics(confusion: Array, present: Array) -> dict[str, Array]:
-    """From confusion matrices. `present` marks the classes that occur among the observed."""
-    observed, predicted = confusion.sum(axis=2), confusion.sum(axis=1)
-    total, right = observed.sum(axis=1), np.einsum("bii->bi", confusion)
-    covariance = right.sum(axis=1) * total - (observed * predicted).sum(axis=1)
-    spreads = [np.maximum((counts * (total[:, None] - counts)).sum(axis=1), 0) for counts in (observed, predicted)]
-    recall = np.where(present, _ratio(right, observed), np.nan)
-    metrics = {
-        "mcc": _ratio(covariance, np.sqrt(spreads[0] * spreads[1]), 0.0),
-        "balanced_accuracy": recall[:, present].mean(axis=1),
-        "accuracy": right.sum(axis=1) / total,
-    }
-    if present.sum() < 2:
-        metrics["mcc"][:] = np.nan
-    return metrics | ({"sensitivity": recall[:, 1], "specificity": recall[:, 0]} if len(present) == 2 else {})
-
-
-def auc(held_out: Predictions, weights: Array) -> Array:
-    """The mean, over the classes observed, of each against the rest."""
-    areas = []
-    classes = np.unique(held_out.observed)
-    for code in classes[-1:] if held_out.n_classes == 2 else classes:
-        levels, ranks = np.unique(held_out.probabilities[:, code], return_inverse=True)
-        own = held_out.observed == code
-        cases, others = (_sum_by(ranks[side], len(levels), weights[:, side]) for side in (own, ~own))
-        wins = (cases * (others.cumsum(axis=1) - others / 2)).sum(axis=1)
-        areas.append(_ratio(wins, cases.sum(axis=1) * others.sum(axis=1)))
-    return np.asarray(np.mean(areas, axis=0))
-
-
-def brier(held_out: Predictions, weights: Array) -> Array:
-    """Half the summed squared error of the probabilities: from 0 to 1, and the usual score for two classes."""
-    errors = held_out.probabilities - (held_out.observed[:, None] == np.arange(held_out.n_classes))
-    return np.asarray(weights @ (errors**2).sum(axis=1) / (2 * weights.sum(axis=1)))
-
-
-def number_metrics(held_out: Predictions, weights: Array) -> dict[str, Array]:
-    shares = weights / weights.sum(axis=1, keepdims=True)
-    # A fold's training mean runs against its held-out samples, which would pull the pooled r below the true one.
-    observed, predicted = (values - values[0] for values in (held_out.observed, held_out.predicted - held_out.levels))
-    mean_observed, mean_predicted = shares @ observed, shares @ predicted
-    spread_observed = np.maximum(shares @ observed**2 - mean_observed**2, 0)
-    spread_predicted = np.maximum(shares @ predicted**2 - mean_predicted**2, 0)
-    spread_predicted[spread_predicted < 1e-10 * spread_observed] = 0
-    covariance = shares @ (observed * predicted) - mean_observed * mean_predicted
-    squared_error = shares @ (held_out.observed - held_out.predicted) ** 2
-    return {
-        "r": _ratio(covariance, np.sqrt(spread_observed * spread_predicted), 0.0),
-        "r2": 1 - _ratio(squared_error, spread_observed),
-        "rmse": np.sqrt(squared_error),
-        "slope": _ratio(covariance, spread_predicted),
-    }
-
-
-def measure(rounds: list[Predictions]) -> dict[str, float]:
-    """Each metric over a round's predictions, averaged over the rounds. One that is never defined is left out."""
-    by_round = [_measure(held_out) for held_out in rounds]
-    values = {name: np.concatenate([metrics[name] for metrics in by_round]) for name in TITLES if name in by_round[0]}
-    return {name: float(np.nanmean(found)) for name, found in values.items() if not np.isnan(found).all()}
-
-
-def _measure(held_out: Predictions) -> dict[str, Array]:
-    weights = np.ones((1, len(held_out.rows)))
-    if not held_out.n_classes:
-        return number_metrics(held_out, weights)
-    present = np.isin(np.arange(held_out.n_classes), held_out.observed)
-    scores = {"auc": auc(held_out, weights), "brier": brier(held_out, weights)}
-    return confusion_metrics(held_out.confusion(weights), present) | scores
+def sum_by(keys: Array, n_keys: int, weights: Array) -> Array:
+    """For each row of `weights`, the sum of those that have each key."""
+    members = sparse.csr_array((np.ones(len(keys)), keys, np.arange(len(keys) + 1)), (len(keys), n_keys))
+    return np.asarray(weights @ members)

@@ -15,11 +15,15 @@ class PermutationTest:
     metric: str
     observed: float
     shuffled: Array
+    direction: int = 1
+    """-1 if lower is better."""
 
     @property
     def p_value(self) -> float:
         """The true outcome counts as one of the arrangements, so this is never 0."""
-        return (1 + int(np.sum(self.shuffled >= self.observed - 1e-12))) / (1 + len(self.shuffled))
+        # A shuffle that cannot be scored counts against the model.
+        worse = self.direction * (self.shuffled - self.observed) < -1e-12
+        return (1 + int(np.sum(~worse))) / (1 + len(self.shuffled))
 
 
 def shuffled(y: Array, groups: Array | None, batch: Array | None, rng: np.random.Generator) -> Array:

@@ -41,7 +41,7 @@ def _deal(counts: Array, shares: Array, rng: np.random.Generator) -> Array:
 
 
 def _deal_singly(counts: Array, order: Array, n_parts: int) -> Array:
-    """The same for single samples and equal parts, ten times as fast."""
+    """The same for single samples and equal parts, without NumPy's cost per call."""
     held, sizes = [[0] * n_parts for _ in counts.T], [0] * n_parts
     parts, strata = [0] * len(counts), counts.argmax(axis=1).tolist()
     for unit in order.tolist():

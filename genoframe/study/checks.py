@@ -1,10 +1,11 @@
-"""Looks for what would flatter an estimate: repeated samples, copies of the outcome, and confounding."""
+"""Looks for what would flatter an estimate: repeated samples, empty ones, and copies of the outcome."""
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from ..base.arrays import Array, as_floats, blocks, column_means, gather, is_genotypes, is_missing, varies
+from ..base.arrays import Array, as_floats, blocks, column_means, is_genotypes, varies
+from ..matrix.protocol import Matrix
 from ..matrix.scales import detect_scale
 
 FEATURES_COMPARED = 4000
@@ -49,23 +50,25 @@ def _distances(values: Array) -> Array:
     return distances
 
 
-def repeated_samples(X: Array, rows: Array, columns: Array) -> Array:
-    """A code for each of the `rows`, shared by samples that are identical or nearly so."""
-    values = gather(X, rows, columns[:: max(1, len(columns) // (FEATURES_COMPARED if len(rows) < 2000 else 1000))])
-    is_discrete = all(len(np.unique(column)) <= max(4, len(rows) / 5) for column in values.T[:50])
+def repeated_samples(matrix: Matrix) -> Array:
+    """A code for each sample, shared by those that are identical or nearly so."""
+    n_samples, n_features = matrix.shape
+    step = max(1, n_features // (FEATURES_COMPARED if n_samples < 2000 else 1000))
+    values = matrix.take(columns=slice(None, None, step)).to_array()
+    is_discrete = all(len(np.unique(column)) <= max(4, n_samples / 5) for column in values.T[:50])
     if is_discrete and (values != values[::-1]).sum(axis=1).mean() < FEWEST_DIFFERENCES:
-        return np.arange(len(rows))
+        return np.arange(n_samples)
     if values.shape[1] < FEWEST_FEATURES:
         return np.asarray(np.unique(np.nan_to_num(values), axis=0, return_inverse=True)[1].ravel())
     distances = _distances(_comparable(values))
-    some = distances[:: max(1, len(rows) // 200)]
+    some = distances[:: max(1, n_samples // 200)]
     if not np.isfinite(some).any():
-        return np.arange(len(rows))
+        return np.arange(n_samples)
     typical = np.median(some[np.isfinite(some)])
-    rank = min(NEIGHBOUR_RANK, len(rows) // 4)
+    rank = min(NEIGHBOUR_RANK, n_samples // 4)
     neighbour = np.array([np.partition(row, rank)[rank] for row in distances])
     near = np.minimum(
-        typical * (NEAR_GENOTYPES if is_genotypes(X) else NEAR_EXPRESSION), neighbour * NEIGHBOUR_CONTRAST
+        typical * (NEAR_GENOTYPES if matrix.holds_calls else NEAR_EXPRESSION), neighbour * NEIGHBOUR_CONTRAST
     )
     links = sparse.csr_array(distances <= np.maximum(near, typical * IDENTICAL)[:, None])
     return np.asarray(connected_components(links, directed=False)[1])
@@ -80,51 +83,44 @@ def merged(first: Array, second: Array) -> Array:
     return np.asarray(connected_components(links, directed=False)[1])
 
 
-def _restates(values: Array, y: Array) -> Array:
-    """A mask of the columns whose known values the outcome explains wholly."""
-    known = ~np.isnan(values)
+def _restates(values: Array, residuals: Array) -> Array:
+    """A mask of the columns whose known values are a linear function of the outcome's residuals."""
+    known, design = ~np.isnan(values), np.c_[np.ones(len(values)), residuals / np.abs(residuals).max()]
     values = np.nan_to_num(values - np.fmin.reduce(values, axis=0))
     values = (values - column_means(np.where(known, values, np.nan))) * known
-    if y.dtype.kind == "f":
-        outcome = (y[:, None] - column_means(np.where(known, y[:, None], np.nan))) * known
-        explained = (outcome * values).sum(axis=0) ** 2 / np.maximum((outcome**2).sum(axis=0), 1e-300)
-    else:
-        members = (y == np.unique(y)[:, None]).astype(float)
-        explained = ((members @ values) ** 2 / np.maximum(members @ known, 1)).sum(axis=0)
+    products, gapped = values.T @ design, np.flatnonzero(~known.all(axis=0))
+    explained = ((products @ np.linalg.pinv(design.T @ design, 1e-12)) * products).sum(axis=1)
+    # A column with missing values has a least-squares problem of its own.
+    for block in blocks(len(gapped), design.size):
+        some = gapped[block]
+        inverses = np.linalg.pinv((design.T * known.T[some, None]) @ design, 1e-12, hermitian=True)
+        explained[some] = np.einsum("ci,cij,cj->c", products[some], inverses, products[some])
     return np.asarray(explained >= (1 - 1e-6) * (values**2).sum(axis=0))
 
 
-def copies_of_outcome(X: Array, rows: Array, y: Array) -> Array:
+def copies_of_outcome(matrix: Matrix, residuals: Array) -> Array:
     """The columns that restate the outcome: constant within each class, or a straight line of the number."""
     # A few samples from across the outcome's range rule out nearly every column.
-    some = np.argsort(y, kind="stable")[np.unique(np.linspace(0, len(y) - 1, 24).astype(int))]
+    order, count = np.lexsort(np.c_[residuals].T), max(24, 3 * np.c_[residuals].shape[1])
+    some = order[np.unique(np.linspace(0, len(order) - 1, count).astype(int))]
     copies = []
-    for block in blocks(X.shape[1], len(some), 1 << 18):
-        values = as_floats(X[rows[some], block]).astype(np.float64)
-        suspects = block.start + np.flatnonzero(varies(values) & _restates(values, y[some]))
-        values = as_floats(gather(X, rows, suspects)).astype(np.float64)
+    for block in blocks(matrix.shape[1], len(some), 1 << 18):
+        values = as_floats(matrix.take(some, block).to_array()).astype(np.float64)
+        suspects = block.start + np.flatnonzero(varies(values) & _restates(values, residuals[some]))
+        values = as_floats(matrix.take(columns=suspects).to_array()).astype(np.float64)
         # In a handful of samples, a marker can match the outcome by chance.
-        copies.append(suspects[_restates(values, y) & ((~np.isnan(values)).sum(axis=0) >= FEWEST_SAMPLES)])
+        copies.append(suspects[_restates(values, residuals) & ((~np.isnan(values)).sum(axis=0) >= FEWEST_SAMPLES)])
     return np.concatenate(copies)
 
 
-def empty_samples(X: Array) -> Array:
+def empty_samples(matrix: Matrix) -> Array:
     """A mask of the samples with no value, or with the same one for every gene of an array."""
-    is_array = not is_genotypes(X) and X.shape[1] >= 50
-    parts = (~varies(X[rows].T) if is_array else is_missing(X[rows]).all(axis=1) for rows in blocks(*X.shape))
-    return np.concatenate(list(parts))
-
-
-def association(y: Array, batch: Array) -> tuple[float, float]:
-    """How strongly the outcome goes with the batch, from 0 to 1 (Cramer's V, or eta for a number), and its p-value."""
-    n_batches = len(np.unique(batch))
-    if not 1 < n_batches < len(y):
-        return 0.0, 1.0
-    if y.dtype.kind == "f":
-        codes = np.unique(batch, return_inverse=True)[1]
-        means = (np.bincount(codes, y) / np.bincount(codes))[codes]
-        share = min(float(means.var() / y.var()), 1 - 1e-12)
-        freedom = n_batches - 1, len(y) - n_batches
-        return share**0.5, float(stats.f.sf(share / freedom[0] / ((1 - share) / freedom[1]), *freedom))
-    counts = stats.contingency.crosstab(y, batch).count
-    return float(stats.contingency.association(counts)), float(stats.chi2_contingency(counts).pvalue)
+    n_samples, n_features = matrix.shape
+    lows, highs = np.full((2, n_samples), np.nan)
+    for rows, _, values in matrix.blocks():
+        if matrix.holds_calls:
+            # A missing call is the smallest value.
+            values = as_floats(values.max(axis=1, keepdims=True))
+        lows[rows] = np.fmin(lows[rows], np.fmin.reduce(values, axis=1))
+        highs[rows] = np.fmax(highs[rows], np.fmax.reduce(values, axis=1))
+    return np.asarray(np.isnan(highs) if matrix.holds_calls or n_features < 50 else ~(lows < highs))

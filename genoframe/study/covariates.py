@@ -9,8 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import Array
-from ..base.columns import as_text, folded
-from ..outcomes.outcome import labels_of, looks_numeric, numbers_of
+from ..base.columns import as_text, folded, labels_of, looks_numeric, numbers_of
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any
 
+from ..base.columns import repeated
 from ..base.errors import GenoframeError, suggest
 from ..base.protocols import Progress
+from ..base.registry import current_registry
 from ..learn.inputs import check_number
 
 
@@ -20,11 +22,15 @@ class Settings:
     positive: Any = None
     """The positive class. With more than two classes, it is set against all the others."""
     outcome: str | None = None
-    """"classes" or "number", where the target could be either."""
+    """"classes" or "number", where the target could be either, or the name of a plugin's outcome."""
+    outcome_options: Mapping[str, Any] = field(default_factory=dict)
+    """The keywords that a plugin's outcome takes, which are given like any other."""
     group: str | None = None
     """Samples with the same value (patient, family, site) are never split."""
     batch: str | None = None
     covariates: Sequence[str] = ()
+    weight: str | None = None
+    """How much each sample counts, in fitting and in the metrics."""
     split_column: str | None = None
     """Holds "train" and "test", or fold names, each held out in turn."""
     folds: int = 5
@@ -32,6 +38,10 @@ class Settings:
     """None leaves the number to the Pipeline."""
     test_size: float | None = None
     """Gives `repeats` Monte Carlo splits, each holding out this share, in place of folds."""
+    splitter: Any = None
+    """The name of a registered splitter, a function like one, or a scikit-learn splitter."""
+    metrics: Mapping[str, Any] = field(default_factory=dict)
+    """Metrics besides the outcome's own: names, `Metric`s or scikit-learn scorers, in a list or by name."""
     permutations: int = 0
     seed: int = 0
     n_jobs: int = -1
@@ -43,12 +53,19 @@ class Settings:
 
     @classmethod
     def of(cls, **keywords: Any) -> Settings:
-        known = [field.name for field in fields(cls)]
+        """From a run's keywords, each of which is checked."""
+        known = [setting.name for setting in fields(cls)]
+        offered = [name for record in current_registry().registered("outcome") for name, _ in record.options]
+        options = dict(keywords.pop("outcome_options", {}))
         for name in sorted(keywords.keys() - known):
-            raise GenoframeError(f"There is no setting '{name}'. {suggest(name, known)}")
+            if name not in offered:
+                raise GenoframeError(f"There is no setting '{name}'. {suggest(name, known + offered)}")
+            options[name] = keywords.pop(name)
+        keywords["outcome_options"] = {name: value for name, value in options.items() if value is not None}
+        keywords["metrics"] = metrics_by_name(keywords.get("metrics"))
         covariates = keywords.pop("covariates", None)
         names = () if covariates is None else (covariates,) if isinstance(covariates, str) else tuple(covariates)
-        columns = [(key, keywords.get(key)) for key in ("target", "group", "batch", "split_column")]
+        columns = [(key, keywords.get(key)) for key in ("target", "group", "batch", "weight", "split_column")]
         for key, column in columns + [("covariates", name) for name in names]:
             if not isinstance(column, str | None):
                 raise GenoframeError(f"{key} takes the name of a sample column. Put the values in the sample table.")
@@ -63,20 +80,58 @@ class Settings:
         for holds, rule in (
             (self.folds == 0 or self.folds >= 2, "folds must be 2 or more (or 0, to fit without validating)"),
             (self.n_jobs != 0, "jobs must be 1 or more, or -1 for all cores"),
-            (self.outcome in (None, "classes", "number"), "the outcome is 'classes' or 'number'"),
-            (self.outcome != "number" or self.positive is None, "a number has no positive class"),
             (not (self.split_column and self.test_size), "give a split column or a test size, not both"),
-            (self.folds > 0 or not self.permutations, "a permutation test needs validation, so folds cannot be 0"),
             (self.target not in self.covariates, f"the target '{self.target}' cannot be its own covariate"),
+            (self.target != self.weight, f"the target '{self.target}' cannot be its own weight"),
         ):
             if not holds:
                 raise GenoframeError(f"{rule[0].upper()}{rule[1:]}.")
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """All that is said about the outcome."""
+        return {**self.outcome_options, **({} if self.positive is None else {"positive": self.positive})}
+
+    @property
+    def role_columns(self) -> dict[str, str]:
+        """The column of each role, other than the covariates, that has one."""
+        return {role: column for role in ("group", "batch", "weight") if (column := getattr(self, role))}
+
+    def refuse_validation(self, remedy: str) -> None:
+        """For a run that validates nothing: stop at a setting that would suggest that it did."""
+        for name in ("split_column", "test_size", "splitter", "metrics", "permutations"):
+            if getattr(self, name):
+                raise GenoframeError(
+                    f"'{name}' is a setting of validation, and this run trains on all samples. {remedy}"
+                )
+
     def recorded(self) -> dict[str, Any]:
-        """Those that can change a result."""
-        unrecorded = ("n_jobs", "scheduler", "checkpoint", "progress")
-        values = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in unrecorded}
-        return values | {
-            "covariates": list(self.covariates),
-            "positive": None if self.positive is None else str(self.positive),
+        """Those that can change a result, as plain values."""
+        unrecorded = ("outcome_options", "n_jobs", "scheduler", "checkpoint", "progress")
+        values = {
+            setting.name: getattr(self, setting.name) for setting in fields(self) if setting.name not in unrecorded
         }
+        splitter = self.splitter and " ".join(str(getattr(self.splitter, "__name__", self.splitter)).split())[:200]
+        plain = {"covariates": list(self.covariates), "metrics": list(self.metrics), "splitter": splitter}
+        return values | plain | {name: str(value) for name, value in self.options.items()}
+
+
+def metrics_by_name(given: Any) -> dict[str, Any]:
+    """The keyword `metrics`, which may be one metric, a list or a dict, as a dict."""
+    if not isinstance(given, Mapping):
+        listed = [] if given is None else given if isinstance(given, list | tuple) else [given]
+        # A scorer that make_scorer made is known by its function.
+        given = [
+            (
+                one
+                if isinstance(one, str)
+                else getattr(one, "name", None) or getattr(getattr(one, "_score_func", one), "__name__", "score"),
+                one,
+            )
+            for one in listed
+        ]
+        if clashes := repeated(name for name, one in given if not isinstance(one, str)):
+            raise GenoframeError(
+                f"Two metrics are named '{clashes[0]}'. Give `metrics` as a dict, with a name for each."
+            )
+    return dict(given)

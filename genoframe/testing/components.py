@@ -16,7 +16,8 @@ from ..base.errors import GenoframeError
 from ..base.registry import LEARNING_KINDS, create, current_registry
 from ..data.dataset import Dataset
 from ..data.reading import read
-from ..learn.pipeline import ByOutcome, Pipeline
+from ..learn.branching import ByOutcome
+from ..learn.pipeline import Pipeline
 from .promises import check_pipeline, check_recipe, require
 
 

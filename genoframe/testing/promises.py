@@ -15,6 +15,7 @@ from ..base.outputs import Figure, File, Note, Table
 from ..data.dataset import Dataset
 from ..learn.pipeline import Pipeline
 from ..learn.recipes import recipe
+from ..outcomes.predictor import MANY_CLASSES, NUMBER, TWO_CLASSES
 from ..stats import splits
 from .simulate import simulate_expression, simulate_genotypes
 
@@ -113,8 +114,8 @@ def _check_saving(model: Model, data: Dataset) -> None:
 def _studies(pipeline: Pipeline, kinds: tuple[str, ...], most_classes: int) -> Iterator[tuple[Dataset, str]]:
     for kind in kinds:
         simulate = simulate_genotypes if kind == "genotypes" else simulate_expression
-        for n_classes in (2, 0, 3):
-            if n_classes <= most_classes and pipeline.predicts(n_classes):
+        for n_classes, problem in ((2, TWO_CLASSES), (0, NUMBER), (3, MANY_CLASSES)):
+            if n_classes <= most_classes and pipeline.predicts(problem):
                 yield simulate(n_classes=n_classes or 2), "label" if n_classes else "value"
 
 

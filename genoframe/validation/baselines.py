@@ -1,19 +1,20 @@
-"""What can be predicted without the measurements."""
+"""What can be predicted without the measurements, and what they add to the covariates."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sklearn.linear_model import LogisticRegression, Ridge
 
 from ..base.arrays import Array
-from ..stats.metrics import Predictions
+from ..outcomes.predictor import Predictor
+from ..stats.calibration import discrimination
+from ..stats.prediction import HeldOut, Prediction
 from ..study.covariates import Covariates
 from ..study.study import Study
-from .folds import Result
+from .design import Design
+from .folds import Result, constant, held_out
 
 NO_INFORMATION = "no information"
 COVARIATES_ALONE = "covariates alone"
@@ -24,44 +25,55 @@ FEWEST_LEFT = 5
 
 def baselines(study: Study) -> dict[str, Callable[[Array, Array], Result]]:
     """Those that apply to the study, each as a function of the training and the test samples."""
-    tables = {NO_INFORMATION: pa.table({})}
-    if study.covariates.num_columns:
-        tables[COVARIATES_ALONE] = study.covariates
-    if study.batch is not None:
-        tables[BATCH_ALONE] = pa.table({"batch": [f"batch {code}" for code in study.batch]})
-    return {name: partial(_predict, study, table) for name, table in tables.items()}
+    roles = study.roles
+    # From all samples: each fold's own mean would be negatively correlated with its held-out outcomes.
+    null = study.outcome.null(study.y, roles.weights_or_ones)
+    found: dict[str, Callable[[Array, Array], Result]] = {NO_INFORMATION: lambda _, test: constant(null, test)}
+    if roles.covariates is not None:
+        found[COVARIATES_ALONE] = partial(_predict, study, roles.covariates)
+    if roles.batch is not None:
+        codes = np.unique(roles.batch, return_inverse=True)[1]
+        found[BATCH_ALONE] = partial(_predict, study, pa.table({"batch": [f"batch {code}" for code in codes]}))
+    return found
 
 
 def _predict(study: Study, table: pa.Table, train: Array, test: Array) -> Result:
-    """A lightly penalised linear model of the table's columns. With none, the commonest class or the mean."""
-    y, n_classes = study.y[train], len(study.outcome.classes)
-    design = Covariates.fit(table.take(train)).transform(table) if table.num_columns else None
-    probabilities = np.zeros((len(test), n_classes))
-    if design is not None and len(np.unique(y)) > 1:
-        model: Any = (LogisticRegression(max_iter=5000) if n_classes else Ridge(alpha=0.1)).fit(design[train], y)
-        predictions = model.predict(design[test])
-        if n_classes:
-            probabilities[:, model.classes_] = model.predict_proba(design[test])
-    else:
-        # Taken from all samples: each fold's own shares would run against its held-out samples, and score below chance.
-        probabilities[:] = [np.mean(study.y == code) for code in range(n_classes)]
-        predictions = probabilities.argmax(axis=1) if n_classes else np.full(len(test), y.mean())
-    return Result(predictions, probabilities, np.empty(0, np.int32), np.empty((0, len(test))), np.array(0.0))
+    """By the outcome's own model of the table's columns."""
+    outcome, y, weights = study.outcome, study.y[train], study.roles.weights_or_ones[train]
+    null, design = outcome.null(y, weights), Covariates.fit(table.take(train)).transform(table)
+    if design is None or (y == y[0]).all():
+        return constant(null, test)
+    model = outcome.baseline().fit(design[train], y, sample_weight=weights / weights.mean())
+    classes, apart = getattr(model, "classes_", None), 0.0
+    if classes is not None:
+        apart = discrimination(model.predict_proba(design[train]), np.searchsorted(classes, y), weights)
+    rule = outcome.decision_rule(y, weights, apart)
+    return Result(outcome.predict(Predictor(model, design[test], classes=classes), rule), null.scores)
 
 
-def net_of_covariates(study: Study, held_out: Predictions, fits: list[Result]) -> Predictions | None:
-    """What least squares on the covariates leaves of a number, and of one repeat's predictions without them.
+def net_of_covariates(study: Study, plan: Design, results: list[Result]) -> list[HeldOut]:
+    """For each round, what the covariates leave of the outcome, and of the scores that were made without them.
 
-    Predictions with them would not do: each fold's error in their effects runs against its held-out samples.
+    Scores with them would not do: each fold's error in their effects is negatively correlated with its held-out
+    outcomes. A round with too few samples is left out. Several columns of scores are laid end to end.
     """
-    neutral = [fit.neutral_predictions if len(fit.neutral_predictions) else fit.predictions for fit in fits]
-    values = np.column_stack([held_out.observed, np.concatenate(neutral) - held_out.levels])
-    # Folds differ by a constant, which can be taken off if they are large enough to show it.
-    folds = np.arange(len(fits)).repeat([len(part) for part in neutral]) * (len(values) >= 5 * len(fits))
-    coded = Covariates.fit(study.covariates).transform(study.covariates)
-    design = np.column_stack([folds[:, None] == np.unique(folds), *([] if coded is None else [coded[held_out.rows]])])
-    slopes, _, rank, _ = np.linalg.lstsq(design.astype(float), values)
-    if len(values) - rank < FEWEST_LEFT:
-        return None
-    observed, predicted = (values - design @ slopes).T
-    return replace(held_out, observed=observed, predicted=predicted, levels=np.zeros(len(values)))
+    coded = Covariates.fit(study.roles.covariates).transform(study.roles.covariates)
+    residuals, rounds = np.c_[study.outcome.residuals(study.y, coded)], []
+    neutral = [
+        Result(Prediction(fit.neutral_scores if len(fit.neutral_scores) else fit.prediction.scores), fit.level)
+        for fit in results
+    ]
+    for one in held_out(study, plan, study.y, neutral):
+        values, folds = np.c_[residuals[one.rows], one.prediction.scores], np.unique(one.folds)
+        # Folds differ by a constant, which can be taken off if they are large enough to show it.
+        levels = one.folds[:, None] == folds if len(values) >= 5 * len(folds) else np.ones(len(values))
+        design, root = (
+            np.column_stack([levels, *([] if coded is None else [coded[one.rows]])]),
+            np.sqrt(one.weights)[:, None],
+        )
+        slopes, _, rank, _ = np.linalg.lstsq(design * root, values * root)
+        if len(values) - rank >= FEWEST_LEFT:
+            observed, scores = (part.T.ravel() for part in np.hsplit(values - design @ slopes, 2))
+            stacked = one.take(np.tile(np.arange(len(values)), residuals.shape[1]))
+            rounds.append(replace(stacked, observed=observed, prediction=Prediction(scores)))
+    return rounds

@@ -62,9 +62,11 @@ class Checkpoint:
         self.folder = None if folder is None else Path(folder)
         self._pipeline_keys: dict[int, tuple[object, str]] = {}
         if self.folder:
-            tables = [table.to_pydict() for table in (study.features, study.covariates)]
-            facts = repr((study.checksum, study.kind, study.seed, tables))
-            self._study_key = joblib.hash([hashlib.sha256(facts.encode()).digest(), study.groups, study.batch])
+            roles = study.roles
+            tables = [table.to_pydict() for table in (study.features, roles.covariates) if table is not None]
+            facts = repr((study.checksum, study.kind, study.seed, study.outcome, versions(study.outcome), tables))
+            digest = hashlib.sha256(facts.encode()).digest()
+            self._study_key = joblib.hash([digest, roles.groups, roles.batch, roles.weights])
 
     def _path(self, task: Task, folder: Path) -> Path:
         if id(task.pipeline) not in self._pipeline_keys:
@@ -84,11 +86,11 @@ class Checkpoint:
             return None
         try:
             with self._path(task, self.folder).open("rb") as stream, np.load(stream) as arrays:
-                return Result(**arrays)
+                return Result.of(**arrays)
         except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile):
             return None
 
     def store(self, task: Task, result: Result) -> None:
         if self.folder is not None:
             with atomic_path(self._path(task, self.folder)) as temporary:
-                np.savez(temporary, **vars(result))
+                np.savez(temporary, **result.arrays())

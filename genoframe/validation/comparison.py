@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ..base.errors import check_choice
 from ..learn.pipeline import Pipeline
-from ..stats.intervals import PRIOR_CALLS, interval
-from ..stats.metrics import headline, measure
+from ..outcomes.protocol import Outcome
+from ..stats.prediction import HeldOut
 from ..stats.splits import kfold
 from ..study.settings import Settings
 from .design import Design
-from .evaluation import EvaluationRecord, all_splits, held_out
-from .folds import Task
+from .evaluation import EvaluationRecord
+from .folds import Task, held_out
 from .runner import Runner
 
 TAKE_THE_WINNER = "take the winner"
@@ -38,11 +39,11 @@ class ComparisonRecord:
         settings: Settings,
     ) -> None:
         self.pipelines, self.fold_winners, self.settings = pipelines, fold_winners, settings
-        ranked = sorted(evaluations.values(), key=lambda found: -found.metrics.get(found.headline, -np.inf))
+        ranked = sorted(evaluations.values(), key=lambda found: _merit(found.study.outcome, found.rounds), reverse=True)
         self.evaluations = {evaluation.name: evaluation for evaluation in ranked}
         self.best = ranked[0]
         results = [evaluations[name].results[index] for index, name in enumerate(fold_winners)]
-        self.nested = type(self.best)(TAKE_THE_WINNER, self.best.study, self.best.design, results)
+        self.nested = self.best.alongside(TAKE_THE_WINNER, results)
 
     @property
     def winner(self) -> str:
@@ -54,20 +55,16 @@ class ComparisonRecord:
         return self.evaluations | {TAKE_THE_WINNER: self.nested} | self.best.baselines
 
     def difference(self, first: str, second: str, metric: str | None = None) -> tuple[float, float, float]:
-        """The first row's score less the second's, and its 95% limits. Both are scored on the same resamples."""
-        one, other, metric = self.rows[first], self.rows[second], metric or self.best.headline
-        estimate = one.metrics.get(metric, np.nan) - other.metrics.get(metric, np.nan)
-        gaps = one.draws[metric] - other.draws[metric]
-        if one.classes and gaps.any():
-            # Two methods that differ on one sample would differ in every draw, so imagined calls go each way too.
-            wins, losses = np.random.default_rng(self.settings.seed).gamma(PRIOR_CALLS, size=(2, len(gaps)))
-            gaps = gaps + (wins - losses) * (2 if metric == "mcc" else 1) / len(one.study.y)
-        return estimate, *interval(gaps, estimate)
+        """The first row's score less the second's, by the headline or another metric, and its paired 95% limits."""
+        for name in (first, second):
+            check_choice("row", name, self.rows)
+        check_choice("metric", metric := metric or self.best.headline.name, self.best.definitions)
+        return self.rows[first].difference(self.rows[second], self.best.definitions[metric])
 
     @cached_property
     def table(self) -> pa.Table:
         """For each row: its score, its difference from the winner, its other metrics, size, stability and time."""
-        metric, records = self.best.headline, []
+        metric, records = self.best.headline.name, []
         for name, found in self.rows.items():
             low, high = found.intervals.get(metric, (None, None))
             record: dict[str, Any] = {"recipe": name, metric: found.metrics.get(metric), "low": low, "high": high}
@@ -88,26 +85,31 @@ class ComparisonRecord:
         )
 
     def __repr__(self) -> str:
-        lines = [f"{name}: {found.describe(found.headline)}" for name, found in self.rows.items()]
-        return "\n  ".join([f"Comparison of {self.best.headline}, by {self.best.design.description}", *lines])
+        lines = [f"{name}: {found.describe(found.headline.name)}" for name, found in self.rows.items()]
+        return "\n  ".join([f"Comparison of {self.best.headline.name}, by {self.best.design.description}", *lines])
+
+
+def _merit(outcome: Outcome, rounds: list[HeldOut]) -> list[float]:
+    """Sorts by the outcome's first metric, and equals by its second."""
+    return [np.nan_to_num(metric.direction * metric.measure(rounds), nan=-np.inf) for metric in outcome.metrics[:2]]
 
 
 def pick_fold_winners(pipelines: dict[str, Pipeline], plan: Design, runner: Runner) -> list[str]:
+    """For each split, the pipeline that does best on inner folds of its training samples."""
     study, names = runner.study, list(pipelines)
-    metric, inner_plans = headline(len(study.outcome.classes)), []
-    for train, _ in all_splits(plan):
-        groups = None if study.groups is None else study.groups[train]
-        splits = kfold(study.y[train], groups, INNER_FOLDS, study.seed) if len(names) > 1 else []
+    strata, inner_plans = study.outcome.strata(study.y), []
+    for train, _ in plan.splits:
+        splits = kfold(strata[train], study.roles.take(train).groups, INNER_FOLDS, study.seed) if len(names) > 1 else []
         inner_plans.append(Design([[(train[fit], train[test]) for fit, test in splits]], "", []))
     tasks = [
-        Task(pipelines[name], study.y, *split) for inner in inner_plans for name in names for split in all_splits(inner)
+        Task(pipelines[name], study.y, *split) for inner in inner_plans for name in names for split in inner.splits
     ]
     results = iter(runner.run("Picking winners within folds", tasks))
     winners = []
     for inner in inner_plans:
-        scores = []
-        for _ in names if all_splits(inner) else ():
-            found = measure(held_out(inner, study.y, [next(results) for _ in all_splits(inner)]))
-            scores.append((found.get(metric, 0.0), found.get("auc", 0.0)))
-        winners.append(names[scores.index(max(scores)) if scores else 0])
+        merits = [
+            _merit(study.outcome, held_out(study, inner, study.y, [next(results) for _ in inner.splits]))
+            for _ in (names if inner.splits else ())
+        ]
+        winners.append(names[merits.index(max(merits)) if merits else 0])
     return winners

@@ -1,93 +1,171 @@
-"""Which samples are held out when."""
+"""Which samples are held out when. Whatever the splitter, its splits are checked here."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ..base.arrays import Array
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note
-from ..stats.splits import Split, holdout, kfold
+from ..base.protocols import call, required, takes
+from ..base.registry import current_registry
+from ..stats.splits import Split
+from ..stats.splitters import Splits, from_scikit_learn
 from ..study.settings import Settings
 from ..study.study import Study
 
-TRAINING_LABELS = ("train", "discovery")
-TEST_LABELS = ("test", "valid", "hold", "replicat")
+Item = TypeVar("Item")
+# What a splitter calls it, and what the user does.
+SETTINGS = {"labels": "split_column", "column": "split_column", "test_size": "test_size", "groups": "group"}
 
 
 @dataclass(frozen=True)
 class Design:
-    """`rounds` holds the splits of each repeat."""
+    """`rounds` holds the splits of each repeat. Within a round, no sample is tested twice."""
 
     rounds: list[list[Split]]
     description: str
     notes: list[Note]
-    is_monte_carlo: bool = False
+
+    @property
+    def splits(self) -> list[Split]:
+        return [split for splits in self.rounds for split in splits]
+
+    def by_round(self, items: Iterable[Item]) -> Iterator[list[tuple[Split, Item]]]:
+        """Each round's splits, each with the next of `items`."""
+        rest = iter(items)
+        return ([(split, next(rest)) for split in splits] for splits in self.rounds)
 
 
 def design(study: Study, y: Array, settings: Settings, repeats: int) -> Design:
     """The splits that the settings ask for, stratified by `y`."""
-    if study.split_labels is not None:
-        return _given(study, study.split_labels, settings)
-    n_units = len(y) if study.groups is None else len(np.unique(study.groups))
-    if n_units < 2:
+    if len(np.unique(study.roles.units)) < 2:
         cause = f"have the same '{settings.group}'" if settings.group else "are repeats of one another"
         raise GenoframeError(f"All samples {cause}, so none can be held out. Validation needs two groups or more.")
-    whole = f", keeping each {settings.group} whole" if settings.group else ""
-    seeds = [(settings.seed, repeat) for repeat in range(repeats)]
-    if settings.test_size:
-        rounds = [[holdout(y, study.groups, settings.test_size, seed)] for seed in seeds]
-        text = f"{counted(repeats, 'random split')} holding out {settings.test_size:.0%}{whole}"
-        return Design(rounds, text, [], is_monte_carlo=True)
-
-    folds, notes = min(settings.folds, n_units), []
-    if folds == n_units:
-        # Every repeat would hold out the same groups.
-        seeds = seeds[:1]
-    if folds < settings.folds:
-        notes.append(Note(f"There are only {n_units} independent groups of samples, so there are {folds} folds."))
-    units = np.arange(len(y)) if study.groups is None else study.groups
-    sizes = {label: len(np.unique(units[y == code])) for code, label in enumerate(study.outcome.classes)}
-    if small := [f"{label} ({size})" for label, size in sizes.items() if size < folds]:
-        text = (
-            f"Classes with fewer independent samples than the {folds} folds: {listing(small)}. Some folds test none "
-            "of them, so scores are computed over all folds together, and say little about those classes."
-        )
+    strata = study.outcome.strata(y)
+    name, found, used = _ask(study, strata, settings, repeats)
+    withheld: set[int] = set()
+    rounds = [one for part in found for one in _rounds(_sound(part.splits, name, study, settings, withheld))]
+    if len({frozenset((train.tobytes(), test.tobytes()) for train, test in splits) for splits in rounds}) == 1:
+        # As when each group is a fold: every repeat would be the same.
+        rounds = rounds[:1]
+    notes = list(dict.fromkeys(note for part in found for note in part.notes))
+    if withheld:
+        notes.append(Note(f"Withheld from training, as repeats of test samples: {counted(len(withheld), 'sample')}."))
+    if len(np.unique(study.roles.units[np.concatenate([test for one in rounds for _, test in one])])) == 1:
+        text = "The test samples are all of one group, so the intervals describe that group, and not a new one."
         notes.append(Note(text, warning=True))
-    times = f"{len(seeds)} x " if len(seeds) > 1 else ""
-    rounds = [kfold(y, study.groups, folds, seed) for seed in seeds]
-    return Design(rounds, f"{times}{folds}-fold cross-validation{whole}", notes)
+    if "folds" in used:
+        notes += _small_strata(study, strata, len(rounds[0]))
+    given = {"folds": settings.folds != Settings.folds, "repeats": settings.repeats not in (None, len(rounds))}
+    if idle := [f"'{setting}'" for setting in given if given[setting] and setting not in used]:
+        notes.append(Note(f"{name} decides on the splits, so {' and '.join(idle)} had no effect.", warning=True))
+    times = f"{len(rounds)} x " if len(rounds) > 1 else ""
+    whole = f", keeping each {settings.group} whole" if settings.group else ""
+    return Design(rounds, f"{times}{found[0].description}{whole}", notes)
 
 
-def _given(study: Study, labels: list[str | None], settings: Settings) -> Design:
-    name, texts = settings.split_column, np.array([label or "" for label in labels])
-    known, values = texts != "", sorted(set(filter(None, labels)), key=lambda text: (len(text), text))
-    if len(values) < 2:
-        raise GenoframeError(f"The split column '{name}' needs two values or more, such as train and test.")
-    if training := [value for value in values if value.lower().startswith(TRAINING_LABELS)]:
-        others = [value for value in values if value not in training]
-        tested = [value for value in others if value.lower().startswith(TEST_LABELS)] or others
-        known = np.isin(texts, training + tested)
-        tests, text = [np.isin(texts, tested)], f"testing on the samples whose '{name}' is {listing(tested)}"
+def _ask(study: Study, strata: Array, settings: Settings, repeats: int) -> tuple[str, list[Splits], set[str]]:
+    """The splitter's name, what it gives for each repeat, and the settings that it takes."""
+    splitter = settings.splitter
+    if splitter is None:
+        splitter = "by-column" if settings.split_column else "monte-carlo" if settings.test_size else "k-fold"
+    if isinstance(splitter, str):
+        record = current_registry().get(splitter, "splitter")
+        own = "" if record.origin == "genoframe" else f" of {record.origin}"
+        splitter, title, name = record.load(), f"the splitter {record.name}", f"The splitter '{record.name}'{own}"
     else:
-        tests, text = [texts == value for value in values], f"holding out each of the {len(values)} values of '{name}'"
-    notes, splits, withheld = [], [], np.zeros(len(texts), bool)
-    for test in tests:
-        train = known & ~test
-        named = study.named_groups
-        if named is not None and (torn := train & np.isin(named, named[test])).any():
+        title = getattr(splitter, "__name__", type(splitter).__name__)
+        name = f"The splitter {title}"
+    is_function = not hasattr(splitter, "split")
+    if isinstance(splitter, type) or (is_function and not callable(splitter)):
+        raise GenoframeError(
+            f"{name} cannot be used. Give a registered name, a function, or an object such as KFold()."
+        )
+    offered: dict[str, Any] = {
+        "strata": strata,
+        "groups": study.roles.groups,
+        "labels": study.split_labels,
+        "folds": settings.folds,
+    }
+    offered |= {"column": settings.split_column, "test_size": settings.test_size, "seed": settings.seed}
+    used = {SETTINGS.get(keyword, keyword) for keyword in offered if is_function and takes(splitter, keyword)}
+    for setting in ("split_column", "test_size"):
+        if getattr(settings, setting) and setting not in used:
+            raise GenoframeError(f"{name} has no use for '{setting}'. Leave one of the two out.")
+    if not is_function:
+        roles = study.roles
+        return (
+            name,
+            [from_scikit_learn(splitter, strata, roles.groups, roles.rows, study.matrix.shape[0], study.seed)],
+            used,
+        )
+    for keyword in required(splitter):
+        if offered.get(keyword) is None:
+            raise GenoframeError(f"{name} needs '{SETTINGS.get(keyword, keyword)}', which this run does not have.")
+    used |= {"repeats"} if "seed" in used else set()
+    found = [
+        call(splitter, **offered | {"seed": (study.seed, repeat)}) for repeat in range(repeats if "seed" in used else 1)
+    ]
+    return name, [one if isinstance(one, Splits) else Splits(one, title) for one in found], used
+
+
+def _sound(splits: Any, name: str, study: Study, settings: Settings, withheld: set[int]) -> list[Split]:
+    """The splits, checked. A training sample that repeats a test sample is taken out, and added to `withheld`."""
+    n_samples, named, groups, sound = len(study.y), study.named_groups, study.roles.groups, []
+    for split in splits if isinstance(splits, Iterable) else [None]:
+        sides = [np.asarray(side) for side in split] if isinstance(split, tuple | list) and len(split) == 2 else []
+        if not sides or not all(side.ndim == 1 and (side.dtype.kind in "iu" or not side.size) for side in sides):
+            raise GenoframeError(f"{name} must give pairs of arrays: the training and the test samples' positions.")
+        both = np.concatenate(sides)
+        if len(np.unique(both)) < len(both) or not np.isin(both, np.arange(n_samples)).all():
             raise GenoframeError(
-                f"The column '{name}' puts samples of one '{settings.group}' on both sides of a split "
-                f"({listing(np.array(study.sample_ids)[torn], 5)}). Move them, or drop the split column."
+                f"{name} gives a sample twice in one split, or a position outside 0 to {n_samples - 1}."
             )
-        if study.groups is not None:
-            repeated = train & np.isin(study.groups, study.groups[test])
-            train, withheld = train & ~repeated, withheld | repeated
-        if not train.any() or not test.any():
-            raise GenoframeError(f"The column '{name}' leaves no sample to train on, or none to test.")
-        splits.append((np.flatnonzero(train), np.flatnonzero(test)))
-    if n_withheld := int(withheld.sum()):
-        notes.append(Note(f"Withheld from training, as repeats of test samples: {counted(n_withheld, 'sample')}."))
-    if not known.all():
-        notes.append(Note(f"Not used in validation, by their '{name}': {counted(int((~known).sum()), 'sample')}."))
-    return Design([splits], text, notes)
+        train, test = (np.sort(side).astype(np.intp) for side in sides)
+        if named is not None and len(torn := train[np.isin(named[train], named[test])]):
+            remedy = (
+                f"Move them in '{settings.split_column}'"
+                if settings.split_column
+                else "Use one that keeps groups whole"
+            )
+            raise GenoframeError(
+                f"{name} puts samples of one '{settings.group}' on both sides of a split "
+                f"({listing(np.array(study.sample_ids)[torn], 5)}). {remedy}, or leave the splits to genoframe."
+            )
+        if groups is not None:
+            repeats_test = np.isin(groups[train], groups[test])
+            withheld.update(train[repeats_test].tolist())
+            train = train[~repeats_test]
+        if not len(train) or not len(test):
+            raise GenoframeError(f"{name} leaves no sample to train on, or none to test.")
+        sound.append((train, test))
+    if not sound:
+        raise GenoframeError(f"{name} gives no split of these samples.")
+    return sound
+
+
+def _rounds(splits: list[Split]) -> list[list[Split]]:
+    """A new round starts where a sample is tested again."""
+    rounds: list[list[Split]] = [[]]
+    tested: set[int] = set()
+    for train, test in splits:
+        if not tested.isdisjoint(test.tolist()):
+            rounds.append([])
+            tested.clear()
+        rounds[-1].append((train, test))
+        tested.update(test.tolist())
+    return rounds
+
+
+def _small_strata(study: Study, strata: Array, folds: int) -> list[Note]:
+    names, units = study.outcome.stratum_names, study.roles.units
+    sizes = {name: len(np.unique(units[strata == code])) for code, name in enumerate(names)}
+    small = [f"{name} ({size})" for name, size in sizes.items() if size < folds]
+    text = (
+        f"Classes with fewer independent samples than the {folds} folds: {listing(small)}. Some folds test none "
+        "of them, so scores are computed over all folds together, and say little about those classes."
+    )
+    return [Note(text, warning=True)] if small else []

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 from typing import Self, TypeVar
 
 import numpy as np
@@ -14,15 +13,17 @@ import pyarrow as pa
 from ..base.arrays import Array
 from ..base.outputs import Note
 from ..learn.pipeline import Pipeline
-from ..stats.intervals import draw_metrics, interval, intervals
-from ..stats.metrics import TITLES, Predictions, headline, measure
+from ..outcomes.choice import choose_metrics
+from ..stats.intervals import Sampling
+from ..stats.metrics import Metric, measure
+from ..stats.number_metrics import R
 from ..stats.permutation import PermutationTest, shuffled
-from ..stats.splits import Split
+from ..stats.prediction import HeldOut, Prediction
 from ..stats.stability import Stability
 from ..study.study import Study
 from .baselines import baselines, net_of_covariates
 from .design import Design, design
-from .folds import LARGEST_SIGNATURE, Result, Task
+from .folds import LARGEST_SIGNATURE, Result, Task, held_out
 from .runner import Runner
 
 
@@ -37,45 +38,38 @@ class Fold:
     selected: list[str]
 
 
-def all_splits(plan: Design) -> list[Split]:
-    return [split for splits in plan.rounds for split in splits]
-
-
-def held_out(plan: Design, y: Array, results: list[Result]) -> list[Predictions]:
-    """The predictions of each repeat, from the results of all its splits in order."""
-    pairs = zip(all_splits(plan), results, strict=True)
-    parts = (
-        Predictions(test, y[test], fit.predictions, fit.probabilities, np.full(len(test), y[train].mean()))
-        for (train, test), fit in pairs
-    )
-    return [Predictions.joined(list(islice(parts, len(splits)))) for splits in plan.rounds]
-
-
 class EvaluationRecord:
     """How a pipeline did on samples that it was not fitted to.
 
     `metrics` maps names to numbers: each is computed over one repeat's predictions and averaged over the repeats.
-    `intervals` maps the same names to 95% limits for the model that is trained on all the samples.
+    `intervals` maps the same names to 95% limits for the model that is trained on all the samples. `rounds` holds the
+    predictions of each repeat, and `definitions` each Metric by name.
     """
 
-    def __init__(self, name: str, study: Study, plan: Design, results: list[Result]) -> None:
-        self.name, self.study, self.design, self.results = name, study, plan, results
-        self.rounds = held_out(plan, study.y, results)
-        self.metrics = measure(self.rounds)
+    def __init__(
+        self, name: str, study: Study, plan: Design, results: list[Result], definitions: dict[str, Metric]
+    ) -> None:
+        self.name, self.study, self.design, self.results, self.definitions = name, study, plan, results, definitions
+        self.rounds = held_out(study, plan, study.y, results)
+        self.metrics = measure(definitions.values(), self.rounds)
         self.permutation: PermutationTest | None = None
+
+    def alongside(self, name: str, results: list[Result]) -> Self:
+        """The evaluation of other predictions on the same splits."""
+        return type(self)(name, self.study, self.design, results, self.definitions)
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self.study.outcome.classes
+        return self.study.outcome.labels
 
     @property
     def positive(self) -> str | None:
         return self.study.outcome.positive
 
     @property
-    def headline(self) -> str:
-        """The name of the metric that the verdict rests on."""
-        return headline(len(self.classes))
+    def headline(self) -> Metric:
+        """The metric that the verdict rests on. It needs no threshold."""
+        return self.study.outcome.metrics[0]
 
     @property
     def notes(self) -> list[Note]:
@@ -87,35 +81,41 @@ class EvaluationRecord:
         return float(np.mean([result.seconds for result in self.results]))
 
     @cached_property
-    def draws(self) -> dict[str, Array]:
-        return self._draw(self.rounds)
-
-    def _draw(self, rounds: list[Predictions]) -> dict[str, Array]:
-        study = self.study
-        units = np.arange(len(study.y)) if study.groups is None else study.groups
-        # One Monte Carlo split tests only some of the samples; together they test them all.
-        rounds = [Predictions.joined(rounds)] if self.design.is_monte_carlo else rounds
-        return draw_metrics(rounds, units, study.seed, refitted=len(self.results) > 1)
+    def sampling(self) -> Sampling:
+        trained = np.mean([len(train) for train, _ in self.design.splits]) / len(self.study.y)
+        return Sampling(self.study.roles.units, self.study.outcome.extremes, float(1 - trained))
 
     @cached_property
     def intervals(self) -> dict[str, tuple[float, float]]:
-        return intervals(self.draws, self.metrics)
+        return {name: self.sampling.interval(self.definitions[name], self.rounds) for name in self.metrics}
+
+    @property
+    def is_above_chance(self) -> bool:
+        """Whether the headline's whole interval is better than chance."""
+        metric = self.headline
+        limits = self.intervals.get(metric.name, ())
+        return bool(limits) and all(metric.direction * (limit - (metric.chance or 0)) > 0 for limit in limits)
 
     @property
     def beats_chance(self) -> bool:
-        """Whether the headline interval lies above chance, and no permutation test says otherwise."""
-        if self.headline not in self.metrics or self.intervals[self.headline][0] <= 0:
-            return False
+        """Whether it is above chance, and no permutation test says otherwise."""
         test = self.permutation
-        return test is None or test.p_value <= max(0.05, 1 / (1 + len(test.shuffled)))
+        return self.is_above_chance and (test is None or test.p_value <= max(0.05, 1 / (1 + len(test.shuffled))))
+
+    def difference(self, other: EvaluationRecord, metric: Metric) -> tuple[float, float, float]:
+        """Its score less another's on the same splits, and the 95% limits of that."""
+        estimate = self.metrics.get(metric.name, np.nan) - other.metrics.get(metric.name, np.nan)
+        return estimate, *self.sampling.difference(metric, self.rounds, other.rounds)
+
+    def beats(self, other: EvaluationRecord) -> bool:
+        """Whether its headline is clearly better than another's, and than chance."""
+        gaps = np.array(self.difference(other, self.headline))
+        return self.is_above_chance and bool((self.headline.direction * gaps > 0).all())
 
     @cached_property
     def confusion(self) -> Array:
         """Counts in one repeat, on average. Rows are the observed `classes` and columns the predicted."""
-        everything = Predictions.joined(self.rounds)
-        if not self.classes:
-            return np.empty((0, 0))
-        return np.asarray(everything.confusion(np.ones((1, len(everything.rows))))[0] / len(self.rounds))
+        return self.study.outcome.confusion(self.rounds)
 
     def _numbered_splits(self) -> Iterator[tuple[int, int, Array, Array]]:
         for repeat, splits in enumerate(self.design.rounds, 1):
@@ -125,15 +125,15 @@ class EvaluationRecord:
     @cached_property
     def predictions(self) -> pa.Table:
         """Every out-of-fold prediction."""
-        everything, outcome = Predictions.joined(self.rounds), self.study.outcome
+        everything, outcome = HeldOut.joined(self.rounds), self.study.outcome
         places = np.concatenate([[(repeat, fold)] * len(test) for repeat, fold, _, test in self._numbered_splits()])
         return pa.table(
             {
                 "sample_id": pa.array(self.study.sample_ids).take(everything.rows),
                 "repeat": places[:, 0].copy(),
                 "fold": places[:, 1].copy(),
-                "observed": outcome.decode(everything.observed),
-                **outcome.columns(everything.predicted, everything.probabilities),
+                **outcome.decode(everything.observed),
+                **outcome.table(Prediction.joined([result.prediction for result in self.results])),
             }
         )
 
@@ -147,7 +147,7 @@ class EvaluationRecord:
 
     @cached_property
     def stability(self) -> Stability:
-        return Stability.of([result.used for result in self.results], len(self.study.columns))
+        return Stability.of([result.used for result in self.results], len(self.study.features))
 
     @property
     def list_stability(self) -> float | None:
@@ -157,84 +157,67 @@ class EvaluationRecord:
     @cached_property
     def always_wrong(self) -> pa.Table:
         """The samples that were held out more than once and never called right."""
-        everything, n_samples = Predictions.joined(self.rounds), len(self.study.y)
-        tested = np.bincount(everything.rows, minlength=n_samples)
-        right = np.bincount(everything.rows, everything.observed == everything.predicted, n_samples)
-        rows = np.flatnonzero((tested > 1) & (right == 0) & bool(self.classes))
-        usual = [np.bincount(everything.predicted[everything.rows == row]).argmax() for row in rows]
+        study = self.study
+        rows, columns = study.outcome.always_wrong(HeldOut.joined(self.rounds))
         return pa.table(
-            {
-                "sample_id": pa.array(self.study.sample_ids).take(rows),
-                "observed": self.study.outcome.decode(self.study.y[rows]),
-                "usually_called": self.study.outcome.decode(np.array(usual, int)),
-                "times_tested": tested[rows],
-            }
+            {"sample_id": pa.array(study.sample_ids).take(rows), **study.outcome.decode(study.y[rows]), **columns}
         )
 
     @cached_property
     def baselines(self) -> dict[str, Self]:
         """On the same splits: no information and, if they were named, the covariates alone and the batch alone."""
         return {
-            name: type(self)(name, self.study, self.design, [predict(*split) for split in all_splits(self.design)])
+            name: self.alongside(name, [predict(*split) for split in self.design.splits])
             for name, predict in baselines(self.study).items()
         }
 
     @cached_property
     def partial_r(self) -> tuple[float, float, float] | None:
-        """For a number with covariates: r among samples that are alike in them, and its 95% limits."""
-        if self.classes or not self.study.covariates.num_columns:
+        """With covariates: r of the score and the outcome among samples that are alike in them, and its 95% limits."""
+        if self.study.roles.covariates is None or not (
+            rounds := net_of_covariates(self.study, self.design, self.results)
+        ):
             return None
-        fits, pairs = iter(self.results), zip(self.rounds, self.design.rounds, strict=True)
-        found = [net_of_covariates(self.study, one, list(islice(fits, len(splits)))) for one, splits in pairs]
-        if not (rounds := [one for one in found if one]):
-            return None
-        estimate = measure(rounds)["r"]
-        return estimate, *interval(self._draw(rounds)["r"], estimate)
+        return R.measure(rounds), *replace(self.sampling, extremes=lambda _: None).interval(R, rounds)
 
     @cached_property
-    def first_repeat(self) -> dict[str, float]:
-        """The metrics that random sets and permutations, which run one repeat, are set against."""
-        return measure(self.rounds[:1])
+    def first_repeat(self) -> float:
+        """The headline that random sets and permutations, which run one repeat, are set against."""
+        return self.headline.measure(self.rounds[:1])
 
     @cached_property
     def random_sets(self) -> Array:
         """The headline metric, in the first repeat, of random sets of as many features. Empty for a dense model."""
-        first, fits = self.rounds[0], self.results[: len(self.design.rounds[0])]
-        if not all(len(fit.random_predictions) for fit in fits):
+        fits = self.results[: len(self.design.rounds[0])]
+        if np.isnan(self.first_repeat) or not all(len(fit.random_scores) for fit in fits):
             return np.empty(0)
-        rounds = [
-            replace(first, predicted=predicted) for predicted in np.hstack([fit.random_predictions for fit in fits])
-        ]
-        return np.array([measure([one]).get(self.headline, 0.0) for one in rounds])
+        by_set = np.concatenate([fit.random_scores for fit in fits], axis=1)
+        return np.array(
+            [self.headline.measure([replace(self.rounds[0], prediction=Prediction(one))]) for one in by_set]
+        )
 
     def describe(self, metric: str) -> str:
         """A metric with its interval: "0.81 (0.66 to 0.92)"."""
         if metric not in self.metrics:
             return "not defined"
-        form = ".3g" if metric == "rmse" else "z.2f"
-        low, high = self.intervals[metric]
+        form, (low, high) = self.definitions[metric].form, self.intervals[metric]
         return f"{self.metrics[metric]:{form}} ({low:{form}} to {high:{form}})"
 
     def __repr__(self) -> str:
-        lines = [f"{TITLES[metric]}: {self.describe(metric)}" for metric in self.metrics]
+        lines = [f"{self.definitions[metric].title}: {self.describe(metric)}" for metric in self.metrics]
         positive = f"; positive class: {self.positive}" if self.positive else ""
         return "\n  ".join([f"Evaluation of {self.name}, by {self.design.description}{positive}", *lines])
 
 
 def _permutation_test(pipeline: Pipeline, evaluation: EvaluationRecord, runner: Runner) -> PermutationTest:
-    study, settings = runner.study, runner.settings
-    # AUC has fewer ties than MCC, which would make p-values too large.
-    metric = "auc" if evaluation.classes else "r"
+    study, settings, metric = runner.study, runner.settings, evaluation.headline
     rng = np.random.default_rng((settings.seed, 2**32))
-    outcomes = [shuffled(study.y, study.groups, study.batch, rng) for _ in range(settings.permutations)]
-    plans = [design(study, y, settings, repeats=1) for y in outcomes]
-    tasks = [Task(pipeline, y, *split) for y, plan in zip(outcomes, plans, strict=True) for split in all_splits(plan)]
-    results, size = runner.run("Permuting", tasks), len(plans[0].rounds[0])
-    scores = [
-        measure(held_out(plan, y, results[index * size : (index + 1) * size])).get(metric, np.inf)
-        for index, (y, plan) in enumerate(zip(outcomes, plans, strict=True))
-    ]
-    return PermutationTest(metric, evaluation.first_repeat.get(metric, 0.0), np.array(scores))
+    outcomes = [shuffled(study.y, study.roles.groups, study.roles.batch, rng) for _ in range(settings.permutations)]
+    plans = [Design(design(study, y, settings, repeats=1).rounds[:1], "", []) for y in outcomes]
+    pairs = list(zip(outcomes, plans, strict=True))
+    results = iter(runner.run("Permuting", [Task(pipeline, y, *split) for y, plan in pairs for split in plan.splits]))
+    scores = [metric.measure(held_out(study, plan, y, [next(results) for _ in plan.splits])) for y, plan in pairs]
+    return PermutationTest(metric.name, evaluation.first_repeat, np.array(scores), metric.direction)
 
 
 Record = TypeVar("Record", bound=EvaluationRecord)
@@ -243,13 +226,15 @@ Record = TypeVar("Record", bound=EvaluationRecord)
 def validate(
     record: type[Record], name: str, pipeline: Pipeline, plan: Design, runner: Runner, title: str = "Validating"
 ) -> Record:
-    study = runner.study
+    """Run every split of the plan, and any permutations."""
+    study, settings = runner.study, runner.settings
+    definitions = choose_metrics(study.outcome, settings.metrics, study.y, study.roles.weights is not None)
     tasks = [
         Task(pipeline, study.y, *split, try_random_sets=repeat == 0)
         for repeat, splits in enumerate(plan.rounds)
         for split in splits
     ]
-    evaluation = record(name, study, plan, runner.run(title, tasks))
-    if runner.settings.permutations:
+    evaluation = record(name, study, plan, runner.run(title, tasks), definitions)
+    if settings.permutations:
         evaluation.permutation = _permutation_test(pipeline, evaluation, runner)
     return evaluation

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from ..base.arrays import Array, centred, column_means, varies
 from ..base.threads import one_blas_thread
 from ..learn.pipeline import Pipeline
-from ..study.covariates import Covariates
+from ..outcomes.rules import PREDICTORS_OWN
+from ..stats.prediction import HeldOut, Prediction
+from ..study.fitting import Fit, fit_records
 from ..study.study import Study
+from .design import Design
 
 RANDOM_SETS = 20
 LARGEST_SIGNATURE = 300
@@ -28,68 +32,97 @@ class Task:
     try_random_sets: bool = False
 
 
+def _nothing() -> Array:
+    return np.empty(0, np.int32)
+
+
 @dataclass(frozen=True)
 class Result:
     """Arrays only, so that it can be stored without pickle."""
 
-    predictions: Array
-    probabilities: Array
-    """Shape (n_test, n_classes)."""
-    used: Array
+    prediction: Prediction
+    level: Array
+    """The score that the training outcomes alone would give every sample."""
+    used: Array = field(default_factory=_nothing)
     """The positions of the features that carry weight."""
-    random_predictions: Array
-    """One row for each random set of features, if any was tried."""
-    seconds: Array
-    neutral_predictions: Array = field(default_factory=lambda: np.empty(0))
-    """For a number with covariates: the predictions with those at their training averages."""
+    seconds: Array = field(default_factory=lambda: np.array(0.0))
+    random_scores: Array = field(default_factory=_nothing)
+    """The scores from each random set of features, if any was tried."""
+    neutral_scores: Array = field(default_factory=_nothing)
+    """With covariates: the scores with those at their training averages."""
+
+    def arrays(self) -> dict[str, Any]:
+        return self.prediction.arrays() | {name: value for name, value in vars(self).items() if name != "prediction"}
+
+    @classmethod
+    def of(cls, scores: Array, values: Any = None, probabilities: Any = None, **others: Array) -> Result:
+        """From its `arrays`."""
+        return cls(Prediction(scores, values, probabilities), **others)
+
+
+def constant(null: Prediction, test: Array) -> Result:
+    """One prediction for every sample."""
+    return Result(null.take(np.zeros(len(test), int)), null.scores)
 
 
 def run_task(study: Study, task: Task, n_threads: int = 1) -> Result:
-    start, n_classes = time.perf_counter(), len(study.outcome.classes)
-    probabilities, no_sets = np.zeros((len(task.test), n_classes)), np.empty((0, len(task.test)))
-    if len(np.unique(task.y[task.train])) == 1:
-        # With one label to learn from, the only answer is that label.
-        predictions = np.full(len(task.test), task.y[task.train[0]])
-        probabilities[:] = predictions[:, None] == np.arange(n_classes)
-        return Result(predictions, probabilities, np.empty(0, np.int32), no_sets, np.array(0.0))
-    fitted, coding = study.fit(task.pipeline, task.train, task.y, n_threads)
+    start, known = time.perf_counter(), task.y[task.train]
+    null = study.outcome.null(known, study.roles.weights_or_ones[task.train])
+    if (known == known[0]).all():
+        # With one outcome to learn from, the only answer is that outcome.
+        return constant(null, task.test)
+    fit, roles = fit_records(task.pipeline, study, task.train, task.y, n_threads), study.roles.take(task.test)
     with one_blas_thread():
-        covariates = coding.transform(study.covariates_of(task.test))
-        response = fitted.respond(study.matrix(task.test), features=study.features, covariates=covariates)
-        if n_classes:
-            probabilities[:, fitted.classes_] = response.probabilities
-        used = np.flatnonzero(fitted.weigh().used).astype(np.int32)
-        seconds = np.array(time.perf_counter() - start)
-        neutral = np.empty(0)
-        if covariates is not None and not n_classes:
-            neutral = fitted.predict(study.matrix(task.test), features=study.features).ravel()
-        is_short = 0 < len(used) <= min(LARGEST_SIGNATURE, len(study.columns) / 2)
-        at_random = (
-            _random_sets(study, task, fitted, coding, len(used)) if task.try_random_sets and is_short else no_sets
-        )
-    return Result(response.predictions.astype(task.y.dtype), probabilities, used, at_random, seconds, neutral)
+        prediction = fit.predict(fit.predictor(study.values(task.test), roles))
+        used = np.flatnonzero(fit.pipeline.weigh().used).astype(np.int32)
+        seconds, neutral = np.array(time.perf_counter() - start), _nothing()
+        if roles.covariates is not None:
+            neutral = fit.predict(fit.predictor(study.values(task.test), roles.without_covariates())).scores
+        is_short = 0 < len(used) <= min(LARGEST_SIGNATURE, len(study.features) / 2)
+        at_random = _random_sets(study, task, fit, len(used)) if task.try_random_sets and is_short else _nothing()
+    # Probabilities that are taken as they are need not follow the training prevalence.
+    is_as_given = fit.rule == PREDICTORS_OWN and not fit.pipeline.calibrate
+    return Result(prediction, null.scores * (not is_as_given), used, seconds, at_random, neutral)
 
 
-def _random_sets(study: Study, task: Task, fitted: Pipeline, coding: Covariates, size: int) -> Array:
-    """Predictions of ridge models on random features, with the signature's size, normalisation and covariates."""
-    train, test = (fitted.prepared(study.matrix(rows), features=study.features) for rows in (task.train, task.test))
-    varying = np.flatnonzero(varies(train))
-    y, classes = task.y[task.train], np.unique(task.y[task.train])
-    targets = (y[:, None] == classes).astype(float) if study.outcome.classes else y[:, None]
-    # Each class weighs the same, so that a rare one is not ignored.
-    weights = targets @ (len(y) / len(classes) / targets.sum(axis=0)) if study.outcome.classes else np.ones(len(y))
-    extra = [coding.transform(study.covariates_of(rows)) for rows in (task.train, task.test)]
-    rng, predictions = np.random.default_rng((study.seed, len(task.train), task.test[0])), []
+def _random_sets(study: Study, task: Task, fit: Fit, size: int) -> Array:
+    """The scores of ridge models on random features, with the signature's size, normalisation and covariates."""
+    keywords = [fit.keywords(study.roles.take(side)) for side in (task.train, task.test)]
+    train, test = (
+        fit.pipeline.prepared(study.values(side), **given)
+        for side, given in zip((task.train, task.test), keywords, strict=True)
+    )
+    varying, targets = np.flatnonzero(varies(train)), study.outcome.residuals(task.y[task.train])
+    weights = study.roles.weights_or_ones[task.train]
+    weights = weights / weights.mean()
+    rng, scores = np.random.default_rng((study.seed, len(task.train), task.test[0])), []
     for _ in range(RANDOM_SETS if len(varying) else 0):
         columns = rng.choice(varying, min(size, len(varying)), replace=False)
         centre = column_means(train[:, columns])
         known, new = (centred(X[:, columns], centre) for X in (train, test))
-        if extra[0] is not None:
-            known, new = np.c_[known, extra[0]], np.c_[new, extra[1]]
+        if keywords[0]["covariates"] is not None:
+            known, new = np.c_[known, keywords[0]["covariates"]], np.c_[new, keywords[1]["covariates"]]
         penalties = np.where(np.arange(known.shape[1]) < len(columns), size, 0.01)
-        scale, shift = np.maximum(known.std(axis=0), 1e-12), weights @ known / len(y)
+        scale, shift = np.maximum(known.std(axis=0), 1e-12), weights @ known / len(known)
         known, new = (known - shift) / scale, (new - shift) / scale
-        gram = (known.T * weights) @ known + np.diag(penalties)
-        scores = new @ np.linalg.solve(gram, (known.T * weights) @ targets) + weights @ targets / len(y)
-        predictions.append(classes[scores.argmax(axis=1)] if study.outcome.classes else scores[:, 0])
-    return np.array(predictions).reshape(-1, len(test))
+        weighted = known.T * weights
+        scores.append(new @ np.linalg.solve(weighted @ known + np.diag(penalties), weighted @ targets))
+    return np.array(scores)
+
+
+def held_out(study: Study, plan: Design, y: Array, results: list[Result]) -> list[HeldOut]:
+    """The predictions of each round, from the results of all the splits in order.
+
+    A fold's training mean, or prevalence, is negatively correlated with its held-out outcomes, and would pull a pooled
+    metric below the truth. So it is taken off the scores, unless stratification has made the folds alike.
+    """
+    rounds, strata, weights = [], study.outcome.strata(y), study.roles.weights_or_ones
+    for pairs in plan.by_round(enumerate(results)):
+        counts = np.array([np.bincount(strata[test], minlength=strata.max() + 1) for (_, test), _ in pairs])
+        are_alike = counts.shape[1] > 1 and counts.min() > 0 and np.ptp(counts, axis=0).max() <= 1
+        parts = []
+        for (_, test), (number, fit) in pairs:
+            prediction = fit.prediction if are_alike else fit.prediction.shifted(fit.level)
+            parts.append(HeldOut(test, y[test], prediction, weights[test], np.full(len(test), number)))
+        rounds.append(HeldOut.joined(parts))
+    return rounds

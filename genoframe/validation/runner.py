@@ -1,6 +1,7 @@
 """Runs tasks here, on local processes or on a Dask cluster, with the same results."""
 
 import logging
+import math
 import os
 import signal
 import threading
@@ -69,14 +70,15 @@ class Runner(ExitStack):
         return [results[index] for index in range(len(tasks))]
 
     def _finish(self, waiting: dict[int, Task]) -> Iterator[tuple[int, Result]]:
-        n_cores, X = thread_count(self.settings.n_jobs), self.study.X
+        n_cores, X = thread_count(self.settings.n_jobs), self.study.matrix
         if self.settings.scheduler is not None and waiting:
             self._join_cluster()
             yield from self._in_parallel(waiting, n_jobs=-1)
             return
         one_at_a_time = n_cores == 1 or len(waiting) == 1 or X.nbytes >= LARGE_MATRIX_BYTES
+        is_small = math.prod(X.shape) < SMALL_MATRIX_VALUES
         start, done, seconds_left = time.perf_counter(), 0, 0.0
-        while waiting and (one_at_a_time or (X.size < SMALL_MATRIX_VALUES and seconds_left < WORTH_PROCESSES_SECONDS)):
+        while waiting and (one_at_a_time or (is_small and seconds_left < WORTH_PROCESSES_SECONDS)):
             index = next(iter(waiting))
             yield index, run_task(self.study, waiting.pop(index), n_cores if one_at_a_time else 1)
             done += 1

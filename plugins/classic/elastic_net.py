@@ -14,7 +14,6 @@ from sklearn.linear_model import enet_path
 
 import genoframe as gf
 
-from .calibration import log_probabilities
 from .grids import grid
 from .tuning import Classifier, Linear, Regressor, Setting, Training, Walk
 
@@ -71,7 +70,7 @@ class _Solver:
     def _fitted(self) -> gf.Array:
         if self.n_classes == 0:
             return self.scores
-        return np.asarray(np.exp(log_probabilities(self.scores)))[:, -len(self.biases) :]
+        return np.asarray(np.exp(gf.log_probabilities(self.scores)))[:, -len(self.biases) :]
 
     def _gradient(self) -> gf.Array:
         residuals = self.shares[:, None] * (self.targets - self._fitted())

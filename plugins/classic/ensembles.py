@@ -48,8 +48,8 @@ class Ensemble(gf.Step):
                 )
         return self.estimators
 
-    def _predicts(self, n_classes: int) -> bool:
-        return all(gf.Pipeline([member]).predicts(n_classes) for member in self._estimators())
+    def _predicts(self, problem: gf.Problem) -> bool:
+        return all(gf.Pipeline([member]).predicts(problem) for member in self._estimators())
 
     @property
     def takes_gaps(self) -> bool:  # type: ignore[override]
@@ -59,17 +59,17 @@ class Ensemble(gf.Step):
         X, y = self.training_input(X, y)
         if is_regressor(self) or (y.dtype.kind == "f" and not is_classifier(self)):
             self.__dict__.pop("classes_", None)
-            y, n_classes = y.astype(float), 0
+            y, problem, wanted = y.astype(float), gf.NUMBER, "a number"
         else:
             self.classes_, y = gf.class_codes(y)
-            n_classes = len(self.classes_)
+            problem, wanted = gf.MANY_CLASSES if len(self.classes_) > 2 else gf.TWO_CLASSES, "classes"
         seed = gf.draw_seed(self.random_state)
         estimators = self._estimators(seed)
         self.names_ = _names(estimators)
         for name, member in zip(self.names_, estimators, strict=True):
-            if not gf.Pipeline([member]).predicts(n_classes):
+            if not gf.Pipeline([member]).predicts(problem):
                 raise gf.GenoframeError(
-                    f"The ensemble's member '{name}' cannot predict {'classes' if n_classes else 'a number'}. "
+                    f"The ensemble's member '{name}' cannot predict {wanted}. "
                     "Use only classifiers for classes, and only regressors for a number."
                 )
         self.shares_ = self._share(estimators, X, y, seed, context)
@@ -79,16 +79,21 @@ class Ensemble(gf.Step):
     def _share(self, estimators: Sequence[Any], X: gf.Array, y: gf.Array, seed: int, context: Any) -> gf.Array:
         return np.full(len(estimators), 1 / len(estimators))
 
-    def _responses(self, X: Any, context: dict[str, Any]) -> list[Any]:
+    def _answers(self, X: Any, context: dict[str, Any]) -> gf.Array:
         X = self.new_input(X)
-        return [member.respond(X, **context) for member in self.members_]
+        return np.array([_estimates(member, X, context) for member in self.members_])
 
-    def _combine(self, responses: list[Any]) -> gf.Array:
-        """Probabilities, or numbers."""
-        return np.tensordot(self.shares_[self.shares_ > 0], [_estimates(response) for response in responses], 1)
+    def _combine(self, answers: gf.Array) -> gf.Array:
+        """The members' probabilities, or numbers, as one."""
+        return np.tensordot(self.shares_[self.shares_ > 0], answers, 1)
+
+    def held_out_probabilities(self) -> gf.Array | None:
+        """The members' own, combined, if they all have them."""
+        answers = [member.held_out_probabilities() for member in self.members_]
+        return None if any(one is None for one in answers) else self._combine(np.array(answers))
 
     def predict(self, X: Any, **context: Any) -> gf.Array:
-        combined = self._combine(self._responses(X, context))
+        combined = self._combine(self._answers(X, context))
         return self.classes_[combined.argmax(axis=1)] if hasattr(self, "classes_") else combined
 
     def _has_probabilities(self) -> bool:
@@ -96,15 +101,14 @@ class Ensemble(gf.Step):
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any, **context: Any) -> gf.Array:
-        return self._combine(self._responses(X, context))
+        return self._combine(self._answers(X, context))
 
     def predict_details(self, X: Any, **context: Any) -> dict[str, gf.Array]:
-        """For classes, the fraction of members that agree with the call. For a number, their standard deviation."""
-        responses = self._responses(X, context)
-        calls = np.array([response.predictions for response in responses])
+        """For classes, the fraction of members that favour the same one. For a number, their standard deviation."""
+        answers = self._answers(X, context)
         if hasattr(self, "classes_"):
-            return {"member_agreement": (calls == self._combine(responses).argmax(axis=1)).mean(axis=0)}
-        return {"member_spread": calls.std(axis=0)}
+            return {"member_agreement": (answers.argmax(axis=2) == self._combine(answers).argmax(axis=1)).mean(axis=0)}
+        return {"member_spread": answers.std(axis=0)}
 
     def score(self, X: Any, y: Any) -> float:
         """Accuracy, or R squared."""
@@ -150,9 +154,9 @@ class Ensemble(gf.Step):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        if not self._predicts(0):
+        if not self._predicts(gf.NUMBER):
             tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-        elif not self._predicts(2):
+        elif not self._predicts(gf.TWO_CLASSES):
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         return tags
 
@@ -168,12 +172,12 @@ class Vote(Ensemble):
     overturn a lead of a whole vote.
     """
 
-    def _predicts(self, n_classes: int) -> bool:
-        return n_classes > 0
+    def _predicts(self, problem: gf.Problem) -> bool:
+        return problem.estimator_type == "classifier"
 
-    def _combine(self, responses: list[Any]) -> gf.Array:
-        votes = sum(response.predictions[:, None] == np.arange(len(self.classes_)) for response in responses)
-        shares: gf.Array = (votes + super()._combine(responses)) / (len(responses) + 1)
+    def _combine(self, answers: gf.Array) -> gf.Array:
+        votes = np.eye(len(self.classes_))[answers.argmax(axis=2)].sum(axis=0)
+        shares: gf.Array = (votes + super()._combine(answers)) / (len(answers) + 1)
         return shares
 
 
@@ -198,7 +202,7 @@ class Stack(Ensemble):
         for done, (train, test) in enumerate(splits, 1):
             fitting, predicting = (gf.context_rows({**context, "progress": None}, rows) for rows in (train, test))
             fitted = (gf.Pipeline([member]).fit(X[train], y[train], **fitting) for member in estimators)
-            misses = [_estimates(member.respond(X[test], **predicting)) - truth[test] for member in fitted]
+            misses = [_estimates(member, X[test], predicting) - truth[test] for member in fitted]
             by_fold.append(np.array([(miss.T * np.sqrt(weights[test])).ravel() for miss in misses]))
             if context.get("progress"):
                 context["progress"]("Stacking", done, len(splits))
@@ -226,8 +230,8 @@ def best_shares(residuals: gf.Array, n_samples: int) -> gf.Array:
     return shares
 
 
-def _estimates(response: Any) -> gf.Array:
-    return np.asarray(response.predictions if response.probabilities is None else response.probabilities, float)
+def _estimates(member: gf.Pipeline, X: gf.Array, context: dict[str, Any]) -> gf.Array:
+    return np.asarray((member.predict_proba if hasattr(member, "classes_") else member.predict)(X, **context), float)
 
 
 def _names(estimators: Sequence[Any]) -> list[str]:

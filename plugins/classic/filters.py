@@ -13,6 +13,7 @@ CORRELATION_BLOCK = 512
 
 
 class Filter(gf.Selector):
+    label_free = True
     takes_genotypes = True
     takes_gaps = True
 
@@ -115,6 +116,8 @@ class UnivariateFilter(Filter):
     With `ranks`, values and a numeric outcome are replaced by their ranks, which orders the features as the
     Kruskal-Wallis test and Spearman's correlation do. `scores_` and `pvalues_` cover every feature.
     """
+
+    label_free = False
 
     def __init__(self, max_features: int = 100, ranks: bool = False) -> None:
         self.max_features = max_features

@@ -18,6 +18,7 @@ class KnnImpute(OneToOneFeatureMixin, gf.Transformer):
     New samples never fill each other's gaps.
     """
 
+    label_free = True
     takes_gaps = True
     reads_whole_sample = True
 

@@ -17,8 +17,6 @@ from sklearn.exceptions import ConvergenceWarning
 
 import genoframe as gf
 
-from .calibration import calibrate, log_probabilities
-
 Setting: TypeAlias = dict[str, Any]
 Walk: TypeAlias = Iterator[tuple[gf.Array, Any]]
 """For each setting of a path: the scores of the test rows, shape (n_test, n_columns), and the fitted solution."""
@@ -59,6 +57,8 @@ class Trial:
     loss: float
     slope: float
     offsets: gf.Array | float
+    probabilities: gf.Array | None = None
+    """The held-out ones, with NaN for a sample that no fold could hold out."""
 
 
 class Learner(gf.Step):
@@ -118,6 +118,7 @@ class Learner(gf.Step):
             walk = self._walk(data, training, training.rows[:1], best.path if self._warm_starts else best.path[-1:])
             scores, solution = deque(walk, maxlen=1)[0]
         self.best_params_ = best.path[-1]
+        self._held_out = best.probabilities if counted.all() else None
         self._keep(X, data, solution)
         self.slope_ = best.slope * unit
         self.offsets_ = np.zeros(scores.shape[1]) + best.offsets + centre
@@ -130,7 +131,7 @@ class Learner(gf.Step):
         if not splits or (training.n_classes == 0 and sum(map(len, paths)) == 1):
             path = paths[len(paths) // 2]
             return Trial(path[: len(path) // 2 + 1], np.nan, 1.0, 0.0)
-        held_out = training.take(np.concatenate([test for _, test in splits]))
+        tested = np.concatenate([test for _, test in splits])
         trials: list[Trial] = []
         done, total = 0, sum(map(len, paths))
         for path in paths:
@@ -138,7 +139,7 @@ class Learner(gf.Step):
             rises = 0
             for length in range(1, len(path) + 1):
                 scores = np.vstack(gf.thread_map(lambda walk: next(walk)[0], walks, self.n_jobs))
-                trials.append(_judge(path[:length], scores, held_out))
+                trials.append(_judge(path[:length], scores, training, tested))
                 rises = rises + 1 if length > 1 and trials[-1].loss > trials[-2].loss else 0
                 if progress:
                     progress("Tuning", done + (len(path) if rises == self._rises_to_stop else length), total)
@@ -164,24 +165,34 @@ class Learner(gf.Step):
         yield gf.Table("tuning", "Settings tried on the inner folds", pa.table(self.tuning_), caption)
 
 
-def _judge(path: Sequence[Setting], scores: gf.Array, held_out: Training) -> Trial:
-    y, weights = held_out.y, held_out.weights
-    if held_out.n_classes == 0:
+def _judge(path: Sequence[Setting], scores: gf.Array, training: Training, tested: gf.Array) -> Trial:
+    y, weights = training.y[tested], training.weights[tested]
+    if training.n_classes == 0:
         return Trial(path, float(np.average((scores[:, 0] - y) ** 2, weights=weights)), 1.0, 0.0)
-    slope, offsets = calibrate(scores, y, weights)
-    logs = log_probabilities(slope * scores + offsets)[np.arange(len(y)), y]
-    return Trial(path, float(-np.average(logs, weights=weights)), slope, offsets)
+    found = gf.calibrate(scores, y, gf.prevalence(training.y, training.n_classes, training.weights), weights)
+    logs = gf.log_probabilities(found.slope * scores + found.offsets)[np.arange(len(y)), y]
+    probabilities = np.full((len(training.y), training.n_classes), np.nan)
+    probabilities[tested] = found.probabilities
+    return Trial(path, float(-np.average(logs, weights=weights)), found.slope, found.offsets, probabilities)
 
 
 class Classifier(ClassifierMixin, Learner):
-    """Calls the class of the highest calibrated probability."""
+    """Its probabilities are calibrated on any inner folds. `predict` gives the most probable class."""
+
+    @property
+    def calibrated(self) -> bool:
+        return bool(getattr(self, "tuning_", None))
+
+    def held_out_probabilities(self) -> gf.Array | None:
+        """Those of the inner folds, from which a run sets its decision rule. They are not saved."""
+        return getattr(self, "_held_out", None)
 
     def decision_function(self, X: Any) -> gf.Array:
         logits = self._answer(X)
         return logits[:, 0] if logits.shape[1] == 1 else logits
 
     def predict_proba(self, X: Any) -> gf.Array:
-        return np.asarray(np.exp(log_probabilities(self._answer(X))))
+        return np.asarray(np.exp(gf.log_probabilities(self._answer(X))))
 
     def predict(self, X: Any) -> gf.Array:
         calls = self.predict_proba(X).argmax(axis=1)

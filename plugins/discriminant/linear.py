@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 
@@ -97,6 +97,7 @@ class Logistic(LinearClassifier):
         unit = 1 / max(float(np.mean(np.sum(design**2, axis=1))), 1e-12)
         if covariates is not None:
             design = np.hstack([design, covariates * COVARIATE_STRETCH / np.sqrt(unit)])
+        self._held_out: gf.Array | None = None
         self.C_ = self.C or unit * self._best_strength(design * np.sqrt(unit), codes, groups)
         solver = _solver(self.C_ / unit).fit(design * np.sqrt(unit), codes)
         own, others = np.hsplit(solver.coef_, [axes.shape[1]])
@@ -107,13 +108,21 @@ class Logistic(LinearClassifier):
     def _best_strength(self, design: gf.Array, codes: gf.Array, groups: gf.Array | None) -> float:
         """The C with the least inner log loss, for samples of mean squared length 1."""
         strengths = 10.0 ** np.arange(-1, 3.1, 2 / 3)
-        losses = np.zeros(len(strengths))
+        logs = np.full((len(strengths), len(codes), codes.max() + 1), np.nan)
         for train, test in gf.inner_folds(codes, groups, self.cv, gf.draw_seed(self.random_state)):
             solver = _solver(1.0)
             for index, strength in enumerate(strengths):
                 scores = solver.set_params(C=strength).fit(design[train], codes[train]).decision_function(design[test])
-                losses[index] -= log_softmax(gf.class_scores(scores), axis=1)[range(len(test)), codes[test]].sum()
-        return float(strengths[losses.argmin()]) if losses.any() else 10.0
+                logs[index, test] = gf.log_probabilities(scores)
+        if np.isnan(logs).all():
+            return 10.0
+        best = np.nansum(logs[:, np.arange(len(codes)), codes], axis=1).argmax()
+        self._held_out = np.exp(logs[best])
+        return float(strengths[best])
+
+    def held_out_probabilities(self) -> gf.Array | None:
+        """Those of the inner folds, if they chose `C_`, from which a run calibrates it. They are not saved."""
+        return getattr(self, "_held_out", None)
 
 
 def _solver(strength: float) -> LogisticRegression:

@@ -16,11 +16,6 @@ from .moments import RIDGE, Moments
 
 # Inner scores of short lists are noisy and usually a little worse, so halving the list must gain 3.5 nats.
 SIZE_PREFERENCE = 5.0
-# Slopes are log odds at a class mean. Few samples tell a slope poorly, so its log has a heavy-tailed prior.
-SLOPES = np.geomspace(0.04, 60, 200)
-TYPICAL_SLOPE = 4.0
-SLOPE_PRIOR_WEIGHT = 1.5
-LABEL_SMOOTHING = 0.2
 COVARIATE_RIDGE = 0.01
 
 
@@ -32,13 +27,10 @@ class Path:
     coefficients: gf.Array
     """Shape (n_sizes, n_chosen + n_covariates)."""
     midpoint: gf.Array
-    covariate_odds: gf.Array
-    """The covariates' own discriminant, in log odds."""
 
-    def scores(self, X: gf.Array, covariates: gf.Array) -> tuple[gf.Array, gf.Array]:
-        """Each size's score, and the log odds from the covariates alone."""
-        centred = np.hstack([X[:, self.features], covariates]) - self.midpoint
-        return centred @ self.coefficients.T, centred[:, len(self.features) :] @ self.covariate_odds
+    def scores(self, X: gf.Array, covariates: gf.Array) -> gf.Array:
+        """Each size's score, net of the covariates."""
+        return np.asarray((np.hstack([X[:, self.features], covariates]) - self.midpoint) @ self.coefficients.T)
 
 
 def _forward(moments: Moments, budget: Budget, limit: int) -> list[int]:
@@ -61,23 +53,15 @@ def _correlations(scores: gf.Array, codes: gf.Array) -> gf.Array:
     return np.asarray(labels @ centred / np.maximum(np.linalg.norm(centred, axis=0) * np.linalg.norm(labels), 1e-300))
 
 
-def _slope(scores: gf.Array, offsets: gf.Array, codes: gf.Array) -> float:
-    """The factor that turns held-out scores into log odds. With no intercept, the boundary stays at one half."""
-    counts = np.bincount(codes, minlength=2)
-    doubt = (LABEL_SMOOTHING / (counts + 2 * LABEL_SMOOTHING))[codes]
-    odds = SLOPES[:, None] * scores + offsets
-    losses = (np.logaddexp(0, odds) - np.abs(codes - doubt) * odds).sum(axis=1)
-    return float(SLOPES[np.argmin(losses + SLOPE_PRIOR_WEIGHT * np.log1p(np.log(SLOPES / TYPICAL_SLOPE) ** 2))])
-
-
 class StepwiseLDA(LinearClassifier):
     """Forward selection by the shrunken score, and the LDA of the features chosen. It takes two classes.
 
     The whole selection is repeated on `cv` inner folds. Their held-out scores choose the size, up to `max_genes` (those
-    inside metagenes counted), and calibrate the probabilities. The boundary lies midway between the classes, whatever
-    their sizes. `noise_floor` holds back features that change little in absolute terms. Covariates are not shrunk, and
-    features are chosen for what they add to them.
+    inside metagenes counted), and calibrate the probabilities. `noise_floor` holds back features that
+    change little in absolute terms. Covariates are not shrunk, and features are chosen for what they add to them.
     """
+
+    calibrated = True
 
     def __init__(
         self,
@@ -111,18 +95,27 @@ class StepwiseLDA(LinearClassifier):
         gf.check_number("noise_floor", self.noise_floor)
         covariates = gf.covariate_matrix(covariates, len(X))
         path = self._path(X, codes, covariates, features)
-        scores, offsets, tested = self._held_out(X, codes, covariates, features, groups, len(path.features))
+        scores, rows = self._inner_scores(X, codes, covariates, features, groups, len(path.features))
+        tested = codes[rows]
 
         self.inner_correlations_ = _correlations(scores, tested) if len(set(tested)) == 2 else np.zeros(scores.shape[1])
         fit = -len(tested) / 2 * np.log1p(-(np.clip(self.inner_correlations_, 0, 1 - 1e-9) ** 2))
         size = int(np.argmax(fit + SIZE_PREFERENCE * np.log(np.arange(len(fit)) + 1)))
         self.order_ = np.array(path.features[: size + 1])
-        weights = _slope(scores[:, size], offsets, tested) * path.coefficients[size]
-        weights[len(path.features) :] += path.covariate_odds
+        found = gf.calibrate(scores[:, size], tested, gf.prevalence(codes, 2), covariates=covariates[rows])
+        weights = found.slope * path.coefficients[size]
+        intercept = found.offsets - weights @ path.midpoint
+        weights[len(path.features) :] += found.effects[:, 0]
+        self._held_out = np.full((len(X), 2), np.nan)
+        self._held_out[rows] = found.probabilities
         coefficients = np.zeros((1, X.shape[1] + covariates.shape[1]))
         coefficients[0, [*path.features, *range(X.shape[1], coefficients.shape[1])]] = weights
-        self._store(coefficients, np.array([-weights @ path.midpoint]))
+        self._store(coefficients, intercept)
         return self
+
+    def held_out_probabilities(self) -> gf.Array | None:
+        """Those of the inner folds, from which a run sets its decision rule. They are not saved."""
+        return getattr(self, "_held_out", None)
 
     def _path(self, X: gf.Array, codes: gf.Array, covariates: gf.Array, features: pa.Table | None) -> Path:
         budget = Budget(X, features, self.max_genes)
@@ -140,9 +133,9 @@ class StepwiseLDA(LinearClassifier):
         own *= moments.scale[chosen]
         centre = means.mean(axis=0)
         midpoint = np.r_[moments.class_means[:, chosen].mean(axis=0) + centre @ effects[:, chosen], centre]
-        return Path(chosen, np.hstack([own, -own @ effects[:, chosen].T]), midpoint, precision @ (means[1] - means[0]))
+        return Path(chosen, np.hstack([own, -own @ effects[:, chosen].T]), midpoint)
 
-    def _held_out(
+    def _inner_scores(
         self,
         X: gf.Array,
         codes: gf.Array,
@@ -150,14 +143,14 @@ class StepwiseLDA(LinearClassifier):
         features: pa.Table | None,
         groups: gf.Array | None,
         n_sizes: int,
-    ) -> tuple[gf.Array, gf.Array, gf.Array]:
-        """For the samples that inner folds could test: each size's score, the covariates' log odds, and the class."""
-        scores, offsets, tested = np.zeros((len(X), n_sizes)), np.zeros(len(X)), np.zeros(len(X), bool)
+    ) -> tuple[gf.Array, gf.Array]:
+        """Each size's score for the samples that inner folds could test, and a mask of those."""
+        scores, tested = np.zeros((len(X), n_sizes)), np.zeros(len(X), bool)
         for train, test in gf.inner_folds(codes, groups, self.cv, gf.draw_seed(self.random_state)):
             path = self._path(X[train], codes[train], covariates[train], features)
-            by_size, offsets[test] = path.scores(X[test], covariates[test])
+            by_size = path.scores(X[test], covariates[test])
             scores[test], tested[test] = by_size[:, np.minimum(np.arange(n_sizes), len(path.features) - 1)], True
-        return scores[tested], offsets[tested], codes[tested]
+        return scores[tested], tested
 
     def outputs(self) -> Iterator[gf.Output]:
         if len(self.inner_correlations_) < 2:

@@ -257,6 +257,10 @@ class ForestClassifier(ClassifierMixin, _Forest):
             self.oob_decision_function_ = values
         return self
 
+    def held_out_probabilities(self) -> gf.Array | None:
+        """Those out of bag, from which a run calibrates the forest with no further fit."""
+        return getattr(self, "oob_decision_function_", None)
+
     def predict_proba(self, X: Any, covariates: Any = None) -> gf.Array:
         return self._average(X, covariates)
 

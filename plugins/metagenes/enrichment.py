@@ -30,6 +30,7 @@ class Enrichment(OneToOneFeatureMixin, UsesGeneSets):
     of names to genes; with None it reports nothing.
     """
 
+    label_free = True
     takes_genotypes = True
     takes_gaps = True
 

@@ -34,6 +34,8 @@ class Treelets(UsesGeneSets):
     `transform` gives the p genes and then the p - 1 metagenes.
     """
 
+    label_free = True
+
     def __init__(
         self,
         similarity: str = "correlation",

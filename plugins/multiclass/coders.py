@@ -63,10 +63,31 @@ class Coder(ClassifierMixin, gf.Step):
     def takes_gaps(self) -> bool:  # type: ignore[override]
         return bool(get_tags(self._pipeline()).input_tags.allow_nan)
 
+    @property
+    def calibrated(self) -> bool:
+        """Whether every problem's probabilities hold. Hamming's decoding deals them out in another order."""
+        return self.decoding == "l1" and all(pipeline.calibrated for pipeline in getattr(self, "estimators_", ()))
+
+    @property
+    def discrimination(self) -> float:
+        return float(np.mean([pipeline.discrimination for pipeline in self.estimators_]))
+
+    def held_out_probabilities(self) -> gf.Array | None:
+        """Decoded from the problems' own, if each has them for all the samples."""
+        parts = [pipeline.held_out_probabilities() for pipeline in self.estimators_]
+        if (self.problems_ == codes.LEFT_OUT).any() or any(part is None for part in parts):
+            return None
+        chances = np.array(parts)[:, :, 1].T
+        known = ~np.isnan(chances).any(axis=1, keepdims=True)
+        return np.where(known, self._decoded(np.where(known, chances, 0.5)), np.nan)
+
+    def _decoded(self, chances: gf.Array) -> gf.Array:
+        return codes.decode(chances, self.problems_, self.counts_, self.decoding == "hamming")
+
     def predict_proba(self, X: Any, **context: Any) -> gf.Array:
         X = self.new_input(X, dtype="numeric")
         chances = np.column_stack([pipeline.predict_proba(X, **context)[:, 1] for pipeline in self.estimators_])
-        return codes.decode(chances, self.problems_, self.counts_, self.decoding == "hamming")
+        return self._decoded(chances)
 
     def predict(self, X: Any, **context: Any) -> gf.Array:
         nearest = self.predict_proba(X, **context).argmax(axis=1)

@@ -10,6 +10,7 @@ import genoframe as gf
 class Preprocessor(OneToOneFeatureMixin, gf.Transformer):
     """Subclasses write `_learn` and `_apply`, on checked matrices that may have gaps."""
 
+    label_free = True
     takes_gaps = True
 
     def fit(self, X: Any, y: Any = None) -> Self:

@@ -60,6 +60,7 @@ class Scale(Preprocessor):
 class VarianceFilter(gf.Selector):
     """Drops constant features, and keeps the `max_features` most variable of the others (None for all)."""
 
+    label_free = True
     takes_genotypes = True
     takes_gaps = True
 

@@ -16,6 +16,7 @@ class GenotypeFilter(gf.Selector):
     outside 0 to 2, only the call rate applies.
     """
 
+    label_free = True
     takes_genotypes = True
     takes_gaps = True
 

@@ -21,6 +21,7 @@ class BinaryTrait(ClassifierMixin, gf.Step):
     none, inner folds do.
     """
 
+    calibrated = True
     takes_genotypes = True
     takes_gaps = True
 
@@ -51,11 +52,16 @@ class BinaryTrait(ClassifierMixin, gf.Step):
             error = getattr(self.regressor_.steps_[-1], "error_variance_", None)
             if error is None:
                 error = self._held_out_error(X, codes, context)
-            explained = float(np.clip(1 - error / trait.var(), 0, 0.95))
+            self._explained = explained = float(np.clip(1 - error / trait.var(), 0, 0.95))
             self.slope_ = float(1 / (trait.var() * (1 - explained)))
             midpoint = trait.mean() + explained * (0.5 - trait.mean())
             self.offset_ = float(logit(trait.mean()) - self.slope_ * midpoint)
         return self
+
+    @property
+    def discrimination(self) -> float:
+        """Under the model above, that is the share of the variance that is predicted."""
+        return getattr(self, "_explained", 0.0)
 
     def _fitted(self, X: gf.Array, trait: gf.Array, context: dict[str, Any]) -> gf.Pipeline:
         return gf.Pipeline([GBLUP() if self.estimator is None else self.estimator]).fit(X, trait, **context)
@@ -82,7 +88,7 @@ class BinaryTrait(ClassifierMixin, gf.Step):
 
     def predict_details(self, X: Any, **context: Any) -> dict[str, gf.Array]:
         X = self.new_input(X)
-        return self.regressor_.respond(X, details=True, **context).details
+        return self.regressor_.predictor(X, **context).details()
 
     def weigh(self) -> gf.Weights:
         return self.regressor_.weigh()

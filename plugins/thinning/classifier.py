@@ -77,10 +77,12 @@ class Thinning(ClassifierMixin, gf.Step):
         sizes = np.unique((1.25 ** np.arange(np.log(largest) / np.log(1.25) + 2)).clip(max=largest) - 1) // 2 * 2 + 1
         self.sizes_ = np.array([largest]) if self.n_experts else np.unique(sizes.astype(int))
         size, self.errors_, self.sharpness_ = self.sizes_[-1], np.full(len(self.sizes_), np.nan), DEFAULT_SHARPNESS
+        self._held_out = np.full((len(X), len(self.classes_)), np.nan)
         if folds:
             tests = [test for _, test in folds]
             support = np.vstack([fold.support(X[test], self.sizes_) for fold, test in zip(inner, tests, strict=True)])
-            size = self._tune(support, labels[np.concatenate(tests)])
+            best = self._tune(support, labels[rows := np.concatenate(tests)])
+            size, self._held_out[rows] = self.sizes_[best], softmax(self.sharpness_ * support[:, best], axis=1)
         self.columns_, self.origins_, self.slopes_, self.intercepts_ = experts.take(slice(size))
         return self
 
@@ -91,7 +93,7 @@ class Thinning(ClassifierMixin, gf.Step):
                 gf.check_number(name, value, least, whole=True)
 
     def _tune(self, support: gf.Array, labels: gf.Array) -> int:
-        """From held-out votes, choose the size, and how sure its votes may be taken to be."""
+        """From held-out votes, choose among the sizes, and say how sure its votes may be taken to be."""
         n_samples, _, n_classes = support.shape
         truth = np.eye(n_classes)[labels]
         self.errors_ = (support.argmax(axis=2) != labels[:, None]).mean(axis=0)
@@ -103,7 +105,11 @@ class Thinning(ClassifierMixin, gf.Step):
             lambda sharpness: -(targets * log_softmax(sharpness * support[:, best], axis=1)).sum(), bounds=(0.05, 30)
         )
         self.sharpness_ = float(fit.x)
-        return int(self.sizes_[best])
+        return int(best)
+
+    def held_out_probabilities(self) -> gf.Array | None:
+        """Those of the inner folds, from which a run calibrates the vote. They are not saved."""
+        return getattr(self, "_held_out", None)
 
     def predict_proba(self, X: Any) -> gf.Array:
         X = self.new_input(X)

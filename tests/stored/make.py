@@ -38,7 +38,7 @@ def main(folder):
     datasets["expression"].save(folder / "expression.arrow")
     expected = {}
     for name, pipeline, kind in pipelines():
-        for target in ("label", "value") if pipeline.predicts(0) else ("label",):
+        for target in ("label", "value") if pipeline.predicts(gf.NUMBER) else ("label",):
             model = gf.train(pipeline, datasets[kind], target, covariates="age")
             model.save(folder / f"{name}-{target}.gfm")
             expected[f"{name}-{target}"] = {

@@ -36,4 +36,4 @@ def test_stored_datasets_keep_their_tables(folder):
 
 def test_a_samples_fingerprint_is_the_one_that_stored_models_hold():
     calls = (np.arange(200) % 3).astype(np.int8)[None]
-    assert fingerprints(calls, np.arange(1), np.arange(200), ["s1"]) == ["62b937b81e29"]
+    assert fingerprints(gf.Dataset(calls).matrix, ["s1"]) == ["62b937b81e29"]

@@ -3,14 +3,18 @@ import pyarrow as pa
 import pytest
 
 import genoframe as gf
-from genoframe.outcomes.outcome import Outcome
-from genoframe.study.study import Study
+from genoframe.study.preparation import outcome_of, prepare
 from genoframe.testing import simulate_expression, simulate_genotypes
 from support import with_columns
 
 
 def study(data, target="label", **settings):
-    return Study(data, gf.Settings.of(target=target, **settings))
+    return prepare([gf.recipe("signature")], data, gf.Settings.of(target=target, **settings))
+
+
+def outcome_for(values, **settings):
+    data = with_columns(gf.Dataset(np.zeros((len(values), 1))), y=values)
+    return outcome_of(data, gf.Settings.of(target="y", **settings))[0]
 
 
 def warnings_of(found):
@@ -26,16 +30,16 @@ def warnings_of(found):
         ([1.0, 0.0], {}, ("0", "1")),
         ([True, False], {}, ("False", "True")),
         ([10, 2, 3], {}, ("2", "3", "10")),
-        ([10, 2, 3], {"kind": "number"}, ()),
+        ([10, 2, 3], {"outcome": "number"}, ()),
         ([0.5, 2, 3], {}, ()),
         (["a", "b", "c"], {"positive": "b"}, ("not b", "b")),
     ],
 )
 def test_a_column_is_read_as_classes_or_a_number(values, options, classes):
-    column = pa.chunked_array([values * 4])
-    outcome = Outcome.of(column, "y", **options)
-    assert outcome.classes == classes
-    assert outcome.pooled or outcome.decode(outcome.encode(column)).to_pylist() == values * 4
+    outcome = outcome_for(values * 4, **options)
+    y, known = outcome.encode(pa.table({"y": values * 4}))
+    assert (outcome.labels, known.all()) == (classes, True)
+    assert "not b" in classes or outcome.decode(y)["observed"].to_pylist() == values * 4
 
 
 @pytest.mark.parametrize(
@@ -122,7 +126,7 @@ def test_public_studies_with_known_faults(shared_data):
     ["ER-/ER+", "Solid Tissue Normal/Primary Tumor", "healthy control/cancer", "no relapse/Relapse", "alive/Dead"],
 )
 def test_the_positive_class_is_the_one_that_people_mean(labels):
-    assert Outcome.of(pa.chunked_array([labels.split("/") * 4]), "y").classes == tuple(labels.split("/"))
+    assert outcome_for(labels.split("/") * 4).classes == tuple(labels.split("/"))
 
 
 def test_few_features_show_exact_repeats_but_few_markers_show_none():

@@ -39,5 +39,5 @@ def test_taking_the_winner_on_noise_is_estimated_without_its_optimism():
 
 def test_the_default_recipes_suit_the_outcome():
     data = simulate_expression()
-    assert {"signature", "forest", "shrunken-centroids"} <= set(default_recipes(data, "label"))
-    assert "shrunken-centroids" not in default_recipes(data, "value")
+    assert {"signature", "forest", "shrunken-centroids"} <= set(default_recipes(data, gf.Settings("label")))
+    assert "shrunken-centroids" not in default_recipes(data, gf.Settings("value"))

@@ -158,7 +158,7 @@ def test_baselines_and_wrong_samples():
     scores = {name: baseline.metrics["mcc"] for name, baseline in result.baselines.items()}
     assert (scores["no information"], scores["batch alone"]) == (0, 1)
     assert scores["covariates alone"] < 0.4
-    assert np.median(result.random_sets) < result.metrics["mcc"]
+    assert np.median(result.random_sets) < result.metrics["auc"]
     assert data.sample_ids[values.argmax()] in result.always_wrong["sample_id"].to_pylist()
 
 

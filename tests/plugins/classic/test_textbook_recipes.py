@@ -57,16 +57,16 @@ def test_without_xgboost_models_still_predict_and_training_says_what_to_install(
     for attempt in (lambda: gf.recipe("boosting"), lambda: gf.create("boosting").fit(X, y)):
         with pytest.raises(gf.GenoframeError, match=r'pip install "genoframe\[xgboost\]"'):
             attempt()
-    assert all(gf.recipe(name).predicts(2) for name in NAMES if name != "boosting")
+    assert all(gf.recipe(name).predicts(gf.TWO_CLASSES) for name in NAMES if name != "boosting")
 
 
 def test_options_are_checked():
-    assert gf.recipe("neural-net", hidden_layers="16, 8").steps_for(2)[-1].hidden_layers == [16, 8]
+    assert gf.recipe("neural-net", hidden_layers="16, 8").steps_for(gf.TWO_CLASSES)[-1].hidden_layers == [16, 8]
     with pytest.raises(gf.GenoframeError, match="such as 8 or 16,8"):
         gf.recipe("neural-net", hidden_layers="16x8")
     with pytest.raises(gf.GenoframeError, match="Did you mean 'forest'"):
         gf.recipe("vote", members="knn,forrest")
-    assert not gf.recipe("vote", members="knn,shrunken-centroids").predicts(0)
+    assert not gf.recipe("vote", members="knn,shrunken-centroids").predicts(gf.NUMBER)
 
 
 @pytest.mark.slow

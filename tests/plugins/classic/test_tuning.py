@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
 import genoframe as gf
-from genoframe_plugins.classic.calibration import calibrate
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -129,21 +128,6 @@ def test_damaged_trees_are_refused(make_data):
     state["children_"][1] = 0
     with pytest.raises(gf.GenoframeError, match="damaged"):
         create("boosting").set_state(state)
-
-
-def test_calibration_finds_the_true_link():
-    rng = np.random.default_rng(0)
-    scores = rng.normal(size=(5000, 1)) * 40
-    y = (rng.random(5000) < expit(0.05 * scores[:, 0] - 1)).astype(int)
-    slope, offsets = calibrate(scores, y, np.ones(5000))
-    assert (slope, offsets[0]) == pytest.approx((0.05, -1), rel=0.1)
-
-
-def test_calibration_is_modest_and_never_reverses_the_scores():
-    y = np.arange(10) % 2
-    slope, offsets = calibrate(200.0 * y[:, None] - 100, y, np.ones(10))
-    assert expit(100 * slope + offsets[0]) == pytest.approx(6 / 7, abs=0.01)
-    assert 0 < calibrate(1.0 - 2 * y[:, None], y, np.ones(10))[0] < 0.01
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 6)), min_size=2, max_size=30))

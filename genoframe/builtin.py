@@ -1,0 +1,64 @@
+"""Registers the core's own outcomes, metrics, splitters and report sections, through the hook that plugins use."""
+
+from .base.registry import Component, hookimpl
+
+METRICS = {
+    "class_metrics": {
+        "auc": "Area under the ROC curve",
+        "brier": "Squared error of the probabilities",
+        "mcc": "Matthews correlation of the calls",
+        "balanced_accuracy": "Mean share of each class that is called right",
+        "accuracy": "Share of the samples that are called right",
+        "sensitivity": "Share of the positive class that is called right",
+        "specificity": "Share of the negative class that is called right",
+    },
+    "number_metrics": {
+        "r": "Correlation of observed and predicted",
+        "rmse": "Root mean squared error",
+        "r2": "Share of the variance that is predicted",
+        "slope": "Slope of observed on predicted",
+    },
+}
+SPLITTERS = {
+    "k-fold": "Stratified cross-validation with whole groups",
+    "monte-carlo": "Random splits that hold out --test-size",
+    "by-column": "The splits that --split-column gives",
+}
+# In the order of the report.
+SECTIONS = {
+    "recipes": "The recipes of a comparison side by side",
+    "accuracy": "Held-out metrics beside the baselines, and the outcome's figures",
+    "features": "The features that the model rests on",
+    "luck": "Stability, random features and the permutation test",
+    "candidates": "Predictions for the samples that have no outcome",
+    "details": "The methods' own tables and figures",
+    "checks": "The data, and the checks before fitting",
+}
+
+
+@hookimpl
+def genoframe_components() -> list[Component]:
+    positive = ("positive", "The positive class, against all others.")
+    return [
+        Component(
+            "outcome",
+            "classes",
+            "Two or more classes",
+            "genoframe.outcomes.classification:Classification",
+            options=(positive,),
+        ),
+        Component("outcome", "number", "A quantity", "genoframe.outcomes.regression:Regression"),
+        *(
+            Component("metric", name, summary, f"genoframe.stats.{module}:{name.upper()}")
+            for module, metrics in METRICS.items()
+            for name, summary in metrics.items()
+        ),
+        *(
+            Component("splitter", name, summary, f"genoframe.stats.splitters:{name.replace('-', '_')}")
+            for name, summary in SPLITTERS.items()
+        ),
+        *(
+            Component("section", name, summary, f"genoframe.report.sections:{name}")
+            for name, summary in SECTIONS.items()
+        ),
+    ]

@@ -1,0 +1,29 @@
+"""Turns the options of plugins' outcomes into options of a command."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+from ..base.registry import current_registry
+
+
+class OutcomeOptions(dict[str, str]):
+    """The outcome's keywords that the user gave."""
+
+    def __init__(self, **values: str | None) -> None:
+        super().__init__({name: value for name, value in values.items() if value is not None})
+
+    @staticmethod
+    def parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
+        """One optional parameter, of text, for each option of a registered outcome."""
+        found: dict[str, inspect.Parameter] = {}
+        for record in current_registry().registered("outcome"):
+            for name, text in record.options:
+                option = typer.Option(help=f"{text} (--outcome {record.name})", rich_help_panel="Samples")
+                annotation: Any = Annotated[str | None, option]
+                found.setdefault(
+                    name, inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+                )
+        return list(found.values())

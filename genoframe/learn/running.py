@@ -1,0 +1,90 @@
+"""Runs one step of a Pipeline, and checks what it returns."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.utils import get_tags
+
+from ..base.arrays import Array
+from ..base.boundary import name_of, returned_numbers, wrong_return
+from ..base.errors import GenoframeError, suggest
+from ..base.protocols import KEYWORDS, call, names, required, takes, walk
+from ..stats.splits import kfold
+
+ANSWERING = ("transform", "predict", "predict_proba", "decision_function", "predict_details", "screen")
+"""The methods that are given new samples."""
+
+
+def allows_nan(step: Any) -> bool:
+    return hasattr(step, "__sklearn_tags__") and bool(get_tags(step).input_tags.allow_nan)
+
+
+def is_label_free(step: Any) -> bool:
+    """Whether a step is known not to read the outcome. Of scikit-learn's own, selectors and wrappers may."""
+    if type(step).__module__.startswith("sklearn."):
+        is_plain = not hasattr(step, "score_func") and len(list(walk(step))) == 1
+        return is_plain and not get_tags(step).target_tags.required
+    return bool(getattr(step, "label_free", False))
+
+
+def methods_of(steps: Iterable[Any], wanted: Iterable[str]) -> list[Any]:
+    return [getattr(step, name) for step in steps for name in wanted if hasattr(step, name)]
+
+
+def check_keywords(steps: list[Any], context: Mapping[str, Any]) -> None:
+    """Refuse a keyword that means nothing here, which would otherwise be dropped in silence."""
+    for name in sorted(context.keys() - KEYWORDS):
+        if not any(names(method, name) for method in methods_of(walk(steps), ("fit", *ANSWERING))):
+            raise GenoframeError(f"A Pipeline takes no keyword '{name}'. {suggest(name, KEYWORDS)}")
+
+
+def check_roles(steps: list[Any], context: Mapping[str, Any]) -> None:
+    """Refuse weights that the predictor would ignore, and a step that needs a role which is not given."""
+    if context.get("sample_weight") is not None and not takes(steps[-1].fit, "sample_weight"):
+        raise GenoframeError(
+            f"The predictor {name_of(steps[-1])} cannot use weights: its fit has no sample_weight. "
+            "Leave the weights out, or choose a predictor that takes them."
+        )
+    for step in steps:
+        for name in required(step.fit)[2:]:
+            if name != "features" and context.get(name) is None:
+                raise GenoframeError(f"The step {name_of(step)} needs '{name}', which this run does not have.")
+
+
+def fit_step(step: Any, X: Array, y: Array, **context: Any) -> None:
+    _keep_groups_whole(step, y, context.get("groups"))
+    try:
+        call(step.fit, X, y, **context)
+    except GenoframeError:
+        raise
+    except ValueError as error:
+        # This is how scikit-learn refuses a parameter or a kind of data.
+        message = f"The step {name_of(step)} cannot be fitted to {len(X):,} samples by {X.shape[1]:,} features: {error}"
+        raise GenoframeError(" ".join(message.split())) from error
+
+
+def transformed(step: Any, X: Array, width: int | None, **context: Any) -> Array:
+    """A step's output, which must have `width` columns if that is known."""
+    wanted = "a dense matrix with one row per sample" + (f" and, as in training, {width:,} columns" if width else "")
+    return returned_numbers(
+        step, "transform", call(step.transform, X, **context), (len(X), width), wanted, finite=False
+    )
+
+
+def objections(step: Any, X: Array, **context: Any) -> list[str | None]:
+    """A step's reason to refuse each sample, or None."""
+    found = call(step.screen, X, **context)
+    reasons = list(found) if isinstance(found, Iterable) else []
+    if len(reasons) != len(X) or not all(isinstance(reason, str | None) for reason in reasons):
+        raise wrong_return(step, "screen", np.asarray(found, object), "a sentence or None for each sample")
+    return reasons
+
+
+def _keep_groups_whole(step: Any, y: Array, groups: Array | None) -> None:
+    """Give folds of whole groups to a step that cross-validates but cannot be told of groups, like GridSearchCV."""
+    parameters = step.get_params(deep=False)
+    if groups is None or "cv" not in parameters or takes(step.fit, "groups") or parameters["cv"] == "prefit":
+        return
+    cv = parameters["cv"]
+    step.set_params(cv=kfold(y, groups, cv if isinstance(cv, int) else getattr(cv, "n_splits", 5)))

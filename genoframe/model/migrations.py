@@ -1,0 +1,60 @@
+"""Brings a stored model up to the present format. It must then give the predictions that it gave before.
+
+A step of `STEPS` rewrites the JSON of one format into that of the next, before anything is built from it. What a
+component stores has a version of its own, since a plugin is released apart from the core.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ..outcomes.rules import PREDICTORS_OWN
+
+
+def migrate(contents: dict[str, Any]) -> None:
+    """Rewrite the contents of `model.json` in place."""
+    while step := STEPS.get(contents["version"]):
+        step(contents)
+        contents["version"] += 1
+
+
+def upgrade_component(build: Any, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
+    """Rewrite what a class stored at `version`, in place, by that class's own steps."""
+    for older in range(version, getattr(build, "state_version", 1)):
+        build.upgrade_state(older, parameters, state)
+
+
+def _components(value: Any) -> Iterator[dict[str, Any]]:
+    """The record of every component in an encoded value, at any depth."""
+    if isinstance(value, dict) and "component" in value:
+        yield (record := value["component"])
+        value = [*record["parameters"].values(), *(record["state"] or {}).values()]
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _components(item)
+
+
+def _from_format_1(contents: dict[str, Any]) -> None:
+    """Format 1 took a predictor's probabilities and calls as they were, and told steps no role of new samples."""
+    provenance, outcome, covariates = (
+        dict(contents[key]["mapping"]) for key in ("provenance", "outcome", "covariates")
+    )
+    has_classes = bool(outcome["classes"]["tuple"])
+    contents["provenance"] = {"fingerprints": [], **provenance}
+    contents["outcome"] = {
+        "name": "classes" if has_classes else "number",
+        "origin": "genoframe",
+        "state_version": 1,
+        "parameters": outcome if has_classes else {"name": outcome["name"]},
+        "state": None,
+    }
+    own = {"name": PREDICTORS_OWN.name, "text": PREDICTORS_OWN.text, "thresholds": []}
+    contents["decision_rule"] = own if has_classes else None
+    contents["roles"] = {"columns": {}, "batches": [], "first_new_group": 0}
+    contents["covariates"] = covariates | {"levels": dict(covariates["levels"]["mapping"])}
+    for record in _components(contents["pipeline"]):
+        record["state_version"] = 1
+        if record["name"] == "Pipeline" and record["state"] is not None:
+            record["state"]["recalibration_"] = None
+    contents["pipeline"]["component"]["parameters"]["calibrate"] = False
+
+
+STEPS: dict[int, Callable[[dict[str, Any]], None]] = {1: _from_format_1}

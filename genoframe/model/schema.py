@@ -1,0 +1,67 @@
+"""The keys of `model.json`, each written and read by name. model.schema.json, in the package, describes them.
+
+A reader passes over keys that it does not know, so a later release may add any that change no prediction. Every other
+change raises `FORMAT_VERSION`, and adds a step to migrations.py.
+"""
+
+from typing import Any, NamedTuple
+
+from ..outcomes.rules import DecisionRule
+from ..study.covariates import Covariates
+from ..study.fitting import Fit
+from ..study.roles import RoleCoding
+from .values import Decoder, Encoder
+
+FORMAT = "genoframe model"
+FORMAT_VERSION = 2
+PROVENANCE = (
+    "n_samples",
+    "markers_are_binary",
+    "class_counts",
+    "settings",
+    "seed",
+    "checksum",
+    "fingerprints",
+    "versions",
+)
+
+
+class Stored(NamedTuple):
+    """What a model is made of."""
+
+    fit: Fit
+    kind: str
+    provenance: dict[str, Any]
+
+
+def encoded(model: Stored, encoder: Encoder) -> dict[str, Any]:
+    fit, coding, rule = model.fit, model.fit.coding, model.fit.rule
+    return {
+        "format": FORMAT,
+        "version": FORMAT_VERSION,
+        "kind": model.kind,
+        "provenance": {key: encoder.encode(model.provenance[key]) for key in PROVENANCE},
+        "outcome": encoder.outcome(fit.outcome),
+        "decision_rule": rule and {"name": rule.name, "text": rule.text, "thresholds": list(rule.thresholds)},
+        "roles": {"columns": coding.columns, "batches": coding.batches, "first_new_group": coding.first_new_group},
+        "covariates": {
+            "levels": coding.covariates.levels,
+            "means": encoder.encode(coding.covariates.means),
+            "scales": encoder.encode(coding.covariates.scales),
+        },
+        "pipeline": encoder.encode(fit.pipeline),
+        "features": encoder.encode(fit.features),
+    }
+
+
+def decoded(contents: dict[str, Any], decoder: Decoder) -> Stored:
+    rule, roles, stored = contents["decision_rule"], contents["roles"], contents["covariates"]
+    covariates = Covariates(stored["levels"], decoder.decode(stored["means"]), decoder.decode(stored["scales"]))
+    fit = Fit(
+        pipeline=decoder.decode(contents["pipeline"]),
+        outcome=decoder.component(contents["outcome"], "outcome"),
+        features=decoder.decode(contents["features"]),
+        coding=RoleCoding(roles["columns"], roles["batches"], roles["first_new_group"], covariates),
+        rule=rule and DecisionRule(rule["name"], rule["text"], tuple(rule["thresholds"])),
+    )
+    return Stored(fit, contents["kind"], {key: decoder.decode(contents["provenance"][key]) for key in PROVENANCE})

@@ -1,0 +1,119 @@
+"""Which outcome a run has, and which metrics."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import Array
+from ..base.columns import MOST_NUMBERED_CLASSES, as_text, is_number_type, labels_of, looks_numeric, sample_column
+from ..base.errors import GenoframeError, listing, suggest
+from ..base.outputs import Note
+from ..base.registry import Component, current_registry
+from ..stats.metrics import Metric
+from ..stats.scorers import from_scorer
+from .classification import are_whole_numbers
+from .predictor import MANY_CLASSES, NUMBER, TWO_CLASSES, Problem
+from .protocol import Outcome
+
+
+def choose_outcome(
+    samples: pa.Table, target: str, name: str | None, options: Mapping[str, Any], can_predict: Callable[[Problem], bool]
+) -> tuple[Outcome, list[Note]]:
+    """The outcome that is named, or that takes the `options` given, or else the one that the target looks like."""
+    column, registry = sample_column(samples, target), current_registry()
+    labels = set(filter(None, labels_of(column, target)))
+    if len(labels) < 2:
+        found = f"only '{labels.pop()}'" if labels else "no values"
+        raise GenoframeError(
+            f"The target '{target}' has {found} among these samples; at least two different values are needed."
+        )
+    notes: list[Note] = []
+    if name is None and options:
+        records = registry.registered("outcome")
+        record = min(records, key=lambda record: len(options.keys() - dict(record.options)))
+    else:
+        record = registry.get(name or _looks_like(column, target, labels, can_predict, notes), "outcome")
+    for option in sorted(options.keys() - dict(record.options)):
+        raise GenoframeError(f"The outcome '{record.name}' has no option '{option}'. Leave one of the two out.")
+    return _built(record, samples, target, options), notes
+
+
+def _looks_like(
+    column: pa.ChunkedArray, target: str, labels: set[str], can_predict: Callable[[Problem], bool], notes: list[Note]
+) -> str:
+    """Numbers are classes if there are two of them, or a few whole ones that samples share."""
+    if not looks_numeric(column):
+        return "classes"
+    if is_number_type(column.type) and not can_predict(TWO_CLASSES):
+        return "number"
+    n_known = len(column) - as_text(column).count(None)
+    if 2 < len(labels) <= min(MOST_NUMBERED_CLASSES, n_known / 2) and are_whole_numbers(column, labels):
+        advice = "If it is a quantity, give --outcome number."
+        notes.append(Note(f"'{target}' has {len(labels)} whole values, which are taken as classes. {advice}"))
+        return "classes"
+    return "classes" if len(labels) == 2 else "number"
+
+
+def _built(record: Component, samples: pa.Table, target: str, options: Mapping[str, Any]) -> Outcome:
+    kind, blamed = record.load(), f"The outcome '{record.name}' of {record.origin}"
+    if not (isinstance(kind, type) and issubclass(kind, Outcome)):
+        raise GenoframeError(f"{blamed} is no subclass of gf.Outcome.")
+    if lacking := sorted(kind.__abstractmethods__):
+        raise GenoframeError(f"{blamed} lacks {listing(lacking, 20)}.")
+    outcome = kind.of(samples, target, **options)
+    if not isinstance(outcome, kind):
+        raise GenoframeError(f"{blamed} returned a {type(outcome).__name__} from `of`, not an instance of itself.")
+    metrics = outcome.metrics
+    if not (metrics and all(isinstance(one, Metric) for one in metrics)):
+        raise GenoframeError(f"{blamed} must give one gf.Metric or more as its `metrics`.")
+    if metrics[0].needs != "scores" or metrics[0].chance is None:
+        raise GenoframeError(
+            f"{blamed} has '{metrics[0].name}' as its first metric. Verdicts rest on that one, so it must need only "
+            "scores, and state its chance."
+        )
+    return outcome
+
+
+def problems_of(y: Array) -> list[Problem]:
+    """What a Pipeline that is given `y` alone may be meant to predict, the likeliest first."""
+    if y.dtype.names:
+        return [one for record in current_registry().registered("outcome") for one in record.load().problems_of(y)]
+    classes = MANY_CLASSES if len(np.unique(y)) > 2 else TWO_CLASSES
+    return [NUMBER, classes] if y.dtype.kind == "f" else [classes, NUMBER]
+
+
+def choose_metrics(outcome: Outcome, wanted: Mapping[str, Any], y: Array, weighted: bool) -> dict[str, Metric]:
+    """The outcome's own, and then those `wanted`: each a registered name, a Metric, or a scikit-learn scorer."""
+    metrics = {metric.name: metric for metric in outcome.metrics}
+    null = outcome.null(y, np.ones(len(y))).take(np.zeros(len(y), int))
+    for name, given in wanted.items():
+        if isinstance(given, str) and given == name in metrics:
+            continue
+        metric = metrics.get(given) or _named(given) if isinstance(given, str) else given
+        metric = replace(metric, name=name) if isinstance(metric, Metric) else from_scorer(name, metric, y, null)
+        if metrics.setdefault(name, metric) != metric:
+            raise GenoframeError(f"Two metrics are named '{name}'. Give `metrics` as a dict with another name for it.")
+        if metric.estimator_type not in (None, outcome.problem.estimator_type) or metric.needs not in null.arrays():
+            raise GenoframeError(f"The metric '{name}' does not apply to '{outcome.name}', which {outcome.reading}.")
+    if unweighted := [name for name, metric in metrics.items() if weighted and not metric.takes_weights]:
+        raise GenoframeError(f"The metric {listing(unweighted)} cannot use weights. Leave it out, or the weights.")
+    return metrics
+
+
+def _named(name: str) -> Any:
+    """The registered metric, or else scikit-learn's scorer."""
+    from sklearn.metrics import get_scorer, get_scorer_names
+
+    records = {record.name: record for record in current_registry().registered("metric")}
+    if record := records.get(name):
+        if not isinstance(metric := record.load(), Metric):
+            raise GenoframeError(
+                f"The metric '{name}' of {record.origin} is a {type(metric).__name__}, not a gf.Metric."
+            )
+        return replace(metric, origin=record.origin)
+    if name not in (known := get_scorer_names()):
+        raise GenoframeError(f"There is no metric named '{name}'. {suggest(name, [*records, *known])}")
+    return get_scorer(name)

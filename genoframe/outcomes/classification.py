@@ -1,0 +1,215 @@
+"""Classes as the outcome."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import Array
+from ..base.columns import as_text, folded, is_number_type, labels_of, match_value, sample_column
+from ..base.errors import GenoframeError, listing
+from ..base.outputs import Output, short
+from ..stats import class_metrics
+from ..stats.calibration import prevalence
+from ..stats.metrics import Metric
+from ..stats.prediction import HeldOut, Prediction
+from . import class_plots
+from .predictor import MANY_CLASSES, TWO_CLASSES, Predictor, Problem
+from .protocol import Outcome
+from .rules import PREDICTORS_OWN, DecisionRule, midpoint_rule, most_raised
+
+MOST_CLASSES = 50
+NEGATIVE_LABEL = re.compile(
+    r"^(0|-1|n|hc|rest|other)$|-$|^non|(^|[^a-z])(no|not|neg|negative|false|controls?|ctrl|normal|healthy|benign|wt"
+    r"|wild.?type|unaffected|untreated|alive|living|censored|good)($|[^a-z])",
+    re.IGNORECASE,
+)
+
+
+def are_whole_numbers(column: pa.ChunkedArray, labels: Iterable[str]) -> bool:
+    return is_number_type(column.type) and all(re.fullmatch(r"-?\d{1,18}", label) for label in labels)
+
+
+@dataclass(frozen=True)
+class Classification(Outcome):
+    """`y` holds each sample's position in `classes`. Of two classes, the second is the positive one."""
+
+    classes: tuple[str, ...] = ()
+    pooled: bool = False
+    """Whether the first class stands for every label but the positive one."""
+    label_type: str = "string"
+    """The Arrow type that labels are given back in."""
+
+    @classmethod
+    def of(cls, samples: pa.Table, target: str, positive: Any = None) -> Self:
+        column = sample_column(samples, target)
+        labels = labels_of(column, target)
+        counts = Counter(filter(None, labels))
+        if positive is not None and len(counts) > 2:
+            chosen = match_value(positive, labels, target)
+            return cls(target, (f"not {chosen}", chosen), pooled=True)
+        if len(counts) > MOST_CLASSES or len(counts) > max(2, 0.75 * counts.total()):
+            raise GenoframeError(
+                f"The target '{target}' has {len(counts):,} different labels in {counts.total():,} samples "
+                f"({listing(counts, 4)}). Choose a column with at most {MOST_CLASSES} classes that samples share."
+            )
+        whole = are_whole_numbers(column, counts)
+        classes = sorted(counts, key=int) if whole else sorted(counts, key=folded)
+        if positive is not None:
+            classes.sort(key=match_value(positive, labels, target).__eq__)
+        elif len(classes) == 2:
+            classes.sort(key=lambda label: not NEGATIVE_LABEL.search(label))
+        return cls(
+            target, tuple(classes), label_type="int64" if whole else "bool" if column.type == "bool" else "string"
+        )
+
+    @property
+    def reading(self) -> str:
+        return f"has {len(self.classes)} classes"
+
+    def encode(self, samples: pa.Table) -> tuple[Array, Array]:
+        codes, default = {folded(label): code for code, label in enumerate(self.classes)}, 0 if self.pooled else -1
+        texts = as_text(sample_column(samples, self.name))
+        y = np.array([codes.get(folded(text), default) if text else -1 for text in texts], int)
+        return y, y >= 0
+
+    def _labelled(self, codes: Any) -> pa.Array:
+        return pa.array(self.classes).cast(self.label_type).take(pa.array(codes, pa.int64()))
+
+    def decode(self, y: Array) -> dict[str, pa.Array]:
+        return {"observed": self._labelled(y)}
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.classes
+
+    @property
+    def positive(self) -> str | None:
+        return self.classes[1] if len(self.classes) == 2 else None
+
+    def strata(self, y: Array) -> Array:
+        return y
+
+    @property
+    def problem(self) -> Problem:
+        return MANY_CLASSES if len(self.classes) > 2 else TWO_CLASSES
+
+    def decision_rule(self, y: Array, weights: Array, discrimination: float = 0.0) -> DecisionRule:
+        return midpoint_rule(self.classes, prevalence(y, len(self.classes), weights), discrimination)
+
+    def decide(self, probabilities: Array, rule: DecisionRule) -> Array:
+        """The code of the class that the rule calls."""
+        return most_raised(probabilities, rule.thresholds)
+
+    def score(self, probabilities: Array) -> Array:
+        """The log odds of the positive class, or of each of several classes against the rest."""
+        # Bounds keep a certain answer finite, and so the sums that it enters.
+        bounded = probabilities.clip(1e-300, 1 - 2.0**-53)
+        odds: Array = np.log(bounded) - np.log1p(-bounded)
+        return odds[:, 1] if self.positive else odds
+
+    def _prediction(self, probabilities: Array, rule: DecisionRule) -> Prediction:
+        return Prediction(self.score(probabilities), self.decide(probabilities, rule), probabilities)
+
+    def predict(self, predictor: Predictor, rule: Any) -> Prediction:
+        # The training samples of a fold may lack a class.
+        probabilities = np.zeros((len(predictor.X), len(self.classes)))
+        probabilities[:, predictor.classes] = predictor.probabilities()
+        if rule.name == PREDICTORS_OWN.name:
+            return Prediction(self.score(probabilities), predictor.values().astype(int), probabilities)
+        return self._prediction(probabilities, rule)
+
+    def table(self, prediction: Any) -> dict[str, pa.Array]:
+        columns = {"prediction": self._labelled(prediction.values)}
+        for label, values in zip(self.classes, prediction.probabilities.T, strict=True):
+            columns[f"probability_{label}"] = pa.array(np.ascontiguousarray(values))
+        return columns
+
+    @property
+    def ranked_by(self) -> str | None:
+        return self.positive and f"probability_{self.positive}"
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        m = class_metrics
+        return (m.AUC, m.BRIER, m.MCC, m.BALANCED_ACCURACY, m.ACCURACY) + (m.SENSITIVITY, m.SPECIFICITY) * bool(
+            self.positive
+        )
+
+    def null(self, y: Array, weights: Array) -> Prediction:
+        return self._prediction(prevalence(y, len(self.classes), weights)[None], self.decision_rule(y, weights))
+
+    def baseline(self) -> Any:
+        from sklearn.linear_model import LogisticRegression
+
+        return LogisticRegression(max_iter=5000)
+
+    def residuals(self, y: Array, covariates: Array | None = None) -> Array:
+        left = np.eye(len(self.classes))[y]
+        if covariates is None:
+            left -= left.mean(axis=0)
+        else:
+            left[:, np.unique(y)] -= self.baseline().fit(covariates, y).predict_proba(covariates)
+        return left[:, 1] if self.positive else left
+
+    def association(self, y: Array, batch: Array) -> tuple[float, float]:
+        """Cramer's V, and the p-value of the chi-squared test."""
+        from scipy import stats
+
+        counts = stats.contingency.crosstab(y, batch).count
+        return float(stats.contingency.association(counts)), float(stats.chi2_contingency(counts).pvalue)
+
+    def extremes(self, held_out: HeldOut) -> HeldOut:
+        """A sample of each class that is present, once certainly right and once certainly wrong."""
+        codes, first, place = np.unique(held_out.observed, return_index=True, return_inverse=True)
+        last = len(self.classes) - 1
+        called = np.r_[codes, np.where(2 * codes > last, 0, last)]
+        certain = np.eye(last + 1)[called]
+        # Each weighs as much as a sample of its class that is drawn by weight.
+        weights = np.tile(np.bincount(place, held_out.weights**2) / np.bincount(place, held_out.weights), 2)
+        return replace(
+            held_out.take(np.tile(first, 2)),
+            prediction=Prediction(self.score(certain), called, certain),
+            weights=weights,
+        )
+
+    def confusion(self, rounds: Sequence[HeldOut]) -> Array:
+        held_out = HeldOut.joined(rounds)
+        counts = class_metrics.confusion(held_out.observed, held_out.prediction, np.ones((1, len(held_out.rows))))
+        return np.asarray(counts[0] / len(rounds))
+
+    def always_wrong(self, held_out: HeldOut) -> tuple[Array, dict[str, pa.Array]]:
+        rows, first, place = np.unique(held_out.rows, return_index=True, return_inverse=True)
+        calls = np.zeros((len(rows), len(self.classes)), int)
+        np.add.at(calls, (place, np.asarray(held_out.prediction.values)), 1)
+        wrong = (calls.sum(axis=1) > 1) & (calls[np.arange(len(rows)), held_out.observed[first]] == 0)
+        usual, times = self._labelled(calls[wrong].argmax(axis=1)), pa.array(calls[wrong].sum(axis=1))
+        return rows[wrong], {"usually_called": usual, "times_tested": times}
+
+    def sentences(self, metrics: Mapping[str, float]) -> list[str]:
+        if {"sensitivity", "specificity"} <= metrics.keys():
+            return [
+                f"It recognises {metrics['sensitivity']:.0%} of the {self.positive} samples (the positive class) and "
+                f"{metrics['specificity']:.0%} of the {self.classes[0]} samples."
+            ]
+        return [f"It calls {metrics['accuracy']:.0%} of the samples rightly."] if "accuracy" in metrics else []
+
+    def outputs(self, rounds: Sequence[HeldOut]) -> Iterable[Output]:
+        held_out = HeldOut.joined(rounds)
+        if np.ptp(held_out.observed):
+            yield class_plots.roc(held_out, self.classes)
+        yield class_plots.confusion(self.confusion(rounds), self.classes)
+        yield class_plots.calibration(held_out, self.positive)
+
+    def label_samples(self, axes: Any, y: Array) -> None:
+        edges = np.r_[0, np.cumsum(np.bincount(y, minlength=len(self.classes)))] - 0.5
+        slanted = {"rotation": 30, "ha": "right"} if len(self.classes) > 4 else {}
+        axes.set_xticks((edges[1:] + edges[:-1]) / 2, short(self.classes, 14), **slanted)
+        for edge in edges[1:-1]:
+            axes.axvline(edge, color="black", linewidth=1)

@@ -1,0 +1,93 @@
+"""A number as the outcome."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import fdtrc
+
+from ..base.arrays import Array
+from ..base.columns import numbers_of, sample_column
+from ..base.outputs import GUIDE, Figure, Output, short
+from ..stats.metrics import Metric
+from ..stats.number_metrics import R2, RMSE, SLOPE, R
+from ..stats.prediction import HeldOut, Prediction
+from .predictor import NUMBER, Predictor, Problem
+from .protocol import Outcome
+from .rules import DecisionRule
+
+
+@dataclass(frozen=True)
+class Regression(Outcome):
+    """`y` holds the number as float64. It is predicted by any regressor, and needs no decision rule."""
+
+    @classmethod
+    def of(cls, samples: pa.Table, target: str) -> Self:
+        return cls(target)
+
+    @property
+    def reading(self) -> str:
+        return "is a number"
+
+    def encode(self, samples: pa.Table) -> tuple[Array, Array]:
+        y = numbers_of(sample_column(samples, self.name), self.name)
+        return y, ~np.isnan(y)
+
+    def decode(self, y: Array) -> dict[str, pa.Array]:
+        return {"observed": pa.array(y, pa.float64())}
+
+    @property
+    def problem(self) -> Problem:
+        return NUMBER
+
+    def predict(self, predictor: Predictor, rule: DecisionRule | None) -> Prediction:
+        values = predictor.values().astype(float)
+        return Prediction(values, values)
+
+    def table(self, prediction: Prediction) -> dict[str, pa.Array]:
+        return {"prediction": pa.array(prediction.values, pa.float64())}
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        return R, RMSE, R2, SLOPE
+
+    def null(self, y: Array, weights: Array) -> Prediction:
+        mean = np.average(y, weights=weights, keepdims=True)
+        return Prediction(mean, mean)
+
+    def baseline(self) -> Any:
+        from sklearn.linear_model import Ridge
+
+        return Ridge(alpha=0.1)
+
+    def residuals(self, y: Array, covariates: Array | None = None) -> Array:
+        left: Array = y - y.mean()
+        return left if covariates is None else left - covariates @ np.linalg.lstsq(covariates, left)[0]
+
+    def association(self, y: Array, batch: Array) -> tuple[float, float]:
+        """Eta, and the p-value of the F test."""
+        codes = np.unique(batch, return_inverse=True)[1]
+        means = (np.bincount(codes, y) / np.bincount(codes))[codes]
+        share = min(float(means.var() / y.var()), 1 - 1e-12)
+        between, within = codes.max(), len(y) - codes.max() - 1
+        return share**0.5, float(fdtrc(between, within, share / between / ((1 - share) / within)))
+
+    def outputs(self, rounds: Sequence[HeldOut]) -> Iterable[Output]:
+        held_out = HeldOut.joined(rounds)
+        _, first, place = np.unique(held_out.rows, return_index=True, return_inverse=True)
+        predicted = np.bincount(place, held_out.prediction.values) / np.bincount(place)
+
+        def draw(figure: Any) -> None:
+            axes = figure.subplots()
+            axes.scatter(
+                predicted, held_out.observed[first], s=12, alpha=0.5, linewidths=0, rasterized=len(first) > 500
+            )
+            axes.axline((predicted.mean(), predicted.mean()), slope=1, **GUIDE)
+            axes.set(xlabel="Predicted when held out", ylabel=f"Observed {short([self.name])[0]}")
+
+        caption = "One point per sample, averaged over the repeats. Unbiased predictions follow the dotted line."
+        return [Figure("observed-predicted", "Observed against predicted", draw, caption, (4.4, 3.6))]

@@ -1,0 +1,64 @@
+"""Gathers a report's sections from the registry.
+
+A section is a function that returns a `Section` or None. It is passed those of `evaluation`, `model`, `analysis` and
+`comparison` that it names, and is passed over where one that it requires is not at hand.
+"""
+
+import logging
+from typing import Any
+
+from ..base.errors import GenoframeError, listing
+from ..base.outputs import Figure, Note, Output, Section
+from ..base.protocols import call, required
+from ..base.registry import Component, current_registry
+from ..validation.comparison import ComparisonRecord
+from .analysis import AnalysisRecord
+
+logger = logging.getLogger(__name__)
+
+RESULTS = ("evaluation", "model", "analysis", "comparison")
+
+
+def assemble(**results: Any) -> list[Section]:
+    """The built-in sections, and then those of plugins."""
+    sections = []
+    for record in current_registry().registered("section"):
+        try:
+            sections += _section(record, results)
+        except Exception as error:
+            if record.origin == "genoframe":
+                raise
+            # The results of a long run must not be lost to one section.
+            cause = str(error) if isinstance(error, GenoframeError) else f"{type(error).__name__}: {error}"
+            text = f"The section '{record.name}' of {record.origin} failed ({cause})."
+            logger.warning(text)
+            sections.append(Section(record.summary, [Note(text, warning=True)]))
+    return sections
+
+
+def _section(record: Component, results: dict[str, Any]) -> list[Section]:
+    function = record.load()
+    needs = required(function)
+    if unknown := set(needs) - set(RESULTS):
+        raise GenoframeError(f"it requires {listing(sorted(unknown))}, and may name only {listing(RESULTS)}")
+    if any(results.get(name) is None for name in needs) or (section := call(function, **results)) is None:
+        return []
+    if not (
+        isinstance(section, Section)
+        and isinstance(section.items, list)
+        and all(isinstance(item, Output) for item in section.items)
+    ):
+        raise GenoframeError("it must return None, or a gf.Section with a list of notes, tables, files and figures")
+    if record.origin != "genoframe":
+        for item in section.items:
+            if isinstance(item, Figure):
+                item.render()
+    return [section]
+
+
+def analysis_sections(analysis: AnalysisRecord) -> list[Section]:
+    return assemble(analysis=analysis, evaluation=analysis.evaluation, model=analysis.model)
+
+
+def comparison_sections(comparison: ComparisonRecord) -> list[Section]:
+    return assemble(comparison=comparison, evaluation=comparison.best)

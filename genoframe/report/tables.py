@@ -1,0 +1,58 @@
+"""Results as tables of text, for the page and for the terminal."""
+
+import pyarrow as pa
+
+from ..validation.comparison import ComparisonRecord
+from ..validation.evaluation import EvaluationRecord
+
+MOST_ROWS = 30
+
+
+def metrics_table(evaluation: EvaluationRecord) -> pa.Table:
+    """The model beside the baselines."""
+    metrics = [evaluation.definitions[name] for name in evaluation.metrics]
+    columns = {
+        "Metric": [one.title for one in metrics],
+        "Model (95% interval)": [*map(evaluation.describe, evaluation.metrics)],
+    }
+    for title, baseline in evaluation.baselines.items():
+        found = baseline.metrics
+        columns[title.capitalize()] = [
+            format(found[one.name], one.form) if one.name in found else "" for one in metrics
+        ]
+    return pa.table(columns)
+
+
+def comparison_table(comparison: ComparisonRecord) -> pa.Table:
+    """Each row's headline with its difference from the winner, the next two metrics, and the cost."""
+    headline, *others = comparison.best.study.outcome.metrics[:3]
+    shown = [(one.name, one.title, one.form) for one in others]
+    shown += [("genes", "Features", ",.0f"), ("stability", "Stability", "z.2f"), ("seconds", "Seconds", ".2f")]
+    records = []
+    for row in comparison.table.to_pylist():
+        gap = "{} ({} to {})".format(*(format(row[f"difference{end}"], headline.form) for end in ("", "_low", "_high")))
+        records.append(
+            {
+                "Recipe": row["recipe"],
+                headline.title: comparison.rows[row["recipe"]].describe(headline.name),
+                "Less the winner": "" if row["recipe"] == comparison.winner else gap,
+                **{title: "" if row.get(key) is None else format(row[key], form) for key, title, form in shown},
+            }
+        )
+    return pa.Table.from_pylist(records)
+
+
+def readable_signature(table: pa.Table) -> pa.Table:
+    """With the weights of several classes, most of them 0, as one column of text."""
+    names = [name for name in table.column_names if name.startswith("weight_")]
+    if not names:
+        return table
+    texts = [
+        ", ".join(
+            f"{name.removeprefix('weight_')} {row[name]:+.2g}"
+            for name in sorted(names, key=lambda n: -abs(row[n]))[:2]
+            if row[name]
+        )
+        for row in table.select(names).to_pylist()
+    ]
+    return table.drop_columns(names).add_column(table.column_names.index(names[0]), "largest_weights", pa.array(texts))

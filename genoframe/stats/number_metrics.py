@@ -1,0 +1,50 @@
+"""Metrics of regression. Each takes many weightings at once, which scikit-learn's functions cannot."""
+
+from functools import partial
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from ..base.arrays import Array
+from .metrics import Metric, ratio
+from .prediction import Prediction
+
+
+def _mean(values: Array, weights: Array) -> Array:
+    return ratio(weights @ values, weights.sum(axis=1))
+
+
+def _moments(observed: Array, scores: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """The two variances and the covariance."""
+    # Measured from the median, a constant is exactly 0 and little cancels.
+    first, second = observed - np.median(observed), scores - np.median(scores)
+    means = _mean(first, weights), _mean(second, weights)
+    own = np.maximum(_mean(first**2, weights) - means[0] ** 2, 0)
+    other = np.maximum(_mean(second**2, weights) - means[1] ** 2, 0)
+    return own, np.where(other < 1e-10 * own, 0, other), _mean(first * second, weights) - means[0] * means[1]
+
+
+def _r(observed: Array, prediction: Prediction, weights: Array) -> Array:
+    own, other, covariance = _moments(observed, prediction.scores, weights)
+    return np.where(np.isnan(own), np.nan, ratio(covariance, np.sqrt(own * other), 0.0).clip(-1, 1))
+
+
+def _slope(observed: Array, prediction: Prediction, weights: Array) -> Array:
+    _, other, covariance = _moments(observed, prediction.scores, weights)
+    return ratio(covariance, other)
+
+
+def _rmse(observed: Array, prediction: Any, weights: Array) -> Array:
+    return np.asarray(np.sqrt(_mean((observed - prediction.values) ** 2, weights)))
+
+
+def _r2(observed: Array, prediction: Prediction, weights: Array) -> Array:
+    return 1 - ratio(_rmse(observed, prediction, weights) ** 2, _moments(observed, prediction.scores, weights)[0])
+
+
+_metric = partial(Metric, estimator_type="regressor", batched=True)
+R = _metric("r", "r", _r, needs="scores", worst=-1, chance=0)
+RMSE = _metric("rmse", "RMSE", _rmse, best=0, worst=inf, form=".3g")
+R2 = _metric("r2", "R squared", _r2)
+SLOPE = _metric("slope", "Slope of observed on predicted", _slope, needs="scores", best=inf)

@@ -1,0 +1,63 @@
+"""Corrects the probabilities of a classifier that does not vouch for them, from its held-out ones."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from ..base.arrays import Array
+from .calibration import calibrate, log_probabilities, prevalence
+
+MOST_KNOTS = 21
+
+
+class Recalibration(NamedTuple):
+    """Turns p into softmax(slope * f(log(p + floor)) + offsets), where f rises through `knots` and `levels`.
+
+    It never changes the order of two samples' probabilities of one of two classes.
+    """
+
+    slope: float
+    offsets: Array
+    floor: float
+    knots: Array
+    levels: Array
+
+    @classmethod
+    def fit(cls, held_out: Array, y: Array, weights: Array | None = None) -> Self:
+        """From the probabilities of all the training samples, which are NaN for any that was never held out."""
+        known, shares = ~np.isnan(held_out).any(axis=1), prevalence(y, held_out.shape[1], weights)
+        found, y, weights = held_out[known], y[known], None if weights is None else weights[known]
+        # A vote can give exactly 0, which then counts as half of the least that it gave otherwise.
+        floor = float(min(found[found > 0].min(), 0.1) / 2 if (found == 0).any() else np.finfo(float).tiny)
+        logits, trials = _logits(found, floor), []
+        # Log odds suit most classifiers. Shares of a vote come in clumps, and do better as normal scores.
+        for knots, levels in ((np.array([0.0, 1.0]),) * 2, _normal_scores(logits)):
+            if len(knots) > 1:
+                fit = calibrate(_through(logits, knots, levels), y, shares, weights)
+                loss = -np.average(np.log(fit.probabilities[np.arange(len(y)), y] + 1e-300), weights=weights)
+                trials.append((loss, cls(fit.slope, fit.offsets, floor, knots, levels)))
+        return min(trials, key=lambda trial: trial[0])[1]
+
+    def apply(self, probabilities: Array) -> Array:
+        scores = _through(_logits(probabilities, self.floor), self.knots, self.levels)
+        return np.asarray(np.exp(log_probabilities(self.slope * scores + self.offsets)))
+
+
+def _logits(probabilities: Array, floor: float) -> Array:
+    logs = np.log(probabilities + floor)
+    return np.asarray(np.diff(logs) if logs.shape[1] == 2 else logs)
+
+
+def _normal_scores(values: Array) -> tuple[Array, Array]:
+    """Some of the distinct values, from the least to the greatest, and the normal quantile of each one's rank."""
+    distinct, counts = np.unique(values, return_counts=True)
+    levels = ndtri((counts.cumsum() - counts / 2) / values.size)
+    kept = np.unique(np.searchsorted(levels, np.linspace(levels[0], levels[-1], MOST_KNOTS)).clip(max=len(levels) - 1))
+    return distinct[kept], levels[kept]
+
+
+def _through(values: Array, knots: Array, levels: Array) -> Array:
+    """Piecewise linear. Past the ends it goes on at the mean slope, though no steeper than the values themselves."""
+    beyond = values - np.clip(values, knots[0], knots[-1])
+    return np.asarray(np.interp(values, knots, levels) + beyond * min(1.0, np.ptp(levels) / np.ptp(knots)))

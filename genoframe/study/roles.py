@@ -1,0 +1,144 @@
+"""What each record is to a run, besides its measurements and outcome, and the keywords that tell a step of that."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import Array
+from ..base.columns import as_text, cells_of, folded, labels_of, numbers_of, sample_column
+from ..base.errors import GenoframeError, counted, listing
+from ..base.outputs import Note
+from .covariates import Covariates
+from .settings import Settings
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Each has an entry per record, or is None if the run lacks that role."""
+
+    rows: Array
+    """The matrix row of each record."""
+    groups: Array | None = None
+    """Codes. Records that share one are never split."""
+    batch: Array | None = None
+    """Labels, with "" for none."""
+    weights: Array | None = None
+    covariates: pa.Table | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, records: Array) -> Roles:
+        """Some of the records, by position."""
+        return Roles(**{name: values.take(records) for name, values in vars(self).items() if values is not None})
+
+    def without_covariates(self) -> Roles:
+        """Steps then hold each covariate at its training average."""
+        return replace(self, covariates=None)
+
+    @property
+    def units(self) -> Array:
+        """A code for each record's independent unit: its group, or itself."""
+        return np.arange(len(self)) if self.groups is None else self.groups
+
+    @property
+    def weights_or_ones(self) -> Array:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+
+def training_roles(samples: pa.Table, rows: Array, settings: Settings, notes: list[Note]) -> Roles:
+    """The roles that the settings name, for those `rows` of the sample table. What is amiss is refused or noted."""
+    samples = samples.take(rows)
+    ids, groups, batch, weights = np.array(cells_of(samples, "sample_id")), None, None, None
+    if settings.group:
+        if (blank := (labels := _labels(samples, settings.group)) == "").any():
+            raise GenoframeError(
+                f"The group column '{settings.group}' is empty for {listing(ids[blank])}. Fill it in; a sample that is "
+                "related to no other can have its own id there."
+            )
+        groups = np.unique(labels, return_inverse=True)[1]
+    if settings.batch and (blank := (batch := _labels(samples, settings.batch)) == "").any():
+        notes.append(Note(f"With no '{settings.batch}', counted as one more batch: {listing(ids[blank])}."))
+    if settings.weight:
+        weights = numbers_of(sample_column(samples, settings.weight), settings.weight)
+        if (unfit := ~(np.isfinite(weights) & (weights > 0))).any():
+            raise GenoframeError(
+                f"The weight '{settings.weight}' is missing or not above 0 for {listing(ids[unfit])}. Correct it, or "
+                "leave those samples out."
+            )
+    return Roles(rows, groups, batch, weights, _covariates(samples, settings, notes))
+
+
+def _labels(samples: pa.Table, name: str) -> Array:
+    return np.array([label or "" for label in labels_of(sample_column(samples, name), name)])
+
+
+def _covariates(samples: pa.Table, settings: Settings, notes: list[Note]) -> pa.Table | None:
+    if not settings.covariates:
+        return None
+    table = pa.table({name: sample_column(samples, name) for name in settings.covariates})
+    for name, levels in Covariates.fit(table).levels.items():
+        if levels and len(levels) > max(2, len(table) / 2):
+            raise GenoframeError(
+                f"The covariate '{name}' has {len(levels):,} levels in {len(table):,} samples, which is too many to "
+                "fit. Leave it out, or give it as the group."
+            )
+        if gaps := as_text(table[name]).count(None):
+            notes.append(Note(f"'{name}' is missing for {counted(gaps, 'sample')}, which get its average."))
+    return table
+
+
+@dataclass(frozen=True)
+class RoleCoding:
+    """How roles become keywords, as learned from the training records. It serves those, held-out ones and new ones."""
+
+    columns: dict[str, str]
+    """The sample column of each of the roles "group", "batch" and "weight" that the run has."""
+    batches: list[str]
+    """A batch's code is its position here. Any other batch has the next code."""
+    first_new_group: int
+    """The groups of new samples are numbered from here, so that none passes for a training group."""
+    covariates: Covariates
+
+    @classmethod
+    def fit(cls, roles: Roles, columns: dict[str, str]) -> RoleCoding:
+        batches = [] if roles.batch is None else np.unique(roles.batch).tolist()
+        covariates = Covariates.fit(pa.table({}) if roles.covariates is None else roles.covariates)
+        return cls(columns, batches, int(roles.units.max()) + 1, covariates)
+
+    def keywords(self, roles: Roles) -> dict[str, Any]:
+        """What a step may name in `fit`, `transform` and `predict`."""
+        batch, codes = roles.batch, {folded(label): code for code, label in enumerate(self.batches)}
+        return {
+            "groups": roles.groups,
+            "batch": None if batch is None else np.array([codes.get(folded(label), len(codes)) for label in batch]),
+            "sample_weight": roles.weights,
+            "covariates": None if roles.covariates is None else self.covariates.transform(roles.covariates),
+        }
+
+    @property
+    def sample_columns(self) -> list[str]:
+        """All the columns that it would read."""
+        return [*self.columns.values(), *self.covariates.levels]
+
+    def read(self, samples: pa.Table) -> Roles:
+        """The roles of new samples. One with no group is a group of its own, and one with no weight has 1."""
+        texts = {
+            role: as_text(samples[name] if name in samples.column_names else pa.nulls(len(samples)))
+            for role, name in self.columns.items()
+        }
+        groups = batch = weights = None
+        if "group" in texts:
+            pairs = zip(texts["group"], cells_of(samples, "sample_id"), strict=True)
+            keys = [f"group {folded(group)}" if group else f"sample {sample}" for group, sample in pairs]
+            groups = self.first_new_group + np.unique(keys, return_inverse=True)[1]
+        if "batch" in texts:
+            batch = np.array([text or "" for text in texts["batch"]])
+        if "weight" in texts:
+            given = numbers_of(pa.array(texts["weight"], pa.string()), self.columns["weight"])
+            weights = np.where(given >= 0, given, 1.0)
+        return Roles(np.arange(len(samples)), groups, batch, weights, samples)
