@@ -20,17 +20,17 @@ BARE_DEMO = """
 import sys
 from unittest.mock import patch
 import numpy as np
-from genoframe import analysis, cli
-from genoframe.report import results, verdict
+from genoframe import cli
+from genoframe.report import analysis, results
 from genoframe.study import checks
 from genoframe.validation import evaluation, folds
 
 with (
-    patch.object(checks, "repeated_samples", lambda X, rows, columns: np.arange(len(rows))),
+    patch.object(checks, "repeated_samples", lambda matrix: np.arange(matrix.shape[0])),
     patch.object(checks, "copies_of_outcome", lambda *_: np.arange(0)),
     patch.object(evaluation, "Task", lambda *given, **_: folds.Task(*given)),
-    patch.object(analysis.Analysis, "has_short_signature", False),
-    patch.object(analysis.Analysis, "sections", lambda _: []),
+    patch.object(analysis.AnalysisRecord, "has_short_signature", False),
+    patch.object(results, "analysis_sections", lambda _: []),
     patch.object(results, "methods_sections", lambda *_: []),
     patch.object(results, "page", lambda *_: ""),
 ):

@@ -90,6 +90,8 @@ SCENARIOS = {
     "12 cases in 120": Scenario(120, partial(classes, effect=0.6, shares=(0.9, 0.1)), _step("shrunken-centroids")),
     "log-normal trait": Scenario(100, partial(skewed, shape="log-normal"), _step("ridge")),
     "gamma trait": Scenario(200, partial(skewed, shape="gamma"), _step("lasso")),
+    "log-normal trait, GBLUP": Scenario(60, partial(skewed, shape="log-normal"), _step("gblup")),
+    "gamma trait, ridge": Scenario(50, partial(skewed, shape="gamma"), _step("ridge")),
     "6 sites": Scenario(150, partial(sites, size=25), _step("stepwise-lda"), {"group": "site"}),
     "8 families": Scenario(160, partial(families, size=20), _step("gblup"), {"group": "family"}),
     "4 classes": Scenario(80, partial(classes, effect=0.8, shares=(0.45, 0.3, 0.15, 0.1)), _step("shrunken-centroids")),

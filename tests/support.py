@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
@@ -21,6 +22,14 @@ def population(n_samples, effect, seed, n_features=150, share=0.5, number=False)
 
 def with_columns(data, X=None, **columns):
     return gf.Dataset(data.X if X is None else X, data.samples.to_pydict() | columns, data.features, data.kind)
+
+
+def register(registry, kind, name, code, **fields):
+    """Offer an object of the calling test as a component of the distribution "acme"."""
+    module = sys.modules.setdefault("acme", ModuleType("acme"))
+    setattr(module, attribute := getattr(code, "__name__", name), code)
+    record = gf.Component(kind, name, "A test's", f"acme:{attribute}", **fields)
+    registry.register(SimpleNamespace(genoframe_components=gf.hookimpl(lambda: [record])), "acme")
 
 
 def command(*arguments):

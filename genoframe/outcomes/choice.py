@@ -11,6 +11,7 @@ from ..base.arrays import Array
 from ..base.columns import MOST_NUMBERED_CLASSES, as_text, is_number_type, labels_of, looks_numeric, sample_column
 from ..base.errors import GenoframeError, listing, suggest
 from ..base.outputs import Note
+from ..base.protocols import required
 from ..base.registry import Component, current_registry
 from ..stats.metrics import Metric
 from ..stats.scorers import from_scorer
@@ -63,6 +64,11 @@ def _built(record: Component, samples: pa.Table, target: str, options: Mapping[s
         raise GenoframeError(f"{blamed} is no subclass of gf.Outcome.")
     if lacking := sorted(kind.__abstractmethods__):
         raise GenoframeError(f"{blamed} lacks {listing(lacking, 20)}.")
+    for option in required(kind.of)[2:]:
+        if option not in options:
+            raise GenoframeError(
+                f"{blamed} needs '{option}'. Give it as a keyword, or as --{option.replace('_', '-')}."
+            )
     outcome = kind.of(samples, target, **options)
     if not isinstance(outcome, kind):
         raise GenoframeError(f"{blamed} returned a {type(outcome).__name__} from `of`, not an instance of itself.")

@@ -24,7 +24,7 @@ def assemble(**results: Any) -> list[Section]:
     sections = []
     for record in current_registry().registered("section"):
         try:
-            sections += _section(record, results)
+            sections += section_of(record, results)
         except Exception as error:
             if record.origin == "genoframe":
                 raise
@@ -36,7 +36,8 @@ def assemble(**results: Any) -> list[Section]:
     return sections
 
 
-def _section(record: Component, results: dict[str, Any]) -> list[Section]:
+def section_of(record: Component, results: dict[str, Any]) -> list[Section]:
+    """The section that one component makes of the results, checked; or none."""
     function = record.load()
     needs = required(function)
     if unknown := set(needs) - set(RESULTS):

@@ -55,7 +55,8 @@ class Sampling:
                 [_with_each(metric, *pair) for pair in zip(rounds, extremes, strict=True)]
             ).tolist()
         limits += back(forward(np.array(metric.measure(rounds))) + np.array([-down, up])).tolist()
-        return float(np.nanmin(limits)), float(np.nanmax(limits))
+        low, high = float(np.nanmin(limits)), float(np.nanmax(limits))
+        return metric.widen(rounds, low, high) if metric.widen and self.held_out_share else (low, high)
 
     def difference(self, metric: Metric, rounds: Sequence[HeldOut], others: Sequence[HeldOut]) -> tuple[float, float]:
         """The limits of one method's score less another's. Both are scored on the same deletions."""

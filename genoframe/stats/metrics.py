@@ -40,6 +40,8 @@ class Metric:
     """If False, weights are always 1, and a run that has weights is refused."""
     batched: bool = False
     """If True, `weights` has shape (n_weightings, n_samples), and it returns a number for each: far quicker."""
+    widen: Callable[[Sequence[HeldOut], float, float], tuple[float, float]] | None = None
+    """Given the rounds and the limits of a validation, gives limits that allow for what the jackknife cannot see."""
     form: str = "z.2f"
     """How it is printed."""
     origin: str = ""

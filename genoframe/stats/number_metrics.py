@@ -1,14 +1,16 @@
 """Metrics of regression. Each takes many weightings at once, which scikit-learn's functions cannot."""
 
+from collections.abc import Sequence
 from functools import partial
 from math import inf
 from typing import Any
 
 import numpy as np
+from scipy.special import chdtri
 
 from ..base.arrays import Array
 from .metrics import Metric, ratio
-from .prediction import Prediction
+from .prediction import HeldOut, Prediction
 
 
 def _mean(values: Array, weights: Array) -> Array:
@@ -35,6 +37,23 @@ def _slope(observed: Array, prediction: Prediction, weights: Array) -> Array:
     return ratio(covariance, other)
 
 
+def _allow_for_shrinkage(rounds: Sequence[HeldOut], low: float, high: float) -> tuple[float, float]:
+    """A model that shrinks its scores more has a steeper slope, and the final one may shrink as much as any fold's did.
+
+    The pooled slope hides that, since it rests on the folds whose scores vary most. Only what is beyond the sampling
+    error of a fold's own variance counts.
+    """
+    ratios = [1.0]
+    for one in rounds:
+        scores, (_, fold, sizes) = one.prediction.scores, np.unique(one.folds, return_inverse=True, return_counts=True)
+        squares = np.bincount(fold, (scores - (np.bincount(fold, scores) / sizes)[fold]) ** 2)
+        # A fold whose model is constant has no slope at all.
+        varied = squares > 1e-20 * scores.var()
+        ratios += (scores.var() * chdtri(sizes[varied] - 1, 0.975) / squares[varied]).tolist()
+    factor = max(ratios) ** 0.5
+    return min(low, low * factor), max(high, high * factor)
+
+
 def _rmse(observed: Array, prediction: Any, weights: Array) -> Array:
     return np.asarray(np.sqrt(_mean((observed - prediction.values) ** 2, weights)))
 
@@ -47,4 +66,4 @@ _metric = partial(Metric, estimator_type="regressor", batched=True)
 R = _metric("r", "r", _r, needs="scores", worst=-1, chance=0)
 RMSE = _metric("rmse", "RMSE", _rmse, best=0, worst=inf, form=".3g")
 R2 = _metric("r2", "R squared", _r2)
-SLOPE = _metric("slope", "Slope of observed on predicted", _slope, needs="scores", best=inf)
+SLOPE = _metric("slope", "Slope of observed on predicted", _slope, needs="scores", best=inf, widen=_allow_for_shrinkage)

@@ -4,6 +4,7 @@ import inspect
 import os
 import tempfile
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from unittest import SkipTest
@@ -19,6 +20,14 @@ from ..data.reading import read
 from ..learn.branching import ByOutcome
 from ..learn.pipeline import Pipeline
 from .promises import check_pipeline, check_recipe, require
+from .validation import check_metric, check_outcome, check_section, check_splitter
+
+OTHER_CHECKS: dict[str, Callable[..., None]] = {
+    "outcome": check_outcome,
+    "metric": check_metric,
+    "splitter": check_splitter,
+    "section": check_section,
+}
 
 
 def check_scikit_learn(estimator: Any) -> None:
@@ -58,7 +67,7 @@ def _check_learner(name: str, parameters: dict[str, Any]) -> None:
 def check_component(name: str, kind: str | None = None, **parameters: Any) -> None:
     """Every check that applies to a registered component, built with `parameters`.
 
-    Give `kind` for a recipe, reader or command. Learners pass scikit-learn's checks and, in a pipeline, the promises.
+    Give `kind` for any but a learning component. Those pass scikit-learn's checks and, in a pipeline, the promises.
     """
     record = current_registry().get(name, kind or "component")
     require(record.summary.strip() and "\n" not in record.summary, "A component needs a summary of one line")
@@ -68,6 +77,8 @@ def check_component(name: str, kind: str | None = None, **parameters: Any) -> No
         check_recipe(name, **parameters)
     elif record.kind == "reader":
         check_reader(name)
+    elif record.kind in OTHER_CHECKS:
+        OTHER_CHECKS[record.kind](name, **parameters)
     else:
         require(inspect.getdoc(record.load()), "A command needs a docstring, which is its help")
 

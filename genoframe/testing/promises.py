@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 from unittest.mock import patch
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ..api.evaluation import evaluate
 from ..api.model import Model, load, train
+from ..base.errors import GenoframeError
 from ..base.outputs import Figure, File, Note, Table
 from ..data.dataset import Dataset
 from ..learn.pipeline import Pipeline
@@ -20,6 +21,8 @@ from ..stats import splits
 from .simulate import simulate_expression, simulate_genotypes
 
 TOLERANCE = 1e-5
+Run: TypeAlias = dict[str, Any]
+"""The keywords that say what to predict."""
 
 
 def require(holds: object, promise: str) -> None:
@@ -46,23 +49,23 @@ def _with(data: Dataset, X: Any = None, **columns: Any) -> Dataset:
     return Dataset(data.X if X is None else X, samples, data.features, data.kind)
 
 
-def _check_order(pipeline: Pipeline, model: Model, data: Dataset, target: str) -> None:
+def _check_order(pipeline: Pipeline, model: Model, data: Dataset, run: Run) -> None:
     rng = np.random.default_rng(0)
     shuffled = data.take(rng.permutation(data.X.shape[0]), rng.permutation(data.X.shape[1]))
     # Another number of threads, too.
-    again = train(pipeline, shuffled, target, n_jobs=2)
+    again = train(pipeline, shuffled, **run, n_jobs=2)
     promise = "Neither the order of rows and columns nor the number of threads may change a result"
     _require_same(model.predict(data), again.predict(shuffled), promise)
     _require_same(model.signature, again.signature, promise)
 
 
-def _check_held_out(pipeline: Pipeline, data: Dataset, target: str) -> None:
-    changed = data.samples["split"].to_pylist().index("test")
+def _check_held_out(pipeline: Pipeline, data: Dataset, run: Run) -> None:
+    target, changed = run["target"], data.samples["split"].to_pylist().index("test")
     outcome, X = data.samples[target].to_pylist(), data.X.copy()
     outcome[changed] = next(value for value in outcome if value != outcome[changed])
     X[changed] = X[changed, ::-1]
     before, after = (
-        evaluate(pipeline, version, target, split_column="split", n_jobs=1)
+        evaluate(pipeline, version, **run, split_column="split", n_jobs=1)
         for version in (data, _with(data, X, **{target: outcome}))
     )
     promise = "A held-out sample's label and values must not change its fold's model"
@@ -77,7 +80,7 @@ def _check_alone(model: Model, data: Dataset) -> None:
         _require_same(together.slice(row, 1), model.predict(data.take([row])), promise)
 
 
-def _check_alleles(pipeline: Pipeline, model: Model, data: Dataset, target: str, in_training: bool) -> None:
+def _check_alleles(pipeline: Pipeline, model: Model, data: Dataset, run: Run, in_training: bool) -> None:
     swap = np.arange(data.X.shape[1]) % 2 == 0
     features = data.features.to_pydict() | {
         "allele": np.where(swap, "G", "A"),
@@ -87,14 +90,25 @@ def _check_alleles(pipeline: Pipeline, model: Model, data: Dataset, target: str,
     promise = "Swapping which allele a file counts must change no prediction"
     _require_same(model.predict(data), model.predict(swapped), promise)
     if in_training:
-        _require_same(model.predict(data), train(pipeline, swapped, target, n_jobs=1).predict(data), promise)
+        _require_same(model.predict(data), train(pipeline, swapped, **run, n_jobs=1).predict(data), promise)
 
 
-def _check_groups(pipeline: Pipeline, data: Dataset, target: str) -> None:
+def _check_groups(pipeline: Pipeline, data: Dataset, run: Run) -> None:
     with patch.object(splits, "_class_counts", wraps=splits._class_counts) as splitter:
-        train(pipeline, data, target, group="patient", n_jobs=1)
+        train(pipeline, data, **run, group="patient", n_jobs=1)
     told = all(call.args[1] is not None for call in splitter.call_args_list)
     require(told, "Inner folds must keep groups whole: name `groups` in fit, and pass it to gf.kfold")
+
+
+def _check_weights(pipeline: Pipeline, model: Model, data: Dataset, run: Run) -> None:
+    try:
+        weighted = train(
+            pipeline, _with(data, weight=1.0 + np.arange(len(data.X)) % 7), **run, weight="weight", n_jobs=1
+        )
+    except GenoframeError as error:
+        require("weight" in str(error), f"A refusal of weights must say so, which this does not: {error}")
+    else:
+        require(not weighted.predict(data).equals(model.predict(data)), "Weights must be used or refused")
 
 
 def _check_saving(model: Model, data: Dataset) -> None:
@@ -132,15 +146,21 @@ def check_pipeline(
     studies = list(_studies(pipeline, kinds, most_classes))
     require(studies, "The pipeline must predict classes or a number")
     for data, target in studies:
-        model = train(pipeline, data, target, n_jobs=1)
-        require(set(model.signature["feature_id"].to_pylist()) <= set(data.feature_ids), "Weights must trace to inputs")
-        _check_order(pipeline, model, data, target)
-        _check_held_out(pipeline, data, target)
-        _check_alone(model, data)
-        _check_groups(pipeline, data, target)
-        _check_saving(model, data)
-        if data.kind == "genotypes":
-            _check_alleles(pipeline, model, data, target, allele_blind)
+        check_promises(pipeline, data, {"target": target}, allele_blind)
+
+
+def check_promises(pipeline: Pipeline, data: Dataset, run: Run, allele_blind: bool = False) -> None:
+    """The promises for one study, whose samples have the columns of the simulated ones."""
+    model = train(pipeline, data, **run, n_jobs=1)
+    require(set(model.signature["feature_id"].to_pylist()) <= set(data.feature_ids), "Weights must trace to inputs")
+    _check_order(pipeline, model, data, run)
+    _check_held_out(pipeline, data, run)
+    _check_alone(model, data)
+    _check_groups(pipeline, data, run)
+    _check_weights(pipeline, model, data, run)
+    _check_saving(model, data)
+    if data.kind == "genotypes":
+        _check_alleles(pipeline, model, data, run, allele_blind)
 
 
 def check_recipe(

@@ -42,7 +42,7 @@ class Result:
 
     prediction: Prediction
     level: Array
-    """The score that the training outcomes alone would give every sample."""
+    """The part of every score that comes from the training outcomes alone."""
     used: Array = field(default_factory=_nothing)
     """The positions of the features that carry weight."""
     seconds: Array = field(default_factory=lambda: np.array(0.0))
@@ -82,7 +82,7 @@ def run_task(study: Study, task: Task, n_threads: int = 1) -> Result:
         at_random = _random_sets(study, task, fit, len(used)) if task.try_random_sets and is_short else _nothing()
     # Probabilities that are taken as they are need not follow the training prevalence.
     is_as_given = fit.rule == PREDICTORS_OWN and not fit.pipeline.calibrate
-    return Result(prediction, null.scores * (not is_as_given), used, seconds, at_random, neutral)
+    return Result(prediction, study.outcome.level(null) * (not is_as_given), used, seconds, at_random, neutral)
 
 
 def _random_sets(study: Study, task: Task, fit: Fit, size: int) -> Array:

@@ -158,7 +158,7 @@ class Learner(gf.Step):
     def outputs(self) -> Iterator[gf.Output]:
         chosen = ", ".join(f"{name} = {value:.3g}" for name, value in self.best_params_.items())
         if not self.tuning_:
-            yield gf.Note(f"Fitted with {chosen}, without tuning or calibration on inner folds.")
+            yield gf.Note(f"Fitted with {chosen}, without tuning on inner folds.")
             return
         loss = "log loss after calibration" if is_classifier(self) else "squared error over the outcome's variance"
         caption = f"Chosen: {chosen}. The loss is the {loss}. It picked the setting, so it is optimistic."

@@ -13,7 +13,7 @@ QUICK = {"signature", "auto-normalize", "impute", "variance-filter", "stepwise-l
 
 
 def case(record):
-    is_quick = record.name in QUICK or record.kind in ("reader", "command")
+    is_quick = record.name in QUICK or record.kind in ("reader", "command", "outcome", "metric", "splitter")
     return pytest.param(record, id=f"{record.kind}-{record.name}", marks=[] if is_quick else [pytest.mark.slow])
 
 

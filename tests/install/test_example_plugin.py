@@ -52,7 +52,8 @@ def study(site, tmp_path_factory):
 def test_its_components_are_listed(site, tmp_path):
     listed = json.loads(run(GENOFRAME, "plugins", "--json", folder=tmp_path, site=site).stdout)
     ours = [record for record in listed["components"] if record["origin"] == "genoframe-example"]
-    assert " ".join(record["kind"] for record in ours) == "enhancer selector classifier coder reader recipe command"
+    kinds = "enhancer selector classifier coder reader recipe command outcome metric splitter section"
+    assert [record["kind"] for record in ours] == kinds.split()
     assert not listed["failures"]
     assert not any(record["failure"] for record in ours)
 
@@ -63,8 +64,33 @@ def test_it_trains_predicts_and_adds_a_command(site, study):
     run(GENOFRAME, "predict", "results/model.gfm", "data.json", "--out", "new.tsv", folder=study, site=site)
     calls = [line.split("\t")[:2] for line in (study / "new.tsv").read_text().splitlines()[1:]]
     assert np.mean([call == f"T{int(sample[1:]) % 3 + 1}" for sample, call in calls]) > 0.9
-    printed = run(GENOFRAME, "top-genes", "results/model.gfm", folder=study, site=site).stdout
+    printed = run(GENOFRAME, "top-genes", "results/model.gfm", "--count", "2", folder=study, site=site).stdout
     assert sorted(printed.split()) == ["g0", "g1"]
+
+
+@pytest.mark.slow
+def test_it_adds_an_outcome_a_metric_a_splitter_and_a_section(site, study):
+    names = ["low", "mid", "high"]
+    (study / "grades.csv").write_text("id,grade,row\n" + "".join(f"s{i},{names[i % 3]},{i // 9}\n" for i in range(45)))
+    arguments = "data.json --samples grades.csv --target grade --outcome ordered --levels low,mid,high --recipe pairs"
+    arguments += " --splitter neighbours --split-column row --metric f1_macro --permutations 2 --out ordered"
+    run(GENOFRAME, "train", *arguments.split(), folder=study, site=site)
+    summary = json.loads((study / "ordered" / "summary.json").read_text())
+    assert (list(summary["classes"]), summary["verdict"]["status"]) == (names, "signal")
+    assert (summary["validation"]["metric"], summary["decision_rule"]["name"]) == ("concordance", "median")
+    assert min(summary["metrics"]["concordance"], summary["metrics"]["f1_macro"]) > 0.9
+    assert "with a gap" in summary["validation"]["design"]
+    assert "Fold by fold" in (study / "ordered" / "report.html").read_text()
+    assert len((study / "ordered" / "fold_scores.tsv").read_text().splitlines()) == 6
+    arguments = "ordered/model.gfm data.json --samples grades.csv --out grades.tsv --json"
+    assert (
+        json.loads(run(GENOFRAME, "predict", *arguments.split(), folder=study, site=site).stdout)["metrics"][
+            "concordance"
+        ]
+        > 0.9
+    )
+    refusal = run(GENOFRAME, "predict", *arguments.split(), folder=study, status=2)
+    assert "genoframe-example" in refusal.stderr
 
 
 @pytest.mark.slow

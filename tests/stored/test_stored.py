@@ -10,9 +10,10 @@ import genoframe as gf
 from genoframe.model.provenance import fingerprints
 
 HERE = Path(__file__).parent
+MODELS = sorted(HERE.glob("*/*.gfm"))
 
 
-@pytest.mark.parametrize("path", sorted(HERE.glob("*/*.gfm")), ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_stored_model_predicts_as_it_did(path):
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
     model = gf.load(path)
@@ -23,6 +24,32 @@ def test_a_stored_model_predicts_as_it_did(path):
             assert found[name] == (pytest.approx(value, rel=1e-5, abs=1e-6) if isinstance(value, float) else value)
     assert sorted(model.signature["feature_id"].to_pylist()) == expected["signature"]
     assert model.sections()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_stored_model_can_be_saved_again_and_holds_what_a_new_one_does(path, tmp_path):
+    """If this fails, a component stores something else than it did: raise its `state_version`, and upgrade the old."""
+    model = gf.load(path)
+    data = gf.read(path.with_name(f"{model.kind}.parquet"))
+    model.save(tmp_path / "again.gfm")
+    assert gf.load(tmp_path / "again.gfm").predict(data).equals(model.predict(data))
+    settings = {key: model.provenance["settings"][key] for key in ("target", "positive", "covariates")}
+    stored, new = (
+        dict(stored_names(one.pipeline)) for one in (model, gf.train(model.pipeline, data, **settings, n_jobs=1))
+    )
+    assert {name: stored[name] for name in stored.keys() & new.keys()} == {
+        name: new[name] for name in stored.keys() & new.keys()
+    }
+
+
+def stored_names(value):
+    """Each fitted component's class, with the names in its state."""
+    if isinstance(value, gf.Saveable):
+        yield type(value).__name__, sorted(value.get_state().keys() - {"classes_"})
+        value = list(value.get_state().values())
+    for item in value if isinstance(value, list) else ():
+        yield from stored_names(item)
 
 
 @pytest.mark.parametrize("folder", sorted(path.parent.name for path in HERE.glob("*/expected.json")))

@@ -14,6 +14,14 @@ def test_recipe():
     check_recipe("pairs")
 
 
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("ordered", "outcome"), ("concordance", "metric"), ("neighbours", "splitter"), ("fold-scores", "section")],
+)
+def test_other_kind(name, kind):
+    check_component(name, kind)
+
+
 def test_weights_on_pairs_are_traced_to_their_genes():
     rng = np.random.default_rng(0)
     X, weights = rng.normal(size=(20, 6)), rng.normal(size=(2, 6 + 3))

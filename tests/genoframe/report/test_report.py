@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 import genoframe as gf
 from genoframe.testing import simulate_expression, simulate_genotypes
-from support import with_columns
+from support import register, with_columns
 
 HOSTILE = "<script>console.error('ran')</script>"
 
@@ -128,7 +128,7 @@ def test_noise_genes_beside_a_telling_covariate_are_not_a_finding():
     data = with_columns(data, age=data.samples["value"].to_numpy() + data.samples["age"].to_numpy() / 20)
     analysis = gf.analyze("signature", data, "label", covariates="age", repeats=1, seed=np.int64(3))
     assert analysis.summary()["verdict"]["status"] == "covariates only"
-    assert np.median(analysis.evaluation.random_sets) > 0.3
+    assert np.median(analysis.evaluation.random_sets) > 0.7
 
 
 @pytest.mark.parametrize(("effect", "status"), [(0, "covariates only"), (0.5, "signal")])
@@ -139,3 +139,22 @@ def test_a_strong_covariate_neither_hides_nor_fakes_a_signal_in_a_number(effect,
     summary = gf.analyze("ridge", data, "weight", covariates="sex", repeats=1).summary()
     assert summary["verdict"]["status"] == status
     assert (summary["validation"]["partial_r"][1] > 0) == bool(effect)
+
+
+def own_section(evaluation):
+    return gf.Section("Mine", [gf.Table("mine", "", pa.table({"auc": [evaluation.metrics["auc"]]}))])
+
+
+def broken(model):
+    return gf.Section("Broken", [gf.Figure("broken", "", lambda figure: 1 / 0)])
+
+
+def test_a_plugins_section_sees_the_validation_and_a_broken_one_loses_nothing(genoframe_registry, tmp_path):
+    register(genoframe_registry, "section", "mine", own_section)
+    register(genoframe_registry, "section", "broken", broken)
+    analysis = gf.analyze("signature", simulate_expression(), "label", repeats=1)
+    text = report(analysis, tmp_path)
+    assert (tmp_path / "mine.tsv").read_text() == f"auc\n{analysis.evaluation.metrics['auc']}\n"
+    assert text.index("Mine") < text.index("of acme failed (ZeroDivisionError") < text.index("Methods")
+    assert "Mine" not in [section.title for section in analysis.model.sections()]
+    assert analysis.model.rule.text[:30] in text

@@ -6,6 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
 import genoframe as gf
+from genoframe.stats.number_metrics import SLOPE
 from genoframe.stats.permutation import shuffled
 from genoframe.stats.stability import Stability
 from genoframe.testing import simulate_expression
@@ -51,6 +52,17 @@ def test_number_metrics_are_the_textbook_ones():
     line = linregress(rows["prediction"] - rows["fold"].map(means), rows["observed"])
     expected = [line.rvalue, metrics.r2_score(*pair), metrics.root_mean_squared_error(*pair), line.slope]
     assert result.metrics == pytest.approx(dict(zip(["r", "r2", "rmse", "slope"], expected, strict=True)))
+
+
+def test_a_fold_that_shrinks_to_nearly_nothing_leaves_the_slope_open():
+    rng, rows = np.random.default_rng(0), np.arange(100)
+    scores = rng.normal(size=100)
+    y, limits = scores + rng.normal(size=100), []
+    for shrinkage in (1, 0.01):
+        shrunk = np.where(rows % 5 == 0, shrinkage, 1) * scores
+        limits.append(SLOPE.widen([gf.HeldOut(rows, y, gf.Prediction(shrunk), np.ones(100), rows % 5)], 0.7, 1.3))
+    assert limits[0] == pytest.approx((0.7, 1.3), abs=0.1)
+    assert limits[1][1] > 50
 
 
 def test_a_perfect_score_still_has_an_interval():

@@ -13,6 +13,8 @@ import genoframe as gf
 class GenePairs(TransformerMixin, BaseEstimator, gf.Saveable):
     """Appends the difference of each pair of the `n_genes` most variable genes."""
 
+    label_free = True
+
     def __init__(self, n_genes: int = 10) -> None:
         self.n_genes = n_genes
 

@@ -5,6 +5,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
@@ -132,3 +133,67 @@ def test_a_step_that_works_in_place_after_a_selector_spares_the_callers_data():
     given = X.copy()
     gf.Pipeline([gf.create("variance-filter"), StandardScaler(copy=False), gf.create("lda")]).fit(X, np.arange(20) % 2)
     np.testing.assert_array_equal(X, given)
+
+
+def faulty(base, **methods):
+    return type("Faulty", (base,), methods)()
+
+
+def transformer(**methods):
+    return [faulty(Flattens, **{"transform": lambda self, X: X[:, :2], **methods}), gf.create("lda")]
+
+
+def classifier(**methods):
+    return [faulty(AnswersOnce, **{"predict": lambda self, X: (X[:, 0] > 8) * 1, **methods})]
+
+
+@pytest.mark.parametrize(
+    ("steps", "method"),
+    [
+        (transformer(get_support=lambda self: np.array(["g1", "g2"])), "get_support"),
+        (transformer(get_support=lambda self: np.array([17, 23])), "get_support"),
+        (transformer(get_support=lambda self: np.arange(40) < 3), "get_support"),
+        (transformer(transform=lambda self, X: X[:, : len(X) // 2]), "transform"),
+        (transformer(transform=lambda self, X: X.astype(str)), "transform"),
+        (transformer(describe=lambda self, features: features), "describe"),
+        (transformer(trace=lambda self, weights: weights), "trace"),
+        (transformer(screen=lambda self, X: [False] * len(X)), "screen"),
+        (transformer(remarks=lambda self: ["first"]), "remarks"),
+        (transformer(outputs=lambda self: ["a note"]), "outputs"),
+        (classifier(predict=lambda self, X: np.full(len(X), 7)), "predict"),
+        (classifier(predict_proba=lambda self, X: np.ones((len(X), 2))), "predict_proba"),
+        (classifier(predict_proba=lambda self, X: np.full((len(X), 2), np.nan)), "predict_proba"),
+        (classifier(decision_function=lambda self, X: X), "decision_function"),
+        (classifier(classes_=np.array([1, 0])), "fit"),
+        (classifier(weigh=lambda self: gf.Weights(np.ones((1, 3)), np.ones(3, bool))), "weigh"),
+        (classifier(predict_details=lambda self, X: {"prediction": X[:, 0]}), "predict_details"),
+        (classifier(held_out_probabilities=lambda self: np.ones((3, 2)) / 2), "held_out_probabilities"),
+    ],
+)
+def test_what_a_step_returns_is_checked_and_the_step_is_named(steps, method):
+    def use():
+        model = gf.train(gf.Pipeline(steps), simulate_expression(), "label")
+        return model.predict(simulate_expression(12)), model.signature, model.outputs()
+
+    with pytest.raises(gf.GenoframeError, match=f"Faulty returned .* from {method};"):
+        use()
+
+
+@pytest.mark.parametrize(("target", "key"), [("label", "stepwise-lda__max_genes"), ("value", "lasso__max_features")])
+def test_a_grid_search_reaches_a_steps_parameters_in_every_branch(target, key):
+    data = simulate_expression(60, n_classes=3, effect=0.8)
+    y, scoring = data.samples[target].to_numpy(), "r2" if target == "value" else "neg_log_loss"
+    search = GridSearchCV(gf.recipe("signature"), {key: [1, 5]}, cv=3, scoring=scoring, error_score="raise").fit(
+        data.X, y
+    )
+    assert np.ptp(search.cv_results_["mean_test_score"]) > 0
+    assert search.best_estimator_.weigh().used.sum() <= 3 * search.best_params_[key]
+
+
+def test_steps_of_one_name_are_set_together_or_by_number():
+    pipeline = gf.Pipeline([gf.create("variance-filter"), PCA(), gf.create("variance-filter"), gf.create("lda")])
+    pipeline.set_params(**{"variance-filter__max_features": 9, "pca__n_components": 5, "name": "mine"})
+    pipeline.set_params(**{"variance-filter-2__max_features": 3})
+    assert [pipeline.steps[0].max_features, pipeline.steps[1].n_components, pipeline.steps[2].max_features] == [9, 5, 3]
+    with pytest.raises(gf.GenoframeError, match="Did you mean 'lda__shrinkage'"):
+        pipeline.set_params(lda__shrink=0.5)

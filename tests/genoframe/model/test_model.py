@@ -1,6 +1,8 @@
 import json
 import zipfile
+from pathlib import Path
 
+import jsonschema
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
@@ -8,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 import genoframe as gf
 from genoframe.model import file as model_file
 from genoframe.testing import simulate_expression, simulate_genotypes
-from support import with_columns
+from support import register, with_columns
 
 
 @pytest.fixture(scope="module")
@@ -118,6 +120,49 @@ def test_any_damage_is_refused_or_harmless(saved, model, data):
 def test_a_file_that_cannot_be_used_says_why(saved, change, message):
     with pytest.raises(gf.GenoframeError, match=message):
         gf.load(rewritten(saved, change))
+
+
+def test_the_file_follows_its_schema_and_more_keys_do_no_harm(saved, model, data):
+    def extend(contents):
+        jsonschema.validate(contents, json.loads(Path(gf.__file__).with_name("model.schema.json").read_text()))
+        for part in (
+            contents,
+            *(contents[key] for key in ("provenance", "outcome", "decision_rule", "roles", "covariates")),
+        ):
+            part["added_later"] = 1
+        contents["pipeline"]["component"]["added_later"] = 1
+
+    assert gf.load(rewritten(saved, extend)).predict(data).equals(model.predict(data))
+
+
+class Shift(gf.Transformer):
+    def fit(self, X, y=None):
+        self.by_ = X.mean(axis=0)
+        return self
+
+    def transform(self, X):
+        return X - self.by_
+
+
+def test_a_components_state_is_upgraded_and_a_newer_one_refused(data, genoframe_registry, monkeypatch, tmp_path):
+    register(genoframe_registry, "preprocessor", "shift", Shift)
+    model = gf.train(gf.Pipeline([Shift(), gf.create("lda")]), data, "label")
+    model.save(tmp_path / "old.gfm")
+    expected = model.predict(data)
+
+    def upgrade(cls, version, parameters, state):
+        if state is not None:
+            state["means_"] = state.pop("by_")
+
+    with monkeypatch.context() as later:
+        later.setattr(Shift, "state_version", 2)
+        later.setattr(Shift, "upgrade_state", classmethod(upgrade))
+        later.setattr(Shift, "transform", lambda self, X: X - self.means_)
+        loaded = gf.load(tmp_path / "old.gfm")
+        assert loaded.predict(data).equals(expected)
+        loaded.save(tmp_path / "new.gfm")
+    with pytest.raises(gf.GenoframeError, match="'shift' as a newer release of acme"):
+        gf.load(tmp_path / "new.gfm")
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused_unread(saved, monkeypatch):

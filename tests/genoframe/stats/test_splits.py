@@ -30,3 +30,10 @@ def test_grouped_folds_differ_between_seeds():
     groups = np.repeat(np.arange(12), np.arange(12) + 4)
     partitions = {frozenset(tuple(test) for _, test in gf.kfold(groups * 0.0, groups, 3, seed)) for seed in range(5)}
     assert len(partitions) == 5
+
+
+@given(samples, st.integers(2, 7), st.integers(0, 99))
+def test_single_samples_are_dealt_as_groups_of_like_samples_are(pairs, folds, seed):
+    y = np.transpose(pairs)[0]
+    singly, doubled = gf.kfold(y, None, folds, seed), gf.kfold(y.repeat(2), np.arange(len(y)).repeat(2), folds, seed)
+    assert [test.tolist() for _, test in singly] == [(test[::2] // 2).tolist() for _, test in doubled]

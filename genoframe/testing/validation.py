@@ -1,0 +1,80 @@
+"""Checks for the kinds that take part in validation: outcomes, metrics, splitters and report sections."""
+
+import tempfile
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..api.analysis import analyze
+from ..api.evaluation import evaluate
+from ..base.errors import GenoframeError
+from ..base.protocols import required
+from ..base.registry import current_registry
+from ..data.dataset import Dataset
+from ..learn.pipeline import Pipeline
+from ..learn.recipes import as_pipeline
+from ..outcomes.regression import Regression
+from ..report.assembly import section_of
+from ..stats.metrics import Metric
+from .promises import check_promises, require
+from .simulate import simulate_expression
+
+
+def check_outcome(
+    name: str, pipeline: Pipeline | str = "signature", data: Dataset | None = None, target: str = "", **options: Any
+) -> None:
+    """The promises, a whole run with its report, and a signal that is found. `options` are the outcome's.
+
+    By default it predicts `label` or `value` in simulated data. Other `data` need the columns that those have.
+    """
+    is_number = issubclass(current_registry().get(name, "outcome").load(), Regression)
+    data = data or simulate_expression(n_classes=3)
+    run = {"target": target or ("value" if is_number else "label"), "outcome": name, **options}
+    check_promises(as_pipeline(pipeline), data, run)
+    found = analyze(pipeline, data, **run, covariates="age", batch="split", repeats=1, permutations=2, n_jobs=1)
+    with tempfile.TemporaryDirectory() as folder:
+        found.write(folder)
+    require(found.evaluation and found.evaluation.is_above_chance, "Its first metric must show a clear signal")
+    require(found.model.score(data).metrics, "A model must be able to score samples that have the outcome")
+
+
+def check_metric(name: str, **run: Any) -> None:
+    """It is defined on a run, a weight of 2 counts as two samples, and the order of the samples changes nothing."""
+    metric = current_registry().get(name, "metric").load()
+    require(isinstance(metric, Metric) and metric.name == name, f"Its path must lead to a gf.Metric named '{name}'")
+    run = {"target": "value" if metric.estimator_type == "regressor" else "label", **run}
+    found = evaluate("signature", simulate_expression(effect=0.7), **run, metrics=name, repeats=1, n_jobs=1)
+    require(name in found.intervals, "It must be defined on a simulated study")
+    one, rows = found.rounds[0], np.arange(len(found.rounds[0].rows))
+    require(np.isclose(metric.measure([one.take(rows[::-1])]), found.metrics[name]), "Order must change nothing")
+    if metric.takes_weights:
+        weighted, doubled = replace(one, weights=1.0 + (rows < 15)), one.take(np.r_[rows, rows[:15]])
+        require(np.isclose(metric.measure([weighted]), metric.measure([doubled])), "A weight must count as copies do")
+
+
+def check_splitter(name: str, **run: Any) -> None:
+    """Its splits pass the checks of a run that has groups, and are the same each time."""
+    data = simulate_expression()
+    data = data.described(data.samples.append_column("part", [np.arange(48) // 8]), data.features, ())
+    if {"labels", "column"} & set(required(current_registry().get(name, "splitter").load())):
+        run = {"split_column": "part", **run}
+    try:
+        first, second = (
+            evaluate("signature", data, "label", splitter=name, group="patient", repeats=1, n_jobs=1, **run)
+            for _ in range(2)
+        )
+    except GenoframeError as error:
+        raise AssertionError(str(error)) from error
+    require(first.folds == second.folds, "The same seed must give the same splits")
+
+
+def check_section(name: str) -> None:
+    """It gives a section, or None, for classes and for a number, with and without validation."""
+    record = current_registry().get(name, "section")
+    for target, folds in (("label", 2), ("value", 2), ("label", 0)):
+        found = analyze("signature", simulate_expression(), target, folds=folds, repeats=1, n_jobs=1)
+        try:
+            section_of(record, {"analysis": found, "evaluation": found.evaluation, "model": found.model})
+        except GenoframeError as error:
+            raise AssertionError(str(error)) from error
