@@ -81,14 +81,14 @@ def labels_of(column: pa.ChunkedArray, name: str) -> list[str | None]:
     return texts
 
 
-def _is_number(text: str) -> bool:
+def is_number(text: str) -> bool:
     return bool(re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text))
 
 
 def numbers_of(column: pa.ChunkedArray, name: str) -> Array:
     """A column as floats, with NaN where it is empty."""
     texts = as_text(column)
-    if strays := sorted({f"'{text}'" for text in texts if text and not _is_number(text)}):
+    if strays := sorted({f"'{text}'" for text in texts if text and not is_number(text)}):
         raise GenoframeError(
             f"The column '{name}' should hold numbers, but has {listing(strays, 5)}. Correct those cells or empty them."
         )
@@ -98,7 +98,7 @@ def numbers_of(column: pa.ChunkedArray, name: str) -> Array:
 def looks_numeric(column: pa.ChunkedArray) -> bool:
     """Whether a column is one of numbers, perhaps with a few stray words in it."""
     distinct = set(filter(None, as_text(column)))
-    numbers = set(filter(_is_number, distinct))
+    numbers = set(filter(is_number, distinct))
     are_quantities = len(numbers) > MOST_NUMBERED_CLASSES or sum("." in number for number in numbers) > 2
     return is_number_type(column.type) or (are_quantities and len(numbers) > 0.7 * len(distinct))
 

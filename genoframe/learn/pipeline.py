@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +23,7 @@ from ..base.errors import GenoframeError, suggest
 from ..base.outputs import Output
 from ..base.protocols import Saveable, Weights, call, context_rows, input_for, names, takes, walk
 from ..outcomes.choice import problems_of
-from ..outcomes.predictor import NUMBER, TWO_CLASSES, Predictor, Problem
+from ..outcomes.predictor import NUMBER, TWO_CLASSES, Predictor, Problem, are_probabilities
 from ..stats.calibration import discrimination
 from ..stats.recalibration import Recalibration
 from . import running
@@ -99,7 +101,10 @@ class Pipeline(BaseEstimator, Saveable):
 
     def flattened(self, problem: Problem) -> Pipeline:
         """The same Pipeline with only the steps that this problem needs."""
-        return Pipeline(self.steps_for(problem), self.name, self.repeats, self.calibrate)
+        calibrate = self.calibrate and not (
+            isinstance(last := self.steps[-1], Pipeline) and not last.flattened(problem).calibrate
+        )
+        return Pipeline(self.steps_for(problem), self.name, self.repeats, calibrate)
 
     def predicts(self, problem: Problem) -> bool:
         """Whether it has a predictor for that problem."""
@@ -139,12 +144,10 @@ class Pipeline(BaseEstimator, Saveable):
     def _cross_fitted(self, X: Array, y: Array, problem: Problem, seed: int, context: dict[str, Any]) -> Array:
         held_out = np.full((len(y), len(np.unique(y))), np.nan)
         for train, test in inner_folds(y, context.get("groups"), CALIBRATION_FOLDS, seed):
-            try:
+            # A step that has just taken all the samples may refuse fewer, in any way. Those are then not held out.
+            with suppress(Exception):
                 self._fit(X[train], y[train], problem, context_rows(context, train))
-            except GenoframeError:
-                # A step that took all the samples, as it just did, may need more than an inner fold has.
-                continue
-            held_out[test] = self.predict_proba(X[test], **context_rows(context, test))
+                held_out[test] = self.predict_proba(X[test], **context_rows(context, test))
         return held_out
 
     def _fit(self, X: Array, y: Array, problem: Problem, context: dict[str, Any]) -> tuple[int, tuple[Array, pa.Table]]:
@@ -194,7 +197,15 @@ class Pipeline(BaseEstimator, Saveable):
     @property
     def discrimination(self) -> float:
         """Just after fitting: Tjur's coefficient on samples that were held out, or 0 if nothing says."""
-        return float(getattr(self, "_discrimination", getattr(self.steps_[-1], "discrimination", 0.0)))
+        found = getattr(self, "_discrimination", getattr(self.steps_[-1], "discrimination", 0.0))
+        if not (isinstance(found, Real) and 0 <= float(found) <= 1):
+            raise wrong_return(self.steps_[-1], "discrimination", repr(found), "a number from 0 to 1")
+        return float(found)
+
+    @property
+    def has_true_probabilities(self) -> bool:
+        """Whether they hold at the training prevalence, by the predictor's own calibration or by a run's."""
+        return self.calibrate and (self.calibrated or self.recalibration_ is not None)
 
     def held_out_probabilities(self) -> Array | None:
         """Just after `fit`: each training sample's, from fits that did not see it, if the predictor has them."""
@@ -204,7 +215,10 @@ class Pipeline(BaseEstimator, Saveable):
         if (found := last.held_out_probabilities()) is None:
             return None
         shape, wanted = (None, len(self.classes_)), "None, or a row per training sample and a column per class"
-        return returned_numbers(last, "held_out_probabilities", found, shape, wanted, finite=False)
+        found = returned_numbers(last, "held_out_probabilities", found, shape, wanted, finite=False)
+        if not are_probabilities(found[~np.isnan(found).any(axis=1)]):
+            raise wrong_return(last, "held_out_probabilities", "values that are no probabilities", wanted)
+        return found.clip(0, 1)
 
     def names_keyword(self, keyword: str) -> bool:
         """Whether a step, at any depth, names this keyword for new samples."""

@@ -14,6 +14,10 @@ from ..stats.splits import kfold
 
 ANSWERING = ("transform", "predict", "predict_proba", "decision_function", "predict_details", "screen")
 """The methods that are given new samples."""
+LABEL_FREE_MODULES = tuple(
+    f"sklearn.{name}"
+    for name in ("preprocessing", "decomposition", "impute", "random_projection", "feature_selection._variance")
+)
 
 
 def allows_nan(step: Any) -> bool:
@@ -21,10 +25,9 @@ def allows_nan(step: Any) -> bool:
 
 
 def is_label_free(step: Any) -> bool:
-    """Whether a step is known not to read the outcome. Of scikit-learn's own, selectors and wrappers may."""
-    if type(step).__module__.startswith("sklearn."):
-        is_plain = not hasattr(step, "score_func") and len(list(walk(step))) == 1
-        return is_plain and not get_tags(step).target_tags.required
+    """Whether a step is known not to read the outcome."""
+    if type(step).__module__.startswith(LABEL_FREE_MODULES):
+        return not get_tags(step).target_tags.required
     return bool(getattr(step, "label_free", False))
 
 
@@ -47,7 +50,10 @@ def check_roles(steps: list[Any], context: Mapping[str, Any]) -> None:
             "Leave the weights out, or choose a predictor that takes them."
         )
     for step in steps:
-        for name in required(step.fit)[2:]:
+        for name in [
+            *required(step.fit)[2:],
+            *(key for one in methods_of([step], ANSWERING) for key in required(one)[1:]),
+        ]:
             if name != "features" and context.get(name) is None:
                 raise GenoframeError(f"The step {name_of(step)} needs '{name}', which this run does not have.")
 

@@ -123,7 +123,14 @@ class FittedModel:
 
     def outputs(self) -> list[Output]:
         """The notes, tables, files and figures that its components offer."""
-        return list(self.pipeline.outputs(self.features, self.classes or None))
+        pipeline, outputs = self.pipeline, list(self.pipeline.outputs(self.features, self.classes or None))
+        if hasattr(pipeline, "classes_") and pipeline.calibrate and not pipeline.has_true_probabilities:
+            text = (
+                "The probabilities are not calibrated, since the predictor could be fitted to no inner fold: there are "
+                "too few samples or groups, or its own `cv` lists positions. Use them only to rank samples."
+            )
+            outputs.append(Note(text, warning=True))
+        return outputs
 
     def predict(self, data: Dataset) -> pa.Table:
         """`sample_id`, `prediction` and a probability per class. If any gets no call, `no_call_reason` says why."""
@@ -152,7 +159,7 @@ class FittedModel:
             notes.append(
                 Note(f"Not scored, as no class of the model: samples labelled {listing(strays)}.", warning=True)
             )
-        known = known & answers.called & (roles.weights_or_ones > 0)
+        known = known & answers.called
         if known.sum() < 2:
             return unscored
         rows = np.flatnonzero(self._new_among(known, matched.X, data.sample_ids, notes))
@@ -206,7 +213,7 @@ class FittedModel:
         X, reasons = admission.without_infinity(matched.X)
         objections = [reasons, admission.heavy_gaps(used, self.shares, X)]
         objections.append(admission.foreign_calls(self.provenance["markers_are_binary"], X))
-        if roles.covariates is not None:
+        if roles.covariates is not None and roles.covariates.num_columns:
             notes += admission.covariate_notes(fit.coding.covariates.levels, self.kind, data)
             objections.append(fit.coding.covariates.objections(data.samples))
         with one_blas_thread():

@@ -145,11 +145,6 @@ class Classification(Outcome):
     def null(self, y: Array, weights: Array) -> Prediction:
         return self._prediction(prevalence(y, len(self.classes), weights)[None], self.decision_rule(y, weights))
 
-    def level(self, null: Prediction) -> Array:
-        # Calibration follows the prevalence, but not exactly. Were all of it taken off, the error would be all
-        # that is left of a constant model, and could rank the samples perfectly.
-        return 0.9 * null.scores
-
     def baseline(self) -> Any:
         from sklearn.linear_model import LogisticRegression
 

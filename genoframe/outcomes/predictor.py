@@ -27,6 +27,10 @@ MANY_CLASSES = Problem(("many_classes", "classes"), "classifier")
 NUMBER = Problem(("number",), "regressor")
 
 
+def are_probabilities(rows: Array) -> bool:
+    return bool((rows > -1e-9).all() and (np.abs(rows.sum(axis=1) - 1) < 1e-4).all())
+
+
 @dataclass(frozen=True)
 class Predictor:
     """A fitted last step, with some samples as it is given them. Whatever it returns is checked."""
@@ -66,7 +70,7 @@ class Predictor:
         if hasattr(step, "predict_proba"):
             wanted = "one row per sample and one column per class, each row of probabilities that sum to 1"
             found = returned_numbers(step, "predict_proba", self.ask("predict_proba"), shape, wanted).astype(float)
-            if (found < -1e-9).any() or (np.abs(found.sum(axis=1) - 1) > 1e-4).any():
+            if not are_probabilities(found):
                 raise wrong_return(step, "predict_proba", "values that are no probabilities", wanted)
             return found.clip(0, 1)
         if hasattr(step, "decision_function"):

@@ -125,10 +125,6 @@ class Outcome(Versioned, ABC):
     def null(self, y: Array, weights: Array) -> Prediction:
         """The one prediction, in one row, that these outcomes give with nothing else to go by."""
 
-    def level(self, null: Prediction) -> Array:
-        """What to take off the scores of a fold whose training outcomes give `null`, so that folds compare."""
-        return null.scores
-
     @abstractmethod
     def baseline(self) -> Any:
         """A new scikit-learn estimator that predicts it from a few scaled covariates, and takes `sample_weight`."""

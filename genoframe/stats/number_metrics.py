@@ -29,7 +29,7 @@ def _moments(observed: Array, scores: Array, weights: Array) -> tuple[Array, Arr
 
 def _r(observed: Array, prediction: Prediction, weights: Array) -> Array:
     own, other, covariance = _moments(observed, prediction.scores, weights)
-    return np.where(np.isnan(own), np.nan, ratio(covariance, np.sqrt(own * other), 0.0).clip(-1, 1))
+    return np.where(own > 0, ratio(covariance, np.sqrt(own * other), 0.0).clip(-1, 1), np.nan)
 
 
 def _slope(observed: Array, prediction: Prediction, weights: Array) -> Array:

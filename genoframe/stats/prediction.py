@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -32,10 +32,6 @@ class Prediction:
     def take(self, rows: Array) -> Prediction:
         """Some of the samples, by positions or by a mask."""
         return Prediction(**{name: array[rows] for name, array in self.arrays().items()})
-
-    def shifted(self, level: Array) -> Prediction:
-        """With `level` taken off the scores."""
-        return replace(self, scores=self.scores - level)
 
     @classmethod
     def joined(cls, parts: Sequence[Prediction]) -> Prediction:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.exceptions import UndefinedMetricWarning
 
 from ..base.arrays import Array
 from ..base.errors import GenoframeError
@@ -51,7 +50,8 @@ def _score(scorer: Any, observed: Array, prediction: Prediction, weights: Array)
     replay = (_Regressor if prediction.probabilities is None else _Classifier)(prediction)
     weighting = {"sample_weight": weights} if np.ptp(weights) else {}
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UndefinedMetricWarning)
+        # These speak of a class that is absent, or never called.
+        warnings.simplefilter("ignore", UserWarning)
         return scorer(replay, np.empty((len(observed), 0)), observed, **weighting)
 
 

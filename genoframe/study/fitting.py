@@ -57,6 +57,8 @@ def fit_records(
             study.values(records), y, outcome.problem, study.seed, progress=progress, **fit.keywords(roles)
         )
     rule = outcome.decision_rule(y, roles.weights_or_ones, fitted.discrimination)
+    if not isinstance(rule, DecisionRule | None):
+        raise wrong_return(outcome, "decision_rule", rule, "a gf.DecisionRule, or None")
     return replace(fit, rule=PREDICTORS_OWN if rule and _makes_own_calls(fitted) else rule)
 
 
@@ -79,8 +81,8 @@ def _configured(pipeline: Pipeline, study: Study, n_threads: int) -> Pipeline:
 
 
 def _makes_own_calls(pipeline: Pipeline) -> bool:
-    """Whether the user has said how classes are to be called, which the default rule must not undo."""
-    return not pipeline.calibrate or any(
+    """Whether the default rule has no true probabilities to rest on, or would undo the user's own."""
+    return (hasattr(pipeline, "classes_") and not pipeline.has_true_probabilities) or any(
         isinstance(step, FixedThresholdClassifier | TunedThresholdClassifierCV)
         or isinstance(step.get_params(deep=False).get("class_weight"), dict)
         for step in walk(pipeline.steps[-1])

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from sklearn.compose import ColumnTransformer
 
 from ..base.arrays import Array
-from ..base.boundary import wrong_return
+from ..base.boundary import returned_numbers, wrong_return
 from ..base.columns import labels_of
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note
@@ -21,6 +21,7 @@ from ..matrix.protocol import Matrix
 from ..outcomes.choice import choose_outcome
 from ..outcomes.predictor import Problem
 from ..outcomes.protocol import Outcome
+from ..stats.prediction import Prediction
 from . import checks
 from .roles import Roles, training_roles
 from .settings import Settings
@@ -36,6 +37,7 @@ def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) ->
         _check_pipeline(pipeline, outcome)
     notes = [*map(Note, data.notes), *said]
     rows, y, unlabelled = _labelled_rows(data, outcome, notes)
+    _check_outcome(outcome, y)
     ids = [str(name) for name in data.samples["sample_id"].take(rows).to_pylist()]
     _refuse_infinity(data, rows)
     columns = _usable_columns(data, rows, outcome, y, notes)
@@ -85,6 +87,23 @@ def encoded(outcome: Outcome, samples: pa.Table) -> tuple[Array, Array]:
     if known.shape != (len(samples),) or known.dtype != bool or y.shape[:1] != known.shape:
         raise wrong_return(outcome, "encode", found, "y and a mask of the known, each with a row per sample")
     return y, known
+
+
+def _check_outcome(outcome: Outcome, y: Array) -> None:
+    """Try the members that later code leans on, so that a fault is named before any fitting."""
+    strata = returned_numbers(outcome, "strata", outcome.strata(y), (len(y),), "a code per sample")
+    if strata.dtype.kind not in "iu" or strata.min() < 0:
+        raise wrong_return(outcome, "strata", strata, "whole numbers from 0")
+    if not isinstance(null := outcome.null(y, np.ones(len(y))), Prediction) or np.shape(null.scores)[:1] != (1,):
+        raise wrong_return(outcome, "null", null, "a gf.Prediction of one row")
+    shape = (len(y), *null.scores.shape[1:])
+    returned_numbers(outcome, "residuals", outcome.residuals(y), shape, "a row per sample, shaped like the scores")
+    for method, columns, first in (
+        ("table", outcome.table(null), "prediction"),
+        ("decode", outcome.decode(y[:1]), "observed"),
+    ):
+        if not (isinstance(columns, dict) and first in columns and {len(one) for one in columns.values()} == {1}):
+            raise wrong_return(outcome, method, columns, f"a dict of columns with '{first}', and a row per sample")
 
 
 def _check_pipeline(pipeline: Pipeline, outcome: Outcome) -> None:

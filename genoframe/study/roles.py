@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import Array
-from ..base.columns import as_text, cells_of, folded, labels_of, numbers_of, sample_column
+from ..base.columns import as_text, cells_of, folded, is_number, labels_of, numbers_of, sample_column
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note
 from .covariates import Covariates
@@ -37,8 +37,8 @@ class Roles:
         return Roles(**{name: values.take(records) for name, values in vars(self).items() if values is not None})
 
     def without_covariates(self) -> Roles:
-        """Steps then hold each covariate at its training average."""
-        return replace(self, covariates=None)
+        """With every covariate missing, and so at its training average."""
+        return replace(self, covariates=None if self.covariates is None else self.covariates.select([]))
 
     @property
     def units(self) -> Array:
@@ -126,7 +126,7 @@ class RoleCoding:
         return [*self.columns.values(), *self.covariates.levels]
 
     def read(self, samples: pa.Table) -> Roles:
-        """The roles of new samples. One with no group is a group of its own, and one with no weight has 1."""
+        """The roles of new samples. One with no group is a group of its own, and one with no weight above 0 has 1."""
         texts = {
             role: as_text(samples[name] if name in samples.column_names else pa.nulls(len(samples)))
             for role, name in self.columns.items()
@@ -139,6 +139,6 @@ class RoleCoding:
         if "batch" in texts:
             batch = np.array([text or "" for text in texts["batch"]])
         if "weight" in texts:
-            given = numbers_of(pa.array(texts["weight"], pa.string()), self.columns["weight"])
-            weights = np.where(given >= 0, given, 1.0)
+            given = np.array([float(text) if text and is_number(text) else np.nan for text in texts["weight"]])
+            weights = np.where(np.isfinite(given) & (given > 0), given, 1.0)
         return Roles(np.arange(len(samples)), groups, batch, weights, samples)

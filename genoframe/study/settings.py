@@ -72,6 +72,8 @@ class Settings:
         for name, low in (("folds", 0), ("repeats", 1), ("permutations", 0), ("seed", 0)):
             if name in keywords and (name, keywords[name]) != ("repeats", None):
                 keywords[name] = check_number(name, keywords[name], low, 2**32 - 1, whole=True)
+        if keywords.get("n_jobs") is not None:
+            keywords["n_jobs"] = check_number("n_jobs", keywords["n_jobs"], -(2**16), whole=True)
         if keywords.get("test_size") is not None:
             keywords["test_size"] = check_number("test_size", keywords["test_size"], 0, 0.9, above=True)
         return cls(covariates=names, **keywords)

@@ -48,7 +48,7 @@ def _predict(study: Study, table: pa.Table, train: Array, test: Array) -> Result
     if classes is not None:
         apart = discrimination(model.predict_proba(design[train]), np.searchsorted(classes, y), weights)
     rule = outcome.decision_rule(y, weights, apart)
-    return Result(outcome.predict(Predictor(model, design[test], classes=classes), rule), outcome.level(null))
+    return Result(outcome.predict(Predictor(model, design[test], classes=classes), rule), null.scores)
 
 
 def net_of_covariates(study: Study, plan: Design, results: list[Result]) -> list[HeldOut]:

@@ -1,6 +1,7 @@
 """Which samples are held out when. Whatever the splitter, its splits are checked here."""
 
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -106,8 +107,10 @@ def _ask(study: Study, strata: Array, settings: Settings, repeats: int) -> tuple
         if offered.get(keyword) is None:
             raise GenoframeError(f"{name} needs '{SETTINGS.get(keyword, keyword)}', which this run does not have.")
     used |= {"repeats"} if "seed" in used else set()
+    # It gets copies, which it may shuffle.
     found = [
-        call(splitter, **offered | {"seed": (study.seed, repeat)}) for repeat in range(repeats if "seed" in used else 1)
+        call(splitter, **deepcopy(offered) | {"seed": (study.seed, repeat)})
+        for repeat in range(repeats if "seed" in used else 1)
     ]
     return name, [one if isinstance(one, Splits) else Splits(one, title) for one in found], used
 

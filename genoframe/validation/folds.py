@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from ..base.arrays import Array, centred, column_means, varies
 from ..base.threads import one_blas_thread
 from ..learn.pipeline import Pipeline
-from ..outcomes.rules import PREDICTORS_OWN
+from ..stats.metrics import ratio
 from ..stats.prediction import HeldOut, Prediction
 from ..study.fitting import Fit, fit_records
 from ..study.study import Study
@@ -42,7 +42,7 @@ class Result:
 
     prediction: Prediction
     level: Array
-    """The part of every score that comes from the training outcomes alone."""
+    """The score that the training outcomes alone would give, in one row."""
     used: Array = field(default_factory=_nothing)
     """The positions of the features that carry weight."""
     seconds: Array = field(default_factory=lambda: np.array(0.0))
@@ -80,9 +80,7 @@ def run_task(study: Study, task: Task, n_threads: int = 1) -> Result:
             neutral = fit.predict(fit.predictor(study.values(task.test), roles.without_covariates())).scores
         is_short = 0 < len(used) <= min(LARGEST_SIGNATURE, len(study.features) / 2)
         at_random = _random_sets(study, task, fit, len(used)) if task.try_random_sets and is_short else _nothing()
-    # Probabilities that are taken as they are need not follow the training prevalence.
-    is_as_given = fit.rule == PREDICTORS_OWN and not fit.pipeline.calibrate
-    return Result(prediction, study.outcome.level(null) * (not is_as_given), used, seconds, at_random, neutral)
+    return Result(prediction, null.scores, used, seconds, at_random, neutral)
 
 
 def _random_sets(study: Study, task: Task, fit: Fit, size: int) -> Array:
@@ -118,11 +116,33 @@ def held_out(study: Study, plan: Design, y: Array, results: list[Result]) -> lis
     """
     rounds, strata, weights = [], study.outcome.strata(y), study.roles.weights_or_ones
     for pairs in plan.by_round(enumerate(results)):
+        one = HeldOut.joined(
+            [
+                HeldOut(test, y[test], fit.prediction, weights[test], np.full(len(test), number))
+                for (_, test), (number, fit) in pairs
+            ]
+        )
         counts = np.array([np.bincount(strata[test], minlength=strata.max() + 1) for (_, test), _ in pairs])
-        are_alike = counts.shape[1] > 1 and counts.min() > 0 and np.ptp(counts, axis=0).max() <= 1
-        parts = []
-        for (_, test), (number, fit) in pairs:
-            prediction = fit.prediction if are_alike else fit.prediction.shifted(fit.level)
-            parts.append(HeldOut(test, y[test], prediction, weights[test], np.full(len(test), number)))
-        rounds.append(HeldOut.joined(parts))
+        if not (counts.shape[1] > 1 and counts.min() > 0 and np.ptp(counts, axis=0).max() <= 1):
+            levels = np.concatenate([fit.level.repeat(len(test), axis=0) for (_, test), (_, fit) in pairs])
+            scores = _without_levels(one.prediction.scores, levels, study.outcome.residuals(y)[one.rows])
+            one = replace(one, prediction=replace(one.prediction, scores=scores))
+        rounds.append(one)
     return rounds
+
+
+def _without_levels(scores: Array, levels: Array, residuals: Array) -> Array:
+    """The scores less their folds' levels, as far as they hold them.
+
+    To take off a level that a model never followed would put the held-out outcomes into its scores. So beyond the part
+    that the scores show, no more is taken than could raise their correlation by half its standard error.
+    """
+    deviations = levels - levels.mean(axis=0)
+    shown = ratio((deviations * (scores - scores.mean(axis=0))).sum(axis=0), (deviations**2).sum(axis=0), 1.0).clip(
+        0, 1
+    )
+    allowed = (scores - shown * levels).std(axis=0) * residuals.std(axis=0) / (2 * np.sqrt(len(scores)))
+    share = np.minimum(shown + ratio(allowed, np.abs((deviations * residuals).mean(axis=0)), 1.0), 1)
+    left = scores - levels.mean(axis=0) - share * deviations
+    # What rounding leaves of a constant model must rank nothing.
+    return np.asarray(np.where(np.ptp(left, axis=0) > 1e-9 * np.abs(scores).max(axis=0), left, 0.0))

@@ -168,6 +168,8 @@ def classifier(**methods):
         (classifier(weigh=lambda self: gf.Weights(np.ones((1, 3)), np.ones(3, bool))), "weigh"),
         (classifier(predict_details=lambda self, X: {"prediction": X[:, 0]}), "predict_details"),
         (classifier(held_out_probabilities=lambda self: np.ones((3, 2)) / 2), "held_out_probabilities"),
+        (classifier(held_out_probabilities=lambda self: np.zeros((48, 2))), "held_out_probabilities"),
+        (classifier(calibrated=True, discrimination=5), "discrimination"),
     ],
 )
 def test_what_a_step_returns_is_checked_and_the_step_is_named(steps, method):

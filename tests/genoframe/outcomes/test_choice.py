@@ -126,12 +126,18 @@ class Short(gf.Regression):
         return gf.Prediction(np.zeros(1))
 
 
+class Unstratified(gf.Regression):
+    def strata(self, y):
+        return y
+
+
 @pytest.mark.parametrize(
     ("code", "target", "message"),
     [
         (ByCalls, "label", "need only scores"),
         (Unfinished, "label", "lacks association"),
         (dict, "label", "no subclass"),
+        (Unstratified, "value", "from strata"),
         (Short, "value", "from predict"),
     ],
 )

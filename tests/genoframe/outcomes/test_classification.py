@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from sklearn.cross_decomposition import PLSRegression
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import FixedThresholdClassifier, LeaveOneOut
-from sklearn.svm import LinearSVC
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, KFold, LeaveOneOut
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC, LinearSVC
 
 import genoframe as gf
 from genoframe.testing import simulate_expression
@@ -65,8 +67,9 @@ def test_a_foreign_classifier_is_brought_to_the_prevalence(step):
     assert case_chances(model.predict(population(2000, 0.6, 8, 20, share=0.1))).mean() == pytest.approx(0.1, abs=0.025)
 
 
-def test_selection_before_a_self_calibrated_learner_is_repeated_for_the_calibration():
-    pipeline = gf.Pipeline([gf.create("univariate-filter", max_features=10), gf.create("linear-svm")])
+@pytest.mark.parametrize("step", [gf.create("univariate-filter", max_features=10), PLSRegression(2)])
+def test_a_step_that_reads_the_outcome_is_repeated_for_the_calibration(step):
+    pipeline = gf.Pipeline([step, gf.create("linear-svm")])
     model = gf.train(pipeline, population(60, 0, 9, 1000), "label")
     assert model.score(population(1000, 0, 10, 1000)).metrics["brier"] < 0.27
 
@@ -94,6 +97,24 @@ def test_a_model_that_knows_nothing_is_not_flattered_when_one_is_left_out(pipeli
     found = gf.evaluate(pipeline, population(30, 0, 12, 12), "label", splitter=LeaveOneOut(), n_jobs=1)
     assert found.metrics["auc"] <= 0.5
     assert not found.beats_chance
+
+
+@pytest.mark.parametrize("pipeline", ["radial-svm", SVC(class_weight="balanced")])
+def test_two_groups_of_unlike_prevalence_do_not_make_noise_a_signal(pipeline):
+    labels, groups = np.repeat(["case", "control", "case"], [40, 50, 10]), np.arange(100) // 50
+    studies = [with_columns(population(100, 0, seed, 30), label=labels, g=groups) for seed in range(6)]
+    found = [gf.evaluate(pipeline, data, "label", group="g", n_jobs=1) for data in studies]
+    assert np.mean([one.metrics["auc"] for one in found]) < 0.56
+    assert not any(one.beats_chance for one in found)
+
+
+@pytest.mark.parametrize(
+    "step", [KNeighborsClassifier(9), GridSearchCV(SVC(), {"C": [1]}, cv=list(KFold(2).split(range(10))))]
+)
+def test_a_classifier_that_no_inner_fold_can_fit_keeps_its_own_calls_and_says_so(step):
+    model = gf.train(step, with_columns(population(10, 1, 0, 12), label=["case", "control"] * 5), "label")
+    assert model.rule.name == "predictor"
+    assert "not calibrated" in model.outputs()[-1].text
 
 
 def test_sites_that_differ_in_prevalence_hide_no_signal():

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import linregress
 from sklearn import metrics
+from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
@@ -194,6 +195,13 @@ def test_differences_between_held_out_sites_do_not_turn_r_negative():
     data, sites = simulate_expression(90), np.arange(90) % 3
     data = with_columns(data, site=sites, value=data.samples["value"].to_numpy() + 3 * sites)
     assert gf.evaluate("ridge", data, "value", group="site").metrics["r"] > 0.1
+
+
+@pytest.mark.parametrize("folds", [10, 48])
+@pytest.mark.parametrize("strategy", [{"strategy": "constant", "constant": 0}, {"strategy": "median"}, {}])
+def test_a_constant_is_not_flattered_whether_or_not_it_follows_the_training_mean(strategy, folds):
+    result = gf.evaluate(DummyRegressor(**strategy), simulate_expression(), "value", folds=folds, repeats=1)
+    assert result.metrics["r"] < 0.1
 
 
 def test_only_the_test_values_of_a_split_column_are_tested():
