@@ -33,6 +33,7 @@ from .base.outputs import Section as Section
 from .base.outputs import Table as Table
 from .base.protocols import Progress as Progress
 from .base.protocols import Saveable as Saveable
+from .base.protocols import Unbridged as Unbridged
 from .base.protocols import Weights as Weights
 from .base.protocols import call as call
 from .base.protocols import context_rows as context_rows

@@ -16,7 +16,7 @@ from ..learn.pipeline import Pipeline
 from ..learn.recipes import as_pipeline
 from ..model import file as model_file
 from ..model.fitted import FittedModel
-from ..model.provenance import fingerprints, versions
+from ..model.provenance import MARK_FEATURES, fingerprints, marks, versions
 from ..report.assembly import assemble
 from ..study.fitting import fit_records
 from ..study.preparation import prepare
@@ -52,7 +52,11 @@ def train_study(pipeline: Pipeline, study: Study, settings: Settings) -> Model:
         "fingerprints": sorted(fingerprints(trained_on, study.sample_ids)),
         "versions": versions(fit.pipeline) | versions(study.outcome),
     }
-    return Model(fit, study.kind, provenance)
+    model = Model(fit, study.kind, provenance)
+    if provenance["fingerprints"] and study.kind == "expression":
+        found = marks(trained_on.take(columns=model.signature_columns[:MARK_FEATURES]).to_array())
+        model.provenance["fingerprints"] = sorted({*model.provenance["fingerprints"], *found} - {""})
+    return model
 
 
 def train(pipeline: Pipeline | str, data: Dataset, target: str, **settings: Any) -> Model:

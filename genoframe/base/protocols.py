@@ -14,6 +14,10 @@ Every part is optional. A component may have:
     For a classifier: each training sample's probabilities from a fit that did not see it, or NaN.
 `discrimination`
     For a calibrated classifier that has none of those: the Tjur's coefficient that it expects on new samples.
+`wants_inputs_only = True`
+    A first step that looks at whichever features a sample has. It is given only the model's inputs, and NaN for the rest.
+`needs_batch = False`
+    It names `batch` for new samples, but can do without.
 `describe(features) -> Table`
     The table of its output columns, from that of its input columns.
 `trace(weights) -> weights`
@@ -48,7 +52,7 @@ from .arrays import Array, as_floats
 Progress: TypeAlias = Callable[[str, int, int], None]
 """Called with the name of a task, the units done and the units in all."""
 
-PER_SAMPLE_KEYWORDS = ("groups", "batch", "sample_weight", "covariates")
+PER_SAMPLE_KEYWORDS = ("groups", "batch", "cohort", "sample_weight", "covariates")
 KEYWORDS = (*PER_SAMPLE_KEYWORDS, "features", "progress")
 
 
@@ -78,6 +82,12 @@ class Saveable(Versioned):
 
 def _is_fitted_name(name: str) -> bool:
     return name.endswith("_") and not name.startswith("_")
+
+
+class Unbridged(str):
+    """From `screen`: a reason for no call that adapting the model to the sample's laboratory would remove."""
+
+    __slots__ = ()
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from numbers import Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -33,6 +34,15 @@ from .parameters import by_name
 from .tracing import describe_outputs, feature_table, numbered_features, trace_back, weigh
 
 CALIBRATION_FOLDS = 5
+
+
+class Training(NamedTuple):
+    """What a fit leaves that is not stored."""
+
+    prepared: Array
+    """The training samples, as `Pipeline.prepared` gives them."""
+    held_out: Array | None
+    """Their calibrated probabilities from inner folds, if there were any. NaN for a sample that was in none."""
 
 
 class Pipeline(BaseEstimator, Saveable):
@@ -112,18 +122,18 @@ class Pipeline(BaseEstimator, Saveable):
         return bool(steps) and get_tags(steps[-1]).estimator_type in (None, problem.estimator_type)
 
     def fit(self, X: Any, y: Any, **context: Any) -> Self:
-        """Fit each step in turn. `context` may hold features, groups, batch, sample_weight, covariates and progress."""
+        """Fit each step in turn. `context` may hold features, groups, batch, cohort, sample_weight and so on."""
         y = np.asarray(y)
         if (problem := next(filter(self.predicts, problems_of(y)), None)) is None:
             raise GenoframeError("The pipeline has no predictor for this kind of outcome.")
         self._fit(np.asarray(X), y, problem, context)
         return self
 
-    def fit_for_run(self, X: Array, y: Array, problem: Problem, seed: int, **context: Any) -> Self:
+    def fit_for_run(self, X: Array, y: Array, problem: Problem, seed: int, **context: Any) -> Training:
         """`fit` as a run does it: a classifier's probabilities are then corrected, unless they are known to hold."""
-        n_shared, (X, features) = self._fit(X, y, problem, context)
+        prepared, n_shared, (X, features) = self._fit(X, y, problem, context)
         if not self.calibrate or len(getattr(self, "classes_", ())) < 2:
-            return self
+            return Training(prepared, None)
         held_out, codes, weights = (
             self.held_out_probabilities(),
             np.searchsorted(self.classes_, y),
@@ -134,12 +144,13 @@ class Pipeline(BaseEstimator, Saveable):
             held_out = rest._cross_fitted(X, y, problem, seed, context | {"features": features, "progress": None})
         if held_out is not None and len(held_out) != len(y):
             raise wrong_return(self.steps_[-1], "held_out_probabilities", held_out, "a row per training sample")
-        if held_out is not None and not np.isnan(held_out).all():
-            if not self.calibrated:
-                found = Recalibration.fit(held_out, codes, weights)
-                self.recalibration_, held_out = found._asdict(), found.apply(held_out)
-            self._discrimination = discrimination(held_out, codes, weights)
-        return self
+        if held_out is None or np.isnan(held_out).all():
+            return Training(prepared, None)
+        if not self.calibrated:
+            found = Recalibration.fit(held_out, codes, weights)
+            self.recalibration_, held_out = found._asdict(), found.apply(held_out)
+        self._discrimination = discrimination(held_out, codes, weights)
+        return Training(prepared, held_out)
 
     def _cross_fitted(self, X: Array, y: Array, problem: Problem, seed: int, context: dict[str, Any]) -> Array:
         held_out = np.full((len(y), len(np.unique(y))), np.nan)
@@ -150,30 +161,35 @@ class Pipeline(BaseEstimator, Saveable):
                 held_out[test] = self.predict_proba(X[test], **context_rows(context, test))
         return held_out
 
-    def _fit(self, X: Array, y: Array, problem: Problem, context: dict[str, Any]) -> tuple[int, tuple[Array, pa.Table]]:
-        """Returns the number of leading steps that do not read the outcome, and what those give to the next."""
+    def _fit(
+        self, X: Array, y: Array, problem: Problem, context: dict[str, Any]
+    ) -> tuple[Array, int, tuple[Array, pa.Table]]:
+        """Returns the prepared samples, the number of leading steps that read no outcome, and what those give."""
         self.steps_ = [clone(step) for step in self.steps_for(problem)]
         running.check_keywords(self.steps_, context)
         running.check_roles(self.steps_, context)
-        *transformers, last = self.steps_
-        n_shared = next(
-            (index for index, step in enumerate(transformers) if not running.is_label_free(step)), len(transformers)
-        )
+        last, prepared, shared = self.steps_[-1], None, None
         self.n_features_in_ = X.shape[1]
         self.widths_: list[int] = []
         self.fills_: list[Array | None] = []
         self.recalibration_ = None
         context = context | {"features": feature_table(context.get("features"), X.shape[1])}
         for index, step in enumerate(self.steps_):
-            if index == n_shared:
-                shared = X, context["features"]
-            X = input_for(step, X)
+            given, features = X, context["features"]
+            X = taken = input_for(step, X)
             self.widths_.append(X.shape[1])
             self.fills_.append(self._fill_for(step, X))
             if step is not last:
                 running.fit_step(step, X, y, **context)
                 X = running.transformed(step, X, None, **context)
-                context["features"] = describe_outputs(step, context["features"], X.shape[1])
+                context["features"] = describe_outputs(step, features, X.shape[1])
+            if prepared is None and (step is last or not self._keeps_columns(step, X.shape[1])):
+                prepared = taken
+            # Some steps know only once they are fitted whether they had to read the outcome.
+            if shared is None and (step is last or not running.is_label_free(step)):
+                shared = index, (given, features)
+        assert prepared is not None
+        assert shared is not None
         self.spreads_ = _spreads(X)
         covariates = context.get("covariates")
         self.n_appended_ = 0 if covariates is None or takes(last.fit, "covariates") else np.c_[covariates].shape[1]
@@ -183,7 +199,18 @@ class Pipeline(BaseEstimator, Saveable):
             self.__dict__.pop(stale, None)
         if problem.estimator_type == "classifier":
             self.classes_ = np.unique(y)
-        return n_shared, shared
+        return prepared, *shared
+
+    def _keeps_columns(self, step: Any, width: int) -> bool:
+        return width == self.n_features_in_ and not (
+            isinstance(step, ColumnTransformer) or hasattr(step, "components_")
+        )
+
+    @property
+    def n_preparing(self) -> int:
+        """The number of leading steps that keep every column, such as normalisation and imputation."""
+        kept = [self._keeps_columns(*pair) for pair in zip(self.steps_, [*self.widths_[1:], -1], strict=True)]
+        return kept.index(False)
 
     @property
     def _only_predictor_reads_outcome(self) -> bool:
@@ -220,9 +247,11 @@ class Pipeline(BaseEstimator, Saveable):
             raise wrong_return(last, "held_out_probabilities", "values that are no probabilities", wanted)
         return found.clip(0, 1)
 
-    def names_keyword(self, keyword: str) -> bool:
-        """Whether a step, at any depth, names this keyword for new samples."""
-        return any(names(method, keyword) for method in running.methods_of(walk(self.steps_), running.ANSWERING))
+    @property
+    def needs_batch(self) -> bool:
+        """Whether a step, at any depth, must be told the batch of new samples."""
+        steps = [step for step in walk(self.steps_) if getattr(type(step), "needs_batch", True)]
+        return any(names(method, "batch") for method in running.methods_of(steps, running.ANSWERING))
 
     def _fill_for(self, step: Any, X: Array) -> Array | None:
         """Training means for the first step that cannot take gaps, which new samples may have."""
@@ -250,8 +279,8 @@ class Pipeline(BaseEstimator, Saveable):
             return features
         return pa.concat_tables([features, numbered_features(self.n_appended_, "covariate")], promote_options="default")
 
-    def _inputs(self, X: Any, context: dict[str, Any]) -> Iterator[tuple[Any, Array, dict[str, Any]]]:
-        """Each fitted step with the matrix and the keywords that it is given, as they were in `fit`."""
+    def _inputs(self, X: Any, context: dict[str, Any], start: int = 0) -> Iterator[tuple[Any, Array, dict[str, Any]]]:
+        """Each fitted step from `start` with the matrix and the keywords that it is given, as they were in `fit`."""
         check_is_fitted(self)
         running.check_keywords(self.steps_, context)
         X, features = np.asarray(X), context.get("features")
@@ -260,7 +289,10 @@ class Pipeline(BaseEstimator, Saveable):
         # Describing every step's columns takes time, which is spent only if some step would read them.
         if not any(takes(method, "features") for method in running.methods_of(self.steps_, running.ANSWERING)):
             features = None
-        for step, fill, width in zip(self.steps_, self.fills_, [*self.widths_[1:], None], strict=True):
+        stages = list(zip(self.steps_, self.fills_, [*self.widths_[1:], None], strict=True))
+        for step in self.steps_[:start]:
+            features = None if features is None else describe_outputs(step, features, X.shape[1])
+        for step, fill, width in stages[start:]:
             X = input_for(step, X)
             if fill is not None and (gaps := np.isnan(X)).any():
                 X = np.where(gaps, fill.astype(X.dtype), X)
@@ -272,18 +304,17 @@ class Pipeline(BaseEstimator, Saveable):
                 X = running.transformed(step, X, width, **context | {"features": features})
                 features = None if features is None else describe_outputs(step, features, width)
 
-    def predictor(self, X: Any, **context: Any) -> Predictor:
+    def predictor(self, X: Any, is_prepared: bool = False, /, **context: Any) -> Predictor:
         """The last step with these samples as it is given them, to be asked for several things after one pass."""
-        given = next(found for found in self._inputs(X, context) if found[0] is self.steps_[-1])
+        inputs = self._inputs(X, context, self.n_preparing if is_prepared else 0)
+        given = next(found for found in inputs if found[0] is self.steps_[-1])
         recalibration = self.recalibration_ and Recalibration(**self.recalibration_)
         return Predictor(*given, getattr(self, "classes_", None), recalibration or None)
 
     def prepared(self, X: Any, **context: Any) -> Array:
         """`X` after the leading steps that keep every column, such as normalisation and imputation."""
-        for (step, given, _), width in zip(self._inputs(X, context), [*self.widths_[1:], -1], strict=True):
-            if width != self.n_features_in_ or isinstance(step, ColumnTransformer) or hasattr(step, "components_"):
-                return given[:, : self.n_features_in_]
-        raise AssertionError("the last step has no outputs")
+        _, given, _ = next(islice(self._inputs(X, context), self.n_preparing, None))
+        return given[:, : self.n_features_in_]
 
     def predict(self, X: Any, **context: Any) -> Array:
         """What the last step predicts. A `Model` calls classes by its decision rule instead."""
@@ -325,9 +356,9 @@ class Pipeline(BaseEstimator, Saveable):
         """The predictor's weights, traced back to the pipeline's input columns."""
         return self._weights_by_step()[0]
 
-    def shares(self) -> Array:
-        """Each input column's part of the whole weight. A coefficient counts by how much its column varies."""
-        influence = self._weights_by_step(as_influence=True)[0]
+    def shares(self, prepared: bool = False) -> Array:
+        """Each input or prepared column's part of the whole weight. A coefficient counts by how much its column varies."""
+        influence = self._weights_by_step(as_influence=True)[self.n_preparing if prepared else 0]
         sizes = influence.magnitudes if influence.magnitudes.any() else influence.used
         return np.asarray(sizes / max(sizes.sum(), np.finfo(float).tiny))
 

@@ -7,12 +7,14 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import Array, blocks, is_missing
+from ..base.arrays import MISSING_CALL, Array, blocks, is_genotypes, is_missing
 from ..base.columns import as_text
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note
+from ..base.protocols import Unbridged
 from ..data.dataset import Dataset
 from ..study.fitting import Fit
+from ..study.roles import Roles
 
 MOST_ABSENT_WEIGHT = 0.1
 """The share of the model's weight that features absent from a file may carry."""
@@ -36,7 +38,11 @@ def absent_features(
         raise GenoframeError(
             f"The data lack {counted(len(absent), 'feature')} with {share:.0%} of the model's weight, and at most "
             f"{MOST_ABSENT_WEIGHT:.0%} can be imputed: {names}. Add them, or train again with --common-with."
-            + (" For another platform, also give --annotation for both." if kind == "expression" else "")
+            + (
+                " For another platform, also give --annotation for both; `adapt` can do without more."
+                if kind == "expression"
+                else ""
+            )
         )
     text = f"Absent, and imputed from the training data ({share:.1%} of the model's weight): {names}."
     return [Note(text, warning=True)] if len(absent) else []
@@ -48,7 +54,8 @@ def without_infinity(X: Array) -> tuple[Array, list[str | None]]:
     return np.where(np.isinf(X), np.nan, X) if infinite.any() else X, [reason if bad else None for bad in infinite]
 
 
-def heavy_gaps(used: Array, shares: Array, X: Array) -> list[str | None]:
+def heavy_gaps(shares: Array, X: Array) -> list[str | None]:
+    used = np.flatnonzero(shares)
     missing = np.concatenate([is_missing(X[rows][:, used]) @ shares[used] for rows in blocks(*X.shape)])
     return [
         f"its missing values carry {share:.0%} of the model's weight" if share > MOST_MISSING_WEIGHT else None
@@ -79,5 +86,40 @@ def covariate_notes(names: Iterable[str], kind: str, data: Dataset) -> list[Note
 def require_batch(fit: Fit, data: Dataset) -> None:
     """Stop if a step reads the batch of new samples, and they have none."""
     name = fit.coding.columns.get("batch")
-    if name and name not in data.samples.column_names and fit.pipeline.names_keyword("batch"):
+    if name and name not in data.samples.column_names and fit.pipeline.needs_batch:
         raise GenoframeError(f"The model needs each sample's batch. Give a sample sheet (--samples) with '{name}'.")
+
+
+def needed_shares(fit: Fit) -> Array:
+    """Each input's part of the weight, among those that the model's laboratory measures."""
+    shares = fit.pipeline.shares()
+    if fit.laboratory and fit.reference:
+        shares[fit.reference.columns[fit.laboratory.gains == 0]] = 0
+        shares /= max(shares.sum(), 1e-300)
+    return shares
+
+
+def objections(fit: Fit, X: Array, roles: Roles, shares: Array | None) -> list[str | None]:
+    """For each sample, the first reason to give it no call, or None. Without `shares`, gaps are no reason."""
+    found = [] if shares is None else [heavy_gaps(shares, X)]
+    if roles.covariates is not None and roles.covariates.num_columns:
+        found.append(fit.coding.covariates.objections(roles.covariates))
+    found.append(screened := fit.pipeline.screen(fit.readable(X), **fit.keywords(roles)))
+    if fit.laboratory and fit.reference:
+        # What the training samples' screen says of the laboratory's own samples is no reason to refuse one like them.
+        rows = np.flatnonzero([reason is None or isinstance(reason, Unbridged) for reason in screened])
+        odd = rows[[(screened[row] is None) == fit.laboratory.is_unbridged for row in rows]]
+        far = odd[fit.reference.remoteness(fit.prepared(X[odd], roles.take(odd))) > 2] if len(odd) else odd
+        for row in rows:
+            screened[row] = None
+        for row in far:
+            screened[row] = "it is unlike the samples of the laboratory that the model was adapted to"
+    return [next(filter(None, reasons), None) for reasons in zip(*found, strict=True)]
+
+
+def blanked(X: Array, refused: Array) -> Array:
+    """Whatever is wrong with a sample must not reach the steps, where it could stop the others."""
+    if refused.any():
+        X = X.copy()
+        X[refused] = MISSING_CALL if is_genotypes(X) else np.nan
+    return X

@@ -6,16 +6,16 @@ import logging
 import os
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import MISSING_CALL, Array, is_genotypes
+from ..base.arrays import Array
 from ..base.columns import as_text
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note, Output
-from ..base.protocols import Weights
+from ..base.protocols import Unbridged, Weights
 from ..base.threads import one_blas_thread
 from ..data.dataset import Dataset
 from ..data.matching import Matched, match_features
@@ -30,11 +30,17 @@ from ..study.preparation import encoded
 from ..study.roles import Roles
 from ..study.settings import metrics_by_name
 from . import admission, file, schema
-from .provenance import fingerprints
+from .adaptation import Adaptation, adapt_fit, given_mix
+from .provenance import MARK_FEATURES, fingerprints, marks
 
 logger = logging.getLogger(__name__)
 
 FEATURE_COLUMNS = ("feature_id", "symbol", "chromosome", "position", "cm", "allele", "other_allele")
+
+
+def log(notes: list[Note]) -> None:
+    for note in notes:
+        logger.log(logging.WARNING if note.warning else logging.INFO, note.text)
 
 
 @dataclass(frozen=True)
@@ -84,6 +90,11 @@ class FittedModel:
         """How its probabilities become calls. None if it predicts a number."""
         return self.fit.rule
 
+    @property
+    def adaptation(self) -> Adaptation | None:
+        """What `adapt` found, if it made this model."""
+        return self.fit.laboratory and Adaptation(**self.fit.laboratory.facts)
+
     @cached_property
     def signature_columns(self) -> Array:
         """The positions in `features` of those that carry weight, the heaviest first."""
@@ -124,6 +135,7 @@ class FittedModel:
     def outputs(self) -> list[Output]:
         """The notes, tables, files and figures that its components offer."""
         pipeline, outputs = self.pipeline, list(self.pipeline.outputs(self.features, self.classes or None))
+        outputs += self.adaptation.notes if self.adaptation else []
         if hasattr(pipeline, "classes_") and pipeline.calibrate and not pipeline.has_true_probabilities:
             text = (
                 "The probabilities are not calibrated, since the predictor could be fitted to no inner fold: there are "
@@ -134,9 +146,7 @@ class FittedModel:
 
     def predict(self, data: Dataset) -> pa.Table:
         """`sample_id`, `prediction` and a probability per class. If any gets no call, `no_call_reason` says why."""
-        answers = self._answer(data, self._match(data), self.fit.coding.read(data.samples))
-        for note in answers.notes:
-            logger.log(logging.WARNING if note.warning else logging.INFO, note.text)
+        log((answers := self.answer(data)).notes)
         return answers.table
 
     def score(self, data: Dataset, target: str | None = None, metrics: Any = None) -> Scoring:
@@ -151,18 +161,13 @@ class FittedModel:
         outcome = replace(self.outcome, name=target or self.outcome.name)
         if target is None and not set(outcome.columns) <= set(data.samples.column_names):
             return unscored
-        y, known = encoded(outcome, data.samples)
-        texts = [as_text(data.column(name)) for name in outcome.columns]
-        if strays := sorted(
-            {row[0] or "" for *row, usable in zip(*texts, known, strict=True) if all(row) and not usable}
-        ):
-            notes.append(
-                Note(f"Not scored, as no class of the model: samples labelled {listing(strays)}.", warning=True)
-            )
+        y, known = self.outcomes(data, target, notes)
         known = known & answers.called
         if known.sum() < 2:
             return unscored
         rows = np.flatnonzero(self._new_among(known, matched.X, data.sample_ids, notes))
+        if len(rows) < 2:
+            return unscored
         # In the order of the ids, so that the order of the file changes no interval.
         rows = rows[np.argsort(np.array(data.sample_ids)[rows])]
         roles = roles.take(rows)
@@ -175,6 +180,60 @@ class FittedModel:
         titles = {name: chosen[name].title for name in found}
         return replace(unscored, n_scored=len(rows), metrics=found, intervals=intervals, titles=titles)
 
+    def outcomes(self, data: Dataset, target: str | None, notes: list[Note]) -> tuple[Array, Array]:
+        """The samples' outcomes in the model's coding, and a mask of the known. Labels that it lacks are noted."""
+        outcome = replace(self.outcome, name=target or self.outcome.name)
+        y, known = encoded(outcome, data.samples)
+        texts = [as_text(data.column(name)) for name in outcome.columns]
+        if strays := sorted(
+            {row[0] or "" for *row, usable in zip(*texts, known, strict=True) if all(row) and not usable}
+        ):
+            notes.append(
+                Note(f"Not scored, as no class of the model: samples labelled {listing(strays)}.", warning=True)
+            )
+        return y, known
+
+    def adapt(self, data: Dataset, target: str | None = None, prevalence: Any = None) -> Self:
+        """A new model for the laboratory that measured these samples, of which there must be 10 or more.
+
+        Without `target` it reads no outcome, and infers the mix of classes. `prevalence` gives a known mix: the share of
+        the positive class, or a dict of each class's. With `target`, the outcomes in that column also recalibrate it,
+        and it never scores those samples. The result's `adaptation` says what was found.
+        """
+        mix, X, notes = given_mix(prevalence, self.outcome), self._match(data).X, list[Note]()
+        admission.require_batch(self.fit, data)
+        notes += admission.covariate_notes(self.fit.coding.covariates.levels, self.kind, data)
+        labels = None if target is None else self.outcomes(data, target, notes)
+        if labels and not labels[1].any():
+            raise GenoframeError(f"No sample has a value of '{target}' that the model knows. Adapt without the target.")
+        # In the order of the ids, so that the order of the file changes nothing.
+        order, roles = np.argsort(data.sample_ids), self.fit.coding.read(data.samples)
+        with one_blas_thread():
+            ordered = labels and (labels[0][order], labels[1][order])
+            fit = adapt_fit(self.fit, X[order], roles.take(order), mix, ordered)
+        assert fit.laboratory
+        spent = set(self.fit.laboratory.fingerprints if self.fit.laboratory else ())
+        spent.update(np.array(self._marks(fit, X, data.sample_ids))[labels[1]].tolist() if labels else ())
+        fit = replace(fit, laboratory=fit.laboratory._replace(fingerprints=sorted(spent)))
+        log(notes)
+        return type(self)(fit, self.kind, self.provenance)
+
+    def _marks(self, fit: Fit, X: Array, ids: list[str]) -> list[str]:
+        columns = self.signature_columns[admission.needed_shares(fit)[self.signature_columns] > 0]
+        return marks(X[:, columns[:MARK_FEATURES]], ids)
+
+    def seen(self, X: Array, ids: list[str]) -> tuple[Array, Array]:
+        """Masks of the samples that trained it, and of those whose outcomes adapted it. `X` has its features."""
+        stored, laboratory = self.provenance["fingerprints"], self.fit.laboratory
+        trained = np.isin(marks(X[:, self.signature_columns[:MARK_FEATURES]]), stored)
+        if whole := fingerprints(DenseMatrix(X), ids):
+            trained |= np.isin(whole, stored)
+        return trained, np.isin(self._marks(self.fit, X, ids), laboratory.fingerprints if laboratory else [])
+
+    def answer(self, data: Dataset) -> Answers:
+        """`predict`, with the notes and with the prediction in the outcome's coding."""
+        return self._answer(data, self._match(data), self.fit.coding.read(data.samples))
+
     def rank(self, data: Dataset) -> pa.Table:
         """Predictions with every covariate at its training average, the highest (or most probably positive) first."""
         table = self._answer(data, self._match(data), self.fit.coding.read(data.samples).without_covariates()).table
@@ -186,8 +245,12 @@ class FittedModel:
 
     def _new_among(self, known: Array, X: Array, ids: list[str], notes: list[Note]) -> Array:
         """The `known` samples less those that it was trained on, unless too few would be left."""
-        stored = self.provenance["fingerprints"]
-        seen = known & (np.isin(fingerprints(DenseMatrix(X), ids), stored) if stored else False)
+        seen, spent = self.seen(X, ids)
+        if (known & spent).any():
+            text = f"Not scored, as their outcomes adapted the model: {counted(int((known & spent).sum()), 'sample')}."
+            notes.append(Note(text, warning=True))
+        known = known & ~spent
+        seen = seen & known
         if not seen.any():
             return known
         trained = f"The model was trained on {seen.sum():,} of the {known.sum():,} samples with an outcome"
@@ -206,23 +269,21 @@ class FittedModel:
         return match_features(data, self.features, self.kind)
 
     def _answer(self, data: Dataset, matched: Matched, roles: Roles) -> Answers:
-        used, fit = self.signature_columns, self.fit
+        fit, shares = self.fit, admission.needed_shares(self.fit)
         notes = list(map(Note, matched.notes))
-        notes += admission.absent_features(self.features, self.kind, used, self.shares, matched.present, data)
+        used = self.signature_columns
+        used = used[shares[used] > 0] if fit.laboratory else used
+        notes += admission.absent_features(self.features, self.kind, used, shares, matched.present, data)
         admission.require_batch(fit, data)
-        X, reasons = admission.without_infinity(matched.X)
-        objections = [reasons, admission.heavy_gaps(used, self.shares, X)]
-        objections.append(admission.foreign_calls(self.provenance["markers_are_binary"], X))
+        X, infinite = admission.without_infinity(matched.X)
+        foreign = admission.foreign_calls(self.provenance["markers_are_binary"], X)
         if roles.covariates is not None and roles.covariates.num_columns:
             notes += admission.covariate_notes(fit.coding.covariates.levels, self.kind, data)
-            objections.append(fit.coding.covariates.objections(data.samples))
         with one_blas_thread():
-            objections.append(self.pipeline.screen(X, **fit.keywords(roles)))
-            reasons = [next(filter(None, found), None) for found in zip(*objections, strict=True)]
-            if (refused := np.array([reason is not None for reason in reasons])).any():
-                # Whatever is wrong with a sample must not reach the steps, where it could stop the others.
-                X = X.copy()
-                X[refused] = MISSING_CALL if is_genotypes(X) else np.nan
+            found = zip(infinite, foreign, admission.objections(fit, X, roles, shares), strict=True)
+            reasons = [self._advised(next(filter(None, some), None)) for some in found]
+            refused = np.array([reason is not None for reason in reasons])
+            X = admission.blanked(X, refused)
             predictor = fit.predictor(X, roles)
             prediction, details = fit.predict(predictor), predictor.details()
         columns = self.outcome.table(prediction) | {name: pa.array(values) for name, values in details.items()}
@@ -235,6 +296,10 @@ class FittedModel:
             notes.append(Note(f"No call for {named}. {ids[0]}: {reasons[refused.argmax()]}.", warning=True))
         return Answers(table, notes, prediction, ~refused)
 
+    def _advised(self, reason: str | None) -> str | None:
+        advice = "; with 10 or more samples from its laboratory, `adapt` makes a model that takes it"
+        return reason + advice if isinstance(reason, Unbridged) and self.fit.reference else reason
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .gfm file: JSON and arrays, with no pickle."""
         file.write(schema.Stored(self.fit, self.kind, self.provenance), path)
@@ -242,4 +307,6 @@ class FittedModel:
     def __repr__(self) -> str:
         outcome = f"{self.outcome.name} ({listing(self.classes)})" if self.classes else self.outcome.name
         size = f"{len(self.signature_columns):,} of {counted(len(self.features), 'feature')}"
-        return f"Model of {outcome}, by {self.pipeline.name or 'a pipeline'}: {size}"
+        return (
+            f"Model of {outcome}, by {self.pipeline.name or 'a pipeline'}{', adapted' * bool(self.adaptation)}: {size}"
+        )

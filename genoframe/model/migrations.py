@@ -48,7 +48,8 @@ def _from_format_1(contents: dict[str, Any]) -> None:
     }
     own = {"name": PREDICTORS_OWN.name, "text": PREDICTORS_OWN.text, "thresholds": []}
     contents["decision_rule"] = own if has_classes else None
-    contents["roles"] = {"columns": {}, "batches": [], "first_new_group": 0}
+    contents["roles"] = {"columns": {}, "batches": [], "cohorts": [], "first_new_group": 0}
+    contents["reference"] = contents["laboratory"] = None
     contents["covariates"] = covariates | {"levels": dict(covariates["levels"]["mapping"])}
     for record in _components(contents["pipeline"]):
         record["state_version"] = 1

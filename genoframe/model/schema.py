@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ..outcomes.rules import DecisionRule
 from ..study.covariates import Covariates
 from ..study.fitting import Fit
+from ..study.reference import Laboratory, Reference
 from ..study.roles import RoleCoding
 from .values import Decoder, Encoder
 
@@ -34,6 +35,14 @@ class Stored(NamedTuple):
     provenance: dict[str, Any]
 
 
+def _record(part: Reference | Laboratory | None, encoder: Encoder) -> dict[str, Any] | None:
+    return None if part is None else {key: encoder.encode(value) for key, value in part._asdict().items()}
+
+
+def _part(kind: Any, record: dict[str, Any] | None, decoder: Decoder) -> Any:
+    return record and kind(*(decoder.decode(record[key]) for key in kind._fields))
+
+
 def encoded(model: Stored, encoder: Encoder) -> dict[str, Any]:
     fit, coding, rule = model.fit, model.fit.coding, model.fit.rule
     return {
@@ -43,7 +52,12 @@ def encoded(model: Stored, encoder: Encoder) -> dict[str, Any]:
         "provenance": {key: encoder.encode(model.provenance[key]) for key in PROVENANCE},
         "outcome": encoder.outcome(fit.outcome),
         "decision_rule": rule and {"name": rule.name, "text": rule.text, "thresholds": list(rule.thresholds)},
-        "roles": {"columns": coding.columns, "batches": coding.batches, "first_new_group": coding.first_new_group},
+        "roles": {
+            "columns": coding.columns,
+            "batches": coding.batches,
+            "cohorts": coding.cohorts,
+            "first_new_group": coding.first_new_group,
+        },
         "covariates": {
             "levels": coding.covariates.levels,
             "means": encoder.encode(coding.covariates.means),
@@ -51,6 +65,8 @@ def encoded(model: Stored, encoder: Encoder) -> dict[str, Any]:
         },
         "pipeline": encoder.encode(fit.pipeline),
         "features": encoder.encode(fit.features),
+        "reference": _record(fit.reference, encoder),
+        "laboratory": _record(fit.laboratory, encoder),
     }
 
 
@@ -61,7 +77,9 @@ def decoded(contents: dict[str, Any], decoder: Decoder) -> Stored:
         pipeline=decoder.decode(contents["pipeline"]),
         outcome=decoder.component(contents["outcome"], "outcome"),
         features=decoder.decode(contents["features"]),
-        coding=RoleCoding(roles["columns"], roles["batches"], roles["first_new_group"], covariates),
+        coding=RoleCoding(roles["columns"], roles["batches"], roles["first_new_group"], covariates, roles["cohorts"]),
         rule=rule and DecisionRule(rule["name"], rule["text"], tuple(rule["thresholds"])),
+        reference=_part(Reference, contents["reference"], decoder),
+        laboratory=_part(Laboratory, contents["laboratory"], decoder),
     )
     return Stored(fit, contents["kind"], {key: decoder.decode(contents["provenance"][key]) for key in PROVENANCE})

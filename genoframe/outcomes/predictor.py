@@ -9,7 +9,7 @@ from scipy.special import softmax
 from ..base.arrays import Array, class_scores
 from ..base.boundary import returned_numbers, wrong_return
 from ..base.protocols import call
-from ..stats.recalibration import Recalibration
+from ..stats.recalibration import Correction, Recalibration
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class Predictor:
     classes: Array | None = None
     """For a classifier, the labels that it was fitted to."""
     recalibration: Recalibration | None = None
+    correction: Correction | None = None
 
     def ask(self, method: str, *arguments: Any) -> Any:
         """The unchecked result of any of the step's methods, which is given the samples and then `arguments`."""
@@ -51,7 +52,8 @@ class Predictor:
         found = np.asarray(self.ask("predict"))
         found = found[:, 0] if found.shape == (len(self.X), 1) else found
         if self.classes is None:
-            return returned_numbers(self.step, "predict", found, (len(self.X),), "one finite number per sample")
+            found = returned_numbers(self.step, "predict", found, (len(self.X),), "one finite number per sample")
+            return found if self.correction is None else self.correction.numbers(found)
         if found.shape != (len(self.X),):
             raise wrong_return(self.step, "predict", found, "one class per sample")
         if len(strays := found[~np.isin(found, self.classes)]):
@@ -61,7 +63,8 @@ class Predictor:
     def probabilities(self) -> Array:
         """A column for each of `classes`. A step without its own gives squashed decision values, or else 0 and 1."""
         found = self._own_probabilities(np.asarray(self.classes))
-        return found if self.recalibration is None else self.recalibration.apply(found)
+        found = found if self.recalibration is None else self.recalibration.apply(found)
+        return found if self.correction is None else self.correction.probabilities(found)
 
     def _own_probabilities(self, classes: Array) -> Array:
         step, shape = self.step, (len(self.X), len(classes))

@@ -36,7 +36,7 @@ def midpoint_rule(classes: tuple[str, ...], shares: Array, discrimination: float
     if len(classes) == 2:
         text = (
             f"A sample is called {classes[1]} if its probability of that is above {thresholds[1]:.3g}, which is midway "
-            f"between the two classes' mean probabilities. Of the training samples, {shares[1]:.1%} were {classes[1]}."
+            f"between the two classes' mean probabilities. It expects {shares[1]:.1%} of samples to be {classes[1]}."
         )
     else:
         parts = listing((f"{label} {value:.3g}" for label, value in zip(classes, thresholds, strict=True)), 12)

@@ -61,3 +61,24 @@ def _through(values: Array, knots: Array, levels: Array) -> Array:
     """Piecewise linear. Past the ends it goes on at the mean slope, though no steeper than the values themselves."""
     beyond = values - np.clip(values, knots[0], knots[-1])
     return np.asarray(np.interp(values, knots, levels) + beyond * min(1.0, np.ptp(levels) / np.ptp(knots)))
+
+
+def log_scores(probabilities: Array) -> Array:
+    """Log probabilities, centred in each row."""
+    logs = np.log(np.maximum(probabilities, 1e-30))
+    return np.asarray(logs - logs.mean(axis=1, keepdims=True))
+
+
+class Correction(NamedTuple):
+    """A slope and offsets for predicted numbers, or for log probabilities. Each sample may have its own, in a row."""
+
+    slope: Array
+    offsets: Array
+
+    def numbers(self, values: Array) -> Array:
+        return np.asarray(self.slope * values + self.offsets)
+
+    def probabilities(self, probabilities: Array) -> Array:
+        if (self.slope == 1).all() and not self.offsets.any():
+            return probabilities
+        return np.asarray(np.exp(log_probabilities(self.slope * log_scores(probabilities) + self.offsets)))

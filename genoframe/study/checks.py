@@ -1,5 +1,7 @@
 """Looks for what would flatter an estimate: repeated samples, empty ones, and copies of the outcome."""
 
+from collections.abc import Collection
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
@@ -50,8 +52,20 @@ def _distances(values: Array) -> Array:
     return distances
 
 
-def repeated_samples(matrix: Matrix) -> Array:
-    """A code for each sample, shared by those that are identical or nearly so."""
+def _comparable_cohorts(values: Array, cohorts: list[Array]) -> Array:
+    """Each cohort's logs at one spread, so that a sample is itself in whichever cohort and on whichever scale."""
+    logs = np.empty(values.shape)
+    for rows in cohorts:
+        part = values[rows].astype(np.float64)
+        if detect_scale(part) in ("counts", "linear intensities"):
+            part = np.log2(np.maximum(part, 0) + 1)
+        part -= column_means(part.T)[:, None]
+        logs[rows] = part / np.sqrt(np.maximum(column_means(part.T**2), 1e-300))[:, None]
+    return np.asarray(logs - column_means(logs))
+
+
+def repeated_samples(matrix: Matrix, cohorts: Collection[Array] = ()) -> Array:
+    """A code for each sample, shared by those that are identical or nearly so. `cohorts` holds the rows of each."""
     n_samples, n_features = matrix.shape
     step = max(1, n_features // (FEATURES_COMPARED if n_samples < 2000 else 1000))
     values = matrix.take(columns=slice(None, None, step)).to_array()
@@ -60,11 +74,12 @@ def repeated_samples(matrix: Matrix) -> Array:
         return np.arange(n_samples)
     if values.shape[1] < FEWEST_FEATURES:
         return np.asarray(np.unique(np.nan_to_num(values), axis=0, return_inverse=True)[1].ravel())
-    distances = _distances(_comparable(values))
-    some = distances[:: max(1, n_samples // 200)]
-    if not np.isfinite(some).any():
-        return np.arange(n_samples)
-    typical = np.median(some[np.isfinite(some)])
+    is_pooled = len(cohorts) > 1 and not matrix.holds_calls
+    distances = _distances(_comparable_cohorts(values, list(cohorts)) if is_pooled else _comparable(values))
+    typical = np.zeros(n_samples)
+    for rows in cohorts if is_pooled else [np.arange(n_samples)]:
+        some = distances[rows[:: max(1, len(rows) // 200)]][:, rows]
+        typical[rows] = np.median(some[np.isfinite(some)]) if np.isfinite(some).any() else 0
     rank = min(NEIGHBOUR_RANK, n_samples // 4)
     neighbour = np.array([np.partition(row, rank)[rank] for row in distances])
     near = np.minimum(

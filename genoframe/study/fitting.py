@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from sklearn.base import clone
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
@@ -12,11 +13,14 @@ from ..base.boundary import wrong_return
 from ..base.columns import match_value
 from ..base.protocols import Progress, walk
 from ..base.threads import one_blas_thread
-from ..learn.pipeline import Pipeline
+from ..learn.pipeline import Pipeline, Training
 from ..outcomes.predictor import Predictor
 from ..outcomes.protocol import Outcome
 from ..outcomes.rules import PREDICTORS_OWN, DecisionRule
+from ..stats.calibration import prevalence
 from ..stats.prediction import Prediction
+from ..stats.recalibration import Correction, log_scores
+from .reference import Laboratory, Reference, some_rows
 from .roles import RoleCoding, Roles
 from .study import Study
 
@@ -30,13 +34,52 @@ class Fit:
     features: pa.Table
     coding: RoleCoding
     rule: DecisionRule | None
+    reference: Reference | None = None
+    """Only a model of expression has one."""
+    laboratory: Laboratory | None = None
 
     def keywords(self, roles: Roles) -> dict[str, Any]:
         """What the steps are told about samples with these roles."""
-        return {"features": self.features, **self.coding.keywords(roles)}
+        # Training cohorts have corrections of their own, which a name must not bring to another laboratory.
+        return {"features": self.features, **self.coding.keywords(roles.without_cohort() if self.laboratory else roles)}
+
+    def readable(self, X: Array) -> Array:
+        """The values that the steps may see. A panel's answer must not depend on what else was measured."""
+        if not getattr(self.pipeline.steps_[0], "wants_inputs_only", False) or self.pipeline.reads_whole_sample:
+            return X
+        return np.where(self.pipeline.weigh().used, X, np.nan)
+
+    def prepared(self, X: Array, roles: Roles) -> Array:
+        """The samples after normalisation and any adaptation."""
+        prepared = self.pipeline.prepared(self.readable(X), **self.keywords(roles))
+        if self.laboratory is None or self.reference is None:
+            return prepared
+        return self.laboratory.aligned(prepared, np.isnan(X[:, self.reference.columns]), self.reference)
 
     def predictor(self, X: Array, roles: Roles) -> Predictor:
-        return self.pipeline.predictor(X, **self.keywords(roles))
+        if (reference := self.reference) is None:
+            return self.pipeline.predictor(self.readable(X), **self.keywords(roles))
+        prepared, laboratory = self.prepared(X, roles), self.laboratory
+        correction = laboratory and Correction(laboratory.slope, laboratory.offsets)
+        # A predictor that compares features within a sample does not care how far the sample lies from others.
+        if (
+            self.rule
+            and self.rule.name == "midpoint"
+            and not getattr(self.pipeline.steps_[-1], "reads_whole_sample", False)
+        ):
+            thresholds = np.array(self.rule.thresholds)[self.pipeline.classes_]
+            correction = correction or Correction(np.array(1.0), np.zeros(len(thresholds)))
+            correction = reference.with_doubt(correction, reference.remoteness(prepared), thresholds)
+        return replace(self.pipeline.predictor(prepared, True, **self.keywords(roles)), correction=correction)
+
+    def scores(self, prepared: Array, roles: Roles) -> Array:
+        """Uncorrected, with a row per sample: centred log probabilities, or the predicted number."""
+        predictor = self.pipeline.predictor(prepared, True, **self.keywords(roles))
+        return (
+            np.c_[predictor.values().astype(float)]
+            if predictor.classes is None
+            else log_scores(predictor.probabilities())
+        )
 
     def predict(self, predictor: Predictor) -> Prediction:
         found = self.outcome.predict(predictor, self.rule)
@@ -53,13 +96,32 @@ def fit_records(
     fitted = _configured(pipeline.flattened(outcome.problem), study, n_threads)
     fit = Fit(fitted, outcome, study.features, RoleCoding.fit(roles, study.role_columns), None)
     with one_blas_thread():
-        fitted.fit_for_run(
+        training = fitted.fit_for_run(
             study.values(records), y, outcome.problem, study.seed, progress=progress, **fit.keywords(roles)
         )
+        if study.kind == "expression":
+            fit = replace(fit, reference=_reference(fit, training, y, roles))
     rule = outcome.decision_rule(y, roles.weights_or_ones, fitted.discrimination)
     if not isinstance(rule, DecisionRule | None):
         raise wrong_return(outcome, "decision_rule", rule, "a gf.DecisionRule, or None")
     return replace(fit, rule=PREDICTORS_OWN if rule and _makes_own_calls(fitted) else rule)
+
+
+def _reference(fit: Fit, training: Training, y: Array, roles: Roles) -> Reference | None:
+    pipeline, codes, mix = fit.pipeline, np.zeros(len(y), int), np.ones(1)
+    if not (shares := pipeline.shares(prepared=True)).any():
+        return None
+    if hasattr(pipeline, "classes_"):
+        codes = np.searchsorted(pipeline.classes_, y)
+        mix = prevalence(codes, len(pipeline.classes_), roles.weights)
+    if training.held_out is None:
+        rows = np.sort(np.argsort(codes, kind="stable")[some_rows(len(y))])
+        scores = np.full((len(y), len(mix)), np.nan)
+        scores[rows] = fit.scores(training.prepared[rows], roles.take(rows))
+    else:
+        scores = log_scores(training.held_out)
+    whole = pipeline.reads_whole_sample
+    return Reference.of(training.prepared, shares, whole, fit.outcome.residuals(y), codes, mix, scores)
 
 
 def _configured(pipeline: Pipeline, study: Study, n_threads: int) -> Pipeline:

@@ -48,6 +48,7 @@ def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) ->
         )
     matrix = data.matrix.take(columns=columns)
     named = training_roles(data.samples, rows, settings, notes)
+    _check_cohorts(named, y, settings)
     roles, repeated_ids = _with_repeats_joined(named, matrix, outcome.strata(y), ids, notes)
     split = settings.split_column
     return Study(
@@ -169,12 +170,26 @@ def _usable_columns(data: Dataset, rows: Array, outcome: Outcome, y: Array, note
     return columns[~np.isin(columns, copies)]
 
 
+def _check_cohorts(roles: Roles, y: Array, settings: Settings) -> None:
+    cohorts = roles.cohorts
+    if small := [f"{name} ({len(rows)})" for name, rows in cohorts.items() if len(rows) < FEWEST_SAMPLES]:
+        raise GenoframeError(
+            f"A cohort needs {FEWEST_SAMPLES} samples with an outcome to be normalised on its own terms, and these "
+            f"values of '{settings.cohort}' have fewer: {listing(small)}. Leave them out, or give the column as the group."
+        )
+    if cohorts and all((y[rows] == y[rows[0]]).all() for rows in cohorts.values()):
+        raise GenoframeError(
+            f"Within each '{settings.cohort}', all samples have the same '{settings.target}', so nothing can tell the "
+            "outcome from the cohort. At least one cohort must hold different outcomes."
+        )
+
+
 def _with_repeats_joined(
     roles: Roles, matrix: Matrix, strata: Array, ids: list[str], notes: list[Note]
 ) -> tuple[Roles, list[list[str]]]:
     """The roles with repeated samples in one group, and the ids of each such set."""
     with one_blas_thread():
-        codes = checks.repeated_samples(matrix.take(roles.rows))
+        codes = checks.repeated_samples(matrix.take(roles.rows), roles.cohorts.values())
     sets = sorted((np.flatnonzero(codes == code) for code in np.flatnonzero(np.bincount(codes) > 1)), key=min)
     if not sets:
         return roles, []

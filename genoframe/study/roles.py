@@ -28,6 +28,8 @@ class Roles:
     """Labels, with "" for none."""
     weights: Array | None = None
     covariates: pa.Table | None = None
+    cohort: Array | None = None
+    """Labels, with "" for none."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -40,10 +42,26 @@ class Roles:
         """With every covariate missing, and so at its training average."""
         return replace(self, covariates=None if self.covariates is None else self.covariates.select([]))
 
+    def without_cohort(self) -> Roles:
+        """With every record of a cohort that training did not see."""
+        return replace(self, cohort=None if self.cohort is None else np.full(len(self), ""))
+
     @property
     def units(self) -> Array:
         """A code for each record's independent unit: its group, or itself."""
         return np.arange(len(self)) if self.groups is None else self.groups
+
+    @property
+    def cohorts(self) -> dict[str, Array]:
+        """The records of each cohort."""
+        names = [] if self.cohort is None else np.unique(self.cohort).tolist()
+        return {name: np.flatnonzero(self.cohort == name) for name in names}
+
+    @property
+    def strata_of_permutation(self) -> Array | None:
+        """Labels of the sets within which outcomes may be shuffled."""
+        labels = [one for one in (self.cohort, self.batch) if one is not None]
+        return np.unique(labels, axis=1, return_inverse=True)[1].ravel() if labels else None
 
     @property
     def weights_or_ones(self) -> Array:
@@ -70,7 +88,19 @@ def training_roles(samples: pa.Table, rows: Array, settings: Settings, notes: li
                 f"The weight '{settings.weight}' is missing or not above 0 for {listing(ids[unfit])}. Correct it, or "
                 "leave those samples out."
             )
-    return Roles(rows, groups, batch, weights, _covariates(samples, settings, notes))
+    return Roles(
+        rows, groups, batch, weights, _covariates(samples, settings, notes), cohort_labels(samples, settings.cohort)
+    )
+
+
+def cohort_labels(samples: pa.Table, name: str | None) -> Array | None:
+    """Each sample's cohort, which none may lack."""
+    if not name:
+        return None
+    if (blank := (labels := _labels(samples, name)) == "").any():
+        ids = np.array(cells_of(samples, "sample_id"))
+        raise GenoframeError(f"The cohort column '{name}' is empty for {listing(ids[blank])}. Fill it in.")
+    return labels
 
 
 def _labels(samples: pa.Table, name: str) -> Array:
@@ -92,30 +122,37 @@ def _covariates(samples: pa.Table, settings: Settings, notes: list[Note]) -> pa.
     return table
 
 
+def _coded(labels: Array | None, known: list[str]) -> Array | None:
+    codes = {folded(label): code for code, label in enumerate(known)}
+    return None if labels is None else np.array([codes.get(folded(label), len(known)) for label in labels])
+
+
 @dataclass(frozen=True)
 class RoleCoding:
     """How roles become keywords, as learned from the training records. It serves those, held-out ones and new ones."""
 
     columns: dict[str, str]
-    """The sample column of each of the roles "group", "batch" and "weight" that the run has."""
+    """The sample column of each of the roles "group", "batch", "cohort" and "weight" that the run has."""
     batches: list[str]
     """A batch's code is its position here. Any other batch has the next code."""
     first_new_group: int
     """The groups of new samples are numbered from here, so that none passes for a training group."""
     covariates: Covariates
+    cohorts: list[str]
+    """Coded like the batches."""
 
     @classmethod
     def fit(cls, roles: Roles, columns: dict[str, str]) -> RoleCoding:
         batches = [] if roles.batch is None else np.unique(roles.batch).tolist()
         covariates = Covariates.fit(pa.table({}) if roles.covariates is None else roles.covariates)
-        return cls(columns, batches, int(roles.units.max()) + 1, covariates)
+        return cls(columns, batches, int(roles.units.max()) + 1, covariates, list(roles.cohorts))
 
     def keywords(self, roles: Roles) -> dict[str, Any]:
         """What a step may name in `fit`, `transform` and `predict`."""
-        batch, codes = roles.batch, {folded(label): code for code, label in enumerate(self.batches)}
         return {
             "groups": roles.groups,
-            "batch": None if batch is None else np.array([codes.get(folded(label), len(codes)) for label in batch]),
+            "batch": _coded(roles.batch, self.batches),
+            "cohort": _coded(roles.cohort, self.cohorts),
             "sample_weight": roles.weights,
             "covariates": None if roles.covariates is None else self.covariates.transform(roles.covariates),
         }
@@ -131,14 +168,15 @@ class RoleCoding:
             role: as_text(samples[name] if name in samples.column_names else pa.nulls(len(samples)))
             for role, name in self.columns.items()
         }
-        groups = batch = weights = None
+        groups = weights = None
         if "group" in texts:
             pairs = zip(texts["group"], cells_of(samples, "sample_id"), strict=True)
             keys = [f"group {folded(group)}" if group else f"sample {sample}" for group, sample in pairs]
             groups = self.first_new_group + np.unique(keys, return_inverse=True)[1]
-        if "batch" in texts:
-            batch = np.array([text or "" for text in texts["batch"]])
+        batch, cohort = (
+            np.array([text or "" for text in texts[role]]) if role in texts else None for role in ("batch", "cohort")
+        )
         if "weight" in texts:
             given = np.array([float(text) if text and is_number(text) else np.nan for text in texts["weight"]])
             weights = np.where(np.isfinite(given) & (given > 0), given, 1.0)
-        return Roles(np.arange(len(samples)), groups, batch, weights, samples)
+        return Roles(np.arange(len(samples)), groups, batch, weights, samples, cohort)

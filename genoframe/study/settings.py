@@ -28,6 +28,8 @@ class Settings:
     group: str | None = None
     """Samples with the same value (patient, family, site) are never split."""
     batch: str | None = None
+    cohort: str | None = None
+    """The study that each sample comes from. Each is normalised on its own terms, and held out whole by default."""
     covariates: Sequence[str] = ()
     weight: str | None = None
     """How much each sample counts, in fitting and in the metrics."""
@@ -65,7 +67,7 @@ class Settings:
         keywords["metrics"] = metrics_by_name(keywords.get("metrics"))
         covariates = keywords.pop("covariates", None)
         names = () if covariates is None else (covariates,) if isinstance(covariates, str) else tuple(covariates)
-        columns = [(key, keywords.get(key)) for key in ("target", "group", "batch", "weight", "split_column")]
+        columns = [(key, keywords.get(key)) for key in ("target", "group", "batch", "cohort", "weight", "split_column")]
         for key, column in columns + [("covariates", name) for name in names]:
             if not isinstance(column, str | None):
                 raise GenoframeError(f"{key} takes the name of a sample column. Put the values in the sample table.")
@@ -84,6 +86,7 @@ class Settings:
             (self.n_jobs != 0, "jobs must be 1 or more, or -1 for all cores"),
             (not (self.split_column and self.test_size), "give a split column or a test size, not both"),
             (self.target not in self.covariates, f"the target '{self.target}' cannot be its own covariate"),
+            (self.target != self.cohort, f"the target '{self.target}' cannot be its own cohort"),
             (self.target != self.weight, f"the target '{self.target}' cannot be its own weight"),
         ):
             if not holds:
@@ -97,7 +100,7 @@ class Settings:
     @property
     def role_columns(self) -> dict[str, str]:
         """The column of each role, other than the covariates, that has one."""
-        return {role: column for role in ("group", "batch", "weight") if (column := getattr(self, role))}
+        return {role: column for role in ("group", "batch", "cohort", "weight") if (column := getattr(self, role))}
 
     def refuse_validation(self, remedy: str) -> None:
         """For a run that validates nothing: stop at a setting that would suggest that it did."""

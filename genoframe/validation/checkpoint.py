@@ -64,9 +64,19 @@ class Checkpoint:
         if self.folder:
             roles = study.roles
             tables = [table.to_pydict() for table in (study.features, roles.covariates) if table is not None]
-            facts = repr((study.checksum, study.kind, study.seed, study.outcome, versions(study.outcome), tables))
+            facts = repr(
+                (
+                    study.checksum,
+                    study.kind,
+                    study.seed,
+                    study.split_labels,
+                    study.outcome,
+                    versions(study.outcome),
+                    tables,
+                )
+            )
             digest = hashlib.sha256(facts.encode()).digest()
-            self._study_key = joblib.hash([digest, roles.groups, roles.batch, roles.weights])
+            self._study_key = joblib.hash([digest, roles.groups, roles.batch, roles.cohort, roles.weights])
 
     def _path(self, task: Task, folder: Path) -> Path:
         if id(task.pipeline) not in self._pipeline_keys:

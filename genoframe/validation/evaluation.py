@@ -212,7 +212,10 @@ class EvaluationRecord:
 def _permutation_test(pipeline: Pipeline, evaluation: EvaluationRecord, runner: Runner) -> PermutationTest:
     study, settings, metric = runner.study, runner.settings, evaluation.headline
     rng = np.random.default_rng((settings.seed, 2**32))
-    outcomes = [shuffled(study.y, study.roles.groups, study.roles.batch, rng) for _ in range(settings.permutations)]
+    outcomes = [
+        shuffled(study.y, study.roles.groups, study.roles.strata_of_permutation, rng)
+        for _ in range(settings.permutations)
+    ]
     plans = [Design(design(study, y, settings, repeats=1).rounds[:1], "", []) for y in outcomes]
     pairs = list(zip(outcomes, plans, strict=True))
     results = iter(runner.run("Permuting", [Task(pipeline, y, *split) for y, plan in pairs for split in plan.splits]))

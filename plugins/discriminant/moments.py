@@ -42,7 +42,7 @@ class Moments:
         total = (within + counts @ offsets**2) / len(X)
         varying = total > 0
         self.scale = 1 / np.sqrt(np.where(varying, total, 1))
-        self.class_means = means + origin
+        self.class_means, self.variances = means + origin, within / freedom
         contrasts = means[1:] - means[:1] if len(counts) == 2 else np.sqrt(counts / len(X))[:, None] * offsets
         self.contrasts = contrasts * self.scale
         self.diagonal = shrink_diagonal(within / freedom * self.scale**2, shrinkage, varying)

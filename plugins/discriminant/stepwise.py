@@ -17,6 +17,7 @@ from .moments import RIDGE, Moments
 # Inner scores of short lists are noisy and usually a little worse, so halving the list must gain 3.5 nats.
 SIZE_PREFERENCE = 5.0
 COVARIATE_RIDGE = 0.01
+DISAGREEMENT = 2.0
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,24 @@ def _forward(moments: Moments, budget: Budget, limit: int) -> list[int]:
     return chosen or [0]
 
 
+def _disagreement(X: gf.Array, codes: gf.Array, cohort: gf.Array, variances: gf.Array) -> gf.Array:
+    """The variance between cohorts of each feature's class difference, after DerSimonian and Laird (1986).
+
+    Only what is beyond twice the sampling error counts, since a few cohorts tell it poorly.
+    """
+    members = np.array([[(cohort == one) & (codes == code) for code in (0, 1)] for one in np.unique(cohort)], float)
+    members = members[members.sum(axis=2).min(axis=1) > 0]
+    if len(members) < 2:
+        return np.zeros(X.shape[1])
+    sizes = members.sum(axis=2, keepdims=True)
+    differences, weights = np.diff(members / sizes, axis=1)[:, 0] @ X, 1 / (1 / sizes).sum(axis=(1, 2))
+    scatter = weights @ (differences - np.average(differences, axis=0, weights=weights)) ** 2
+    return np.asarray(
+        np.maximum(scatter - 2 * (len(weights) - 1) * variances, 0)
+        / (weights.sum() - weights @ weights / weights.sum())
+    )
+
+
 def _correlations(scores: gf.Array, codes: gf.Array) -> gf.Array:
     centred, labels = scores - scores.mean(axis=0), codes - codes.mean()
     return np.asarray(labels @ centred / np.maximum(np.linalg.norm(centred, axis=0) * np.linalg.norm(labels), 1e-300))
@@ -59,6 +78,7 @@ class StepwiseLDA(LinearClassifier):
     The whole selection is repeated on `cv` inner folds. Their held-out scores choose the size, up to `max_genes` (those
     inside metagenes counted), and calibrate the probabilities. `noise_floor` holds back features that
     change little in absolute terms. Covariates are not shrunk, and features are chosen for what they add to them.
+    Given `cohort`, a feature whose effect differs between cohorts is held back.
     """
 
     calibrated = True
@@ -67,7 +87,7 @@ class StepwiseLDA(LinearClassifier):
         self,
         max_genes: int = 30,
         shrinkage: float = 0.8,
-        noise_floor: float = 0.25,
+        noise_floor: float = 1.0,
         cv: int = 5,
         random_state: int | None = None,
     ) -> None:
@@ -84,6 +104,7 @@ class StepwiseLDA(LinearClassifier):
         features: pa.Table | None = None,
         groups: gf.Array | None = None,
         covariates: gf.Array | None = None,
+        cohort: gf.Array | None = None,
     ) -> "StepwiseLDA":
         X, codes = self._training_data(X, y)
         if len(self.classes_) > 2:
@@ -94,8 +115,9 @@ class StepwiseLDA(LinearClassifier):
         gf.check_number("shrinkage", self.shrinkage, 0, 1)
         gf.check_number("noise_floor", self.noise_floor)
         covariates = gf.covariate_matrix(covariates, len(X))
-        path = self._path(X, codes, covariates, features)
-        scores, rows = self._inner_scores(X, codes, covariates, features, groups, len(path.features))
+        cohort = np.zeros(len(X), int) if cohort is None else gf.per_sample("cohort", cohort, len(X))
+        path = self._path(X, codes, covariates, cohort, features)
+        scores, rows = self._inner_scores(X, codes, covariates, cohort, features, groups, len(path.features))
         tested = codes[rows]
 
         self.inner_correlations_ = _correlations(scores, tested) if len(set(tested)) == 2 else np.zeros(scores.shape[1])
@@ -117,13 +139,17 @@ class StepwiseLDA(LinearClassifier):
         """Those of the inner folds, from which a run sets its decision rule. They are not saved."""
         return getattr(self, "_held_out", None)
 
-    def _path(self, X: gf.Array, codes: gf.Array, covariates: gf.Array, features: pa.Table | None) -> Path:
+    def _path(
+        self, X: gf.Array, codes: gf.Array, covariates: gf.Array, cohort: gf.Array, features: pa.Table | None
+    ) -> Path:
         budget = Budget(X, features, self.max_genes)
         means = np.array([covariates[codes == code].mean(axis=0) for code in (0, 1)])
         within = (covariates - means[codes]) / np.sqrt(max(len(X) - 2, 1))
         precision = np.linalg.inv(within.T @ within + COVARIATE_RIDGE * np.eye(within.shape[1]))
         effects = precision @ within.T @ X / np.sqrt(max(len(X) - 2, 1))
         moments = Moments(X - covariates @ effects if effects.size else X, codes, self.shrinkage, self.noise_floor)
+        if cohort.min() < cohort.max():
+            moments.diagonal += DISAGREEMENT * _disagreement(X, codes, cohort, moments.variances) * moments.scale**2
         chosen = _forward(moments, budget, min(self.max_genes, X.shape[1]))
 
         # Row k of the inverse factor involves only the first k features, so sums of rows give every size at once.
@@ -140,6 +166,7 @@ class StepwiseLDA(LinearClassifier):
         X: gf.Array,
         codes: gf.Array,
         covariates: gf.Array,
+        cohort: gf.Array,
         features: pa.Table | None,
         groups: gf.Array | None,
         n_sizes: int,
@@ -147,7 +174,7 @@ class StepwiseLDA(LinearClassifier):
         """Each size's score for the samples that inner folds could test, and a mask of those."""
         scores, tested = np.zeros((len(X), n_sizes)), np.zeros(len(X), bool)
         for train, test in gf.inner_folds(codes, groups, self.cv, gf.draw_seed(self.random_state)):
-            path = self._path(X[train], codes[train], covariates[train], features)
+            path = self._path(X[train], codes[train], covariates[train], cohort[train], features)
             by_size = path.scores(X[test], covariates[test])
             scores[test], tested[test] = by_size[:, np.minimum(np.arange(n_sizes), len(path.features) - 1)], True
         return scores[tested], tested

@@ -6,6 +6,10 @@ BOLSTAD = (
     "Bolstad BM, Irizarry RA, Astrand M, Speed TP (2003). A comparison of normalization methods for high density "
     "oligonucleotide array data based on variance and bias. Bioinformatics 19:185-193."
 )
+JOHNSON = (
+    "Johnson WE, Li C, Rabinovic A (2007). Adjusting batch effects in microarray expression data using empirical Bayes "
+    "methods. Biostatistics 8:118-127."
+)
 
 
 @gf.hookimpl
@@ -15,6 +19,7 @@ def genoframe_components() -> list[gf.Component]:
         for name, summary, path, citation in [
             ("auto-normalize", "Works out the scale, takes logs, normalises samples", "auto:AutoNormalize", BOLSTAD),
             ("quantile", "Maps each sample onto the training set's mean quantiles", "quantile:Quantile", BOLSTAD),
+            ("combat", "Removes the shifts and changes of spread between batches", "combat:ComBat", JOHNSON),
             ("reference-genes", "Removes brightness by a few steady genes", "references:ReferenceGenes", ""),
             ("cpm", "Counts per million", "values:CountsPerMillion", ""),
             ("log", "Logarithm with an offset", "values:Log", ""),

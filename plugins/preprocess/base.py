@@ -2,9 +2,16 @@
 
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import OneToOneFeatureMixin
 
 import genoframe as gf
+
+
+def without_gaps(X: gf.Array) -> gf.Array:
+    """With each feature's mean for its missing values, so that a sample's summary does not depend on what it lacks."""
+    gaps = np.isnan(X)
+    return np.where(gaps, gf.column_means(X).astype(X.dtype), X) if gaps.any() else X
 
 
 class Preprocessor(OneToOneFeatureMixin, gf.Transformer):

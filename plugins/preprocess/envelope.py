@@ -1,4 +1,4 @@
-"""Tells whether a sample is on the scale of the training samples, where no normalisation would bridge a change."""
+"""The check of scale in stored models of `auto-normalize`'s first state version, which bridge no change of it."""
 
 from typing import NamedTuple
 
@@ -17,18 +17,6 @@ class Envelope(NamedTuple):
     highs: gf.Array
     most_shift: float
     noise: float
-
-    @classmethod
-    def of(cls, X: gf.Array) -> "Envelope":
-        means = gf.column_means(X)
-        lows, highs = (np.nan_to_num(extreme.reduce(X, axis=0)) for extreme in (np.fmin, np.fmax))
-        spans = highs - lows
-        margins = np.maximum(spans, np.median(spans[spans > 0]) if spans.any() else 0) / 2
-        shifts = gf.column_means((X - means).T)
-        noise = float(np.sqrt(gf.column_means((X - means) ** 2).mean()))
-        # Few samples understate the spread.
-        most_shift = max(MOST_DEVIATIONS * shifts.std() * (1 + 5 / len(X)), 1.25 * np.abs(shifts).max())
-        return cls(means, lows - margins, highs + margins, float(most_shift), noise)
 
     def holds(self, values: gf.Array) -> bool:
         known = ~np.isnan(values)

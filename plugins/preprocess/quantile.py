@@ -1,17 +1,17 @@
 """Quantile normalisation, frozen on the training set."""
 
+from typing import Any
+
 import numpy as np
 
 import genoframe as gf
 
 from . import _ranks
-from .base import Preprocessor
+from .base import Preprocessor, without_gaps
+from .likeness import Ratios, typical_likeness, unlike_profile
 
 SKETCH_POINTS = 8
 FEWEST_FEATURES = 200
-# Between laboratories and platforms, profiles keep more than this share of their likeness; ratios and z-scores do not.
-LEAST_LIKENESS = 0.3
-TELLING_LIKENESS = 0.5
 
 
 def _map_onto(values: gf.Array, reference: gf.Array, out: gf.Array, scratch: gf.Array) -> None:
@@ -23,12 +23,6 @@ def _map_onto(values: gf.Array, reference: gf.Array, out: gf.Array, scratch: gf.
     _ranks.assign(values, order, reference, out)
 
 
-def _correlation(first: gf.Array, second: gf.Array) -> float:
-    first, second = first - first.mean(), second - second.mean()
-    size = np.linalg.norm(first) * np.linalg.norm(second)
-    return float(first @ second / size) if size > 0 else 0.0
-
-
 class Quantile(Preprocessor):
     """Maps each sample, by its ranks, onto the mean quantiles of the training samples.
 
@@ -38,21 +32,26 @@ class Quantile(Preprocessor):
 
     reads_whole_sample = True
 
+    state_version = 2
+
+    @classmethod
+    def upgrade_state(cls, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
+        """Version 1 did not look out for intensities where it knew ratios."""
+        if state is not None:
+            state["ratios_"] = None
+
     def _learn(self, X: gf.Array) -> None:
-        n_features = X.shape[1]
-        # The mean profile stands in for gaps, so that a sample's quantiles do not depend on what it lacks.
-        gaps = np.isnan(X)
-        filled = np.where(gaps, gf.column_means(X).astype(X.dtype), X) if gaps.any() else X
+        n_features, filled = X.shape[1], without_gaps(X)
         self.reference_ = np.sort(filled, axis=1).mean(axis=0, dtype=np.float64)
         # A few dozen samples are enough to sketch each feature's range.
-        some = self._apply(filled[:: max(1, len(X) // 24)])
+        some = self._apply(raw := filled[:: max(1, len(X) // 24)])
         points = ((np.arange(SKETCH_POINTS) + 0.5) * len(some) / SKETCH_POINTS).astype(int)
         sketch = np.sort(some, axis=0)[points]
         self.owners_ = (np.argsort(sketch, axis=None) % n_features).astype(np.int32)
         self.profile_ = some.mean(axis=0)
-        likeness = [_correlation(row, self.profile_) for row in some]
-        # With a handful of samples, each resembles their mean merely by being part of it.
-        self.likeness_ = float(np.quantile(likeness, 0.1)) if len(some) > 7 else 0.0
+        self.likeness_ = typical_likeness(some, self.profile_)
+        ratios = Ratios.of(raw, some, self.likeness_)
+        self.ratios_ = ratios and ratios._asdict()
 
     def _reference_for(self, known: gf.Array) -> gf.Array:
         places = np.flatnonzero(known[self.owners_]) // SKETCH_POINTS
@@ -85,12 +84,6 @@ class Quantile(Preprocessor):
             )
         if raw[known].min() == raw[known].max():
             return "all its values are equal"
-        likeness = _correlation(mapped[known], self.profile_[known])
-        # What was measured may have a flatter profile than the whole array, and then no sample could match it.
-        expected = self.likeness_ * min(1.0, self.profile_[known].std() / max(self.profile_.std(), 1e-12))
-        if expected > TELLING_LIKENESS and likeness < LEAST_LIKENESS * expected:
-            return (
-                f"its profile is unlike the training samples' (r = {likeness:.2f}, against {self.likeness_:.2f}); "
-                "it may hold ratios or z-scores, or its features may be mislabelled"
-            )
-        return None
+        if self.ratios_:
+            return Ratios(**self.ratios_).objection(raw, np.abs(mapped - self.profile_), known)
+        return unlike_profile(mapped, known, self.profile_, self.likeness_)

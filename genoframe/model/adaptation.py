@@ -1,0 +1,245 @@
+"""Fits a model to the laboratory that measured a cohort. docs/cohorts.md gives the method."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ..base.arrays import Array
+from ..base.columns import match_value
+from ..base.errors import GenoframeError, counted, listing
+from ..base.outputs import Note
+from ..base.protocols import Unbridged
+from ..learn.inputs import check_number
+from ..outcomes.protocol import Outcome
+from ..outcomes.rules import DecisionRule, midpoint_rule
+from ..stats.mixture import Mixture, closest_correction
+from ..stats.recalibration import Correction
+from ..study.fitting import Fit
+from ..study.reference import Laboratory, Reference, some_rows
+from ..study.roles import Roles
+from . import admission
+from .shift import Shift, find_shift
+
+FEWEST_SAMPLES = 10
+MOST_LOST_WEIGHT = 0.75
+# Beside known outcomes, what the unlabelled scores say counts as this many samples.
+INFERRED_SAMPLES = 20
+SLOPE_SD = 0.3
+
+
+class CannotAdapt(GenoframeError):
+    """The model or the cohort does not allow it. A validation goes on without."""
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """What `adapt` found in a laboratory's samples."""
+
+    n_samples: int
+    n_outcomes: int
+    """The samples whose outcomes recalibrated the model."""
+    shifted: bool
+    """Whether their values clearly differ from the training samples'. If not, no feature is moved."""
+    lost_features: list[str]
+    """Those of the signature that are absent or constant there. The others take their weight."""
+    lost_share: float
+    prevalence: dict[str, float] = field(default_factory=dict)
+    """The share of each class."""
+    intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """The 95% limits of each share. Empty if the shares were given."""
+
+    @property
+    def notes(self) -> list[Note]:
+        """The same in sentences."""
+        moved = "were moved onto the training scale" if self.shifted else "show no shift, and are left as they are"
+        notes = [Note(f"Adapted on {counted(self.n_samples, 'sample')}, whose features {moved}.")]
+        shown = list(self.prevalence)[len(self.prevalence) == 2 :]
+        if self.intervals:
+            parts = (
+                "{} {:.0%} ({:.0%} to {:.0%})".format(name, self.prevalence[name], *self.intervals[name])
+                for name in shown
+            )
+            notes.append(Note(f"The inferred mix of classes, with 95% limits: {listing(parts, 50)}."))
+            if self.shifted and max(high - low for low, high in self.intervals.values()) > 0.5:
+                notes.append(Note("The mix is uncertain. If you know it, give it as the prevalence.", warning=True))
+        elif shown:
+            notes.append(
+                Note(f"The given mix: {listing((f'{name} {self.prevalence[name]:.0%}' for name in shown), 50)}.")
+            )
+        if self.n_outcomes:
+            notes.append(
+                Note(f"Recalibrated on {counted(self.n_outcomes, 'outcome')}. Those samples are never scored as new.")
+            )
+        if self.lost_features:
+            text = (
+                f"Absent or constant here, with {self.lost_share:.0%} of the weight: {listing(self.lost_features, 12)}."
+            )
+            notes.append(Note(text, warning=True))
+        return notes
+
+
+def given_mix(prevalence: Any, outcome: Outcome) -> Array | None:
+    """The share of each class, from that of the positive one or from a dict, which may leave one class out."""
+    if prevalence is None:
+        return None
+    if not outcome.labels:
+        raise GenoframeError(f"A prevalence is for classes, and the target '{outcome.name}' {outcome.reading}.")
+    if not isinstance(prevalence, Mapping):
+        if outcome.positive is None:
+            raise GenoframeError(f"Give a prevalence for each of the classes, by name: {listing(outcome.labels, 50)}.")
+        prevalence = {outcome.positive: prevalence}
+    mix = np.full(len(outcome.labels), np.nan)
+    for label, share in prevalence.items():
+        mix[outcome.labels.index(match_value(label, outcome.labels, outcome.name))] = check_number(
+            "prevalence", share, 0, 1
+        )
+    if np.isnan(mix).sum() == 1:
+        mix[np.isnan(mix)] = max(0, 1 - np.nansum(mix))
+    if not abs(mix.sum() - 1) < 0.02:
+        raise GenoframeError(f"The prevalences must cover the classes ({listing(outcome.labels, 50)}) and sum to 1.")
+    return mix
+
+
+def adapt_fit(
+    fit: Fit, X: Array, roles: Roles, mix: Array | None = None, labels: tuple[Array, Array] | None = None
+) -> Fit:
+    """A fit for the laboratory of these samples. `labels` are their outcomes, and a mask of those that are known."""
+    if (reference := fit.reference) is None:
+        raise CannotAdapt(
+            "Only a model of expression that release 0.3 or later trained can be adapted. Genotypes need no adapting; "
+            "train an older model again."
+        )
+    fit, roles = replace(fit, laboratory=None), roles.without_cohort()
+    X = admission.without_infinity(X)[0]
+    if len(X) >= FEWEST_SAMPLES:
+        _lost_share(reference, ~np.isnan(X[:, reference.columns]).all(axis=0))
+    reasons = admission.objections(fit, X, roles, None)
+    usable = np.flatnonzero([reason is None or isinstance(reason, Unbridged) for reason in reasons])
+    if len(usable) < FEWEST_SAMPLES:
+        cause = next((reason for reason in reasons if reason and not isinstance(reason, Unbridged)), None)
+        raise CannotAdapt(
+            f"Adapting needs at least {FEWEST_SAMPLES} usable samples, and there are {len(usable)}"
+            + (
+                f" of {len(X):,}. Of the first other one: {cause}."
+                if cause
+                else ". Use predict, which takes each sample alone."
+            )
+        )
+    X, roles = X[usable], roles.take(usable)
+    y, known = (np.zeros(len(X), int), np.zeros(len(X), bool)) if labels is None else (part[usable] for part in labels)
+    is_unbridged = 2 * sum(reasons[row] is not None for row in usable) > len(usable)
+
+    prepared, raw = fit.prepared(X, roles), X[:, reference.columns]
+    shift = find_shift(reference, raw, prepared[:, reference.columns], is_unbridged)
+    lost = _lost_share(reference, shift.gains > 0)
+    gains = shift.gains / (1 - lost) if lost else shift.gains
+    laboratory = Laboratory(shift.centres, gains, np.array(1.0), np.zeros(len(reference.mix)), is_unbridged, [], {})
+    aligned = laboratory.aligned(prepared, np.isnan(raw), reference)
+    scores = fit.scores(aligned, roles)
+    level, errors = _level(
+        fit, reference, shift._replace(departures=shift.departures / (1 - lost)), aligned, roles, scores
+    )
+
+    lost_columns = reference.columns[(shift.gains == 0) & (reference.shares > 0)]
+    found = Adaptation(
+        len(X), int(known.sum()), shift.is_clear, fit.features["feature_id"].take(lost_columns).to_pylist(), lost
+    )
+    rule = fit.rule
+    if hasattr(fit.pipeline, "classes_"):
+        codes = np.where(known, np.searchsorted(fit.pipeline.classes_, y), -1)
+        mixture = Mixture.of(scores, reference.score_means, reference.score_covariance, level, errors, codes)
+        correction, rule, found = _for_classes(fit, reference, mixture, scores, codes, mix, found)
+    else:
+        correction = _for_numbers(reference, scores[:, 0], level, errors, y[known], known)
+    laboratory = laboratory._replace(slope=correction.slope, offsets=correction.offsets, facts=asdict(found))
+    return replace(fit, rule=rule, laboratory=laboratory)
+
+
+def _lost_share(reference: Reference, live: Array) -> float:
+    if (lost := float(reference.shares[~live].sum())) > MOST_LOST_WEIGHT:
+        raise CannotAdapt(
+            f"Features with {lost:.0%} of the model's weight are absent or constant in these samples, and at most "
+            f"{MOST_LOST_WEIGHT:.0%} may be. Check the ids (--annotation), or train again with --common-with."
+        )
+    return lost
+
+
+def _level(
+    fit: Fit, reference: Reference, shift: Shift, aligned: Array, roles: Roles, scores: Array
+) -> tuple[Array, Array]:
+    """The cohort's mean score had it not been centred, and rows of errors that the laboratory might have put into that."""
+    if not shift.is_clear or shift.is_centred:
+        return scores.mean(axis=0), 1e3 * shift.is_centred * (scores - scores.mean(axis=0))
+    rows = np.arange(len(scores))[some_rows(len(scores))]
+    rows = np.resize(rows, max(len(rows), 64))
+
+    def change(moves: Array) -> Array:
+        moved = aligned[rows]
+        moved[:, reference.columns] += moves
+        return np.asarray(fit.scores(moved, roles.take(rows)) - scores[rows])
+
+    # Were the departures the laboratory's doing alone, their signs would be arbitrary.
+    sizes = np.sqrt((shift.departures**2 + np.mean(shift.departures[shift.gains > 0] ** 2)) / 2) * (shift.gains > 0)
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(rows), len(sizes)))
+    return scores.mean(axis=0) + change(shift.departures).mean(axis=0), change(signs * sizes)
+
+
+def _for_classes(
+    fit: Fit, reference: Reference, mixture: Mixture, scores: Array, codes: Array, mix: Array | None, found: Adaptation
+) -> tuple[Correction, DecisionRule | None, Adaptation]:
+    present, labels, n_samples = fit.pipeline.classes_, fit.outcome.labels, len(scores)
+
+    def for_all(shares: Array) -> Array:
+        # The training samples of a fold may lack a class.
+        return np.bincount(present, shares / shares.sum(), len(labels))
+
+    # Even a cohort that is said to hold one class may be followed by a sample of another.
+    given = None if mix is None else (floored := np.maximum(mix[present], 0.5 / n_samples)) / floored.sum()
+    posterior = mixture.posterior(given)
+    shares, names = posterior.mix, [labels[code] for code in present]
+    limits = dict(zip(names, map(tuple, posterior.limits.T.tolist()), strict=True)) if mix is None else {}
+    stated = shares if mix is None else mix[present]
+    found = replace(found, prevalence=dict(zip(names, stated.tolist(), strict=True)), intervals=limits)
+
+    if not found.shifted and not found.n_outcomes:
+        margins = 0.5 * np.ptp(posterior.limits, axis=0) + 2 * np.sqrt(shares * (1 - shares) / reference.n_samples)
+        if mix is None and (np.abs(shares - reference.mix) <= margins).all():
+            return Correction(np.array(1.0), np.zeros(len(present))), fit.rule, found
+        correction = Correction(np.array(1.0), np.log(shares / reference.mix))
+    else:
+        targets = posterior.probabilities
+        if found.n_outcomes:
+            observed = (codes[:, None] == np.arange(len(present))).astype(float)
+            if given is not None:
+                observed *= given / np.maximum(observed.sum(axis=0), 1) * found.n_outcomes
+            unlabelled = replace(mixture, allowed=np.zeros_like(targets)).posterior(shares).probabilities
+            targets = observed + unlabelled * INFERRED_SAMPLES / n_samples
+        correction = closest_correction(scores, targets)
+    probabilities = correction.probabilities(np.exp(scores - scores.max(axis=1, keepdims=True)))
+    means = probabilities.mean(axis=0)
+    # For true probabilities, this is the square root of Tjur's coefficient. It keeps a rare class from being called often.
+    apart = float(np.sqrt(min(probabilities.var(axis=0).sum() / max((means * (1 - means)).sum(), 1e-12), 1)))
+    return correction, midpoint_rule(labels, for_all(shares), apart), found
+
+
+def _for_numbers(
+    reference: Reference, scores: Array, level: Array, errors: Array, y: Array, known: Array
+) -> Correction:
+    """The cohort's mean is believed as far as its error allows, where cohorts may differ as much as samples do."""
+    usual, spread = reference.score_means[0, 0], reference.score_covariance[0, 0]
+    error = float(np.mean(errors**2))
+    trust = spread / max(spread + error, 1e-300)
+    mean, slope = usual + trust * (level[0] - usual), 1.0
+    if len(y):
+        if y.dtype.names:
+            raise GenoframeError("Outcomes of this kind cannot recalibrate a model. Adapt without the target.")
+        x = scores[known] - scores.mean()
+        noise = max(np.var(y - x) if len(y) > 2 else spread, 1e-12 * spread, 1e-300)
+        design, prior = np.c_[np.ones(len(x)), x], np.diag([noise / max(spread + error, 1e-300), noise / SLOPE_SD**2])
+        mean, slope = np.linalg.solve(design.T @ design + prior, design.T @ y + prior @ [mean, 1])
+        slope = max(slope, 0.01)
+    return Correction(np.array(slope), np.array([mean - slope * scores.mean()]))

@@ -1,0 +1,19 @@
+"""Each feature's own relation to the outcome, on a scale that cohorts and platforms share."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from ..base.arrays import Array, centred, column_means
+
+
+def correlations(values: Array, residuals: Array) -> Array:
+    """A row for each feature and a column for each of the outcome's residuals. Gaps count as the feature's mean."""
+    values, residuals = centred(values, column_means(values)), np.c_[residuals] - np.mean(residuals, axis=0)
+    sizes = np.outer(np.sqrt(np.einsum("ij,ij->j", values, values)), np.linalg.norm(residuals, axis=0))
+    return np.asarray(np.divide(values.T @ residuals, sizes, out=np.zeros_like(sizes), where=sizes > 1e-12))
+
+
+def fisher_limits(effects: Array, n_samples: int) -> tuple[Array, Array]:
+    """The 95% limits of correlations."""
+    centres, margin = np.arctanh(effects.clip(-1 + 1e-9, 1 - 1e-9)), ndtri(0.975) / np.sqrt(max(n_samples - 3, 0.1))
+    return np.tanh(centres - margin), np.tanh(centres + margin)

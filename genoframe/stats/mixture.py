@@ -1,0 +1,139 @@
+"""Infers the mix of classes in an unlabelled cohort from a model's scores of it.
+
+The centred scores are taken as a mixture of normals, one per class, laid out as in training but with a separation and a
+spread of their own. The answer is an average over the posterior of the mix and the separation, since a small cohort
+seldom settles them. Where the cohort as a whole lies on the training scale is evidence too, as far as it can be trusted.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, logsumexp, softmax
+
+from ..base.arrays import Array, blocks
+from .recalibration import Correction
+
+# Priors, as logs of multiples of the training values: classes usually lie a little closer in another laboratory.
+SEPARATION, SEPARATION_SD, SPREAD_SD = np.log(0.8), 0.35, 0.3
+# Student's t for the error of the cohort's level, which is now and then far off.
+LEVEL_FREEDOM = 3
+DRAWS, CHAINS, MOVES = 2048, 128, 200
+
+
+class Posterior(NamedTuple):
+    mix: Array
+    limits: Array
+    """Two rows: each class's share lies between them with probability 0.95."""
+    probabilities: Array
+    """Each sample's, of each class."""
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """In coordinates in which the training classes have unit covariance, and their means average 0."""
+
+    scores: Array
+    """Centred."""
+    means: Array
+    level: Array
+    """The cohort's mean score on the training scale."""
+    level_error: float
+    allowed: Array
+    """For each sample and class, 0 or, if its label rules the class out, minus infinity."""
+
+    @classmethod
+    def of(cls, scores: Array, means: Array, covariance: Array, level: Array, errors: Array, codes: Array) -> "Mixture":
+        """`errors` are rows of plausible errors of `level`. `codes` holds any known classes, and otherwise -1."""
+        n_classes = len(means)
+        basis = np.linalg.svd(np.eye(n_classes) - 1 / n_classes)[0][:, :-1]
+        within = basis.T @ covariance @ basis
+        ridge = 0.1 * np.trace(within) / len(within) + 1e-3 * means.var(axis=0).mean() + 1e-12
+        whiten = basis @ np.linalg.inv(np.linalg.cholesky(0.9 * within + ridge * np.eye(len(within)))).T
+        middle, allowed = means.mean(axis=0), (codes[:, None] < 0) | (codes[:, None] == np.arange(n_classes))
+        centres = (means - middle) @ whiten
+        error = np.sqrt(np.mean((errors @ whiten) ** 2) + 1 / len(scores)) + 0.02 * np.ptp(centres, axis=0).max()
+        return cls(
+            (scores - scores.mean(axis=0)) @ whiten,
+            centres,
+            (level - middle) @ whiten,
+            error,
+            np.where(allowed, 0, -np.inf),
+        )
+
+    def _terms(self, mixes: Array, logs: Array) -> tuple[Array, Array]:
+        """For each draw: the log odds of each sample and class, and the rest of the log density bar the draws' prior."""
+        (n_samples, width), separations = self.scores.shape, np.exp(logs)[:, None]
+        centres, total = mixes @ self.means, np.mean(self.scores**2) + 1e-12
+        squares = separations**2 * ((self.means - centres[:, None]) ** 2).sum(axis=2)
+        left = total - (mixes * squares).sum(axis=1) / width
+        variances = np.maximum(left, 0.03 * total)
+        odds = (self.scores @ self.means.T)[None] * (separations / variances[:, None])[:, None]
+        odds += (np.log(mixes) - squares / variances[:, None] / 2)[:, None] + self.allowed
+        misses = ((self.level - separations * centres) ** 2).sum(axis=1) / self.level_error**2
+        rest = (
+            -n_samples * width / 2 * (total / variances + np.log(variances)) - (np.log(variances) / SPREAD_SD) ** 2 / 8
+        )
+        rest -= (LEVEL_FREEDOM + width) / 2 * np.log1p(misses / LEVEL_FREEDOM)
+        # The classes cannot lie farther apart than the scores spread.
+        return odds, rest - 1e3 * (variances - left) / total
+
+    def _density(self, mixes: Array, logs: Array) -> Array:
+        parts = (self._terms(mixes[some], logs[some]) for some in blocks(len(logs), self.allowed.size, 1 << 18))
+        return np.concatenate([logsumexp(odds, axis=2).sum(axis=1) + rest for odds, rest in parts])
+
+    def posterior(self, mix: Array | None = None) -> Posterior:
+        """By importance sampling from the prior, under which every mix is as likely. A given `mix` is taken as known."""
+        from scipy.stats import norm, qmc
+
+        rng, n_classes = np.random.default_rng(0), len(self.means)
+        points = qmc.Sobol(n_classes, seed=0).random(DRAWS)
+        mixes = (
+            np.diff(np.sort(points[:, 1:]), prepend=0, append=1).clip(1e-9) if mix is None else np.tile(mix, (DRAWS, 1))
+        )
+        logs = norm.ppf(points[:, 0].clip(1e-9), SEPARATION, SEPARATION_SD)
+        weights = softmax(self._density(mixes, logs))
+        chosen = np.searchsorted(weights.cumsum(), (np.arange(CHAINS) + 0.5) / CHAINS)
+        mixes, logs = mixes[chosen], logs[chosen]
+        if weights @ weights > 1 / 20:
+            mixes, logs = self._moved(mixes, logs, mix is None, rng)
+        parts = (self._terms(mixes[some], logs[some])[0] for some in blocks(CHAINS, self.allowed.size, 1 << 18))
+        probabilities = sum(softmax(odds, axis=2).sum(axis=0) for odds in parts) / CHAINS
+        return Posterior(mixes.mean(axis=0), np.quantile(mixes, [0.025, 0.975], axis=0), np.asarray(probabilities))
+
+    def _moved(self, mixes: Array, logs: Array, is_free: bool, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Metropolis steps, for a posterior so narrow that few draws fell in it."""
+
+        def density(mixes: Array, logs: Array) -> Array:
+            prior = np.log(mixes).sum(axis=1) - ((logs - SEPARATION) / SEPARATION_SD) ** 2 / 2
+            return np.asarray(self._density(mixes, logs) + prior)
+
+        current = density(mixes, logs)
+        for _ in range(MOVES):
+            sizes = 10 ** rng.uniform(-2, 0, (CHAINS, 1))
+            steps = sizes * rng.normal(size=mixes.shape) * is_free * (rng.random(mixes.shape) < 2 / mixes.shape[1])
+            tried = (
+                softmax(np.log(mixes) + steps, axis=1).clip(1e-12),
+                logs + 0.2 * sizes[:, 0] * rng.normal(size=CHAINS),
+            )
+            taken = (new := density(*tried)) - current > -rng.exponential(size=CHAINS)
+            mixes[taken], logs[taken], current[taken] = tried[0][taken], tried[1][taken], new[taken]
+        return mixes, logs
+
+
+def closest_correction(scores: Array, targets: Array) -> Correction:
+    """The slope and offsets whose probabilities best fit `targets`, which holds each sample's weight for each class."""
+    centre = scores.mean(axis=0)
+    size = max(float((scores - centre).std()), 1e-6)
+    standard = (scores - centre) / size
+
+    def loss(theta: Array) -> tuple[float, Array]:
+        logs = log_softmax(theta[0] * standard + theta[1:], axis=1)
+        misses = np.exp(logs) * targets.sum(axis=1, keepdims=True) - targets
+        gradient = np.r_[(misses * standard).sum(), misses.sum(axis=0)]
+        return float(-(targets * logs).sum() + 0.005 * theta @ theta), gradient + 0.01 * theta
+
+    bounds = [(1e-3, None)] + [(None, None)] * scores.shape[1]
+    theta = minimize(loss, np.r_[1.0, 0 * centre], jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-12).x
+    return Correction(np.array(theta[0] / size), theta[1:] - theta[0] * centre / size)

@@ -1,0 +1,138 @@
+"""Brings a sample to the level and the scale of the training samples, where the features are too few for quantiles.
+
+A sample whose level and spread are those of a training sample is left as it is, since with few features those may be
+the signal. The correction sets in between three and five standard deviations away.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import genoframe as gf
+
+from .base import without_gaps
+from .likeness import Ratios, correlation, typical_likeness, unlike_profile
+
+LARGEST_LOG = 40.0
+# With fewer, a change of level or scale cannot be told from a change in the features themselves.
+FEWEST_FEATURES = 5
+TYPICAL_LOG_SCALE = 0.3
+ONSET = 3.0
+
+
+def own_logs(values: gf.Array) -> gf.Array:
+    """The logarithms of one sample's linear values. Those of 0 or less count as the least that is above."""
+    return np.asarray(np.log2(np.maximum(values, values[values > 0].min(initial=np.inf))))
+
+
+def _skew(values: gf.Array) -> float:
+    deviations = values - values.mean()
+    return float(np.mean(deviations**3) / max(deviations.std() ** 3, 1e-300))
+
+
+def _onset(deviations: float) -> float:
+    return float(np.clip((abs(deviations) - ONSET) / 2, 0, 1))
+
+
+class Bridge(NamedTuple):
+    """Each feature's mean and variance in the training samples' logs, and how much a sample's summaries vary."""
+
+    means: gf.Array
+    variances: gf.Array
+    level_sd: float
+    log_spread_sd: float
+    skew: float
+    likeness: float
+    ratios: dict[str, Any] | None
+
+    @classmethod
+    def of(cls, logs: gf.Array, pooled: bool) -> "Bridge":
+        """For `pooled` cohorts, which share no one profile, no sample is refused."""
+        logs = without_gaps(logs).astype(np.float64)
+        means, some, doubt = logs.mean(axis=0), logs[:: 1 + len(logs) // 200], 1 + 5 / len(logs)
+        level_sd, log_spread_sd = logs.mean(axis=1).std(), np.log(np.maximum(logs.std(axis=1), 1e-12)).std()
+        likeness = 0.0 if pooled else typical_likeness(some, means)
+        ratios = None if pooled or len(means) < 50 else Ratios.of(some, some, likeness)
+        skew = float(np.median([*map(_skew, some)]))
+        return cls(
+            means,
+            logs.var(axis=0),
+            float(level_sd * doubt),
+            float(log_spread_sd * doubt),
+            skew,
+            likeness,
+            ratios and ratios._asdict(),
+        )
+
+    def _departures(self, values: gf.Array, known: gf.Array) -> tuple[float, float, float, float]:
+        """The sample's level and its log spread, less those expected, and the standard deviation of each."""
+        means, count = self.means[known], known.sum()
+        profile, noise = means.var(), self.variances[known].mean()
+        # Part of the features vary more than all do, and a signature's few move together.
+        part = 2 * (1 - known.mean()) / count
+        level_sd = np.sqrt(self.level_sd**2 + part * noise)
+        spread_sd = np.sqrt(
+            self.log_spread_sd**2 + part * (profile * noise + noise**2 / 2) / max(profile + noise, 1e-300) ** 2
+        )
+        expected = profile + max(noise - self.level_sd**2, 0) * (1 - 1 / count)
+        spread = np.log(max(values.var(), 1e-300) / max(expected, 1e-300)) / 2
+        return values.mean() - means.mean(), spread, max(level_sd, 1e-12), max(spread_sd, 1e-12)
+
+    def _misfit(self, values: gf.Array, known: gf.Array) -> float:
+        """How unlike the training samples' the shape of these values is, whatever their level and scale."""
+        profile, noise = self.means[known].var(), self.variances[known].mean()
+        telling = profile / max(profile + noise, 1e-300)
+        skew = self.skew if known.mean() > 0.5 else _skew(self.means[known]) * telling**1.5
+        return float(telling * (1 - correlation(values, self.means[known])) + (_skew(values) - skew) ** 2 / 20)
+
+    def apply(
+        self, raw: gf.Array, usual: gf.Array, is_linear: bool, has_references: bool
+    ) -> tuple[gf.Array, list[str | None]]:
+        """The samples on the training scale, and any objection to each. `usual` is what the training steps make of them."""
+        # Most samples need nothing, which a glance at all of them together shows.
+        expected = self.means.var() + max(self.variances.mean() - self.level_sd**2, 0) * (1 - 1 / len(self.means))
+        levels, variances = usual.mean(axis=1, dtype=float) - self.means.mean(), usual.var(axis=1, dtype=float)
+        spreads = np.log(np.maximum(variances, 1e-300) / max(expected, 1e-300)) / 2
+        are_usual = (np.abs(levels) <= ONSET * self.level_sd) & (np.abs(spreads) <= ONSET * self.log_spread_sd)
+        bridged, reasons = usual.copy(), list[str | None]([None] * len(raw))
+        for row in np.flatnonzero(~are_usual):
+            bridged[row], reasons[row] = self._one(raw[row], usual[row], is_linear, has_references)
+        return bridged, reasons
+
+    def _one(
+        self, raw: gf.Array, usual: gf.Array, is_linear: bool, has_references: bool
+    ) -> tuple[gf.Array, str | None]:
+        known = ~np.isnan(raw)
+        if known.sum() < FEWEST_FEATURES or np.ptp(raw[known]) == 0:
+            return usual, self._far_off(usual, known)
+        values = usual[known].astype(np.float64)
+        level, spread, level_sd, spread_sd = self._departures(values, known)
+        if max(_onset(level / level_sd), _onset(spread / spread_sd)) == 0:
+            return usual, None
+        given = raw[known].astype(np.float64)
+        if is_linear or np.mean(given < 0) < 0.1:
+            other = given if is_linear else own_logs(given)
+            # The size of the values speaks for linear or for log ones. Against it, the shape must be clear.
+            margin = 1 if (given.max() > LARGEST_LOG) != is_linear else 0.5 * (known.sum() >= 20)
+            if self._misfit(other, known) < margin * self._misfit(values, known) or (is_linear and np.ptp(values) == 0):
+                values = other
+                level, spread, level_sd, spread_sd = self._departures(values, known)
+        moved = _onset(level / level_sd)
+        # A sample at another level may well be on another scale too. Reference genes must remove any level exactly.
+        likely = 0 if has_references else moved * TYPICAL_LOG_SCALE**2 / (TYPICAL_LOG_SCALE**2 + spread_sd**2)
+        scaled = max(_onset(spread / spread_sd), likely)
+        bridged = usual.copy()
+        bridged[known] = values.mean() - moved * level + (values - values.mean()) * np.exp(-scaled * spread)
+        if max(moved, scaled) < 1:
+            return bridged, None
+        if self.ratios:
+            return bridged, Ratios(**self.ratios).objection(raw, np.abs(bridged - self.means), known)
+        return bridged, unlike_profile(bridged, known, self.means, self.likeness)
+
+    def _far_off(self, values: gf.Array, known: gf.Array) -> str | None:
+        outside = np.abs(values - self.means)[known] > 8 * np.sqrt(self.variances[known] + np.median(self.variances))
+        if known.sum() >= FEWEST_FEATURES:
+            return "all its values are equal" if outside.any() or known.sum() >= 50 else None
+        if outside.sum() > known.sum() / 2:
+            return gf.Unbridged("its values lie far outside the training data's, and are too few to be bridged")
+        return None

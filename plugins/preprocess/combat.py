@@ -1,0 +1,152 @@
+"""ComBat (Johnson, Li and Rabinovic 2007), frozen on the training samples."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import fdtrc
+from sklearn.base import OneToOneFeatureMixin
+
+import genoframe as gf
+
+from .base import without_gaps
+
+TOLERANCE = 1e-4
+# A batch's name may recur by chance in another study. Its correction then takes a sample farther from the others.
+MOST_HARM = 1.5
+
+
+def _design(y: gf.Array) -> gf.Array:
+    """The outcome as centred columns: an indicator for each class but the first, or its numbers."""
+    if y.dtype.names:
+        columns = np.column_stack([y[name] for name in y.dtype.names]).astype(float)
+    else:
+        columns = np.c_[y] if y.dtype.kind == "f" else (y[:, None] == np.unique(y)[1:]).astype(float)
+    return np.asarray(columns - columns.mean(axis=0))
+
+
+def _differs_between(members: gf.Array, design: gf.Array) -> bool:
+    """Whether the batches differ in outcome by more than chance, by an F test of each column."""
+    (n_batches, n_samples), means = members.shape, members @ design / members.sum(axis=1, keepdims=True)
+    between = (members.T @ means).var(axis=0)
+    ratios = (
+        between / (n_batches - 1) / np.maximum((design.var(axis=0) - between) / max(n_samples - n_batches, 1), 1e-300)
+    )
+    return bool(fdtrc(n_batches - 1, max(n_samples - n_batches, 1), ratios).min(initial=1) < 0.05)
+
+
+def _shrunken(standard: gf.Array) -> tuple[gf.Array, gf.Array]:
+    """One batch's means and variances, drawn toward those of all features by parametric empirical Bayes."""
+    count, means = len(standard), standard.mean(axis=0)
+    centre, spread = means.mean(), means.var(ddof=1) if len(means) > 1 else 1e6
+    variances = standard.var(axis=0, ddof=1) if count > 1 else np.ones(len(means))
+    if count < 2 or len(means) < 2 or variances.var(ddof=1) < 1e-12:
+        return (count * spread * means + centre) / (count * spread + 1), np.ones(len(means))
+    typical, variation = variances.mean(), variances.var(ddof=1)
+    shape, rate = 2 + typical**2 / variation, typical + typical**3 / variation
+    squares, shifts = (count - 1) * variances, means
+    for _ in range(200):
+        new_shifts = (count * spread * means + variances * centre) / (count * spread + variances)
+        new_variances = ((squares + count * (means - new_shifts) ** 2) / 2 + rate) / (count / 2 + shape - 1)
+        change = max(np.abs(new_shifts - shifts).max(), np.abs(new_variances / np.maximum(variances, 1e-300) - 1).max())
+        shifts, variances = new_shifts, new_variances
+        if change < TOLERANCE:
+            break
+    return shifts, variances
+
+
+class ComBat(OneToOneFeatureMixin, gf.Transformer):
+    """Removes each batch's shift and change of spread from each feature. It takes log values.
+
+    With `keep_outcome`, the batches' effects are estimated beside the outcome's, as with a model matrix in sva, so that
+    a batch rich in cases is not taken to be shifted. None does that only where the batches differ in outcome. If the
+    batch decides the outcome, nothing can be adjusted. No sample's own outcome is used to adjust it.
+
+    A sample of a batch that training did not see is left as it is. With `match_unseen`, it instead loses the mixture of
+    the training batches' shifts that best fits it.
+    """
+
+    takes_gaps = True
+    needs_batch = False
+
+    def __init__(self, keep_outcome: bool | None = None, match_unseen: bool = False) -> None:
+        self.keep_outcome = keep_outcome
+        self.match_unseen = match_unseen
+
+    def fit(self, X: Any, y: Any = None, batch: Any = None) -> Self:
+        X = self.training_input(X)
+        self.batches_ = np.unique([] if batch is None else gf.per_sample("batch", batch, len(X)))
+        self.centre_, self.deviations_ = gf.column_means(X), np.ones(X.shape[1])
+        self.shifts_, self.scales_ = (
+            np.zeros((len(self.batches_), X.shape[1])),
+            np.ones((len(self.batches_), X.shape[1])),
+        )
+        self.read_outcome_ = self.confounded_ = False
+        if not 1 < len(self.batches_) < len(X):
+            return self
+        members = (np.asarray(batch) == self.batches_[:, None]).astype(float)
+        design = np.empty((len(X), 0)) if y is None or self.keep_outcome is False else _design(np.asarray(y))
+        self.read_outcome_ = bool(design.size) and (bool(self.keep_outcome) or _differs_between(members, design))
+        design = np.c_[members.T, design if self.read_outcome_ else design[:, :0]]
+        self.confounded_ = bool(np.linalg.matrix_rank(design) < design.shape[1] or len(X) <= design.shape[1])
+        if not self.confounded_:
+            self._estimate(X, members, design)
+        return self
+
+    def _estimate(self, X: gf.Array, members: gf.Array, design: gf.Array) -> None:
+        values, n_batches = X.astype(np.float64), len(members)
+        for rows in members.astype(bool) if np.isnan(values).any() else ():
+            part = values[rows]
+            values[rows] = np.where(np.isnan(part).all(axis=0), self.centre_, without_gaps(part))
+        effects = np.linalg.pinv(design) @ values
+        deviations = (values - design @ effects).std(axis=0)
+        self.centre_ = members.mean(axis=1) @ effects[:n_batches]
+        # A feature that varies only between batches gets its shifts in full.
+        varied = deviations > 1e-7 * np.maximum(np.abs(self.centre_), 1e-3)
+        self.shifts_ = effects[:n_batches] - self.centre_
+        self.deviations_ = np.hypot(deviations, np.median(deviations[varied]) if varied.any() else 1)
+        standard = (values - self.centre_ - design[:, n_batches:] @ effects[n_batches:])[:, varied] / deviations[varied]
+        for index, rows in enumerate(members.astype(bool) if varied.any() else ()):
+            shifts, variances = _shrunken(standard[rows])
+            self.shifts_[index, varied], self.scales_[index, varied] = shifts * deviations[varied], variances**-0.5
+
+    @property
+    def label_free(self) -> bool:
+        return not getattr(self, "read_outcome_", True)
+
+    @property
+    def reads_whole_sample(self) -> bool:
+        return self.match_unseen and bool(self.shifts_.any())
+
+    def transform(self, X: Any, batch: Any = None) -> gf.Array:
+        X = self.new_input(X)
+        if not self.shifts_.any():
+            return X
+        adjusted, names = np.empty_like(X), [None] * len(X) if batch is None else gf.per_sample("batch", batch, len(X))
+        positions, patterns = (
+            {name: index for index, name in enumerate(self.batches_.tolist())},
+            self.shifts_ / self.deviations_,
+        )
+        solver = np.linalg.pinv(patterns.T, 1e-6) if self.match_unseen and X.shape[1] >= 5 * len(patterns) else None
+        for row, name, result in zip(X, names, adjusted, strict=True):
+            values = plain = row - self.centre_
+            if solver is not None:
+                known = ~np.isnan(plain)
+                own = solver if known.all() else np.linalg.pinv(patterns.T[known], 1e-6)
+                values = plain - own @ (plain / self.deviations_)[known] @ self.shifts_
+            if (index := positions.get(name)) is not None:
+                sizes = [np.nansum((one / self.deviations_) ** 2) for one in (plain - self.shifts_[index], values)]
+                if X.shape[1] < 50 or sizes[0] <= MOST_HARM * sizes[1]:
+                    values = (plain - self.shifts_[index]) * self.scales_[index]
+            result[:] = self.centre_ + values
+        return adjusted
+
+    def outputs(self, noun: str = "batch") -> Iterator[gf.Output]:
+        if self.confounded_:
+            yield gf.Note(f"The {noun} decides the outcome, so its effect could not be removed.", warning=True)
+        elif self.shifts_.any():
+            unseen = "loses the mixture of their shifts that fits it best" if self.match_unseen else "is left as it is"
+            yield gf.Note(
+                f"Differences between the {gf.counted(len(self.batches_), noun)} were removed by ComBat (Johnson et al. "
+                f"2007), fitted to the training samples. A sample of another {noun}, or of none that is named, {unseen}."
+            )
