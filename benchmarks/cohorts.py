@@ -65,7 +65,9 @@ def combat_net(training: list[gf.Dataset]) -> Caller:
         both, is_new = np.vstack([X, normalised(new)]), np.repeat([0, 1], [len(X), len(new.X)])
         both = gf.create("combat", keep_outcome=False).fit(both, None, is_new).transform(both, is_new)
         known = both[: len(X)]
-        scores = np.transpose([net.predict((both[len(X) :] - known.mean(axis=0)) / (known.std(axis=0) + 1e-6)) for net in nets])
+        scores = np.transpose(
+            [net.predict((both[len(X) :] - known.mean(axis=0)) / (known.std(axis=0) + 1e-6)) for net in nets]
+        )
         return classes[(scores[:, 0] > 0.5).astype(int) if len(nets) == 1 else scores.argmax(axis=1)]
 
     return call
@@ -99,7 +101,9 @@ LOCKED, ADAPTED = "`predict`", "`adapt`"
 def mcc(observed: Any, calls: Any) -> float:
     """Samples with no call count as chance."""
     called = calls != None  # noqa: E711
-    return float(called.mean() * matthews_corrcoef(observed[called], calls[called].astype(str))) if called.any() else 0.0
+    return (
+        float(called.mean() * matthews_corrcoef(observed[called], calls[called].astype(str))) if called.any() else 0.0
+    )
 
 
 def calls_of(table: Any) -> Any:
@@ -110,7 +114,9 @@ def trial(training: list[gf.Dataset], tests: list[gf.Dataset], with_peers: bool)
     """Each measurement as the method, the column of the table and the value."""
     warnings.simplefilter("ignore")
     design, found, start = "pooled" if len(training) > 1 else "one to another", [], perf_counter()
-    data = gf.Dataset(np.vstack([one.X for one in training]), pa.concat_tables(one.samples for one in training), training[0].features)
+    data = gf.Dataset(
+        np.vstack([one.X for one in training]), pa.concat_tables(one.samples for one in training), training[0].features
+    )
     model = gf.train("signature", data, "label", cohort="study", n_jobs=1)
     seconds = {LOCKED: perf_counter() - start}
     seconds[ADAPTED] = seconds[LOCKED]
@@ -168,7 +174,9 @@ def main() -> None:
         scores = {name: float(summary(by_family[name] or np.nan)) for name in given.families}
         main_scores = [scores[name] for name in FAMILIES if name in scores]
         rows.append([column, method, float(summary(main_scores or np.nan)), *scores.values()])
-    title = "MCC one to another and pooled; the share right in cohorts of one class, and among calls stated at 0.9 or more"
+    title = (
+        "MCC one to another and pooled; the share right in cohorts of one class, and among calls stated at 0.9 or more"
+    )
     print_table(title, ["measure", "method", "the four families", *given.families], rows)
 
 

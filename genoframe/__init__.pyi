@@ -7,6 +7,8 @@ from .api.evaluation import evaluate as evaluate
 from .api.model import Model as Model
 from .api.model import load as load
 from .api.model import train as train
+from .api.validation import Validation as Validation
+from .api.validation import validate as validate
 from .base.arrays import MISSING_CALL as MISSING_CALL
 from .base.arrays import Array as Array
 from .base.arrays import aligned as aligned
@@ -83,6 +85,7 @@ from .learn.tracing import weigh as weigh
 from .matrix.protocol import Matrix as Matrix
 from .matrix.scales import detect_scale as detect_scale
 from .matrix.scales import sample_values as sample_values
+from .model.adaptation import Adaptation as Adaptation
 from .model.fitted import Scoring as Scoring
 from .outcomes.classification import Classification as Classification
 from .outcomes.predictor import MANY_CLASSES as MANY_CLASSES

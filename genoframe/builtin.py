@@ -22,12 +22,14 @@ METRICS = {
 SPLITTERS = {
     "k-fold": "Stratified cross-validation with whole groups",
     "monte-carlo": "Random splits that hold out --test-size",
+    "by-cohort": "Each cohort held out in turn",
     "by-column": "The splits that --split-column gives",
 }
 # In the order of the report.
 SECTIONS = {
     "recipes": "The recipes of a comparison side by side",
     "accuracy": "Held-out metrics beside the baselines, and the outcome's figures",
+    "cohorts": "Each cohort's score, and each feature's effect in each cohort",
     "features": "The features that the model rests on",
     "luck": "Stability, random features and the permutation test",
     "candidates": "Predictions for the samples that have no outcome",

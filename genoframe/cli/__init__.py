@@ -17,6 +17,7 @@ from .. import __version__
 from ..base.errors import GenoframeError
 from ..base.registry import current_registry
 from . import console
+from .adapt import adapt
 from .compare import compare
 from .convert import convert
 from .demo import demo
@@ -25,8 +26,9 @@ from .plugins import plugins
 from .predict import predict
 from .signatures import expanded
 from .train import train
+from .validate import validate
 
-COMMANDS: tuple[Callable[..., None], ...] = (demo, inspect, convert, train, compare, predict, plugins)
+COMMANDS: tuple[Callable[..., None], ...] = (demo, inspect, convert, train, compare, predict, adapt, validate, plugins)
 GRACE_SECONDS = 0.7
 
 

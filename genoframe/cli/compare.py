@@ -6,11 +6,11 @@ from .console import JsonFlag, command_line
 from .outcomes import OutcomeOptions
 from .reading import ReadOptions
 from .recipes import RecipeOptions, build_pipelines
-from .study import DataArgument, OutFolder, StudyOptions
+from .study import DataArguments, OutFolder, StudyOptions
 
 
 def compare(
-    data: DataArgument,
+    data: DataArguments,
     out: OutFolder,
     study: StudyOptions,
     reading: ReadOptions,
@@ -31,7 +31,7 @@ def compare(
 
     named = build_pipelines(recipe, options) if recipe else {}
     with study.settings(out, outcome_options) as settings:
-        dataset = study.read(data, reading, outcome_options)
+        dataset, settings["cohort"] = study.read(data, reading, outcome_options)
         names = [] if named else comparison.default_recipes(dataset, Settings.of(**settings))
         pipelines = named or build_pipelines(names, options)
         found = comparison.compare(pipelines.values(), dataset, **settings)

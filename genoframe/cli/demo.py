@@ -14,5 +14,11 @@ def demo(out: OutFolder = Path("demo-out"), as_json: JsonFlag = False) -> None:
 
     err.print(CREDIT)
     train(
-        DEMO_DATA, out, StudyOptions(target="label"), ReadOptions(), OutcomeOptions(), RecipeOptions(), as_json=as_json
+        [DEMO_DATA],
+        out,
+        StudyOptions(target="label"),
+        ReadOptions(),
+        OutcomeOptions(),
+        RecipeOptions(),
+        as_json=as_json,
     )

@@ -4,9 +4,10 @@ from typing import Annotated
 import typer
 
 from ..base.errors import GenoframeError
+from .applying import MetricsOption, ModelArgument, TargetOption, reading_for
 from .console import JsonFlag, show_notes
 from .reading import ReadOptions, listed
-from .study import METRIC_HELP, DataArgument
+from .study import DataArgument
 
 
 def _holds_predictions(path: Path) -> bool:
@@ -15,14 +16,12 @@ def _holds_predictions(path: Path) -> bool:
 
 
 def predict(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="The model.gfm that train wrote.")],
+    model: ModelArgument,
     data: DataArgument,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The table to write: TSV, or CSV if it ends in .csv.")],
     reading: ReadOptions,
-    target: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Where the true outcome is, if not under its training name.")
-    ] = None,
-    metrics: Annotated[list[str] | None, typer.Option("--metric", metavar="NAME", help=METRIC_HELP)] = None,
+    target: TargetOption = None,
+    metrics: MetricsOption = None,
     force: Annotated[bool, typer.Option("--force", help="Replace FILE even if it holds something else.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -33,8 +32,7 @@ def predict(
 
     refuse_to_replace(out, [model, data, *reading.paths])
     trained = load(model)
-    columns = [target or trained.outcome.name, *trained.outcome.columns[1:], *trained.fit.coding.sample_columns]
-    dataset = reading.read(data, expected_features=trained.features, sample_columns=columns)
+    dataset = reading.read(data, **reading_for(trained, target))
     show_notes(dataset.notes)
     scoring = trained.score(dataset, target, listed(metrics))
     if out.is_file() and not force and not _holds_predictions(out):

@@ -1,6 +1,7 @@
 """The options that every command which reads data shares."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -23,7 +24,9 @@ def _option(text: str, metavar: str) -> Any:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    samples: Annotated[Path | None, _option("A sample sheet, joined by id.", "SHEET")] = None
+    samples: Annotated[
+        list[Path] | None, _option("A sample sheet, joined by id. For several files, one for all or one each.", "SHEET")
+    ] = None
     where: Annotated[
         list[str] | None,
         _option("Keep only these samples. Repeat it for more values of a column, or more columns.", "COLUMN=VALUE"),
@@ -48,7 +51,9 @@ class ReadOptions:
     @property
     def paths(self) -> list[Path]:
         """The input files that these options name."""
-        return [path for path in (self.samples, *(self.annotation or ()), self.genetic_map) if path is not None]
+        return [
+            path for path in (*(self.samples or ()), *(self.annotation or ()), self.genetic_map) if path is not None
+        ]
 
     def read(self, path: Path, **more: Any) -> "Dataset":
         """Read the data and keep the chosen samples. `more` are further keywords of `gf.read`."""
@@ -57,6 +62,9 @@ class ReadOptions:
         conditions = self._conditions()
         own = listed(self.sample_columns)
         keywords = {name: value for name, value in vars(self).items() if name != "where"}
+        if len(self.samples or ()) > 1:
+            raise GenoframeError("There is one data file, so give --samples once.")
+        keywords["samples"] = self.samples[0] if self.samples else None
         keywords |= {name: value for name, value in more.items() if value is not None}
         keywords["sample_columns"] = [*own, *conditions, *(more.get("sample_columns") or ())]
         data = read(path, **keywords)
@@ -65,6 +73,26 @@ class ReadOptions:
             if name not in data.features.column_names + data.samples.column_names:
                 raise GenoframeError(f"{path} has no column or row '{name}' to set apart. Correct --sample-columns.")
         return data.where(conditions) if conditions else data
+
+    def read_cohorts(self, paths: Sequence[Path], **more: Any) -> dict[str, "Dataset"]:
+        """Each file by a short name of its own."""
+        sheets = self.samples or []
+        if len(sheets) not in (0, 1, len(paths)):
+            raise GenoframeError(
+                f"Give --samples once for all {len(paths)} data files, or once for each, in their order."
+            )
+        if len({path.resolve() for path in paths}) < len(paths):
+            raise GenoframeError("A data file is given twice. Each is a cohort of its own.")
+        choices = (
+            [path.name.partition(".")[0] for path in paths],
+            [path.resolve().parent.name for path in paths],
+            [*map(str, paths)],
+        )
+        names = next(names for names in choices if len(set(filter(None, names))) == len(paths))
+        return {
+            name: replace(self, samples=sheets[index : index + 1] if len(sheets) > 1 else sheets).read(path, **more)
+            for index, (name, path) in enumerate(zip(names, paths, strict=True))
+        }
 
     def _conditions(self) -> dict[str, list[str]]:
         conditions: dict[str, list[str]] = {}

@@ -4,11 +4,13 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ..base.errors import GenoframeError
 from .console import progress_bars, show_notes
 from .outcomes import OutcomeOptions
 from .reading import ReadOptions, listed
@@ -17,6 +19,9 @@ if TYPE_CHECKING:
     from ..data.dataset import Dataset
 
 DataArgument = Annotated[Path, typer.Argument(metavar="DATA", help="An expression or genotype file.")]
+DataArguments = Annotated[
+    list[Path], typer.Argument(metavar="DATA...", help="Expression or genotype files. Several are cohorts.")
+]
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder for the results.")]
 METRIC_HELP = "Also report this metric, or this scikit-learn scorer. Repeat it, or use commas."
 
@@ -43,7 +48,10 @@ class StudyOptions:
         ),
     ] = None
     group: Annotated[str | None, _column("Samples that share this (patient, family) are never split.")] = None
-    batch: Annotated[str | None, _column("Check that the outcome is not confounded with this.")] = None
+    batch: Annotated[
+        str | None, _column("Remove its effect, and check that the outcome is not confounded with it.")
+    ] = None
+    cohort: Annotated[str | None, _column("The study that each sample comes from. Each is held out in turn.")] = None
     covariates: Annotated[list[str] | None, _column("Predict from these too. Repeat it, or use commas.")] = None
     weight: Annotated[str | None, _column("How much each sample counts, in fitting and in the metrics.")] = None
     common_with: Annotated[
@@ -66,24 +74,41 @@ class StudyOptions:
     jobs: Annotated[int, _validation("Cores to use; -1 is all.")] = -1
     scheduler: Annotated[str | None, _validation("Run the folds on this Dask cluster.", "ADDRESS")] = None
 
-    def read(self, path: Path, reading: ReadOptions, outcome_options: OutcomeOptions) -> "Dataset":
+    def read(
+        self, paths: list[Path], reading: ReadOptions, outcome_options: OutcomeOptions
+    ) -> tuple["Dataset", str | None]:
+        """The pooled files, and their column of cohorts."""
         from ..data.matching import common_with
+        from ..data.pooling import concat
 
         # An outcome's option may name a further column of the outcome.
         columns = [
             self.group,
             self.batch,
+            self.cohort,
             self.weight,
             self.split_column,
             *listed(self.covariates),
             *outcome_options.values(),
         ]
-        data = reading.read(path, target=self.target, sample_columns=list(filter(None, columns)))
+        cohorts = reading.read_cohorts(paths, target=self.target, sample_columns=list(filter(None, columns)))
+        cohort, data = self.cohort, next(iter(cohorts.values()))
+        if len(cohorts) > 1:
+            for path, one in zip(paths, cohorts.values(), strict=True):
+                if self.target not in one.samples.column_names:
+                    raise GenoframeError(
+                        f"The samples of {path} have no '{self.target}'. Give their sheet with --samples."
+                    )
+            taken = {name for one in cohorts.values() for name in one.samples.column_names}
+            column = next(
+                name for name in chain([cohort, "study"], map("file{}".format, count(1))) if name and name not in taken
+            )
+            data, cohort = concat(cohorts, column), cohort or column
         if self.common_with:
             other = ReadOptions(annotation=reading.annotation).read(self.common_with, expected_features=data.features)
             data = common_with(data, other)
         show_notes(data.notes)
-        return data
+        return data, cohort
 
     @contextmanager
     def settings(self, out: Path, outcome_options: OutcomeOptions) -> Iterator[dict[str, Any]]:

@@ -7,10 +7,12 @@ from typing import Any
 from ..api.analysis import Analysis
 from ..api.comparison import Comparison
 from ..api.model import Model
+from ..api.validation import Validation
 from ..base.errors import counted, listing
 from ..base.outputs import Note
 from ..model.fitted import Scoring
-from ..report.tables import MOST_ROWS, comparison_table, metrics_table, readable_signature
+from ..report.external import external_verdict, sides_table
+from ..report.tables import MOST_ROWS, cohorts_table, comparison_table, metrics_table, readable_signature
 from ..report.verdict import Verdict, comparison_verdict, verdict
 from .console import out, show_arrow, show_json, show_notes, show_table
 
@@ -43,6 +45,8 @@ def show_analysis(analysis: Analysis, files: list[Path], as_json: bool) -> None:
     if evaluation:
         positive = f"; positive class: {evaluation.positive}" if evaluation.positive else ""
         show_arrow(f"By {evaluation.design.description}{positive}", metrics_table(evaluation))
+    if evaluation and len(evaluation.cohorts) > 1:
+        show_arrow("By cohort", cohorts_table(evaluation.cohorts, analysis.study.outcome.metrics))
     if evaluation and evaluation.confusion.size:
         counts = [[f"{round(count, 1):g}" for count in row] for row in evaluation.confusion]
         rows = [(label, *row) for label, row in zip(evaluation.classes, counts, strict=True)]
@@ -60,6 +64,26 @@ def show_comparison(comparison: Comparison, files: list[Path], as_json: bool) ->
         return
     show_arrow(f"By {comparison.best.design.description}", comparison_table(comparison))
     _show_verdict(comparison_verdict(comparison))
+    _show_files(files)
+
+
+def show_validation(check: Validation, files: list[Path], as_json: bool) -> None:
+    show_notes(check.notes)
+    if as_json:
+        show_json(check.summary() | {"files": [path.name for path in files]})
+        return
+    if len(check.lost_features):
+        show_arrow(
+            f"Features that lost their effect{_first_rows(len(check.lost_features))}",
+            check.lost_features.slice(0, MOST_ROWS),
+        )
+    if len(check.cohorts) > 1:
+        show_arrow("By cohort", cohorts_table(check.cohorts, check.model.outcome.metrics))
+    show_arrow(
+        "On the new samples" + (f"; positive class: {check.model.positive}" if check.model.positive else ""),
+        sides_table(check),
+    )
+    _show_verdict(external_verdict(check))
     _show_files(files)
 
 

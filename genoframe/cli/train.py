@@ -6,11 +6,11 @@ from .console import JsonFlag, command_line
 from .outcomes import OutcomeOptions
 from .reading import ReadOptions
 from .recipes import RecipeOptions, build_pipelines, default_recipe
-from .study import DataArgument, OutFolder, StudyOptions
+from .study import DataArguments, OutFolder, StudyOptions
 
 
 def train(
-    data: DataArgument,
+    data: DataArguments,
     out: OutFolder,
     study: StudyOptions,
     reading: ReadOptions,
@@ -29,7 +29,7 @@ def train(
     # A mistake in a named recipe should not wait for a large file to be read.
     named = build_pipelines([recipe], options) if recipe else {}
     with study.settings(out, outcome_options) as settings:
-        dataset = study.read(data, reading, outcome_options)
+        dataset, settings["cohort"] = study.read(data, reading, outcome_options)
         (pipeline,) = (named or build_pipelines([default_recipe(dataset)], options)).values()
         analysis = analyze(pipeline, dataset, **settings)
         files = analysis.write(out, command_line.get(None))

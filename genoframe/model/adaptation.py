@@ -116,7 +116,7 @@ def adapt_fit(
     fit, roles = replace(fit, laboratory=None), roles.without_cohort()
     X = admission.without_infinity(X)[0]
     if len(X) >= FEWEST_SAMPLES:
-        _lost_share(reference, ~np.isnan(X[:, reference.columns]).all(axis=0))
+        _lost_share(reference, np.isfinite(X[:, reference.columns]).sum(axis=0) > 0)
     reasons = admission.objections(fit, X, roles, None)
     usable = np.flatnonzero([reason is None or isinstance(reason, Unbridged) for reason in reasons])
     if len(usable) < FEWEST_SAMPLES:

@@ -22,6 +22,10 @@ MOST_MISSING_WEIGHT = 0.5
 """The share that one sample's own gaps may carry before it gets no call."""
 
 
+class AbsentFeatures(GenoframeError):
+    """The data lack too much of the signature for the model as it is."""
+
+
 def absent_features(
     features: pa.Table, kind: str, used: Array, shares: Array, present: Array, data: Dataset
 ) -> list[Note]:
@@ -35,7 +39,7 @@ def absent_features(
             "--annotation, and train with --common-with."
         )
     if share > MOST_ABSENT_WEIGHT:
-        raise GenoframeError(
+        raise AbsentFeatures(
             f"The data lack {counted(len(absent), 'feature')} with {share:.0%} of the model's weight, and at most "
             f"{MOST_ABSENT_WEIGHT:.0%} can be imputed: {names}. Add them, or train again with --common-with."
             + (

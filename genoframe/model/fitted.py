@@ -21,6 +21,7 @@ from ..data.dataset import Dataset
 from ..data.matching import Matched, match_features
 from ..matrix.dense import DenseMatrix
 from ..outcomes.choice import choose_metrics
+from ..outcomes.protocol import Outcome
 from ..outcomes.rules import DecisionRule
 from ..stats.intervals import Sampling
 from ..stats.metrics import measure
@@ -41,6 +42,12 @@ FEATURE_COLUMNS = ("feature_id", "symbol", "chromosome", "position", "cm", "alle
 def log(notes: list[Note]) -> None:
     for note in notes:
         logger.log(logging.WARNING if note.warning else logging.INFO, note.text)
+
+
+def called_columns(outcome: Outcome, prediction: Prediction, called: Array) -> dict[str, pa.Array]:
+    """A prediction in the user's terms, with nothing for the samples that got no call."""
+    rows = pa.array(np.arange(len(called)), mask=~called)
+    return {name: pa.array(values).take(rows) for name, values in outcome.table(prediction).items()}
 
 
 @dataclass(frozen=True)
@@ -154,7 +161,7 @@ class FittedModel:
 
         `target` is the outcome's column, if it has another name here. `metrics` adds to the outcome's own.
         """
-        matched, roles = self._match(data), self.fit.coding.read(data.samples)
+        matched, roles = self.match(data), self.fit.coding.read(data.samples)
         answers = self._answer(data, matched, roles)
         notes = answers.notes
         unscored = Scoring(answers.table, notes, int(answers.called.sum()))
@@ -200,7 +207,7 @@ class FittedModel:
         the positive class, or a dict of each class's. With `target`, the outcomes in that column also recalibrate it,
         and it never scores those samples. The result's `adaptation` says what was found.
         """
-        mix, X, notes = given_mix(prevalence, self.outcome), self._match(data).X, list[Note]()
+        mix, X, notes = given_mix(prevalence, self.outcome), self.match(data).X, list[Note]()
         admission.require_batch(self.fit, data)
         notes += admission.covariate_notes(self.fit.coding.covariates.levels, self.kind, data)
         labels = None if target is None else self.outcomes(data, target, notes)
@@ -232,11 +239,11 @@ class FittedModel:
 
     def answer(self, data: Dataset) -> Answers:
         """`predict`, with the notes and with the prediction in the outcome's coding."""
-        return self._answer(data, self._match(data), self.fit.coding.read(data.samples))
+        return self._answer(data, self.match(data), self.fit.coding.read(data.samples))
 
     def rank(self, data: Dataset) -> pa.Table:
         """Predictions with every covariate at its training average, the highest (or most probably positive) first."""
-        table = self._answer(data, self._match(data), self.fit.coding.read(data.samples).without_covariates()).table
+        table = self._answer(data, self.match(data), self.fit.coding.read(data.samples).without_covariates()).table
         if (key := self.outcome.ranked_by) is None:
             return table.sort_by("sample_id")
         table = table.sort_by([(key, "descending"), ("sample_id", "ascending")])
@@ -261,7 +268,8 @@ class FittedModel:
         notes.append(Note(f"{trained}, so {advice}", warning=True))
         return known
 
-    def _match(self, data: Dataset) -> Matched:
+    def match(self, data: Dataset) -> Matched:
+        """The data's values of the model's features."""
         if not isinstance(data, Dataset):
             raise GenoframeError(f"predict takes a Dataset, not a {type(data).__name__}. Use gf.read or gf.Dataset.")
         if not len(data.X):
@@ -286,9 +294,9 @@ class FittedModel:
             X = admission.blanked(X, refused)
             predictor = fit.predictor(X, roles)
             prediction, details = fit.predict(predictor), predictor.details()
-        columns = self.outcome.table(prediction) | {name: pa.array(values) for name, values in details.items()}
-        table = pa.table(columns).take(pa.array(np.arange(len(X)), mask=refused))
-        table = table.add_column(0, "sample_id", data.samples["sample_id"])
+        columns = called_columns(self.outcome, prediction, ~refused)
+        columns |= {name: pa.array(values, mask=refused) for name, values in details.items()}
+        table = pa.table({"sample_id": data.samples["sample_id"], **columns})
         if refused.any():
             table = table.append_column("no_call_reason", pa.array(reasons, pa.string()))
             ids = np.array(data.sample_ids)[refused]

@@ -27,7 +27,7 @@ def roc(held_out: HeldOut, classes: Sequence[str]) -> Figure:
         if len(lines) <= 10:
             axes.legend(lines, short(curves, 18), loc="lower right")
 
-    return Figure("roc", "ROC curve", draw, "Held-out samples of all repeats. The dotted line is chance.", SQUARE)
+    return Figure("roc", "ROC curve", draw, "Samples that the model did not see. The dotted line is chance.", SQUARE)
 
 
 def confusion(counts: Array, classes: Sequence[str]) -> Figure:
@@ -47,7 +47,9 @@ def confusion(counts: Array, classes: Sequence[str]) -> Figure:
         axes.set(xlabel="Predicted", ylabel="Observed", ylim=(len(labels) - 0.5, -0.5))
 
     side = min(7.0, max(SQUARE[0], 1.3 + 0.4 * len(labels)))
-    return Figure("confusion", "Confusion matrix", draw, "Samples in one repeat, on average.", (side, side - 0.2))
+    return Figure(
+        "confusion", "Confusion matrix", draw, "Numbers of samples, averaged over any repeats.", (side, side - 0.2)
+    )
 
 
 def calibration(held_out: HeldOut, positive: str | None) -> Figure:

@@ -89,5 +89,5 @@ class Regression(Outcome):
             axes.axline((predicted.mean(), predicted.mean()), slope=1, **GUIDE)
             axes.set(xlabel="Predicted when held out", ylabel=f"Observed {short([self.name])[0]}")
 
-        caption = "One point per sample, averaged over the repeats. Unbiased predictions follow the dotted line."
+        caption = "One point per sample, averaged over any repeats. Unbiased predictions follow the dotted line."
         return [Figure("observed-predicted", "Observed against predicted", draw, caption, (4.4, 3.6))]

@@ -53,6 +53,8 @@ def _paragraph(
     ]
     if settings.covariates:
         sentences.append(f"The covariates were {listing(settings.covariates, 50)}.")
+    if settings.cohort:
+        sentences.append(f"The samples came from the cohorts {listing(study.roles.cohorts, 50)}.")
     if settings.weight:
         sentences.append(f"Samples were weighted by '{settings.weight}', in fitting and in the metrics.")
     if rule:
@@ -66,7 +68,8 @@ def _paragraph(
             + (", widened for the overlap of training sets." if len(evaluation.results) > 1 else ".")
         )
     if evaluation and evaluation.permutation:
-        within = f" within each {settings.batch}" if settings.batch else ""
+        blocks = " and ".join(filter(None, (settings.cohort, settings.batch)))
+        within = f" within each {blocks}" if blocks else ""
         sentences.append(
             f"The whole procedure was repeated on {settings.permutations:,} permutations of the outcome among "
             f"{'samples' if study.roles.groups is None else 'groups'}{within}."

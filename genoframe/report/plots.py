@@ -10,6 +10,7 @@ from ..data.genome import lay_out
 from ..model.fitted import FittedModel
 from ..stats.metrics import Metric
 from ..validation.comparison import ComparisonRecord
+from ..validation.effects import Effects
 from ..validation.evaluation import EvaluationRecord
 from .analysis import AnalysisRecord, display_names, standardised
 
@@ -61,6 +62,34 @@ def heat_map(analysis: AnalysisRecord) -> Figure:
         "so a clear pattern here is no evidence."
     )
     return Figure("heat-map", "Heat map of the signature", draw, caption, (7.0, 1.3 + 0.145 * len(columns)))
+
+
+def forest(effects: Effects) -> Figure:
+    order = np.argsort(-effects.training[:MOST_GENES], kind="stable")
+    names = np.array(short(display_names(effects.features)))
+    if effects.classes:
+        names = np.array([f"{name} ({label})" for name, label in zip(names, short(effects.classes, 12), strict=True)])
+    places, n_cohorts = np.arange(len(order)), len(effects.cohorts)
+
+    def draw(figure: Any) -> None:
+        axes = figure.subplots()
+        for place in places[::2]:
+            axes.axhspan(place - 0.5, place + 0.5, color="#f1f3f5", linewidth=0)
+        marks = [axes.plot(effects.training[order], places, "k|", markersize=10, zorder=3)[0]]
+        for index, (middle, low, high) in enumerate(effects.cohorts.values()):
+            heights, colour = places + 0.8 * ((index + 0.5) / n_cohorts - 0.5), f"C{index}"
+            axes.hlines(heights, low[order], high[order], color=colour, linewidth=0.8)
+            marks += axes.plot(middle[order], heights, "os^"[index // 7 % 3], color=colour, markersize=3)
+        axes.axvline(0, **GUIDE)
+        axes.set_yticks(places, names[order], fontsize=8)
+        axes.set(xlim=(-1, 1), ylim=(len(order) - 0.5, -0.5), xlabel="Correlation with the outcome")
+        figure.legend(marks[:13], ["All training samples", *short(effects.cohorts)][:13], loc="outside right upper")
+
+    caption = f"The {len(order)} heaviest features. Bars are 95% intervals within one cohort."
+    height = 0.9 + len(order) * np.clip(0.045 * n_cohorts, 0.16, 0.35)
+    return Figure(
+        "forest", "Each feature's effect in each cohort", draw, caption, (7.0, max(height, 0.25 * n_cohorts + 1))
+    )
 
 
 def along_genome(model: FittedModel) -> Figure | None:

@@ -58,8 +58,18 @@ def _earlier_files(folder: Path) -> list[str]:
         return []
 
 
-def _publish(folder: Path, writers: dict[str, Writer], summary: dict[str, Any]) -> list[Path]:
+def publish(
+    folder: Path,
+    html: str,
+    tables: dict[str, pa.Table | None],
+    sections: list[Section],
+    summary: dict[str, Any],
+    model: Writer | None = None,
+) -> list[Path]:
+    """Write the page, the model, the run's tables and those of its sections, and the summary."""
     check_folder(folder)
+    writers = {"report.html": _text(html)} | ({"model.gfm": model} if model else {})
+    _add(writers, tables, sections)
     # The summary comes last: where it stands, the files that it lists are there.
     text = json.dumps(summary | {"files": [*writers, SUMMARY]}, indent=2, ensure_ascii=False) + "\n"
     return write_together(folder, writers | {SUMMARY: _text(text)}, _earlier_files(folder))
@@ -71,16 +81,14 @@ def write_analysis(analysis: AnalysisRecord, folder: Path, command: str | None) 
     sections = analysis_sections(analysis)
     sections += methods_sections({name: model.pipeline}, study, analysis.settings, evaluation, command, model.rule)
     title = f"genoframe report: {study.outcome.name}, by {name}"
-    writers = {"report.html": _text(page(title, verdict(evaluation, study.outcome.name), analysis.notes, sections))}
-    if not why_unsavable(model.pipeline):
-        writers["model.gfm"] = model.save
+    html = page(title, verdict(evaluation, study.outcome.name), analysis.notes, sections)
     tables = {
         "signature": analysis.signature,
         "predictions": evaluation and evaluation.predictions,
         "candidates": analysis.candidates,
     }
-    _add(writers, tables, sections)
-    return _publish(folder, writers, analysis_summary(analysis))
+    save = None if why_unsavable(model.pipeline) else model.save
+    return publish(folder, html, tables, sections, analysis_summary(analysis), save)
 
 
 def write_comparison(comparison: ComparisonRecord, folder: Path, command: str | None) -> list[Path]:
@@ -88,7 +96,6 @@ def write_comparison(comparison: ComparisonRecord, folder: Path, command: str | 
     sections = comparison_sections(comparison)
     sections += methods_sections(comparison.pipelines, best.study, comparison.settings, best, command)
     title = f"genoframe comparison: {best.study.outcome.name}"
-    writers = {"report.html": _text(page(title, comparison_verdict(comparison), best.notes, sections))}
+    html = page(title, comparison_verdict(comparison), best.notes, sections)
     tables = {"comparison": comparison.table, "predictions": comparison.predictions}
-    _add(writers, tables, sections)
-    return _publish(folder, writers, comparison_summary(comparison))
+    return publish(folder, html, tables, sections, comparison_summary(comparison))

@@ -52,6 +52,9 @@ def _validation(evaluation: EvaluationRecord) -> dict[str, Any]:
         "baselines": {name: baseline.metrics for name, baseline in evaluation.baselines.items()},
         "partial_r": evaluation.partial_r and list(evaluation.partial_r),
         "random_sets": evaluation.random_sets.tolist(),
+        "no_calls": len(set(evaluation.refused.tolist())),
+        "adapted": evaluation.adapted and evaluation.adapted.as_json(),
+        "cohorts": {name: found.as_json() for name, found in evaluation.cohorts.items()},
         "permutation": test and {"metric": test.metric, "permutations": len(test.shuffled), "p_value": test.p_value},
         "always_wrong": evaluation.always_wrong["sample_id"].to_pylist(),
     }

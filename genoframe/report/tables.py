@@ -1,9 +1,14 @@
 """Results as tables of text, for the page and for the terminal."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import pyarrow as pa
 
+from ..stats.metrics import Metric
 from ..validation.comparison import ComparisonRecord
 from ..validation.evaluation import EvaluationRecord
+from ..validation.scores import CohortScores
 
 MOST_ROWS = 30
 
@@ -15,11 +20,31 @@ def metrics_table(evaluation: EvaluationRecord) -> pa.Table:
         "Metric": [one.title for one in metrics],
         "Model (95% interval)": [*map(evaluation.describe, evaluation.metrics)],
     }
+    if evaluation.adapted:
+        columns["Adapted"] = [*map(evaluation.adapted.describe, evaluation.metrics)]
     for title, baseline in evaluation.baselines.items():
         found = baseline.metrics
         columns[title.capitalize()] = [
             format(found[one.name], one.form) if one.name in found else "" for one in metrics
         ]
+    return pa.table(columns)
+
+
+def cohorts_table(cohorts: Mapping[str, CohortScores], metrics: Sequence[Metric]) -> pa.Table:
+    """Each cohort's size, its headline and the metric of its calls, as predicted and, if it was, as adapted."""
+    columns: dict[str, list[Any]] = {
+        "Cohort": list(cohorts),
+        "Samples": [found.n_samples for found in cohorts.values()],
+        "No call": [found.n_samples - found.n_called for found in cohorts.values()],
+    }
+    sides = {
+        "": [found.locked for found in cohorts.values()],
+        ", adapted": [found.adapted for found in cohorts.values()],
+    }
+    for metric in metrics[:3:2]:
+        for suffix, scores in sides.items():
+            if any(scores):
+                columns[f"{metric.title}{suffix}"] = [one.describe(metric.name) if one else "" for one in scores]
     return pa.table(columns)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..base.errors import listing
+from ..base.errors import counted, listing
 from ..stats.metrics import Metric
 from ..validation.baselines import BATCH_ALONE, COVARIATES_ALONE
 from ..validation.comparison import ComparisonRecord
@@ -24,15 +24,21 @@ def stability_word(index: float) -> str:
     return "stable" if index > 0.75 else "moderately stable" if index >= 0.4 else "unstable"
 
 
-def _scale(metric: Metric) -> str:
+def scale(metric: Metric) -> str:
     return f"{metric.chance:g} is chance, {metric.best:g} is perfect, and the brackets hold a 95% interval"
 
 
 def _score(evaluation: EvaluationRecord) -> list[str]:
     metric, score = evaluation.headline, evaluation.describe(evaluation.headline.name)
-    sentences = [f"On samples held out from training, {metric.title} is {score}, where {_scale(metric)}."]
+    sentences = [f"On samples held out from training, {metric.title} is {score}, where {scale(metric)}."]
     if evaluation.beats_chance:
         sentences += evaluation.study.outcome.sentences(evaluation.metrics)
+    if len(evaluation.refused):
+        sentences.append(f"That counts {counted(len(np.unique(evaluation.refused)), 'sample')} with no call as chance.")
+    if adapted := evaluation.adapted:
+        sentences.append(
+            f"Adapted to each held-out cohort, without its outcomes, it scores {adapted.describe(metric.name)}."
+        )
     if test := evaluation.permutation:
         sentences.append(f"Against {len(test.shuffled):,} shuffles of the outcome, p = {test.p_value:.2g}.")
     return sentences
@@ -88,6 +94,10 @@ def verdict(evaluation: EvaluationRecord | None, target: str) -> Verdict:
         within = ["Outcomes were shuffled only within batches."] if evaluation.permutation else []
         sentences = _score(evaluation) + within + _rivals(evaluation)
         return Verdict("confounded", f"The model predicts '{target}', but may have learned the batch.", sentences)
+    if not evaluation.is_above_chance and (adapted := evaluation.adapted) and adapted.beats_chance:
+        said = verdict(adapted, target)
+        headline = f"{said.headline.removesuffix('.')}, once it is adapted to a new cohort."
+        return Verdict(said.status, headline, _score(evaluation) + _rivals(adapted))
     if not evaluation.beats_chance:
         advice = (
             "That is within reach of luck, so neither the model nor its list of features is a finding. "
@@ -109,7 +119,7 @@ def comparison_verdict(comparison: ComparisonRecord) -> Verdict:
         return honest
     metric, others = best.headline, list(comparison.evaluations.values())[1:]
     sentences = [
-        f"{best.name} scores highest, with {metric.title} {best.describe(metric.name)}; {_scale(metric)}.",
+        f"{best.name} scores highest, with {metric.title} {best.describe(metric.name)}; {scale(metric)}.",
         "A winner's own score is optimistic. With the winner picked afresh inside every fold, "
         f"{metric.title} is {nested.describe(metric.name)}: that is the figure to report.",
     ]

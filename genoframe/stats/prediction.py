@@ -33,6 +33,12 @@ class Prediction:
         """Some of the samples, by positions or by a mask."""
         return Prediction(**{name: array[rows] for name, array in self.arrays().items()})
 
+    def where(self, kept: Array, other: Prediction) -> Prediction:
+        """With the one row of `other` in place of the samples that are not `kept`."""
+        if kept.all():
+            return self
+        return Prediction.joined([self, other]).take(np.where(kept, np.arange(len(self)), len(self)))
+
     @classmethod
     def joined(cls, parts: Sequence[Prediction]) -> Prediction:
         """The samples of all the parts, in order."""

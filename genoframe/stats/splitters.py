@@ -1,8 +1,8 @@
 """The built-in splitters, and scikit-learn's in the same form.
 
 A splitter is a function that gives the splits of one repeat. It is passed those of these keywords that it names:
-`strata` and `groups` (codes, one per sample), `labels` and `column` (the split column's values and its name), `folds`,
-`test_size`, and `seed` (for `numpy.random.default_rng`). One that names `seed` is called once for each repeat.
+`strata`, `groups` and `cohorts` (codes, one per sample), `labels` and `column` (the split column's values and its name),
+`folds`, `test_size`, and `seed` (for `numpy.random.default_rng`). One that names `seed` is called once for each repeat.
 """
 
 import warnings
@@ -61,6 +61,14 @@ def by_column(labels: list[str | None], column: str) -> Splits:
     unused = Note(f"Not used in validation, by their '{column}': {counted(int((~known).sum()), 'sample')}.")
     splits = [(np.flatnonzero(known & ~test), np.flatnonzero(test)) for test in tests]
     return Splits(splits, text, (unused,) * (not known.all()))
+
+
+def by_cohort(cohorts: Array) -> Splits:
+    """Each cohort held out in turn."""
+    if len(codes := np.unique(cohorts)) < 2:
+        raise GenoframeError("There is only one cohort, so none can be held out. Leave the splitter out.")
+    splits = [(np.flatnonzero(cohorts != code), np.flatnonzero(cohorts == code)) for code in codes]
+    return Splits(splits, f"holding out each of the {len(codes)} cohorts")
 
 
 def from_scikit_learn(

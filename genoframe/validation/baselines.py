@@ -51,11 +51,33 @@ def _predict(study: Study, table: pa.Table, train: Array, test: Array) -> Result
     return Result(outcome.predict(Predictor(model, design[test], classes=classes), rule), null.scores)
 
 
+def within_cohorts(study: Study, rounds: list[HeldOut]) -> list[HeldOut]:
+    """For each round, the outcome's residuals and the scores, each less its mean in the sample's cohort."""
+    residuals, cohort, found = np.c_[study.outcome.residuals(study.y)], np.asarray(study.roles.cohort), []
+    for one in rounds:
+        values = np.c_[residuals[one.rows], one.prediction.scores]
+        for name in np.unique(cohort[one.rows]):
+            rows = cohort[one.rows] == name
+            values[rows] -= np.average(values[rows], axis=0, weights=one.weights[rows])
+            # Each cohort's model has a scale of its own.
+            scores = values[rows, residuals.shape[1] :]
+            values[rows, residuals.shape[1] :] = scores / scores.std() if scores.std() > 1e-9 else 0
+        found.append(_stacked(one, values))
+    return found
+
+
+def _stacked(one: HeldOut, values: Array) -> HeldOut:
+    """`values` holds columns of residuals, and then as many of scores. The columns of each are laid end to end."""
+    observed, scores = (part.T.ravel() for part in np.hsplit(values, 2))
+    stacked = one.take(np.tile(np.arange(len(values)), values.shape[1] // 2))
+    return replace(stacked, observed=observed, prediction=Prediction(scores))
+
+
 def net_of_covariates(study: Study, plan: Design, results: list[Result]) -> list[HeldOut]:
     """For each round, what the covariates leave of the outcome, and of the scores that were made without them.
 
     Scores with them would not do: each fold's error in their effects is negatively correlated with its held-out
-    outcomes. A round with too few samples is left out. Several columns of scores are laid end to end.
+    outcomes. A round with too few samples is left out.
     """
     coded = Covariates.fit(study.roles.covariates).transform(study.roles.covariates)
     residuals, rounds = np.c_[study.outcome.residuals(study.y, coded)], []
@@ -73,7 +95,5 @@ def net_of_covariates(study: Study, plan: Design, results: list[Result]) -> list
         )
         slopes, _, rank, _ = np.linalg.lstsq(design * root, values * root)
         if len(values) - rank >= FEWEST_LEFT:
-            observed, scores = (part.T.ravel() for part in np.hsplit(values - design @ slopes, 2))
-            stacked = one.take(np.tile(np.arange(len(values)), residuals.shape[1]))
-            rounds.append(replace(stacked, observed=observed, prediction=Prediction(scores)))
+            rounds.append(_stacked(one, values - design @ slopes))
     return rounds

@@ -19,7 +19,13 @@ from ..study.study import Study
 
 Item = TypeVar("Item")
 # What a splitter calls it, and what the user does.
-SETTINGS = {"labels": "split_column", "column": "split_column", "test_size": "test_size", "groups": "group"}
+SETTINGS = {
+    "labels": "split_column",
+    "column": "split_column",
+    "test_size": "test_size",
+    "groups": "group",
+    "cohorts": "cohort",
+}
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,9 @@ def design(study: Study, y: Array, settings: Settings, repeats: int) -> Design:
     strata = study.outcome.strata(y)
     name, found, used = _ask(study, strata, settings, repeats)
     withheld: set[int] = set()
-    rounds = [one for part in found for one in _rounds(_sound(part.splits, name, study, settings, withheld))]
+    rounds = [
+        one for part in found for one in _rounds(_sound(part.splits, name, study, settings, withheld, "cohort" in used))
+    ]
     if len({frozenset((train.tobytes(), test.tobytes()) for train, test in splits) for splits in rounds}) == 1:
         # As when each group is a fold: every repeat would be the same.
         rounds = rounds[:1]
@@ -72,7 +80,8 @@ def _ask(study: Study, strata: Array, settings: Settings, repeats: int) -> tuple
     """The splitter's name, what it gives for each repeat, and the settings that it takes."""
     splitter = settings.splitter
     if splitter is None:
-        splitter = "by-column" if settings.split_column else "monte-carlo" if settings.test_size else "k-fold"
+        usual = "by-cohort" if len(study.roles.cohorts) > 1 else "k-fold"
+        splitter = "by-column" if settings.split_column else "monte-carlo" if settings.test_size else usual
     if isinstance(splitter, str):
         record = current_registry().get(splitter, "splitter")
         own = "" if record.origin == "genoframe" else f" of {record.origin}"
@@ -88,6 +97,7 @@ def _ask(study: Study, strata: Array, settings: Settings, repeats: int) -> tuple
     offered: dict[str, Any] = {
         "strata": strata,
         "groups": study.roles.groups,
+        "cohorts": None if study.roles.cohort is None else np.unique(study.roles.cohort, return_inverse=True)[1],
         "labels": study.split_labels,
         "folds": settings.folds,
     }
@@ -115,7 +125,9 @@ def _ask(study: Study, strata: Array, settings: Settings, repeats: int) -> tuple
     return name, [one if isinstance(one, Splits) else Splits(one, title) for one in found], used
 
 
-def _sound(splits: Any, name: str, study: Study, settings: Settings, withheld: set[int]) -> list[Split]:
+def _sound(
+    splits: Any, name: str, study: Study, settings: Settings, withheld: set[int], by_cohort: bool
+) -> list[Split]:
     """The splits, checked. A training sample that repeats a test sample is taken out, and added to `withheld`."""
     n_samples, named, groups, sound = len(study.y), study.named_groups, study.roles.groups, []
     for split in splits if isinstance(splits, Iterable) else [None]:
@@ -128,7 +140,8 @@ def _sound(splits: Any, name: str, study: Study, settings: Settings, withheld: s
                 f"{name} gives a sample twice in one split, or a position outside 0 to {n_samples - 1}."
             )
         train, test = (np.sort(side).astype(np.intp) for side in sides)
-        if named is not None and len(torn := train[np.isin(named[train], named[test])]):
+        # A group that spans cohorts is withheld like a repeated sample, since the user cannot move it.
+        if named is not None and not by_cohort and len(torn := train[np.isin(named[train], named[test])]):
             remedy = (
                 f"Move them in '{settings.split_column}'"
                 if settings.split_column

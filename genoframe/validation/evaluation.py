@@ -11,20 +11,23 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import Array
+from ..base.errors import counted
 from ..base.outputs import Note
 from ..learn.pipeline import Pipeline
+from ..model.fitted import called_columns
 from ..outcomes.choice import choose_metrics
 from ..stats.intervals import Sampling
-from ..stats.metrics import Metric, measure
+from ..stats.metrics import Metric
 from ..stats.number_metrics import R
 from ..stats.permutation import PermutationTest, shuffled
 from ..stats.prediction import HeldOut, Prediction
 from ..stats.stability import Stability
 from ..study.study import Study
-from .baselines import baselines, net_of_covariates
+from .baselines import baselines, net_of_covariates, within_cohorts
 from .design import Design, design
 from .folds import LARGEST_SIGNATURE, Result, Task, held_out
 from .runner import Runner
+from .scores import CohortScores, Scores
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Fold:
     selected: list[str]
 
 
-class EvaluationRecord:
+class EvaluationRecord(Scores):
     """How a pipeline did on samples that it was not fitted to.
 
     `metrics` maps names to numbers: each is computed over one repeat's predictions and averaged over the repeats.
@@ -49,9 +52,10 @@ class EvaluationRecord:
     def __init__(
         self, name: str, study: Study, plan: Design, results: list[Result], definitions: dict[str, Metric]
     ) -> None:
-        self.name, self.study, self.design, self.results, self.definitions = name, study, plan, results, definitions
-        self.rounds = held_out(study, plan, study.y, results)
-        self.metrics = measure(definitions.values(), self.rounds)
+        self.name, self.study, self.design, self.results = name, study, plan, results
+        trained = np.mean([len(train) for train, _ in plan.splits]) / len(study.y)
+        sampling = Sampling(study.roles.units, study.outcome.extremes, float(1 - trained))
+        super().__init__(held_out(study, plan, study.y, results), definitions, sampling)
         self.permutation: PermutationTest | None = None
 
     def alongside(self, name: str, results: list[Result]) -> Self:
@@ -67,13 +71,9 @@ class EvaluationRecord:
         return self.study.outcome.positive
 
     @property
-    def headline(self) -> Metric:
-        """The metric that the verdict rests on. It needs no threshold."""
-        return self.study.outcome.metrics[0]
-
-    @property
     def notes(self) -> list[Note]:
-        return self.study.notes + self.design.notes
+        text = f"No call for {counted(len(np.unique(self.refused)), 'held-out sample')}, which count as predicted by chance."
+        return self.study.notes + self.design.notes + [Note(text, warning=True)] * bool(len(self.refused))
 
     @property
     def seconds(self) -> float:
@@ -81,20 +81,44 @@ class EvaluationRecord:
         return float(np.mean([result.seconds for result in self.results]))
 
     @cached_property
-    def sampling(self) -> Sampling:
-        trained = np.mean([len(train) for train, _ in self.design.splits]) / len(self.study.y)
-        return Sampling(self.study.roles.units, self.study.outcome.extremes, float(1 - trained))
+    def adapted(self) -> Self | None:
+        """Where whole cohorts were held out: the evaluation with each fold's model adapted to the cohort that it tests."""
+        if all(fit.adapted is None for fit in self.results):
+            return None
+        results = [
+            replace(fit, prediction=fit.adapted or fit.prediction, adapted=None, refused=fit.refused[:0])
+            for fit in self.results
+        ]
+        return self.alongside(f"{self.name}, adapted", results)
 
     @cached_property
-    def intervals(self) -> dict[str, tuple[float, float]]:
-        return {name: self.sampling.interval(self.definitions[name], self.rounds) for name in self.metrics}
+    def refused(self) -> Array:
+        """The study's samples that got no call when held out, once for each time."""
+        return np.concatenate(
+            [test[fit.refused] for (_, test), fit in zip(self.design.splits, self.results, strict=True)]
+        )
+
+    @cached_property
+    def cohorts(self) -> dict[str, CohortScores]:
+        """The scores of each cohort's held-out samples."""
+        return {
+            name: CohortScores(
+                len(rows),
+                int((~np.isin(rows, self.refused)).sum()),
+                self.among(rows),
+                self.adapted and self.adapted.among(rows),
+            )
+            for name, rows in self.study.roles.cohorts.items()
+        }
 
     @property
     def is_above_chance(self) -> bool:
-        """Whether the headline's whole interval is better than chance."""
-        metric = self.headline
-        limits = self.intervals.get(metric.name, ())
-        return bool(limits) and all(metric.direction * (limit - (metric.chance or 0)) > 0 for limit in limits)
+        """Whether the headline's whole interval is better than chance, and not merely as the cohorts differ."""
+        if not super().is_above_chance or len(self.study.roles.cohorts) < 2:
+            return super().is_above_chance
+        return bool(
+            replace(self.sampling, extremes=lambda _: None).interval(R, within_cohorts(self.study, self.rounds))[0] > 0
+        )
 
     @property
     def beats_chance(self) -> bool:
@@ -127,15 +151,21 @@ class EvaluationRecord:
         """Every out-of-fold prediction."""
         everything, outcome = HeldOut.joined(self.rounds), self.study.outcome
         places = np.concatenate([[(repeat, fold)] * len(test) for repeat, fold, _, test in self._numbered_splits()])
-        return pa.table(
-            {
-                "sample_id": pa.array(self.study.sample_ids).take(everything.rows),
-                "repeat": places[:, 0].copy(),
-                "fold": places[:, 1].copy(),
-                **outcome.decode(everything.observed),
-                **outcome.table(Prediction.joined([result.prediction for result in self.results])),
-            }
+        columns = {
+            "sample_id": pa.array(self.study.sample_ids).take(everything.rows),
+            "repeat": places[:, 0].copy(),
+            "fold": places[:, 1].copy(),
+        }
+        if (cohort := self.study.roles.cohort) is not None:
+            columns["cohort"] = cohort[everything.rows]
+        refused = np.concatenate([np.isin(np.arange(len(fit.prediction)), fit.refused) for fit in self.results])
+        columns |= outcome.decode(everything.observed) | called_columns(
+            outcome, Prediction.joined([fit.prediction for fit in self.results]), ~refused
         )
+        if self.adapted:
+            adapted = outcome.table(Prediction.joined([fit.prediction for fit in self.adapted.results]))
+            columns |= {f"adapted_{name}": values for name, values in adapted.items()}
+        return pa.table(columns)
 
     @cached_property
     def folds(self) -> list[Fold]:
@@ -195,13 +225,6 @@ class EvaluationRecord:
         return np.array(
             [self.headline.measure([replace(self.rounds[0], prediction=Prediction(one))]) for one in by_set]
         )
-
-    def describe(self, metric: str) -> str:
-        """A metric with its interval: "0.81 (0.66 to 0.92)"."""
-        if metric not in self.metrics:
-            return "not defined"
-        form, (low, high) = self.definitions[metric].form, self.intervals[metric]
-        return f"{self.metrics[metric]:{form}} ({low:{form}} to {high:{form}})"
 
     def __repr__(self) -> str:
         lines = [f"{self.definitions[metric].title}: {self.describe(metric)}" for metric in self.metrics]

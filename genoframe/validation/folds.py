@@ -11,9 +11,12 @@ import numpy as np
 from ..base.arrays import Array, centred, column_means, varies
 from ..base.threads import one_blas_thread
 from ..learn.pipeline import Pipeline
+from ..model import admission
+from ..model.adaptation import CannotAdapt, adapt_fit
 from ..stats.metrics import ratio
 from ..stats.prediction import HeldOut, Prediction
 from ..study.fitting import Fit, fit_records
+from ..study.roles import Roles
 from ..study.study import Study
 from .design import Design
 
@@ -50,14 +53,25 @@ class Result:
     """The scores from each random set of features, if any was tried."""
     neutral_scores: Array = field(default_factory=_nothing)
     """With covariates: the scores with those at their training averages."""
+    refused: Array = field(default_factory=_nothing)
+    """The positions among the test samples of those that got no call. They have the prediction of no information."""
+    adapted: Prediction | None = None
+    """For held-out cohorts: the prediction after adapting to each."""
 
     def arrays(self) -> dict[str, Any]:
-        return self.prediction.arrays() | {name: value for name, value in vars(self).items() if name != "prediction"}
+        adapted = {f"adapted_{name}": array for name, array in (self.adapted.arrays() if self.adapted else {}).items()}
+        others = {name: value for name, value in vars(self).items() if name not in ("prediction", "adapted")}
+        return self.prediction.arrays() | adapted | others
 
     @classmethod
-    def of(cls, scores: Array, values: Any = None, probabilities: Any = None, **others: Array) -> Result:
+    def of(cls, scores: Array, values: Any = None, probabilities: Any = None, **others: Any) -> Result:
         """From its `arrays`."""
-        return cls(Prediction(scores, values, probabilities), **others)
+        adapted = {
+            name.removeprefix("adapted_"): others.pop(name) for name in list(others) if name.startswith("adapted_")
+        }
+        return cls(
+            Prediction(scores, values, probabilities), **others, adapted=Prediction(**adapted) if adapted else None
+        )
 
 
 def constant(null: Prediction, test: Array) -> Result:
@@ -73,14 +87,40 @@ def run_task(study: Study, task: Task, n_threads: int = 1) -> Result:
         return constant(null, task.test)
     fit, roles = fit_records(task.pipeline, study, task.train, task.y, n_threads), study.roles.take(task.test)
     with one_blas_thread():
-        prediction = fit.predict(fit.predictor(study.values(task.test), roles))
+        prediction, refused = _predict(study, fit, study.values(task.test), roles, null)
         used = np.flatnonzero(fit.pipeline.weigh().used).astype(np.int32)
         seconds, neutral = np.array(time.perf_counter() - start), _nothing()
         if roles.covariates is not None:
             neutral = fit.predict(fit.predictor(study.values(task.test), roles.without_covariates())).scores
         is_short = 0 < len(used) <= min(LARGEST_SIGNATURE, len(study.features) / 2)
         at_random = _random_sets(study, task, fit, len(used)) if task.try_random_sets and is_short else _nothing()
-    return Result(prediction, null.scores, used, seconds, at_random, neutral)
+        is_new = roles.cohort is not None and not set(roles.cohorts) & set(fit.coding.cohorts)
+        adapted = _adapted(study, fit, task.test, prediction, null) if is_new and fit.reference else None
+    return Result(prediction, null.scores, used, seconds, at_random, neutral, np.flatnonzero(refused), adapted)
+
+
+def _predict(study: Study, fit: Fit, X: Array, roles: Roles, null: Prediction) -> tuple[Prediction, Array]:
+    """As a model would, with `null` for the samples that it would refuse; and a mask of those."""
+    refused = np.zeros(len(X), bool)
+    # Samples that were drawn at random from among the training ones are not foreign to them.
+    if fit.reference and (study.role_columns.keys() - {"weight"} or study.split_labels):
+        # The final model knows every level of a covariate that the study has, but not those of another cohort.
+        screened = roles if roles.cohort is not None else roles.without_covariates()
+        reasons = admission.objections(fit, X, screened, admission.needed_shares(fit))
+        refused = np.array([reason is not None for reason in reasons])
+    return fit.predict(fit.predictor(admission.blanked(X, refused), roles)).where(~refused, null), refused
+
+
+def _adapted(study: Study, fit: Fit, test: Array, locked: Prediction, null: Prediction) -> Prediction:
+    """Each cohort's predictions after adapting to it. One that is too small for that keeps the `locked` ones."""
+    cohorts, parts = list(study.roles.take(test).cohorts.values()), []
+    for rows in cohorts:
+        X, roles = study.values(test[rows]), study.roles.take(test[rows])
+        try:
+            parts.append(_predict(study, adapt_fit(fit, X, roles), X, roles, null)[0])
+        except CannotAdapt:
+            parts.append(locked.take(rows))
+    return Prediction.joined(parts).take(np.argsort(np.concatenate(cohorts)))
 
 
 def _random_sets(study: Study, task: Task, fit: Fit, size: int) -> Array:

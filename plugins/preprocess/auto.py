@@ -156,8 +156,8 @@ class AutoNormalize(Preprocessor):
         reasons: list[str | None] = self.normalizer_.screen(X) if self.normalizer_ else [None] * len(X)
         if self.bridge_ is not None:
             # Negative values are no counts, but may be their logs.
-            pairs = zip(reasons, self._bridged(X)[1], (X < 0).any(axis=1), strict=True)
-            return [bridged if has_negatives else reason or bridged for reason, bridged, has_negatives in pairs]
+            found = zip(reasons, self._bridged(X)[1], np.fmin.reduce(X, axis=1) < 0, strict=True)
+            return [bridged if has_negatives else reason or bridged for reason, bridged, has_negatives in found]
         if self.envelope_ is None:
             return reasons
         envelope = Envelope(**self.envelope_)

@@ -121,7 +121,7 @@ class ComBat(OneToOneFeatureMixin, gf.Transformer):
     def transform(self, X: Any, batch: Any = None) -> gf.Array:
         X = self.new_input(X)
         if not self.shifts_.any():
-            return X
+            return np.asarray(X)
         adjusted, names = np.empty_like(X), [None] * len(X) if batch is None else gf.per_sample("batch", batch, len(X))
         positions, patterns = (
             {name: index for index, name in enumerate(self.batches_.tolist())},
@@ -139,7 +139,7 @@ class ComBat(OneToOneFeatureMixin, gf.Transformer):
                 if X.shape[1] < 50 or sizes[0] <= MOST_HARM * sizes[1]:
                     values = (plain - self.shifts_[index]) * self.scales_[index]
             result[:] = self.centre_ + values
-        return adjusted
+        return np.asarray(adjusted)
 
     def outputs(self, noun: str = "batch") -> Iterator[gf.Output]:
         if self.confounded_:

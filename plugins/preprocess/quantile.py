@@ -36,9 +36,9 @@ class Quantile(Preprocessor):
 
     @classmethod
     def upgrade_state(cls, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
-        """Version 1 did not look out for intensities where it knew ratios."""
+        """Version 1 did not look out for intensities where it knew ratios, and compared linear profiles as they were."""
         if state is not None:
-            state["ratios_"] = None
+            state.update(ratios_=None, floor_=None)
 
     def _learn(self, X: gf.Array) -> None:
         n_features, filled = X.shape[1], without_gaps(X)
@@ -48,10 +48,17 @@ class Quantile(Preprocessor):
         points = ((np.arange(SKETCH_POINTS) + 0.5) * len(some) / SKETCH_POINTS).astype(int)
         sketch = np.sort(some, axis=0)[points]
         self.owners_ = (np.argsort(sketch, axis=None) % n_features).astype(np.int32)
+        # On a linear scale, a few bright genes would decide whether two profiles are alike.
+        is_linear = gf.detect_scale(raw) in ("counts", "linear intensities") and (self.reference_ > 0).any()
+        self.floor_ = float(np.quantile(self.reference_[self.reference_ > 0], 0.1)) if is_linear else None
+        some = self._comparable(some)
         self.profile_ = some.mean(axis=0)
         self.likeness_ = typical_likeness(some, self.profile_)
         ratios = Ratios.of(raw, some, self.likeness_)
         self.ratios_ = ratios and ratios._asdict()
+
+    def _comparable(self, mapped: gf.Array) -> gf.Array:
+        return mapped if self.floor_ is None else np.asarray(np.log2(np.maximum(mapped, self.floor_)))
 
     def _reference_for(self, known: gf.Array) -> gf.Array:
         places = np.flatnonzero(known[self.owners_]) // SKETCH_POINTS
@@ -72,7 +79,7 @@ class Quantile(Preprocessor):
         return mapped
 
     def screen(self, X: gf.Array) -> list[str | None]:
-        return [self._objection(raw, mapped) for raw, mapped in zip(X, self._apply(X), strict=True)]
+        return [self._objection(raw, mapped) for raw, mapped in zip(X, self._comparable(self._apply(X)), strict=True)]
 
     def _objection(self, raw: gf.Array, mapped: gf.Array) -> str | None:
         known = ~np.isnan(raw)

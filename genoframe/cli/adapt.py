@@ -1,0 +1,48 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..base.errors import GenoframeError
+from . import console
+from .applying import ModelArgument, PrevalenceOption, prevalence_of, reading_for
+from .reading import ReadOptions
+from .study import DataArgument
+
+
+def adapt(
+    model: ModelArgument,
+    data: DataArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The model to write, such as lab.gfm.")],
+    reading: ReadOptions,
+    target: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Also recalibrate on these outcomes. Without it, none is read.")
+    ] = None,
+    prevalence: PrevalenceOption = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
+    as_json: console.JsonFlag = False,
+) -> None:
+    """Make a model for another laboratory, from ten or more of its samples."""
+    from ..api.model import load
+    from ..base.writing import refuse_to_replace
+
+    refuse_to_replace(out, [model, data, *reading.paths])
+    if out.exists() and not force:
+        raise GenoframeError(f"{out} exists. Choose another name, or give --force.")
+    shares, trained = prevalence_of(prevalence), load(model)
+    dataset = reading.read(data, **reading_for(trained, target))
+    console.show_notes(dataset.notes)
+    adapted = trained.adapt(dataset, target, shares)
+    adapted.save(out)
+    assert adapted.adaptation
+    if as_json:
+        console.show_json(
+            asdict(adapted.adaptation) | {"decision_rule": adapted.rule and asdict(adapted.rule), "file": str(out)}
+        )
+        return
+    for note in adapted.adaptation.notes:
+        console.out.print(note.text, style="yellow" if note.warning else None)
+    if adapted.rule:
+        console.out.print(f"Decision rule: {adapted.rule}")
+    console.out.print(f"Wrote {out}. Use it for this laboratory's samples, with genoframe predict.")

@@ -1,0 +1,43 @@
+"""What the commands that apply a model share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..base.errors import GenoframeError
+from .study import METRIC_HELP
+
+if TYPE_CHECKING:
+    from ..api.model import Model
+
+ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A .gfm file, from train or adapt.")]
+TargetOption = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="Where the true outcome is, if not under its training name.")
+]
+MetricsOption = Annotated[list[str] | None, typer.Option("--metric", metavar="NAME", help=METRIC_HELP)]
+PrevalenceOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="SHARE | CLASS=SHARE", help="The known share of the positive class or, repeated, of each class."
+    ),
+]
+
+
+def reading_for(model: "Model", target: str | None, *others: str | None) -> dict[str, Any]:
+    """The keywords of `gf.read` that help it to read samples for this model."""
+    columns = [target or model.outcome.name, *model.outcome.columns[1:], *model.fit.coding.sample_columns, *others]
+    return {"expected_features": model.features, "sample_columns": columns}
+
+
+def prevalence_of(values: list[str] | None) -> float | dict[str, float] | None:
+    shares = {}
+    for value in values or ():
+        label, _, share = (part.strip() for part in value.rpartition("="))
+        try:
+            shares[label] = float(share.removesuffix("%")) / (100 if share.endswith("%") else 1)
+        except ValueError:
+            raise GenoframeError(f"--prevalence takes a share, such as 0.2, 20% or case=0.2, not '{value}'.") from None
+    if len(shares) < len(values or ()) or ("" in shares and len(shares) > 1):
+        raise GenoframeError("Give --prevalence once, or once for each class as CLASS=SHARE.")
+    return shares.get("", shares or None)

@@ -1,0 +1,34 @@
+from typing import Annotated
+
+import typer
+
+from .applying import MetricsOption, ModelArgument, PrevalenceOption, TargetOption, prevalence_of, reading_for
+from .console import JsonFlag, command_line
+from .reading import ReadOptions, listed
+from .study import DataArguments, OutFolder
+
+
+def validate(
+    model: ModelArgument,
+    data: DataArguments,
+    out: OutFolder,
+    reading: ReadOptions,
+    target: TargetOption = None,
+    cohort: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Divide the samples into cohorts by this.")
+    ] = None,
+    metrics: MetricsOption = None,
+    prevalence: PrevalenceOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Test a model on new cohorts, locked and adapted, and write the report."""
+    from ..api import validation
+    from ..api.model import load
+    from ..report.results import check_folder
+    from .summaries import show_validation
+
+    check_folder(out)
+    shares, trained = prevalence_of(prevalence), load(model)
+    cohorts = reading.read_cohorts(data, **reading_for(trained, target, cohort))
+    check = validation.validate(trained, cohorts, target, cohort=cohort, metrics=listed(metrics), prevalence=shares)
+    show_validation(check, check.write(out, command_line.get(None)), as_json)

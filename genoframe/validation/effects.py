@@ -1,0 +1,65 @@
+"""The effect of each of a signature's features, cohort by cohort."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import Array, varies
+from ..model.fitted import FittedModel
+from ..stats.effects import correlations, fisher_limits
+
+MOST_FEATURES = 300
+
+
+@dataclass(frozen=True)
+class Effects:
+    """Correlations with the outcome or, of several classes, with the class that the feature told best in training."""
+
+    features: pa.Table
+    classes: list[str]
+    """That class for each feature, if there are several."""
+    training: Array
+    cohorts: dict[str, tuple[Array, Array, Array]]
+    """Each cohort's effects and their 95% limits. NaN for a feature that it does not measure."""
+
+    @classmethod
+    def of(cls, model: FittedModel, cohorts: dict[str, tuple[Array, Array]]) -> "Effects | None":
+        """From each cohort's prepared values and outcomes. None for a model that does not know its own effects."""
+        if (reference := model.fit.reference) is None:
+            return None
+        places = np.argsort(-reference.shares, kind="stable")[: min(MOST_FEATURES, np.count_nonzero(reference.shares))]
+        columns, told, found = reference.columns[places], np.abs(reference.effects[places]).argmax(axis=1), {}
+        own = np.arange(len(places)), told
+        for name, (X, y) in cohorts.items():
+            values, residuals = X[:, columns], np.c_[model.outcome.residuals(y)]
+            effects = np.where(varies(values) & varies(residuals)[told], correlations(values, residuals)[own], np.nan)
+            found[name] = effects, *fisher_limits(effects, len(y))
+        classes = [model.classes[code] for code in told] if reference.effects.shape[1] > 1 else []
+        return cls(model.features.take(columns), classes, reference.effects[places][own].astype(float), found)
+
+    def fates(self, cohort: str) -> Array:
+        """For each feature: "kept", "unclear", "lost" (clearly weaker, and perhaps gone), "reversed" or "not measured"."""
+        effects, *limits = self.cohorts[cohort]
+        low, high = np.sort(np.array(limits) * np.where(self.training < 0, -1, 1), axis=0)
+        conditions = [np.isnan(effects), low > 0, high < 0, high < np.abs(self.training)]
+        return np.select(conditions, ["not measured", "kept", "reversed", "lost"], "unclear")
+
+    @property
+    def table(self) -> pa.Table:
+        """A row for each cohort and feature."""
+        named = self.features.select([name for name in ("feature_id", "symbol") if name in self.features.column_names])
+        fixed = dict(zip(named.column_names, named.columns, strict=True)) | (
+            {"class": self.classes} if self.classes else {}
+        )
+        return pa.concat_tables(
+            pa.table(
+                {"cohort": [cohort] * len(named), **fixed, "training": self.training}
+                | {
+                    name: pa.array(values, from_pandas=True)
+                    for name, values in zip(("effect", "low", "high"), found, strict=True)
+                }
+                | {"fate": self.fates(cohort)}
+            )
+            for cohort, found in self.cohorts.items()
+        )

@@ -1,0 +1,184 @@
+"""Tests a finished model on cohorts that it has not seen: locked, and adapted to each without its outcomes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import Array
+from ..base.errors import GenoframeError, counted, listing
+from ..base.outputs import Note
+from ..data.dataset import Dataset
+from ..model.adaptation import Adaptation, CannotAdapt
+from ..model.admission import AbsentFeatures, without_infinity
+from ..model.fitted import Answers, FittedModel
+from ..outcomes.choice import choose_metrics
+from ..stats.intervals import Sampling
+from ..stats.prediction import HeldOut, Prediction
+from ..study.roles import Roles
+from .effects import Effects
+from .scores import CohortScores, Scores
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One cohort, in the order of its ids, and the answers for it."""
+
+    data: Dataset
+    roles: Roles
+    y: Array
+    known: Array
+    seen: Array
+    """A mask of the samples that trained the model, or whose outcomes adapted it."""
+    prepared: Array
+    locked: Answers | None
+    adapted: Answers | None
+    adaptation: Adaptation | None
+    notes: list[Note]
+
+    @property
+    def scored(self) -> Array:
+        return np.asarray(self.known & ~self.seen)
+
+
+def try_on(model: FittedModel, data: Dataset, target: str | None, prevalence: Any) -> Trial:
+    data = data.take(np.argsort(data.sample_ids))
+    X, roles, notes = model.match(data).X, model.fit.coding.read(data.samples), list(map(Note, data.notes))
+    y, known = model.outcomes(data, target, notes)
+    seen = np.logical_or(*model.seen(X, data.sample_ids))
+    if seen.any():
+        named = f"{counted(int(seen.sum()), 'sample')} ({listing(np.array(data.sample_ids)[seen], 5)})"
+        notes.append(Note(f"Not scored, as the model has learned from them: {named}.", warning=True))
+    here = locked = None
+    try:
+        here = (
+            model.adapt(data, prevalence=prevalence) if model.kind == "expression" or prevalence is not None else None
+        )
+    except CannotAdapt as error:
+        notes.append(Note(f"Not adapted. {error}", warning=True))
+    try:
+        notes += (locked := model.answer(data)).notes
+    except AbsentFeatures as error:
+        if here is None:
+            raise
+        notes.append(Note(f"The locked model makes no call. {error}", warning=True))
+    adaptation, X = here.adaptation if here else None, without_infinity(X)[0]
+    prepared = np.where(np.isnan(X), np.nan, model.fit.prepared(X, roles)) if model.fit.reference else X
+    notes += adaptation.notes if adaptation else []
+    return Trial(data, roles, y, known, seen, prepared, locked, here.answer(data) if here else None, adaptation, notes)
+
+
+class ValidationRecord(Scores):
+    """How a finished model does on new cohorts.
+
+    `metrics` and `intervals` are the locked model's, over all new samples with an outcome; one with no call counts as
+    predicted by chance. `adapted` has the same two for the model adapted to each cohort, or is None if none could be.
+    """
+
+    def __init__(self, model: FittedModel, trials: dict[str, Trial], metrics: Mapping[str, Any]) -> None:
+        self.model, self.trials, parts = model, trials, list(trials.values())
+        self._scored = np.concatenate([trial.scored for trial in parts])
+        self._y, self._cohort = (
+            np.concatenate([trial.y for trial in parts]),
+            np.repeat(list(trials), [len(trial.y) for trial in parts]),
+        )
+        if self._scored.sum() < 2:
+            seen = sum(int((trial.known & trial.seen).sum()) for trial in parts)
+            cause = (
+                f"the model has learned from {seen:,} of them" if seen else f"they lack a usable '{model.outcome.name}'"
+            )
+            raise GenoframeError(
+                f"Fewer than two of the {len(self._y):,} samples can be scored: {cause}. Give other samples, or their outcomes (--samples, --target)."
+            )
+        weights = np.concatenate([trial.roles.weights_or_ones for trial in parts])
+        keys = [(name, unit) for name, trial in trials.items() for unit in trial.roles.units]
+        sampling = Sampling(np.unique(keys, axis=0, return_inverse=True)[1].ravel(), model.outcome.extremes)
+        rows = np.flatnonzero(self._scored)
+        null = model.outcome.null(self._y[rows], weights[rows])
+        definitions = choose_metrics(model.outcome, metrics, self._y[rows], parts[0].roles.weights is not None)
+
+        def held_out(answers: list[Answers | None]) -> list[HeldOut]:
+            found = [
+                one.prediction.where(one.called, null) if one else null.take(np.zeros(len(trial.y), int))
+                for one, trial in zip(answers, parts, strict=True)
+            ]
+            return [HeldOut(rows, self._y[rows], Prediction.joined(found).take(rows), weights[rows], 0 * rows)]
+
+        super().__init__(held_out([trial.locked for trial in parts]), definitions, sampling)
+        self.adapted: Scores | None = None
+        if any(trial.adapted for trial in parts):
+            self.adapted = Scores(held_out([trial.adapted or trial.locked for trial in parts]), definitions, sampling)
+
+    @cached_property
+    def cohorts(self) -> dict[str, CohortScores]:
+        """The scores of each cohort."""
+        found = {}
+        for name, trial in self.trials.items():
+            rows, called = (
+                np.flatnonzero(self._cohort == name),
+                trial.scored & (trial.locked.called if trial.locked else False),
+            )
+            adapted = self.adapted.among(rows) if self.adapted and trial.adapted else None
+            found[name] = CohortScores(int(trial.scored.sum()), int(called.sum()), self.among(rows), adapted)
+        return found
+
+    @property
+    def notes(self) -> list[Note]:
+        prefix = "{}: " * (len(self.trials) > 1)
+        return [
+            replace(note, text=prefix.format(name) + note.text)
+            for name, trial in self.trials.items()
+            for note in dict.fromkeys(trial.notes)
+        ]
+
+    @property
+    def training_samples(self) -> list[str]:
+        """The ids of the samples that the model has learned from, which are left out of every score."""
+        return [str(name) for trial in self.trials.values() for name in np.array(trial.data.sample_ids)[trial.seen]]
+
+    @cached_property
+    def effects(self) -> Effects | None:
+        parts = {
+            name: (trial.prepared[trial.scored], trial.y[trial.scored])
+            for name, trial in self.trials.items()
+            if trial.scored.sum() > 3
+        }
+        return Effects.of(self.model, parts) if parts else None
+
+    @cached_property
+    def lost_features(self) -> pa.Table:
+        """The features whose effect is lost or reversed in a cohort, or that it does not measure."""
+        if self.effects is None:
+            return pa.table({"feature_id": pa.array([], pa.string())})
+        table = self.effects.table
+        return table.filter(~np.isin(table["fate"].to_pylist(), ("kept", "unclear")))
+
+    @cached_property
+    def predictions(self) -> pa.Table:
+        """Each sample's outcome, the locked model's answer, and the adapted one's in columns that start `adapted_`."""
+        tables = []
+        for name, trial in self.trials.items():
+            columns = {"sample_id": trial.data.samples["sample_id"], "cohort": [name] * len(trial.y)}
+            known = pa.array(np.cumsum(trial.known) - 1, mask=~trial.known)
+            columns |= {
+                key: values.take(known) for key, values in self.model.outcome.decode(trial.y[trial.known]).items()
+            }
+            for prefix, answers in (("", trial.locked), ("adapted_", trial.adapted)):
+                columns |= (
+                    {prefix + key: answers.table[key] for key in answers.table.column_names[1:]} if answers else {}
+                )
+            tables.append(pa.table(columns | {"in_training": trial.seen}))
+        return pa.concat_tables(tables, promote_options="default")
+
+    def __repr__(self) -> str:
+        lines = [
+            f"{self.definitions[name].title}: {self.describe(name)}"
+            + (f"; adapted {self.adapted.describe(name)}" if self.adapted else "")
+            for name in self.metrics
+        ]
+        return "\n  ".join([f"Validation on {counted(int(self._scored.sum()), 'new sample')}", *lines])
