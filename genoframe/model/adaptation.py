@@ -131,18 +131,16 @@ def adapt_fit(
         )
     X, roles = X[usable], roles.take(usable)
     y, known = (np.zeros(len(X), int), np.zeros(len(X), bool)) if labels is None else (part[usable] for part in labels)
-    is_unbridged = 2 * sum(reasons[row] is not None for row in usable) > len(usable)
+    unbridged = float(np.mean([reasons[row] is not None for row in usable]))
 
     prepared, raw = fit.prepared(X, roles), X[:, reference.columns]
-    shift = find_shift(reference, raw, prepared[:, reference.columns], is_unbridged)
+    shift = find_shift(reference, raw, prepared[:, reference.columns], unbridged > 0.5)
     lost = _lost_share(reference, shift.gains > 0)
     gains = shift.gains / (1 - lost) if lost else shift.gains
-    laboratory = Laboratory(shift.centres, gains, np.array(1.0), np.zeros(len(reference.mix)), is_unbridged, [], {})
+    laboratory = Laboratory(shift.centres, gains, np.array(1.0), np.zeros(len(reference.mix)), unbridged, [], {})
     aligned = laboratory.aligned(prepared, np.isnan(raw), reference)
     scores = fit.scores(aligned, roles)
-    level, errors = _level(
-        fit, reference, shift._replace(departures=shift.departures / (1 - lost)), aligned, roles, scores
-    )
+    level, errors = _level(fit, reference, shift, 1 / (1 - lost), aligned, roles, scores)
 
     lost_columns = reference.columns[(shift.gains == 0) & (reference.shares > 0)]
     found = Adaptation(
@@ -169,9 +167,9 @@ def _lost_share(reference: Reference, live: Array) -> float:
 
 
 def _level(
-    fit: Fit, reference: Reference, shift: Shift, aligned: Array, roles: Roles, scores: Array
+    fit: Fit, reference: Reference, shift: Shift, gain: float, aligned: Array, roles: Roles, scores: Array
 ) -> tuple[Array, Array]:
-    """The cohort's mean score had it not been centred, and rows of errors that the laboratory might have put into that."""
+    """The cohort's mean score had it not been centred, and rows of errors that the laboratory might put into that."""
     if not shift.is_clear or shift.is_centred:
         return scores.mean(axis=0), 1e3 * shift.is_centred * (scores - scores.mean(axis=0))
     rows = np.arange(len(scores))[some_rows(len(scores))]
@@ -179,13 +177,12 @@ def _level(
 
     def change(moves: Array) -> Array:
         moved = aligned[rows]
-        moved[:, reference.columns] += moves
+        moved[:, reference.columns] += gain * moves
         return np.asarray(fit.scores(moved, roles.take(rows)) - scores[rows])
 
     # Were the departures the laboratory's doing alone, their signs would be arbitrary.
-    sizes = np.sqrt((shift.departures**2 + np.mean(shift.departures[shift.gains > 0] ** 2)) / 2) * (shift.gains > 0)
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(rows), len(sizes)))
-    return scores.mean(axis=0) + change(shift.departures).mean(axis=0), change(signs * sizes)
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(rows), len(shift.doubts)))
+    return scores.mean(axis=0) + change(shift.departures).mean(axis=0), change(signs * shift.doubts)
 
 
 def _for_classes(
@@ -206,7 +203,7 @@ def _for_classes(
     found = replace(found, prevalence=dict(zip(names, stated.tolist(), strict=True)), intervals=limits)
 
     if not found.shifted and not found.n_outcomes:
-        margins = 0.5 * np.ptp(posterior.limits, axis=0) + 2 * np.sqrt(shares * (1 - shares) / reference.n_samples)
+        margins = 0.5 * np.ptp(posterior.limits, axis=0) + np.sqrt(shares * (1 - shares) / reference.n_samples)
         if mix is None and (np.abs(shares - reference.mix) <= margins).all():
             return Correction(np.array(1.0), np.zeros(len(present))), fit.rule, found
         correction = Correction(np.array(1.0), np.log(shares / reference.mix))
@@ -221,18 +218,19 @@ def _for_classes(
         correction = closest_correction(scores, targets)
     probabilities = correction.probabilities(np.exp(scores - scores.max(axis=1, keepdims=True)))
     means = probabilities.mean(axis=0)
-    # For true probabilities, this is the square root of Tjur's coefficient. It keeps a rare class from being called often.
-    apart = float(np.sqrt(min(probabilities.var(axis=0).sum() / max((means * (1 - means)).sum(), 1e-12), 1)))
+    tjur = min(probabilities.var(axis=0).sum() / max((means * (1 - means)).sum(), 1e-12), 1)
+    # The root moves the cut toward one half, so that a class which may be absent here is seldom called.
+    apart = float(np.cbrt(tjur))
     return correction, midpoint_rule(labels, for_all(shares), apart), found
 
 
 def _for_numbers(
     reference: Reference, scores: Array, level: Array, errors: Array, y: Array, known: Array
 ) -> Correction:
-    """The cohort's mean is believed as far as its error allows, where cohorts may differ as much as samples do."""
+    """The cohort's mean is believed as far as its error allows, where cohorts differ half as much as samples."""
     usual, spread = reference.score_means[0, 0], reference.score_covariance[0, 0]
     error = float(np.mean(errors**2))
-    trust = spread / max(spread + error, 1e-300)
+    trust = spread / max(spread + 4 * error, 1e-300)
     mean, slope = usual + trust * (level[0] - usual), 1.0
     if len(y):
         if y.dtype.names:

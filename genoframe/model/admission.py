@@ -109,15 +109,11 @@ def objections(fit: Fit, X: Array, roles: Roles, shares: Array | None) -> list[s
     if roles.covariates is not None and roles.covariates.num_columns:
         found.append(fit.coding.covariates.objections(roles.covariates))
     found.append(screened := fit.pipeline.screen(fit.readable(X), **fit.keywords(roles)))
-    if fit.laboratory and fit.reference:
-        # What the training samples' screen says of the laboratory's own samples is no reason to refuse one like them.
-        rows = np.flatnonzero([reason is None or isinstance(reason, Unbridged) for reason in screened])
-        odd = rows[[(screened[row] is None) == fit.laboratory.is_unbridged for row in rows]]
-        far = odd[fit.reference.remoteness(fit.prepared(X[odd], roles.take(odd))) > 2] if len(odd) else odd
-        for row in rows:
-            screened[row] = None
-        for row in far:
-            screened[row] = "it is unlike the samples of the laboratory that the model was adapted to"
+    for row, reason in enumerate(screened):
+        if fit.laboratory and (reason is None or isinstance(reason, Unbridged)):
+            # What the screen says of the laboratory's own samples is no reason to refuse one like them.
+            is_unlike = fit.laboratory.unbridged == (reason is None)
+            screened[row] = "it is unlike the samples that the model was adapted to" if is_unlike else None
     return [next(filter(None, reasons), None) for reasons in zip(*found, strict=True)]
 
 

@@ -11,6 +11,7 @@ from ..study.reference import Reference, moderated, some_rows
 CLEAR_SHIFT = 4.0
 # Unshifted cohorts differ by their samples alone, and even those of one class by less than this in spread.
 CLEAR_SCALE = 1.5
+RELIABILITY_SD = 0.5
 
 
 class Shift(NamedTuple):
@@ -20,7 +21,9 @@ class Shift(NamedTuple):
     centres: Array
     gains: Array
     departures: Array
-    """Of the laboratory's means from the training means, on the training scale, less any trend that all features share."""
+    """Of the laboratory's means from the training means, on the training scale, less any trend of all features."""
+    doubts: Array
+    """How large a departure the laboratory alone might cause."""
     is_centred: bool
     """Whether the file's features were centred on this cohort, which hides where it lies."""
 
@@ -49,7 +52,7 @@ def find_shift(reference: Reference, raw: Array, prepared: Array, is_unbridged: 
     if not (is_unbridged or is_centred or is_scaled or _has_moved(reference, means, deviations, counts, live)):
         # A feature that is constant at its usual value, as a marker of an absent class may be, is not dead.
         live |= (gaps.mean(axis=0) <= 0.5) & ((means - reference.means) ** 2 < 4 * reference.variances)
-        return Shift(False, reference.means, live.astype(float), np.zeros(len(live)), False)
+        return Shift(False, reference.means, live.astype(float), np.zeros(len(live)), np.zeros(len(live)), False)
 
     departures, degree = np.zeros(len(live)), 3 if live.sum() >= 200 else 1
     trend = reference.means[live]
@@ -57,11 +60,31 @@ def find_shift(reference: Reference, raw: Array, prepared: Array, is_unbridged: 
         powers = np.vander((trend - trend.mean()) / trend.std(), degree + 1)
         trend = powers @ np.linalg.lstsq(powers, means[live])[0]
     departures[live] = (means[live] - trend) * gains[live]
-    return Shift(True, means, gains, departures, is_centred)
+    doubts, used = np.sqrt((departures**2 + np.mean(departures[live] ** 2)) / 2) * live, live & (reference.shares > 0)
+    factors = np.ones(len(live))
+    if used.sum() > 2:
+        factors[used] = _reliability(deviations[:, used], reference.shares[used], reference.effects[used])
+    return Shift(True, means, gains * factors, departures * factors, doubts * factors, is_centred)
+
+
+def _reliability(deviations: Array, shares: Array, effects: Array) -> Array:
+    """A factor for each feature of the signature, by how well it follows the others here. A dead probe gets little.
+
+    Each is expected to follow them in proportion to its training effect. Where none does, as in a cohort of one class,
+    the factors stay at 1.
+    """
+    standard = deviations / np.maximum(deviations.std(axis=0), 1e-300)
+    weighted, sizes = effects * shares[:, None], np.linalg.norm(effects, axis=1)
+    others = standard @ weighted @ effects.T - standard * (weighted * effects).sum(axis=1)
+    found = (standard * others).mean(axis=0) / np.maximum(others.std(axis=0), 1e-12)
+    expected = sizes * max(found @ sizes / max(sizes @ sizes, 1e-300), 0)
+    evidence = len(standard) * RELIABILITY_SD**2 * expected
+    factors = ((1 + evidence * found) / (1 + evidence * expected)).clip(0.01, 3)
+    return np.asarray(factors * shares.sum() / (shares @ factors))
 
 
 def _has_moved(reference: Reference, means: Array, deviations: Array, counts: Array, live: Array) -> bool:
-    """Whether the means differ by more than sampling and another mix of outcomes explain, after Bai and Saranadasa (1996)."""
+    """Whether the means differ by more than sampling and the mix of outcomes explain (Bai and Saranadasa 1996)."""
     errors = np.sqrt(1 / counts + 1 / reference.n_samples)[live]
     directions = (reference.effects * np.sqrt(reference.variances)[:, None])[live]
     some = deviations[some_rows(len(deviations))][:, live]

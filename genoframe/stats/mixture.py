@@ -16,7 +16,7 @@ from ..base.arrays import Array, blocks
 from .recalibration import Correction
 
 # Priors, as logs of multiples of the training values: classes usually lie a little closer in another laboratory.
-SEPARATION, SEPARATION_SD, SPREAD_SD = np.log(0.8), 0.35, 0.3
+SEPARATION, SEPARATION_SD, SPREAD_SD = np.log(0.8), 0.5, 0.3
 # Student's t for the error of the cohort's level, which is now and then far off.
 LEVEL_FREEDOM = 3
 DRAWS, CHAINS, MOVES = 2048, 128, 200
@@ -100,7 +100,10 @@ class Mixture:
             mixes, logs = self._moved(mixes, logs, mix is None, rng)
         parts = (self._terms(mixes[some], logs[some])[0] for some in blocks(CHAINS, self.allowed.size, 1 << 18))
         probabilities = sum(softmax(odds, axis=2).sum(axis=0) for odds in parts) / CHAINS
-        return Posterior(mixes.mean(axis=0), np.quantile(mixes, [0.025, 0.975], axis=0), np.asarray(probabilities))
+        # The scores' modes are not quite the classes, so the samples that lie between them widen the limits.
+        margins = np.minimum(probabilities, 1 - probabilities).mean(axis=0) + 1 / len(self.scores)
+        limits = np.quantile(mixes, [0.025, 0.975], axis=0) + np.outer([-1, 1], margins)
+        return Posterior(mixes.mean(axis=0), limits.clip(0, 1), np.asarray(probabilities))
 
     def _moved(self, mixes: Array, logs: Array, is_free: bool, rng: np.random.Generator) -> tuple[Array, Array]:
         """Metropolis steps, for a posterior so narrow that few draws fell in it."""

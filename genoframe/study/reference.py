@@ -118,15 +118,15 @@ class Reference(NamedTuple):
 
 
 class Laboratory(NamedTuple):
-    """Moves a laboratory's prepared values of the reference's columns onto the training scale, and corrects the scores."""
+    """Moves a laboratory's prepared values onto the training scale, and corrects the scores."""
 
     centres: Array
     gains: Array
     """0 for a feature that the laboratory does not measure."""
     slope: Array
     offsets: Array
-    is_unbridged: bool
-    """Whether the model as trained would refuse its samples."""
+    unbridged: float
+    """The share of its samples that the model as trained would refuse."""
     fingerprints: list[str]
     """Of the samples whose outcomes were used."""
     facts: dict[str, Any]

@@ -85,8 +85,15 @@ class EvaluationRecord(Scores):
         """Where whole cohorts were held out: the evaluation with each fold's model adapted to the cohort that it tests."""
         if all(fit.adapted is None for fit in self.results):
             return None
+        # An adapted model's scores do not hold its training level.
         results = [
-            replace(fit, prediction=fit.adapted or fit.prediction, adapted=None, refused=fit.refused[:0])
+            replace(
+                fit,
+                prediction=fit.adapted or fit.prediction,
+                adapted=None,
+                refused=fit.refused[:0],
+                level=0 * fit.level,
+            )
             for fit in self.results
         ]
         return self.alongside(f"{self.name}, adapted", results)

@@ -46,8 +46,9 @@ class Moments:
         contrasts = means[1:] - means[:1] if len(counts) == 2 else np.sqrt(counts / len(X))[:, None] * offsets
         self.contrasts = contrasts * self.scale
         self.diagonal = shrink_diagonal(within / freedom * self.scale**2, shrinkage, varying)
-        if noise_floor and varying.any():
-            self.diagonal += shrinkage * noise_floor * np.median(within[varying]) / freedom * self.scale**2
+        typical = np.median(within[varying]) / freedom if noise_floor and varying.any() else 0.0
+        self.floor = shrinkage * noise_floor * typical * self.scale**2
+        self.diagonal += self.floor
         residuals *= self.scale * np.sqrt((1 - shrinkage) / freedom)
         self.residuals = residuals
 

@@ -17,7 +17,9 @@ from .moments import RIDGE, Moments
 # Inner scores of short lists are noisy and usually a little worse, so halving the list must gain 3.5 nats.
 SIZE_PREFERENCE = 5.0
 COVARIATE_RIDGE = 0.01
-DISAGREEMENT = 2.0
+USUAL_DISAGREEMENT = 0.7
+# Small changes seldom survive another platform, so the noise floor is this much higher while features are chosen.
+CHOOSING_FLOOR = 4
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,8 @@ def _forward(moments: Moments, budget: Budget, limit: int) -> list[int]:
 def _disagreement(X: gf.Array, codes: gf.Array, cohort: gf.Array, variances: gf.Array) -> gf.Array:
     """The variance between cohorts of each feature's class difference, after DerSimonian and Laird (1986).
 
-    Only what is beyond twice the sampling error counts, since a few cohorts tell it poorly.
+    A few cohorts tell it poorly, and platforms stretch even a true effect. So only what is beyond twice the sampling
+    error, and beyond `USUAL_DISAGREEMENT` of the effect itself, counts.
     """
     members = np.array([[(cohort == one) & (codes == code) for code in (0, 1)] for one in np.unique(cohort)], float)
     members = members[members.sum(axis=2).min(axis=1) > 0]
@@ -60,11 +63,10 @@ def _disagreement(X: gf.Array, codes: gf.Array, cohort: gf.Array, variances: gf.
         return np.zeros(X.shape[1])
     sizes = members.sum(axis=2, keepdims=True)
     differences, weights = np.diff(members / sizes, axis=1)[:, 0] @ X, 1 / (1 / sizes).sum(axis=(1, 2))
-    scatter = weights @ (differences - np.average(differences, axis=0, weights=weights)) ** 2
-    return np.asarray(
-        np.maximum(scatter - 2 * (len(weights) - 1) * variances, 0)
-        / (weights.sum() - weights @ weights / weights.sum())
-    )
+    pooled = np.average(differences, axis=0, weights=weights)
+    excess = weights @ (differences - pooled) ** 2 - 2 * (len(weights) - 1) * variances
+    between = excess / (weights.sum() - weights @ weights / weights.sum())
+    return np.asarray(np.maximum(between - (USUAL_DISAGREEMENT * pooled) ** 2, 0))
 
 
 def _correlations(scores: gf.Array, codes: gf.Array) -> gf.Array:
@@ -78,7 +80,7 @@ class StepwiseLDA(LinearClassifier):
     The whole selection is repeated on `cv` inner folds. Their held-out scores choose the size, up to `max_genes` (those
     inside metagenes counted), and calibrate the probabilities. `noise_floor` holds back features that
     change little in absolute terms. Covariates are not shrunk, and features are chosen for what they add to them.
-    Given `cohort`, a feature whose effect differs between cohorts is held back.
+    Given several cohorts, it also holds back those whose effect differs between them.
     """
 
     calibrated = True
@@ -87,7 +89,7 @@ class StepwiseLDA(LinearClassifier):
         self,
         max_genes: int = 30,
         shrinkage: float = 0.8,
-        noise_floor: float = 1.0,
+        noise_floor: float = 0.25,
         cv: int = 5,
         random_state: int | None = None,
     ) -> None:
@@ -148,9 +150,13 @@ class StepwiseLDA(LinearClassifier):
         precision = np.linalg.inv(within.T @ within + COVARIATE_RIDGE * np.eye(within.shape[1]))
         effects = precision @ within.T @ X / np.sqrt(max(len(X) - 2, 1))
         moments = Moments(X - covariates @ effects if effects.size else X, codes, self.shrinkage, self.noise_floor)
-        if cohort.min() < cohort.max():
-            moments.diagonal += DISAGREEMENT * _disagreement(X, codes, cohort, moments.variances) * moments.scale**2
+        own_diagonal, is_pooled = moments.diagonal, cohort.min() < cohort.max()
+        moments.diagonal = own_diagonal + (CHOOSING_FLOOR * (1 + is_pooled) - 1) * moments.floor
+        if is_pooled:
+            moments.diagonal += 2 * _disagreement(X, codes, cohort, moments.variances) * moments.scale**2
         chosen = _forward(moments, budget, min(self.max_genes, X.shape[1]))
+        if not is_pooled:
+            moments.diagonal = own_diagonal
 
         # Row k of the inverse factor involves only the first k features, so sums of rows give every size at once.
         whitener = solve_triangular(np.linalg.cholesky(moments.block(tuple(chosen))), np.eye(len(chosen)), lower=True)

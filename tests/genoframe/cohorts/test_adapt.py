@@ -56,7 +56,7 @@ def test_a_known_mix_is_taken(model, cohort):
     here = model.adapt(new, prevalence=0.1)
     assert here.adaptation.prevalence == pytest.approx({"control": 0.9, "case": 0.1})
     assert chances(here, new).mean() == pytest.approx(0.1, abs=0.03)
-    assert np.allclose(chances(model.adapt(new, prevalence={"Control": 0.9}), new), chances(here, new))
+    assert np.allclose(chances(model.adapt(new, prevalence={"control": 0.9}), new), chances(here, new))
     for wrong, message in ((1.5, "prevalence"), ({"case": 0.5, "control": 0.2}, "sum to 1"), ({"ill": 0.2}, "ill")):
         with pytest.raises(gf.GenoframeError, match=message):
             model.adapt(new, prevalence=wrong)
@@ -108,7 +108,7 @@ def test_what_cannot_be_adapted_is_refused(model, cohort):
         model.adapt(cohort(1, 30, 1).take(features=np.setdiff1d(np.arange(1200), model.signature_columns)))
 
 
-@pytest.mark.parametrize("recipe", ["signature", "elastic-net", "random-forest"])
+@pytest.mark.parametrize("recipe", ["signature", "elastic-net", "forest"])
 def test_several_classes(cohort, recipe):
     model = gf.train(recipe, cohort(0, 90, None, (1 / 3,) * 3, 300), "label")
     here = model.adapt(new := cohort(1, 150, 1, (0.6, 0.1, 0.3), 300))

@@ -46,7 +46,7 @@ def test_cohorts_that_the_locked_or_the_adapted_model_cannot_take(model, cohort,
     assert check.cohorts["ratios"].locked.metrics["auc"] == 0.5
     assert check.cohorts["small"].adapted is None
     assert check.adapted.metrics["auc"] > 0.95
-    assert "once it is adapted" in check.summary()["verdict"]["headline"]
+    assert "once it is adapted" in gf.validate(model, lacking).summary()["verdict"]["headline"]
     assert len(check.predictions) == 126
 
 
