@@ -74,7 +74,7 @@ def combat_net(training: list[gf.Dataset]) -> Caller:
 
 
 def top_scoring_pairs(training: list[gf.Dataset], n_pairs: int = 15) -> Caller:
-    """Tan et al. (2005): disjoint pairs among the 200 best genes by rank vote. Several classes: each against the rest."""
+    """After Tan et al. (2005): a vote of disjoint pairs among the 200 best genes, for each class against the rest."""
 
     def ranks(data: gf.Dataset) -> Any:
         return rankdata(gf.create("impute").fit_transform(data.X), axis=1)
@@ -173,6 +173,9 @@ def main() -> None:
         summary = np.max if column == "most genes" else np.mean
         scores = {name: float(summary(by_family[name] or np.nan)) for name in given.families}
         main_scores = [scores[name] for name in FAMILIES if name in scores]
+        if column == "sure and right":
+            # A family may have no such call, so each call counts once.
+            main_scores = [value for name in FAMILIES for value in by_family[name]]
         rows.append([column, method, float(summary(main_scores or np.nan)), *scores.values()])
     title = (
         "MCC one to another and pooled; the share right in cohorts of one class, and among calls stated at 0.9 or more"

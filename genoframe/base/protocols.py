@@ -15,7 +15,7 @@ Every part is optional. A component may have:
 `discrimination`
     For a calibrated classifier that has none of those: the Tjur's coefficient that it expects on new samples.
 `wants_inputs_only = True`
-    A first step that looks at whichever features a sample has. It is given only the model's inputs, and NaN for the rest.
+    A first step that looks at whichever features a sample has. It is given only the model's inputs.
 `needs_batch = False`
     It names `batch` for new samples, but can do without.
 `describe(features) -> Table`

@@ -357,7 +357,7 @@ class Pipeline(BaseEstimator, Saveable):
         return self._weights_by_step()[0]
 
     def shares(self, prepared: bool = False) -> Array:
-        """Each input or prepared column's part of the whole weight. A coefficient counts by how much its column varies."""
+        """Each input or prepared column's part of all weight. A coefficient counts by how much its column varies."""
         influence = self._weights_by_step(as_influence=True)[self.n_preparing if prepared else 0]
         sizes = influence.magnitudes if influence.magnitudes.any() else influence.used
         return np.asarray(sizes / max(sizes.sum(), np.finfo(float).tiny))

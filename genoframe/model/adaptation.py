@@ -220,7 +220,7 @@ def _for_classes(
     means = probabilities.mean(axis=0)
     tjur = min(probabilities.var(axis=0).sum() / max((means * (1 - means)).sum(), 1e-12), 1)
     # The root moves the cut toward one half, so that a class which may be absent here is seldom called.
-    apart = float(np.cbrt(tjur))
+    apart = float(tjur ** (1 / 6))
     return correction, midpoint_rule(labels, for_all(shares), apart), found
 
 

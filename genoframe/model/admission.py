@@ -87,11 +87,14 @@ def covariate_notes(names: Iterable[str], kind: str, data: Dataset) -> list[Note
     return notes
 
 
-def require_batch(fit: Fit, data: Dataset) -> None:
-    """Stop if a step reads the batch of new samples, and they have none."""
+def batch_notes(fit: Fit, data: Dataset) -> list[Note]:
+    """Stop if a step must have the batch of new samples, and they have none."""
     name = fit.coding.columns.get("batch")
-    if name and name not in data.samples.column_names and fit.pipeline.needs_batch:
+    if not name or name in data.samples.column_names:
+        return []
+    if fit.pipeline.needs_batch:
         raise GenoframeError(f"The model needs each sample's batch. Give a sample sheet (--samples) with '{name}'.")
+    return [Note(f"The samples have no '{name}', so each is taken as of a new batch.")]
 
 
 def needed_shares(fit: Fit) -> Array:

@@ -203,12 +203,12 @@ class FittedModel:
     def adapt(self, data: Dataset, target: str | None = None, prevalence: Any = None) -> Self:
         """A new model for the laboratory that measured these samples, of which there must be 10 or more.
 
-        Without `target` it reads no outcome, and infers the mix of classes. `prevalence` gives a known mix: the share of
-        the positive class, or a dict of each class's. With `target`, the outcomes in that column also recalibrate it,
-        and it never scores those samples. The result's `adaptation` says what was found.
+        Without `target` it reads no outcome, and infers the mix of classes. `prevalence` gives a known mix: the share
+        of the positive class, or a dict of each class's. With `target`, the outcomes in that column also recalibrate
+        it, and it never scores those samples. The result's `adaptation` says what was found.
         """
         mix, X, notes = given_mix(prevalence, self.outcome), self.match(data).X, list[Note]()
-        admission.require_batch(self.fit, data)
+        notes += admission.batch_notes(self.fit, data)
         notes += admission.covariate_notes(self.fit.coding.covariates.levels, self.kind, data)
         labels = None if target is None else self.outcomes(data, target, notes)
         if labels and not labels[1].any():
@@ -282,7 +282,7 @@ class FittedModel:
         used = self.signature_columns
         used = used[shares[used] > 0] if fit.laboratory else used
         notes += admission.absent_features(self.features, self.kind, used, shares, matched.present, data)
-        admission.require_batch(fit, data)
+        notes += admission.batch_notes(fit, data)
         X, infinite = admission.without_infinity(matched.X)
         foreign = admission.foreign_calls(self.provenance["markers_are_binary"], X)
         if roles.covariates is not None and roles.covariates.num_columns:

@@ -11,7 +11,7 @@ from ..study.reference import Reference, moderated, some_rows
 CLEAR_SHIFT = 4.0
 # Unshifted cohorts differ by their samples alone, and even those of one class by less than this in spread.
 CLEAR_SCALE = 1.5
-RELIABILITY_SD = 0.5
+RELIABILITY_SD = 0.7
 
 
 class Shift(NamedTuple):

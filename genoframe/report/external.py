@@ -41,7 +41,8 @@ def external_verdict(check: ValidationRecord) -> Verdict:
         return Verdict("not validated", "This model could not be validated.", [sentence])
     n_samples, n_called = sum(one.n_samples for one in cohorts), sum(one.n_called for one in cohorts)
     sentences = [
-        f"On {counted(n_samples, 'new sample')}, the locked model's {metric.title} is {check.describe(metric.name)}, where {scale(metric)}."
+        f"On {counted(n_samples, 'new sample')}, the locked model's {metric.title} is "
+        f"{check.describe(metric.name)}, where {scale(metric)}."
     ]
     if n_called < n_samples:
         sentences.append(f"It makes no call for {n_samples - n_called:,} of them, which count as chance.")
@@ -107,7 +108,7 @@ def external_sections(check: ValidationRecord) -> list[Section]:
         accuracy.append(Table("cohorts", "By cohort", cohorts_table(check.cohorts, model.outcome.metrics)))
     features: list[Output] = []
     if effects:
-        caption = "An effect is lost if its interval holds 0 and not the training effect. Training effects are flattered by selection."
+        caption = "An effect is lost if its interval holds 0 and not the training effect, which selection flatters."
         lost = Table("lost", "Features that lost their effect", check.lost_features, caption, written=False)
         features = [lost if len(lost.table) else Note("No feature clearly lost its effect."), plots.forest(effects)]
     seen = check.training_samples

@@ -2,7 +2,7 @@
 
 The centred scores are taken as a mixture of normals, one per class, laid out as in training but with a separation and a
 spread of their own. The answer is an average over the posterior of the mix and the separation, since a small cohort
-seldom settles them. Where the cohort as a whole lies on the training scale is evidence too, as far as it can be trusted.
+seldom settles them. Where the cohort as a whole lies on the training scale is evidence too, within its error.
 """
 
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from ..base.arrays import Array, blocks
 from .recalibration import Correction
 
 # Priors, as logs of multiples of the training values: classes usually lie a little closer in another laboratory.
-SEPARATION, SEPARATION_SD, SPREAD_SD = np.log(0.8), 0.5, 0.3
+SEPARATION, SEPARATION_SD, SPREAD_SD = np.log(0.8), 0.5, 0.5
 # Student's t for the error of the cohort's level, which is now and then far off.
 LEVEL_FREEDOM = 3
 DRAWS, CHAINS, MOVES = 2048, 128, 200
@@ -63,7 +63,7 @@ class Mixture:
         )
 
     def _terms(self, mixes: Array, logs: Array) -> tuple[Array, Array]:
-        """For each draw: the log odds of each sample and class, and the rest of the log density bar the draws' prior."""
+        """For each draw: the log odds of each sample and class, and the log density's other terms."""
         (n_samples, width), separations = self.scores.shape, np.exp(logs)[:, None]
         centres, total = mixes @ self.means, np.mean(self.scores**2) + 1e-12
         squares = separations**2 * ((self.means - centres[:, None]) ** 2).sum(axis=2)
@@ -84,7 +84,7 @@ class Mixture:
         return np.concatenate([logsumexp(odds, axis=2).sum(axis=1) + rest for odds, rest in parts])
 
     def posterior(self, mix: Array | None = None) -> Posterior:
-        """By importance sampling from the prior, under which every mix is as likely. A given `mix` is taken as known."""
+        """By importance sampling from the prior, under which every mix is as likely. A given `mix` is known."""
         from scipy.stats import norm, qmc
 
         rng, n_classes = np.random.default_rng(0), len(self.means)

@@ -1,8 +1,8 @@
 """The built-in splitters, and scikit-learn's in the same form.
 
 A splitter is a function that gives the splits of one repeat. It is passed those of these keywords that it names:
-`strata`, `groups` and `cohorts` (codes, one per sample), `labels` and `column` (the split column's values and its name),
-`folds`, `test_size`, and `seed` (for `numpy.random.default_rng`). One that names `seed` is called once for each repeat.
+`strata`, `groups` and `cohorts` (codes, one per sample), `labels` and `column` (the split column's values and name),
+`folds`, `test_size`, and `seed` (for `numpy.random.default_rng`). One that names `seed` is called for each repeat.
 """
 
 import warnings

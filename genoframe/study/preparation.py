@@ -175,7 +175,7 @@ def _check_cohorts(roles: Roles, y: Array, settings: Settings) -> None:
     if small := [f"{name} ({len(rows)})" for name, rows in cohorts.items() if len(rows) < FEWEST_SAMPLES]:
         raise GenoframeError(
             f"A cohort needs {FEWEST_SAMPLES} samples with an outcome to be normalised on its own terms, and these "
-            f"values of '{settings.cohort}' have fewer: {listing(small)}. Leave them out, or give the column as the group."
+            f"values of '{settings.cohort}' have fewer: {listing(small)}. Leave them out, or give it as the group."
         )
     if cohorts and all((y[rows] == y[rows[0]]).all() for rows in cohorts.values()):
         raise GenoframeError(

@@ -109,9 +109,10 @@ class Reference(NamedTuple):
         """Draws the log probabilities of remote samples toward the thresholds, which changes no call.
 
         Noise in the features is taken to grow with the distance, and is averaged out by MacKay's (1992) approximation.
+        It counts twice, as a laboratory's errors go together more than those of samples do.
         """
         variance = 2 * np.trace(self.score_covariance) / max(len(self.mix) - 1, 1) * correction.slope**2
-        kept = (1 + np.pi / 8 * variance * np.maximum(remoteness - 1, 0))[:, None] ** -0.5
+        kept = (1 + np.pi / 8 * 2 * variance * np.maximum(remoteness - 1, 0))[:, None] ** -0.5
         return Correction(
             kept * correction.slope, kept * correction.offsets + (1 - kept) * log_scores(thresholds[None])
         )

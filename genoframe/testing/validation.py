@@ -57,8 +57,11 @@ def check_splitter(name: str, **run: Any) -> None:
     """Its splits pass the checks of a run that has groups, and are the same each time."""
     data = simulate_expression()
     data = data.described(data.samples.append_column("part", [np.arange(48) // 8]), data.features, ())
-    if {"labels", "column"} & set(required(current_registry().get(name, "splitter").load())):
+    needs = set(required(current_registry().get(name, "splitter").load()))
+    if {"labels", "column"} & needs:
         run = {"split_column": "part", **run}
+    if "cohorts" in needs:
+        run = {"cohort": "part", **run}
     try:
         first, second = (
             evaluate("signature", data, "label", splitter=name, group="patient", repeats=1, n_jobs=1, **run)

@@ -39,7 +39,7 @@ class Effects:
         return cls(model.features.take(columns), classes, reference.effects[places][own].astype(float), found)
 
     def fates(self, cohort: str) -> Array:
-        """For each feature: "kept", "unclear", "lost" (clearly weaker, and perhaps gone), "reversed" or "not measured"."""
+        """For each feature: "kept", "unclear", "lost" (clearly weaker, perhaps gone), "reversed" or "not measured"."""
         effects, *limits = self.cohorts[cohort]
         low, high = np.sort(np.array(limits) * np.where(self.training < 0, -1, 1), axis=0)
         conditions = [np.isnan(effects), low > 0, high < 0, high < np.abs(self.training)]

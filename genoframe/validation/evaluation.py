@@ -72,7 +72,7 @@ class EvaluationRecord(Scores):
 
     @property
     def notes(self) -> list[Note]:
-        text = f"No call for {counted(len(np.unique(self.refused)), 'held-out sample')}, which count as predicted by chance."
+        text = f"No call for {counted(len(np.unique(self.refused)), 'held-out sample')}, which count as chance."
         return self.study.notes + self.design.notes + [Note(text, warning=True)] * bool(len(self.refused))
 
     @property
@@ -82,7 +82,7 @@ class EvaluationRecord(Scores):
 
     @cached_property
     def adapted(self) -> Self | None:
-        """Where whole cohorts were held out: the evaluation with each fold's model adapted to the cohort that it tests."""
+        """Where whole cohorts were held out: the evaluation with each fold's model adapted to its test cohort."""
         if all(fit.adapted is None for fit in self.results):
             return None
         # An adapted model's scores do not hold its training level.

@@ -93,7 +93,8 @@ class ValidationRecord(Scores):
                 f"the model has learned from {seen:,} of them" if seen else f"they lack a usable '{model.outcome.name}'"
             )
             raise GenoframeError(
-                f"Fewer than two of the {len(self._y):,} samples can be scored: {cause}. Give other samples, or their outcomes (--samples, --target)."
+                f"Fewer than two of the {len(self._y):,} samples can be scored: {cause}. "
+                "Give other samples, or their outcomes (--samples, --target)."
             )
         weights = np.concatenate([trial.roles.weights_or_ones for trial in parts])
         keys = [(name, unit) for name, trial in trials.items() for unit in trial.roles.units]

@@ -89,7 +89,7 @@ class AutoNormalize(Preprocessor):
         if is_pooled:
             self.cohorts_ = ComBat(match_unseen=self.n_references is None).fit(self._apply(X), y, cohort)
         if batch is not None and not (is_pooled and np.array_equal(batch, cohort)):
-            self.batches_ = ComBat().fit(self.transform(X, cohort), y, batch)
+            self.batches_ = ComBat(match_unseen=self.n_references is None).fit(self.transform(X, cohort), y, batch)
         return self
 
     def _learn(self, X: gf.Array) -> None:
@@ -184,5 +184,5 @@ class AutoNormalize(Preprocessor):
             )
         opening = "The data are" if self.cohorts_ else "The data look like"
         yield gf.Note(f"{opening} {self.scale_}. Each sample is {' and '.join(actions) or 'used as it is'}.")
-        yield from self.cohorts_.outputs("cohort") if self.cohorts_ else ()
+        yield from self.cohorts_.outputs("cohort", "cohorts") if self.cohorts_ else ()
         yield from self.batches_.outputs() if self.batches_ else ()

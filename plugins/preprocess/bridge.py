@@ -11,7 +11,7 @@ import numpy as np
 import genoframe as gf
 
 from .base import without_gaps
-from .likeness import Ratios, correlation, typical_likeness, unlike_profile
+from .likeness import Ratios, correlation, typical_likeness, unlike
 
 LARGEST_LOG = 40.0
 # With fewer, a change of level or scale cannot be told from a change in the features themselves.
@@ -52,7 +52,7 @@ class Bridge(NamedTuple):
         means, some, doubt = logs.mean(axis=0), logs[:: 1 + len(logs) // 200], 1 + 5 / len(logs)
         level_sd, log_spread_sd = logs.mean(axis=1).std(), np.log(np.maximum(logs.std(axis=1), 1e-12)).std()
         likeness = 0.0 if pooled else typical_likeness(some, means)
-        ratios = None if pooled or len(means) < 50 else Ratios.of(some, some, likeness)
+        ratios = None if pooled or len(means) < 50 else Ratios.of(some, some)
         skew = float(np.median([*map(_skew, some)]))
         return cls(
             means,
@@ -88,7 +88,7 @@ class Bridge(NamedTuple):
     def apply(
         self, raw: gf.Array, usual: gf.Array, is_linear: bool, has_references: bool
     ) -> tuple[gf.Array, list[str | None]]:
-        """The samples on the training scale, and any objection to each. `usual` is what the training steps make of them."""
+        """The samples on the training scale, and any objection to each. `usual` is after the training steps."""
         # Most samples need nothing, which a glance at all of them together shows.
         expected = self.means.var() + max(self.variances.mean() - self.level_sd**2, 0) * (1 - 1 / len(self.means))
         levels, variances = usual.mean(axis=1, dtype=float) - self.means.mean(), usual.var(axis=1, dtype=float)
@@ -125,9 +125,7 @@ class Bridge(NamedTuple):
         bridged[known] = values.mean() - moved * level + (values - values.mean()) * np.exp(-scaled * spread)
         if max(moved, scaled) < 1:
             return bridged, None
-        if self.ratios:
-            return bridged, Ratios(**self.ratios).objection(raw, np.abs(bridged - self.means), known)
-        return bridged, unlike_profile(bridged, known, self.means, self.likeness)
+        return bridged, unlike(raw, bridged, self.means, self.likeness, self.ratios)
 
     def _far_off(self, values: gf.Array, known: gf.Array) -> str | None:
         outside = np.abs(values - self.means)[known] > 8 * np.sqrt(self.variances[known] + np.median(self.variances))

@@ -141,12 +141,12 @@ class ComBat(OneToOneFeatureMixin, gf.Transformer):
             result[:] = self.centre_ + values
         return np.asarray(adjusted)
 
-    def outputs(self, noun: str = "batch") -> Iterator[gf.Output]:
+    def outputs(self, noun: str = "batch", plural: str = "batches") -> Iterator[gf.Output]:
         if self.confounded_:
             yield gf.Note(f"The {noun} decides the outcome, so its effect could not be removed.", warning=True)
         elif self.shifts_.any():
             unseen = "loses the mixture of their shifts that fits it best" if self.match_unseen else "is left as it is"
             yield gf.Note(
-                f"Differences between the {gf.counted(len(self.batches_), noun)} were removed by ComBat (Johnson et al. "
-                f"2007), fitted to the training samples. A sample of another {noun}, or of none that is named, {unseen}."
+                f"ComBat (Johnson et al. 2007), fitted to the training samples, removed the differences between "
+                f"{len(self.batches_):,} {plural}. A sample of another {noun}, or of none that is named, {unseen}."
             )

@@ -1,6 +1,6 @@
 """Tells whether a sample is the same kind of measurement as the training samples, whatever its level and scale."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,9 +24,15 @@ def typical_likeness(X: gf.Array, profile: gf.Array) -> float:
     return float(np.quantile([correlation(row, profile) for row in X], 0.1)) if len(X) > 7 else 0.0
 
 
-def unlike_profile(values: gf.Array, known: gf.Array, profile: gf.Array, typical: float) -> gf.Unbridged | None:
-    """An objection to a sample in which the training samples' high and low genes are not high and low."""
+def unlike(
+    raw: gf.Array, values: gf.Array, profile: gf.Array, typical: float, ratios: dict[str, Any] | None
+) -> gf.Unbridged | None:
+    """An objection to a sample of another kind than the training samples. `values` are on the scale of `profile`."""
+    known = ~np.isnan(raw)
     likeness = correlation(values[known], profile[known])
+    is_doubtful = ratios and likeness < max(TELLING_LIKENESS, 0.7 * typical)
+    if is_doubtful and (objection := Ratios(**ratios or {}).objection(raw, np.abs(values - profile), known)):
+        return objection
     # What was measured may have a flatter profile than the whole array, and then no sample could match it.
     expected = typical * min(1.0, profile[known].std() / max(profile.std(), 1e-12))
     if expected <= TELLING_LIKENESS or likeness >= LEAST_LIKENESS * expected:
@@ -38,7 +44,7 @@ def unlike_profile(values: gf.Array, known: gf.Array, profile: gf.Array, typical
 
 
 class Ratios(NamedTuple):
-    """For a model of ratios or z-scores, which have no profile by which intensities would stand out."""
+    """For a model of ratios or z-scores, which have little profile by which intensities would stand out."""
 
     deviations: gf.Array
     """Each feature's, after normalisation."""
@@ -48,9 +54,9 @@ class Ratios(NamedTuple):
     """Of a typical sample's values, before normalisation."""
 
     @classmethod
-    def of(cls, raw: gf.Array, normalised: gf.Array, likeness: float) -> "Ratios | None":
+    def of(cls, raw: gf.Array, normalised: gf.Array) -> "Ratios | None":
         """None if the samples, which have no missing values, are not ratios."""
-        if likeness > TELLING_LIKENESS or np.mean(raw < 0) <= 0.25:
+        if np.mean(raw < 0) <= 0.25:
             return None
         deviations = normalised.std(axis=0)
         sizes = np.abs(normalised - normalised.mean(axis=0))

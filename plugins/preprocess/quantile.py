@@ -8,7 +8,7 @@ import genoframe as gf
 
 from . import _ranks
 from .base import Preprocessor, without_gaps
-from .likeness import Ratios, typical_likeness, unlike_profile
+from .likeness import Ratios, typical_likeness, unlike
 
 SKETCH_POINTS = 8
 FEWEST_FEATURES = 200
@@ -36,7 +36,7 @@ class Quantile(Preprocessor):
 
     @classmethod
     def upgrade_state(cls, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
-        """Version 1 did not look out for intensities where it knew ratios, and compared linear profiles as they were."""
+        """Version 1 did not tell intensities from ratios, and compared linear profiles as they were."""
         if state is not None:
             state.update(ratios_=None, floor_=None)
 
@@ -54,7 +54,7 @@ class Quantile(Preprocessor):
         some = self._comparable(some)
         self.profile_ = some.mean(axis=0)
         self.likeness_ = typical_likeness(some, self.profile_)
-        ratios = Ratios.of(raw, some, self.likeness_)
+        ratios = Ratios.of(raw, some)
         self.ratios_ = ratios and ratios._asdict()
 
     def _comparable(self, mapped: gf.Array) -> gf.Array:
@@ -91,6 +91,4 @@ class Quantile(Preprocessor):
             )
         if raw[known].min() == raw[known].max():
             return "all its values are equal"
-        if self.ratios_:
-            return Ratios(**self.ratios_).objection(raw, np.abs(mapped - self.profile_), known)
-        return unlike_profile(mapped, known, self.profile_, self.likeness_)
+        return unlike(raw, mapped, self.profile_, self.likeness_, self.ratios_)

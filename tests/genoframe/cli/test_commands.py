@@ -46,7 +46,8 @@ def test_train_writes_five_files_and_a_new_process_predicts_alike(run, tmp_path)
     model = gf.train(gf.recipe("signature", max_genes=3), data.where(split="train"), "label", positive="A")
     assert read_tsv("new.tsv").equals(model.predict(data.where(split="test")))
     assert json.loads(answer.stdout)["metrics"] == model.score(data.where(split="test")).metrics
-    assert len(json.loads(run("inspect out/model.gfm --json")[1])["inputs"]) == len(model.signature)
+    roles = [row["role"] for row in json.loads(run("inspect out/model.gfm --json")[1])["inputs"]]
+    assert roles.count("signature") == len(model.signature)
     assert "It needs" in run("inspect out/model.gfm")[1]
 
 

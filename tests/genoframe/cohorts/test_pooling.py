@@ -47,8 +47,10 @@ def test_a_gene_that_works_in_one_cohort_alone_is_passed_over(cohort, changed):
     parts = [cohort(seed, 80, seed, effect=0.5) for seed in range(3)]
     X = parts[0].X.copy()
     X[:, 100:140] += 2.0 * (np.array(parts[0].samples["label"].to_pylist()) == "case")[:, None]
-    model = gf.train("signature", gf.concat([changed(parts[0], X), *parts[1:]]), "label", cohort="study")
-    assert model.shares[100:140].sum() < 0.2 < 0.5 < model.shares[:20].sum()
+    pooled = gf.concat([changed(parts[0], X), *parts[1:]])
+    told, untold = (gf.train("signature", pooled, "label", **{role: "study"}) for role in ("cohort", "batch"))
+    assert told.shares[:20].sum() > 0.6
+    assert told.shares[100:140].sum() < untold.shares[100:140].sum() - 0.15
 
 
 @pytest.mark.parametrize("settings", [{}, {"splitter": "k-fold", "repeats": 1}])

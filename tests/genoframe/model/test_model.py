@@ -195,7 +195,7 @@ def test_training_samples_do_not_flatter_a_score(simulate):
     assert (mixed.n_called, mixed.n_scored, mixed.metrics) == (60, 20, pytest.approx(new.metrics))
     (warning,) = (note.text for note in model.score(cohort.take(np.arange(30))).notes if note.warning)
     assert "trained on 30 of the 30" in warning
-    namesakes = with_columns(cohort, np.roll(cohort.X, 1, axis=0))
+    namesakes = with_columns(cohort, np.roll(cohort.X, 1, axis=1))
     assert model.score(namesakes).n_scored == 60
 
 

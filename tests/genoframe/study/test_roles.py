@@ -46,9 +46,10 @@ def test_the_batch_reaches_held_out_and_new_samples(batches, nested, genoframe_r
         model.predict(gf.Dataset(last.X, last.sample_ids, last.features))
 
 
-def test_a_model_whose_steps_read_no_batch_needs_none(batches):
+def test_the_default_model_finds_the_batch_of_a_sample_that_names_none(batches):
     model = gf.train("signature", batches, "label", batch="run", group="patient")
-    assert model.predict(gf.Dataset(batches.X, batches.sample_ids, batches.features)).equals(model.predict(batches))
+    bare = gf.Dataset(batches.X, batches.sample_ids, batches.features)
+    assert np.corrcoef(*(model.predict(data)["probability_B"] for data in (bare, batches)))[0, 1] > 0.9
 
 
 SEEN = []

@@ -62,7 +62,8 @@ def test_samples_that_cannot_be_bridged_are_refused_with_the_reason():
     reasons = gf.create("auto-normalize").fit(train).screen(new)
     assert ["unlike" in reasons[0], "--panel" in reasons[1], "equal" in reasons[2], reasons[3]] == [True] * 3 + [None]
     panel, fresh = gf.create("auto-normalize", n_references=0).fit(train), arrays(1, seed=2)[0]
-    assert [bool(reason) for reason in panel.screen(np.array([fresh, fresh + 0.3, 2**fresh]))] == [False, True, True]
+    offered = np.array([fresh, fresh + 0.3, 2**fresh, fresh - train.mean(axis=0)])
+    assert [bool(reason) for reason in panel.screen(offered)] == [False, False, False, True]
 
 
 def test_counts_per_million_allows_for_absent_genes():

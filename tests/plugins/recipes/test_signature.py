@@ -55,11 +55,12 @@ def test_a_panel_calls_its_own_genes_alone_and_in_a_brighter_assay():
     assay = data.take(features=np.isin(data.feature_ids, model.signature["feature_id"].to_pylist()))
     plain, brighter, unlogged = (model.score(with_columns(assay, X)) for X in (assay.X, assay.X + 2, 2**assay.X))
     assert len(model.signature) <= 8
-    assert (plain.n_called, brighter.n_called, unlogged.n_called) == (79, 79, 0)
+    assert (plain.n_called, brighter.n_called, unlogged.n_called) == (79, 79, 79)
     assert brighter.table["prediction"].equals(plain.table["prediction"])
 
 
-def test_a_shift_that_a_small_array_cannot_bridge_gets_no_call():
+def test_a_small_array_bridges_a_shift():
     data = gf.read(gf.DEMO_DATA).take(features=np.arange(600))
     model = gf.train("signature", data.take(np.arange(50)), "label")
-    assert [model.score(with_columns(data, data.X + shift)).n_called for shift in (0, 0.7)] == [79, 0]
+    plain, shifted = (model.predict(with_columns(data, data.X + shift))["probability_BCR/ABL"] for shift in (0, 0.7))
+    np.testing.assert_allclose(shifted, plain, atol=0.1)
