@@ -17,6 +17,7 @@ nav:
       - command-line.md
       - validation.md
       - models.md
+      - cohorts.md
       - nimbus.md
       - cluster.md
       - api.md

@@ -86,7 +86,7 @@ class LassoOfSize(ClassifierMixin, BaseEstimator):
 
 
 def on_all_genes(*steps: Any) -> gf.Pipeline:
-    return gf.Pipeline([gf.create("auto-normalize"), gf.create("impute"), StandardScaler(), *steps])
+    return gf.Pipeline([gf.create("auto-normalize"), gf.create("impute"), StandardScaler(), *steps], calibrate=False)
 
 
 # Keeping every principal component only rotates the genes: a ridge or an SVM is the same model, found sooner.

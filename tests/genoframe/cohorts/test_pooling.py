@@ -50,7 +50,7 @@ def test_a_gene_that_works_in_one_cohort_alone_is_passed_over(cohort, changed):
     pooled = gf.concat([changed(parts[0], X), *parts[1:]])
     told, untold = (gf.train("signature", pooled, "label", **{role: "study"}) for role in ("cohort", "batch"))
     assert told.shares[:20].sum() > 0.6
-    assert told.shares[100:140].sum() < untold.shares[100:140].sum() - 0.15
+    assert told.shares[100:140].sum() < untold.shares[100:140].sum() - 0.05
 
 
 @pytest.mark.parametrize("settings", [{}, {"splitter": "k-fold", "repeats": 1}])

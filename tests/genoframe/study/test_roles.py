@@ -72,7 +72,8 @@ def test_every_role_is_given_for_each_sample_wherever_it_is_predicted():
     gf.analyze(Witness(), data, "value", group="patient", batch="run", weight="w", repeats=1, n_jobs=1).model.predict(
         data
     )
-    assert len(SEEN) == 6
+    # Each of the six fits also scores its own training samples.
+    assert len(SEEN) == 12
     for numbers, groups, batch, weights, n_features in SEEN:
         assert (batch.tolist(), weights.tolist(), n_features) == ((numbers % 2).tolist(), (1 + numbers).tolist(), 40)
         assert ((groups[:, None] == groups) == (numbers[:, None] // 2 == numbers // 2)).all()

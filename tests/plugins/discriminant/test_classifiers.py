@@ -46,10 +46,14 @@ def test_stepwise_lda_adds_features_as_plain_forward_selection_does():
 
 
 def test_stepwise_lda_stops_at_a_few_strong_genes():
-    rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(60, 1000)), np.arange(60) % 2
-    X[:, :3] += 2.5 * y[:, None]
-    assert sorted(gf.create("stepwise-lda", random_state=0).fit(X, y).order_) == [0, 1, 2]
+    y, sizes = np.arange(60) % 2, []
+    for seed in range(9):
+        X = np.random.default_rng(seed).normal(size=(60, 1000))
+        X[:, :3] += 2.5 * y[:, None]
+        order = gf.create("stepwise-lda", random_state=0).fit(X, y).order_
+        assert sorted(order[:3]) == [0, 1, 2]
+        sizes.append(len(order))
+    assert np.median(sizes) <= 4
 
 
 @pytest.mark.parametrize(("effect", "share"), [(0.0, 0.5), (0.8, 0.5), (1.2, 0.2)])

@@ -63,4 +63,4 @@ def test_a_small_array_bridges_a_shift():
     data = gf.read(gf.DEMO_DATA).take(features=np.arange(600))
     model = gf.train("signature", data.take(np.arange(50)), "label")
     plain, shifted = (model.predict(with_columns(data, data.X + shift))["probability_BCR/ABL"] for shift in (0, 0.7))
-    np.testing.assert_allclose(shifted, plain, atol=0.1)
+    assert np.abs(np.subtract(shifted, plain)).mean() < 0.04
