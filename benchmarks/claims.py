@@ -64,7 +64,9 @@ class Trials:
     def _evaluate(self, name, method):
         options = self.options
         kept = gf.create("variance-filter", max_features=300 if options.quick else options.genes)
-        pipeline = gf.Pipeline([gf.create("auto-normalize"), gf.create("impute"), kept, *self.steps(method)])
+        pipeline = gf.Pipeline(
+            [gf.create("auto-normalize"), gf.create("impute"), kept, *self.steps(method)], calibrate=False
+        )
         repeats = 1 if options.quick else options.repeats
         return gf.evaluate(pipeline, self.study(name), target="label", repeats=repeats, seed=0, n_jobs=options.jobs)
 

@@ -57,6 +57,8 @@ def _match_genotypes(data: Dataset, features: pa.Table) -> Matched:
 
 
 def _by_id(wanted: pa.Table, offered: pa.Table) -> tuple[Array, list[str]]:
+    if wanted["feature_id"].equals(offered["feature_id"]):
+        return np.arange(len(wanted)), []
     ids, offered_ids = cells_of(wanted, "feature_id"), cells_of(offered, "feature_id")
     columns = positions(ids, offered_ids)
     if not (loose := match_rest(columns, ids, offered_ids, respelled)):

@@ -15,7 +15,7 @@ from ..base.outputs import Note
 from ..base.protocols import Unbridged
 from ..learn.inputs import check_number
 from ..outcomes.protocol import Outcome
-from ..outcomes.rules import DecisionRule, midpoint_rule
+from ..outcomes.rules import DecisionRule, rule_between
 from ..stats.mixture import Mixture, closest_correction
 from ..stats.recalibration import Correction
 from ..study.fitting import Fit
@@ -65,7 +65,12 @@ class Adaptation:
             )
             notes.append(Note(f"The inferred mix of classes, with 95% limits: {listing(parts, 50)}."))
             if self.shifted and max(high - low for low, high in self.intervals.values()) > 0.5:
-                notes.append(Note("The mix is uncertain. If you know it, give it as the prevalence.", warning=True))
+                notes.append(
+                    Note(
+                        "Adapting could not tell the mix of classes well. If you know it, give it as the prevalence.",
+                        warning=True,
+                    )
+                )
         elif shown:
             notes.append(
                 Note(f"The given mix: {listing((f'{name} {self.prevalence[name]:.0%}' for name in shown), 50)}.")
@@ -221,7 +226,7 @@ def _for_classes(
     tjur = min(probabilities.var(axis=0).sum() / max((means * (1 - means)).sum(), 1e-12), 1)
     # The root moves the cut toward one half, so that a class which may be absent here is seldom called.
     apart = float(tjur ** (1 / 6))
-    return correction, midpoint_rule(labels, for_all(shares), apart), found
+    return correction, rule_between(labels, for_all(shares), apart, "between the prevalence and one half"), found
 
 
 def _for_numbers(

@@ -32,11 +32,16 @@ def midpoint_rule(classes: tuple[str, ...], shares: Array, discrimination: float
     That is at the prevalence for a model that knows nothing, so a rare class is not ignored, and at one half for a
     perfect one, so it is not called too often either. Several classes get the same mixture of shares and equal parts.
     """
-    thresholds = (shares + discrimination * (1 / np.count_nonzero(shares) - shares)) * (shares > 0)
+    return rule_between(classes, shares, discrimination, "midway between the two classes' mean probabilities")
+
+
+def rule_between(classes: tuple[str, ...], shares: Array, toward_equal: float, place: str) -> DecisionRule:
+    """Thresholds that lie that part of the way from the classes' shares to equal ones. `place` says where that is."""
+    thresholds = (shares + toward_equal * (1 / np.count_nonzero(shares) - shares)) * (shares > 0)
     if len(classes) == 2:
         text = (
-            f"A sample is called {classes[1]} if its probability of that is above {thresholds[1]:.3g}, which is midway "
-            f"between the two classes' mean probabilities. It expects {shares[1]:.1%} of samples to be {classes[1]}."
+            f"A sample is called {classes[1]} if its probability of that is above {thresholds[1]:.3g}, which is "
+            f"{place}. It expects {shares[1]:.1%} of samples to be {classes[1]}."
         )
     else:
         parts = listing((f"{label} {value:.3g}" for label, value in zip(classes, thresholds, strict=True)), 12)

@@ -12,6 +12,7 @@ from ..base.outputs import Note, Output
 from ..model.fitted import FittedModel
 from ..study.settings import Settings
 from ..study.study import Study
+from ..validation.effects import Effects
 from ..validation.evaluation import EvaluationRecord
 from ..validation.folds import LARGEST_SIGNATURE
 
@@ -64,6 +65,15 @@ class AnalysisRecord:
     def normalised(self) -> Array:
         """The training samples as the model's selection saw them."""
         return self.model.pipeline.prepared(self.study.values(), **self.model.fit.keywords(self.study.roles))
+
+    @cached_property
+    def effects(self) -> Effects | None:
+        """With several cohorts, each feature's effect in each."""
+        if len(cohorts := self.study.roles.cohorts) < 2 or not self.model.fit.reference:
+            return None
+        return Effects.of(
+            self.model, {name: (self.normalised[rows], self.study.y[rows]) for name, rows in cohorts.items()}
+        )
 
     @cached_property
     def signature(self) -> pa.Table:

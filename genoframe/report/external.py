@@ -108,7 +108,7 @@ def external_sections(check: ValidationRecord) -> list[Section]:
         accuracy.append(Table("cohorts", "By cohort", cohorts_table(check.cohorts, model.outcome.metrics)))
     features: list[Output] = []
     if effects:
-        caption = "An effect is lost if its interval holds 0 and not the training effect, which selection flatters."
+        caption = "Lost: under a third of the training effect, with an interval that holds 0 and not that effect."
         lost = Table("lost", "Features that lost their effect", check.lost_features, caption, written=False)
         features = [lost if len(lost.table) else Note("No feature clearly lost its effect."), plots.forest(effects)]
     seen = check.training_samples

@@ -86,6 +86,7 @@ def write_analysis(analysis: AnalysisRecord, folder: Path, command: str | None) 
         "signature": analysis.signature,
         "predictions": evaluation and evaluation.predictions,
         "candidates": analysis.candidates,
+        "effects": analysis.effects and analysis.effects.table.drop_columns("fate"),
     }
     save = None if why_unsavable(model.pipeline) else model.save
     return publish(folder, html, tables, sections, analysis_summary(analysis), save)

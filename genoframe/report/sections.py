@@ -9,7 +9,6 @@ from ..base.outputs import File, Note, Output, Section, Table
 from ..model.fitted import FittedModel
 from ..validation.baselines import NO_INFORMATION
 from ..validation.comparison import ComparisonRecord
-from ..validation.effects import Effects
 from ..validation.evaluation import EvaluationRecord
 from . import plots
 from .analysis import AnalysisRecord
@@ -45,22 +44,17 @@ def accuracy(evaluation: EvaluationRecord, comparison: ComparisonRecord | None =
 
 def cohorts(evaluation: EvaluationRecord | None = None, analysis: AnalysisRecord | None = None) -> Section | None:
     """Each cohort's scores, and the forest plot."""
-    if (run := analysis or evaluation) is None or len(members := run.study.roles.cohorts) < 2:
+    if (run := analysis or evaluation) is None or len(run.study.roles.cohorts) < 2:
         return None
     items: list[Output] = []
     if evaluation:
         caption = (
-            "Held-out samples are scored as `predict` would score them, with no call counting as chance. "
-            "Adapted scores are those after `adapt` on the cohort's own samples, without their outcomes."
+            "Held-out samples are scored as a prediction would score them, with no call counting as chance. "
+            "Adapted scores are those after adapting to the cohort's own samples, without their outcomes."
         )
         items.append(Table("cohorts", "", cohorts_table(evaluation.cohorts, run.study.outcome.metrics), caption))
-    if analysis and analysis.model.fit.reference:
-        parts = {name: (analysis.normalised[rows], run.study.y[rows]) for name, rows in members.items()}
-        if effects := Effects.of(analysis.model, parts):
-            items += [
-                plots.forest(effects),
-                Table("effects", "The same as numbers", effects.table.drop_columns("fate")),
-            ]
+    if analysis and analysis.effects:
+        items.append(plots.forest(analysis.effects))
     return Section("Does it hold in each cohort?", items)
 
 

@@ -99,11 +99,14 @@ class Mixture:
         if weights @ weights > 1 / 20:
             mixes, logs = self._moved(mixes, logs, mix is None, rng)
         parts = (self._terms(mixes[some], logs[some])[0] for some in blocks(CHAINS, self.allowed.size, 1 << 18))
-        probabilities = sum(softmax(odds, axis=2).sum(axis=0) for odds in parts) / CHAINS
+        probabilities, ambiguous = np.zeros(self.allowed.shape), np.zeros(n_classes)
+        for found in (softmax(odds, axis=2) for odds in parts):
+            probabilities += found.sum(axis=0) / CHAINS
+            ambiguous += np.minimum(found, 1 - found).mean(axis=1).sum(axis=0) / CHAINS
         # The scores' modes are not quite the classes, so the samples that lie between them widen the limits.
-        margins = np.minimum(probabilities, 1 - probabilities).mean(axis=0) + 1 / len(self.scores)
+        margins = ambiguous + 0.5 / len(self.scores)
         limits = np.quantile(mixes, [0.025, 0.975], axis=0) + np.outer([-1, 1], margins)
-        return Posterior(mixes.mean(axis=0), limits.clip(0, 1), np.asarray(probabilities))
+        return Posterior(mixes.mean(axis=0), limits.clip(0, 1), probabilities)
 
     def _moved(self, mixes: Array, logs: Array, is_free: bool, rng: np.random.Generator) -> tuple[Array, Array]:
         """Metropolis steps, for a posterior so narrow that few draws fell in it."""

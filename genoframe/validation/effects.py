@@ -42,7 +42,9 @@ class Effects:
         """For each feature: "kept", "unclear", "lost" (clearly weaker, perhaps gone), "reversed" or "not measured"."""
         effects, *limits = self.cohorts[cohort]
         low, high = np.sort(np.array(limits) * np.where(self.training < 0, -1, 1), axis=0)
-        conditions = [np.isnan(effects), low > 0, high < 0, high < np.abs(self.training)]
+        # Selection flatters the training effects, so being weaker is not enough.
+        is_gone = (high < np.abs(self.training)) & (effects * self.training < self.training**2 / 3)
+        conditions = [np.isnan(effects), low > 0, high < 0, is_gone]
         return np.select(conditions, ["not measured", "kept", "reversed", "lost"], "unclear")
 
     @property
