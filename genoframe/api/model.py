@@ -16,7 +16,8 @@ from ..learn.pipeline import Pipeline
 from ..learn.recipes import as_pipeline
 from ..model import file as model_file
 from ..model.fitted import FittedModel
-from ..model.provenance import MARK_FEATURES, fingerprints, marks, versions
+from ..model.provenance import versions
+from ..model.recognition import choose_bands, fingerprints, orders, signature_prints
 from ..report.assembly import assemble
 from ..study.fitting import fit_records
 from ..study.preparation import prepare
@@ -49,13 +50,14 @@ def train_study(pipeline: Pipeline, study: Study, settings: Settings) -> Model:
         "settings": settings.recorded(),
         "seed": settings.seed,
         "checksum": study.checksum,
-        "fingerprints": sorted(fingerprints(trained_on, study.sample_ids)),
+        "fingerprints": fingerprints(trained_on, study.sample_ids),
+        "bands": (bands := choose_bands(trained_on) if study.kind == "expression" else []),
+        "orders": sorted(set(orders(trained_on, bands).ravel().tolist()) - {""}),
         "versions": versions(fit.pipeline) | versions(study.outcome),
     }
     model = Model(fit, study.kind, provenance)
-    if provenance["fingerprints"] and study.kind == "expression":
-        found = marks(trained_on.take(columns=model.signature_columns[:MARK_FEATURES]).to_array())
-        model.provenance["fingerprints"] = sorted({*model.provenance["fingerprints"], *found} - {""})
+    prints = {*model.provenance["fingerprints"], *signature_prints(trained_on, model.signature_columns)}
+    model.provenance["fingerprints"] = sorted(prints - {""})
     return model
 
 

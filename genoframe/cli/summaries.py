@@ -121,7 +121,9 @@ def show_model(model: Model, as_json: bool) -> None:
         "covariates": list(model.fit.coding.covariates.levels),
     }
     if as_json:
-        provenance = {key: value for key, value in model.provenance.items() if key != "fingerprints"}
+        provenance = {
+            key: value for key, value in model.provenance.items() if key not in ("fingerprints", "bands", "orders")
+        }
         show_json(
             facts
             | provenance

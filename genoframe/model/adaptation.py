@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, astuple, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from ..base.outputs import Note
 from ..base.protocols import Unbridged
 from ..learn.inputs import check_number
 from ..outcomes.protocol import Outcome
-from ..outcomes.rules import DecisionRule, rule_between
+from ..outcomes.rules import DecisionRule, threshold_rule, toward_equal
 from ..stats.mixture import Mixture, closest_correction
 from ..stats.recalibration import Correction
 from ..study.fitting import Fit
@@ -118,7 +118,10 @@ def adapt_fit(
             "Only a model of expression that release 0.3 or later trained can be adapted. Genotypes need no adapting; "
             "train an older model again."
         )
-    fit, roles = replace(fit, laboratory=None), roles.without_cohort()
+    if fit.laboratory:
+        trained = fit.laboratory.trained_rule
+        fit = replace(fit, laboratory=None, rule=DecisionRule(*trained) if trained else None)
+    roles = roles.without_cohort()
     X = admission.without_infinity(X)[0]
     if len(X) >= FEWEST_SAMPLES:
         _lost_share(reference, np.isfinite(X[:, reference.columns]).sum(axis=0) > 0)
@@ -142,7 +145,16 @@ def adapt_fit(
     shift = find_shift(reference, raw, prepared[:, reference.columns], unbridged > 0.5)
     lost = _lost_share(reference, shift.gains > 0)
     gains = shift.gains / (1 - lost) if lost else shift.gains
-    laboratory = Laboratory(shift.centres, gains, np.array(1.0), np.zeros(len(reference.mix)), unbridged, [], {})
+    laboratory = Laboratory(
+        shift.centres,
+        gains,
+        np.array(1.0),
+        np.zeros(len(reference.mix)),
+        unbridged,
+        [],
+        {},
+        astuple(fit.rule) if fit.rule else (),
+    )
     aligned = laboratory.aligned(prepared, np.isnan(raw), reference)
     scores = fit.scores(aligned, roles)
     level, errors = _level(fit, reference, shift, 1 / (1 - lost), aligned, roles, scores)
@@ -208,9 +220,8 @@ def _for_classes(
     found = replace(found, prevalence=dict(zip(names, stated.tolist(), strict=True)), intervals=limits)
 
     if not found.shifted and not found.n_outcomes:
-        margins = 0.5 * np.ptp(posterior.limits, axis=0) + np.sqrt(shares * (1 - shares) / reference.n_samples)
-        if mix is None and (np.abs(shares - reference.mix) <= margins).all():
-            return Correction(np.array(1.0), np.zeros(len(present))), fit.rule, found
+        if mix is None:
+            return *_for_another_mix(fit, reference, posterior.limits), found
         correction = Correction(np.array(1.0), np.log(shares / reference.mix))
     else:
         targets = posterior.probabilities
@@ -218,15 +229,30 @@ def _for_classes(
             observed = (codes[:, None] == np.arange(len(present))).astype(float)
             if given is not None:
                 observed *= given / np.maximum(observed.sum(axis=0), 1) * found.n_outcomes
-            unlabelled = replace(mixture, allowed=np.zeros_like(targets)).posterior(shares).probabilities
-            targets = observed + unlabelled * INFERRED_SAMPLES / n_samples
-        correction = closest_correction(scores, targets)
+            posterior = replace(mixture, allowed=np.zeros_like(targets)).posterior(shares)
+            targets = observed + posterior.probabilities * INFERRED_SAMPLES / n_samples
+        # A typical sample of each class holds the slope up where the cohort has none of that class.
+        typical = scores.mean(axis=0) + reference.score_means - shares @ reference.score_means
+        correction = closest_correction(np.r_[scores, typical], np.r_[targets, posterior.typical])
     probabilities = correction.probabilities(np.exp(scores - scores.max(axis=1, keepdims=True)))
     means = probabilities.mean(axis=0)
     tjur = min(probabilities.var(axis=0).sum() / max((means * (1 - means)).sum(), 1e-12), 1)
     # The root moves the cut toward one half, so that a class which may be absent here is seldom called.
-    apart = float(tjur ** (1 / 6))
-    return correction, rule_between(labels, for_all(shares), apart, "between the prevalence and one half"), found
+    thresholds = toward_equal(for_all(shares), tjur ** (1 / 6))
+    return correction, threshold_rule(labels, for_all(shares), thresholds, "between the prevalence and one half"), found
+
+
+def _for_another_mix(fit: Fit, reference: Reference, limits: Array) -> tuple[Correction, DecisionRule | None]:
+    """With no shift, no call changes. The probabilities move only as far as the training mix is ruled out."""
+    mix, rule, present = reference.mix, fit.rule, fit.pipeline.classes_
+    margins = np.sqrt(mix * (1 - mix) / reference.n_samples)
+    nearest = np.clip(mix, limits[0] - margins, limits[1] + margins)
+    if (nearest == mix).all() or not (rule and rule.thresholds):
+        return Correction(np.array(1.0), np.zeros(len(mix))), rule
+    shares, thresholds = np.zeros((2, len(rule.thresholds)))
+    shares[present], thresholds[present] = nearest / nearest.sum(), np.array(rule.thresholds)[present] * nearest / mix
+    moved = threshold_rule(fit.outcome.labels, shares, thresholds / thresholds.sum(), "where training put the cut")
+    return Correction(np.array(1.0), np.log(nearest / mix)), moved
 
 
 def _for_numbers(

@@ -32,7 +32,7 @@ from ..study.roles import Roles
 from ..study.settings import metrics_by_name
 from . import admission, file, schema
 from .adaptation import Adaptation, adapt_fit, given_mix
-from .provenance import MARK_FEATURES, fingerprints, marks
+from .recognition import fingerprints, marks, orders, signature_prints
 
 logger = logging.getLogger(__name__)
 
@@ -220,22 +220,33 @@ class FittedModel:
             fit = adapt_fit(self.fit, X[order], roles.take(order), mix, ordered)
         assert fit.laboratory
         spent = set(self.fit.laboratory.fingerprints if self.fit.laboratory else ())
-        spent.update(np.array(self._marks(fit, X, data.sample_ids))[labels[1]].tolist() if labels else ())
+        if labels:
+            hashes = np.c_[
+                orders(DenseMatrix(X), self.provenance["bands"]), marks(X, data.sample_ids, self.signature_columns)
+            ]
+            spent |= set(hashes[labels[1]].ravel().tolist()) - {""}
         fit = replace(fit, laboratory=fit.laboratory._replace(fingerprints=sorted(spent)))
         log(notes)
         return type(self)(fit, self.kind, self.provenance)
 
-    def _marks(self, fit: Fit, X: Array, ids: list[str]) -> list[str]:
-        columns = self.signature_columns[admission.needed_shares(fit)[self.signature_columns] > 0]
-        return marks(X[:, columns[:MARK_FEATURES]], ids)
+    @property
+    def knows_its_samples(self) -> bool:
+        """Whether it has hashes by which to recognise its training samples."""
+        return bool(self.provenance["fingerprints"] or self.provenance["orders"])
 
     def seen(self, X: Array, ids: list[str]) -> tuple[Array, Array]:
         """Masks of the samples that trained it, and of those whose outcomes adapted it. `X` has its features."""
-        stored, laboratory = self.provenance["fingerprints"], self.fit.laboratory
-        trained = np.isin(marks(X[:, self.signature_columns[:MARK_FEATURES]]), stored)
+        ordered, spent = orders(DenseMatrix(X), self.provenance["bands"]), np.zeros(len(X), bool)
+        trained = np.isin(ordered, self.provenance["orders"]).any(axis=1)
         if whole := fingerprints(DenseMatrix(X), ids):
-            trained |= np.isin(whole, stored)
-        return trained, np.isin(self._marks(self.fit, X, ids), laboratory.fingerprints if laboratory else [])
+            prints = np.c_[whole, signature_prints(DenseMatrix(X), self.signature_columns)]
+            trained |= np.isin(prints, self.provenance["fingerprints"]).any(axis=1)
+        if stored := self.fit.laboratory and self.fit.laboratory.fingerprints:
+            marked = marks(X, ids, self.signature_columns)
+            spent = np.isin(ordered, stored).any(axis=1) | (
+                2 * np.isin(marked, stored).sum(axis=1) > (marked != "").sum(axis=1)
+            )
+        return np.asarray(trained), spent
 
     def answer(self, data: Dataset) -> Answers:
         """`predict`, with the notes and with the prediction in the outcome's coding."""

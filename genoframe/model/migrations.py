@@ -38,7 +38,7 @@ def _from_format_1(contents: dict[str, Any]) -> None:
         dict(contents[key]["mapping"]) for key in ("provenance", "outcome", "covariates")
     )
     has_classes = bool(outcome["classes"]["tuple"])
-    contents["provenance"] = {"fingerprints": [], **provenance}
+    contents["provenance"] = {"fingerprints": [], "bands": [], "orders": [], **provenance}
     contents["outcome"] = {
         "name": "classes" if has_classes else "number",
         "origin": "genoframe",

@@ -23,6 +23,8 @@ PROVENANCE = (
     "seed",
     "checksum",
     "fingerprints",
+    "bands",
+    "orders",
     "versions",
 )
 

@@ -12,6 +12,7 @@ CLEAR_SHIFT = 4.0
 # Unshifted cohorts differ by their samples alone, and even those of one class by less than this in spread.
 CLEAR_SCALE = 1.5
 RELIABILITY_SD = 0.7
+FEWEST_VALUES = 5
 
 
 class Shift(NamedTuple):
@@ -28,14 +29,10 @@ class Shift(NamedTuple):
     """Whether the file's features were centred on this cohort, which hides where it lies."""
 
 
-def measured(raw: Array) -> Array:
-    """A mask of the features that vary, and that most samples have."""
-    return np.asarray(varies(raw) & (np.isnan(raw).mean(axis=0) <= 0.5))
-
-
 def find_shift(reference: Reference, raw: Array, prepared: Array, is_unbridged: bool) -> Shift:
     """From the cohort's values of the reference's columns, before and after preparation."""
-    live, gaps = measured(raw), np.isnan(raw)
+    gaps = np.isnan(raw)
+    live = varies(raw) & ((~gaps).sum(axis=0) >= FEWEST_VALUES)
     values = np.where(gaps, np.nan, prepared)
     means, counts = column_means(values), np.maximum((~gaps).sum(axis=0), 2)
     deviations = centred(values, means)
@@ -51,7 +48,7 @@ def find_shift(reference: Reference, raw: Array, prepared: Array, is_unbridged: 
     ].sum() * (1 + 5 / len(raw))
     if not (is_unbridged or is_centred or is_scaled or _has_moved(reference, means, deviations, counts, live)):
         # A feature that is constant at its usual value, as a marker of an absent class may be, is not dead.
-        live |= (gaps.mean(axis=0) <= 0.5) & ((means - reference.means) ** 2 < 4 * reference.variances)
+        live |= ~gaps.all(axis=0) & ((means - reference.means) ** 2 < 4 * reference.variances)
         return Shift(False, reference.means, live.astype(float), np.zeros(len(live)), np.zeros(len(live)), False)
 
     departures, degree = np.zeros(len(live)), 3 if live.sum() >= 200 else 1

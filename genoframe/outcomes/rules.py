@@ -32,12 +32,17 @@ def midpoint_rule(classes: tuple[str, ...], shares: Array, discrimination: float
     That is at the prevalence for a model that knows nothing, so a rare class is not ignored, and at one half for a
     perfect one, so it is not called too often either. Several classes get the same mixture of shares and equal parts.
     """
-    return rule_between(classes, shares, discrimination, "midway between the two classes' mean probabilities")
+    place = "midway between the two classes' mean probabilities"
+    return threshold_rule(classes, shares, toward_equal(shares, discrimination), place)
 
 
-def rule_between(classes: tuple[str, ...], shares: Array, toward_equal: float, place: str) -> DecisionRule:
-    """Thresholds that lie that part of the way from the classes' shares to equal ones. `place` says where that is."""
-    thresholds = (shares + toward_equal * (1 / np.count_nonzero(shares) - shares)) * (shares > 0)
+def toward_equal(shares: Array, part: float) -> Array:
+    """That part of the way from the classes' shares to equal ones."""
+    return np.asarray((shares + part * (1 / np.count_nonzero(shares) - shares)) * (shares > 0))
+
+
+def threshold_rule(classes: tuple[str, ...], shares: Array, thresholds: Array, place: str) -> DecisionRule:
+    """The rule with these thresholds, for classes with these shares. `place` says where the one of two lies."""
     if len(classes) == 2:
         text = (
             f"A sample is called {classes[1]} if its probability of that is above {thresholds[1]:.3g}, which is "

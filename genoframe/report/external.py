@@ -119,12 +119,13 @@ def external_sections(check: ValidationRecord) -> list[Section]:
         Note(f"{model!r}, trained on {counted(model.provenance['n_samples'], 'sample')}."),
         *([Note(model.rule.text)] if model.rule else []),
     ]
-    if not model.provenance["fingerprints"]:
-        found = "The model has no fingerprints of its training samples, so they could not be looked for."
     return [
         Section("How well does it predict?", accuracy + _paired_outputs(check)),
         Section("Do the features keep their effects?", features),
-        Section("The model and the data", [*facts, Note(found), *(note for note in check.notes if not note.warning)]),
+        Section(
+            "The model and the data",
+            [*facts, *[Note(found)] * model.knows_its_samples, *(note for note in check.notes if not note.warning)],
+        ),
     ]
 
 

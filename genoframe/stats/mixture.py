@@ -28,6 +28,8 @@ class Posterior(NamedTuple):
     """Two rows: each class's share lies between them with probability 0.95."""
     probabilities: Array
     """Each sample's, of each class."""
+    typical: Array
+    """The same for a sample of each class that lies where training would put it."""
 
 
 @dataclass(frozen=True)
@@ -62,15 +64,15 @@ class Mixture:
             np.where(allowed, 0, -np.inf),
         )
 
-    def _terms(self, mixes: Array, logs: Array) -> tuple[Array, Array]:
-        """For each draw: the log odds of each sample and class, and the log density's other terms."""
+    def _terms(self, mixes: Array, logs: Array, at: Array | None = None) -> tuple[Array, Array]:
+        """For each draw: the log odds of each sample, or `at` other scores, and the log density's other terms."""
         (n_samples, width), separations = self.scores.shape, np.exp(logs)[:, None]
         centres, total = mixes @ self.means, np.mean(self.scores**2) + 1e-12
         squares = separations**2 * ((self.means - centres[:, None]) ** 2).sum(axis=2)
         left = total - (mixes * squares).sum(axis=1) / width
         variances = np.maximum(left, 0.03 * total)
-        odds = (self.scores @ self.means.T)[None] * (separations / variances[:, None])[:, None]
-        odds += (np.log(mixes) - squares / variances[:, None] / 2)[:, None] + self.allowed
+        odds = ((self.scores if at is None else at) @ self.means.T)[None] * (separations / variances[:, None])[:, None]
+        odds += (np.log(mixes) - squares / variances[:, None] / 2)[:, None] + (self.allowed if at is None else 0)
         misses = ((self.level - separations * centres) ** 2).sum(axis=1) / self.level_error**2
         rest = (
             -n_samples * width / 2 * (total / variances + np.log(variances)) - (np.log(variances) / SPREAD_SD) ** 2 / 8
@@ -106,7 +108,10 @@ class Mixture:
         # The scores' modes are not quite the classes, so the samples that lie between them widen the limits.
         margins = ambiguous + 0.5 / len(self.scores)
         limits = np.quantile(mixes, [0.025, 0.975], axis=0) + np.outer([-1, 1], margins)
-        return Posterior(mixes.mean(axis=0), limits.clip(0, 1), probabilities)
+        typical = softmax(self._terms(mixes, logs, self.means - mixes.mean(axis=0) @ self.means)[0], axis=2).mean(
+            axis=0
+        )
+        return Posterior(mixes.mean(axis=0), limits.clip(0, 1), probabilities, typical)
 
     def _moved(self, mixes: Array, logs: Array, is_free: bool, rng: np.random.Generator) -> tuple[Array, Array]:
         """Metropolis steps, for a posterior so narrow that few draws fell in it."""

@@ -132,6 +132,8 @@ class Laboratory(NamedTuple):
     """Of the samples whose outcomes were used."""
     facts: dict[str, Any]
     """What `Model.adaptation` shows."""
+    trained_rule: tuple[Any, ...]
+    """The fields of the decision rule before adapting, from which another adaptation starts."""
 
     def aligned(self, prepared: Array, gaps: Array, reference: Reference) -> Array:
         """`gaps` marks the values of the reference's columns that were missing before preparation."""

@@ -54,6 +54,9 @@ def try_on(model: FittedModel, data: Dataset, target: str | None, prevalence: An
     if seen.any():
         named = f"{counted(int(seen.sum()), 'sample')} ({listing(np.array(data.sample_ids)[seen], 5)})"
         notes.append(Note(f"Not scored, as the model has learned from them: {named}.", warning=True))
+    if not model.knows_its_samples:
+        text = "The model has too few features to recognise its training samples. Make sure that none is among these."
+        notes.append(Note(text, warning=True))
     here = locked = None
     try:
         here = (
@@ -173,7 +176,11 @@ class ValidationRecord(Scores):
                 columns |= (
                     {prefix + key: answers.table[key] for key in answers.table.column_names[1:]} if answers else {}
                 )
-            tables.append(pa.table(columns | {"in_training": trial.seen}))
+            tables.append(
+                pa.table(
+                    columns | {"in_training": pa.array(trial.seen, mask=~(trial.seen | self.model.knows_its_samples))}
+                )
+            )
         return pa.concat_tables(tables, promote_options="default")
 
     def __repr__(self) -> str:

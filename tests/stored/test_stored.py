@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import genoframe as gf
-from genoframe.model.provenance import fingerprints
+from genoframe.model.recognition import fingerprints
 
 HERE = Path(__file__).parent
 MODELS = sorted(HERE.glob("*/*.gfm"))

@@ -84,3 +84,17 @@ def test_the_commands(cohort, tmp_path, monkeypatch, capsys):
         "train duke.parquet duke.parquet --target label --out twice",
     ):
         assert run(command.split()) == 2
+
+
+@pytest.mark.parametrize("n_features", [80, 1200])
+@pytest.mark.parametrize("change", [lambda X: X.round(3), lambda X: 3 * 2**X])
+def test_training_samples_are_known_in_another_form(cohort, changed, n_features, change):
+    model = gf.train("signature", noise := cohort(0, n_features=n_features, effect=0), "label")
+    check = gf.validate(model, gf.concat([changed(noise, change(noise.X)), cohort(1, 400, n_features=n_features)]))
+    assert check.training_samples == noise.sample_ids
+
+
+def test_a_model_that_cannot_know_its_samples_says_so(cohort):
+    check = gf.validate(gf.train("signature", data := cohort(0, n_features=8), "label"), data)
+    assert any("recognise its training samples" in text for text in check.summary()["warnings"])
+    assert check.predictions["in_training"].null_count == 80

@@ -68,7 +68,7 @@ def test_a_bad_sample_gets_no_call_and_leaves_the_others_alone(model, data):
 def test_a_label_that_the_model_never_saw_is_not_scored(model, data):
     scoring = model.score(with_columns(data, label=["C", None, *data.samples["label"].to_pylist()[2:]]))
     assert scoring.n_scored == 58
-    assert "labelled C" in scoring.notes[-1].text
+    assert any("labelled C" in note.text for note in scoring.notes)
 
 
 def test_covariates_are_needed_for_expression_and_optional_for_genotypes(data):
