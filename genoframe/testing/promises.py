@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ..api.evaluation import evaluate
 from ..api.model import Model, load, train
+from ..base.arrays import Array
 from ..base.errors import GenoframeError
 from ..base.outputs import Figure, File, Note, Table
 from ..data.dataset import Dataset
@@ -101,14 +102,16 @@ def _check_groups(pipeline: Pipeline, data: Dataset, run: Run) -> None:
 
 
 def _check_weights(pipeline: Pipeline, model: Model, data: Dataset, run: Run) -> None:
+    def changes(weights: Array) -> bool:
+        weighted = train(pipeline, _with(data, weight=weights), **run, weight="weight", n_jobs=1)
+        return not weighted.predict(data).equals(model.predict(data))
+
+    steps = np.arange(len(data.X)) % 7
     try:
-        weighted = train(
-            pipeline, _with(data, weight=1.0 + np.arange(len(data.X)) % 7), **run, weight="weight", n_jobs=1
-        )
+        # A model that fits every sample, as an SVM can, shows its weights only when some are tiny.
+        require(changes(1.0 + steps) or changes(10.0**-steps), "Weights must be used or refused")
     except GenoframeError as error:
         require("weight" in str(error), f"A refusal of weights must say so, which this does not: {error}")
-    else:
-        require(not weighted.predict(data).equals(model.predict(data)), "Weights must be used or refused")
 
 
 def _check_saving(model: Model, data: Dataset) -> None:

@@ -38,8 +38,10 @@ def test_the_mean_probability_is_the_training_prevalence(record, recipe_options)
         pipeline = gf.recipe(record.name, **recipe_options(record.name), **SMALL.get(record.name, {}))
     else:
         pipeline = gf.create(record.name)
+    # One fit's mean is off by up to 0.03 by chance, so the quick learners get more seeds.
+    seeds = range(12 if isinstance(record, str) else 3)
     gaps = {
-        (share, effect): np.mean([stated(pipeline, share, effect, seed)[0].mean() for seed in range(3)]) - share
+        (share, effect): np.mean([stated(pipeline, share, effect, seed)[0].mean() for seed in seeds]) - share
         for share in PREVALENCES
         for effect in (0, 0.8)
     }

@@ -53,6 +53,7 @@ def test_a_gene_that_works_in_one_cohort_alone_is_passed_over(cohort, changed):
     assert told.shares[100:140].sum() < untold.shares[100:140].sum() - 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{}, {"splitter": "k-fold", "repeats": 1}])
 def test_cohorts_that_differ_only_in_prevalence_are_no_signal(cohort, settings):
     statuses = []
