@@ -26,7 +26,7 @@ from genoframe.study import checks
 from genoframe.validation import evaluation, folds
 
 with (
-    patch.object(checks, "repeated_samples", lambda matrix: np.arange(matrix.shape[0])),
+    patch.object(checks, "repeated_samples", lambda matrix, _: np.arange(matrix.shape[0])),
     patch.object(checks, "copies_of_outcome", lambda *_: np.arange(0)),
     patch.object(evaluation, "Task", lambda *given, **_: folds.Task(*given)),
     patch.object(analysis.AnalysisRecord, "has_short_signature", False),

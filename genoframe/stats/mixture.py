@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, logsumexp, softmax
+from scipy.special import log_softmax, softmax
 
 from ..base.arrays import Array, blocks
 from .recalibration import Correction
@@ -19,7 +19,14 @@ from .recalibration import Correction
 SEPARATION, SEPARATION_SD, SPREAD_SD = np.log(0.8), 0.5, 0.5
 # Student's t for the error of the cohort's level, which is now and then far off.
 LEVEL_FREEDOM = 3
-DRAWS, CHAINS, MOVES = 2048, 128, 200
+DRAWS, CHAINS, MOVES_PER_CLASS, MOST_MOVES = 2048, 128, 25, 200
+
+
+def _log_totals(odds: Array) -> Array:
+    """Log-sum-exp over the last axis. NumPy reduces a short axis many times faster when it comes first."""
+    odds = np.ascontiguousarray(np.moveaxis(odds, -1, 0))
+    top = odds.max(axis=0)
+    return np.asarray(top + np.log(np.exp(odds - top).sum(axis=0)))
 
 
 class Posterior(NamedTuple):
@@ -83,7 +90,7 @@ class Mixture:
 
     def _density(self, mixes: Array, logs: Array) -> Array:
         parts = (self._terms(mixes[some], logs[some]) for some in blocks(len(logs), self.allowed.size, 1 << 18))
-        return np.concatenate([logsumexp(odds, axis=2).sum(axis=1) + rest for odds, rest in parts])
+        return np.concatenate([_log_totals(odds).sum(axis=1) + rest for odds, rest in parts])
 
     def posterior(self, mix: Array | None = None) -> Posterior:
         """By importance sampling from the prior, under which every mix is as likely. A given `mix` is known."""
@@ -121,7 +128,7 @@ class Mixture:
             return np.asarray(self._density(mixes, logs) + prior)
 
         current = density(mixes, logs)
-        for _ in range(MOVES):
+        for _ in range(min(MOVES_PER_CLASS * len(self.means), MOST_MOVES)):
             sizes = 10 ** rng.uniform(-2, 0, (CHAINS, 1))
             steps = sizes * rng.normal(size=mixes.shape) * is_free * (rng.random(mixes.shape) < 2 / mixes.shape[1])
             tried = (
