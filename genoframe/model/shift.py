@@ -59,8 +59,11 @@ def find_shift(reference: Reference, raw: Array, prepared: Array, is_unbridged: 
     departures[live] = (means[live] - trend) * gains[live]
     doubts, used = np.sqrt((departures**2 + np.mean(departures[live] ** 2)) / 2) * live, live & (reference.shares > 0)
     factors = np.ones(len(live))
-    if used.sum() > 2:
-        factors[used] = _reliability(deviations[:, used], reference.shares[used], reference.effects[used])
+    # Each class's features are judged among themselves, or those of a class that is rare here would all seem dead.
+    told = np.abs(reference.effects).argmax(axis=1)
+    for some in (used & (told == code) for code in np.unique(told[used])):
+        if some.sum() > 2:
+            factors[some] = _reliability(deviations[:, some], reference.shares[some], reference.effects[some])
     return Shift(True, means, gains * factors, departures * factors, doubts * factors, is_centred)
 
 

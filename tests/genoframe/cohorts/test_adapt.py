@@ -108,12 +108,20 @@ def test_what_cannot_be_adapted_is_refused(model, cohort):
         model.adapt(cohort(1, 30, 1).take(features=np.setdiff1d(np.arange(1200), model.signature_columns)))
 
 
-@pytest.mark.parametrize("recipe", ["signature", "elastic-net", "forest"])
-def test_several_classes(cohort, recipe):
+@pytest.mark.parametrize("recipe", ["signature", "elastic-net"])
+def test_several_classes_of_which_one_is_rare(cohort, recipe):
     model = gf.train(recipe, cohort(0, 90, None, (1 / 3,) * 3, 300), "label")
     here = model.adapt(new := cohort(1, 150, 1, (0.6, 0.1, 0.3), 300))
-    assert here.adaptation.prevalence == pytest.approx({"control": 0.6, "case": 0.1, "other": 0.3}, abs=0.15)
-    assert accuracy(here, new) > 0.8
+    assert here.adaptation.prevalence == pytest.approx({"control": 0.6, "case": 0.1, "other": 0.3}, abs=0.06)
+    assert accuracy(here, new) > 0.93
+
+
+def test_a_forest_gains_too(cohort):
+    model, new = (
+        gf.train("forest", cohort(0, 90, None, (1 / 3,) * 3, 300), "label"),
+        cohort(1, 150, 1, (0.1, 0.1, 0.8), 300),
+    )
+    assert accuracy(model.adapt(new), new) > accuracy(model, new) + 0.05
 
 
 def test_a_number(cohort):
