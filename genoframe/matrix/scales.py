@@ -7,6 +7,7 @@ from ..base.arrays import Array, is_genotypes
 SAMPLE_SIZE = 500_000
 # No logarithm of a measurement reaches this: it would stand for 10^12.
 LARGEST_LOG = 40.0
+LINEAR = ("counts", "linear intensities")
 
 
 def sample_values(X: Array) -> Array:

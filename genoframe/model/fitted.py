@@ -24,8 +24,8 @@ from ..outcomes.choice import choose_metrics
 from ..outcomes.protocol import Outcome
 from ..outcomes.rules import DecisionRule
 from ..stats.intervals import Sampling
-from ..stats.metrics import measure
 from ..stats.prediction import HeldOut, Prediction
+from ..stats.scores import Scores
 from ..study.fitting import Fit
 from ..study.preparation import encoded
 from ..study.roles import Roles
@@ -182,10 +182,9 @@ class FittedModel:
             HeldOut(np.arange(len(rows)), y[rows], answers.prediction.take(rows), roles.weights_or_ones, 0 * rows)
         ]
         chosen = choose_metrics(outcome, metrics_by_name(metrics), y[rows], roles.weights is not None)
-        found, sampling = measure(chosen.values(), scored), Sampling(roles.units, outcome.extremes)
-        intervals = {name: sampling.interval(chosen[name], scored) for name in found}
-        titles = {name: chosen[name].title for name in found}
-        return replace(unscored, n_scored=len(rows), metrics=found, intervals=intervals, titles=titles)
+        found = Scores(scored, chosen, Sampling(roles.units, outcome.extremes))
+        titles = {name: chosen[name].title for name in found.metrics}
+        return replace(unscored, n_scored=len(rows), metrics=found.metrics, intervals=found.intervals, titles=titles)
 
     def outcomes(self, data: Dataset, target: str | None, notes: list[Note]) -> tuple[Array, Array]:
         """The samples' outcomes in the model's coding, and a mask of the known. Labels that it lacks are noted."""

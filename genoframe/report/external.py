@@ -11,8 +11,8 @@ from ..base.boundary import returned_outputs
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Figure, Note, Output, Section, Table
 from ..model.provenance import versions
+from ..stats.scores import Scores
 from ..validation.external import ValidationRecord
-from ..validation.scores import Scores
 from . import plots
 from .page import page
 from .results import publish

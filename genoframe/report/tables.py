@@ -6,9 +6,9 @@ from typing import Any
 import pyarrow as pa
 
 from ..stats.metrics import Metric
+from ..stats.scores import CohortScores
 from ..validation.comparison import ComparisonRecord
 from ..validation.evaluation import EvaluationRecord
-from ..validation.scores import CohortScores
 
 MOST_ROWS = 30
 

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ..base.arrays import Array, as_floats, blocks, column_means, is_genotypes, varies
 from ..matrix.protocol import Matrix
-from ..matrix.scales import detect_scale
+from ..matrix.scales import LINEAR, detect_scale
 
 FEATURES_COMPARED = 4000
 FEWEST_FEATURES = 10
@@ -29,7 +29,7 @@ def _comparable(values: Array) -> Array:
     are_calls = is_genotypes(values)
     scale, values = detect_scale(values), as_floats(values).astype(np.float64)
     values = values[:, varies(values)]
-    if scale in ("counts", "linear intensities") and values.size:
+    if scale in LINEAR and values.size:
         brightness = np.maximum(column_means(np.abs(values).T), 1e-12)[:, None]
         values = np.arcsinh(values / brightness * 10)
     values -= column_means(values)
@@ -57,7 +57,7 @@ def _comparable_cohorts(values: Array, cohorts: list[Array]) -> Array:
     logs = np.empty(values.shape)
     for rows in cohorts:
         part = values[rows].astype(np.float64)
-        if detect_scale(part) in ("counts", "linear intensities"):
+        if detect_scale(part) in LINEAR:
             part = np.log2(np.maximum(part, 0) + 1)
         part -= column_means(part.T)[:, None]
         logs[rows] = part / np.sqrt(np.maximum(column_means(part.T**2), 1e-300))[:, None]

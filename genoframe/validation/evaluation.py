@@ -21,13 +21,13 @@ from ..stats.metrics import Metric
 from ..stats.number_metrics import R
 from ..stats.permutation import PermutationTest, shuffled
 from ..stats.prediction import HeldOut, Prediction
+from ..stats.scores import CohortScores, Scores
 from ..stats.stability import Stability
 from ..study.study import Study
 from .baselines import baselines, net_of_covariates, within_cohorts
 from .design import Design, design
 from .folds import LARGEST_SIGNATURE, Result, Task, held_out
 from .runner import Runner
-from .scores import CohortScores, Scores
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,9 @@ from ..model.fitted import Answers, FittedModel
 from ..outcomes.choice import choose_metrics
 from ..stats.intervals import Sampling
 from ..stats.prediction import HeldOut, Prediction
+from ..stats.scores import CohortScores, Scores
 from ..study.roles import Roles
 from .effects import Effects
-from .scores import CohortScores, Scores
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 import genoframe as gf
 
-from .base import Preprocessor, without_gaps
+from .base import LINEAR, Preprocessor, without_gaps
 from .bridge import Bridge
 from .combat import ComBat
 from .envelope import Envelope
@@ -19,7 +19,6 @@ from .values import CountsPerMillion, floored_log
 # With fewer features, real differences between samples would shift the ranks of the others.
 FEWEST_FOR_QUANTILES = 1000
 FEWEST_FOR_DEPTH = 50
-LINEAR = ("counts", "linear intensities")
 
 
 def _noise_floor(X: gf.Array) -> float:

@@ -7,6 +7,8 @@ from sklearn.base import OneToOneFeatureMixin
 
 import genoframe as gf
 
+LINEAR = ("counts", "linear intensities")
+
 
 def without_gaps(X: gf.Array) -> gf.Array:
     """With each feature's mean for its missing values, so that a sample's summary does not depend on what it lacks."""

@@ -7,7 +7,7 @@ import numpy as np
 import genoframe as gf
 
 from . import _ranks
-from .base import Preprocessor, without_gaps
+from .base import LINEAR, Preprocessor, without_gaps
 from .likeness import Ratios, typical_likeness, unlike
 
 SKETCH_POINTS = 8
@@ -49,7 +49,7 @@ class Quantile(Preprocessor):
         sketch = np.sort(some, axis=0)[points]
         self.owners_ = (np.argsort(sketch, axis=None) % n_features).astype(np.int32)
         # On a linear scale, a few bright genes would decide whether two profiles are alike.
-        is_linear = gf.detect_scale(raw) in ("counts", "linear intensities") and (self.reference_ > 0).any()
+        is_linear = gf.detect_scale(raw) in LINEAR and (self.reference_ > 0).any()
         self.floor_ = float(np.quantile(self.reference_[self.reference_ > 0], 0.1)) if is_linear else None
         some = self._comparable(some)
         self.profile_ = some.mean(axis=0)

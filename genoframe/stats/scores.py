@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.arrays import Array
-from ..stats.intervals import Sampling
-from ..stats.metrics import Metric, measure
-from ..stats.prediction import HeldOut
+from .intervals import Sampling
+from .metrics import Metric, measure
+from .prediction import HeldOut
 
 
 class Scores:
