@@ -12,12 +12,13 @@ from ..base.errors import listing
 from ..base.outputs import Section
 from ..base.threads import thread_count
 from ..data.dataset import Dataset
+from ..data.frequencies import Frequencies
 from ..learn.pipeline import Pipeline
 from ..learn.recipes import as_pipeline
 from ..model import file as model_file
-from ..model.fitted import FittedModel
+from ..model.fitted import FittedModel, log
 from ..model.provenance import versions
-from ..model.recognition import choose_bands, fingerprints, orders, signature_prints
+from ..model.recognition import choose_bands, hashes_of
 from ..report.assembly import assemble
 from ..study.fitting import fit_records
 from ..study.preparation import prepare
@@ -42,22 +43,23 @@ def train_study(pipeline: Pipeline, study: Study, settings: Settings) -> Model:
         pipeline, study, np.arange(len(study.y)), study.y, thread_count(settings.n_jobs), settings.progress
     )
     trained_on = study.matrix.take(study.roles.rows)
-    are_unnamed_markers = study.matrix.holds_calls and "allele" not in study.features.column_names
+    bands = choose_bands(trained_on, study.kind, np.argsort(-fit.pipeline.shares(), kind="stable"))
+    markers = Frequencies.of(trained_on, "allele" in study.features.column_names) if study.kind == "genotypes" else None
     provenance = {
         "n_samples": len(study.y),
-        "markers_are_binary": are_unnamed_markers and all(values.max() < 2 for *_, values in study.matrix.blocks()),
+        "marker_range": markers and [markers.low, markers.high],
+        "frequencies": markers and markers.shares,
         "class_counts": study.outcome.counts(study.y),
         "settings": settings.recorded(),
         "seed": settings.seed,
         "checksum": study.checksum,
-        "fingerprints": fingerprints(trained_on, study.sample_ids),
-        "bands": (bands := choose_bands(trained_on) if study.kind == "expression" else []),
-        "orders": sorted(set(orders(trained_on, bands).ravel().tolist()) - {""}),
+        "fingerprints": [],
+        "bands": bands,
+        "hashes": hashes_of(trained_on, bands),
         "versions": versions(fit.pipeline) | versions(study.outcome),
     }
-    model = Model(fit, study.kind, provenance)
-    prints = {*model.provenance["fingerprints"], *signature_prints(trained_on, model.signature_columns)}
-    model.provenance["fingerprints"] = sorted(prints - {""})
+    model = Model(fit, provenance)
+    log(model.privacy_notes)
     return model
 
 

@@ -13,6 +13,13 @@ from .arrays import Array
 from .errors import GenoframeError, listing, suggest
 
 MOST_NUMBERED_CLASSES = 10
+NOT_STATED = (
+    r"(?i)^(\[(not [a-z]+|unknown|discrepancy|pending|completed)\]|'?---?|missing|unknown|unk|n\.a\.?|no data"
+    r"|not[ _](available|applicable|reported|evaluated|evaluable|assessed|recorded|known|done|determined|collected"
+    r"|provided|performed|tested))$"
+)
+"""How portals and case report forms say that there is no value."""
+_is_not_stated = re.compile(NOT_STATED).match
 
 
 def is_number_type(kind: pa.DataType) -> bool:
@@ -30,7 +37,7 @@ def as_text(column: pa.ChunkedArray | pa.Array) -> list[str | None]:
 
 
 def _text(value: object) -> str | None:
-    if value is None or value != value:
+    if value is None or value != value or (isinstance(value, str) and _is_not_stated(value.strip())):
         return None
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip() or None
 
@@ -96,7 +103,9 @@ def numbers_of(column: pa.ChunkedArray, name: str) -> Array:
 
 
 def looks_numeric(column: pa.ChunkedArray) -> bool:
-    """Whether a column is one of numbers, perhaps with a few stray words in it."""
+    """Whether a column is one of numbers, perhaps with a few stray words in it. A factor is not."""
+    if pa.types.is_dictionary(column.type):
+        return False
     distinct = set(filter(None, as_text(column)))
     numbers = set(filter(is_number, distinct))
     are_quantities = len(numbers) > MOST_NUMBERED_CLASSES or sum("." in number for number in numbers) > 2
@@ -110,3 +119,8 @@ def sample_column(samples: pa.Table, name: str) -> pa.ChunkedArray:
         remedy = suggest(name, others) if others else "Give a sample sheet (--samples) that has it."
         raise GenoframeError(f"The samples have no column '{name}'. {remedy}")
     return samples[name]
+
+
+def words_of(name: str) -> list[str]:
+    """The words of a column's name, in lower case: `OS.time`, `patientID` and `days_to_death` have two or more."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]

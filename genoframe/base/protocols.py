@@ -18,6 +18,12 @@ Every part is optional. A component may have:
     A first step that looks at whichever features a sample has. It is given only the model's inputs.
 `needs_batch = False`
     It names `batch` for new samples, but can do without.
+`levels_samples = True`
+    It removes differences in overall intensity or depth, which the verdict says if the outcome goes with those.
+`keeps_samples = True`
+    Its fitted state holds training samples' values, of which the user is warned.
+`expected_gaps`
+    For a first step: a mask of the input columns whose missing values it reads as low ones, and not as unknown.
 `describe(features) -> Table`
     The table of its output columns, from that of its input columns.
 `trace(weights) -> weights`
@@ -52,7 +58,7 @@ from .arrays import Array, as_floats
 Progress: TypeAlias = Callable[[str, int, int], None]
 """Called with the name of a task, the units done and the units in all."""
 
-PER_SAMPLE_KEYWORDS = ("groups", "batch", "cohort", "sample_weight", "covariates")
+PER_SAMPLE_KEYWORDS = ("groups", "families", "batch", "cohort", "sample_weight", "covariates")
 KEYWORDS = (*PER_SAMPLE_KEYWORDS, "features", "progress")
 
 
@@ -161,3 +167,13 @@ def walk(value: object) -> Iterator[Any]:
     elif hasattr(value, "get_params") and not isinstance(value, type):
         yield value
         yield from walk(value.get_params(deep=False))
+
+
+def fitted_steps(value: object) -> Iterator[Any]:
+    """A fitted estimator and every fitted one that it holds, at any depth."""
+    if isinstance(value, list | tuple):
+        for item in value if value and not isinstance(value[0], str | int | float) else ():
+            yield from fitted_steps(item)
+    elif hasattr(value, "get_params") and not isinstance(value, type):
+        yield value
+        yield from fitted_steps([[item] for name, item in vars(value).items() if _is_fitted_name(name)])

@@ -26,8 +26,8 @@ PrevalenceOption = Annotated[
 
 def reading_for(model: "Model", target: str | None, *others: str | None) -> dict[str, Any]:
     """The keywords of `gf.read` that help it to read samples for this model."""
-    columns = [target or model.outcome.name, *model.outcome.columns[1:], *model.fit.coding.sample_columns, *others]
-    return {"expected_features": model.features, "sample_columns": columns}
+    columns = [*model.outcome.columns[1:], *model.fit.coding.sample_columns, *others]
+    return {"expected_features": model.features, "target": target or model.outcome.name, "sample_columns": columns}
 
 
 def prevalence_of(values: list[str] | None) -> float | dict[str, float] | None:

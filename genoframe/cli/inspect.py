@@ -33,7 +33,7 @@ def inspect(
     if target is not None:
         dataset.column(target)
     facts = overview(dataset)
-    facts["scale"] = "allele counts" if dataset.kind == "genotypes" else detect_scale(dataset.X)
+    facts["scale"] = "allele counts" if dataset.matrix.holds_calls else detect_scale(dataset.X)
     if as_json:
         show_json(facts)
     else:

@@ -5,9 +5,11 @@ import typer
 
 from ..base.errors import GenoframeError
 from .applying import MetricsOption, ModelArgument, TargetOption, reading_for
-from .console import JsonFlag, show_notes
+from .console import JsonFlag, show_error, show_notes
 from .reading import ReadOptions, listed
 from .study import DataArgument
+
+NO_CALLS = 3
 
 
 def _holds_predictions(path: Path) -> bool:
@@ -39,3 +41,6 @@ def predict(
         raise GenoframeError(f"{out} exists and is not a table of predictions. Choose another name, or give --force.")
     write_table(scoring.table, out)
     show_scoring(trained, scoring, out, as_json)
+    if not scoring.n_called:
+        show_error(f"No sample got a call. The column no_call_reason of {out} says why.")
+        raise typer.Exit(NO_CALLS)

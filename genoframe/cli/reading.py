@@ -47,6 +47,14 @@ class ReadOptions:
     samples_worksheet: Annotated[str | None, _option("The worksheet that holds the sample sheet.", "NAME")] = None
     layer: Annotated[str | None, _option("The AnnData layer to read in place of X.", "NAME")] = None
     decimal: Annotated[str | None, _option("The decimal mark, . or , where 1,234 could be either.", "MARK")] = None
+    missing: Annotated[
+        list[str] | None,
+        _option("A code for missing, everywhere or in one column. 'none' guesses no code.", "[COLUMN=]CODE"),
+    ] = None
+    feature_columns: Annotated[
+        list[str] | None, _option("Columns or rows that are measurements, whatever they look like.", "NAME,...")
+    ] = None
+    min_depth: Annotated[int | None, _option("In a VCF file, calls from fewer reads are missing.", "N")] = None
 
     @property
     def paths(self) -> list[Path]:
@@ -65,6 +73,7 @@ class ReadOptions:
         if len(self.samples or ()) > 1:
             raise GenoframeError("There is one data file, so give --samples once.")
         keywords["samples"] = self.samples[0] if self.samples else None
+        keywords |= {"missing": listed(self.missing), "feature_columns": listed(self.feature_columns)}
         keywords |= {name: value for name, value in more.items() if value is not None}
         keywords["sample_columns"] = [*own, *conditions, *(more.get("sample_columns") or ())]
         data = read(path, **keywords)

@@ -30,6 +30,10 @@ def _column(text: str) -> Any:
     return typer.Option(metavar="COLUMN", help=text, rich_help_panel="Samples")
 
 
+def _values(text: str, metavar: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Measurements")
+
+
 def _validation(text: str, metavar: str = "N") -> Any:
     return typer.Option(metavar=metavar, help=text, rich_help_panel="Validation")
 
@@ -53,7 +57,16 @@ class StudyOptions:
     ] = None
     cohort: Annotated[str | None, _column("The study that each sample comes from. Each is held out in turn.")] = None
     covariates: Annotated[list[str] | None, _column("Predict from these too. Repeat it, or use commas.")] = None
+    factors: Annotated[list[str] | None, _column("Covariates whose numbers are codes, such as herds.")] = None
     weight: Annotated[str | None, _column("How much each sample counts, in fitting and in the metrics.")] = None
+    scale: Annotated[str | None, _values("counts, linear, log or beta, if the values mislead.", "SCALE")] = None
+    normalize: Annotated[
+        bool | None,
+        typer.Option(help="Make the samples alike in level and distribution.", rich_help_panel="Measurements"),
+    ] = None
+    missing_values: Annotated[
+        str | None, _values("low (below detection) or random. By default, the data decide.", "KIND")
+    ] = None
     common_with: Annotated[
         Path | None,
         typer.Option(
@@ -89,9 +102,15 @@ class StudyOptions:
             self.weight,
             self.split_column,
             *listed(self.covariates),
+            *listed(self.factors),
             *outcome_options.values(),
         ]
-        cohorts = reading.read_cohorts(paths, target=self.target, sample_columns=list(filter(None, columns)))
+        cohorts = reading.read_cohorts(
+            paths,
+            kind="expression" if self.scale else None,
+            target=self.target,
+            sample_columns=list(filter(None, columns)),
+        )
         cohort, data = self.cohort, next(iter(cohorts.values()))
         if len(cohorts) > 1:
             for path, one in zip(paths, cohorts.values(), strict=True):
@@ -121,6 +140,7 @@ class StudyOptions:
         with progress_bars() as progress:
             yield keywords | {
                 "covariates": listed(self.covariates),
+                "factors": listed(self.factors),
                 "metrics": listed(self.metrics),
                 "outcome_options": outcome_options,
                 "n_jobs": self.jobs,

@@ -90,7 +90,12 @@ def show_validation(check: Validation, files: list[Path], as_json: bool) -> None
 def show_scoring(model: Model, scoring: Scoring, path: Path, as_json: bool) -> None:
     show_notes(scoring.notes)
     if as_json:
-        counts = {"samples": len(scoring.table), "called": scoring.n_called, "scored": scoring.n_scored}
+        counts = {
+            "samples": len(scoring.table),
+            "called": scoring.n_called,
+            "scored": scoring.n_scored,
+            "is_fit": scoring.is_fit,
+        }
         said = {
             "positive": model.positive,
             "decision_rule": model.rule and asdict(model.rule),
@@ -105,7 +110,8 @@ def show_scoring(model: Model, scoring: Scoring, path: Path, as_json: bool) -> N
     if scoring.metrics:
         positive = f"; positive class: {model.positive}" if model.positive else ""
         rows = [(scoring.titles[name], value, *scoring.intervals[name]) for name, value in scoring.metrics.items()]
-        title = f"Against the outcome of {counted(scoring.n_scored, 'sample')}{positive}"
+        opening = "No evidence, only the fit to its own training set" if scoring.is_fit else "Against the outcome"
+        title = f"{opening} of {counted(scoring.n_scored, 'sample')}{positive}"
         show_table(title, ["Metric", "Value", "95% from", "to"], rows)
 
 
@@ -122,7 +128,9 @@ def show_model(model: Model, as_json: bool) -> None:
     }
     if as_json:
         provenance = {
-            key: value for key, value in model.provenance.items() if key not in ("fingerprints", "bands", "orders")
+            key: value
+            for key, value in model.provenance.items()
+            if key not in ("fingerprints", "bands", "hashes", "frequencies")
         }
         show_json(
             facts

@@ -17,7 +17,7 @@ from ..base.errors import GenoframeError, check_choice, import_extra, listing
 from ..io.loading import read_frame
 from ..io.records import Reading
 from ..io.storage import save_dataset
-from ..matrix.calls import as_calls, first_non_call
+from ..matrix.calls import are_dosages, as_calls, first_non_call
 from ..matrix.dense import DenseMatrix
 from ..matrix.protocol import Matrix
 
@@ -27,8 +27,9 @@ KINDS = ("expression", "genotypes")
 class Dataset:
     """Samples by features.
 
-    `X` is float32 or float64 with NaN for expression, and int8 with `MISSING_CALL` for genotypes. `samples` starts
-    with `sample_id` and `features` with `feature_id`, both unique text. Where known, `features` has `symbol`,
+    `X` is float32 or float64 with NaN for expression, and int8 with `MISSING_CALL` for genotypes, or floats
+    if those are dosages. `samples` starts with `sample_id` and `features` with `feature_id`, both unique text.
+    Where known, `features` has `symbol`,
     `chromosome`, `position`, `cm`, `allele` (the one counted) and `other_allele`. `notes` tell the user what was
     decided or left out while reading.
 
@@ -59,13 +60,19 @@ class Dataset:
         self.features: pa.Table = _id_table(features, "feature", matrix.shape[1])
         self.notes: tuple[str, ...] = tuple(notes)
         stray = None if kind == "expression" else first_non_call(matrix)
-        if kind == "genotypes" and stray:
+        is_variants = kind != "expression" and (not stray or are_dosages(as_floats(matrix), kind == "genotypes"))
+        if kind == "genotypes" and stray and not is_variants:
             raise GenoframeError(
                 f"Sample '{self.sample_ids[stray[0]]}' has the value {matrix[stray]} at '{self.feature_ids[stray[1]]}'."
-                " Genotypes must be 0, 1, 2 or missing; read other numbers with the kind 'expression'."
+                " Genotypes must be 0, 1, 2, dosages or missing. If it is a code for missing, give it with --missing; "
+                "read other numbers with the kind 'expression'."
             )
-        self.kind: str = kind or ("expression" if stray else "genotypes")
-        self.X: Array = as_calls(matrix) if self.kind == "genotypes" else _as_measurements(matrix)
+        self.kind: str = "genotypes" if is_variants else "expression"
+        self.X: Array = (
+            as_calls(matrix)
+            if is_variants and not stray
+            else _as_measurements(as_floats(matrix) if is_variants else matrix)
+        )
 
     @property
     def matrix(self) -> Matrix:
@@ -88,8 +95,10 @@ class Dataset:
         """The given samples and features, each by positions or by a mask."""
         rows = np.arange(self.X.shape[0])[slice(None) if samples is None else samples]
         columns = np.arange(self.X.shape[1])[slice(None) if features is None else features]
-        X = gather(self.X, rows, columns)
-        return Dataset(X, self.samples.take(rows), self.features.take(columns), self.kind, self.notes)
+        # A part keeps the type of the whole, whatever its own values look like.
+        part = copy(self)
+        part.X = gather(self.X, rows, columns)
+        return part.described(self.samples.take(rows), self.features.take(columns), self.notes)
 
     def where(self, conditions: Mapping[str, Any] | None = None, /, **more: Any) -> Dataset:
         """The samples whose columns have the given values. A list of values means any of them."""

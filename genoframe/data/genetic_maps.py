@@ -13,7 +13,7 @@ from ..base.errors import GenoframeError, counted, listing
 from ..io.cells import parse_numbers
 from ..io.files import blaming
 from ..io.ids import positions
-from ..io.names import FEATURE_IDS, chromosome_key, feature_column, plain
+from ..io.names import FEATURE_IDS, chromosome_keys, feature_column, plain
 from ..io.orientation import id_texts
 from ..io.tables import read_table
 
@@ -61,15 +61,16 @@ def _numbers(table: pa.Table, name: str) -> Array:
 def _chromosomes(table: pa.Table, name: str | None) -> Array | None:
     if name not in table.column_names:
         return None
-    coded = table[name].combine_chunks().cast(pa.string()).fill_null("").dictionary_encode()
-    keys: Array = np.array([chromosome_key(text) for text in coded.dictionary.to_pylist()])[coded.indices.to_numpy()]
-    return keys
+    return np.asarray(table[name].cast(pa.string()).fill_null("").to_numpy(), str)
 
 
 def _interpolate(found: Array, features: pa.Table, map_chromosomes: Array | None, places: Array, cm: Array) -> int:
     """Fill the gaps in `found`. Returns how many lie outside the map."""
     chromosomes, wanted = _chromosomes(features, "chromosome"), _numbers(features, "position")
-    if chromosomes is None or map_chromosomes is None:
+    if chromosomes is not None and map_chromosomes is not None:
+        key = np.vectorize(chromosome_keys(set(chromosomes), set(map_chromosomes)).get)
+        chromosomes, map_chromosomes = key(chromosomes), key(map_chromosomes)
+    else:
         if any(keys is not None and len(set(keys)) > 1 for keys in (chromosomes, map_chromosomes)):
             raise GenoframeError("The map and the data must both name the chromosomes. Add a column 'chromosome'.")
         chromosomes, map_chromosomes = np.zeros(len(wanted)), np.zeros(len(places))

@@ -1,4 +1,4 @@
-"""Lines a second cohort's features up with a model's. Each sample is treated alone."""
+"""Lines a second cohort's features up with a model's."""
 
 from __future__ import annotations
 
@@ -7,13 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import MISSING_CALL, Array, as_floats, blocks, gather
+from ..base.arrays import MISSING_CALL, Array, as_floats, blocks, gather, is_genotypes, is_missing
 from ..base.columns import cells_of
 from ..base.errors import GenoframeError, counted, listing
 from ..io.ids import largest, match_rest, positions
 from ..io.names import respelled
+from ..matrix.calls import as_calls
 from .annotation import genes_of, probes_by_gene
 from .dataset import Dataset
+from .frequencies import SURE, Frequencies, mirrored
 from .variants import match_variants
 
 
@@ -28,9 +30,12 @@ class Matched:
     notes: tuple[str, ...] = ()
 
 
-def match_features(data: Dataset, features: pa.Table, kind: str) -> Matched:
-    """The samples of `data` by the rows of `features`, as values of the given kind. Extra features are ignored."""
-    return _match_genotypes(data, features) if kind == "genotypes" else _match_expression(data, features)
+def match_features(data: Dataset, features: pa.Table, kind: str, frequencies: Frequencies | None = None) -> Matched:
+    """The samples of `data` by the rows of `features`, as values of the given kind. Extra features are ignored.
+
+    `frequencies` are a model's. They show which allele is counted where the alleles' names do not.
+    """
+    return _match_genotypes(data, features, frequencies) if kind == "genotypes" else _match_expression(data, features)
 
 
 def _pick(X: Array, columns: Array) -> Array:
@@ -39,21 +44,47 @@ def _pick(X: Array, columns: Array) -> Array:
     return gather(X, np.arange(len(X)), np.maximum(columns, 0))
 
 
-def _match_genotypes(data: Dataset, features: pa.Table) -> Matched:
+def _match_genotypes(data: Dataset, features: pa.Table, usual: Frequencies | None) -> Matched:
     match = match_variants(features, data.features)
-    present = match.columns >= 0
+    present, notes = match.columns >= 0, match.notes
     X = _pick(data.X, match.columns)
-    if data.kind != "genotypes":
-        if not present.all():
-            X[:, ~present] = np.nan
-        X = Dataset(X, data.samples, features, "genotypes").X
-    if match.swapped.any() or not present.all():
+    if data.kind != "genotypes" and present.any():
+        part = Dataset(X[:, present], data.samples, features.filter(present), "genotypes")
+        X = as_calls(np.where(present, X, 0)) if part.matrix.holds_calls else X
+    total = 2 if usual is None else usual.low + usual.high
+
+    def recoded(X: Array, swapped: Array) -> Array:
+        if not swapped.any() and present.all():
+            return X
         X = X.copy() if X is data.X else X
         for block in blocks(*X.shape):
-            calls = X[block]
-            np.subtract(2, calls, out=calls, where=match.swapped & (calls != MISSING_CALL))
-            calls[:, ~present] = MISSING_CALL
-    return Matched(X, present, tuple(match.notes))
+            values = X[block]
+            np.subtract(total, values, out=values, where=swapped & ~is_missing(values))
+            values[:, ~present] = MISSING_CALL if is_genotypes(X) else np.nan
+        return X
+
+    X = recoded(X if total in (1, 2) else as_floats(X), match.swapped)
+    if match.swapped.any():
+        notes.append(f"Recoded {counted(int(match.swapped.sum()), 'SNP')} for which the other allele is counted.")
+    for doubtful, noun, expected in (
+        (match.ambiguous, "A/T or C/G SNP", match.flipped_share),
+        (match.unstated, "marker", 0.0),
+    ):
+        if not doubtful.any():
+            continue
+        chances = np.zeros(len(present))
+        chances[doubtful] = expected if usual is None else mirrored(usual, X, doubtful, expected)
+        unclear = (chances > 1 - SURE) & (chances < SURE)
+        present &= ~unclear
+        X = recoded(X, chances >= SURE)
+        if chances.max() > 1 - SURE:
+            notes.append(
+                f"Of {counted(int(doubtful.sum()), noun)} whose alleles cannot show it, {np.sum(chances >= SURE):,} "
+                "count the other allele, going by the other SNPs and the training frequencies, and were recoded."
+                + f" For {unclear.sum():,} it is unclear, and they are treated as absent; name or align their alleles."
+                * bool(unclear.any())
+            )
+    return Matched(X, present, tuple(notes))
 
 
 def _by_id(wanted: pa.Table, offered: pa.Table) -> tuple[Array, list[str]]:

@@ -7,9 +7,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
+from ..base.arrays import as_floats, is_genotypes
 from ..base.columns import as_text, numbered, repeated, with_column
 from ..base.errors import GenoframeError, counted, listing
+from ..matrix.dense import DenseMatrix
 from .dataset import Dataset
+from .frequencies import Frequencies
 from .matching import common_with, match_features
 
 
@@ -33,9 +36,14 @@ def concat(datasets: Mapping[str, Dataset] | Sequence[Dataset], column: str = "s
     common = first.take(samples=[0])
     for other in others:
         common = common_with(common, other)
-    matched = {name: match_features(data, common.features, first.kind) for name, data in cohorts.items()}
+    usual = None
+    if first.kind == "genotypes":
+        own = match_features(first, common.features, first.kind).X
+        usual = Frequencies.of(DenseMatrix(own), "allele" in common.features.column_names)
+    matched = {name: match_features(data, common.features, first.kind, usual) for name, data in cohorts.items()}
     everywhere = np.logical_and.reduce([match.present for match in matched.values()])
-    X = np.concatenate([match.X if everywhere.all() else match.X[:, everywhere] for match in matched.values()])
+    parts = [match.X if everywhere.all() else match.X[:, everywhere] for match in matched.values()]
+    X = np.concatenate(parts if all(map(is_genotypes, parts)) else [*map(as_floats, parts)])
 
     notes = [f"{name}: {note}" for name, data in cohorts.items() for note in (*data.notes, *matched[name].notes)]
     sizes = listing(f"{name} has {data.X.shape[1]:,}" for name, data in cohorts.items())

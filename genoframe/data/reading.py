@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
 from ..base.columns import cells_of
 from ..base.errors import check_choice
+from ..io.cells import spelling_missing
+from ..io.codes import MissingCodes, without_codes
 from ..io.files import blaming, is_path
 from ..io.loading import read_content
 from ..io.orientation import Clues
@@ -39,6 +42,9 @@ def read(
     samples_worksheet: str | None = None,
     layer: str | None = None,
     decimal: str | None = None,
+    missing: Any = None,
+    feature_columns: Iterable[str] = (),
+    min_depth: int | None = None,
 ) -> Dataset:
     """Read a file, a pandas or polars frame, an Arrow table or AnnData, and join the sample sheet `samples`.
 
@@ -64,7 +70,8 @@ def read(
             sheet_ids = {name for ids in id_columns(sheet, sheet_id).values() for name in ids if name}
     annotations = annotation if isinstance(annotation, list | tuple) else [] if annotation is None else [annotation]
     lookups = [symbol_lookup(source) for source in annotations]
-    expected = set[str]().union(*lookups)
+    codes = MissingCodes.of(missing)
+    expected = set([feature_columns] if isinstance(feature_columns, str) else feature_columns).union(*lookups)
     if expected_features is not None:
         expected.update(cells_of(expected_features, "feature_id"), *genes_of(expected_features))
     clues = Clues(
@@ -76,16 +83,23 @@ def read(
         sheet_ids=frozenset(sheet_ids),
         sheet_columns=frozenset(() if sheet is None else sheet.column_names),
         expected=frozenset(expected),
+        missing=codes,
     )
-    with blaming(path):
-        content = read_content(path, format, clues, worksheet=worksheet, layer=layer, decimal=decimal)
+    with blaming(path), spelling_missing(codes.everywhere):
+        content = read_content(
+            path, format, clues, worksheet=worksheet, layer=layer, decimal=decimal, min_depth=min_depth
+        )
         data = Dataset(content.X, content.samples, content.features, content.kind, content.notes)
 
     notes = list(data.notes)
     sample_table, features = data.samples, data.features
     if sheet is not None:
+        traits = [] if not codes.guessed else [target] if target else [n for n in sheet.column_names if n not in named]
         with blaming(samples):
-            sample_table = join_sheet(sample_table, sheet, sheet_id, notes)
+            sample_table = join_sheet(sample_table, sheet, sheet_id, notes, traits)
+    # A stored Dataset comes back as it was saved.
+    is_stored = content.is_settled and sheet is None
+    sample_table = without_codes(sample_table, replace(codes, guessed=False) if is_stored else codes, notes)
     if lookups:
         features = add_symbols(features, lookups, notes)
     if genetic_map is not None:

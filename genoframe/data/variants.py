@@ -14,7 +14,7 @@ from ..base.arrays import Array
 from ..base.columns import cells_of
 from ..base.errors import counted, listing
 from ..io.ids import match_rest, positions
-from ..io.names import chromosome_key, respelled
+from ..io.names import chromosome_keys, respelled
 
 Alleles = tuple[str | None, str | None]
 """The counted allele and the other one. None is an allele that the file does not state."""
@@ -35,6 +35,11 @@ class VariantMatch:
     columns: Array
     """For each wanted variant, its position among those offered, or -1."""
     swapped: Array
+    """As far as the alleles tell, and else as if on the same strand."""
+    ambiguous: Array
+    unstated: Array
+    flipped_share: float
+    """Of the variants whose strand shows."""
     notes: list[str]
 
 
@@ -62,8 +67,9 @@ def match_variants(wanted: pa.Table, offered: pa.Table) -> VariantMatch:
     relations = [relate(alleles[i], offered_alleles[j]) if j >= 0 else None for i, j in enumerate(columns.tolist())]
     seen, by_place = columns >= 0, 0
     if gaps := [i for i, relation in enumerate(relations) if relation is None]:
-        places, at = _places(wanted), defaultdict[object, list[int]](list)
-        for j, place in enumerate(_places(offered)):
+        keys = chromosome_keys(*(set(map(str, cells_of(side, "chromosome"))) for side in (wanted, offered)))
+        places, at = _places(wanted, keys), defaultdict[object, list[int]](list)
+        for j, place in enumerate(_places(offered, keys)):
             if place:
                 at[place].append(j)
         for i in gaps:
@@ -75,42 +81,31 @@ def match_variants(wanted: pa.Table, offered: pa.Table) -> VariantMatch:
             relations[i], _, columns[i] = min(fits) if fits else (None, "", -1)
             by_place += bool(fits)
     conflicts = [ids[i] for i in np.flatnonzero(seen & (columns < 0))]
-    swapped = np.array([bool(relation and relation.swapped) for relation in relations], bool)
-    found = [relation for relation in relations if relation]
-    return VariantMatch(columns, swapped, _notes(found, by_place, conflicts, any(map(any, alleles + offered_alleles))))
+    absent = Relation(False, False, False, True)
+    swapped, flipped, ambiguous, stated = np.array([one or absent for one in relations], bool).reshape(-1, 4).T
+    notes = []
+    if by_place:
+        notes.append(f"Matched {counted(by_place, 'SNP')} by chromosome and position, since the ids differ.")
+    if flipped.any():
+        notes.append(f"Flipped {counted(int(flipped.sum()), 'SNP')} from the other strand.")
+    if conflicts:
+        is_ab = {allele for pair in offered_alleles for allele in pair} - {None} == {"A", "B"}
+        cause = " The data's alleles are A and B, as on an Illumina chip; export them as A, C, G and T." * is_ab
+        notes.append(
+            f"Treated as absent {counted(len(conflicts), 'SNP')} with other alleles: {listing(conflicts)}.{cause}"
+        )
+    share = flipped.sum() / max(np.sum((columns >= 0) & stated & ~ambiguous), 1)
+    return VariantMatch(columns, swapped, ambiguous, ~stated, float(share), notes)
 
 
 def _alleles(features: pa.Table) -> list[Alleles]:
     return list(zip(cells_of(features, "allele"), cells_of(features, "other_allele"), strict=True))
 
 
-def _places(features: pa.Table) -> list[tuple[str, int] | None]:
-    chromosomes = cells_of(features, "chromosome")
-    keys = {name: chromosome_key(str(name)) for name in set(chromosomes) if name is not None}
+def _places(features: pa.Table, keys: dict[str, str]) -> list[tuple[str, int] | None]:
     return [
-        (keys[chromosome], place) if keys.get(chromosome) and place and place > 0 else None
-        for chromosome, place in zip(chromosomes, cells_of(features, "position"), strict=True)
+        (keys[str(chromosome)], place)
+        if chromosome is not None and keys[str(chromosome)] and place and place > 0
+        else None
+        for chromosome, place in zip(cells_of(features, "chromosome"), cells_of(features, "position"), strict=True)
     ]
-
-
-def _notes(found: list[Relation], by_place: int, conflicts: list[str], has_alleles: bool) -> list[str]:
-    swapped, flipped, ambiguous, stated = (sum(relation[k] for relation in found) for k in range(4))
-    notes = []
-    if by_place:
-        notes.append(f"Matched {counted(by_place, 'SNP')} by chromosome and position, since the ids differ.")
-    if swapped:
-        notes.append(f"Recoded {counted(swapped, 'SNP')} for which the other allele is counted.")
-    if flipped:
-        notes.append(f"Flipped {counted(flipped, 'SNP')} from the other strand.")
-    if ambiguous:
-        doubt = " Other SNPs are flipped, so some of these may be too: align the strands first." if flipped else ""
-        notes.append(
-            f"Took {counted(ambiguous, 'A/T or C/G SNP')} to be on the same strand, which alleles cannot show.{doubt}"
-        )
-    if has_alleles and stated < len(found):
-        notes.append(
-            f"One side states no alleles for {counted(len(found) - stated, 'SNP')}; both are taken to count the same."
-        )
-    if conflicts:
-        notes.append(f"Treated as absent {counted(len(conflicts), 'SNP')} with other alleles: {listing(conflicts)}.")
-    return notes

@@ -4,6 +4,7 @@ The names that `genoframe` itself does not export are for the authors of readers
 """
 
 from .cells import labels, parse_numbers, stripped, typed
+from .checksums import verify_checksum
 from .files import GZIP_START, blaming
 from .frames import from_anndata
 from .grids import with_standard_names
@@ -33,5 +34,6 @@ __all__ = [
     "set_apart",
     "stripped",
     "typed",
+    "verify_checksum",
     "with_standard_names",
 ]

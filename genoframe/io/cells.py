@@ -2,23 +2,40 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..base.arrays import Array
+from ..base.columns import NOT_STATED, is_number
 
 NO_LABEL = ("", "NA", "na", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN", "NULL", "null", ".", "?")
 # These can be classes (ER status "-", treatment "None"), so they are missing only among numbers.
 NO_NUMBER = (
     *NO_LABEL,
     *("Na", "N/a", "N.A.", "n.a.", "Null", "None", "none", "missing", "ND", "n.d.", "\\N", "-", "--", "---"),
-    *("\N{EN DASH}", "\N{EM DASH}", "-nan", "#DIV/0!", "#VALUE!", "#NUM!", "#NULL!"),
+    *("\N{EN DASH}", "\N{EM DASH}", "-nan", "#DIV/0!", "#VALUE!", "#NUM!", "#NULL!", "#REF!", "#NAME?"),
+    *("'--", "[Not Available]", "[Not Applicable]", "Filtered", "<LOD", "<LOQ", "BDL", "Undetermined"),
 )
 _NUMBER = r"(?i)^-?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _SPACERS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+
+
+_declared_words: ContextVar[tuple[str, ...]] = ContextVar("_declared_words", default=())
+
+
+@contextmanager
+def spelling_missing(words: tuple[str, ...]) -> Iterator[None]:
+    """Within the block, these words too are missing values among numbers."""
+    token = _declared_words.set(tuple(word for word in words if not is_number(word)))
+    try:
+        yield
+    finally:
+        _declared_words.reset(token)
 
 
 def parse_numbers(cells: pa.Array, decimal: str = ".", precise: bool = False) -> tuple[Array, Array]:
@@ -29,7 +46,7 @@ def parse_numbers(cells: pa.Array, decimal: str = ".", precise: bool = False) ->
     if decimal == ".":
         with suppress(pa.ArrowInvalid):
             return cells.cast(floats).to_numpy(zero_copy_only=False), no_words
-    cells = _without(pc.utf8_trim_whitespace(cells), NO_NUMBER)
+    cells = _without(pc.utf8_trim_whitespace(cells), NO_NUMBER + _declared_words.get())
     if decimal == ",":
         cells = pc.replace_substring(pc.replace_substring(cells, ".", "\x02"), ",", ".")
     with suppress(pa.ArrowInvalid):
@@ -38,9 +55,9 @@ def parse_numbers(cells: pa.Array, decimal: str = ".", precise: bool = False) ->
     spacer = f"[{_SPACERS}{',' if decimal == '.' else chr(2)}]"
     grouped = pc.match_substring_regex(cells, rf"^-?[1-9]\d{{0,2}}({spacer}\d{{3}})+(\.\d*)?$")
     cells = pc.if_else(grouped, pc.replace_substring_regex(cells, spacer, ""), cells)
-    is_number = pc.match_substring_regex(cells, _NUMBER)
-    numbers = pc.if_else(is_number, cells, None).cast(floats).to_numpy(zero_copy_only=False)
-    return numbers, ~is_number.fill_null(True).to_numpy(zero_copy_only=False)
+    are_numbers = pc.match_substring_regex(cells, _NUMBER)
+    numbers = pc.if_else(are_numbers, cells, None).cast(floats).to_numpy(zero_copy_only=False)
+    return numbers, ~are_numbers.fill_null(True).to_numpy(zero_copy_only=False)
 
 
 def stripped(cells: pa.Array) -> pa.Array:
@@ -50,7 +67,8 @@ def stripped(cells: pa.Array) -> pa.Array:
 
 def labels(cells: pa.Array) -> pa.Array:
     """Text without stray spaces, and null where it spells a missing value."""
-    return _without(stripped(cells), NO_LABEL)
+    cells = _without(stripped(cells), NO_LABEL)
+    return pc.if_else(pc.match_substring_regex(cells, NOT_STATED), None, cells)
 
 
 def typed(cells: pa.Array, decimal: str = ".") -> pa.Array:

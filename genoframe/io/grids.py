@@ -9,17 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import Array, as_floats, blocks, gather, is_genotypes, is_missing
+from ..base.arrays import Array, as_floats, blocks, is_genotypes
 from ..base.columns import is_number_type, numbered, repeated
 from ..base.errors import GenoframeError, counted, listing
-from ..matrix.calls import first_non_call
 from .cells import parse_numbers, tidy_column, typed
 from .names import describes_features, describes_samples, feature_roles, is_id_name, is_summary, plain, telling
+from .oddities import MOST_ODD_ONES, named_unlike, odd_features
 from .orientation import Clues, find_id_column, id_texts, settle_orientation
 from .records import SAMPLES_IN_ROWS, Grid, Reading
-
-MOST_ODD_ONES = 30
-"""More features than this that differ from the rest are a kind of measurement, not stray facts."""
 
 _IF_NO_MEASUREMENT = "They are read as measurements; if they are none, name them with --sample-columns."
 
@@ -183,59 +180,14 @@ def _restore_columns(columns: _Axis, rows: _Axis) -> None:
 def _sort_by_values(features: _Axis, samples: _Axis, clues: Clues, notes: list[str]) -> None:
     """Set apart the few features that cannot be what all the others are, such as a fold number among log values."""
     across, kept = np.flatnonzero(samples.measured), np.flatnonzero(features.measured)
-    spared = clues.expected
-    if len(across) >= 10 and first_non_call(features.values):
-        # The first few samples clear nearly every feature, so that only the rest need a full look.
-        first = features.values[:, across[:10]][kept]
-        whole, calls = _is_whole(first).all(axis=1), _is_call(first).all(axis=1)
-        odd: list[int] = []
-        if clues.kind == "genotypes" or (clues.kind is None and calls.mean() >= 0.8):
-            shares = np.concatenate(
-                [
-                    _is_call(gather(features.values, kept[part], across)).mean(axis=1)
-                    for part in blocks(len(kept), len(across))
-                ]
-            )
-            if clues.kind == "genotypes" or not ((shares >= 0.5) & (shares < 1)).any():
-                odd = kept[shares < 0.5].tolist()
-        elif whole.mean() <= 0.2:
-            lines = gather(features.values, kept[whole], across)
-            varies = np.fmax.reduce(lines, axis=1) > np.fmin.reduce(lines, axis=1)
-            # A gene seen in only a sample or two can be whole by chance.
-            is_common = ((lines != 0) & ~np.isnan(lines)).sum(axis=1) >= 4
-            odd = kept[whole][_is_whole(lines).all(axis=1) & varies & is_common].tolist()
-        if len(odd) <= min(MOST_ODD_ONES, len(kept) // 5):
-            features.set_apart([i for i in odd if features.names[i] not in spared])
+    names = [features.names[i] or "" for i in kept]
+    odd = kept[odd_features(features.values, kept, across, names, clues.kind)].tolist()
+    features.set_apart([i for i in odd if features.names[i] not in clues.expected])
     if twice := [n for i, n in enumerate(features.names) if n in clues.sheet_columns and n and features.measured[i]]:
         notes.append(f"Both a feature and a column of the sheet: {listing(twice)}. {_IF_NO_MEASUREMENT}")
-    if unlike := [name for name in _named_unlike(features) if name not in spared]:
+    left = [name for name, i in zip(names, kept, strict=True) if name and features.measured[i]]
+    if unlike := [name for name in named_unlike(left) if name not in clues.expected]:
         notes.append(f"Named unlike the other features: {listing(unlike)}. {_IF_NO_MEASUREMENT}")
-
-
-def _is_whole(values: Array) -> Array:
-    mask: Array = (values == np.rint(values)) | np.isnan(values)
-    return mask
-
-
-def _is_call(values: Array) -> Array:
-    mask: Array = (values == 0) | (values == 1) | (values == 2) | (values == -9) | is_missing(values)
-    return mask
-
-
-def _named_unlike(features: _Axis) -> list[str]:
-    """The few names that break a pattern which all the others follow."""
-    names = [name for name, measured in zip(features.names, features.measured, strict=True) if name and measured]
-    few = min(MOST_ODD_ONES, len(names) // 5)
-    if not few:
-        return []
-    stem = Counter(re.split(r"\d", name)[0] for name in names[:: max(1, len(names) // 100)]).most_common(1)[0][0]
-    for series in map(re.compile, (rf"^{re.escape(stem)}\d", r"_[as]t(__\d+)?$|^AFFX")):
-        unlike = [name for name in names if not series.search(name)]
-        if len(unlike) <= few and not any(re.match(r"[A-Z_].*\d", name) for name in unlike):
-            break
-    else:
-        unlike = [name for name in names if name.islower() and not re.search(r"\d", name) and len(name) > 1]
-    return [name for name in unlike if name != "unnamed"] if len(unlike) <= few else []
 
 
 def _side_table(id_name: str, axis: _Axis, across: _Axis) -> pa.Table:

@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..base.arrays import Array, gather, is_genotypes
+from ..base.arrays import Array, gather
 from ..base.columns import cells_of, repeated, with_column
 from ..base.errors import GenoframeError, counted, listing
+from ..matrix.scales import LINEAR, detect_scale, sample_values
 from .records import Reading
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|sept|oct|nov|dec|mrz|okt|dez)"
@@ -56,6 +57,14 @@ def largest(X: Array, groups: Sequence[Sequence[int]]) -> Array:
     return merged
 
 
+def _summed(X: Array, groups: Sequence[Sequence[int]]) -> Array:
+    merged = largest(X, groups)
+    for position, group in enumerate(groups):
+        if len(group) > 1:
+            merged[:, position] = np.nansum(X[:, list(group)], axis=1) + 0 * merged[:, position]
+    return merged
+
+
 def settle_sample_ids(reading: Reading) -> None:
     """Where individuals' ids repeat between families, put the family's id in front."""
     ids, families = cells_of(reading.samples, "sample_id"), cells_of(reading.samples, "FID")
@@ -74,7 +83,7 @@ def settle_feature_ids(reading: Reading) -> None:
             f"{listing(dates)}. They will match no symbol; restore them from the source."
         )
     if ids.null_count or pc.count_distinct(ids).as_py() < len(ids):
-        (_rename_variants if is_genotypes(reading.X) else _merge_genes)(reading)
+        (_rename_variants if reading.kind == "genotypes" else _merge_genes)(reading)
 
 
 def _merge_genes(reading: Reading) -> None:
@@ -90,13 +99,19 @@ def _merge_genes(reading: Reading) -> None:
         )
     if nameless := ids.count(None):
         reading.notes.append(f"Left out {counted(nameless, 'feature')} with no id.")
+    values = sample_values(reading.X)
+    # Estimated counts and TPM are fractions, but unlike intensities they hold zeros.
+    are_counts = values.min(initial=0) >= 0 and (
+        (values == np.rint(values)).all() or (detect_scale(reading.X) in LINEAR and np.mean(values == 0) > 0.02)
+    )
     if repeats := repeated(ids):
         # Numbering the repeats would match them to another cohort's by their order in the file.
         reading.notes.append(
-            f"Merged the features of {counted(len(repeats), 'repeated id')}, taking each sample's largest value: "
+            f"Merged the features of {counted(len(repeats), 'repeated id')}, taking each sample's "
+            f"{'sum' if are_counts else 'largest value'}: "
             f"{listing(repeats)}."
         )
-    reading.X = largest(reading.X, list(groups.values()))
+    reading.X = (_summed if are_counts else largest)(reading.X, list(groups.values()))
     reading.features = reading.features.take(np.array([group[0] for group in groups.values()], np.intp))
 
 
@@ -112,6 +127,9 @@ def _rename_variants(reading: Reading) -> None:
         reading.notes.append(f"Named {counted(nameless, 'variant')} with no id by chromosome and position.")
     if repeats := repeated(ids):
         clashing, seen = set(repeats), Counter[str]()
+        known = zip(cells_of(reading.features, "source_id"), ids, strict=True)
+        sources = [source or (name if name in clashing else None) for source, name in known]
+        reading.features = with_column(reading.features, "source_id", pa.array(sources, pa.string()))
         for i in [i for i, name in enumerate(ids) if name in clashing]:
             place = [str(places[i])] if places[i] and not re.search(rf":{places[i]}$", ids[i]) else []
             name = ":".join([ids[i], *place, *sorted(allele[i] for allele in alleles if allele[i])])

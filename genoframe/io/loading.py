@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..base.arrays import MISSING_CALL, as_floats, blocks, is_genotypes
+from ..base.arrays import as_floats, blocks, is_genotypes
 from ..base.columns import cells_of, numbered
 from ..base.errors import GenoframeError, counted, listing
-from ..matrix.calls import as_calls, first_non_call
+from ..matrix.calls import are_dosages, as_calls, first_non_call
+from .codes import MissingCodes, matrix_without_codes
 from .files import blaming, is_path, run_reader
 from .frames import as_arrow, from_anndata, grid_of, is_anndata
 from .grids import arrange
@@ -22,18 +23,23 @@ from .sheets import join_sheet
 from .tables import read_table
 
 
-def read_content(source: Any, format: str | None, clues: Clues, **keywords: str | None) -> Reading:
+def read_content(source: Any, format: str | None, clues: Clues, **keywords: Any) -> Reading:
     """What a path, a frame, AnnData or a Dataset holds. `keywords` are for the file's reader."""
     content = _content(source, format, clues, keywords)
     if content.is_settled:
+        if clues.missing.everywhere:
+            content.X = matrix_without_codes(
+                content.X, content.kind, replace(clues.missing, guessed=False), content.notes
+            )
         is_same = clues.kind in (None, content.kind)
         return content if is_same else replace(content, X=as_floats(content.X), kind=clues.kind)
     if not content.X.size:
         raise GenoframeError("It holds no samples or no features. Check that it is the right file.")
-    kind = _settle_values(content, clues.kind or content.kind)
+    kind = _settle_values(content, clues.kind or content.kind, clues.missing)
     settle_sample_ids(content)
+    content.kind = kind
     settle_feature_ids(content)
-    return replace(content, kind=kind)
+    return content
 
 
 def read_frame(frame: Any, samples: Any, kind: str | None) -> Reading:
@@ -46,10 +52,10 @@ def read_frame(frame: Any, samples: Any, kind: str | None) -> Reading:
         return replace(content, samples=samples, notes=[])
     sheet = read_table(samples)
     with blaming(samples):
-        return replace(content, samples=join_sheet(content.samples, sheet, None, content.notes))
+        return replace(content, samples=join_sheet(content.samples, sheet, None, content.notes, sheet.column_names))
 
 
-def _content(source: Any, format: str | None, clues: Clues, keywords: dict[str, str | None]) -> Reading:
+def _content(source: Any, format: str | None, clues: Clues, keywords: dict[str, Any]) -> Reading:
     named = clues.named | ({clues.id_column} if clues.id_column else set())
     if is_path(source):
         source = run_reader(Path(source), format, named=named, **keywords)
@@ -62,20 +68,23 @@ def _content(source: Any, format: str | None, clues: Clues, keywords: dict[str, 
     return arrange(source if isinstance(source, Grid) else grid_of(as_arrow(source), named), clues)
 
 
-def _settle_values(reading: Reading, kind: str | None) -> str:
+def _settle_values(reading: Reading, kind: str | None, codes: MissingCodes) -> str:
     """Decide the kind, and give the matrix its type and its mark for missing values."""
     X, notes = reading.X, reading.notes
-    stray = None if reading.kind == kind == "genotypes" and is_genotypes(X) else first_non_call(X)
-    if kind != "expression" and stray and first_non_call(X, also=-9) is None:
-        X, stray = np.where(X == -9, np.int8(MISSING_CALL) if is_genotypes(X) else np.float32("nan"), X), None
-        notes.append("Read -9 as a missing call.")
+    if reading.kind == kind == "genotypes" and is_genotypes(X):
+        return kind
+    X = matrix_without_codes(X, kind, codes, notes)
+    stray = first_non_call(X)
     if kind is None and not stray:
         notes.append("Every value is 0, 1 or 2, so they were read as genotypes (--kind).")
+    elif kind is None and are_dosages(X):
+        kind = "genotypes"
+        notes.append(f"The values were read as allele dosages, from {np.nanmin(X):g} to {np.nanmax(X):g} (--kind).")
     elif kind is None and stray and _is_mostly_calls(X):
         sample, feature = reading.samples["sample_id"][stray[0]], reading.features["feature_id"][stray[1]]
-        notes.append(
-            f"Nearly every value is 0, 1 or 2, but '{sample}' has {X[stray]:g} at '{feature}', so they were read as "
-            "expression values, not genotypes."
+        raise GenoframeError(
+            f"Nearly every value is 0, 1 or 2, but '{sample}' has {X[stray]:g} at '{feature}'. If these are genotypes, "
+            f"correct it or give --missing {X[stray]:g}; if not, give --kind expression."
         )
     kind = kind or ("expression" if stray else "genotypes")
     if kind == "expression":
@@ -93,4 +102,7 @@ def _settle_values(reading: Reading, kind: str | None) -> str:
 
 def _is_mostly_calls(X: Any) -> bool:
     part = X[:, next(blocks(X.shape[1], len(X), 1 << 16))]
-    return bool(np.isin(part, (0, 1, 2)).mean() >= 0.98 and np.isin(part, (1, 2)).mean() >= 0.2)
+    are_calls = np.isin(part, (0, 1, 2)) | np.isnan(part)
+    # Shallow read counts thin out gradually, and have far more of 3 than of anything above.
+    is_tail = np.mean(part == 3) > 0.5 * np.mean(~are_calls) and part.size > 500 and np.nanmax(part) > 3
+    return bool(are_calls.mean() >= 0.98 and np.isin(part, (1, 2)).mean() >= 0.2 and not is_tail)

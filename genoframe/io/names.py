@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from itertools import permutations
 
 import numpy as np
 import pyarrow as pa
@@ -22,9 +23,25 @@ _SAMPLE_WORDS = frozenset(
     """age sex gender bmi weight height label labels class outcome response responder status phenotype pheno trait
     yield target group condition treatment dose diagnosis disease subtype stage grade split fold folds batch plate
     site centre center cohort study replicate family fid patient subject survival event censored relapse recurrence
-    death dead time days months years os pfs dfs rfs rin purity ic50 smoking smoker""".split()  # noqa: SIM905
+    death dead time days months years os pfs dfs rfs rin purity ic50 smoking smoker
+    followup futime psa gleason ecog karnofsky donor herd depth pmi packyears""".split()  # noqa: SIM905
 )
-_SAMPLE_NAMES = frozenset({"y", "index", "unnamed0", "libsize", "librarysize", "osmo", "osstat", "rfsmo", "rfsstat"})
+_SAMPLE_NAMES = frozenset(
+    {
+        "y",
+        "index",
+        "unnamed0",
+        "libsize",
+        "librarysize",
+        "osmo",
+        "osstat",
+        "rfsmo",
+        "rfsstat",
+        "followup",
+        "tumorsize",
+        "tumoursize",
+    }
+)
 _FEATURE_COLUMNS = {
     "symbol": ("symbol", "genesymbol", "genesymbols", "hugosymbol", "hgncsymbol", "mgisymbol", "prgenesymbol",
                "genename", "externalgenename"),
@@ -115,7 +132,18 @@ def respelled(name: str) -> str:
     return name[1:] if re.match(r"X\d", name) else name
 
 
-def chromosome_key(name: str) -> str:
-    """One key for chr7 and 7, or for chrX, X and PLINK's 23."""
-    short = name.upper().removeprefix("CHR").lstrip("0")
-    return {"23": "X", "24": "Y", "25": "X", "XY": "X", "26": "MT", "M": "MT"}.get(short, short)
+def chromosome_keys(first: Iterable[str], second: Iterable[str]) -> dict[str, str]:
+    """One key for the names that two files give a chromosome, such as chr7 and 7.
+
+    PLINK numbers the sex chromosomes after the autosomes, so 23 is X in man and an autosome in cattle. A number is a
+    sex chromosome only if the other file lists all the autosomes before it and then X.
+    """
+    sides = [{name: name.upper().removeprefix("CHR").lstrip("0") for name in names} for names in (first, second)]
+    aliases = {"XY": "X", "M": "MT"}
+    for lettered, numbered in permutations(set(side.values()) for side in sides):
+        autosomes, numbers = ({int(key) for key in side if key.isdecimal()} for side in (lettered, numbered))
+        last = 22 if numbers == set(range(1, 24)) and max(autosomes, default=0) < 23 else max(autosomes, default=0)
+        is_whole = (autosomes | numbers if last == 22 else autosomes) >= set(range(1, max(last, 4) + 1))
+        if "X" in lettered - numbered and is_whole and max(numbers, default=0) <= last + 4:
+            aliases |= {str(last + step): key for step, key in enumerate(("X", "Y", "X", "MT"), 1)}
+    return {name: aliases.get(key, key) for side in sides for name, key in side.items()}

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
 from ..base.columns import as_text
 from ..base.errors import GenoframeError, listing, suggest
 from .cells import parse_numbers, stripped
+from .codes import MissingCodes
 from .names import FEATURE_IDS, SAMPLE_IDS, describes_features, describes_samples, is_id_name, plain, respelled, telling
 from .records import SAMPLES_IN_COLUMNS, SAMPLES_IN_ROWS, Grid
 
@@ -30,6 +31,7 @@ class Clues:
     sheet_columns: frozenset[str] = frozenset()
     expected: frozenset[str] = frozenset()
     """Ids and symbols of features."""
+    missing: MissingCodes = field(default_factory=MissingCodes)
 
 
 def id_texts(cells: pa.Array) -> list[str | None]:

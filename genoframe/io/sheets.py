@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ from ..base.arrays import Array
 from ..base.columns import as_text, cells_of, repeated, with_column
 from ..base.errors import GenoframeError, counted, listing, suggest
 from .cells import tidy_column, typed
+from .codes import without_plink_zeros
 from .ids import match_rest, positions
 from .names import SAMPLE_IDS, plain, respelled
 from .orientation import id_texts
@@ -41,8 +43,10 @@ def id_columns(sheet: pa.Table, chosen: str | None) -> dict[str, list[str | None
     return {name: id_texts(sheet[name]) for name in names}
 
 
-def join_sheet(samples: pa.Table, sheet: pa.Table, chosen: str | None, notes: list[str]) -> pa.Table:
-    """`samples` with the sheet's columns, null where a sample has no row."""
+def join_sheet(
+    samples: pa.Table, sheet: pa.Table, chosen: str | None, notes: list[str], traits: Collection[str]
+) -> pa.Table:
+    """`samples` with the sheet's columns, null where a sample has no row. PLINK's codes may stand in the `traits`."""
     ids = cells_of(samples, "sample_id")
     if sheet.schema.metadata == BY_POSITION:
         if sheet.num_rows != len(ids):
@@ -61,8 +65,9 @@ def join_sheet(samples: pa.Table, sheet: pa.Table, chosen: str | None, notes: li
         sheet = sheet.drop_columns(
             [key, *(["FID"] if "FID" in samples.column_names and _family(sheet) == "FID" else [])]
         )
-        if is_plink:
+        if is_plink and traits:
             sheet = _without_minus_nine(sheet, notes)
+            sheet = without_plink_zeros(sheet, [name for name in sheet.column_names if name in traits], notes)
     taken = pa.array(rows, mask=rows < 0)
     replaced = []
     for name in sheet.column_names:

@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..base.arrays import blocks
+from ..base.arrays import blocks, is_genotypes
 from ..base.errors import GenoframeError, listing
 from ..base.writing import atomic_path
+from .checksums import BLANK, seal
 from .limits import check_size
 from .records import Reading
 
@@ -40,20 +41,25 @@ def save_dataset(data: Reading, path: str | os.PathLike[str]) -> None:
     values_type = pa.list_(pa.from_numpy_dtype(data.X.dtype), n_samples)
     fields = [*data.features.schema, pa.field(_VALUES, values_type), pa.field(_SAMPLES, pa.large_binary())]
     schema = pa.schema(fields, {_KEY: json.dumps(header)})
-    with atomic_path(path) as temporary, _writer(temporary, schema, data.kind) as writer:
-        for block in blocks(n_features, n_samples):
-            values = pa.FixedSizeListArray.from_arrays(pa.array(data.X[:, block].T.ravel()), n_samples)
-            # Schema metadata has a size limit that a sample table can exceed, so that table rides in the first row.
-            samples = [_packed(data.samples) if block.start == 0 else None] + [None] * (len(values) - 1)
-            columns = [*data.features[block].columns, values, pa.array(samples, pa.large_binary())]
-            writer.write_table(pa.table(columns, schema=schema))
+    with atomic_path(path) as temporary:
+        with _writer(temporary, schema, is_genotypes(data.X)) as writer:
+            for block in blocks(n_features, n_samples):
+                values = pa.FixedSizeListArray.from_arrays(pa.array(data.X[:, block].T.ravel()), n_samples)
+                # Schema metadata has a size limit that a sample table can exceed, so that table rides in the first row.
+                samples = [_packed(data.samples) if block.start == 0 else None] + [None] * (len(values) - 1)
+                columns = [*data.features[block].columns, values, pa.array(samples, pa.large_binary())]
+                writer.write_table(table := pa.table(columns, schema=schema))
+            if isinstance(writer, pq.ParquetWriter):
+                writer.add_key_value_metadata(BLANK)
+            else:
+                writer.write_batch(table.to_batches()[0].slice(0, 0), BLANK)
+        seal(temporary)
 
 
-def _writer(path: Path, schema: pa.Schema, kind: str | None) -> pq.ParquetWriter | pa.ipc.RecordBatchFileWriter:
+def _writer(path: Path, schema: pa.Schema, is_calls: bool) -> pq.ParquetWriter | pa.ipc.RecordBatchFileWriter:
     if path.suffix.lower() in IPC_SUFFIXES:
         return pa.ipc.new_file(str(path), schema)
     # A dictionary packs a call into two bits; floats gain more from having their bytes regrouped.
-    is_calls = kind == "genotypes"
     return pq.ParquetWriter(
         path,
         schema,
@@ -100,7 +106,7 @@ def load_dataset(schema: pa.Schema, parts: Iterable[pa.Table]) -> Reading:
     check_size(values_type.list_size, header["n_features"], dtype.itemsize)
     by_feature = np.empty((header["n_features"], values_type.list_size), dtype)
     features, samples, done = [], None, 0
-    for part in parts:
+    for part in filter(len, parts):
         if samples is None:
             samples = pa.ipc.open_stream(part[_SAMPLES][0].as_py()).read_all()
             samples.validate(full=True)

@@ -248,6 +248,12 @@ class Pipeline(BaseEstimator, Saveable):
         return found.clip(0, 1)
 
     @property
+    def expected_gaps(self) -> Array:
+        """A mask of the input columns whose missing values are informative, and so no reason for no call."""
+        found = [getattr(step, "expected_gaps", None) for step in self.steps_[: self.n_preparing]]
+        return next((mask for mask in found if mask is not None), np.zeros(self.n_features_in_, bool))
+
+    @property
     def needs_batch(self) -> bool:
         """Whether a step, at any depth, must be told the batch of new samples."""
         steps = [step for step in walk(self.steps_) if getattr(type(step), "needs_batch", True)]

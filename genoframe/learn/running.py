@@ -10,7 +10,7 @@ from ..base.arrays import Array
 from ..base.boundary import name_of, returned_numbers, wrong_return
 from ..base.errors import GenoframeError, suggest
 from ..base.protocols import KEYWORDS, call, names, required, takes, walk
-from ..stats.splits import kfold
+from .nesting import whole_groups
 
 ANSWERING = ("transform", "predict", "predict_proba", "decision_function", "predict_details", "screen")
 """The methods that are given new samples."""
@@ -59,9 +59,9 @@ def check_roles(steps: list[Any], context: Mapping[str, Any]) -> None:
 
 
 def fit_step(step: Any, X: Array, y: Array, **context: Any) -> None:
-    _keep_groups_whole(step, y, context.get("groups"))
     try:
-        call(step.fit, X, y, **context)
+        with whole_groups(step, y, context.get("groups")):
+            call(step.fit, X, y, **context)
     except GenoframeError:
         raise
     except ValueError as error:
@@ -85,12 +85,3 @@ def objections(step: Any, X: Array, **context: Any) -> list[str | None]:
     if len(reasons) != len(X) or not all(isinstance(reason, str | None) for reason in reasons):
         raise wrong_return(step, "screen", np.asarray(found, object), "a sentence or None for each sample")
     return reasons
-
-
-def _keep_groups_whole(step: Any, y: Array, groups: Array | None) -> None:
-    """Give folds of whole groups to a step that cross-validates but cannot be told of groups, like GridSearchCV."""
-    parameters = step.get_params(deep=False)
-    if groups is None or "cv" not in parameters or takes(step.fit, "groups") or parameters["cv"] == "prefit":
-        return
-    cv = parameters["cv"]
-    step.set_params(cv=kfold(y, groups, cv if isinstance(cv, int) else getattr(cv, "n_splits", 5)))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..base.arrays import MISSING_CALL, Array, blocks, is_genotypes
+from .scales import dosage_range, sample_values
 
 
 def first_non_call(X: Array, also: int | None = None) -> tuple[int, int] | None:
@@ -30,3 +31,10 @@ def as_calls(X: Array) -> Array:
     for block in blocks(*X.shape):
         calls[block] = np.nan_to_num(X[block], nan=MISSING_CALL)
     return calls
+
+
+def are_dosages(X: Array, declared: bool = False) -> bool:
+    """Whether floats are fractional or polyploid allele counts. If the user has `declared` so, any from 0 to 2 are."""
+    if not len(values := sample_values(X)) or not (bounds := dosage_range(values) or (declared and (0, 2))):
+        return False
+    return bool(bounds[0] <= np.nanmin(X) and np.nanmax(X) <= max(bounds[1], 2 + bounds[0] * 2))

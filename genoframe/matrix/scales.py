@@ -3,10 +3,14 @@
 import numpy as np
 
 from ..base.arrays import Array, is_genotypes
+from ..base.errors import check_choice
 
 SAMPLE_SIZE = 500_000
 # No logarithm of a measurement reaches this: it would stand for 10^12.
 LARGEST_LOG = 40.0
+PLOIDIES = (1, 2, 4, 6, 8)
+SCALES = {"counts": "counts", "linear": "linear intensities", "log": "log values", "beta": "beta values"}
+"""What a user may call a scale, and what `detect_scale` calls it."""
 LINEAR = ("counts", "linear intensities")
 
 
@@ -17,24 +21,46 @@ def sample_values(X: Array) -> Array:
     return finite
 
 
-def _are_dosages(values: Array) -> bool:
-    """Imputed allele counts from 0 to 2, or markers from -1 to 1: mostly near whole numbers, and at both ends."""
-    lowest = 0 if values.min() >= 0 else -1
-    if values.min() < lowest or values.max() > lowest + 2:
+def dosage_range(values: Array) -> tuple[int, int] | None:
+    """The bounds of known values that are allele counts: mostly near whole numbers, and found at both ends.
+
+    They run from 0 to the ploidy, or from -1 to 1. Read counts have no such upper bound, but a tail.
+    """
+    lowest, highest = values.min(), values.max()
+    low, high = (-1, 1) if lowest < 0 else (0, next((ploidy for ploidy in PLOIDIES if highest <= ploidy), 0))
+    if lowest < low or highest > high or (high > 2 and len(values) < 100):
+        return None
+    at_ends = min(np.mean(values < low + 0.2), np.mean(values > high - 0.2))
+    near = np.mean(np.abs(values - np.round(values)) < (0.2 if high > 1 or low else 1e-6))
+    return (low, high) if at_ends > (0.01 if high <= 4 else 0.004) and near > 0.6 else None
+
+
+def _are_betas(values: Array) -> bool:
+    """Methylated shares, or percentages: many near each end. Expression that was scaled to 0 to 1 has a single mode."""
+    if len(values) < 100 or values.min() < 0 or not (0.8 < values.max() <= 1 or 80 < values.max() <= 100):
         return False
-    at_ends = min(np.mean(values < lowest + 0.2), np.mean(values > lowest + 1.8))
-    return bool(at_ends > 0.01 and np.mean(np.abs(values - np.round(values)) < 0.2) > 0.6)
+    low, middle, high = np.histogram(values / (1 if values.max() <= 1 else 100), [0, 0.3, 0.7, 1])[0] / len(values)
+    return bool(min(low, high) > 0.08 and middle / 0.4 < 1.25 * min(low, high) / 0.3 and middle < 0.3)
 
 
-def detect_scale(X: Array) -> str:
-    """One of "genotypes", "dosages", "counts", "linear intensities", "log values", "log ratios" and "other values"."""
+def detect_scale(X: Array, named: str | None = None) -> str:
+    """The scale of the values, unless the user has `named` it as "counts", "linear", "log" or "beta".
+
+    It is one of "genotypes", "dosages", "counts", "linear intensities", "log values", "log ratios", "beta values" and
+    "other values".
+    """
+    if named is not None:
+        check_choice("scale", named, SCALES)
+        return "log ratios" if named == "log" and np.mean(sample_values(X) < 0) > 0.25 else SCALES[named]
     if is_genotypes(X):
         return "genotypes"
     values = sample_values(X)
     if not len(values):
         return "other values"
-    if _are_dosages(values):
+    if dosage_range(values):
         return "dosages"
+    if _are_betas(values):
+        return "beta values"
     # Sorting is several times as fast as the partitions that np.quantile would make.
     lowest, low, middle, top = np.quantile(np.sort(values), [0, 0.01, 0.5, 0.999])
     if top <= LARGEST_LOG:

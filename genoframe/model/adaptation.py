@@ -151,7 +151,7 @@ def adapt_fit(
         np.array(1.0),
         np.zeros(len(reference.mix)),
         unbridged,
-        [],
+        np.empty(0, np.uint32),
         {},
         astuple(fit.rule) if fit.rule else (),
     )

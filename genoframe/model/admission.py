@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note
 from ..base.protocols import Unbridged
 from ..data.dataset import Dataset
+from ..data.matching import Matched
 from ..study.fitting import Fit
 from ..study.roles import Roles
 
@@ -27,11 +29,17 @@ class AbsentFeatures(GenoframeError):
 
 
 def absent_features(
-    features: pa.Table, kind: str, used: Array, shares: Array, present: Array, data: Dataset
+    features: pa.Table, kind: str, used: Array, shares: Array, matched: Matched, data: Dataset
 ) -> list[Note]:
+    present, causes = matched.present, "".join(f" {note}" for note in matched.notes if "as absent" in note)
     absent = used[~present[used]]
     names = listing(features["feature_id"].take(absent).to_pylist(), 12)
     share = float(shares[absent].sum())
+    if not present.any() and kind == "genotypes":
+        remedy = causes or " Use the same SNP ids, or positions on the same genome build."
+        raise GenoframeError(
+            f"None of the model's SNPs ({names}) is in the data ({listing(data.feature_ids[:3])}, ...).{remedy}"
+        )
     if not present.any():
         raise GenoframeError(
             f"None of the model's features ({listing(features['feature_id'][:3].to_pylist())}, ...) is in the "
@@ -45,7 +53,7 @@ def absent_features(
             + (
                 " For another platform, also give --annotation for both; `adapt` can do without more."
                 if kind == "expression"
-                else ""
+                else causes
             )
         )
     text = f"Absent, and imputed from the training data ({share:.1%} of the model's weight): {names}."
@@ -67,11 +75,20 @@ def heavy_gaps(shares: Array, X: Array) -> list[str | None]:
     ]
 
 
-def foreign_calls(markers_are_binary: bool, X: Array) -> list[str | None]:
-    if not markers_are_binary:
-        return [None] * len(X)
-    reason = "it has calls of 2, and the model's markers are coded 0 and 1"
-    return [reason if highest > 1 else None for highest in X.max(axis=1)]
+def foreign_calls(provenance: dict[str, Any], X: Array) -> list[str | None]:
+    """Values beyond the training markers' own show another coding or ploidy."""
+    low, high = provenance["marker_range"] or (-np.inf, np.inf)
+    outside = np.fmax.reduce(X, axis=1) > high
+    if provenance["marker_range"] and not is_genotypes(X):
+        outside |= np.fmin.reduce(X, axis=1) < low
+    reason = f"it has calls outside {low} to {high}, which is how the model's markers are coded"
+    return [reason if is_outside else None for is_outside in outside]
+
+
+def unseen_levels(fit: Fit, roles: Roles) -> list[str | None]:
+    if roles.covariates is None or not roles.covariates.num_columns:
+        return [None] * len(roles)
+    return fit.coding.covariates.objections(roles.covariates)
 
 
 def covariate_notes(names: Iterable[str], kind: str, data: Dataset) -> list[Note]:
@@ -108,9 +125,10 @@ def needed_shares(fit: Fit) -> Array:
 
 def objections(fit: Fit, X: Array, roles: Roles, shares: Array | None) -> list[str | None]:
     """For each sample, the first reason to give it no call, or None. Without `shares`, gaps are no reason."""
-    found = [] if shares is None else [heavy_gaps(shares, X)]
-    if roles.covariates is not None and roles.covariates.num_columns:
-        found.append(fit.coding.covariates.objections(roles.covariates))
+    found = [] if shares is None else [heavy_gaps(np.where(fit.pipeline.expected_gaps, 0, shares), X)]
+    # A breeding value does not depend on the herd or the season, which is new for every new generation.
+    if fit.kind != "genotypes":
+        found.append(unseen_levels(fit, roles))
     found.append(screened := fit.pipeline.screen(fit.readable(X), **fit.keywords(roles)))
     for row, reason in enumerate(screened):
         if fit.laboratory and (reason is None or isinstance(reason, Unbridged)):

@@ -12,12 +12,14 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import Array
+from ..base.boundary import name_of
 from ..base.columns import as_text
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note, Output
-from ..base.protocols import Unbridged, Weights
+from ..base.protocols import Unbridged, Weights, fitted_steps
 from ..base.threads import one_blas_thread
 from ..data.dataset import Dataset
+from ..data.frequencies import Frequencies
 from ..data.matching import Matched, match_features
 from ..matrix.dense import DenseMatrix
 from ..outcomes.choice import choose_metrics
@@ -32,7 +34,7 @@ from ..study.roles import Roles
 from ..study.settings import metrics_by_name
 from . import admission, file, schema
 from .adaptation import Adaptation, adapt_fit, given_mix
-from .recognition import fingerprints, marks, orders, signature_prints
+from .recognition import fingerprints, hashes_of, id_hashes, recognised
 
 logger = logging.getLogger(__name__)
 
@@ -62,6 +64,8 @@ class Scoring:
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
     titles: dict[str, str] = field(default_factory=dict)
     """Each metric's name in words."""
+    is_fit: bool = False
+    """Whether the samples are the training samples themselves, so that the metrics are no evidence."""
 
 
 @dataclass(frozen=True)
@@ -76,8 +80,8 @@ class Answers:
 class FittedModel:
     """`provenance` records the seed, the versions and the training data's checksum."""
 
-    def __init__(self, fit: Fit, kind: str, provenance: dict[str, Any]) -> None:
-        self.fit, self.kind, self.provenance = fit, kind, provenance
+    def __init__(self, fit: Fit, provenance: dict[str, Any]) -> None:
+        self.fit, self.kind, self.provenance = fit, fit.kind, provenance
         self.pipeline, self.outcome, self.features = fit.pipeline, fit.outcome, fit.features
         self.weights: Weights = self.pipeline.weigh()
         self.shares = self.pipeline.shares()
@@ -139,9 +143,22 @@ class FittedModel:
             "role", pa.array(roles, pa.string())
         )
 
+    @property
+    def privacy_notes(self) -> list[Note]:
+        """A warning if the model holds training samples."""
+        holders = sorted(
+            {name_of(step) for step in fitted_steps(self.pipeline) if getattr(step, "keeps_samples", False)}
+        )
+        text = (
+            f"The model holds the values of training samples, which {listing(holders)} cannot do without. "
+            "Share it only where you may share the data."
+        )
+        return [Note(text, warning=True)] if holders else []
+
     def outputs(self) -> list[Output]:
         """The notes, tables, files and figures that its components offer."""
         pipeline, outputs = self.pipeline, list(self.pipeline.outputs(self.features, self.classes or None))
+        outputs += self.privacy_notes
         outputs += self.adaptation.notes if self.adaptation else []
         if hasattr(pipeline, "classes_") and pipeline.calibrate and not pipeline.has_true_probabilities:
             text = (
@@ -172,8 +189,8 @@ class FittedModel:
         known = known & answers.called
         if known.sum() < 2:
             return unscored
-        rows = np.flatnonzero(self._new_among(known, matched.X, data.sample_ids, notes))
-        if len(rows) < 2:
+        known, is_fit = self._new_among(known, matched.X, data.sample_ids, notes)
+        if len(rows := np.flatnonzero(known)) < 2:
             return unscored
         # In the order of the ids, so that the order of the file changes no interval.
         rows = rows[np.argsort(np.array(data.sample_ids)[rows])]
@@ -184,7 +201,9 @@ class FittedModel:
         chosen = choose_metrics(outcome, metrics_by_name(metrics), y[rows], roles.weights is not None)
         found = Scores(scored, chosen, Sampling(roles.units, outcome.extremes))
         titles = {name: chosen[name].title for name in found.metrics}
-        return replace(unscored, n_scored=len(rows), metrics=found.metrics, intervals=found.intervals, titles=titles)
+        return replace(
+            unscored, n_scored=len(rows), metrics=found.metrics, intervals=found.intervals, titles=titles, is_fit=is_fit
+        )
 
     def outcomes(self, data: Dataset, target: str | None, notes: list[Note]) -> tuple[Array, Array]:
         """The samples' outcomes in the model's coding, and a mask of the known. Labels that it lacks are noted."""
@@ -218,50 +237,52 @@ class FittedModel:
             ordered = labels and (labels[0][order], labels[1][order])
             fit = adapt_fit(self.fit, X[order], roles.take(order), mix, ordered)
         assert fit.laboratory
-        spent = set(self.fit.laboratory.fingerprints if self.fit.laboratory else ())
+        spent = self.fit.laboratory.hashes if self.fit.laboratory else fit.laboratory.hashes
         if labels:
-            hashes = np.c_[
-                orders(DenseMatrix(X), self.provenance["bands"]), marks(X, data.sample_ids, self.signature_columns)
-            ]
-            spent |= set(hashes[labels[1]].ravel().tolist()) - {""}
-        fit = replace(fit, laboratory=fit.laboratory._replace(fingerprints=sorted(spent)))
+            used, bands = np.flatnonzero(labels[1]), self.provenance["bands"]
+            hashes = hashes_of(DenseMatrix(X, used), bands)
+            spent = np.union1d(spent, hashes if len(hashes) >= len(used) else id_hashes(data.sample_ids)[used])
+        fit = replace(fit, laboratory=fit.laboratory._replace(hashes=spent))
         log(notes)
-        return type(self)(fit, self.kind, self.provenance)
+        return type(self)(fit, self.provenance)
 
     @property
     def knows_its_samples(self) -> bool:
         """Whether it has hashes by which to recognise its training samples."""
-        return bool(self.provenance["fingerprints"] or self.provenance["orders"])
+        return bool(self.provenance["fingerprints"] or self.provenance["bands"])
 
     def seen(self, X: Array, ids: list[str]) -> tuple[Array, Array]:
         """Masks of the samples that trained it, and of those whose outcomes adapted it. `X` has its features."""
-        ordered, spent = orders(DenseMatrix(X), self.provenance["bands"]), np.zeros(len(X), bool)
-        trained = np.isin(ordered, self.provenance["orders"]).any(axis=1)
-        if whole := fingerprints(DenseMatrix(X), ids):
-            prints = np.c_[whole, signature_prints(DenseMatrix(X), self.signature_columns)]
-            trained |= np.isin(prints, self.provenance["fingerprints"]).any(axis=1)
-        if stored := self.fit.laboratory and self.fit.laboratory.fingerprints:
-            marked = marks(X, ids, self.signature_columns)
-            spent = np.isin(ordered, stored).any(axis=1) | (
-                2 * np.isin(marked, stored).sum(axis=1) > (marked != "").sum(axis=1)
-            )
-        return np.asarray(trained), spent
+        matrix, bands = DenseMatrix(X), self.provenance["bands"]
+        trained, spent = recognised(matrix, bands, self.provenance["hashes"]), np.zeros(len(X), bool)
+        if stored := self.provenance["fingerprints"]:
+            trained |= np.isin(fingerprints(matrix, ids), stored)
+        if self.fit.laboratory and len(hashes := self.fit.laboratory.hashes):
+            spent = recognised(matrix, bands, hashes) | np.isin(id_hashes(ids), hashes)
+        return trained, spent
 
     def answer(self, data: Dataset) -> Answers:
         """`predict`, with the notes and with the prediction in the outcome's coding."""
         return self._answer(data, self.match(data), self.fit.coding.read(data.samples))
 
     def rank(self, data: Dataset) -> pa.Table:
-        """Predictions with every covariate at its training average, the highest (or most probably positive) first."""
-        table = self._answer(data, self.match(data), self.fit.coding.read(data.samples).without_covariates()).table
+        """`predict`, the highest (or most probably positive) first.
+
+        Genotypes with covariates are ranked by `genetic_value`, the prediction with those at their training averages.
+        """
+        matched, roles = self.match(data), self.fit.coding.read(data.samples)
+        table = self._answer(data, matched, roles).table
         if (key := self.outcome.ranked_by) is None:
             return table.sort_by("sample_id")
+        if self.kind == "genotypes" and self.fit.coding.covariates.levels:
+            neutral = self._answer(data, matched, roles.without_covariates()).table[key]
+            table = table.append_column(key := "genetic_value", neutral)
         table = table.sort_by([(key, "descending"), ("sample_id", "ascending")])
         ranks = pa.array(np.arange(len(table)) + 1, mask=np.asarray(table[key].is_null()))
         return table.append_column("rank", ranks)
 
-    def _new_among(self, known: Array, X: Array, ids: list[str], notes: list[Note]) -> Array:
-        """The `known` samples less those that it was trained on, unless too few would be left."""
+    def _new_among(self, known: Array, X: Array, ids: list[str], notes: list[Note]) -> tuple[Array, bool]:
+        """The `known` samples less those that it has learned from; or, if they are all such, those and True."""
         seen, spent = self.seen(X, ids)
         if (known & spent).any():
             text = f"Not scored, as their outcomes adapted the model: {counted(int((known & spent).sum()), 'sample')}."
@@ -269,14 +290,14 @@ class FittedModel:
         known = known & ~spent
         seen = seen & known
         if not seen.any():
-            return known
+            return known, False
         trained = f"The model was trained on {seen.sum():,} of the {known.sum():,} samples with an outcome"
         if (known & ~seen).sum() >= 2:
             notes.append(Note(f"{trained}, so the metrics are of the others."))
-            return np.asarray(known & ~seen)
+            return known & ~seen, False
         advice = "these metrics show its fit, not how well it predicts. Quote those of its validation."
         notes.append(Note(f"{trained}, so {advice}", warning=True))
-        return known
+        return known, True
 
     def match(self, data: Dataset) -> Matched:
         """The data's values of the model's features."""
@@ -284,19 +305,28 @@ class FittedModel:
             raise GenoframeError(f"predict takes a Dataset, not a {type(data).__name__}. Use gf.read or gf.Dataset.")
         if not len(data.X):
             raise GenoframeError("The data have no samples to predict.")
-        return match_features(data, self.features, self.kind)
+        shares = self.provenance["frequencies"]
+        usual = None if shares is None else Frequencies(shares, *self.provenance["marker_range"])
+        return match_features(data, self.features, self.kind, usual)
 
     def _answer(self, data: Dataset, matched: Matched, roles: Roles) -> Answers:
         fit, shares = self.fit, admission.needed_shares(self.fit)
         notes = list(map(Note, matched.notes))
         used = self.signature_columns
         used = used[shares[used] > 0] if fit.laboratory else used
-        notes += admission.absent_features(self.features, self.kind, used, shares, matched.present, data)
+        notes += admission.absent_features(self.features, self.kind, used, shares, matched, data)
         notes += admission.batch_notes(fit, data)
         X, infinite = admission.without_infinity(matched.X)
-        foreign = admission.foreign_calls(self.provenance["markers_are_binary"], X)
+        foreign = admission.foreign_calls(self.provenance, X)
         if roles.covariates is not None and roles.covariates.num_columns:
             notes += admission.covariate_notes(fit.coding.covariates.levels, self.kind, data)
+        if self.kind == "genotypes" and (unseen := list(filter(None, admission.unseen_levels(fit, roles)))):
+            notes.append(
+                Note(
+                    f"The training average stands in for a covariate of {counted(len(unseen), 'sample')}, such as one "
+                    f"where {unseen[0]}."
+                )
+            )
         with one_blas_thread():
             found = zip(infinite, foreign, admission.objections(fit, X, roles, shares), strict=True)
             reasons = [self._advised(next(filter(None, some), None)) for some in found]
@@ -320,7 +350,7 @@ class FittedModel:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .gfm file: JSON and arrays, with no pickle."""
-        file.write(schema.Stored(self.fit, self.kind, self.provenance), path)
+        file.write(schema.Stored(self.fit, self.provenance), path)
 
     def __repr__(self) -> str:
         outcome = f"{self.outcome.name} ({listing(self.classes)})" if self.classes else self.outcome.name

@@ -1,82 +1,147 @@
-"""Hashes by which a model knows a sample that it has learned from, without holding its id or its values."""
+"""Hashes by which a model knows a sample that it has learned from, without holding its id or its values.
+
+A band is a set of features, each of which gives a sample a symbol. A band's symbols hold `BAND_BITS` of information or
+more, and its hash only 32, so thousands of plausible samples share each hash. Where rounding or an absent feature
+leaves a few symbols in doubt, every reading of them is tried.
+"""
 
 import hashlib
+import zlib
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 
-from ..base.arrays import Array, as_floats, column_means
+from ..base.arrays import Array, as_floats, is_missing
 from ..matrix.protocol import Matrix
 
-FINGERPRINT_FEATURES = 200
-"""With fewer, a sample's values might be guessed from its fingerprint."""
-BANDS, BAND_SIZE = 12, 16
-# Of the pairs in a band, strangers must order this share differently. Then they hardly ever agree on all.
-LEAST_DISCORD = 0.25
-MARK_FEATURES = 8
+BAND_BITS = 44
+MOST_BANDS = 24
+MOST_DOUBTS = 6
+GRID_FEATURES, FEWEST_GRID_FEATURES = 12, 6
+Band: TypeAlias = tuple[str, Array, Array]
+"""Its type, its columns, and its parameters. The types are "calls", "pairs" and "grid"."""
 
 
-def _hash(*parts: bytes) -> str:
-    return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
+def _factors(count: int) -> Array:
+    return np.frombuffer(hashlib.shake_128(b"genoframe").digest(8 * count), "<u8")
+
+
+def _symbols(band: Band, X: Array) -> tuple[Array, Array, Array]:
+    """For each sample: its symbols, the amounts by which each might instead be higher, and how likely that is."""
+    kind, columns, parameters = band
+    values = as_floats(X[:, columns.ravel()]).astype(float)
+    if kind == "pairs":
+        gaps = np.subtract(*np.hsplit(values, 2))
+        return gaps > 0, np.ones(gaps.shape), ~(np.abs(gaps) > 0) * 1.0
+    if kind == "grid":
+        # An irrational offset keeps round numbers off the lines of the grid.
+        places = np.nan_to_num(values) / parameters + 0.5**0.5
+        return np.floor(places), np.sign(places % 1 - 0.5), np.abs(places % 1 - 0.5)
+    # Each bit of a call is a symbol, so that an absent one can be anything.
+    calls = np.rint(np.nan_to_num(values - parameters)).astype(int)
+    bits = np.hstack([calls >> shift & 1 for shift in range(2)]) + 0.0
+    return bits, np.ones(bits.shape), np.tile(np.isnan(values), 2) * 1.0
+
+
+def _hashes(band: Band, number: int, X: Array, doubts: int = 0) -> tuple[Array, Array]:
+    """Each sample's hash under every reading of its most doubtful symbols, and whether the band can tell it."""
+    symbols, changes, likelihoods = _symbols(band, X)
+    factors = _factors(symbols.shape[1] + number)[number:]
+    sums = symbols.astype(np.int64).view(np.uint64) @ factors
+    slots = np.argsort(-likelihoods, axis=1, kind="stable")[:, :doubts]
+    moves = (
+        np.take_along_axis(changes * (likelihoods > 0), slots, axis=1).astype(np.int64).view(np.uint64) * factors[slots]
+    )
+    readings = (np.arange(2 ** slots.shape[1]) >> np.arange(slots.shape[1])[:, None] & 1).astype(np.uint64)
+    is_usable = (
+        ~is_missing(X[:, band[1].ravel()]).any(axis=1) if band[0] == "grid" else (likelihoods > 0).mean(axis=1) < 0.25
+    )
+    return (sums[:, None] + moves @ readings >> np.uint64(32)).astype(np.uint32), np.asarray(is_usable)
+
+
+def _bits(symbols: Array) -> Array:
+    """For each column, minus the log of the chance that two samples agree on it."""
+    agreement = sum((symbols == value).mean(axis=0) ** 2 for value in np.unique(symbols))
+    return np.asarray(-np.log2(agreement))
+
+
+def _dealt(items: Array, bits: Array) -> list[Array]:
+    """The more telling items, dealt out in turn to as many bands as they can fill."""
+    best = np.sort(np.argsort(-bits, kind="stable")[: 80 * MOST_BANDS])
+    best = best[bits[best] > 0.2]
+    count = min(MOST_BANDS, int(bits[best].sum() // BAND_BITS))
+    hands = [np.random.default_rng(0).permutation(best[start::count]) for start in range(count)]
+    return [items[..., hand[: np.searchsorted(bits[hand].cumsum(), BAND_BITS) + 1]] for hand in hands]
+
+
+def choose_bands(matrix: Matrix, kind: str, heaviest: Array) -> list[Band]:
+    """Bands that tell the training samples apart. `heaviest` are the features that any file for the model has."""
+    rows, step = np.arange(0, matrix.shape[0], 1 + matrix.shape[0] // 200), 1 + matrix.shape[1] // 4000
+    columns = np.union1d(np.arange(0, matrix.shape[1], step), heaviest[:GRID_FEATURES])
+    X = as_floats(matrix.take(rows, columns).to_array())
+    known = np.flatnonzero(np.isnan(X).mean(axis=0) < 0.1)
+    bands: list[Band]
+    if kind == "genotypes":
+        low = np.array(min(0.0, np.floor(np.nanmin(X))))
+        bands = [("calls", hand, low) for hand in _dealt(known, _bits(np.rint(np.nan_to_num(X[:, known]))))]
+    else:
+        # Of two equally bright features, which is the higher survives logarithms, scaling and rounding.
+        ranks = np.argsort(np.argsort(X[:, known], axis=1), axis=1).mean(axis=0)
+        order = known[np.argsort(-ranks, kind="stable")]
+        pairs = np.array([order[:-1], order[1:]])[:, :: 1 + (len(order) > 1000)]
+        bits = _bits(X[:, pairs[0]] > X[:, pairs[1]]) * ((X[:, pairs[0]] == X[:, pairs[1]]).mean(axis=0) < 0.1)
+        bands = [("pairs", hand, np.array(0.0)) for hand in _dealt(pairs, bits)]
+        own = np.searchsorted(columns, heaviest[:GRID_FEATURES])
+        own = own[
+            np.isin(own, known) & ((np.diff(np.sort(X[:, own], axis=0), axis=0) > 0).sum(axis=0) > min(len(X) / 2, 30))
+        ]
+        if len(own) >= FEWEST_GRID_FEATURES:
+            bands.append(("grid", own, 3.5 * np.nanstd(X[:, own], axis=0).astype(float) * 2 ** (-BAND_BITS / len(own))))
+    # Linked features hold less than their sum.
+    telling = [band for band in bands if len(np.unique(_hashes(band, 0, X)[0])) > min(0.4 * len(X), len(X) - 2)]
+    return [(name, columns[own], parameters) for name, own, parameters in telling]
+
+
+def _on_own_columns(matrix: Matrix, band: Band) -> tuple[Band, Array]:
+    return (band[0], np.arange(band[1].size), band[2]), matrix.take(columns=band[1].ravel()).to_array()
+
+
+def hashes_of(matrix: Matrix, bands: Sequence[Band]) -> Array:
+    """Those of all the samples and bands, sorted, so that none shows whose it is."""
+    found = [np.empty(0, np.uint32)]
+    for number, band in enumerate(bands):
+        own, X = _on_own_columns(matrix, band)
+        hashes, is_usable = _hashes(own, number, X)
+        found.append(hashes[is_usable, 0])
+    return np.unique(np.concatenate(found))
+
+
+def recognised(matrix: Matrix, bands: Sequence[Band], stored: Array) -> Array:
+    """A mask of the samples whose hashes are among those `stored`. Relatives may share a few bands, but not a third."""
+    hits, tried, by_grid = np.zeros((3, matrix.shape[0]))
+    for number, band in enumerate(bands):
+        own, X = _on_own_columns(matrix, band)
+        hashes, is_usable = _hashes(own, number, X, MOST_DOUBTS)
+        found = is_usable & (stored[np.searchsorted(stored, hashes) % len(stored)] == hashes).any(axis=1)
+        if band[0] == "grid":
+            by_grid += found
+        else:
+            hits, tried = hits + found, tried + is_usable
+    # With very many stored hashes, a single match may be chance.
+    is_enough = len(stored) * 2**MOST_DOUBTS < 2**32 / 1000
+    return np.asarray((hits > np.maximum(tried / 3, tried > 2)) | ((by_grid > 0) & (is_enough | (tried == 0))))
+
+
+def id_hashes(ids: Sequence[str]) -> Array:
+    """For a panel too small for any band. Within one laboratory, an id is a sample."""
+    return np.array([zlib.crc32(name.encode()) for name in ids], np.uint32)
 
 
 def fingerprints(matrix: Matrix, ids: Sequence[str]) -> list[str]:
-    """For each sample, a short hash of its id and values. Empty if the features are too few."""
-    if (n_features := matrix.shape[1]) < FINGERPRINT_FEATURES:
-        return []
-    some = matrix.take(columns=slice(None, None, 1 + n_features // 2000)).to_array()
+    """A hash of each sample's id and exact values, which is what a model of format 1 has stored."""
+    some = matrix.take(columns=slice(None, None, 1 + matrix.shape[1] // 2000)).to_array()
     values = np.nan_to_num(as_floats(some), nan=-1).astype("<f4")
-    return [_hash(name.encode(), row.tobytes()) for name, row in zip(ids, values, strict=True)]
-
-
-def signature_prints(matrix: Matrix, columns: Array) -> list[str]:
-    """For each sample, a hash of its values of the heaviest features, which any file for the model has; or ""."""
-    values = matrix.take(columns=columns[:MARK_FEATURES]).to_array().astype("<f4")
-    is_long = matrix.shape[1] >= FINGERPRINT_FEATURES
-    return [_hash(row.tobytes()) if is_long and len(np.unique(row)) == MARK_FEATURES else "" for row in values]
-
-
-def choose_bands(matrix: Matrix) -> list[list[int]]:
-    """Sets of about equally bright features, whose order within a sample is its own."""
-    step = 1 + matrix.shape[1] // 2000
-    values = matrix.take(np.arange(0, matrix.shape[0], 1 + matrix.shape[0] // 100), slice(None, None, step)).to_array()
-    ranks = np.where(np.isnan(values), np.nan, np.argsort(np.argsort(values, axis=1), axis=1))
-    complete = np.flatnonzero(np.isnan(values).mean(axis=0) < 0.1)
-    by_level, bands = complete[np.argsort(-column_means(ranks)[complete], kind="stable")], []
-    for start in range(0, len(by_level) - BAND_SIZE + 1, BAND_SIZE):
-        part = values[:, (band := by_level[start : start + BAND_SIZE])]
-        higher = (part[:, :, None] > part[:, None]).mean(axis=0)
-        if 2 * (higher * higher.T).sum() / (BAND_SIZE * (BAND_SIZE - 1)) >= LEAST_DISCORD:
-            bands.append((step * band).tolist())
-        if len(bands) == BANDS:
-            break
-    return bands
-
-
-def orders(matrix: Matrix, bands: list[list[int]]) -> Array:
-    """A hash for each sample and band, or "" where gaps or ties hide the order.
-
-    It is the same under another id, and after logarithms, scaling, quantile normalisation and most rounding.
-    """
-    values = (
-        matrix.take(columns=np.array(bands, int).ravel()).to_array().reshape(matrix.shape[0], len(bands), BAND_SIZE)
-    )
-    places = np.argsort(values, axis=2, kind="stable").astype(np.uint8)
-    are_clear = (np.diff(np.sort(values, axis=2)) > 0).sum(axis=2) >= BAND_SIZE - 3
-    hashes = np.full(are_clear.shape, "", "U12")
-    for row, band in np.argwhere(are_clear & ~np.isnan(values).any(axis=2)):
-        hashes[row, band] = _hash(bytes([band]), places[row, band].tobytes())
-    return hashes
-
-
-def marks(X: Array, ids: Sequence[str], columns: Array) -> Array:
-    """A hash of each sample's id with each of a few rounded values, or "" for a gap. It serves the smallest panel."""
-    return np.array(
-        [
-            [
-                "" if np.isnan(value) else _hash(f"{name} {column} {value:.3g}".encode())
-                for column, value in enumerate(row)
-            ]
-            for name, row in zip(ids, X[:, columns[:MARK_FEATURES]], strict=True)
-        ]
-    )
+    return [
+        hashlib.sha256(name.encode() + row.tobytes()).hexdigest()[:12] for name, row in zip(ids, values, strict=True)
+    ]

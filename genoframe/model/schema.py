@@ -17,14 +17,15 @@ FORMAT = "genoframe model"
 FORMAT_VERSION = 2
 PROVENANCE = (
     "n_samples",
-    "markers_are_binary",
+    "marker_range",
+    "frequencies",
     "class_counts",
     "settings",
     "seed",
     "checksum",
     "fingerprints",
     "bands",
-    "orders",
+    "hashes",
     "versions",
 )
 
@@ -33,7 +34,6 @@ class Stored(NamedTuple):
     """What a model is made of."""
 
     fit: Fit
-    kind: str
     provenance: dict[str, Any]
 
 
@@ -50,7 +50,7 @@ def encoded(model: Stored, encoder: Encoder) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "version": FORMAT_VERSION,
-        "kind": model.kind,
+        "kind": fit.kind,
         "provenance": {key: encoder.encode(model.provenance[key]) for key in PROVENANCE},
         "outcome": encoder.outcome(fit.outcome),
         "decision_rule": rule and {"name": rule.name, "text": rule.text, "thresholds": list(rule.thresholds)},
@@ -78,10 +78,11 @@ def decoded(contents: dict[str, Any], decoder: Decoder) -> Stored:
     fit = Fit(
         pipeline=decoder.decode(contents["pipeline"]),
         outcome=decoder.component(contents["outcome"], "outcome"),
+        kind=contents["kind"],
         features=decoder.decode(contents["features"]),
         coding=RoleCoding(roles["columns"], roles["batches"], roles["first_new_group"], covariates, roles["cohorts"]),
         rule=rule and DecisionRule(rule["name"], rule["text"], tuple(rule["thresholds"])),
         reference=_part(Reference, contents["reference"], decoder),
         laboratory=_part(Laboratory, contents["laboratory"], decoder),
     )
-    return Stored(fit, contents["kind"], {key: decoder.decode(contents["provenance"][key]) for key in PROVENANCE})
+    return Stored(fit, {key: decoder.decode(contents["provenance"][key]) for key in PROVENANCE})

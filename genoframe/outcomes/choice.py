@@ -1,5 +1,6 @@
 """Which outcome a run has, and which metrics."""
 
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,15 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import Array
-from ..base.columns import MOST_NUMBERED_CLASSES, as_text, is_number_type, labels_of, looks_numeric, sample_column
+from ..base.columns import (
+    MOST_NUMBERED_CLASSES,
+    as_text,
+    is_number_type,
+    labels_of,
+    looks_numeric,
+    sample_column,
+    words_of,
+)
 from ..base.errors import GenoframeError, listing, suggest
 from ..base.outputs import Note
 from ..base.protocols import required
@@ -18,6 +27,25 @@ from ..stats.scorers import from_scorer
 from .classification import are_whole_numbers
 from .predictor import MANY_CLASSES, NUMBER, TWO_CLASSES, Problem
 from .protocol import Outcome
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+CLASS_WORDS = _words(
+    "class classes label labels type subtype cluster group code category diagnosis tissue breed stage grade"
+)
+SCORE_WORDS = _words("score scores rating count counts number litter size lodging severity index scale parity born bcs")
+FEWEST_UNCLEAR = 7
+ENDPOINTS = _words("os pfs dfs rfs efs dss dmfs drfs mfs pfi dfi ttp ttr surv survival overall")
+TIME_WORDS = ENDPOINTS | _words(
+    "time times futime t days day months month mo years year yrs weeks followup follow fu duration"
+)
+EVENT_WORDS = _words(
+    "event events e status stat fustat ind indicator censor censored censoring cens vital dead death died deceased "
+    "alive relapse recurrence progression metastasis free disease is culled"
+)
 
 
 def choose_outcome(
@@ -36,6 +64,8 @@ def choose_outcome(
         records = registry.registered("outcome")
         record = min(records, key=lambda record: len(options.keys() - dict(record.options)))
     else:
+        if name is None:
+            _refuse_censored(samples, target)
         record = registry.get(name or _looks_like(column, target, labels, can_predict, notes), "outcome")
     for option in sorted(options.keys() - dict(record.options)):
         raise GenoframeError(f"The outcome '{record.name}' has no option '{option}'. Leave one of the two out.")
@@ -45,17 +75,58 @@ def choose_outcome(
 def _looks_like(
     column: pa.ChunkedArray, target: str, labels: set[str], can_predict: Callable[[Problem], bool], notes: list[Note]
 ) -> str:
-    """Numbers are classes if there are two of them, or a few whole ones that samples share."""
+    """Numbers are classes if there are two of them, or a few whole ones that samples share and that are no score."""
     if not looks_numeric(column):
         return "classes"
     if is_number_type(column.type) and not can_predict(TWO_CLASSES):
         return "number"
-    n_known = len(column) - as_text(column).count(None)
-    if 2 < len(labels) <= min(MOST_NUMBERED_CLASSES, n_known / 2) and are_whole_numbers(column, labels):
-        advice = "If it is a quantity, give --outcome number."
-        notes.append(Note(f"'{target}' has {len(labels)} whole values, which are taken as classes. {advice}"))
-        return "classes"
-    return "classes" if len(labels) == 2 else "number"
+    texts = list(filter(None, as_text(column)))
+    if not (2 < len(labels) <= min(MOST_NUMBERED_CLASSES, len(texts) / 2) and are_whole_numbers(column, labels)):
+        return "classes" if len(labels) == 2 else "number"
+    words, counts = set(words_of(target)), np.unique(np.array(texts, int), return_counts=True)[1]
+    if not words.isdisjoint(CLASS_WORDS):
+        is_score = False
+    elif not words.isdisjoint(SCORE_WORDS) or (len(labels) >= 5 and _has_one_mode(counts)):
+        is_score = True
+    elif is_score := len(labels) >= FEWEST_UNCLEAR:
+        raise GenoframeError(
+            f"The target '{target}' has {len(labels)} whole values, which may be a score or codes for classes. "
+            "Give --outcome number or --outcome classes."
+        )
+    taken, advice = (
+        ("a number", "they are codes, give --outcome classes")
+        if is_score
+        else ("classes", "it is a quantity, give --outcome number")
+    )
+    notes.append(Note(f"'{target}' has {len(labels)} whole values, which are taken as {taken}. If {advice}."))
+    return "number" if is_score and can_predict(NUMBER) else "classes"
+
+
+def _has_one_mode(counts: Array) -> bool:
+    """Whether they clearly differ, and fall away from their peak as far as sampling can tell."""
+    peak = counts.argmax()
+    rises = np.r_[np.diff(counts[peak:]), np.diff(counts[: peak + 1][::-1])]
+    return bool(
+        counts.max() >= 3 * counts.min() and 0 < peak < len(counts) - 1 and (rises <= np.sqrt(counts.mean())).all()
+    )
+
+
+def _refuse_censored(samples: pa.Table, target: str) -> None:
+    """A time that stands beside an event is, for those who had none, only how long they were followed."""
+    words = set(words_of(target))
+    if words.isdisjoint(TIME_WORDS) or not looks_numeric(samples[target]):
+        return
+    stem, found = words - TIME_WORDS | words & ENDPOINTS, []
+    for name in samples.column_names[1:]:
+        own = set(words_of(name))
+        is_event = not own.isdisjoint(EVENT_WORDS | ENDPOINTS) and own <= EVENT_WORDS | ENDPOINTS | stem
+        if name != target and is_event and len(set(filter(None, as_text(samples[name])))) == 2:
+            found.append((-len(own & stem), name))
+    if found:
+        raise GenoframeError(
+            f"'{target}' looks like a time to an event, which is censored for the samples that had none. For survival, "
+            f"give --event {shlex.quote(min(found)[1])}. If every time is complete, give --outcome number."
+        )
 
 
 def _built(record: Component, samples: pa.Table, target: str, options: Mapping[str, Any]) -> Outcome:

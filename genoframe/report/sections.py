@@ -71,7 +71,7 @@ def features(model: FittedModel, analysis: AnalysisRecord | None = None) -> Sect
     items: list[Output] = [Note(model.rule.text)] if model.rule else []
     if analysis is None:
         items += [output for output in model.outputs() if isinstance(output, Note)]
-    elif verdict(analysis.evaluation, "").status in ("nothing", "covariates only"):
+    elif verdict(analysis.evaluation, "").status in ("nothing", "covariates only", "confounded"):
         items.append(Note("They showed no clear signal, so these features are not findings.", warning=True))
     items.append(Table("signature", counted(len(table), "feature"), readable_signature(table), caption, written=False))
     if model.kind == "genotypes" and (genome := plots.along_genome(model)):
@@ -108,7 +108,9 @@ def candidates(analysis: AnalysisRecord) -> Section | None:
     """The predictions for samples that have no outcome."""
     if analysis.candidates is None:
         return None
-    caption = "Samples with no outcome, predicted with any covariates at their training average."
+    caption = "Samples with no outcome, predicted as `predict` would."
+    if "genetic_value" in analysis.candidates.column_names:
+        caption += " They are ranked by genetic value: the prediction with the covariates at their training averages."
     return Section("Candidates", [Table("candidates", "", analysis.candidates, caption, written=False)])
 
 
@@ -125,10 +127,10 @@ def checks(analysis: AnalysisRecord | None = None, evaluation: EvaluationRecord 
     study, batch = run.study, run.study.roles.batch
     size = f"{study.size} and {counted(len(study.features), 'feature')}."
     passed = [] if study.repeated_ids else ["No repeated samples were found."]
-    if study.confounding is None:
-        passed.append("No batch column was named (--batch), so confounding could not be checked.")
-    elif not study.is_confounded:
-        passed.append(f"The outcome is not clearly tied to the batch (p = {study.confounding.p_value:.2g}).")
+    if study.batch_check and not study.batch_check.is_clear and not study.batch_check.is_held_out:
+        passed.append(f"The outcome is not clearly tied to the batch (p = {study.batch_check.p_value:.2g}).")
+    if all(one.kind != "batch" for one in study.confounders):
+        passed.append("No batch column was found or named (--batch), so batches could not be checked.")
     items: list[Output] = [Note(" ".join([size, *passed])), *(note for note in run.notes if not note.warning)]
     if batch is not None and study.outcome.stratum_names and len(names := np.unique(batch).tolist()) <= MOST_ROWS:
         counts = [study.outcome.counts(study.y[batch == name]) for name in names]

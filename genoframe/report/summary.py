@@ -18,7 +18,15 @@ SCHEMA_VERSION = 2
 def _common(
     study: Study, settings: Settings, evaluation: EvaluationRecord | None, said: Verdict, notes: list[Note]
 ) -> dict[str, Any]:
-    confounding = study.confounding and asdict(study.confounding) | {"confounded": study.is_confounded}
+    checked = [
+        {
+            "name": one.name.strip("'"),
+            "association": one.association,
+            "p_value": one.p_value,
+            "confounded": one.is_clear,
+        }
+        for one in study.confounders
+    ]
     return {
         "schema_version": SCHEMA_VERSION,
         "verdict": asdict(said),
@@ -28,7 +36,11 @@ def _common(
         "metrics": evaluation.metrics if evaluation else {},
         "intervals": {name: list(limits) for name, limits in evaluation.intervals.items()} if evaluation else {},
         "validation": evaluation and _validation(evaluation),
-        "checks": {"repeated_samples": study.repeated_ids, "batch": confounding},
+        "checks": {
+            "repeated_samples": study.repeated_ids,
+            "batch": study.batch_check and checked[0],
+            "confounders": checked,
+        },
         "warnings": [note.text for note in notes if note.warning],
         "notes": [note.text for note in notes if not note.warning],
         "data": {

@@ -6,6 +6,8 @@ import numpy as np
 
 from ..base.errors import counted, listing
 from ..stats.metrics import Metric
+from ..study.confounding import CLEAR_BELOW, Confounder
+from ..study.dependence import between_share
 from ..validation.baselines import BATCH_ALONE, COVARIATES_ALONE
 from ..validation.comparison import ComparisonRecord
 from ..validation.evaluation import EvaluationRecord
@@ -70,6 +72,31 @@ def _rivals(evaluation: EvaluationRecord) -> list[str]:
     return sentences
 
 
+def _names(confounders: list[Confounder]) -> str:
+    return " and ".join(f"the column {one.name}" if one.kind == "batch" else one.name for one in confounders)
+
+
+def _confounders(evaluation: EvaluationRecord) -> list[str]:
+    study, sentences = evaluation.study, []
+    found = evaluation.explanation if evaluation.is_above_chance else None
+    for one in study.confounders:
+        is_told = one.is_clear or (found and found.is_sufficient and one.is_suspect)
+        if one.kind == "families" and one.p_value < CLEAR_BELOW:
+            share = between_share(study.outcome.residuals(study.y), one.values)
+            whole = ", so whole families were held out: the score is that for a new family" * one.is_held_out
+            sentences.append(f"Families explain {share:.0%} of the variance of '{study.outcome.name}'{whole}.")
+        elif is_told:
+            sentences.append(f"'{study.outcome.name}' goes with {one.name} ({one.figures}).")
+        if one.is_level and one.is_clear and any(fit.levels_samples for fit in evaluation.results):
+            sentences.append("Normalisation removes that difference; if it is biology, give --no-normalize.")
+    if found and found.net and sentences:
+        names = [one.name for one in found.confounders]
+        among = "Within families" if names == ["families"] else f"Among samples that are alike in {' and '.join(names)}"
+        net, low, high = found.net
+        sentences.append(f"{among}, r is {net:z.2f} ({low:z.2f} to {high:z.2f}), against {found.overall:z.2f} overall.")
+    return sentences
+
+
 def _gene_list(evaluation: EvaluationRecord) -> list[str]:
     random_sets, metric, sentences = evaluation.random_sets, evaluation.headline, []
     if len(random_sets):
@@ -90,10 +117,14 @@ def verdict(evaluation: EvaluationRecord | None, target: str) -> Verdict:
     if evaluation.headline.name not in evaluation.metrics:
         sentence = "The held-out samples all have the same outcome, so the model cannot be told from a constant guess."
         return Verdict("not validated", "This model could not be validated.", [sentence])
-    if evaluation.study.is_confounded and evaluation.is_above_chance:
-        within = ["Outcomes were shuffled only within batches."] if evaluation.permutation else []
-        sentences = _score(evaluation) + within + _rivals(evaluation)
-        return Verdict("confounded", f"The model predicts '{target}', but may have learned the batch.", sentences)
+    if evaluation.is_above_chance and (found := evaluation.explanation) and found.is_sufficient:
+        within = ["Outcomes were shuffled only within batches."] * bool(
+            evaluation.permutation and evaluation.study.batch_check
+        )
+        sentences = _score(evaluation) + within + _confounders(evaluation) + _rivals(evaluation)
+        return Verdict(
+            "confounded", f"The model predicts '{target}', but {_names(found.confounders)} can explain that.", sentences
+        )
     if not evaluation.is_above_chance and (adapted := evaluation.adapted) and adapted.beats_chance:
         said = verdict(adapted, target)
         headline = f"{said.headline.removesuffix('.')}, once it is adapted to a new cohort."
@@ -104,8 +135,8 @@ def verdict(evaluation: EvaluationRecord | None, target: str) -> Verdict:
             "A weak signal could still show with more samples."
         )
         headline = f"Nothing was found: '{target}' is not predicted better than chance."
-        return Verdict("nothing", headline, [*_score(evaluation), advice])
-    sentences = _score(evaluation) + _rivals(evaluation)
+        return Verdict("nothing", headline, [*_score(evaluation), *_confounders(evaluation), advice])
+    sentences = _score(evaluation) + _confounders(evaluation) + _rivals(evaluation)
     if COVARIATES_ALONE in evaluation.baselines and not _adds_to_covariates(evaluation):
         headline = f"The model predicts '{target}', but not clearly better than the covariates alone."
         return Verdict("covariates only", headline, [*sentences, "Its list of features is therefore not a finding."])
@@ -130,6 +161,6 @@ def comparison_verdict(comparison: ComparisonRecord) -> Verdict:
         "signal": f"{best.name} scores highest, " + ("but not clearly." if tied else "and beats chance."),
         "nothing": honest.headline,
         "covariates only": f"{best.name} scores highest, but not clearly above the covariates alone.",
-        "confounded": f"{best.name} scores highest, but may have learned the batch.",
+        "confounded": f"{best.name} scores highest, but the result is confounded.",
     }
-    return Verdict(honest.status, headlines[honest.status], sentences + _rivals(nested))
+    return Verdict(honest.status, headlines[honest.status], sentences + _confounders(nested) + _rivals(nested))

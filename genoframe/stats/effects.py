@@ -1,6 +1,7 @@
 """Each feature's own relation to the outcome, on a scale that cohorts and platforms share."""
 
 import numpy as np
+from scipy import sparse
 from scipy.special import ndtri
 
 from ..base.arrays import Array, centred, column_means
@@ -17,3 +18,10 @@ def fisher_limits(effects: Array, n_samples: int) -> tuple[Array, Array]:
     """The 95% limits of correlations."""
     centres, margin = np.arctanh(effects.clip(-1 + 1e-9, 1 - 1e-9)), ndtri(0.975) / np.sqrt(max(n_samples - 3, 0.1))
     return np.tanh(centres - margin), np.tanh(centres + margin)
+
+
+def less_means(values: Array, codes: Array, weights: Array | None = None) -> Array:
+    """Each column less its mean among the rows that share a code."""
+    codes, weights = np.unique(codes, return_inverse=True)[1], np.ones(len(codes)) if weights is None else weights
+    members = sparse.csr_array((weights, (codes, np.arange(len(codes)))))
+    return np.asarray(values - (members @ values / np.bincount(codes, weights)[:, None])[codes])

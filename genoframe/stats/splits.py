@@ -4,6 +4,8 @@ scikit-learn's splitters warn or refuse when a class is smaller than the number 
 change between repeats when groups differ in size.
 """
 
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +14,11 @@ from ..base.arrays import Array
 
 Split: TypeAlias = tuple[Array, Array]
 """The positions of the training samples and of the test samples."""
+
+grouped_splitter: ContextVar[Callable[[Array, int, Any], list[Split]] | None] = ContextVar(
+    "grouped_splitter", default=None
+)
+"""Stands in for the groups while another library's estimator, which passes none on, fits one of ours."""
 
 
 def _class_counts(y: Array, groups: Array | None) -> tuple[Array, Array]:
@@ -56,6 +63,8 @@ def kfold(y: Any, groups: Any = None, folds: int = 5, seed: Any = 0) -> list[Spl
 
     There are fewer folds if there are fewer groups or samples, and none if there is only one.
     """
+    if groups is None and (splitter := grouped_splitter.get()):
+        return splitter(np.asarray(y), folds, seed)
     units, counts = _class_counts(np.asarray(y), groups)
     folds = min(folds, len(counts))
     if folds < 2:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from ..base.arrays import Array
 from ..base.columns import as_text, folded, labels_of, looks_numeric, numbers_of
+from ..io.codes import USUAL_CODES
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,15 @@ class Covariates:
         """None if there is nothing to code. A column that the table lacks counts as missing."""
         if not len(self.means):
             return None
-        coded: Array = np.nan_to_num((_design(table, self.levels) - self.means) / self.scales)
-        return coded
+        values = _design(table, self.levels)
+        coded = (values - self.means) / self.scales
+        # One new sample's -9 has no column around it to show that it is a code, but the training values do.
+        is_code = (
+            np.isin(values, USUAL_CODES)
+            & (np.abs(coded) > np.where(values < 0, 3, 6))
+            & ((values > 0) | (self.means > self.scales))
+        )
+        return np.asarray(np.where(is_code, 0, np.nan_to_num(coded)))
 
     def objections(self, table: pa.Table) -> list[str | None]:
         """For each sample, a level that training never saw, as a reason for no call."""

@@ -31,6 +31,7 @@ class Fit:
 
     pipeline: Pipeline
     outcome: Outcome
+    kind: str
     features: pa.Table
     coding: RoleCoding
     rule: DecisionRule | None
@@ -94,7 +95,7 @@ def fit_records(
     """Fit a copy of the pipeline to some records of `y`. It sees nothing of the others."""
     outcome, roles, y = study.outcome, study.roles.take(records), y[records]
     fitted = _configured(pipeline.flattened(outcome.problem), study, n_threads)
-    fit = Fit(fitted, outcome, study.features, RoleCoding.fit(roles, study.role_columns), None)
+    fit = Fit(fitted, outcome, study.kind, study.features, RoleCoding.fit(roles, study.role_columns), None)
     with one_blas_thread():
         training = fitted.fit_for_run(
             study.values(records), y, outcome.problem, study.seed, progress=progress, **fit.keywords(roles)
@@ -138,7 +139,9 @@ def _configured(pipeline: Pipeline, study: Study, n_threads: int) -> Pipeline:
         if isinstance(weights := parameters.get("class_weight"), dict) and labels:
             codes = [labels.index(match_value(label, labels, study.outcome.name)) for label in weights]
             changes["class_weight"] = dict(zip(codes, weights.values(), strict=True))
-        step.set_params(**changes)
+        step.set_params(
+            **changes | {name: value for name, value in study.preparation.items() if parameters.get(name, 0) is None}
+        )
     return copy
 
 

@@ -1,7 +1,6 @@
 """From a Dataset and the settings to a Study, with the checks that come before any fitting."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -17,26 +16,31 @@ from ..base.protocols import walk
 from ..base.threads import one_blas_thread
 from ..data.dataset import Dataset
 from ..learn.pipeline import Pipeline
-from ..matrix.protocol import Matrix
 from ..outcomes.choice import choose_outcome
 from ..outcomes.predictor import Problem
 from ..outcomes.protocol import Outcome
+from ..outcomes.regression import Regression
 from ..stats.prediction import Prediction
 from . import checks
+from .confounding import Confounder, of_labels, technical_differences, unnamed_batches
+from .dependence import find_dependence
+from .numbers import strays, zeros_apart
 from .roles import Roles, training_roles
 from .settings import Settings
-from .study import Confounding, Study
+from .similarity import profiles
+from .study import Study
 
 FEWEST_SAMPLES = 4
+STRONG = 0.7
 
 
 def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) -> Study:
     """The Study, after checking that each pipeline can predict its outcome."""
     outcome, said = outcome_of(data, settings, lambda problem: any(one.predicts(problem) for one in pipelines))
     for pipeline in pipelines:
-        _check_pipeline(pipeline, outcome)
+        _check_pipeline(pipeline, outcome, settings)
     notes = [*map(Note, data.notes), *said]
-    rows, y, unlabelled = _labelled_rows(data, outcome, notes)
+    rows, y, unlabelled = _labelled_rows(data, outcome, settings, notes)
     _check_outcome(outcome, y)
     ids = [str(name) for name in data.samples["sample_id"].take(rows).to_pylist()]
     _refuse_infinity(data, rows)
@@ -47,10 +51,24 @@ def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) ->
             "Put the data in that order first, with data.take(features=numpy.argsort(data.feature_ids))."
         )
     matrix = data.matrix.take(columns=columns)
-    named = training_roles(data.samples, rows, settings, notes)
+    named = training_roles(data.samples, rows, outcome.residuals(y), settings, notes)
     _check_cohorts(named, y, settings)
-    roles, repeated_ids = _with_repeats_joined(named, matrix, outcome.strata(y), ids, notes)
-    split = settings.split_column
+    samples, split, own = data.samples.take(rows), settings.split_column, matrix.take(rows)
+    split_labels = labels_of(data.column(split).take(rows), split) if split else None
+    with one_blas_thread():
+        values = profiles(own, data.kind, settings.scale, named.cohorts.values())
+        roles, repeated_ids, unusable = find_dependence(named, samples, values, data, outcome, y, settings, notes)
+        technical = technical_differences(own, data.kind, settings.scale, outcome.residuals(y), roles.cohorts.values())
+    wholes = [np.asarray(labels) for labels in (roles.groups, roles.cohort, split_labels) if labels is not None]
+    batches = (
+        ({} if roles.batch is None else {settings.batch: roles.batch}) | unnamed_batches(samples, settings) | unusable
+    )
+    confounders = [
+        of_labels(f"'{name}'", "batch", labels, outcome, y, wholes) for name, labels in batches.items()
+    ] + technical
+    if roles.families is not None:
+        confounders.append(of_labels("families", "families", roles.families, outcome, y, wholes))
+    notes += _confounding_notes(confounders)
     return Study(
         matrix=matrix,
         kind=data.kind,
@@ -61,10 +79,12 @@ def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) ->
         roles=roles,
         role_columns=settings.role_columns,
         named_groups=named.groups,
-        split_labels=labels_of(data.column(split).take(rows), split) if split else None,
+        split_labels=split_labels,
         unlabelled=unlabelled,
         repeated_ids=repeated_ids,
-        confounding=_confounding(outcome, y, roles, settings, notes),
+        batch_check=None if roles.batch is None else confounders[0],
+        confounders=confounders,
+        preparation=settings.preparation,
         seed=settings.seed,
         notes=notes,
     )
@@ -107,7 +127,13 @@ def _check_outcome(outcome: Outcome, y: Array) -> None:
             raise wrong_return(outcome, method, columns, f"a dict of columns with '{first}', and a row per sample")
 
 
-def _check_pipeline(pipeline: Pipeline, outcome: Outcome) -> None:
+def _check_pipeline(pipeline: Pipeline, outcome: Outcome, settings: Settings) -> None:
+    for name in settings.preparation:
+        if all(step.get_params(deep=False).get(name, 0) is not None for step in walk(pipeline.steps)):
+            raise GenoframeError(
+                f"No step of {pipeline.name or 'the pipeline'} takes the setting '{name}', as auto-normalize does. "
+                "Leave it out."
+            )
     if not pipeline.predicts(outcome.problem):
         raise GenoframeError(
             f"The target '{outcome.name}' {outcome.reading}, which {pipeline.name or 'the pipeline'} cannot predict. "
@@ -119,7 +145,9 @@ def _id_order(ids: pa.ChunkedArray) -> Array:
     return np.asarray(pc.sort_indices(ids).to_numpy(), np.intp)
 
 
-def _labelled_rows(data: Dataset, outcome: Outcome, notes: list[Note]) -> tuple[Array, Array, Array]:
+def _labelled_rows(
+    data: Dataset, outcome: Outcome, settings: Settings, notes: list[Note]
+) -> tuple[Array, Array, Array]:
     """The rows to train on, their outcomes, and the rows that have none."""
     (y, known), order, ids = (
         encoded(outcome, data.samples),
@@ -130,6 +158,21 @@ def _labelled_rows(data: Dataset, outcome: Outcome, notes: list[Note]) -> tuple[
     if len(unlabelled):
         named = f"{counted(len(unlabelled), 'sample')} ({listing(ids[unlabelled])})"
         notes.append(Note(f"Not trained on, for lack of '{outcome.name}': {named}."))
+    if isinstance(outcome, Regression):
+        if settings.outcome is None and zeros_apart(y[rows]):
+            raise GenoframeError(
+                f"'{outcome.name}' is 0 for {listing(ids[rows[y[rows] == 0]], 5)}, far from all its other values. If "
+                "that "
+                f"means no record, give --missing {outcome.name}=0; if it is a value, give --outcome number."
+            )
+        if (apart := strays(y[rows])).any():
+            named = listing((f"{ids[row]} ({y[row]:g})" for row in rows[apart]), 20)
+            text = (
+                f"Left out, as their '{outcome.name}' lies far from all the others: {named}. Correct it, or if it is "
+                "true, take logarithms."
+            )
+            notes.append(Note(text, warning=True))
+            rows = rows[~apart]
     if (empty := checks.empty_samples(data.matrix)[rows]).any():
         notes.append(Note(f"Left out, as they hold no measurements: {listing(ids[rows[empty]])}.", warning=True))
         rows = rows[~empty]
@@ -184,32 +227,14 @@ def _check_cohorts(roles: Roles, y: Array, settings: Settings) -> None:
         )
 
 
-def _with_repeats_joined(
-    roles: Roles, matrix: Matrix, strata: Array, ids: list[str], notes: list[Note]
-) -> tuple[Roles, list[list[str]]]:
-    """The roles with repeated samples in one group, and the ids of each such set."""
-    with one_blas_thread():
-        codes = checks.repeated_samples(matrix.take(roles.rows), roles.cohorts.values())
-    sets = sorted((np.flatnonzero(codes == code) for code in np.flatnonzero(np.bincount(codes) > 1)), key=min)
-    if not sets:
-        return roles, []
-    repeated_ids = [[ids[record] for record in records] for records in sets]
-    named = listing((" = ".join(same[:6]) for same in repeated_ids), 5)
-    notes.append(Note(f"Repeated or nearly identical samples, kept on one side of every split: {named}.", warning=True))
-    if torn := sum(np.ptp(strata[records]) > 0 for records in sets):
-        notes.append(Note(f"In {counted(torn, 'set')} of repeated samples the labels disagree.", warning=True))
-    return replace(roles, groups=codes if roles.groups is None else checks.merged(roles.groups, codes)), repeated_ids
-
-
-def _confounding(outcome: Outcome, y: Array, roles: Roles, settings: Settings, notes: list[Note]) -> Confounding | None:
-    if roles.batch is None:
-        return None
-    can_tell = 1 < len(np.unique(roles.batch)) < len(y)
-    found = Confounding(*outcome.association(y, roles.batch)) if can_tell else Confounding(0.0, 1.0)
-    if found.is_clear:
-        text = (
-            f"The outcome is confounded with '{settings.batch}' (association {found.association:.2f} of 1, "
-            f"p = {found.p_value:.1g}), so a model may learn the batch and not the biology."
-        )
-        notes.append(Note(text, warning=True))
-    return found
+def _confounding_notes(confounders: list[Confounder]) -> Iterator[Note]:
+    """Whether a model has learned one of them is for the verdict to say."""
+    for found in confounders:
+        if found.is_clear and found.kind == "batch":
+            text = (
+                f"The outcome is confounded with {found.name} ({found.figures}), so a model may learn that and not "
+                "the biology."
+            )
+            yield Note(text, warning=True)
+        elif found.is_clear and found.kind == "measurement":
+            yield Note(f"The outcome goes with {found.name} ({found.figures}).", warning=found.association > STRONG)

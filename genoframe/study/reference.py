@@ -58,6 +58,8 @@ class Reference(NamedTuple):
         values = centred(values, means := column_means(values), np.float32)
         members = (codes == np.arange(len(mix))[:, None]).astype(np.float32)
         profiles = members @ values / members.sum(axis=1, keepdims=True)
+        # The mean of a class of one would be that sample.
+        profiles[members.sum(axis=1) < 2] = 0
         variances = np.einsum("ij,ij->j", values, values, dtype=float) / max(len(values) - 1, 1)
 
         known = ~np.isnan(scores).any(axis=1)
@@ -128,7 +130,7 @@ class Laboratory(NamedTuple):
     offsets: Array
     unbridged: float
     """The share of its samples that the model as trained would refuse."""
-    fingerprints: list[str]
+    hashes: Array
     """Of the samples whose outcomes were used."""
     facts: dict[str, Any]
     """What `Model.adaptation` shows."""

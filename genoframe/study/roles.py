@@ -9,10 +9,21 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import Array
-from ..base.columns import as_text, cells_of, folded, is_number, labels_of, numbers_of, sample_column
+from ..base.columns import (
+    as_text,
+    cells_of,
+    folded,
+    is_number,
+    labels_of,
+    looks_numeric,
+    numbers_of,
+    sample_column,
+    with_column,
+)
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note
 from .covariates import Covariates
+from .numbers import are_codes, strays
 from .settings import Settings
 
 
@@ -30,6 +41,8 @@ class Roles:
     covariates: pa.Table | None = None
     cohort: Array | None = None
     """Labels, with "" for none."""
+    families: Array | None = None
+    """Codes of relatives, from a column or from the genotypes. Those who have none share the code -1."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -68,7 +81,7 @@ class Roles:
         return np.ones(len(self)) if self.weights is None else self.weights
 
 
-def training_roles(samples: pa.Table, rows: Array, settings: Settings, notes: list[Note]) -> Roles:
+def training_roles(samples: pa.Table, rows: Array, residuals: Array, settings: Settings, notes: list[Note]) -> Roles:
     """The roles that the settings name, for those `rows` of the sample table. What is amiss is refused or noted."""
     samples = samples.take(rows)
     ids, groups, batch, weights = np.array(cells_of(samples, "sample_id")), None, None, None
@@ -89,7 +102,12 @@ def training_roles(samples: pa.Table, rows: Array, settings: Settings, notes: li
                 "leave those samples out."
             )
     return Roles(
-        rows, groups, batch, weights, _covariates(samples, settings, notes), cohort_labels(samples, settings.cohort)
+        rows,
+        groups,
+        batch,
+        weights,
+        _covariates(samples, residuals, settings, notes),
+        cohort_labels(samples, settings.cohort),
     )
 
 
@@ -107,10 +125,24 @@ def _labels(samples: pa.Table, name: str) -> Array:
     return np.array([label or "" for label in labels_of(sample_column(samples, name), name)])
 
 
-def _covariates(samples: pa.Table, settings: Settings, notes: list[Note]) -> pa.Table | None:
+def _covariates(samples: pa.Table, residuals: Array, settings: Settings, notes: list[Note]) -> pa.Table | None:
     if not settings.covariates:
         return None
     table = pa.table({name: sample_column(samples, name) for name in settings.covariates})
+    for name in settings.covariates:
+        values = numbers_of(table[name], name) if name not in settings.factors and looks_numeric(table[name]) else None
+        if values is not None and (apart := strays(values)).any():
+            named = listing(
+                f"{sample} ({value:g})"
+                for sample, value in zip(samples["sample_id"].filter(apart).to_pylist(), values[apart], strict=True)
+            )
+            notes.append(Note(f"Taken as missing, as '{name}' lies far from all the others: {named}.", warning=True))
+            table = with_column(table, name, pa.array(values := np.where(apart, np.nan, values), from_pandas=True))
+        if values is not None and are_codes(name, values, residuals):
+            notes.append(Note(f"The numbers in '{name}' are taken as codes, with an effect for each."))
+        elif name not in settings.factors:
+            continue
+        table = with_column(table, name, pa.array(as_text(table[name]), pa.string()).dictionary_encode())
     for name, levels in Covariates.fit(table).levels.items():
         if levels and len(levels) > max(2, len(table) / 2):
             raise GenoframeError(
@@ -151,6 +183,7 @@ class RoleCoding:
         """What a step may name in `fit`, `transform` and `predict`."""
         return {
             "groups": roles.groups,
+            "families": roles.families,
             "batch": _coded(roles.batch, self.batches),
             "cohort": _coded(roles.cohort, self.cohorts),
             "sample_weight": roles.weights,

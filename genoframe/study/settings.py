@@ -31,6 +31,14 @@ class Settings:
     cohort: str | None = None
     """The study that each sample comes from. Each is normalised on its own terms, and held out whole by default."""
     covariates: Sequence[str] = ()
+    factors: Sequence[str] = ()
+    """Covariates whose numbers are codes, such as herds. They need not be among `covariates` too."""
+    scale: str | None = None
+    """"counts", "linear", "log" or "beta", where the values mislead."""
+    normalize: bool | None = None
+    """False leaves the differences in level and distribution between samples."""
+    missing_values: str | None = None
+    """"low" if missing measurements lay below detection, or "random". None decides by the data."""
     weight: str | None = None
     """How much each sample counts, in fitting and in the metrics."""
     split_column: str | None = None
@@ -65,8 +73,11 @@ class Settings:
             options[name] = keywords.pop(name)
         keywords["outcome_options"] = {name: value for name, value in options.items() if value is not None}
         keywords["metrics"] = metrics_by_name(keywords.get("metrics"))
-        covariates = keywords.pop("covariates", None)
-        names = () if covariates is None else (covariates,) if isinstance(covariates, str) else tuple(covariates)
+        covariates, factors = (
+            () if given is None else (given,) if isinstance(given, str) else tuple(given)
+            for given in (keywords.pop(key, None) for key in ("covariates", "factors"))
+        )
+        names = (*covariates, *(name for name in factors if name not in covariates))
         columns = [(key, keywords.get(key)) for key in ("target", "group", "batch", "cohort", "weight", "split_column")]
         for key, column in columns + [("covariates", name) for name in names]:
             if not isinstance(column, str | None):
@@ -78,7 +89,7 @@ class Settings:
             keywords["n_jobs"] = check_number("n_jobs", keywords["n_jobs"], -(2**16), whole=True)
         if keywords.get("test_size") is not None:
             keywords["test_size"] = check_number("test_size", keywords["test_size"], 0, 0.9, above=True)
-        return cls(covariates=names, **keywords)
+        return cls(covariates=names, factors=factors, **keywords)
 
     def __post_init__(self) -> None:
         for holds, rule in (
@@ -96,6 +107,17 @@ class Settings:
     def options(self) -> dict[str, Any]:
         """All that is said about the outcome."""
         return {**self.outcome_options, **({} if self.positive is None else {"positive": self.positive})}
+
+    @property
+    def preparation(self) -> dict[str, Any]:
+        """What is said about the measurements, for the steps that have parameters of these names."""
+        given = {name: getattr(self, name) for name in ("scale", "normalize", "missing_values")}
+        return {name: value for name, value in given.items() if value is not None}
+
+    @property
+    def named_columns(self) -> set[str]:
+        """The sample columns that have a role, other than the split column."""
+        return {self.target, *self.role_columns.values(), *self.covariates, *map(str, self.outcome_options.values())}
 
     @property
     def role_columns(self) -> dict[str, str]:
@@ -117,7 +139,12 @@ class Settings:
             setting.name: getattr(self, setting.name) for setting in fields(self) if setting.name not in unrecorded
         }
         splitter = self.splitter and " ".join(str(getattr(self.splitter, "__name__", self.splitter)).split())[:200]
-        plain = {"covariates": list(self.covariates), "metrics": list(self.metrics), "splitter": splitter}
+        plain = {
+            "covariates": list(self.covariates),
+            "factors": list(self.factors),
+            "metrics": list(self.metrics),
+            "splitter": splitter,
+        }
         return values | plain | {name: str(value) for name, value in self.options.items()}
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import pyarrow as pa
 
@@ -13,21 +14,8 @@ from ..base.errors import counted, listing
 from ..base.outputs import Note
 from ..matrix.protocol import Matrix
 from ..outcomes.protocol import Outcome
+from .confounding import Confounder
 from .roles import Roles
-
-CONFOUNDED_BELOW = 0.01
-
-
-@dataclass(frozen=True)
-class Confounding:
-    """How strongly the outcome goes with the batch, from 0 to 1."""
-
-    association: float
-    p_value: float
-
-    @property
-    def is_clear(self) -> bool:
-        return self.p_value < CONFOUNDED_BELOW
 
 
 @dataclass(frozen=True)
@@ -53,13 +41,13 @@ class Study:
     unlabelled: Array
     """The Dataset's rows that have no outcome."""
     repeated_ids: list[list[str]]
-    confounding: Confounding | None
+    batch_check: Confounder | None
+    """That of the named batch."""
+    confounders: list[Confounder]
+    """All that were checked, or for technical measures those that differ with the outcome."""
+    preparation: dict[str, Any]
     seed: int
     notes: list[Note]
-
-    @property
-    def is_confounded(self) -> bool:
-        return self.confounding is not None and self.confounding.is_clear
 
     @property
     def size(self) -> str:

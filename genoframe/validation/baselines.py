@@ -1,6 +1,6 @@
 """What can be predicted without the measurements, and what they add to the covariates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,7 +10,9 @@ import pyarrow as pa
 from ..base.arrays import Array
 from ..outcomes.predictor import Predictor
 from ..stats.calibration import discrimination
+from ..stats.effects import less_means
 from ..stats.prediction import HeldOut, Prediction
+from ..study.confounding import Confounder
 from ..study.covariates import Covariates
 from ..study.study import Study
 from .design import Design
@@ -51,9 +53,9 @@ def _predict(study: Study, table: pa.Table, train: Array, test: Array) -> Result
     return Result(outcome.predict(Predictor(model, design[test], classes=classes), rule), null.scores)
 
 
-def within_cohorts(study: Study, rounds: list[HeldOut]) -> list[HeldOut]:
+def within_cohorts(study: Study, rounds: list[HeldOut], cohort: Array) -> list[HeldOut]:
     """For each round, the outcome's residuals and the scores, each less its mean in the sample's cohort."""
-    residuals, cohort, found = np.c_[study.outcome.residuals(study.y)], np.asarray(study.roles.cohort), []
+    residuals, found = np.c_[study.outcome.residuals(study.y)], []
     for one in rounds:
         values = np.c_[residuals[one.rows], one.prediction.scores]
         for name in np.unique(cohort[one.rows]):
@@ -73,14 +75,20 @@ def _stacked(one: HeldOut, values: Array) -> HeldOut:
     return replace(stacked, observed=observed, prediction=Prediction(scores))
 
 
-def net_of_covariates(study: Study, plan: Design, results: list[Result]) -> list[HeldOut]:
-    """For each round, what the covariates leave of the outcome, and of the scores that were made without them.
+def net_of(study: Study, plan: Design, results: list[Result], confounders: Sequence[Confounder] = ()) -> list[HeldOut]:
+    """For each round, what the covariates and the confounders leave of the outcome, and of the scores.
 
-    Scores with them would not do: each fold's error in their effects is negatively correlated with its held-out
-    outcomes. A round with too few samples is left out.
+    The scores are those made without the covariates: each fold's error in their effects is negatively correlated with
+    its held-out outcomes. A round with too few samples is left out.
     """
-    coded = Covariates.fit(study.roles.covariates).transform(study.roles.covariates)
+    table = study.roles.covariates
+    coded = None if table is None else Covariates.fit(table).transform(table)
     residuals, rounds = np.c_[study.outcome.residuals(study.y, coded)], []
+    columns = [one.values for one in confounders if one.kind == "measurement"] + ([] if coded is None else [coded])
+    # The factor with the most levels is taken off by its means, which costs no matrix.
+    factors = sorted((one for one in confounders if one.kind != "measurement"), key=lambda one: one.values.max())
+    absorbed = factors.pop() if factors else None
+    columns += [one.values[:, None] == np.unique(one.values) for one in factors]
     neutral = [
         Result(Prediction(fit.neutral_scores if len(fit.neutral_scores) else fit.prediction.scores), fit.level)
         for fit in results
@@ -89,11 +97,15 @@ def net_of_covariates(study: Study, plan: Design, results: list[Result]) -> list
         values, folds = np.c_[residuals[one.rows], one.prediction.scores], np.unique(one.folds)
         # Folds differ by a constant, which can be taken off if they are large enough to show it.
         levels = one.folds[:, None] == folds if len(values) >= 5 * len(folds) else np.ones(len(values))
-        design, root = (
-            np.column_stack([levels, *([] if coded is None else [coded[one.rows]])]),
-            np.sqrt(one.weights)[:, None],
-        )
-        slopes, _, rank, _ = np.linalg.lstsq(design * root, values * root)
-        if len(values) - rank >= FEWEST_LEFT:
-            rounds.append(_stacked(one, values - design @ slopes))
+        design, n_absorbed = np.column_stack([levels, *(column[one.rows] for column in columns)]).astype(float), 0
+        sizes = np.abs(values).max(axis=0)
+        if absorbed:
+            # A model learns each family's mean from the held-out sample's relatives, so only one fold's scores compare.
+            cells = absorbed.values[one.rows] * (one.folds.max() + 1) + one.folds * (absorbed.kind == "families")
+            values, design = (less_means(part, cells, one.weights) for part in (values, design))
+            n_absorbed = len(np.unique(cells))
+        root = np.sqrt(one.weights)[:, None]
+        slopes, _, rank, _ = np.linalg.lstsq(design.round(12) * root, values * root)
+        if len(values) - rank - n_absorbed >= FEWEST_LEFT:
+            rounds.append(_stacked(one, np.where(np.abs(left := values - design @ slopes) > 1e-9 * sizes, left, 0)))
     return rounds

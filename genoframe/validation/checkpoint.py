@@ -76,7 +76,9 @@ class Checkpoint:
                 )
             )
             digest = hashlib.sha256(facts.encode()).digest()
-            self._study_key = joblib.hash([digest, roles.groups, roles.batch, roles.cohort, roles.weights])
+            self._study_key = joblib.hash(
+                [digest, roles.groups, roles.batch, roles.cohort, roles.weights, roles.families, study.preparation]
+            )
 
     def _path(self, task: Task, folder: Path) -> Path:
         if id(task.pipeline) not in self._pipeline_keys:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -23,8 +23,9 @@ from ..stats.permutation import PermutationTest, shuffled
 from ..stats.prediction import HeldOut, Prediction
 from ..stats.scores import CohortScores, Scores
 from ..stats.stability import Stability
+from ..study.confounding import SUSPECT_BELOW, Confounder
 from ..study.study import Study
-from .baselines import baselines, net_of_covariates, within_cohorts
+from .baselines import baselines, net_of, within_cohorts
 from .design import Design, design
 from .folds import LARGEST_SIGNATURE, Result, Task, held_out
 from .runner import Runner
@@ -39,6 +40,22 @@ class Fold:
     train: list[str]
     test: list[str]
     selected: list[str]
+
+
+class Explanation(NamedTuple):
+    """r of the scores with the outcome: `overall`, and `net` of the confounders, with its limits."""
+
+    confounders: list[Confounder]
+    overall: float
+    net: tuple[float, float, float] | None
+
+    @property
+    def is_sufficient(self) -> bool:
+        """Whether much of r goes with them and what is left may be luck; or one all but decides the outcome."""
+        if self.net is None or (self.net[1] <= 0 and self.net[0] < 2 / 3 * self.overall):
+            return True
+        # What is then left of the outcome is mostly the error in measuring the confounder.
+        return any(one.association > 0.8 and one.is_clear for one in self.confounders if one.kind != "families")
 
 
 class EvaluationRecord(Scores):
@@ -121,11 +138,21 @@ class EvaluationRecord(Scores):
     @property
     def is_above_chance(self) -> bool:
         """Whether the headline's whole interval is better than chance, and not merely as the cohorts differ."""
-        if not super().is_above_chance or len(self.study.roles.cohorts) < 2:
-            return super().is_above_chance
-        return bool(
-            replace(self.sampling, extremes=lambda _: None).interval(R, within_cohorts(self.study, self.rounds))[0] > 0
-        )
+        if not super().is_above_chance:
+            return False
+        study = self.study
+        studies = [
+            one.values
+            for one in study.confounders
+            if one.kind == "batch" and one.is_held_out and one.p_value < SUSPECT_BELOW and one.association < 0.9
+        ]
+        cohorts = [study.roles.cohort] if len(study.roles.cohorts) > 1 else studies[:1]
+        return all(self._r(within_cohorts(study, self.rounds, np.asarray(labels)))[1] > 0 for labels in cohorts)
+
+    def _r(self, rounds: list[HeldOut]) -> tuple[float, float, float]:
+        if np.isnan(estimate := R.measure(rounds)):
+            return 0.0, 0.0, 0.0
+        return estimate, *replace(self.sampling, extremes=lambda _: None).interval(R, rounds)
 
     @property
     def beats_chance(self) -> bool:
@@ -211,11 +238,20 @@ class EvaluationRecord(Scores):
     @cached_property
     def partial_r(self) -> tuple[float, float, float] | None:
         """With covariates: r of the score and the outcome among samples that are alike in them, and its 95% limits."""
-        if self.study.roles.covariates is None or not (
-            rounds := net_of_covariates(self.study, self.design, self.results)
-        ):
+        return None if self.study.roles.covariates is None else self.r_net_of([])
+
+    def r_net_of(self, confounders: Sequence[Confounder]) -> tuple[float, float, float] | None:
+        """r among samples that are alike in the covariates and in these, with its limits. None if too few are."""
+        rounds = net_of(self.study, self.design, self.results, confounders)
+        return self._r(rounds) if any(one.observed.any() for one in rounds) else None
+
+    @cached_property
+    def explanation(self) -> Explanation | None:
+        """How far the result could come from what goes with the outcome besides biology, if anything does."""
+        if not (suspects := [one for one in self.study.confounders if one.is_suspect]):
             return None
-        return R.measure(rounds), *replace(self.sampling, extremes=lambda _: None).interval(R, rounds)
+        overall = self.r_net_of([])
+        return Explanation(suspects, overall[0] if overall else 0.0, self.r_net_of(suspects))
 
     @cached_property
     def first_repeat(self) -> float:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..base.arrays import Array, centred, column_means, varies
+from ..base.protocols import fitted_steps
 from ..base.threads import one_blas_thread
 from ..learn.pipeline import Pipeline
 from ..model import admission
@@ -57,6 +58,8 @@ class Result:
     """The positions among the test samples of those that got no call. They have the prediction of no information."""
     adapted: Prediction | None = None
     """For held-out cohorts: the prediction after adapting to each."""
+    levels_samples: Array = field(default_factory=lambda: np.array(False))
+    """Whether a step removed the differences in overall intensity or depth."""
 
     def arrays(self) -> dict[str, Any]:
         adapted = {f"adapted_{name}": array for name, array in (self.adapted.arrays() if self.adapted else {}).items()}
@@ -96,7 +99,8 @@ def run_task(study: Study, task: Task, n_threads: int = 1) -> Result:
         at_random = _random_sets(study, task, fit, len(used)) if task.try_random_sets and is_short else _nothing()
         is_new = roles.cohort is not None and not set(roles.cohorts) & set(fit.coding.cohorts)
         adapted = _adapted(study, fit, task.test, prediction, null) if is_new and fit.reference else None
-    return Result(prediction, null.scores, used, seconds, at_random, neutral, np.flatnonzero(refused), adapted)
+    levels = np.array(any(getattr(step, "levels_samples", False) for step in fitted_steps(fit.pipeline)))
+    return Result(prediction, null.scores, used, seconds, at_random, neutral, np.flatnonzero(refused), adapted, levels)
 
 
 def _predict(study: Study, fit: Fit, X: Array, roles: Roles, null: Prediction) -> tuple[Prediction, Array]:

@@ -52,10 +52,3 @@ def distances_to(X: gf.Array, stored: gf.Array, centre: gf.Array, spread: float)
             new, old = X[rows, columns] - centre[columns], stored[:, columns] - centre[columns]
             total += np.einsum("ij,ij->i", new, new)[:, None] + np.einsum("ij,ij->i", old, old) - 2 * new @ old.T
         yield np.maximum(total, 0) / spread
-
-
-def stored_samples_note(count: int) -> gf.Note:
-    return gf.Note(
-        f"This method predicts from the training samples themselves, so the model holds the values of "
-        f"{gf.counted(count, 'sample')}. Share it only where you may share the data."
-    )

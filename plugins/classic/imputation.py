@@ -1,6 +1,5 @@
 """Fills gaps from the nearest training samples."""
 
-from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -9,8 +8,6 @@ from sklearn.impute import KNNImputer
 
 import genoframe as gf
 
-from .geometry import stored_samples_note
-
 
 class KnnImpute(OneToOneFeatureMixin, gf.Transformer):
     """A gap gets the mean of the `n_neighbors` closest training samples that have the value, or 0 if none has it.
@@ -18,6 +15,7 @@ class KnnImpute(OneToOneFeatureMixin, gf.Transformer):
     New samples never fill each other's gaps.
     """
 
+    keeps_samples = True
     label_free = True
     takes_gaps = True
     reads_whole_sample = True
@@ -37,6 +35,3 @@ class KnnImpute(OneToOneFeatureMixin, gf.Transformer):
             imputer = KNNImputer(n_neighbors=self.n_neighbors, keep_empty_features=True)
             filled[incomplete] = imputer.fit(self.samples_.astype(float)).transform(filled[incomplete].astype(float))
         return filled
-
-    def outputs(self) -> Iterator[gf.Output]:
-        yield stored_samples_note(len(self.samples_))

@@ -1,13 +1,13 @@
 """k nearest neighbours."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 import genoframe as gf
 
-from .geometry import Gram, distances_to, stored_samples_note
+from .geometry import Gram, distances_to
 from .grids import grid
 from .tuning import Classifier, Learner, Regressor, Setting, Training, Walk
 
@@ -19,6 +19,7 @@ TIE = 1e-9
 class Knn(Learner):
     """Averages over the `n_neighbors` closest training samples, and any that tie with the last of them."""
 
+    keeps_samples = True
     # The loss is ragged in k, and each step is cheap.
     _rises_to_stop = None
 
@@ -51,10 +52,6 @@ class Knn(Learner):
         k, n_classes = self.best_params_["n_neighbors"], len(getattr(self, "classes_", ()))
         by_block = distances_to(X, self.samples_, self.centre_, self.spread_)
         return np.vstack([_average(block, k, self.outcomes_, self.sample_weights_, n_classes) for block in by_block])
-
-    def outputs(self) -> Iterator[gf.Output]:
-        yield from super().outputs()
-        yield stored_samples_note(len(self.samples_))
 
 
 def _average(distances: gf.Array, k: int, y: gf.Array, weights: gf.Array, n_classes: int) -> gf.Array:

@@ -3,7 +3,7 @@
 Several classes get one machine each, against the rest.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from sklearn.svm import SVC, SVR
 
 import genoframe as gf
 
-from .geometry import Gram, distances_to, stored_samples_note
+from .geometry import Gram, distances_to
 from .grids import grid
 from .tuning import Classifier, Learner, Linear, Regressor, Setting, Training, Walk
 
@@ -72,6 +72,8 @@ class RadialSvm(Learner):
     `gamma=1` is therefore the width that scikit-learn calls "scale", for centred features.
     """
 
+    keeps_samples = True
+
     def __init__(
         self, C: Any = None, gamma: Any = None, cv: int = 5, n_jobs: int | None = None, random_state: Any = None
     ) -> None:
@@ -103,10 +105,6 @@ class RadialSvm(Learner):
         by_block = distances_to(X, self.support_vectors_, self.centre_, self.spread_)
         gamma = self.best_params_["gamma"]
         return np.vstack([np.exp(-gamma * block) @ self.duals_ + self.biases_ for block in by_block])
-
-    def outputs(self) -> Iterator[gf.Output]:
-        yield from super().outputs()
-        yield stored_samples_note(len(self.support_vectors_))
 
 
 class LinearSvmClassifier(Classifier, LinearSvm):

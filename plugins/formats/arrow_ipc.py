@@ -6,10 +6,11 @@ from pathlib import Path
 import pyarrow as pa
 
 import genoframe as gf
-from genoframe.io import check_table_size, is_stored_dataset, load_dataset
+from genoframe.io import check_table_size, is_stored_dataset, load_dataset, verify_checksum
 
 
 def read_arrow(path: Path) -> gf.Reading | pa.Table:
+    verify_checksum(path)
     with pa.OSFile(str(path)) as file:
         is_stream = file.read_at(6, 0) != b"ARROW1"
         file.seek(0)

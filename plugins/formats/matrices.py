@@ -8,6 +8,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -176,12 +177,12 @@ def _map_blocks(function: Callable[[list[Line]], Result], rows: Iterable[Line]) 
             block.append(row)
             size += len(row[1])
             if size >= BLOCK_CHARACTERS:
-                waiting.append(pool.submit(function, block))
+                waiting.append(pool.submit(copy_context().run, function, block))
                 block, size = [], 0
                 if len(waiting) > n_threads:
                     yield waiting.popleft().result()
         if block:
-            waiting.append(pool.submit(function, block))
+            waiting.append(pool.submit(copy_context().run, function, block))
         yield from (future.result() for future in waiting)
 
 

@@ -6,10 +6,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import genoframe as gf
-from genoframe.io import check_table_size, is_stored_dataset, load_dataset
+from genoframe.io import check_table_size, is_stored_dataset, load_dataset, verify_checksum
 
 
 def read_parquet(path: Path) -> gf.Reading | pa.Table:
+    verify_checksum(path)
     with pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file:
         schema = file.schema_arrow
         if is_stored_dataset(schema):

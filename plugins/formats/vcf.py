@@ -29,16 +29,18 @@ _FEATURES = pa.schema(
         "position": pa.int64(),
         "allele": pa.string(),
         "other_allele": pa.string(),
+        "source_id": pa.string(),
     }
 )
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+_DEPTH_FIELD = '##FORMAT=<ID=DP,Number=1,Type=Integer,Description="Depth">'
 _MAX_EXPANSION = 500  # Rare variants pack better than any table.
 _SMALL_FILE = 1 << 24
 _PAST_PLOIDY = -2
 _HTSLIB_SILENT, _HTSLIB_DEFAULT = 0, 3
 
 
-def read_vcf(path: Path) -> Reading:
+def read_vcf(path: Path, min_depth: int = 0) -> Reading:
     cyvcf2 = gf.import_extra("cyvcf2", "vcf", "Reading a VCF or BCF file")
     with _for_htslib(path) as source, _quiet(cyvcf2):
         try:
@@ -49,7 +51,7 @@ def read_vcf(path: Path) -> Reading:
                 "and names no sample twice."
             ) from error
         try:
-            return _read_records(file)
+            return _read_records(file, min_depth)
         finally:
             file.close()
 
@@ -91,7 +93,7 @@ def _for_htslib(path: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "copy.vcf")
         with copy.open("w", encoding="utf-8") as stream:
-            stream.writelines(f"{line}\n" for line in chain(["##fileformat=VCFv4.2", header], lines))
+            stream.writelines(f"{line}\n" for line in chain(["##fileformat=VCFv4.2", _DEPTH_FIELD, header], lines))
         yield copy
 
 
@@ -109,7 +111,7 @@ def _records(file: Any) -> Iterator[Any]:
         ) from error
 
 
-def _read_records(file: Any) -> Reading:
+def _read_records(file: Any, min_depth: int) -> Reading:
     samples = list(file.samples)
     if not samples:
         raise gf.GenoframeError("It lists variants but no samples. Give a VCF file with genotypes.")
@@ -119,11 +121,16 @@ def _read_records(file: Any) -> Reading:
         chromosome, position, alternatives = record.CHROM, record.POS, record.ALT
         alleles = _alleles(record, len(samples))
         tally.update(records=1, multiallelic=len(alternatives) > 1, filtered=record.FILTER is not None)
+        if "DP" in record.FORMAT:
+            # A depth that is not given reads as a negative number, and counts against no call.
+            depths = record.format("DP", int)[:, 0]
+            alleles[:, (depths >= 0) & (depths < min_depth)] = -1
+            tally["unread"] += int(np.count_nonzero((depths == 0) & (alleles >= 0).all(axis=0)))
         for code, allele in enumerate(alternatives or [None], 1):
-            name = record.ID
-            if len(alternatives) > 1:
-                name = f"{name or f'{chromosome}:{position}'}:{allele}"
-            features.append((name, chromosome, position, allele, record.REF))
+            source = (record.ID or f"{chromosome}:{position}") if len(alternatives) > 1 else None
+            features.append(
+                (f"{source}:{allele}" if source else record.ID, chromosome, position, allele, record.REF, source)
+            )
             calls += _copies(alleles, code).tobytes()
         if tally["records"] % 1024 == 0:
             check_size(len(samples), len(features), 1)
@@ -135,10 +142,16 @@ def _read_records(file: Any) -> Reading:
             f"Split {gf.counted(tally['multiallelic'], 'multi-allelic record')} into one feature for each ALT allele; "
             "a sample with another ALT allele is missing there."
         )
+    if tally["unread"]:
+        notes.append(
+            f"Kept {gf.counted(tally['unread'], 'call')} that rest on no reads (DP 0). Unless they were imputed, give "
+            "--min-depth 1 to read them as missing."
+        )
     if tally["filtered"]:
         notes.append(f"Kept {gf.counted(tally['filtered'], 'record')} that failed a FILTER.")
     X = np.frombuffer(calls, np.int8).reshape(len(features), len(samples)).T
     table = pa.table([list(column) for column in zip(*features, strict=True)], schema=_FEATURES)
+    table = table if tally["multiallelic"] else table.drop_columns("source_id")
     return Reading(X, pa.table({"sample_id": samples}), table, "genotypes", notes)
 
 

@@ -10,7 +10,7 @@ from .base import Preprocessor
 
 
 class MinorAllele(Preprocessor):
-    """Recodes genotypes to count the allele that is rarer in training. Floats pass through.
+    """Recodes genotypes or dosages to count the allele that is rarer in training. Other values pass through.
 
     At a frequency of one half, the first homozygous sample gets 0. Markers coded 0/1 throughout stay 0/1.
     """
@@ -19,12 +19,16 @@ class MinorAllele(Preprocessor):
 
     def _learn(self, X: gf.Array) -> None:
         self.flipped_ = np.zeros(X.shape[1], bool)
-        self.ploidy_ = 2 if X.max() > 1 else 1
-        for block in gf.blocks(X.shape[1], len(X)) if gf.is_genotypes(X) else ():
+        are_markers = gf.detect_scale(X) in ("genotypes", "dosages")
+        highest = np.nanmax(X) if are_markers else 1
+        # The sum of the two alleles' counts, which is 0 for markers coded -1, 0 and 1.
+        self.ploidy_ = 1 if highest <= 1 else int(2 * np.ceil(highest / 2))
+        self.ploidy_ *= not (are_markers and X.dtype.kind == "f" and bool(np.nanmin(X) < 0))
+        for block in gf.blocks(X.shape[1], len(X)) if are_markers else ():
             calls = X[:, block]
-            leaning = np.where(calls == gf.MISSING_CALL, 0, 2 * calls - self.ploidy_)
+            leaning = np.where(gf.is_missing(calls), 0, 2 * calls - self.ploidy_)
             first = leaning[(leaning != 0).argmax(axis=0), np.arange(calls.shape[1])]
-            total = leaning.sum(axis=0, dtype=np.int64)
+            total = leaning.sum(axis=0, dtype=float)
             self.flipped_[block] = np.where(total == 0, first, total) > 0
 
     def _apply(self, X: gf.Array) -> gf.Array:

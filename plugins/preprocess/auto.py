@@ -11,7 +11,9 @@ import genoframe as gf
 from .base import LINEAR, Preprocessor, without_gaps
 from .bridge import Bridge
 from .combat import ComBat
+from .detection import low_values
 from .envelope import Envelope
+from .probes import assayable
 from .quantile import Quantile
 from .references import ReferenceGenes
 from .values import CountsPerMillion, floored_log
@@ -19,6 +21,8 @@ from .values import CountsPerMillion, floored_log
 # With fewer features, real differences between samples would shift the ranks of the others.
 FEWEST_FOR_QUANTILES = 1000
 FEWEST_FOR_DEPTH = 50
+# Nearer to 0 or 1, the logit would blow up background noise.
+LEAST_BETA = 0.01
 
 
 def _noise_floor(X: gf.Array) -> float:
@@ -30,15 +34,15 @@ def _noise_floor(X: gf.Array) -> float:
     return float(np.quantile(values[values > 0], 0.1))
 
 
-def _logs(X: gf.Array) -> gf.Array:
+def _logs(X: gf.Array, named: str | None) -> gf.Array:
     """One cohort on a log scale, by its own kind of values."""
-    scale = gf.detect_scale(X)
+    scale = gf.detect_scale(X, named)
     return floored_log(X, 1.0 if scale == "counts" else _noise_floor(X)) if scale in LINEAR else X
 
 
-def _on_one_scale(X: gf.Array, cohort: gf.Array) -> gf.Array:
+def _on_one_scale(X: gf.Array, cohort: gf.Array, named: str | None) -> gf.Array:
     """Each cohort's logs, with no missing values, at the level and the spread of the middle one's."""
-    parts = [without_gaps(_logs(X[cohort == code])) for code in np.unique(cohort)]
+    parts = [without_gaps(_logs(X[cohort == code], named)) for code in np.unique(cohort)]
     levels, spreads = np.array([(part.mean(), np.median(part.std(axis=1)) or part.std() or 1) for part in parts]).T
     pooled = np.empty_like(X)
     for code, part, level, spread in zip(np.unique(cohort), parts, levels, spreads, strict=True):
@@ -50,26 +54,44 @@ class AutoNormalize(Preprocessor):
     """Detects the training data's scale (`scale_`), takes logs if it is linear, and normalises between samples.
 
     That reads all of a sample's features. Given `n_references`, it reads only that many reference genes (0 for none),
-    as a targeted assay must. Given `cohort` or `batch`, it then removes their differences. Genotypes and dosages pass
-    through.
+    as a targeted assay must, and flattens control probes and each gene's spare ones. Given `cohort` or `batch`, it then
+    removes their differences. Genotypes and dosages pass through, and methylation becomes M-values.
+
+    `scale` names the scale outright, and `normalize=False` leaves the differences between samples. `missing_values` is
+    "low" if they lay below detection, or "random"; None decides by the data.
     """
 
     takes_genotypes = True
     needs_batch = False
     state_version = 2
 
-    def __init__(self, n_references: int | None = None) -> None:
+    def __init__(
+        self,
+        n_references: int | None = None,
+        scale: str | None = None,
+        normalize: bool | None = None,
+        missing_values: str | None = None,
+    ) -> None:
         self.n_references = n_references
+        self.scale = scale
+        self.normalize = normalize
+        self.missing_values = missing_values
 
     @classmethod
     def upgrade_state(cls, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
-        """Version 1 refused what `bridge_` mends, by its `envelope_`, and knew no cohorts or batches."""
+        """Version 1 refused what `bridge_` mends, by its `envelope_`, and knew only expression of one batch."""
         if state is not None:
-            state.update(bridge_=None, cohorts_=None, batches_=None)
+            state.update(bridge_=None, cohorts_=None, batches_=None, top_=None, lows_=None, flat_=None)
 
-    def fit(self, X: Any, y: Any = None, cohort: Any = None, batch: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, cohort: Any = None, batch: Any = None, features: Any = None) -> Self:
         X = self.training_input(X)
-        self.scale_ = gf.detect_scale(X)
+        if self.missing_values is not None:
+            gf.check_choice("kind of missing values", self.missing_values, ("low", "random"))
+        self.scale_ = gf.detect_scale(X, self.scale)
+        self.top_: float | None = None
+        self.lows_: gf.Array | None = None
+        self.flat_: gf.Array | None = None
+        self._read_outcome = False
         self.normalizer_: Quantile | CountsPerMillion | None = None
         self.offset_: float | None = None
         self.references_: ReferenceGenes | None = None
@@ -79,11 +101,23 @@ class AutoNormalize(Preprocessor):
         self.batches_: ComBat | None = None
         if self.scale_ in ("genotypes", "dosages"):
             return self
-        if is_pooled := cohort is not None and len(np.unique(cohort)) > 1:
-            self._learn_pooled(_on_one_scale(X, np.asarray(cohort)))
+        is_pooled = cohort is not None and len(np.unique(cohort)) > 1
+        if self.scale_ == "beta values":
+            # Hypomethylation of much of the genome is biology, so samples are not made alike.
+            self.top_ = 1.0 if np.nanmax(X) <= 1 else 100.0
+        elif is_pooled:
+            self._learn_pooled(_on_one_scale(X, np.asarray(cohort), self.scale))
         else:
             self._learn(X)
-        if self.n_references and X.shape[1] >= FEWEST_FOR_DEPTH:
+        if (self.missing_values or np.isnan(X).any()) and (
+            self.missing_values or not (is_pooled or self.scale_ in ("log ratios", "beta values"))
+        ):
+            self.lows_, self._read_outcome = low_values(self._apply(X), y, self.missing_values)
+        if self.n_references is not None:
+            logs = self._apply(X)
+            kept = assayable(logs, gf.feature_table(features, X.shape[1]))
+            self.flat_ = None if kept.all() else np.where(kept, np.nan, gf.column_means(logs))
+        if self.n_references and X.shape[1] >= FEWEST_FOR_DEPTH and self.normalize is not False and not self.top_:
             self.references_ = ReferenceGenes(self.n_references).fit(self._apply(X))
         if is_pooled:
             self.cohorts_ = ComBat(match_unseen=self.n_references is None).fit(self._apply(X), y, cohort)
@@ -92,9 +126,10 @@ class AutoNormalize(Preprocessor):
         return self
 
     def _learn(self, X: gf.Array) -> None:
-        if self.n_references is None and X.shape[1] >= FEWEST_FOR_QUANTILES:
+        between_samples = self.n_references is None and self.normalize is not False
+        if between_samples and X.shape[1] >= FEWEST_FOR_QUANTILES:
             self.normalizer_ = Quantile().fit(X)
-        elif self.n_references is None and self.scale_ == "counts" and X.shape[1] >= FEWEST_FOR_DEPTH:
+        elif between_samples and self.scale_ == "counts" and X.shape[1] >= FEWEST_FOR_DEPTH:
             self.normalizer_ = CountsPerMillion().fit(X)
         if self.scale_ == "linear intensities":
             self.offset_ = _noise_floor(X)
@@ -102,10 +137,14 @@ class AutoNormalize(Preprocessor):
             # One read of a typical library, in the normaliser's unit.
             depth = max(1.0, float(np.median(np.nansum(X, axis=1))))
             self.offset_ = 1e6 / depth if isinstance(self.normalizer_, CountsPerMillion) else 1.0
-        if not isinstance(self.normalizer_, Quantile):
+        if not isinstance(self.normalizer_, Quantile) and self.normalize is not False:
             self.bridge_ = Bridge.of(self._usual(X), pooled=False)._asdict()
 
     def _learn_pooled(self, logs: gf.Array) -> None:
+        if self.normalize is False:
+            raise gf.GenoframeError(
+                "Cohorts must be normalised to be pooled. If they share one scale, give them as the batch."
+            )
         self.scale_ = "several cohorts"
         if self.n_references is None and logs.shape[1] >= FEWEST_FOR_QUANTILES:
             self.normalizer_ = Quantile().fit(logs)
@@ -116,7 +155,12 @@ class AutoNormalize(Preprocessor):
 
     @property
     def label_free(self) -> bool:  # type: ignore[override]
-        return all(step.label_free for name in ("cohorts_", "batches_") if (step := getattr(self, name, None)))
+        steps = (step for name in ("cohorts_", "batches_") if (step := getattr(self, name, None)))
+        return all(step.label_free for step in steps) and not getattr(self, "_read_outcome", False)
+
+    @property
+    def expected_gaps(self) -> gf.Array | None:
+        return None if self.lows_ is None else ~np.isnan(self.lows_)
 
     @property
     def reads_whole_sample(self) -> bool:
@@ -132,6 +176,9 @@ class AutoNormalize(Preprocessor):
         return self.batches_.transform(X, batch) if self.batches_ else X
 
     def _usual(self, X: gf.Array) -> gf.Array:
+        if self.top_:
+            shares = np.clip(X / self.top_, LEAST_BETA, 1 - LEAST_BETA)
+            return np.asarray(np.log2(shares / (1 - shares)))
         X = self.normalizer_.transform(X) if self.normalizer_ else X
         return X if self.offset_ is None else floored_log(X, self.offset_)
 
@@ -143,7 +190,15 @@ class AutoNormalize(Preprocessor):
 
     def _apply(self, X: gf.Array) -> gf.Array:
         X = self._bridged(X)[0]
-        return self.references_.transform(X) if self.references_ else X
+        X = self.references_.transform(X) if self.references_ else X
+        if self.lows_ is not None:
+            X = np.where(np.isnan(X), self.lows_.astype(X.dtype), X)
+        return X if self.flat_ is None else np.where(np.isnan(self.flat_), X, self.flat_.astype(X.dtype))
+
+    @property
+    def levels_samples(self) -> bool:
+        """Whether a difference in overall intensity or depth is removed."""
+        return bool(self.normalizer_ or self.references_)
 
     def trace(self, weights: gf.Array) -> gf.Array:
         return self.references_.trace(weights) if self.references_ else weights
@@ -157,6 +212,10 @@ class AutoNormalize(Preprocessor):
             # Negative values are no counts, but may be their logs.
             found = zip(reasons, self._bridged(X)[1], np.fmin.reduce(X, axis=1) < 0, strict=True)
             return [bridged if has_negatives else reason or bridged for reason, bridged, has_negatives in found]
+        if self.top_:
+            lowest, highest = np.fmin.reduce(X, axis=1), np.fmax.reduce(X, axis=1)
+            is_off = (lowest < -0.01) | (highest > 1.01 * self.top_) | (highest <= self.top_ / 100)
+            return [f"its values are not methylation from 0 to {self.top_:g}" if off else None for off in is_off]
         if self.envelope_ is None:
             return reasons
         envelope = Envelope(**self.envelope_)
@@ -165,13 +224,15 @@ class AutoNormalize(Preprocessor):
         return [reason or (None if envelope.holds(row) else off_scale) for reason, row in pairs]
 
     def outputs(self, features: pa.Table | None = None) -> Iterator[gf.Output]:
-        if self.scale_ == "genotypes":
+        if self.scale_ in ("genotypes", "dosages"):
             return
         actions = []
         if isinstance(self.normalizer_, Quantile):
             actions.append("mapped onto the training set's mean quantiles")
         elif self.normalizer_ is not None:
             actions.append("turned into counts per million")
+        if self.top_:
+            actions.append("taken to M-values, log2(beta / (1 - beta)), and not normalised")
         if self.offset_ is not None:
             actions.append(f"taken to log2(x + {self.offset_:.3g})")
         if self.bridge_ is not None:
@@ -183,5 +244,15 @@ class AutoNormalize(Preprocessor):
             )
         opening = "The data are" if self.cohorts_ else "The data look like"
         yield gf.Note(f"{opening} {self.scale_}. Each sample is {' and '.join(actions) or 'used as it is'}.")
+        if self.lows_ is not None:
+            yield gf.Note(
+                "Missing values are taken to lie below detection, and get half the feature's least value. If they "
+                "are missing at random, give --missing-values random."
+            )
+        if self.flat_ is not None:
+            yield gf.Note(
+                "Not considered for the panel, as controls or as a gene's spare probes: "
+                f"{gf.counted(int(np.isfinite(self.flat_).sum()), 'feature')}."
+            )
         yield from self.cohorts_.outputs("cohort", "cohorts") if self.cohorts_ else ()
         yield from self.batches_.outputs() if self.batches_ else ()

@@ -34,3 +34,12 @@ class Preprocessor(OneToOneFeatureMixin, gf.Transformer):
 
     def _apply(self, X: gf.Array) -> gf.Array:
         raise NotImplementedError
+
+
+def outcome_columns(y: gf.Array) -> gf.Array:
+    """The outcome as centred columns: an indicator for each class but the first, or its numbers."""
+    if y.dtype.names:
+        columns = np.column_stack([y[name] for name in y.dtype.names]).astype(float)
+    else:
+        columns = np.c_[y] if y.dtype.kind == "f" else (y[:, None] == np.unique(y)[1:]).astype(float)
+    return np.asarray(columns - columns.mean(axis=0))

@@ -9,20 +9,11 @@ from sklearn.base import OneToOneFeatureMixin
 
 import genoframe as gf
 
-from .base import without_gaps
+from .base import outcome_columns, without_gaps
 
 TOLERANCE = 1e-4
 # A batch's name may recur by chance in another study. Its correction then takes a sample farther from the others.
 MOST_HARM = 1.5
-
-
-def _design(y: gf.Array) -> gf.Array:
-    """The outcome as centred columns: an indicator for each class but the first, or its numbers."""
-    if y.dtype.names:
-        columns = np.column_stack([y[name] for name in y.dtype.names]).astype(float)
-    else:
-        columns = np.c_[y] if y.dtype.kind == "f" else (y[:, None] == np.unique(y)[1:]).astype(float)
-    return np.asarray(columns - columns.mean(axis=0))
 
 
 def _differs_between(members: gf.Array, design: gf.Array) -> bool:
@@ -38,9 +29,12 @@ def _differs_between(members: gf.Array, design: gf.Array) -> bool:
 def _shrunken(standard: gf.Array) -> tuple[gf.Array, gf.Array]:
     """One batch's means and variances, drawn toward those of all features by parametric empirical Bayes."""
     count, means = len(standard), standard.mean(axis=0)
+    if count < 2:
+        # The shifts of a batch of one would be that sample, for anyone to read from the model.
+        return np.full(len(means), means.mean()), np.ones(len(means))
     centre, spread = means.mean(), means.var(ddof=1) if len(means) > 1 else 1e6
-    variances = standard.var(axis=0, ddof=1) if count > 1 else np.ones(len(means))
-    if count < 2 or len(means) < 2 or variances.var(ddof=1) < 1e-12:
+    variances = standard.var(axis=0, ddof=1)
+    if len(means) < 2 or variances.var(ddof=1) < 1e-12:
         return (count * spread * means + centre) / (count * spread + 1), np.ones(len(means))
     typical, variation = variances.mean(), variances.var(ddof=1)
     shape, rate = 2 + typical**2 / variation, typical + typical**3 / variation
@@ -85,7 +79,7 @@ class ComBat(OneToOneFeatureMixin, gf.Transformer):
         if not 1 < len(self.batches_) < len(X):
             return self
         members = (np.asarray(batch) == self.batches_[:, None]).astype(float)
-        design = np.empty((len(X), 0)) if y is None or self.keep_outcome is False else _design(np.asarray(y))
+        design = np.empty((len(X), 0)) if y is None or self.keep_outcome is False else outcome_columns(np.asarray(y))
         self.read_outcome_ = bool(design.size) and (bool(self.keep_outcome) or _differs_between(members, design))
         design = np.c_[members.T, design if self.read_outcome_ else design[:, :0]]
         self.confounded_ = bool(np.linalg.matrix_rank(design) < design.shape[1] or len(X) <= design.shape[1])

@@ -12,8 +12,8 @@ class GenotypeFilter(gf.Selector):
     """Keeps the SNPs with a minor allele frequency and a share of known calls of at least these, in the training set.
 
     A marker with only two neighbouring values (0/1 or 1/2) may be a presence marker or a SNP that lacks one
-    homozygote: the data are read as presence markers only if no column holds both 0 and 2. Where there are values
-    outside 0 to 2, only the call rate applies.
+    homozygote: the data are read as presence markers only if no column holds both 0 and 2. Dosages may have
+    any ploidy. Where there are negative values, or no allele counts, only the call rate applies.
     """
 
     label_free = True
@@ -37,8 +37,11 @@ class GenotypeFilter(gf.Selector):
             low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
         self.call_rates_ = known / len(X)
         # The allele counts are whole numbers, so a SNP at the threshold falls alike under either coding.
-        if low.min() < 0 or high.max() > 2:
+        if low.min() < 0 or (high.max() > 2 and gf.detect_scale(X) != "dosages"):
             minor = known / 2
+        elif high.max() > 2:
+            ploidy = 2 * np.ceil(high.max() / 2)
+            minor = np.minimum(sums, ploidy * known - sums) / ploidy
         elif (high - low).max() > 1:
             minor = np.minimum(sums, 2 * known - sums) / 2
         else:

@@ -36,9 +36,14 @@ def genomic(min_maf: MinMaf = MIN_MAF, min_call_rate: MinCallRate = MIN_CALL_RAT
 def gblup(
     min_maf: MinMaf = MIN_MAF,
     min_call_rate: MinCallRate = MIN_CALL_RATE,
-    reliability: Annotated[bool, "Give reliabilities, for which the model file holds the training genotypes."] = True,
+    reliability: Annotated[bool, "Give each breeding value's reliability."] = True,
+    exact_reliability: Annotated[
+        bool, "Give exact ones, for which the model file holds the training genotypes."
+    ] = False,
 ) -> gf.Pipeline:
-    return _on_genotypes(gf.create("gblup", reliability=reliability), min_maf, min_call_rate, repeats=3)
+    return _on_genotypes(
+        gf.create("gblup", reliability="exact" if exact_reliability else reliability), min_maf, min_call_rate, repeats=3
+    )
 
 
 def gaussian_kernel(

@@ -35,9 +35,16 @@ class BinaryTrait(ClassifierMixin, gf.Step):
         features: Any = None,
         groups: Any = None,
         covariates: Any = None,
+        families: Any = None,
         progress: gf.Progress | None = None,
     ) -> Self:
-        context = {"features": features, "groups": groups, "covariates": covariates, "progress": progress}
+        context = {
+            "features": features,
+            "groups": groups,
+            "covariates": covariates,
+            "families": families,
+            "progress": progress,
+        }
         X, y = self.training_input(X, y)
         self.classes_, codes = gf.class_codes(y, allow_one=True)
         if len(self.classes_) > 2:

@@ -52,7 +52,13 @@ class BernoulliRegression(LinearModel, gf.Selector):
         """Independent SNPs need no links."""
 
     def fit(
-        self, X: Any, y: Any, features: Any = None, covariates: Any = None, progress: gf.Progress | None = None
+        self,
+        X: Any,
+        y: Any,
+        features: Any = None,
+        covariates: Any = None,
+        families: Any = None,
+        progress: gf.Progress | None = None,
     ) -> Self:
         gf.check_number("burn_in", self.burn_in, 0, whole=True)
         gf.check_number("n_chains", self.n_chains, 1, whole=True)
@@ -65,8 +71,9 @@ class BernoulliRegression(LinearModel, gf.Selector):
         self.coef_, self.inclusion_probabilities_ = np.zeros(X.shape[1]), np.zeros(X.shape[1])
         self.noise_variance_ = self.error_variance_ = float(fixed.remove(y).var())
         self.blocks_, self.convergence_, self.converged_, self.n_sweeps_ = pa.table({}), pa.table({}), True, 0
-        if len(layout.order) and not fixed.explains(y):
-            self._sample(X, y, fixed, table, layout, progress)
+        within = _within_families(fixed, y, families)
+        if len(layout.order) and not within.explains(y):
+            self._sample(X, y, within, table, layout, progress)
         remainder = y - linear_scores(X, self.means_, self.coef_)
         self._fit_fixed(fixed, remainder)
         # The noise variance exceeds the training error by the uncertainty of the fit, which a new sample meets too.
@@ -189,6 +196,20 @@ class BlockRegression(BernoulliRegression):
                 f"The recombination rate, fitted to the decay of linkage, is {self.rate_:g} per {self.distance_unit_}."
             )
         yield from super().outputs(features)
+
+
+def _within_families(fixed: FixedEffects, y: gf.Array, families: Any) -> FixedEffects:
+    """With a mean for each family, if they differ. Any SNP that tells families apart would stand in for those."""
+    if families is None:
+        return fixed
+    codes = np.unique(gf.per_sample("families", families, len(y)), return_inverse=True)[1]
+    members = codes[:, None] == np.flatnonzero(np.bincount(codes) > 2)
+    if (
+        members.shape[1] < 2
+        or gf.Regression("").association(fixed.remove(y), np.where(members.any(axis=1), codes, -1))[1] > 0.05
+    ):
+        return fixed
+    return FixedEffects(len(y), np.c_[fixed.covariates, members])
 
 
 def _as_number(y: Any) -> Any:

@@ -13,7 +13,7 @@ import genoframe as gf
 
 from .chains import QUANTITIES, Draws, diagnose
 from .design import Design
-from .linear import is_word
+from .plink import is_word
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

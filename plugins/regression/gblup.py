@@ -1,6 +1,7 @@
 """GBLUP, and its extension by Gaussian kernels."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,21 +9,56 @@ import pyarrow as pa
 
 import genoframe as gf
 
+from . import fourier
 from .linear import FixedEffects, LinearModel, linear_scores
 from .mixed import fit_mixed, multiply
+from .plink import plink_weights
 from .relationship import TILE, column_products, cross_products, relationships
+from .reliability import Probes
+
+# Each block is 8,192 features for one kernel. Their cost grows with the square of the samples, so many get fewer.
+MOST_BLOCKS, FEATURE_BUDGET = 3, 2500
 
 
 class GBLUP(LinearModel):
     """Genomic best linear unbiased prediction, with its variances fitted by REML.
 
-    `heritability_` is the markers' share of the variance that covariates leave. Reliabilities need the training
-    genotypes, so the model keeps them (not a copy: leave `X` unchanged); with `reliability=False` it keeps none.
+    `heritability_` is the markers' share of the variance that covariates leave. The model holds no sample, and
+    estimates reliabilities from weights per SNP. With `reliability="exact"` it keeps the training genotypes for them
+    (not a copy: leave `X` unchanged), and with False it gives none.
     """
 
-    def __init__(self, reliability: bool = True, n_jobs: int | None = None) -> None:
+    state_version = 2
+    probes_: dict[str, Any] | None
+
+    def __init__(self, reliability: bool | str = True, n_jobs: int | None = None) -> None:
         self.reliability = reliability
         self.n_jobs = n_jobs
+
+    @classmethod
+    def upgrade_state(cls, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
+        """Version 1 kept the training genotypes for reliabilities and kernels."""
+        if state is not None:
+            state.update(probes_=None, fourier_weights_=None)
+
+    @property
+    def keeps_samples(self) -> bool:
+        return getattr(self, "training_", None) is not None
+
+    def _probes(self) -> Probes | None:
+        # Validation asks for no reliability, so they are made when first wanted.
+        if make := self.__dict__.pop("_make_probes", None):
+            self.probes_ = make()._asdict()
+        return Probes(**self.probes_) if self.probes_ else None
+
+    def get_state(self) -> dict[str, Any]:
+        self._probes()
+        return super().get_state()
+
+    def __getstate__(self) -> Any:
+        if hasattr(self, "probes_"):
+            self._probes()
+        return super().__getstate__()
 
     def fit(
         self, X: Any, y: Any, groups: Any = None, covariates: Any = None, progress: gf.Progress | None = None
@@ -35,6 +71,9 @@ class GBLUP(LinearModel):
         self.noise_variance_ = self.error_variance_ = float(fixed.remove(y).var())
         self.training_: gf.Array | None = None
         self.projection_: gf.Array | None = None
+        self.probes_ = None
+        self.fourier_weights_: gf.Array | None = None
+        self.__dict__.pop("_make_probes", None)
         if not self.varying_.any() or fixed.explains(y):
             self._fit_fixed(fixed, y)
             return self
@@ -55,8 +94,10 @@ class GBLUP(LinearModel):
         self.error_variance_ = fit.error_variance(groups)
         self.coef_ = column_products(X, self.means_, fit.weights * genetic / self.scale_, self.n_jobs) * self.varying_
         self._fit_fixed(fixed, y - genetic * multiply(kernel, fit.weights))
-        if self.reliability:
+        if self.reliability == "exact":
             self.training_, self.projection_ = X, fit.projection
+        elif self.reliability:
+            self._make_probes = partial(Probes.of, X, self.means_, kernel, fit, self.scale_)
 
     def _kinships(self, X: gf.Array) -> Iterator[tuple[gf.Array, gf.Array]]:
         """For one batch of new samples after another: their relationship to the training samples, and to themselves."""
@@ -78,6 +119,8 @@ class GBLUP(LinearModel):
                 for kinship, own in self._kinships(X)
             ]
             details["reliability"] = np.clip(self.genetic_variance_ * np.concatenate(shares), 0, 1)
+        elif probes := self._probes():
+            details["reliability"] = probes.reliabilities(X, self.means_, self.varying_)
         return details
 
     def weigh(self) -> gf.Weights:
@@ -89,11 +132,6 @@ class GBLUP(LinearModel):
             return
         error = f"{self.heritability_error_:.2f}" if self.heritability_error_ < 1 else "over 1"
         yield gf.Note(f"Genomic heritability: {self.heritability_:.2f} (standard error {error}).")
-        if self.training_ is not None:
-            yield gf.Note(
-                f"The model file holds the genotypes of the {len(self.training_):,} training samples. "
-                "Share it only with those who may see the training data."
-            )
 
     def outputs(self, features: pa.Table | None = None) -> Iterator[gf.Output]:
         yield from self._notes()
@@ -105,10 +143,13 @@ class GaussianKernel(GBLUP):
 
     `d` is the squared distance between two samples' genotypes, over its mean in the training set. `predict` gives
     the whole genetic value. `coef_`, `heritability_` and `predict_details` are those of plain GBLUP, since only the
-    additive part is passed on to offspring. The model keeps the training genotypes.
+    additive part is passed on to offspring. The Gaussian kernels are those of random Fourier features, so the model
+    holds a weight for each of those, and no sample.
     """
 
     reliability = True
+    own_kinships_: gf.Array
+    sample_weights_: gf.Array
 
     def __init__(self, bandwidths: Sequence[float] = (1.0, 4.0), n_jobs: int | None = None) -> None:
         self.bandwidths = bandwidths
@@ -119,32 +160,58 @@ class GaussianKernel(GBLUP):
         if bandwidths.ndim != 1 or bandwidths.dtype.kind not in "iuf" or not all(0 < h < np.inf for h in bandwidths):
             raise gf.GenoframeError(f"bandwidths must be a list of positive numbers, not {self.bandwidths!r}.")
         super()._fit_kernel(X, y, fixed, kernel, groups)
-        self.own_kinships_ = kernel.diagonal().copy()
-        kernels = list(self._kernels(kernel, self.own_kinships_))
+        self.signs_ = fourier.orientation(X, self.means_)
+        self.n_blocks_ = int(np.clip(FEATURE_BUDGET // len(X), 1, MOST_BLOCKS))
+        samples, kernels = fourier.folded(X, self.means_, self.signs_), [kernel]
+        for index in range(len(self.bandwidths)):
+            kernels.append(np.asarray(sum(part @ part.T / self.n_blocks_ for part in self._features(samples, index))))
         fit = fit_mixed(kernels, fixed, y)
-        self.variances_, self.sample_weights_ = fit.variances, fit.weights
-        self.error_variance_ = fit.error_variance(groups)
-        self._fit_fixed(fixed, y - self._effects(kernels))
+        self.variances_, self.error_variance_ = fit.variances, fit.error_variance(groups)
+        self._fit_fixed(fixed, y - self._effects(kernels, fit.weights))
+        self.additive_weights_ = (
+            column_products(X, self.means_, fit.weights * fit.variances[0] / self.scale_, self.n_jobs) * self.varying_
+        )
+        self.fourier_weights_ = np.zeros((len(self.bandwidths), self.n_blocks_, 2 * fourier.WIDTH), np.float32)
+        for index in np.flatnonzero(fit.variances[1:-1]).tolist():
+            weights = fit.weights * fit.variances[1 + index] / self.n_blocks_
+            self.fourier_weights_[index] = [
+                weights.astype(np.float32) @ part for part in self._features(samples, index)
+            ]
 
-    def _kernels(self, kinship: gf.Array, own: gf.Array) -> Iterator[gf.Array]:
-        yield kinship
-        for bandwidth in self.bandwidths:
-            exponent = kinship - own[:, None] / 2
-            exponent -= self.own_kinships_ / 2
-            exponent *= bandwidth
-            yield np.exp(exponent, out=exponent)
+    def _features(self, samples: gf.Array, index: int) -> Iterator[gf.Array]:
+        rate = self.bandwidths[index] / (2 * self.scale_)
+        return (fourier.features(samples, rate, f"{index} {block}") for block in range(self.n_blocks_))
 
-    def _effects(self, kernels: Iterable[gf.Array]) -> gf.Array:
-        return np.asarray(self.variances_[:-1] @ [multiply(kernel, self.sample_weights_) for kernel in kernels])
+    def _effects(self, kernels: Iterable[gf.Array], weights: gf.Array) -> gf.Array:
+        return np.asarray(self.variances_[:-1] @ [multiply(kernel, weights) for kernel in kernels])
 
     def _genetic_values(self, X: gf.Array) -> gf.Array:
-        if self.training_ is None:
+        if self.training_ is not None:
+            return np.concatenate(
+                [
+                    self.level_ + self._effects(self._exact_kernels(*batch), self.sample_weights_)
+                    for batch in self._kinships(X)
+                ]
+            )
+        if self.fourier_weights_ is None:
             return super()._genetic_values(X)
-        return np.concatenate([self.level_ + self._effects(self._kernels(*batch)) for batch in self._kinships(X)])
+        values = self.level_ + linear_scores(X, self.means_, self.additive_weights_)
+        for rows in gf.blocks(len(X), 1, TILE):
+            samples = fourier.folded(X[rows], self.means_, self.signs_)
+            for index in np.flatnonzero(self.variances_[1:-1]).tolist():
+                for part, weights in zip(self._features(samples, index), self.fourier_weights_[index], strict=True):
+                    values[rows] += multiply(part, weights.astype(float))
+        return values
+
+    def _exact_kernels(self, kinship: gf.Array, own: gf.Array) -> Iterator[gf.Array]:
+        """Those of a stored model of state version 1."""
+        yield kinship
+        for bandwidth in self.bandwidths:
+            yield np.exp(bandwidth * (kinship - own[:, None] / 2 - self.own_kinships_ / 2))
 
     def outputs(self, features: pa.Table | None = None) -> Iterator[gf.Output]:
         yield from self._notes()
-        if self.training_ is not None:
+        if self.heritability_error_ is not None:
             names = ["additive", *(f"Gaussian, bandwidth {bandwidth:g}" for bandwidth in self.bandwidths), "noise"]
             yield gf.Table(
                 "variance_components",
@@ -153,4 +220,4 @@ class GaussianKernel(GBLUP):
                 "The prediction uses all components. The kernels absorb additive effects too, so the heritability, the "
                 "weights and the breeding values come from a separate, additive fit.",
             )
-        yield from self._plink_weights(features, "Weights for PLINK, which give the breeding values")
+        yield from plink_weights(features, self.coef_, self.means_, "breeding values")

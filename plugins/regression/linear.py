@@ -1,4 +1,4 @@
-"""What the regressors share: linear scores, unshrunk covariates and PLINK weights."""
+"""What the regressors share: linear scores and unshrunk covariates."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,6 +8,8 @@ import pyarrow as pa
 from sklearn.base import RegressorMixin
 
 import genoframe as gf
+
+from .plink import plink_weights
 
 
 def linear_scores(X: gf.Array, means: gf.Array, coefficients: gf.Array) -> gf.Array:
@@ -81,26 +83,4 @@ class LinearModel(RegressorMixin, gf.Step):
         return np.asarray(self._genetic_values(X) + offsets @ self.covariate_coef_)
 
     def outputs(self, features: pa.Table | None = None) -> Iterator[gf.Output]:
-        yield from self._plink_weights(features, "Weights for PLINK")
-
-    def _plink_weights(self, features: pa.Table | None, title: str) -> Iterator[gf.Output]:
-        """A file for `plink --score`, if the counted alleles are known."""
-        if features is None or "allele" not in features.column_names or not self.coef_.any():
-            return
-        used = np.flatnonzero(self.coef_)
-        ids, alleles = (features[name].take(used).to_pylist() for name in ("feature_id", "allele"))
-        # PLINK splits at white space. A spreadsheet would run a name that starts with "=".
-        if unfit := [name for name, allele in zip(ids, alleles, strict=True) if not is_word(name, allele)]:
-            yield gf.Note(f"No weights for PLINK were written: the id or allele of {gf.listing(unfit)} is unusable.")
-            return
-        lines = map("{}\t{}\t{:.12g}\n".format, ids, alleles, self.coef_[used].tolist())
-        # Without --no-sex, PLINK counts a male's X once.
-        yield gf.File(
-            "plink_weights.txt",
-            f"{title}: plink --score plink_weights.txt header sum --no-sex",
-            "".join(["SNP\tA1\tWEIGHT\n", *lines]),
-        )
-
-
-def is_word(*texts: str | None) -> bool:
-    return all(text and text.split() == [text] and (len(text) == 1 or text[0] not in "=+-@") for text in texts)
+        yield from plink_weights(features, self.coef_, self.means_, "predictions")

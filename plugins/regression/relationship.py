@@ -87,10 +87,12 @@ def cross_products(X: gf.Array, training: gf.Array, means: gf.Array, used: gf.Ar
 
 
 def column_products(X: gf.Array, means: gf.Array, weights: gf.Array, n_jobs: int | None) -> gf.Array:
-    """Z' weights."""
+    """`weights` times Z, for one row of weights or several."""
 
     def product(columns: slice) -> gf.Array:
-        parts = [weights[rows] @ gf.centred(X[rows, columns], means[columns]) for rows in _tiles(len(X), TILE // 8)]
+        parts = [
+            weights[..., rows] @ gf.centred(X[rows, columns], means[columns]) for rows in _tiles(len(X), TILE // 8)
+        ]
         return np.asarray(np.sum(parts, axis=0))
 
-    return np.concatenate(gf.thread_map(product, _tiles(X.shape[1]), n_jobs))
+    return np.concatenate(gf.thread_map(product, _tiles(X.shape[1]), n_jobs), axis=-1)

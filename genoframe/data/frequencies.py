@@ -1,0 +1,80 @@
+"""Tells from allele frequencies which allele a file counts, where the names of the alleles cannot."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import betaln, expit
+
+from ..base.arrays import Array, column_means, gather, is_missing
+from ..matrix.protocol import Matrix
+from ..matrix.scales import PLOIDIES
+
+DRIFTS = (0.005, 0.02, 0.08, 0.25)
+"""Fst between the two sets of samples: from one population to a single family, or another breed."""
+SHARES = np.array([0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98, 1])
+# The log likelihood ratio that overrules what is otherwise expected. Sampling alone all but never reaches it.
+CLEAR = 8.0
+SURE = 0.9
+MOST_MARKERS = 5000
+
+
+class Frequencies(NamedTuple):
+    """Of the counted alleles in some samples, whose values run from `low` to `high`."""
+
+    shares: Array
+    low: int
+    high: int
+
+    @classmethod
+    def of(cls, matrix: Matrix, named: bool) -> Self:
+        """Markers of 0 and 1 alone are present or absent, unless their alleles are `named`."""
+        (sums, counts), lowest, highest = np.zeros((2, matrix.shape[1])), 0.0, 0.0
+        for _, columns, values in matrix.blocks():
+            known = (~is_missing(values)).sum(axis=0)
+            sums[columns] += column_means(values) * known
+            counts[columns] += known
+            highest = np.fmax(highest, np.fmax.reduce(values, axis=None))
+            lowest = 0 if matrix.holds_calls else np.fmin(lowest, np.fmin.reduce(values, axis=None))
+        ploidy = next((one for one in PLOIDIES if highest <= one and (one > 1 or not named)), PLOIDIES[-1])
+        low, high = (-1, 1) if lowest < 0 else (0, ploidy)
+        return cls(((sums / np.maximum(counts, 1) - low) / (high - low)).astype(np.float32), low, high)
+
+
+def _log_likelihoods(shares: Array, found: Array, sizes: Array, drift: float) -> Array:
+    """Beta-binomial, as the values are and mirrored. Each sample counts as one draw, which suits inbred lines too."""
+    expected = np.array([shares, 1 - shares]).clip(0.01, 0.99) * (1 / drift - 1)
+    return np.asarray(
+        betaln(expected + found * sizes, expected[::-1] + (1 - found) * sizes) - betaln(expected, expected[::-1])
+    )
+
+
+def mirrored(usual: Frequencies, X: Array, doubtful: Array, expected: float) -> Array:
+    """For each column in the mask `doubtful`, the probability that `X` counts the other allele than `usual` did.
+
+    `expected` is the share of such columns that the alleles' names suggest. It holds unless clearly contradicted.
+    """
+    columns = np.flatnonzero(doubtful)
+    some = gather(X, np.arange(0, len(X), 1 + len(X) // 2000), columns)
+    sizes, found = (~is_missing(some)).sum(axis=0), (column_means(some) - usual.low) / (usual.high - usual.low)
+    if found.min() < 0 or found.max() > 1 or np.ptp(found) == 0:
+        return np.full(len(columns), expected)
+    shares, step = usual.shares[columns].astype(float), 1 + len(columns) // MOST_MARKERS
+    priors = np.r_[expected, SHARES]
+    with np.errstate(divide="ignore"):
+        logs = np.log([1 - priors, priors])[:, :, None]
+        fits = np.array(
+            [
+                np.logaddexp(
+                    *(logs + _log_likelihoods(shares[::step], found[::step], sizes[::step], drift)[:, None])
+                ).sum(axis=1)
+                for drift in DRIFTS
+            ]
+        )
+        best = fits.max(axis=0)
+        # In a large panel a few markers always misfit, so the evidence must also grow with their number.
+        margin = CLEAR + 0.01 * len(shares[::step])
+        chosen = int(best.argmax()) if best.max() > best[0] + margin else 0
+        if chosen and best[-1] > best[chosen] - margin:
+            chosen = -1
+        odds = logs[:, chosen] + _log_likelihoods(shares, found, sizes, DRIFTS[fits[:, chosen].argmax()])
+    return np.asarray(expit(odds[1] - odds[0]))

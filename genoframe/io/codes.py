@@ -1,0 +1,141 @@
+"""Numbers that stand for a missing value: those that the user declares, and those that cannot be anything else."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..base.arrays import Array, as_floats, column_means
+from ..base.columns import is_number, is_number_type, sample_column, with_column
+from ..base.errors import listing
+from ..matrix.calls import first_non_call
+from ..matrix.scales import dosage_range, sample_values
+from .cells import typed
+from .names import is_id_name
+
+USUAL_CODES = (-9, -99, -999, -9999, -99999, -1, 9, 99, 999, 9999, 99999, -99.9, -999.9, 99.9, 999.9, -888, 888, -666)
+CALL_CODES = (*USUAL_CODES, 5)
+
+
+@dataclass(frozen=True)
+class MissingCodes:
+    everywhere: tuple[str, ...] = ()
+    by_column: tuple[tuple[str, str], ...] = ()
+    guessed: bool = True
+    """Whether the usual codes are looked for too."""
+
+    @classmethod
+    def of(cls, given: Any) -> Self:
+        """From a code, or a list of codes and `COLUMN=CODE`. "none" turns the search for usual codes off."""
+        listed = [] if given is None else given if isinstance(given, list | tuple | set) else [given]
+        parts = [str(code).strip().rpartition("=") for code in listed if code != "none"]
+        by_column = tuple((column, code) for column, _, code in parts if column)
+        return cls(tuple(code for column, _, code in parts if not column), by_column, "none" not in listed)
+
+    def for_column(self, name: str) -> list[str]:
+        return [*self.everywhere, *(code for column, code in self.by_column if column == name)]
+
+
+def stray_codes(values: Array) -> list[float]:
+    """The usual codes among a column's known values that lie where none of its measurements could."""
+    distinct, counts = np.unique(values, return_counts=True)
+    found: list[float] = []
+    while len(distinct) > 1 and (ends := [end for end in (0, -1) if _is_code(distinct, counts, end)]):
+        found.append(float(distinct[ends[0]]))
+        distinct, counts = np.delete(distinct, ends[0]), np.delete(counts, ends[0])
+    return found
+
+
+def _is_code(distinct: Array, counts: Array, end: int) -> bool:
+    if (code := distinct[end]) not in USUAL_CODES or (code < 0) != (end == 0):
+        return False
+    rest = np.delete(distinct, end)
+    # Another code may lie at the other end, or next to this one.
+    if len(plain := rest[~np.isin(rest, [one for one in USUAL_CODES if abs(one) >= 99])]):
+        rest = plain
+    gap, span, are_whole = np.abs(rest - code).min(), np.ptp(rest), (rest == np.rint(rest)).all()
+    if len(rest) < 2:
+        return bool(code <= -99 and gap > 50)
+    if code == -1 and are_whole:
+        # -1, 0 and 1 may be three classes, and so may -1, 0, 1 and 2.
+        return bool(rest[0] > 0 or (rest[0] == 0 and span > 10))
+    is_piled = counts[end] >= 3 and np.median(counts) == 1 and len(rest) >= 10 and not are_whole
+    if code < 0:
+        return bool(gap > span or (rest[0] >= 0 and (code != -1 or is_piled or gap > span / 3)) or is_piled)
+    return bool((gap > span and (counts[end] > 1 or are_whole or abs(code) >= 999)) or (is_piled and gap > span / 5))
+
+
+def without_codes(table: pa.Table, codes: MissingCodes, notes: list[str]) -> pa.Table:
+    """A sample table with null for the codes."""
+    for name, _ in codes.by_column:
+        sample_column(table, name)
+    found = []
+    for name in table.column_names[1:]:
+        column, wanted = table[name], codes.for_column(name)
+        if wanted and column.type == pa.string():
+            column = pc.if_else(pc.is_in(column, pa.array(wanted)), None, column)
+            column = typed(column.combine_chunks()) if column.null_count > table[name].null_count else column
+        if is_number_type(column.type) and not is_id_name(name):
+            values = np.asarray(column.cast(pa.float64(), safe=False))
+            numbers = [float(code) for code in wanted if is_number(code)]
+            if codes.guessed and (strays := stray_codes(values[np.isfinite(values) & ~np.isin(values, numbers)])):
+                found.append(f"{listing(f'{code:g}' for code in strays)} in '{name}'")
+                numbers += strays
+            column = pc.if_else(np.isin(values, numbers), None, column)
+        table = with_column(table, name, column)
+    if found:
+        notes.append(f"Read as missing: {listing(found, 20)}. If they are values, give --missing none.")
+    return table
+
+
+def without_plink_zeros(sheet: pa.Table, names: Iterable[str], notes: list[str]) -> pa.Table:
+    """PLINK's cases are 2, its controls 1, and 0 is then missing."""
+    for name in names:
+        if is_number_type(sheet[name].type) and set(sheet[name].drop_null().to_pylist()) - {-9} == {0, 1, 2}:
+            sheet = with_column(sheet, name, pc.if_else(pc.equal(sheet[name], 0), None, sheet[name]))
+            notes.append(
+                f"As in PLINK, 0 among cases (2) and controls (1) was read as missing in '{name}'. "
+                "If it is a value, give --missing none."
+            )
+    return sheet
+
+
+def _codes_among_calls(X: Array, values: Array) -> list[float]:
+    """Codes beside which the values are calls or dosages."""
+    is_code = np.isin(values, CALL_CODES)
+    rest = values[~is_code]
+    if not len(rest) or rest.min() < 0:
+        # Beside -1, 0 and 1, the first is a call.
+        return []
+    if (found := np.unique(values[is_code]).tolist()) and -1 in found and rest.max() <= 1:
+        found.remove(-1)
+    if rest.max() == 3 and not found and np.isin(rest, (0, 1, 2, 3)).all() and X.shape[1] >= 20:
+        # A third copy would be commoner where there are more second ones. A failed call is not.
+        some = as_floats(X[:, :: 1 + X.shape[1] // 1000])
+        shares, means = (some == 3).mean(axis=0), column_means(np.where(some == 3, np.nan, some))
+        is_unrelated = (shares - shares.mean()) @ (means - means.mean()) < 0.3 * len(means) * shares.std() * means.std()
+        return [3] if shares.mean() < 0.15 and is_unrelated else []
+    are_markers = np.isin(rest, (0, 1, 2)).all() or dosage_range(rest)
+    return [code for code in found if not 0 <= code <= rest.max() + 1] if are_markers and is_code.mean() < 0.5 else []
+
+
+def matrix_without_codes(X: Array, kind: str | None, codes: MissingCodes, notes: list[str]) -> Array:
+    """The measurements with NaN for the codes."""
+    numbers = [float(code) for code in codes.everywhere if is_number(code)]
+    if kind != "expression" and first_non_call(X) is None:
+        # 0 may be declared for a trait, and is still a call.
+        return X
+    X = as_floats(X)
+    # The bounds of the whole matrix are added, since a rare code may not be in the sample.
+    values = np.r_[sample_values(X), np.fmin.reduce(X, axis=None), np.fmax.reduce(X, axis=None)]
+    values = values[np.isfinite(values)]
+    values = values[~np.isin(values, numbers)]
+    if codes.guessed and len(values) and np.isin([values.min(), values.max()], (*CALL_CODES, 3)).any():
+        found = [] if kind == "expression" else _codes_among_calls(X, values)
+        if found := found or [code for code in stray_codes(values) if code <= -9 or abs(code) >= 999]:
+            notes.append(f"Read {listing(f'{code:g}' for code in found)} as missing. If a value, give --missing none.")
+            numbers += found
+    return np.where(np.isin(X, np.array(numbers, X.dtype)), np.float32("nan"), X) if numbers else X

@@ -1,0 +1,167 @@
+"""What goes with the outcome besides biology: batches, families, depth, detected genes, intensity and missingness."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import fdtrc
+
+from ..base.arrays import Array, as_floats, centred, column_means, varies
+from ..base.columns import as_text, folded
+from ..matrix.protocol import Matrix
+from ..matrix.scales import LINEAR, detect_scale
+from ..outcomes.protocol import Outcome
+from ..stats.effects import correlations, less_means
+from .dependence import SUFFIXES, names_one_of
+from .settings import Settings
+
+SUSPECT_BELOW, CLEAR_BELOW = 0.05, 0.01
+BATCHES = frozenset(
+    [
+        "batch",
+        "plate",
+        "run",
+        "lane",
+        "flowcell",
+        "chip",
+        "slide",
+        "sentrix",
+        "kit",
+        "lot",
+        "site",
+        "centre",
+        "center",
+        "lab",
+        "laboratory",
+        "study",
+        "cohort",
+        "dataset",
+        "series",
+        "platform",
+        "instrument",
+        "operator",
+        "scan",
+        "hybridization",
+        "hybridisation",
+    ]
+)
+BATCH_SUFFIXES = SUFFIXES | set(
+    "date day seq sequencing processing extraction library prep rna dna source tissue collection genotyping".split()  # noqa: SIM905
+)
+FEWEST_MEASURED = 50
+SPARED = 0.3
+"""A difference is technical only if it remains without this share of the features, those that tell the outcome best."""
+MOST_VALUES = 8_000_000
+
+
+@dataclass(frozen=True)
+class Confounder:
+    name: str
+    """As it stands in a sentence."""
+    kind: str
+    """"batch", "families" or "measurement"."""
+    values: Array
+    """For each record, a code or a measurement."""
+    association: float
+    """How strongly the outcome goes with it, from 0 to 1."""
+    p_value: float
+    is_held_out: bool = False
+    """Whether no value of it is on both sides of a split, so that a model cannot have learned it."""
+    is_level: bool = False
+    """Whether normalisation removes it."""
+
+    @property
+    def is_suspect(self) -> bool:
+        return self.p_value < SUSPECT_BELOW and not self.is_held_out
+
+    @property
+    def is_clear(self) -> bool:
+        return self.p_value < CLEAR_BELOW and not self.is_held_out
+
+    @property
+    def figures(self) -> str:
+        return f"association {self.association:.2f} of 1, p = {self.p_value:.1g}"
+
+
+def of_labels(name: str, kind: str, labels: Array, outcome: Outcome, y: Array, wholes: Iterable[Array]) -> Confounder:
+    """`wholes` are the labels of sets that no split divides."""
+    codes = np.unique(labels, return_inverse=True)[1]
+    # Those who have no family are in no one's.
+    rows = np.flatnonzero(labels != -1) if kind == "families" else slice(None)
+    is_held_out = any(
+        len(set(zip(codes[rows].tolist(), whole[rows].tolist(), strict=True))) == len(set(codes[rows].tolist()))
+        for whole in wholes
+    )
+    found = outcome.association(y, codes) if 0 < codes.max() < len(y) - 1 else (0.0, 1.0)
+    return Confounder(name, kind, codes, *found, is_held_out)
+
+
+def unnamed_batches(samples: pa.Table, settings: Settings) -> dict[str, Array]:
+    """The labels of the unused columns that are called something like a batch."""
+    names = [
+        name
+        for name in samples.column_names[1:]
+        if name not in settings.named_columns and names_one_of(name, BATCHES, BATCH_SUFFIXES)
+    ]
+    labels = {name: np.array([folded(text or "") for text in as_text(samples[name])]) for name in names}
+    return {name: found for name, found in labels.items() if 1 < len(np.unique(found)) <= len(found) / 2}
+
+
+def _traces(values: Array, kind: str, scale: str | None) -> Iterator[tuple[str, Array]]:
+    """For each technical measure, the matrix whose row means it is."""
+    if (gaps := np.isnan(values)).any():
+        yield "missingness", gaps
+    if kind == "genotypes" or (scale := detect_scale(values, scale)) == "beta values":
+        return
+    if scale in LINEAR:
+        values = np.log2(np.maximum(values, 0) + 1)
+    yield "sequencing depth" if scale == "counts" else "overall intensity", values
+    if np.mean(values == (floor := np.nanmin(values))) > 0.02:
+        yield "the number of detected genes", values > floor
+
+
+def _tested(summary: Array, residuals: Array, cohort: Array) -> tuple[float, float]:
+    """The multiple correlation with the outcome within cohorts, and its p-value."""
+    summary, residuals = (less_means(np.c_[one], cohort) for one in (summary, residuals))
+    if summary.std() < 1e-9:
+        return 0.0, 1.0
+    fitted, _, rank, _ = np.linalg.lstsq(residuals, summary, rcond=1e-9)
+    share, left = min((residuals @ fitted).var() / summary.var(), 1 - 1e-12), len(summary) - rank - cohort.max() - 1
+    return (
+        (share**0.5, float(fdtrc(rank, left, share / rank / ((1 - share) / left)))) if rank and left > 0 else (0.0, 1.0)
+    )
+
+
+def technical_differences(
+    matrix: Matrix, kind: str, scale: str | None, residuals: Array, cohorts: Collection[Array]
+) -> list[Confounder]:
+    """The technical measures that differ with the outcome, and do so across the features and not in a few markers."""
+    n_samples, n_features = matrix.shape
+    if n_features < FEWEST_MEASURED:
+        return []
+    step, cohort = -(-n_features // int(np.clip(MOST_VALUES // n_samples, 200, 4000))), np.zeros(n_samples, int)
+    summaries: dict[str, Array] = defaultdict(lambda: np.zeros((2, n_samples)))
+    for code, rows in enumerate(cohorts or [np.arange(n_samples)]):
+        cohort[rows] = code
+        values = as_floats(matrix.take(rows, slice(None, None, step)).to_array())
+        for name, trace in _traces(values, kind, scale):
+            trace = trace.astype(np.float32, copy=False)
+            trace = centred(trace := trace[:, varies(trace)], column_means(trace), np.float32)
+            if trace.shape[1] < FEWEST_MEASURED / 2:
+                continue
+            strengths = np.abs(correlations(trace, residuals[rows])).max(axis=1)
+            both = np.array(
+                [trace.mean(axis=1), trace[:, strengths <= np.quantile(strengths, 1 - SPARED)].mean(axis=1)]
+            )
+            summaries[name][:, rows] = both / np.maximum(both.std(axis=1, keepdims=True), 1e-6)
+    found = []
+    for name, (whole, rest) in summaries.items():
+        (association, p_value), diffuse = (_tested(one, residuals, cohort) for one in (whole, rest))
+        if max(p_value, diffuse[1]) < SUSPECT_BELOW:
+            is_level = name in ("sequencing depth", "overall intensity")
+            found.append(
+                Confounder(name, "measurement", whole, association, max(p_value, diffuse[1]), is_level=is_level)
+            )
+    return found

@@ -1,0 +1,183 @@
+"""Which samples are not independent, going by unused columns and by the data, and so must stay together."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import Array
+from ..base.columns import as_text, cells_of, folded, words_of
+from ..base.errors import counted, listing
+from ..base.outputs import Note
+from ..data.dataset import Dataset
+from ..outcomes.classification import NEGATIVE_LABEL
+from ..outcomes.protocol import Outcome
+from ..stats.effects import less_means
+from .clusters import donors, families
+from .repeats import repeated_samples
+from .roles import Roles
+from .settings import Settings
+from .similarity import merged
+
+PERSONS = frozenset("patient pt donor subject individual participant person animal mouse case bcr".split())  # noqa: SIM905
+FAMILIES = frozenset(("fid", "family", "fam", "pedigree", "sibship", "cross"))
+SUFFIXES = frozenset("id no nr num number code name barcode submitter identifier full half sib fullsib halfsib".split())  # noqa: SIM905
+FEWEST_FAMILIES = 4
+SMALL_FAMILY = 5
+# Above this share of the outcome's variance between families, too little is left to judge a model within them.
+FAMILY_TRAIT = 0.85
+
+
+class Dependence(NamedTuple):
+    roles: Roles
+    """With the groups joined, and any families."""
+    repeated_ids: list[list[str]]
+    unusable: dict[str, Array]
+    """The labels of columns of persons or families that are too few to hold out."""
+
+
+def names_one_of(name: str, nouns: Collection[str], suffixes: Collection[str] = SUFFIXES) -> bool:
+    """Whether a column's name is such a noun, as `patient`, `DonorID` and `case_submitter_id` are."""
+    words = {re.sub(r"(?<=...)id$", "", word) if word != "flowcell" else word for word in words_of(name)}
+    return not words.isdisjoint(nouns) and words <= {*nouns, *suffixes}
+
+
+def _sets(codes: Array) -> list[Array]:
+    order = np.argsort(codes, kind="stable")
+    return sorted(
+        (rows for rows in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1) if len(rows) > 1), key=min
+    )
+
+
+def _is_most_of_a_class(codes: Array, strata: Array) -> Array:
+    """For each sample, whether its set holds so much of a class that little is left when it is held out."""
+    _, pairs, sizes = np.unique(codes * (strata.max() + 1) + strata, return_inverse=True, return_counts=True)
+    is_most = (sizes[pairs] > np.bincount(strata)[strata] / 2) & (sizes[pairs] > 2)
+    return np.isin(codes, codes[is_most])
+
+
+def _column_codes(samples: pa.Table, name: str, cohort: Array | None) -> Array | None:
+    """None if it pairs no samples, or says yes or no."""
+    texts = [None if text == "0" and name == "FID" else text for text in as_text(samples[name])]
+    labels = set(filter(None, texts))
+    if len(labels) in (0, 1, len(texts) - texts.count(None)) or (
+        len(labels) == 2 and any(map(NEGATIVE_LABEL.search, labels))
+    ):
+        return None
+    # Every study has a patient 1.
+    keys = [
+        f"{row}" if text is None else f"{cohort[row] if cohort is not None and len(text) < 6 else ''} {folded(text)}"
+        for row, text in enumerate(texts)
+    ]
+    codes = np.unique(keys, return_inverse=True)[1]
+    return codes if codes.max() + 1 < len(codes) else None
+
+
+def between_share(residuals: Array, codes: Array) -> float:
+    """The intraclass correlation of the outcome, by analysis of variance."""
+    codes = np.unique(codes, return_inverse=True)[1]
+    if codes.max() + 1 == len(codes):
+        return 0.0
+    within = (less_means(np.c_[residuals], codes) ** 2).sum() / (len(codes) - codes.max() - 1)
+    return float(max(1 - within / np.c_[residuals].var(axis=0, ddof=1).sum(), 0))
+
+
+def find_dependence(
+    roles: Roles,
+    samples: pa.Table,
+    values: Array,
+    data: Dataset,
+    outcome: Outcome,
+    y: Array,
+    settings: Settings,
+    notes: list[Note],
+) -> Dependence:
+    """`samples` and the profiles in `values` have a row for each record."""
+    strata, ids, alone = outcome.strata(y), np.array(cells_of(samples, "sample_id")), np.arange(len(y))
+    joins, unusable, family = [roles.units], {}, None
+    # A group for each sample is the user's word that they are independent.
+    is_open = roles.groups is None or roles.groups.max() + 1 < len(y)
+    has_own_splits = bool(settings.split_column or settings.splitter or roles.cohorts)
+    for name in samples.column_names[1:] if is_open else ():
+        is_family = names_one_of(name, FAMILIES)
+        if name in settings.named_columns or not (is_family or names_one_of(name, PERSONS)):
+            continue
+        if (codes := _column_codes(samples, name, roles.cohort)) is None:
+            continue
+        if is_family and codes.max() + 1 >= FEWEST_FAMILIES:
+            family = codes if family is None else family
+        if is_family and (has_own_splits or settings.group):
+            continue
+        if _is_most_of_a_class(together := merged(*joins, codes), strata).mean() > 0.4 or (
+            is_family and family is None
+        ):
+            unusable[name] = codes
+        elif together.max() < merged(*joins).max():
+            joins.append(codes)
+            notes.append(
+                Note(
+                    f"Samples that share a '{name}' are kept on one side of every split. If they are independent, "
+                    "give --group sample_id."
+                )
+            )
+    copies, replicates = repeated_samples(
+        values, data.kind, list(roles.cohorts.values()) if data.kind != "genotypes" else []
+    )
+    repeats = merged(copies, np.where(_is_most_of_a_class(replicates, strata), alone + len(y), replicates))
+    known, sets = merged(*joins), _sets(repeats)
+    if new := [rows for rows in sets if np.ptp(known[rows]) or not np.ptp(copies[rows])]:
+        named = listing((" = ".join(ids[rows[:6]]) for rows in new), 5)
+        notes.append(
+            Note(f"Repeated or nearly identical samples, kept on one side of every split: {named}.", warning=True)
+        )
+    if torn := sum(np.ptp(strata[rows]) > 0 for rows in _sets(copies)):
+        notes.append(Note(f"In {counted(torn, 'set')} of repeated samples the labels disagree.", warning=True))
+    is_unknown = is_open and known.max() + 1 == len(y)
+    joins.append(repeats)
+    if data.kind != "genotypes":
+        if (
+            is_unknown
+            and (codes := _donors(values, roles, strata)) is not None
+            and merged(*joins, codes).max() < merged(*joins).max()
+        ):
+            joins.append(codes)
+            text = (
+                f"The samples fall into {len(_sets(codes)):,} separate clusters, as those of one donor or library do, "
+                "and "
+                "each is kept on one side of every split. Name the true groups with --group, or give --group sample_id."
+            )
+            notes.append(Note(text, warning=True))
+    elif family is None and (family := families(values, data.features)) is not None:
+        related = np.bincount(family)[family] > 1
+        is_family_trait = (
+            between_share(outcome.residuals(y)[related], family[related]) > FAMILY_TRAIT
+            if np.ptp(outcome.strata(y)[related]) or len(np.unique(y[related])) > 1
+            else True
+        )
+        are_small = np.median(np.bincount(family)[family[related]]) < SMALL_FAMILY
+        if _is_most_of_a_class(family, strata).mean() > 0.4 and is_family_trait:
+            # The classes are the breeds or populations themselves.
+            family = None
+        elif is_unknown and not has_own_splits and (are_small or is_family_trait):
+            joins.append(family)
+            notes.append(
+                Note(
+                    f"The genotypes show {counted(len(_sets(family)), 'set')} of relatives, each of which is kept on "
+                    "one side of every split. To split them, give --group sample_id."
+                )
+            )
+    if family is not None:
+        family = np.where(np.bincount(family)[family] > 1, family, -1)
+    groups = roles.groups if len(joins) == 2 and not sets else merged(*joins)
+    return Dependence(replace(roles, groups=groups, families=family), [ids[rows].tolist() for rows in sets], unusable)
+
+
+def _donors(values: Array, roles: Roles, strata: Array) -> Array | None:
+    """Batches and cohorts are clusters too, and so are classes."""
+    if (labels := roles.strata_of_permutation) is not None:
+        values = less_means(np.nan_to_num(values), labels).astype(np.float32)
+    codes = donors(values)
+    return None if codes is None or _is_most_of_a_class(codes, strata).mean() > 0.2 else codes

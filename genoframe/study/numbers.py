@@ -1,0 +1,99 @@
+"""Numbers in a sample column that are not the quantities that they seem: slips of the pen, and codes for levels."""
+
+import numpy as np
+from scipy.special import fdtrc
+
+from ..base.arrays import Array
+from ..base.columns import words_of
+from ..io.codes import stray_codes
+
+FEWEST_VALUES = 12
+CODE_WORDS = frozenset(
+    [
+        "herd",
+        "flock",
+        "farm",
+        "hys",
+        "batch",
+        "plate",
+        "site",
+        "centre",
+        "center",
+        "hospital",
+        "pen",
+        "cage",
+        "tank",
+        "block",
+        "location",
+        "loc",
+        "environment",
+        "env",
+        "family",
+        "region",
+        "trial",
+        "rep",
+        "replicate",
+        "sire",
+        "dam",
+        "breed",
+        "line",
+        "code",
+        "id",
+        "lab",
+        "operator",
+        "group",
+        "race",
+        "ethnicity",
+    ]
+)
+QUANTITY_WORDS = frozenset(("size", "count", "number", "n", "age", "density", "mean", "history"))
+
+
+def strays(values: Array) -> Array:
+    """A mask of the few values that lie apart from all the others by several times their whole range.
+
+    A skewed trait has such gaps too, but not on a log scale. Any number of a usual code for missing is among them.
+    """
+    known = np.sort(values[np.isfinite(values)])
+    found = np.isin(values, [code for code in stray_codes(known) if abs(code) >= 99 and code not in (99, 99.9)])
+    if len(known := np.sort(values[np.isfinite(values) & ~found])) < FEWEST_VALUES or len(np.unique(known)) < 5:
+        return found
+    most = max(2, len(known) // 20)
+    for sign, ordered in ((1, known), (-1, -known[::-1])):
+        for count in range(most, 0, -1):
+            # A stray value at the other end must not widen the range.
+            rest, nearest = ordered[most:-count], ordered[-count]
+            is_apart = nearest - rest[-1] > 3.5 * np.ptp(rest) > 0
+            if is_apart and sign > 0 and known[0] >= 0:
+                logs = np.log(rest[rest > 0])
+                is_apart = len(logs) > len(rest) / 2 and np.log(nearest) - logs[-1] > 0.7 * np.ptp(logs)
+            if is_apart:
+                found |= sign * values >= nearest
+                break
+    return found
+
+
+def zeros_apart(values: Array) -> bool:
+    """Whether some values are 0 and all the others lie far from it."""
+    rest = values[np.isfinite(values) & (values != 0)]
+    return bool(
+        (values == 0).any() and len(np.unique(rest)) >= FEWEST_VALUES and rest.min() > max(np.ptp(rest), 5 * rest.std())
+    )
+
+
+def are_codes(name: str, values: Array, residuals: Array) -> bool:
+    """Whether whole numbers stand for levels: by their name, or because no smooth curve fits the levels' outcomes."""
+    known = np.isfinite(values)
+    levels, codes = np.unique(values[known], return_inverse=True)
+    if not 2 < len(levels) <= known.sum() / 3 or (levels != np.rint(levels)).any():
+        return False
+    if not (words := set(words_of(name))).isdisjoint(CODE_WORDS) and words.isdisjoint(QUANTITY_WORDS):
+        return True
+    residuals, places = np.c_[residuals][known], (codes - codes.mean()) / codes.std()
+    curve = np.vander(places, 2 if len(levels) <= 5 else 4)
+    curve = np.c_[curve, values[known] - values[known].mean()] if len(levels) > 3 else curve
+    means = np.array([np.bincount(codes, column) / np.bincount(codes) for column in residuals.T]).T[codes]
+    fitted, _, rank, _ = np.linalg.lstsq(curve, means)
+    misfit, error = ((means - curve @ fitted) ** 2).sum(), ((residuals - means) ** 2).sum()
+    between, within = len(levels) - rank, len(codes) - len(levels)
+    return bool(between > 0 and fdtrc(between, within, misfit / between / max(error / within, 1e-300)) < 1e-4)

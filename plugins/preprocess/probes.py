@@ -1,0 +1,39 @@
+"""Which of an array's probes a targeted assay could measure."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+
+import genoframe as gf
+
+from .columns import variances
+
+CONTROLS = (
+    r"(?i)^(AFFX|ERCC-|SIRV|(NEG|POS)_[A-H]\b|GE_Bright|DarkCorner|NegativeControl|\([+-]\)|ETG\d+_|DCP_\d|RC\d+_|3xSLv"
+    r"|(control|spike|blank|empty|neg(ative)?|pos(itive)?)([ _-]?(in|control|ctrl|probe))?([ _.-]?\d*$|[ _-]))"
+)
+
+
+def assayable(logs: gf.Array, features: pa.Table) -> gf.Array:
+    """A mask with no control probe, and with the most variable probe of each gene.
+
+    Where most probes have a symbol, the others name no gene to design an assay for.
+    """
+    ids = features["feature_id"].to_pylist()
+    symbols = features["symbol"].to_pylist() if "symbol" in features.column_names else [None] * len(ids)
+    needs_symbol, is_control = 2 * symbols.count(None) < len(ids), re.compile(CONTROLS).match
+    kept, taken = np.zeros(len(ids), bool), set[str]()
+    spreads = variances(logs - gf.column_means(logs.T)[:, None])
+    for column in np.argsort(-spreads.astype(np.float32), kind="stable").tolist():
+        name, symbol = ids[column], symbols[column]
+        genes = (symbol or re.sub(r"__\d+$", "", name)).upper().split(" /// ")
+        if (
+            (symbol or not needs_symbol)
+            and not is_control(name)
+            and not is_control(symbol or "")
+            and taken.isdisjoint(genes)
+        ):
+            kept[column] = True
+            taken.update(genes)
+    return kept if kept.any() else ~kept
