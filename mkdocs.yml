@@ -16,6 +16,7 @@ nav:
       - formats.md
       - command-line.md
       - validation.md
+      - checks.md
       - models.md
       - cohorts.md
       - nimbus.md

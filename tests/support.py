@@ -38,3 +38,26 @@ def command(*arguments):
 
 def run_process(*arguments, **options):
     return subprocess.run(command(*arguments), capture_output=True, text=True, timeout=600, **options)
+
+
+def siblings(n_families, size, n_snps, seed=0):
+    """Full sibs at unlinked SNPs, and each one's family. The allele frequencies do not depend on the seed."""
+    rng, family = np.random.default_rng(seed), np.repeat(np.arange(n_families), size)
+    parents = rng.random((n_families, 2, 2, n_snps)) < np.linspace(0.1, 0.9, n_snps)
+    picks = (
+        np.take_along_axis(parents[family, side], rng.integers(0, 2, (len(family), 1, n_snps)), 1) for side in (0, 1)
+    )
+    return sum(pick[:, 0].astype(np.int8) for pick in picks), family
+
+
+def dataset(X, features=None, **columns):
+    return gf.Dataset(X, {"sample_id": [f"s{row:05}" for row in range(len(X))], **columns}, features)
+
+
+def judged(data, recipe="signature", target="y", **settings):
+    """The summary of a quick run."""
+    return gf.analyze(recipe, data, target, **{"repeats": 1, "n_jobs": 1} | settings).summary()
+
+
+def said(summary):
+    return " ".join([summary["verdict"]["headline"], *summary["verdict"]["sentences"]])

@@ -77,7 +77,13 @@ def _match_genotypes(data: Dataset, features: pa.Table, usual: Frequencies | Non
         unclear = (chances > 1 - SURE) & (chances < SURE)
         present &= ~unclear
         X = recoded(X, chances >= SURE)
-        if chances.max() > 1 - SURE:
+        if chances.max() <= 1 - SURE and (
+            noun != "marker" or "allele" in features.column_names + data.features.column_names
+        ):
+            notes.append(
+                f"Took {counted(int(doubtful.sum()), noun)} to count the same allele, which their names cannot show."
+            )
+        elif chances.max() > 1 - SURE:
             notes.append(
                 f"Of {counted(int(doubtful.sum()), noun)} whose alleles cannot show it, {np.sum(chances >= SURE):,} "
                 "count the other allele, going by the other SNPs and the training frequencies, and were recoded."

@@ -32,5 +32,5 @@ def verify_checksum(path: Path) -> None:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         if (found := _checksum(content)) and content[found[0]] != found[1]:
             raise GenoframeError(
-                "It is damaged: its checksum does not match. Copy it again, or convert the source again."
+                "It is cut short or damaged: its checksum does not match. Copy it again, or convert the source again."
             )

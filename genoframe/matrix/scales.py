@@ -64,6 +64,13 @@ def detect_scale(X: Array, named: str | None = None) -> str:
     # Sorting is several times as fast as the partitions that np.quantile would make.
     lowest, low, middle, top = np.quantile(np.sort(values), [0, 0.01, 0.5, 0.999])
     if top <= LARGEST_LOG:
+        # Shallow counts, as of single cells, are as small as logarithms, but keep their tail.
+        if (
+            lowest == 0 < top
+            and np.array_equal(values, np.round(values))
+            and 0 < np.quantile(values[values > 0], 0.5) * 6 <= top
+        ):
+            return "counts"
         return "log ratios" if np.mean(values < 0) > 0.25 else "log values"
     # Raw measurements have a long upper tail. Large values without one gain nothing from a logarithm.
     if top - middle <= 2 * (middle - low):

@@ -34,7 +34,7 @@ from ..study.roles import Roles
 from ..study.settings import metrics_by_name
 from . import admission, file, schema
 from .adaptation import Adaptation, adapt_fit, given_mix
-from .recognition import fingerprints, hashes_of, id_hashes, recognised
+from .recognition import fingerprints, hashes_of, marks, recognised
 
 logger = logging.getLogger(__name__)
 
@@ -241,7 +241,9 @@ class FittedModel:
         if labels:
             used, bands = np.flatnonzero(labels[1]), self.provenance["bands"]
             hashes = hashes_of(DenseMatrix(X, used), bands)
-            spent = np.union1d(spent, hashes if len(hashes) >= len(used) else id_hashes(data.sample_ids)[used])
+            spent = np.union1d(spent, hashes)
+            if len(hashes) < 2 * len(used):
+                spent = np.union1d(spent, marks(X, data.sample_ids, self.signature_columns)[used])
         fit = replace(fit, laboratory=fit.laboratory._replace(hashes=spent))
         log(notes)
         return type(self)(fit, self.provenance)
@@ -258,7 +260,9 @@ class FittedModel:
         if stored := self.provenance["fingerprints"]:
             trained |= np.isin(fingerprints(matrix, ids), stored)
         if self.fit.laboratory and len(hashes := self.fit.laboratory.hashes):
-            spent = recognised(matrix, bands, hashes) | np.isin(id_hashes(ids), hashes)
+            spent = recognised(matrix, bands, hashes) | (
+                np.isin(marks(X, ids, self.signature_columns), hashes).mean(axis=1) > 0.75
+            )
         return trained, spent
 
     def answer(self, data: Dataset) -> Answers:

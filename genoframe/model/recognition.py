@@ -133,9 +133,16 @@ def recognised(matrix: Matrix, bands: Sequence[Band], stored: Array) -> Array:
     return np.asarray((hits > np.maximum(tried / 3, tried > 2)) | ((by_grid > 0) & (is_enough | (tried == 0))))
 
 
-def id_hashes(ids: Sequence[str]) -> Array:
-    """For a panel too small for any band. Within one laboratory, an id is a sample."""
-    return np.array([zlib.crc32(name.encode()) for name in ids], np.uint32)
+def marks(X: Array, ids: Sequence[str], columns: Array) -> Array:
+    """For a panel too small for bands: hashes of each id with two low bits of a value, which tell nothing of its size."""
+    bits = np.floor(50 * np.arcsinh(np.nan_to_num(as_floats(X[:, columns[:GRID_FEATURES]]).astype(float)))) % 4
+    return np.array(
+        [
+            [zlib.crc32(f"{name} {item}".encode()) for item in enumerate(row)]
+            for name, row in zip(ids, bits.tolist(), strict=True)
+        ],
+        np.uint32,
+    )
 
 
 def fingerprints(matrix: Matrix, ids: Sequence[str]) -> list[str]:

@@ -121,11 +121,11 @@ def _refuse_censored(samples: pa.Table, target: str) -> None:
         own = set(words_of(name))
         is_event = not own.isdisjoint(EVENT_WORDS | ENDPOINTS) and own <= EVENT_WORDS | ENDPOINTS | stem
         if name != target and is_event and len(set(filter(None, as_text(samples[name])))) == 2:
-            found.append((-len(own & stem), name))
+            found.append((len(own & ENDPOINTS - stem), -len(own & stem), name))
     if found:
         raise GenoframeError(
             f"'{target}' looks like a time to an event, which is censored for the samples that had none. For survival, "
-            f"give --event {shlex.quote(min(found)[1])}. If every time is complete, give --outcome number."
+            f"give --event {shlex.quote(min(found)[-1])}. If every time is complete, give --outcome number."
         )
 
 

@@ -13,6 +13,9 @@ from ..base.columns import cells_of
 from .similarity import FEWEST_FEATURES, MOST_TOGETHER, directions
 
 FEWEST_DONORS = 6
+MOST_MATES = 12
+"""Larger clusters are sought among the principal components."""
+TIGHTNESS = 0.6
 LEAST_RELATIONSHIP = 0.15
 """Between half-sibs, 0.25 less what centring takes off."""
 FEWEST_MARKERS, FEWEST_CHROMOSOMES = 100, 3
@@ -59,23 +62,41 @@ def donors(values: Array) -> Array | None:
     if len(values) < 2 * FEWEST_DONORS or values.shape[1] < 3 * FEWEST_FEATURES:
         return None
     spreads = np.sqrt(column_means(values**2))
-    units, some = directions(values / (spreads + np.median(spreads)).astype(np.float32)), _some(len(values))
-    own = units[some]
-    similarities = own @ own.T
-    trials = [(similarities, units)]
+    units, some = directions(values / (spreads + 0.2 * np.median(spreads)).astype(np.float32)), _some(len(values))
+    similarities = units[some] @ units[some].T
+    if (codes := _separate_clusters(similarities)) is not None:
+        levels = np.bincount(codes, _within(similarities, codes)[0]) / np.bincount(codes)
+        return _for_all(units, some, codes, levels * (np.bincount(codes) > 1))
     # What many cells share may be faint in each, and shows once the noise is projected out.
-    squares, axes = np.linalg.eigh(own.T @ own if len(own) > own.shape[1] else similarities)
-    shape = min(own.shape) / max(own.shape)
-    edge = 1.15 * np.median(squares) / (1 - shape / 3) * (1 + np.sqrt(shape)) ** 2
-    if (strong := squares > edge).sum() >= FEWEST_DONORS - 1:
-        axes = axes[:, strong] if len(own) > own.shape[1] else own.T @ axes[:, strong] / np.sqrt(squares[strong])
-        projected = directions(units @ axes)
-        trials.append((projected[some] @ projected[some].T, projected))
-    for similarities, units in trials:
-        if (codes := _separate_clusters(similarities)) is not None:
-            levels = np.bincount(codes, _within(similarities, codes)[0]) / np.bincount(codes)
-            return _for_all(units, some, codes, levels * (np.bincount(codes) > 1))
+    _, singular, axes = np.linalg.svd(units[some], full_matrices=False)
+    shape = min(len(some), units.shape[1]) / max(len(some), units.shape[1])
+    rank = int(np.sum(singular**2 > 1.1 * np.median(singular**2) / (1 - shape / 3) * (1 + np.sqrt(shape)) ** 2))
+    if not FEWEST_DONORS - 1 <= rank <= len(some) / 4:
+        return None
+    # The first components may be cell types, which every donor has.
+    for start in dict.fromkeys((0, 1 + int((singular[: rank - 1] / singular[1:rank]).argmax()))):
+        projected = directions(units @ (axes[start:rank].T / singular[start:rank]))
+        if rank - start >= FEWEST_DONORS - 1 and (centres := _tight_centres(projected[some])) is not None:
+            return np.asarray((projected @ centres.T).argmax(axis=1))
     return None
+
+
+def _k_means(units: Array, count: int | None) -> tuple[Array, float]:
+    """The centres' directions, and the mean squared distance from them. None cuts Ward's tree at its longest step."""
+    tree = linkage(units, "ward")
+    steps = np.diff(np.log(tree[::-1, 2][: units.shape[1] + 3] + 1e-12))[FEWEST_DONORS - 2 :]
+    codes = fcluster(tree, count or FEWEST_DONORS + int(steps.argmin()), "maxclust") - 1
+    for _ in range(10):
+        centres = directions(_members(codes) @ units)
+        codes = np.unique((nearness := units @ centres.T).argmax(axis=1), return_inverse=True)[1]
+    return centres, float(1 - nearness.max(axis=1).mean())
+
+
+def _tight_centres(units: Array) -> Array | None:
+    """Those of clusters that are far tighter than any in a cloud without clusters (Tibshirani et al. 2001)."""
+    centres, spread = _k_means(units, None)
+    cloud = directions(np.random.default_rng(0).standard_normal(units.shape, np.float32))
+    return centres if len(centres) >= FEWEST_DONORS and spread < TIGHTNESS * _k_means(cloud, len(centres))[1] else None
 
 
 def _separate_clusters(similarities: Array) -> Array | None:
@@ -84,6 +105,8 @@ def _separate_clusters(similarities: Array) -> Array | None:
     first, last = len(similarities) // 3, len(tree) - FEWEST_DONORS + 2
     step = first + int(np.diff(tree[first:last, 2]).argmax())
     codes = fcluster(tree, tree[step, 2], "distance") - 1
+    if np.median(np.bincount(codes)[codes]) > MOST_MATES:
+        return None
     own, other = _within(similarities, codes)
     has_mates = np.bincount(codes)[codes] > 1
     is_clear = has_mates & (own > 0) & (other < own / 2)

@@ -43,6 +43,9 @@ def _replicate_reach(nearest: Array, n_samples: int) -> Array:
     spacings = gaps * np.arange(1, nearest.shape[1])
     usual = np.median(spacings[usable]) / np.log(2)
     is_clear = (gaps >= np.log(REPLICATE_CONTRAST)) & (gaps > usual * np.log(n_samples / FALSE_ALARMS))
+    if is_clear.any(axis=1).mean() > 1 / 3:
+        # Where replication is the design, the noisier replicates need less proof.
+        is_clear = (gaps >= np.log(REPLICATE_CONTRAST) / 3) & (gaps > usual * np.log(n_samples))
     return np.where(is_clear.any(axis=1), nearest[np.arange(len(nearest)), (gaps * is_clear).argmax(axis=1)], -1.0)
 
 

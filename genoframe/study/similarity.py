@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from ..base.arrays import Array, as_floats, blocks, column_means, varies
+from ..base.arrays import Array, as_floats, blocks, centred, column_means, varies
 from ..matrix.protocol import Matrix
 from ..matrix.scales import LINEAR, detect_scale
 
@@ -15,29 +15,50 @@ MOST_VALUES = 20_000_000
 """Many samples are compared on fewer features, but on no fewer than `LEAST_COMPARED`."""
 LEAST_COMPARED = 250
 FEWEST_FEATURES = 10
+OTHER_NOISE = 0.02
+"""The variance of log counts between libraries of one sample, beyond Poisson's."""
 MOST_TOGETHER = 2500
 """More samples than this are compared only within neighbourhoods, which keeps the cost linear."""
-NEIGHBOURHOOD, NEAREST_ANCHORS = 500, 3
+NEIGHBOURHOOD, NEAREST_ANCHORS = 500, 4
 
 
 def _levelled(values: Array, scale: str | None) -> Array:
-    """On a log scale, less each sample's overall intensity."""
-    if detect_scale(values, scale) in LINEAR:
-        values = np.arcsinh(
-            values / np.maximum(column_means(np.abs(values).T), 1e-12)[:, None].astype(values.dtype) * 10
-        )
-    return np.asarray(
-        values - column_means((values - column_means(values).astype(values.dtype)).T)[:, None].astype(values.dtype)
-    )
+    """On a log scale, less each sample's overall intensity. A count weighs by how little of it is sampling noise."""
+    weights = np.ones(values.shape[1])
+    if (scale := detect_scale(values, scale)) in LINEAR:
+        sizes = np.maximum(column_means(np.abs(values).T), 1e-12)[:, None].astype(values.dtype)
+        if scale == "counts":
+            sizes /= np.median(sizes)
+            values = np.log1p(counts := np.maximum(values, 0) / sizes)
+            means, variances = (
+                column_means(counts),
+                column_means(centred(values, column_means(values), np.float32) ** 2),
+            )
+            noise = means * np.mean(1 / sizes[sizes > 1e-6]) / (1 + means) ** 2
+            shares = np.maximum(1 - noise / np.maximum(variances, 1e-12), 0.2)
+            weights = shares**2 / np.sqrt(1 / (1 + means) + OTHER_NOISE)
+        else:
+            values = np.arcsinh(values / sizes * 10)
+    values = values - column_means(values).astype(values.dtype)
+    values -= column_means(values.T)[:, None] * (scale != "counts")
+    values *= weights
+    return values
 
 
 def profiles(matrix: Matrix, kind: str, scale: str | None, cohorts: Collection[Array] = ()) -> Array:
     """The centred values of up to a few thousand features that vary, as float32 with NaN."""
     n_samples, n_features = matrix.shape
     count = int(np.clip(MOST_VALUES // n_samples, LEAST_COMPARED, FEATURES_READ))
-    values = as_floats(matrix.take(columns=slice(None, None, -(-n_features // count))).to_array()).astype(
-        np.float32, copy=False
-    )
+    columns = np.arange(0, n_features, -(-n_features // count))
+    if n_features > count and kind != "genotypes":
+        # Most rows of a table of counts are nearly empty.
+        some = matrix.take(np.arange(0, n_samples, 1 + n_samples // 20)).to_array()
+        columns = (
+            np.sort(np.argsort(-column_means(some), kind="stable")[:count])
+            if detect_scale(some, scale) in LINEAR
+            else columns
+        )
+    values = as_floats(matrix.take(columns=columns).to_array()).astype(np.float32, copy=False)
     if not (values := values[:, varies(values)]).size:
         return values
     if kind != "genotypes" and len(cohorts) > 1:

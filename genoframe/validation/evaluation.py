@@ -30,6 +30,8 @@ from .design import Design, design
 from .folds import LARGEST_SIGNATURE, Result, Task, held_out
 from .runner import Runner
 
+DECISIVE = 0.75
+
 
 @dataclass(frozen=True)
 class Fold:
@@ -55,7 +57,7 @@ class Explanation(NamedTuple):
         if self.net is None or (self.net[1] <= 0 and self.net[0] < 2 / 3 * self.overall):
             return True
         # What is then left of the outcome is mostly the error in measuring the confounder.
-        return any(one.association > 0.8 and one.is_clear for one in self.confounders if one.kind != "families")
+        return any(one.association > DECISIVE and one.is_clear for one in self.confounders if one.kind != "families")
 
 
 class EvaluationRecord(Scores):

@@ -88,8 +88,7 @@ def block_outputs(blocks: pa.Table) -> Iterator[gf.Output]:
         "blocks",
         "Blocks of SNPs",
         blocks,
-        "The probability is that at least one SNP of the block has an effect. Relatives share long stretches of "
-        "genome, so in a sample of families a block may stand for a cause elsewhere.",
+        "The probability is that at least one SNP of the block has an effect.",
     )
     lines = [
         f"{block['chromosome']}\t{block['start'] - 1}\t{block['end']}\tblock_{block['block']}\t"

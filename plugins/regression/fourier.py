@@ -32,8 +32,10 @@ def orientation(X: gf.Array, means: gf.Array) -> gf.Array:
     return np.asarray(np.sign(sums) * gf.varies(X), np.int8)
 
 
-def folded(X: gf.Array, means: gf.Array, signs: gf.Array) -> gf.Array:
-    """The centred samples in `WIDTH` columns."""
+def folded(X: gf.Array, means: gf.Array, signs: gf.Array, order: gf.Array | None) -> gf.Array:
+    """The centred samples in `WIDTH` columns. `order` is that of the SNPs' ids, unless they are in it."""
+    if order is not None:
+        X, means, signs = X[:, order], means[order], signs[order]
     result, signs = np.zeros((len(X), WIDTH), np.float32), signs * _signs("fold", X.shape[1])
     for rows in gf.blocks(len(X), 1, 256):
         for columns in gf.blocks(X.shape[1], 1, WIDTH):

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 import genoframe as gf
 
@@ -155,6 +156,23 @@ class GaussianKernel(GBLUP):
         self.bandwidths = bandwidths
         self.n_jobs = n_jobs
 
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        covariates: Any = None,
+        progress: gf.Progress | None = None,
+        features: Any = None,
+    ) -> Self:
+        order = (
+            np.arange(0)
+            if features is None
+            else pc.sort_indices(pa.table(features)["feature_id"]).to_numpy().astype(int)
+        )
+        self.order_ = order if (np.diff(order) != 1).any() else None
+        return super().fit(X, y, groups, covariates, progress)
+
     def _fit_kernel(self, X: gf.Array, y: gf.Array, fixed: FixedEffects, kernel: gf.Array, groups: Any) -> None:
         bandwidths = np.asarray(self.bandwidths)
         if bandwidths.ndim != 1 or bandwidths.dtype.kind not in "iuf" or not all(0 < h < np.inf for h in bandwidths):
@@ -162,7 +180,7 @@ class GaussianKernel(GBLUP):
         super()._fit_kernel(X, y, fixed, kernel, groups)
         self.signs_ = fourier.orientation(X, self.means_)
         self.n_blocks_ = int(np.clip(FEATURE_BUDGET // len(X), 1, MOST_BLOCKS))
-        samples, kernels = fourier.folded(X, self.means_, self.signs_), [kernel]
+        samples, kernels = fourier.folded(X, self.means_, self.signs_, self.order_), [kernel]
         for index in range(len(self.bandwidths)):
             kernels.append(np.asarray(sum(part @ part.T / self.n_blocks_ for part in self._features(samples, index))))
         fit = fit_mixed(kernels, fixed, y)
@@ -197,7 +215,7 @@ class GaussianKernel(GBLUP):
             return super()._genetic_values(X)
         values = self.level_ + linear_scores(X, self.means_, self.additive_weights_)
         for rows in gf.blocks(len(X), 1, TILE):
-            samples = fourier.folded(X[rows], self.means_, self.signs_)
+            samples = fourier.folded(X[rows], self.means_, self.signs_, self.order_)
             for index in np.flatnonzero(self.variances_[1:-1]).tolist():
                 for part, weights in zip(self._features(samples, index), self.fourier_weights_[index], strict=True):
                     values[rows] += multiply(part, weights.astype(float))

@@ -95,6 +95,6 @@ def test_training_samples_are_known_in_another_form(cohort, changed, n_features,
 
 
 def test_a_model_that_cannot_know_its_samples_says_so(cohort):
-    check = gf.validate(gf.train("signature", data := cohort(0, n_features=8), "label"), data)
+    check = gf.validate(gf.train("signature", data := cohort(0, n_features=5), "label"), data)
     assert any("recognise its training samples" in text for text in check.summary()["warnings"])
     assert check.predictions["in_training"].null_count == 80

@@ -63,9 +63,9 @@ def test_what_is_no_measurement_is_set_apart_and_named(frame, save):
 
 
 def test_a_number_with_an_odd_name_is_pointed_out_until_it_is_named(frame, save):
-    path = save(frame.assign(glucose=X[:, 0] + 1))
-    assert noted(gf.read(path, orientation=save.orientation), "unlike the other features: glucose")
-    assert_matrix(gf.read(path, sample_columns=["glucose"]))
+    path = save(frame.assign(GLU=X[:, 0] + 1))
+    assert noted(gf.read(path, orientation=save.orientation), "unlike the other features: GLU")
+    assert_matrix(gf.read(path, sample_columns=["GLU"]))
 
 
 def test_gene_length_is_no_sample(frame, save):

@@ -31,9 +31,9 @@ def variants(*rows):
         ("rs1 1 5 A T", "rs1 1 5 T A", SWAPPED, "Took 1 A/T or C/G SNP"),
         ("rs1 1 5 A G", "rs1 1 5 G 0", SWAPPED, "Recoded"),
         ("rs1 1 5 A G", "rs1 1 5 0 A", SWAPPED, "Recoded"),
-        ("rs1 1 5 A G", "rs1 1 5 0 0", [0, 1, 2, NO], "states no alleles"),
+        ("rs1 1 5 A G", "rs1 1 5 0 0", [0, 1, 2, NO], "names cannot show"),
         ("rs1 1 5 AT A", "rs1 1 5 A AT", SWAPPED, "Recoded"),
-        ("rs1 23 5 A G", "other chrX 5 G A", SWAPPED, "by chromosome and position"),
+        ("rs1 X 5 A G", "other chrX 5 G A", SWAPPED, "by chromosome and position"),
         ("rs1 1 5 A G", "rs1 1 5 A C", [NO] * 4, "other alleles: rs1"),
         ("rs1 1 5 A G", "other 2 5 A G", [NO] * 4, ""),
         ("rs1 1 0 A G", "other 1 0 A G", [NO] * 4, ""),
@@ -73,8 +73,9 @@ def test_the_kind_is_the_models():
     assert matched.present.tolist() == [True, True, False]
     doses = gf.Dataset([[1, 0.4]], features=["a", "b"])
     assert gf.match_features(doses, pa.table({"feature_id": ["a", "z"]}), "genotypes").X.tolist() == [[1, NO]]
-    with pytest.raises(gf.GenoframeError, match=r"0\.4 at 'b'"):
-        gf.match_features(doses, pa.table({"feature_id": ["b"]}), "genotypes")
+    assert gf.match_features(doses, pa.table({"feature_id": ["b"]}), "genotypes").X.tolist() == [[0.4]]
+    with pytest.raises(gf.GenoframeError, match=r"7\.4 at 'b'"):
+        gf.match_features(gf.Dataset([[1, 7.4]], features=["a", "b"]), pa.table({"feature_id": ["b"]}), "genotypes")
 
 
 def test_ensembl_versions_and_r_spellings():

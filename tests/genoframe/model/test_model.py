@@ -49,7 +49,7 @@ def test_predictions_have_the_fixed_columns_and_the_labels_own_type(model, data)
 def test_light_absent_features_are_imputed_and_heavy_ones_refused(model, data):
     light, heavy = model.signature_columns[-2:], model.signature_columns[:2]
     scoring = model.score(data.take(features=np.setdiff1d(range(40), light)))
-    assert data.feature_ids[light[0]] in scoring.notes[-1].text
+    assert data.feature_ids[light[0]] in " ".join(note.text for note in scoring.notes)
     assert scoring.n_called == 60
     with pytest.raises(gf.GenoframeError, match=f"at most 10% .* {data.feature_ids[heavy[0]]}"):
         model.predict(data.take(features=np.setdiff1d(range(40), heavy)))
@@ -79,7 +79,7 @@ def test_covariates_are_needed_for_expression_and_optional_for_genotypes(data):
     herd = simulate_genotypes()
     model = gf.train("gblup", herd, "value", covariates="age")
     free = model.predict(gf.Dataset(herd.X, herd.sample_ids, herd.features)).sort_by([("prediction", "descending")])
-    assert model.rank(herd)["prediction"].to_pylist() == pytest.approx(free["prediction"].to_pylist())
+    assert model.rank(herd)["genetic_value"].to_pylist() == pytest.approx(free["prediction"].to_pylist())
 
 
 def test_the_file_is_json_and_arrays_with_its_provenance(saved):

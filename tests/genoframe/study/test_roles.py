@@ -82,7 +82,7 @@ def test_every_role_is_given_for_each_sample_wherever_it_is_predicted():
 def test_weights_count_in_the_fit_and_in_the_metrics():
     data = simulate_expression(80, effect=0.6)
     weights = np.where(np.array(data.samples["label"].to_pylist()) == "B", 4.0, 1.0) * (1 + np.arange(80) % 2)
-    found = gf.evaluate("elastic-net", with_columns(data, w=weights), "label", weight="w", repeats=1)
+    found = gf.evaluate("elastic-net", with_columns(data, w=weights), "label", weight="w", repeats=1, group="sample_id")
     rows = found.predictions.sort_by("sample_id").to_pandas()
     assert np.average(rows["probability_B"], weights=weights) == pytest.approx(0.8, abs=0.05)
     assert found.metrics["auc"] == pytest.approx(

@@ -56,7 +56,7 @@ def test_a_plugins_splitter_is_repeated_and_keeps_repeated_samples_from_training
     ("splitter", "settings", "message"),
     [
         (peers.KFold(3, shuffle=True), {"group": "patient"}, "KFold puts samples of one 'patient' on both sides"),
-        (peers.GroupKFold(3), {}, "Name a group column"),
+        (peers.LeavePGroupsOut(30), {}, "cannot split these samples"),
         (peers.KFold(3), {"test_size": 0.2}, "no use for 'test_size'"),
         (peers.KFold, {}, "cannot be used"),
         ("by-column", {}, "needs 'split_column'"),

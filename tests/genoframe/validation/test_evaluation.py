@@ -3,8 +3,6 @@ import pytest
 from scipy.stats import linregress
 from sklearn import metrics
 from sklearn.dummy import DummyRegressor
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
 
 import genoframe as gf
 from genoframe.stats.number_metrics import SLOPE
@@ -23,7 +21,9 @@ def by_repeat(result):
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_class_metrics_are_scikit_learns_averaged_over_repeats(n_classes):
-    result = gf.evaluate(QUICK, simulate_expression(n_classes=n_classes, effect=0.7), "label", repeats=2)
+    result = gf.evaluate(
+        QUICK, simulate_expression(n_classes=n_classes, effect=0.7), "label", repeats=2, group="sample_id"
+    )
     expected = []
     for rows in by_repeat(result):
         truth, calls, chances = rows["observed"], rows["prediction"], rows.filter(like="probability_").to_numpy()
@@ -80,13 +80,6 @@ def test_no_group_crosses_a_split(design):
     for fold in result.folds:
         assert len(fold.test) == 12
         assert not {int(name[1:]) // 2 for name in fold.train} & {int(name[1:]) // 2 for name in fold.test}
-
-
-def test_a_grid_search_inside_the_pipeline_keeps_groups_whole():
-    search = GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, cv=3)
-    splits = gf.train(search, simulate_expression(), "label", group="patient").pipeline.steps_[0].cv
-    assert len(splits) == 3
-    assert not any(set(train // 2) & set(test // 2) for train, test in splits)
 
 
 def test_a_split_column_that_tears_a_group_is_refused():

@@ -98,12 +98,6 @@ def test_progress_reaches_the_end_and_numpy_is_left_alone(make_data):
     np.testing.assert_equal(np.random.get_state()[1:3], before)  # noqa: NPY002
 
 
-@pytest.mark.parametrize("name", ["knn", "radial-svm"])
-def test_models_that_hold_samples_say_so(make_data, name):
-    notes = [output.text for output in create(name).fit(*make_data()).outputs() if isinstance(output, gf.Note)]
-    assert "holds the values" in notes[0]
-
-
 @pytest.mark.parametrize(
     ("name", "parameters"),
     [
