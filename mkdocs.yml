@@ -10,6 +10,7 @@ nav:
   - index.md
   - Tutorials:
       - tutorials/expression.md
+      - tutorials/survival.md
       - tutorials/genomic.md
       - tutorials/textbook.md
   - Using it:
@@ -17,6 +18,7 @@ nav:
       - command-line.md
       - validation.md
       - checks.md
+      - survival.md
       - models.md
       - cohorts.md
       - nimbus.md

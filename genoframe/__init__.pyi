@@ -21,12 +21,16 @@ from .base.arrays import gather as gather
 from .base.arrays import is_genotypes as is_genotypes
 from .base.arrays import is_missing as is_missing
 from .base.arrays import varies as varies
+from .base.columns import column_and_values as column_and_values
+from .base.columns import column_numbers as column_numbers
+from .base.columns import column_texts as column_texts
 from .base.errors import GenoframeError as GenoframeError
 from .base.errors import check_choice as check_choice
 from .base.errors import counted as counted
 from .base.errors import import_extra as import_extra
 from .base.errors import listing as listing
 from .base.errors import suggest as suggest
+from .base.outputs import GUIDE as GUIDE
 from .base.outputs import Figure as Figure
 from .base.outputs import File as File
 from .base.outputs import Note as Note

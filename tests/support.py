@@ -61,3 +61,11 @@ def judged(data, recipe="signature", target="y", **settings):
 
 def said(summary):
     return " ".join([summary["verdict"]["headline"], *summary["verdict"]["sentences"]])
+
+
+def followed(n_samples, effect, seed, n_features=150, follow_up=3.0, shape=1.0):
+    """`population` with Weibull times whose log hazard is `effect` times its standardised signal."""
+    data, rng = population(n_samples, 2, seed, n_features, number=True), np.random.default_rng((seed, 1))
+    times = rng.exponential(np.exp(-2 * effect * data.column("label").to_numpy())) ** (1 / shape)
+    ends = rng.uniform(0.1, 1, n_samples) * follow_up
+    return dataset(data.X, time=np.minimum(times, ends), event=(times <= ends).astype(int))

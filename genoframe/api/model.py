@@ -48,7 +48,7 @@ def train_study(pipeline: Pipeline, study: Study, settings: Settings) -> Model:
     provenance = {
         "n_samples": len(study.y),
         "marker_range": markers and [markers.low, markers.high],
-        "frequencies": markers and markers.shares,
+        "frequencies": markers and markers._asdict(),
         "class_counts": study.outcome.counts(study.y),
         "settings": settings.recorded(),
         "seed": settings.seed,

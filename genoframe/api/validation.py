@@ -43,12 +43,14 @@ def validate(
     cohort: str | None = None,
     metrics: Any = None,
     prevalence: Any = None,
+    **columns: str,
 ) -> Validation:
     """Score a finished model on new samples: locked, and adapted to each cohort without its outcomes.
 
     `data` is one cohort, or a dict or a list of them. `cohort` names a column that divides them further; the default is
-    the model's own, if the samples have it. `target` is the outcome's column, if it has another name here. `metrics`
-    adds to the outcome's own, and `prevalence` goes to `Model.adapt`.
+    the model's own, if the samples have it. `target` is the outcome's column, if it has another name here, and
+    `columns` such as `event` are its others. `metrics` adds to the outcome's own, and `prevalence`
+    goes to `Model.adapt`.
     """
     if not isinstance(model, FittedModel):
         raise GenoframeError(f"validate takes a Model, not a {type(model).__name__}. Use gf.train or gf.load.")
@@ -66,5 +68,5 @@ def validate(
         else:
             prefix = f"{name}: " * (len(given) > 1)
             cohorts |= {f"{prefix}{label}": one.take(labels == label) for label in sorted(set(labels))}
-    trials = {name: try_on(model, one, target, prevalence) for name, one in cohorts.items()}
+    trials = {name: try_on(model, model.renamed(one, columns), target, prevalence) for name, one in cohorts.items()}
     return Validation(model, trials, metrics_by_name(metrics))

@@ -124,3 +124,25 @@ def sample_column(samples: pa.Table, name: str) -> pa.ChunkedArray:
 def words_of(name: str) -> list[str]:
     """The words of a column's name, in lower case: `OS.time`, `patientID` and `days_to_death` have two or more."""
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+
+
+def column_texts(samples: pa.Table, name: str) -> list[str | None]:
+    """A sample column as a user would type it, with None for what is missing. An absent column is explained."""
+    return labels_of(sample_column(samples, name), name)
+
+
+def column_numbers(samples: pa.Table, name: str) -> Array:
+    """A sample column as floats, with NaN for what is missing. An absent column, or a word in it, is explained."""
+    return numbers_of(sample_column(samples, name), name)
+
+
+def column_and_values(option: str, samples: pa.Table | None = None) -> tuple[str, list[str]]:
+    """The parts of `COLUMN=VALUE,VALUE`. A bare name has no values, and so has one that `samples` has whole."""
+    if "=" not in option or (samples is not None and option in samples.column_names):
+        return option, []
+    name, _, values = option.partition("=")
+    return name.strip(), [value.strip() for value in values.split(",")]
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())

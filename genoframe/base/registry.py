@@ -17,7 +17,7 @@ import pluggy
 
 from .errors import GenoframeError, listing, suggest
 
-LEARNING_KINDS = ("preprocessor", "enhancer", "selector", "classifier", "regressor", "coder")
+LEARNING_KINDS = ("preprocessor", "enhancer", "selector", "classifier", "regressor", "coder", "predictor")
 KINDS = (*LEARNING_KINDS, "reader", "recipe", "command", "outcome", "metric", "splitter", "section")
 HOOK = "genoframe_components"
 
@@ -46,6 +46,8 @@ class Component:
     """For a recipe: the kinds of data on which `train` runs it when none is named. The first registered holds."""
     options: tuple[tuple[str, str], ...] = ()
     """For an outcome: the name and the help of each keyword that it takes from a run."""
+    column_options: tuple[str, ...] = ()
+    """Those of the `options` that name a sample column, and a field of the outcome. New samples may rename them."""
 
     def load(self) -> Any:
         """Import the code."""

@@ -7,6 +7,7 @@ import typer
 from ..base.errors import GenoframeError
 from . import console
 from .applying import ModelArgument, PrevalenceOption, prevalence_of, reading_for
+from .outcomes import OutcomeColumns
 from .reading import ReadOptions
 from .study import DataArgument
 
@@ -16,6 +17,7 @@ def adapt(
     data: DataArgument,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The model to write, such as lab.gfm.")],
     reading: ReadOptions,
+    outcome_options: OutcomeColumns,
     target: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Also recalibrate on these outcomes. Without it, none is read.")
     ] = None,
@@ -31,9 +33,9 @@ def adapt(
     if out.exists() and not force:
         raise GenoframeError(f"{out} exists. Choose another name, or give --force.")
     shares, trained = prevalence_of(prevalence), load(model)
-    dataset = reading.read(data, **reading_for(trained, target))
+    dataset = reading.read(data, **reading_for(trained, target, *outcome_options.columns))
     console.show_notes(dataset.notes)
-    adapted = trained.adapt(dataset, target, shares)
+    adapted = trained.adapt(dataset, target, shares, **outcome_options)
     adapted.save(out)
     assert adapted.adaptation
     if as_json:

@@ -15,6 +15,11 @@ class OutcomeOptions(dict[str, str]):
     def __init__(self, **values: str | None) -> None:
         super().__init__({name: value for name, value in values.items() if value is not None})
 
+    @property
+    def columns(self) -> list[str]:
+        """The sample columns that they may name."""
+        return [value.partition("=")[0].strip() for value in self.values()]
+
     @staticmethod
     def parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
         """One optional parameter, of text, for each option of a registered outcome."""
@@ -27,3 +32,12 @@ class OutcomeOptions(dict[str, str]):
                     name, inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
                 )
         return list(found.values())
+
+
+class OutcomeColumns(OutcomeOptions):
+    """Those that name a column, which new samples may have under another name."""
+
+    @staticmethod
+    def parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
+        names = {name for record in current_registry().registered("outcome") for name in record.column_options}
+        return [parameter for parameter in OutcomeOptions.parameters(arguments) if parameter.name in names]

@@ -6,6 +6,7 @@ import typer
 from ..base.errors import GenoframeError
 from .applying import MetricsOption, ModelArgument, TargetOption, reading_for
 from .console import JsonFlag, show_error, show_notes
+from .outcomes import OutcomeColumns
 from .reading import ReadOptions, listed
 from .study import DataArgument
 
@@ -22,6 +23,7 @@ def predict(
     data: DataArgument,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The table to write: TSV, or CSV if it ends in .csv.")],
     reading: ReadOptions,
+    outcome_options: OutcomeColumns,
     target: TargetOption = None,
     metrics: MetricsOption = None,
     force: Annotated[bool, typer.Option("--force", help="Replace FILE even if it holds something else.")] = False,
@@ -34,9 +36,9 @@ def predict(
 
     refuse_to_replace(out, [model, data, *reading.paths])
     trained = load(model)
-    dataset = reading.read(data, **reading_for(trained, target))
+    dataset = reading.read(data, **reading_for(trained, target, *outcome_options.columns))
     show_notes(dataset.notes)
-    scoring = trained.score(dataset, target, listed(metrics))
+    scoring = trained.score(dataset, target, listed(metrics), **outcome_options)
     if out.is_file() and not force and not _holds_predictions(out):
         raise GenoframeError(f"{out} exists and is not a table of predictions. Choose another name, or give --force.")
     write_table(scoring.table, out)

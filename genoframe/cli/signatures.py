@@ -6,10 +6,10 @@ from dataclasses import is_dataclass
 from functools import wraps
 from typing import Any
 
-from .outcomes import OutcomeOptions
+from .outcomes import OutcomeColumns, OutcomeOptions
 from .recipes import RecipeOptions
 
-FROM_PLUGINS = (OutcomeOptions, RecipeOptions)
+FROM_PLUGINS = (OutcomeOptions, OutcomeColumns, RecipeOptions)
 
 
 def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:

@@ -103,7 +103,7 @@ class StudyOptions:
             self.split_column,
             *listed(self.covariates),
             *listed(self.factors),
-            *outcome_options.values(),
+            *outcome_options.columns,
         ]
         cohorts = reading.read_cohorts(
             paths,

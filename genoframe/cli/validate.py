@@ -4,6 +4,7 @@ import typer
 
 from .applying import MetricsOption, ModelArgument, PrevalenceOption, TargetOption, prevalence_of, reading_for
 from .console import JsonFlag, command_line
+from .outcomes import OutcomeColumns
 from .reading import ReadOptions, listed
 from .study import DataArguments, OutFolder
 
@@ -13,6 +14,7 @@ def validate(
     data: DataArguments,
     out: OutFolder,
     reading: ReadOptions,
+    outcome_options: OutcomeColumns,
     target: TargetOption = None,
     cohort: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Divide the samples into cohorts by this.")
@@ -29,6 +31,8 @@ def validate(
 
     check_folder(out)
     shares, trained = prevalence_of(prevalence), load(model)
-    cohorts = reading.read_cohorts(data, **reading_for(trained, target, cohort))
-    check = validation.validate(trained, cohorts, target, cohort=cohort, metrics=listed(metrics), prevalence=shares)
+    cohorts = reading.read_cohorts(data, **reading_for(trained, target, cohort, *outcome_options.columns))
+    check = validation.validate(
+        trained, cohorts, target, cohort=cohort, metrics=listed(metrics), prevalence=shares, **outcome_options
+    )
     show_validation(check, check.write(out, command_line.get(None)), as_json)

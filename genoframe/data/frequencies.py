@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import betaln, expit
 
-from ..base.arrays import Array, column_means, gather, is_missing
+from ..base.arrays import Array, centred, column_means, gather, is_missing
 from ..matrix.protocol import Matrix
 from ..matrix.scales import PLOIDIES
 
@@ -15,6 +15,8 @@ SHARES = np.array([0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.9
 # The log likelihood ratio that overrules what is otherwise expected. Sampling alone all but never reaches it.
 CLEAR = 8.0
 SURE = 0.9
+FEWEST_FOR_A_PART = 10
+"""Samples that can show that only some markers are mirrored."""
 MOST_MARKERS = 5000
 
 
@@ -22,8 +24,11 @@ class Frequencies(NamedTuple):
     """Of the counted alleles in some samples, whose values run from `low` to `high`."""
 
     shares: Array
+    """One half where the samples cannot tell the frequency from that."""
     low: int
     high: int
+    redundancy: float
+    """How many linked markers say no more of a sample's coding than one would alone."""
 
     @classmethod
     def of(cls, matrix: Matrix, named: bool) -> Self:
@@ -37,7 +42,13 @@ class Frequencies(NamedTuple):
             lowest = 0 if matrix.holds_calls else np.fmin(lowest, np.fmin.reduce(values, axis=None))
         ploidy = next((one for one in PLOIDIES if highest <= one and (one > 1 or not named)), PLOIDIES[-1])
         low, high = (-1, 1) if lowest < 0 else (0, ploidy)
-        return cls(((sums / np.maximum(counts, 1) - low) / (high - low)).astype(np.float32), low, high)
+        shares = (sums / np.maximum(counts, 1) - low) / (high - low)
+        shares = np.where(np.abs(shares - 0.5) > 1.25 / np.sqrt(np.maximum(counts, 1)), shares, 0.5)
+        rows, step = np.arange(0, matrix.shape[0], 1 + matrix.shape[0] // 200), 1 + len(shares) // MOST_MARKERS
+        some = matrix.take(rows, slice(None, None, step)).to_array()
+        terms = centred(some, column_means(some), np.float32) * (shares[::step] - 0.5).astype(np.float32)
+        redundancy = terms.sum(axis=1).var() / max(terms.var(axis=0).sum(), 1e-30)
+        return cls(shares.astype(np.float32), low, high, float(max(redundancy, 1)))
 
 
 def _log_likelihoods(shares: Array, found: Array, sizes: Array, drift: float) -> Array:
@@ -70,11 +81,14 @@ def mirrored(usual: Frequencies, X: Array, doubtful: Array, expected: float) -> 
                 for drift in DRIFTS
             ]
         )
-        best = fits.max(axis=0)
+        best = fits.max(axis=0) / usual.redundancy
         # In a large panel a few markers always misfit, so the evidence must also grow with their number.
-        margin = CLEAR + 0.01 * len(shares[::step])
+        margin = CLEAR + 0.01 * np.count_nonzero(shares[::step] != 0.5) / usual.redundancy
         chosen = int(best.argmax()) if best.max() > best[0] + margin else 0
-        if chosen and best[-1] > best[chosen] - margin:
+        if chosen and best[-1] > best[chosen] - margin and best[-1] > best[0] + margin:
             chosen = -1
+        elif len(some) < FEWEST_FOR_A_PART or fits[:, chosen].argmax() >= len(DRIFTS) - 2:
+            # Another family or breed also has some alleles at the opposite frequency, but the rest do not fit closely.
+            chosen = 0
         odds = logs[:, chosen] + _log_likelihoods(shares, found, sizes, DRIFTS[fits[:, chosen].argmax()])
     return np.asarray(expit(odds[1] - odds[0]))

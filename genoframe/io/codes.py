@@ -17,7 +17,7 @@ from .cells import typed
 from .names import is_id_name
 
 USUAL_CODES = (-9, -99, -999, -9999, -99999, -1, 9, 99, 999, 9999, 99999, -99.9, -999.9, 99.9, 999.9, -888, 888, -666)
-CALL_CODES = (*USUAL_CODES, 5)
+CALL_CODES = (*USUAL_CODES, 5, 4)
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,9 @@ def _is_code(distinct: Array, counts: Array, end: int) -> bool:
     if code == -1 and are_whole:
         # -1, 0 and 1 may be three classes, and so may -1, 0, 1 and 2.
         return bool(rest[0] > 0 or (rest[0] == 0 and span > 10))
+    if code == 9 and are_whole:
+        # Levels are numbered in turn from 0 or 1. Gleason scores of 6, 7 and 9 are not.
+        return bool(rest[0] in (0, 1) and span == len(rest) - 1 and gap > span)
     is_piled = counts[end] >= 3 and np.median(counts) == 1 and len(rest) >= 10 and not are_whole
     if code < 0:
         return bool(gap > span or (rest[0] >= 0 and (code != -1 or is_piled or gap > span / 3)) or is_piled)
@@ -105,13 +108,12 @@ def without_plink_zeros(sheet: pa.Table, names: Iterable[str], notes: list[str])
 
 def _codes_among_calls(X: Array, values: Array) -> list[float]:
     """Codes beside which the values are calls or dosages."""
-    is_code = np.isin(values, CALL_CODES)
-    rest = values[~is_code]
-    if not len(rest) or rest.min() < 0:
-        # Beside -1, 0 and 1, the first is a call.
+    # 4 and 5 are copies of an allele if the numbers before them are found too, and -1 is a call beside 0 and 1 alone.
+    is_value = {4: 3 in values, 5: 3 in values and 4 in values, -1: not ((values > 1) & (values < 3)).any()}
+    is_code = np.isin(values, [code for code in CALL_CODES if not is_value.get(int(code))])
+    if not len(rest := values[~is_code]):
         return []
-    if (found := np.unique(values[is_code]).tolist()) and -1 in found and rest.max() <= 1:
-        found.remove(-1)
+    found = np.unique(values[is_code]).tolist()
     if rest.max() == 3 and not found and np.isin(rest, (0, 1, 2, 3)).all() and X.shape[1] >= 20:
         # A third copy would be commoner where there are more second ones. A failed call is not.
         some = as_floats(X[:, :: 1 + X.shape[1] // 1000])

@@ -9,22 +9,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-SAMPLE_IDS = frozenset(
-    """sampleid samplename sample samples iid id patient patientid subject subjectid individual individualid animal
-    animalid line taxa barcode cellline geoaccession""".split()  # noqa: SIM905
+from ..base.columns import word_set
+
+SAMPLE_IDS = word_set(
+    "sampleid samplename sample samples iid id patient patientid subject subjectid individual individualid animal "
+    "animalid line taxa barcode cellline geoaccession"
 )
-FEATURE_IDS = frozenset(
-    """featureid feature gene genes geneid genename genesymbol symbol hugosymbol hgncsymbol probe probeid probeset
-    probesetid idref ensembl ensemblid ensemblgeneid transcript transcriptid targetid trackingid snp snpid rsid rs
-    marker markerid variant variantid""".split()  # noqa: SIM905
+FEATURE_IDS = word_set(
+    "featureid feature gene genes geneid genename genesymbol symbol hugosymbol hgncsymbol probe probeid probeset "
+    "probesetid idref ensembl ensemblid ensemblgeneid transcript transcriptid targetid trackingid snp snpid rsid rs "
+    "marker markerid variant variantid"
 )
 # No word here is a human gene's symbol, as SET, MAX and GC are.
-_SAMPLE_WORDS = frozenset(
-    """age sex gender bmi weight height label labels class outcome response responder status phenotype pheno trait
-    yield target group condition treatment dose diagnosis disease subtype stage grade split fold folds batch plate
-    site centre center cohort study replicate family fid patient subject survival event censored relapse recurrence
-    death dead time days months years os pfs dfs rfs rin purity ic50 smoking smoker
-    followup futime psa gleason ecog karnofsky donor herd depth pmi packyears""".split()  # noqa: SIM905
+_SAMPLE_WORDS = word_set(
+    "age sex gender bmi weight height label labels class outcome response responder status phenotype pheno trait "
+    "yield target group condition treatment dose diagnosis disease subtype stage grade split fold folds batch plate "
+    "site centre center cohort study replicate family fid patient subject survival event censored relapse "
+    "recurrence death dead time days months years os pfs dfs rfs rin purity ic50 smoking smoker followup futime psa "
+    "gleason ecog karnofsky donor herd depth pmi packyears ki67 node nodes wbc platelets creatinine"
 )
 _SAMPLE_NAMES = frozenset(
     {
@@ -51,9 +53,9 @@ _FEATURE_COLUMNS = {
     "allele": ("allele", "counted", "countedallele", "effectallele", "a1", "allele1", "alt"),
     "other_allele": ("otherallele", "a2", "allele2", "ref", "alt"),
 }  # fmt: skip
-_FEATURE_NUMBERS = frozenset(
-    """length width genelength transcriptlength efflength effectivelength start end stop strand entrez entrezid
-    entrezgeneid gccontent maf basemean logfc log2fc log2foldchange pvalue padj fdr description""".split()  # noqa: SIM905
+_FEATURE_NUMBERS = word_set(
+    "length width genelength transcriptlength efflength effectivelength start end stop strand entrez entrezid "
+    "entrezgeneid gccontent maf basemean logfc log2fc log2foldchange pvalue padj fdr description"
 ).union(FEATURE_IDS, *(_FEATURE_COLUMNS[name] for name in ("symbol", "chromosome", "position", "cm")))
 _SUMMARY = re.compile(
     r"(?i:(grand )?totals?|sum|mean|average)|N_(unmapped|multimapping|noFeature|ambiguous)"

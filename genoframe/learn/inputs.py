@@ -88,7 +88,7 @@ def inner_folds(y: Array, groups: Any, cv: int, seed: int) -> list[Split]:
     units = np.arange(len(y)) if groups is None else per_sample("groups", groups, len(y))
     splits = []
     for train, test in kfold(y, groups, check_number("cv", cv, whole=True), seed):
-        if y.dtype.kind != "f":
+        if y.dtype.kind not in "fV":
             needed = np.isin(units[test], units[~np.isin(y, y[train])])
             train, test = np.sort(np.r_[train, test[needed]]), test[~needed]
         if len(test) and len(train) > 1:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from numbers import Real
 from typing import Any, NamedTuple, Self
@@ -43,6 +44,8 @@ class Training(NamedTuple):
     """The training samples, as `Pipeline.prepared` gives them."""
     held_out: Array | None
     """Their calibrated probabilities from inner folds, if there were any. NaN for a sample that was in none."""
+    scores: Array | None = None
+    """Likewise their numbers, if the problem needs those."""
 
 
 class Pipeline(BaseEstimator, Saveable):
@@ -132,6 +135,25 @@ class Pipeline(BaseEstimator, Saveable):
     def fit_for_run(self, X: Array, y: Array, problem: Problem, seed: int, **context: Any) -> Training:
         """`fit` as a run does it: a classifier's probabilities are then corrected, unless they are known to hold."""
         prepared, n_shared, (X, features) = self._fit(X, y, problem, context)
+        rest = Pipeline(self.steps_for(problem)[n_shared:])
+        cross_fitted = partial(
+            rest._cross_fitted, X, y, problem, seed, context | {"features": features, "progress": None}
+        )
+        if problem.needs_scores:
+            own = getattr(self.steps_[-1], "held_out_scores", None) if self._only_predictor_reads_outcome else None
+            scores = own() if own else None
+            return Training(
+                prepared,
+                None,
+                returned_numbers(
+                    self.steps_[-1],
+                    "held_out_scores",
+                    cross_fitted() if scores is None else scores,
+                    (len(y),),
+                    "a number or NaN per training sample",
+                    finite=False,
+                ),
+            )
         if not self.calibrate or len(getattr(self, "classes_", ())) < 2:
             return Training(prepared, None)
         held_out, codes, weights = (
@@ -140,8 +162,7 @@ class Pipeline(BaseEstimator, Saveable):
             context.get("sample_weight"),
         )
         if held_out is None and not self.calibrated:
-            rest = Pipeline(self.steps_for(problem)[n_shared:])
-            held_out = rest._cross_fitted(X, y, problem, seed, context | {"features": features, "progress": None})
+            held_out = cross_fitted()
         if held_out is not None and len(held_out) != len(y):
             raise wrong_return(self.steps_[-1], "held_out_probabilities", held_out, "a row per training sample")
         if held_out is None or np.isnan(held_out).all():
@@ -153,12 +174,13 @@ class Pipeline(BaseEstimator, Saveable):
         return Training(prepared, held_out)
 
     def _cross_fitted(self, X: Array, y: Array, problem: Problem, seed: int, context: dict[str, Any]) -> Array:
-        held_out = np.full((len(y), len(np.unique(y))), np.nan)
+        held_out = np.full(len(y) if problem.needs_scores else (len(y), len(np.unique(y))), np.nan)
+        ask = self.predict if problem.needs_scores else self.predict_proba
         for train, test in inner_folds(y, context.get("groups"), CALIBRATION_FOLDS, seed):
             # A step that has just taken all the samples may refuse fewer, in any way. Those are then not held out.
             with suppress(Exception):
                 self._fit(X[train], y[train], problem, context_rows(context, train))
-                held_out[test] = self.predict_proba(X[test], **context_rows(context, test))
+                held_out[test] = ask(X[test], **context_rows(context, test))
         return held_out
 
     def _fit(
@@ -180,7 +202,7 @@ class Pipeline(BaseEstimator, Saveable):
             self.widths_.append(X.shape[1])
             self.fills_.append(self._fill_for(step, X))
             if step is not last:
-                running.fit_step(step, X, y, **context)
+                running.fit_step(step, X, running.outcome_for(step, y, problem), **context)
                 X = running.transformed(step, X, None, **context)
                 context["features"] = describe_outputs(step, features, X.shape[1])
             if prepared is None and (step is last or not self._keeps_columns(step, X.shape[1])):

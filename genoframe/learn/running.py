@@ -9,7 +9,8 @@ from sklearn.utils import get_tags
 from ..base.arrays import Array
 from ..base.boundary import name_of, returned_numbers, wrong_return
 from ..base.errors import GenoframeError, suggest
-from ..base.protocols import KEYWORDS, call, names, required, takes, walk
+from ..base.protocols import KEYWORDS, Saveable, call, names, required, takes, walk
+from ..outcomes.predictor import Problem
 from .nesting import whole_groups
 
 ANSWERING = ("transform", "predict", "predict_proba", "decision_function", "predict_details", "screen")
@@ -56,6 +57,13 @@ def check_roles(steps: list[Any], context: Mapping[str, Any]) -> None:
         ]:
             if name != "features" and context.get(name) is None:
                 raise GenoframeError(f"The step {name_of(step)} needs '{name}', which this run does not have.")
+
+
+def outcome_for(step: Any, y: Array, problem: Problem) -> Array:
+    """`y` as a step before the predictor reads it. Other libraries' steps may know a structured one, and get it."""
+    if problem.stand_in is None or not isinstance(step, Saveable):
+        return y
+    return problem.stand_in(y, get_tags(step).classifier_tags is not None)
 
 
 def fit_step(step: Any, X: Array, y: Array, **context: Any) -> None:

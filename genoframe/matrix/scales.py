@@ -32,7 +32,9 @@ def dosage_range(values: Array) -> tuple[int, int] | None:
         return None
     at_ends = min(np.mean(values < low + 0.2), np.mean(values > high - 0.2))
     near = np.mean(np.abs(values - np.round(values)) < (0.2 if high > 1 or low else 1e-6))
-    return (low, high) if at_ends > (0.01 if high <= 4 else 0.004) and near > 0.6 else None
+    return (
+        (low, high) if at_ends > (0.01 if high <= 4 else 0.004) and near > (0.6 if high > 1 or low else 0.9) else None
+    )
 
 
 def _are_betas(values: Array) -> bool:

@@ -169,9 +169,16 @@ def adapt_fit(
         mixture = Mixture.of(scores, reference.score_means, reference.score_covariance, level, errors, codes)
         correction, rule, found = _for_classes(fit, reference, mixture, scores, codes, mix, found)
     else:
-        correction = _for_numbers(reference, scores[:, 0], level, errors, y[known], known)
+        # Known outcomes correct a predicted number itself, and otherwise the rule.
+        direct = known & (rule is None)
+        correction = _for_numbers(reference, scores[:, 0], level, errors, y[direct], direct)
     laboratory = laboratory._replace(slope=correction.slope, offsets=correction.offsets, facts=asdict(found))
-    return replace(fit, rule=rule, laboratory=laboratory)
+    fit = replace(fit, rule=rule, laboratory=laboratory)
+    if rule and known.any() and not hasattr(fit.pipeline, "classes_"):
+        prediction = fit.predict(fit.predictor(X, roles)).take(known)
+        if (rule := fit.outcome.recalibrated(rule, y[known], prediction, roles.weights_or_ones[known])) is None:
+            raise GenoframeError("Outcomes of this kind cannot recalibrate a model. Adapt without the target.")
+    return replace(fit, rule=rule)
 
 
 def _lost_share(reference: Reference, live: Array) -> float:

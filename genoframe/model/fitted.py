@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -13,7 +14,7 @@ import pyarrow as pa
 
 from ..base.arrays import Array
 from ..base.boundary import name_of
-from ..base.columns import as_text
+from ..base.columns import as_text, column_and_values, match_value, with_column
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note, Output
 from ..base.protocols import Unbridged, Weights, fitted_steps
@@ -173,11 +174,13 @@ class FittedModel:
         log((answers := self.answer(data)).notes)
         return answers.table
 
-    def score(self, data: Dataset, target: str | None = None, metrics: Any = None) -> Scoring:
+    def score(self, data: Dataset, target: str | None = None, metrics: Any = None, **columns: str) -> Scoring:
         """`predict`, with its notes and, for the new samples that have the outcome, the metrics.
 
-        `target` is the outcome's column, if it has another name here. `metrics` adds to the outcome's own.
+        `target` is the outcome's column, if it has another name here, and `columns` such as `event` are its others.
+        `metrics` adds to the outcome's own.
         """
+        data = self.renamed(data, columns)
         matched, roles = self.match(data), self.fit.coding.read(data.samples)
         answers = self._answer(data, matched, roles)
         notes = answers.notes
@@ -205,10 +208,25 @@ class FittedModel:
             unscored, n_scored=len(rows), metrics=found.metrics, intervals=found.intervals, titles=titles, is_fit=is_fit
         )
 
+    def renamed(self, data: Dataset, columns: Mapping[str, str]) -> Dataset:
+        """The data with the outcome's further columns under their training names. `COLUMN=VALUE` gives booleans."""
+        for option, given in columns.items():
+            if (name := getattr(self.outcome, option, None)) not in self.outcome.columns[1:]:
+                raise GenoframeError(f"'{option}' names no column of the outcome '{self.outcome.name}'. Leave it out.")
+            source, values = column_and_values(given, data.samples)
+            column = data.column(source)
+            if values:
+                texts = as_text(column)
+                wanted = [match_value(value, texts, source) for value in values]
+                column = pa.array([None if text is None else text in wanted for text in texts])
+            data = data.described(with_column(data.samples, str(name), column), data.features, data.notes)
+        return data
+
     def outcomes(self, data: Dataset, target: str | None, notes: list[Note]) -> tuple[Array, Array]:
         """The samples' outcomes in the model's coding, and a mask of the known. Labels that it lacks are noted."""
         outcome = replace(self.outcome, name=target or self.outcome.name)
         y, known = encoded(outcome, data.samples)
+        notes += outcome.notes(data.samples)
         texts = [as_text(data.column(name)) for name in outcome.columns]
         if strays := sorted(
             {row[0] or "" for *row, usable in zip(*texts, known, strict=True) if all(row) and not usable}
@@ -218,13 +236,14 @@ class FittedModel:
             )
         return y, known
 
-    def adapt(self, data: Dataset, target: str | None = None, prevalence: Any = None) -> Self:
+    def adapt(self, data: Dataset, target: str | None = None, prevalence: Any = None, **columns: str) -> Self:
         """A new model for the laboratory that measured these samples, of which there must be 10 or more.
 
         Without `target` it reads no outcome, and infers the mix of classes. `prevalence` gives a known mix: the share
         of the positive class, or a dict of each class's. With `target`, the outcomes in that column also recalibrate
         it, and it never scores those samples. The result's `adaptation` says what was found.
         """
+        data = self.renamed(data, columns)
         mix, X, notes = given_mix(prevalence, self.outcome), self.match(data).X, list[Note]()
         notes += admission.batch_notes(self.fit, data)
         notes += admission.covariate_notes(self.fit.coding.covariates.levels, self.kind, data)
@@ -291,6 +310,10 @@ class FittedModel:
         if (known & spent).any():
             text = f"Not scored, as their outcomes adapted the model: {counted(int((known & spent).sum()), 'sample')}."
             notes.append(Note(text, warning=True))
+        if not self.knows_its_samples:
+            notes.append(
+                Note("The model cannot recognise its training samples. The metrics hold if none is among these.")
+            )
         known = known & ~spent
         seen = seen & known
         if not seen.any():
@@ -309,9 +332,8 @@ class FittedModel:
             raise GenoframeError(f"predict takes a Dataset, not a {type(data).__name__}. Use gf.read or gf.Dataset.")
         if not len(data.X):
             raise GenoframeError("The data have no samples to predict.")
-        shares = self.provenance["frequencies"]
-        usual = None if shares is None else Frequencies(shares, *self.provenance["marker_range"])
-        return match_features(data, self.features, self.kind, usual)
+        usual = self.provenance["frequencies"]
+        return match_features(data, self.features, self.kind, usual and Frequencies(**usual))
 
     def _answer(self, data: Dataset, matched: Matched, roles: Roles) -> Answers:
         fit, shares = self.fit, admission.needed_shares(self.fit)

@@ -48,7 +48,7 @@ def _from_format_1(contents: dict[str, Any]) -> None:
         "parameters": outcome if has_classes else {"name": outcome["name"]},
         "state": None,
     }
-    own = {"name": PREDICTORS_OWN.name, "text": PREDICTORS_OWN.text, "thresholds": []}
+    own = {"name": PREDICTORS_OWN.name, "text": PREDICTORS_OWN.text, "thresholds": [], "parameters": {}}
     contents["decision_rule"] = own if has_classes else None
     contents["roles"] = {"columns": {}, "batches": [], "cohorts": [], "first_new_group": 0}
     contents["reference"] = contents["laboratory"] = None

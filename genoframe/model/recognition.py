@@ -55,7 +55,7 @@ def _hashes(band: Band, number: int, X: Array, doubts: int = 0) -> tuple[Array, 
     )
     readings = (np.arange(2 ** slots.shape[1]) >> np.arange(slots.shape[1])[:, None] & 1).astype(np.uint64)
     is_usable = (
-        ~is_missing(X[:, band[1].ravel()]).any(axis=1) if band[0] == "grid" else (likelihoods > 0).mean(axis=1) < 0.25
+        ~is_missing(X[:, band[1].ravel()]).any(axis=1) if band[0] == "grid" else (likelihoods > 0).mean(axis=1) < 0.4
     )
     return (sums[:, None] + moves @ readings >> np.uint64(32)).astype(np.uint32), np.asarray(is_usable)
 
@@ -69,7 +69,7 @@ def _bits(symbols: Array) -> Array:
 def _dealt(items: Array, bits: Array) -> list[Array]:
     """The more telling items, dealt out in turn to as many bands as they can fill."""
     best = np.sort(np.argsort(-bits, kind="stable")[: 80 * MOST_BANDS])
-    best = best[bits[best] > 0.2]
+    best = best[bits[best] > 0.05]
     count = min(MOST_BANDS, int(bits[best].sum() // BAND_BITS))
     hands = [np.random.default_rng(0).permutation(best[start::count]) for start in range(count)]
     return [items[..., hand[: np.searchsorted(bits[hand].cumsum(), BAND_BITS) + 1]] for hand in hands]
@@ -80,7 +80,7 @@ def choose_bands(matrix: Matrix, kind: str, heaviest: Array) -> list[Band]:
     rows, step = np.arange(0, matrix.shape[0], 1 + matrix.shape[0] // 200), 1 + matrix.shape[1] // 4000
     columns = np.union1d(np.arange(0, matrix.shape[1], step), heaviest[:GRID_FEATURES])
     X = as_floats(matrix.take(rows, columns).to_array())
-    known = np.flatnonzero(np.isnan(X).mean(axis=0) < 0.1)
+    known = np.flatnonzero(np.isnan(X).mean(axis=0) < 0.3)
     bands: list[Band]
     if kind == "genotypes":
         low = np.array(min(0.0, np.floor(np.nanmin(X))))
@@ -127,14 +127,17 @@ def recognised(matrix: Matrix, bands: Sequence[Band], stored: Array) -> Array:
         if band[0] == "grid":
             by_grid += found
         else:
-            hits, tried = hits + found, tried + is_usable
+            # With more doubts than are tried, a miss says nothing.
+            hits, tried = hits + found, tried + (found | ((_symbols(own, X)[2] > 0).sum(axis=1) <= MOST_DOUBTS))
     # With very many stored hashes, a single match may be chance.
     is_enough = len(stored) * 2**MOST_DOUBTS < 2**32 / 1000
-    return np.asarray((hits > np.maximum(tried / 3, tried > 2)) | ((by_grid > 0) & (is_enough | (tried == 0))))
+    seen = (hits > np.maximum(tried / 3, tried > 2)) | ((by_grid > 0) & (is_enough | (tried == 0)))
+    # Coarse rounding leaves some samples with no band to tell them by. They go with the most of the others.
+    return np.asarray(seen | (tried < 3) & (2 * seen.sum() > np.sum(seen | (tried >= 3))) & (len(bands) > 4))
 
 
 def marks(X: Array, ids: Sequence[str], columns: Array) -> Array:
-    """For a panel too small for bands: hashes of each id with two low bits of a value, which tell nothing of its size."""
+    """For a panel too small for bands: hashes of each id with two low bits of a value, which do not tell its size."""
     bits = np.floor(50 * np.arcsinh(np.nan_to_num(as_floats(X[:, columns[:GRID_FEATURES]]).astype(float)))) % 4
     return np.array(
         [

@@ -4,6 +4,7 @@ A reader passes over keys that it does not know, so a later release may add any 
 change raises `FORMAT_VERSION`, and adds a step to migrations.py.
 """
 
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from ..outcomes.rules import DecisionRule
@@ -53,7 +54,7 @@ def encoded(model: Stored, encoder: Encoder) -> dict[str, Any]:
         "kind": fit.kind,
         "provenance": {key: encoder.encode(model.provenance[key]) for key in PROVENANCE},
         "outcome": encoder.outcome(fit.outcome),
-        "decision_rule": rule and {"name": rule.name, "text": rule.text, "thresholds": list(rule.thresholds)},
+        "decision_rule": rule and asdict(rule),
         "roles": {
             "columns": coding.columns,
             "batches": coding.batches,
@@ -81,7 +82,7 @@ def decoded(contents: dict[str, Any], decoder: Decoder) -> Stored:
         kind=contents["kind"],
         features=decoder.decode(contents["features"]),
         coding=RoleCoding(roles["columns"], roles["batches"], roles["first_new_group"], covariates, roles["cohorts"]),
-        rule=rule and DecisionRule(rule["name"], rule["text"], tuple(rule["thresholds"])),
+        rule=rule and DecisionRule(rule["name"], rule["text"], tuple(rule["thresholds"]), rule["parameters"]),
         reference=_part(Reference, contents["reference"], decoder),
         laboratory=_part(Laboratory, contents["laboratory"], decoder),
     )

@@ -16,6 +16,7 @@ from ..base.columns import (
     labels_of,
     looks_numeric,
     sample_column,
+    word_set,
     words_of,
 )
 from ..base.errors import GenoframeError, listing, suggest
@@ -28,21 +29,18 @@ from .classification import are_whole_numbers
 from .predictor import MANY_CLASSES, NUMBER, TWO_CLASSES, Problem
 from .protocol import Outcome
 
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-CLASS_WORDS = _words(
+CLASS_WORDS = word_set(
     "class classes label labels type subtype cluster group code category diagnosis tissue breed stage grade"
 )
-SCORE_WORDS = _words("score scores rating count counts number litter size lodging severity index scale parity born bcs")
+SCORE_WORDS = word_set(
+    "score scores rating count counts number litter size lodging severity index scale parity born bcs"
+)
 FEWEST_UNCLEAR = 7
-ENDPOINTS = _words("os pfs dfs rfs efs dss dmfs drfs mfs pfi dfi ttp ttr surv survival overall")
-TIME_WORDS = ENDPOINTS | _words(
+ENDPOINTS = word_set("os pfs dfs rfs efs dss dmfs drfs mfs pfi dfi ttp ttr surv survival overall")
+TIME_WORDS = ENDPOINTS | word_set(
     "time times futime t days day months month mo years year yrs weeks followup follow fu duration"
 )
-EVENT_WORDS = _words(
+EVENT_WORDS = word_set(
     "event events e status stat fustat ind indicator censor censored censoring cens vital dead death died deceased "
     "alive relapse recurrence progression metastasis free disease is culled"
 )

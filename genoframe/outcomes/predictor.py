@@ -1,5 +1,6 @@
 """How an outcome asks a fitted estimator for its answers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +21,10 @@ class Problem:
     """The branches of a `ByOutcome` that would do, the best first."""
     estimator_type: str
     """What scikit-learn's tags must call the predictor, if they call it anything."""
+    needs_scores: bool = False
+    """Whether the outcome's `decision_rule` rests on `scores`: the predictor's for held-out training samples."""
+    stand_in: Callable[[Array, bool], Array] | None = None
+    """For a `y` that ordinary steps cannot read: gives them numbers or, if they ask, two classes in its place."""
 
 
 TWO_CLASSES = Problem(("classes",), "classifier")

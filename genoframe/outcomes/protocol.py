@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from ..base.arrays import Array
 from ..base.boundary import name_of
-from ..base.outputs import Output
+from ..base.outputs import Note, Output
 from ..base.protocols import Versioned
 from ..stats.metrics import Metric
 from ..stats.prediction import HeldOut, Prediction
@@ -47,6 +47,15 @@ class Outcome(Versioned, ABC):
         """For messages, what follows "The target", as in "has 3 classes"."""
         return f"is read as {name_of(self)}"
 
+    def notes(self, samples: pa.Table) -> list[Note]:
+        """What the user should know of how these samples' outcomes are read."""
+        return []
+
+    @classmethod
+    def example(cls, signal: Array) -> tuple[dict[str, Any], dict[str, Any]] | None:
+        """For the test kit: sample columns whose outcome follows a normal `signal`, and a run's keywords."""
+        return None
+
     @abstractmethod
     def encode(self, samples: pa.Table) -> tuple[Array, Array]:
         """`y` for every sample, and a mask of those for which it is known."""
@@ -64,6 +73,11 @@ class Outcome(Versioned, ABC):
     def positive(self) -> str | None:
         """The class that higher scores point to, if there is one."""
         return None
+
+    @property
+    def higher_means(self) -> str:
+        """What a higher score points to, in words."""
+        return self.positive or "a higher value"
 
     @property
     def stratum_names(self) -> tuple[str, ...]:
@@ -94,8 +108,13 @@ class Outcome(Versioned, ABC):
     def decision_rule(self, y: Array, weights: Array, discrimination: float = 0.0) -> DecisionRule | None:
         """The rule for a model that is trained on these samples, if its answers need one.
 
-        `discrimination`, from 0 to 1, is how well a classifier told the classes apart on inner folds.
+        `discrimination`, from 0 to 1, is how well a classifier told the classes apart on inner folds. It may also name
+        `cohort` and, if its problem `needs_scores`, `scores`, which are NaN for a sample that no fold could hold out.
         """
+        return None
+
+    def recalibrated(self, rule: DecisionRule, y: Array, prediction: Prediction, weights: Array) -> DecisionRule | None:
+        """The rule after `adapt` has seen a laboratory's outcomes, if it is the rule that they should correct."""
         return None
 
     @abstractmethod
@@ -120,6 +139,11 @@ class Outcome(Versioned, ABC):
 
         The second breaks ties between recipes.
         """
+
+    @property
+    def test_statistics(self) -> tuple[Metric, ...]:
+        """Those that a permutation test gives a p-value, besides the first metric."""
+        return ()
 
     @abstractmethod
     def null(self, y: Array, weights: Array) -> Prediction:
@@ -156,7 +180,11 @@ class Outcome(Versioned, ABC):
         return []
 
     def outputs(self, rounds: Sequence[HeldOut]) -> Iterable[Output]:
-        """Figures and tables of the held-out predictions of each repeat."""
+        """Figures and tables of the held-out predictions of each repeat.
+
+        It may also name `covariates` and `cohort`, into which `rows` point; `neutral`, the same rounds scored with the
+        covariates at their averages; and the `p_values` of `test_statistics`.
+        """
         return []
 
     def label_samples(self, axes: Any, y: Array) -> None:

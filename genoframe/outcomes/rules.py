@@ -1,6 +1,7 @@
 """The rule that turns a model's probabilities into the class that it calls."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,8 @@ class DecisionRule:
     """The rule as a sentence, for the terminal and the report."""
     thresholds: tuple[float, ...] = ()
     """For "midpoint", one per class: the call is the class whose probability is the largest multiple of its own."""
+    parameters: dict[str, Any] = field(default_factory=dict)
+    """Further numbers, or lists of them, that a plugin's outcome needs."""
 
     def __str__(self) -> str:
         return self.text

@@ -10,6 +10,7 @@ import pyarrow as pa
 from ..base.boundary import returned_outputs
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Figure, Note, Output, Section, Table
+from ..base.protocols import call
 from ..model.provenance import versions
 from ..stats.scores import Scores
 from ..validation.external import ValidationRecord
@@ -84,7 +85,7 @@ def _paired_outputs(check: ValidationRecord) -> list[Output]:
     """The outcome's figures, each with a panel for the locked model and one for the adapted."""
     outcome, panels, others = check.model.outcome, dict[str, dict[str, Figure]](), list[Output]()
     for title, scores in sides(check).items():
-        for output in returned_outputs(outcome, "outputs", outcome.outputs(scores.rounds)):
+        for output in returned_outputs(outcome, "outputs", call(outcome.outputs, scores.rounds, **check.roles)):
             if isinstance(output, Figure):
                 panels.setdefault(output.name, {})[title] = output
             elif scores is check:

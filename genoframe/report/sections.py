@@ -6,8 +6,10 @@ import pyarrow as pa
 from ..base.boundary import returned_outputs
 from ..base.errors import counted
 from ..base.outputs import File, Note, Output, Section, Table
+from ..base.protocols import call
 from ..model.fitted import FittedModel
-from ..validation.baselines import NO_INFORMATION
+from ..study.covariates import Covariates
+from ..validation.baselines import NO_INFORMATION, neutral_rounds
 from ..validation.comparison import ComparisonRecord
 from ..validation.evaluation import EvaluationRecord
 from . import plots
@@ -34,7 +36,18 @@ def accuracy(evaluation: EvaluationRecord, comparison: ComparisonRecord | None =
     positive = f" The positive class is {evaluation.positive}." if evaluation.positive else ""
     caption = f"By {evaluation.design.description}.{positive} '{NO_INFORMATION.capitalize()}' always gives one answer."
     items: list[Output] = [Table("metrics", "", metrics_table(evaluation), caption, written=False)]
-    items += returned_outputs(outcome, "outputs", outcome.outputs(evaluation.rounds))
+    roles, p_values = evaluation.study.roles, {name: test.p_value for name, test in evaluation.permutations.items()}
+    covariates = None if roles.covariates is None else Covariates.fit(roles.covariates).transform(roles.covariates)
+    neutral = None if covariates is None else neutral_rounds(evaluation.study, evaluation.design, evaluation.results)
+    found = call(
+        outcome.outputs,
+        evaluation.rounds,
+        covariates=covariates,
+        neutral=neutral,
+        cohort=roles.cohort,
+        p_values=p_values,
+    )
+    items += returned_outputs(outcome, "outputs", found)
     if len(wrong):
         title = "Samples that are always called wrongly"
         caption = "Check their labels and quality. Dropping them because they are wrong would flatter the estimate."
@@ -62,7 +75,7 @@ def features(model: FittedModel, analysis: AnalysisRecord | None = None) -> Sect
     """The signature and the decision rule."""
     table = analysis.signature if analysis else model.signature
     captions = {
-        "weight": f"A positive weight points to {model.positive or 'a higher value'}.",
+        "weight": f"A positive weight points to {model.outcome.higher_means}.",
         "share": "Share is the part of the model's whole weight.",
         "chosen_in_folds": "Chosen in folds is the part of the validation folds that also used the feature.",
         "stand_ins": "Stand-ins are the other features most correlated with it, which might serve as well.",

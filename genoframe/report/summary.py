@@ -68,6 +68,7 @@ def _validation(evaluation: EvaluationRecord) -> dict[str, Any]:
         "adapted": evaluation.adapted and evaluation.adapted.as_json(),
         "cohorts": {name: found.as_json() for name, found in evaluation.cohorts.items()},
         "permutation": test and {"metric": test.metric, "permutations": len(test.shuffled), "p_value": test.p_value},
+        "p_values": {name: one.p_value for name, one in evaluation.permutations.items()},
         "always_wrong": evaluation.always_wrong["sample_id"].to_pylist(),
     }
 

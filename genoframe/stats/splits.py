@@ -23,6 +23,8 @@ grouped_splitter: ContextVar[Callable[[Array, int, Any], list[Split]] | None] = 
 
 def _class_counts(y: Array, groups: Array | None) -> tuple[Array, Array]:
     """Each sample's unit (its group, or itself), and each unit's count of each class. Floats are one class."""
+    # The first field of a structured outcome, such as the event, is what its folds share out.
+    y = y[y.dtype.names[0]] if y.dtype.names else y
     strata = np.zeros(len(y), int) if y.dtype.kind == "f" else np.unique(y, return_inverse=True)[1]
     units = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
     counts = np.zeros((units.max() + 1, strata.max() + 1))

@@ -1,5 +1,6 @@
 """What goes with the outcome besides biology: batches, families, depth, detected genes, intensity and missingness."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ import pyarrow as pa
 from scipy.special import fdtrc
 
 from ..base.arrays import Array, as_floats, centred, column_means, varies
-from ..base.columns import as_text, folded
+from ..base.columns import as_text, folded, word_set
 from ..matrix.protocol import Matrix
 from ..matrix.scales import LINEAR, detect_scale
 from ..outcomes.protocol import Outcome
@@ -47,9 +48,10 @@ BATCHES = frozenset(
         "hybridisation",
     ]
 )
-BATCH_SUFFIXES = SUFFIXES | set(
-    "date day seq sequencing processing extraction library prep rna dna source tissue collection genotyping".split()  # noqa: SIM905
+BATCH_SUFFIXES = SUFFIXES | word_set(
+    "date day seq sequencing processing extraction library prep rna dna source tissue collection genotyping"
 )
+SURELY_A_BATCH = re.compile(r"(?i)ba?tch|(?<![a-z])(plate|flow.?cell|lane|plex|hyb|sentrix)(?![a-z])")
 FEWEST_MEASURED = 50
 SPARED = 0.3
 """A difference is technical only if it remains without this share of the features, those that tell the outcome best."""
@@ -103,7 +105,8 @@ def unnamed_batches(samples: pa.Table, settings: Settings) -> dict[str, Array]:
     names = [
         name
         for name in samples.column_names[1:]
-        if name not in settings.named_columns and names_one_of(name, BATCHES, BATCH_SUFFIXES)
+        if name not in settings.named_columns
+        and (SURELY_A_BATCH.search(name) or names_one_of(name, BATCHES, BATCH_SUFFIXES))
     ]
     labels = {name: np.array([folded(text or "") for text in as_text(samples[name])]) for name in names}
     return {name: found for name, found in labels.items() if 1 < len(np.unique(found)) <= len(found) / 2}

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import Array
-from ..base.columns import as_text, cells_of, folded, words_of
+from ..base.columns import as_text, cells_of, folded, word_set, words_of
 from ..base.errors import counted, listing
 from ..base.outputs import Note
 from ..data.dataset import Dataset
@@ -22,9 +22,15 @@ from .roles import Roles
 from .settings import Settings
 from .similarity import merged
 
-PERSONS = frozenset("patient pt donor subject individual participant person animal mouse case bcr".split())  # noqa: SIM905
+PERSONS = word_set(
+    "patient pt donor subject individual participant person animal mouse case cases bcr usubjid subjid pid patid "
+    "cellline"
+)
 FAMILIES = frozenset(("fid", "family", "fam", "pedigree", "sibship", "cross"))
-SUFFIXES = frozenset("id no nr num number code name barcode submitter identifier full half sib fullsib halfsib".split())  # noqa: SIM905
+SUFFIXES = word_set(
+    "id no nr num number code name barcode submitter identifier uuid label ch characteristics factor value full "
+    "half sib fullsib halfsib"
+)
 FEWEST_FAMILIES = 4
 SMALL_FAMILY = 5
 # Above this share of the outcome's variance between families, too little is left to judge a model within them.
@@ -41,7 +47,10 @@ class Dependence(NamedTuple):
 
 def names_one_of(name: str, nouns: Collection[str], suffixes: Collection[str] = SUFFIXES) -> bool:
     """Whether a column's name is such a noun, as `patient`, `DonorID` and `case_submitter_id` are."""
-    words = {re.sub(r"(?<=...)id$", "", word) if word != "flowcell" else word for word in words_of(name)}
+    words = {
+        word if word in nouns or word in suffixes else word.removesuffix("id")
+        for word in words_of(re.sub(r"(?i)cell.?line", "cellline", name))
+    }
     return not words.isdisjoint(nouns) and words <= {*nouns, *suffixes}
 
 

@@ -11,7 +11,7 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from ..base.arrays import Array
 from ..base.boundary import wrong_return
 from ..base.columns import match_value
-from ..base.protocols import Progress, walk
+from ..base.protocols import Progress, call, walk
 from ..base.threads import one_blas_thread
 from ..learn.pipeline import Pipeline, Training
 from ..outcomes.predictor import Predictor
@@ -102,7 +102,14 @@ def fit_records(
         )
         if study.kind == "expression":
             fit = replace(fit, reference=_reference(fit, training, y, roles))
-    rule = outcome.decision_rule(y, roles.weights_or_ones, fitted.discrimination)
+        rule = call(
+            outcome.decision_rule,
+            y,
+            roles.weights_or_ones,
+            fitted.discrimination,
+            scores=training.scores,
+            cohort=roles.cohort,
+        )
     if not isinstance(rule, DecisionRule | None):
         raise wrong_return(outcome, "decision_rule", rule, "a gf.DecisionRule, or None")
     return replace(fit, rule=PREDICTORS_OWN if rule and _makes_own_calls(fitted) else rule)

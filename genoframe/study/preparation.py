@@ -39,7 +39,7 @@ def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) ->
     outcome, said = outcome_of(data, settings, lambda problem: any(one.predicts(problem) for one in pipelines))
     for pipeline in pipelines:
         _check_pipeline(pipeline, outcome, settings)
-    notes = [*map(Note, data.notes), *said]
+    notes = [*map(Note, data.notes), *said, *outcome.notes(data.samples)]
     rows, y, unlabelled = _labelled_rows(data, outcome, settings, notes)
     _check_outcome(outcome, y)
     ids = [str(name) for name in data.samples["sample_id"].take(rows).to_pylist()]

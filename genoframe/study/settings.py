@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from ..base.columns import repeated
+from ..base.columns import column_and_values, repeated
 from ..base.errors import GenoframeError, suggest
 from ..base.protocols import Progress
 from ..base.registry import current_registry
@@ -117,7 +117,12 @@ class Settings:
     @property
     def named_columns(self) -> set[str]:
         """The sample columns that have a role, other than the split column."""
-        return {self.target, *self.role_columns.values(), *self.covariates, *map(str, self.outcome_options.values())}
+        return {
+            self.target,
+            *self.role_columns.values(),
+            *self.covariates,
+            *(column_and_values(str(value))[0] for value in self.outcome_options.values()),
+        }
 
     @property
     def role_columns(self) -> dict[str, str]:

@@ -42,7 +42,7 @@ def _levelled(values: Array, scale: str | None) -> Array:
     values = values - column_means(values).astype(values.dtype)
     values -= column_means(values.T)[:, None] * (scale != "counts")
     values *= weights
-    return values
+    return np.asarray(values)
 
 
 def profiles(matrix: Matrix, kind: str, scale: str | None, cohorts: Collection[Array] = ()) -> Array:

@@ -49,6 +49,10 @@ def check_scikit_learn(estimator: Any) -> None:
 
 def _check_learner(name: str, parameters: dict[str, Any]) -> None:
     kind, estimator = current_registry().get(name).kind, create(name, **parameters)
+    if kind == "predictor":
+        # scikit-learn's checks know no structured outcome.
+        check_pipeline(Pipeline([estimator]))
+        return
     predicts = kind in ("classifier", "regressor", "coder")
     if predicts:
         is_right = is_regressor if kind == "regressor" else is_classifier

@@ -14,11 +14,14 @@ from ..api.model import Model, load, train
 from ..base.arrays import Array
 from ..base.errors import GenoframeError
 from ..base.outputs import Figure, File, Note, Table
+from ..base.registry import current_registry
 from ..data.dataset import Dataset
 from ..learn.pipeline import Pipeline
 from ..learn.recipes import recipe
 from ..outcomes.predictor import MANY_CLASSES, NUMBER, TWO_CLASSES
 from ..stats import splits
+from ..study.preparation import outcome_of
+from ..study.settings import Settings
 from .simulate import simulate_expression, simulate_genotypes
 
 TOLERANCE = 1e-5
@@ -128,12 +131,24 @@ def _check_saving(model: Model, data: Dataset) -> None:
             output.render()
 
 
-def _studies(pipeline: Pipeline, kinds: tuple[str, ...], most_classes: int) -> Iterator[tuple[Dataset, str]]:
+def _studies(pipeline: Pipeline, kinds: tuple[str, ...], most_classes: int) -> Iterator[tuple[Dataset, Run]]:
     for kind in kinds:
         simulate = simulate_genotypes if kind == "genotypes" else simulate_expression
         for n_classes, problem in ((2, TWO_CLASSES), (0, NUMBER), (3, MANY_CLASSES)):
             if n_classes <= most_classes and pipeline.predicts(problem):
-                yield simulate(n_classes=n_classes or 2), "label" if n_classes else "value"
+                yield simulate(n_classes=n_classes or 2), {"target": "label" if n_classes else "value"}
+        for record in current_registry().registered("outcome"):
+            if (found := example_of(record.name, simulate())) and pipeline.predicts(
+                outcome_of(found[0], Settings.of(**found[1]))[0].problem
+            ):
+                yield found
+
+
+def example_of(outcome: str, data: Dataset) -> tuple[Dataset, Run] | None:
+    """Simulated data with the outcome's own example of itself, if it has one."""
+    signal = data.samples["value"].to_numpy()
+    found = current_registry().get(outcome, "outcome").load().example((signal - signal.mean()) / signal.std())
+    return found and (_with(data, **found[0]), found[1])
 
 
 def check_pipeline(
@@ -147,9 +162,9 @@ def check_pipeline(
     `allele_blind` also requires the same predictions when the training file counts the other allele.
     """
     studies = list(_studies(pipeline, kinds, most_classes))
-    require(studies, "The pipeline must predict classes or a number")
-    for data, target in studies:
-        check_promises(pipeline, data, {"target": target}, allele_blind)
+    require(studies, "The pipeline must predict classes, a number, or an outcome that has an example")
+    for data, run in studies:
+        check_promises(pipeline, data, run, allele_blind)
 
 
 def check_promises(pipeline: Pipeline, data: Dataset, run: Run, allele_blind: bool = False) -> None:

@@ -17,7 +17,7 @@ from ..learn.recipes import as_pipeline
 from ..outcomes.regression import Regression
 from ..report.assembly import section_of
 from ..stats.metrics import Metric
-from .promises import check_promises, require
+from .promises import check_promises, example_of, require
 from .simulate import simulate_expression
 
 
@@ -29,6 +29,8 @@ def check_outcome(
     By default it predicts `label` or `value` in simulated data. Other `data` need the columns that those have.
     """
     is_number = issubclass(current_registry().get(name, "outcome").load(), Regression)
+    if data is None and (example := example_of(name, simulate_expression())):
+        data, target, options = example[0], example[1].pop("target"), example[1] | options
     data = data or simulate_expression(n_classes=3)
     run = {"target": target or ("value" if is_number else "label"), "outcome": name, **options}
     check_promises(as_pipeline(pipeline), data, run)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import Array
+from ..base.protocols import call
 from ..outcomes.predictor import Predictor
 from ..stats.calibration import discrimination
 from ..stats.effects import less_means
@@ -49,7 +50,8 @@ def _predict(study: Study, table: pa.Table, train: Array, test: Array) -> Result
     classes, apart = getattr(model, "classes_", None), 0.0
     if classes is not None:
         apart = discrimination(model.predict_proba(design[train]), np.searchsorted(classes, y), weights)
-    rule = outcome.decision_rule(y, weights, apart)
+    scores = model.predict(design[train]) if outcome.problem.needs_scores else None
+    rule = call(outcome.decision_rule, y, weights, apart, scores=scores)
     return Result(outcome.predict(Predictor(model, design[test], classes=classes), rule), null.scores)
 
 
@@ -75,6 +77,15 @@ def _stacked(one: HeldOut, values: Array) -> HeldOut:
     return replace(stacked, observed=observed, prediction=Prediction(scores))
 
 
+def neutral_rounds(study: Study, plan: Design, results: list[Result]) -> list[HeldOut]:
+    """The held-out scores with any covariates at their training averages."""
+    neutral = [
+        Result(Prediction(fit.neutral_scores if len(fit.neutral_scores) else fit.prediction.scores), fit.level)
+        for fit in results
+    ]
+    return held_out(study, plan, study.y, neutral)
+
+
 def net_of(study: Study, plan: Design, results: list[Result], confounders: Sequence[Confounder] = ()) -> list[HeldOut]:
     """For each round, what the covariates and the confounders leave of the outcome, and of the scores.
 
@@ -89,11 +100,7 @@ def net_of(study: Study, plan: Design, results: list[Result], confounders: Seque
     factors = sorted((one for one in confounders if one.kind != "measurement"), key=lambda one: one.values.max())
     absorbed = factors.pop() if factors else None
     columns += [one.values[:, None] == np.unique(one.values) for one in factors]
-    neutral = [
-        Result(Prediction(fit.neutral_scores if len(fit.neutral_scores) else fit.prediction.scores), fit.level)
-        for fit in results
-    ]
-    for one in held_out(study, plan, study.y, neutral):
+    for one in neutral_rounds(study, plan, results):
         values, folds = np.c_[residuals[one.rows], one.prediction.scores], np.unique(one.folds)
         # Folds differ by a constant, which can be taken off if they are large enough to show it.
         levels = one.folds[:, None] == folds if len(values) >= 5 * len(folds) else np.ones(len(values))

@@ -75,7 +75,12 @@ class EvaluationRecord(Scores):
         trained = np.mean([len(train) for train, _ in plan.splits]) / len(study.y)
         sampling = Sampling(study.roles.units, study.outcome.extremes, float(1 - trained))
         super().__init__(held_out(study, plan, study.y, results), definitions, sampling)
-        self.permutation: PermutationTest | None = None
+        self.permutations: dict[str, PermutationTest] = {}
+        """The test of the headline metric, and of each of the outcome's test statistics."""
+
+    @property
+    def permutation(self) -> PermutationTest | None:
+        return self.permutations.get(self.headline.name)
 
     def alongside(self, name: str, results: list[Result]) -> Self:
         """The evaluation of other predictions on the same splits."""
@@ -277,8 +282,8 @@ class EvaluationRecord(Scores):
         return "\n  ".join([f"Evaluation of {self.name}, by {self.design.description}{positive}", *lines])
 
 
-def _permutation_test(pipeline: Pipeline, evaluation: EvaluationRecord, runner: Runner) -> PermutationTest:
-    study, settings, metric = runner.study, runner.settings, evaluation.headline
+def _permutation_tests(pipeline: Pipeline, evaluation: EvaluationRecord, runner: Runner) -> dict[str, PermutationTest]:
+    study, settings = runner.study, runner.settings
     rng = np.random.default_rng((settings.seed, 2**32))
     outcomes = [
         shuffled(study.y, study.roles.groups, study.roles.strata_of_permutation, rng)
@@ -287,8 +292,16 @@ def _permutation_test(pipeline: Pipeline, evaluation: EvaluationRecord, runner: 
     plans = [Design(design(study, y, settings, repeats=1).rounds[:1], "", []) for y in outcomes]
     pairs = list(zip(outcomes, plans, strict=True))
     results = iter(runner.run("Permuting", [Task(pipeline, y, *split) for y, plan in pairs for split in plan.splits]))
-    scores = [metric.measure(held_out(study, plan, y, [next(results) for _ in plan.splits])) for y, plan in pairs]
-    return PermutationTest(metric.name, evaluation.first_repeat, np.array(scores), metric.direction)
+    shuffles = [held_out(study, plan, y, [next(results) for _ in plan.splits]) for y, plan in pairs]
+    return {
+        metric.name: PermutationTest(
+            metric.name,
+            metric.measure(evaluation.rounds[:1]),
+            np.array([*map(metric.measure, shuffles)]),
+            metric.direction,
+        )
+        for metric in (evaluation.headline, *study.outcome.test_statistics)
+    }
 
 
 Record = TypeVar("Record", bound=EvaluationRecord)
@@ -307,5 +320,5 @@ def validate(
     ]
     evaluation = record(name, study, plan, runner.run(title, tasks), definitions)
     if settings.permutations:
-        evaluation.permutation = _permutation_test(pipeline, evaluation, runner)
+        evaluation.permutations = _permutation_tests(pipeline, evaluation, runner)
     return evaluation

@@ -118,6 +118,12 @@ class ValidationRecord(Scores):
         if any(trial.adapted for trial in parts):
             self.adapted = Scores(held_out([trial.adapted or trial.locked for trial in parts]), definitions, sampling)
 
+    @property
+    def roles(self) -> dict[str, Any]:
+        """Each sample's cohort and coded covariates."""
+        coded = [self.model.fit.coding.keywords(trial.roles)["covariates"] for trial in self.trials.values()]
+        return {"cohort": self._cohort, "covariates": None if coded[0] is None else np.concatenate(coded)}
+
     @cached_property
     def cohorts(self) -> dict[str, CohortScores]:
         """The scores of each cohort."""

@@ -61,7 +61,10 @@ class Boosting(Learner):
             for rate in grid("learning_rate", self.learning_rate, (0.05, 0.1, 0.3), 0, 1, above=True)
         ]
 
-    def _walk(self, data: gf.Array, training: Training, test: gf.Array, path: Sequence[Setting]) -> Walk:
+    def _walk(
+        self, data: gf.Array, training: Training, test: gf.Array, path: Sequence[Setting], loss: Any = None
+    ) -> Walk:
+        """`loss`, if given, has the first and second derivatives of another objective."""
         xgboost, baseline = _xgboost(), training.baseline
         parameters = {
             "objective": {0: "reg:squarederror", 2: "binary:logistic"}.get(training.n_classes, "multi:softprob"),
@@ -90,7 +93,7 @@ class Boosting(Learner):
         held_out, margins = data[test], np.tile(baseline, (len(test), 1))
         for setting in path:
             for iteration in range(booster.num_boosted_rounds(), setting["n_estimators"]):
-                booster.update(matrix, iteration)
+                booster.update(matrix, iteration, loss)
             scores = booster.inplace_predict(held_out, predict_type="margin", base_margin=margins)
             yield scores.reshape(margins.shape).astype(float), (booster, baseline)
 

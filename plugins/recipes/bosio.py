@@ -63,6 +63,11 @@ def _search(size: int, criterion: str) -> gf.Pipeline:
 def _around(tree: Any, two_classes: Any, coder: str, gene_sets: Any) -> gf.Pipeline:
     """The tree stands before the coder, so that all its problems share one."""
     gf.check_choice("coder named", coder, [record.name for record in gf.current_registry().components("coder")])
+    # The search sees early events and the other samples as two classes, and Cox regression weighs what it finds.
+    is_search = isinstance(two_classes, gf.Pipeline)
+    survival = (
+        gf.Pipeline([two_classes.steps[0], gf.create("scale"), gf.create("cox", ridge=1.0)]) if is_search else None
+    )
     steps = [
         *([] if gene_sets is None else [gf.create("enrichment", gene_sets=gene_sets)]),
         gf.create("minor-allele"),
@@ -70,7 +75,9 @@ def _around(tree: Any, two_classes: Any, coder: str, gene_sets: Any) -> gf.Pipel
         gf.create("impute"),
         gf.create("variance-filter"),
         tree,
-        gf.ByOutcome(classes=two_classes, many_classes=gf.create(coder, estimator=two_classes)),
+        gf.ByOutcome(
+            classes=two_classes, many_classes=gf.create(coder, estimator=two_classes), others={"survival": survival}
+        ),
     ]
     return gf.Pipeline(steps, repeats=3)
 

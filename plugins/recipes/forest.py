@@ -14,7 +14,9 @@ def forest(
     """Expression is normalised, and the features per node are tuned out of bag. Genotypes go in as they are."""
     settings = {"n_estimators": trees, "max_features": "tune" if mtry is None else mtry}
     predictor = gf.ByOutcome(
-        classes=gf.create("forest-classifier", **settings), number=gf.create("forest-regressor", **settings)
+        classes=gf.create("forest-classifier", **settings),
+        number=gf.create("forest-regressor", **settings),
+        others={"survival": gf.create("survival-forest", n_estimators=trees, max_features=mtry or "sqrt")},
     )
     return gf.Pipeline([gf.create("auto-normalize"), predictor], repeats=3)
 

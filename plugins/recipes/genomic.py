@@ -14,9 +14,14 @@ COMPARED = ("genomic", "gblup")
 MIN_MAF, MIN_CALL_RATE = 0.01, 0.8
 
 
-def _any_outcome(regressor: Any) -> gf.ByOutcome:
+def _any_outcome(regressor: Any, for_survival: Any = None) -> gf.ByOutcome:
     two_classes = gf.create("binary-trait", estimator=regressor)
-    return gf.ByOutcome(number=regressor, classes=two_classes, many_classes=gf.create("oaa", estimator=two_classes))
+    return gf.ByOutcome(
+        number=regressor,
+        classes=two_classes,
+        many_classes=gf.create("oaa", estimator=two_classes),
+        others={"survival": for_survival or gf.create("survival-trait", estimator=regressor)},
+    )
 
 
 def _on_genotypes(regressor: Any, min_maf: float, min_call_rate: float, repeats: int) -> gf.Pipeline:
@@ -24,8 +29,9 @@ def _on_genotypes(regressor: Any, min_maf: float, min_call_rate: float, repeats:
     return gf.Pipeline([snps, _any_outcome(regressor)], repeats=repeats)
 
 
-def _on_any_data(name: str, repeats: int) -> gf.Pipeline:
-    return gf.Pipeline([gf.create("auto-normalize"), _any_outcome(gf.create(name))], repeats=repeats)
+def _on_any_data(name: str, repeats: int, l1_ratio: float | None = None) -> gf.Pipeline:
+    cox = None if l1_ratio is None else gf.create("penalized-cox", l1_ratio=l1_ratio)
+    return gf.Pipeline([gf.create("auto-normalize"), _any_outcome(gf.create(name), cox)], repeats=repeats)
 
 
 def genomic(min_maf: MinMaf = MIN_MAF, min_call_rate: MinCallRate = MIN_CALL_RATE) -> gf.Pipeline:
@@ -73,11 +79,11 @@ def bernoulli_regression(
 
 
 def lasso() -> gf.Pipeline:
-    return _on_any_data("lasso", repeats=3)
+    return _on_any_data("lasso", repeats=3, l1_ratio=1)
 
 
 def ridge() -> gf.Pipeline:
-    return _on_any_data("ridge", repeats=3)
+    return _on_any_data("ridge", repeats=3, l1_ratio=0)
 
 
 def fused_lasso() -> gf.Pipeline:

@@ -33,6 +33,7 @@ def signature(
                 classes=gf.Pipeline([*tree, two_classes]),
                 many_classes=gf.Pipeline([*tree, gf.create("oaa", estimator=two_classes)]),
                 number=gf.Pipeline([gf.create("scale"), gf.create("lasso", max_features=max_genes)]),
+                others={"survival": gf.Pipeline([*tree, gf.create("stepwise-cox", max_genes=max_genes)])},
             ),
         ]
     )

@@ -10,6 +10,7 @@ MostVariable = Annotated[int | None, "Keep only this many of the most variable g
 Members = Annotated[str, "The recipes in the ensemble, separated by commas."]
 
 BOOK = "Akalin A (2020). Computational Genomics with R, chapter 5. Chapman and Hall/CRC."
+FOR_SURVIVAL = {"elastic-net": "penalized-cox", "boosting": "survival-boosting"}
 BOOK_MEMBERS = "knn,elastic-net,forest"
 
 
@@ -22,7 +23,10 @@ def _preparation(most_variable: int | None) -> list[Any]:
 
 
 def _learner(name: str, **parameters: Any) -> gf.ByOutcome:
-    return gf.ByOutcome(classes=gf.create(name, **parameters), number=gf.create(f"{name}-regressor", **parameters))
+    others = {"survival": gf.create(FOR_SURVIVAL[name], **parameters)} if name in FOR_SURVIVAL else None
+    return gf.ByOutcome(
+        classes=gf.create(name, **parameters), number=gf.create(f"{name}-regressor", **parameters), others=others
+    )
 
 
 def _on_scaled(name: str, most_variable: int | None, repeats: int = 10, **parameters: Any) -> gf.Pipeline:

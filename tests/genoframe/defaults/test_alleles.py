@@ -83,3 +83,13 @@ def test_calls_with_no_reads_are_noted_and_can_be_dropped(tmp_path, min_depth, c
     data = gf.read(tmp_path / "g.vcf", min_depth=min_depth)
     assert data.X[:, 0].tolist() == calls
     assert ("no reads" in " ".join(data.notes)) == (min_depth is None)
+
+
+@pytest.mark.parametrize("n_new", [1, 20, 90])
+@pytest.mark.parametrize("seed", range(4))
+def test_linked_markers_of_one_cross_are_never_recoded(seed, n_new):
+    rng = np.random.default_rng(seed)
+    crossovers = rng.random((240, 10, 100)) < np.r_[0.5, np.full(99, 0.01)]
+    lines = (2 * (crossovers.cumsum(axis=2) % 2)).reshape(240, -1).astype(np.int8)
+    model = gf.train("gblup", dataset(lines[:150], y=rng.normal(size=150)), "y")
+    np.testing.assert_array_equal(model.match(dataset(lines[150:][:n_new])).X, lines[150:][:n_new])

@@ -36,7 +36,8 @@ def test_a_code_in_a_sheet_is_missing(tmp_path, values, code):
 
 
 @pytest.mark.parametrize(
-    "values", [[-1, 0, 1] * 20, [1, 3, 5, 7, 9] * 12, np.arange(-9, 51), np.arange(40, 100), [-1, 1] * 30]
+    "values",
+    [[-1, 0, 1] * 20, [1, 3, 5, 7, 9] * 12, [6, 7, 9] * 20, np.arange(-9, 51), np.arange(40, 100), [-1, 1] * 30],
 )
 def test_values_that_look_like_codes_stay(tmp_path, values):
     assert sheet_column(tmp_path, values).null_count == 0
@@ -53,7 +54,9 @@ def test_zero_is_missing_among_cases_and_controls_in_a_plink_sheet(tmp_path, hea
     assert sheet_column(tmp_path, [0, 1, 2] * 20, header).null_count == n_missing
 
 
-@pytest.mark.parametrize(("code", "jitter"), [(9, 0), (5, 0), (-1, 0), (3, 0), (-999, 0), (-1, 0.05), (9, 0.05)])
+@pytest.mark.parametrize(
+    ("code", "jitter"), [(9, 0), (5, 0), (-1, 0), (3, 0), (4, 0), (-999, 0), (-1, 0.05), (9, 0.05)]
+)
 def test_a_code_among_genotypes_is_missing(tmp_path, code, jitter):
     X, rng = siblings(60, 1, 80)[0], np.random.default_rng(0)
     X, gaps = (X + rng.normal(0, 1, X.shape) * jitter).clip(0, 2).round(2), rng.random(X.shape) < 0.05

@@ -43,7 +43,9 @@ def test_samples_of_one_origin_are_found_from_the_data(make, n_units, size):
     assert judged(data)["verdict"]["status"] == "nothing"
 
 
-@pytest.mark.parametrize("name", ["patient", "DonorID", "subject_id", "FID", "case_submitter_id"])
+@pytest.mark.parametrize(
+    "name", ["patient", "DonorID", "subject_id", "FID", "case_submitter_id", "patient:ch1", "USUBJID", "donor_uuid"]
+)
 def test_an_unused_column_keeps_its_samples_together(name):
     unit = np.arange(60) // 3
     data = dataset(population(60, 0, 0).X, y=unit % 2, **{name: [f"p{code}" for code in unit]})

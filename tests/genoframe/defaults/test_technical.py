@@ -50,7 +50,7 @@ def batched(effect, agreement=0.8):
     return X, np.array(["A", "B"])[batch]
 
 
-@pytest.mark.parametrize("name", ["batch", "Plate_ID", "sequencing run"])
+@pytest.mark.parametrize("name", ["batch", "Plate_ID", "sequencing run", "array_batch:ch1"])
 def test_a_batch_column_is_checked_though_it_is_not_named(name):
     X, batch = batched(0)
     assert judged(dataset(X, y=Y, **{name: batch}))["verdict"]["status"] == "confounded"

@@ -1,0 +1,53 @@
+"""Time to an event: the outcome, its metrics and its predictors."""
+
+import genoframe as gf
+
+COX = "Cox DR (1972). Regression models and life-tables. J R Stat Soc B 34:187-220."
+OPTIONS = (
+    ("event", "The column that says whether each time ended in the event; or COLUMN=VALUE, to say which value does."),
+    ("horizon", "The times at which to state survival, such as 60 or 60,24. Metrics use the first."),
+    ("risk_groups", "How many risk groups of equal size to form in training; 2 by default."),
+)
+PREDICTORS = (
+    ("cox", "Cox regression on a few features", "estimators:Cox", COX),
+    (
+        "stepwise-cox",
+        "A few genes that stand for a ridge score on all, sized and calibrated on inner folds",
+        "stepwise:StepwiseCox",
+        "Paul D, Bair E, Hastie T, Tibshirani R (2008). Preconditioning for feature selection and regression in "
+        "high-dimensional problems. Ann Stat 36:1595-1618.",
+    ),
+    (
+        "penalized-cox",
+        "Cox regression with a lasso, elastic-net or ridge penalty, tuned on inner folds",
+        "penalized:PenalizedCox",
+        "Simon N, Friedman J, Hastie T, Tibshirani R (2011). Regularization paths for Cox's proportional hazards model "
+        "via coordinate descent. J Stat Softw 39(5):1-13.",
+    ),
+    ("survival-forest", "Random forest that splits by log-rank scores", "trees:SurvivalForest", ""),
+    ("survival-boosting", "Gradient-boosted trees on Cox's partial likelihood", "trees:SurvivalBoosting", ""),
+    (
+        "survival-trait",
+        "Survival by any regressor, which fits the martingale residuals",
+        "estimators:SurvivalTrait",
+        "",
+    ),
+)
+
+
+@gf.hookimpl
+def genoframe_components() -> list[gf.Component]:
+    return [
+        gf.Component(
+            "outcome",
+            "survival",
+            "A time to an event, which may be censored",
+            f"{__name__}.outcome:Survival",
+            options=OPTIONS,
+            column_options=("event",),
+        ),
+        *(
+            gf.Component("predictor", name, summary, f"{__name__}.{path}", citation)
+            for name, summary, path, citation in PREDICTORS
+        ),
+    ]

@@ -1,0 +1,3 @@
+from genoframe import Array
+
+def concordance(ranks: Array, closes: Array, cases: Array, controls: Array) -> Array: ...

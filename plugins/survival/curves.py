@@ -1,0 +1,100 @@
+"""Kaplan-Meier curves, Breslow's baseline hazard, the log-rank test and the test of proportional hazards."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtr
+
+import genoframe as gf
+
+from .likelihood import Likelihood, fit_cox
+
+
+def _by_time(y: gf.Array, weights: gf.Array) -> tuple[gf.Array, gf.Array, gf.Array, gf.Array]:
+    """The distinct times and, for each row of weights, the weight of the events, the censored and those at risk."""
+    times, places = np.unique(y["time"], return_inverse=True)
+    members = sparse.csr_array((np.ones(len(y)), (np.arange(len(y)), places)))
+    events, leaving = (weights * y["event"]) @ members, weights @ members
+    return times, events, leaving - events, np.cumsum(leaving[..., ::-1], axis=-1)[..., ::-1]
+
+
+def share(part: gf.Array, whole: gf.Array, undefined: float = 0.0) -> gf.Array:
+    return np.asarray(np.divide(part, whole, out=np.full(np.shape(part), undefined), where=whole > 1e-12))
+
+
+class Curve(NamedTuple):
+    """A step function that starts at `start`."""
+
+    times: gf.Array
+    values: gf.Array
+    start: float = 1.0
+
+    def at(self, times: Any) -> gf.Array:
+        values = np.insert(self.values, 0, self.start, axis=-1)
+        return np.asarray(values[..., np.searchsorted(self.times, times, "right")])
+
+
+def kaplan_meier(y: gf.Array, weights: gf.Array) -> Curve:
+    times, events, _, at_risk = _by_time(y, weights)
+    return Curve(times, np.cumprod(1 - share(events, at_risk), axis=-1))
+
+
+def limits(y: gf.Array, weights: gf.Array) -> tuple[Curve, Curve]:
+    """The 95% limits of Kaplan-Meier's curve, by Greenwood's variance on the log-log scale."""
+    times, events, _, at_risk = _by_time(y, weights / weights.mean())
+    values = kaplan_meier(y, weights).values
+    errors = np.sqrt(np.cumsum(share(events, at_risk * (at_risk - events))))
+    powers = np.exp(np.minimum(1.96 * share(errors, -np.log(np.maximum(values, 1e-300))), 50))
+    return Curve(times, values**powers), Curve(times, values ** (1 / powers))
+
+
+def still_followed(y: gf.Array, weights: gf.Array) -> Curve:
+    """The reverse Kaplan-Meier curve. At one time, events come before censorings."""
+    times, events, censored, at_risk = _by_time(y, weights)
+    return Curve(times, np.cumprod(1 - share(censored, at_risk - events), axis=-1))
+
+
+def breslow(y: gf.Array, weights: gf.Array, scores: gf.Array) -> Curve:
+    """The cumulative hazard of a sample whose log hazard ratio is 0."""
+    times, events, _, _ = _by_time(y, weights)
+    return Curve(times, np.cumsum(share(events, _by_time(y, weights * np.exp(scores))[3])), 0.0)
+
+
+def log_rank(y: gf.Array, labels: gf.Array, weights: gf.Array) -> tuple[float, int]:
+    """The chi-squared statistic of several groups, and its degrees of freedom."""
+    codes = np.unique(labels, return_inverse=True)[1]
+    _, events, _, at_risk = _by_time(y, (codes == np.arange(codes.max() + 1)[:, None]) * weights)
+    deaths, everyone = events.sum(axis=0), at_risk.sum(axis=0)
+    shares = at_risk / np.maximum(everyone, 1e-300)
+    factors = deaths * share(everyone - deaths, everyone - 1)
+    gaps, variance = events.sum(axis=1) - shares @ deaths, np.diag(shares @ factors) - shares * factors @ shares.T
+    solution, _, rank, _ = np.linalg.lstsq(variance, gaps, rcond=1e-9)
+    return float(gaps @ solution), int(rank)
+
+
+def proportional_hazards(scores: gf.Array, likelihood: Likelihood) -> tuple[float, float]:
+    """Grambsch and Therneau's score test of an effect that changes along the Kaplan-Meier curve: z and its p-value.
+
+    A negative z means that the effect fades.
+    """
+    scores = scores - scores.mean()
+    terms, curve = (
+        likelihood.terms(scores * fit_cox(scores[:, None], likelihood).coefficients),
+        kaplan_meier(likelihood.y, likelihood.weights),
+    )
+    sums = np.zeros(4)
+    for stratum, total in zip(likelihood.strata, terms.totals, strict=True):
+        rows = stratum.rows[stratum.events]
+        means, squares = (stratum.sums(terms.risks * scores**power) / total for power in (1, 2))
+        passed, variances = (
+            1 - curve.at(np.nextafter(likelihood.y["time"][rows], -np.inf)),
+            stratum.weights * (squares - means**2),
+        )
+        sums += [
+            passed @ (likelihood.weights[rows] * scores[rows] - stratum.weights * means),
+            *(variances @ passed**power for power in range(3)),
+        ]
+    variance = sums[3] - sums[2] ** 2 / max(sums[1], 1e-300)
+    z = float(sums[0] / np.sqrt(variance)) if variance > 1e-12 else 0.0
+    return z, float(2 * ndtr(-abs(z)))

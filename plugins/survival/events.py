@@ -1,0 +1,58 @@
+"""Which values of a column say that the event happened, and the time at which to state survival."""
+
+import re
+import shlex
+from collections.abc import Collection
+
+import numpy as np
+
+import genoframe as gf
+
+_NO_EVENT = re.compile(
+    r"(0|n|no|f|false|none|alive|living|censor(ed)?|ned|awd|remission|(no|non|not|without) .*|.* ?free|alive .*)"
+)
+_EVENT = re.compile(
+    r"(1|y|yes|t|true|dod|(dead|deceased|died|death|event|relapsed?|recurred|recurrence|progressed|progression|metastas[ei]s"
+    r"|failed|failure|culled|expired)( .*)?)"
+)
+_BARE = frozenset(("0", "1", "n", "y", "no", "yes", "f", "t", "false", "true"))
+# In a column of such a name, some studies write 1 for the event and others for its absence.
+_NAMES_THE_OPPOSITE = re.compile(r"(?i)cens|cnsr|alive|living|surviv(ed|or)")
+DAYS, MONTHS = (30, 90, 180, 365, 730, 1095, 1825, 3650), (3, 6, 12, 24, 36, 60, 120, 180)
+
+
+def _words(label: str) -> str:
+    """In lower case, less the number of cBioPortal's `1:DECEASED`."""
+    return (
+        " ".join(re.findall(r"[^\W_]+", re.sub(r"^\d\s*[:=-]\s*(?=[A-Za-z])", "", label).lower()))
+        if label[0] != "-"
+        else label
+    )
+
+
+def event_labels(labels: Collection[str], column: str) -> list[str]:
+    """Those of a column's labels that mean the event."""
+    words = {label: _words(label) for label in sorted(labels)}
+    events = [label for label, text in words.items() if _EVENT.fullmatch(text) and not _NO_EVENT.fullmatch(text)]
+    unclear = [label for label, text in words.items() if label not in events and not _NO_EVENT.fullmatch(text)]
+    # A death of another cause is an event for overall survival, and a censoring for that of the disease.
+    unclear += [label for label in events if re.search("other|unrelated|without", words[label])]
+    if unclear or (_NAMES_THE_OPPOSITE.search(column) and _BARE.issuperset(words.values())):
+        raise gf.GenoframeError(
+            f"It is not clear which values of '{column}' ({gf.listing(words, 12)}) mean that the event happened. Name "
+            f"them, as in --event {shlex.quote(f'{column}={[*words][-1]}')}; several take commas."
+        )
+    return events
+
+
+def usual_horizon(y: gf.Array) -> float:
+    """The round time nearest to that by which two thirds of the events happen, while a tenth are still followed."""
+    times, longest = y["time"], y["time"].max()
+    aim = float(np.quantile(times[y["event"]], 2 / 3)) or float(longest) / 2
+    latest = float(np.quantile(times[times < longest], 0.9)) or float(longest) / 2
+    unit = 10.0 ** np.floor(np.log10(min(aim, latest)))
+    usual = DAYS if 500 < longest < 15_000 else MONTHS if 35 < longest <= 500 else ()
+    rounded = [time for time in usual if time <= latest] or [
+        unit * step for step in (1, 2, 3, 5, 10) if unit * step <= latest
+    ]
+    return float(f"{min(rounded, key=lambda time: abs(np.log(time / aim))):g}")

@@ -1,0 +1,84 @@
+"""Metrics of survival. Each takes many weightings at once, and estimates the censoring afresh under each."""
+
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+import genoframe as gf
+
+from . import _concordance
+from .curves import log_rank, share, still_followed
+from .likelihood import Likelihood
+
+
+def _pairs(keys: gf.Array, scores: gf.Array, cases: gf.Array, controls: gf.Array) -> gf.Array:
+    """Of the pairs of a case and a control with a higher key, the share in which the case has the higher score."""
+    order = np.argsort(-keys, kind="stable")
+    ranks, closes = np.unique(scores, return_inverse=True)[1][order], np.diff(keys[order], append=-1) != 0
+    weights = (np.ascontiguousarray(part[:, order], float) for part in (cases, controls))
+    concordant, total = _concordance.concordance(ranks.astype(np.int64), closes.astype(np.uint8), *weights)
+    return share(concordant, total, np.nan)
+
+
+def _order_in_time(y: gf.Array) -> gf.Array:
+    """One who is censored at the time of an event has outlived it."""
+    return np.asarray(2 * np.unique(y["time"], return_inverse=True)[1] + ~y["event"])
+
+
+def _harrell(y: gf.Array, prediction: gf.Prediction, weights: gf.Array) -> gf.Array:
+    return _pairs(_order_in_time(y), prediction.scores, weights * y["event"], weights)
+
+
+def _uno(y: gf.Array, prediction: gf.Prediction, weights: gf.Array) -> gf.Array:
+    cases = share(weights * y["event"], still_followed(y, weights).at(y["time"]) ** 2)
+    return _pairs(_order_in_time(y), prediction.scores, cases, weights)
+
+
+def _at_horizon(horizon: float, y: gf.Array, weights: gf.Array) -> tuple[gf.Array, gf.Array]:
+    """The weights of those who had the event by then and of those who outlived it, made up for the censored."""
+    followed, is_later = still_followed(y, weights), y["time"] > horizon
+    return share(weights * (y["event"] & ~is_later), followed.at(y["time"])), share(
+        weights * is_later, followed.at([horizon])
+    )
+
+
+def _auc(horizon: float, y: gf.Array, prediction: gf.Prediction, weights: gf.Array) -> gf.Array:
+    return _pairs((y["time"] > horizon).astype(int), prediction.scores, *_at_horizon(horizon, y, weights))
+
+
+def _brier(horizon: float, y: gf.Array, prediction: Any, weights: gf.Array) -> gf.Array:
+    (cases, controls), stated = _at_horizon(horizon, y, weights), prediction.probabilities[:, 0]
+    errors = share(cases @ stated**2 + controls @ (1 - stated) ** 2, weights.sum(axis=1), np.nan)
+    return np.where(controls.any(axis=1), np.minimum(errors, 1), np.nan)
+
+
+def _log_rank(y: gf.Array, prediction: Any, weights: gf.Array) -> float:
+    """Signed, since cross-validated groups of noise tend to differ the wrong way."""
+    groups = prediction.values
+    return log_rank(y, groups, weights / weights.mean())[0] * float(
+        np.sign(Likelihood(y, weights).terms(0.0 * groups).gradient @ groups)
+    )
+
+
+_metric = partial(gf.Metric, estimator_type="survival", batched=True)
+C_INDEX = _metric("c_index", "Harrell's C", _harrell, needs="scores", worst=0, chance=0.5)
+UNO_C = _metric("uno_c", "Uno's C", _uno, needs="scores", worst=0, chance=0.5)
+LOG_RANK = gf.Metric("log_rank", "Log-rank statistic", _log_rank, best=np.inf, estimator_type="survival")
+
+
+@cache
+def at_horizon(horizon: float) -> tuple[gf.Metric, gf.Metric]:
+    """The Brier score and the cumulative, dynamic AUC."""
+    return (
+        _metric(
+            "brier",
+            f"Brier score at {horizon:g}",
+            partial(_brier, horizon),
+            needs="probabilities",
+            best=0,
+            worst=1,
+            form=".3f",
+        ),
+        _metric("auc", f"AUC at {horizon:g}", partial(_auc, horizon), needs="scores", worst=0, chance=0.5),
+    )

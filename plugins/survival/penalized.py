@@ -1,0 +1,170 @@
+"""Cox regression with a lasso, elastic-net or ridge penalty."""
+
+from typing import Any, Self
+
+import numpy as np
+
+import genoframe as gf
+
+from ..regression import _descent
+from .estimators import LinearRisk
+from .likelihood import SLIGHT_RIDGE, Likelihood, Terms, fit_cox
+
+PATIENCE = 4
+SPARSE_STEPS = np.geomspace(1, 0.005, 45)[1:]
+RIDGE_STEPS = np.geomspace(100, 0.001, 21)
+MAX_STEPS, PRECISION = 30, 1e-3
+
+
+class Path:
+    """The solutions on some rows, for one penalty after another. The covariates come first in `coef`."""
+
+    def __init__(
+        self, Z: gf.Array, covariates: gf.Array, likelihood: Likelihood, rows: gf.Array, l1_ratio: float
+    ) -> None:
+        self.Z, self.covariates, self.rows, self.l1_ratio = Z, covariates, rows, l1_ratio
+        self.likelihood = likelihood.take(rows)
+        self.total, self.precision = self.likelihood.weights.sum(), PRECISION
+        self.slopes = fit_cox(covariates[rows], self.likelihood, SLIGHT_RIDGE).coefficients
+        self.coef = np.zeros(Z.shape[1])
+        self.gradient = self._gradient()
+
+    def scores(self) -> gf.Array:
+        """Of all the samples."""
+        used = np.flatnonzero(self.coef)
+        return np.asarray(self.Z[:, used] @ self.coef[used] + self.covariates @ self.slopes)
+
+    def _gradient(self) -> gf.Array:
+        padded = np.zeros(len(self.Z), self.Z.dtype)
+        padded[self.rows] = self.likelihood.terms(self.scores()[self.rows]).gradient / self.total
+        return np.asarray(padded @ self.Z, float)
+
+    def solve(self, alpha: float) -> None:
+        if not self.l1_ratio:
+            ridge = np.r_[np.full(len(self.slopes), SLIGHT_RIDGE), np.full(len(self.coef), alpha * self.total)]
+            fit = fit_cox(
+                np.c_[self.covariates, self.Z][self.rows], self.likelihood, ridge, np.r_[self.slopes, self.coef]
+            )
+            self.slopes, self.coef = np.split(fit.coefficients, [len(self.slopes)])
+            return
+        # The working set grows until no other column would enter.
+        working, is_first = self.coef != 0, True
+        while True:
+            excess = np.where(working, 0, np.abs(self.gradient) / (alpha * self.l1_ratio))
+            entering = np.flatnonzero(excess > (0.95 if is_first else 1 + self.precision))
+            if not len(entering) and not (is_first and working.any()):
+                return
+            working[
+                entering[np.argsort(-excess[entering].astype(np.float32), kind="stable")[: max(30, working.sum())]]
+            ] = True
+            self._newton(alpha, np.flatnonzero(working))
+            self.gradient, is_first = self._gradient(), False
+
+    def _newton(self, alpha: float, columns: gf.Array) -> None:
+        """Proximal Newton steps, with the covariates profiled out of each quadratic."""
+        free, lasso = len(self.slopes), alpha * self.l1_ratio
+        design = np.c_[self.covariates[self.rows], self.Z[:, columns][self.rows]]
+        ridge = np.r_[np.full(free, SLIGHT_RIDGE / self.total), np.full(len(columns), alpha - lasso)]
+
+        def evaluate(theta: gf.Array) -> tuple[float, Terms]:
+            terms = self.likelihood.terms(design @ theta)
+            return terms.log_likelihood / self.total - ridge @ theta**2 / 2 - lasso * np.abs(theta[free:]).sum(), terms
+
+        theta, starts = np.r_[self.slopes, self.coef[columns]], np.ones(len(columns), np.uint8)
+        value, terms = evaluate(theta)
+        for _ in range(MAX_STEPS):
+            curvature = self.likelihood.information(design, terms) / self.total + np.diag(ridge + 1e-10)
+            targets = terms.gradient @ design / self.total - ridge * theta + curvature @ theta
+            solved = np.linalg.solve(curvature[:free, :free], np.c_[curvature[:free, free:], targets[:free]])
+            gram = np.ascontiguousarray(curvature[free:, free:] - curvature[free:, :free] @ solved[:, :-1])
+            own = theta[free:].copy()
+            _descent.descend(
+                gram,
+                gram,
+                targets[free:] - curvature[free:, :free] @ solved[:, -1],
+                own,
+                starts,
+                lasso,
+                0.0,
+                self.precision * lasso,
+                10_000,
+            )
+            step = np.r_[solved[:, -1] - solved[:, :-1] @ own, own] - theta
+            for _ in range(20):
+                trial, terms = evaluate(theta + step)
+                if trial >= value - 1e-12:
+                    break
+                step /= 2
+            theta, gain, value = theta + step, trial - value, trial
+            if gain < self.precision**2 * 100:
+                break
+        self.slopes, self.coef[columns] = theta[:free], theta[free:]
+
+
+class PenalizedCox(LinearRisk):
+    """Maximises the mean log partial likelihood less `alpha * (l1_ratio * sum|b| + (1 - l1_ratio) * sum(b^2) / 2)`.
+
+    That is glmnet's objective, with Efron's handling of ties and without scaling the columns. An `l1_ratio` of 0 is
+    ridge. With `alpha=None`, `cv` inner folds choose `alpha_` by their partial likelihood (Verweij and van Houwelingen
+    1993). Covariates are not penalised, and cohorts are strata.
+    """
+
+    takes_genotypes = True
+    takes_gaps = True
+
+    def __init__(
+        self, l1_ratio: float = 0.5, alpha: float | None = None, cv: int = 5, random_state: int | None = None
+    ) -> None:
+        self.l1_ratio = l1_ratio
+        self.alpha = alpha
+        self.cv = cv
+        self.random_state = random_state
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, covariates: Any = None, cohort: Any = None
+    ) -> Self:
+        X, covariates, likelihood = self._begin_fit(X, y, sample_weight, covariates, cohort)
+        l1_ratio = gf.check_number("l1_ratio", self.l1_ratio, 0, 1)
+        Z = centred = np.asfortranarray(
+            gf.centred(X, self.means_, np.float32 if l1_ratio and X.size > 1 << 20 else float)
+        )
+        if is_wide := not l1_ratio and X.shape[1] > len(X):
+            # A ridge solution lies in the span of the samples.
+            values, vectors = np.linalg.eigh(Z @ Z.T)
+            values, vectors = values[kept := values > 1e-10 * values[-1]], vectors[:, kept]
+            Z = vectors * np.sqrt(values)
+        whole = Path(Z, covariates, likelihood, np.arange(len(X)), l1_ratio)
+        steepest = np.abs(whole.gradient).max(initial=0)
+        steps = SPARSE_STEPS * steepest / l1_ratio if l1_ratio else RIDGE_STEPS * (Z**2).sum() / len(Z) ** 2 * 10
+        self.alpha_, self._held_out = 0.0, None
+        if steepest > 1e-12:
+            if self.alpha is None:
+                folds = gf.inner_folds(likelihood.y["event"], groups, self.cv, gf.draw_seed(self.random_state))
+                paths = [(Path(Z, covariates, likelihood, train, l1_ratio), test) for train, test in folds]
+                self.alpha_ = self._tuned(paths, likelihood, steps) if folds else float(steps[len(steps) // 4])
+            else:
+                self.alpha_ = gf.check_number("alpha", self.alpha, above=True)
+            for alpha in steps[steps > self.alpha_][::2]:
+                whole.solve(alpha)
+            whole.precision = 1e-8
+            whole.solve(self.alpha_)
+        self.coef_ = (vectors / np.sqrt(values)) @ whole.coef @ centred if is_wide else whole.coef
+        self.covariate_coef_ = whole.slopes
+        return self
+
+    def _tuned(self, paths: list[tuple[Path, gf.Array]], likelihood: Likelihood, steps: gf.Array) -> float:
+        merits: list[float] = []
+        for alpha in steps:
+            held_out, merit = np.full(len(likelihood.y), np.nan), 0.0
+            for path, test in paths:
+                path.solve(alpha)
+                held_out[test] = (scores := path.scores())[test]
+                merit += (
+                    likelihood.terms(scores).log_likelihood - path.likelihood.terms(scores[path.rows]).log_likelihood
+                )
+            if merit > max(merits, default=-np.inf):
+                self._held_out = held_out
+            merits.append(merit)
+            if len(merits) - np.argmax(merits) > PATIENCE:
+                break
+        return float(steps[np.argmax(merits)])

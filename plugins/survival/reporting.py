@@ -1,0 +1,140 @@
+"""What the report shows of held-out risk scores."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import chdtrc, ndtri
+
+import genoframe as gf
+
+from . import curves
+from .likelihood import Likelihood, fit_cox
+
+SUSPECT_BELOW = 0.01
+COLOURS = {2: ("C0", "C1"), 3: ("C0", "C4", "C1"), 4: ("C0", "C2", "C4", "C1")}
+
+
+def _is_cross_validated(held_out: gf.HeldOut) -> bool:
+    return bool(np.ptp(held_out.folds))
+
+
+def risk_groups(held_out: gf.HeldOut, names: Sequence[str], time_name: str, p_value: float | None) -> gf.Figure:
+    y, weights, groups = held_out.observed, held_out.weights, np.asarray(held_out.prediction.values)
+    present = np.unique(groups).tolist()
+
+    def draw(figure: Any) -> None:
+        axes, counts = figure.subplots(2, 1, sharex=True, height_ratios=[9, len(present) + 0.5])
+        axes.set(xlim=(0, y["time"].max() * 1.03), ylim=(0, 1.03), ylabel="Share without the event")
+        ticks = [tick for tick in axes.xaxis.get_major_locator()() if 0 <= tick <= y["time"].max()]
+        for place, code in enumerate(present):
+            own, colour = y[rows := groups == code], COLOURS[len(names)][code]
+            curve, times = curves.kaplan_meier(own, weights[rows]), np.r_[0, np.unique(own["time"])]
+            axes.step(times, curve.at(times), where="post", color=colour, label=f"{names[code].capitalize()} risk")
+            band = (limit.at(times) for limit in curves.limits(own, weights[rows]))
+            axes.fill_between(times, *band, step="post", color=colour, alpha=0.13, linewidth=0)
+            censored = np.unique(own["time"][~own["event"]])
+            axes.plot(
+                censored := censored[:: 1 + len(censored) // 300], curve.at(censored), "|", color=colour, markersize=5
+            )
+            for tick in ticks:
+                counts.text(tick, place, f"{np.sum(own['time'] >= tick):,}", ha="center", va="center", color=colour)
+        axes.legend(loc="best")
+        axes.tick_params(labelbottom=True)
+        axes.set(xticks=ticks, xlabel=f"{time_name:.40}")
+        counts.set_yticks(range(len(present)), [names[code].capitalize() for code in present])
+        counts.set_title("Number at risk", loc="left", fontsize=8)
+        counts.set_ylim(len(present) - 0.5, -0.5)
+        counts.tick_params(length=0, labelbottom=False, pad=14)
+        counts.spines[:].set_visible(False)
+
+    caption = (
+        "Samples that the model did not see, cut where training put the cuts. Bands are 95% intervals, and ticks are "
+        "censorings. "
+    )
+    if not _is_cross_validated(held_out):
+        statistic, freedom = curves.log_rank(y, groups, weights / weights.mean())
+        caption += f"Log-rank p = {chdtrc(freedom, statistic):.2g}." if freedom else ""
+    elif p_value is None:
+        caption += "This is the first repeat. The usual log-rank p-value does not hold for cross-validated groups; "
+        caption += "--permutations gives one that does."
+    else:
+        caption += f"This is the first repeat. Log-rank p = {p_value:.2g}, by permutation of the whole validation."
+    return gf.Figure(
+        "kaplan-meier", "Kaplan-Meier curves of the risk groups", draw, caption, (4.6, 3.7 + 0.15 * len(names))
+    )
+
+
+def calibration(held_out: gf.HeldOut, horizon: float) -> gf.Figure:
+    y, weights, stated = held_out.observed, held_out.weights, np.asarray(held_out.prediction.probabilities)[:, 0]
+
+    def draw(figure: Any) -> None:
+        axes, n_bins = figure.subplots(), int(np.clip(y["event"].sum() // 12, 2, 8))
+        bins = np.digitize(stated, np.quantile(stated, np.arange(1, n_bins) / n_bins))
+        axes.plot([0, 1], [0, 1], **gf.GUIDE)
+        for rows in (bins == one for one in np.unique(bins)):
+            curve, mean = curves.kaplan_meier(y[rows], weights[rows]), np.average(stated[rows], weights=weights[rows])
+            if y["time"][rows].max() >= horizon or curve.values[-1] == 0:
+                axes.vlines(mean, *(limit.at(horizon) for limit in curves.limits(y[rows], weights[rows])), color="C0")
+                axes.plot(mean, curve.at(horizon), "o", color="C0")
+        axes.set(xlabel=f"Stated survival at {horizon:g}", ylabel="Kaplan-Meier estimate")
+
+    caption = "Samples in bins of their stated survival, with 95% intervals. On the dotted line, it means what it says."
+    return gf.Figure("calibration", f"Calibration at {horizon:g}", draw, caption, (3.3, 3.1))
+
+
+def hazard_ratios(
+    rounds: Sequence[gf.HeldOut], covariates: gf.Array | None, cohort: gf.Array | None
+) -> Iterator[gf.Output]:
+    """Averaged over the repeats, with any cohorts as strata."""
+    estimates: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    trends = []
+    for one in rounds:
+        if (spread := one.prediction.scores.std()) < 1e-9 or not one.observed["event"].any():
+            continue
+        scores = one.prediction.scores / spread
+        if covariates is not None and _is_cross_validated(one) and len(scores) >= 10 * len(np.unique(one.folds)):
+            # Beside covariates, each fold's model gives the features' score a scale of its own.
+            for rows in (one.folds == fold for fold in np.unique(one.folds)):
+                scores[rows] = (scores[rows] - scores[rows].mean()) / max(scores[rows].std(), 1e-9)
+        likelihood = Likelihood(
+            one.observed, one.weights / one.weights.mean(), None if cohort is None else cohort[one.rows]
+        )
+        designs = {"Alone": scores[:, None]} | (
+            {} if covariates is None else {"Adjusted for the covariates": np.c_[scores, covariates[one.rows]]}
+        )
+        for name, design in designs.items():
+            fit = fit_cox(design, likelihood, 1e-9)
+            estimates[name].append((fit.coefficients[0], fit.errors[0]))
+        trends.append(curves.proportional_hazards(scores, likelihood))
+    if not trends:
+        return
+    # As for the metrics, each sample of a cross-validation counts twice: it both tests and trains.
+    margin = ndtri(0.975) * np.sqrt(1 + _is_cross_validated(rounds[0]))
+    logs, errors = np.mean(list(estimates.values()), axis=1).T
+    columns = {
+        name: np.exp(np.clip(logs + side * margin * errors, -30, 30))
+        for name, side in (("hazard_ratio", 0), ("low", -1), ("high", 1))
+    }
+    caption = "With 95% limits, by Cox regression on the held-out risk scores."
+    caption += " Those are of the features alone." * (covariates is not None and _is_cross_validated(rounds[0]))
+    yield gf.Table(
+        "hazard-ratios",
+        "Hazard ratio per standard deviation of the score",
+        pa.table({"model": list(estimates), **columns}),
+        caption,
+    )
+    z, p_value = sorted(trends)[len(trends) // 2]
+    if p_value < SUSPECT_BELOW:
+        yield gf.Note(
+            f"Hazards are not proportional: the score's effect {'fades' if z < 0 else 'grows'} with time (Grambsch and "
+            f"Therneau's test, p = {p_value:.1g}). The hazard ratio is an average; judge by the AUC and the "
+            "calibration at the horizon.",
+            warning=True,
+        )
+    else:
+        yield gf.Note(
+            f"Grambsch and Therneau's test finds no clear departure from proportional hazards (p = {p_value:.2g})."
+        )

@@ -1,0 +1,163 @@
+"""The predictor of the default recipe: a short list of genes that stands for a score on all of them.
+
+Prognosis is usually weak and spread over many correlated genes. Chosen by their own p-values, thirty would be mostly
+luck. So the outcome is first smoothed by ridge regression on all genes, and the list is chosen to reproduce that.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+import genoframe as gf
+
+from ..discriminant.candidates import Budget, first_best
+from .estimators import LinearRisk
+from .likelihood import SLIGHT_RIDGE, fit_cox
+
+SMOOTHING = 3.0
+"""The ridge penalty, as the ratio of noise to the variance that all genes explain."""
+SHRINKAGE = 0.3
+"""Added to each gene's variance, as a share of it, so that correlated genes share a weight and average their noise."""
+# Inner scores are noisy, so halving the list must gain 3.5 nats, and leaving the smoothing out 2.
+SIZE_PREFERENCE, SMOOTHING_PREFERENCE = 5.0, 2.0
+LEAST_SLOPE = 0.02
+
+
+@dataclass(frozen=True)
+class Path:
+    """The scores of the first 1, 2, ... features chosen."""
+
+    features: list[int]
+    coefficients: gf.Array
+    """Shape (n_sizes, n_chosen)."""
+
+    def scores(self, X: gf.Array, n_sizes: int) -> gf.Array:
+        return np.asarray(
+            X[:, self.features] @ self.coefficients[np.minimum(np.arange(n_sizes), len(self.features) - 1)].T
+        )
+
+
+def _forward(X: gf.Array, target: gf.Array, budget: Budget, limit: int) -> Path:
+    """Ridge regression on the feature that adds most, one after another, by a growing Cholesky factor."""
+    diagonal = np.einsum("ij,ij->j", X, X, dtype=float) * (1 + SHRINKAGE)
+    diagonal += 1e-9 * diagonal.max() + 1e-300
+    factor, schur, products = np.empty((limit, X.shape[1])), diagonal.copy(), (target.astype(X.dtype) @ X).astype(float)
+    chosen, gains = list[int](), list[float]()
+    while len(chosen) < limit and (allowed := budget(tuple(chosen))).any():
+        best, size = first_best(np.where(allowed, products**2 / schur, -np.inf).astype(np.float32)), len(chosen)
+        row, root = (X[:, best] @ X).astype(float), np.sqrt(schur[best])
+        row[best] = diagonal[best]
+        factor[size] = (row - factor[:size, best] @ factor[:size]) / root
+        gains.append(products[best] / root)
+        products -= factor[size] * gains[-1]
+        np.maximum(schur - factor[size] ** 2, diagonal * 1e-3, out=schur)
+        chosen.append(best)
+    if not chosen:
+        return Path([0], np.zeros((1, 1)))
+    whitener = solve_triangular(factor[: len(chosen), chosen].T, np.eye(len(chosen)), lower=True)
+    # Each size's training score gets about unit variance, so that those of different folds compare.
+    sizes = np.sqrt(np.maximum(np.cumsum(np.square(gains)), 1e-300) / len(X))
+    return Path(chosen, np.cumsum(np.c_[gains] * whitener, axis=0) / sizes[:, None])
+
+
+class StepwiseCox(LinearRisk):
+    """Up to `max_genes` genes, those inside metagenes counted, weighted to predict martingale residuals.
+
+    The list is chosen for smoothed residuals or, where `cv` inner folds show that to be clearly better, for the raw
+    ones. The same folds choose its size, and a Cox model of their held-out scores sets its weight beside the
+    covariates, which are not shrunk. Cohorts are strata.
+    """
+
+    def __init__(self, max_genes: int = 30, cv: int = 5, random_state: int | None = None) -> None:
+        self.max_genes = max_genes
+        self.cv = cv
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        features: Any = None,
+        groups: Any = None,
+        covariates: Any = None,
+        cohort: Any = None,
+    ) -> Self:
+        X, covariates, likelihood = self._begin_fit(X, y, sample_weight, covariates, cohort)
+        limit = min(gf.check_number("max_genes", self.max_genes, 1, whole=True), X.shape[1])
+        budget, roots = Budget(X, features, self.max_genes), np.sqrt(likelihood.weights / likelihood.weights.mean())
+        # No outcome enters here, so the inner folds share it.
+        design = np.c_[covariates, likelihood.codes[:, None] == np.unique(likelihood.codes)]
+        effects = np.linalg.pinv(design * roots[:, None], 1e-9) * roots @ (net := gf.centred(X, self.means_))
+        net = (net - design @ effects).astype(np.float32 if X.size > 100_000 else float)
+        weighted = net * roots[:, None].astype(net.dtype)
+        products = (weighted @ weighted.T).astype(float) if len(X) <= X.shape[1] else None
+
+        def paths(rows: gf.Array) -> list[Path]:
+            residuals = likelihood.take(rows).residuals(covariates[rows]) * roots[rows]
+            own = weighted[rows]
+            smoothed = _smoothed(own, residuals, None if products is None else products[np.ix_(rows, rows)])
+            return [_forward(own, target, budget, limit) for target in (smoothed, residuals)]
+
+        scores = np.full((len(X), 2, limit), np.nan)
+        for train, test in gf.inner_folds(likelihood.y["event"], groups, self.cv, gf.draw_seed(self.random_state)):
+            scores[test] = np.stack([path.scores(net[test], limit) for path in paths(train)], axis=1)
+        kind, size = self._choose(scores, likelihood.residuals(covariates), likelihood.weights)
+        path = paths(np.arange(len(X)))[kind]
+        size, held_out = min(size, len(path.features) - 1), scores[:, kind, size]
+        fit = fit_cox(
+            np.c_[np.nan_to_num(held_out), covariates],
+            likelihood,
+            np.r_[0.25, np.full(covariates.shape[1], SLIGHT_RIDGE)],
+        )
+        slope, slopes = fit.coefficients[0], fit.coefficients[1:]
+        if slope < LEAST_SLOPE:
+            slope, slopes = LEAST_SLOPE, fit_cox(covariates, likelihood, SLIGHT_RIDGE).coefficients
+        self.order_, self.is_smoothed_, self.coef_ = (
+            np.array(path.features[: size + 1]),
+            kind == 0,
+            np.zeros(X.shape[1]),
+        )
+        self.coef_[self.order_] = slope * path.coefficients[size, : size + 1]
+        self.covariate_coef_ = slopes - effects[: len(slopes)] @ self.coef_
+        self._held_out = slope * held_out + covariates @ slopes
+        return self
+
+    def _choose(self, scores: gf.Array, residuals: gf.Array, weights: gf.Array) -> tuple[int, int]:
+        """The kind of path and the position of its size."""
+        tested = ~np.isnan(scores[:, 0, 0])
+        scores, residuals = scores[tested], residuals[tested] * weights[tested]
+        scores = scores - scores.sum(axis=0) / max(len(scores), 1)
+        sizes = np.linalg.norm(scores, axis=0) * np.linalg.norm(residuals)
+        self.inner_correlations_ = np.tensordot(residuals, scores, 1) / np.maximum(sizes, 1e-300)
+        merits = -len(scores) / 2 * np.log1p(-(self.inner_correlations_.clip(0, 1 - 1e-9) ** 2))
+        merits += SIZE_PREFERENCE * np.log(np.arange(merits.shape[1]) + 1) + [[SMOOTHING_PREFERENCE], [0]]
+        return divmod(int(merits.argmax()), int(merits.shape[1]))
+
+    def outputs(self) -> Iterator[gf.Output]:
+        def draw(figure: Any) -> None:
+            axes = figure.subplots()
+            for label, values in zip(("Smoothed outcome", "Raw outcome"), self.inner_correlations_, strict=True):
+                axes.plot(np.arange(len(values)) + 1, values, marker=".", label=label)
+            axes.axvline(len(self.order_), color="C0" if self.is_smoothed_ else "C1", linestyle=":")
+            axes.xaxis.get_major_locator().set_params(integer=True)
+            axes.set(xlabel="Features", ylabel="Correlation of score and residuals")
+            axes.legend()
+
+        caption = (
+            "On inner folds. The dotted line is the list chosen: a shorter one is taken only where it is clearly "
+            "better."
+        )
+        yield gf.Figure("size", "Score against signature size", draw, caption, (3.4, 2.7))
+
+
+def _smoothed(X: gf.Array, residuals: gf.Array, products: gf.Array | None) -> gf.Array:
+    """The fitted values of ridge regression, from the samples' `products` or else the features'."""
+    gram = (X.T @ X).astype(float) if products is None else products
+    penalised = gram + (SMOOTHING * gram.trace() / len(X) + 1e-300) * np.eye(len(gram))
+    if products is None:
+        return np.asarray(X @ np.linalg.solve(penalised, residuals @ X))
+    return np.asarray(products @ np.linalg.solve(penalised, residuals))

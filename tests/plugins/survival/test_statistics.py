@@ -1,0 +1,83 @@
+"""The expected values are those of R's survival 3.5.3 and of scikit-survival 0.28, by the calls in the comments."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import genoframe as gf
+from genoframe_plugins.survival import curves, metrics
+from genoframe_plugins.survival.likelihood import OUTCOME, Likelihood
+from reference import survival as reference
+
+
+def test_cox_is_coxph(tied):
+    X, y, weights, strata = tied
+    model = gf.create("cox").fit(X, y)
+    # coxph(Surv(t, e) ~ a + b + c)
+    np.testing.assert_allclose(model.coef_, [1.41629480104, 0.02710635854, -0.01533016420], atol=1e-7)
+    np.testing.assert_allclose(model.standard_errors_, [0.3471431244, 0.2160701286, 0.3307636392], atol=1e-7)
+    # coxph(Surv(t, e) ~ a + b + c + strata(s), weights = w)
+    model = gf.create("cox").fit(X, y, sample_weight=weights, cohort=strata)
+    np.testing.assert_allclose(model.coef_, [1.5796817999, -0.1209097854, 0.2689082794], atol=1e-7)
+
+
+def test_metrics_are_scikit_survivals(tied):
+    X, y, weights, _ = tied
+    prediction = gf.Prediction(X[:, 0], None, 1 / (1 + np.exp(X[:, :1])))
+    found = [
+        one.function(y, prediction, np.ones((1, 60)))[0]
+        for one in (metrics.C_INDEX, metrics.UNO_C, *metrics.at_horizon(6.0))
+    ]
+    # concordance_index_censored, concordance_index_ipcw, brier_score and cumulative_dynamic_auc
+    np.testing.assert_allclose(found, [0.7038834951, 0.7095277367, 0.1710932481, 0.8815770871], atol=1e-9)
+    # concordance(Surv(t, e) ~ a, weights = w, reverse = TRUE)
+    assert metrics.C_INDEX.function(y, prediction, weights[None])[0] == pytest.approx(0.7136402897, abs=1e-9)
+
+
+def test_curves_and_tests_are_rs(tied):
+    X, y, _, strata = tied
+    ones = np.ones(60)
+    # survdiff(Surv(t, e) ~ I(c + 2 * s))
+    assert curves.log_rank(y, X[:, 2] + 2 * strata, ones) == pytest.approx((1.47981611, 3))
+    # cox.zph(coxph(Surv(t, e) ~ a))
+    assert curves.proportional_hazards(X[:, 0], Likelihood(y))[1] == pytest.approx(0.01040474081, abs=1e-7)
+    # survfit(Surv(t, e) ~ 1, conf.type = "log-log")
+    found = [curve.at(6) for curve in (curves.kaplan_meier(y, ones), *curves.limits(y, ones))]
+    np.testing.assert_allclose(found, [0.5366393286, 0.3912178583, 0.6617883056], atol=1e-5)
+    # residuals(coxph(Surv(t, e) ~ 1))
+    np.testing.assert_allclose(Likelihood(y).residuals()[:3], [0.9488402113, -0.3667212437, 0.7634982206])
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(0, 4), st.integers(-2, 2), st.integers(1, 3)), max_size=25))
+def test_the_kernel_and_the_likelihood_follow_their_definitions(rows):
+    rows = np.array([*rows, (True, 0, 1, 1), (False, 5, 0, 2)], float)
+    y, scores, weights = np.array([*map(tuple, rows[:, :2])], OUTCOME), rows[:, 2], rows[:, 3]
+    assert metrics.C_INDEX.function(y, gf.Prediction(scores), weights[None])[0] == pytest.approx(
+        reference.harrell(y, scores, weights)
+    )
+    assert Likelihood(y).terms(scores).log_likelihood == pytest.approx(reference.efron(y, scores))
+
+
+def test_a_weight_counts_as_copies_do(tied):
+    X, y, _, _ = tied
+    prediction, rows = gf.Prediction(X[:, 0], None, 1 / (1 + np.exp(X[:, :1]))), np.r_[:60, :20]
+    for metric in (metrics.UNO_C, *metrics.at_horizon(6.0)):
+        weighted = metric.function(y, prediction, np.bincount(rows)[None] * 1.0)
+        assert weighted == pytest.approx(metric.function(y[rows], prediction.take(rows), np.ones((1, 80))))
+
+
+@pytest.mark.parametrize("n_features", [8, 90])
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
+def test_penalized_cox_is_at_its_optimum_with_free_covariates(tied, l1_ratio, n_features):
+    covariates, y, weights, strata = tied
+    X = np.random.default_rng(0).normal(size=(60, n_features)) + covariates[:, :1]
+    model = gf.create("penalized-cox", l1_ratio=l1_ratio, alpha=0.1).fit(
+        X, y, weights, covariates=covariates, cohort=strata
+    )
+    gradient = Likelihood(y, weights, strata).terms(model.predict(X, covariates)).gradient / weights.sum()
+    slopes, used = gradient @ X - 0.1 * (1 - l1_ratio) * model.coef_, model.coef_ != 0
+    assert used.any()
+    np.testing.assert_allclose(slopes[used], 0.1 * l1_ratio * np.sign(model.coef_[used]), atol=1e-6)
+    assert (np.abs(slopes[~used]) < 0.1 * l1_ratio + 1e-6).all()
+    np.testing.assert_allclose(gradient @ covariates, 0, atol=1e-3)
