@@ -26,7 +26,7 @@ PEERS = {
     "new <- scale(new[, ok], attr(x, 'scaled:center'), attr(x, 'scaled:scale')) %*% axes; "
     "f <- cv.glmnet(x %*% axes, y, family = 'cox', alpha = 0, nfolds = FOLDS, standardize = FALSE); "
     "predict(f, new, s = f$lambda[max(2, which.min(f$cvm))])",
-    "ranger": "rowSums(predict(ranger(x = x, y = y, num.threads = 1), new, num.threads = 1)$chf)",
+    "ranger": "rowSums(predict(ranger(x = x, y = y, num.threads = 1, verbose = FALSE), new, num.threads = 1)$chf)",
 }
 SCRIPT = """
 suppressMessages({library(survival); library(glmnet); library(ranger)})
