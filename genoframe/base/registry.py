@@ -48,6 +48,8 @@ class Component:
     """For an outcome: the name and the help of each keyword that it takes from a run."""
     column_options: tuple[str, ...] = ()
     """Those of the `options` that name a sample column, and a field of the outcome. New samples may rename them."""
+    pattern: bytes = b""
+    """For a reader of text: a regular expression that matches how its files begin, whatever they are called."""
 
     def load(self) -> Any:
         """Import the code."""

@@ -1,5 +1,6 @@
 """The command line. Nothing heavy is imported until a command runs."""
 
+import io
 import logging
 import multiprocessing
 import os
@@ -115,5 +116,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     _exit_soon_after_ctrl_c()
     sys.exit(run(sys.argv[1:]))

@@ -25,7 +25,8 @@ def _option(text: str, metavar: str) -> Any:
 @dataclass(frozen=True)
 class ReadOptions:
     samples: Annotated[
-        list[Path] | None, _option("A sample sheet, joined by id. For several files, one for all or one each.", "SHEET")
+        list[Path] | None,
+        _option("A sample sheet, joined by id. Repeat it for more, or for one to each data file.", "SHEET"),
     ] = None
     where: Annotated[
         list[str] | None,
@@ -35,7 +36,7 @@ class ReadOptions:
     annotation: Annotated[
         list[Path] | None, _option("A table of probes and gene symbols. Repeat it for each platform.", "FILE")
     ] = None
-    genetic_map: Annotated[Path | None, _option("A genetic map, for positions in centimorgans.", "FILE")] = None
+    genetic_map: Annotated[Path | None, _option("A map of the markers, in centimorgans or base pairs.", "FILE")] = None
     orientation: Annotated[str | None, _option("samples-in-rows or samples-in-columns.", "WAY")] = None
     sample_columns: Annotated[
         list[str] | None, _option("Columns or rows of the data that are not measurements.", "NAME,...")
@@ -45,7 +46,9 @@ class ReadOptions:
     format: Annotated[str | None, _option("The data's reader, if the file's name misleads.", "READER")] = None
     worksheet: Annotated[str | None, _option("The worksheet that holds the data.", "NAME")] = None
     samples_worksheet: Annotated[str | None, _option("The worksheet that holds the sample sheet.", "NAME")] = None
-    layer: Annotated[str | None, _option("The AnnData layer to read in place of X.", "NAME")] = None
+    layer: Annotated[
+        str | None, _option("Which values to read, of a file that has several: raw, TPM, DS...", "NAME")
+    ] = None
     decimal: Annotated[str | None, _option("The decimal mark, . or , where 1,234 could be either.", "MARK")] = None
     missing: Annotated[
         list[str] | None,
@@ -55,12 +58,22 @@ class ReadOptions:
         list[str] | None, _option("Columns or rows that are measurements, whatever they look like.", "NAME,...")
     ] = None
     min_depth: Annotated[int | None, _option("In a VCF file, calls from fewer reads are missing.", "N")] = None
+    symbol_column: Annotated[str | None, _option("The annotation's column of gene symbols.", "COLUMN")] = None
+    tx2gene: Annotated[Path | None, _option("A table of transcripts and their genes, to sum them by.", "FILE")] = None
+    delimiter: Annotated[str | None, _option("The data's delimiter: a character, tab or space.", "MARK")] = None
+    header_row: Annotated[int | None, _option("The line of the data's header, from 1.", "N")] = None
+    encoding: Annotated[str | None, _option("The data's encoding, such as shift_jis.", "NAME")] = None
+    samples_delimiter: Annotated[str | None, _option("The sample sheet's delimiter.", "MARK")] = None
+    samples_header_row: Annotated[int | None, _option("The line of the sample sheet's header.", "N")] = None
+    samples_encoding: Annotated[str | None, _option("The sample sheet's encoding.", "NAME")] = None
 
     @property
     def paths(self) -> list[Path]:
         """The input files that these options name."""
         return [
-            path for path in (*(self.samples or ()), *(self.annotation or ()), self.genetic_map) if path is not None
+            path
+            for path in (*(self.samples or ()), *(self.annotation or ()), self.genetic_map, self.tx2gene)
+            if path is not None
         ]
 
     def read(self, path: Path, **more: Any) -> "Dataset":
@@ -70,9 +83,6 @@ class ReadOptions:
         conditions = self._conditions()
         own = listed(self.sample_columns)
         keywords = {name: value for name, value in vars(self).items() if name != "where"}
-        if len(self.samples or ()) > 1:
-            raise GenoframeError("There is one data file, so give --samples once.")
-        keywords["samples"] = self.samples[0] if self.samples else None
         keywords |= {"missing": listed(self.missing), "feature_columns": listed(self.feature_columns)}
         keywords |= {name: value for name, value in more.items() if value is not None}
         keywords["sample_columns"] = [*own, *conditions, *(more.get("sample_columns") or ())]
@@ -86,7 +96,8 @@ class ReadOptions:
     def read_cohorts(self, paths: Sequence[Path], **more: Any) -> dict[str, "Dataset"]:
         """Each file by a short name of its own."""
         sheets = self.samples or []
-        if len(sheets) not in (0, 1, len(paths)):
+        is_each = len(sheets) > 1 and len(paths) > 1
+        if is_each and len(sheets) != len(paths):
             raise GenoframeError(
                 f"Give --samples once for all {len(paths)} data files, or once for each, in their order."
             )
@@ -99,7 +110,7 @@ class ReadOptions:
         )
         names = next(names for names in choices if len(set(filter(None, names))) == len(paths))
         return {
-            name: replace(self, samples=sheets[index : index + 1] if len(sheets) > 1 else sheets).read(path, **more)
+            name: replace(self, samples=sheets[index : index + 1] if is_each else sheets).read(path, **more)
             for index, (name, path) in enumerate(zip(names, paths, strict=True))
         }
 

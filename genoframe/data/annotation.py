@@ -21,9 +21,9 @@ SEPARATOR = " /// "
 _BETWEEN_SYMBOLS = re.compile(r"\s*(?:///|[;,|])\s*")
 
 
-def annotate(data: Dataset, annotation: Any) -> Dataset:
-    """Add the feature column `symbol`, from a file or table of probes and their symbols."""
-    lookup = symbol_lookup(annotation)
+def annotate(data: Dataset, annotation: Any, symbol_column: str | None = None) -> Dataset:
+    """Add the feature column `symbol`, from a file or table of probes and their symbols (in `symbol_column`)."""
+    lookup = symbol_lookup(annotation, symbol_column)
     if set(map(respelled, lookup)).isdisjoint(map(respelled, data.feature_ids)):
         with blaming(annotation):
             raise GenoframeError(
@@ -34,15 +34,17 @@ def annotate(data: Dataset, annotation: Any) -> Dataset:
     return data.described(data.samples, add_symbols(data.features, [lookup], notes), notes)
 
 
-def symbol_lookup(annotation: Any) -> dict[str, set[str]]:
+def symbol_lookup(annotation: Any, symbol: str | None = None) -> dict[str, set[str]]:
     """Each probe's symbols, whether they share a cell or have a row each."""
     table = read_table(annotation)
     names = table.column_names
-    symbol = feature_column("symbol", names) or (names[1] if len(names) == 2 else None)
-    if symbol is None or len(names) < 2:
+    symbol = symbol or feature_column("symbol", names) or (names[1] if len(names) == 2 else None)
+    if symbol is None or symbol not in names or len(names) < 2:
         with blaming(annotation):
             raise GenoframeError(
-                f"An annotation needs a column of ids and one called 'symbol'; this has {listing(names)}."
+                f"An annotation needs a column of ids and one called '{symbol or 'symbol'}'; this has "
+                f"{listing(names, 30)}. "
+                "Name the column of symbols with --symbol-column."
             )
     others = [name for name in names if name != symbol]
     probe = next((name for name in others if plain(name) in FEATURE_IDS | {"id"}), others[0])
@@ -54,6 +56,9 @@ def symbol_lookup(annotation: Any) -> dict[str, set[str]]:
 
 
 def _split(cell: str | None) -> list[str]:
+    if cell and " // " in cell:
+        # Affymetrix's gene_assignment has an accession, the symbol and more for each transcript.
+        cell = ";".join(part.split(" // ")[1] for part in cell.split(SEPARATOR) if " // " in part)
     return [symbol for symbol in _BETWEEN_SYMBOLS.split(cell or "") if symbol not in NO_NUMBER]
 
 

@@ -134,7 +134,13 @@ class Dataset:
     def to_anndata(self) -> Any:
         """An AnnData object. Genotypes become floats with NaN."""
         anndata = import_extra("anndata", "anndata", "Making an AnnData object")
-        obs, var = self.samples.to_pandas().set_index("sample_id"), self.features.to_pandas().set_index("feature_id")
+        import pandas as pd
+
+        # By default, true and false with gaps become objects, which AnnData cannot write.
+        obs, var = (
+            table.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get).set_index(table.column_names[0])
+            for table in (self.samples, self.features)
+        )
         return anndata.AnnData(as_floats(self.X), obs=obs, var=var)
 
     def __repr__(self) -> str:

@@ -1,4 +1,4 @@
-"""Positions in centimorgans, from a genetic map."""
+"""Places on the genome, from a map."""
 
 from __future__ import annotations
 
@@ -18,24 +18,38 @@ from ..io.orientation import id_texts
 from ..io.tables import read_table
 
 
-def add_centimorgans(features: pa.Table, genetic_map: Any, notes: list[str]) -> pa.Table:
-    """Fill `cm`: by id where the map lists the marker, and else by interpolation between its base-pair positions."""
+def mapped(features: pa.Table, genetic_map: Any, notes: list[str]) -> pa.Table:
+    """Add the map's chromosomes and positions where the features have none, and its centimorgans.
+
+    These go by id where the map lists the marker, and else by interpolation between its base-pair positions.
+    """
     table = read_table(genetic_map)
     with blaming(genetic_map):
         names = table.column_names
         marker = next((name for name in names if plain(name) in FEATURE_IDS | {"id"}), None)
         cm, place, chromosome = (feature_column(role, names) for role in ("cm", "position", "chromosome"))
+        rows = positions(cells_of(features, "feature_id"), id_texts(table[marker]) if marker else [])
+        if place and chromosome and (rows >= 0).any() and not any(cells_of(features, "position")):
+            places = _numbers(table, place)
+            if not (np.nan_to_num(places) % 1).any():
+                taken = pa.array(rows, mask=rows < 0)
+                features = with_column(features, "chromosome", pa.array(id_texts(table[chromosome])).take(taken))
+                features = with_column(
+                    features, "position", pa.array(places, from_pandas=True).cast(pa.int64()).take(taken)
+                )
+                notes.append(f"The map gives a place to {np.sum(rows >= 0):,} of {counted(len(rows), 'variant')}.")
+                if cm is None:
+                    return features
         if cm is None or not (marker or place):
             raise GenoframeError(
-                f"A genetic map has the columns chromosome, position and cm, or snp and cm; this has {listing(names)}."
+                "A genetic map has the columns chromosome, position and cm, or snp and cm; for data with no positions, "
+                f"its snp, chromosome and position in base pairs will do. This has {listing(names)}."
             )
         known = _numbers(table, cm)
         if not np.nan_to_num(known).any():
             raise GenoframeError(f"Its column '{cm}' is all 0. Give a map with genetic distances.")
         found = np.full(features.num_rows, np.nan)
-        if marker:
-            rows = positions(cells_of(features, "feature_id"), id_texts(table[marker]))
-            found[rows >= 0] = known[rows[rows >= 0]]
+        found[rows >= 0] = known[rows[rows >= 0]]
         beyond = 0
         if place and "position" in features.column_names:
             beyond = _interpolate(found, features, _chromosomes(table, chromosome), _numbers(table, place), known)

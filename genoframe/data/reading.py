@@ -21,7 +21,8 @@ from ..io.sheets import id_columns, join_sheet
 from ..io.tables import read_table
 from .annotation import add_symbols, genes_of, symbol_lookup
 from .dataset import KINDS, Dataset
-from .genetic_maps import add_centimorgans
+from .genetic_maps import mapped
+from .transcripts import summed_to_genes
 
 
 def read(
@@ -45,8 +46,16 @@ def read(
     missing: Any = None,
     feature_columns: Iterable[str] = (),
     min_depth: int | None = None,
+    symbol_column: str | None = None,
+    tx2gene: Any = None,
+    delimiter: str | None = None,
+    header_row: int | None = None,
+    encoding: str | None = None,
+    samples_delimiter: str | None = None,
+    samples_header_row: int | None = None,
+    samples_encoding: str | None = None,
 ) -> Dataset:
-    """Read a file, a pandas or polars frame, an Arrow table or AnnData, and join the sample sheet `samples`.
+    """Read a file, a folder, a frame, an Arrow table or AnnData, and join the sheet or list of sheets `samples`.
 
     `target` and `sample_columns` name columns that are not measurements. `expected_features`, a model's feature
     table, helps to tell which way round the data lies. `annotation` (one or a list) adds symbols, and `genetic_map`
@@ -63,13 +72,22 @@ def read(
     others = [sample_columns] if isinstance(sample_columns, str) else sample_columns
     named = frozenset(name for name in (target, *others) if name)
 
-    sheet, sheet_ids = None, set()
-    if samples is not None:
-        sheet = read_table(samples, worksheet=samples_worksheet, decimal=decimal, id_column=sheet_id)
-        with blaming(samples):
-            sheet_ids = {name for ids in id_columns(sheet, sheet_id).values() for name in ids if name}
-    annotations = annotation if isinstance(annotation, list | tuple) else [] if annotation is None else [annotation]
-    lookups = [symbol_lookup(source) for source in annotations]
+    sheets, sheet_ids = [], set[str]()
+    for source in _listed(samples):
+        sheet = read_table(
+            source,
+            worksheet=samples_worksheet,
+            decimal=decimal,
+            id_column=sheet_id,
+            delimiter=samples_delimiter,
+            header_row=samples_header_row,
+            encoding=samples_encoding,
+        )
+        with blaming(source):
+            ids = {name for ids in id_columns(sheet, sheet_id).values() for name in ids if name}
+        sheets.append((source, sheet, ids))
+        sheet_ids |= ids
+    lookups = [symbol_lookup(source, symbol_column) for source in _listed(annotation)]
     codes = MissingCodes.of(missing)
     expected = set([feature_columns] if isinstance(feature_columns, str) else feature_columns).union(*lookups)
     if expected_features is not None:
@@ -81,27 +99,43 @@ def read(
         kind=kind,
         named=named,
         sheet_ids=frozenset(sheet_ids),
-        sheet_columns=frozenset(() if sheet is None else sheet.column_names),
+        sheet_columns=frozenset(name for _, sheet, _ in sheets for name in sheet.column_names),
         expected=frozenset(expected),
         missing=codes,
     )
     with blaming(path), spelling_missing(codes.everywhere):
         content = read_content(
-            path, format, clues, worksheet=worksheet, layer=layer, decimal=decimal, min_depth=min_depth
+            path,
+            format,
+            clues,
+            worksheet=worksheet,
+            layer=layer,
+            decimal=decimal,
+            min_depth=min_depth,
+            delimiter=delimiter,
+            header_row=header_row,
+            encoding=encoding,
         )
         data = Dataset(content.X, content.samples, content.features, content.kind, content.notes)
 
+    if tx2gene is not None:
+        data = summed_to_genes(data, tx2gene)
     notes = list(data.notes)
     sample_table, features = data.samples, data.features
-    if sheet is not None:
+    # A sheet of patients may need the sheet of samples to have been joined.
+    for source, sheet, _ in sorted(sheets, key=lambda entry: entry[2].isdisjoint(data.sample_ids)):
         traits = [] if not codes.guessed else [target] if target else [n for n in sheet.column_names if n not in named]
-        with blaming(samples):
-            sample_table = join_sheet(sample_table, sheet, sheet_id, notes, traits)
+        with blaming(source):
+            sample_table = join_sheet(sample_table, sheet, sheet_id, notes, traits, named)
     # A stored Dataset comes back as it was saved.
-    is_stored = content.is_settled and sheet is None
+    is_stored = content.is_settled and not sheets
     sample_table = without_codes(sample_table, replace(codes, guessed=False) if is_stored else codes, notes)
     if lookups:
         features = add_symbols(features, lookups, notes)
     if genetic_map is not None:
-        features = add_centimorgans(features, genetic_map, notes)
+        features = mapped(features, genetic_map, notes)
     return data.described(sample_table, features, dict.fromkeys(notes))
+
+
+def _listed(sources: Any) -> list[Any]:
+    return list(sources) if isinstance(sources, list | tuple) else [] if sources is None else [sources]

@@ -5,12 +5,14 @@ The names that `genoframe` itself does not export are for the authors of readers
 
 from .cells import labels, parse_numbers, stripped, typed
 from .checksums import verify_checksum
-from .files import GZIP_START, blaming
-from .frames import from_anndata
+from .files import blaming, choose_reader, run_reader, stated_encoding
+from .frames import as_arrow, from_anndata
 from .grids import with_standard_names
-from .limits import MAX_LINE, check_expansion, check_size, check_table_size
-from .names import is_id_name, set_apart
+from .limits import MAX_LINE, check_expansion, check_size, check_table_size, check_text_size
+from .long import Levels, spread, value_column
+from .names import is_id_name, is_summary, plain, sample_name, set_apart
 from .records import BY_POSITION, Grid, Reading
+from .signatures import GZIP_START, comparable, first_bytes
 from .storage import is_stored_dataset, load_dataset
 from .tables import read_table
 
@@ -19,21 +21,34 @@ __all__ = [
     "GZIP_START",
     "MAX_LINE",
     "Grid",
+    "Levels",
     "Reading",
+    "as_arrow",
     "blaming",
     "check_expansion",
     "check_size",
     "check_table_size",
+    "check_text_size",
+    "choose_reader",
+    "comparable",
+    "first_bytes",
     "from_anndata",
     "is_id_name",
     "is_stored_dataset",
+    "is_summary",
     "labels",
     "load_dataset",
     "parse_numbers",
+    "plain",
     "read_table",
+    "run_reader",
+    "sample_name",
     "set_apart",
+    "spread",
+    "stated_encoding",
     "stripped",
     "typed",
+    "value_column",
     "verify_checksum",
     "with_standard_names",
 ]

@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
+import codecs
 import gzip
 import os
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 from ..base.errors import GenoframeError
-from ..base.protocols import call
+from ..base.protocols import call, takes
 from ..base.registry import Component, current_registry
+from .signatures import comparable, first_bytes, refuse_unreadable
 
-GZIP_START = b"\x1f\x8b"
-PLAIN_TABLE = "csv"
+PLAIN_TABLE, FOLDER = "csv", "per-sample"
+_PACKED_THEIR_OWN_WAY = (".rds", ".rda", ".rdata")
+_STATED = ("delimiter", "header_row")
 
-# How a file starts, and the remedy.
-_UNREADABLE = {
-    (b"<!DOCTYPE", b"<!doctype", b"<html", b"<?xml"): "a web page or XML. Download the data file itself",
-    (b"version https://git-lfs",): "a Git LFS pointer. Fetch the file with `git lfs pull`",
-    (b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf"): "compressed, but not by gzip. Unpack it first",
-    (b"RDX2", b"RDX3", b"X\n\x00\x00"): "an R data file. Save the matrix from R with write.csv",
-    (b"%PDF", b"\x89PNG"): "a document or a picture. Give the data file itself",
-}
+stated_encoding: ContextVar[str | None] = ContextVar("stated_encoding", default=None)
+"""The encoding that the user gave for the file being read, and for those that belong to it."""
 
 
 @contextmanager
@@ -42,18 +41,28 @@ def is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def run_reader(path: Path, format: str | None, **keywords: Any) -> Any:
-    """Call the file's reader with those keywords that it names."""
-    if not path.exists() and Path(f"{path}.bed").is_file():
-        path = Path(f"{path}.bed")
-    if not path.is_file():
-        problem = "It is a folder or a stream, not a file" if path.exists() else "There is no such file"
-        raise GenoframeError(f"{problem}. Check the path.")
-    name = format or "data"
+def run_reader(path: Path, format: str | None = None, encoding: str | None = None, **keywords: Any) -> Any:
+    """What the reader of a file or folder returns. It gets those of the keywords that it names."""
+    if not path.exists():
+        path = next((whole for end in (".bed", ".pgen") if (whole := Path(f"{path}{end}")).is_file()), path)
+    if not path.is_file() and not path.is_dir():
+        raise GenoframeError(
+            f"{'It is a stream, not a file' if path.exists() else 'There is no such file'}. Check the path."
+        )
     try:
-        record = _choose_reader(path, format)
-        name = record.name
-        return call(record.load(), path, **keywords)
+        codecs.lookup(encoding or "utf-8")
+    except LookupError:
+        raise GenoframeError(f"There is no encoding '{encoding}'. Give one such as utf-8 or shift_jis.") from None
+    name, token = format or "data", stated_encoding.set(encoding)
+    try:
+        record = choose_reader(path, format, keywords.get("as_table", False))
+        name, reader = record.name, record.load()
+        if unused := [key for key in _STATED if keywords.get(key) is not None and not takes(reader, key)]:
+            raise GenoframeError(
+                f"It is read as {name}, which takes no --{unused[0].replace('_', '-')}. Leave that out, or if it is a "
+                "plain table, give --format csv."
+            )
+        return call(reader, path, **keywords)
     except GenoframeError:
         raise
     except PermissionError as error:
@@ -69,39 +78,40 @@ def run_reader(path: Path, format: str | None, **keywords: Any) -> Any:
             f"It cannot be read as {name} ({type(error).__name__}: {reason}). It may be cut short or damaged: "
             "copy or export it again. If it has another format, name that with --format."
         ) from error
+    finally:
+        stated_encoding.reset(token)
 
 
-def _choose_reader(path: Path, format: str | None) -> Component:
+def choose_reader(path: Path, format: str | None = None, as_table: bool = False) -> Component:
+    """The reader that `format` names, or else the one that the file's ending and first lines point to."""
     registry = current_registry()
-    with path.open("rb") as file:
-        start = file.read(64)
-    if start.startswith(GZIP_START):
-        with gzip.open(path) as unpacked:
-            start = unpacked.read(64)
-    if not start:
+    if path.is_dir():
+        return registry.get(format or FOLDER, "reader")
+    if not (head := first_bytes(path)):
         raise GenoframeError("The file is empty. Copy or export it again.")
     if format is not None:
         return registry.get(format, "reader")
-    name = path.name.lower().removesuffix(".gz").removesuffix(".bgz")
-    claims = [
-        (len(end), record) for record in registry.components("reader") for end in record.suffixes if name.endswith(end)
-    ]
+    readers, name = registry.components("reader"), path.name.lower().removesuffix(".gz").removesuffix(".bgz")
+    claims = [(len(end), record) for record in readers for end in record.suffixes if name.endswith(end)]
     by_name = max(claims, key=lambda claim: claim[0])[1] if claims else None
     # What follows would refuse XML, say, which another distribution's reader may well take.
-    if by_name and by_name.origin != "genoframe":
+    if by_name and (by_name.origin != "genoframe" or name.endswith(_PACKED_THEIR_OWN_WAY)):
         return by_name
-    for starts, problem in _UNREADABLE.items():
-        if start.lstrip().startswith(starts):
-            raise GenoframeError(f"It is {problem}.")
+    is_plain = by_name is None or by_name.name == PLAIN_TABLE
+    refuse_unreadable(head, as_table or not is_plain)
     if name.endswith(".gfm"):
         raise GenoframeError("It is a model, not data. Check the order of the arguments.")
-    start = start.removeprefix(b"\xef\xbb\xbf")
-    by_start = next((record for record in registry.components("reader") if start.startswith(record.starts)), None)
-    if by_name is None or (by_start and name.endswith(".txt")):
-        return by_start or registry.get(PLAIN_TABLE, "reader")
-    if by_start and by_start != by_name:
+    start = head.removeprefix(codecs.BOM_UTF8)
+    by_start = next((record for record in readers if start.startswith(record.starts)), None)
+    if by_start and by_name and by_start != by_name and not name.endswith(".txt"):
         raise GenoframeError(
             f"Its name says {by_name.name}, but it starts like {by_start.name} ({by_start.summary}). "
             f"Correct its ending, or give --format {by_start.name}."
         )
-    return by_name
+    if found := by_start or (None if is_plain else by_name):
+        return found
+    text = comparable(head)
+    fitting = (record for record in readers if record.pattern and re.match(record.pattern, text))
+    # A sheet may begin like a file of measurements.
+    fitting = (record for record in fitting if not as_table or takes(record.load(), "as_table"))
+    return next(fitting, registry.get(PLAIN_TABLE, "reader"))

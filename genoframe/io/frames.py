@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import MISSING_CALL
-from ..base.columns import is_number_type, repeated
+from ..base.columns import as_text, is_number_type, repeated
 from ..base.errors import GenoframeError, listing, suggest
 from .cells import tidy_column
 from .grids import with_standard_names
@@ -28,21 +28,28 @@ def as_arrow(frame: Any) -> pa.Table:
         if hasattr(frame, "iloc"):
             return _from_pandas(frame, with_index=frame.index.name or type(frame.index).__name__ != "RangeIndex")
         if isinstance(frame, Mapping) or hasattr(frame, "__arrow_c_stream__"):
-            table = frame if isinstance(frame, pa.Table) else pa.table(frame)
-            index = [
-                name for name in (table.schema.pandas_metadata or {}).get("index_columns", []) if isinstance(name, str)
-            ]
-            if index:
-                names = table.column_names
-                table = table.select(sorted(range(len(names)), key=lambda j: names[j] not in index))
-                table = table.rename_columns(["" if n == "__index_level_0__" else n for n in table.column_names])
-            return table
+            return _index_first(frame if isinstance(frame, pa.Table) else pa.table(frame))
     except (pa.ArrowException, TypeError) as error:
         raise GenoframeError(f"Cannot make a table of this {type(frame).__name__}: {error}.") from error
     raise GenoframeError(
         f"Cannot read a {type(frame).__name__}. Give a path, a pandas or polars frame, an Arrow table or AnnData; "
         "a bare matrix goes to gf.Dataset."
     )
+
+
+def _index_first(table: pa.Table) -> pa.Table:
+    """A table that pandas wrote, with its index as the first columns, in text."""
+    stored = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    for index in reversed(stored):
+        if isinstance(index, dict):
+            # Evenly spaced numbers are kept in the metadata alone.
+            name, ids = index["name"], range(index["start"], index["stop"], index["step"])
+            if len(ids) == table.num_rows and (name or ids != range(len(ids))):
+                table = table.add_column(0, str(name or ""), pa.array(map(str, ids), pa.string()))
+        elif index in table.column_names:
+            ids = pa.array(as_text(table[index]), pa.string())
+            table = table.drop_columns(index).add_column(0, "" if index == "__index_level_0__" else index, ids)
+    return table.replace_schema_metadata() if stored else table
 
 
 def _from_pandas(frame: Any, with_index: bool) -> pa.Table:
@@ -94,19 +101,22 @@ def grid_of(table: pa.Table, named: Collection[str]) -> Grid:
 
 def from_anndata(data: Any, layer: str | None = None) -> Reading:
     """Observations are the samples, and variables the features."""
-    if layer is not None and layer not in data.layers:
-        raise GenoframeError(f"It has no layer '{layer}'. {suggest(layer, data.layers)}")
-    matrix = data.X if layer is None else data.layers[layer]
+    raw = getattr(data, "raw", None)
+    layers = [*filter(None, data.layers), *["raw"] * (raw is not None and "raw" not in data.layers)]
+    if layer is not None and layer not in layers:
+        raise GenoframeError(f"It has no layer '{layer}'. {suggest(layer, layers)}")
+    source: Any = raw if layer == "raw" and layer not in data.layers else data
+    matrix = data.layers[layer] if layer and layer in data.layers else source.X
     if matrix is None:
-        raise GenoframeError(f"It has no matrix X. Name a layer with --layer. {suggest('', data.layers)}")
+        raise GenoframeError(f"It has no matrix X. Name a layer with --layer. {suggest('', layers)}")
     check_size(matrix.shape[0], matrix.shape[1], max(4, matrix.dtype.itemsize))
     if hasattr(matrix, "to_memory"):
         matrix = matrix.to_memory()
     if hasattr(matrix, "check_format"):
         matrix.check_format()
     X = matrix.toarray() if hasattr(matrix, "toarray") else np.asarray(matrix)
-    notes = [f"Read X, and not the layers {listing(data.layers)} (--layer)."] if layer is None and data.layers else []
-    features = with_standard_names(_described(data.var, "feature_id"))
+    notes = [f"Read X, and not the layers {listing(layers)} (--layer)."] if layer is None and layers else []
+    features = with_standard_names(_described(source.var, "feature_id"))
     return Reading(X, _described(data.obs, "sample_id"), features, None, notes)
 
 

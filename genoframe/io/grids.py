@@ -79,6 +79,8 @@ def arrange(grid: Grid, clues: Clues) -> Reading:
     samples, features = (rows, columns) if orientation == SAMPLES_IN_ROWS else (columns, rows)
     _name_the_nameless(features)
     _sort_by_name(samples, features, clues, notes)
+    if grid.decode:
+        columns.set_apart([j for j in grid.columns if columns.measured[j]])
     _sort_by_text(columns, rows, clues)
     _sort_by_text(rows, columns, clues)
     if not rows.measured.any() or not columns.measured.any():
@@ -88,7 +90,8 @@ def arrange(grid: Grid, clues: Clues) -> Reading:
             "--annotation or --genetic-map."
         )
     _restore_columns(columns, rows)
-    _sort_by_values(features, samples, clues, notes)
+    if grid.decode is None:
+        _sort_by_values(features, samples, clues, notes)
 
     sample_table = _side_table("sample_id", samples, features)
     feature_table = _side_table("feature_id", features, samples)
@@ -100,7 +103,8 @@ def arrange(grid: Grid, clues: Clues) -> Reading:
     if unasked := [name for name in feature_table.column_names[1:] if name not in clues.named]:
         notes.append(f"Read as facts about the features, not as samples: {listing(unasked, 20)}.")
     X = _compacted(rows.values, np.flatnonzero(rows.measured), np.flatnonzero(columns.measured))
-    return Reading(X if samples is rows else X.T, sample_table, feature_table, None, notes)
+    reading = Reading(X if samples is rows else X.T, sample_table, feature_table, None, notes)
+    return grid.decode(reading) if grid.decode else reading
 
 
 def _compacted(values: Array, rows: Array, columns: Array) -> Array:

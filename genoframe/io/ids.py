@@ -15,6 +15,7 @@ from ..base.arrays import Array, gather
 from ..base.columns import cells_of, repeated, with_column
 from ..base.errors import GenoframeError, counted, listing
 from ..matrix.scales import LINEAR, detect_scale, sample_values
+from .names import SYMBOL_AND_ENTREZ
 from .records import Reading
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|sept|oct|nov|dec|mrz|okt|dez)"
@@ -82,6 +83,12 @@ def settle_feature_ids(reading: Reading) -> None:
             f"A spreadsheet seems to have turned {counted(len(dates), 'gene name')} into dates or numbers: "
             f"{listing(dates)}. They will match no symbol; restore them from the source."
         )
+    if (
+        "symbol" not in reading.features.column_names
+        and pc.match_substring_regex(ids[:1], SYMBOL_AND_ENTREZ)[0].as_py()
+    ):
+        symbols = pc.struct_field(pc.extract_regex(ids, SYMBOL_AND_ENTREZ), "symbol")
+        reading.features = with_column(reading.features, "symbol", pc.if_else(pc.equal(symbols, "?"), None, symbols))
     if ids.null_count or pc.count_distinct(ids).as_py() < len(ids):
         (_rename_variants if reading.kind == "genotypes" else _merge_genes)(reading)
 

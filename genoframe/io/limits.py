@@ -1,6 +1,11 @@
 """Limits on size, checked before memory is set aside."""
 
 import os
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..base.errors import GenoframeError
 
@@ -10,10 +15,30 @@ MAX_VALUES = 20_000_000_000
 MAX_LINE = 64_000_000
 MAX_EXPANSION = 250
 FREE_EXPANSION = 8_000_000
+FREE_TEXT = 256_000_000
+OWN_CGROUPS, CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
+
+def memory_limit() -> float:
+    """The bytes that this process may use: the least of the machine's, its container's and its SLURM job's."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else float("inf")]
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
+        _, controllers, place = line.split(":", 2)
+        if controllers in ("", "memory"):
+            # Any group above this one limits it too.
+            for group in (own := Path(place.lstrip("/")), *own.parents):
+                with suppress(OSError, ValueError):
+                    name = "memory.limit_in_bytes" if controllers else "memory.max"
+                    limits.append(int((CGROUP_ROOT / controllers / group / name).read_text()))
+    per_node, per_cpu, cpus = (
+        int(value) if (value := os.environ.get(f"SLURM_{name}", "")).isdecimal() else 0
+        for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE")
+    )
+    return min(filter(None, [*limits, (per_node or per_cpu * cpus) << 20]))
 
 
 def check_size(n_samples: int, n_features: int, item_size: int) -> None:
-    """Refuse a matrix that is over the limits, or larger than this machine's memory."""
+    """Refuse a matrix that is over the limits, or larger than the memory at hand."""
     shape = f"{n_samples:,} x {n_features:,} values"
     if n_samples > MAX_SAMPLES or n_features > MAX_FEATURES or n_samples * n_features > MAX_VALUES:
         raise GenoframeError(
@@ -21,10 +46,10 @@ def check_size(n_samples: int, n_features: int, item_size: int) -> None:
             f"{MAX_VALUES:,} values. If the file is sound, keep a part of it."
         )
     needed = n_samples * n_features * item_size
-    if hasattr(os, "sysconf") and needed > (memory := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
+    if needed > FREE_EXPANSION and needed > (memory := memory_limit()):
         raise GenoframeError(
-            f"Its {shape} need {needed / 1e9:,.1f} GB, over the limit of this machine's {memory / 1e9:,.1f} GB of "
-            "memory. Keep a part of the file, or use a larger machine."
+            f"Its {shape} need {needed / 1e9:,.1f} GB, over the limit of {memory / 1e9:,.1f} GB of memory that this "
+            "machine, container or job has. Keep a part of the file, or ask for more memory."
         )
 
 
@@ -40,3 +65,14 @@ def check_expansion(packed: int, unpacked: int, times: int = MAX_EXPANSION) -> N
             f"It unpacks to more than {times} times its size, which is the limit. "
             "If the file is sound, unpack it or save it as plain text first."
         )
+
+
+def check_text_size(table: pa.Table, packed: int) -> None:
+    """As `check_expansion`, for the text that a table's dictionary columns stand for."""
+    size = 0
+    for j, kind in enumerate(table.schema.types):
+        if pa.types.is_dictionary(kind) and kind.value_type in (pa.string(), pa.large_string()):
+            for chunk in table.column(j).chunks:
+                size += pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0
+    if size > FREE_TEXT:
+        check_expansion(packed, size)

@@ -17,6 +17,7 @@ from .files import blaming, is_path, run_reader
 from .frames import as_arrow, from_anndata, grid_of, is_anndata
 from .grids import arrange
 from .ids import settle_feature_ids, settle_sample_ids
+from .long import widened
 from .orientation import Clues
 from .records import SAMPLES_IN_ROWS, Described, Grid, Reading
 from .sheets import join_sheet
@@ -65,7 +66,8 @@ def _content(source: Any, format: str | None, clues: Clues, keywords: dict[str, 
         return Reading(source.X, source.samples, source.features, source.kind, list(source.notes), is_settled=True)
     if is_anndata(source):
         return from_anndata(source, keywords.get("layer"))
-    return arrange(source if isinstance(source, Grid) else grid_of(as_arrow(source), named), clues)
+    grid = source if isinstance(source, Grid) else grid_of(as_arrow(source), named)
+    return (grid.decode is None and widened(grid, clues, keywords.get("layer"))) or arrange(grid, clues)
 
 
 def _settle_values(reading: Reading, kind: str | None, codes: MissingCodes) -> str:

@@ -46,7 +46,7 @@ _SAMPLE_NAMES = frozenset(
 )
 _FEATURE_COLUMNS = {
     "symbol": ("symbol", "genesymbol", "genesymbols", "hugosymbol", "hgncsymbol", "mgisymbol", "prgenesymbol",
-               "genename", "externalgenename"),
+               "ilmngene", "geneassignment", "genename", "externalgenename"),
     "chromosome": ("chromosome", "chrom", "chr", "chromosomename", "seqnames"),
     "position": ("position", "pos", "bp", "positionbp", "basepair", "physicalposition"),
     "cm": ("cm", "mapcm", "geneticmapcm", "positioncm", "poscm", "geneticposition"),
@@ -63,6 +63,13 @@ _SUMMARY = re.compile(
 )
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _KNOWN_WORDS = SAMPLE_IDS | _SAMPLE_NAMES | _SAMPLE_WORDS | _FEATURE_NUMBERS
+SYMBOL_AND_ENTREZ = r"^(?P<symbol>[^|]+)\|\d+$"
+_FILE_ENDING = re.compile(
+    r"(?i)([._]?Aligned\.\w+\.out|[._]sorted)?\.(bam|sam|cram|cel|fastq|fq)(\.gz)?$"
+    r"|([._-]?(ReadsPerGene\.out|rna_seq\.augmented_star_gene_counts|(rsem\.)?(genes|isoforms)\.results|quant(\.genes)?\.sf"
+    r"|abundance(?=\.tsv))|[._-](htseq[._-]?)?(raw[._-]?)?counts?|[._-](htseq|quant|salmon|kallisto))?"
+    r"(\.(txt|tsv|csv|tab|sf|rcc))?(\.gz)?$"
+)
 _ENSEMBL_VERSION = re.compile(r"^(ENS[A-Z]*\d+)\.\d+$")
 
 
@@ -132,6 +139,19 @@ def respelled(name: str) -> str:
     """An id as R's `make.names` leaves it, less a leading X and an Ensembl version: one key for all its spellings."""
     name = re.sub(r"[^\w.]", ".", _ENSEMBL_VERSION.sub(r"\1", unicodedata.normalize("NFC", name)))
     return name[1:] if re.match(r"X\d", name) else name
+
+
+def beginnings(name: str) -> list[str]:
+    """What an id may be known by elsewhere: a TCGA or TARGET barcode's vial, sample and patient, or a gene's symbol."""
+    if found := re.match(r"((?:TCGA|TARGET)[-._]\w\w[-._][^\W_]+)([-._]\d\d)([A-Z]?)", name):
+        return [re.sub("[._]", "-", name[: found.end(part)]) for part in (3, 2, 1)]
+    return re.findall(SYMBOL_AND_ENTREZ, name) if "|" in name else []
+
+
+def sample_name(file_name: str) -> str:
+    """A file's name less its folder, and the ending that an aligner or a quantifier gave it. Any other id stays."""
+    stem = _FILE_ENDING.sub("", file_name, 1)
+    return stem if stem == file_name else re.split(r"[/\\]", stem)[-1]
 
 
 def chromosome_keys(first: Iterable[str], second: Iterable[str]) -> dict[str, str]:

@@ -12,7 +12,17 @@ from ..base.columns import as_text
 from ..base.errors import GenoframeError, listing, suggest
 from .cells import parse_numbers, stripped
 from .codes import MissingCodes
-from .names import FEATURE_IDS, SAMPLE_IDS, describes_features, describes_samples, is_id_name, plain, respelled, telling
+from .names import (
+    FEATURE_IDS,
+    SAMPLE_IDS,
+    beginnings,
+    describes_features,
+    describes_samples,
+    is_id_name,
+    plain,
+    respelled,
+    telling,
+)
 from .records import SAMPLES_IN_COLUMNS, SAMPLES_IN_ROWS, Grid
 
 
@@ -85,7 +95,9 @@ def settle_orientation(corner: str, rows: Sequence[str], columns: Sequence[str],
         if exact := lean(lambda names: len(known.intersection(names))):
             return exact
         keys = set(map(respelled, known))
-        return lean(lambda names: len(keys.intersection(map(respelled, names))))
+        return lean(
+            lambda names: sum(respelled(name) in keys or not known.isdisjoint(beginnings(name)) for name in names)
+        )
 
     if vote := among(clues.sheet_ids) or -among(clues.named) or -among(clues.expected):
         return SAMPLES_IN_ROWS if vote > 0 else SAMPLES_IN_COLUMNS, ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
@@ -59,3 +60,5 @@ class Grid:
     decimal: str | None = None
     """The decimal mark, if `columns` and `rows` are raw text that may spell numbers."""
     notes: list[str] = field(default_factory=list)
+    decode: Callable[[Reading], Reading] | None = None
+    """If `values` are codes for the texts of calls: turns them into genotypes, once the samples are known."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection
 
 import numpy as np
@@ -15,11 +14,9 @@ from ..base.errors import GenoframeError, counted, listing, suggest
 from .cells import tidy_column, typed
 from .codes import without_plink_zeros
 from .ids import match_rest, positions
-from .names import SAMPLE_IDS, plain, respelled
+from .names import SAMPLE_IDS, beginnings, plain, respelled, sample_name
 from .orientation import id_texts
 from .records import BY_POSITION
-
-_FILE_ENDING = re.compile(r"(?i)([._]?Aligned\.\w+\.out|[._]sorted)?\.(bam|sam|cram|cel|fastq|fq)(\.gz)?$")
 
 
 def id_columns(sheet: pa.Table, chosen: str | None) -> dict[str, list[str | None]]:
@@ -44,9 +41,17 @@ def id_columns(sheet: pa.Table, chosen: str | None) -> dict[str, list[str | None
 
 
 def join_sheet(
-    samples: pa.Table, sheet: pa.Table, chosen: str | None, notes: list[str], traits: Collection[str]
+    samples: pa.Table,
+    sheet: pa.Table,
+    chosen: str | None,
+    notes: list[str],
+    traits: Collection[str],
+    needed: Collection[str] = (),
 ) -> pa.Table:
-    """`samples` with the sheet's columns, null where a sample has no row. PLINK's codes may stand in the `traits`."""
+    """`samples` with the sheet's columns, null where a sample has no row.
+
+    PLINK's codes may stand in the `traits`. Where an id has several rows, they must agree in the `needed` columns.
+    """
     ids = cells_of(samples, "sample_id")
     if sheet.schema.metadata == BY_POSITION:
         if sheet.num_rows != len(ids):
@@ -57,7 +62,9 @@ def join_sheet(
         notes.append("The sheet has no ids, so its values were given to the samples in the order of the data file.")
         rows = np.arange(len(ids))
     else:
-        key, rows = _find_rows(samples, sheet, chosen, notes)
+        key, keys, rows = _find_rows(samples, sheet, chosen, notes)
+        sheet = _agreed(sheet, key, keys, rows, needed, notes)
+        samples = _with_patients(samples, keys, rows, notes)
         is_plink = plain(key) == "iid"
         if (first := sheet.column_names[0]) != key and sheet[first].type == pa.string():
             # The reader kept it as text in case it held the ids.
@@ -89,7 +96,10 @@ def _family(sheet: pa.Table) -> str | None:
     return next((name for name in sheet.column_names if plain(name) == "fid"), None)
 
 
-def _find_rows(samples: pa.Table, sheet: pa.Table, chosen: str | None, notes: list[str]) -> tuple[str, Array]:
+def _find_rows(
+    samples: pa.Table, sheet: pa.Table, chosen: str | None, notes: list[str]
+) -> tuple[str, list[str | None], Array]:
+    """The column that the sheet joins on, its ids, and each sample's row."""
     ids = cells_of(samples, "sample_id")
     columns = id_columns(sheet, chosen)
     likeliest = next(iter(columns))
@@ -97,13 +107,20 @@ def _find_rows(samples: pa.Table, sheet: pa.Table, chosen: str | None, notes: li
         columns[likeliest], ids = _plink_keys(samples, sheet, columns[likeliest])
     found = {name: positions(ids, keys) for name, keys in columns.items()}
     loose = {name: match_rest(found[name], ids, keys, _sample_key) for name, keys in columns.items()}
+    barcodes = {i: parts for i, name in enumerate(ids) if name and (parts := beginnings(name))}
+    for name, keys in columns.items():
+        for part in range(3 if barcodes else 0):
+            gaps = [i for i, parts in barcodes.items() if found[name][i] < 0 and part < len(parts)]
+            found[name][gaps] = positions([barcodes[i][part] for i in gaps], keys)
+        if name in samples.column_names and plain(name) in SAMPLE_IDS and (found[name] < 0).all():
+            # A sheet of patients joins through the column that a sheet of samples has brought.
+            found[name] = positions(as_text(samples[name]), keys)
     key = max(found, key=lambda name: int((found[name] >= 0).sum()))
     rows, keys = found[key], columns[key]
     if (rows < 0).all():
         raise GenoframeError(_no_match(ids, key, keys))
     if key in ids and key not in keys:
         raise GenoframeError(f"It starts with the sample '{key}', so it has no header. Add a line of column names.")
-    _refuse_repeats(key, keys, {keys[row] for row in rows[rows >= 0]})
     if key != likeliest:
         notes.append(f"The sheet was joined on its column '{key}'.")
     if loose[key]:
@@ -115,9 +132,9 @@ def _find_rows(samples: pa.Table, sheet: pa.Table, chosen: str | None, notes: li
     if absent := [name for name, row in zip(ids, rows, strict=True) if row < 0]:
         notes.append(f"The sheet has no row for {counted(len(absent), 'sample')}: {listing(absent)}.")
     used = {keys[row] for row in rows[rows >= 0]}
-    if spare := [name or "(no id)" for name in keys if name not in used]:
+    if spare := [name or "(no id)" for name in dict.fromkeys(keys) if name not in used]:
         notes.append(f"The data has no sample for {counted(len(spare), 'row')} of the sheet: {listing(spare)}.")
-    return key, rows
+    return key, keys, rows
 
 
 def _plink_keys(samples: pa.Table, sheet: pa.Table, iids: list[str | None]) -> tuple[list[str | None], list[str]]:
@@ -128,35 +145,82 @@ def _plink_keys(samples: pa.Table, sheet: pa.Table, iids: list[str | None]) -> t
         if has_long_ids and set(ids).isdisjoint(iids):
             raise GenoframeError("IIDs repeat in the data, so the sheet needs a column FID beside IID.")
         return iids, ids
-    if not has_long_ids:
+    joined: list[str | None] = [f"{fid}_{iid}" for fid, iid in zip(as_text(sheet[family]), iids, strict=True)]
+    # PLINK names the samples FID_IID in a .traw or a VCF file.
+    if not has_long_ids and len(set(ids).intersection(joined)) <= len(set(ids).intersection(iids)):
         if not repeated(iids) or "FID" not in samples.column_names:
             return iids, ids
         ids = [f"{fid}_{iid}" for fid, iid in zip(as_text(samples["FID"]), ids, strict=True)]
-    return [f"{fid}_{iid}" for fid, iid in zip(as_text(sheet[family]), iids, strict=True)], ids
+    return joined, ids
 
 
 def _sample_key(name: str) -> str:
-    """An id less the folder and ending of an alignment file, and whatever R changes in a column name."""
-    if _FILE_ENDING.search(name):
-        name = _FILE_ENDING.sub("", re.split(r"[/\\]", name)[-1])
-    return respelled(name)
+    return respelled(sample_name(name))
+
+
+def _with_patients(samples: pa.Table, keys: list[str | None], rows: Array, notes: list[str]) -> pa.Table:
+    """Barcodes that were joined by their beginning give the columns `patient` and `sample_type`."""
+    ids = cells_of(samples, "sample_id")
+    parts = [found if len(found := beginnings(name)) == 3 else None for name in ids]
+    cut = [i for i, found in enumerate(parts) if found and rows[i] >= 0 and keys[rows[i]] in set(found) - {ids[i]}]
+    if not cut or "patient" in samples.column_names:
+        return samples
+    types = [found[1][-2:] if found else None for found in parts]
+    notes.append(
+        f"Matched {counted(len(cut), 'barcode')} to the sheet by the beginning, such as '{keys[rows[cut[0]]]}'. "
+        "The column 'patient' keeps a patient's samples together."
+    )
+    if normal := sum(kind is not None and kind >= "10" for kind in types):
+        notes.append(
+            f"By their barcodes, {normal:,} are not tumours. --where sample_type=01 keeps the primary tumours."
+        )
+    samples = with_column(samples, "patient", pa.array([found and found[2] for found in parts], pa.string()))
+    return (
+        samples
+        if "sample_type" in samples.column_names
+        else with_column(samples, "sample_type", pa.array(types, pa.string()))
+    )
 
 
 def _no_match(ids: list[str], key: str, keys: list[str | None]) -> str:
     known = [name for name in keys if name]
     alike = {plain(name).lstrip("0") for name in ids} & {plain(name).lstrip("0") for name in known}
     hint = " They differ in case, punctuation or leading zeros, which a spreadsheet drops." if alike else ""
+    if not alike and any(name.startswith(tuple(known[:1000])) for name in ids[:20]):
+        hint = " They are the beginnings of those: if they are patients, also give the sheet of their samples."
     return (
         f"None of its ids (column '{key}': {listing(known, 3)}) is among the data's samples ({listing(ids, 3)}).{hint} "
         "Make the ids agree, name their column with --sheet-id, or check --orientation."
     )
 
 
-def _refuse_repeats(key: str, keys: list[str | None], used: set[str | None]) -> None:
-    if clashes := [name for name in repeated(keys) if name in used]:
+def _agreed(
+    sheet: pa.Table, key: str, keys: list[str | None], rows: Array, needed: Collection[str], notes: list[str]
+) -> pa.Table:
+    """The sheet with what an id's rows agree on. GDC's patients have a row for each treatment."""
+    used = {keys[row] for row in rows[rows >= 0]}
+    if not (clashes := [name for name in repeated(keys) if name in used]):
+        return sheet
+    owners, unclear = positions(keys, keys), []
+    for name in [name for name in sheet.column_names if name != key]:
+        cells = tidy_column(sheet[name])
+        levels = np.asarray(cells.dictionary_encode().indices.fill_null(-1))
+        known = np.flatnonzero((levels >= 0) & np.isin(owners, rows[rows >= 0]))
+        source = np.arange(len(keys))
+        source[owners[known]] = known
+        if (levels[source[owners[known]]] != levels[known]).any():
+            unclear.append(name)
+        sheet = with_column(sheet, name, cells.take(source))
+    # A few repeats among single rows are mistakes, not the sheet's design.
+    is_design = 2 * len(clashes) > len(used) and len(unclear) < sheet.num_columns - 1
+    if fatal := [name for name in unclear if name in needed or not is_design]:
         raise GenoframeError(
-            f"These ids are repeated in its column '{key}': {listing(clashes)}. Keep one row for each sample."
+            f"These ids are repeated in its column '{key}': {listing(clashes)}. Their rows differ in {listing(fatal)}. "
+            "Keep one row for each sample."
         )
+    left = f", and left out the columns in which they differ: {listing(unclear)}" if unclear else ""
+    notes.append(f"Merged the sheet's rows of {counted(len(clashes), 'repeated id')}{left}.")
+    return sheet.drop_columns(unclear)
 
 
 def _without_minus_nine(sheet: pa.Table, notes: list[str]) -> pa.Table:

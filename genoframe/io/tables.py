@@ -21,6 +21,9 @@ def read_table(
     worksheet: str | None = None,
     decimal: str | None = None,
     id_column: str | None = None,
+    delimiter: str | None = None,
+    header_row: int | None = None,
+    encoding: str | None = None,
 ) -> pa.Table:
     """Read a sample sheet, an annotation, a genetic map, a CLS file or gene sets.
 
@@ -32,7 +35,8 @@ def read_table(
         content = path
         if is_path(path):
             named = frozenset([id_column] if id_column else [])
-            content = run_reader(Path(path), format, as_table=True, named=named, worksheet=worksheet, decimal=decimal)
+            layout = {"worksheet": worksheet, "decimal": decimal, "delimiter": delimiter, "header_row": header_row}
+            content = run_reader(Path(path), format, encoding, as_table=True, named=named, **layout)
         table = as_sheet(content.samples if isinstance(content, Described) else as_arrow(content))
         if not table.num_rows:
             raise GenoframeError("It has a header but no rows. Check that it is the right file.")

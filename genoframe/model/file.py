@@ -13,6 +13,7 @@ from . import schema
 from .migrations import migrate
 from .values import Decoder, Encoder, Unavailable
 
+MOST_CONTAINERS = 2_000_000
 MOST_JSON_BYTES = 256 << 20
 MOST_BYTES = 8 << 30
 
@@ -34,7 +35,7 @@ def write(model: schema.Stored, path: str | os.PathLike[str]) -> None:
         raise GenoframeError(
             f"The model cannot be saved: {error}. Register it as a plugin, with gf.Saveable."
         ) from error
-    text = json.dumps(contents, separators=(",", ":")).encode()
+    text = _bounded(path, json.dumps(contents, separators=(",", ":")).encode())
     _check_size(path, len(text), len(text) + sum(array.nbytes + 1024 for array in encoder.arrays))
     with (
         atomic_path(path) as temporary,
@@ -55,6 +56,15 @@ def _check_size(path: object, json_bytes: int, all_bytes: int) -> None:
         )
 
 
+def _bounded(path: object, text: bytes) -> bytes:
+    """Each list or object takes some thirty times the memory of its brackets."""
+    if text.count(b"[") + text.count(b"{") > MOST_CONTAINERS:
+        raise GenoframeError(
+            f"{path} is past the limit for a model of {MOST_CONTAINERS:,} lists and objects in its JSON."
+        )
+    return text
+
+
 def damaged(path: object, error: BaseException) -> GenoframeError:
     return GenoframeError(
         f"{path} is damaged or is not a genoframe model ({' '.join(str(error).split())[:200] or type(error).__name__})."
@@ -67,7 +77,7 @@ def read(path: str | os.PathLike[str]) -> schema.Stored:
         with zipfile.ZipFile(path) as archive:
             sizes = sum(member.file_size for member in archive.infolist())
             _check_size(path, archive.getinfo("model.json").file_size, sizes)
-            contents = json.loads(archive.read("model.json"))
+            contents = json.loads(_bounded(path, archive.read("model.json")))
             if contents["format"] != schema.FORMAT:
                 raise ValueError("its format has another name")
             if (version := contents["version"]) > schema.FORMAT_VERSION:

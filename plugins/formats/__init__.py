@@ -5,16 +5,39 @@ import genoframe as gf
 _READERS = (
     ("anndata", "h5ad:read_h5ad", "AnnData, dense or sparse", ".h5ad"),
     ("arrow", "arrow_ipc:read_arrow", "Arrow IPC (Feather): a table or a stored Dataset", ".arrow .feather .ipc"),
+    ("axiom", "chips:read_axiom", "Axiom genotype calls", ""),
+    ("bgen", "oxford:read_bgen", "BGEN probabilities, as dosages", ".bgen"),
+    ("blupf90", "blupf90:read_blupf90", "BLUPF90 marker files", ""),
+    ("cbioportal", "cbioportal:read_cbioportal", "cBioPortal's clinical and expression files", ""),
     ("cls", "cls:read_cls", "GenePattern CLS classes or numbers, as a sample sheet", ".cls"),
     ("csv", "delimited:read_delimited", "Text tables, including R's and featureCounts'", ".csv .tsv .txt .tab"),
+    ("finalreport", "chips:read_final_report", "Illumina FinalReport genotypes", ""),
     ("gct", "gct:read_gct", "GCT 1.2 and 1.3", ".gct"),
     ("geo", "geo:read_series_matrix", "GEO series matrix, with its characteristics", "series_matrix.txt"),
     ("gmt", "gmt:read_gmt", "GMT gene sets", ".gmt"),
+    ("hapmap", "hapmap:read_hapmap", "HapMap letter calls", ".hmp.txt .hmp"),
+    ("illumina", "paired:read_signals", "Illumina expression signals beside detection p-values", ""),
+    ("maxquant", "paired:read_protein_groups", "MaxQuant's proteinGroups", ""),
+    ("mtx", "mtx:read_mtx", "10x Genomics Matrix Market", ".mtx"),
+    ("oxford", "oxford:read_gen", "Oxford .gen probabilities with their .sample", ".gen .sample"),
     ("parquet", "parquet:read_parquet", "Parquet: a table or a stored Dataset", ".parquet .pq"),
+    (
+        "per-sample",
+        "per_sample:read_per_sample",
+        "salmon, kallisto, RSEM, STAR, HTSeq or RCC: a file or a folder",
+        ".rcc",
+    ),
     ("plink", "plink_bed:read_bed", "PLINK .bed with its .bim and .fam", ".bed .bim .fam"),
+    ("plink-lgen", "plink_ped:read_lgen", "PLINK .lgen with its .map and .fam", ".lgen"),
     ("plink-ped", "plink_ped:read_ped", "PLINK .ped with its .map, or a .map as a genetic map", ".ped .map"),
     ("plink-raw", "plink_raw:read_raw", "PLINK .raw allele counts", ".raw"),
-    ("vcf", "vcf:read_vcf", "VCF and BCF genotype calls", ".vcf .bcf"),
+    ("plink-tped", "plink_ped:read_tped", "PLINK .tped with its .tfam", ".tped .tfam"),
+    ("plink2", "plink2:read_pgen", "PLINK 2 .pgen with its .pvar and .psam", ".pgen .pvar .psam"),
+    ("qtl2", "qtl2:read_cross", "An R/qtl2 control file with its tables", ""),
+    ("r-data", "r_data:read_r_data", "R matrices and data frames", ".rds .rdata .rda"),
+    ("soft", "soft:read_soft", "GEO SOFT: a DataSet, samples or a platform", ".soft .annot"),
+    ("tassel", "tassel:read_tassel", "TASSEL's traits and numeric genotypes", ""),
+    ("vcf", "vcf:read_vcf", "VCF and BCF calls or dosages", ".vcf .bcf"),
     ("xlsx", "workbook:read_workbook", "Excel workbooks", ".xlsx .xlsm .xls"),
 )
 _STARTS = {
@@ -24,8 +47,35 @@ _STARTS = {
     "geo": (b"!Series_",),
     "parquet": (b"PAR1",),
     "plink": (b"\x6c\x1b\x01",),
+    "r-data": (b"RDX2", b"RDX3", b"X\n\x00\x00"),
     "vcf": (b"##fileformat=VCF", b"#CHROM\tPOS\tID\tREF\tALT\tQUAL", b"BCF\x02"),
     "xlsx": (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"),
+}
+_COMMENTS = rb"(#.*\n)*"
+PER_SAMPLE = {
+    "salmon": rb"Name\WLength\WEffectiveLength\WTPM\WNumReads\n",
+    "kallisto": rb"target_id\Wlength\Weff_length\West_counts\Wtpm\n",
+    "RSEM": rb"(gene|transcript)_id\W\S+\Wlength\Weffective_length\Wexpected_count\W",
+    "GDC": _COMMENTS + rb"gene_id\Wgene_name\Wgene_type\Wunstranded\W",
+    "StringTie": rb"Gene ID\WGene Name\WReference\WStrand\WStart\WEnd\WCoverage",
+    "STAR": rb"N_unmapped(\W\d+){3}\n",
+    "NanoString": rb"<Header>\n",
+    "HTSeq": rb"(?!(?i:gene|id|symbol|probe|feature|name|ensembl|sample)[A-Za-z_.]*\W|#)"
+    rb"(\S+(\t\S*[A-Za-z]\S*|\t)?[\t ,;]\d{1,9}\n){3}",
+}
+_PATTERNS = {
+    "axiom": _COMMENTS + rb"probeset_id\W.*\nAF?F?X-",
+    "blupf90": rb"\S+\s+([0-59]{10,}|(\d\.\d\d){3,}[\d.]*)\n(\S+\s+[\d.]{10,}\n|\Z)",
+    "cbioportal": rb"(#.*\n){2}#(STRING|NUMBER|BOOLEAN)\W|" + _COMMENTS + rb"Hugo_Symbol\WEntrez_Gene_Id\W",
+    "finalreport": rb"\[Header\]\n(.*\n){0,30}\[Data\]|SNP Name\W.*Allele1 - ",
+    "hapmap": _COMMENTS + rb"(?i:rs#?|rs\.|snp)\W+(?i:alleles?\W+chrom\W+pos\W+strand)\W",
+    "illumina": rb"(.*\n){0,15}.*(?i:AVG.?Signal|Detection[ ._-]?P)(?![a-z]{5}).*\n([^\t,;\n]+[\t,;].*\d.*\n)",
+    "maxquant": rb"(?=.*[Pp]rotein.IDs\W).*\W(Peptides|Peptide.counts|(LFQ.i|Reporter.i|I)ntensity|iBAQ)\W",
+    "mtx": rb"%%MatrixMarket",
+    "per-sample": b"|".join(PER_SAMPLE.values()),
+    "qtl2": rb"(.*\n)*\s*crosstype\s*:",
+    "soft": rb"(?i)\^(DATABASE|DATASET|SAMPLE|PLATFORM|SERIES|Annotation)\b",
+    "tassel": _COMMENTS + rb"(?i:<(Trait|Phenotype|Numeric|Marker|Covariate|Data)>)",
 }
 
 
@@ -39,6 +89,7 @@ def genoframe_components() -> list[gf.Component]:
             f"genoframe_plugins.formats.{code}",
             suffixes=tuple(suffixes.split()),
             starts=_STARTS.get(name, ()),
+            pattern=_PATTERNS.get(name, b""),
         )
         for name, code, summary, suffixes in _READERS
     ]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 
 import genoframe as gf
-from genoframe.io import check_table_size, is_stored_dataset, load_dataset, verify_checksum
+from genoframe.io import check_table_size, check_text_size, is_stored_dataset, load_dataset, verify_checksum
 
 
 def read_arrow(path: Path) -> gf.Reading | pa.Table:
@@ -18,7 +18,9 @@ def read_arrow(path: Path) -> gf.Reading | pa.Table:
         batches = _checked(reader if is_stream else map(reader.get_batch, range(reader.num_record_batches)))
         if is_stored_dataset(reader.schema):
             return load_dataset(reader.schema, (pa.Table.from_batches([batch]) for batch in batches))
-        return pa.Table.from_batches(batches, reader.schema)
+        table = pa.Table.from_batches(batches, reader.schema)
+    check_text_size(table, path.stat().st_size)
+    return table
 
 
 def _checked(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -2,6 +2,7 @@
 
 Classes: a line `samples classes 1`, a line `# NAME NAME ...`, and a line of labels. A label is a name, a number that
 counts from 0 into the names, or any other text, which takes the names in order of first appearance.
+Where those two rules differ for numbers, the file is ambiguous.
 Numbers: a line `#numeric`, then for each variable a line `#NAME` and its values.
 """
 
@@ -44,6 +45,13 @@ def _classes(lines: list[Line]) -> list[str]:
     for first_code in (0, 1):
         by_code = {str(code): name for code, name in enumerate(names, first_code)}
         if set(seen) <= by_code.keys():
+            if [by_code[label] for label in seen] != names[: len(seen)]:
+                raise gf.GenoframeError(
+                    f"Its first label is {labels[0]}, and the codes are out of order: GSEA gives them the names in "
+                    "order of "
+                    f"appearance ({gf.listing(names[: len(seen)])}), but GenePattern by their number "
+                    f"({gf.listing(by_code[label] for label in seen)}). Write the names in place of the codes."
+                )
             return [by_code[label] for label in labels]
     return [names[seen.index(label)] for label in labels]
 

@@ -9,14 +9,26 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from genoframe.io import Grid
+from genoframe.io import Grid, value_column
 
 from .layout import find_body
+from .letters import letter_grid
 from .matrices import read_grid, read_sheet
 from .text import line_source
+from .tidy import long_grid
 
 
 def read_delimited(
-    path: Path, as_table: bool = False, named: Collection[str] = (), decimal: str | None = None
+    path: Path,
+    as_table: bool = False,
+    named: Collection[str] = (),
+    decimal: str | None = None,
+    delimiter: str | None = None,
+    header_row: int | None = None,
 ) -> Grid | pa.Table:
-    return (read_sheet if as_table else read_grid)(find_body(line_source(path)), named, decimal)
+    body = find_body(line_source(path), delimiter, header_row)
+    if as_table:
+        return read_sheet(body, named, decimal)
+    if (values := value_column(body.names)) is not None:
+        return long_grid(body, values, decimal)
+    return letter_grid(body, named) or read_grid(body, named, decimal)

@@ -37,7 +37,7 @@ def read_gct(path: Path, decimal: str | None = None) -> Reading:
     def part(start: int, stop: int | None) -> Body:
         return Body(names, lambda: islice(read_rows(lines(), "\t"), start, stop), "\t")
 
-    grid = read_grid(part(3 + n_sample_facts, None), decimal=decimal, n_leading=n_leading)
+    grid = read_grid(part(3 + n_sample_facts, None), decimal=decimal, measured=range(n_leading, len(names)))
     if len(grid.values) != n_features:
         raise gf.GenoframeError(
             f"Line {head[1][0]} promises {gf.counted(n_features, 'feature')}, but there are {len(grid.values):,}. "

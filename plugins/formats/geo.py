@@ -1,9 +1,12 @@
 """GEO series matrix.
 
-Lines that start with `!Sample_` have a cell for each sample; those of `characteristics` read `key: value`, and one
-line may mix keys. The values lie between `!series_matrix_table_begin` and `!series_matrix_table_end`, features in rows.
+Lines that start with `!Sample_` have a cell for each sample; those of `characteristics` hold one `key: value` or
+several, and one line may mix keys. The values lie between `!series_matrix_table_begin` and `!series_matrix_table_end`,
+features in rows.
 """
 
+import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -19,6 +22,8 @@ from .matrices import read_grid
 from .text import Line, cells_in, line_source, read_rows
 
 _BEGIN, _END = "!series_matrix_table_begin", "!series_matrix_table_end"
+# A mark that another key follows, and that no open bracket precedes.
+_BETWEEN_FACTS = re.compile(r"[;,]\s*(?=[A-Za-z][\w .%/+-]{0,40}(?:\([^()]*\))?\s?(?::(?!//)|=))(?![^(]*\))")
 _DESCRIPTIONS = {"title": "title", "source_name_ch1": "source_name", "source_name_ch2": "source_name_ch2"}
 
 
@@ -38,7 +43,9 @@ def read_series_matrix(path: Path, as_table: bool = False, decimal: str | None =
         raise gf.GenoframeError(
             f"The samples on line {head[0][0]} are not those of !Sample_geo_accession. Download the file again."
         )
-    grid = read_grid(Body(names, lambda: islice(_table(lines()), 1, None), "\t"), decimal=decimal, n_leading=1)
+    grid = read_grid(
+        Body(names, lambda: islice(_table(lines()), 1, None), "\t"), decimal=decimal, measured=range(1, len(names))
+    )
     features = pa.table({"feature_id": stripped(grid.columns[0])})
     return Reading(np.ascontiguousarray(grid.values[:, 1:]).T, samples, features)
 
@@ -53,10 +60,17 @@ def _table(lines: Iterator[Line]) -> Iterator[Line]:
 
 
 def _samples(lines: Iterator[Line]) -> pa.Table:
-    described = []
+    joined: list[Line] = []
     for number, text in lines:
         if text.startswith(_BEGIN):
             break
+        if text.startswith(("!", "^")) or not joined:
+            joined.append((number, text))
+        elif text.strip():
+            # A submitter's line break stays inside its cell.
+            joined[-1] = joined[-1][0], f"{joined[-1][1]} {text}"
+    described = []
+    for number, text in joined:
         if text.startswith("!Sample_"):
             # GEO does not escape quotation marks inside a cell.
             name, *cells = (cell.strip().removeprefix('"').removesuffix('"') for cell in text.rstrip("\t").split("\t"))
@@ -67,26 +81,38 @@ def _samples(lines: Iterator[Line]) -> pa.Table:
             "It has no line !Sample_geo_accession, so it is cut short or is no GEO series matrix. Download it again, "
             "or if it is a plain table, give --format csv."
         )
-    facts: dict[str, list[str | None]] = {}
+    fields: list[list[tuple[str, str]]] = [[] for _ in ids]
     for number, name, cells in described:
         if len(cells) > len(ids):
             raise gf.GenoframeError(f"Line {number} has more cells than there are samples. Download the file again.")
-        if name in _DESCRIPTIONS or name.startswith("characteristics"):
-            for i, cell in enumerate(cells):
-                if cell:
-                    key, value = _fact(name, cell)
-                    column = facts.setdefault(key, [None] * len(ids))
-                    column[i] = value if column[i] is None else f"{column[i]}; {value}"
+        for own, cell in zip(fields, cells, strict=False):
+            own.append((name, cell))
+    return sample_table(ids, fields)
+
+
+def sample_table(ids: list[str], fields: list[list[tuple[str, str]]]) -> pa.Table:
+    """From each sample's lines, as their names and texts. A key that a sample repeats goes on as `key_2`."""
+    facts: dict[str, list[str | None]] = {}
+    for i, own in enumerate(fields):
+        seen = Counter[str]()
+        for key, value in dict.fromkeys(fact for name, cell in own for fact in _facts(name, cell.strip())):
+            seen[key] += 1
+            name = key if seen[key] == 1 else f"{key}_{seen[key]}"
+            if name not in facts:
+                facts[name] = [None] * len(ids)
+            facts[name][i] = value
     columns = {key: (labels if key == "title" else typed)(pa.array(cells, pa.string())) for key, cells in facts.items()}
     return pa.table({"sample_id": ids, **columns})
 
 
-def _fact(line_name: str, cell: str) -> tuple[str, str]:
-    if line_name in _DESCRIPTIONS:
-        return _DESCRIPTIONS[line_name], cell
-    key, colon, value = (part.strip() for part in cell.partition(":"))
-    if not colon or not key:
-        return line_name, cell
-    is_taken = key in ("sample_id", *_DESCRIPTIONS.values())
-    channel = line_name.removeprefix("characteristics")
-    return key + (channel if is_taken or channel != "_ch1" else ""), value
+def _facts(line_name: str, cell: str) -> Iterator[tuple[str, str]]:
+    if cell and line_name in _DESCRIPTIONS:
+        yield _DESCRIPTIONS[line_name], cell
+    elif cell and line_name.startswith("characteristics"):
+        channel = line_name.removeprefix("characteristics")
+        for part in _BETWEEN_FACTS.split(cell):
+            key, mark, value = (text.strip() for text in part.partition(":" if ":" in part else "="))
+            is_taken = key in ("sample_id", *_DESCRIPTIONS.values())
+            yield (
+                (key + (channel if is_taken or channel != "_ch1" else ""), value) if mark and key else (line_name, part)
+            )

@@ -15,10 +15,15 @@ def read_h5ad(path: Path, layer: str | None = None) -> Reading:
         # anndata warns of old layouts, which it reads all the same.
         warnings.simplefilter("ignore")
         if "obs" not in file or "var" not in file:
-            raise gf.GenoframeError("It is an HDF5 file, but not AnnData. Save it with AnnData's write_h5ad.")
+            raise gf.GenoframeError(
+                "It is an HDF5 file, but not AnnData. From 10x, give the folder of matrix.mtx; from kallisto, "
+                "abundance.tsv; save any other with AnnData's write_h5ad."
+            )
         # Only the chosen matrix is read: embeddings and the other layers can be far larger.
         layers = dict.fromkeys(file.get("layers", ()))
-        stored = file.get("X" if layer is None else f"layers/{layer}")
+        is_raw = layer == "raw" and layer not in layers and "raw/X" in file
+        layers |= {"raw": None} if "raw/X" in file else {}
+        stored = file.get("raw/X" if is_raw else "X" if layer is None else f"layers/{layer}")
         matrix = None
         if stored is not None:
             n_samples, n_features = map(
@@ -26,5 +31,5 @@ def read_h5ad(path: Path, layer: str | None = None) -> Reading:
             )
             check_size(n_samples, n_features, 4)
             matrix = anndata.io.read_elem(stored)
-        obs, var = (anndata.io.read_elem(file[name]) for name in ("obs", "var"))
+        obs, var = (anndata.io.read_elem(file[name]) for name in ("obs", "raw/var" if is_raw else "var"))
     return from_anndata(SimpleNamespace(X=matrix, layers=dict.fromkeys(layers, matrix), obs=obs, var=var), layer)

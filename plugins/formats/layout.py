@@ -10,11 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import genoframe as gf
-from genoframe.io import is_id_name, stripped
+from genoframe.io import is_id_name, plain, stripped
 
-from .text import Line, cells_in, read_rows
+from .text import Line, TextFile, cells_in, read_rows
 
 _DELIMITERS = ("\t", ";", ",", "|", " ")
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 _QUOTED = re.compile(r'"[^"]*"')
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d+([eE][-+]?\d+)?")
 
@@ -28,6 +29,22 @@ class Body:
     """Starts again at the first row."""
     delimiter: str
     notes: list[str] = field(default_factory=list)
+    source: tuple[TextFile, int] | None = None
+    """The file and the number of lines above the rows, if these run to its end."""
+
+    def column(self, *spellings: str) -> int | None:
+        """The position of the first of these columns that there is, whatever its case and punctuation."""
+        names = list(map(plain, self.names))
+        return next((names.index(name) for name in map(plain, spellings) if name in names), None)
+
+    def required(self, *spellings: str) -> int:
+        if (position := self.column(*spellings)) is None:
+            raise gf.GenoframeError(
+                f"It has no column '{spellings[0]}', but {gf.listing(self.names)}. Export it with that column, or if "
+                "it "
+                "is a plain table, give --format csv."
+            )
+        return position
 
 
 def head_of(lines: Iterable[Line]) -> list[Line]:
@@ -57,28 +74,53 @@ def find_delimiter(head: list[Line]) -> str:
     return max(_DELIMITERS, key=agreement)
 
 
-def find_body(lines: Callable[[], Iterator[Line]], delimiter: str | None = None) -> Body:
-    """Find the header below any title and comments, and drop any remarks below the table."""
+def find_body(lines: Callable[[], Iterator[Line]], delimiter: str | None = None, header_row: int | None = None) -> Body:
+    """Find the header below any title and comments, and drop any remarks below the table.
+
+    With `header_row`, the header is the first line from that one on that is not blank.
+    """
 
     def uncommented() -> Iterator[Line]:
-        return dropwhile(lambda line: _is_preamble(line[1]), lines())
+        return dropwhile(lambda line: line[0] < header_row if header_row else _is_preamble(line[1]), lines())
 
-    delimiter = delimiter or find_delimiter(head_of(uncommented()))
+    delimiter = _DELIMITER_NAMES.get(delimiter, delimiter) if delimiter else find_delimiter(head_of(uncommented()))
+    if len(delimiter) != 1 or not delimiter.isascii() or delimiter.isalnum() or delimiter == '"':
+        raise gf.GenoframeError(
+            f"A delimiter is one mark, such as ; or |, or the word tab or space; not '{delimiter}'."
+        )
     head = head_of(read_rows(uncommented(), delimiter))
     if not head:
-        raise gf.GenoframeError("It holds no table, only blank lines or comments. Export it again.")
+        place = f"nothing from line {header_row} on" if header_row else "only blank lines or comments"
+        raise gf.GenoframeError(f"It holds no table, {place}. Export it again.")
     extents = [row.rstrip(f"{delimiter} ").count(delimiter) + 1 for _, row in head]
     width = max(Counter(extents[1:] or extents).items(), key=lambda pair: (pair[0] > 1, pair[1], pair[0]))[0]
-    start = next((i for i in range(len(head) - 1) if not _is_title(head[i], head[i + 1], delimiter, width)), 0)
+    start = next(
+        (i for i in range(len(head) - 1) if header_row or not _is_title(head[i], head[i + 1], delimiter, width)), 0
+    )
     notes = [_skipped(line, delimiter, "above") for line in head[:start] if not line[1].startswith("#")]
     header_line, header = head[start]
-    names = _names(header_line, cells_in(header, delimiter), extents[start + 1 :])
+    firsts = [row.partition(delimiter)[0].strip() for _, row in head[start + 1 :]]
+    names = _names(cells_in(header, delimiter), extents[start + 1 :], firsts)
+    if not header_row:
+        _refuse_values(header_line, names, firsts)
 
     def rows() -> Iterator[Line]:
         below = dropwhile(lambda line: line[0] <= header_line, read_rows(uncommented(), delimiter))
         return _without_remarks(below, delimiter, notes) if len(names) > 1 else below
 
-    return Body(names, rows, delimiter, notes)
+    return Body(names, rows, delimiter, notes, (lines, header_line) if isinstance(lines, TextFile) else None)
+
+
+def headless_body(lines: TextFile, delimiter: str | None = None) -> Body:
+    """A table with no header, as wide as most of its first rows."""
+    mark = delimiter or find_delimiter(head_of(lines()))
+
+    def rows() -> Iterator[Line]:
+        return read_rows((line for line in lines() if not line[1].startswith("#")), mark)
+
+    if not (widths := Counter(row.rstrip(f"{mark} ").count(mark) + 1 for _, row in head_of(rows()))):
+        raise gf.GenoframeError("The file is empty. Copy or export it again.")
+    return Body([""] * max(widths, key=lambda width: (widths[width], -width)), rows, mark, source=(lines, 0))
 
 
 def _is_preamble(line: str) -> bool:
@@ -102,20 +144,30 @@ def _is_title(line: Line, following: Line, delimiter: str, width: int) -> bool:
     return filled <= min(2, width - 2) and not any(cells[width - 1 :])
 
 
-def _names(number: int, header: list[str], extents: list[int]) -> list[str]:
-    """The header, as wide as the rows."""
-    names: list[str] = stripped(pa.array(header)).to_pylist()
-    names[0] = names[0].lstrip("# ")
-    if sum(bool(_FRACTION.fullmatch(name)) for name in names[1:20]) > len(names[1:20]) / 2 and not (
-        is_id_name(names[0]) or not names[0] or len(names) in {extent - 1 for extent in extents}
-    ):
+def _refuse_values(number: int, names: list[str], firsts: list[str]) -> None:
+    """A first line of measurements is no header."""
+    if not names[0] or is_id_name(names[0]) or len(names) < 2:
+        return
+    are_counts = all(map(str.isdecimal, names[1:])) and (
+        len(set(names)) < len(names)
+        or re.sub(r"\d", "0", names[0]) in {re.sub(r"\d", "0", name) for name in firsts}
+        or (names[0].isupper() and any(map(str.isdecimal, names[0])) and len(names[0]) > 2)
+    )
+    if are_counts or sum(bool(_FRACTION.fullmatch(name)) for name in names[1:20]) > len(names[1:20]) / 2:
         raise gf.GenoframeError(
             f"Line {number} holds numbers ({gf.listing(names, 3)}) where the header belongs. "
             "Add a first line that names the columns."
         )
+
+
+def _names(header: list[str], extents: list[int], firsts: list[str]) -> list[str]:
+    """The header, as wide as the rows. `firsts` are the first cells of those."""
+    names: list[str] = stripped(pa.array(header)).to_pylist()
+    names[0] = names[0].lstrip("# ")
     filled = max(j for j, name in enumerate(names) if name or j == 0) + 1
     # R's write.table gives the row names no heading.
-    if names[0] and not is_id_name(names[0]) and max(extents, default=0) == filled + 1:
+    are_numbered = firsts == [str(row + 1) for row in range(len(firsts))]
+    if names[0] and (are_numbered or not is_id_name(names[0])) and max(extents, default=0) == filled + 1:
         is_usual = 2 * extents.count(filled + 1) > len(extents)
         if is_usual and (len(names) == filled or all(extent == filled + 1 for extent in extents)):
             return ["", *names[:filled]]

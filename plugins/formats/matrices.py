@@ -6,11 +6,12 @@ shape of the table, and are cast in one call.
 
 import re
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import TypeVar
 
 import numpy as np
@@ -20,7 +21,6 @@ import pyarrow.compute as pc
 import genoframe as gf
 from genoframe.io import (
     Grid,
-    check_table_size,
     is_id_name,
     parse_numbers,
     set_apart,
@@ -28,7 +28,9 @@ from genoframe.io import (
     typed,
 )
 
+from .growing import GrowingMatrix, narrowed
 from .layout import Body, find_decimal, head_of
+from .narrow import clean_batches
 from .text import QUOTED_DELIMITER, Line, split_rows
 
 BLOCK_CHARACTERS = 1 << 22
@@ -50,30 +52,41 @@ class _Block:
     """Its line, its column and its text."""
 
 
-class _GrowingMatrix:
-    """Rows in a bytearray, which grows in place. They stay int8 for as long as all of them are calls."""
-
-    def __init__(self, width: int) -> None:
-        self._width, self._bytes = width, bytearray()
-        self._dtype: type = np.int8
-
-    @property
-    def values(self) -> gf.Array:
-        return np.frombuffer(self._bytes, self._dtype).reshape(-1, self._width)
-
-    def append(self, rows: gf.Array) -> None:
-        if self._dtype is np.int8 and not gf.is_genotypes(rows):
-            self._bytes, self._dtype = bytearray(gf.as_floats(self.values).tobytes()), np.float32
-        check_table_size(len(self.values) + len(rows), self._width, np.dtype(self._dtype).itemsize)
-        self._bytes += (rows if self._dtype is np.int8 else gf.as_floats(rows)).data
+def read_columns(body: Body, wanted: Sequence[int] | None = None) -> list[pa.Array]:
+    """Every column as text, or the `wanted` ones."""
+    wanted = range(len(body.names)) if wanted is None else wanted
+    parts = list(column_blocks(body, wanted))
+    return [pa.chunked_array([part[k] for part in parts], pa.string()).combine_chunks() for k in range(len(wanted))]
 
 
-def read_columns(body: Body) -> list[pa.Array]:
-    """Every column as text."""
-    width = len(body.names)
-    parts = list(_map_blocks(partial(_cells, body), body.rows()))
-    cells = pa.concat_arrays([part.cast(pa.large_string()) for part in parts] or [pa.array([], pa.large_string())])
-    return [cells.take(np.arange(j, len(cells), width)).cast(pa.string()) for j in range(width)]
+def column_blocks(body: Body, wanted: Sequence[int]) -> Iterator[list[pa.Array]]:
+    """The `wanted` columns as text, some rows at a time."""
+    n_read = 0
+    for batch in clean_batches(body):
+        if batch is None:
+            return
+        n_read += batch.num_rows
+        yield [batch.column(j) for j in wanted]
+    for cells in cell_blocks(body, n_read):
+        yield [cells.take(np.arange(j, len(cells), len(body.names))) for j in wanted]
+
+
+def cell_blocks(body: Body, first_row: int = 0) -> Iterator[pa.Array]:
+    """The cells of some rows at a time, row by row."""
+    return _map_blocks(partial(_cells, body), islice(body.rows(), first_row, None))
+
+
+def numbers_in(body: Body, column: int, cells: pa.Array, decimal: str | None = None) -> gf.Array:
+    """The cells of a column that the format says are numbers."""
+    sample = cells.take(np.arange(0, len(cells), len(cells) // 500 + 1))
+    mark, doubtful = (decimal, None) if decimal else find_decimal(sample, body.delimiter)
+    if doubtful:
+        raise doubt(doubtful, "It")
+    values, words = parse_numbers(cells, mark)
+    if words.any():
+        row = int(words.argmax())
+        raise _not_a_number(body, next(islice(body.rows(), row, None))[0], column, cells[row].as_py())
+    return values
 
 
 def read_sheet(body: Body, named: Collection[str], decimal: str | None) -> pa.Table:
@@ -84,43 +97,43 @@ def read_sheet(body: Body, named: Collection[str], decimal: str | None) -> pa.Ta
         if body.names[j] not in named and not is_id_name(body.names[j]):
             mark, doubtful = (decimal, None) if decimal else find_decimal(columns[j], body.delimiter)
             if doubtful:
-                raise _doubt(doubtful, f"The column '{body.names[j]}'")
+                raise doubt(doubtful, f"The column '{body.names[j]}'")
             columns[j] = typed(columns[j], mark)
     return pa.table([columns[j] for j in kept], names=[body.names[j] for j in kept])
 
 
 def read_grid(
-    body: Body, named: Collection[str] = (), decimal: str | None = None, n_leading: int | None = None
+    body: Body, named: Collection[str] = (), decimal: str | None = None, measured: Sequence[int] | None = None
 ) -> Grid:
     """The table's numbers as a matrix, with the rows and columns that may be something else also as text.
 
-    If the format says that exactly the first `n_leading` columns are text, any other text is an error.
+    If the format says which columns are `measured`, text in those is an error, and all the others are text.
     """
     head = head_of(body.rows())
     if not head:
         raise gf.GenoframeError("It has a header but no values. If it is cut short, copy or export it again.")
     width = len(body.names)
     cells = _cells(body, head)
-    apart = np.arange(width) < (n_leading or 1)
-    if n_leading is None:
+    apart = np.arange(width) < 1 if measured is None else ~np.isin(np.arange(width), measured)
+    if measured is None:
         apart |= [not name or name in named for name in body.names]
         apart[set_apart(body.names)] = True
     if decimal is None:
         sample = np.flatnonzero(np.tile(~apart if not apart.all() else np.arange(width) > 0, len(head)))
         decimal, doubtful = find_decimal(cells.take(sample[:: len(sample) // 20_000 + 1]), body.delimiter)
         if doubtful:
-            raise _doubt(doubtful, "It")
+            raise doubt(doubtful, "It")
     expected = apart.copy()
-    if n_leading is None:
+    if measured is None:
         apart |= _mostly_words(cells, decimal, apart)
 
     while True:
-        parse = partial(_parse, body, apart, decimal, named if n_leading is None else None)
-        blocks, matrix = [], _GrowingMatrix(width)
+        parse = partial(_parse, body, apart, decimal, named if measured is None else None)
+        blocks, matrix = [], GrowingMatrix(width)
         for values, block in _map_blocks(parse, body.rows()):
             blocks.append(block)
             matrix.append(values)
-            if n_leading is not None and block.first_word:
+            if measured is not None and block.first_word:
                 raise _not_a_number(body, *block.first_word)
         n_words = np.sum([block.n_words for block in blocks], axis=0)
         if not n_words.any():
@@ -134,7 +147,7 @@ def read_grid(
     return grid
 
 
-def _doubt(cell: str, holder: str) -> gf.GenoframeError:
+def doubt(cell: str, holder: str) -> gf.GenoframeError:
     return gf.GenoframeError(
         f"{holder} has numbers such as {cell}, which may be a fraction or thousands. "
         "Give the decimal mark: --decimal , or --decimal ."
@@ -244,22 +257,13 @@ def _parse(
         if words.any():
             row, column = divmod(int(words.argmax()), width)
             first_word = rows[row][0], column, cells[row * width + column].as_py()
-    return _narrowed(values), _Block(
+    return narrowed(values), _Block(
         lines=np.array([number for number, _ in rows]),
         columns=cells.take((starts[:, None] + np.flatnonzero(apart)).ravel()),
         rows={i: cells.take(starts[i] + np.arange(width)) for i in text_rows},
         n_words=n_words,
         first_word=first_word,
     )
-
-
-def _narrowed(values: gf.Array) -> gf.Array:
-    """A block of genotypes takes a byte for each call from the start."""
-    for part in (values[:1, :200], values):
-        if not ((part == 0) | (part == 1) | (part == 2) | np.isnan(part)).all():
-            return values
-    calls: gf.Array = np.nan_to_num(values, nan=gf.MISSING_CALL).astype(np.int8)
-    return calls
 
 
 def _assemble(body: Body, values: gf.Array, blocks: list[_Block], apart: gf.Array, decimal: str) -> Grid:

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import genoframe as gf
-from genoframe.io import check_table_size, is_stored_dataset, load_dataset, verify_checksum
+from genoframe.io import check_table_size, check_text_size, is_stored_dataset, load_dataset, verify_checksum
 
 
 def read_parquet(path: Path) -> gf.Reading | pa.Table:
@@ -16,7 +16,17 @@ def read_parquet(path: Path) -> gf.Reading | pa.Table:
         if is_stored_dataset(schema):
             return load_dataset(schema, map(file.read_row_group, range(file.num_row_groups)))
         check_table_size(file.metadata.num_rows, len(schema.names), 4)
-        # A task for each of thousands of short columns costs more than it gains.
-        table = file.read(use_threads=file.metadata.num_rows > 1000)
+        # Text stays packed until its size is known.
+        texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
+        with pq.ParquetFile(
+            path, metadata=file.metadata, page_checksum_verification=True, pre_buffer=False, read_dictionary=texts
+        ) as packed:
+            # A task for each of thousands of short columns costs more than it gains.
+            table = packed.read(use_threads=file.metadata.num_rows > 1000)
     table.validate(full=True)
+    check_text_size(table, path.stat().st_size)
+    for j in [
+        j for j, name in enumerate(schema.names) if name in texts and pa.types.is_dictionary(table.field(j).type)
+    ]:
+        table = table.set_column(j, schema.names[j], table.column(j).cast(pa.string()))
     return table

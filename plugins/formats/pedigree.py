@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import genoframe as gf
-from genoframe.io import blaming, labels, parse_numbers, typed
+from genoframe.io import Reading, blaming, labels, parse_numbers, typed
 
-from .layout import Body
+from .layout import headless_body
 from .matrices import read_columns
-from .text import read_lines, read_rows
+from .text import line_source
 
 PEDIGREE_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
 
@@ -25,18 +25,21 @@ def companion(path: Path, suffix: str) -> Path:
     return other
 
 
-def read_fields(path: Path, width: int) -> list[pa.Array]:
+def read_fields(path: Path, fewest: int) -> list[pa.Array]:
     """The columns of a file with no header and white space between its fields."""
     with blaming(path.name):
-        columns = read_columns(Body([""] * width, lambda: read_rows(read_lines(path), " "), " "))
-        if not len(columns[0]):
-            raise gf.GenoframeError("The file is empty. Copy or export it again.")
-        return columns
+        body = headless_body(line_source(path), " ")
+        body.names = [""] * max(fewest, len(body.names))
+        return read_columns(body)
+
+
+def read_individuals(path: Path, notes: list[str]) -> pa.Table:
+    return individuals(read_fields(path, len(PEDIGREE_COLUMNS)), notes)
 
 
 def individuals(columns: Sequence[pa.Array], notes: list[str]) -> pa.Table:
     """The sample table. Columns that say nothing are left out."""
-    family, ids, father, mother, sex, phenotype = columns
+    family, ids, father, mother, sex, phenotype, *more = columns
     phenotype = _unless(labels(phenotype), "-9", "-9.0")
     # PLINK's cases are 2, its controls 1, and 0 is then missing. With no 2, the coding is the other usual one, 0 and 1.
     if {"0", "2"} <= (codes := set(phenotype.drop_null().to_pylist())) <= {"0", "1", "2"} and len(codes) > 1:
@@ -48,17 +51,40 @@ def individuals(columns: Sequence[pa.Array], notes: list[str]) -> pa.Table:
         "sex": typed(_unless(sex, "0", "-9")),
         "phenotype": typed(phenotype),
     }
+    facts |= {f"phenotype_{k}": typed(_unless(cells, "-9")) for k, cells in enumerate(more, 2)}
     known = {name: column for name, column in facts.items() if column.null_count < len(column)}
     return pa.table({"sample_id": ids, "FID": family, **known})
 
 
-def variants(path: Path, columns: Sequence[pa.Array]) -> pa.Table:
-    """The feature table, from the columns of a .map or a .bim."""
-    chromosome, ids, cm, position, *alleles = columns
-    distances, places = (_numbers(path, column) for column in (cm, position))
-    table = {"feature_id": _unless(ids, "."), "chromosome": chromosome}
-    table["position"] = pa.array(places, from_pandas=True).cast(pa.int64(), safe=False)
-    if np.nan_to_num(distances).any():
+def read_variants(path: Path, n_alleles: int) -> pa.Table:
+    """The feature table of a .map or a .bim, with or without centimorgans."""
+    chromosome, ids, *rest = read_fields(path, 3 + n_alleles)
+    cm = rest.pop(0) if len(rest) > 1 + n_alleles else None
+    return variants(path, ids, chromosome, rest[0], cm, rest[1 : 1 + n_alleles])
+
+
+def included(reading: Reading) -> Reading:
+    """PLINK leaves out the variants with a negative position."""
+    if (dropped := np.asarray(pc.less(reading.features["position"], 0).fill_null(False))).any():
+        reading.X, reading.features = reading.X[:, ~dropped], reading.features.filter(~dropped)
+        reading.notes.append(
+            f"As in PLINK, left out {gf.counted(int(dropped.sum()), 'variant')} with a negative position."
+        )
+    return reading
+
+
+def variants(
+    path: Path,
+    ids: pa.Array,
+    chromosome: pa.Array,
+    position: pa.Array,
+    cm: pa.Array | None = None,
+    alleles: Sequence[pa.Array] = (),
+) -> pa.Table:
+    """The feature table, from columns of text."""
+    table = {"feature_id": _unless(ids, ".", ""), "chromosome": chromosome}
+    table["position"] = pa.array(_numbers(path, position), from_pandas=True).cast(pa.int64(), safe=False)
+    if cm is not None and np.nan_to_num(distances := _numbers(path, cm)).any():
         table["cm"] = pa.array(distances, from_pandas=True)
     table.update(zip(("allele", "other_allele"), (_unless(column, "0", ".") for column in alleles), strict=False))
     return pa.table(table)

@@ -11,28 +11,29 @@ from bed_reader import open_bed
 import genoframe as gf
 from genoframe.io import Reading, check_size
 
-from .pedigree import companion, individuals, read_fields, variants
+from .pedigree import companion, included, read_individuals, read_variants
 
-_START = b"\x6c\x1b\x01"
+_BY_VARIANT, _BY_SAMPLE = b"\x6c\x1b\x01", b"\x6c\x1b\x00"
 
 
 def read_bed(path: Path, as_table: bool = False) -> Reading | pa.Table:
     notes: list[str] = []
     if as_table and path.suffix == ".bim":
-        return variants(path, read_fields(path, 6))
+        return read_variants(path, 2)
     if as_table:
-        table = individuals(read_fields(companion(path, ".fam"), 6), notes)
+        table = read_individuals(companion(path, ".fam"), notes)
         return table.rename_columns({"sample_id": "IID"})
     bed = companion(path, ".bed") if path.suffix in (".bim", ".fam") else path
     with bed.open("rb") as file:
-        if file.read(3) != _START:
+        if (start := file.read(3)) not in (_BY_VARIANT, _BY_SAMPLE):
             raise gf.GenoframeError(
                 "It is not a PLINK .bed file of genotypes, or is one from before PLINK 1.0. "
                 "Make it with plink --make-bed."
             )
     bim, fam = companion(bed, ".bim"), companion(bed, ".fam")
-    samples, features = individuals(read_fields(fam, 6), notes), variants(bim, read_fields(bim, 6))
-    size, expected = bed.stat().st_size, len(_START) + (len(samples) + 3) // 4 * len(features)
+    samples, features = read_individuals(fam, notes), read_variants(bim, 2)
+    length, n_runs = (len(samples), len(features))[:: 1 if start == _BY_VARIANT else -1]
+    size, expected = bed.stat().st_size, len(start) + (length + 3) // 4 * n_runs
     if size != expected:
         raise gf.GenoframeError(
             f"It has {size:,} bytes, but the {gf.counted(len(samples), 'sample')} of {fam.name} and the "
@@ -42,4 +43,4 @@ def read_bed(path: Path, as_table: bool = False) -> Reading | pa.Table:
     check_size(len(samples), len(features), 1)
     # Column by column is the file's own order, so the library fills the matrix in place.
     with open_bed(bed, iid_count=len(samples), sid_count=len(features), num_threads=pa.cpu_count()) as calls:
-        return Reading(calls.read(dtype="int8", order="F"), samples, features, "genotypes", notes)
+        return included(Reading(calls.read(dtype="int8", order="F"), samples, features, "genotypes", notes))

@@ -32,7 +32,7 @@ def read_raw(path: Path) -> Reading:
             f"'{header[:40]}'. If it is a plain table, give --format csv."
         )
     body = Body(names, lambda: islice(read_rows(lines(), " "), 1, None), " ")
-    grid = read_grid(body, decimal=".", n_leading=n_leading)
+    grid = read_grid(body, decimal=".", measured=range(n_leading, len(names)))
     additive = [j for j in range(n_leading, len(names)) if not names[j].endswith("_HET")]
     notes = []
     if dominant := len(names) - n_leading - len(additive):

@@ -1,4 +1,4 @@
-"""VCF and BCF: the GT field, as copies of the ALT allele.
+"""VCF and BCF: copies of the ALT allele, from GT, or else its dosage from DS or GP.
 
 A record with several ALT alleles becomes one feature for each, in which a sample that carries another ALT is missing;
 so every feature has two alleles, and either may be counted. A haploid call counts as 0 or 2, as in PLINK. A call with
@@ -8,7 +8,7 @@ an unknown allele is missing. FILTER is counted, not applied.
 import gzip
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -18,10 +18,12 @@ import numpy as np
 import pyarrow as pa
 
 import genoframe as gf
-from genoframe.io import GZIP_START, Reading, check_expansion, check_size
+from genoframe.io import GZIP_START, Reading, check_expansion
 
+from .growing import GrowingMatrix
 from .text import read_lines
 
+Row = tuple[str | None, str, int, str | None, str, str | None]
 _FEATURES = pa.schema(
     {
         "feature_id": pa.string(),
@@ -33,14 +35,22 @@ _FEATURES = pa.schema(
     }
 )
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
-_DEPTH_FIELD = '##FORMAT=<ID=DP,Number=1,Type=Integer,Description="Depth">'
+_FIELDS = ("GT", "DS", "GP")
+_DECLARED = [
+    f'##FORMAT=<ID={name},Number={number},Type={kind},Description="">'
+    for name, number, kind in (("DP", "1", "Integer"), ("DS", ".", "Float"), ("GP", ".", "Float"))
+]
+_ANY_OTHER_ALLELE = ("<NON_REF>", "<*>")
+MULTIALLELIC = "Split {} into one feature for each ALT allele; a sample with another ALT allele is missing there."
 _MAX_EXPANSION = 500  # Rare variants pack better than any table.
 _SMALL_FILE = 1 << 24
 _PAST_PLOIDY = -2
 _HTSLIB_SILENT, _HTSLIB_DEFAULT = 0, 3
 
 
-def read_vcf(path: Path, min_depth: int = 0) -> Reading:
+def read_vcf(path: Path, min_depth: int = 0, layer: str | None = None) -> Reading:
+    if layer not in (None, *_FIELDS):
+        raise gf.GenoframeError(f"A VCF file has no layer '{layer}'. Choose from {gf.listing(_FIELDS)}.")
     cyvcf2 = gf.import_extra("cyvcf2", "vcf", "Reading a VCF or BCF file")
     with _for_htslib(path) as source, _quiet(cyvcf2):
         try:
@@ -51,7 +61,7 @@ def read_vcf(path: Path, min_depth: int = 0) -> Reading:
                 "and names no sample twice."
             ) from error
         try:
-            return _read_records(file, min_depth)
+            return _read_records(file, min_depth, layer)
         finally:
             file.close()
 
@@ -93,7 +103,7 @@ def _for_htslib(path: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "copy.vcf")
         with copy.open("w", encoding="utf-8") as stream:
-            stream.writelines(f"{line}\n" for line in chain(["##fileformat=VCFv4.2", _DEPTH_FIELD, header], lines))
+            stream.writelines(f"{line}\n" for line in chain(["##fileformat=VCFv4.2", *_DECLARED, header], lines))
         yield copy
 
 
@@ -103,7 +113,7 @@ def _records(file: Any) -> Iterator[Any]:
         for record in file:
             if record.CHROM:  # A blank line gives an empty record.
                 yield record
-                place = f"{record.CHROM}:{record.POS}"
+                place = f"{record.CHROM}:{record.start + 1}"
     except Exception as error:
         raise gf.GenoframeError(
             f"The record after {place} cannot be read. The file is cut short, or that line has the wrong number of "
@@ -111,37 +121,59 @@ def _records(file: Any) -> Iterator[Any]:
         ) from error
 
 
-def _read_records(file: Any, min_depth: int) -> Reading:
+def variant_rows(
+    name: str | None, chromosome: str, position: int, reference: str, alternatives: Sequence[str | None]
+) -> list[Row]:
+    """A feature for each ALT allele."""
+    source = (name or f"{chromosome}:{position}") if len(alternatives) > 1 else None
+    return [
+        (f"{source}:{allele}" if source else name, chromosome, position, allele, reference, source)
+        for allele in alternatives
+    ]
+
+
+def variant_table(rows: list[Row]) -> pa.Table:
+    table = pa.table([list(column) for column in zip(*rows, strict=True)], schema=_FEATURES)
+    return table if table["source_id"].null_count < len(table) else table.drop_columns("source_id")
+
+
+def _read_records(file: Any, min_depth: int, layer: str | None) -> Reading:
     samples = list(file.samples)
     if not samples:
         raise gf.GenoframeError("It lists variants but no samples. Give a VCF file with genotypes.")
-    # A bytearray grows in place, so the calls are never held twice.
-    calls, features, tally = bytearray(), [], Counter[str]()
+    matrix, features, tally = GrowingMatrix(len(samples)), [], Counter[str]()
     for record in _records(file):
-        chromosome, position, alternatives = record.CHROM, record.POS, record.ALT
-        alleles = _alleles(record, len(samples))
-        tally.update(records=1, multiallelic=len(alternatives) > 1, filtered=record.FILTER is not None)
+        # A gVCF has a stand-in for all unseen alleles, and blocks with no other ALT.
+        codes = {code: allele for code, allele in enumerate(record.ALT or [None], 1) if allele not in _ANY_OTHER_ALLELE}
+        if not codes:
+            continue
+        fields = [name for name in ([layer] if layer else _FIELDS) if name in record.FORMAT]
+        if not fields:
+            raise gf.GenoframeError(
+                f"The record at {record.CHROM}:{record.start + 1} has no {layer or 'calls (GT) or dosages (DS, GP)'}. "
+                "If the file is not cut short, drop such records."
+            )
+        if fields[0] == "GT":
+            alleles = _alleles(record, len(samples))
+            values = np.array([copies(alleles, code) for code in codes])
+            values = values if len(alleles) == 2 else gf.as_floats(values)
+        else:
+            values = _dosages(record, fields[0])[[code - 1 for code in codes]]
+        tally.update(multiallelic=len(codes) > 1, filtered=record.FILTER is not None, unused=len(fields) > 1)
         if "DP" in record.FORMAT:
             # A depth that is not given reads as a negative number, and counts against no call.
             depths = record.format("DP", int)[:, 0]
-            alleles[:, (depths >= 0) & (depths < min_depth)] = -1
-            tally["unread"] += int(np.count_nonzero((depths == 0) & (alleles >= 0).all(axis=0)))
-        for code, allele in enumerate(alternatives or [None], 1):
-            source = (record.ID or f"{chromosome}:{position}") if len(alternatives) > 1 else None
-            features.append(
-                (f"{source}:{allele}" if source else record.ID, chromosome, position, allele, record.REF, source)
-            )
-            calls += _copies(alleles, code).tobytes()
-        if tally["records"] % 1024 == 0:
-            check_size(len(samples), len(features), 1)
+            values[:, (depths >= 0) & (depths < min_depth)] = gf.MISSING_CALL if gf.is_genotypes(values) else np.nan
+            tally["unread"] += int(np.count_nonzero((depths == 0) & (values >= 0).any(axis=0)))
+        features += variant_rows(record.ID, record.CHROM, record.start + 1, record.REF, list(codes.values()))
+        matrix.append(values)
     if not features:
         raise gf.GenoframeError("It has a header but no variants. If it is cut short, copy it again.")
     notes = []
     if tally["multiallelic"]:
-        notes.append(
-            f"Split {gf.counted(tally['multiallelic'], 'multi-allelic record')} into one feature for each ALT allele; "
-            "a sample with another ALT allele is missing there."
-        )
+        notes.append(MULTIALLELIC.format(gf.counted(tally["multiallelic"], "multi-allelic record")))
+    if tally["unused"]:
+        notes.append("It also has dosages or probabilities, which --layer DS or GP reads.")
     if tally["unread"]:
         notes.append(
             f"Kept {gf.counted(tally['unread'], 'call')} that rest on no reads (DP 0). Unless they were imputed, give "
@@ -149,31 +181,43 @@ def _read_records(file: Any, min_depth: int) -> Reading:
         )
     if tally["filtered"]:
         notes.append(f"Kept {gf.counted(tally['filtered'], 'record')} that failed a FILTER.")
-    X = np.frombuffer(calls, np.int8).reshape(len(features), len(samples)).T
-    table = pa.table([list(column) for column in zip(*features, strict=True)], schema=_FEATURES)
-    table = table if tally["multiallelic"] else table.drop_columns("source_id")
-    return Reading(X, pa.table({"sample_id": samples}), table, "genotypes", notes)
+    return Reading(matrix.values.T, pa.table({"sample_id": samples}), variant_table(features), "genotypes", notes)
 
 
 def _alleles(record: Any, n_samples: int) -> gf.Array:
-    """The codes of each sample's two alleles, shape (2, n_samples). A haploid call's one allele is given twice."""
-    place = f"{record.CHROM}:{record.POS}"
-    if "GT" not in record.FORMAT:
-        raise gf.GenoframeError(
-            f"The record at {place} has no genotype calls (GT). If the file is not cut short, call genotypes from its "
-            "dosages first, or drop such records."
-        )
+    """The codes of the alleles, shape (ploidy, n_samples). A haploid call's one allele is given for all."""
     alleles: gf.Array = record.genotype.array().T[:-1]  # The last column is the phase.
-    if len(alleles) > 2 and (alleles[2:] != _PAST_PLOIDY).any():
-        raise gf.GenoframeError(f"The record at {place} has calls of more than two alleles. Give diploid calls.")
     if alleles.shape[1] != n_samples or alleles.max() > len(record.ALT):
-        raise gf.GenoframeError(f"The record at {place} has a call of an allele that it does not list. Correct it.")
-    second = alleles[min(1, len(alleles) - 1)]
-    return np.array([alleles[0], np.where(second == _PAST_PLOIDY, alleles[0], second)])
+        raise gf.GenoframeError(
+            f"The record at {record.CHROM}:{record.start + 1} has a call of an allele that it does not list. Correct "
+            "it."
+        )
+    if len(alleles) == 1:
+        return alleles[[0, 0]]
+    return np.where(alleles[1] == _PAST_PLOIDY, alleles[0], alleles)
 
 
-def _copies(alleles: gf.Array, code: int) -> gf.Array:
+def _dosages(record: Any, field: str) -> gf.Array:
+    """Shape (ALT alleles, n_samples)."""
+    values: gf.Array = record.format(field, float).T
+    if field == "DS" and len(values) == max(len(record.ALT), 1):
+        return np.ascontiguousarray(values, np.float32)
+    if field == "DS" or len(record.ALT) > 1 or np.nanmax(values, initial=0) > 1.001:
+        raise gf.GenoframeError(
+            f"The {field} at {record.CHROM}:{record.start + 1} is not a dosage for each ALT allele, or the "
+            "probabilities "
+            "of two alleles. Split such records with bcftools norm -m-."
+        )
+    # A haploid sample has two probabilities.
+    ploidy = np.maximum(np.sum(~np.isnan(values), axis=0) - 1, 1)
+    expected = np.arange(len(values)) @ np.nan_to_num(values) * max(len(values) - 1, 2) / ploidy
+    dosages: gf.Array = np.where(np.nansum(values, axis=0) > 0, expected, np.nan).astype(np.float32)
+    return dosages[None]
+
+
+def copies(alleles: gf.Array, code: int) -> gf.Array:
+    """Each sample's copies of one ALT allele, missing if it has another."""
     is_counted = alleles == code
-    copies: gf.Array = is_counted.sum(axis=0, dtype=np.int8)
-    copies[~(is_counted | (alleles == 0)).all(axis=0)] = gf.MISSING_CALL
-    return copies
+    counts: gf.Array = is_counted.sum(axis=0, dtype=np.int8)
+    counts[~(is_counted | (alleles == 0)).all(axis=0)] = gf.MISSING_CALL
+    return counts

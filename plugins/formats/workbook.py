@@ -1,23 +1,25 @@
-"""Excel workbooks. One worksheet is read, by the rules for text tables; a formula gives its stored result."""
+"""Excel workbooks. One worksheet is read, as the text that it would be saved as; a formula gives its stored result."""
 
 import datetime
 import re
+import tempfile
 import zipfile
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 import genoframe as gf
-from genoframe.io import Grid, check_expansion
+from genoframe.io import Grid, Reading, check_expansion, choose_reader, run_reader
 
-from .layout import find_body
-from .matrices import read_grid, read_sheet
+from .layout import find_decimal
+from .matrices import doubt
 from .text import tidied
 
 MAX_CELLS = 100_000_000
-_CELL_PLACE = re.compile(rb"""\sr=["']([A-Z]{1,3})(\d+)["']""")
+_CELL_PLACE = re.compile(rb"""\sr=["']([A-Z]{1,3})(\d+)["'](?:[^>]*[^/>])?>""")
 
 
 def read_workbook(
@@ -26,7 +28,9 @@ def read_workbook(
     named: Collection[str] = (),
     worksheet: str | None = None,
     decimal: str | None = None,
-) -> Grid | pa.Table:
+    layer: str | None = None,
+    header_row: int | None = None,
+) -> Any:
     if zipfile.is_zipfile(path):
         _check_archive(path)
     with path.open("rb") as file:
@@ -35,23 +39,58 @@ def read_workbook(
         raise gf.GenoframeError(f"It has no worksheet '{worksheet}'. {gf.suggest(worksheet, book.sheet_names)}")
     visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
     names = visible if worksheet is None else [worksheet]
-    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=True) for name in names)
     filled = [sheet for sheet in sheets if sheet.height]
     if not filled:
         raise gf.GenoframeError("It holds no table. Check that it is the right workbook and worksheet.")
     # A cover page of a few lines often comes first.
     chosen = next((sheet for sheet in filled if sheet.width > 1 and sheet.height > 1), filled[0])
 
-    lines = ["\t".join(map(_text, row)) for row in chosen.to_python()]
-    body = find_body(lambda: enumerate(lines, (chosen.start or (0, 0))[0] + 1), "\t")
+    rows, notes = _rows(chosen), []
+    if decimal is None:
+        typed_in = [cell for row in rows[:200] for cell in row[:200] if isinstance(cell, str)]
+        decimal, doubtful = find_decimal(pa.array(typed_in, pa.string()), "\t")
+        if doubtful:
+            raise doubt(doubtful, "It")
+    while len(rows) > 3 and _is_stray(rows[-1], rows[-2]):
+        notes.append(f"Skipped a stray cell in row {len(rows):,}, below the table.")
+        rows.pop()
+        while rows and not any(cell != "" for cell in rows[-1]):
+            rows.pop()
     if others := [sheet.name for sheet in filled if sheet is not chosen]:
-        body.notes.append(f"Read the worksheet '{chosen.name}', and not {gf.listing(others)} (--worksheet).")
-    return (read_sheet if as_table else read_grid)(body, named, decimal)
+        notes.append(f"Read the worksheet '{chosen.name}', and not {gf.listing(others)} (--worksheet).")
+    with tempfile.TemporaryDirectory() as folder:
+        text = Path(folder, f"{path.stem}.tsv")
+        text.write_text("".join("\t".join(_text(cell, decimal) for cell in row) + "\n" for row in rows), "utf-8")
+        options = {"as_table": as_table, "named": named, "decimal": decimal, "layer": layer, "header_row": header_row}
+        is_plain = choose_reader(text, None, as_table).name == "csv"
+        content = run_reader(text, None, "utf-8", delimiter="tab" if is_plain else None, **options)
+    if isinstance(content, Grid | Reading):
+        content.notes += notes
+    return content
 
 
-def _text(cell: object) -> str:
+def _rows(sheet: Any) -> list[list[Any]]:
+    """The cells from the first row on. A merged value stands in each of its cells."""
+    top, left = sheet.start or (0, 0)
+    rows: list[list[Any]] = [[] for _ in range(top)] + sheet.to_python()
+    for (first_row, first), (last_row, last) in sheet.merged_cell_ranges or ():
+        if top <= first_row < len(rows) and 0 <= first - left < len(rows[first_row]):
+            own = rows[first_row]
+            # Headings span columns too, but only a row of values has a label before them.
+            end = min(last - left + 1, len(own)) if own[0] != "" and first > left else first - left + 1
+            for row in rows[first_row : last_row + 1] if sum(cell != "" for cell in own) > 1 else ():
+                row[first - left : end] = [own[first - left]] * (end - first + left)
+    return rows
+
+
+def _is_stray(row: list[Any], above: list[Any]) -> bool:
+    return len(row) > 2 and sum(cell != "" for cell in row) == 1 and not any(cell != "" for cell in above)
+
+
+def _text(cell: object, decimal: str) -> str:
     if isinstance(cell, float):
-        return repr(cell).removesuffix(".0")
+        return repr(cell).removesuffix(".0").replace(".", decimal)
     if isinstance(cell, datetime.date):
         return cell.isoformat()
     text = " ".join(tidied(str(cell)).split())
@@ -66,17 +105,19 @@ def _check_archive(path: Path) -> None:
         if not any(member.filename.startswith("xl/") for member in members):
             raise gf.GenoframeError("It is a zip archive, not a workbook. Unpack it and give the data file.")
         for member in (member for member in members if "worksheets/" in member.filename):
-            n_rows, last_column, tail = 0, b"A", b""
+            n_rows, n_cells, last_column, tail = 0, 0, b"A", b""
             with archive.open(member) as xml:
                 while chunk := xml.read(1 << 20):
                     if places := _CELL_PLACE.findall(tail + chunk):
                         letters, numbers = map(set, zip(*places, strict=True))
                         last_column = max({last_column, *letters}, key=lambda name: (len(name), name))
                         n_rows = max(n_rows, *map(int, numbers))
-                    tail = chunk[-20:]
+                    n_cells += chunk.count(b"v>") // 2 + chunk.count(b"is>") // 2
+                    tail = chunk[-100:]
             n_columns = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(last_column)))
-            if n_rows * n_columns > MAX_CELLS:
+            if n_rows > 100_000 + 10 * n_cells or n_rows * n_columns > min(MAX_CELLS, 1_000_000 + 100 * n_cells):
                 raise gf.GenoframeError(
-                    f"A worksheet reaches column {last_column.decode()} and row {n_rows:,}, over the limit of "
-                    f"{MAX_CELLS:,} cells. Delete stray cells, or save the table as CSV."
+                    f"A worksheet reaches column {last_column.decode()} and row {n_rows:,}, with {n_cells:,} values. "
+                    "The limit is "
+                    f"{MAX_CELLS:,} cells, or a hundred for each value. Delete stray cells, or save the table as CSV."
                 )

@@ -63,7 +63,7 @@ def test_a_geo_file_with_no_values_serves_as_the_sheet(tmp_path):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("3 2 1\n# ALL AML\n1 0 1\n", {"label": ["AML", "ALL", "AML"]}),
+        ("3 2 1\n# ALL AML\n0 1 0\n", {"label": ["ALL", "AML", "ALL"]}),
         ("3 2 1\n#ALL AML\nAML ALL\nAML\n", {"label": ["AML", "ALL", "AML"]}),
         ("3 2 1\n# ALL AML\nx y x\n", {"label": ["ALL", "AML", "ALL"]}),
         ("#numeric\n#dose\n1 2.5 NA\n\n#age\n4 5 6\n", {"dose": [1, 2.5, None], "age": [4, 5, 6]}),

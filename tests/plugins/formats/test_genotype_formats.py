@@ -156,9 +156,8 @@ def test_vcf_rules(tmp_path, capfd, form):
     [
         (ODD_RECORDS[:-7], "record after 1:7"),
         (vcf_text(), "no variants"),
-        (vcf_text(("5 . A G", "0/1/1 0/0 0/0")), "more than two alleles"),
         (vcf_text(("5 . A G", "0/3 0/0 0/0")), "allele that it does not list"),
-        (vcf_text(("5 . A G", "0.1 1 2")).replace("\tGT\t", "\tDS\t"), "no genotype calls"),
+        (vcf_text(("5 . A G", "0.1 1 2")).replace("\tGT\t", "\tGQ\t"), "no calls"),
         (vcf_text(("5 . A G", "0/1 0/0"), samples="a a"), "names no sample twice"),
         ("gene,a\ng,1\n", "not a VCF"),
     ],

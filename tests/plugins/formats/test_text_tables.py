@@ -120,7 +120,7 @@ def test_numbers_that_read_both_ways_need_the_option(tmp_path):
         (CLEAN.replace("MYC", '"MYC'), "Line 4 opens a quotation mark"),
         (CLEAN.replace("S3", "007"), "repeated: 007"),
         (CLEAN[CLEAN.index("\n") :], "where the header belongs"),
-        ("sample_id,rs1,rs2\na,AA,AG\nb,AG,GG\n", "no measurements"),
+        ("sample_id,rs1,rs2\na,low,high\nb,high,low\n", "no measurements"),
         (gzip.compress(CLEAN.encode())[:-12], "cut short"),
         (b"gene,a\n\0\0\0\0\1\2", "binary data|not text"),
         ("<!DOCTYPE html><html>Not found</html>", "web page"),

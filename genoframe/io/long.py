@@ -1,0 +1,195 @@
+"""Long tables, with one row for each sample and feature."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import permutations
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..base.arrays import Array, as_floats
+from ..base.columns import is_number_type, word_set
+from ..base.errors import GenoframeError, listing, suggest
+from .cells import parse_numbers, stripped, tidy_column, typed
+from .grids import with_standard_names
+from .limits import check_size
+from .names import FEATURE_IDS, SAMPLE_IDS, describes_samples, plain
+from .orientation import Clues, id_texts
+from .records import Grid, Reading
+
+MOST_COLUMNS = 60
+_FEATURES = FEATURE_IDS | word_set("olinkid assay protein proteinid analyte targetname snpname variable")
+_CONTROL = r"(?i)^(control_sample|(sample|plate|neg(ative)?)_c(on)?tro?l|(incubation|amplification|extension) control)"
+_VALUES = word_set("npx count counts value expression expr intensity abundance tpm ct cq dosage genotype")
+
+
+class Levels:
+    """Numbers the distinct texts of a column that arrives in parts, in order of appearance."""
+
+    def __init__(self) -> None:
+        self.known = pa.array([], pa.string())
+
+    def codes(self, cells: pa.Array) -> Array:
+        """The position of each cell in `known`, which grows as needed."""
+        found = pc.index_in(cells, self.known)
+        if found.null_count:
+            self.known = pa.concat_arrays([self.known, pc.unique(cells.filter(found.is_null()))])
+            found = pc.index_in(cells, self.known)
+        return np.asarray(found)
+
+
+def spread(rows: Array, columns: Array, values: Array, ids: Sequence[pa.Array], fill: float) -> Array:
+    """The matrix of samples by features that has `values` at these places. `ids` name its rows and its columns."""
+    shape = len(ids[0]), len(ids[1])
+    check_size(*shape, values.itemsize)
+    if shape[0] * shape[1] > 1_000_000 + 100 * len(values):
+        raise GenoframeError(
+            "It is a long table in which hardly two samples share a feature. Check its columns of ids."
+        )
+    places = rows.astype(np.int64) * shape[1] + columns
+    matrix, is_set = np.full(shape, fill, values.dtype), np.zeros(shape[0] * shape[1], bool)
+    matrix.ravel()[places], is_set[places] = values, True
+    if np.count_nonzero(is_set) < len(places):
+        places.sort()
+        row, column = divmod(int(places[np.argmin(np.diff(places))]), shape[1])
+        raise GenoframeError(
+            f"It is a long table with several rows for the sample '{ids[0][row]}' and the feature '{ids[1][column]}'. "
+            "Keep one row for each pair, or give replicates ids of their own."
+        )
+    return matrix
+
+
+def value_column(names: Sequence[str]) -> int | None:
+    """Where the values are, if this is the header of a long table: with samples, features and values."""
+    keys = list(map(plain, names)) if len(names) <= MOST_COLUMNS else []
+    if (SAMPLE_IDS - {"id"}).isdisjoint(keys) or _FEATURES.isdisjoint(keys):
+        return None
+    return next((keys.index(key) for key in ("npx", *keys) if key in keys and key in _VALUES), None)
+
+
+def _without_controls(grid: Grid) -> Grid:
+    """Olink lists its control samples and assays among the others, and on every plate."""
+    columns = {plain(grid.names[j]): cells for j, cells in grid.columns.items() if pa.types.is_string(cells.type)}
+    if "olinkid" not in columns:
+        return grid
+    kept = np.ones(len(grid.values), bool)
+    for name in columns.keys() & {"sampletype", "assaytype", "sampleid", "assay"}:
+        pattern = "(?i)control|ctrl" if name.endswith("type") else _CONTROL
+        levels = columns[name].fill_null("").dictionary_encode()
+        kept &= ~np.asarray(pc.match_substring_regex(levels.dictionary, pattern))[levels.indices]
+    if kept.all():
+        return grid
+    notes = [*grid.notes, f"Left out {np.sum(~kept):,} rows of Olink's control samples and assays."]
+    return replace(
+        grid,
+        values=grid.values[kept],
+        columns={j: cells.filter(kept) for j, cells in grid.columns.items()},
+        notes=notes,
+    )
+
+
+def widened(grid: Grid, clues: Clues, layer: str | None) -> Reading | None:
+    """The content of a long table, or None if the table is not long. `layer` names the column of values."""
+    if not 3 <= len(grid.names) <= MOST_COLUMNS or len(grid.values) < 2:
+        return None
+    grid = _without_controls(grid)
+    texts = {j: cells for j, cells in sorted(grid.columns.items()) if not pa.types.is_nested(cells.type)}
+    keys = {j: _encoded(cells) for j, cells in texts.items() if plain(grid.names[j]) not in _VALUES}
+    if (pair := _key_columns(grid, keys, clues)) is None:
+        return None
+    codes, ids = [np.asarray(keys[j].indices) for j in pair], [keys[j].dictionary for j in pair]
+    firsts = [np.zeros(len(names), np.intp) for names in ids]
+    for first, code in zip(firsts, codes, strict=True):
+        first[code[::-1]] = np.arange(len(code))[::-1]
+    tables, varying = [{"sample_id": id_texts(ids[0])}, {"feature_id": id_texts(ids[1])}], {}
+    for j, name in enumerate(grid.names):
+        if j in pair or not name:
+            continue
+        cells = grid.columns[j] if j in grid.columns else pa.array(as_floats(grid.values[:, j]), from_pandas=True)
+        is_value = name == layer or (layer is None and plain(name) in _VALUES and name not in clues.named)
+        if is_value or pa.types.is_nested(cells.type):
+            varying[name] = cells
+            continue
+        levels = np.asarray((keys[j] if j in keys else cells.dictionary_encode("encode")).indices)
+        side = next((side for side in (0, 1) if (levels[firsts[side]][codes[side]] == levels).all()), None)
+        if side is None or (side == 1 and len(ids[0]) == 1 and j not in keys):
+            varying[name] = cells
+        else:
+            facts = cells.take(firsts[side])
+            facts = typed(facts, grid.decimal) if grid.decimal and facts.type == pa.string() else tidy_column(facts)
+            tables[side].setdefault("symbol" if plain(name) == "assay" else name, facts)
+    name, values = _values(varying, layer, grid.decimal or ".")
+    X = spread(codes[0], codes[1], values, ids, np.nan)
+    note = f"Read as a long table: samples in '{grid.names[pair[0]]}', features in '{grid.names[pair[1]]}'"
+    notes = [*grid.notes, f"{note} and values in '{name}' (--layer)."]
+    if others := [other for other in varying if other != name]:
+        notes.append(f"Left out the columns that differ within both a sample and a feature: {listing(others)}.")
+    return Reading(X, pa.table(tables[0]), with_standard_names(pa.table(tables[1])), None, notes)
+
+
+def _encoded(cells: pa.Array) -> pa.DictionaryArray:
+    raw = cells.cast(pa.string()).fill_null("").dictionary_encode()
+    tidy = stripped(raw.dictionary).dictionary_encode()
+    return pa.DictionaryArray.from_arrays(tidy.indices.take(raw.indices), tidy.dictionary)
+
+
+def _key_columns(grid: Grid, keys: dict[int, pa.DictionaryArray], clues: Clues) -> tuple[int, int] | None:
+    """The columns of the samples and of the features."""
+    n_rows, names = len(grid.values), {j: plain(grid.names[j]) for j in keys}
+    counts = {j: len(key.dictionary) for j, key in keys.items()}
+
+    def best(known: frozenset[str], words: frozenset[str], first: str) -> int | None:
+        listed = [
+            j
+            for j in keys
+            if known and 2 * len(known.intersection(keys[j].dictionary[:50].to_pylist())) > min(50, counts[j])
+        ]
+        found = [j for j in keys if names[j] in words] or listed
+        return max(found, key=lambda j: (names[j].startswith(first), counts[j]), default=None)
+
+    sample, feature = best(clues.sheet_ids, SAMPLE_IDS, "sample"), best(clues.expected, _FEATURES, "olinkid")
+    if sample is not None and counts[sample] == n_rows:
+        return None
+    if sample is not None and feature is not None and sample != feature:
+        repeat = counts[sample] < 0.7 * n_rows and (counts[feature] < 0.7 * n_rows or counts[sample] == 1)
+        return (sample, feature) if repeat else None
+    n_numbers = sum(j not in keys for j in range(len(grid.names)))
+    if n_numbers > 1 and _VALUES.isdisjoint(map(plain, grid.names)):
+        return None
+    for a, b in permutations(keys, 2):
+        if sample in (None, a) and feature in (None, b) and min(counts[a], counts[b]) > 1:
+            pairs = np.asarray(keys[a].indices, np.int64) * counts[b] + np.asarray(keys[b].indices)
+            if n_rows >= 0.7 * counts[a] * counts[b] and len(np.unique(pairs)) == n_rows:
+                if sample is None and feature is None:
+                    raise GenoframeError(
+                        f"It is a long table, with a row for each '{grid.names[a]}' and '{grid.names[b]}'. Call the "
+                        "column of samples 'sample' and that of features 'gene', or give a sample sheet (--samples)."
+                    )
+                if not describes_samples(grid.names[b]):
+                    return a, b
+    return None
+
+
+def _values(varying: dict[str, pa.Array], layer: str | None, decimal: str) -> tuple[str, Array]:
+    if layer is not None and layer not in varying:
+        raise GenoframeError(f"It has no column of values '{layer}'. {suggest(layer, varying)}")
+    named = [name for name in varying if plain(name) == "npx"] or [name for name in varying if plain(name) in _VALUES]
+    found = [layer] if layer else named or [name for name, cells in varying.items() if is_number_type(cells.type)]
+    if len(found) != 1:
+        raise GenoframeError(
+            f"It is a long table, and its column of values is unclear: {listing(found or varying) or 'there is none'}. "
+            "Name a column of numbers with --layer."
+        )
+    cells = varying[found[0]]
+    if is_number_type(cells.type):
+        return found[0], np.asarray(cells.cast(pa.float32() if cells.type == pa.float32() else pa.float64()))
+    values, words = parse_numbers(cells.cast(pa.string()), decimal)
+    if words.any():
+        raise GenoframeError(
+            f"It is a long table whose column '{found[0]}' has '{cells[int(words.argmax())]}' where a number belongs. "
+            "Correct it, or write NA."
+        )
+    return found[0], values

@@ -1,0 +1,76 @@
+"""How a file begins, and the files that look like data but cannot be read."""
+
+import gzip
+import re
+from pathlib import Path
+
+from ..base.errors import GenoframeError
+
+GZIP_START = b"\x1f\x8b"
+_HEAD_BYTES = 1 << 16
+_CONVERT = "Convert it with plink --make-bed"
+_EXPORT = "Export a table with one column for each sample"
+
+_BINARY = {
+    (b"<!DOCTYPE", b"<!doctype", b"<html", b"<?xml"): "a web page or XML. Download the data file itself",
+    (b"version https://git-lfs",): "a Git LFS pointer. Fetch the file with `git lfs pull`",
+    (b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf"): "compressed, but not by gzip. Unpack it first",
+    (b"%PDF", b"\x89PNG"): "a document or a picture. Give the data file itself",
+    (b"BAM\x01", b"CRAM\x03", b"@HD\t", b"@SQ\t"): "aligned reads. Count them with featureCounts, or call genotypes",
+    (b"[CEL]", b"\x40\0\0\0\x04\0\0\0", b"\x3b\x01\0\0"): "an Affymetrix CEL file. Summarise the arrays by RMA first",
+    (b"IDAT\x01", b"IDAT\x03"): "an Illumina IDAT file. Export signals or calls from GenomeStudio",
+}
+_TEXT = {
+    rb"@\S.*\n[ACGTN]+\n\+|>\S.*\n[ACGTNacgtn]{20}": "raw sequence (FASTQ or FASTA). Quantify it with salmon",
+    rb"(#.*\n)*\S+\t[^\t]+\t(gene|transcript|exon|region)\t\d+\t\d+\t": "a GTF or GFF annotation, with no samples",
+    rb"(#.*\n)*Hugo_Symbol.*Variant_Classification": f"a MAF file of mutations. {_EXPORT}",
+    rb".*(baseMean.+log2FoldChange|logFC.+(adj.P.Val|PValue)|logFC.+P.Value).{0,30}\n": (
+        "a table of differential expression, with no samples. Give the matrix that it was made from"
+    ),
+    rb"tracking_id\s+class_code": "Cufflinks' tracking file. Give cuffnorm's genes.fpkm_table",
+    rb"Description\tAccession\t": "a GenePattern RES file. Save it as GCT",
+    rb"(!Checksum.*\n)?\^HEADER": f"a SomaScan ADAT file. {_EXPORT} with SomaDataIO",
+    rb"(.*\n){1,2}NPX data": "Olink's wide export. Export the long format from the NPX software",
+    rb"(\*[,\t].*\n)*(AlleleID|CloneID)[,\t]": "a DArT report. Convert it to VCF with dartR",
+    rb"Sequence\t.*Leading razor protein|File.Name\tRun\tProtein.Group": (
+        "a table of peptides. Give MaxQuant's proteinGroups.txt, or DIA-NN's pg_matrix"
+    ),
+    rb"(#.*\n)*# ?rsid\tchromosome\tposition\tgenotype": f"one person's 23andMe export. {_CONVERT} --23file",
+    rb"\S+ (HET|HOM|NIL) \S+ \S+ |\S+\s\S+\s[ACGT12]{2}\s(.*\n){3}\S+\s\S+\s00\s": (
+        f"PLINK's .list or .rlist. {_CONVERT} from its source"
+    ),
+    rb"P\s+FID\s|I\s+(id|IID)\s|marker\s+alleleA\s+alleleB": "a Beagle 3 file. Export VCF instead",
+    rb"\d+\n\d+\n(IND,|P |# ID)": "a BIMBAM or fastPHASE file. Export VCF or PLINK's .bed instead",
+    rb"([0129]{8,}\n){2}": "an EIGENSTRAT .geno file. Convert it to PLINK's format with convertf",
+    rb"\S+ \S+ \d+ [ACGT]+ [ACGT]+( [01]){6,}\n": "Oxford haplotypes. Convert them with plink2 --haps --make-pgen",
+    rb"\S+[, ]+[ACGT][, ]+[ACGT]([, ]+([0-2](\.\d+)?|NA)){2,}\n": (
+        "a BIMBAM mean genotype file, which names no samples. Add a first line: snp, allele, other_allele and the ids"
+    ),
+}
+
+
+def first_bytes(path: Path) -> bytes:
+    """The first bytes of a file, unpacked if it is gzipped."""
+    with path.open("rb") as file:
+        start = file.read(_HEAD_BYTES)
+    if start.startswith(GZIP_START):
+        with gzip.open(path) as unpacked:
+            return unpacked.read(_HEAD_BYTES)
+    return start
+
+
+def comparable(head: bytes) -> bytes:
+    """The start of a text as patterns see it: ASCII in any encoding, with no quotes, blank lines or stray spaces."""
+    lines = head.translate(None, b'\0"\xef\xbb\xbf\xff\xfe').splitlines()
+    # A pattern may take quadratic time in the length of a line.
+    return b"".join(line[:4000] + b"\n" for raw in lines[:200] if (line := raw.strip(b" ").rstrip(b"\t,; ")))
+
+
+def refuse_unreadable(head: bytes, as_table: bool) -> None:
+    """Name a known format that no reader takes, with the remedy."""
+    found = [problem for starts, problem in _BINARY.items() if head.lstrip().startswith(starts)]
+    if not found and not as_table:
+        text = comparable(head)
+        found = [problem for pattern, problem in _TEXT.items() if re.match(pattern, text)]
+    if found:
+        raise GenoframeError(f"It is {found[0]}.")

@@ -1,0 +1,40 @@
+"""cBioPortal's files: clinical tables below four lines of comments, and genes by symbol and Entrez id."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+import genoframe as gf
+from genoframe.io import Reading, labels
+
+from .layout import find_body
+from .matrices import read_grid, read_sheet
+from .text import line_source
+
+_ABOUT_GENES = ("Hugo_Symbol", "Entrez_Gene_Id", "Cytoband", "Locus ID", "Gene ID")
+
+
+def read_cbioportal(
+    path: Path, as_table: bool = False, named: Collection[str] = (), decimal: str | None = None
+) -> Reading | pa.Table:
+    lines = line_source(path)
+    header = next((number for number, text in lines() if text.strip() and not text.lstrip('" ').startswith("#")), 1)
+    body = find_body(lines, header_row=header)
+    if as_table:
+        return read_sheet(body, named, decimal)
+    if body.column("PATIENT_ID", "SAMPLE_ID") is not None:
+        raise gf.GenoframeError("It is cBioPortal's clinical table. Give it with --samples, beside the data.")
+    symbol, entrez = body.required("Hugo_Symbol"), body.required("Entrez_Gene_Id")
+    about = set(map(body.column, _ABOUT_GENES))
+    columns = [j for j in range(len(body.names)) if j not in about]
+    grid = read_grid(body, decimal=decimal, measured=columns)
+    # A gene that has no symbol goes by its Entrez id.
+    features = {"feature_id": pc.coalesce(labels(grid.columns[symbol]), labels(grid.columns[entrez]))}
+    features["Entrez_Gene_Id"] = labels(grid.columns[entrez])
+    X = gf.gather(grid.values, np.arange(len(grid.values)), np.array(columns, np.intp))
+    return Reading(
+        X.T, pa.table({"sample_id": [body.names[j] for j in columns]}), pa.table(features), "expression", body.notes
+    )

@@ -1,0 +1,130 @@
+"""What genotyping laboratories send: Illumina's FinalReport, and Axiom's table of calls."""
+
+from collections.abc import Iterator
+from itertools import islice, product
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+import genoframe as gf
+from genoframe.io import Levels, Reading, labels, plain, spread, stripped
+
+from .layout import Body, find_body
+from .letters import Pair, call_columns, count_alleles, read_codes, recount, spelled_pairs, with_alleles
+from .matrices import column_blocks, read_grid
+from .pedigree import variants
+from .text import line_source
+
+_CODINGS = ("AB", "Forward", "Plus", "Top", "Design")
+_AXIOM_FACTS = ("affy_snp_id", "Chr_id", "Chromosome", "dbSNP_RS_ID", "Allele_A", "CR", "Start", "Flank", "Strand")
+
+
+def read_final_report(path: Path, layer: str | None = None) -> Reading:
+    """One row for each sample and SNP, or a matrix of SNPs by samples. In AB coding, B is counted."""
+    lines = line_source(path)
+    top = list(islice(lines(), 100))
+    body = find_body(lines, header_row=next((number + 1 for number, text in top if "[Data]" in text), 1))
+    if body.column("SNP Name") is None or body.column("Sample ID", "Sample Name") is None:
+        codes, spellings, facts = read_codes(body, range(1, len(body.names)))
+        X, alleles = count_alleles(codes, spelled_pairs(spellings), body.notes)
+        samples, features = pa.array(body.names[1:]), pa.table({"feature_id": facts[0]})
+    else:
+        offered = [coding for coding in _CODINGS if body.column(f"Allele1 - {coding}") is not None]
+        if layer is not None and layer not in offered:
+            raise gf.GenoframeError(f"It has no alleles '{layer}'. {gf.suggest(layer, offered)}")
+        coding = layer or next(iter(offered), "AB")
+        if layer is None and len(offered) > 1:
+            body.notes.append(f"Read the alleles {coding}, and not {gf.listing(offered[1:])} (--layer).")
+        wanted = [body.required("SNP Name"), body.required("Sample ID", "Sample Name")]
+        wanted += [body.required(f"Allele{side} - {coding}") for side in (1, 2)]
+        markers, samples, codes, pairs = spread_calls(column_blocks(body, wanted), "-0N")
+        X, alleles = count_alleles(codes, pairs, body.notes)
+        features = _places(path, body, markers)
+        _check_counts([text for _, text in top], X.shape, body.notes)
+    if set(alleles.ravel()) - {None} == {"A", "B"}:
+        recount(X, alleles, alleles[1] == "B")
+        alleles[0], alleles[1] = "B", "A"
+    return Reading(X.T, pa.table({"sample_id": samples}), with_alleles(features, alleles), "genotypes", body.notes)
+
+
+def spread_calls(blocks: Iterator[list[pa.Array]], no_allele: str) -> tuple[pa.Array, pa.Array, gf.Array, list[Pair]]:
+    """From columns of markers, samples and two alleles: the ids of both, and the input of `count_alleles`."""
+    markers, samples, letters = Levels(), Levels(), Levels()
+    letters.codes(pa.array([""]))
+    parts = []
+    for marker, sample, *pair in blocks:
+        first, second = (letters.codes(cells) for cells in pair)
+        if len(letters.known) > 16:
+            raise gf.GenoframeError(
+                f"Its alleles are not single letters: {gf.listing(letters.known[-3:].to_pylist())}."
+            )
+        parts.append((markers.codes(marker), samples.codes(sample), (first * 16 + second).astype(np.uint8)))
+    if not parts:
+        raise gf.GenoframeError("It has a header but no calls. If it is cut short, copy or export it again.")
+    at_marker, at_sample, calls = map(np.concatenate, zip(*parts, strict=True))
+    ids = stripped(samples.known), stripped(markers.known)
+    names = [None if name in no_allele else name for name in stripped(letters.known).to_pylist()]
+    names += [None] * (16 - len(names))
+    pairs = list(product(names, names))
+    return ids[1], ids[0], spread(at_sample, at_marker, calls, ids, 0).T, pairs
+
+
+def _places(path: Path, body: Body, markers: pa.Array) -> pa.Table:
+    chromosome, position = body.column("Chr"), body.column("Position")
+    if chromosome is None or position is None:
+        return pa.table({"feature_id": markers})
+    parts = []
+    for block in column_blocks(body, [body.required("SNP Name"), chromosome, position]):
+        parts.append(pa.table(list(map(stripped, block)), ["id", "chromosome", "position"]))
+        table = pa.concat_tables(parts).combine_chunks()
+        if not (rows := pc.index_in(markers, table["id"])).null_count:
+            break
+        parts = [table.take(rows.drop_null())]
+    return variants(path, *(column.combine_chunks() for column in table.take(rows).columns))
+
+
+def _check_counts(top: list[str], shape: tuple[int, ...], notes: list[str]) -> None:
+    for line in map(plain, top):
+        for noun, found in zip(("SNPs", "Samples"), shape, strict=True):
+            if (
+                (stated := line.removeprefix(f"num{noun.lower()}")) != line
+                and stated.isdecimal()
+                and int(stated) > found
+            ):
+                notes.append(f"Its header counts {int(stated):,} {noun}, but it holds {found:,}. It may be cut short.")
+
+
+def read_axiom(path: Path) -> Reading:
+    """Probe sets by samples, as AA, AB and BB, as bases, or as copies of B with -1 for no call; then any annotation."""
+    body = find_body(line_source(path))
+    end = min((j for name in _AXIOM_FACTS if (j := body.column(name)) is not None and j > 1), default=len(body.names))
+    columns = [j for j in range(1, end) if body.column(*_AXIOM_FACTS) != j and "confidence" not in body.names[j]]
+    if not columns:
+        raise gf.GenoframeError("It has no samples. Export the calls from Axiom Analysis Suite as text.")
+    if set(columns) <= set(call_columns(body)):
+        codes, spellings, facts = read_codes(body, columns)
+        X, alleles = count_alleles(codes, spelled_pairs(spellings), body.notes)
+        # Bases such as AA are letters of both codings.
+        is_ab = any("B" in text or text == "NoCall" for text in spellings)
+        if is_ab:
+            recount(X, alleles, alleles[1] == "B")
+    else:
+        grid = read_grid(body, measured=columns)
+        values, facts, is_ab = gf.as_floats(grid.values[:, columns]), grid.columns, True
+        if (np.nan_to_num(values) % 1).any() or (values > 2).any():
+            raise gf.GenoframeError(
+                "Its values are not calls. Give the file of calls; for a plain table, --format csv."
+            )
+        X, alleles = np.where(values >= 0, values, gf.MISSING_CALL).astype(np.int8), np.empty((2, len(values)), object)
+    if is_ab:
+        for side, letter in enumerate("BA"):
+            named = body.column(f"Allele_{letter}")
+            alleles[side] = letter if named is None else labels(facts[named]).to_pylist()
+    chromosome, position = body.column("Chr_id", "Chromosome"), body.column("Start", "Physical Position")
+    features = pa.table({"feature_id": stripped(facts[0])})
+    if chromosome is not None and position is not None:
+        features = variants(path, stripped(facts[0]), labels(facts[chromosome]), facts[position])
+    samples = pa.table({"sample_id": [body.names[j].removesuffix("_call_code") for j in columns]})
+    return Reading(X.T, samples, with_alleles(features, alleles), "genotypes", body.notes)

@@ -1,0 +1,34 @@
+"""HapMap, as TASSEL and GAPIT write it: eleven columns about each marker, then a call for each line.
+
+The counted allele is the second of the column `alleles`.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+import genoframe as gf
+from genoframe.io import Reading
+
+from .layout import find_body
+from .letters import count_alleles, read_codes, recount, spelled_pairs, with_alleles
+from .pedigree import variants
+from .text import line_source
+
+N_LEADING = 11
+
+
+def read_hapmap(path: Path) -> Reading:
+    body = find_body(line_source(path))
+    if len(body.names) <= N_LEADING or body.column("alleles", "allele") != 1:
+        raise gf.GenoframeError("A HapMap file has 11 columns from rs# to QCcode, and then the lines. Export it again.")
+    codes, spellings, facts = read_codes(body, range(N_LEADING, len(body.names)))
+    X, alleles = count_alleles(codes, spelled_pairs(spellings, has_indels=True), body.notes)
+    for marker, cell in enumerate(facts[1].to_pylist()):
+        # A file of few lines may show one allele only.
+        if alleles[0, marker] is None and len(stated := cell.split("/")) == 2 and alleles[1, marker] in stated:
+            alleles[0, marker] = stated[stated[0] == alleles[1, marker]]
+    recount(X, alleles, alleles[0] == np.array([cell.partition("/")[0] for cell in facts[1].to_pylist()], object))
+    features = with_alleles(variants(path, facts[0], facts[2], facts[3]), alleles)
+    return Reading(X.T, pa.table({"sample_id": body.names[N_LEADING:]}), features, "genotypes", body.notes)

@@ -1,0 +1,168 @@
+"""Genotypes written as letters: AG, A/G, IUPAC's R, or H for a heterozygote of a cross."""
+
+import re
+from collections.abc import Collection, Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+import genoframe as gf
+from genoframe.io import Grid, Levels, Reading, check_table_size, plain, set_apart
+
+from .layout import Body, head_of
+from .matrices import cell_blocks
+from .text import cells_in
+
+Pair = tuple[str | None, str | None]
+"""A call's two alleles, None where one is unknown."""
+
+BOTH = "\0"
+"""As an allele: the call has one of each of the marker's two."""
+
+_IUPAC = {"R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC", "0": "+-"}
+_NO_CALL = frozenset(("", "NA", "N/A", "#N/A", "NAN", "NC", "NOCALL", "---", "--", "-/-", "FAIL", "OTV", "NULL", "00"))
+_NO_ALLELE = frozenset("N0?.U")
+_CALL = re.compile(r"[A-Z]([/:|_ ]?[A-Z])?")
+_ABOUT_MARKERS = re.compile(r"\w*allele\w*|ref|alt|counted|major|minor")
+_MOST_SPELLINGS = 250
+
+
+def spelled_pairs(spellings: Sequence[str], has_indels: bool = False) -> list[Pair]:
+    """The alleles of each way in which a file spells a call. With `has_indels`, + and - are alleles, as in HapMap."""
+    calls = [text.strip().upper() for text in spellings]
+    letters = {call for call in calls if len(call) == 1 and call.isalpha()} - _NO_ALLELE
+    is_iupac = has_indels or (letters <= {*"ACGT", *_IUPAC} and not letters.isdisjoint("ACGT"))
+    pairs: list[Pair] = []
+    for call in calls:
+        if call in _NO_CALL and not (call == "--" and has_indels and "++" in calls):
+            call = "NN"
+        elif len(call) == 1:
+            call = _IUPAC[call] if is_iupac and call in _IUPAC and (has_indels or call != "0") else call * 2
+        first, second = (call[0], call[-1]) if re.fullmatch(r"\S[/:|_ ]?\S", call) else ("1", "1")
+        if not re.fullmatch(r"[A-Z+\-0?.]{2}", first + second):
+            raise gf.GenoframeError(f"It has '{call[:20]}' where a call such as AG belongs. Correct it, or write NA.")
+        if not _NO_ALLELE.isdisjoint(first + second) or ("-" in first + second and not has_indels):
+            pairs.append((None, None))
+        else:
+            pairs.append((BOTH, BOTH) if first == second == "H" else (first, second))
+    return pairs
+
+
+def count_alleles(
+    codes: gf.Array, pairs: Sequence[Pair], notes: list[str], most_third: float = 1.0
+) -> tuple[gf.Array, gf.Array]:
+    """From markers by samples of positions in `pairs`, to copies of an allele; and the names of it and of the other.
+
+    The later of two alleles in the alphabet is counted. Calls of a third, rarer allele are missing, if no more than
+    the share `most_third` of the markers has one.
+    """
+    names = [None, *sorted({allele for pair in pairs for allele in pair if allele and allele != BOTH})]
+    order = {name: position for position, name in enumerate(names)}
+    table = np.array([[order.get(allele, 0) if all(pair) else 0 for allele in pair] for pair in pairs])
+    table = table.T.astype(np.min_scalar_type(len(names)))
+    both = np.flatnonzero([pair[0] == BOTH for pair in pairs])
+    X, alleles, n_third = np.empty(codes.shape, np.int8), np.zeros((2, len(codes)), table.dtype), 0
+    for block in gf.blocks(len(codes), codes.shape[1], 1 << 18):
+        called = table.take(codes[block], axis=1)
+        # Less one, a missing allele wraps around to the largest number.
+        high, low = called.max(axis=(0, 2)), (called - 1).min(axis=(0, 2)) + 1
+        is_third = (called > low[:, None]) & (called < high[:, None])
+        for marker in np.flatnonzero(is_third.any(axis=(0, 2))):
+            counts = np.bincount(called[:, marker].ravel())[1:]
+            low[marker], high[marker] = np.sort(np.argsort(-counts, kind="stable")[:2]) + 1
+            called[:, marker] *= np.isin(called[:, marker], (low[marker], high[marker])).all(axis=0)
+            n_third += 1
+        high[high == low] = 0
+        copies = (called == high[:, None]).view(np.int8)
+        X[block] = np.where(called[0], copies[0] + copies[1], np.int8(gf.MISSING_CALL))
+        if len(both):
+            X[block][np.isin(codes[block], both)] = 1
+        alleles[:, block] = high, low
+    if n_third > most_third * len(X):
+        raise gf.GenoframeError(
+            f"It holds letters ({gf.listing(filter(None, names), 10)}), but {n_third:,} of {len(X):,} markers have "
+            "more than "
+            "two alleles. Check --orientation; for a cross with dominant codes, give R/qtl2's control file."
+        )
+    if n_third:
+        notes.append(f"At {gf.counted(n_third, 'marker')} with more than two alleles, calls of the rarest are missing.")
+    return X, np.array(names, object)[alleles]
+
+
+def recount(X: gf.Array, alleles: gf.Array, markers: gf.Array) -> None:
+    """Count the other allele of these markers, in place."""
+    for block in gf.blocks(len(X), X.shape[1], 1 << 18):
+        np.subtract(2, X[block], out=X[block], where=markers[block, None] & (X[block] != gf.MISSING_CALL))
+    alleles[:, markers] = alleles[::-1, markers]
+
+
+def with_alleles(features: pa.Table, alleles: gf.Array) -> pa.Table:
+    for name, column in zip(("allele", "other_allele"), alleles, strict=True):
+        features = features.drop_columns([name] if name in features.column_names else [])
+        features = features.append_column(name, pa.array(column, pa.string()))
+    return features
+
+
+def read_codes(body: Body, columns: Sequence[int]) -> tuple[gf.Array, list[str], dict[int, pa.Array]]:
+    """The calls in these columns as positions among their spellings; the spellings; and the other columns."""
+    width, levels, codes = len(body.names), Levels(), bytearray()
+    is_call = np.isin(np.arange(width), columns)
+    others: dict[int, list[pa.Array]] = {j: [] for j in np.flatnonzero(~is_call).tolist()}
+    for cells in cell_blocks(body):
+        found = levels.codes(cells.filter(np.tile(is_call, len(cells) // width)))
+        codes += found.astype(np.uint8).data
+        if len(levels.known) > _MOST_SPELLINGS:
+            spelled_pairs(levels.known.to_pylist(), has_indels=True)
+            raise gf.GenoframeError(f"It spells its calls in over {_MOST_SPELLINGS} ways. Export the calls alone.")
+        check_table_size(len(codes) // len(columns), len(columns), 2)
+        for j, parts in others.items():
+            parts.append(cells.take(np.arange(j, len(cells), width)))
+    if not codes:
+        raise gf.GenoframeError("It has a header but no calls. If it is cut short, copy or export it again.")
+    texts = {j: pc.utf8_trim_whitespace(pa.concat_arrays(parts)) for j, parts in others.items()}
+    return np.frombuffer(codes, np.uint8).reshape(-1, len(columns)), levels.known.to_pylist(), texts
+
+
+def call_columns(body: Body) -> list[int]:
+    """The columns after the first whose first cells are all calls, or missing."""
+    rows = [cells_in(row.upper(), body.delimiter) for _, row in head_of(body.rows())]
+    allowed = {cell for row in rows for cell in set(row) if cell in _NO_CALL | {"-", "?", "."} or _CALL.fullmatch(cell)}
+    columns = zip(*(row for row in rows if len(row) >= len(body.names)), strict=False)
+    return [
+        j for j, cells in enumerate(columns) if 0 < j < len(body.names) and body.names[j] and allowed.issuperset(cells)
+    ]
+
+
+def letter_grid(body: Body, named: Collection[str]) -> Grid | None:
+    """A table that lies either way round, if most of its columns hold letter calls."""
+    first = next(body.rows(), (0, ""))[1]
+    if 2 * len(re.findall(r"\d", first[-2000:])) > first[-2000:].count(body.delimiter) > 50:
+        return None
+    apart = {
+        *set_apart(body.names),
+        *(j for j, name in enumerate(body.names) if name in named or _ABOUT_MARKERS.fullmatch(plain(name))),
+    }
+    columns = [j for j in call_columns(body) if j not in apart]
+    # A1 and A2 may be samples or markers, but not the only ones.
+    if 2 * len(columns) <= len(body.names) - 1 - len(apart - {0}) or {plain(body.names[j]) for j in columns} <= {
+        "a1",
+        "a2",
+    }:
+        return None
+    codes, spellings, others = read_codes(body, columns)
+    if not any(_CALL.fullmatch(text) and text not in _NO_CALL for text in map(str.upper, map(str.strip, spellings))):
+        return None
+    if len(spellings) > np.iinfo(np.int8).max:
+        raise gf.GenoframeError("It spells its calls in too many ways. Write each as two letters, such as AG.")
+    values = np.zeros((len(codes), len(body.names)), np.int8)
+    values[:, columns] = codes
+    return Grid(
+        body.names, values, others, decimal=".", notes=body.notes, decode=partial(_decoded, spelled_pairs(spellings))
+    )
+
+
+def _decoded(pairs: list[Pair], reading: Reading) -> Reading:
+    X, alleles = count_alleles(reading.X.T, pairs, reading.notes, most_third=0.2)
+    return Reading(X.T, reading.samples, with_alleles(reading.features, alleles), "genotypes", reading.notes)

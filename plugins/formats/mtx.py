@@ -1,0 +1,42 @@
+"""10x Genomics' Matrix Market: features by cells, with features.tsv or genes.tsv and barcodes.tsv beside it."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.io import mminfo, mmread
+
+import genoframe as gf
+from genoframe.io import Reading, blaming, check_size, stripped
+
+from .layout import headless_body
+from .matrices import read_columns
+from .text import line_source
+
+
+def read_mtx(path: Path) -> Reading:
+    n_features, n_cells, n_values = mminfo(path)[:3]
+    check_size(n_cells, n_features, 4)
+    genes, barcodes = _beside(path, "features", "genes"), _beside(path, "barcodes")
+    if (len(genes[0]), len(barcodes[0])) != (n_features, n_cells) or n_values > n_features * n_cells:
+        raise gf.GenoframeError(
+            f"It has {n_features:,} rows and {n_cells:,} columns, but there are {len(genes[0]):,} features and "
+            f"{len(barcodes[0]):,} barcodes beside it. Give those files one line for each, and no header."
+        )
+    matrix = mmread(path).astype(np.float32)
+    X = (matrix if isinstance(matrix, np.ndarray) else matrix.toarray()).T
+    features, notes = pa.table(genes[:2], ["feature_id", "symbol"][: len(genes)]), []
+    if len(genes) > 2 and 0 < (is_gene := np.asarray(pc.equal(genes[2], "Gene Expression"))).sum() < n_features:
+        X, features = X[:, is_gene], features.filter(is_gene)
+        notes.append(f"Left out {gf.counted(int(np.sum(~is_gene)), 'feature')} other than gene expression.")
+    return Reading(X, pa.table({"sample_id": barcodes[0]}), features, "expression", notes)
+
+
+def _beside(path: Path, *nouns: str) -> list[pa.Array]:
+    prefix = path.name.removesuffix(".gz").removesuffix(".mtx").removesuffix("matrix")
+    names = [f"{start}{noun}.tsv{end}" for start in (prefix, "") for noun in nouns for end in ("", ".gz")]
+    if (found := next((path.with_name(name) for name in names if path.with_name(name).is_file()), None)) is None:
+        raise gf.GenoframeError(f"A Matrix Market file names no rows or columns, so it needs {names[0]} beside it.")
+    with blaming(found.name):
+        return list(map(stripped, read_columns(headless_body(line_source(found), "\t"))))

@@ -1,0 +1,47 @@
+"""NanoString's RCC: the counts of a lane's endogenous and housekeeping genes. A PlexSet lane holds eight samples."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+import genoframe as gf
+from genoframe.io import Reading
+
+from .layout import find_body
+from .matrices import numbers_in, read_columns
+from .text import Line, read_lines
+
+_GENE = re.compile(r"(Endogenous|Housekeeping)(?:(\d)s|\d*)")
+
+
+def read_rcc(path: Path, name: str) -> Reading:
+    sections: dict[str, list[Line]] = {}
+    current: list[Line] = []
+    for number, text in read_lines(path):
+        if tag := re.match(r"\W*?<(/?\w+)>", text):
+            current = sections.setdefault(tag[1], [])
+        else:
+            current.append((number, text))
+    if "/Code_Summary" not in sections or "Code_Summary" not in sections:
+        raise gf.GenoframeError("It is cut short: it has no whole <Code_Summary>. Copy it again.")
+    body = find_body(lambda: iter(sections["Code_Summary"]))
+    wanted = [body.required(column) for column in ("CodeClass", "Name", "Count")]
+    classes, genes, cells = read_columns(body, wanted)
+    counts: dict[str, dict[tuple[str, str], float]] = {}
+    for kind, gene, count in zip(
+        classes.to_pylist(), genes.to_pylist(), numbers_in(body, wanted[2], cells), strict=True
+    ):
+        if found := _GENE.fullmatch(kind.strip()):
+            counts.setdefault(f"{name}_{found[2]}" if found[2] else name, {})[gene.strip(), found[1]] = count
+    if not counts:
+        raise gf.GenoframeError("It counts no endogenous genes. Check that it is the right file.")
+    ids, probes = sorted(counts), sorted({probe for sample in counts.values() for probe in sample})
+    X = np.array([[counts[sample].get(probe, np.nan) for probe in probes] for sample in ids], np.float32)
+    samples = {"sample_id": ids}
+    for _, text in sections.get("Lane_Attributes", ()):
+        if found := re.match(r'\W*CartridgeID\W+([^,;\t"]+)', text):
+            samples["cartridge"] = [found[1].strip()] * len(ids)
+    features = pa.table(list(map(list, zip(*probes, strict=True))), ["feature_id", "code_class"])
+    return Reading(X, pa.table(samples), features, notes=["the genes' counts, without the controls,"])

@@ -1,0 +1,75 @@
+"""Oxford's probabilities of genotypes, BGEN and .gen, as the dosage of the second allele.
+
+The .sample file beside them names the samples and gives their traits. A BGEN file may name them itself.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+import genoframe as gf
+from genoframe.io import Reading, blaming, check_size, typed
+
+from .growing import GrowingMatrix, narrowed
+from .layout import headless_body
+from .matrices import read_grid
+from .pedigree import companion, read_fields, variants
+from .text import line_source
+from .vcf import variant_rows, variant_table
+
+
+def read_bgen(path: Path) -> Reading:
+    bgen = gf.import_extra("bgen", "bgen", "Reading a BGEN file")
+    with path.open("rb") as stream:
+        if stream.read(20)[16:] not in (b"bgen", bytes(4)):
+            raise gf.GenoframeError("It is not a BGEN file. Check that its ending names its format.")
+    with bgen.BgenReader(str(path), delay_parsing=True) as file:
+        n_samples, n_variants = file.header.nsamples, file.header.nvariants
+        check_size(n_samples, n_variants, 1)
+        is_named = file.header.has_sample_ids and not path.with_suffix(".sample").is_file()
+        samples = pa.table({"sample_id": list(file.samples)}) if is_named else _samples(path, n_samples)
+        matrix, rows, block, n_read = GrowingMatrix(n_samples), [], [], 0
+        for n_read, variant in enumerate(file, 1):
+            if len(alleles := variant.alleles) == 2:
+                name = next((name for name in (variant.rsid, variant.varid) if name not in ("", ".")), None)
+                rows += variant_rows(name, variant.chrom, variant.pos, alleles[0], alleles[1:])
+                block.append(variant.alt_dosage * (2 / np.maximum(variant.ploidy, 1).astype(np.float32)))
+            if block and (len(block) * n_samples > 1 << 18 or n_read == n_variants):
+                matrix.append(narrowed(np.array(block, np.float32)))
+                block = []
+    if n_read < n_variants or not rows:
+        raise gf.GenoframeError(f"It holds {len(rows):,} of its {n_variants:,} variants. Copy it again.")
+    notes = [f"Left out {gf.counted(n_read - len(rows), 'variant')} of more than two alleles."] * (n_read > len(rows))
+    return Reading(matrix.values.T, samples, variant_table(rows), "genotypes", notes)
+
+
+def read_gen(path: Path, as_table: bool = False) -> Reading | pa.Table:
+    samples = _samples(path)
+    if as_table:
+        return samples.rename_columns({"sample_id": "IID"})
+    body = headless_body(line_source(companion(path, ".gen") if path.suffix == ".sample" else path), " ")
+    if (n_leading := len(body.names) - 3 * len(samples)) not in (5, 6):
+        raise gf.GenoframeError(
+            f"Its lines have {len(body.names):,} fields, but the {len(samples):,} samples of its .sample file need "
+            "three each, after five or six. Copy both files again."
+        )
+    grid = read_grid(body, decimal=".", measured=range(n_leading, len(body.names)))
+    chances = gf.as_floats(grid.values[:, n_leading:]).reshape(len(grid.values), -1, 3)
+    totals = chances.sum(axis=2)
+    X = (chances[..., 1] + 2 * chances[..., 2]) / np.where(totals > 0, totals, np.nan)
+    ids, position, first, second = (grid.columns[j] for j in range(n_leading - 4, n_leading))
+    return Reading(X.T, samples, variants(path, ids, grid.columns[0], position, None, [second, first]), "genotypes")
+
+
+def _samples(path: Path, expected: int | None = None) -> pa.Table:
+    """Below the header is a line of types."""
+    source = companion(path, ".sample")
+    columns = {cells[0].as_py(): cells[2:] for cells in read_fields(source, 1)}
+    first = columns.pop(next(iter(columns)))
+    if expected not in (None, len(first)):
+        with blaming(source.name):
+            raise gf.GenoframeError(f"It lists {len(first):,} samples, not {expected:,}. Copy both files again.")
+    ids = {"sample_id": columns.pop("ID_2"), "FID": first} if "ID_2" in columns else {"sample_id": first}
+    facts = {name: typed(cells) for name, cells in columns.items() if name != "missing"}
+    return pa.table(ids | {name: cells for name, cells in facts.items() if cells.null_count < len(cells)})

@@ -1,0 +1,80 @@
+"""Tables with several columns for each sample: MaxQuant's protein groups, and Illumina's signals and p-values."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+import genoframe as gf
+from genoframe.io import Reading, labels, stripped
+
+from .layout import Body, find_body
+from .matrices import read_grid
+from .text import line_source
+
+_QUANTITIES = ("LFQ intensity", "Reporter intensity corrected", "Ratio H/L normalized", "Intensity", "iBAQ")
+_FLAGS = ("Reverse", "Potential contaminant", "Contaminant", "Only identified by site")
+_SIGNAL = re.compile(r"(?i)[\W_]*AVG[\W_]?Signal[\W_]*")
+_DETECTION = re.compile(r"(?i)Detection|p[\W_]?val")
+
+
+def read_protein_groups(path: Path, layer: str | None = None, decimal: str | None = None) -> Reading:
+    """Decoys, contaminants and proteins known only by a modified site are left out. An intensity of 0 is missing."""
+    body = find_body(line_source(path))
+    offered = {name: found for name in (*_QUANTITIES, *filter(None, [layer])) if (found := _prefixed(body, name))}
+    if not (columns := offered.get(quantity := layer or next(iter(offered), _QUANTITIES[0]))):
+        raise gf.GenoframeError(f"It has no columns '{quantity}' for its samples. {gf.suggest(quantity, offered)}")
+    grid = read_grid(body, decimal=decimal, measured=list(columns))
+    features = {"feature_id": labels(grid.columns[body.required("Majority protein IDs", "Protein IDs")])}
+    # Which proteins form a group differs between searches, and the leading one least.
+    features["feature_id"] = pc.replace_substring_regex(features["feature_id"], ";.*", "")
+    if (symbol := body.column("Gene names")) is not None:
+        features["symbol"] = labels(grid.columns[symbol])
+    flagged = np.array(pc.match_substring_regex(features["feature_id"], "^(REV|CON)__").fill_null(False))
+    for j in filter(None, map(body.column, _FLAGS)):
+        flagged |= np.asarray(pc.equal(stripped(grid.columns[j]), "+"))
+    X = gf.as_floats(gf.gather(grid.values, np.flatnonzero(~flagged), np.array(list(columns))))
+    X[X == 0] = np.nan
+    left = gf.counted(int(flagged.sum()), "flagged protein group")
+    note = f"Read MaxQuant's '{quantity}' (--layer) with 0 as missing, and left out {left}."
+    samples = pa.table({"sample_id": list(columns.values())})
+    return Reading(X.T, samples, pa.table(features).filter(~flagged), "expression", [*body.notes, note])
+
+
+def _prefixed(body: Body, quantity: str) -> dict[int, str]:
+    """The columns of a quantity, with their samples. R writes dots for its spaces."""
+    pattern = re.compile(r"[ ._/]".join(map(re.escape, re.split("[ /]", quantity))) + r"[ ._](.+)", re.IGNORECASE)
+    found = {j: match[1] for j, name in enumerate(body.names) if (match := pattern.fullmatch(name))}
+    # With several experiments, a bare channel is the total over them.
+    of_experiments = {j: name for j, name in found.items() if not name.isdecimal() or "Reporter" not in quantity}
+    return {j: name for j, name in (of_experiments or found).items() if name != "peptides"}
+
+
+def read_signals(path: Path, decimal: str | None = None) -> Reading:
+    """The AVG_Signal columns, or else each column before one of detection p-values."""
+    body = find_body(line_source(path))
+    columns = {j: _SIGNAL.sub("", name) for j, name in enumerate(body.names) if _SIGNAL.search(name)}
+    columns = columns or {
+        j: name
+        for j, name in enumerate(body.names[:-1])
+        if j and _DETECTION.search(body.names[j + 1]) and not _DETECTION.search(name)
+    }
+    n_detections = sum(bool(_DETECTION.search(name)) for name in body.names)
+    if not columns or n_detections not in (0, len(columns)) or not all(columns.values()):
+        raise gf.GenoframeError(
+            "Its signals cannot be paired with its detection p-values and samples. Keep the probes' ids and a column "
+            "of "
+            "signals for each sample, headed by its id."
+        )
+    grid = read_grid(body, decimal=decimal, measured=list(columns))
+    probe = body.column("PROBE_ID", "ID_REF", "ProbeID")
+    features = {"feature_id": labels(grid.columns[probe or 0])}
+    if (symbol := body.column("SYMBOL", "ILMN_GENE", *["TargetID"] * bool(probe))) is not None:
+        features["symbol"] = labels(grid.columns[symbol])
+    X = gf.gather(grid.values, np.arange(len(grid.values)), np.array(list(columns)))
+    note = f"Read Illumina's signals of {gf.counted(len(columns), 'sample')}, and not their other columns."
+    return Reading(
+        X.T, pa.table({"sample_id": list(columns.values())}), pa.table(features), "expression", [*body.notes, note]
+    )

@@ -1,0 +1,179 @@
+"""Quantifiers' output, which has a file for each sample: one such file, or a folder of them.
+
+Counts are read, not TPM, unless `layer` names another column. A sample is named by its file, or by its folder where the
+files' names are all alike.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+import genoframe as gf
+from genoframe.io import Reading, blaming, check_size, comparable, first_bytes, run_reader, sample_name
+
+from . import PER_SAMPLE
+from .layout import find_body, headless_body
+from .matrices import numbers_in, read_columns
+from .nanostring import read_rcc
+from .text import line_source
+
+_VALUES = {
+    "salmon": "NumReads",
+    "kallisto": "est_counts",
+    "RSEM": "expected_count",
+    "GDC": "unstranded",
+    "StringTie": "TPM",
+}
+_STRANDS = ("unstranded", "forward", "reverse")
+_STAR_TOTALS = ("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
+_IN_A_FOLDER = {
+    "featureCounts": rb"(#.*\n)*Geneid\tChr\tStart\tEnd\tStrand\tLength\t[^\t\n]+\n",
+    "two-column": rb"(?i)(#.*\n)*((gene|probe|ensembl|feature|symbol|id_ref|transcript)[\w .]{0,12})?[\t,;][^\t,;\n]+\n"
+    rb"([^\t,;\n]+[\t,;][-\d.,eE+]+\n){30}",
+}
+_NOT_SAMPLES = frozenset(("aux_info", "logs", "libParams", "__MACOSX"))
+_MOST_FILES = 200_000
+_DEPTH = 3
+
+
+def read_per_sample(path: Path, layer: str | None = None, decimal: str | None = None) -> Any:
+    if path.is_dir() and (matrices := sorted(path.glob("*matrix.mtx*"))):
+        if len(matrices) > 1:
+            raise gf.GenoframeError(
+                f"It holds several matrices: {gf.listing(file.name for file in matrices)}. Give one."
+            )
+        return run_reader(matrices[0], "mtx")
+    if path.is_dir():
+        program, files = _find_files(path)
+    elif found := _program(path):
+        program, files = found, [path]
+    else:
+        raise gf.GenoframeError(
+            f"It is not the output of {gf.listing(PER_SAMPLE, 10)}. If it is a table, give --format csv."
+        )
+
+    def read(file: Path, name: str) -> Reading:
+        with blaming(file.relative_to(path) if path.is_dir() else None):
+            return (
+                read_rcc(file, name) if program == "NanoString" else _read_counts(file, name, program, layer, decimal)
+            )
+
+    with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
+        context, names = copy_context(), _names(path, files)
+        parts = pool.map(lambda file, name: context.copy().run(read, file, name), files, names)
+        return _stacked(parts, files, program)
+
+
+def _program(file: Path) -> str | None:
+    head = comparable(first_bytes(file))
+    return next((name for name, pattern in (PER_SAMPLE | _IN_A_FOLDER).items() if re.match(pattern, head)), None)
+
+
+def _walk(folder: Path, depth: int) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        if not path.name.startswith(".") and path.name not in _NOT_SAMPLES:
+            if path.is_file():
+                yield path
+            elif path.is_dir() and depth:
+                yield from _walk(path, depth - 1)
+
+
+def _find_files(folder: Path) -> tuple[str, list[Path]]:
+    kinds: dict[str | None, list[Path]] = {}
+    for count, file in enumerate(_walk(folder, _DEPTH)):
+        if count > _MOST_FILES:
+            raise gf.GenoframeError(
+                f"It holds over {_MOST_FILES:,} files, which is the limit. Give a folder within it."
+            )
+        with blaming(file.relative_to(folder)):
+            kinds.setdefault(_program(file), []).append(file)
+    programs = [name for name in PER_SAMPLE if name in kinds and name != "HTSeq"]
+    if len(programs) > 1:
+        raise gf.GenoframeError(
+            f"It holds the output of {gf.listing(programs)}. Give a folder with that of one program."
+        )
+    if not (programs := programs or sorted(filter(None, kinds), key=lambda name: -len(kinds[name]))):
+        raise gf.GenoframeError(
+            f"It is a folder with no output of {gf.listing(PER_SAMPLE, 10)}. Check the path, or give the data file."
+        )
+    files = kinds.pop(programs[0])
+    # salmon and RSEM write genes beside transcripts.
+    files = [file for file in files if re.search(r"genes\.(sf|results)", file.name)] or files
+    endings = {file.name.removeprefix(sample_name(file.name)) for file in files} - {"", ".txt", ".tsv", ".csv", ".tab"}
+    if odd := [file for file in chain(*kinds.values()) if file.name.removeprefix(sample_name(file.name)) in endings]:
+        raise gf.GenoframeError(
+            f"{odd[0].relative_to(folder)} is named like the other files of {programs[0]}, but is empty or has other "
+            "columns. Make it again, or remove it."
+        )
+    return programs[0], files
+
+
+def _names(root: Path, files: list[Path]) -> list[str]:
+    choices = [[sample_name(file.name) for file in files]]
+    choices += [
+        [file.absolute().parents[min(level, len(file.absolute().parents) - 1)].name for file in files]
+        for level in range(_DEPTH)
+    ]
+    distinct = (names for names in choices if all(names) and len(set(names)) == len(names))
+    return next(distinct, None) or [file.relative_to(root).as_posix() for file in files]
+
+
+def _read_counts(file: Path, name: str, program: str, layer: str | None, decimal: str | None) -> Reading:
+    lines = line_source(file)
+    body = headless_body(lines) if program in ("STAR", "HTSeq") else find_body(lines)
+    if program == "STAR":
+        body.names[1:4] = _STRANDS
+    if layer is not None and body.column(layer) is None:
+        raise gf.GenoframeError(f"It has no column '{layer}'. {gf.suggest(layer, filter(None, body.names[1:]))}")
+    chosen = layer or _VALUES.get(program)
+    wanted = [body.required(chosen)] if chosen else [1, 2, 3] if program == "STAR" else [len(body.names) - 1]
+    symbol = 1 if program in ("GDC", "StringTie") or (program == "HTSeq" and len(body.names) > 2) else 0
+    ids, symbols, *cells = read_columns(body, [0, symbol, *wanted])
+    ids = pc.utf8_trim_whitespace(ids)
+    is_gene = ~np.asarray(pc.or_(pc.starts_with(ids, "__"), pc.is_in(ids, pa.array(_STAR_TOTALS))))
+    values = np.array([numbers_in(body, j, column, decimal) for j, column in zip(wanted, cells, strict=True)])[
+        :, is_gene
+    ]
+    best = 0
+    if len(wanted) > 1 and (totals := np.nansum(values[1:], axis=1)).max() > 4 * totals.min():
+        best = 1 + int(totals.argmax())  # A stranded library has nearly all its reads on one strand.
+    features = {"feature_id": ids} | ({"symbol": pc.utf8_trim_whitespace(symbols)} if symbol else {})
+    column = body.names[wanted[best]] if chosen or program == "STAR" else "the counts"
+    return Reading(values[[best]], pa.table({"sample_id": [name]}), pa.table(features).filter(is_gene), notes=[column])
+
+
+def _stacked(parts: Iterator[Reading], files: list[Path], program: str) -> Reading:
+    first = next(parts)
+    check_size(len(files) * len(first.X), first.X.shape[1], 4)
+    ids, rows, samples, columns = first.features["feature_id"], [], [], Counter[str]()
+    for file, part in zip(files, chain([first], parts), strict=True):
+        if not (own := part.features["feature_id"]).equals(ids):
+            order = pc.index_in(ids, own)
+            if order.null_count or len(own) != len(ids) or pc.count_distinct(ids).as_py() < len(ids):
+                raise gf.GenoframeError(
+                    f"{file} lists {len(own):,} features, and {files[0]} {len(ids):,} that are not the same. One is "
+                    "cut "
+                    "short, or was made with another index or panel. Make it again."
+                )
+            part.X = part.X[:, np.asarray(order)]
+        rows.append(part.X)
+        samples.append(part.samples)
+        columns.update(part.notes)
+    read = ", ".join(f"{column} from {gf.counted(count, f'{program} file')}" for column, count in columns.items())
+    note = f"Read {read}{' (--layer)' * (program in (*_VALUES, 'STAR'))}."
+    return Reading(
+        np.concatenate(rows),
+        pa.concat_tables(samples, promote_options="permissive"),
+        first.features,
+        "expression",
+        [note],
+    )

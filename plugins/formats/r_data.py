@@ -1,0 +1,59 @@
+"""R's .rds and .RData: a matrix with names, or a data frame, which may be an item of a list such as a DGEList."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+import genoframe as gf
+from genoframe.io import Grid, as_arrow, check_table_size
+
+
+def read_r_data(path: Path, as_table: bool = False, layer: str | None = None) -> Grid | pa.Table:
+    rdata = gf.import_extra("rdata", "r", "Reading an R data file")
+    with warnings.catch_warnings():
+        # rdata warns of each class that it has no constructor for.
+        warnings.simplefilter("ignore")
+        content = rdata.conversion.convert(
+            rdata.parser.parse_file(path, extension=path.suffix), default_encoding="utf-8"
+        )
+    tables = dict(_tables("", content))
+    if not tables:
+        raise gf.GenoframeError(
+            "It holds no matrix with names and no data frame. From an ExpressionSet, a SummarizedExperiment or a "
+            "sparse "
+            "matrix, save as.matrix(exprs(x)), assay(x) or as.matrix(x) with saveRDS."
+        )
+    if layer is not None and layer not in tables:
+        raise gf.GenoframeError(f"It has no table '{layer}'. {gf.suggest(layer, tables)}")
+    # Beside its sample sheet, the data is the one table of numbers.
+    fitting = [name for name, table in tables.items() if _is_numbers(table) != as_table]
+    if len(names := [layer] if layer else fitting or list(tables)) > 1:
+        remedy = "Save the sheet alone, with saveRDS" if as_table else "Choose one with --layer"
+        raise gf.GenoframeError(f"It holds several tables: {gf.listing(names, 10)}. {remedy}.")
+    table = tables[names[0]]
+    check_table_size(table.shape[0], table.shape[1], 8)
+    if not hasattr(table, "iloc"):
+        if not as_table and _is_numbers(table) and len(table.coords) == 2:
+            rows, columns = (list(map(str, table.coords[side].values)) for side in table.dims)
+            values = np.empty((len(rows), len(columns) + 1))
+            values[:, 1:] = table.values
+            return Grid(["", *columns], values, {0: pa.array(rows)}, decimal=".")
+        table = table.to_pandas()
+    return as_arrow(table.reset_index(drop=True) if list(table.index) == list(range(1, len(table) + 1)) else table)
+
+
+def _tables(name: str, item: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(item, dict):
+        for key, inner in item.items():
+            yield from _tables(f"{name}${key}" if name else str(key), inner)
+    elif hasattr(item, "iloc") or (hasattr(item, "coords") and item.ndim == 2):
+        yield name, item
+
+
+def _is_numbers(table: Any) -> bool:
+    kinds = [kind.kind in "fiu" for kind in table.dtypes] if hasattr(table, "iloc") else [table.dtype.kind in "fiu"]
+    return all(kinds) if not hasattr(table, "iloc") else sum(kinds) >= max(0.8 * len(kinds), 5)

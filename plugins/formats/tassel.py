@@ -1,0 +1,61 @@
+"""TASSEL's tables, which start with a tag: <Phenotype>, <Trait> or <Covariate> for traits, <Numeric> for genotypes.
+
+-999 is missing. A numeric genotype is the share of a line's alleles that are one allele, and is doubled.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+import genoframe as gf
+from genoframe.io import Reading, stripped
+
+from .layout import Body, find_delimiter, head_of
+from .matrices import read_grid, read_sheet
+from .text import Line, cells_in, line_source, read_rows
+
+
+def read_tassel(path: Path, as_table: bool = False, decimal: str | None = None) -> Reading | pa.Table:
+    lines = line_source(path)
+    delimiter = find_delimiter(head_of(lines()))
+
+    def rows() -> Iterator[Line]:
+        return read_rows((line for line in lines() if not line[1].startswith("#")), delimiter)
+
+    top = [
+        cells_in(re.sub(r"<Header\s[^>]*>", "<Header>", row).rstrip(f"{delimiter} "), delimiter)
+        for _, row in islice(rows(), 20)
+    ]
+    n_above = next((i for i, cells in enumerate(top) if not cells[0].startswith("<")), len(top))
+    tagged = {cells[0].lower(): cells[1:] for cells in top[:n_above]}
+    if "<phenotype>" in tagged and len(top) > n_above + 1:
+        # A line of types comes before the names.
+        names, n_above = top[n_above + 1], n_above + 2
+    elif columns := tagged.get("<marker>") or tagged.get("<trait>"):
+        levels = [cells[1:] for cells in top[:n_above] if cells[0] == "<Header>"]
+        names = ["taxa", *map("_".join, zip(columns, *levels, strict=True))]
+    else:
+        raise gf.GenoframeError(
+            "It has no line <Phenotype>, <Trait> or <Marker> with names. Export it from TASSEL again."
+        )
+    body = Body(names, lambda: islice(rows(), n_above, None), delimiter)
+    if "<marker>" in tagged:
+        grid = read_grid(body, decimal=decimal, measured=range(1, len(names)))
+        X = gf.as_floats(grid.values[:, 1:])
+        X[X == -999] = np.nan
+        is_share = not ((X < 0) | (X > 1)).any()
+        ids = pa.table({"sample_id": stripped(grid.columns[0])}), pa.table({"feature_id": names[1:]})
+        return Reading(X * (1 + is_share), *ids, "genotypes", ["Doubled TASSEL's shares, to count alleles."] * is_share)
+    if not as_table:
+        raise gf.GenoframeError("It holds TASSEL's traits, not genotypes. Give it with --samples, beside the data.")
+    table = read_sheet(body, (), decimal)
+    known = [
+        cells if cells.type == pa.string() else pc.if_else(pc.equal(cells, -999), None, cells)
+        for cells in table.columns
+    ]
+    return pa.table(known, table.column_names)
