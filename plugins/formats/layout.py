@@ -111,8 +111,8 @@ def find_body(lines: Callable[[], Iterator[Line]], delimiter: str | None = None,
     return Body(names, rows, delimiter, notes, (lines, header_line) if isinstance(lines, TextFile) else None)
 
 
-def headless_body(lines: TextFile, delimiter: str | None = None) -> Body:
-    """A table with no header, as wide as most of its first rows."""
+def headless_body(lines: TextFile, delimiter: str | None = None, usual: int = 0) -> Body:
+    """A table with no header, as wide as most of its first rows. A tie goes to the `usual` width."""
     mark = delimiter or find_delimiter(head_of(lines()))
 
     def rows() -> Iterator[Line]:
@@ -120,7 +120,9 @@ def headless_body(lines: TextFile, delimiter: str | None = None) -> Body:
 
     if not (widths := Counter(row.rstrip(f"{mark} ").count(mark) + 1 for _, row in head_of(rows()))):
         raise gf.GenoframeError("The file is empty. Copy or export it again.")
-    return Body([""] * max(widths, key=lambda width: (widths[width], -width)), rows, mark, source=(lines, 0))
+    return Body(
+        [""] * max(widths, key=lambda width: (widths[width], width == usual, width)), rows, mark, source=(lines, 0)
+    )
 
 
 def _is_preamble(line: str) -> bool:

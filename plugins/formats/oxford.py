@@ -34,7 +34,8 @@ def read_bgen(path: Path) -> Reading:
             if len(alleles := variant.alleles) == 2:
                 name = next((name for name in (variant.rsid, variant.varid) if name not in ("", ".")), None)
                 rows += variant_rows(name, variant.chrom, variant.pos, alleles[0], alleles[1:])
-                block.append(variant.alt_dosage * (2 / np.maximum(variant.ploidy, 1).astype(np.float32)))
+                dosages, ploidy = variant.alt_dosage, variant.ploidy
+                block.append(dosages if ploidy.min() > 1 else dosages * (1 + (ploidy == 1)))
             if block and (len(block) * n_samples > 1 << 18 or n_read == n_variants):
                 matrix.append(narrowed(np.array(block, np.float32)))
                 block = []

@@ -25,10 +25,10 @@ def companion(path: Path, suffix: str) -> Path:
     return other
 
 
-def read_fields(path: Path, fewest: int) -> list[pa.Array]:
+def read_fields(path: Path, fewest: int, usual: int = 0) -> list[pa.Array]:
     """The columns of a file with no header and white space between its fields."""
     with blaming(path.name):
-        body = headless_body(line_source(path), " ")
+        body = headless_body(line_source(path), " ", max(fewest, usual))
         body.names = [""] * max(fewest, len(body.names))
         return read_columns(body)
 
@@ -58,7 +58,7 @@ def individuals(columns: Sequence[pa.Array], notes: list[str]) -> pa.Table:
 
 def read_variants(path: Path, n_alleles: int) -> pa.Table:
     """The feature table of a .map or a .bim, with or without centimorgans."""
-    chromosome, ids, *rest = read_fields(path, 3 + n_alleles)
+    chromosome, ids, *rest = read_fields(path, 3 + n_alleles, 4 + n_alleles)
     cm = rest.pop(0) if len(rest) > 1 + n_alleles else None
     return variants(path, ids, chromosome, rest[0], cm, rest[1 : 1 + n_alleles])
 

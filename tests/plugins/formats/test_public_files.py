@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import genoframe as gf
@@ -66,3 +67,43 @@ def test_two_affymetrix_platforms_meet_on_symbols(shared_data):
     assert len(common.feature_ids) > 400
     assert gf.match_features(second, common.features, "expression").present.all()
     np.testing.assert_array_equal(gf.match_features(first, common.features, "expression").X, common.X)
+
+
+@pytest.mark.parametrize(
+    ("name", "columns"),
+    [
+        ("ERR188021.genes.results.gz", "^expected_count"),
+        ("salmon_quant.sf.gz", "^NumReads"),
+        ("cbioportal_expression.txt", "^TCGA"),
+        ("proteinGroups.txt.gz", "^LFQ"),
+    ],
+)
+def test_values_agree_with_pandas(shared_data, name, columns):
+    table = pd.read_csv(shared_data / "formats" / name, sep="\t", low_memory=False)
+    if "protein" in name:
+        table = table[~(table[["Reverse", "Potential.contaminant", "Only.identified.by.site"]] == "+").any(axis=1)]
+        table = table[~table["Protein.IDs"].str.match("REV__|CON__")].replace(0, np.nan)
+    np.testing.assert_allclose(gf.read(shared_data / "formats" / name).X.T, table.filter(regex=columns), rtol=1e-6)
+
+
+def test_a_plexset_lane(shared_data):
+    path = shared_data / "formats/salmon_01_01.RCC"
+    data = gf.read(path)
+    rows = [line.split(",") for line in path.read_text().splitlines() if line.startswith(("Endog", "Housek"))]
+    assert data.X.size == len(rows)
+    assert all(data.X[int(row[0][-2]) - 1, data.feature_ids.index(row[1])] == int(row[3]) for row in rows)
+
+
+def test_the_maize_hapmap_agrees_with_gapits_numbers(shared_data):
+    folder = shared_data / "genotypes/maize"
+    letters = gf.read(folder / "mdp_genotype_test.hmp.txt.gz", shared_data / "formats/tassel_traits.txt")
+    numbers = gf.read(
+        folder / "mdp_numeric.txt.gz", folder / "mdp_traits.txt", genetic_map=folder / "mdp_SNP_information.txt"
+    )
+    numbers = numbers.take([numbers.sample_ids.index(name) for name in letters.sample_ids])
+    assert (letters.sample_ids, letters.features["position"]) == (numbers.sample_ids, numbers.features["position"])
+    assert letters.column("EarDia") == numbers.column("EarDia")
+    absent = letters.X == gf.MISSING_CALL
+    assert (
+        ((letters.X == numbers.X) | absent).all(axis=0) | ((letters.X == 2 - numbers.X) | absent).all(axis=0)
+    ).mean() > 0.999
