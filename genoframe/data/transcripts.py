@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -38,12 +39,22 @@ def summed_to_genes(data: Dataset, tx2gene: Any) -> Dataset:
     X = as_floats(data.X)
     if X.size > 1000 and detect_scale(X) not in LINEAR and np.mean(X == 0) < 0.02:
         raise GenoframeError("Only counts or TPM can be summed to genes, and these values look like logarithms.")
-    genes = columns[min(others, key=lambda name: (plain(name) != "geneid", "gene" not in plain(name)))]
+    distinct = {name: len(set(columns[name])) for name in others}
+    chosen = min(
+        others,
+        key=lambda name: (
+            bool(re.search("type|length|description|transcript", plain(name))) or 50 * distinct[name] < len(table),
+            not re.search("gene(stable)?id|^ensg", plain(name)),
+            "gene" not in plain(name) and "symbol" not in plain(name),
+            name.isdecimal(),
+        ),
+    )
+    genes = columns[chosen]
     owners = [genes[row] if row >= 0 else None for row in rows.tolist()]
     ids = list(dict.fromkeys(filter(None, owners)))
     places = positions(owners, ids)
     kept = np.flatnonzero(places >= 0)
     members = csr_array((np.ones(len(kept), X.dtype), (places[kept], kept)), (len(ids), len(places)))
     left = f", and left out {len(places) - len(kept):,} that the map lacks" * (len(kept) < len(places))
-    note = f"Summed {counted(len(kept), 'transcript')} to {counted(len(ids), 'gene')}{left}."
+    note = f"Summed {counted(len(kept), 'transcript')} to {counted(len(ids), 'gene')}, such as {ids[0]}{left}."
     return Dataset((members @ X.T).T, data.samples, ids, "expression", [*data.notes, note])

@@ -10,7 +10,7 @@ from .frames import as_arrow, from_anndata
 from .grids import with_standard_names
 from .limits import MAX_LINE, check_expansion, check_size, check_table_size, check_text_size
 from .long import Levels, spread, value_column
-from .names import is_id_name, is_summary, plain, sample_name, set_apart
+from .names import describes_features, is_id_name, plain, sample_name, set_apart
 from .records import BY_POSITION, Grid, Reading
 from .signatures import GZIP_START, comparable, first_bytes
 from .storage import is_stored_dataset, load_dataset
@@ -31,11 +31,11 @@ __all__ = [
     "check_text_size",
     "choose_reader",
     "comparable",
+    "describes_features",
     "first_bytes",
     "from_anndata",
     "is_id_name",
     "is_stored_dataset",
-    "is_summary",
     "labels",
     "load_dataset",
     "parse_numbers",

@@ -68,7 +68,11 @@ def _is_code(distinct: Array, counts: Array, end: int) -> bool:
     is_piled = counts[end] >= 3 and np.median(counts) == 1 and len(rest) >= 10 and not are_whole
     if code < 0:
         return bool(gap > span or (rest[0] >= 0 and (code != -1 or is_piled or gap > span / 3)) or is_piled)
-    return bool((gap > span and (counts[end] > 1 or are_whole or abs(code) >= 999)) or (is_piled and gap > span / 5))
+    # 99 is no outlier among percentages in the nineties.
+    return bool(
+        (gap > max(span, rest[-1] / 4) and (counts[end] > 1 or are_whole or abs(code) >= 999))
+        or (is_piled and gap > span / 5)
+    )
 
 
 def without_codes(table: pa.Table, codes: MissingCodes, notes: list[str]) -> pa.Table:

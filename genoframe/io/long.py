@@ -21,7 +21,7 @@ from .orientation import Clues, id_texts
 from .records import Grid, Reading
 
 MOST_COLUMNS = 60
-_FEATURES = FEATURE_IDS | word_set("olinkid assay protein proteinid analyte targetname snpname variable")
+_FEATURES = FEATURE_IDS | word_set("olinkid assay protein proteinid analyte targetname snpname target")
 _CONTROL = r"(?i)^(control_sample|(sample|plate|neg(ative)?)_c(on)?tro?l|(incubation|amplification|extension) control)"
 _VALUES = word_set("npx count counts value expression expr intensity abundance tpm ct cq dosage genotype")
 
@@ -77,9 +77,11 @@ def _without_controls(grid: Grid) -> Grid:
         return grid
     kept = np.ones(len(grid.values), bool)
     for name in columns.keys() & {"sampletype", "assaytype", "sampleid", "assay"}:
-        pattern = "(?i)control|ctrl" if name.endswith("type") else _CONTROL
         levels = columns[name].fill_null("").dictionary_encode()
-        kept &= ~np.asarray(pc.match_substring_regex(levels.dictionary, pattern))[levels.indices]
+        if not name.endswith("type"):
+            kept &= ~np.asarray(pc.match_substring_regex(levels.dictionary, _CONTROL))[levels.indices]
+        elif (is_own := np.asarray(pc.equal(pc.utf8_lower(levels.dictionary), name.removesuffix("type")))).any():
+            kept &= is_own[levels.indices]
     if kept.all():
         return grid
     notes = [*grid.notes, f"Left out {np.sum(~kept):,} rows of Olink's control samples and assays."]
@@ -147,18 +149,22 @@ def _key_columns(grid: Grid, keys: dict[int, pa.DictionaryArray], clues: Clues) 
             for j in keys
             if known and 2 * len(known.intersection(keys[j].dictionary[:50].to_pylist())) > min(50, counts[j])
         ]
-        found = [j for j in keys if names[j] in words] or listed
+        called = [j for j in keys if names[j] in words]
+        found = called or [j for j in listed if counts[j] > 1]
         return max(found, key=lambda j: (names[j].startswith(first), counts[j]), default=None)
 
-    sample, feature = best(clues.sheet_ids, SAMPLE_IDS, "sample"), best(clues.expected, _FEATURES, "olinkid")
-    if sample is not None and counts[sample] == n_rows:
+    sample, feature = best(clues.sheet_ids, SAMPLE_IDS - {"id"}, "sample"), best(clues.expected, _FEATURES, "olinkid")
+    if any(counts[j] == n_rows for j in keys if j == sample or (names[j] == "id" and feature is None)):
+        return None
+    if (
+        len(grid.names) - len(keys) > 1
+        and _VALUES.isdisjoint(map(plain, grid.names))
+        and (sample is None or feature is None or describes_samples(grid.names[feature]))
+    ):
         return None
     if sample is not None and feature is not None and sample != feature:
         repeat = counts[sample] < 0.7 * n_rows and (counts[feature] < 0.7 * n_rows or counts[sample] == 1)
         return (sample, feature) if repeat else None
-    n_numbers = sum(j not in keys for j in range(len(grid.names)))
-    if n_numbers > 1 and _VALUES.isdisjoint(map(plain, grid.names)):
-        return None
     for a, b in permutations(keys, 2):
         if sample in (None, a) and feature in (None, b) and min(counts[a], counts[b]) > 1:
             pairs = np.asarray(keys[a].indices, np.int64) * counts[b] + np.asarray(keys[b].indices)

@@ -18,6 +18,8 @@ from .names import SAMPLE_IDS, beginnings, plain, respelled, sample_name
 from .orientation import id_texts
 from .records import BY_POSITION
 
+_NAMELESS = "column_1"
+
 
 def id_columns(sheet: pa.Table, chosen: str | None) -> dict[str, list[str | None]]:
     """The columns that could hold the samples' ids, as text, the likeliest first."""
@@ -36,6 +38,15 @@ def id_columns(sheet: pa.Table, chosen: str | None) -> dict[str, list[str | None
         for field in sheet.schema
         if field.name == first or plain(field.name) in SAMPLE_IDS or field.type == pa.string()
     ]
+    if first == _NAMELESS and SAMPLE_IDS.isdisjoint(map(plain, names)):
+        # R writes row numbers there, beside the true ids.
+        names += [
+            field.name
+            for field in sheet.schema
+            if field.name != first
+            and pa.types.is_integer(field.type)
+            and pc.count_distinct(sheet[field.name]).as_py() == len(sheet)
+        ]
     names.sort(key=lambda name: (plain(name) != "sampleid", plain(name) not in SAMPLE_IDS))
     return {name: id_texts(sheet[name]) for name in names}
 
@@ -108,14 +119,26 @@ def _find_rows(
     found = {name: positions(ids, keys) for name, keys in columns.items()}
     loose = {name: match_rest(found[name], ids, keys, _sample_key) for name, keys in columns.items()}
     barcodes = {i: parts for i, name in enumerate(ids) if name and (parts := beginnings(name))}
-    for name, keys in columns.items():
-        for part in range(3 if barcodes else 0):
+    for part in range(3):
+        # A sample that a sheet of samples lacks must not get the row of another from its patient.
+        if part == 2 and any((found[name][list(barcodes)] >= 0).any() for name in columns):
+            break
+        for name, keys in columns.items():
             gaps = [i for i, parts in barcodes.items() if found[name][i] < 0 and part < len(parts)]
-            found[name][gaps] = positions([barcodes[i][part] for i in gaps], keys)
-        if name in samples.column_names and plain(name) in SAMPLE_IDS and (found[name] < 0).all():
-            # A sheet of patients joins through the column that a sheet of samples has brought.
-            found[name] = positions(as_text(samples[name]), keys)
+            found[name][gaps] = positions([barcodes[i][part] for i in gaps], keys) if gaps else []
+    if all((rows < 0).all() for rows in found.values()):
+        # A sheet of patients joins through the column that a sheet of samples has brought.
+        shared = [name for name in columns if name in samples.column_names and plain(name) in SAMPLE_IDS]
+        found |= {name: positions(as_text(samples[name]), columns[name]) for name in shared}
+        if not shared and "Sample Name" in samples.column_names:
+            found = {name: positions(as_text(samples["Sample Name"]), keys) for name, keys in columns.items()}
     key = max(found, key=lambda name: int((found[name] >= 0).sum()))
+    for name, rows in found.items():
+        if key == _NAMELESS and 0 < np.sum(rows >= 0) >= 0.8 * np.sum(found[key] >= 0) and (rows != found[key]).any():
+            raise GenoframeError(
+                f"Both its first column, which may be row numbers, and '{name}' hold the samples' ids. "
+                f"Choose with --sheet-id {name} or --sheet-id {key}."
+            )
     rows, keys = found[key], columns[key]
     if (rows < 0).all():
         raise GenoframeError(_no_match(ids, key, keys))

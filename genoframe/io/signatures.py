@@ -32,18 +32,19 @@ _TEXT = {
     rb"(!Checksum.*\n)?\^HEADER": f"a SomaScan ADAT file. {_EXPORT} with SomaDataIO",
     rb"(.*\n){1,2}NPX data": "Olink's wide export. Export the long format from the NPX software",
     rb"(\*[,\t].*\n)*(AlleleID|CloneID)[,\t]": "a DArT report. Convert it to VCF with dartR",
-    rb"Sequence\t.*Leading razor protein|File.Name\tRun\tProtein.Group": (
+    rb"Sequence\t.*(Leading razor protein|\tIntensity\t)|File.Name\tRun\tProtein.Group": (
         "a table of peptides. Give MaxQuant's proteinGroups.txt, or DIA-NN's pg_matrix"
     ),
     rb"(#.*\n)*# ?rsid\tchromosome\tposition\tgenotype": f"one person's 23andMe export. {_CONVERT} --23file",
     rb"\S+ (HET|HOM|NIL) \S+ \S+ |\S+\s\S+\s[ACGT12]{2}\s(.*\n){3}\S+\s\S+\s00\s": (
         f"PLINK's .list or .rlist. {_CONVERT} from its source"
     ),
+    rb".*\n,+(\w{1,2},)+\w{1,2}\n,+[\d.]+,": "R/qtl's table. Save it for R/qtl2, with a control file, and give that",
     rb"P\s+FID\s|I\s+(id|IID)\s|marker\s+alleleA\s+alleleB": "a Beagle 3 file. Export VCF instead",
     rb"\d+\n\d+\n(IND,|P |# ID)": "a BIMBAM or fastPHASE file. Export VCF or PLINK's .bed instead",
     rb"([0129]{8,}\n){2}": "an EIGENSTRAT .geno file. Convert it to PLINK's format with convertf",
     rb"\S+ \S+ \d+ [ACGT]+ [ACGT]+( [01]){6,}\n": "Oxford haplotypes. Convert them with plink2 --haps --make-pgen",
-    rb"\S+[, ]+[ACGT][, ]+[ACGT]([, ]+([0-2](\.\d+)?|NA)){2,}\n": (
+    rb"[^\s,]+[, ]+[ACGT][, ]+[ACGT]([, ]+([0-2](\.\d+)?|NA)){2,}\n": (
         "a BIMBAM mean genotype file, which names no samples. Add a first line: snp, allele, other_allele and the ids"
     ),
 }

@@ -219,6 +219,8 @@ class FittedModel:
                 texts = as_text(column)
                 wanted = [match_value(value, texts, source) for value in values]
                 column = pa.array([None if text is None else text in wanted for text in texts])
+            elif source != name:
+                column = self.outcome.adopted(data.samples, source)
             data = data.described(with_column(data.samples, str(name), column), data.features, data.notes)
         return data
 
@@ -284,9 +286,10 @@ class FittedModel:
             )
         return trained, spent
 
-    def answer(self, data: Dataset) -> Answers:
-        """`predict`, with the notes and with the prediction in the outcome's coding."""
-        return self._answer(data, self.match(data), self.fit.coding.read(data.samples))
+    def answer(self, data: Dataset, neutral: bool = False) -> Answers:
+        """`predict`, with the notes and in the outcome's coding. `neutral` puts covariates at their averages."""
+        roles = self.fit.coding.read(data.samples)
+        return self._answer(data, self.match(data), roles.without_covariates() if neutral else roles)
 
     def rank(self, data: Dataset) -> pa.Table:
         """`predict`, the highest (or most probably positive) first.

@@ -165,6 +165,10 @@ class Outcome(Versioned, ABC):
         """Any pseudo-observations that are predicted at worst and at best. They give a perfect score a width."""
         return None
 
+    def adopted(self, samples: pa.Table, column: str) -> pa.Array:
+        """A column of new samples that is to stand for one of its further `columns`, which has another name."""
+        return samples[column]
+
     # Reporting
 
     def confusion(self, rounds: Sequence[HeldOut]) -> Array:
@@ -182,8 +186,8 @@ class Outcome(Versioned, ABC):
     def outputs(self, rounds: Sequence[HeldOut]) -> Iterable[Output]:
         """Figures and tables of the held-out predictions of each repeat.
 
-        It may also name `covariates` and `cohort`, into which `rows` point; `neutral`, the same rounds scored with the
-        covariates at their averages; and the `p_values` of `test_statistics`.
+        It may also name `covariates`, `cohort` and `groups`, into which `rows` point; `neutral`, the same rounds scored
+        with the covariates at their averages; and the `p_values` of `test_statistics`.
         """
         return []
 

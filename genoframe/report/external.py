@@ -53,9 +53,23 @@ def external_verdict(check: ValidationRecord) -> Verdict:
         sentences.append(f"Adapted without the outcomes, it scores {check.adapted.describe(metric.name)}.")
     if lost := set(check.lost_features["feature_id"].to_pylist()):
         sentences.append(f"{len(lost):,} of its features lost their effect or were not measured.")
+    if check.is_above_chance and not holds:
+        sentences.append(
+            "That comes from differences between the cohorts: within them, it is not clearly above chance."
+        )
+    holds_adapted = check.adapted is not None and _holds(check, check.adapted, "adapted")
+    if (holds or holds_adapted) and (partial_r := check.partial_r):
+        sentences.append(
+            "Among samples that are alike in the covariates, r is {:z.2f} ({:z.2f} to {:z.2f}).".format(*partial_r)
+        )
+        if partial_r[1] <= 0:
+            headline = (
+                f"The model predicts '{target}' in new samples, but its features do not clearly add to the covariates."
+            )
+            return Verdict("covariates only", headline, sentences)
     if holds:
         return Verdict("signal", f"The model predicts '{target}' better than chance in new samples.", sentences)
-    if check.adapted and _holds(check, check.adapted, "adapted"):
+    if holds_adapted:
         return Verdict(
             "signal", f"The model predicts '{target}' better than chance in new samples, once it is adapted.", sentences
         )

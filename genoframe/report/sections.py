@@ -45,6 +45,7 @@ def accuracy(evaluation: EvaluationRecord, comparison: ComparisonRecord | None =
         covariates=covariates,
         neutral=neutral,
         cohort=roles.cohort,
+        groups=roles.units,
         p_values=p_values,
     )
     items += returned_outputs(outcome, "outputs", found)

@@ -134,6 +134,8 @@ def verdict(evaluation: EvaluationRecord | None, target: str) -> Verdict:
             "That is within reach of luck, so neither the model nor its list of features is a finding. "
             "A weak signal could still show with more samples."
         )
+        if evaluation.is_above_chance_overall and not evaluation.is_above_chance:
+            advice = "That may come from differences between the cohorts: within them, it is not clearly above chance."
         headline = f"Nothing was found: '{target}' is not predicted better than chance."
         return Verdict("nothing", headline, [*_score(evaluation), *_confounders(evaluation), advice])
     sentences = _score(evaluation) + _confounders(evaluation) + _rivals(evaluation)

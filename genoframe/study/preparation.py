@@ -157,7 +157,8 @@ def _labelled_rows(
     rows, unlabelled = order[known[order]], order[~known[order]]
     if len(unlabelled):
         named = f"{counted(len(unlabelled), 'sample')} ({listing(ids[unlabelled])})"
-        notes.append(Note(f"Not trained on, for lack of '{outcome.name}': {named}."))
+        lacking = " or ".join(f"'{name}'" for name in outcome.columns)
+        notes.append(Note(f"Not trained on, for lack of {lacking}: {named}."))
     if isinstance(outcome, Regression):
         if settings.outcome is None and zeros_apart(y[rows]):
             raise GenoframeError(

@@ -58,6 +58,8 @@ def _predict(study: Study, table: pa.Table, train: Array, test: Array) -> Result
 def within_cohorts(study: Study, rounds: list[HeldOut], cohort: Array) -> list[HeldOut]:
     """For each round, the outcome's residuals and the scores, each less its mean in the sample's cohort."""
     residuals, found = np.c_[study.outcome.residuals(study.y)], []
+    for name in np.unique(cohort):
+        residuals[cohort == name] = np.c_[study.outcome.residuals(study.y[cohort == name])]
     for one in rounds:
         values = np.c_[residuals[one.rows], one.prediction.scores]
         for name in np.unique(cohort[one.rows]):
@@ -66,15 +68,15 @@ def within_cohorts(study: Study, rounds: list[HeldOut], cohort: Array) -> list[H
             # Each cohort's model has a scale of its own.
             scores = values[rows, residuals.shape[1] :]
             values[rows, residuals.shape[1] :] = scores / scores.std() if scores.std() > 1e-9 else 0
-        found.append(_stacked(one, values))
+        found.append(stacked(one, values))
     return found
 
 
-def _stacked(one: HeldOut, values: Array) -> HeldOut:
+def stacked(one: HeldOut, values: Array) -> HeldOut:
     """`values` holds columns of residuals, and then as many of scores. The columns of each are laid end to end."""
     observed, scores = (part.T.ravel() for part in np.hsplit(values, 2))
-    stacked = one.take(np.tile(np.arange(len(values)), values.shape[1] // 2))
-    return replace(stacked, observed=observed, prediction=Prediction(scores))
+    tiled = one.take(np.tile(np.arange(len(values)), values.shape[1] // 2))
+    return replace(tiled, observed=observed, prediction=Prediction(scores))
 
 
 def neutral_rounds(study: Study, plan: Design, results: list[Result]) -> list[HeldOut]:
@@ -114,5 +116,5 @@ def net_of(study: Study, plan: Design, results: list[Result], confounders: Seque
         root = np.sqrt(one.weights)[:, None]
         slopes, _, rank, _ = np.linalg.lstsq(design.round(12) * root, values * root)
         if len(values) - rank - n_absorbed >= FEWEST_LEFT:
-            rounds.append(_stacked(one, np.where(np.abs(left := values - design @ slopes) > 1e-9 * sizes, left, 0)))
+            rounds.append(stacked(one, np.where(np.abs(left := values - design @ slopes) > 1e-9 * sizes, left, 0)))
     return rounds

@@ -179,7 +179,7 @@ def _rounds(splits: list[Split]) -> list[list[Split]]:
 def _small_strata(study: Study, strata: Array, folds: int) -> list[Note]:
     names, units = study.outcome.stratum_names, study.roles.units
     sizes = {name: len(np.unique(units[strata == code])) for code, name in enumerate(names)}
-    small = [f"{name} ({size})" for name, size in sizes.items() if size < folds]
+    small = [f"{name} ({size})" for name, size in sizes.items() if 0 < size < folds]
     text = (
         f"Classes with fewer independent samples than the {folds} folds: {listing(small)}. Some folds test none "
         "of them, so scores are computed over all folds together, and say little about those classes."

@@ -143,9 +143,14 @@ class EvaluationRecord(Scores):
         }
 
     @property
+    def is_above_chance_overall(self) -> bool:
+        """Whether the headline's whole interval is better than chance, with any cohorts pooled."""
+        return super().is_above_chance
+
+    @property
     def is_above_chance(self) -> bool:
         """Whether the headline's whole interval is better than chance, and not merely as the cohorts differ."""
-        if not super().is_above_chance:
+        if not self.is_above_chance_overall:
             return False
         study = self.study
         studies = [

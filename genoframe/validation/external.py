@@ -19,9 +19,11 @@ from ..model.admission import AbsentFeatures, without_infinity
 from ..model.fitted import Answers, FittedModel
 from ..outcomes.choice import choose_metrics
 from ..stats.intervals import Sampling
+from ..stats.number_metrics import R
 from ..stats.prediction import HeldOut, Prediction
 from ..stats.scores import CohortScores, Scores
 from ..study.roles import Roles
+from .baselines import stacked
 from .effects import Effects
 
 
@@ -40,6 +42,8 @@ class Trial:
     adapted: Answers | None
     adaptation: Adaptation | None
     notes: list[Note]
+    neutral: Answers | None = None
+    """If the model has covariates: its answers with those at their averages, adapted only if it must be."""
 
     @property
     def scored(self) -> Array:
@@ -73,7 +77,10 @@ def try_on(model: FittedModel, data: Dataset, target: str | None, prevalence: An
     adaptation, X = here.adaptation if here else None, without_infinity(X)[0]
     prepared = np.where(np.isnan(X), np.nan, model.fit.prepared(X, roles)) if model.fit.reference else X
     notes += adaptation.notes if adaptation else []
-    return Trial(data, roles, y, known, seen, prepared, locked, here.answer(data) if here else None, adaptation, notes)
+    neutral = (model if locked or not here else here).answer(data, True) if model.fit.coding.covariates.levels else None
+    return Trial(
+        data, roles, y, known, seen, prepared, locked, here.answer(data) if here else None, adaptation, notes, neutral
+    )
 
 
 class ValidationRecord(Scores):
@@ -114,15 +121,36 @@ class ValidationRecord(Scores):
             return [HeldOut(rows, self._y[rows], Prediction.joined(found).take(rows), weights[rows], 0 * rows)]
 
         super().__init__(held_out([trial.locked for trial in parts]), definitions, sampling)
+        self._neutral = held_out([trial.neutral for trial in parts]) if parts[0].neutral else None
         self.adapted: Scores | None = None
         if any(trial.adapted for trial in parts):
             self.adapted = Scores(held_out([trial.adapted or trial.locked for trial in parts]), definitions, sampling)
 
     @property
     def roles(self) -> dict[str, Any]:
-        """Each sample's cohort and coded covariates."""
+        """Each sample's cohort, group and coded covariates."""
         coded = [self.model.fit.coding.keywords(trial.roles)["covariates"] for trial in self.trials.values()]
-        return {"cohort": self._cohort, "covariates": None if coded[0] is None else np.concatenate(coded)}
+        covariates = None if coded[0] is None else np.concatenate(coded)
+        return {
+            "cohort": self._cohort,
+            "groups": self.sampling.units,
+            "covariates": covariates,
+            "neutral": self._neutral,
+        }
+
+    @cached_property
+    def partial_r(self) -> tuple[float, float, float] | None:
+        """With covariates: r of the features' score and the outcome among samples alike in them, and its limits."""
+        if self._neutral is None:
+            return None
+        (one,), cohort = self._neutral, self._cohort[self._neutral[0].rows]
+        design = np.c_[self.roles["covariates"][one.rows], cohort[:, None] == np.unique(cohort)]
+        values = np.c_[self.model.outcome.residuals(one.observed, design[:, :-1]), one.prediction.scores]
+        left = values - design @ np.linalg.lstsq(design, values)[0]
+        rounds = [stacked(one, np.where(np.abs(left).max(axis=0) > 1e-9, left, 0))]
+        if np.isnan(estimate := R.measure(rounds)):
+            return 0.0, 0.0, 0.0
+        return estimate, *replace(self.sampling, extremes=lambda _: None).interval(R, rounds)
 
     @cached_property
     def cohorts(self) -> dict[str, CohortScores]:

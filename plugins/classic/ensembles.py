@@ -49,7 +49,8 @@ class Ensemble(gf.Step):
         return self.estimators
 
     def _predicts(self, problem: gf.Problem) -> bool:
-        return all(gf.Pipeline([member]).predicts(problem) for member in self._estimators())
+        is_usual = problem.estimator_type in ("classifier", "regressor")
+        return is_usual and all(gf.Pipeline([member]).predicts(problem) for member in self._estimators())
 
     @property
     def takes_gaps(self) -> bool:  # type: ignore[override]

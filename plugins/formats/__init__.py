@@ -60,17 +60,18 @@ PER_SAMPLE = {
     "StringTie": rb"Gene ID\WGene Name\WReference\WStrand\WStart\WEnd\WCoverage",
     "STAR": rb"N_unmapped(\W\d+){3}\n",
     "NanoString": rb"<Header>\n",
-    "HTSeq": rb"(?!(?i:gene|id|symbol|probe|feature|name|ensembl|sample)[A-Za-z_.]*\W|#)"
-    rb"(\S+(\t\S*[A-Za-z]\S*|\t)?[\t ,;]\d{1,9}\n){3}",
+    "HTSeq": rb"(?!(?i:gene|\w*id\W|symbol|probe|feature|name|ensembl|entrez|mirna|protein|sample)\D*\d+\n|#)"
+    rb"([^\s,;]+(\t\S*[A-Za-z]\S*|\t)?[\t ,;]\d{1,9}(\.[\deE+-]+)?\n){3}",
 }
 _PATTERNS = {
-    "axiom": _COMMENTS + rb"probeset_id\W.*\nAF?F?X-",
-    "blupf90": rb"\S+\s+([0-59]{10,}|(\d\.\d\d){3,}[\d.]*)\n(\S+\s+[\d.]{10,}\n|\Z)",
+    "axiom": _COMMENTS + rb"probeset_id\W.*\n(AX-|AFFX-SNP|AFFX-SP-)",
+    "blupf90": rb"([^\s,;]+[\t ,]+[A-Za-z]\S*\n(?=[^\s,;]+[\t ,]+\d{20}))?"
+    rb"[^\s,;]+[\t ,]+([0-59]{10,}|(\d\.\d\d){3,}[\d.]*)\n([^\s,;]+[\t ,]+[\d.]{10,}\n|\Z)",
     "cbioportal": rb"(#.*\n){2}#(STRING|NUMBER|BOOLEAN)\W|" + _COMMENTS + rb"Hugo_Symbol\WEntrez_Gene_Id\W",
-    "finalreport": rb"\[Header\]\n(.*\n){0,30}\[Data\]|SNP Name\W.*Allele1 - ",
+    "finalreport": rb"\[Header\]\n(.*\n){0,30}\[Data\]|SNP Name\W.*Allele1 - |.*\.GType\W",
     "hapmap": _COMMENTS + rb"(?i:rs#?|rs\.|snp)\W+(?i:alleles?\W+chrom\W+pos\W+strand)\W",
     "illumina": rb"(.*\n){0,15}.*(?i:AVG.?Signal|Detection[ ._-]?P)(?![a-z]{5}).*\n([^\t,;\n]+[\t,;].*\d.*\n)",
-    "maxquant": rb"(?=.*[Pp]rotein.IDs\W).*\W(Peptides|Peptide.counts|(LFQ.i|Reporter.i|I)ntensity|iBAQ)\W",
+    "maxquant": rb"(?=.*[Pp]rotein.IDs\W).*\W(Peptide.counts|((LFQ.i|Reporter.i|I)ntensity|iBAQ|Peptides)[ .]\w)",
     "mtx": rb"%%MatrixMarket",
     "per-sample": b"|".join(PER_SAMPLE.values()),
     "qtl2": rb"(.*\n)*\s*crosstype\s*:",

@@ -17,7 +17,7 @@ _CALLS = bytes(code - 48 if code in b"012" else gf.MISSING_CALL % 256 for code i
 def read_blupf90(path: Path) -> Reading:
     ids, matrix, length = [], None, 0
     for number, text in read_lines(path):
-        if not (fields := text.split()):
+        if not (fields := text.replace(",", " ").replace('"', "").split()) or (number == 1 and fields[-1][0].isalpha()):
             continue
         packed = fields[-1].encode()
         length = length or len(packed)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import genoframe as gf
-from genoframe.io import Reading, labels
+from genoframe.io import Reading, describes_features, labels
 
 from .layout import find_body
 from .matrices import read_grid, read_sheet
@@ -28,7 +28,7 @@ def read_cbioportal(
     if body.column("PATIENT_ID", "SAMPLE_ID") is not None:
         raise gf.GenoframeError("It is cBioPortal's clinical table. Give it with --samples, beside the data.")
     symbol, entrez = body.required("Hugo_Symbol"), body.required("Entrez_Gene_Id")
-    about = set(map(body.column, _ABOUT_GENES))
+    about = {*map(body.column, _ABOUT_GENES), *(j for j, name in enumerate(body.names) if describes_features(name))}
     columns = [j for j in range(len(body.names)) if j not in about]
     grid = read_grid(body, decimal=decimal, measured=columns)
     # A gene that has no symbol goes by its Entrez id.

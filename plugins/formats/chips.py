@@ -1,6 +1,6 @@
 """What genotyping laboratories send: Illumina's FinalReport, and Axiom's table of calls."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice, product
 from pathlib import Path
 
@@ -12,24 +12,50 @@ import genoframe as gf
 from genoframe.io import Levels, Reading, labels, plain, spread, stripped
 
 from .layout import Body, find_body
-from .letters import Pair, call_columns, count_alleles, read_codes, recount, spelled_pairs, with_alleles
-from .matrices import column_blocks, read_grid
+from .letters import Pair, count_alleles, count_parent, read_codes, recount, spelled_pairs, with_alleles
+from .matrices import column_blocks, read_grid, read_sheet
 from .pedigree import variants
-from .text import line_source
+from .text import cells_in, line_source
 
+_SAMPLES = ("Sample ID", "Sample Name", "Sample Index")
 _CODINGS = ("AB", "Forward", "Plus", "Top", "Design")
-_AXIOM_FACTS = ("affy_snp_id", "Chr_id", "Chromosome", "dbSNP_RS_ID", "Allele_A", "CR", "Start", "Flank", "Strand")
+_AXIOM_FACTS = (
+    "affy_snp_id",
+    "Chr_id",
+    "Chromosome",
+    "dbSNP_RS_ID",
+    "Allele_A",
+    "CR",
+    "Start",
+    "Flank",
+    "Strand",
+    "ConversionType",
+    "BestProbeset",
+    "BestandRecommended",
+    "FLD",
+    "MinorAlleleFrequency",
+)
 
 
-def read_final_report(path: Path, layer: str | None = None) -> Reading:
-    """One row for each sample and SNP, or a matrix of SNPs by samples. In AB coding, B is counted."""
+def read_final_report(
+    path: Path, as_table: bool = False, named: Collection[str] = (), layer: str | None = None
+) -> Reading | pa.Table:
+    """One row for each sample and SNP, or SNPs by samples. In AB coding, B is counted.
+
+    Illumina's sample sheet has the same sections.
+    """
     lines = line_source(path)
     top = list(islice(lines(), 100))
     body = find_body(lines, header_row=next((number + 1 for number, text in top if "[Data]" in text), 1))
-    if body.column("SNP Name") is None or body.column("Sample ID", "Sample Name") is None:
-        codes, spellings, facts = read_codes(body, range(1, len(body.names)))
+    if as_table:
+        return read_sheet(body, named, None)
+    if body.column("SNP Name") is None or body.column(*_SAMPLES) is None:
+        # GenomeStudio's full table has scores and intensities beside each sample's calls.
+        columns = [j for j, name in enumerate(body.names) if name.endswith(".GType")] or range(1, len(body.names))
+        codes, spellings, facts = read_codes(body, columns)
         X, alleles = count_alleles(codes, spelled_pairs(spellings), body.notes)
-        samples, features = pa.array(body.names[1:]), pa.table({"feature_id": facts[0]})
+        samples = pa.table({"sample_id": [body.names[j].removesuffix(".GType") for j in columns]})
+        features = _places(path, body, facts[marker := body.column("Name", "SNP Name") or 0], marker)
     else:
         offered = [coding for coding in _CODINGS if body.column(f"Allele1 - {coding}") is not None]
         if layer is not None and layer not in offered:
@@ -37,46 +63,50 @@ def read_final_report(path: Path, layer: str | None = None) -> Reading:
         coding = layer or next(iter(offered), "AB")
         if layer is None and len(offered) > 1:
             body.notes.append(f"Read the alleles {coding}, and not {gf.listing(offered[1:])} (--layer).")
-        wanted = [body.required("SNP Name"), body.required("Sample ID", "Sample Name")]
+        wanted = [body.required("SNP Name"), body.required(*_SAMPLES)]
         wanted += [body.required(f"Allele{side} - {coding}") for side in (1, 2)]
-        markers, samples, codes, pairs = spread_calls(column_blocks(body, wanted), "-0N")
+        wanted.append(body.required("Sample Name", *_SAMPLES))
+        markers, samples, codes, pairs = _spread_calls(column_blocks(body, wanted))
         X, alleles = count_alleles(codes, pairs, body.notes)
-        features = _places(path, body, markers)
+        features = _places(path, body, markers, wanted[0])
         _check_counts([text for _, text in top], X.shape, body.notes)
-    if set(alleles.ravel()) - {None} == {"A", "B"}:
-        recount(X, alleles, alleles[1] == "B")
-        alleles[0], alleles[1] = "B", "A"
-    return Reading(X.T, pa.table({"sample_id": samples}), with_alleles(features, alleles), "genotypes", body.notes)
+    count_parent(X, alleles)
+    return Reading(X.T, samples, with_alleles(features, alleles), "genotypes", body.notes)
 
 
-def spread_calls(blocks: Iterator[list[pa.Array]], no_allele: str) -> tuple[pa.Array, pa.Array, gf.Array, list[Pair]]:
-    """From columns of markers, samples and two alleles: the ids of both, and the input of `count_alleles`."""
-    markers, samples, letters = Levels(), Levels(), Levels()
+def _spread_calls(blocks: Iterator[list[pa.Array]]) -> tuple[pa.Array, pa.Table, gf.Array, list[Pair]]:
+    """From columns of markers, samples, two alleles and names: the first two, and the input of `count_alleles`."""
+    markers, samples, letters, aliases = Levels(), Levels(), Levels(), list[str]()
     letters.codes(pa.array([""]))
     parts = []
-    for marker, sample, *pair in blocks:
+    for marker, sample, *pair, alias in blocks:
         first, second = (letters.codes(cells) for cells in pair)
         if len(letters.known) > 16:
             raise gf.GenoframeError(
                 f"Its alleles are not single letters: {gf.listing(letters.known[-3:].to_pylist())}."
             )
         parts.append((markers.codes(marker), samples.codes(sample), (first * 16 + second).astype(np.uint8)))
+        new = samples.known[len(aliases) :]
+        aliases += alias.take(pc.index_in(new, sample)).to_pylist() if len(new) else []
     if not parts:
         raise gf.GenoframeError("It has a header but no calls. If it is cut short, copy or export it again.")
     at_marker, at_sample, calls = map(np.concatenate, zip(*parts, strict=True))
     ids = stripped(samples.known), stripped(markers.known)
-    names = [None if name in no_allele else name for name in stripped(letters.known).to_pylist()]
+    names = [None if name in "-0N" else name for name in stripped(letters.known).to_pylist()]
     names += [None] * (16 - len(names))
     pairs = list(product(names, names))
-    return ids[1], ids[0], spread(at_sample, at_marker, calls, ids, 0).T, pairs
+    table = {"sample_id": ids[0]} | (
+        {} if aliases == samples.known.to_pylist() else {"Sample Name": labels(pa.array(aliases))}
+    )
+    return ids[1], pa.table(table), spread(at_sample, at_marker, calls, ids, 0).T, pairs
 
 
-def _places(path: Path, body: Body, markers: pa.Array) -> pa.Table:
+def _places(path: Path, body: Body, markers: pa.Array, column: int) -> pa.Table:
     chromosome, position = body.column("Chr"), body.column("Position")
     if chromosome is None or position is None:
         return pa.table({"feature_id": markers})
     parts = []
-    for block in column_blocks(body, [body.required("SNP Name"), chromosome, position]):
+    for block in column_blocks(body, [column, chromosome, position]):
         parts.append(pa.table(list(map(stripped, block)), ["id", "chromosome", "position"]))
         table = pa.concat_tables(parts).combine_chunks()
         if not (rows := pc.index_in(markers, table["id"])).null_count:
@@ -100,10 +130,16 @@ def read_axiom(path: Path) -> Reading:
     """Probe sets by samples, as AA, AB and BB, as bases, or as copies of B with -1 for no call; then any annotation."""
     body = find_body(line_source(path))
     end = min((j for name in _AXIOM_FACTS if (j := body.column(name)) is not None and j > 1), default=len(body.names))
-    columns = [j for j in range(1, end) if body.column(*_AXIOM_FACTS) != j and "confidence" not in body.names[j]]
+    columns = [
+        j
+        for j in range(1, end)
+        if plain(body.names[j]) not in map(plain, _AXIOM_FACTS) and "confidence" not in body.names[j]
+    ]
+    columns = [j for j in columns if ".CEL" in body.names[j].upper()] or columns
     if not columns:
         raise gf.GenoframeError("It has no samples. Export the calls from Axiom Analysis Suite as text.")
-    if set(columns) <= set(call_columns(body)):
+    first = cells_in(next(body.rows(), (0, ""))[1], body.delimiter)[columns[0] : columns[-1] + 1]
+    if not any(cell.lstrip("-")[:1].isdecimal() for cell in first):
         codes, spellings, facts = read_codes(body, columns)
         X, alleles = count_alleles(codes, spelled_pairs(spellings), body.notes)
         # Bases such as AA are letters of both codings.

@@ -8,7 +8,7 @@ features in rows.
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +22,6 @@ from .matrices import read_grid
 from .text import Line, cells_in, line_source, read_rows
 
 _BEGIN, _END = "!series_matrix_table_begin", "!series_matrix_table_end"
-# A mark that another key follows, and that no open bracket precedes.
-_BETWEEN_FACTS = re.compile(r"[;,]\s*(?=[A-Za-z][\w .%/+-]{0,40}(?:\([^()]*\))?\s?(?::(?!//)|=))(?![^(]*\))")
 _DESCRIPTIONS = {"title": "title", "source_name_ch1": "source_name", "source_name_ch2": "source_name_ch2"}
 
 
@@ -110,9 +108,13 @@ def _facts(line_name: str, cell: str) -> Iterator[tuple[str, str]]:
         yield _DESCRIPTIONS[line_name], cell
     elif cell and line_name.startswith("characteristics"):
         channel = line_name.removeprefix("characteristics")
-        for part in _BETWEEN_FACTS.split(cell):
-            key, mark, value = (text.strip() for text in part.partition(":" if ":" in part else "="))
+        mark = ":" if ":" in cell else "="
+        # Brackets often explain the codes, with marks of their own.
+        masked = re.sub(r"\([^()]*\)|\[[^][]*]", lambda found: "_" * len(found[0]), cell)
+        cuts = [found.start() for found in re.finditer(rf"[;,]\s*[A-Za-z][\w .%/+-]{{0,60}}{mark}(?!//)", masked)]
+        cuts = [cut for cut in cuts if mark in masked[:cut]]
+        for start, end in pairwise([-1, *cuts, len(cell)]):
+            at = masked.find(mark, start + 1, end)
+            key, value = cell[start + 1 : max(at, 0)].strip(), cell[at + 1 : end].strip()
             is_taken = key in ("sample_id", *_DESCRIPTIONS.values())
-            yield (
-                (key + (channel if is_taken or channel != "_ch1" else ""), value) if mark and key else (line_name, part)
-            )
+            yield (key + (channel if is_taken or channel != "_ch1" else ""), value) if key else (line_name, cell)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 import genoframe as gf
 from genoframe.io import Reading
@@ -24,7 +25,13 @@ def read_hapmap(path: Path) -> Reading:
     if len(body.names) <= N_LEADING or body.column("alleles", "allele") != 1:
         raise gf.GenoframeError("A HapMap file has 11 columns from rs# to QCcode, and then the lines. Export it again.")
     codes, spellings, facts = read_codes(body, range(N_LEADING, len(body.names)))
-    X, alleles = count_alleles(codes, spelled_pairs(spellings, has_indels=True), body.notes)
+    # A dash is a deletion where the marker lists one, and else a missing call.
+    is_indel = np.asarray(pc.match_substring_regex(facts[1], r"[-+]/|/[-+]"))
+    if is_indel.any():
+        codes = codes + (is_indel * len(spellings)).astype(np.uint16)[:, None]
+    X, alleles = count_alleles(
+        codes, [*spelled_pairs(spellings, False, True), *spelled_pairs(spellings, True, True)], body.notes
+    )
     for marker, cell in enumerate(facts[1].to_pylist()):
         # A file of few lines may show one allele only.
         if alleles[0, marker] is None and len(stated := cell.split("/")) == 2 and alleles[1, marker] in stated:

@@ -1,6 +1,7 @@
 """Genotypes written as letters: AG, A/G, IUPAC's R, or H for a heterozygote of a cross."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import partial
 
@@ -22,31 +23,54 @@ BOTH = "\0"
 """As an allele: the call has one of each of the marker's two."""
 
 _IUPAC = {"R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC", "0": "+-"}
-_NO_CALL = frozenset(("", "NA", "N/A", "#N/A", "NAN", "NC", "NOCALL", "---", "--", "-/-", "FAIL", "OTV", "NULL", "00"))
-_NO_ALLELE = frozenset("N0?.U")
-_CALL = re.compile(r"[A-Z]([/:|_ ]?[A-Z])?")
+_NO_CALL = frozenset(
+    (
+        "",
+        "NA",
+        "N/A",
+        "#N/A",
+        "NAN",
+        "NC",
+        "NOCALL",
+        "---",
+        "FAIL",
+        "OTV",
+        "NULL",
+        "UNCALLABLE",
+        "MISSING",
+        "BAD",
+        "UNDETERMINED",
+    )
+)
+_BLANK = _NO_CALL | {"-", "?", ".", "--", "0", "00", "./."}
+_NO_ALLELE = frozenset("N0?.UX")
+_CALL = re.compile(r"[A-Z]([/:|_ ]?[A-Z])?|[A-Z-][/:][A-Z-]")
 _ABOUT_MARKERS = re.compile(r"\w*allele\w*|ref|alt|counted|major|minor")
+_SCORE = r"\|(\d[.,]\d+|NaN)$"
 _MOST_SPELLINGS = 250
 
 
-def spelled_pairs(spellings: Sequence[str], has_indels: bool = False) -> list[Pair]:
-    """The alleles of each way in which a file spells a call. With `has_indels`, + and - are alleles, as in HapMap."""
+def spelled_pairs(spellings: Sequence[str], has_indels: bool | None = None, is_iupac: bool = False) -> list[Pair]:
+    """The alleles of each way in which a file spells a call. With `has_indels`, + and - are alleles."""
     calls = [text.strip().upper() for text in spellings]
     letters = {call for call in calls if len(call) == 1 and call.isalpha()} - _NO_ALLELE
-    is_iupac = has_indels or (letters <= {*"ACGT", *_IUPAC} and not letters.isdisjoint("ACGT"))
+    is_iupac = is_iupac or (letters <= {*"ACGT", *_IUPAC} and not letters.isdisjoint("ACGT"))
+    if has_indels is None:
+        has_indels = any(re.fullmatch("[ACGT][/:]-|-[/:][ACGT]", call) for call in calls)
+    # In an F2 cross, C and D say only which homozygote it is not.
+    unknown = _NO_ALLELE | set("CD" if letters >= {*"ABH"} else "") | set("" if has_indels else "-+")
     pairs: list[Pair] = []
-    for call in calls:
-        if call in _NO_CALL and not (call == "--" and has_indels and "++" in calls):
+    for spelling, call in zip(spellings, calls, strict=True):
+        if call in _NO_CALL:
             call = "NN"
         elif len(call) == 1:
-            call = _IUPAC[call] if is_iupac and call in _IUPAC and (has_indels or call != "0") else call * 2
-        first, second = (call[0], call[-1]) if re.fullmatch(r"\S[/:|_ ]?\S", call) else ("1", "1")
-        if not re.fullmatch(r"[A-Z+\-0?.]{2}", first + second):
-            raise gf.GenoframeError(f"It has '{call[:20]}' where a call such as AG belongs. Correct it, or write NA.")
-        if not _NO_ALLELE.isdisjoint(first + second) or ("-" in first + second and not has_indels):
-            pairs.append((None, None))
-        else:
-            pairs.append((BOTH, BOTH) if first == second == "H" else (first, second))
+            call = _IUPAC[call] if is_iupac and call in _IUPAC else call * 2
+        if not re.fullmatch(r"[A-Z+\-0?.][/:|_ ]?[A-Z+\-0?.]", call):
+            raise gf.GenoframeError(
+                f"It has '{spelling[:20]}' where a call such as AG belongs. Correct it, or write NA."
+            )
+        is_unknown = not unknown.isdisjoint((call[0], call[-1]))
+        pairs.append((None, None) if is_unknown else (BOTH, BOTH) if call == "HH" else (call[0], call[-1]))
     return pairs
 
 
@@ -98,6 +122,14 @@ def recount(X: gf.Array, alleles: gf.Array, markers: gf.Array) -> None:
     alleles[:, markers] = alleles[::-1, markers]
 
 
+def count_parent(X: gf.Array, alleles: gf.Array) -> None:
+    """If all markers have the same two letters and these are no bases, as A and B, count the later one everywhere."""
+    letters = sorted(set(alleles.ravel()) - {None})
+    if len(letters) == 2 and not set(letters) <= set("ACGT-"):
+        recount(X, alleles, alleles[1] == letters[1])
+        alleles[0], alleles[1] = letters[::-1]
+
+
 def with_alleles(features: pa.Table, alleles: gf.Array) -> pa.Table:
     for name, column in zip(("allele", "other_allele"), alleles, strict=True):
         features = features.drop_columns([name] if name in features.column_names else [])
@@ -111,7 +143,10 @@ def read_codes(body: Body, columns: Sequence[int]) -> tuple[gf.Array, list[str],
     is_call = np.isin(np.arange(width), columns)
     others: dict[int, list[pa.Array]] = {j: [] for j in np.flatnonzero(~is_call).tolist()}
     for cells in cell_blocks(body):
-        found = levels.codes(cells.filter(np.tile(is_call, len(cells) // width)))
+        calls = cells.filter(np.tile(is_call, len(cells) // width))
+        if re.search(_SCORE, calls[0].as_py()):
+            calls = pc.replace_substring_regex(calls, _SCORE, "")
+        found = levels.codes(calls)
         codes += found.astype(np.uint8).data
         if len(levels.known) > _MOST_SPELLINGS:
             spelled_pairs(levels.known.to_pylist(), has_indels=True)
@@ -126,13 +161,26 @@ def read_codes(body: Body, columns: Sequence[int]) -> tuple[gf.Array, list[str],
 
 
 def call_columns(body: Body) -> list[int]:
-    """The columns after the first whose first cells are all calls, or missing."""
+    """The columns after the first whose first cells are calls or missing, unless most of those show no call."""
     rows = [cells_in(row.upper(), body.delimiter) for _, row in head_of(body.rows())]
-    allowed = {cell for row in rows for cell in set(row) if cell in _NO_CALL | {"-", "?", "."} or _CALL.fullmatch(cell)}
+    allowed = {cell for row in rows for cell in set(row) if cell in _BLANK or _CALL.fullmatch(cell)}
     columns = zip(*(row for row in rows if len(row) >= len(body.names)), strict=False)
-    return [
-        j for j, cells in enumerate(columns) if 0 < j < len(body.names) and body.names[j] and allowed.issuperset(cells)
-    ]
+    found = {
+        j: set(cells)
+        for j, cells in enumerate(columns)
+        if 0 < j < len(body.names) and body.names[j] and allowed.issuperset(cells)
+    }
+    if 2 * sum(not _BLANK.issuperset(cells) for cells in found.values()) < len(found):
+        return []
+    # Abbreviations of breeds or groups have letters that few other columns have.
+    letters = {j: set("".join(cell for cell in cells - _NO_CALL if len(cell) == 2)) for j, cells in found.items()}
+    counts = Counter(letter for own in letters.values() for letter in own)
+    rare = {
+        letter
+        for letter, count in counts.items()
+        if count <= 2 and 3 * count < len(found) and letter not in "ACGTNIDB0-"
+    }
+    return [j for j in found if rare.isdisjoint(letters[j])]
 
 
 def letter_grid(body: Body, named: Collection[str]) -> Grid | None:
@@ -152,17 +200,28 @@ def letter_grid(body: Body, named: Collection[str]) -> Grid | None:
     }:
         return None
     codes, spellings, others = read_codes(body, columns)
-    if not any(_CALL.fullmatch(text) and text not in _NO_CALL for text in map(str.upper, map(str.strip, spellings))):
-        return None
+    names = list(body.names)
+    stems = [re.sub(r"[._ -](allele.?)?[12AB]$", "", names[j], flags=re.IGNORECASE) for j in columns]
+    if stems[::2] == stems[1::2] and all(len(text.strip()) < 2 or text in _NO_CALL for text in spellings):
+        # Each marker has a column for each of its two alleles.
+        alleles = ["N" if text in _NO_CALL else text.strip() or "N" for text in spellings]
+        codes, spellings = codes[:, ::2] * len(alleles) + codes[:, 1::2], [a + b for a in alleles for b in alleles]
+        kept = sorted({*others, *columns[::2]})
+        stem_of = dict(zip(columns, stems, strict=True))
+        names, others = (
+            [stem_of.get(j, names[j]) for j in kept],
+            {k: others[j] for k, j in enumerate(kept) if j in others},
+        )
     if len(spellings) > np.iinfo(np.int8).max:
         raise gf.GenoframeError("It spells its calls in too many ways. Write each as two letters, such as AG.")
-    values = np.zeros((len(codes), len(body.names)), np.int8)
-    values[:, columns] = codes
+    values = np.zeros((len(codes), len(names)), np.int8)
+    values[:, [j for j in range(len(names)) if j not in others]] = codes
     return Grid(
-        body.names, values, others, decimal=".", notes=body.notes, decode=partial(_decoded, spelled_pairs(spellings))
+        names, values, others, decimal=".", notes=body.notes, decode=partial(_decoded, spelled_pairs(spellings))
     )
 
 
 def _decoded(pairs: list[Pair], reading: Reading) -> Reading:
     X, alleles = count_alleles(reading.X.T, pairs, reading.notes, most_third=0.2)
+    count_parent(X, alleles)
     return Reading(X.T, reading.samples, with_alleles(reading.features, alleles), "genotypes", reading.notes)

@@ -16,8 +16,8 @@ from .text import line_source
 
 _QUANTITIES = ("LFQ intensity", "Reporter intensity corrected", "Ratio H/L normalized", "Intensity", "iBAQ")
 _FLAGS = ("Reverse", "Potential contaminant", "Contaminant", "Only identified by site")
-_SIGNAL = re.compile(r"(?i)[\W_]*AVG[\W_]?Signal[\W_]*")
-_DETECTION = re.compile(r"(?i)Detection|p[\W_]?val")
+_SIGNAL = re.compile(r"(?i)[\W_]*AVG[\W_]?(Signal|Beta)[\W_]*")
+_DETECTION = re.compile(r"(?i)[\W_]*(Detection([\W_]?P[\W_]?(val(ue)?)?)?|(?<![a-z])p[\W_]?val(ue)?)[\W_]*")
 
 
 def read_protein_groups(path: Path, layer: str | None = None, decimal: str | None = None) -> Reading:
@@ -53,16 +53,27 @@ def _prefixed(body: Body, quantity: str) -> dict[int, str]:
 
 
 def read_signals(path: Path, decimal: str | None = None) -> Reading:
-    """The AVG_Signal columns, or else each column before one of detection p-values."""
+    """The AVG_Signal or AVG_Beta columns, or else those that pair with the detection p-values by name or by turns."""
     body = find_body(line_source(path))
     columns = {j: _SIGNAL.sub("", name) for j, name in enumerate(body.names) if _SIGNAL.search(name)}
-    columns = columns or {
-        j: name
-        for j, name in enumerate(body.names[:-1])
-        if j and _DETECTION.search(body.names[j + 1]) and not _DETECTION.search(name)
-    }
-    n_detections = sum(bool(_DETECTION.search(name)) for name in body.names)
-    if not columns or n_detections not in (0, len(columns)) or not all(columns.values()):
+    detections = [j for j, name in enumerate(body.names) if j and _DETECTION.search(name)]
+    stems = [_DETECTION.sub("", body.names[j]) for j in detections]
+    if not columns and detections and all(stem and stem in body.names for stem in stems):
+        columns = {body.names.index(stem): stem for stem in stems}
+    elif (
+        not columns
+        and detections
+        and set(np.diff(detections)) <= {2}
+        and detections[-1] + (detections[0] == 1) < len(body.names)
+    ):
+        step = 1 if detections[0] == 1 else -1
+        columns = {j + step: body.names[j + step] for j in detections}
+    if (
+        not columns
+        or len(detections) not in (0, len(columns))
+        or not all(columns.values())
+        or re.search("(?i)methylated|signal.[AB]\\b", " ".join(columns.values()))
+    ):
         raise gf.GenoframeError(
             "Its signals cannot be paired with its detection p-values and samples. Keep the probes' ids and a column "
             "of "

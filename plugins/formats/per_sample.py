@@ -5,7 +5,6 @@ files' names are all alike.
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
@@ -105,11 +104,15 @@ def _find_files(folder: Path) -> tuple[str, list[Path]]:
         raise gf.GenoframeError(
             f"It is a folder with no output of {gf.listing(PER_SAMPLE, 10)}. Check the path, or give the data file."
         )
-    files = kinds.pop(programs[0])
+    is_bare = programs[0] in ("HTSeq", "two-column")
+    files = sorted(kinds.pop("HTSeq", []) + kinds.pop("two-column", [])) if is_bare else kinds.pop(programs[0])
     # salmon and RSEM write genes beside transcripts.
     files = [file for file in files if re.search(r"genes\.(sf|results)", file.name)] or files
     endings = {file.name.removeprefix(sample_name(file.name)) for file in files} - {"", ".txt", ".tsv", ".csv", ".tab"}
-    if odd := [file for file in chain(*kinds.values()) if file.name.removeprefix(sample_name(file.name)) in endings]:
+    odd = [file for file in chain(*kinds.values()) if file.name.removeprefix(sample_name(file.name)) in endings]
+    if odd := odd or [
+        file for file in kinds.get(None, ()) if file.suffix == files[0].suffix and not file.stat().st_size
+    ]:
         raise gf.GenoframeError(
             f"{odd[0].relative_to(folder)} is named like the other files of {programs[0]}, but is empty or has other "
             "columns. Make it again, or remove it."
@@ -129,6 +132,7 @@ def _names(root: Path, files: list[Path]) -> list[str]:
 
 def _read_counts(file: Path, name: str, program: str, layer: str | None, decimal: str | None) -> Reading:
     lines = line_source(file)
+    program = (_program(file) or program) if program in ("HTSeq", "two-column") else program
     body = headless_body(lines) if program in ("STAR", "HTSeq") else find_body(lines)
     if program == "STAR":
         body.names[1:4] = _STRANDS
@@ -154,7 +158,7 @@ def _read_counts(file: Path, name: str, program: str, layer: str | None, decimal
 def _stacked(parts: Iterator[Reading], files: list[Path], program: str) -> Reading:
     first = next(parts)
     check_size(len(files) * len(first.X), first.X.shape[1], 4)
-    ids, rows, samples, columns = first.features["feature_id"], [], [], Counter[str]()
+    ids, rows, samples, columns = first.features["feature_id"], [], [], set[str]()
     for file, part in zip(files, chain([first], parts), strict=True):
         if not (own := part.features["feature_id"]).equals(ids):
             order = pc.index_in(ids, own)
@@ -168,8 +172,12 @@ def _stacked(parts: Iterator[Reading], files: list[Path], program: str) -> Readi
         rows.append(part.X)
         samples.append(part.samples)
         columns.update(part.notes)
-    read = ", ".join(f"{column} from {gf.counted(count, f'{program} file')}" for column, count in columns.items())
-    note = f"Read {read}{' (--layer)' * (program in (*_VALUES, 'STAR'))}."
+    if len(columns) > 1:
+        raise gf.GenoframeError(
+            f"Its files differ in their strand: {gf.listing(sorted(columns))}. Choose one for all with --layer."
+        )
+    choice = " (--layer)" * (program in (*_VALUES, "STAR"))
+    note = f"Read {first.notes[0]} from {gf.counted(len(files), f'{program} file')}{choice}."
     return Reading(
         np.concatenate(rows),
         pa.concat_tables(samples, promote_options="permissive"),

@@ -1,5 +1,6 @@
 """R's .rds and .RData: a matrix with names, or a data frame, which may be an item of a list such as a DGEList."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,7 +24,8 @@ def read_r_data(path: Path, as_table: bool = False, layer: str | None = None) ->
     tables = dict(_tables("", content))
     if not tables:
         raise gf.GenoframeError(
-            "It holds no matrix with names and no data frame. From an ExpressionSet, a SummarizedExperiment or a "
+            "It holds no matrix of numbers with names and no data frame. From an ExpressionSet, a "
+            "SummarizedExperiment or a "
             "sparse "
             "matrix, save as.matrix(exprs(x)), assay(x) or as.matrix(x) with saveRDS."
         )
@@ -43,7 +45,16 @@ def read_r_data(path: Path, as_table: bool = False, layer: str | None = None) ->
             values[:, 1:] = table.values
             return Grid(["", *columns], values, {0: pa.array(rows)}, decimal=".")
         table = table.to_pandas()
-    return as_arrow(table.reset_index(drop=True) if list(table.index) == list(range(1, len(table) + 1)) else table)
+    if table.index.dtype.kind in "iu":
+        # Such row names are numbers of rows, unless they are all the ids that there are.
+        first = table.iloc[:, 0]
+        if re.fullmatch(r"(?i)entrez\w*|\w*id", str(first.name)):
+            return as_arrow(
+                table.astype({first.name: "Int64"} if first.dtype.kind == "f" else {}).set_index(first.name)
+            )
+        if table.index[0] == 0 or list(table.index) == list(range(1, len(table) + 1)) or first.dtype.kind not in "fiu":
+            return as_arrow(table.reset_index(drop=True))
+    return as_arrow(table)
 
 
 def _tables(name: str, item: Any) -> Iterator[tuple[str, Any]]:

@@ -1,4 +1,4 @@
-"""Kaplan-Meier curves, Breslow's baseline hazard, the log-rank test and the test of proportional hazards."""
+"""Kaplan-Meier curves, the baseline hazard, the log-rank test and the test of proportional hazards."""
 
 from typing import Any, NamedTuple
 
@@ -40,9 +40,9 @@ def kaplan_meier(y: gf.Array, weights: gf.Array) -> Curve:
     return Curve(times, np.cumprod(1 - share(events, at_risk), axis=-1))
 
 
-def limits(y: gf.Array, weights: gf.Array) -> tuple[Curve, Curve]:
+def limits(y: gf.Array, weights: gf.Array, n_independent: int | None = None) -> tuple[Curve, Curve]:
     """The 95% limits of Kaplan-Meier's curve, by Greenwood's variance on the log-log scale."""
-    times, events, _, at_risk = _by_time(y, weights / weights.mean())
+    times, events, _, at_risk = _by_time(y, weights / weights.sum() * (n_independent or len(y)))
     values = kaplan_meier(y, weights).values
     errors = np.sqrt(np.cumsum(share(events, at_risk * (at_risk - events))))
     powers = np.exp(np.minimum(1.96 * share(errors, -np.log(np.maximum(values, 1e-300))), 50))
@@ -55,20 +55,25 @@ def still_followed(y: gf.Array, weights: gf.Array) -> Curve:
     return Curve(times, np.cumprod(1 - share(censored, at_risk - events), axis=-1))
 
 
-def breslow(y: gf.Array, weights: gf.Array, scores: gf.Array) -> Curve:
-    """The cumulative hazard of a sample whose log hazard ratio is 0."""
-    times, events, _, _ = _by_time(y, weights)
-    return Curve(times, np.cumsum(share(events, _by_time(y, weights * np.exp(scores))[3])), 0.0)
+def baseline_hazard(y: gf.Array, weights: gf.Array, scores: gf.Array) -> Curve:
+    """The cumulative hazard of a sample whose log hazard ratio is 0: Breslow's, with Efron's correction for ties."""
+    times, steps = np.unique(y["time"]), np.zeros(len(np.unique(y["time"])))
+    for stratum in Likelihood(y, weights).strata:
+        hazards = np.bincount(stratum.ties, stratum.weights / stratum.sums(weights * np.exp(scores)))
+        steps[np.searchsorted(times, stratum.times)] = hazards
+    return Curve(times, np.cumsum(steps), 0.0)
 
 
-def log_rank(y: gf.Array, labels: gf.Array, weights: gf.Array) -> tuple[float, int]:
+def log_rank(y: gf.Array, labels: gf.Array, weights: gf.Array, strata: gf.Array | None = None) -> tuple[float, int]:
     """The chi-squared statistic of several groups, and its degrees of freedom."""
-    codes = np.unique(labels, return_inverse=True)[1]
-    _, events, _, at_risk = _by_time(y, (codes == np.arange(codes.max() + 1)[:, None]) * weights)
-    deaths, everyone = events.sum(axis=0), at_risk.sum(axis=0)
-    shares = at_risk / np.maximum(everyone, 1e-300)
-    factors = deaths * share(everyone - deaths, everyone - 1)
-    gaps, variance = events.sum(axis=1) - shares @ deaths, np.diag(shares @ factors) - shares * factors @ shares.T
+    members = (labels == np.unique(labels)[:, None]) * weights
+    gaps, variance = np.zeros(len(members)), np.zeros((len(members), len(members)))
+    for rows in [True] if strata is None else strata == np.unique(strata)[:, None]:
+        _, events, _, at_risk = _by_time(y, members * rows)
+        deaths, everyone = events.sum(axis=0), at_risk.sum(axis=0)
+        shares, factors = at_risk / np.maximum(everyone, 1e-300), deaths * share(everyone - deaths, everyone - 1)
+        gaps += events.sum(axis=1) - shares @ deaths
+        variance += np.diag(shares @ factors) - shares * factors @ shares.T
     solution, _, rank, _ = np.linalg.lstsq(variance, gaps, rcond=1e-9)
     return float(gaps @ solution), int(rank)
 

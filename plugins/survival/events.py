@@ -9,15 +9,23 @@ import numpy as np
 import genoframe as gf
 
 _NO_EVENT = re.compile(
-    r"(0|n|no|f|false|none|alive|living|censor(ed)?|ned|awd|remission|(no|non|not|without) .*|.* ?free|alive .*)"
+    r"(0|n|no|f|false|none|alive|living|censor(ed)?|ned|awd|remission|(no|non|not|without) .*|.* ?free|alive .*"
+    r"|.* (0|no|false|absent|negative))"
 )
 _EVENT = re.compile(
     r"(1|y|yes|t|true|dod|(dead|deceased|died|death|event|relapsed?|recurred|recurrence|progressed|progression|metastas[ei]s"
     r"|failed|failure|culled|expired)( .*)?)"
 )
+# A death of another cause is an event for overall survival, and a censoring for that of the disease.
+_DOUBTFUL = re.compile(
+    r"unknown|unclear|suspected|possible"
+    r"|(dead|deceased|died|death) .*(other|unrelated|without|free|non? )"
+    r"|(non|other) .*death|.*free (0|no|false)"
+)
 _BARE = frozenset(("0", "1", "n", "y", "no", "yes", "f", "t", "false", "true"))
 # In a column of such a name, some studies write 1 for the event and others for its absence.
-_NAMES_THE_OPPOSITE = re.compile(r"(?i)cens|cnsr|alive|living|surviv(ed|or)")
+_NAMES_THE_OPPOSITE = re.compile(r"(?i)cens|cnsr|alive|living|surviv(ed|or)|free[\W_]*$|^(no|non|not)[\W_]")
+FEWEST_EVENTS = 3
 DAYS, MONTHS = (30, 90, 180, 365, 730, 1095, 1825, 3650), (3, 6, 12, 24, 36, 60, 120, 180)
 
 
@@ -30,14 +38,22 @@ def _words(label: str) -> str:
     )
 
 
+def are_bare(labels: Collection[str]) -> bool:
+    """Whether they only say yes and no, so that their meaning rests on the column's name."""
+    return _BARE.issuperset(map(_words, labels))
+
+
 def event_labels(labels: Collection[str], column: str) -> list[str]:
     """Those of a column's labels that mean the event."""
     words = {label: _words(label) for label in sorted(labels)}
     events = [label for label, text in words.items() if _EVENT.fullmatch(text) and not _NO_EVENT.fullmatch(text)]
     unclear = [label for label, text in words.items() if label not in events and not _NO_EVENT.fullmatch(text)]
-    # A death of another cause is an event for overall survival, and a censoring for that of the disease.
-    unclear += [label for label in events if re.search("other|unrelated|without", words[label])]
-    if unclear or (_NAMES_THE_OPPOSITE.search(column) and _BARE.issuperset(words.values())):
+    unclear += [label for label, text in words.items() if _DOUBTFUL.search(text)]
+    # "Survival: yes" is no event, though 1 is one in a column of that name.
+    is_opposite = _NAMES_THE_OPPOSITE.search(column) or (
+        column.lower() == "survival" and not "".join(labels).isdecimal()
+    )
+    if unclear or (is_opposite and are_bare(labels)):
         raise gf.GenoframeError(
             f"It is not clear which values of '{column}' ({gf.listing(words, 12)}) mean that the event happened. Name "
             f"them, as in --event {shlex.quote(f'{column}={[*words][-1]}')}; several take commas."

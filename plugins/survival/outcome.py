@@ -12,12 +12,13 @@ from scipy.special import chdtrc
 import genoframe as gf
 
 from . import curves, metrics, reporting
-from .events import event_labels, usual_horizon
+from .events import FEWEST_EVENTS, are_bare, event_labels, usual_horizon
 from .likelihood import OUTCOME, SLIGHT_RIDGE, Likelihood, fit_cox, stand_in
 
 SURVIVAL = gf.Problem(("survival",), "survival", needs_scores=True, stand_in=stand_in)
 GROUP_NAMES = {2: ("low", "high"), 3: ("low", "intermediate", "high"), 4: ("very low", "low", "high", "very high")}
-FEWEST_EVENTS = 3
+UNIT_RATIO = 7
+"""Years and months differ twelvefold, and two studies' follow-up seldom by this much."""
 HAZARD_POINTS = 25
 # Per standard deviation: a score that says nothing still ranks the samples, and few events cannot make it steep.
 LEAST_SLOPE, SLOPE_SD = 1e-3, 2.0
@@ -49,6 +50,8 @@ class Survival(gf.Outcome):
     """With `event_labels`, the training samples' labels. Any others are read afresh."""
     horizons: tuple[float, ...] = ()
     n_groups: int = 2
+    median_time: float = 0.0
+    """Of the training samples' times above 0, to tell when new ones have another unit."""
 
     @classmethod
     def of(cls, samples: pa.Table, target: str, event: str, horizon: Any = None, risk_groups: Any = 2) -> Self:  # type: ignore[override]
@@ -70,6 +73,14 @@ class Survival(gf.Outcome):
             n_groups=int(risk_groups),
         )
         y, known = outcome.encode(samples)
+        is_censored = ~y["event"] & np.array([text is not None for text in gf.column_texts(samples, column)])
+        if is_censored.sum() >= 5 and 2 * known[is_censored].mean() < known[y["event"]].sum() / max(
+            y["event"].sum(), 1
+        ):
+            raise gf.GenoframeError(
+                f"Most samples without the event have no '{target}', and leaving them out would bias the survival. "
+                "Fill in their time of last follow-up."
+            )
         if (count := int((y := y[known])["event"].sum())) < FEWEST_EVENTS:
             raise gf.GenoframeError(
                 f"'{column}' shows {gf.counted(count, 'event')}, and at least {FEWEST_EVENTS} are needed."
@@ -84,7 +95,7 @@ class Survival(gf.Outcome):
                 f"No sample was followed beyond the horizon {max(horizons):g}: the longest '{target}' is "
                 f"{y['time'].max():g}. Give an earlier one, in the same unit."
             )
-        return replace(outcome, horizons=horizons)
+        return replace(outcome, horizons=horizons, median_time=float(np.median(y["time"][y["time"] > 0])))
 
     @classmethod
     def example(cls, signal: gf.Array) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -103,10 +114,36 @@ class Survival(gf.Outcome):
 
     def _events_among(self, texts: list[str | None]) -> list[str]:
         labels = set(filter(None, texts))
-        if labels <= {*self.event_labels, *self.other_labels}:
-            return sorted(labels.intersection(self.event_labels))
+        new = labels.difference(self.event_labels, self.other_labels)
+        kept = sorted(labels.intersection(self.event_labels))
+        if not new:
+            return kept
         # True and false in place of the training labels are what `event=COLUMN=VALUE` leaves.
-        return event_labels(labels, "event" if labels <= {"True", "False"} else self.event)
+        events = event_labels(new, "event" if labels <= {"True", "False"} else self.event)
+        # A new word for death, beside an old one that was censored, may be either.
+        if (new != labels and (events or are_bare(new))) and set(event_labels(labels, self.event)) != {*kept, *events}:
+            raise gf.GenoframeError(
+                f"'{self.event}' has {gf.listing(sorted(new))}, which training had not. Name the values that mean the "
+                f"event, as in --event {shlex.quote(f'{self.event}={self.event_labels[0]}')}."
+            )
+        return sorted([*kept, *events])
+
+    def adopted(self, samples: pa.Table, column: str) -> pa.Array:
+        """What 0 and 1 mean depends on the new column's name, not on the old one's."""
+        texts = gf.column_texts(samples, column)
+        if not are_bare(labels := set(filter(None, texts))):
+            return samples[column]
+        names = dict.fromkeys(event_labels(labels, column), self.event_labels[0])
+        return pa.array([text and names.get(text, (*self.other_labels, "censored")[0]) for text in texts], pa.string())
+
+    def _other_unit(self, y: gf.Array) -> str | None:
+        times = y["time"][y["time"] > 0]
+        if len(times) < 5 or not self.median_time or 1 / UNIT_RATIO < np.median(times) / self.median_time < UNIT_RATIO:
+            return None
+        return (
+            f"The median '{self.name}' is {np.median(times):.3g}, but was {self.median_time:.3g} in training. "
+            "Give the times in the training unit."
+        )
 
     def notes(self, samples: pa.Table) -> list[gf.Note]:
         texts, (y, known) = gf.column_texts(samples, self.event), self.encode(samples)
@@ -118,7 +155,9 @@ class Survival(gf.Outcome):
             f"censored is {others} ({np.sum(~y['event']):,}). Survival is stated at a '{self.name}' of "
             f"{gf.listing(f'{time:g}' for time in self.horizons)}."
         )
-        if len(y) and y["time"].max() <= self.horizons[0]:
+        if doubt := self._other_unit(y):
+            return [gf.Note(text), gf.Note(doubt, warning=True)]
+        if len(y) >= 5 and y["time"].max() <= self.horizons[0]:
             late = (
                 f"No sample was followed beyond {self.horizons[0]:g}. Check that '{self.name}' has the training unit."
             )
@@ -169,7 +208,7 @@ class Survival(gf.Outcome):
             float(fit_cox(standard[:, None], Likelihood(y, weights, cohort), SLOPE_SD**-2).coefficients[0]), LEAST_SLOPE
         )
         times = np.union1d(np.linspace(0, y["time"].max(), HAZARD_POINTS), self.horizons)
-        hazards = curves.breslow(y, weights, slope * standard).at(times)
+        hazards = curves.baseline_hazard(y, weights, slope * standard).at(times)
         cuts = np.quantile(standard, np.arange(1, self.n_groups) / self.n_groups)
         text = (
             "The risk score is in standard deviations of the training samples, and higher is sooner. The risk groups "
@@ -188,6 +227,8 @@ class Survival(gf.Outcome):
         self, rule: gf.DecisionRule, y: gf.Array, prediction: gf.Prediction, weights: gf.Array
     ) -> gf.DecisionRule:
         """The slope and the level of the baseline hazard follow the outcomes. The risk groups stay."""
+        if doubt := self._other_unit(y):
+            raise gf.GenoframeError(f"{doubt} Or adapt without --target.")
         known, scores, weights = rule.parameters, prediction.scores, weights / weights.mean()
         found = fit_cox(scores[:, None], Likelihood(y, weights), NEW_SLOPE_SD**-2, prior=known["slope"])
         slope = max(float(found.coefficients[0]), LEAST_SLOPE)
@@ -243,6 +284,18 @@ class Survival(gf.Outcome):
             else (0.0, 1.0)
         )
 
+    def extremes(self, held_out: gf.HeldOut) -> gf.HeldOut | None:
+        """An event at a usual time, once with the lowest risk and once with the highest."""
+        y = held_out.observed
+        if not len(events := np.flatnonzero(y["event"])):
+            return None
+        usual = events[np.argsort(y["time"][events], kind="stable")[(len(events) - 1) // 2]]
+        scores, survival = held_out.prediction.scores, np.outer([1.0, 0.0], np.ones(len(self.horizons)))
+        prediction = gf.Prediction(
+            np.array([scores.min() - 1, scores.max() + 1]), np.array([0, self.n_groups - 1]), survival
+        )
+        return replace(held_out.take(np.array([usual, usual])), prediction=prediction)
+
     def sentences(self, metrics: Mapping[str, float]) -> list[str]:
         return [
             f"Of two samples, it gives the higher risk to the one whose event comes first {metrics['c_index']:.0%} of "
@@ -256,13 +309,14 @@ class Survival(gf.Outcome):
         cohort: Any = None,
         p_values: Any = None,
         neutral: Any = None,
+        groups: Any = None,
     ) -> Iterator[gf.Output]:
         if rounds[0].observed["event"].any():
             yield reporting.risk_groups(
-                rounds[0], GROUP_NAMES[self.n_groups], self.name, (p_values or {}).get("log_rank")
+                rounds[0], GROUP_NAMES[self.n_groups], self.name, (p_values or {}).get("log_rank"), cohort, groups
             )
             yield reporting.calibration(rounds[0], self.horizons[0])
-            yield from reporting.hazard_ratios(neutral or rounds, covariates, cohort)
+            yield from reporting.hazard_ratios(neutral or rounds, covariates, cohort, groups)
 
     def label_samples(self, axes: Any, y: gf.Array) -> None:
         count = int(np.sum(~y["event"]))

@@ -11,9 +11,10 @@ from scipy.special import chdtrc, ndtri
 import genoframe as gf
 
 from . import curves
-from .likelihood import Likelihood, fit_cox
+from .events import FEWEST_EVENTS
+from .likelihood import CoxFit, Likelihood, fit_cox
 
-SUSPECT_BELOW = 0.01
+SUSPECT_BELOW, MOST_DELETIONS = 0.01, 50
 COLOURS = {2: ("C0", "C1"), 3: ("C0", "C4", "C1"), 4: ("C0", "C2", "C4", "C1")}
 
 
@@ -21,9 +22,16 @@ def _is_cross_validated(held_out: gf.HeldOut) -> bool:
     return bool(np.ptp(held_out.folds))
 
 
-def risk_groups(held_out: gf.HeldOut, names: Sequence[str], time_name: str, p_value: float | None) -> gf.Figure:
+def risk_groups(
+    held_out: gf.HeldOut,
+    names: Sequence[str],
+    time_name: str,
+    p_value: float | None,
+    cohort: gf.Array | None,
+    units: gf.Array | None,
+) -> gf.Figure:
     y, weights, groups = held_out.observed, held_out.weights, np.asarray(held_out.prediction.values)
-    present = np.unique(groups).tolist()
+    present, owners = np.unique(groups).tolist(), held_out.rows if units is None else units[held_out.rows]
 
     def draw(figure: Any) -> None:
         axes, counts = figure.subplots(2, 1, sharex=True, height_ratios=[9, len(present) + 0.5])
@@ -33,7 +41,7 @@ def risk_groups(held_out: gf.HeldOut, names: Sequence[str], time_name: str, p_va
             own, colour = y[rows := groups == code], COLOURS[len(names)][code]
             curve, times = curves.kaplan_meier(own, weights[rows]), np.r_[0, np.unique(own["time"])]
             axes.step(times, curve.at(times), where="post", color=colour, label=f"{names[code].capitalize()} risk")
-            band = (limit.at(times) for limit in curves.limits(own, weights[rows]))
+            band = (limit.at(times) for limit in curves.limits(own, weights[rows], len(np.unique(owners[rows]))))
             axes.fill_between(times, *band, step="post", color=colour, alpha=0.13, linewidth=0)
             censored = np.unique(own["time"][~own["event"]])
             axes.plot(
@@ -54,9 +62,13 @@ def risk_groups(held_out: gf.HeldOut, names: Sequence[str], time_name: str, p_va
         "Samples that the model did not see, cut where training put the cuts. Bands are 95% intervals, and ticks are "
         "censorings. "
     )
-    if not _is_cross_validated(held_out):
-        statistic, freedom = curves.log_rank(y, groups, weights / weights.mean())
-        caption += f"Log-rank p = {chdtrc(freedom, statistic):.2g}." if freedom else ""
+    if not _is_cross_validated(held_out) and len(np.unique(owners)) < len(owners):
+        caption += "Samples come in groups, so a log-rank p-value would not hold: see the hazard ratio."
+    elif not _is_cross_validated(held_out):
+        strata = cohort[held_out.rows] if cohort is not None and len(np.unique(cohort)) > 1 else None
+        statistic, freedom = curves.log_rank(y, groups, weights / weights.mean(), strata)
+        within = ", within cohorts" * (strata is not None)
+        caption += f"Log-rank p = {chdtrc(freedom, statistic):.2g}{within}." if freedom else ""
     elif p_value is None:
         caption += "This is the first repeat. The usual log-rank p-value does not hold for cross-validated groups; "
         caption += "--permutations gives one that does."
@@ -85,14 +97,27 @@ def calibration(held_out: gf.HeldOut, horizon: float) -> gf.Figure:
     return gf.Figure("calibration", f"Calibration at {horizon:g}", draw, caption, (3.3, 3.1))
 
 
+def _grouped_error(design: gf.Array, likelihood: Likelihood, fit: CoxFit, groups: gf.Array) -> float:
+    """The first coefficient's standard error, by a jackknife over the groups where they hold several samples."""
+    found, codes = np.unique(groups, return_inverse=True)
+    if not 1 < len(found) < len(groups):
+        return float(fit.errors[0])
+    parts = codes % (n_parts := min(len(found), MOST_DELETIONS))
+    left = [
+        fit_cox(design[parts != part], likelihood.take(parts != part), 1e-9, fit.coefficients).coefficients[0]
+        for part in range(n_parts)
+    ]
+    return float(max(np.sqrt((n_parts - 1) * np.var(left)), fit.errors[0]))
+
+
 def hazard_ratios(
-    rounds: Sequence[gf.HeldOut], covariates: gf.Array | None, cohort: gf.Array | None
+    rounds: Sequence[gf.HeldOut], covariates: gf.Array | None, cohort: gf.Array | None, groups: gf.Array | None
 ) -> Iterator[gf.Output]:
     """Averaged over the repeats, with any cohorts as strata."""
     estimates: dict[str, list[tuple[float, float]]] = defaultdict(list)
     trends = []
     for one in rounds:
-        if (spread := one.prediction.scores.std()) < 1e-9 or not one.observed["event"].any():
+        if (spread := one.prediction.scores.std()) < 1e-9 or one.observed["event"].sum() < FEWEST_EVENTS:
             continue
         scores = one.prediction.scores / spread
         if covariates is not None and _is_cross_validated(one) and len(scores) >= 10 * len(np.unique(one.folds)):
@@ -107,9 +132,11 @@ def hazard_ratios(
         )
         for name, design in designs.items():
             fit = fit_cox(design, likelihood, 1e-9)
-            estimates[name].append((fit.coefficients[0], fit.errors[0]))
+            error = fit.errors[0] if groups is None else _grouped_error(design, likelihood, fit, groups[one.rows])
+            estimates[name].append((fit.coefficients[0], error))
         trends.append(curves.proportional_hazards(scores, likelihood))
-    if not trends:
+    if not trends or np.mean(estimates["Alone"], axis=0)[1] > 10:
+        yield gf.Note("There are too few events, or too little spread in the scores, to estimate a hazard ratio.")
         return
     # As for the metrics, each sample of a cross-validation counts twice: it both tests and trains.
     margin = ndtri(0.975) * np.sqrt(1 + _is_cross_validated(rounds[0]))
@@ -119,7 +146,7 @@ def hazard_ratios(
         for name, side in (("hazard_ratio", 0), ("low", -1), ("high", 1))
     }
     caption = "With 95% limits, by Cox regression on the held-out risk scores."
-    caption += " Those are of the features alone." * (covariates is not None and _is_cross_validated(rounds[0]))
+    caption += " Those are of the features alone." * (covariates is not None)
     yield gf.Table(
         "hazard-ratios",
         "Hazard ratio per standard deviation of the score",

@@ -121,3 +121,14 @@ def test_small_files_that_stand_for_much_are_refused(tmp_path):
         archive.writestr("model.json", "[" + "[]," * 2_000_000 + "[]]")
     with pytest.raises(gf.GenoframeError, match="lists and objects"):
         gf.load(tmp_path / "a.gfm")
+
+
+def test_a_normal_sample_does_not_get_its_tumours_row():
+    sheet = {"patient_id": ["TCGA-AA-0001"], "sample": ["TCGA-AA-0001-01"], "label": ["tumour"]}
+    assert gf.read(frame("TCGA-AA-0001-01A", "TCGA-AA-0001-11A"), sheet).column("label").to_pylist() == ["tumour", None]
+
+
+def test_row_numbers_beside_numbered_samples_are_ambiguous(tmp_path):
+    (tmp_path / "s.csv").write_text('"","cow","y"\n"2",1,10\n"1",2,20\n')
+    with pytest.raises(gf.GenoframeError, match="--sheet-id cow"):
+        gf.read(frame("1", "2"), tmp_path / "s.csv")

@@ -219,3 +219,15 @@ def test_the_looser_forms_that_plink_loads(tmp_path):
     (tmp_path / "a.ped").write_text("# typed in\nf a 0 0 1 1 AG CC TT\nf b 0 0 1 1 GG CC TT\nf c 0 0 1 1 GG CC TA\n")
     data = gf.read(tmp_path / "a.ped")
     assert (data.feature_ids, data.X.tolist()) == (["rs1", "rs3"], [[1, 0], [0, 0], [0, 1]])
+
+
+def test_a_dash_is_an_allele_only_where_hapmap_lists_it(tmp_path):
+    rows = [["m1", "C/T", *[1] * 9, "CC", "--", "CT"], ["m2", "A/-", *[1] * 9, "AA", "--", "A-"]]
+    (tmp_path / "g.hmp.txt").write_text(lines([[*HAPMAP, *"abc"], *rows]))
+    assert gf.read(tmp_path / "g.hmp.txt").X.T.tolist() == [[0, NO, 1], [0, 2, 1]]
+
+
+def test_a_column_for_each_allele(tmp_path):
+    (tmp_path / "g.csv").write_text("sample_id,m1_1,m1_2,m2_1,m2_2\na,A,G,C,C\nb,G,G,0,0\nc,A,A,T,C\n")
+    data = gf.read(tmp_path / "g.csv")
+    assert (data.feature_ids, data.X.T.tolist()) == (["m1", "m2"], [[1, 2, 0], [0, NO, 1]])

@@ -196,3 +196,30 @@ def test_a_platform_with_its_symbols_in_a_named_column(tmp_path):
 def test_codes_out_of_order_in_a_cls_file_are_ambiguous(tmp_path):
     with pytest.raises(gf.GenoframeError, match=r"GSEA.*GenePattern"):
         gf.read_table(write(tmp_path / "a.cls", "3~2~1|#~a~b|1~0~1|"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",101,102|G1,5,7|G2,6,8|G3,9,9|",
+        "probeset_id a b|AFFX-BioB-5_at 5.5 7|1_at 6 8|2_at 9 9|",
+        "miRNA 101 102|G1 5 7|G2 6 8|G3 9 9|",
+    ],
+)
+def test_a_plain_table_is_left_to_its_own_reader(tmp_path, text):
+    assert gf.read(write(tmp_path / "a.txt", text), orientation="samples-in-columns").X.shape == (2, 3)
+
+
+def test_a_melted_table_has_its_samples_in_the_other_column():
+    data = gf.read({"gene": list("ABAB"), "variable": list("sstt"), "value": [5.5, 6, 7, 8]})
+    assert (data.sample_ids, data.X.tolist()) == (["s", "t"], [[5.5, 6], [7, 8]])
+
+
+def test_biotypes_are_not_genes(tmp_path):
+    table = {"ensembl_transcript_id": GENES, "gene_biotype": ["coding"] * 3, "ensembl_gene_id": list("AAB")}
+    assert gf.read(write_samples(tmp_path, "{}/quant.sf", [[1, 2, 4]]), tx2gene=table).X.tolist() == [[3, 4]]
+
+
+def test_bead_counts_are_not_signals(tmp_path):
+    path = write(tmp_path / "a.txt", "ID_REF s s.Avg_NBEADS s.Detection~Pval|ILMN_1 5.5 30 0.1|")
+    assert gf.read(path).X.tolist() == [[5.5]]

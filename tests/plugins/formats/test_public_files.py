@@ -103,7 +103,8 @@ def test_the_maize_hapmap_agrees_with_gapits_numbers(shared_data):
     numbers = numbers.take([numbers.sample_ids.index(name) for name in letters.sample_ids])
     assert (letters.sample_ids, letters.features["position"]) == (numbers.sample_ids, numbers.features["position"])
     assert letters.column("EarDia") == numbers.column("EarDia")
-    absent = letters.X == gf.MISSING_CALL
+    # GAPIT writes a heterozygote as a homozygote where a marker has no other.
+    absent = np.isin(letters.X, (1, gf.MISSING_CALL))
     assert (
         ((letters.X == numbers.X) | absent).all(axis=0) | ((letters.X == 2 - numbers.X) | absent).all(axis=0)
     ).mean() > 0.999

@@ -177,3 +177,59 @@ def test_the_commands_run_from_files(tmp_path, monkeypatch):
     assert validated["verdict"]["status"] == "signal"
     assert "Adjusted for the covariates" in (tmp_path / "o/hazard-ratios.tsv").read_text()
     assert "by permutation" in (tmp_path / "o/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("labels", "name"),
+    [
+        (["no", "yes"], "disease_free"),
+        (["alive", "Dead, tumor free"], "status"),
+        (["none", "relapse unknown"], "status"),
+    ],
+)
+def test_words_that_may_mean_either_are_refused(labels, name):
+    with pytest.raises(gf.GenoframeError, match="not clear"):
+        events_of(labels, name)
+
+
+def test_a_word_and_its_answer():
+    assert events_of(["relapse: no", "relapse: yes"])[0] == [False, True]
+
+
+def test_new_samples_keep_the_meaning_of_the_event_and_the_unit():
+    data, new = (with_columns(followed(90, 1, seed), end=["Alive", "Dead", "Relapse"] * 30) for seed in (0, 1))
+    model = gf.train("signature", data, "time", event="end=Relapse")
+    check = gf.validate(model, with_columns(new, end=["Censored", "Dead", "Relapse"] * 30))
+    assert check.rounds[0].observed["event"].sum() == 30
+    with pytest.raises(gf.GenoframeError, match="not clear"):
+        gf.validate(model, with_columns(new, censored=[0, 1] * 45), event="censored")
+    with pytest.raises(gf.GenoframeError, match="training unit"):
+        model.adapt(with_columns(new, time=30 * new.column("time").to_numpy()), target="time")
+
+
+def test_validate_does_not_credit_the_features_with_a_covariate():
+    def cohort(seed):
+        rng = np.random.default_rng(seed)
+        grade = rng.normal(size=150)
+        samples = {"grade": grade, "time": rng.exponential(np.exp(-1.5 * grade)), "event": rng.random(150) < 0.8}
+        return gf.Dataset(rng.normal(8, 1, (150, 40)), {"sample_id": [f"{seed}_{i}" for i in range(150)], **samples})
+
+    model = gf.train("signature", cohort(0), "time", event="event", covariates=["grade"])
+    assert gf.validate(model, cohort(1)).summary()["verdict"]["status"] == "covariates only"
+
+
+def test_one_event_proves_nothing():
+    model, new = gf.train("signature", followed(90, 1, 0), "time", event="event"), followed(30, 1, 1)
+    scores = model.predict(new)["prediction"].to_numpy()
+    lucky = with_columns(new, time=np.exp(-0.1 * scores) * model.outcome.median_time, event=scores == scores.max())
+    check = gf.validate(model, lucky)
+    assert check.metrics["c_index"] == 1
+    assert check.summary()["verdict"]["status"] == "nothing"
+
+
+def test_stated_survival_holds_under_heavy_ties():
+    data = followed(300, 1, 0)
+    times = np.digitize(data.column("time"), np.quantile(data.column("time"), [0.4, 0.75]))
+    data = with_columns(data, time=times, event=[1] * 300)
+    stated = gf.train("signature", data, "time", event="event", horizon=1).predict(data)["survival_1"].to_numpy()
+    assert stated.mean() == pytest.approx(0.25, abs=0.04)
