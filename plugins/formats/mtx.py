@@ -24,8 +24,11 @@ def read_mtx(path: Path) -> Reading:
             f"It has {n_features:,} rows and {n_cells:,} columns, but there are {len(genes[0]):,} features and "
             f"{len(barcodes[0]):,} barcodes beside it. Give those files one line for each, and no header."
         )
-    matrix = mmread(path).astype(np.float32)
-    X = (matrix if isinstance(matrix, np.ndarray) else matrix.toarray()).T
+    if not isinstance(matrix := mmread(path), np.ndarray):
+        # A sparse matrix's own astype would sort it first.
+        matrix.data = matrix.data.astype(np.float32)
+        matrix = matrix.toarray()
+    X = matrix.T
     features, notes = pa.table(genes[:2], ["feature_id", "symbol"][: len(genes)]), []
     if len(genes) > 2 and 0 < (is_gene := np.asarray(pc.equal(genes[2], "Gene Expression"))).sum() < n_features:
         X, features = X[:, is_gene], features.filter(is_gene)

@@ -16,7 +16,7 @@ from .layout import headless_body
 from .matrices import read_grid
 from .pedigree import companion, read_fields, variants
 from .text import line_source
-from .vcf import variant_rows, variant_table
+from .vcf import variant_table
 
 
 def read_bgen(path: Path) -> Reading:
@@ -33,7 +33,7 @@ def read_bgen(path: Path) -> Reading:
         for n_read, variant in enumerate(file, 1):
             if len(alleles := variant.alleles) == 2:
                 name = next((name for name in (variant.rsid, variant.varid) if name not in ("", ".")), None)
-                rows += variant_rows(name, variant.chrom, variant.pos, alleles[0], alleles[1:])
+                rows.append((name, variant.chrom, variant.pos, alleles[1], alleles[0]))
                 dosages, ploidy = variant.alt_dosage, variant.ploidy
                 block.append(dosages if ploidy.min() > 1 else dosages * (1 + (ploidy == 1)))
             if block and (len(block) * n_samples > 1 << 18 or n_read == n_variants):
@@ -42,7 +42,7 @@ def read_bgen(path: Path) -> Reading:
     if n_read < n_variants or not rows:
         raise gf.GenoframeError(f"It holds {len(rows):,} of its {n_variants:,} variants. Copy it again.")
     notes = [f"Left out {gf.counted(n_read - len(rows), 'variant')} of more than two alleles."] * (n_read > len(rows))
-    return Reading(matrix.values.T, samples, variant_table(rows), "genotypes", notes)
+    return Reading(matrix.values.T, samples, variant_table(map(list, zip(*rows, strict=True))), "genotypes", notes)
 
 
 def read_gen(path: Path, as_table: bool = False) -> Reading | pa.Table:

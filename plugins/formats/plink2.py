@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 import genoframe as gf
 from genoframe.io import Reading, check_size
@@ -14,7 +15,7 @@ from .layout import find_body
 from .matrices import read_sheet
 from .pedigree import companion, read_individuals
 from .text import line_source
-from .vcf import MULTIALLELIC, copies, variant_rows, variant_table
+from .vcf import MULTIALLELIC, copies, variant_table
 
 
 def read_pgen(path: Path, as_table: bool = False) -> Reading | pa.Table:
@@ -28,22 +29,35 @@ def read_pgen(path: Path, as_table: bool = False) -> Reading | pa.Table:
         pgenlib.PvarReader(bytes(_beside(path, ".pvar", ".pvar.zst", ".bim"))) as pvar,
         pgenlib.PgenReader(bytes(pgen), raw_sample_ct=len(sheet), pvar=pvar) as file,
     ):
-        n_variants, n_alleles = (
-            file.get_variant_ct(),
-            np.diff(pvar.get_allele_idx_offsets()) if pvar.get_max_allele_ct() > 2 else None,
-        )
-        rows = []
-        for j in range(n_variants):
-            reference, *alternatives = (pvar.get_allele_code(j, k).decode() for k in range(pvar.get_allele_ct(j)))
-            name, chromosome = pvar.get_variant_id(j).decode(), pvar.get_variant_chrom(j).decode()
-            alleles = [None if allele == "." else allele for allele in alternatives]
-            rows += variant_rows(None if name == "." else name, chromosome, pvar.get_variant_pos(j), reference, alleles)
-        check_size(len(sheet), len(rows), 1)
+        features, n_alternatives = _variants(pvar)
+        check_size(len(sheet), len(features), 1)
+        n_variants = len(n_alternatives)
         X = _dosages(file, n_variants, len(sheet)) if _may_have_dosages(pgen) else _calls(file, n_variants, len(sheet))
-        if n_alleles is not None:
-            X = _split(file, X, n_alleles.astype(np.intp) - 1)
-            notes.append(MULTIALLELIC.format(gf.counted(int(np.sum(n_alleles > 2)), "multi-allelic record")))
-    return Reading(X.T, sheet.rename_columns({"IID": "sample_id"}), variant_table(rows), "genotypes", notes)
+        if n_split := int(np.sum(n_alternatives > 1)):
+            X = _split(file, X, n_alternatives)
+            notes.append(MULTIALLELIC.format(gf.counted(n_split, "multi-allelic record")))
+    return Reading(X.T, sheet.rename_columns({"IID": "sample_id"}), features, "genotypes", notes)
+
+
+def _variants(pvar: Any) -> tuple[pa.Table, gf.Array]:
+    """The feature table, and each record's number of ALT alleles."""
+    records = range(pvar.get_variant_ct())
+    counts = np.fromiter(map(pvar.get_allele_ct, records), np.intp, len(records)) - 1
+    owners = np.repeat(records, counts)
+    codes = np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners] + 1
+
+    def texts(getter: Any, *arguments: gf.Array) -> pa.Array:
+        cells = pa.array(list(map(getter, *(part.tolist() for part in arguments))), pa.binary()).cast(pa.string())
+        return pc.if_else(pc.equal(cells, "."), None, cells)
+
+    columns = [
+        texts(pvar.get_variant_id, owners),
+        texts(pvar.get_variant_chrom, owners),
+        pa.array(list(map(pvar.get_variant_pos, owners.tolist())), pa.int64()),
+        texts(pvar.get_allele_code, owners, codes),
+        texts(pvar.get_allele_code, owners, 0 * codes),
+    ]
+    return variant_table(columns, counts[owners] > 1), counts
 
 
 def _beside(path: Path, *suffixes: str) -> Path:
@@ -55,15 +69,12 @@ def _individuals(path: Path, notes: list[str]) -> pa.Table:
     header = next((number for number, text in lines() if text.startswith(("#FID", "#IID"))), None)
     if header is None:
         return read_individuals(path, notes).rename_columns({"sample_id": "IID"})
-    table = read_sheet(find_body(lines, " ", header), ["FID", "PAT", "MAT"], ".")
-    names = {"PAT": "father", "MAT": "mother", "SEX": "sex"}
-    columns = {}
-    for name in table.column_names:
-        cells = table[name].to_pylist()
-        cells = [None if cell in ("0", 0) else cell for cell in cells] if name in names else cells
-        if any(cell is not None for cell in cells):
-            columns[names.get(name, name)] = pa.array(cells)
-    return pa.table(columns)
+    table = read_sheet(find_body(lines, header_row=header), ["FID", "PAT", "MAT"], ".")
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    for name, own in {"PAT": "father", "MAT": "mother", "SEX": "sex"}.items():
+        if (cells := columns.pop(name, None)) is not None:
+            columns[own] = pc.if_else(pc.equal(cells.cast(pa.string()), "0"), None, cells)
+    return pa.table({name: cells for name, cells in columns.items() if cells.null_count < len(cells)})
 
 
 def _may_have_dosages(path: Path) -> bool:

@@ -141,7 +141,8 @@ def split_rows(rows: list[str], delimiter: str, width: int) -> pa.Array | None:
 
 
 def _single_spaced(line: str) -> str:
-    return re.sub(r"[ \t]+", " ", line) if "  " in line or "\t" in line else line
+    line = line.replace("\t", " ")
+    return " ".join(line.split()) if "  " in line else line
 
 
 def _unquote(number: int, line: str, remaining: Iterator[Line], delimiter: str) -> str:

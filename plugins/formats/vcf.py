@@ -8,7 +8,7 @@ an unknown allele is missing. FILTER is counted, not applied.
 import gzip
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 import genoframe as gf
 from genoframe.io import GZIP_START, Reading, check_expansion
@@ -23,7 +24,6 @@ from genoframe.io import GZIP_START, Reading, check_expansion
 from .growing import GrowingMatrix
 from .text import read_lines
 
-Row = tuple[str | None, str, int, str | None, str, str | None]
 _FEATURES = pa.schema(
     {
         "feature_id": pa.string(),
@@ -31,7 +31,6 @@ _FEATURES = pa.schema(
         "position": pa.int64(),
         "allele": pa.string(),
         "other_allele": pa.string(),
-        "source_id": pa.string(),
     }
 )
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
@@ -121,20 +120,15 @@ def _records(file: Any) -> Iterator[Any]:
         ) from error
 
 
-def variant_rows(
-    name: str | None, chromosome: str, position: int, reference: str, alternatives: Sequence[str | None]
-) -> list[Row]:
-    """A feature for each ALT allele."""
-    source = (name or f"{chromosome}:{position}") if len(alternatives) > 1 else None
-    return [
-        (f"{source}:{allele}" if source else name, chromosome, position, allele, reference, source)
-        for allele in alternatives
-    ]
-
-
-def variant_table(rows: list[Row]) -> pa.Table:
-    table = pa.table([list(column) for column in zip(*rows, strict=True)], schema=_FEATURES)
-    return table if table["source_id"].null_count < len(table) else table.drop_columns("source_id")
+def variant_table(columns: Iterable[Any], is_split: Any = ()) -> pa.Table:
+    """From the id, chromosome, position, ALT and REF of each feature. One of several ALT alleles is named `ID:ALT`."""
+    table = pa.table(list(columns), schema=_FEATURES)
+    if not np.any(is_split):
+        return table
+    place = pc.binary_join_element_wise(table["chromosome"], table["position"].cast(pa.string()), ":")
+    sources = pc.if_else(pa.array(is_split), pc.coalesce(table["feature_id"], place), None)
+    ids = pc.coalesce(pc.binary_join_element_wise(sources, table["allele"], ":"), table["feature_id"])
+    return table.set_column(0, "feature_id", ids).append_column("source_id", sources)
 
 
 def _read_records(file: Any, min_depth: int, layer: str | None) -> Reading:
@@ -165,7 +159,9 @@ def _read_records(file: Any, min_depth: int, layer: str | None) -> Reading:
             depths = record.format("DP", int)[:, 0]
             values[:, (depths >= 0) & (depths < min_depth)] = gf.MISSING_CALL if gf.is_genotypes(values) else np.nan
             tally["unread"] += int(np.count_nonzero((depths == 0) & (values >= 0).any(axis=0)))
-        features += variant_rows(record.ID, record.CHROM, record.start + 1, record.REF, list(codes.values()))
+        features += [
+            (record.ID, record.CHROM, record.start + 1, one, record.REF, len(codes) > 1) for one in codes.values()
+        ]
         matrix.append(values)
     if not features:
         raise gf.GenoframeError("It has a header but no variants. If it is cut short, copy it again.")
@@ -181,7 +177,10 @@ def _read_records(file: Any, min_depth: int, layer: str | None) -> Reading:
         )
     if tally["filtered"]:
         notes.append(f"Kept {gf.counted(tally['filtered'], 'record')} that failed a FILTER.")
-    return Reading(matrix.values.T, pa.table({"sample_id": samples}), variant_table(features), "genotypes", notes)
+    *columns, is_split = map(list, zip(*features, strict=True))
+    return Reading(
+        matrix.values.T, pa.table({"sample_id": samples}), variant_table(columns, is_split), "genotypes", notes
+    )
 
 
 def _alleles(record: Any, n_samples: int) -> gf.Array:
