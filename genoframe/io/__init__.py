@@ -12,7 +12,7 @@ from .limits import MAX_LINE, check_expansion, check_size, check_table_size, che
 from .long import Levels, spread, value_column
 from .names import describes_features, is_id_name, plain, sample_name, set_apart
 from .records import BY_POSITION, Grid, Reading
-from .signatures import GZIP_START, comparable, first_bytes
+from .signatures import GZIP_START, first_bytes, first_match
 from .storage import is_stored_dataset, load_dataset
 from .tables import read_table
 
@@ -30,9 +30,9 @@ __all__ = [
     "check_table_size",
     "check_text_size",
     "choose_reader",
-    "comparable",
     "describes_features",
     "first_bytes",
+    "first_match",
     "from_anndata",
     "is_id_name",
     "is_stored_dataset",

@@ -5,7 +5,6 @@ from __future__ import annotations
 import codecs
 import gzip
 import os
-import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from typing import Any
 from ..base.errors import GenoframeError
 from ..base.protocols import call, takes
 from ..base.registry import Component, current_registry
-from .signatures import comparable, first_bytes, refuse_unreadable
+from .signatures import first_bytes, first_match, refuse_unreadable
 
 PLAIN_TABLE, FOLDER = "csv", "per-sample"
 _PACKED_THEIR_OWN_WAY = (".rds", ".rda", ".rdata")
@@ -110,8 +109,6 @@ def choose_reader(path: Path, format: str | None = None, as_table: bool = False)
         )
     if found := by_start or (None if is_plain else by_name):
         return found
-    text = comparable(head)
-    fitting = (record for record in readers if record.pattern and re.match(record.pattern, text))
     # A sheet may begin like a file of measurements.
-    fitting = (record for record in fitting if not as_table or takes(record.load(), "as_table"))
-    return next(fitting, registry.get(PLAIN_TABLE, "reader"))
+    found = first_match(((record, record.pattern) for record in readers if record.pattern), head)
+    return found if found and (not as_table or takes(found.load(), "as_table")) else registry.get(PLAIN_TABLE, "reader")

@@ -15,7 +15,7 @@ from ..base.arrays import Array, gather
 from ..base.columns import cells_of, repeated, with_column
 from ..base.errors import GenoframeError, counted, listing
 from ..matrix.scales import LINEAR, detect_scale, sample_values
-from .names import SYMBOL_AND_ENTREZ
+from .names import SYMBOL_AND_ENTREZ, is_summary
 from .records import Reading
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|sept|oct|nov|dec|mrz|okt|dez)"
@@ -78,6 +78,9 @@ def settle_sample_ids(reading: Reading) -> None:
 def settle_feature_ids(reading: Reading) -> None:
     """Give every feature an id of its own, and name those that a spreadsheet has damaged."""
     ids = reading.features["feature_id"]
+    if len(ids) > 1 and is_summary(last := ids[-1].as_py() or ""):
+        reading.X, reading.features, ids = reading.X[:, :-1], reading.features[:-1], ids[:-1]
+        reading.notes.append(f"Left out the totals in '{last}'.")
     if dates := ids.filter(pc.match_substring_regex(ids, _DATE)).to_pylist():
         reading.notes.append(
             f"A spreadsheet seems to have turned {counted(len(dates), 'gene name')} into dates or numbers: "

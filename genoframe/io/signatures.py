@@ -2,9 +2,13 @@
 
 import gzip
 import re
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TypeVar
 
 from ..base.errors import GenoframeError
+
+Key = TypeVar("Key")
 
 GZIP_START = b"\x1f\x8b"
 _HEAD_BYTES = 1 << 16
@@ -40,7 +44,7 @@ _TEXT = {
         f"PLINK's .list or .rlist. {_CONVERT} from its source"
     ),
     rb".*\n,+(\w{1,2},)+\w{1,2}\n,+[\d.]+,": "R/qtl's table. Save it for R/qtl2, with a control file, and give that",
-    rb"P\s+FID\s|I\s+(id|IID)\s|marker\s+alleleA\s+alleleB": "a Beagle 3 file. Export VCF instead",
+    rb"(?-i:P\s+FID\s|I\s+(id|IID)\s)|marker\s+alleleA\s+alleleB": "a Beagle 3 file. Export VCF instead",
     rb"\d+\n\d+\n(IND,|P |# ID)": "a BIMBAM or fastPHASE file. Export VCF or PLINK's .bed instead",
     rb"([0129]{8,}\n){2}": "an EIGENSTRAT .geno file. Convert it to PLINK's format with convertf",
     rb"\S+ \S+ \d+ [ACGT]+ [ACGT]+( [01]){6,}\n": "Oxford haplotypes. Convert them with plink2 --haps --make-pgen",
@@ -60,18 +64,25 @@ def first_bytes(path: Path) -> bytes:
     return start
 
 
-def comparable(head: bytes) -> bytes:
-    """The start of a text as patterns see it: ASCII in any encoding, with no quotes, blank lines or stray spaces."""
-    lines = head.translate(None, b'\0"\xef\xbb\xbf\xff\xfe').splitlines()
+def first_match(patterns: Iterable[tuple[Key, bytes]], head: bytes) -> Key | None:
+    """The key of the first pattern that matches a text at its start, or at a header below a title.
+
+    Patterns ignore case, and see ASCII in any encoding, with no quotes, blank lines or stray spaces.
+    """
+    raw = head.translate(None, b'\0"\xef\xbb\xbf\xff\xfe').splitlines()[:200]
     # A pattern may take quadratic time in the length of a line.
-    return b"".join(line[:4000] + b"\n" for raw in lines[:200] if (line := raw.strip(b" ").rstrip(b"\t,; ")))
+    cut = (re.sub(rb" *([\t,;]) *", rb"\1", line[:4000]).strip(b" ").rstrip(b"\t,;") for line in raw)
+    lines = [line + b"\n" for line in cut if line]
+    widths = [len(re.findall(rb"[^\t,;]+", line)) for line in lines[:12]]
+    starts = [0, *(row for row in range(1, len(widths)) if widths[row] > max(2, *widths[:row]) + 1)][:2]
+    texts = [b"".join(lines[start:]) for start in starts]
+    return next(
+        (key for key, pattern in patterns if any(re.match(pattern, text, re.IGNORECASE) for text in texts)), None
+    )
 
 
 def refuse_unreadable(head: bytes, as_table: bool) -> None:
     """Name a known format that no reader takes, with the remedy."""
-    found = [problem for starts, problem in _BINARY.items() if head.lstrip().startswith(starts)]
-    if not found and not as_table:
-        text = comparable(head)
-        found = [problem for pattern, problem in _TEXT.items() if re.match(pattern, text)]
-    if found:
-        raise GenoframeError(f"It is {found[0]}.")
+    found = next((problem for starts, problem in _BINARY.items() if head.lstrip().startswith(starts)), None)
+    if found := found or (None if as_table else first_match(zip(_TEXT.values(), _TEXT, strict=True), head)):
+        raise GenoframeError(f"It is {found}.")

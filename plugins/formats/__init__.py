@@ -53,30 +53,30 @@ _STARTS = {
 }
 _COMMENTS = rb"(#.*\n)*"
 PER_SAMPLE = {
-    "salmon": rb"Name\WLength\WEffectiveLength\WTPM\WNumReads\n",
-    "kallisto": rb"target_id\Wlength\Weff_length\West_counts\Wtpm\n",
-    "RSEM": rb"(gene|transcript)_id\W\S+\Wlength\Weffective_length\Wexpected_count\W",
-    "GDC": _COMMENTS + rb"gene_id\Wgene_name\Wgene_type\Wunstranded\W",
-    "StringTie": rb"Gene ID\WGene Name\WReference\WStrand\WStart\WEnd\WCoverage",
+    "salmon": rb"(?=.*Effective.?Length).*Num.?Reads",
+    "kallisto": rb"(?=.*eff.length).*est.counts",
+    "RSEM": rb"(?=.*effective.length).*expected.count",
+    "GDC": _COMMENTS + rb"(?=.*gene.type).*\Wunstranded\W",
+    "StringTie": rb"Gene.ID\WGene.Name\WReference\WStrand\WStart\WEnd\WCoverage",
     "STAR": rb"N_unmapped(\W\d+){3}\n",
     "NanoString": rb"<Header>\n",
-    "HTSeq": rb"(?!(?i:gene|\w*id\W|symbol|probe|feature|name|ensembl|entrez|mirna|protein|sample)\D*\d+\n|#)"
-    rb"([^\s,;]+(\t\S*[A-Za-z]\S*|\t)?[\t ,;]\d{1,9}(\.[\deE+-]+)?\n){3}",
+    "HTSeq": rb"(?!(?:gene|\w*id\W|symbol|probe|feature|name|ensembl|entrez|mirna|protein|sample)\D*\d+\n|#)"
+    rb"([^\s,;]+(\t\S*[a-z]\S*|\t)?[\t ,;]\d{1,9}(\.[\deE+-]+)?\n){3}",
 }
 _PATTERNS = {
     "axiom": _COMMENTS + rb"probeset_id\W.*\n(AX-|AFFX-SNP|AFFX-SP-)",
-    "blupf90": rb"([^\s,;]+[\t ,]+[A-Za-z]\S*\n(?=[^\s,;]+[\t ,]+\d{20}))?"
+    "blupf90": rb"([^\s,;]+[\t ,]+[a-z]\S*\n(?=[^\s,;]+[\t ,]+\d{20}))?"
     rb"[^\s,;]+[\t ,]+([0-59]{10,}|(\d\.\d\d){3,}[\d.]*)\n([^\s,;]+[\t ,]+[\d.]{10,}\n|\Z)",
-    "cbioportal": rb"(#.*\n){2}#(STRING|NUMBER|BOOLEAN)\W|" + _COMMENTS + rb"Hugo_Symbol\WEntrez_Gene_Id\W",
+    "cbioportal": rb"(#.*\n){2}#(STRING|NUMBER|BOOLEAN)\W|" + _COMMENTS + rb"(?=.*Hugo.Symbol\W).*Entrez.Gene.Id\W",
     "finalreport": rb"\[Header\]\n(.*\n){0,30}\[Data\]|SNP Name\W.*Allele1 - |.*\.GType\W",
-    "hapmap": _COMMENTS + rb"(?i:rs#?|rs\.|snp)\W+(?i:alleles?\W+chrom\W+pos\W+strand)\W",
-    "illumina": rb"(.*\n){0,15}.*(?i:AVG.?Signal|Detection[ ._-]?P)(?![a-z]{5}).*\n([^\t,;\n]+[\t,;].*\d.*\n)",
-    "maxquant": rb"(?=.*[Pp]rotein.IDs\W).*\W(Peptide.counts|((LFQ.i|Reporter.i|I)ntensity|iBAQ|Peptides)[ .]\w)",
+    "hapmap": _COMMENTS + rb"(?:rs#?|rs\.|snp)\W+(?:alleles?\W+chrom\W+pos\W+strand)\W",
+    "illumina": _COMMENTS + rb".*[\t,;].*(AVG.?Signal|Detection[ ._-]?P(?![a-z]{6}))",
+    "maxquant": rb"(?=.*protein.IDs\W).*\W(Peptide.counts|((LFQ.i|Reporter.i|I)ntensity|iBAQ|Peptides)[ .]\w)",
     "mtx": rb"%%MatrixMarket",
     "per-sample": b"|".join(PER_SAMPLE.values()),
     "qtl2": rb"(.*\n)*\s*crosstype\s*:",
-    "soft": rb"(?i)\^(DATABASE|DATASET|SAMPLE|PLATFORM|SERIES|Annotation)\b",
-    "tassel": _COMMENTS + rb"(?i:<(Trait|Phenotype|Numeric|Marker|Covariate|Data)>)",
+    "soft": rb"\^(DATABASE|DATASET|SAMPLE|PLATFORM|SERIES|Annotation)\b",
+    "tassel": _COMMENTS + rb"(?:<(Trait|Phenotype|Numeric|Marker|Covariate|Data)>)",
 }
 
 

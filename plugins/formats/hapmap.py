@@ -38,4 +38,6 @@ def read_hapmap(path: Path) -> Reading:
             alleles[0, marker] = stated[stated[0] == alleles[1, marker]]
     recount(X, alleles, alleles[0] == np.array([cell.partition("/")[0] for cell in facts[1].to_pylist()], object))
     features = with_alleles(variants(path, facts[0], facts[2], facts[3]), alleles)
+    if not (is_marker := np.asarray(features["feature_id"].is_valid()) | alleles[1].astype(bool)).all():
+        X, features = X[is_marker], features.filter(is_marker)
     return Reading(X.T, pa.table({"sample_id": body.names[N_LEADING:]}), features, "genotypes", body.notes)

@@ -78,7 +78,8 @@ def cell_blocks(body: Body, first_row: int = 0) -> Iterator[pa.Array]:
 
 def numbers_in(body: Body, column: int, cells: pa.Array, decimal: str | None = None) -> gf.Array:
     """The cells of a column that the format says are numbers."""
-    sample = cells.take(np.arange(0, len(cells), len(cells) // 500 + 1))
+    # Whole numbers leave the decimal mark to the other columns.
+    sample = pa.concat_arrays([cells[:: len(cells) // 500 + 1], _cells(body, list(islice(body.rows(), 20)))])
     mark, doubtful = (decimal, None) if decimal else find_decimal(sample, body.delimiter)
     if doubtful:
         raise doubt(doubtful, "It")

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import genoframe as gf
-from genoframe.io import Reading, labels, stripped
+from genoframe.io import Reading, describes_features, labels, stripped
 
 from .layout import Body, find_body
 from .matrices import read_grid
@@ -64,12 +64,14 @@ def read_signals(path: Path, decimal: str | None = None) -> Reading:
         not columns
         and detections
         and set(np.diff(detections)) <= {2}
+        and len(body.names) - detections[-1] + detections[0] <= 3 + sum(map(describes_features, body.names[1:]))
         and detections[-1] + (detections[0] == 1) < len(body.names)
     ):
         step = 1 if detections[0] == 1 else -1
         columns = {j + step: body.names[j + step] for j in detections}
     if (
         not columns
+        or (0 in columns and body.column("PROBE_ID", "ID_REF", "ProbeID") is None)
         or len(detections) not in (0, len(columns))
         or not all(columns.values())
         or re.search("(?i)methylated|signal.[AB]\\b", " ".join(columns.values()))
@@ -77,7 +79,7 @@ def read_signals(path: Path, decimal: str | None = None) -> Reading:
         raise gf.GenoframeError(
             "Its signals cannot be paired with its detection p-values and samples. Keep the probes' ids and a column "
             "of "
-            "signals for each sample, headed by its id."
+            "signals for each sample, headed by its id. If it is a plain table, give --format csv."
         )
     grid = read_grid(body, decimal=decimal, measured=list(columns))
     probe = body.column("PROBE_ID", "ID_REF", "ProbeID")

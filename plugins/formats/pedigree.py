@@ -82,7 +82,7 @@ def variants(
     alleles: Sequence[pa.Array] = (),
 ) -> pa.Table:
     """The feature table, from columns of text."""
-    table = {"feature_id": _unless(ids, ".", ""), "chromosome": chromosome}
+    table = {"feature_id": _unless(ids, ".", ""), "chromosome": pc.replace_substring_regex(chromosome, r"\.0$", "")}
     table["position"] = pa.array(_numbers(path, position), from_pandas=True).cast(pa.int64(), safe=False)
     if cm is not None and np.nan_to_num(distances := _numbers(path, cm)).any():
         table["cm"] = pa.array(distances, from_pandas=True)

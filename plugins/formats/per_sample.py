@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import genoframe as gf
-from genoframe.io import Reading, blaming, check_size, comparable, first_bytes, run_reader, sample_name
+from genoframe.io import Reading, blaming, check_size, first_bytes, first_match, run_reader, sample_name
 
 from . import PER_SAMPLE
 from .layout import find_body, headless_body
@@ -36,7 +36,7 @@ _STRANDS = ("unstranded", "forward", "reverse")
 _STAR_TOTALS = ("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
 _IN_A_FOLDER = {
     "featureCounts": rb"(#.*\n)*Geneid\tChr\tStart\tEnd\tStrand\tLength\t[^\t\n]+\n",
-    "two-column": rb"(?i)(#.*\n)*((gene|probe|ensembl|feature|symbol|id_ref|transcript)[\w .]{0,12})?[\t,;][^\t,;\n]+\n"
+    "two-column": rb"(#.*\n)*((gene|probe|ensembl|feature|symbol|id_ref|transcript)[\w .]{0,12})?[\t,;][^\t,;\n]+\n"
     rb"([^\t,;\n]+[\t,;][-\d.,eE+]+\n){30}",
 }
 _NOT_SAMPLES = frozenset(("aux_info", "logs", "libParams", "__MACOSX"))
@@ -73,8 +73,7 @@ def read_per_sample(path: Path, layer: str | None = None, decimal: str | None = 
 
 
 def _program(file: Path) -> str | None:
-    head = comparable(first_bytes(file))
-    return next((name for name, pattern in (PER_SAMPLE | _IN_A_FOLDER).items() if re.match(pattern, head)), None)
+    return first_match((PER_SAMPLE | _IN_A_FOLDER).items(), first_bytes(file))
 
 
 def _walk(folder: Path, depth: int) -> Iterator[Path]:
@@ -140,10 +139,12 @@ def _read_counts(file: Path, name: str, program: str, layer: str | None, decimal
         raise gf.GenoframeError(f"It has no column '{layer}'. {gf.suggest(layer, filter(None, body.names[1:]))}")
     chosen = layer or _VALUES.get(program)
     wanted = [body.required(chosen)] if chosen else [1, 2, 3] if program == "STAR" else [len(body.names) - 1]
-    symbol = 1 if program in ("GDC", "StringTie") or (program == "HTSeq" and len(body.names) > 2) else 0
-    ids, symbols, *cells = read_columns(body, [0, symbol, *wanted])
+    is_of_transcripts = body.column("IsoPct") is not None
+    own = body.column(*["transcript_id"] * is_of_transcripts, "Name", "target_id", "gene_id") or 0
+    symbol = 1 if program == "HTSeq" and len(body.names) > 2 else body.column("gene_name")
+    ids, symbols, *cells = read_columns(body, [own, symbol or own, *wanted])
     ids = pc.utf8_trim_whitespace(ids)
-    is_gene = ~np.asarray(pc.or_(pc.starts_with(ids, "__"), pc.is_in(ids, pa.array(_STAR_TOTALS))))
+    is_gene = ~np.asarray(pc.or_(pc.starts_with(ids, "__"), pc.is_in(ids, pa.array(["", *_STAR_TOTALS]))))
     values = np.array([numbers_in(body, j, column, decimal) for j, column in zip(wanted, cells, strict=True)])[
         :, is_gene
     ]
