@@ -37,9 +37,11 @@ from .base.outputs import Note as Note
 from .base.outputs import Output as Output
 from .base.outputs import Section as Section
 from .base.outputs import Table as Table
+from .base.protocols import Method as Method
 from .base.protocols import Progress as Progress
 from .base.protocols import Saveable as Saveable
 from .base.protocols import Unbridged as Unbridged
+from .base.protocols import Units as Units
 from .base.protocols import Weights as Weights
 from .base.protocols import call as call
 from .base.protocols import context_rows as context_rows
@@ -59,6 +61,7 @@ from .base.writing import refuse_to_replace as refuse_to_replace
 from .base.writing import write_table as write_table
 from .base.writing import write_together as write_together
 from .data.annotation import annotate as annotate
+from .data.annotation import named_features as named_features
 from .data.dataset import Dataset as Dataset
 from .data.genome import Layout as Layout
 from .data.genome import lay_out as lay_out
@@ -98,6 +101,7 @@ from .outcomes.predictor import TWO_CLASSES as TWO_CLASSES
 from .outcomes.predictor import Predictor as Predictor
 from .outcomes.predictor import Problem as Problem
 from .outcomes.protocol import Outcome as Outcome
+from .outcomes.protocol import Reckoning as Reckoning
 from .outcomes.regression import Regression as Regression
 from .outcomes.rules import DecisionRule as DecisionRule
 from .stats.calibration import Calibration as Calibration
@@ -107,6 +111,7 @@ from .stats.calibration import prevalence as prevalence
 from .stats.metrics import Metric as Metric
 from .stats.prediction import HeldOut as HeldOut
 from .stats.prediction import Prediction as Prediction
+from .stats.shapley import Forest as Forest
 from .stats.splits import Split as Split
 from .stats.splits import holdout as holdout
 from .stats.splits import kfold as kfold

@@ -29,11 +29,15 @@ SPLITTERS = {
 SECTIONS = {
     "recipes": "The recipes of a comparison side by side",
     "accuracy": "Held-out metrics beside the baselines, and the outcome's figures",
+    "added": "What the features add to the covariates",
     "cohorts": "Each cohort's score, and each feature's effect in each cohort",
     "features": "The features that the model rests on",
+    "sizes": "The held-out score of shorter lists",
+    "formula": "A linear model in full",
     "luck": "Stability, random features and the permutation test",
     "candidates": "Predictions for the samples that have no outcome",
     "details": "The methods' own tables and figures",
+    "samples": "The flow of samples, and their characteristics",
     "checks": "The data, and the checks before fitting",
 }
 
@@ -47,7 +51,11 @@ def genoframe_components() -> list[Component]:
             "classes",
             "Two or more classes",
             "genoframe.outcomes.classification:Classification",
-            options=(positive,),
+            options=(
+                positive,
+                ("threshold", "sensitivity=0.9, specificity=0.9 or a probability. Two leave an indeterminate zone."),
+                ("prevalence", "The positive class's share where the test will be used, for PPV and NPV."),
+            ),
         ),
         Component("outcome", "number", "A quantity", "genoframe.outcomes.regression:Regression"),
         *(

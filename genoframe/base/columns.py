@@ -146,3 +146,17 @@ def column_and_values(option: str, samples: pa.Table | None = None) -> tuple[str
 
 def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
+
+
+def stacked_tables(tables: list[pa.Table]) -> pa.Table:
+    """With every column of any of them. One whose types differ becomes text."""
+    for name in {name for table in tables for name in table.column_names}:
+        types = {table[name].type for table in tables if name in table.column_names} - {pa.null()}
+        if len(types) > 1 and not all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in types):
+            tables = [
+                with_column(table, name, pa.array(as_text(table[name]), pa.string()))
+                if name in table.column_names
+                else table
+                for table in tables
+            ]
+    return pa.concat_tables(tables, promote_options="permissive").combine_chunks()

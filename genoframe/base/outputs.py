@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ class Table:
     caption: str = ""
     written: bool = True
     """False for one that is only shown."""
+    whole: bool = False
+    """True to show every row and all of each cell."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,11 @@ class Figure:
         save(self.draw, self.size, path)
 
     def svg(self) -> str:
+        """It as vector graphics."""
+        return self._svg
+
+    @cached_property
+    def _svg(self) -> str:
         from .drawing import svg
 
         return svg(self.draw, self.size)

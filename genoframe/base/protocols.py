@@ -49,7 +49,7 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -123,6 +123,23 @@ def _keywords(function: Callable[..., Any]) -> frozenset[str]:
 def names(method: Callable[..., Any], keyword: str) -> bool:
     """Whether the keyword is one of `method`'s own parameters."""
     return keyword in _keywords(getattr(method, "__func__", method))
+
+
+class Method(NamedTuple):
+    """What a fitted step did, for the methods paragraph. An empty `text` says that it did nothing."""
+
+    text: str
+    citations: tuple[str, ...] = ()
+
+
+class Units(NamedTuple):
+    """How a first step turns each measured value into a logarithm, if that takes no other value."""
+
+    formula: str
+    """A spreadsheet's formula of `value`, which must also work on a range."""
+    means: Array
+    """Of the training samples, after that formula."""
+    variances: Array
 
 
 def takes(method: Callable[..., Any], keyword: str) -> bool:

@@ -2,6 +2,7 @@
 
 import csv
 import filecmp
+import io
 import logging
 import os
 import tempfile
@@ -10,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+from typing import TextIO
 
 import pyarrow as pa
 
@@ -73,10 +75,20 @@ def refuse_to_replace(output: Path, inputs: Iterable[Path | None]) -> None:
 def write_table(table: pa.Table, path: str | os.PathLike[str]) -> None:
     """Write TSV, or CSV if the name ends in .csv. Text that a spreadsheet would run gets a leading apostrophe."""
     with atomic_path(path) as temporary, temporary.open("w", newline="", encoding="utf-8") as stream:
-        writer = csv.writer(stream, delimiter="," if temporary.suffix.lower() == ".csv" else "\t", lineterminator="\n")
-        writer.writerow(map(_cell, table.column_names))
-        for batch in table.to_batches(max_chunksize=10_000):
-            writer.writerows(zip(*(map(_cell, column.to_pylist()) for column in batch.columns), strict=True))
+        _write_rows(table, stream, "," if temporary.suffix.lower() == ".csv" else "\t")
+
+
+def table_text(table: pa.Table) -> str:
+    """What `write_table` would write as TSV."""
+    _write_rows(table, stream := io.StringIO(), "\t")
+    return stream.getvalue()
+
+
+def _write_rows(table: pa.Table, stream: TextIO, delimiter: str) -> None:
+    writer = csv.writer(stream, delimiter=delimiter, lineterminator="\n")
+    writer.writerow(map(_cell, table.column_names))
+    for batch in table.to_batches(max_chunksize=10_000):
+        writer.writerows(zip(*(map(_cell, column.to_pylist()) for column in batch.columns), strict=True))
 
 
 def _cell(value: object) -> object:

@@ -22,6 +22,7 @@ from .adapt import adapt
 from .compare import compare
 from .convert import convert
 from .demo import demo
+from .explain import explain
 from .inspect import inspect
 from .plugins import plugins
 from .predict import predict
@@ -29,7 +30,18 @@ from .signatures import expanded
 from .train import train
 from .validate import validate
 
-COMMANDS: tuple[Callable[..., None], ...] = (demo, inspect, convert, train, compare, predict, adapt, validate, plugins)
+COMMANDS: tuple[Callable[..., None], ...] = (
+    demo,
+    inspect,
+    convert,
+    train,
+    compare,
+    predict,
+    explain,
+    adapt,
+    validate,
+    plugins,
+)
 GRACE_SECONDS = 0.7
 
 

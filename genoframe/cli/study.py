@@ -59,7 +59,7 @@ class StudyOptions:
     covariates: Annotated[list[str] | None, _column("Predict from these too. Repeat it, or use commas.")] = None
     factors: Annotated[list[str] | None, _column("Covariates whose numbers are codes, such as herds.")] = None
     weight: Annotated[str | None, _column("How much each sample counts, in fitting and in the metrics.")] = None
-    scale: Annotated[str | None, _values("counts, linear, log or beta, if the values mislead.", "SCALE")] = None
+    scale: Annotated[str | None, _values("counts, linear, log, beta or ct, if the values mislead.", "SCALE")] = None
     normalize: Annotated[
         bool | None,
         typer.Option(help="Make the samples alike in level and distribution.", rich_help_panel="Measurements"),

@@ -4,6 +4,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from ..api.analysis import Analysis
 from ..api.comparison import Comparison
 from ..api.model import Model
@@ -23,7 +26,9 @@ def _show_verdict(said: Verdict) -> None:
 
 
 def _show_files(files: list[Path]) -> None:
-    out.print(f"\nWrote {listing((path.name for path in files), 20)} in {files[0].parent}. Start with {files[0]}")
+    names = [path.name for path in files if not path.name.startswith("figure-")]
+    names += [f"{counted(len(files) - len(names), 'figure')} (figure-*.svg)"] * (len(files) > len(names))
+    out.print(f"\nWrote {listing(names, 30)} in {files[0].parent}. Start with {files[0]}")
 
 
 def _first_rows(size: int) -> str:
@@ -55,6 +60,14 @@ def show_analysis(analysis: Analysis, files: list[Path], as_json: bool) -> None:
         out.print(f"\nDecision rule: {analysis.model.rule}")
     _show_verdict(verdict(evaluation, analysis.study.outcome.name))
     _show_files(files)
+
+
+def show_explanation(table: pa.Table) -> None:
+    first = table.filter(pc.equal(table["sample_id"], table["sample_id"][0]))
+    title = (
+        f"The score of {first['sample_id'][0]} is {pc.sum(first['contribution']).as_py():z.3g}{_first_rows(len(first))}"
+    )
+    show_arrow(title, first.drop_columns("sample_id").slice(0, MOST_ROWS))
 
 
 def show_comparison(comparison: Comparison, files: list[Path], as_json: bool) -> None:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pyarrow as pa
 
 from ..base.columns import cells_of, with_column
-from ..base.errors import GenoframeError, counted, listing
+from ..base.errors import GenoframeError, counted, listing, suggest
 from ..io.cells import NO_NUMBER
 from ..io.files import blaming
 from ..io.names import FEATURE_IDS, feature_column, plain, respelled
@@ -94,3 +94,19 @@ def probes_by_gene(features: pa.Table) -> dict[str, list[int]]:
         for gene in genes:
             (own if len(genes) == 1 else shared).setdefault(gene, []).append(position)
     return shared | own
+
+
+def named_features(features: pa.Table, names: Iterable[str], required: bool = True) -> list[list[int]]:
+    """For each name, the positions of the features with that id or, failing those, that symbol in any case.
+
+    A name that none has is refused if they are `required`.
+    """
+    ids, by_gene = cells_of(features, "feature_id"), dict[str, list[int]]()
+    by_id = {name: [position] for position, name in enumerate(ids)}
+    for position, genes in enumerate(genes_of(features)):
+        for gene in {*genes, ids[position].partition(".")[0] if ids[position].startswith("ENS") else ids[position]}:
+            by_gene.setdefault(gene.upper(), []).append(position)
+    found = {name: by_id.get(name) or by_gene.get(name.upper(), []) for name in names}
+    if required and (absent := [name for name, positions in found.items() if not positions]):
+        raise GenoframeError(f"No feature has the id or the symbol {listing(absent)}. {suggest(absent[0], by_gene)}")
+    return list(found.values())

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import as_floats, is_genotypes
-from ..base.columns import as_text, numbered, repeated, with_column
+from ..base.columns import numbered, repeated, stacked_tables, with_column
 from ..base.errors import GenoframeError, counted, listing
 from ..matrix.dense import DenseMatrix
 from .dataset import Dataset
@@ -62,13 +62,4 @@ def _stack_samples(cohorts: Mapping[str, Dataset], column: str, notes: list[str]
             with_column(table, "sample_id", [[f"{name}:{sample}" for sample in data.sample_ids]])
             for table, (name, data) in zip(tables, cohorts.items(), strict=True)
         ]
-    for name in {name for table in tables for name in table.column_names}:
-        types = {table[name].type for table in tables if name in table.column_names} - {pa.null()}
-        if len(types) > 1 and not all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in types):
-            tables = [
-                with_column(table, name, pa.array(as_text(table[name]), pa.string()))
-                if name in table.column_names
-                else table
-                for table in tables
-            ]
-    return pa.concat_tables(tables, promote_options="permissive").combine_chunks()
+    return stacked_tables(tables)

@@ -132,8 +132,13 @@ class Pipeline(BaseEstimator, Saveable):
         self._fit(np.asarray(X), y, problem, context)
         return self
 
-    def fit_for_run(self, X: Array, y: Array, problem: Problem, seed: int, **context: Any) -> Training:
-        """`fit` as a run does it: a classifier's probabilities are then corrected, unless they are known to hold."""
+    def fit_for_run(
+        self, X: Array, y: Array, problem: Problem, seed: int, hold_out: bool = False, **context: Any
+    ) -> Training:
+        """`fit` as a run does it: a classifier's probabilities are then corrected, unless they are known to hold.
+
+        With `hold_out`, inner folds give held-out probabilities even if nothing needs correcting.
+        """
         prepared, n_shared, (X, features) = self._fit(X, y, problem, context)
         rest = Pipeline(self.steps_for(problem)[n_shared:])
         cross_fitted = partial(
@@ -154,20 +159,20 @@ class Pipeline(BaseEstimator, Saveable):
                     finite=False,
                 ),
             )
-        if not self.calibrate or len(getattr(self, "classes_", ())) < 2:
+        if not (self.calibrate or hold_out) or len(getattr(self, "classes_", ())) < 2:
             return Training(prepared, None)
         held_out, codes, weights = (
             self.held_out_probabilities(),
             np.searchsorted(self.classes_, y),
             context.get("sample_weight"),
         )
-        if held_out is None and not self.calibrated:
+        if held_out is None and (hold_out or not self.calibrated):
             held_out = cross_fitted()
         if held_out is not None and len(held_out) != len(y):
             raise wrong_return(self.steps_[-1], "held_out_probabilities", held_out, "a row per training sample")
         if held_out is None or np.isnan(held_out).all():
             return Training(prepared, None)
-        if not self.calibrated:
+        if self.calibrate and not self.calibrated:
             found = Recalibration.fit(held_out, codes, weights)
             self.recalibration_, held_out = found._asdict(), found.apply(held_out)
         self._discrimination = discrimination(held_out, codes, weights)
@@ -339,9 +344,9 @@ class Pipeline(BaseEstimator, Saveable):
         recalibration = self.recalibration_ and Recalibration(**self.recalibration_)
         return Predictor(*given, getattr(self, "classes_", None), recalibration or None)
 
-    def prepared(self, X: Any, **context: Any) -> Array:
-        """`X` after the leading steps that keep every column, such as normalisation and imputation."""
-        _, given, _ = next(islice(self._inputs(X, context), self.n_preparing, None))
+    def prepared(self, X: Any, start: int = 0, /, **context: Any) -> Array:
+        """`X` after the leading steps that keep every column, such as normalisation and imputation, from `start` on."""
+        _, given, _ = next(islice(self._inputs(X, context, start), self.n_preparing - start, None))
         return given[:, : self.n_features_in_]
 
     def predict(self, X: Any, **context: Any) -> Array:
@@ -380,9 +385,16 @@ class Pipeline(BaseEstimator, Saveable):
             weights.insert(0, trace_back(step, weights[0], n_in))
         return weights
 
-    def weigh(self) -> Weights:
-        """The predictor's weights, traced back to the pipeline's input columns."""
-        return self._weights_by_step()[0]
+    def weigh(self, prepared: bool = False) -> Weights:
+        """The predictor's weights, traced back to the pipeline's input columns, or to the `prepared` ones."""
+        return self._weights_by_step()[self.n_preparing if prepared else 0]
+
+    def traced(self, values: Array, start: int, stop: int = 0) -> Array:
+        """Coefficients on the inputs of the step `start`, as those on the inputs of the earlier step `stop`."""
+        weights = Weights(values, np.asarray(values.any(axis=0)), "coefficient")
+        for index in range(start - 1, stop - 1, -1):
+            weights = trace_back(self.steps_[index], weights, self.widths_[index])
+        return weights.values
 
     def shares(self, prepared: bool = False) -> Array:
         """Each input or prepared column's part of all weight. A coefficient counts by how much its column varies."""

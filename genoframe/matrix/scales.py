@@ -9,7 +9,13 @@ SAMPLE_SIZE = 500_000
 # No logarithm of a measurement reaches this: it would stand for 10^12.
 LARGEST_LOG = 40.0
 PLOIDIES = (1, 2, 4, 6, 8)
-SCALES = {"counts": "counts", "linear": "linear intensities", "log": "log values", "beta": "beta values"}
+SCALES = {
+    "counts": "counts",
+    "linear": "linear intensities",
+    "log": "log values",
+    "beta": "beta values",
+    "ct": "Ct values",
+}
 """What a user may call a scale, and what `detect_scale` calls it."""
 LINEAR = ("counts", "linear intensities")
 
@@ -46,10 +52,10 @@ def _are_betas(values: Array) -> bool:
 
 
 def detect_scale(X: Array, named: str | None = None) -> str:
-    """The scale of the values, unless the user has `named` it as "counts", "linear", "log" or "beta".
+    """The scale of the values, unless the user has `named` it as "counts", "linear", "log", "beta" or "ct".
 
-    It is one of "genotypes", "dosages", "counts", "linear intensities", "log values", "log ratios", "beta values" and
-    "other values".
+    It is one of "genotypes", "dosages", "counts", "linear intensities", "log values", "log ratios", "beta values",
+    "Ct values" and "other values".
     """
     if named is not None:
         check_choice("scale", named, SCALES)

@@ -14,10 +14,12 @@ from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note
 from ..base.protocols import Unbridged
 from ..learn.inputs import check_number
+from ..outcomes.operating import LOCKED, rule_with
 from ..outcomes.protocol import Outcome
 from ..outcomes.rules import DecisionRule, threshold_rule, toward_equal
+from ..stats.calibration import log_probabilities
 from ..stats.mixture import Mixture, closest_correction
-from ..stats.recalibration import Correction
+from ..stats.recalibration import Correction, log_scores
 from ..study.fitting import Fit
 from ..study.reference import Laboratory, Reference, some_rows
 from ..study.roles import Roles
@@ -168,6 +170,8 @@ def adapt_fit(
         codes = np.where(known, np.searchsorted(fit.pipeline.classes_, y), -1)
         mixture = Mixture.of(scores, reference.score_means, reference.score_covariance, level, errors, codes)
         correction, rule, found = _for_classes(fit, reference, mixture, scores, codes, mix, found)
+        if fit.rule and fit.rule.name == LOCKED:
+            rule = _same_operating_point(fit, fit.rule, reference, correction, scores, found)
     else:
         # Known outcomes correct a predicted number itself, and otherwise the rule.
         direct = known & (rule is None)
@@ -247,6 +251,20 @@ def _for_classes(
     # The root moves the cut toward one half, so that a class which may be absent here is seldom called.
     thresholds = toward_equal(for_all(shares), tjur ** (1 / 6))
     return correction, threshold_rule(labels, for_all(shares), thresholds, "between the prevalence and one half"), found
+
+
+def _same_operating_point(
+    fit: Fit, rule: DecisionRule, reference: Reference, correction: Correction, scores: Array, found: Adaptation
+) -> DecisionRule:
+    """Cuts that were set for a sensitivity or a specificity keep their place between the classes' scores."""
+    if rule.parameters["is_fixed"]:
+        return rule
+    cuts = np.array(rule.parameters["cuts"])
+    places = log_scores(np.c_[1 - cuts, cuts])
+    if found.shifted or found.n_outcomes:
+        places += scores.mean(axis=0) - np.array(list(found.prevalence.values())) @ reference.score_means
+    moved = correction.probabilities(np.exp(log_probabilities(places)))[:, 1].clip(1e-12, 1 - 1e-12)
+    return rule_with(fit.outcome.labels, moved.tolist(), "That is training's operating point, carried over.", False)
 
 
 def _for_another_mix(fit: Fit, reference: Reference, limits: Array) -> tuple[Correction, DecisionRule | None]:

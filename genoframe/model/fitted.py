@@ -12,16 +12,17 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import Array
+from ..base.arrays import Array, blocks
 from ..base.boundary import name_of
 from ..base.columns import as_text, column_and_values, match_value, with_column
 from ..base.errors import GenoframeError, counted, listing
-from ..base.outputs import Note, Output
+from ..base.outputs import Figure, Note, Output
 from ..base.protocols import Unbridged, Weights, fitted_steps
 from ..base.threads import one_blas_thread
 from ..data.dataset import Dataset
 from ..data.frequencies import Frequencies
 from ..data.matching import Matched, match_features
+from ..learn.inputs import check_number
 from ..matrix.dense import DenseMatrix
 from ..outcomes.choice import choose_metrics
 from ..outcomes.protocol import Outcome
@@ -33,8 +34,10 @@ from ..study.fitting import Fit
 from ..study.preparation import encoded
 from ..study.roles import Roles
 from ..study.settings import metrics_by_name
-from . import admission, file, schema
+from . import admission, explanation, file, schema
 from .adaptation import Adaptation, adapt_fit, given_mix
+from .formula import Formula
+from .linear import Scorer
 from .recognition import fingerprints, hashes_of, marks, recognised
 
 logger = logging.getLogger(__name__)
@@ -155,6 +158,58 @@ class FittedModel:
             "Share it only where you may share the data."
         )
         return [Note(text, warning=True)] if holders else []
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(self.fit, self.provenance)
+
+    @cached_property
+    def formula(self) -> Formula | None:
+        """The whole model, if it is linear and has one score. Its `table` is enough to compute the answers."""
+        with one_blas_thread():
+            return Formula.of(self._scorer)
+
+    def explain(self, data: Dataset, top: int | None = None) -> pa.Table:
+        """`sample_id`, `feature_id` and `contribution`, which sum to the score of each sample that gets a call.
+
+        The score is the log odds of the positive class or, of several, of the `class` that is called; or else the
+        prediction. The row "(baseline)" is a typical training sample's. `top` sums all but so many into one row.
+        """
+        scorer, matched, roles = self._scorer, self.match(data), self.fit.coding.read(data.samples)
+        if (top or len(scorer.used)) * len(data.X) > explanation.MOST_ROWS:
+            raise GenoframeError(f"That would be over {explanation.MOST_ROWS:,} rows. Give fewer samples, or --top.")
+        log((answers := self._answer(data, matched, roles)).notes)
+        if not len(rows := np.flatnonzero(answers.called)):
+            raise GenoframeError(f"No sample gets a call. The first: {answers.table['no_call_reason'][0]}.")
+        scores, tables = np.c_[answers.prediction.scores], []
+        which = np.asarray(answers.prediction.values) if scores.shape[1] > 1 else np.zeros(len(scores), int)
+        for part in (rows[block] for block in blocks(len(rows), len(self.features))):
+            with one_blas_thread():
+                values, coded = (
+                    self.fit.prepared(matched.X[part], roles.take(part)),
+                    self.fit.keywords(roles.take(part))["covariates"],
+                )
+                covariates = np.zeros((len(part), scorer.n_covariates)) if coded is None else coded
+                parts = explanation.contributions(scorer, values, covariates, scores[part, which[part]], which[part])
+            classes = [self.classes[code] for code in which[part]] if scores.shape[1] > 1 else None
+            tables.append(
+                explanation.as_table(
+                    scorer,
+                    np.array(data.sample_ids)[part].tolist(),
+                    parts,
+                    classes,
+                    top and check_number("top", top, 1, whole=True),
+                )
+            )
+        return pa.concat_tables(tables)
+
+    def explanation(self, data: Dataset) -> Figure:
+        """`explain` as a figure, for the first six samples."""
+        first = data.take(np.arange(min(len(data.X), explanation.MOST_PANELS)))
+        reckoning = self.outcome.reckoning(self.rule)
+        return explanation.figure_of(
+            self.explain(first, explanation.MOST_BARS), reckoning.score if reckoning else "the score"
+        )
 
     def outputs(self) -> list[Output]:
         """The notes, tables, files and figures that its components offer."""

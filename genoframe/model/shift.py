@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.arrays import Array, centred, column_means, varies
-from ..study.reference import Reference, moderated, some_rows
+from ..study.reference import Reference, by_class, following, moderated, some_rows
 
 # In standard errors of the test. A laboratory's shift is usually tens of them.
 CLEAR_SHIFT = 4.0
@@ -60,25 +60,21 @@ def find_shift(reference: Reference, raw: Array, prepared: Array, is_unbridged: 
     doubts, used = np.sqrt((departures**2 + np.mean(departures[live] ** 2)) / 2) * live, live & (reference.shares > 0)
     factors = np.ones(len(live))
     # Each class's features are judged among themselves, or those of a class that is rare here would all seem dead.
-    told = np.abs(reference.effects).argmax(axis=1)
-    for some in (used & (told == code) for code in np.unique(told[used])):
-        if some.sum() > 2:
-            factors[some] = _reliability(deviations[:, some], reference.shares[some], reference.effects[some])
+    found = following(deviations, reference.shares, reference.effects, used)
+    for some in by_class(reference.effects, used):
+        factors[some] = _reliability(found[some], reference.following[some], reference.shares[some], len(raw))
     return Shift(True, means, gains * factors, departures * factors, doubts * factors, is_centred)
 
 
-def _reliability(deviations: Array, shares: Array, effects: Array) -> Array:
+def _reliability(found: Array, trained: Array, shares: Array, n_samples: int) -> Array:
     """A factor for each feature of the signature, by how well it follows the others here. A dead probe gets little.
 
-    Each is expected to follow them in proportion to its training effect. Where none does, as in a cohort of one class,
-    the factors stay at 1.
+    Each is expected to follow them in proportion to how it did in training. One that did not keeps its weight, and so
+    do all where none does, as in a cohort of one class.
     """
-    standard = deviations / np.maximum(deviations.std(axis=0), 1e-300)
-    weighted, sizes = effects * shares[:, None], np.linalg.norm(effects, axis=1)
-    others = standard @ weighted @ effects.T - standard * (weighted * effects).sum(axis=1)
-    found = (standard * others).mean(axis=0) / np.maximum(others.std(axis=0), 1e-12)
+    sizes = np.maximum(trained, 0)
     expected = sizes * max(found @ sizes / max(sizes @ sizes, 1e-300), 0)
-    evidence = len(standard) * RELIABILITY_SD**2 * expected
+    evidence = n_samples * RELIABILITY_SD**2 * expected
     factors = ((1 + evidence * found) / (1 + evidence * expected)).clip(0.01, 3)
     return np.asarray(factors * shares.sum() / (shares @ factors))
 

@@ -1,37 +1,73 @@
 """The figures of a classifier's held-out predictions. Each draws only when asked."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..base.arrays import Array
 from ..base.outputs import GUIDE, SQUARE, Figure, short
-from ..stats.prediction import HeldOut
+from ..stats.class_metrics import AUC
+from ..stats.prediction import HeldOut, Prediction
+
+BAND_DRAWS = 200
 
 
-def roc(held_out: HeldOut, classes: Sequence[str]) -> Figure:
+def _band(is_case: Array, scores: Array, weights: Array, units: Array, rates: Array) -> Array:
+    """The 95% limits of the sensitivity at these false positive rates, over resampled units."""
+    order, codes = np.argsort(-scores, kind="stable"), np.unique(units, return_inverse=True)[1]
+    rng, curves = np.random.default_rng(0), []
+    for _ in range(BAND_DRAWS):
+        drawn = (weights * rng.exponential(size=codes.max() + 1)[codes])[order]
+        cases, others = (np.r_[0, np.cumsum(drawn * own[order])] for own in (is_case, ~is_case))
+        curves.append(np.interp(rates, others / others[-1], cases / cases[-1]))
+    return np.quantile(curves, [0.025, 0.975], axis=0)
+
+
+def roc(
+    rounds: Sequence[HeldOut], classes: Sequence[str], groups: Array | None, rival: Sequence[HeldOut] | None
+) -> Figure:
+    held_out = HeldOut.joined(rounds)
+    is_single = held_out.prediction.scores.ndim == 1 and len(np.unique(held_out.observed)) == 2
+
+    def sides(one: HeldOut) -> dict[str, tuple[Array, Array]]:
+        observed, scores, codes = one.observed, one.prediction.scores, np.unique(held_out.observed)
+        if scores.ndim == 2:
+            return {classes[code]: (observed == code, scores[:, code]) for code in codes}
+        # One score can set any class, with those after it, against those before.
+        return {classes[code] + " or later" * (len(classes) > 2): (observed >= code, scores) for code in codes[1:]}
+
     def draw(figure: Any) -> None:
         from sklearn.metrics import roc_curve
 
-        axes, observed, scores = figure.subplots(), held_out.observed, held_out.prediction.scores
+        axes, lines, labels = figure.subplots(), [], []
         axes.plot([0, 1], [0, 1], **GUIDE)
-        if scores.ndim == 2:
-            curves = {classes[code]: (observed == code, scores[:, code]) for code in np.unique(observed)}
-        else:
-            # One score can set any class, with those after it, against those before.
-            codes, later = np.unique(observed)[1:], " or later" * (len(classes) > 2)
-            curves = {f"{classes[code]}{later}": (observed >= code, scores) for code in codes}
-        lines = [axes.plot(*roc_curve(*pair, sample_weight=held_out.weights)[:2])[0] for pair in curves.values()]
+        curves = [(name, name, rounds) for name in sides(held_out)]
+        curves += [("Covariates alone", curves[0][1], rival)] if rival and is_single else []
+        for label, name, parts in curves:
+            joined = HeldOut.joined(parts)
+            lines += axes.plot(*roc_curve(*sides(joined)[name], sample_weight=joined.weights)[:2])
+            pairs = [(one, sides(one)[name]) for one in parts]
+            area = AUC.measure(
+                [replace(one, observed=own.astype(int), prediction=Prediction(scores)) for one, (own, scores) in pairs]
+            )
+            labels.append(f"{short([label], 18)[0]}, AUC {area:.2f}")
+        if is_single:
+            units, rates = held_out.rows if groups is None else groups[held_out.rows], np.linspace(0, 1, 101)
+            band = _band(*sides(held_out)[curves[0][1]], held_out.weights, units, rates)
+            axes.fill_between(rates, *band, color=lines[0].get_color(), alpha=0.15, linewidth=0)
         axes.set(xlabel="1 - specificity", ylabel="Sensitivity")
         if len(lines) <= 10:
-            axes.legend(lines, short(curves, 18), loc="lower right")
+            axes.legend(lines, labels, loc="lower right", handlelength=1.2)
 
-    return Figure("roc", "ROC curve", draw, "Samples that the model did not see. The dotted line is chance.", SQUARE)
+    caption = "Samples that the model did not see. The dotted line is chance."
+    caption += " The band holds 95% of curves from resampling them." * is_single
+    return Figure("roc", "ROC curve", draw, caption, SQUARE)
 
 
 def confusion(counts: Array, classes: Sequence[str]) -> Figure:
-    labels = short(classes, 12)
+    labels = short(classes, 16)
 
     def draw(figure: Any) -> None:
         axes = figure.subplots()
@@ -55,7 +91,7 @@ def confusion(counts: Array, classes: Sequence[str]) -> Figure:
 def calibration(held_out: HeldOut, positive: str | None) -> Figure:
     probabilities = np.asarray(held_out.prediction.probabilities)
     if positive:
-        stated, true, what = probabilities[:, 1], held_out.observed == 1, short([positive], 12)[0]
+        stated, true, what = probabilities[:, 1], held_out.observed == 1, short([positive], 18)[0]
     else:
         stated, true, what = probabilities.max(axis=1), held_out.observed == probabilities.argmax(axis=1), "right"
 
@@ -70,6 +106,11 @@ def calibration(held_out: HeldOut, positive: str | None) -> Figure:
         top = min(1.0, 1.5 * points.max())
         axes.plot([0, top], [0, top], **GUIDE)
         axes.plot(*points.T, marker="o")
+        # Wilson's limits, for the samples of one repeat.
+        size, shares = len(np.unique(held_out.rows)) / len(points), points[:, 1]
+        middles, margins = shares + 1.92 / size, 1.96 * np.sqrt(shares * (1 - shares) / size + 0.96 / size**2)
+        axes.vlines(points[:, 0], *((middles + side * margins) / (1 + 3.84 / size) for side in (-1, 1)), alpha=0.5)
         axes.set(xlabel="Stated probability", ylabel=f"Share that is {what}")
 
-    return Figure("calibration", "Calibration", draw, "On the dotted line, probabilities mean what they say.", SQUARE)
+    caption = "On the dotted line, probabilities mean what they say. Bars are 95% intervals."
+    return Figure("calibration", "Calibration", draw, caption, SQUARE)

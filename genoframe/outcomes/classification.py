@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -15,13 +15,13 @@ from ..base.arrays import Array
 from ..base.columns import as_text, folded, is_number_type, labels_of, match_value, sample_column
 from ..base.errors import GenoframeError, listing
 from ..base.outputs import Output, short
-from ..stats import class_metrics
+from ..stats import class_metrics, utility
 from ..stats.calibration import prevalence
 from ..stats.metrics import Metric
 from ..stats.prediction import HeldOut, Prediction
-from . import class_plots
+from . import class_plots, class_tables, operating
 from .predictor import MANY_CLASSES, TWO_CLASSES, Predictor, Problem
-from .protocol import Outcome
+from .protocol import Outcome, Reckoning
 from .rules import PREDICTORS_OWN, DecisionRule, midpoint_rule, most_raised
 
 MOST_CLASSES = 50
@@ -45,9 +45,30 @@ class Classification(Outcome):
     """Whether the first class stands for every label but the positive one."""
     label_type: str = "string"
     """The Arrow type that labels are given back in."""
+    aims: tuple[operating.Aim, ...] = ()
+    """What the threshold is to achieve, if the user has said."""
+    prevalence: float | None = None
+    """That of the positive class where the test will be used, for its predictive values."""
 
     @classmethod
-    def of(cls, samples: pa.Table, target: str, positive: Any = None) -> Self:
+    def of(
+        cls, samples: pa.Table, target: str, positive: Any = None, threshold: Any = None, prevalence: Any = None
+    ) -> Self:
+        outcome = cls._of_labels(samples, target, positive)
+        if threshold is None and prevalence is None:
+            return outcome
+        if outcome.positive is None:
+            raise GenoframeError(
+                f"A threshold or a prevalence is for two classes, and '{target}' has {len(outcome.classes)}. "
+                "Set one against the others with --positive."
+            )
+        aims = () if threshold is None else operating.aims_of(threshold)
+        return replace(
+            outcome, aims=aims, prevalence=None if prevalence is None else operating.share_of("prevalence", prevalence)
+        )
+
+    @classmethod
+    def _of_labels(cls, samples: pa.Table, target: str, positive: Any) -> Self:
         column = sample_column(samples, target)
         labels = labels_of(column, target)
         counts = Counter(filter(None, labels))
@@ -80,7 +101,16 @@ class Classification(Outcome):
         return y, y >= 0
 
     def _labelled(self, codes: Any) -> pa.Array:
-        return pa.array(self.classes).cast(self.label_type).take(pa.array(codes, pa.int64()))
+        labels = (
+            pa.array([*self.classes, "indeterminate"])
+            if self._has_zone
+            else pa.array(self.classes).cast(self.label_type)
+        )
+        return labels.take(pa.array(codes, pa.int64()))
+
+    @property
+    def _has_zone(self) -> bool:
+        return len(self.aims) > 1
 
     def decode(self, y: Array) -> dict[str, pa.Array]:
         return {"observed": self._labelled(y)}
@@ -100,12 +130,37 @@ class Classification(Outcome):
     def problem(self) -> Problem:
         return MANY_CLASSES if len(self.classes) > 2 else TWO_CLASSES
 
-    def decision_rule(self, y: Array, weights: Array, discrimination: float = 0.0) -> DecisionRule:
+    @property
+    def needs_held_out(self) -> bool:
+        return any(kind != "probability" for kind, _ in self.aims)
+
+    def decision_rule(
+        self, y: Array, weights: Array, discrimination: float = 0.0, probabilities: Any = None
+    ) -> DecisionRule:
+        if self.aims and (probabilities is not None or not self.needs_held_out):
+            chances = np.full(len(y), np.nan) if probabilities is None else probabilities[:, -1]
+            return operating.locked_rule(self.classes, self.aims, y, weights, chances)
         return midpoint_rule(self.classes, prevalence(y, len(self.classes), weights), discrimination)
 
     def decide(self, probabilities: Array, rule: DecisionRule) -> Array:
         """The code of the class that the rule calls."""
+        if rule.name == operating.LOCKED:
+            return operating.calls(probabilities[:, 1], rule)
         return most_raised(probabilities, rule.thresholds)
+
+    def reckoning(self, rule: Any) -> Reckoning | None:
+        if self.positive is None or not rule.thresholds:
+            return None
+        cuts, chance = rule.parameters.get("cuts", [rule.thresholds[1] / sum(rule.thresholds)]), "1/(1+EXP(-score))"
+        negative, positive = map(Reckoning.quoted, self.classes)
+        constants = {"threshold": cuts[-1]}
+        if len(cuts) > 1:
+            constants["lower_threshold"], negative = cuts[0], f'IF({chance}>lower_threshold,"indeterminate",{negative})'
+        results = {
+            f"probability_{self.positive}": chance,
+            "prediction": f"IF({chance}>threshold,{positive},{negative})",
+        }
+        return Reckoning(f"the log odds of {self.positive}", constants, results)
 
     def score(self, probabilities: Array) -> Array:
         """The log odds of the positive class, or of each of several classes against the rest."""
@@ -137,10 +192,11 @@ class Classification(Outcome):
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
-        m = class_metrics
-        return (m.AUC, m.BRIER, m.MCC, m.BALANCED_ACCURACY, m.ACCURACY) + (m.SENSITIVITY, m.SPECIFICITY) * bool(
-            self.positive
-        )
+        m, in_use = class_metrics, utility.predictive_values(self.prevalence) * bool(self.aims or self.prevalence)
+        if self._has_zone:
+            return m.AUC, m.BRIER, *utility.ZONE_METRICS, *in_use
+        of_two = (m.SENSITIVITY, m.SPECIFICITY) * bool(self.positive)
+        return m.AUC, m.BRIER, m.MCC, m.BALANCED_ACCURACY, m.ACCURACY, *of_two, *in_use
 
     def null(self, y: Array, weights: Array) -> Prediction:
         return self._prediction(prevalence(y, len(self.classes), weights)[None], self.decision_rule(y, weights))
@@ -186,30 +242,57 @@ class Classification(Outcome):
 
     def always_wrong(self, held_out: HeldOut) -> tuple[Array, dict[str, pa.Array]]:
         rows, first, place = np.unique(held_out.rows, return_index=True, return_inverse=True)
-        calls = np.zeros((len(rows), len(self.classes)), int)
+        calls = np.zeros((len(rows), len(self.classes) + 1), int)
         np.add.at(calls, (place, np.asarray(held_out.prediction.values)), 1)
+        calls = calls[:, :-1]
         wrong = (calls.sum(axis=1) > 1) & (calls[np.arange(len(rows)), held_out.observed[first]] == 0)
         usual, times = self._labelled(calls[wrong].argmax(axis=1)), pa.array(calls[wrong].sum(axis=1))
         return rows[wrong], {"usually_called": usual, "times_tested": times}
 
     def sentences(self, metrics: Mapping[str, float]) -> list[str]:
+        if self._has_zone and {"sensitivity", "specificity"} <= metrics.keys():
+            return [
+                f"It wrongly rules out {1 - metrics['sensitivity']:.0%} of the {self.positive} samples, wrongly rules "
+                "in "
+                f"{1 - metrics['specificity']:.0%} of the {self.classes[0]} samples, and leaves "
+                f"{metrics['indeterminate']:.0%} of all indeterminate."
+            ]
         if {"sensitivity", "specificity"} <= metrics.keys():
             return [
-                f"It recognises {metrics['sensitivity']:.0%} of the {self.positive} samples (the positive class) and "
-                f"{metrics['specificity']:.0%} of the {self.classes[0]} samples."
+                f"It recognises {metrics['sensitivity']:.0%} of the {self.named_classes[1]} samples (the positive "
+                "class) and "
+                f"{metrics['specificity']:.0%} of the {self.named_classes[0]} samples."
             ]
         return [f"It calls {metrics['accuracy']:.0%} of the samples rightly."] if "accuracy" in metrics else []
 
-    def outputs(self, rounds: Sequence[HeldOut]) -> Iterable[Output]:
-        held_out = HeldOut.joined(rounds)
-        if np.ptp(held_out.observed):
-            yield class_plots.roc(held_out, self.classes)
-        yield class_plots.confusion(self.confusion(rounds), self.classes)
-        yield class_plots.calibration(held_out, self.positive)
+    @property
+    def named_classes(self) -> tuple[str, ...]:
+        """For axes and sentences, on which a bare 0 or true would say nothing."""
+        return tuple(label if self.label_type == "string" else f"{self.name} = {label}" for label in self.classes)
+
+    def outputs(
+        self,
+        rounds: Sequence[HeldOut],
+        covariates: Any = None,
+        cohort: Any = None,
+        groups: Any = None,
+        neutral: Any = None,
+        rival: Any = None,
+        interval: Callable[[Metric], tuple[float, float]] | None = None,
+    ) -> Iterable[Output]:
+        held_out, names = HeldOut.joined(rounds), self.named_classes
+        if has_both := bool(np.ptp(held_out.observed)):
+            yield class_plots.roc(rounds, names, groups, rival)
+        yield class_plots.confusion(self.confusion(rounds), names)
+        yield class_plots.calibration(held_out, self.positive and names[1])
+        if self.positive and has_both:
+            yield from class_tables.decision_curve(rounds, rival, self.prevalence)
+            yield from [class_tables.operating_point(rounds, self.prevalence, interval)] if interval else []
+            yield from class_tables.odds_ratios(neutral, covariates, cohort, groups) if neutral else []
 
     def label_samples(self, axes: Any, y: Array) -> None:
         edges = np.r_[0, np.cumsum(np.bincount(y, minlength=len(self.classes)))] - 0.5
         slanted = {"rotation": 30, "ha": "right"} if len(self.classes) > 4 else {}
-        axes.set_xticks((edges[1:] + edges[:-1]) / 2, short(self.classes, 14), **slanted)
+        axes.set_xticks((edges[1:] + edges[:-1]) / 2, short(self.named_classes, 18), **slanted)
         for edge in edges[1:-1]:
             axes.axvline(edge, color="black", linewidth=1)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,21 @@ from ..stats.metrics import Metric
 from ..stats.prediction import HeldOut, Prediction
 from .predictor import Predictor, Problem
 from .rules import DecisionRule
+
+
+class Reckoning(NamedTuple):
+    """How a score becomes the answers, for publishing a linear model."""
+
+    score: str
+    """What the score is, as in "the log odds of relapse"."""
+    constants: dict[str, float]
+    results: dict[str, str]
+    """Each answer as a spreadsheet's formula of `score` and the constants."""
+
+    @staticmethod
+    def quoted(text: str) -> str:
+        """A label as a formula's text."""
+        return '"' + text[:200].replace('"', '""') + '"'
 
 
 @dataclass(frozen=True)
@@ -113,6 +128,15 @@ class Outcome(Versioned, ABC):
         """
         return None
 
+    @property
+    def needs_held_out(self) -> bool:
+        """Whether `decision_rule` rests on `probabilities`: a classifier's, for held-out training samples."""
+        return False
+
+    def reckoning(self, rule: DecisionRule | None) -> Reckoning | None:
+        """How its one score gives its answers, if a formula can say."""
+        return None
+
     def recalibrated(self, rule: DecisionRule, y: Array, prediction: Prediction, weights: Array) -> DecisionRule | None:
         """The rule after `adapt` has seen a laboratory's outcomes, if it is the rule that they should correct."""
         return None
@@ -187,7 +211,8 @@ class Outcome(Versioned, ABC):
         """Figures and tables of the held-out predictions of each repeat.
 
         It may also name `covariates`, `cohort` and `groups`, into which `rows` point; `neutral`, the same rounds scored
-        with the covariates at their averages; and the `p_values` of `test_statistics`.
+        with the covariates at their averages; `rival`, the covariates' own rounds; `interval`, which gives any
+        metric's limits; and the `p_values` of `test_statistics`.
         """
         return []
 

@@ -17,7 +17,7 @@ from ..stats.metrics import Metric
 from ..stats.number_metrics import R2, RMSE, SLOPE, R
 from ..stats.prediction import HeldOut, Prediction
 from .predictor import NUMBER, Predictor, Problem
-from .protocol import Outcome
+from .protocol import Outcome, Reckoning
 from .rules import DecisionRule
 
 
@@ -47,6 +47,9 @@ class Regression(Outcome):
     def predict(self, predictor: Predictor, rule: DecisionRule | None) -> Prediction:
         values = predictor.values().astype(float)
         return Prediction(values, values)
+
+    def reckoning(self, rule: DecisionRule | None) -> Reckoning:
+        return Reckoning(f"the predicted {self.name}", {}, {"prediction": "score"})
 
     def table(self, prediction: Prediction) -> dict[str, pa.Array]:
         return {"prediction": pa.array(prediction.values, pa.float64())}

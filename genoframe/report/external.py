@@ -5,9 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from ..base.boundary import returned_outputs
+from ..base.columns import stacked_tables
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Figure, Note, Output, Section, Table
 from ..base.protocols import call
@@ -15,10 +17,13 @@ from ..model.provenance import versions
 from ..stats.scores import Scores
 from ..validation.external import ValidationRecord
 from . import plots
+from .characteristics import characteristics, flow
+from .checklists import evaluation_checklists
+from .methods import VICKERS, Methods, in_a_sentence, methods_sections
 from .page import page
 from .results import publish
 from .summary import SCHEMA_VERSION
-from .tables import cohorts_table
+from .tables import cohorts_table, gain_table
 from .verdict import Verdict, scale
 
 
@@ -99,7 +104,9 @@ def _paired_outputs(check: ValidationRecord) -> list[Output]:
     """The outcome's figures, each with a panel for the locked model and one for the adapted."""
     outcome, panels, others = check.model.outcome, dict[str, dict[str, Figure]](), list[Output]()
     for title, scores in sides(check).items():
-        for output in returned_outputs(outcome, "outputs", call(outcome.outputs, scores.rounds, **check.roles)):
+        interval, rival = partial(check.sampling.interval, rounds=scores.rounds), check.rival and check.rival.rounds
+        found = call(outcome.outputs, scores.rounds, interval=interval, rival=rival, **check.roles)
+        for output in returned_outputs(outcome, "outputs", found):
             if isinstance(output, Figure):
                 panels.setdefault(output.name, {})[title] = output
             elif scores is check:
@@ -112,6 +119,44 @@ def _paired_outputs(check: ValidationRecord) -> list[Output]:
     return figures + others
 
 
+def _samples(check: ValidationRecord) -> list[Output]:
+    trials, outcome, (scored,) = check.trials, check.model.outcome, check.rounds
+    left_out = {
+        "No outcome": sum(int(np.sum(~trial.known)) for trial in trials.values()),
+        "Learned from": sum(int(np.sum(trial.known & trial.seen)) for trial in trials.values()),
+    }
+    kept = {"Scored": len(scored.rows)} | {
+        f"Scored: {name}": count for name, count in outcome.counts(scored.observed).items()
+    }
+    kept["Scored, and given no call"] = sum(one.n_samples - one.n_called for one in check.cohorts.values())
+    tables = [trial.data.samples.filter(trial.scored) for trial in trials.values()]
+    cohort, first = check.roles["cohort"][scored.rows], [*outcome.columns, *check.model.fit.coding.covariates.levels]
+    sides = {name: np.flatnonzero(cohort == name) for name in trials}
+    return [
+        flow(len(scored.rows) + sum(left_out.values()), left_out, kept),
+        characteristics(stacked_tables(tables), sides, first),
+    ]
+
+
+def _methods(check: ValidationRecord) -> Methods:
+    model, version = check.model, versions(check.model.pipeline)["genoframe"]
+    titles = (in_a_sentence(metric.title) for metric in check.definitions.values())
+    return Methods(
+        f"A locked model of '{model.outcome.name}', trained on {counted(model.provenance['n_samples'], 'sample')}, was "
+        f"tested on {counted(len(check.rounds[0].rows), 'new sample')} from {counted(len(check.trials), 'cohort')}, "
+        f"with genoframe {version}.",
+        "Each sample was prepared by the model's stored parameters, apart from all others. One that got no call "
+        "counted as chance.",
+        "A second analysis first matched the level and the spread of the features to the training data in each "
+        "cohort, without its outcomes." * bool(check.adapted),
+        model.rule.text if model.rule else "",
+        f"The measures were {listing(titles, 20)}, with 95% intervals from a jackknife."
+        + " Clinical utility was assessed by decision curve analysis (Vickers and Elkin 2006)." * bool(model.positive),
+        [VICKERS] * bool(model.positive),
+        {},
+    )
+
+
 def external_sections(check: ValidationRecord) -> list[Section]:
     model, effects = check.model, check.effects
     caption = (
@@ -121,6 +166,16 @@ def external_sections(check: ValidationRecord) -> list[Section]:
     accuracy: list[Output] = [Table("metrics", "", sides_table(check), caption, written=False)]
     if len(check.trials) > 1:
         accuracy.append(Table("cohorts", "By cohort", cohorts_table(check.cohorts, model.outcome.metrics)))
+    added: list[Output] = []
+    if check.rival and check.gain:
+        added.append(
+            gain_table(
+                check,
+                check.rival,
+                check.gain,
+                "The covariates alone are fitted to these very samples, which favours them.",
+            )
+        )
     features: list[Output] = []
     if effects:
         caption = "Lost: under a third of the training effect, with an interval that holds 0 and not that effect."
@@ -136,7 +191,9 @@ def external_sections(check: ValidationRecord) -> list[Section]:
     ]
     return [
         Section("How well does it predict?", accuracy + _paired_outputs(check)),
+        Section("What do the features add to the covariates?", added),
         Section("Do the features keep their effects?", features),
+        Section("The samples", _samples(check)),
         Section(
             "The model and the data",
             [*facts, *[Note(found)] * model.knows_its_samples, *(note for note in check.notes if not note.warning)],
@@ -176,7 +233,8 @@ def write_external(check: ValidationRecord, folder: Path, command: str | None) -
         raise GenoframeError(
             f"{folder} holds a trained model and its report, which these would displace. Choose another."
         )
-    sections = [*external_sections(check), Section("To repeat this run", [Note(command)] if command else [])]
+    methods = _methods(check)
+    sections = [*external_sections(check), *methods_sections(methods, evaluation_checklists(check, methods), command)]
     html = page(f"genoframe validation: {check.model.outcome.name}", external_verdict(check), check.notes, sections)
     tables = {"predictions": check.predictions, "effects": check.effects and check.effects.table}
     return publish(folder, html, tables, sections, external_summary(check))

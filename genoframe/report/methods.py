@@ -1,11 +1,13 @@
 """The methods paragraph, the citations, and what is needed to repeat a run."""
 
 from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from ..base.errors import counted, listing
 from ..base.outputs import Note, Output, Section, Table
+from ..base.protocols import Method, call, walk
 from ..base.registry import current_registry
 from ..learn.pipeline import Pipeline
 from ..model.provenance import components_of, versions
@@ -15,6 +17,10 @@ from ..study.study import Study
 from ..validation.evaluation import EvaluationRecord
 
 SCIKIT_LEARN = "Pedregosa F et al. (2011). Scikit-learn: machine learning in Python. JMLR 12:2825-2830."
+VICKERS = (
+    "Vickers AJ, Elkin EB (2006). Decision curve analysis: a novel method for evaluating prediction models. "
+    "Medical Decision Making 26:565-574."
+)
 NOGUEIRA = (
     "Nogueira S, Sechidis K, Brown G (2018). On the stability of feature selection algorithms. JMLR 18(174):1-54."
 )
@@ -34,81 +40,128 @@ def spelled(value: object) -> str:
     return text if len(text) < 80 else type(value).__name__
 
 
-def _in_a_sentence(summary: str) -> str:
-    """Without its capital, unless the first word is an abbreviation."""
-    return (summary[:1].lower() + summary[1:] if summary[1:2].islower() else summary).rstrip(".")
+def in_a_sentence(summary: str) -> str:
+    """Without its capital, unless the first word is an abbreviation or a name."""
+    is_name = summary.startswith(("Brier", "Harrell", "Uno", "Gaussian", "Cox", "Pearson"))
+    return (summary[:1].lower() + summary[1:] if summary[1:2].islower() and not is_name else summary).rstrip(".")
 
 
-def _paragraph(
-    study: Study,
-    settings: Settings,
-    evaluation: EvaluationRecord | None,
-    rule: DecisionRule | None,
-    subject: str,
-    version: str,
-) -> str:
+class Methods(NamedTuple):
+    """The parts of a methods paragraph, each a few sentences or none."""
+
+    data: str
+    preparation: str
+    model: str
+    rule: str
+    validation: str
+    citations: list[str]
+    facts: dict[str, str]
+    """What it takes to repeat the run."""
+
+
+def _method(step: Any, features: pa.Table | None, is_last: bool) -> Method:
+    """What a fitted step says that it did, or else what its registered components are."""
+    if callable(own := getattr(step, "method", None)) and isinstance(found := call(own, features=features), Method):
+        return found
+    records = components_of(step)
+    text = ", with ".join(f"{record.name} ({in_a_sentence(record.summary)})" for record in records) or spelled(step)
+    is_sklearns = any(type(one).__module__.startswith("sklearn.") for one in walk(step))
+    citations = (*(record.citation for record in records), SCIKIT_LEARN * is_sklearns)
+    return Method(f"The model was {text}." if is_last else f"The next step was {text}.", citations)
+
+
+def _validation(study: Study, settings: Settings, evaluation: EvaluationRecord | None) -> str:
+    if evaluation is None:
+        return "The model was not validated."
+    units, measures = "samples" if study.roles.groups is None else "groups of samples", evaluation.definitions.values()
     sentences = [
-        f"The outcome '{study.outcome.name}' was predicted from {counted(len(study.features), 'feature')} "
-        f"({study.kind}) in {study.size}, with genoframe {version} and {subject}."
+        f"Performance was estimated by {evaluation.design.description}, with every step, from normalisation to the "
+        "choice of features, tuning parameters and any threshold, repeated on the training samples of each split."
     ]
-    if settings.covariates:
-        sentences.append(f"The covariates were {listing(settings.covariates, 50)}.")
-    if settings.cohort:
-        sentences.append(f"The samples came from the cohorts {listing(study.roles.cohorts, 50)}.")
-    if settings.weight:
-        sentences.append(f"Samples were weighted by '{settings.weight}', in fitting and in the metrics.")
-    if rule:
-        sentences.append(rule.text)
-    if evaluation:
-        sentences.append(
-            f"Performance was estimated by {evaluation.design.description}. Every step, from normalisation to the "
-            "choice of features and of tuning parameters, was fitted to the training samples of each split alone. "
-            "Metrics were computed over the held-out predictions of a repeat and averaged over repeats. Their 95% "
-            f"intervals come from a jackknife over {'samples' if study.roles.groups is None else 'groups of samples'}"
-            + (", widened for the overlap of training sets." if len(evaluation.results) > 1 else ".")
-        )
-    if evaluation and evaluation.permutation:
+    if study.roles.groups is not None:
+        shared = f"had the same '{settings.group}' or " if settings.group else ""
+        sentences.append(f"Samples that {shared}were found to be related or repeated were never split.")
+    sentences.append(
+        f"The measures were {listing((in_a_sentence(metric.title) for metric in measures), 20)}, computed over the "
+        f"held-out predictions{' of each repeat and then averaged' * (len(evaluation.rounds) > 1)}. Their 95% "
+        "intervals "
+        "come from a jackknife over "
+        f"{units}{', widened for the overlap of training sets' * (len(evaluation.results) > 1)}."
+    )
+    if study.outcome.positive:
+        sentences.append("Clinical utility was assessed by decision curve analysis (Vickers and Elkin 2006).")
+    if evaluation.gain:
+        sentences.append("The model was compared with one of the covariates alone, on the same splits.")
+    if evaluation.list_stability is not None:
+        sentences.append("The stability of the list of features was measured by the index of Nogueira et al. (2018).")
+    if evaluation.permutation:
         blocks = " and ".join(filter(None, (settings.cohort, settings.batch)))
-        within = f" within each {blocks}" if blocks else ""
         sentences.append(
             f"The whole procedure was repeated on {settings.permutations:,} permutations of the outcome among "
-            f"{'samples' if study.roles.groups is None else 'groups'}{within}."
+            f"{units}{f' within each {blocks}' if blocks else ''}."
         )
     return " ".join(sentences)
 
 
-def methods_sections(
-    pipelines: Mapping[str, Pipeline],
+def methods_of(
     study: Study,
     settings: Settings,
     evaluation: EvaluationRecord | None,
-    command: str | None,
+    pipelines: Mapping[str, Pipeline],
     rule: DecisionRule | None = None,
-) -> list[Section]:
+) -> Methods:
+    """Of one fitted pipeline, or of the unfitted ones of a comparison."""
     steps = {name: pipeline.steps_for(study.outcome.problem) for name, pipeline in pipelines.items()}
-    records, used = components_of(steps), versions(steps)
-    if len(steps) == 1:
-        parts = "; ".join(f"{record.name} ({_in_a_sentence(record.summary)})" for record in records)
-        subject = f"{next(iter(steps))}{f', which consists of {parts}' if parts else ''}"
+    used, first = versions(steps), next(iter(pipelines.values()))
+    measured = counted(len(study.features), "marker" if study.kind == "genotypes" else "feature")
+    data = [f"We predicted '{study.outcome.name}' from {measured} in {study.size}, with genoframe {used['genoframe']}."]
+    if settings.cohort:
+        data.append(f"The samples came from the cohorts {listing(study.roles.cohorts, 50)}.")
+    if settings.covariates:
+        data.append(f"The covariates were {listing(settings.covariates, 50)}; a missing one took its training mean.")
+    if settings.weight:
+        data.append(f"Samples were weighted by '{settings.weight}', in fitting and in the metrics.")
+    if hasattr(first, "steps_"):
+        found = [
+            _method(step, study.features if index <= first.n_preparing else None, step is first.steps_[-1])
+            for index, step in enumerate(first.steps_)
+        ]
+        if first.recalibration_:
+            found.append(
+                Method("Its probabilities were calibrated by logistic regression on held-out training samples.")
+            )
+        texts, n_preparing = [one.text for one in found], first.n_preparing
+        citations = [citation for one in found for citation in one.citations]
     else:
-        subject = f"the recipes {listing(steps, 50)}, on the same splits"
+        texts, n_preparing = [f"The recipes {listing(steps, 50)} were compared on the same splits."], 0
+        citations = [record.citation for record in components_of(steps)]
     names = {pipeline.name for pipeline in pipelines.values()}
-    recipes = [record for record in current_registry().components("recipe") if record.name in names]
-    citations = [record.citation for record in recipes + records if record.citation] + [SCIKIT_LEARN]
-    citations += [NOGUEIRA] if evaluation and evaluation.list_stability is not None else []
-    facts = {"Command": command} if command else {}
-    facts |= {f"Steps of {name}": spelled(flat)[1:-1] for name, flat in steps.items()}
+    citations += [record.citation for record in current_registry().components("recipe") if record.name in names]
+    if evaluation:
+        citations += [VICKERS * bool(study.outcome.positive), NOGUEIRA * (evaluation.list_stability is not None)]
+    facts = {f"Steps of {name}": spelled(flat)[1:-1] for name, flat in steps.items()}
     facts["Settings"] = ", ".join(
         f"{key}={value}" for key, value in settings.recorded().items() if value not in (None, [])
     )
     facts["Training data, SHA-256"] = study.checksum
     facts["Versions"] = ", ".join(f"{name} {number}" for name, number in used.items())
-    references: list[Output] = [Note(citation) for citation in dict.fromkeys(citations)]
+    return Methods(
+        " ".join(data),
+        " ".join(filter(None, texts[:n_preparing])),
+        " ".join(filter(None, texts[n_preparing:])),
+        rule.text if rule else "",
+        _validation(study, settings, evaluation),
+        list(dict.fromkeys(filter(None, citations))),
+        facts,
+    )
+
+
+def methods_sections(methods: Methods, checklists: list[Output], command: str | None) -> list[Section]:
+    facts = ({"Command": command} if command else {}) | methods.facts
+    repeat = Table("repeat", "", pa.table({"": list(facts), " ": list(facts.values())}), written=False)
     return [
-        Section("Methods", [Note(_paragraph(study, settings, evaluation, rule, subject, used["genoframe"]))]),
-        Section("References", references),
-        Section(
-            "To repeat this run",
-            [Table("repeat", "", pa.table({"": list(facts), " ": list(facts.values())}), written=False)],
-        ),
+        Section("Methods", [Note(" ".join(filter(None, methods[:5])))]),
+        Section("References", [Note(citation) for citation in methods.citations]),
+        Section("Reporting guidelines", checklists),
+        Section("To repeat this run", [repeat] if facts else []),
     ]

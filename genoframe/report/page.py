@@ -29,8 +29,8 @@ def _cut(text: str, longest: int | None) -> str:
 
 def _table(item: Table) -> dict[str, Any]:
     # A table with headings has a file that holds it whole.
-    longest = LONGEST_CELL if any(map(str.strip, item.table.column_names)) else None
-    shown = item.table.slice(0, MOST_ROWS)
+    longest = LONGEST_CELL if any(map(str.strip, item.table.column_names)) and not item.whole else None
+    shown = item.table if item.whole else item.table.slice(0, MOST_ROWS)
     return {
         "header": [name.replace("_", " ").strip() for name in shown.column_names],
         "numeric": [is_number_type(kind) for kind in shown.schema.types],

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ..base.arrays import Array, class_scores
 from ..base.outputs import GUIDE, Figure, short
@@ -126,3 +127,15 @@ def comparison(found: ComparisonRecord) -> Figure:
 
     caption = "Bars are 95% intervals. A difference whose bar crosses 0 may be luck."
     return Figure("comparison", "Scores and paired differences", draw, caption, (7.0, 0.9 + 0.28 * len(rows)))
+
+
+def sizes(table: pa.Table, metric: Metric) -> Figure:
+    def draw(figure: Any) -> None:
+        axes, (counts, values, low, high) = figure.subplots(), table.to_pydict().values()
+        axes.fill_between(counts, low, high, alpha=0.15, linewidth=0)
+        axes.plot(counts, values, marker="o")
+        axes.axhline(metric.chance, **GUIDE)
+        axes.xaxis.get_major_locator().set_params(integer=True)
+        axes.set(xlabel="Features measured", ylabel=f"Held-out {metric.title}")
+
+    return Figure("panel-sizes", "Score against the size of the panel", draw, "The dotted line is chance.", (4.2, 2.8))

@@ -14,16 +14,18 @@ from typing import Any
 import pyarrow as pa
 
 from ..base.errors import GenoframeError
-from ..base.outputs import File, Section, Table
+from ..base.outputs import Figure, File, Section, Table
 from ..base.writing import write_table, write_together
 from ..model.file import why_unsavable
 from ..validation.comparison import ComparisonRecord
 from .analysis import AnalysisRecord
 from .assembly import analysis_sections, comparison_sections
-from .methods import methods_sections
+from .checklists import development_checklists
+from .methods import methods_of, methods_sections
 from .page import page
 from .summary import analysis_summary, comparison_summary
 from .verdict import comparison_verdict, verdict
+from .workbook import MOST_FEATURES, write_workbook
 
 SUMMARY = "summary.json"
 Writer = Callable[[Path], object]
@@ -41,14 +43,21 @@ def _text(text: str) -> Writer:
 
 
 def _add(writers: dict[str, Writer], tables: dict[str, pa.Table | None], sections: list[Section]) -> None:
-    """Add the run's own tables and then the sections' tables and files, under plain names that clash with no other."""
+    """Add the run's own tables and then the sections' outputs, under plain names that clash with no other."""
     own = [Table(name, "", table) for name, table in tables.items() if table is not None]
     for output in [*own, *(item for section in sections for item in section.items)]:
-        if isinstance(output, File) or (isinstance(output, Table) and output.written):
-            name = re.sub(r"[^\w.-]", "_", output.name).lstrip(".") + (".tsv" if isinstance(output, Table) else "")
-            taken = {SUMMARY, *map(str.lower, writers)}
-            name = next(free for n in count(1) if (free := f"{n}-{name}" if n > 1 else name).lower() not in taken)
-            writers[name] = partial(write_table, output.table) if isinstance(output, Table) else _text(output.text)
+        if isinstance(output, Figure):
+            name, writer = f"figure-{output.name}.svg", _text(output.svg())
+        elif isinstance(output, File):
+            name, writer = output.name, _text(output.text)
+        elif isinstance(output, Table) and output.written:
+            name, writer = f"{output.name}.tsv", partial(write_table, output.table)
+        else:
+            continue
+        name, taken = re.sub(r"[^\w.-]", "_", name).lstrip("."), {SUMMARY, *map(str.lower, writers)}
+        writers[next(free for n in count(1) if (free := f"{n}-{name}" if n > 1 else name).lower() not in taken)] = (
+            writer
+        )
 
 
 def _earlier_files(folder: Path) -> list[str]:
@@ -64,11 +73,11 @@ def publish(
     tables: dict[str, pa.Table | None],
     sections: list[Section],
     summary: dict[str, Any],
-    model: Writer | None = None,
+    model: dict[str, Writer] | None = None,
 ) -> list[Path]:
-    """Write the page, the model, the run's tables and those of its sections, and the summary."""
+    """Write the page, the model's files, the run's tables and those of its sections, and the summary."""
     check_folder(folder)
-    writers = {"report.html": _text(html)} | ({"model.gfm": model} if model else {})
+    writers = {"report.html": _text(html)} | (model or {})
     _add(writers, tables, sections)
     # The summary comes last: where it stands, the files that it lists are there.
     text = json.dumps(summary | {"files": [*writers, SUMMARY]}, indent=2, ensure_ascii=False) + "\n"
@@ -79,7 +88,8 @@ def write_analysis(analysis: AnalysisRecord, folder: Path, command: str | None) 
     model, evaluation, study = analysis.model, analysis.evaluation, analysis.study
     name = f"the recipe {model.pipeline.name}" if model.pipeline.name else "a custom pipeline"
     sections = analysis_sections(analysis)
-    sections += methods_sections({name: model.pipeline}, study, analysis.settings, evaluation, command, model.rule)
+    methods = methods_of(study, analysis.settings, evaluation, {name: model.pipeline}, model.rule)
+    sections += methods_sections(methods, development_checklists(analysis, methods), command)
     title = f"genoframe report: {study.outcome.name}, by {name}"
     html = page(title, verdict(evaluation, study.outcome.name), analysis.notes, sections)
     tables = {
@@ -88,14 +98,16 @@ def write_analysis(analysis: AnalysisRecord, folder: Path, command: str | None) 
         "candidates": analysis.candidates,
         "effects": analysis.effects and analysis.effects.table.drop_columns("fate"),
     }
-    save = None if why_unsavable(model.pipeline) else model.save
+    save: dict[str, Writer] = {} if why_unsavable(model.pipeline) else {"model.gfm": model.save}
+    if (formula := model.formula) and formula.units and len(formula.weights) <= MOST_FEATURES:
+        save["model.xlsx"] = partial(write_workbook, formula, formula.units, repr(model))
     return publish(folder, html, tables, sections, analysis_summary(analysis), save)
 
 
 def write_comparison(comparison: ComparisonRecord, folder: Path, command: str | None) -> list[Path]:
     best = comparison.best
     sections = comparison_sections(comparison)
-    sections += methods_sections(comparison.pipelines, best.study, comparison.settings, best, command)
+    sections += methods_sections(methods_of(best.study, comparison.settings, best, comparison.pipelines), [], command)
     title = f"genoframe comparison: {best.study.outcome.name}"
     html = page(title, comparison_verdict(comparison), best.notes, sections)
     tables = {"comparison": comparison.table, "predictions": comparison.predictions}

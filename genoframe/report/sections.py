@@ -3,19 +3,22 @@
 import numpy as np
 import pyarrow as pa
 
-from ..base.boundary import returned_outputs
+from ..base.arrays import is_missing
 from ..base.errors import counted
 from ..base.outputs import File, Note, Output, Section, Table
-from ..base.protocols import call
 from ..model.fitted import FittedModel
-from ..study.covariates import Covariates
-from ..validation.baselines import NO_INFORMATION, neutral_rounds
+from ..validation.baselines import COVARIATES_ALONE, NO_INFORMATION
 from ..validation.comparison import ComparisonRecord
 from ..validation.evaluation import EvaluationRecord
 from . import plots
 from .analysis import AnalysisRecord
-from .tables import MOST_ROWS, cohorts_table, comparison_table, metrics_table, readable_signature
+from .characteristics import characteristics, flow
+from .tables import MOST_ROWS, cohorts_table, comparison_table, gain_table, metrics_table, readable_signature
 from .verdict import stability_word, verdict
+from .workbook import MOST_FEATURES
+
+ADDED = ("odds-ratios", "hazard-ratios")
+"""An outcome's tables that stand with what the features add, where there are covariates."""
 
 
 def recipes(comparison: ComparisonRecord) -> Section:
@@ -32,28 +35,105 @@ def recipes(comparison: ComparisonRecord) -> Section:
 
 def accuracy(evaluation: EvaluationRecord, comparison: ComparisonRecord | None = None) -> Section:
     """The held-out metrics beside the baselines', and what the outcome shows of the predictions."""
-    outcome, wrong = evaluation.study.outcome, evaluation.always_wrong
+    wrong = evaluation.always_wrong
     positive = f" The positive class is {evaluation.positive}." if evaluation.positive else ""
     caption = f"By {evaluation.design.description}.{positive} '{NO_INFORMATION.capitalize()}' always gives one answer."
     items: list[Output] = [Table("metrics", "", metrics_table(evaluation), caption, written=False)]
-    roles, p_values = evaluation.study.roles, {name: test.p_value for name, test in evaluation.permutations.items()}
-    covariates = None if roles.covariates is None else Covariates.fit(roles.covariates).transform(roles.covariates)
-    neutral = None if covariates is None else neutral_rounds(evaluation.study, evaluation.design, evaluation.results)
-    found = call(
-        outcome.outputs,
-        evaluation.rounds,
-        covariates=covariates,
-        neutral=neutral,
-        cohort=roles.cohort,
-        groups=roles.units,
-        p_values=p_values,
-    )
-    items += returned_outputs(outcome, "outputs", found)
+    items += [output for output in evaluation.outputs if not (evaluation.gain and _is_added(output))]
     if len(wrong):
         title = "Samples that are always called wrongly"
         caption = "Check their labels and quality. Dropping them because they are wrong would flatter the estimate."
         items.append(Table("always-wrong", title, wrong, caption, written=len(wrong) > MOST_ROWS))
     return Section(f"How well does {evaluation.name if comparison else 'it'} predict?", items)
+
+
+def _is_added(output: Output) -> bool:
+    return isinstance(output, Table) and output.name in ADDED
+
+
+def added(evaluation: EvaluationRecord) -> Section | None:
+    """The paired difference from the covariates alone, and the adjusted effect."""
+    if evaluation.gain is None:
+        return None
+    table = gain_table(
+        evaluation,
+        evaluation.baselines[COVARIATES_ALONE],
+        evaluation.gain,
+        "Both are scored on the same held-out samples.",
+    )
+    return Section("What do the features add to the covariates?", [table, *filter(_is_added, evaluation.outputs)])
+
+
+def sizes(evaluation: EvaluationRecord) -> Section | None:
+    """The headline metric of each size of panel."""
+    if (table := evaluation.sizes) is None:
+        return None
+    caption = (
+        "The features alone, on held-out samples, with 95% limits. A size counts any reference genes. To train one, "
+        "give it "
+        "as --max-genes. Picking the highest of these would flatter it a little."
+    )
+    return Section(
+        "Would fewer features do?", [Table("panel-sizes", "", table, caption), plots.sizes(table, evaluation.headline)]
+    )
+
+
+def formula(model: FittedModel, analysis: AnalysisRecord | None = None) -> Section | None:
+    """The intercept, the weights and the thresholds."""
+    if (found := model.formula) is None:
+        return None
+    text = f"The score is {found.reckoning.score}: the intercept, plus each weight times its term's definition. "
+    if found.units is None:
+        text += (
+            "Each value is normalised with the whole sample, as Methods says. "
+            "--panel makes a model that needs no other feature."
+        )
+    else:
+        text += (
+            "A 'value' is a measurement as training had it. predict gives the same, but first rescales a sample "
+            "that is clearly off that scale."
+        )
+        text += " model.xlsx computes it from pasted values." * (
+            analysis is not None and len(found.weights) <= MOST_FEATURES
+        )
+    if not model.fit.is_panel and model.fit.reference and model.classes:
+        text += (
+            " For a sample that is far from all training samples, predict draws the probability toward the threshold."
+        )
+    caption = "The file holds every digit."
+    return Section(
+        "The model in full", [Note(text), Table("model", "", found.table, caption, whole=len(found.weights) <= 60)]
+    )
+
+
+def samples(analysis: AnalysisRecord | None = None, evaluation: EvaluationRecord | None = None) -> Section | None:
+    """Who was left out, and who was used."""
+    if (run := analysis or evaluation) is None:
+        return None
+    study, outcome = run.study, run.study.outcome
+    kept = {"Analysed": len(study.y)} | {f"Analysed: {name}": count for name, count in outcome.counts(study.y).items()}
+    if evaluation:
+        tested = np.unique(np.concatenate([one.rows for one in evaluation.rounds]))
+        kept |= {
+            "Held out in validation": len(tested),
+            "Held out, and given no call": len(np.unique(evaluation.refused)),
+        }
+    strata, names = outcome.strata(study.y), getattr(outcome, "named_classes", outcome.stratum_names)
+    sides = study.roles.cohorts or {name: np.flatnonzero(strata == code) for code, name in enumerate(names)}
+    gaps = np.zeros(study.matrix.shape[0])
+    for rows, _, values in study.matrix.blocks():
+        gaps[rows] += is_missing(values).sum(axis=1) / len(study.features)
+    first = [*outcome.columns, *(study.roles.covariates.column_names if study.roles.covariates else ())]
+    shown = study.samples.drop_columns(
+        [study.role_columns["cohort"]] if "cohort" in study.role_columns else [outcome.name] * bool(outcome.labels)
+    )
+    return Section(
+        "The samples",
+        [
+            flow(len(study.y) + sum(study.left_out.values()), study.left_out, kept),
+            characteristics(shown, sides, first, gaps[study.roles.rows]),
+        ],
+    )
 
 
 def cohorts(evaluation: EvaluationRecord | None = None, analysis: AnalysisRecord | None = None) -> Section | None:

@@ -63,6 +63,7 @@ def _validation(evaluation: EvaluationRecord) -> dict[str, Any]:
         "stability": evaluation.stability.index,
         "baselines": {name: baseline.metrics for name, baseline in evaluation.baselines.items()},
         "partial_r": evaluation.partial_r and list(evaluation.partial_r),
+        "gain": evaluation.gain and list(evaluation.gain),
         "random_sets": evaluation.random_sets.tolist(),
         "no_calls": len(set(evaluation.refused.tolist())),
         "adapted": evaluation.adapted and evaluation.adapted.as_json(),

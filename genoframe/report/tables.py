@@ -5,8 +5,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from ..base.outputs import Table
 from ..stats.metrics import Metric
-from ..stats.scores import CohortScores
+from ..stats.scores import CohortScores, Scores
 from ..validation.comparison import ComparisonRecord
 from ..validation.evaluation import EvaluationRecord
 
@@ -81,3 +82,15 @@ def readable_signature(table: pa.Table) -> pa.Table:
         for row in table.select(names).to_pylist()
     ]
     return table.drop_columns(names).add_column(table.column_names.index(names[0]), "largest_weights", pa.array(texts))
+
+
+def gain_table(scores: Scores, rival: Scores, gain: tuple[float, float, float], caption: str) -> Table:
+    """The headline metric with and without the features, and the paired difference."""
+    name = scores.headline.name
+    rows = {
+        title: (one.metrics[name], *one.intervals[name])
+        for title, one in (("Features and covariates", scores), ("Covariates alone", rival))
+    }
+    columns = zip((name, "low", "high"), zip(*rows.values(), gain, strict=True), strict=True)
+    table = pa.table({"model": [*rows, "Difference"], **{key: list(values) for key, values in columns}})
+    return Table("added-value", scores.headline.title, table, f"With 95% limits. {caption}")

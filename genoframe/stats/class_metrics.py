@@ -11,9 +11,10 @@ from .prediction import Prediction
 
 
 def confusion(observed: Array, prediction: Any, weights: Array) -> Array:
-    """Shape (n_weightings, observed, called)."""
+    """Shape (n_weightings, observed, called). An indeterminate call, whose code follows the classes', is left out."""
     n_classes = prediction.probabilities.shape[1]
-    return sum_by(observed * n_classes + prediction.values, n_classes**2, weights).reshape(-1, n_classes, n_classes)
+    counts = sum_by(observed * (n_classes + 1) + prediction.values, n_classes * (n_classes + 1), weights)
+    return counts.reshape(-1, n_classes, n_classes + 1)[..., :n_classes]
 
 
 def _recalls(observed: Array, prediction: Prediction, weights: Array) -> Array:

@@ -14,6 +14,7 @@ from ..base.columns import match_value
 from ..base.protocols import Progress, call, walk
 from ..base.threads import one_blas_thread
 from ..learn.pipeline import Pipeline, Training
+from ..outcomes.operating import LOCKED
 from ..outcomes.predictor import Predictor
 from ..outcomes.protocol import Outcome
 from ..outcomes.rules import PREDICTORS_OWN, DecisionRule
@@ -44,11 +45,14 @@ class Fit:
         # Training cohorts have corrections of their own, which a name must not bring to another laboratory.
         return {"features": self.features, **self.coding.keywords(roles.without_cohort() if self.laboratory else roles)}
 
+    @property
+    def is_panel(self) -> bool:
+        """Whether it is a test of a few features, whose answer must not depend on what else was measured."""
+        return getattr(self.pipeline.steps_[0], "wants_inputs_only", False) and not self.pipeline.reads_whole_sample
+
     def readable(self, X: Array) -> Array:
-        """The values that the steps may see. A panel's answer must not depend on what else was measured."""
-        if not getattr(self.pipeline.steps_[0], "wants_inputs_only", False) or self.pipeline.reads_whole_sample:
-            return X
-        return np.where(self.pipeline.weigh().used, X, np.nan)
+        """The values that the steps may see. A panel's are doubles, so that its formula gives the same digits."""
+        return np.where(self.pipeline.weigh().used, X, np.float64("nan")) if self.is_panel else X
 
     def prepared(self, X: Array, roles: Roles) -> Array:
         """The samples after normalisation and any adaptation."""
@@ -62,10 +66,12 @@ class Fit:
             return self.pipeline.predictor(self.readable(X), **self.keywords(roles))
         prepared, laboratory = self.prepared(X, roles), self.laboratory
         correction = laboratory and Correction(laboratory.slope, laboratory.offsets)
-        # A predictor that compares features within a sample does not care how far the sample lies from others.
+        # A predictor that compares features within a sample does not care how far the sample lies from others, and a
+        # panel keeps to its published formula.
         if (
             self.rule
-            and self.rule.name == "midpoint"
+            and self.rule.name in ("midpoint", LOCKED)
+            and not self.is_panel
             and not getattr(self.pipeline.steps_[-1], "reads_whole_sample", False)
         ):
             thresholds = np.array(self.rule.thresholds)[self.pipeline.classes_]
@@ -98,7 +104,13 @@ def fit_records(
     fit = Fit(fitted, outcome, study.kind, study.features, RoleCoding.fit(roles, study.role_columns), None)
     with one_blas_thread():
         training = fitted.fit_for_run(
-            study.values(records), y, outcome.problem, study.seed, progress=progress, **fit.keywords(roles)
+            study.values(records),
+            y,
+            outcome.problem,
+            study.seed,
+            outcome.needs_held_out,
+            progress=progress,
+            **fit.keywords(roles),
         )
         if study.kind == "expression":
             fit = replace(fit, reference=_reference(fit, training, y, roles))
@@ -108,11 +120,12 @@ def fit_records(
             roles.weights_or_ones,
             fitted.discrimination,
             scores=training.scores,
+            probabilities=np.full((len(y), 1), np.nan) if training.held_out is None else training.held_out,
             cohort=roles.cohort,
         )
     if not isinstance(rule, DecisionRule | None):
         raise wrong_return(outcome, "decision_rule", rule, "a gf.DecisionRule, or None")
-    return replace(fit, rule=PREDICTORS_OWN if rule and _makes_own_calls(fitted) else rule)
+    return replace(fit, rule=PREDICTORS_OWN if rule and rule.name != LOCKED and _makes_own_calls(fitted) else rule)
 
 
 def _reference(fit: Fit, training: Training, y: Array, roles: Roles) -> Reference | None:

@@ -40,7 +40,8 @@ def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) ->
     for pipeline in pipelines:
         _check_pipeline(pipeline, outcome, settings)
     notes = [*map(Note, data.notes), *said, *outcome.notes(data.samples)]
-    rows, y, unlabelled = _labelled_rows(data, outcome, settings, notes)
+    left_out: dict[str, int] = {}
+    rows, y, unlabelled = _labelled_rows(data, outcome, settings, notes, left_out)
     _check_outcome(outcome, y)
     ids = [str(name) for name in data.samples["sample_id"].take(rows).to_pylist()]
     _refuse_infinity(data, rows)
@@ -86,6 +87,8 @@ def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) ->
         confounders=confounders,
         preparation=settings.preparation,
         seed=settings.seed,
+        samples=samples,
+        left_out=left_out,
         notes=notes,
     )
 
@@ -146,7 +149,7 @@ def _id_order(ids: pa.ChunkedArray) -> Array:
 
 
 def _labelled_rows(
-    data: Dataset, outcome: Outcome, settings: Settings, notes: list[Note]
+    data: Dataset, outcome: Outcome, settings: Settings, notes: list[Note], left_out: dict[str, int]
 ) -> tuple[Array, Array, Array]:
     """The rows to train on, their outcomes, and the rows that have none."""
     (y, known), order, ids = (
@@ -157,6 +160,7 @@ def _labelled_rows(
     rows, unlabelled = order[known[order]], order[~known[order]]
     if len(unlabelled):
         named = f"{counted(len(unlabelled), 'sample')} ({listing(ids[unlabelled])})"
+        left_out["No outcome"] = len(unlabelled)
         lacking = " or ".join(f"'{name}'" for name in outcome.columns)
         notes.append(Note(f"Not trained on, for lack of {lacking}: {named}."))
     if isinstance(outcome, Regression):
@@ -173,10 +177,10 @@ def _labelled_rows(
                 "true, take logarithms."
             )
             notes.append(Note(text, warning=True))
-            rows = rows[~apart]
+            rows, left_out["An outcome far from all others"] = rows[~apart], int(apart.sum())
     if (empty := checks.empty_samples(data.matrix)[rows]).any():
         notes.append(Note(f"Left out, as they hold no measurements: {listing(ids[rows[empty]])}.", warning=True))
-        rows = rows[~empty]
+        rows, left_out["No measurements"] = rows[~empty], int(empty.sum())
     if len(rows) < FEWEST_SAMPLES:
         raise GenoframeError(
             f"Only {counted(len(rows), 'sample')} have measurements and a value of '{outcome.name}'; "

@@ -24,6 +24,23 @@ def some_rows(count: int) -> slice:
     return slice(None, None, 1 + (count - 1) // MOST_ROWS)
 
 
+def following(deviations: Array, shares: Array, effects: Array, used: Array) -> Array:
+    """Each `used` feature's correlation with the weighted sum of the others that tell the same class; else 0."""
+    found = np.zeros(len(shares))
+    for some in by_class(effects, used):
+        standard = deviations[:, some] / np.maximum(deviations[:, some].std(axis=0), 1e-30)
+        own, weighted = effects[some], effects[some] * shares[some, None]
+        others = standard @ weighted @ own.T - standard * (weighted * own).sum(axis=1)
+        found[some] = (standard * others).mean(axis=0) / np.maximum(others.std(axis=0), 1e-12)
+    return found
+
+
+def by_class(effects: Array, used: Array) -> list[Array]:
+    """Masks of the features that tell each class, where they are three or more."""
+    told = np.abs(effects).argmax(axis=1)
+    return [some for code in np.unique(told[used]) if (some := used & (told == code)).sum() > 2]
+
+
 class Reference(NamedTuple):
     """The prepared training values of some `columns`, and the model's scores of the training samples."""
 
@@ -45,6 +62,8 @@ class Reference(NamedTuple):
     """A row per class, of centred log probabilities; or the mean predicted number."""
     score_covariance: Array
     """Within classes."""
+    following: Array
+    """For each feature that carries weight, its `following` of the others."""
 
     @classmethod
     def of(
@@ -81,6 +100,7 @@ class Reference(NamedTuple):
             mix,
             score_means,
             covariance,
+            following(values, shares[columns], effects, shares[columns] > 0),
         )
         return found._replace(
             usual=USUAL_MARGIN * np.quantile(found._distances(values[some_rows(len(values))]), 0.9, axis=0)
@@ -96,11 +116,11 @@ class Reference(NamedTuple):
     def _distances(self, deviations: Array) -> Array:
         """From the nearest class."""
         weightings = self.weightings
-        by_class = [
+        distances = [
             deviations**2 @ weights[:, None] - deviations @ (2 * self.profiles * weights).T + self.profiles**2 @ weights
             for weights in weightings.T
         ]
-        return np.asarray(np.min(by_class, axis=2).T)
+        return np.asarray(np.min(distances, axis=2).T)
 
     def remoteness(self, prepared: Array) -> Array:
         """How far each sample lies from the training samples. Up to 1 is usual."""

@@ -92,6 +92,9 @@ def training_roles(samples: pa.Table, rows: Array, residuals: Array, settings: S
                 "related to no other can have its own id there."
             )
         groups = np.unique(labels, return_inverse=True)[1]
+        if groups.max() + 1 == len(groups) and settings.group != "sample_id":
+            text = f"No two samples share a '{settings.group}', so it pairs nothing. Check that it is the right column."
+            notes.append(Note(text, warning=True))
     if settings.batch and (blank := (batch := _labels(samples, settings.batch)) == "").any():
         notes.append(Note(f"With no '{settings.batch}', counted as one more batch: {listing(ids[blank])}."))
     if settings.weight:

@@ -34,7 +34,7 @@ class Settings:
     factors: Sequence[str] = ()
     """Covariates whose numbers are codes, such as herds. They need not be among `covariates` too."""
     scale: str | None = None
-    """"counts", "linear", "log" or "beta", where the values mislead."""
+    """"counts", "linear", "log", "beta" or "ct", where the values mislead."""
     normalize: bool | None = None
     """False leaves the differences in level and distribution between samples."""
     missing_values: str | None = None

@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from ..base.arrays import Array, blocks
+from ..base.columns import is_number
 from ..base.errors import counted, listing
 from ..base.outputs import Note
 from ..matrix.protocol import Matrix
@@ -47,12 +48,23 @@ class Study:
     """All that were checked, or for technical measures those that differ with the outcome."""
     preparation: dict[str, Any]
     seed: int
+    samples: pa.Table
+    """The sample table's rows for the records."""
+    left_out: dict[str, int]
+    """How many of the Dataset's samples were not used, by the reason."""
     notes: list[Note]
 
     @property
     def size(self) -> str:
         """As in "79 samples (42 NEG, 37 BCR/ABL)"."""
-        counts = listing((f"{count:,} {label}" for label, count in self.outcome.counts(self.y).items()), 50)
+        name = self.outcome.name
+        parts = (
+            f"{count:,} with {name} = {label}"
+            if is_number(label) or label in ("True", "False")
+            else f"{count:,} {label}"
+            for label, count in self.outcome.counts(self.y).items()
+        )
+        counts = listing(parts, 50)
         return counted(len(self.y), "sample") + (f" ({counts})" if counts else "")
 
     def values(self, records: Array | slice = slice(None)) -> Array:

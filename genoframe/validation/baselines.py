@@ -10,6 +10,7 @@ import pyarrow as pa
 from ..base.arrays import Array
 from ..base.protocols import call
 from ..outcomes.predictor import Predictor
+from ..outcomes.protocol import Outcome
 from ..stats.calibration import discrimination
 from ..stats.effects import less_means
 from ..stats.prediction import HeldOut, Prediction
@@ -41,18 +42,25 @@ def baselines(study: Study) -> dict[str, Callable[[Array, Array], Result]]:
 
 
 def _predict(study: Study, table: pa.Table, train: Array, test: Array) -> Result:
-    """By the outcome's own model of the table's columns."""
-    outcome, y, weights = study.outcome, study.y[train], study.roles.weights_or_ones[train]
-    null, design = outcome.null(y, weights), Covariates.fit(table.take(train)).transform(table)
-    if design is None or (y == y[0]).all():
-        return constant(null, test)
-    model = outcome.baseline().fit(design[train], y, sample_weight=weights / weights.mean())
-    classes, apart = getattr(model, "classes_", None), 0.0
+    return predict_from(
+        study.outcome, table.take(train), study.y[train], study.roles.weights_or_ones[train], table.take(test)
+    )
+
+
+def predict_from(outcome: Outcome, known: pa.Table, y: Array, weights: Array, new: pa.Table) -> Result:
+    """By the outcome's own model of the `known` columns."""
+    null, coding = outcome.null(y, weights), Covariates.fit(known)
+    if (design := coding.transform(known)) is None or (y == y[0]).all():
+        return constant(null, np.arange(len(new)))
+    model = outcome.baseline().fit(design, y, sample_weight=weights / weights.mean())
+    classes, apart, probabilities = getattr(model, "classes_", None), 0.0, None
     if classes is not None:
-        apart = discrimination(model.predict_proba(design[train]), np.searchsorted(classes, y), weights)
-    scores = model.predict(design[train]) if outcome.problem.needs_scores else None
-    rule = call(outcome.decision_rule, y, weights, apart, scores=scores)
-    return Result(outcome.predict(Predictor(model, design[test], classes=classes), rule), null.scores)
+        apart = discrimination(probabilities := model.predict_proba(design), np.searchsorted(classes, y), weights)
+    scores = model.predict(design) if outcome.problem.needs_scores else None
+    rule = call(outcome.decision_rule, y, weights, apart, scores=scores, probabilities=probabilities)
+    return Result(
+        outcome.predict(Predictor(model, np.asarray(coding.transform(new)), classes=classes), rule), null.scores
+    )
 
 
 def within_cohorts(study: Study, rounds: list[HeldOut], cohort: Array) -> list[HeldOut]:

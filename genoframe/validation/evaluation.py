@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import Array
+from ..base.boundary import returned_outputs
 from ..base.errors import counted
-from ..base.outputs import Note
+from ..base.outputs import Note, Output
+from ..base.protocols import call
 from ..learn.pipeline import Pipeline
 from ..model.fitted import called_columns
 from ..outcomes.choice import choose_metrics
@@ -24,10 +26,11 @@ from ..stats.prediction import HeldOut, Prediction
 from ..stats.scores import CohortScores, Scores
 from ..stats.stability import Stability
 from ..study.confounding import SUSPECT_BELOW, Confounder
+from ..study.covariates import Covariates
 from ..study.study import Study
-from .baselines import baselines, net_of, within_cohorts
+from .baselines import COVARIATES_ALONE, baselines, net_of, neutral_rounds, within_cohorts
 from .design import Design, design
-from .folds import LARGEST_SIGNATURE, Result, Task, held_out
+from .folds import LARGEST_SIGNATURE, SIZES, Result, Task, held_out
 from .runner import Runner
 
 DECISIVE = 0.75
@@ -280,6 +283,52 @@ class EvaluationRecord(Scores):
         return np.array(
             [self.headline.measure([replace(self.rounds[0], prediction=Prediction(one))]) for one in by_set]
         )
+
+    @cached_property
+    def outputs(self) -> list[Output]:
+        """The outcome's figures and tables of the held-out predictions."""
+        outcome, roles, rival = self.study.outcome, self.study.roles, self.baselines.get(COVARIATES_ALONE)
+        covariates = None if roles.covariates is None else Covariates.fit(roles.covariates).transform(roles.covariates)
+        found = call(
+            outcome.outputs,
+            self.rounds,
+            covariates=covariates,
+            neutral=None if covariates is None else neutral_rounds(self.study, self.design, self.results),
+            rival=rival and rival.rounds,
+            cohort=roles.cohort,
+            groups=roles.units,
+            interval=partial(self.sampling.interval, rounds=self.rounds),
+            p_values={name: test.p_value for name, test in self.permutations.items()},
+        )
+        return returned_outputs(outcome, "outputs", found)
+
+    @cached_property
+    def sizes(self) -> pa.Table | None:
+        """The headline metric of the features alone, with its limits, had each fold kept `size` of them."""
+        if not all(len(fit.size_scores) for fit in self.results):
+            return None
+        rows, metric = [], self.headline
+        for place in np.flatnonzero(~np.isnan([fit.size_scores[:, 0] for fit in self.results]).any(axis=0)):
+            parts = iter(self.results)
+            rounds = [
+                replace(
+                    one,
+                    prediction=replace(
+                        one.prediction, scores=np.concatenate([next(parts).size_scores[place] for _ in splits])
+                    ),
+                )
+                for one, splits in zip(self.rounds, self.design.rounds, strict=True)
+            ]
+            if not np.isnan(value := metric.measure(rounds)):
+                low, high = self.sampling.interval(metric, rounds)
+                rows.append({"size": int(SIZES[place]), metric.name: value, "low": low, "high": high})
+        return pa.Table.from_pylist(rows) if len(rows) > 1 else None
+
+    @cached_property
+    def gain(self) -> tuple[float, float, float] | None:
+        """With covariates: the headline metric less that of the covariates alone, and its 95% limits."""
+        rival = self.baselines.get(COVARIATES_ALONE)
+        return self.difference(rival, self.headline) if rival and self.headline.name in self.metrics else None
 
     def __repr__(self) -> str:
         lines = [f"{self.definitions[metric].title}: {self.describe(metric)}" for metric in self.metrics]

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import Array
+from ..base.columns import stacked_tables
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note
 from ..data.dataset import Dataset
@@ -23,7 +24,7 @@ from ..stats.number_metrics import R
 from ..stats.prediction import HeldOut, Prediction
 from ..stats.scores import CohortScores, Scores
 from ..study.roles import Roles
-from .baselines import stacked
+from .baselines import predict_from, stacked
 from .effects import Effects
 
 
@@ -137,6 +138,25 @@ class ValidationRecord(Scores):
             "covariates": covariates,
             "neutral": self._neutral,
         }
+
+    @cached_property
+    def rival(self) -> Scores | None:
+        """With covariates: a model of those alone, fitted to these very samples, which favours it."""
+        tables = [trial.roles.covariates for trial in self.trials.values()]
+        if self._neutral is None or tables[0] is None:
+            return None
+        (one,) = self.rounds
+        table = stacked_tables(tables).take(one.rows)
+        found = predict_from(self.model.outcome, table, one.observed, one.weights, table)
+        return Scores([replace(one, prediction=found.prediction)], self.definitions, self.sampling)
+
+    @cached_property
+    def gain(self) -> tuple[float, float, float] | None:
+        """The locked model's headline metric less the `rival`'s, and its 95% limits."""
+        if self.rival is None or (name := self.headline.name) not in self.rival.metrics:
+            return None
+        limits = self.sampling.difference(self.headline, self.rounds, self.rival.rounds)
+        return self.metrics[name] - self.rival.metrics[name], *limits
 
     @cached_property
     def partial_r(self) -> tuple[float, float, float] | None:

@@ -12,8 +12,10 @@ from ..base.arrays import Array, centred, column_means, varies
 from ..base.protocols import fitted_steps
 from ..base.threads import one_blas_thread
 from ..learn.pipeline import Pipeline
+from ..learn.tracing import weigh
 from ..model import admission
 from ..model.adaptation import CannotAdapt, adapt_fit
+from ..outcomes.predictor import Predictor
 from ..stats.metrics import ratio
 from ..stats.prediction import HeldOut, Prediction
 from ..study.fitting import Fit, fit_records
@@ -22,6 +24,7 @@ from ..study.study import Study
 from .design import Design
 
 RANDOM_SETS = 20
+SIZES = np.array([1, 2, 3, 5, 7, 10, 15, 20, 25, 30, 40, 50, 75, 100])
 LARGEST_SIGNATURE = 300
 """A model with more features than this is not treated as a list of genes."""
 
@@ -60,6 +63,8 @@ class Result:
     """For held-out cohorts: the prediction after adapting to each."""
     levels_samples: Array = field(default_factory=lambda: np.array(False))
     """Whether a step removed the differences in overall intensity or depth."""
+    size_scores: Array = field(default_factory=_nothing)
+    """If the predictor can say: a row of scores for each of `SIZES`, or NaN if no list of that size can be made."""
 
     def arrays(self) -> dict[str, Any]:
         adapted = {f"adapted_{name}": array for name, array in (self.adapted.arrays() if self.adapted else {}).items()}
@@ -90,21 +95,24 @@ def run_task(study: Study, task: Task, n_threads: int = 1) -> Result:
         return constant(null, task.test)
     fit, roles = fit_records(task.pipeline, study, task.train, task.y, n_threads), study.roles.take(task.test)
     with one_blas_thread():
-        prediction, refused = _predict(study, fit, study.values(task.test), roles, null)
+        prediction, refused, predictor = _predict(study, fit, study.values(task.test), roles, null)
         used = np.flatnonzero(fit.pipeline.weigh().used).astype(np.int32)
         seconds, neutral = np.array(time.perf_counter() - start), _nothing()
         if roles.covariates is not None:
             neutral = fit.predict(fit.predictor(study.values(task.test), roles.without_covariates())).scores
         is_short = 0 < len(used) <= min(LARGEST_SIGNATURE, len(study.features) / 2)
         at_random = _random_sets(study, task, fit, len(used)) if task.try_random_sets and is_short else _nothing()
+        by_size = _by_size(predictor, len(used), refused)
         is_new = roles.cohort is not None and not set(roles.cohorts) & set(fit.coding.cohorts)
         adapted = _adapted(study, fit, task.test, prediction, null) if is_new and fit.reference else None
     levels = np.array(any(getattr(step, "levels_samples", False) for step in fitted_steps(fit.pipeline)))
-    return Result(prediction, null.scores, used, seconds, at_random, neutral, np.flatnonzero(refused), adapted, levels)
+    return Result(
+        prediction, null.scores, used, seconds, at_random, neutral, np.flatnonzero(refused), adapted, levels, by_size
+    )
 
 
-def _predict(study: Study, fit: Fit, X: Array, roles: Roles, null: Prediction) -> tuple[Prediction, Array]:
-    """As a model would, with `null` for the samples that it would refuse; and a mask of those."""
+def _predict(study: Study, fit: Fit, X: Array, roles: Roles, null: Prediction) -> tuple[Prediction, Array, Predictor]:
+    """As a model would, with `null` for the samples that it would refuse; a mask of those; and what was asked."""
     refused = np.zeros(len(X), bool)
     # Samples that were drawn at random from among the training ones are not foreign to them.
     if fit.reference and (study.role_columns.keys() - {"weight"} or study.split_labels):
@@ -112,7 +120,17 @@ def _predict(study: Study, fit: Fit, X: Array, roles: Roles, null: Prediction) -
         screened = roles if roles.cohort is not None else roles.without_covariates()
         reasons = admission.objections(fit, X, screened, admission.needed_shares(fit))
         refused = np.array([reason is not None for reason in reasons])
-    return fit.predict(fit.predictor(admission.blanked(X, refused), roles)).where(~refused, null), refused
+    predictor = fit.predictor(admission.blanked(X, refused), roles)
+    return fit.predict(predictor).where(~refused, null), refused, predictor
+
+
+def _by_size(predictor: Predictor, n_used: int, refused: Array) -> Array:
+    """A size counts all the features that a model of it would read, such as reference genes."""
+    if not hasattr(predictor.step, "scores_by_size") or (scores := predictor.ask("scores_by_size")) is None:
+        return _nothing()
+    places = SIZES - 1 - (n_used - int(weigh(predictor.step, predictor.X.shape[1]).used.sum()))
+    is_made = (places >= 0) & (places < scores.shape[1])
+    return np.where(is_made[:, None], scores.T[np.where(is_made, places, 0)] * ~refused, np.nan)
 
 
 def _adapted(study: Study, fit: Fit, test: Array, locked: Prediction, null: Prediction) -> Prediction:

@@ -127,6 +127,20 @@ class Boosting(Learner):
             scores[rows] += self.values_[nodes] @ columns
         return scores
 
+    def forest(self) -> gf.Forest:
+        """The trees, for explaining a prediction."""
+        nodes = np.arange(len(self.children_))
+
+        def turns(sample: gf.Array) -> gf.Array:
+            values = sample[self.split_features_].astype(np.float32)
+            return np.asarray(
+                self.children_[nodes, 1 - np.where(np.isnan(values), self.gaps_go_left_, values < self.values_)]
+            )
+
+        columns = np.repeat(self.tree_columns_, np.diff(self.roots_, append=len(nodes)))
+        features = np.where(self.children_[:, 0] == nodes, -1, self.split_features_)
+        return gf.Forest(self.roots_, features, self.values_[:, None] * np.eye(len(self.baseline_))[columns], turns)
+
     @property
     def feature_importances_(self) -> gf.Array:
         """Each feature's share of the total gain of all splits."""

@@ -20,11 +20,17 @@ def first_best(values: gf.Array) -> int:
 
 
 class Budget:
-    """Says which columns may join a subset: those that vary, are new, and keep it within `max_genes`."""
+    """Says which columns may join a subset: those that vary, are new, and keep it within `max_genes`.
+
+    Those that the feature table marks as `forced` must join first.
+    """
 
     def __init__(self, X: gf.Array, features: pa.Table | None, max_genes: int | None) -> None:
         self.varying = gf.varies(X)
         self.max_genes = max_genes
+        self.forced = np.empty(0, np.intp)
+        if features is not None and "forced" in features.column_names:
+            self.forced = np.flatnonzero(np.asarray(features["forced"].fill_null(False)) & self.varying)
         self.has_metagenes = features is not None and "members" in features.column_names
         # Column j holds the genes self.genes[self.starts[j] : self.ends[j]].
         if features is not None and self.has_metagenes:
@@ -37,6 +43,8 @@ class Budget:
 
     def __call__(self, subset: Subset) -> gf.Array:
         allowed: gf.Array = self.varying.copy()
+        if len(subset) < len(self.forced):
+            allowed &= np.isin(np.arange(len(allowed)), self.forced)
         allowed[list(subset)] = False
         if self.max_genes is not None and not self.has_metagenes:
             allowed &= len(subset) < self.max_genes

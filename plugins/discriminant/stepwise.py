@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from scipy.linalg import solve_triangular
+from scipy.sparse import csr_array
 
 import genoframe as gf
 
@@ -17,6 +18,9 @@ from .moments import RIDGE, Moments
 # Inner scores of short lists are noisy and usually a little worse, so halving the list must gain 3.5 nats.
 SIZE_PREFERENCE = 5.0
 COVARIATE_RIDGE = 0.01
+# New samples come alone, so pairing is given up if it loses this many nats on single held-out samples.
+PAIRING_PREFERENCE = 2.0
+LARGEST_PAIRED_GROUP = 4
 USUAL_DISAGREEMENT = 0.7
 # Small changes seldom survive another platform, so the noise floor is this much higher while features are chosen.
 CHOOSING_FLOOR = 4
@@ -30,6 +34,7 @@ class Path:
     coefficients: gf.Array
     """Shape (n_sizes, n_chosen + n_covariates)."""
     midpoint: gf.Array
+    n_forced: int
 
     def scores(self, X: gf.Array, covariates: gf.Array) -> gf.Array:
         """Each size's score, net of the covariates."""
@@ -69,6 +74,28 @@ def _disagreement(X: gf.Array, codes: gf.Array, cohort: gf.Array, variances: gf.
     return np.asarray(np.maximum(between - (USUAL_DISAGREEMENT * pooled) ** 2, 0))
 
 
+def _pairs(groups: Any, codes: gf.Array) -> gf.Array | None:
+    """The groups' codes, if they are small and most samples share one with a sample of the other class."""
+    if groups is None:
+        return None
+    units = np.unique(gf.per_sample("groups", groups, len(codes)), return_inverse=True)[1]
+    sizes, cases = np.bincount(units), np.bincount(units, codes)
+    are_pairs = (cases > 0) & (cases < sizes) & (sizes <= LARGEST_PAIRED_GROUP)
+    return units if are_pairs.sum() >= 4 and are_pairs[units].mean() > 0.5 else None
+
+
+def _within_pairs(X: gf.Array, codes: gf.Array, pairs: gf.Array) -> gf.Array:
+    """The class means, plus what neither class nor group explains, scaled for the degrees of freedom that are lost."""
+    units = np.unique(pairs, return_inverse=True)[1]
+    members = csr_array((1 / np.bincount(units)[units], (units, np.arange(len(units)))))
+    left, side = X - (members @ X)[units], codes - (members @ codes)[units]
+    if side @ side < 1e-9:
+        return X
+    differences = side @ left / (side @ side)
+    left = (left - np.outer(side, differences)) * np.sqrt(max(len(X) - 2, 1) / max(len(X) - members.shape[0] - 1, 1))
+    return np.asarray(X.mean(axis=0) + np.outer(codes - codes.mean(), differences) + left)
+
+
 def _correlations(scores: gf.Array, codes: gf.Array) -> gf.Array:
     centred, labels = scores - scores.mean(axis=0), codes - codes.mean()
     return np.asarray(labels @ centred / np.maximum(np.linalg.norm(centred, axis=0) * np.linalg.norm(labels), 1e-300))
@@ -80,7 +107,8 @@ class StepwiseLDA(LinearClassifier):
     The whole selection is repeated on `cv` inner folds. Their held-out scores choose the size, up to `max_genes` (those
     inside metagenes counted), and calibrate the probabilities. `noise_floor` holds back features that
     change little in absolute terms. Covariates are not shrunk, and features are chosen for what they add to them.
-    Given several cohorts, it also holds back those whose effect differs between them.
+    Given several cohorts, it also holds back those whose effect differs between them. Where `groups` pair the
+    classes, features are chosen by their differences within pairs.
     """
 
     calibrated = True
@@ -118,13 +146,18 @@ class StepwiseLDA(LinearClassifier):
         gf.check_number("noise_floor", self.noise_floor)
         covariates = gf.covariate_matrix(covariates, len(X))
         cohort = np.zeros(len(X), int) if cohort is None else gf.per_sample("cohort", cohort, len(X))
-        path = self._path(X, codes, covariates, cohort, features)
-        scores, rows = self._inner_scores(X, codes, covariates, cohort, features, groups, len(path.features))
-        tested = codes[rows]
-
-        self.inner_correlations_ = _correlations(scores, tested) if len(set(tested)) == 2 else np.zeros(scores.shape[1])
-        fit = -len(tested) / 2 * np.log1p(-(np.clip(self.inner_correlations_, 0, 1 - 1e-9) ** 2))
-        size = int(np.argmax(fit + SIZE_PREFERENCE * np.log(np.arange(len(fit)) + 1)))
+        pairs, trials = _pairs(groups, codes), []
+        for used in [None] if pairs is None else [pairs, None]:
+            path = self._path(X, codes, covariates, cohort, features, used)
+            scores, rows = self._inner_scores(X, codes, covariates, cohort, features, groups, len(path.features), used)
+            tested = codes[rows]
+            correlations = _correlations(scores, tested) if len(set(tested)) == 2 else np.zeros(scores.shape[1])
+            merits = -len(tested) / 2 * np.log1p(-(np.clip(correlations, 0, 1 - 1e-9) ** 2))
+            merits += SIZE_PREFERENCE * np.log(np.arange(len(merits)) + 1) + PAIRING_PREFERENCE * (used is not None)
+            merits[: max(path.n_forced - 1, 0)] = -np.inf
+            trials.append((merits.max(), used is not None, int(merits.argmax()), path, scores, correlations))
+        _, self._is_paired, size, path, scores, self.inner_correlations_ = max(trials, key=lambda trial: trial[:2])
+        self._path_taken, self._has_pairs = path, pairs is not None
         self.order_ = np.array(path.features[: size + 1])
         found = gf.calibrate(scores[:, size], tested, gf.prevalence(codes, 2), covariates=covariates[rows])
         weights = found.slope * path.coefficients[size]
@@ -142,7 +175,13 @@ class StepwiseLDA(LinearClassifier):
         return getattr(self, "_held_out", None)
 
     def _path(
-        self, X: gf.Array, codes: gf.Array, covariates: gf.Array, cohort: gf.Array, features: pa.Table | None
+        self,
+        X: gf.Array,
+        codes: gf.Array,
+        covariates: gf.Array,
+        cohort: gf.Array,
+        features: pa.Table | None,
+        pairs: gf.Array | None,
     ) -> Path:
         budget = Budget(X, features, self.max_genes)
         means = np.array([covariates[codes == code].mean(axis=0) for code in (0, 1)])
@@ -154,7 +193,13 @@ class StepwiseLDA(LinearClassifier):
         moments.diagonal = own_diagonal + (CHOOSING_FLOOR * (1 + is_pooled) - 1) * moments.floor
         if is_pooled:
             moments.diagonal += 2 * _disagreement(X, codes, cohort, moments.variances) * moments.scale**2
-        chosen = _forward(moments, budget, min(self.max_genes, X.shape[1]))
+        choosing = moments
+        if pairs is not None:
+            choosing = Moments(
+                _within_pairs(X - covariates @ effects, codes, pairs), codes, self.shrinkage, self.noise_floor
+            )
+            choosing.diagonal = choosing.diagonal + (CHOOSING_FLOOR - 1) * choosing.floor
+        chosen = _forward(choosing, budget, min(self.max_genes, X.shape[1]))
         if not is_pooled:
             moments.diagonal = own_diagonal
 
@@ -165,7 +210,7 @@ class StepwiseLDA(LinearClassifier):
         own *= moments.scale[chosen]
         centre = means.mean(axis=0)
         midpoint = np.r_[moments.class_means[:, chosen].mean(axis=0) + centre @ effects[:, chosen], centre]
-        return Path(chosen, np.hstack([own, -own @ effects[:, chosen].T]), midpoint)
+        return Path(chosen, np.hstack([own, -own @ effects[:, chosen].T]), midpoint, len(budget.forced))
 
     def _inner_scores(
         self,
@@ -176,16 +221,49 @@ class StepwiseLDA(LinearClassifier):
         features: pa.Table | None,
         groups: gf.Array | None,
         n_sizes: int,
+        pairs: gf.Array | None,
     ) -> tuple[gf.Array, gf.Array]:
         """Each size's score for the samples that inner folds could test, and a mask of those."""
         scores, tested = np.zeros((len(X), n_sizes)), np.zeros(len(X), bool)
         for train, test in gf.inner_folds(codes, groups, self.cv, gf.draw_seed(self.random_state)):
-            path = self._path(X[train], codes[train], covariates[train], cohort[train], features)
+            path = self._path(
+                X[train],
+                codes[train],
+                covariates[train],
+                cohort[train],
+                features,
+                None if pairs is None else pairs[train],
+            )
             by_size = path.scores(X[test], covariates[test])
             scores[test], tested[test] = by_size[:, np.minimum(np.arange(n_sizes), len(path.features) - 1)], True
         return scores[tested], tested
 
+    def scores_by_size(self, X: Any) -> gf.Array | None:
+        """Just after `fit`: the features' own score for each size of the list, or NaN for a size too small."""
+        if (path := getattr(self, "_path_taken", None)) is None:
+            return None
+        X = self.new_input(X, dtype=np.float64)
+        scores = path.scores(X, np.tile(path.midpoint[len(path.features) :], (len(X), 1)))
+        scores[:, : max(path.n_forced - 1, 0)] = np.nan
+        return np.asarray(scores)
+
+    def method(self) -> gf.Method:
+        pairs = ", on differences within pairs of samples," if getattr(self, "_is_paired", False) else ""
+        return gf.Method(
+            f"Up to {self.max_genes} features were chosen by forward selection{pairs} for linear discriminant analysis "
+            f"with a covariance shrunken toward its diagonal. Inner {self.cv}-fold cross-validation set their number, "
+            "and a "
+            "logistic regression on its held-out scores, with any covariates, turned the discriminant into a "
+            "probability."
+        )
+
     def outputs(self) -> Iterator[gf.Output]:
+        if getattr(self, "_has_pairs", False):
+            yield gf.Note(
+                "The groups pair the classes. Features were chosen by their differences within pairs."
+                if self._is_paired
+                else "The groups pair the classes, but features chosen within pairs did worse on single samples."
+            )
         if len(self.inner_correlations_) < 2:
             return
 

@@ -114,6 +114,19 @@ class _Forest(gf.Step):
         covariates = gf.covariate_matrix(covariates, len(X), self.covariate_means_, gaps=True)
         return Trees(**self.trees_).average(X, covariates, self.n_jobs)
 
+    def forest(self) -> gf.Forest:
+        """The trees, for explaining a prediction. Covariates are numbered after the features."""
+        trees = Trees(**self.trees_)
+
+        def turns(sample: gf.Array) -> gf.Array:
+            values = sample[trees.features]
+            return np.asarray(
+                trees.children + np.where(np.isnan(values), trees.missing_second, values > trees.thresholds)
+            )
+
+        leaves = trees.leaf_values[np.where(trees.features < 0, trees.children, 0)] / len(trees.roots)
+        return gf.Forest(trees.roots, trees.features, leaves, turns)
+
     def weigh(self) -> gf.Weights:
         """Permutation importances. A column is used if any tree splits on it."""
         features = self.trees_["features"]

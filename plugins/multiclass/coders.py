@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-from sklearn.base import ClassifierMixin
+from sklearn.base import ClassifierMixin, clone
 from sklearn.utils import check_random_state, get_tags
 
 import genoframe as gf
@@ -40,6 +40,9 @@ class Coder(ClassifierMixin, gf.Step):
         # The default is no parameter, so nothing else can seed it.
         return gf.Pipeline([gf.create("logistic", random_state=0) if self.estimator is None else self.estimator])
 
+    def _next_pipeline(self) -> gf.Pipeline:
+        return self._pipeline()
+
     def fit(self, X: Any, y: Any, **context: Any) -> Self:
         gf.check_choice("decoding", self.decoding, DECODINGS)
         X, y = self.training_input(X, y, dtype="numeric")
@@ -54,7 +57,7 @@ class Coder(ClassifierMixin, gf.Step):
             sides = problem[labels].astype(int)
             rows = np.flatnonzero(sides != codes.LEFT_OUT)
             given = X if len(rows) == len(X) else X[rows]
-            self.estimators_.append(self._pipeline().fit(given, sides[rows], **gf.context_rows(context, rows)))
+            self.estimators_.append(self._next_pipeline().fit(given, sides[rows], **gf.context_rows(context, rows)))
             if progress := context.get("progress"):
                 progress("Fitting two-class problems", len(self.estimators_), len(self.counts_))
         return self
@@ -159,7 +162,38 @@ class Coder(ClassifierMixin, gf.Step):
 
 
 class OneAgainstAll(Coder):
-    """A problem for each class, against all the others. See `Coder` for the parameters."""
+    """A problem for each class, against all the others. See `Coder` for the parameters.
+
+    `max_genes` is shared out among the problems, whose estimator must have a parameter of that name.
+    """
+
+    def __init__(self, estimator: Any = None, decoding: str = "l1", max_genes: int | None = None) -> None:
+        super().__init__(estimator, decoding)
+        self.max_genes = max_genes
+
+    def method(self) -> gf.Method | None:
+        if (
+            len(steps := self.estimators_[0].steps_) > 1
+            or not hasattr(steps[0], "method")
+            or not (own := steps[0].method())
+        ):
+            return None
+        total = f", with at most {self.max_genes} features in all" if self.max_genes else ""
+        return gf.Method(
+            f"Each class was set against all the others by a model of its own{total}. {own.text}", own.citations
+        )
+
+    def _next_pipeline(self) -> gf.Pipeline:
+        if self.max_genes is None:
+            return self._pipeline()
+        if gf.check_number("max_genes", self.max_genes, 1, whole=True) < len(self.counts_):
+            raise gf.GenoframeError(
+                f"{len(self.classes_)} classes need as many genes, not {self.max_genes}. Allow more."
+            )
+        # What the earlier problems left, or shared, goes to the later ones.
+        spent = int(np.any([pipeline.weigh().used for pipeline in self.estimators_], axis=0).sum())
+        share = (self.max_genes - spent) // (len(self.counts_) - len(self.estimators_))
+        return gf.Pipeline([clone(self.estimator).set_params(max_genes=share)])
 
     def _code(self, n_classes: int) -> gf.Array:
         return codes.one_against_all(n_classes)

@@ -17,7 +17,7 @@ def genoframe_components() -> list[gf.Component]:
     return [
         gf.Component("preprocessor", name, summary, f"{__name__}.{path}", citation)
         for name, summary, path, citation in [
-            ("auto-normalize", "Works out the scale, takes logs, normalises samples", "auto:AutoNormalize", BOLSTAD),
+            ("auto-normalize", "Works out the scale, takes logs, normalises samples", "auto:AutoNormalize", ""),
             ("quantile", "Maps each sample onto the training set's mean quantiles", "quantile:Quantile", BOLSTAD),
             ("combat", "Removes the shifts and changes of spread between batches", "combat:ComBat", JOHNSON),
             ("reference-genes", "Removes brightness by a few steady genes", "references:ReferenceGenes", ""),

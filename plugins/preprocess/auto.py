@@ -1,6 +1,6 @@
 """Brings any kind of expression values to comparable logs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,11 +8,14 @@ import pyarrow as pa
 
 import genoframe as gf
 
+from . import BOLSTAD, JOHNSON
 from .base import LINEAR, Preprocessor, without_gaps
 from .bridge import Bridge
+from .columns import variances
 from .combat import ComBat
 from .detection import low_values
 from .envelope import Envelope
+from .lists import allowed, best_probes
 from .probes import assayable
 from .quantile import Quantile
 from .references import ReferenceGenes
@@ -23,6 +26,7 @@ FEWEST_FOR_QUANTILES = 1000
 FEWEST_FOR_DEPTH = 50
 # Nearer to 0 or 1, the logit would blow up background noise.
 LEAST_BETA = 0.01
+LAST_CYCLE = 40
 
 
 def _noise_floor(X: gf.Array) -> float:
@@ -59,6 +63,9 @@ class AutoNormalize(Preprocessor):
 
     `scale` names the scale outright, and `normalize=False` leaves the differences between samples. `missing_values` is
     "low" if they lay below detection, or "random"; None decides by the data.
+
+    With `n_references`, `reference_genes` names them. Otherwise they are chosen from `only`, less `exclude` and
+    `force`. The probes that those lists ask for are not flattened.
     """
 
     takes_genotypes = True
@@ -71,11 +78,19 @@ class AutoNormalize(Preprocessor):
         scale: str | None = None,
         normalize: bool | None = None,
         missing_values: str | None = None,
+        reference_genes: Sequence[str] | None = None,
+        only: Sequence[str] | None = None,
+        exclude: Sequence[str] | None = None,
+        force: Sequence[str] | None = None,
     ) -> None:
         self.n_references = n_references
         self.scale = scale
         self.normalize = normalize
         self.missing_values = missing_values
+        self.reference_genes = reference_genes
+        self.only = only
+        self.exclude = exclude
+        self.force = force
 
     @classmethod
     def upgrade_state(cls, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
@@ -102,6 +117,9 @@ class AutoNormalize(Preprocessor):
         if self.scale_ in ("genotypes", "dosages"):
             return self
         is_pooled = cohort is not None and len(np.unique(cohort)) > 1
+        if self.scale_ == "Ct values" and is_pooled:
+            raise gf.GenoframeError("Cohorts of Ct values share one scale. Give their column as the batch.")
+        missing_values = self.missing_values or ("low" if self.scale_ == "Ct values" else None)
         if self.scale_ == "beta values":
             # Hypomethylation of much of the genome is biology, so samples are not made alike.
             self.top_ = 1.0 if np.nanmax(X) <= 1 else 100.0
@@ -109,21 +127,31 @@ class AutoNormalize(Preprocessor):
             self._learn_pooled(_on_one_scale(X, np.asarray(cohort), self.scale))
         else:
             self._learn(X)
-        if (self.missing_values or np.isnan(X).any()) and (
-            self.missing_values or not (is_pooled or self.scale_ in ("log ratios", "beta values"))
-        ):
-            self.lows_, self._read_outcome = low_values(self._apply(X), y, self.missing_values)
+        if missing_values or (np.isnan(X).any() and not (is_pooled or self.scale_ in ("log ratios", "beta values"))):
+            self.lows_, self._read_outcome = low_values(self._apply(X), y, missing_values)
         if self.n_references is not None:
-            logs = self._apply(X)
-            kept = assayable(logs, gf.feature_table(features, X.shape[1]))
-            self.flat_ = None if kept.all() else np.where(kept, np.nan, gf.column_means(logs))
-        if self.n_references and X.shape[1] >= FEWEST_FOR_DEPTH and self.normalize is not False and not self.top_:
-            self.references_ = ReferenceGenes(self.n_references).fit(self._apply(X))
+            self._design_panel(X, gf.feature_table(features, X.shape[1]))
         if is_pooled:
             self.cohorts_ = ComBat(match_unseen=self.n_references is None).fit(self._apply(X), y, cohort)
         if batch is not None and not (is_pooled and np.array_equal(batch, cohort)):
             self.batches_ = ComBat(match_unseen=self.n_references is None).fit(self.transform(X, cohort), y, batch)
         return self
+
+    def _design_panel(self, X: gf.Array, features: pa.Table) -> None:
+        logs = self._apply(X)
+        named, forced = best_probes(features, self.reference_genes, gf.column_means(logs)), np.zeros(X.shape[1], bool)
+        forced[best_probes(features, self.force, variances(logs)) if self.force else []] = True
+        permitted = allowed(features, self.only, self.exclude)
+        kept = assayable(logs, features, permitted) | forced
+        kept[named] = True
+        self.flat_ = None if kept.all() else np.where(kept, np.nan, gf.column_means(logs))
+        if len(named):
+            self.references_ = ReferenceGenes(len(named))
+            self.references_.use(logs, named)
+        elif self.n_references and X.shape[1] >= FEWEST_FOR_DEPTH and self.normalize is not False and not self.top_:
+            logs, references = self._apply(X), ReferenceGenes(self.n_references)
+            references.choose(logs, permitted & ~forced)
+            self.references_ = references
 
     def _learn(self, X: gf.Array) -> None:
         between_samples = self.n_references is None and self.normalize is not False
@@ -180,6 +208,8 @@ class AutoNormalize(Preprocessor):
             shares = np.clip(X / self.top_, LEAST_BETA, 1 - LEAST_BETA)
             return np.asarray(np.log2(shares / (1 - shares)))
         X = self.normalizer_.transform(X) if self.normalizer_ else X
+        if self.scale_ == "Ct values":
+            return np.asarray(np.maximum(LAST_CYCLE - X, 0))
         return X if self.offset_ is None else floored_log(X, self.offset_)
 
     def _bridged(self, X: gf.Array) -> tuple[gf.Array, list[str | None]]:
@@ -199,6 +229,52 @@ class AutoNormalize(Preprocessor):
     def levels_samples(self) -> bool:
         """Whether a difference in overall intensity or depth is removed."""
         return bool(self.normalizer_ or self.references_)
+
+    def units(self) -> gf.Units | None:
+        """None unless each value is transformed alone, and then at most shifted by reference genes."""
+        if (
+            self.bridge_ is None
+            or self.normalizer_
+            or any(step and step.match_unseen for step in (self.cohorts_, self.batches_))
+        ):
+            return None
+        formula = "value"
+        if self.scale_ == "Ct values":
+            formula = f"({LAST_CYCLE}-value+ABS({LAST_CYCLE}-value))/2"
+        elif self.offset_ is not None:
+            formula = f"LN((value+ABS(value))/2+{self.offset_!r})/LN(2)"
+        means = self.bridge_["means"].copy()
+        if self.references_:
+            means[self.references_.references_] = self.references_.levels_
+        return gf.Units(formula, means, self.bridge_["variances"])
+
+    def method(self, features: pa.Table | None = None) -> gf.Method:
+        if self.scale_ in ("genotypes", "dosages"):
+            return gf.Method("")
+        actions = ["brought to a log scale and to a common level and spread, cohort by cohort"] * bool(self.cohorts_)
+        if is_quantile := isinstance(self.normalizer_, Quantile):
+            actions.append("quantile-normalised to the training samples' mean distribution (Bolstad et al. 2003)")
+        elif self.normalizer_:
+            actions.append("scaled to counts per million")
+        actions += ["converted to M-values"] * bool(self.top_) + [f"subtracted from {LAST_CYCLE}"] * (
+            self.scale_ == "Ct values"
+        )
+        actions += [f"transformed as log2(x + {self.offset_:.3g})"] if self.offset_ is not None else []
+        if self.references_:
+            chosen = gf.feature_table(features, self.n_features_in_).take(self.references_.references_).to_pylist()
+            origin = "named beforehand" if self.reference_genes else "the steadiest of the most expressed quarter"
+            names = gf.listing((row.get("symbol") or row["feature_id"] for row in chosen), 50)
+            actions.append(f"normalised by the mean of the reference genes ({origin}: {names})")
+        text = (
+            f"{'Measurements' if self.cohorts_ else 'The ' + self.scale_} were "
+            f"{', then '.join(actions) or 'used as they were'}."
+        )
+        text += " Values below detection took half the feature's least value." * (self.lows_ is not None)
+        if removed := " and ".join(
+            name for name, step in (("cohorts", self.cohorts_), ("batches", self.batches_)) if step
+        ):
+            text += f" Differences between {removed} were removed by ComBat (Johnson et al. 2007)."
+        return gf.Method(text, (BOLSTAD * is_quantile, JOHNSON * bool(removed)))
 
     def trace(self, weights: gf.Array) -> gf.Array:
         return self.references_.trace(weights) if self.references_ else weights
@@ -233,6 +309,8 @@ class AutoNormalize(Preprocessor):
             actions.append("turned into counts per million")
         if self.top_:
             actions.append("taken to M-values, log2(beta / (1 - beta)), and not normalised")
+        if self.scale_ == "Ct values":
+            actions.append(f"subtracted from {LAST_CYCLE}, so that higher means more")
         if self.offset_ is not None:
             actions.append(f"taken to log2(x + {self.offset_:.3g})")
         if self.bridge_ is not None:
@@ -251,8 +329,11 @@ class AutoNormalize(Preprocessor):
             )
         if self.flat_ is not None:
             yield gf.Note(
-                "Not considered for the panel, as controls or as a gene's spare probes: "
+                "Not considered for the panel, as controls, as a gene's spare probes or by a list: "
                 f"{gf.counted(int(np.isfinite(self.flat_).sum()), 'feature')}."
             )
+        if isinstance(self.normalizer_, Quantile):
+            text = "".join(f"{value!r}\n" for value in self.normalizer_.reference_.tolist())
+            yield gf.File("quantiles.txt", "the values that a sample's features take, in their order of size", text)
         yield from self.cohorts_.outputs("cohort", "cohorts") if self.cohorts_ else ()
         yield from self.batches_.outputs() if self.batches_ else ()

@@ -15,8 +15,8 @@ CONTROLS = (
 )
 
 
-def assayable(logs: gf.Array, features: pa.Table) -> gf.Array:
-    """A mask with no control probe, and with the most variable probe of each gene.
+def assayable(logs: gf.Array, features: pa.Table, permitted: gf.Array) -> gf.Array:
+    """A mask of the `permitted` with no control probe, and with the most variable probe of each gene.
 
     Where most probes have a symbol, the others name no gene to design an assay for.
     """
@@ -29,11 +29,12 @@ def assayable(logs: gf.Array, features: pa.Table) -> gf.Array:
         name, symbol = ids[column], symbols[column]
         genes = (symbol or re.sub(r"__\d+$", "", name)).upper().split(" /// ")
         if (
-            (symbol or not needs_symbol)
+            permitted[column]
+            and (symbol or not needs_symbol)
             and not is_control(name)
             and not is_control(symbol or "")
             and taken.isdisjoint(genes)
         ):
             kept[column] = True
             taken.update(genes)
-    return kept if kept.any() else ~kept
+    return kept if kept.any() else permitted.copy()

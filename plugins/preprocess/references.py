@@ -18,14 +18,21 @@ class ReferenceGenes(Preprocessor):
         self.n_references = n_references
 
     def _learn(self, X: gf.Array) -> None:
+        self.choose(X, np.ones(X.shape[1], bool))
+
+    def choose(self, X: gf.Array, allowed: gf.Array) -> None:
+        """Take the steadiest of the brightest `allowed` genes."""
         count = gf.check_number("n_references", self.n_references, 1, whole=True)
-        means, varying = gf.column_means(X), gf.varies(X)
+        means, varying = gf.column_means(X), gf.varies(X) & allowed
         is_bright = varying & (means >= np.quantile(means[varying], 0.75)) if varying.any() else ~varying
         candidates = np.flatnonzero(is_bright)
         residuals = X[:, candidates] - means[candidates]
         unsteadiness = variances(residuals - gf.column_means(residuals.T)[:, None])
-        self.references_ = candidates[np.lexsort((unsteadiness, np.isnan(residuals).sum(axis=0)))[:count]]
-        self.levels_ = means[self.references_]
+        self.use(X, candidates[np.lexsort((unsteadiness, np.isnan(residuals).sum(axis=0)))[:count]])
+
+    def use(self, X: gf.Array, columns: gf.Array) -> None:
+        """Take these genes."""
+        self.n_features_in_, self.references_, self.levels_ = X.shape[1], columns, gf.column_means(X[:, columns])
 
     def _apply(self, X: gf.Array) -> gf.Array:
         shifts = gf.column_means((X[:, self.references_] - self.levels_).T)

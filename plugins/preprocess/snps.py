@@ -56,6 +56,12 @@ class GenotypeFilter(gf.Selector):
             )
         return self
 
+    def method(self) -> gf.Method:
+        return gf.Method(
+            f"Markers with a call rate under {self.min_call_rate:g} or a minor allele frequency under {self.min_maf:g} "
+            f"were dropped, which left {self.support_.sum():,}."
+        )
+
     def outputs(self) -> Iterator[gf.Output]:
         if not self.support_.all():
             patchy = int((self.call_rates_ < self.min_call_rate).sum())

@@ -34,9 +34,14 @@ def _on_any_data(name: str, repeats: int, l1_ratio: float | None = None) -> gf.P
     return gf.Pipeline([gf.create("auto-normalize"), _any_outcome(gf.create(name), cox)], repeats=repeats)
 
 
-def genomic(min_maf: MinMaf = MIN_MAF, min_call_rate: MinCallRate = MIN_CALL_RATE) -> gf.Pipeline:
-    """GBLUP plus Gaussian kernels. REML gives the kernels no weight where a trait is additive."""
-    return _on_genotypes(gf.create("gaussian-kernel"), min_maf, min_call_rate, repeats=2)
+def genomic(
+    min_maf: MinMaf = MIN_MAF,
+    min_call_rate: MinCallRate = MIN_CALL_RATE,
+    max_genes: Annotated[int | None, "The most SNPs in the model, for a panel."] = None,
+) -> gf.Pipeline:
+    """GBLUP plus Gaussian kernels. REML gives the kernels no weight where a trait is additive. A panel is a lasso."""
+    regressor = gf.create("gaussian-kernel") if max_genes is None else gf.create("lasso", max_features=max_genes)
+    return _on_genotypes(regressor, min_maf, min_call_rate, repeats=2)
 
 
 def gblup(

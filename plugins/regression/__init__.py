@@ -2,6 +2,7 @@
 
 import genoframe as gf
 
+LASSO = "Tibshirani R (1996). Regression shrinkage and selection via the lasso. J R Stat Soc B 58:267-288."
 KIM_XING = (
     "Kim S, Xing EP (2008). Feature selection via block-regularized regression. Uncertainty in Artificial Intelligence."
 )
@@ -33,7 +34,7 @@ def genoframe_components() -> list[gf.Component]:
             "lasso",
             "Sparse linear regression that tunes its own penalty",
             "penalized:Lasso",
-            "Tibshirani R (1996). Regression shrinkage and selection via the lasso. J R Stat Soc B 58:267-288.",
+            LASSO,
         ),
         _component(
             "regressor",

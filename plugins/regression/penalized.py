@@ -9,6 +9,7 @@ import numpy as np
 
 import genoframe as gf
 
+from . import LASSO
 from .linear import FixedEffects, LinearModel
 from .paths import LassoPath, Path, RidgePath
 
@@ -154,7 +155,8 @@ def _aligning_signs(Z: gf.Array, starts: gf.Array) -> gf.Array:
 class Lasso(_Sparse):
     """Minimises `mean(residual^2)/2 + alpha * sum|coef|`. With `alpha=None`, `cv` inner folds choose `alpha_`.
 
-    `max_features` keeps the penalty high enough that no more features than that carry weight.
+    `max_features` keeps the penalty high enough that no more features than that carry weight. Those that the
+    feature table marks as `forced` are not shrunk.
     """
 
     def __init__(
@@ -168,8 +170,28 @@ class Lasso(_Sparse):
     def fit(self, X: Any, y: Any, features: Any = None, groups: Any = None, covariates: Any = None) -> Self:
         if self.max_features is not None:
             gf.check_number("max_features", self.max_features, 1, whole=True)
-        self._fit_sparse(X, y, features, groups, covariates, [0.0], self.max_features)
+        marks = (
+            features["forced"].fill_null(False) if features is not None and "forced" in features.column_names else ()
+        )
+        if not len(forced := np.flatnonzero(marks)):
+            self._fit_sparse(X, y, features, groups, covariates, [0.0], self.max_features)
+            return self
+        # Forced features are fitted as covariates, which are not shrunk.
+        X, count = gf.as_floats(self.training_input(X)), len(forced)
+        fixed = np.c_[
+            gf.centred(X[:, forced], means := gf.column_means(X[:, forced])), gf.covariate_matrix(covariates, len(X))
+        ]
+        self._fit_sparse(
+            np.where(marks, 0, X), y, features, groups, fixed, [0.0], self.max_features and self.max_features - count
+        )
+        self.coef_[forced], self.means_[forced] = self.covariate_coef_[:count], means
+        self.covariate_coef_, self.covariate_means_ = self.covariate_coef_[count:], self.covariate_means_[count:]
         return self
+
+    def method(self) -> gf.Method:
+        tuned = f"tuned by inner {self.cv}-fold cross-validation" if self.alpha is None else "fixed"
+        limit = f" and held to at most {self.max_features} features" if self.max_features else ""
+        return gf.Method(f"The model was a lasso (Tibshirani 1996), with its penalty {tuned}{limit}.", (LASSO,))
 
 
 class FusedLasso(_Sparse):

@@ -2,6 +2,10 @@
 
 import genoframe as gf
 
+PAUL = (
+    "Paul D, Bair E, Hastie T, Tibshirani R (2008). Preconditioning for feature selection and regression in "
+    "high-dimensional problems. Ann Stat 36:1595-1618."
+)
 COX = "Cox DR (1972). Regression models and life-tables. J R Stat Soc B 34:187-220."
 OPTIONS = (
     ("event", "The column that says whether each time ended in the event; or COLUMN=VALUE, to say which value does."),
@@ -14,8 +18,7 @@ PREDICTORS = (
         "stepwise-cox",
         "A few genes that stand for a ridge score on all, sized and calibrated on inner folds",
         "stepwise:StepwiseCox",
-        "Paul D, Bair E, Hastie T, Tibshirani R (2008). Preconditioning for feature selection and regression in "
-        "high-dimensional problems. Ann Stat 36:1595-1618.",
+        PAUL,
     ),
     (
         "penalized-cox",

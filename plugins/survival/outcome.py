@@ -246,6 +246,16 @@ class Survival(gf.Outcome):
         # Samples that tie at a cut, as genotypes can, must fall alike whatever the rounding.
         return gf.Prediction(scores, np.searchsorted(rule.thresholds, scores - 1e-6), np.exp(-hazards))
 
+    def reckoning(self, rule: Any) -> gf.Reckoning:
+        known, names = rule.parameters, list(map(gf.Reckoning.quoted, GROUP_NAMES[self.n_groups]))
+        constants = {"slope": known["slope"]} | {f"cut_{k}": cut + 1e-6 for k, cut in enumerate(rule.thresholds, 1)}
+        passed = "+".join(f"(score>{name})" for name in constants if name != "slope")
+        results = {"prediction": "score", "risk_group": f"CHOOSE(1+{passed},{','.join(names)})"}
+        for k, time in enumerate(self.horizons, 1):
+            constants[f"baseline_hazard_{k}"] = float(np.interp(time, known["times"], known["hazards"]))
+            results[f"survival_{time:g}"] = f"EXP(-baseline_hazard_{k}*EXP(slope*score))"
+        return gf.Reckoning("the risk score, in standard deviations of the training samples", constants, results)
+
     def table(self, prediction: Any) -> dict[str, pa.Array]:
         columns = {
             "prediction": pa.array(prediction.scores),

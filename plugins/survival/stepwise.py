@@ -14,6 +14,7 @@ from scipy.linalg import solve_triangular
 import genoframe as gf
 
 from ..discriminant.candidates import Budget, first_best
+from . import PAUL
 from .estimators import LinearRisk
 from .likelihood import SLIGHT_RIDGE, fit_cox
 
@@ -105,8 +106,9 @@ class StepwiseCox(LinearRisk):
         scores = np.full((len(X), 2, limit), np.nan)
         for train, test in gf.inner_folds(likelihood.y["event"], groups, self.cv, gf.draw_seed(self.random_state)):
             scores[test] = np.stack([path.scores(net[test], limit) for path in paths(train)], axis=1)
-        kind, size = self._choose(scores, likelihood.residuals(covariates), likelihood.weights)
+        kind, size = self._choose(scores, likelihood.residuals(covariates), likelihood.weights, len(budget.forced))
         path = paths(np.arange(len(X)))[kind]
+        self._path_taken, self._n_forced = path, len(budget.forced)
         size, held_out = min(size, len(path.features) - 1), scores[:, kind, size]
         fit = fit_cox(
             np.c_[np.nan_to_num(held_out), covariates],
@@ -126,7 +128,7 @@ class StepwiseCox(LinearRisk):
         self._held_out = slope * held_out + covariates @ slopes
         return self
 
-    def _choose(self, scores: gf.Array, residuals: gf.Array, weights: gf.Array) -> tuple[int, int]:
+    def _choose(self, scores: gf.Array, residuals: gf.Array, weights: gf.Array, n_forced: int) -> tuple[int, int]:
         """The kind of path and the position of its size."""
         tested = ~np.isnan(scores[:, 0, 0])
         scores, residuals = scores[tested], residuals[tested] * weights[tested]
@@ -135,7 +137,26 @@ class StepwiseCox(LinearRisk):
         self.inner_correlations_ = np.tensordot(residuals, scores, 1) / np.maximum(sizes, 1e-300)
         merits = -len(scores) / 2 * np.log1p(-(self.inner_correlations_.clip(0, 1 - 1e-9) ** 2))
         merits += SIZE_PREFERENCE * np.log(np.arange(merits.shape[1]) + 1) + [[SMOOTHING_PREFERENCE], [0]]
+        merits[:, : max(n_forced - 1, 0)] = -np.inf
         return divmod(int(merits.argmax()), int(merits.shape[1]))
+
+    def scores_by_size(self, X: Any) -> gf.Array | None:
+        """Just after `fit`: the features' own score for each size of the list, or NaN for a size too small."""
+        if (path := getattr(self, "_path_taken", None)) is None:
+            return None
+        scores = path.scores(gf.centred(self.new_input(X), self.means_), len(path.features))
+        scores[:, : max(self._n_forced - 1, 0)] = np.nan
+        return np.asarray(scores)
+
+    def method(self) -> gf.Method:
+        smoothed = ", smoothed by ridge regression on all candidates (Paul et al. 2008)" if self.is_smoothed_ else ""
+        text = (
+            f"Up to {self.max_genes} features were chosen by forward selection to predict the martingale "
+            f"residuals{smoothed}. "
+            f"Inner {self.cv}-fold cross-validation set their number, and a Cox model of its held-out scores, with any "
+            "covariates and with Efron's handling of ties, set the weight of their score."
+        )
+        return gf.Method(text, (PAUL * bool(self.is_smoothed_),))
 
     def outputs(self) -> Iterator[gf.Output]:
         def draw(figure: Any) -> None:

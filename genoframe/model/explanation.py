@@ -1,0 +1,124 @@
+"""What each feature and covariate adds to one sample's score."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..base.arrays import Array, as_floats
+from ..base.columns import cells_of
+from ..base.errors import GenoframeError, listing
+from ..base.outputs import GUIDE, Figure, short
+from ..stats import shapley
+from .linear import Scorer
+
+BASELINE, OTHERS, REST = "(baseline)", "(other features)", "(not additive)"
+MOST_FOR_ORDERS, MOST_ROWS = 300, 20_000_000
+MOST_BARS, MOST_PANELS = 15, 6
+
+
+def contributions(scorer: Scorer, values: Array, covariates: Array, scores: Array, which: Array) -> Array:
+    """A column for each used feature and coded covariate, then the baseline, and what is left of the `scores`.
+
+    `values` are prepared, and `which` is each sample's choice among several scores.
+    """
+    used, centre, values = scorer.used, scorer.centre, as_floats(values)
+    base = scorer(centre[None])[0, which]
+    if (linear := scorer.linear) and (linear.is_exact or len(used) > MOST_FOR_ORDERS):
+        parts = np.c_[np.nan_to_num(values[:, used] - centre[used]) * linear.slopes[used], covariates * linear.effects]
+    elif (found := _of_trees(scorer, values, covariates, which)) is not None:
+        # A calibration, or the step from shares to log odds, stretches all contributions alike.
+        totals, gaps = found.sum(axis=1), scorer(values, covariates)[np.arange(len(values)), which] - base
+        parts = found * np.divide(gaps, totals, out=np.ones(len(gaps)), where=gaps * totals > 1e-24)[:, None]
+    elif len(used) <= MOST_FOR_ORDERS:
+        reference = np.r_[centre[used], np.zeros(covariates.shape[1])]
+        rows = zip(np.c_[values[:, used], covariates], which, strict=True)
+        parts = np.array([shapley.by_orders(partial(_score, scorer, one), row, reference) for row, one in rows])
+    else:
+        raise GenoframeError(
+            f"Only linear models, trees and models of up to {MOST_FOR_ORDERS} features can be explained, and this one "
+            f"reads {len(used):,}. Train the recipe signature, forest or boosting."
+        )
+    return np.column_stack([parts, base, scores - base - parts.sum(axis=1)])
+
+
+def _score(scorer: Scorer, which: int, rows: Array) -> Array:
+    values = np.tile(scorer.centre, (len(rows), 1))
+    values[:, scorer.used] = rows[:, : len(scorer.used)]
+    return scorer(values, rows[:, len(scorer.used) :])[:, which]
+
+
+def _of_trees(scorer: Scorer, values: Array, covariates: Array, which: Array) -> Array | None:
+    pipeline = scorer.pipeline
+    if not hasattr(pipeline.steps_[-1], "forest"):
+        return None
+    given = scorer.predictor(
+        np.r_[values, scorer.centre[None]], np.r_[covariates, np.zeros((1, covariates.shape[1]))]
+    ).X
+    forest, width = pipeline.steps_[-1].forest(), pipeline.widths_[-1]
+    X = np.c_[as_floats(given[:, :width]), np.r_[covariates, np.zeros((1, covariates.shape[1]))]]
+    # Of two classes, the score is the second's.
+    found = shapley.of_trees(forest, X[:-1], X[-1], which - (scorer(scorer.centre[None]).shape[1] == 1))
+    traced = pipeline.traced(found[:, :width], len(pipeline.steps_) - 1, pipeline.n_preparing)
+    # A step that mixes columns does not hand each one's part back whole.
+    return (
+        np.c_[traced[:, scorer.used], found[:, width:]]
+        if np.allclose(traced.sum(axis=1), found[:, :width].sum(axis=1))
+        else None
+    )
+
+
+def as_table(scorer: Scorer, ids: list[str], parts: Array, classes: list[str] | None, top: int | None) -> pa.Table:
+    """For each sample the baseline, then its parts from the largest down. A covariate's levels are summed."""
+    features, levels = scorer.fit.features.take(scorer.used), scorer.fit.coding.covariates.levels
+    owners = np.repeat(np.arange(len(levels)), [len(own) - 1 if own else 1 for own in levels.values()])
+    n_used = len(features)
+    own = np.c_[parts[:, :n_used], parts[:, n_used:-2] @ (owners[:, None] == np.arange(len(levels)))]
+    names = [*cells_of(features, "feature_id"), *levels, BASELINE, OTHERS, REST]
+    order = np.argsort(-np.abs(own), axis=1, kind="stable")
+    ranked, count = np.take_along_axis(own, order, axis=1), min(top or own.shape[1], own.shape[1])
+    values = np.c_[parts[:, -2], ranked[:, :count], ranked[:, count:].sum(axis=1), parts[:, -1]]
+    places = np.c_[
+        np.full(len(ids), len(names) - 3), order[:, :count], np.tile([len(names) - 2, len(names) - 1], (len(ids), 1))
+    ]
+    kept = np.ones(values.shape, bool)
+    kept[:, -2], kept[:, -1] = count < own.shape[1], np.abs(values[:, -1]) > 1e-9 * (1 + np.abs(values).sum(axis=1))
+    samples = np.nonzero(kept)[0]
+    columns = {
+        "sample_id": pa.array(ids, pa.string()).take(samples),
+        "feature_id": pa.array(names).take(places[kept]),
+        "contribution": values[kept],
+    }
+    if "symbol" in features.column_names:
+        columns["symbol"] = pa.array(
+            [*cells_of(features, "symbol"), *[None] * (len(names) - n_used)], pa.string()
+        ).take(places[kept])
+    return pa.table(columns | ({} if classes is None else {"class": pa.array(classes, pa.string()).take(samples)}))
+
+
+def figure_of(table: pa.Table, meaning: str) -> Figure:
+    """A waterfall from the baseline to the score, for each of the first samples."""
+    ids = pc.unique(table["sample_id"]).to_pylist()[:MOST_PANELS]
+    n_columns = min(len(ids), 2)
+    n_rows = -(-len(ids) // n_columns)
+
+    def draw(figure: Any) -> None:
+        for place, name in enumerate(ids, 1):
+            first, *rows = table.filter(pc.equal(table["sample_id"], name)).to_pylist()
+            axes, sizes = figure.add_subplot(n_rows, n_columns, place), np.array([row["contribution"] for row in rows])
+            ends = first["contribution"] + np.cumsum(sizes)
+            axes.barh(range(len(rows)), sizes, left=ends - sizes, color=np.where(sizes > 0, "C1", "C0"))
+            axes.set_yticks(range(len(rows)), short(row.get("symbol") or row["feature_id"] for row in rows))
+            axes.axvline(first["contribution"], **GUIDE)
+            axes.axvline(ends[-1], color="black", linewidth=1)
+            axes.use_sticky_edges = False
+            label = f"the log odds of {first['class']}" if "class" in first else meaning
+            axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel=short([label[0].upper() + label[1:]], 48)[0])
+            axes.set_title(f"{short([name], 30)[0]}: from {first['contribution']:z.2f} to {ends[-1]:z.2f}")
+
+    caption = f"From a typical training sample (dotted) to each of {listing(ids)} (solid)."
+    return Figure("explanation", "What makes the score", draw, caption, (4.2 * n_columns, 3.6 * n_rows))

@@ -1,0 +1,108 @@
+"""A model's score as a linear function, found by asking the model, so that it holds whatever the steps are."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import Array, as_floats, blocks
+from ..data.frequencies import Frequencies
+from ..outcomes.predictor import Predictor
+from ..stats.recalibration import Correction
+from ..study.fitting import Fit
+
+MOST_PROBED, MOST_PROBED_VALUES = 300, 200_000_000
+N_CHECKS = 8
+TOLERANCE = 1e-5
+
+
+@dataclass(frozen=True)
+class Linear:
+    """The score is `level + (values - centre) @ slopes + coded covariates @ effects`."""
+
+    level: float
+    slopes: Array
+    effects: Array
+    is_exact: bool
+    """If not, it is the additive part of a model that has more."""
+
+
+class Scorer:
+    """The scores of prepared values, for a sample of no batch or cohort, before any doubt about remote samples."""
+
+    def __init__(self, fit: Fit, provenance: dict[str, Any]) -> None:
+        self.fit, self.pipeline = fit, fit.pipeline
+        self._frequencies = provenance.get("frequencies")
+        self.weights = self.pipeline.weigh(prepared=True)
+        self.used = np.flatnonzero(self.weights.used)
+        self.n_covariates = len(fit.coding.covariates.means)
+
+    @cached_property
+    def typical_calls(self) -> Array | None:
+        known = self._frequencies and Frequencies(**self._frequencies)
+        return known.low + (known.high - known.low) * known.shares.astype(float) if known else None
+
+    @cached_property
+    def centre(self) -> Array:
+        """The prepared values of a typical training sample."""
+        width, reference = len(self.fit.features), self.fit.reference
+        if reference:
+            return np.bincount(reference.columns, reference.means, width)
+        typical = np.full(width, np.nan) if self.typical_calls is None else self.typical_calls
+        prepared = as_floats(self.pipeline.prepared(typical[None], **self.keywords(1)))
+        return np.asarray(np.nan_to_num(prepared[0]), float)
+
+    def keywords(self, n_samples: int, covariates: Array | None = None) -> dict[str, Any]:
+        roles = self.fit.coding.read(pa.table({"sample_id": np.arange(n_samples).astype(str)}))
+        return self.fit.keywords(roles) | (
+            {"covariates": covariates} if covariates is not None and covariates.size else {}
+        )
+
+    def predictor(self, values: Array, covariates: Array | None = None) -> Predictor:
+        laboratory = self.fit.laboratory
+        predictor = self.pipeline.predictor(values, True, **self.keywords(len(values), covariates))
+        return replace(predictor, correction=laboratory and Correction(laboratory.slope, laboratory.offsets))
+
+    def __call__(self, values: Array, covariates: Array | None = None) -> Array:
+        """Shape (n_samples, n_scores)."""
+        return np.asarray(np.c_[self.fit.predict(self.predictor(values, covariates)).scores], float)
+
+    @cached_property
+    def linear(self) -> Linear | None:
+        """None if the model has no coefficients, or several scores."""
+        if (
+            self.weights.meaning != "coefficient"
+            or not len(self.used)
+            or (base := self(self.centre[None])).shape[1] > 1
+        ):
+            return None
+        level, width, rng = float(base[0, 0]), len(self.centre), np.random.default_rng(0)
+        steps = np.eye(self.n_covariates) / 8
+        effects = 8 * (self(np.tile(self.centre, (len(steps), 1)), steps)[:, 0] - level) if len(steps) else np.empty(0)
+        moves = rng.normal(size=(N_CHECKS, width)) * self.weights.used * rng.uniform(0.05, 0.5, (N_CHECKS, 1))
+        coded = rng.normal(size=(N_CHECKS, self.n_covariates)) / 2
+        changes = self(self.centre + moves, coded)[:, 0] - level - coded @ effects
+
+        def holds(slopes: Array) -> bool:
+            return bool(np.abs(moves @ slopes - changes).max() <= TOLERANCE * np.abs(changes).max())
+
+        # The steps' own weights are the slopes, but for a factor, unless a step rescales its columns.
+        slopes = self.weights.values[-1]
+        slopes = slopes * (moves @ slopes @ changes) / max(np.sum((moves @ slopes) ** 2), 1e-300)
+        if (len(self.used) <= MOST_PROBED or not holds(slopes)) and len(self.used) * width <= MOST_PROBED_VALUES:
+            probed = self._probed(level)
+            slopes = probed if holds(probed) or not holds(slopes) else slopes
+        return Linear(level, slopes, effects, holds(slopes))
+
+    def _probed(self, level: float) -> Array:
+        slopes = np.zeros(len(self.centre))
+        for block in blocks(len(self.used), len(slopes)):
+            columns = self.used[block]
+            values = np.tile(self.centre, (len(columns), 1))
+            values[np.arange(len(columns)), columns] += 1 / 8
+            slopes[columns] = 8 * (self(values)[:, 0] - level)
+        return slopes

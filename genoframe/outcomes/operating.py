@@ -1,0 +1,94 @@
+"""An operating point: a cut on the probability, or two cuts with an indeterminate zone between."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+
+from ..base.arrays import Array
+from ..base.errors import GenoframeError
+from .rules import DecisionRule
+
+LOCKED = "locked"
+INDETERMINATE = 2
+"""The code of that call, after those of the two classes."""
+Aim = tuple[str, float]
+"""What is asked for, "sensitivity", "specificity" or "probability", and how much."""
+
+
+def share_of(name: str, given: Any) -> float:
+    """A number between 0 and 1, or a percentage."""
+    text = str(given).strip()
+    try:
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        share = np.nan
+    if not 0 < share < 1:
+        raise GenoframeError(f"The {name} must lie between 0 and 1, as 0.9 or 90% does; '{given}' does not.")
+    return share
+
+
+def aims_of(threshold: Any) -> tuple[Aim, ...]:
+    """From `sensitivity=0.9`, `specificity=0.9` or a probability; or from two of these, the lower cut first."""
+    aims = []
+    for part in threshold if isinstance(threshold, list | tuple) else str(threshold).split(","):
+        word, _, value = str(part).strip().lower().rpartition("=")
+        kinds = [kind for kind in ("probability", "sensitivity", "specificity") if kind.startswith(word.strip())]
+        if not kinds or word.strip() == "s":
+            raise GenoframeError(f"threshold takes sensitivity=0.9, specificity=0.9 or a probability, not '{part}'.")
+        aims.append((kinds[0], share_of(kinds[0], value)))
+    aims.sort()
+    if len(aims) != 1 and [kind for kind, _ in aims] not in (["sensitivity", "specificity"], ["probability"] * 2):
+        raise GenoframeError(
+            "For an indeterminate zone, threshold takes two probabilities, or sensitivity=0.95,specificity=0.95."
+        )
+    return tuple(aims)
+
+
+def locked_rule(
+    classes: tuple[str, ...], aims: tuple[Aim, ...], y: Array, weights: Array, chances: Array
+) -> DecisionRule:
+    """The rule that meets the aims on the `chances` of held-out training samples, which are NaN for any others."""
+    cuts, remarks = [], []
+    for kind, level in aims:
+        if kind == "probability":
+            cuts.append(level)
+            continue
+        code = int(kind == "sensitivity")
+        if not (own := (y == code) & ~np.isnan(chances)).any():
+            raise GenoframeError(
+                f"No {classes[code]} sample could be held out to set the threshold. Give more samples, or a "
+                "probability."
+            )
+        sign = 1 if code else -1
+        cuts.append(
+            float(expit(sign * _passed_by(sign * logit(chances[own].clip(1e-12, 1 - 1e-12)), weights[own], level)))
+        )
+        if own.sum() < level / (1 - level) - 1e-9:
+            remarks.append(f" With {own.sum()} {classes[code]} samples, that {kind} cannot be assured.")
+    if len(cuts) == 2 and cuts[0] >= cuts[1]:
+        cuts = [float(expit(logit(cuts).mean()))]
+        remarks.append(" One cut meets both aims, so no call is indeterminate.")
+    asked = " and ".join(f"a {kind} of {100 * level:g}%" for kind, level in aims if kind != "probability")
+    origin = f"That was set for {asked} on held-out training samples." if asked else "That was fixed beforehand."
+    return rule_with(classes, cuts, origin + "".join(remarks), is_fixed=not asked)
+
+
+def _passed_by(scores: Array, weights: Array, share: float) -> float:
+    """The cut above which that share of new scores is expected: the k-th of n has k / (n + 1) of them below it."""
+    order, weights = np.argsort(scores), weights / weights.mean()
+    ranks = np.cumsum(weights[order]) - (weights[order] - 1) / 2
+    # Scores that tie with the cut must pass it.
+    return float(np.interp((1 - share) * (len(scores) + 1), ranks, scores[order])) - 1e-7
+
+
+def rule_with(classes: tuple[str, ...], cuts: list[float], origin: str, is_fixed: bool) -> DecisionRule:
+    text = f"A sample is called {classes[1]} if its probability of that is above {cuts[-1]:.3g}"
+    text += f", {classes[0]} if it is at most {cuts[0]:.3g}, and indeterminate between. " if len(cuts) > 1 else ". "
+    middle = float(expit(logit(cuts).mean()))
+    return DecisionRule(LOCKED, text + origin, (1 - middle, middle), {"cuts": cuts, "is_fixed": is_fixed})
+
+
+def calls(chances: Array, rule: DecisionRule) -> Array:
+    cuts = rule.parameters["cuts"]
+    return np.where(chances > cuts[-1], 1, np.where(chances > cuts[0], INDETERMINATE, 0))

@@ -1,0 +1,55 @@
+"""Shapley values against one reference sample: what each column adds on the way from that to another sample."""
+
+from collections.abc import Callable
+from math import comb
+from typing import NamedTuple
+
+import numpy as np
+
+from ..base.arrays import Array
+
+N_ORDERS = 3
+
+
+class Forest(NamedTuple):
+    """Binary trees whose leaves' values add up to a score. Nodes are numbered through all the trees."""
+
+    roots: Array
+    features: Array
+    """The column that a node reads, or -1 in a leaf."""
+    values: Array
+    """Shape (n_nodes, n_scores), of which only the leaves' rows are read."""
+    turns: Callable[[Array], Array]
+    """For one sample, the child that each node would send it to."""
+
+
+def of_trees(forest: Forest, X: Array, reference: Array, scores: Array) -> Array:
+    """Exact values (Lundberg et al. 2020) for each sample's own one of the `scores`, with the shape of `X`."""
+    features, usual, found = forest.features.tolist(), forest.turns(reference).tolist(), np.zeros(X.shape)
+    for sample, score, sums in zip(X, scores, found, strict=True):
+        own, values = forest.turns(sample).tolist(), forest.values[:, score]
+        # With each node, the columns that were taken from the sample to reach it, and those from the reference.
+        waiting: list[tuple[int, tuple[int, ...], tuple[int, ...]]] = [(root, (), ()) for root in forest.roots.tolist()]
+        while waiting:
+            node, taken, kept = waiting.pop()
+            while (column := features[node]) >= 0:
+                if own[node] != usual[node] and column not in taken and column not in kept:
+                    waiting.append((usual[node], taken, (*kept, column)))
+                    taken = (*taken, column)
+                node = usual[node] if column in kept else own[node]
+            share = values[node] / comb(len(taken) + len(kept), len(taken))
+            for side, sign in ((taken, 1), (kept, -1)):
+                for column in side:
+                    sums[column] += sign * share / len(side)
+    return found
+
+
+def by_orders(score: Callable[[Array], Array], sample: Array, reference: Array) -> Array:
+    """Estimates for any function, from a few fixed orders of the columns and their reverses. They sum exactly."""
+    rng, found = np.random.default_rng(0), np.zeros(len(sample))
+    for _ in range(N_ORDERS):
+        order = rng.permutation(len(sample))
+        for places in (order, len(sample) - 1 - order):
+            walk = np.where(places < np.arange(len(sample) + 1)[:, None], sample, reference)
+            found += np.diff(score(walk))[places]
+    return found / (2 * N_ORDERS)

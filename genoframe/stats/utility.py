@@ -1,0 +1,90 @@
+"""What a two-class test is worth in use: predictive values, likelihood ratios, net benefit and odds ratios."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from ..base.arrays import Array
+from .metrics import Metric, ratio
+
+Estimate = tuple[float, float, float]
+"""A value and its 95% limits."""
+
+
+def _rate(code: int, called: int, is_called: bool, observed: Array, prediction: Any, weights: Array) -> Array:
+    own = observed == code
+    return ratio(weights @ (own & ((prediction.values == called) == is_called)), weights @ own)
+
+
+def _predictive_value(code: int, prevalence: float | None, observed: Array, prediction: Any, weights: Array) -> Array:
+    share = ratio(weights @ (observed == 1), weights.sum(axis=1)) if prevalence is None else prevalence
+    parts = [
+        prior * _rate(one, code, True, observed, prediction, weights) for one, prior in enumerate((1 - share, share))
+    ]
+    return ratio(parts[code], parts[0] + parts[1])
+
+
+def _share_called(code: int, observed: Array, prediction: Any, weights: Array) -> Array:
+    return ratio(weights @ (prediction.values == code), weights.sum(axis=1))
+
+
+_metric = partial(Metric, estimator_type="classifier", batched=True, worst=0)
+# An indeterminate call rules nobody out, and nobody in.
+ZONE_METRICS = (
+    _metric("sensitivity", "Sensitivity", partial(_rate, 1, 0, False)),
+    _metric("specificity", "Specificity", partial(_rate, 0, 1, False)),
+    _metric("indeterminate", "Share indeterminate", partial(_share_called, 2), best=0, worst=1),
+)
+
+
+@cache
+def predictive_values(prevalence: float | None) -> tuple[Metric, Metric]:
+    """PPV and NPV, at that prevalence or else at the samples' own."""
+    at = "" if prevalence is None else f" at {100 * prevalence:.3g}%"
+    return (
+        _metric("ppv", f"PPV{at}", partial(_predictive_value, 1, prevalence)),
+        _metric("npv", f"NPV{at}", partial(_predictive_value, 0, prevalence), form=".3f"),
+    )
+
+
+def likelihood_ratio(called: int, estimate: Callable[[Metric], Estimate]) -> Estimate:
+    """Of a call, with limits from those of its two rates (Donner and Zou's MOVER, on the log scale)."""
+    rates = [estimate(_metric("rate", "Rate", partial(_rate, code, called, True))) for code in (1, 0)]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        (top, top_low, top_high), (bottom, bottom_low, bottom_high) = np.log(rates)
+        low = top - bottom - np.hypot(top - top_low, bottom_high - bottom)
+        high = top - bottom + np.hypot(top_high - top, bottom - bottom_low)
+        # A rate of 0 leaves only the limits themselves to go by.
+        limits = np.where(np.isnan([low, high]), [top_low - bottom_high, top_high - bottom_low], [low, high])
+        return float(np.exp(top - bottom)), float(np.exp(limits[0])), float(np.exp(limits[1]))
+
+
+def net_benefit(is_case: Array, chances: Array, weights: Array, thresholds: Array, prevalence: float) -> Array:
+    """Of treating those whose chance is at least each threshold (Vickers and Elkin 2006), at that prevalence."""
+    treated = []
+    for own in (is_case, ~is_case):
+        order = np.argsort(chances[own])
+        below = np.r_[0, np.cumsum(weights[own][order])] / weights[own].sum()
+        treated.append(1 - below[np.searchsorted(chances[own][order], thresholds)])
+    return np.asarray(prevalence * treated[0] - (1 - prevalence) * treated[1] * thresholds / (1 - thresholds))
+
+
+def log_odds_ratio(design: Array, is_case: Array, weights: Array, units: Array) -> tuple[float, float]:
+    """The first column's coefficient in Firth's logistic regression, and its standard error, allowing for the units."""
+    X, weights = np.c_[design, np.ones(len(design))], weights / weights.mean()
+    coefficients = np.zeros(X.shape[1])
+    for _ in range(100):
+        chances = expit(X @ coefficients)
+        curvatures = weights * chances * (1 - chances)
+        covariance = np.linalg.pinv(X.T * curvatures @ X, hermitian=True)
+        leverages = curvatures * np.einsum("ij,ij->i", X @ covariance, X)
+        gradients = X * (weights * (is_case - chances) + leverages * (0.5 - chances))[:, None]
+        step = covariance @ gradients.sum(axis=0)
+        coefficients += step / max(1, np.abs(step).max() / 3)
+        if np.abs(step).max() < 1e-8:
+            break
+    influences = np.bincount(np.unique(units, return_inverse=True)[1], gradients @ covariance[0])
+    return float(coefficients[0]), float(np.sqrt(max(covariance[0, 0], influences @ influences)))
