@@ -20,6 +20,7 @@ nav:
       - checks.md
       - survival.md
       - models.md
+      - locked-test.md
       - cohorts.md
       - nimbus.md
       - cluster.md

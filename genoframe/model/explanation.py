@@ -111,11 +111,12 @@ def figure_of(table: pa.Table, meaning: str) -> Figure:
             first, *rows = table.filter(pc.equal(table["sample_id"], name)).to_pylist()
             axes, sizes = figure.add_subplot(n_rows, n_columns, place), np.array([row["contribution"] for row in rows])
             ends = first["contribution"] + np.cumsum(sizes)
+            axes.use_sticky_edges = False
+            axes.locator_params("x", nbins=6)
             axes.barh(range(len(rows)), sizes, left=ends - sizes, color=np.where(sizes > 0, "C1", "C0"))
             axes.set_yticks(range(len(rows)), short(row.get("symbol") or row["feature_id"] for row in rows))
             axes.axvline(first["contribution"], **GUIDE)
             axes.axvline(ends[-1], color="black", linewidth=1)
-            axes.use_sticky_edges = False
             label = f"the log odds of {first['class']}" if "class" in first else meaning
             axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel=short([label[0].upper() + label[1:]], 48)[0])
             axes.set_title(f"{short([name], 30)[0]}: from {first['contribution']:z.2f} to {ends[-1]:z.2f}")

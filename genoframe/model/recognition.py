@@ -98,9 +98,14 @@ def choose_bands(matrix: Matrix, kind: str, heaviest: Array) -> list[Band]:
         ]
         if len(own) >= FEWEST_GRID_FEATURES:
             bands.append(("grid", own, 3.5 * np.nanstd(X[:, own], axis=0).astype(float) * 2 ** (-BAND_BITS / len(own))))
-    # Linked features hold less than their sum.
-    telling = [band for band in bands if len(np.unique(_hashes(band, 0, X)[0])) > min(0.4 * len(X), len(X) - 2)]
+    telling = [band for band in bands if _tells_apart(band, X)]
     return [(name, columns[own], parameters) for name, own, parameters in telling]
+
+
+def _tells_apart(band: Band, X: Array) -> bool:
+    """Linked features hold less than their sum, and a grid over cohorts of two scales has one in a single cell."""
+    counts = np.unique(_hashes(band, 0, X)[0], return_counts=True)[1]
+    return len(counts) > min(0.4 * len(X), len(X) - 2) and (band[0] != "grid" or counts.max() <= 4)
 
 
 def _on_own_columns(matrix: Matrix, band: Band) -> tuple[Band, Array]:
@@ -119,7 +124,7 @@ def hashes_of(matrix: Matrix, bands: Sequence[Band]) -> Array:
 
 def recognised(matrix: Matrix, bands: Sequence[Band], stored: Array) -> Array:
     """A mask of the samples whose hashes are among those `stored`. Relatives may share a few bands, but not a third."""
-    hits, tried, by_grid = np.zeros((3, matrix.shape[0]))
+    hits, tried, usable, by_grid = np.zeros((4, matrix.shape[0]))
     for number, band in enumerate(bands):
         own, X = _on_own_columns(matrix, band)
         hashes, is_usable = _hashes(own, number, X, MOST_DOUBTS)
@@ -127,13 +132,15 @@ def recognised(matrix: Matrix, bands: Sequence[Band], stored: Array) -> Array:
         if band[0] == "grid":
             by_grid += found
         else:
+            usable += is_usable
             # With more doubts than are tried, a miss says nothing.
             hits, tried = hits + found, tried + (found | ((_symbols(own, X)[2] > 0).sum(axis=1) <= MOST_DOUBTS))
     # With very many stored hashes, a single match may be chance.
     is_enough = len(stored) * 2**MOST_DOUBTS < 2**32 / 1000
-    seen = (hits > np.maximum(tried / 3, tried > 2)) | ((by_grid > 0) & (is_enough | (tried == 0)))
+    seen = (hits > np.maximum(tried / 3, usable > 2)) | ((by_grid > 0) & (is_enough | (tried == 0)))
     # Coarse rounding leaves some samples with no band to tell them by. They go with the most of the others.
-    return np.asarray(seen | (tried < 3) & (2 * seen.sum() > np.sum(seen | (tried >= 3))) & (len(bands) > 4))
+    are_most = seen.sum() >= max(3, len(seen) / 3) and 2 * seen.sum() > np.sum(seen | (tried >= 3)) and len(bands) > 4
+    return np.asarray(seen | (tried < 3) & are_most)
 
 
 def marks(X: Array, ids: Sequence[str], columns: Array) -> Array:

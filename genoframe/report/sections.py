@@ -59,7 +59,8 @@ def added(evaluation: EvaluationRecord) -> Section | None:
         evaluation,
         evaluation.baselines[COVARIATES_ALONE],
         evaluation.gain,
-        "Both are scored on the same held-out samples.",
+        "Both are scored on the same held-out samples. The verdict rests on a more powerful test, among samples that "
+        "are alike in the covariates.",
     )
     return Section("What do the features add to the covariates?", [table, *filter(_is_added, evaluation.outputs)])
 
@@ -92,6 +93,9 @@ def formula(model: FittedModel, analysis: AnalysisRecord | None = None) -> Secti
         text += (
             "A 'value' is a measurement as training had it. predict gives the same, but first rescales a sample "
             "that is clearly off that scale."
+        )
+        text += " With several cohorts, that is a log2 value at the level of the training means." * bool(
+            model.fit.coding.cohorts
         )
         text += " model.xlsx computes it from pasted values." * (
             analysis is not None and len(found.weights) <= MOST_FEATURES

@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import Array
-from ..base.columns import stacked_tables
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note
 from ..data.dataset import Dataset
@@ -142,11 +141,10 @@ class ValidationRecord(Scores):
     @cached_property
     def rival(self) -> Scores | None:
         """With covariates: a model of those alone, fitted to these very samples, which favours it."""
-        tables = [trial.roles.covariates for trial in self.trials.values()]
-        if self._neutral is None or tables[0] is None:
+        if self._neutral is None:
             return None
         (one,) = self.rounds
-        table = stacked_tables(tables).take(one.rows)
+        table = pa.table({str(j): column for j, column in enumerate(self.roles["covariates"][one.rows].T)})
         found = predict_from(self.model.outcome, table, one.observed, one.weights, table)
         return Scores([replace(one, prediction=found.prediction)], self.definitions, self.sampling)
 

@@ -18,6 +18,8 @@ LARGEST_LOG = 40.0
 FEWEST_FEATURES = 5
 TYPICAL_LOG_SCALE = 0.3
 ONSET = 3.0
+# A few genes' spread has long tails, and a panel must keep to its formula for any sample like training's.
+PANEL_MARGIN = 2.0
 
 
 def own_logs(values: gf.Array) -> gf.Array:
@@ -120,7 +122,7 @@ class Bridge(NamedTuple):
         moved = _onset(level / level_sd)
         # A sample at another level may well be on another scale too. Reference genes must remove any level exactly.
         likely = 0 if has_references else moved * TYPICAL_LOG_SCALE**2 / (TYPICAL_LOG_SCALE**2 + spread_sd**2)
-        scaled = max(_onset(spread / spread_sd), likely)
+        scaled = max(_onset(max(abs(spread / spread_sd) - PANEL_MARGIN * has_references, 0)), likely)
         bridged = usual.copy()
         bridged[known] = values.mean() - moved * level + (values - values.mean()) * np.exp(-scaled * spread)
         if max(moved, scaled) < 1:

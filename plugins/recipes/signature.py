@@ -8,9 +8,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import genoframe as gf
-from genoframe.io import is_id_name
-
-from ..formats.text import read_lines
 
 CANDIDATES = 4000
 MOST_REFERENCES = 5
@@ -20,6 +17,11 @@ _LIST = "Ids or symbols, with commas, or a file of them."
 def _genes(given: Any) -> list[str] | None:
     if given is None:
         return None
+    # The command's help loads this module, and must stay quick.
+    from genoframe.io import is_id_name
+
+    from ..formats.text import read_lines
+
     if not isinstance(given, str | Path):
         return list(dict.fromkeys(map(str, given)))
     text = str(given)

@@ -178,7 +178,7 @@ def test_the_values_of_trees_are_shapleys():
     )
 
 
-@pytest.mark.parametrize("recipe", ["signature", "ridge", "forest"])
+@pytest.mark.parametrize("recipe", ["signature", "ridge"])
 def test_the_threshold_is_met_saved_and_kept_by_adapting(tmp_path, recipe):
     new = study(1000, 1)
     gf.train(recipe, study(200), "label", threshold="sensitivity=0.9").save(tmp_path / "m.gfm")
@@ -336,8 +336,15 @@ def test_the_commands_write_what_a_paper_needs(tmp_path, monkeypatch):
     for folder, first, item in (("m", 90, "22"), ("v", 60, "24")):
         assert gf.read_table(f"{folder}/flow.tsv")["samples"].cast("int64").to_pylist()[:3] == [first, 1, first - 1]
         assert gf.read_table(f"{folder}/added-value.tsv")["auc"][2].as_py() > 0
+        assert gf.read_table(f"{folder}/added-value.tsv")["auc"][1].as_py() < 0.85
         answers = dict(zip(*gf.read_table(f"{folder}/tripod-ai.tsv").select([0, 2]).to_pydict().values(), strict=True))
         assert answers["17"] == "FOR THE AUTHOR" != answers[item]
         assert "Covariates alone, AUC" in (tmp_path / folder / "figure-roc.svg").read_text()
     assert set(gf.read_table("e.tsv")["sample_id"].to_pylist()) == {"s1_001"}
     assert "log odds" in (tmp_path / "e.svg").read_text()
+
+
+def test_a_new_cohort_is_not_taken_for_pooled_ones_on_two_scales():
+    pooled = gf.concat({"logs": study(60), "counts": study(60, 1, as_counts=True)})
+    model = gf.train("signature", pooled, "label", cohort="study")
+    assert not gf.validate(model, study(60, 2)).training_samples

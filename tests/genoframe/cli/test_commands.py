@@ -31,13 +31,13 @@ def read_tsv(path):
     return pyarrow.csv.read_csv(path, parse_options=pyarrow.csv.ParseOptions(delimiter="\t"))
 
 
-def test_train_writes_five_files_and_a_new_process_predicts_alike(run, tmp_path):
+def test_train_writes_its_files_and_a_new_process_predicts_alike(run, tmp_path):
     status, out, err = run(f"{TRAIN} --where split=train --positive A --max-genes 3")
     assert status == 0
     assert all(text in out for text in ("MCC", "positive class: A", "Confusion matrix", "GENE"))
     assert "Validating" in err
     names = {"report.html", "summary.json", "predictions.tsv", "signature.tsv", "model.gfm"}
-    assert {path.name for path in (tmp_path / "out").iterdir()} == names
+    assert {path.name for path in (tmp_path / "out").iterdir()} > names | {"model.tsv", "figure-roc.svg"}
 
     answer = run_process(
         "predict", "out/model.gfm", "data.parquet", "--where", "split=test", "--out", "new.tsv", "--json"

@@ -36,8 +36,8 @@ def test_the_report_runs_from_the_verdict_to_what_repeats_the_run(hostile, tmp_p
         "Heat map",
         "chosen most often",
         "Score against",
-        "Methods",
-        "Bolstad",
+        "<h2>Methods",
+        "Vickers",
         "SHA-256",
     ]
     assert sorted(parts, key=text.index) == parts
@@ -70,7 +70,7 @@ def test_stand_ins_are_correlated_genes_outside_the_signature():
 
 
 def test_figures_are_callable_and_results_show_in_a_notebook(hostile, tmp_path):
-    assert {"roc", "confusion", "calibration", "heat-map", "stability", "random-sets", "size"} == set(hostile.figures)
+    assert {"roc", "confusion", "calibration", "heat-map", "stability", "random-sets", "size"} < set(hostile.figures)
     assert hostile.figures["roc"].render().axes[0].get_ylabel() == "Sensitivity"
     hostile.figures["confusion"].save(tmp_path / "confusion.png")
     assert (tmp_path / "confusion.png").read_bytes().startswith(b"\x89PNG")
@@ -155,6 +155,6 @@ def test_a_plugins_section_sees_the_validation_and_a_broken_one_loses_nothing(ge
     analysis = gf.analyze("signature", simulate_expression(), "label", repeats=1)
     text = report(analysis, tmp_path)
     assert (tmp_path / "mine.tsv").read_text() == f"auc\n{analysis.evaluation.metrics['auc']}\n"
-    assert text.index("Mine") < text.index("of acme failed (ZeroDivisionError") < text.index("Methods")
+    assert text.index("<h2>Mine") < text.index("of acme failed (ZeroDivisionError") < text.index("<h2>Methods")
     assert "Mine" not in [section.title for section in analysis.model.sections()]
     assert analysis.model.rule.text[:30] in text

@@ -121,7 +121,7 @@ def test_numbers_that_read_both_ways_need_the_option(tmp_path):
         (CLEAN.replace("S3", "007"), "repeated: 007"),
         (CLEAN[CLEAN.index("\n") :], "where the header belongs"),
         ("sample_id,rs1,rs2\na,low,high\nb,high,low\n", "no measurements"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         (b"gene,a\n\0\0\0\0\1\2", "binary data|not text"),
         ("<!DOCTYPE html><html>Not found</html>", "web page"),
         (b"PAR1....PAR1", "starts like parquet.*--format parquet"),
