@@ -17,9 +17,9 @@ LARGEST_LOG = 40.0
 # With fewer, a change of level or scale cannot be told from a change in the features themselves.
 FEWEST_FEATURES = 5
 TYPICAL_LOG_SCALE = 0.3
-ONSET = 3.0
+ONSET, FULL = 3.0, 5.0
 # A few genes' spread has long tails, and a panel must keep to its formula for any sample like training's.
-PANEL_MARGIN = 2.0
+PANEL_ONSET = 4.0
 
 
 def own_logs(values: gf.Array) -> gf.Array:
@@ -32,8 +32,8 @@ def _skew(values: gf.Array) -> float:
     return float(np.mean(deviations**3) / max(deviations.std() ** 3, 1e-300))
 
 
-def _onset(deviations: float) -> float:
-    return float(np.clip((abs(deviations) - ONSET) / 2, 0, 1))
+def _onset(deviations: float, start: float = ONSET) -> float:
+    return float(np.clip((abs(deviations) - start) / (FULL - start), 0, 1))
 
 
 class Bridge(NamedTuple):
@@ -122,7 +122,7 @@ class Bridge(NamedTuple):
         moved = _onset(level / level_sd)
         # A sample at another level may well be on another scale too. Reference genes must remove any level exactly.
         likely = 0 if has_references else moved * TYPICAL_LOG_SCALE**2 / (TYPICAL_LOG_SCALE**2 + spread_sd**2)
-        scaled = max(_onset(max(abs(spread / spread_sd) - PANEL_MARGIN * has_references, 0)), likely)
+        scaled = max(_onset(spread / spread_sd, PANEL_ONSET if has_references and not moved else ONSET), likely)
         bridged = usual.copy()
         bridged[known] = values.mean() - moved * level + (values - values.mean()) * np.exp(-scaled * spread)
         if max(moved, scaled) < 1:

@@ -35,7 +35,7 @@ def test_the_report_runs_from_the_verdict_to_what_repeats_the_run(hostile, tmp_p
         "ROC",
         "Heat map",
         "chosen most often",
-        "Score against",
+        "Score against signature",
         "<h2>Methods",
         "Vickers",
         "SHA-256",
