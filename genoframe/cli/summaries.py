@@ -55,7 +55,8 @@ def show_analysis(analysis: Analysis, files: list[Path], as_json: bool) -> None:
     if evaluation and evaluation.confusion.size:
         counts = [[f"{round(count, 1):g}" for count in row] for row in evaluation.confusion]
         rows = [(label, *row) for label, row in zip(evaluation.classes, counts, strict=True)]
-        show_table("Confusion matrix, per repeat", ["Observed \\ predicted", *evaluation.classes], rows)
+        called = [*evaluation.classes, "indeterminate"][: len(counts[0])]
+        show_table("Confusion matrix, per repeat", ["Observed \\ predicted", *called], rows)
     if analysis.model.rule:
         out.print(f"\nDecision rule: {analysis.model.rule}")
     _show_verdict(verdict(evaluation, analysis.study.outcome.name))

@@ -36,6 +36,8 @@ class Formula:
     reckoning: Reckoning
     units: Units | None
     """How a measurement gives a value, for these features. None if that takes the sample's other features too."""
+    is_for_new_batches: bool
+    """Whether `predict` first corrects the samples of training's own batches or cohorts."""
 
     @classmethod
     def of(cls, scorer: Scorer) -> Self | None:
@@ -71,6 +73,7 @@ class Formula:
             terms,
             reckoning,
             units,
+            bool({"batch", "cohort"} & {name for name, given in scorer.keywords(1).items() if given is not None}),
         )
 
     @property
@@ -100,7 +103,11 @@ class Formula:
         last += [
             {"term": name, "role": "constant", "weight": value} for name, value in self.reckoning.constants.items()
         ]
-        results = {"score": "the intercept, plus each weight times its definition", **self.reckoning.results}
+        score = "the intercept, plus each weight times its definition"
+        score += (
+            "; for samples of new batches and cohorts, as training's own are first corrected" * self.is_for_new_batches
+        )
+        results = {"score": score, **self.reckoning.results}
         last += [{"term": name, "role": "result", "definition": text} for name, text in results.items()]
         first, middle = [{"term": "(intercept)", "role": "intercept", "weight": self.intercept}], pa.table(features)
         return pa.concat_tables(

@@ -68,17 +68,18 @@ def roc(
 
 def confusion(counts: Array, classes: Sequence[str]) -> Figure:
     labels = short(classes, 16)
+    called = [*labels, "indeterminate"][: counts.shape[1]]
 
     def draw(figure: Any) -> None:
         axes = figure.subplots()
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9)
-        axes.pcolormesh(*[np.arange(len(labels))] * 2, shares, cmap="Blues", vmin=0, vmax=1.15)
+        axes.pcolormesh(np.arange(len(called)), np.arange(len(labels)), shares, cmap="Blues", vmin=0, vmax=1.15)
         for (row, column), count in np.ndenumerate(counts):
             if len(labels) <= 15 and (count or len(labels) <= 4):
                 colour = "white" if shares[row, column] > 0.6 else "black"
                 axes.text(column, row, f"{round(count, 1):g}", ha="center", va="center", color=colour)
-        slanted = {"rotation": 45, "ha": "right"} if len("".join(labels)) > 20 else {}
-        axes.set_xticks(range(len(labels)), labels, **slanted)
+        slanted = {"rotation": 45, "ha": "right"} if len("".join(called)) > 20 else {}
+        axes.set_xticks(range(len(called)), called, **slanted)
         axes.set_yticks(range(len(labels)), labels)
         axes.set(xlabel="Predicted", ylabel="Observed", ylim=(len(labels) - 0.5, -0.5))
 

@@ -63,6 +63,10 @@ class Classification(Outcome):
                 "Set one against the others with --positive."
             )
         aims = () if threshold is None else operating.aims_of(threshold)
+        if len(aims) > 1 and "indeterminate" in map(str.lower, outcome.classes):
+            raise GenoframeError(
+                f"'{target}' has a class 'indeterminate', the name of a call between two cuts. Rename it."
+            )
         return replace(
             outcome, aims=aims, prevalence=None if prevalence is None else operating.share_of("prevalence", prevalence)
         )
@@ -237,8 +241,10 @@ class Classification(Outcome):
 
     def confusion(self, rounds: Sequence[HeldOut]) -> Array:
         held_out = HeldOut.joined(rounds)
-        counts = class_metrics.confusion(held_out.observed, held_out.prediction, np.ones((1, len(held_out.rows))))
-        return np.asarray(counts[0] / len(rounds))
+        counts = class_metrics.confusion(held_out.observed, held_out.prediction, np.ones((1, len(held_out.rows))))[0]
+        if self._has_zone:
+            counts = np.c_[counts, np.bincount(held_out.observed, minlength=2) - counts.sum(axis=1)]
+        return np.asarray(counts / len(rounds))
 
     def always_wrong(self, held_out: HeldOut) -> tuple[Array, dict[str, pa.Array]]:
         rows, first, place = np.unique(held_out.rows, return_index=True, return_inverse=True)

@@ -171,7 +171,7 @@ def development_checklists(analysis: AnalysisRecord, methods: Methods) -> list[O
         "2.4": f"{counted(len(model.formula.weights) + 1, 'weight')}, with the intercept, beside any of covariates."
         if model.formula
         else "",
-        "2.5": f"{signature} They were chosen within each training set.",
+        "2.5": f"{signature} Any selection by the recipe was repeated within each training set.",
         "2.6": "All figures are from samples that the fit did not see." if evaluation else "",
         "2.7": IN_METHODS,
         "2.8": "summary.json and model.gfm hold all settings.",

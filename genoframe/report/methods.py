@@ -90,6 +90,7 @@ def _validation(study: Study, settings: Settings, evaluation: EvaluationRecord |
     )
     if study.outcome.positive:
         sentences.append("Clinical utility was assessed by decision curve analysis (Vickers and Elkin 2006).")
+        sentences.append("The limits of the operating point's ratios and predictive values combine two rates' (MOVER).")
     if evaluation.gain:
         sentences.append("The model was compared with one of the covariates alone, on the same splits.")
     if evaluation.list_stability is not None:

@@ -64,10 +64,13 @@ def _rivals(evaluation: EvaluationRecord) -> list[str]:
     if covariates := evaluation.baselines.get(COVARIATES_ALONE):
         judgement = f"the features {'clearly add' if _adds_to_covariates(evaluation) else 'do not clearly add'} to them"
         sentences.append(f"The covariates alone score {covariates.describe(name)}, and {judgement}.")
+    if evaluation.gain:
+        overall = "Over all samples, the model's score less theirs is {:z.2f} ({:z.2f} to {:z.2f})."
+        sentences.append(overall.format(*evaluation.gain))
     if evaluation.partial_r:
         sentences.append(
             "Among samples that are alike in the covariates, r is {:z.2f} ({:z.2f} to {:z.2f}): "
-            "that says how well the features rank them.".format(*evaluation.partial_r)
+            "that says how well the features rank them, and decides whether they add.".format(*evaluation.partial_r)
         )
     return sentences
 

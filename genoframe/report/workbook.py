@@ -88,7 +88,8 @@ def write_workbook(formula: Formula, units: Units, title: str, path: Path) -> No
             for row, term in enumerate(formula.covariates, first_term):
                 cell = xl_rowcol_to_cell(last + 1 + covariates.index(term.column), column)
                 level, weight = (xl_rowcol_to_cell(row, place, True, True) for place in (1, 2))
-                known.append(f"COUNT({cell})" if term.level is None else f"EXACT(LOWER(TRIM({cell})),LOWER({level}))")
+                text = f'IF(ISLOGICAL({cell}),IF({cell},"true","false"),LOWER(TRIM({cell})))'
+                known.append(f"COUNT({cell})" if term.level is None else f"EXACT({text},LOWER({level}))")
                 terms.append(f"+{weight}*{cell if term.level is None else known[-1]}")
             # Reference genes take off whatever all the values share.
             strays = f"SUMPRODUCT(({values}-{means})^2)" + f"-SUMPRODUCT({values}-{means})^2/{n_features}" * bool(

@@ -187,7 +187,10 @@ class EvaluationRecord(Scores):
 
     @cached_property
     def confusion(self) -> Array:
-        """Counts in one repeat, on average. Rows are the observed `classes` and columns the predicted."""
+        """Counts in one repeat, on average. Rows are the observed `classes` and columns the predicted.
+
+        With two thresholds, a last column counts the indeterminate calls.
+        """
         return self.study.outcome.confusion(self.rounds)
 
     def _numbered_splits(self) -> Iterator[tuple[int, int, Array, Array]]:

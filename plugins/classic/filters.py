@@ -43,6 +43,10 @@ class VariableGenes(Filter):
         self.support_ = gf.create("variance-filter", max_features=limit).fit(X).get_support()
         return self
 
+    def method(self) -> gf.Method:
+        kept = int(self.support_.sum())
+        return gf.Method("" if self.support_.all() else f"The {kept:,} most variable features were kept.")
+
 
 class NearZeroVariance(Filter):
     """Drops constant features, and those that are both lopsided and coarse.

@@ -250,9 +250,9 @@ class StepwiseLDA(LinearClassifier):
     def method(self) -> gf.Method:
         pairs = ", on differences within pairs of samples," if getattr(self, "_is_paired", False) else ""
         return gf.Method(
-            f"Up to {self.max_genes} features were chosen by forward selection{pairs} for linear discriminant analysis "
-            f"with a covariance shrunken toward its diagonal. Inner {self.cv}-fold cross-validation set their number, "
-            "and a "
+            f"Forward selection{pairs} filled a list of up to {self.max_genes} features, after any named beforehand, "
+            "for linear discriminant analysis with a covariance shrunken toward its diagonal. "
+            f"Inner {self.cv}-fold cross-validation set how many it added, and a "
             "logistic regression on its held-out scores, with any covariates, turned the discriminant into a "
             "probability."
         )

@@ -36,6 +36,9 @@ class MinorAllele(Preprocessor):
             return X
         return np.where(self.flipped_ & ~gf.is_missing(X), self.ploidy_ - X, X)
 
+    def method(self) -> gf.Method:
+        return gf.Method("Genotypes counted the allele that was rarer in training." if self.flipped_.any() else "")
+
     def trace(self, weights: gf.Array) -> gf.Array:
         return np.where(self.flipped_, -weights, weights)
 

@@ -148,7 +148,10 @@ class AutoNormalize(Preprocessor):
         if len(named):
             self.references_ = ReferenceGenes(len(named))
             self.references_.use(logs, named)
-        elif self.n_references and X.shape[1] >= FEWEST_FOR_DEPTH and self.normalize is not False and not self.top_:
+        # In a short list, the steadiest gene may well be a marker.
+        elif (
+            self.n_references and permitted.sum() >= FEWEST_FOR_DEPTH and self.normalize is not False and not self.top_
+        ):
             logs, references = self._apply(X), ReferenceGenes(self.n_references)
             references.choose(logs, permitted & ~forced)
             self.references_ = references
@@ -269,7 +272,8 @@ class AutoNormalize(Preprocessor):
             f"{'Measurements' if self.cohorts_ else 'The ' + self.scale_} were "
             f"{', then '.join(actions) or 'used as they were'}."
         )
-        text += " Values below detection took half the feature's least value." * (self.lows_ is not None)
+        if self.lows_ is not None and not np.isnan(self.lows_).all():
+            text += " Blank values that were taken to lie below detection got half the feature's least value."
         if removed := " and ".join(
             name for name, step in (("cohorts", self.cohorts_), ("batches", self.batches_)) if step
         ):
@@ -286,7 +290,14 @@ class AutoNormalize(Preprocessor):
         reasons: list[str | None] = self.normalizer_.screen(X) if self.normalizer_ else [None] * len(X)
         if self.bridge_ is not None:
             # Negative values are no counts, but may be their logs.
-            found = zip(reasons, self._bridged(X)[1], np.fmin.reduce(X, axis=1) < 0, strict=True)
+            logs, faults = self._bridged(X)
+            if self.references_:
+                if self.scale_ == "Ct values":
+                    # An undetermined reference was not measured.
+                    is_measured = (X[:, self.references_.references_] < LAST_CYCLE).any(axis=1, keepdims=True)
+                    logs = np.where(is_measured, logs, np.nan)
+                faults = [one or other for one, other in zip(faults, self.references_.screen(logs), strict=True)]
+            found = zip(reasons, faults, np.fmin.reduce(X, axis=1) < 0, strict=True)
             return [bridged if has_negatives else reason or bridged for reason, bridged, has_negatives in found]
         if self.top_:
             lowest, highest = np.fmin.reduce(X, axis=1), np.fmax.reduce(X, axis=1)

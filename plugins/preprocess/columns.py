@@ -32,7 +32,7 @@ class Impute(Preprocessor):
         self.strategy = strategy
 
     def method(self) -> gf.Method:
-        return gf.Method(f"Any missing value took its feature's training {self.strategy}.")
+        return gf.Method(f"Any value still missing took its feature's training {self.strategy}.")
 
     def _learn(self, X: gf.Array) -> None:
         gf.check_choice("strategy of imputation", self.strategy, ("mean", "median"))

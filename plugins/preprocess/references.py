@@ -1,5 +1,7 @@
 """Normalisation by a few steady genes, as in a targeted assay."""
 
+from typing import Any
+
 import numpy as np
 
 import genoframe as gf
@@ -7,15 +9,27 @@ import genoframe as gf
 from .base import Preprocessor
 from .columns import variances
 
+LEAST_DISCORD = 5.0
+"""In log2 units. Platforms differ by less than this, and a failed reaction by more."""
+
 
 class ReferenceGenes(Preprocessor):
     """Takes from each sample's log values the mean shift of `n_references` steady, well-expressed genes.
 
     That removes brightness or sequencing depth. The reference genes carry weight, so they are part of the signature.
+    A sample gets no call if it has none of them, or their shifts differ over 32-fold and twice as far as in training.
     """
+
+    state_version = 2
 
     def __init__(self, n_references: int = 5) -> None:
         self.n_references = n_references
+
+    @classmethod
+    def upgrade_state(cls, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
+        """Version 1 did not record how far the references disagreed."""
+        if state is not None:
+            state["discord_"] = None
 
     def _learn(self, X: gf.Array) -> None:
         self.choose(X, np.ones(X.shape[1], bool))
@@ -33,6 +47,21 @@ class ReferenceGenes(Preprocessor):
     def use(self, X: gf.Array, columns: gf.Array) -> None:
         """Take these genes."""
         self.n_features_in_, self.references_, self.levels_ = X.shape[1], columns, gf.column_means(X[:, columns])
+        self.discord_: float | None = float(np.fmax.reduce(self._discords(X), initial=0)) if len(columns) else None
+
+    def _discords(self, X: gf.Array) -> gf.Array:
+        shifts = X[:, self.references_] - self.levels_
+        return np.asarray(np.fmax.reduce(shifts, axis=1) - np.fmin.reduce(shifts, axis=1))
+
+    def screen(self, X: gf.Array) -> list[str | None]:
+        if self.discord_ is None:
+            return [None] * len(X)
+        most = max(LEAST_DISCORD, 2 * self.discord_)
+        failed = gf.Unbridged("its reference genes disagree: one has failed, or the platform is new and needs adapt")
+        return [
+            "none of its reference genes was measured" if np.isnan(discord) else failed if discord > most else None
+            for discord in self._discords(X)
+        ]
 
     def _apply(self, X: gf.Array) -> gf.Array:
         shifts = gf.column_means((X[:, self.references_] - self.levels_).T)

@@ -54,6 +54,8 @@ def signature(
         raise gf.GenoframeError(
             f"{max_genes} genes leave no room for the reference genes and the others. Raise --max-genes."
         )
+    if clash := [name for name in references or () if name in [*(force or ()), *(exclude or ())]]:
+        raise gf.GenoframeError(f"'{clash[0]}' is a reference gene, so it cannot also be forced or excluded.")
     if force and in_total:
         raise gf.GenoframeError("Forced genes join each class's list, so they cannot go with --in-total.")
     max_genes -= n_references or 0

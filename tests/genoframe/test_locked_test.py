@@ -295,6 +295,37 @@ def test_ct_values_point_the_other_way_and_none_means_low():
     assert set(model.predict(data.take(np.isnan(cycles[:, 0])))["prediction"].to_pylist()) == {"control"}
 
 
+@pytest.mark.parametrize("references", ["G10", "G10,G11"])
+@pytest.mark.parametrize("failed", [40, np.nan])
+def test_a_failed_reference_gene_gives_no_call(references, failed):
+    data = study()
+    X = 35 - np.array(data.X)
+    recipe = gf.recipe("signature", reference_genes=references)
+    model = gf.train(recipe, gf.Dataset(X, data.samples, data.features), "label", scale="ct")
+    X[0, 10], X[1, 10:12] = failed, failed
+    called = model.predict(gf.Dataset(X, data.samples, data.features))["prediction"].is_valid().to_pylist()
+    assert called == [references == "G10,G11" and failed != 40, False] + [True] * (len(X) - 2)
+
+
+def test_a_short_list_gives_up_no_marker_as_a_reference():
+    model = gf.train(gf.recipe("signature", panel=True, only_genes="G0,G1,G2,G3,G4,G5"), study(), "label")
+    assert not model.formula.is_reference.any()
+
+
+def test_the_confusion_matrix_counts_indeterminate_calls():
+    counts = gf.analyze("signature", study(), "label", threshold="0.2,0.8", repeats=1).evaluation.confusion
+    assert counts.shape == (2, 3)
+    assert counts.sum() == 90
+
+
+@pytest.mark.parametrize("batch", [None, "run"])
+def test_the_table_says_if_it_is_for_new_batches(batch):
+    data = study()
+    data = gf.Dataset(data.X, data.samples.append_column("run", [["a"] * 45 + ["b"] * 45]), data.features)
+    table = gf.train(gf.recipe("signature", panel=True), data, "label", batch=batch).formula.table
+    assert ("new batches" in str(table["definition"].to_pylist())) == bool(batch)
+
+
 def test_pairs_show_a_change_that_patients_hide():
     rng, y = np.random.default_rng(0), np.arange(24) % 2
     X = 8 + rng.normal(size=(12, 900)).repeat(2, axis=0) + rng.normal(0, 0.6, (24, 900))
