@@ -292,11 +292,13 @@ class AutoNormalize(Preprocessor):
             # Negative values are no counts, but may be their logs.
             logs, faults = self._bridged(X)
             if self.references_:
-                if self.scale_ == "Ct values":
+                raw, is_ct = X[:, self.references_.references_], self.scale_ == "Ct values"
+                if is_ct:
                     # An undetermined reference was not measured.
-                    is_measured = (X[:, self.references_.references_] < LAST_CYCLE).any(axis=1, keepdims=True)
-                    logs = np.where(is_measured, logs, np.nan)
-                faults = [one or other for one, other in zip(faults, self.references_.screen(logs), strict=True)]
+                    logs = np.where((raw < LAST_CYCLE).any(axis=1, keepdims=True), logs, np.nan)
+                # Other platforms may differ as much as a failure does, but for its zero.
+                failures = self.references_.faults(logs, is_ct | (raw == 0).any(axis=1))
+                faults = [one or other for one, other in zip(faults, failures, strict=True)]
             found = zip(reasons, faults, np.fmin.reduce(X, axis=1) < 0, strict=True)
             return [bridged if has_negatives else reason or bridged for reason, bridged, has_negatives in found]
         if self.top_:

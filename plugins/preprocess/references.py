@@ -10,14 +10,13 @@ from .base import Preprocessor
 from .columns import variances
 
 LEAST_DISCORD = 5.0
-"""In log2 units. Platforms differ by less than this, and a failed reaction by more."""
+"""In log2 units. A failed reaction is off by more than this."""
 
 
 class ReferenceGenes(Preprocessor):
     """Takes from each sample's log values the mean shift of `n_references` steady, well-expressed genes.
 
     That removes brightness or sequencing depth. The reference genes carry weight, so they are part of the signature.
-    A sample gets no call if it has none of them, or their shifts differ over 32-fold and twice as far as in training.
     """
 
     state_version = 2
@@ -53,14 +52,15 @@ class ReferenceGenes(Preprocessor):
         shifts = X[:, self.references_] - self.levels_
         return np.asarray(np.fmax.reduce(shifts, axis=1) - np.fmin.reduce(shifts, axis=1))
 
-    def screen(self, X: gf.Array) -> list[str | None]:
+    def faults(self, X: gf.Array, suspect: gf.Array) -> list[str | None]:
+        """A sample needs one reference. Those of a `suspect` one must agree to 32-fold, or twice training's worst."""
         if self.discord_ is None:
             return [None] * len(X)
-        most = max(LEAST_DISCORD, 2 * self.discord_)
-        failed = gf.Unbridged("its reference genes disagree: one has failed, or the platform is new and needs adapt")
+        limits = np.where(suspect, max(LEAST_DISCORD, 2 * self.discord_), np.inf)
+        failed = "its reference genes disagree far more than in training, as when one has failed"
         return [
-            "none of its reference genes was measured" if np.isnan(discord) else failed if discord > most else None
-            for discord in self._discords(X)
+            "none of its reference genes was measured" if np.isnan(discord) else failed if discord > limit else None
+            for discord, limit in zip(self._discords(X), limits, strict=True)
         ]
 
     def _apply(self, X: gf.Array) -> gf.Array:
