@@ -58,6 +58,8 @@ class Ensemble(gf.Step):
 
     def fit(self, X: Any, y: Any, **context: Any) -> Self:
         X, y = self.training_input(X, y)
+        if y.dtype.names:
+            raise gf.GenoframeError("An ensemble predicts classes or a number. For survival, use one of its members.")
         if is_regressor(self) or (y.dtype.kind == "f" and not is_classifier(self)):
             self.__dict__.pop("classes_", None)
             y, problem, wanted = y.astype(float), gf.NUMBER, "a number"

@@ -85,7 +85,8 @@ def vote(members: Members = BOOK_MEMBERS) -> gf.Pipeline:
 
 
 def stack(members: Members = BOOK_MEMBERS) -> gf.Pipeline:
-    return gf.Pipeline([gf.create("minor-allele"), gf.create("stack", estimators=_members(members))], repeats=1)
+    classes, number = (gf.create("stack", estimators=_members(members)) for _ in range(2))
+    return gf.Pipeline([gf.create("minor-allele"), gf.ByOutcome(classes=classes, number=number)], repeats=1)
 
 
 # The others are costly or need an extra, so `compare` runs them only when they are named.
