@@ -149,12 +149,19 @@ class GaussianKernel(GBLUP):
     """
 
     reliability = True
-    own_kinships_: gf.Array
-    sample_weights_: gf.Array
+    exact_: dict[str, gf.Array]
 
     def __init__(self, bandwidths: Sequence[float] = (1.0, 4.0), n_jobs: int | None = None) -> None:
         self.bandwidths = bandwidths
         self.n_jobs = n_jobs
+
+    @classmethod
+    def upgrade_state(cls, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
+        """Version 1 weighed the training samples' exact kernels, and had no Fourier features."""
+        super().upgrade_state(version, parameters, state)
+        if state is not None:
+            exact = {name: state.pop(f"{name}_", None) for name in ("own_kinships", "sample_weights")}
+            state.update(exact_=exact, additive_weights_=None, signs_=None, n_blocks_=0, order_=None)
 
     def fit(
         self,
@@ -171,6 +178,7 @@ class GaussianKernel(GBLUP):
             else pc.sort_indices(pa.table(features)["feature_id"]).to_numpy().astype(int)
         )
         self.order_ = order if (np.diff(order) != 1).any() else None
+        self.exact_ = {}
         return super().fit(X, y, groups, covariates, progress)
 
     def _fit_kernel(self, X: gf.Array, y: gf.Array, fixed: FixedEffects, kernel: gf.Array, groups: Any) -> None:
@@ -207,7 +215,7 @@ class GaussianKernel(GBLUP):
         if self.training_ is not None:
             return np.concatenate(
                 [
-                    self.level_ + self._effects(self._exact_kernels(*batch), self.sample_weights_)
+                    self.level_ + self._effects(self._exact_kernels(*batch), self.exact_["sample_weights"])
                     for batch in self._kinships(X)
                 ]
             )
@@ -225,7 +233,7 @@ class GaussianKernel(GBLUP):
         """Those of a stored model of state version 1."""
         yield kinship
         for bandwidth in self.bandwidths:
-            yield np.exp(bandwidth * (kinship - own[:, None] / 2 - self.own_kinships_ / 2))
+            yield np.exp(bandwidth * (kinship - own[:, None] / 2 - self.exact_["own_kinships"] / 2))
 
     def outputs(self, features: pa.Table | None = None) -> Iterator[gf.Output]:
         yield from self._notes()
