@@ -19,6 +19,7 @@ nav:
       - validation.md
       - checks.md
       - survival.md
+      - trials.md
       - models.md
       - locked-test.md
       - cohorts.md

@@ -1,7 +1,10 @@
 """What the benchmarks share: arguments, timing, memory and Markdown tables."""
 
 import argparse
+import os
 import resource
+import shutil
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -44,6 +47,21 @@ def mice(folder: Path) -> gf.Dataset:
 def wheat(folder: Path) -> gf.Dataset:
     files = folder / "genotypes/wheat"
     return gf.read(files / "wheat.genotypes.parquet", samples=files / "wheat.phenotypes.parquet")
+
+
+def soy(folder: Path) -> gf.Dataset:
+    return gf.read(folder / "genotypes/soy/soy.bed", records=folder / "genotypes/soy/plots.csv")
+
+
+def run_r(script: str, folder: Path | str) -> bool:
+    """Run a script in a folder, on one thread. It is False, and says so, if R or a package is lacking."""
+    command, threads = ["Rscript", "-e", script], {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+    done = shutil.which("Rscript") and subprocess.run(
+        command, cwd=folder, env=os.environ | threads, capture_output=True, text=True
+    )
+    if not done or done.returncode:
+        print(f"\nR is left out: {done.stderr[-300:] if done else 'Rscript is not on PATH'}")
+    return bool(done and not done.returncode)
 
 
 def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:

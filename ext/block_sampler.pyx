@@ -46,7 +46,7 @@ def bayes_factor(double square, double product, double variance, double spread):
 cdef class Chain:
     cdef const uint32_t[:, ::1] calls
     cdef const float[:, ::1] levels, dense, basis, band
-    cdef const double[::1] inverse_norms, means, stay, log_ceilings
+    cdef const double[::1] inverse_norms, means, stay, log_ceilings, shares
     cdef const int64_t[::1] gap_starts
     cdef const int32_t[::1] gaps
     cdef const int32_t[:, ::1] partners
@@ -55,7 +55,7 @@ cdef class Chain:
     cdef const float[::1] outcome
     cdef float[::1] residuals, direction
     cdef int8_t[::1] rounded
-    cdef double[::1] effects, draws
+    cdef double[::1] effects, draws, background
     cdef int32_t[::1] cuts
     # `included`, `linked` and `stay` end with a SNP that starts a chromosome, so that the last one is no special case.
     cdef uint8_t[::1] included
@@ -68,7 +68,7 @@ cdef class Chain:
     # Keeps the next chain's fields off the cache line that this one writes at every draw.
     cdef char padding[64]
 
-    def __init__(self, design, outcome, basis, seed, rarity, pair_rounds, birth_share, vectorised=True):
+    def __init__(self, design, outcome, basis, shares, seed, rarity, pair_rounds, birth_share, vectorised=True):
         self.calls, self.levels, self.dense = design.calls, design.levels, design.dense
         self.inverse_norms, self.means, self.band = design.inverse_norms, design.means, design.band
         self.gap_starts, self.gaps = design.gap_starts, design.gaps
@@ -79,7 +79,7 @@ cdef class Chain:
         self.packed, self.avx2 = len(design.calls) > 0, vectorised and gf_has_avx2()
         self.residuals, self.direction = aligned(len(outcome), np.float32), aligned(len(outcome), np.float32)
         self.rounded = aligned(len(outcome), np.int8)
-        self.draws = np.empty(self.n_snps)
+        self.draws, self.shares, self.background = np.empty(self.n_snps), shares, np.zeros(len(shares))
         self.effects, self.included = np.zeros(self.n_snps), np.zeros(self.n_snps + 1, np.uint8)
         self.log_ceilings = np.log((1 - design.stay[:self.n_snps]) * (1 - design.stay[1:]) * design.inverse_norms)
         if self.packed:
@@ -297,19 +297,24 @@ cdef class Chain:
         self.transitions[1][1] = gf_beta(self.random, 1 + counts[1][1], self.rarity / 10 + counts[1][0])
         self.transitions[0][0], self.transitions[1][0] = 1 - self.transitions[0][1], 1 - self.transitions[1][1]
 
-    cdef void draw_covariates(self) noexcept nogil:
-        """The basis is orthonormal, so each of its directions has its own normal posterior."""
+    cdef double draw_background(self) noexcept nogil:
+        """The basis is orthonormal, so each direction has its own normal posterior. Returns the prior's squares."""
         cdef Py_ssize_t i
-        cdef double change
+        cdef double share, effect, squares = 0
         for i in range(self.basis.shape[0]):
-            change = sqrt(self.variance) * gf_normal(self.random)
-            change -= gf_dot(&self.basis[i, 0], &self.residuals[0], self.n_tiles)
-            gf_add(&self.residuals[0], &self.basis[i, 0], <float>change, self.n_tiles)
+            share = self.shares[i]
+            effect = share * (self.background[i] + gf_dot(&self.basis[i, 0], &self.residuals[0], self.n_tiles))
+            effect += sqrt(share * self.variance) * gf_normal(self.random)
+            gf_add(&self.residuals[0], &self.basis[i, 0], <float>(self.background[i] - effect), self.n_tiles)
+            self.background[i] = effect
+            squares += effect * effect * (1 / share - 1)
+        return squares
 
     cdef void refresh(self) noexcept nogil:
         """Rebuild the residuals, so that float32 rounding does not build up."""
         cdef Py_ssize_t j
         memcpy(&self.residuals[0], &self.outcome[0], self.n_tiles * GF_TILE * sizeof(float))
+        self.background[:] = 0
         for j in range(self.n_snps):
             if self.included[j]:
                 self.add(&self.residuals[0], j, -self.effects[j])
@@ -324,12 +329,14 @@ cdef class Chain:
     ):
         cdef Py_ssize_t sweep, j, count, segment, n_segments, _round, n_drawn = 0
         cdef double size, squares
+        # The prior gives one degree of freedom, and so does each effect that is not fixed.
+        cdef double shape = (self.n_samples + 1 + np.sum(np.asarray(self.shares) < 1)) / 2
         with nogil:
             for sweep in range(trace.shape[0]):
                 if self.n_sweeps % SWEEPS_PER_REFRESH == 0:
                     self.refresh()
                 self.n_sweeps += 1
-                self.draw_covariates()
+                squares = self.draw_background()
                 self.draw_effects()
                 for _round in range(self.pair_rounds):
                     self.move_pairs(<Py_ssize_t>(gf_uniform(self.random) * self.partners.shape[0]))
@@ -345,9 +352,8 @@ cdef class Chain:
                         size += fabs(self.effects[j])
                         sums[j, 0] += 1
                         sums[j, 1] += self.effects[j]
-                squares = gf_dot(&self.residuals[0], &self.residuals[0], self.n_tiles) + size / self.spread + 1
-                # The intercept takes one degree of freedom, and the prior gives one.
-                self.variance = squares / 2 / gf_gamma(self.random, self.n_samples / 2.0 + count)
+                squares += gf_dot(&self.residuals[0], &self.residuals[0], self.n_tiles) + size / self.spread + 1
+                self.variance = squares / 2 / gf_gamma(self.random, shape + count)
                 self.variance = max(self.variance, least_variances[sweep])
                 self.spread = (1 + size / (2 * self.variance)) / gf_gamma(self.random, 1 + count)
                 trace[sweep, 0], trace[sweep, 1], trace[sweep, 2] = self.variance, self.spread, count

@@ -53,6 +53,7 @@ from .base.registry import current_registry as current_registry
 from .base.registry import hookimpl as hookimpl
 from .base.registry import use_registry as use_registry
 from .base.threads import Threads as Threads
+from .base.threads import one_blas_thread as one_blas_thread
 from .base.threads import tally as tally
 from .base.threads import thread_count as thread_count
 from .base.threads import thread_map as thread_map
@@ -68,6 +69,7 @@ from .data.genome import lay_out as lay_out
 from .data.matching import Matched as Matched
 from .data.matching import common_with as common_with
 from .data.matching import match_features as match_features
+from .data.pedigree import Pedigree as Pedigree
 from .data.pooling import concat as concat
 from .data.reading import read as read
 from .demo import DEMO_DATA as DEMO_DATA
@@ -83,6 +85,7 @@ from .learn.inputs import per_sample as per_sample
 from .learn.inputs import sample_weights as sample_weights
 from .learn.pipeline import Pipeline as Pipeline
 from .learn.recipes import recipe as recipe
+from .learn.records import Records as Records
 from .learn.steps import Selector as Selector
 from .learn.steps import Step as Step
 from .learn.steps import Transformer as Transformer
@@ -104,6 +107,10 @@ from .outcomes.protocol import Outcome as Outcome
 from .outcomes.protocol import Reckoning as Reckoning
 from .outcomes.regression import Regression as Regression
 from .outcomes.rules import DecisionRule as DecisionRule
+from .outcomes.traits import trait_values as trait_values
+from .stats.adjustment import adjust as adjust
+from .stats.adjustment import independent_columns as independent_columns
+from .stats.adjustment import indicators as indicators
 from .stats.calibration import Calibration as Calibration
 from .stats.calibration import calibrate as calibrate
 from .stats.calibration import log_probabilities as log_probabilities

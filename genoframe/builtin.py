@@ -23,12 +23,15 @@ SPLITTERS = {
     "k-fold": "Stratified cross-validation with whole groups",
     "monte-carlo": "Random splits that hold out --test-size",
     "by-cohort": "Each cohort held out in turn",
+    "forward": "Each of the last periods of --forward, from those before it",
+    "by-environment": "Folds of whole environments, for --new-environments",
     "by-column": "The splits that --split-column gives",
 }
 # In the order of the report.
 SECTIONS = {
     "recipes": "The recipes of a comparison side by side",
     "accuracy": "Held-out metrics beside the baselines, and the outcome's figures",
+    "selection": "The measures by which breeders judge a ranking",
     "added": "What the features add to the covariates",
     "cohorts": "Each cohort's score, and each feature's effect in each cohort",
     "features": "The features that the model rests on",
@@ -58,6 +61,14 @@ def genoframe_components() -> list[Component]:
             ),
         ),
         Component("outcome", "number", "A quantity", "genoframe.outcomes.regression:Regression"),
+        Component(
+            "outcome",
+            "traits",
+            "Several quantities, and their selection index",
+            "genoframe.outcomes.traits:Traits",
+            # Repeating the target gives the first, so it has no help and no flag.
+            options=(("traits", ""), ("index", "The worth of a unit of each target, as in protein=2,oil=-1.")),
+        ),
         *(
             Component("metric", name, summary, f"genoframe.stats.{module}:{name.upper()}")
             for module, metrics in METRICS.items()

@@ -16,13 +16,16 @@ from genoframe import cli
 ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))] if BLOCK.search(page.read_text())]
-PUBLIC_FILES = {"textbook.md": ["formats/COREAD_CMS13_gex.csv", "formats/COREAD_CMS13_subtypes.csv"]}
+PUBLIC_FILES = {
+    "tutorials/textbook.md": ["formats/COREAD_CMS13_gex.csv", "formats/COREAD_CMS13_subtypes.csv"],
+    "tutorials/genomic.md": [f"genotypes/soy/{name}" for name in ("soy.bed", "soy.bim", "soy.fam", "plots.csv")],
+}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_the_examples_run(page, tmp_path, request):
-    for name in PUBLIC_FILES.get(page.name, []):
+    for name in PUBLIC_FILES.get(f"{page.parent.name}/{page.name}", []):
         (tmp_path / Path(name).name).symlink_to(request.getfixturevalue("shared_data") / name)
     lines = ["import subprocess"]
     for language, code in BLOCK.findall(page.read_text()):

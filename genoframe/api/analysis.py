@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,7 @@ class Analysis(AnalysisRecord, Presentable):
         return write_analysis(self, Path(folder), command)
 
 
-def analyze(pipeline: Pipeline | str, data: Dataset, target: str, **settings: Any) -> Analysis:
+def analyze(pipeline: Pipeline | str, data: Dataset, target: str | Sequence[str], **settings: Any) -> Analysis:
     """Check the data, validate the pipeline, and train it on all samples. See `Settings` for the keywords."""
     chosen, steps = Settings.of(target=target, **settings), as_pipeline(pipeline)
     if not chosen.folds:

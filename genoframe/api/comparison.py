@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from ..data.dataset import Dataset
 from ..learn.pipeline import Pipeline
 from ..learn.recipes import as_pipeline, recipe
 from ..report.assembly import comparison_sections
-from ..study.preparation import outcome_of, prepare
+from ..study.preparation import outcome_of, prepare, reads_records
 from ..study.settings import Settings
 from ..validation.comparison import ComparisonRecord, pick_fold_winners
 from ..validation.design import design
@@ -48,9 +48,10 @@ class Comparison(ComparisonRecord, Presentable):
 
 def default_recipes(data: Dataset, settings: Settings) -> list[str]:
     """The recipes that suit the data and the outcome, which `compare` runs when none is named."""
-    problem = outcome_of(data, settings)[0].problem
+    problem, is_mixed = outcome_of(data, settings).problem, settings.random or settings.pedigree is not None
     names = [record.name for record in current_registry().components("recipe") if data.kind in record.compared_on]
-    return [name for name in names if recipe(name).predicts(problem)]
+    suited = [name for name in names if recipe(name).predicts(problem)]
+    return [name for name in suited if not is_mixed or reads_records(recipe(name), problem)]
 
 
 def _named(pipelines: Mapping[str, Any] | Iterable[Any]) -> dict[str, Pipeline]:
@@ -64,7 +65,7 @@ def _named(pipelines: Mapping[str, Any] | Iterable[Any]) -> dict[str, Pipeline]:
 
 
 def compare(
-    pipelines: Mapping[str, Any] | Iterable[Any] | None, data: Dataset, target: str, **settings: Any
+    pipelines: Mapping[str, Any] | Iterable[Any] | None, data: Dataset, target: str | Sequence[str], **settings: Any
 ) -> Comparison:
     """Validate pipelines or recipes on the same splits. None takes every recipe that suits the data and the outcome.
 
@@ -75,6 +76,7 @@ def compare(
     if not named or not chosen.folds:
         raise GenoframeError("A comparison needs at least one recipe, and 2 folds or more.")
     study = prepare(list(named.values()), data, chosen)
+    study = study.by_environment() if chosen.new_environments else study
     repeats = chosen.repeats or min(DEFAULT_REPEATS, *(pipeline.repeats for pipeline in named.values()))
     plan = design(study, study.y, chosen, repeats)
     with Runner(study, chosen) as runner:

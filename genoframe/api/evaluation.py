@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from ..base.errors import GenoframeError
@@ -30,6 +31,7 @@ class Evaluation(EvaluationRecord, Presentable):
 def evaluate_study(pipeline: Pipeline, study: Study, settings: Settings) -> Evaluation:
     if not settings.folds:
         raise GenoframeError("Validation needs 2 folds or more.")
+    study = study.by_environment() if settings.new_environments else study
     plan = design(study, study.y, settings, settings.repeats or pipeline.repeats)
     with Runner(study, settings) as runner:
         return validate(Evaluation, pipeline.name or "the pipeline", pipeline, plan, runner)
@@ -38,7 +40,7 @@ def evaluate_study(pipeline: Pipeline, study: Study, settings: Settings) -> Eval
 def evaluate(
     pipeline: Pipeline | str,
     data: Dataset,
-    target: str,
+    target: str | Sequence[str],
     *,
     folds: int = 5,
     repeats: int | None = None,

@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import logging
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..base.errors import listing
 from ..base.outputs import Section
-from ..base.threads import thread_count
+from ..base.threads import one_blas_thread, thread_count
 from ..data.dataset import Dataset
 from ..data.frequencies import Frequencies
 from ..learn.pipeline import Pipeline
 from ..learn.recipes import as_pipeline
 from ..model import file as model_file
 from ..model.fitted import FittedModel, log
+from ..model.linkage import Linkage
 from ..model.provenance import versions
 from ..model.recognition import choose_bands, hashes_of
 from ..report.assembly import assemble
-from ..study.fitting import fit_records
+from ..study.fitting import Evidence, fit_records
 from ..study.preparation import prepare
 from ..study.settings import Settings
 from ..study.study import Study
@@ -40,15 +42,18 @@ class Model(FittedModel, Presentable):
 def train_study(pipeline: Pipeline, study: Study, settings: Settings) -> Model:
     """Fit the pipeline to all of a study's samples."""
     fit = fit_records(
-        pipeline, study, np.arange(len(study.y)), study.y, thread_count(settings.n_jobs), settings.progress
+        pipeline, study, Evidence.of(study, np.arange(len(study.y))), thread_count(settings.n_jobs), settings.progress
     )
     trained_on = study.matrix.take(study.roles.rows)
     bands = choose_bands(trained_on, study.kind, np.argsort(-fit.pipeline.shares(), kind="stable"))
     markers = Frequencies.of(trained_on, "allele" in study.features.column_names) if study.kind == "genotypes" else None
+    with one_blas_thread():
+        linkage = markers and Linkage.of(trained_on, study.features)
     provenance = {
         "n_samples": len(study.y),
         "marker_range": markers and [markers.low, markers.high],
         "frequencies": markers and markers._asdict(),
+        "linkage": linkage and linkage._asdict(),
         "class_counts": study.outcome.counts(study.y),
         "settings": settings.recorded(),
         "seed": settings.seed,
@@ -63,7 +68,7 @@ def train_study(pipeline: Pipeline, study: Study, settings: Settings) -> Model:
     return model
 
 
-def train(pipeline: Pipeline | str, data: Dataset, target: str, **settings: Any) -> Model:
+def train(pipeline: Pipeline | str, data: Dataset, target: str | Sequence[str], **settings: Any) -> Model:
     """Fit the pipeline to every sample that has the outcome. See `Settings` for the keywords."""
     chosen, steps = Settings.of(target=target, **settings), as_pipeline(pipeline)
     chosen.refuse_validation("Use gf.analyze to validate too, or choose the samples with data.where.")

@@ -12,6 +12,7 @@ from ..base.errors import GenoframeError
 from ..base.outputs import Section
 from ..data.dataset import Dataset
 from ..model.fitted import FittedModel
+from ..model.observed import renamed
 from ..report.external import external_sections, external_summary, write_external
 from ..study.roles import cohort_labels
 from ..study.settings import metrics_by_name
@@ -68,5 +69,7 @@ def validate(
         else:
             prefix = f"{name}: " * (len(given) > 1)
             cohorts |= {f"{prefix}{label}": one.take(labels == label) for label in sorted(set(labels))}
-    trials = {name: try_on(model, model.renamed(one, columns), target, prevalence) for name, one in cohorts.items()}
-    return Validation(model, trials, metrics_by_name(metrics))
+    attempts = {
+        name: try_on(model, renamed(model.outcome, one, columns), target, prevalence) for name, one in cohorts.items()
+    }
+    return Validation(model, attempts, metrics_by_name(metrics))

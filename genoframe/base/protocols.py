@@ -36,6 +36,10 @@ Every part is optional. A component may have:
     For each new sample, the reason why it must get no call, or None.
 `predict_details(X) -> dict[str, array]`
     For a predictor: more columns for the table of predictions.
+`mean_heritability_`
+    For a regressor: the heritability of the training samples' values, by which validation gives an accuracy.
+`pedigree_details() -> dict[str, array] | None`
+    Just after a fit with a pedigree: `sample_id`, and its `predict_details` of everyone who has no genotypes.
 `outputs(...) -> iterable of Note, Table, File, Figure`
     Its own results. It may name `features`, `used` (which of its output columns the predictor rests on; for a
     predictor, which inputs) and `classes` (the labels that y's codes stand for, or None) as keywords.
@@ -59,7 +63,7 @@ Progress: TypeAlias = Callable[[str, int, int], None]
 """Called with the name of a task, the units done and the units in all."""
 
 PER_SAMPLE_KEYWORDS = ("groups", "families", "batch", "cohort", "sample_weight", "covariates")
-KEYWORDS = (*PER_SAMPLE_KEYWORDS, "features", "progress")
+KEYWORDS = (*PER_SAMPLE_KEYWORDS, "features", "progress", "records", "prevalence")
 
 
 class Versioned:
@@ -165,10 +169,11 @@ def required(function: Callable[..., Any]) -> list[str]:
 
 def context_rows(context: Mapping[str, Any], rows: Array) -> dict[str, Any]:
     """The keywords of `fit` or `predict`, cut down to some of the samples."""
-    return {
+    found = {
         name: np.asarray(value)[rows] if name in PER_SAMPLE_KEYWORDS and value is not None else value
         for name, value in context.items()
     }
+    return found | ({"records": records.of_samples(rows)} if (records := context.get("records")) else {})
 
 
 def input_for(step: object, X: Array) -> Array:

@@ -31,7 +31,8 @@ def compare(
 
     named = build_pipelines(recipe, options) if recipe else {}
     with study.settings(out, outcome_options) as settings:
-        dataset, settings["cohort"] = study.read(data, reading, outcome_options)
+        dataset, found_settings = study.read(data, reading, outcome_options)
+        settings.update(found_settings)
         names = [] if named else comparison.default_recipes(dataset, Settings.of(**settings))
         pipelines = named or build_pipelines(names, options)
         found = comparison.compare(pipelines.values(), dataset, **settings)

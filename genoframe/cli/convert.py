@@ -30,7 +30,7 @@ def convert(
         raise GenoframeError(f"{output} exists and is not a genoframe Dataset. Choose another name, or give --force.")
     dataset = reading.read(data, target=target)
     show_notes(dataset.notes)
-    if target is not None:
+    if target is not None and not (dataset.records and target in dataset.records.column_names):
         dataset.column(target)
     dataset.save(output)
     n_samples, n_features = dataset.X.shape

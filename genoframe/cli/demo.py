@@ -16,7 +16,7 @@ def demo(out: OutFolder = Path("demo-out"), as_json: JsonFlag = False) -> None:
     train(
         [DEMO_DATA],
         out,
-        StudyOptions(target="label"),
+        StudyOptions(target=["label"]),
         ReadOptions(),
         OutcomeOptions(),
         RecipeOptions(),

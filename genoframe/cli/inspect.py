@@ -30,7 +30,7 @@ def inspect(
 
     dataset = reading.read(data, target=target)
     show_notes(dataset.notes)
-    if target is not None:
+    if target is not None and not (dataset.records and target in dataset.records.column_names):
         dataset.column(target)
     facts = overview(dataset)
     facts["scale"] = "allele counts" if dataset.matrix.holds_calls else detect_scale(dataset.X)
@@ -57,9 +57,10 @@ def _show(facts: dict[str, Any]) -> None:
     out.print(f"Missing:  {share if missing['values'] else 'none'}")
     if facts["constant_features"]:
         out.print(f"Constant: {counted(facts['constant_features'], 'feature')}")
-    if facts["sample_columns"]:
-        rows = [[name, _content(column), f"{column['missing']:,}"] for name, column in facts["sample_columns"].items()]
-        show_table("Sample columns", ["column", "values", "missing"], rows)
+    for key, title in (("sample", "Sample columns"), ("record", f"Columns of the {facts['n_records'] or 0:,} records")):
+        if columns := facts[f"{key}_columns"]:
+            rows = [[name, _content(column), f"{column['missing']:,}"] for name, column in columns.items()]
+            show_table(title, ["column", "values", "missing"], rows)
 
 
 def _content(column: dict[str, Any]) -> str:

@@ -25,7 +25,7 @@ class OutcomeOptions(dict[str, str]):
         """One optional parameter, of text, for each option of a registered outcome."""
         found: dict[str, inspect.Parameter] = {}
         for record in current_registry().registered("outcome"):
-            for name, text in record.options:
+            for name, text in filter(all, record.options):
                 option = typer.Option(help=f"{text} (--outcome {record.name})", rich_help_panel="Samples")
                 annotation: Any = Annotated[str | None, option]
                 found.setdefault(

@@ -28,9 +28,15 @@ class ReadOptions:
         list[Path] | None,
         _option("A sample sheet, joined by id. Repeat it for more, or for one to each data file.", "SHEET"),
     ] = None
+    records: Annotated[
+        list[Path] | None, _option("A sheet with several rows for a sample, such as the plots of a trial.", "SHEET")
+    ] = None
     where: Annotated[
         list[str] | None,
-        _option("Keep only these samples. Repeat it for more values of a column, or more columns.", "COLUMN=VALUE"),
+        _option(
+            "Keep only these samples or records. Repeat it for more values of a column, or more columns.",
+            "COLUMN=VALUE",
+        ),
     ] = None
     kind: Annotated[str | None, _option("expression or genotypes, if the values mislead.", "KIND")] = None
     annotation: Annotated[
@@ -72,7 +78,13 @@ class ReadOptions:
         """The input files that these options name."""
         return [
             path
-            for path in (*(self.samples or ()), *(self.annotation or ()), self.genetic_map, self.tx2gene)
+            for path in (
+                *(self.samples or ()),
+                *(self.records or ()),
+                *(self.annotation or ()),
+                self.genetic_map,
+                self.tx2gene,
+            )
             if path is not None
         ]
 

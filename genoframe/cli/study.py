@@ -30,6 +30,10 @@ def _column(text: str) -> Any:
     return typer.Option(metavar="COLUMN", help=text, rich_help_panel="Samples")
 
 
+def _trial(text: str, metavar: str = "COLUMN") -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Trials")
+
+
 def _values(text: str, metavar: str) -> Any:
     return typer.Option(metavar=metavar, help=text, rich_help_panel="Measurements")
 
@@ -40,7 +44,9 @@ def _validation(text: str, metavar: str = "N") -> Any:
 
 @dataclass(frozen=True)
 class StudyOptions:
-    target: Annotated[str, typer.Option(metavar="COLUMN", help="The sample column to predict.")]
+    target: Annotated[
+        list[str], typer.Option(metavar="COLUMN", help="The sample column to predict. Repeat it for several traits.")
+    ]
     positive: Annotated[
         str | None,
         typer.Option(metavar="LABEL", help="The positive class, against all others.", rich_help_panel="Samples"),
@@ -59,6 +65,18 @@ class StudyOptions:
     covariates: Annotated[list[str] | None, _column("Predict from these too. Repeat it, or use commas.")] = None
     factors: Annotated[list[str] | None, _column("Covariates whose numbers are codes, such as herds.")] = None
     weight: Annotated[str | None, _column("How much each sample counts, in fitting and in the metrics.")] = None
+    environment: Annotated[str | None, _trial("The site, year or herd of each record; or site:year.")] = None
+    random: Annotated[list[str] | None, _trial("Further random effects, such as cage, or site:block.")] = None
+    pedigree: Annotated[Path | None, _trial("Individual, sire and dam, so that the ungenotyped count.", "FILE")] = None
+    within: Annotated[str | None, _trial("The family: judge the ranking within each.")] = None
+    forward: Annotated[str | None, _trial("Years or dates: predict each of the last from those before.")] = None
+    new_environments: Annotated[
+        bool,
+        typer.Option(
+            "--new-environments", help="Predict tested lines in held-out environments.", rich_help_panel="Trials"
+        ),
+    ] = False
+    top_fraction: Annotated[float, _trial("The share that would be selected.", "SHARE")] = 0.1
     scale: Annotated[str | None, _values("counts, linear, log, beta or ct, if the values mislead.", "SCALE")] = None
     normalize: Annotated[
         bool | None,
@@ -89,8 +107,8 @@ class StudyOptions:
 
     def read(
         self, paths: list[Path], reading: ReadOptions, outcome_options: OutcomeOptions
-    ) -> tuple["Dataset", str | None]:
-        """The pooled files, and their column of cohorts."""
+    ) -> tuple["Dataset", dict[str, Any]]:
+        """The pooled files, and the settings that depend on them."""
         from ..data.matching import common_with
         from ..data.pooling import concat
 
@@ -101,6 +119,11 @@ class StudyOptions:
             self.cohort,
             self.weight,
             self.split_column,
+            *(part for name in (self.environment or "", *listed(self.random)) for part in (name, *name.split(":"))),
+            self.within,
+            self.forward,
+            *self.target,
+            *listed(self.target),
             *listed(self.covariates),
             *listed(self.factors),
             *outcome_options.columns,
@@ -108,15 +131,20 @@ class StudyOptions:
         cohorts = reading.read_cohorts(
             paths,
             kind="expression" if self.scale else None,
-            target=self.target,
+            target=self.target[0],
             sample_columns=list(filter(None, columns)),
         )
         cohort, data = self.cohort, next(iter(cohorts.values()))
+        known = {
+            name: {key for table in (one.samples, *one.tables.values()) for key in table.column_names}
+            for name, one in cohorts.items()
+        }
+        targets = self.target if set(self.target) <= set().union(*known.values()) else listed(self.target)
         if len(cohorts) > 1:
-            for path, one in zip(paths, cohorts.values(), strict=True):
-                if self.target not in one.samples.column_names:
+            for path, names in zip(paths, known.values(), strict=True):
+                if names.isdisjoint(targets):
                     raise GenoframeError(
-                        f"The samples of {path} have no '{self.target}'. Give their sheet with --samples."
+                        f"The samples of {path} have no '{targets[0]}'. Give their sheet with --samples."
                     )
             taken = {name for one in cohorts.values() for name in one.samples.column_names}
             column = next(
@@ -127,7 +155,7 @@ class StudyOptions:
             other = ReadOptions(annotation=reading.annotation).read(self.common_with, expected_features=data.features)
             data = common_with(data, other)
         show_notes(data.notes)
-        return data, cohort
+        return data, {"cohort": cohort, "target": targets or self.target}
 
     @contextmanager
     def settings(self, out: Path, outcome_options: OutcomeOptions) -> Iterator[dict[str, Any]]:

@@ -15,7 +15,14 @@ from ..base.errors import counted, listing
 from ..base.outputs import Note
 from ..model.fitted import Scoring
 from ..report.external import external_verdict, sides_table
-from ..report.tables import MOST_ROWS, cohorts_table, comparison_table, metrics_table, readable_signature
+from ..report.tables import (
+    MOST_ROWS,
+    cohorts_table,
+    comparison_table,
+    metrics_table,
+    readable_signature,
+    selection_table,
+)
 from ..report.verdict import Verdict, comparison_verdict, verdict
 from .console import out, show_arrow, show_json, show_notes, show_table
 
@@ -46,12 +53,19 @@ def show_analysis(analysis: Analysis, files: list[Path], as_json: bool) -> None:
     if analysis.candidates is not None:
         order = ", the highest prediction first" if "rank" in analysis.candidates.column_names else ""
         title = f"{counted(len(analysis.candidates), 'candidate')} with no outcome{order}"
-        show_arrow(title, analysis.candidates.slice(0, 10))
+        show_arrow(
+            title,
+            analysis.candidates.select(
+                [name for name in analysis.candidates.column_names if not name.startswith("in_")]
+            ).slice(0, 10),
+        )
     if evaluation:
         positive = f"; positive class: {evaluation.positive}" if evaluation.positive else ""
         show_arrow(f"By {evaluation.design.description}{positive}", metrics_table(evaluation))
     if evaluation and len(evaluation.cohorts) > 1:
         show_arrow("By cohort", cohorts_table(evaluation.cohorts, analysis.study.outcome.metrics))
+    if evaluation and (table := selection_table(evaluation)):
+        show_arrow("Ranking candidates", table)
     if evaluation and evaluation.confusion.size:
         counts = [[f"{round(count, 1):g}" for count in row] for row in evaluation.confusion]
         rows = [(label, *row) for label, row in zip(evaluation.classes, counts, strict=True)]
@@ -59,7 +73,7 @@ def show_analysis(analysis: Analysis, files: list[Path], as_json: bool) -> None:
         show_table("Confusion matrix, per repeat", ["Observed \\ predicted", *called], rows)
     if analysis.model.rule:
         out.print(f"\nDecision rule: {analysis.model.rule}")
-    _show_verdict(verdict(evaluation, analysis.study.outcome.name))
+    _show_verdict(verdict(evaluation, analysis.study.outcome.title))
     _show_files(files)
 
 
@@ -144,7 +158,7 @@ def show_model(model: Model, as_json: bool) -> None:
         provenance = {
             key: value
             for key, value in model.provenance.items()
-            if key not in ("fingerprints", "bands", "hashes", "frequencies")
+            if key not in ("fingerprints", "bands", "hashes", "frequencies", "linkage")
         }
         show_json(
             facts

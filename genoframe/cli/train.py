@@ -29,7 +29,8 @@ def train(
     # A mistake in a named recipe should not wait for a large file to be read.
     named = build_pipelines([recipe], options) if recipe else {}
     with study.settings(out, outcome_options) as settings:
-        dataset, settings["cohort"] = study.read(data, reading, outcome_options)
+        dataset, found_settings = study.read(data, reading, outcome_options)
+        settings.update(found_settings)
         (pipeline,) = (named or build_pipelines([default_recipe(dataset)], options)).values()
         analysis = analyze(pipeline, dataset, **settings)
         files = analysis.write(out, command_line.get(None))

@@ -33,8 +33,14 @@ class Dataset:
     `chromosome`, `position`, `cm`, `allele` (the one counted) and `other_allele`. `notes` tell the user what was
     decided or left out while reading.
 
+    `records`, if not None, has any number of rows for a sample under `sample_id`, and those of relatives who are not
+    in `X`. `ungenotyped` has the rows of a sample sheet that match no genotypes, for use with a pedigree.
+
     `X` may also be a pandas or polars frame, an Arrow table or AnnData with samples in rows, which `read` takes apart.
     """
+
+    records: pa.Table | None = None
+    ungenotyped: pa.Table | None = None
 
     def __init__(
         self,
@@ -80,6 +86,17 @@ class Dataset:
         return DenseMatrix(self.X)
 
     @property
+    def tables(self) -> dict[str, pa.Table]:
+        """Those of `records` and `ungenotyped` that it has."""
+        return {name: table for name in ("records", "ungenotyped") if (table := getattr(self, name)) is not None}
+
+    def with_tables(self, tables: Mapping[str, pa.Table]) -> Dataset:
+        """The same matrix with other `tables`."""
+        other = copy(self)
+        other.records, other.ungenotyped = tables.get("records"), tables.get("ungenotyped")
+        return other
+
+    @property
     def sample_ids(self) -> list[str]:
         return list(self.samples["sample_id"].to_pylist())
 
@@ -92,24 +109,36 @@ class Dataset:
         return sample_column(self.samples, name)
 
     def take(self, samples: Any = None, features: Any = None) -> Dataset:
-        """The given samples and features, each by positions or by a mask."""
+        """The given samples and features, each by positions or by a mask. The other samples' records go too."""
         rows = np.arange(self.X.shape[0])[slice(None) if samples is None else samples]
         columns = np.arange(self.X.shape[1])[slice(None) if features is None else features]
         # A part keeps the type of the whole, whatever its own values look like.
         part = copy(self)
         part.X = gather(self.X, rows, columns)
+        if self.records is not None:
+            gone = np.delete(np.array(self.sample_ids), rows)
+            part.records = self.records.filter(pc.invert(pc.is_in(self.records["sample_id"], pa.array(gone))))
         return part.described(self.samples.take(rows), self.features.take(columns), self.notes)
 
     def where(self, conditions: Mapping[str, Any] | None = None, /, **more: Any) -> Dataset:
-        """The samples whose columns have the given values. A list of values means any of them."""
-        keep = np.ones(len(self.X), bool)
+        """The samples, or the records, whose columns have the given values. A list of values means any of them."""
+        keep, tables = np.ones(len(self.X), bool), self.tables
         for name, wanted in {**(conditions or {}), **more}.items():
-            texts = as_text(self.column(name))
+            of_records = (
+                name not in self.samples.column_names and name in tables.get("records", self.samples).schema.names
+            )
+            texts = as_text(self.records[name] if self.records and of_records else self.column(name))
             values = [match_value(value, texts, name) for value in (wanted if isinstance(wanted, list) else [wanted])]
-            keep &= [text in values for text in texts]
-        if not keep.any():
+            if not of_records:
+                keep &= [text in values for text in texts]
+            for key, table in tables.items():
+                if name in table.column_names:
+                    # A sample's own value speaks for its records.
+                    own = np.asarray(pc.is_in(table["sample_id"], self.samples["sample_id"])) & (not of_records)
+                    tables[key] = table.filter(own | np.array([text in values for text in as_text(table[name])], bool))
+        if not keep.any() or not len(tables.get("records", keep)):
             raise GenoframeError("No sample meets all the conditions at once. Drop one of them.")
-        return self.take(keep)
+        return self.with_tables(tables).take(keep)
 
     def described(self, samples: Any, features: Any, notes: Iterable[str]) -> Dataset:
         """The same matrix, neither copied nor checked again, with other tables and notes."""
@@ -121,7 +150,7 @@ class Dataset:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .parquet or .arrow file that `read` gives back exactly."""
-        save_dataset(Reading(self.X, self.samples, self.features, self.kind, list(self.notes)), path)
+        save_dataset(Reading(self.X, self.samples, self.features, self.kind, list(self.notes), True, self.tables), path)
 
     def to_arrow(self) -> pa.Table:
         """One row per sample: the sample columns, then a column per feature, with null for missing."""
@@ -147,6 +176,8 @@ class Dataset:
         n_samples, n_features = self.X.shape
         columns = listing(self.samples.column_names[1:]) or "none"
         head = f"Dataset: {n_samples:,} samples x {n_features:,} features ({self.kind}); sample columns: {columns}"
+        if self.records is not None:
+            head += f"; {len(self.records):,} records of {listing(self.records.column_names[1:])}"
         return "\n".join([head, *self.notes])
 
 

@@ -27,6 +27,10 @@ def overview(data: Dataset) -> dict[str, Any]:
         "feature_columns": data.features.column_names[1:],
         **_matrix_facts(data.X),
         "sample_columns": {name: _column_facts(data.samples[name]) for name in data.samples.column_names[1:]},
+        "n_records": data.records and len(data.records),
+        "record_columns": {name: _column_facts(data.records[name]) for name in data.records.column_names[1:]}
+        if data.records
+        else {},
         "notes": list(data.notes),
     }
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..base.arrays import as_floats, is_genotypes
 from ..base.columns import numbered, repeated, stacked_tables, with_column
@@ -48,18 +50,30 @@ def concat(datasets: Mapping[str, Dataset] | Sequence[Dataset], column: str = "s
     notes = [f"{name}: {note}" for name, data in cohorts.items() for note in (*data.notes, *matched[name].notes)]
     sizes = listing(f"{name} has {data.X.shape[1]:,}" for name, data in cohorts.items())
     notes.append(f"Pooled on {counted(X.shape[1], 'common feature')}; {sizes}.")
-    return Dataset(X, _stack_samples(cohorts, column, notes), common.features.filter(everywhere), first.kind, notes)
+    samples, tables = _stack_samples(cohorts, column, notes)
+    return Dataset(X, samples, common.features.filter(everywhere), first.kind, notes).with_tables(tables)
 
 
-def _stack_samples(cohorts: Mapping[str, Dataset], column: str, notes: list[str]) -> pa.Table:
-    tables = [data.samples.append_column(column, [[name] * len(data.X)]) for name, data in cohorts.items()]
+def _stack_samples(
+    cohorts: Mapping[str, Dataset], column: str, notes: list[str]
+) -> tuple[pa.Table, dict[str, pa.Table]]:
+    """The sample table, and the Dataset's other tables."""
     if clashes := repeated(sample for data in cohorts.values() for sample in data.sample_ids):
         notes.append(
             f"Every id now starts with its study, because {counted(len(clashes), 'id')} occurred in more than one: "
             f"{listing(clashes)}. If those are the same individuals, keep each in one study only."
         )
-        tables = [
-            with_column(table, "sample_id", [[f"{name}:{sample}" for sample in data.sample_ids]])
-            for table, (name, data) in zip(tables, cohorts.items(), strict=True)
-        ]
-    return stacked_tables(tables)
+    parts, have_records = defaultdict(list), any(data.records for data in cohorts.values())
+    taken = {sample for data in cohorts.values() for sample in data.sample_ids}
+    for name, data in cohorts.items():
+        tables = {"samples": data.samples} | ({"records": data.samples} if have_records else {}) | data.tables
+        # One sheet may have served all the files, and its rows must count once.
+        others = pa.array(sorted(taken - set(data.sample_ids)), pa.string())
+        for key, table in tables.items():
+            table = table.filter(pc.invert(pc.is_in(table["sample_id"], others)))
+            taken.update(table["sample_id"].to_pylist())
+            if clashes:
+                table = with_column(table, "sample_id", pc.binary_join_element_wise(name, table["sample_id"], ":"))
+            parts[key].append(with_column(table, column, pa.repeat(name, len(table))))
+    tables = {key: stacked_tables(some) for key, some in parts.items()}
+    return tables.pop("samples"), tables

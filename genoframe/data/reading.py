@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..base.columns import cells_of
+from ..base.columns import cells_of, stacked_tables
 from ..base.errors import check_choice
 from ..io.cells import spelling_missing
 from ..io.codes import MissingCodes, without_codes
@@ -17,11 +17,12 @@ from ..io.files import blaming, is_path
 from ..io.loading import read_content
 from ..io.orientation import Clues
 from ..io.records import ORIENTATIONS, SAMPLES_IN_ROWS
-from ..io.sheets import id_columns, join_sheet
+from ..io.sheets import id_columns, join_records, join_sheet
 from ..io.tables import read_table
 from .annotation import add_symbols, genes_of, symbol_lookup
 from .dataset import KINDS, Dataset
 from .genetic_maps import mapped
+from .records import side_by_side, with_shared_columns
 from .transcripts import summed_to_genes
 
 
@@ -29,6 +30,7 @@ def read(
     path: str | os.PathLike[str] | Any,
     samples: Any = None,
     *,
+    records: Any = None,
     kind: str | None = None,
     target: str | None = None,
     sample_columns: Iterable[str | None] = (),
@@ -57,6 +59,7 @@ def read(
 ) -> Dataset:
     """Read a file, a folder, a frame, an Arrow table or AnnData, and join the sheet or list of sheets `samples`.
 
+    `records` is a sheet with any number of rows for a sample, such as the plots of a trial.
     `target` and `sample_columns` name columns that are not measurements. `expected_features`, a model's feature
     table, helps to tell which way round the data lies. `annotation` (one or a list) adds symbols, and `genetic_map`
     centimorgans; like `samples`, each is a path or a table. Whatever was decided or left out is in the result's
@@ -73,7 +76,7 @@ def read(
     named = frozenset(name for name in (target, *others) if name)
 
     sheets, sheet_ids = [], set[str]()
-    for source in _listed(samples):
+    for source in [*_listed(samples), *_listed(records)]:
         sheet = read_table(
             source,
             worksheet=samples_worksheet,
@@ -87,6 +90,7 @@ def read(
             ids = {name for ids in id_columns(sheet, sheet_id).values() for name in ids if name}
         sheets.append((source, sheet, ids))
         sheet_ids |= ids
+    n_sheets = len(_listed(samples))
     lookups = [symbol_lookup(source, symbol_column) for source in _listed(annotation)]
     codes = MissingCodes.of(missing)
     expected = set([feature_columns] if isinstance(feature_columns, str) else feature_columns).union(*lookups)
@@ -122,11 +126,24 @@ def read(
         data = summed_to_genes(data, tx2gene)
     notes = list(data.notes)
     sample_table, features = data.samples, data.features
+
+    def traits(sheet: pa.Table) -> list[str]:
+        return [] if not codes.guessed else [target] if target else [n for n in sheet.column_names if n not in named]
+
+    tables, spare, parts = dict(content.tables), list[pa.Table](), []
     # A sheet of patients may need the sheet of samples to have been joined.
-    for source, sheet, _ in sorted(sheets, key=lambda entry: entry[2].isdisjoint(data.sample_ids)):
-        traits = [] if not codes.guessed else [target] if target else [n for n in sheet.column_names if n not in named]
+    for source, sheet, _ in sorted(sheets[:n_sheets], key=lambda entry: entry[2].isdisjoint(data.sample_ids)):
         with blaming(source):
-            sample_table = join_sheet(sample_table, sheet, sheet_id, notes, traits, named)
+            sample_table = join_sheet(sample_table, sheet, sheet_id, notes, traits(sheet), named, spare)
+    for source, sheet, _ in sheets[n_sheets:]:
+        with blaming(source):
+            parts.append(join_records(sample_table, sheet, sheet_id, notes, traits(sheet)))
+    if data.kind == "genotypes" and (unmatched := side_by_side(spare)):
+        tables["ungenotyped"] = without_codes(unmatched, codes.among(unmatched), [])
+    if parts:
+        tables["records"] = without_codes(stacked := stacked_tables(parts), codes.among(stacked), notes)
+        sample_table = with_shared_columns(sample_table, tables["records"])
+        codes = codes.among(sample_table, tables["records"])
     # A stored Dataset comes back as it was saved.
     is_stored = content.is_settled and not sheets
     sample_table = without_codes(sample_table, replace(codes, guessed=False) if is_stored else codes, notes)
@@ -134,7 +151,7 @@ def read(
         features = add_symbols(features, lookups, notes)
     if genetic_map is not None:
         features = mapped(features, genetic_map, notes)
-    return data.described(sample_table, features, dict.fromkeys(notes))
+    return data.with_tables(tables).described(sample_table, features, dict.fromkeys(notes))
 
 
 def _listed(sources: Any) -> list[Any]:

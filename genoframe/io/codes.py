@@ -1,7 +1,7 @@
 """Numbers that stand for a missing value: those that the user declares, and those that cannot be anything else."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -34,6 +34,12 @@ class MissingCodes:
         parts = [str(code).strip().rpartition("=") for code in listed if code != "none"]
         by_column = tuple((column, code) for column, _, code in parts if column)
         return cls(tuple(code for column, _, code in parts if not column), by_column, "none" not in listed)
+
+    def among(self, table: pa.Table, other: pa.Table | None = None) -> Self:
+        """Less the codes of the columns that the table lacks. With `other`, less only those that are in that one."""
+        names = table.column_names
+        kept = [pair for pair in self.by_column if pair[0] in names or (other and pair[0] not in other.column_names)]
+        return replace(self, by_column=tuple(kept))
 
     def for_column(self, name: str) -> list[str]:
         return [*self.everywhere, *(code for column, code in self.by_column if column == name)]

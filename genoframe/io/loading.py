@@ -63,7 +63,8 @@ def _content(source: Any, format: str | None, clues: Clues, keywords: dict[str, 
     if isinstance(source, Reading):
         return source
     if isinstance(source, Described):
-        return Reading(source.X, source.samples, source.features, source.kind, list(source.notes), is_settled=True)
+        tables = getattr(source, "tables", {})
+        return Reading(source.X, source.samples, source.features, source.kind, list(source.notes), True, tables)
     if is_anndata(source):
         return from_anndata(source, keywords.get("layer"))
     grid = source if isinstance(source, Grid) else grid_of(as_arrow(source), named)

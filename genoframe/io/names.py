@@ -15,6 +15,9 @@ SAMPLE_IDS = word_set(
     "sampleid samplename sample samples iid id patient patientid subject subjectid individual individualid animal "
     "animalid line taxa barcode cellline geoaccession"
 )
+BREEDERS_IDS = word_set("strain genotype geno variety cultivar accession entry gid clone hybrid cow tag eartag")
+FATHERS = word_set("sire sir sireid father fatherid pat paternal paternalid male maleparent parent1 p1 par1 dad")
+MOTHERS = word_set("dam damid mother motherid mat maternal maternalid female femaleparent parent2 p2 par2 mum mom")
 FEATURE_IDS = word_set(
     "featureid feature gene genes geneid genename genesymbol symbol hugosymbol hgncsymbol probe probeid probeset "
     "probesetid idref ensembl ensemblid ensemblgeneid transcript transcriptid targetid trackingid snp snpid rsid rs "

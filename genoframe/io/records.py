@@ -32,6 +32,8 @@ class Reading:
     notes: list[str] = field(default_factory=list)
     is_settled: bool = False
     """Whether it was a Dataset before, so that its ids and values are to be taken as they are."""
+    tables: dict[str, pa.Table] = field(default_factory=dict)
+    """A Dataset's `records` and `ungenotyped`, if it has them."""
 
 
 @runtime_checkable

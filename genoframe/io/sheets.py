@@ -9,16 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..base.arrays import Array
-from ..base.columns import as_text, cells_of, repeated, with_column
+from ..base.columns import as_text, cells_of, repeated, with_column, word_set, words_of
 from ..base.errors import GenoframeError, counted, listing, suggest
 from .cells import tidy_column, typed
 from .codes import without_plink_zeros
 from .ids import match_rest, positions
-from .names import SAMPLE_IDS, beginnings, plain, respelled, sample_name
+from .names import BREEDERS_IDS, FATHERS, MOTHERS, SAMPLE_IDS, beginnings, plain, respelled, sample_name
 from .orientation import id_texts
 from .records import BY_POSITION
 
 _NAMELESS = "column_1"
+FIELD_WORDS = word_set("plot row range col rep block record obs env environment location year")
 
 
 def id_columns(sheet: pa.Table, chosen: str | None) -> dict[str, list[str | None]]:
@@ -36,8 +37,10 @@ def id_columns(sheet: pa.Table, chosen: str | None) -> dict[str, list[str | None
     names = [
         field.name
         for field in sheet.schema
-        if field.name == first or plain(field.name) in SAMPLE_IDS or field.type == pa.string()
+        if field.name == first or plain(field.name) in SAMPLE_IDS | BREEDERS_IDS or field.type == pa.string()
     ]
+    # Where mainly the parents are genotyped, their column matches more samples than the true one.
+    names = [name for name in names if plain(name) not in FATHERS | MOTHERS] or names
     if first == _NAMELESS and SAMPLE_IDS.isdisjoint(map(plain, names)):
         # R writes row numbers there, beside the true ids.
         names += [
@@ -58,8 +61,9 @@ def join_sheet(
     notes: list[str],
     traits: Collection[str],
     needed: Collection[str] = (),
+    spare: list[pa.Table] | None = None,
 ) -> pa.Table:
-    """`samples` with the sheet's columns, null where a sample has no row.
+    """`samples` with the sheet's columns, null where a sample has no row. The other rows are added to `spare`.
 
     PLINK's codes may stand in the `traits`. Where an id has several rows, they must agree in the `needed` columns.
     """
@@ -76,16 +80,10 @@ def join_sheet(
         key, keys, rows = _find_rows(samples, sheet, chosen, notes)
         sheet = _agreed(sheet, key, keys, rows, needed, notes)
         samples = _with_patients(samples, keys, rows, notes)
-        is_plink = plain(key) == "iid"
-        if (first := sheet.column_names[0]) != key and sheet[first].type == pa.string():
-            # The reader kept it as text in case it held the ids.
-            sheet = with_column(sheet, first, typed(sheet[first].combine_chunks()))
-        sheet = sheet.drop_columns(
-            [key, *(["FID"] if "FID" in samples.column_names and _family(sheet) == "FID" else [])]
-        )
-        if is_plink and traits:
-            sheet = _without_minus_nine(sheet, notes)
-            sheet = without_plink_zeros(sheet, [name for name in sheet.column_names if name in traits], notes)
+        sheet = _facts(sheet, key, samples, notes, traits)
+        if spare is not None:
+            table = _with_ids(sheet, _owners(ids, keys, rows))
+            spare.append(table.filter(pc.invert(pc.is_in(table["sample_id"], pa.array([*ids, None], pa.string())))))
     taken = pa.array(rows, mask=rows < 0)
     replaced = []
     for name in sheet.column_names:
@@ -103,12 +101,52 @@ def join_sheet(
     return samples
 
 
+def _facts(sheet: pa.Table, key: str, samples: pa.Table, notes: list[str], traits: Collection[str]) -> pa.Table:
+    """The sheet without its ids."""
+    if (first := sheet.column_names[0]) != key and sheet[first].type == pa.string():
+        # The reader kept it as text in case it held the ids.
+        sheet = with_column(sheet, first, typed(sheet[first].combine_chunks()))
+    sheet = sheet.drop_columns([key, *(["FID"] if "FID" in samples.column_names and _family(sheet) == "FID" else [])])
+    if plain(key) == "iid" and traits:
+        sheet = _without_minus_nine(sheet, notes)
+        sheet = without_plink_zeros(sheet, [name for name in sheet.column_names if name in traits], notes)
+    return sheet
+
+
+def _owners(ids: list[str], keys: list[str | None], rows: Array) -> list[str | None]:
+    """Each row's id, spelled as the data spell it if they have it."""
+    spellings = {keys[row]: name for name, row in zip(ids, rows.tolist(), strict=True) if row >= 0}
+    return [spellings.get(key, key) for key in keys]
+
+
+def _with_ids(facts: pa.Table, ids: list[str | None]) -> pa.Table:
+    columns = {"sheet_" * (name == "sample_id") + name: tidy_column(facts[name]) for name in facts.column_names}
+    return pa.table({"sample_id": pa.array(ids, pa.string()), **columns})
+
+
+def join_records(
+    samples: pa.Table, sheet: pa.Table, chosen: str | None, notes: list[str], traits: Collection[str]
+) -> pa.Table:
+    """A table with any number of rows for a sample, under `sample_id`. Those of other individuals are kept."""
+    if not (columns := id_columns(sheet, chosen)):
+        raise GenoframeError("It has no ids, so it cannot hold records. Give it with --samples.")
+    # Plots are numbered, as the lines may be.
+    places = [name for name in columns if not FIELD_WORDS.isdisjoint(words_of(name))]
+    candidates = sheet.drop_columns(places) if chosen is None and len(places) < len(columns) else sheet
+    key, keys, rows = _find_rows(samples, candidates, chosen, notes, "table of records")
+    ids = cells_of(samples, "sample_id")
+    records = _with_ids(_facts(sheet, key, samples, notes, traits), _owners(ids, keys, rows))
+    if nameless := records["sample_id"].null_count:
+        notes.append(f"Left out {counted(nameless, 'record')} with no '{key}'.")
+    return records.filter(records["sample_id"].is_valid())
+
+
 def _family(sheet: pa.Table) -> str | None:
     return next((name for name in sheet.column_names if plain(name) == "fid"), None)
 
 
 def _find_rows(
-    samples: pa.Table, sheet: pa.Table, chosen: str | None, notes: list[str]
+    samples: pa.Table, sheet: pa.Table, chosen: str | None, notes: list[str], noun: str = "sheet"
 ) -> tuple[str, list[str | None], Array]:
     """The column that the sheet joins on, its ids, and each sample's row."""
     ids = cells_of(samples, "sample_id")
@@ -117,7 +155,7 @@ def _find_rows(
     if plain(likeliest) == "iid":
         columns[likeliest], ids = _plink_keys(samples, sheet, columns[likeliest])
     found = {name: positions(ids, keys) for name, keys in columns.items()}
-    loose = {name: match_rest(found[name], ids, keys, _sample_key) for name, keys in columns.items()}
+    loose = {name: match_rest(found[name], ids, _once(keys), _sample_key) for name, keys in columns.items()}
     barcodes = {i: parts for i, name in enumerate(ids) if name and (parts := beginnings(name))}
     for part in range(3):
         # A sample that a sheet of samples lacks must not get the row of another from its patient.
@@ -145,19 +183,29 @@ def _find_rows(
     if key in ids and key not in keys:
         raise GenoframeError(f"It starts with the sample '{key}', so it has no header. Add a line of column names.")
     if key != likeliest:
-        notes.append(f"The sheet was joined on its column '{key}'.")
+        notes.append(f"The {noun} was joined on its column '{key}'.")
     if loose[key]:
         example = loose[key][0]
         notes.append(
-            f"Matched {counted(len(loose[key]), 'sample')} to the sheet by another spelling of the id, "
+            f"Matched {counted(len(loose[key]), 'sample')} to the {noun} by another spelling of the id, "
             f"such as '{ids[example]}' to '{keys[rows[example]]}'."
         )
     if absent := [name for name, row in zip(ids, rows, strict=True) if row < 0]:
-        notes.append(f"The sheet has no row for {counted(len(absent), 'sample')}: {listing(absent)}.")
+        notes.append(f"The {noun} has no row for {counted(len(absent), 'sample')}: {listing(absent)}.")
     used = {keys[row] for row in rows[rows >= 0]}
     if spare := [name or "(no id)" for name in dict.fromkeys(keys) if name not in used]:
-        notes.append(f"The data has no sample for {counted(len(spare), 'row')} of the sheet: {listing(spare)}.")
+        notes.append(
+            f"The data has no sample for {counted(len(spare), 'row' if noun == 'sheet' else 'id')} of the {noun}: "
+            f"{listing(spare)}."
+        )
     return key, keys, rows
+
+
+def _once(keys: list[str | None]) -> list[str | None]:
+    """With each id only where `positions` finds it."""
+    return [
+        key if place == row else None for row, (key, place) in enumerate(zip(keys, positions(keys, keys), strict=True))
+    ]
 
 
 def _plink_keys(samples: pa.Table, sheet: pa.Table, iids: list[str | None]) -> tuple[list[str | None], list[str]]:
@@ -239,7 +287,7 @@ def _agreed(
     if fatal := [name for name in unclear if name in needed or not is_design]:
         raise GenoframeError(
             f"These ids are repeated in its column '{key}': {listing(clashes)}. Their rows differ in {listing(fatal)}. "
-            "Keep one row for each sample."
+            "Keep one row for each sample or, if they are plots or repeated records, give the file with --records."
         )
     left = f", and left out the columns in which they differ: {listing(unclear)}" if unclear else ""
     notes.append(f"Merged the sheet's rows of {counted(len(clashes), 'repeated id')}{left}.")

@@ -18,7 +18,7 @@ from .checksums import BLANK, seal
 from .limits import check_size
 from .records import Reading
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 IPC_SUFFIXES = (".arrow", ".feather", ".ipc")
 PARQUET_SUFFIXES = (".parquet", ".pq")
 _KEY, _VALUES, _SAMPLES = b"genoframe.dataset", "values", "sample_table"
@@ -37,7 +37,10 @@ def save_dataset(data: Reading, path: str | os.PathLike[str]) -> None:
         raise GenoframeError(f"Cannot save {path}: the Dataset has no samples or no features.")
     if taken := {_VALUES, _SAMPLES}.intersection(data.features.column_names):
         raise GenoframeError(f"Cannot save {path}: rename the feature column {listing(taken)}, a name the format uses.")
-    header = {"version": FORMAT_VERSION, "kind": data.kind, "n_features": n_features, "notes": data.notes}
+    # A reader of format 1 would lose the records, and can open any other file.
+    header = {"version": 2 if "records" in data.tables else 1, "kind": data.kind, "n_features": n_features}
+    header |= {"notes": data.notes, "tables": list(data.tables)}
+    tables = b"".join(map(_packed, [data.samples, *data.tables.values()]))
     values_type = pa.list_(pa.from_numpy_dtype(data.X.dtype), n_samples)
     fields = [*data.features.schema, pa.field(_VALUES, values_type), pa.field(_SAMPLES, pa.large_binary())]
     schema = pa.schema(fields, {_KEY: json.dumps(header)})
@@ -46,7 +49,7 @@ def save_dataset(data: Reading, path: str | os.PathLike[str]) -> None:
             for block in blocks(n_features, n_samples):
                 values = pa.FixedSizeListArray.from_arrays(pa.array(data.X[:, block].T.ravel()), n_samples)
                 # Schema metadata has a size limit that a sample table can exceed, so that table rides in the first row.
-                samples = [_packed(data.samples) if block.start == 0 else None] + [None] * (len(values) - 1)
+                samples = [tables if block.start == 0 else None] + [None] * (len(values) - 1)
                 columns = [*data.features[block].columns, values, pa.array(samples, pa.large_binary())]
                 writer.write_table(table := pa.table(columns, schema=schema))
             if isinstance(writer, pq.ParquetWriter):
@@ -105,11 +108,13 @@ def load_dataset(schema: pa.Schema, parts: Iterable[pa.Table]) -> Reading:
     dtype = pa.array([], values_type.value_type).to_numpy().dtype
     check_size(values_type.list_size, header["n_features"], dtype.itemsize)
     by_feature = np.empty((header["n_features"], values_type.list_size), dtype)
-    features, samples, done = [], None, 0
+    features, tables, done = [], list[pa.Table](), 0
     for part in filter(len, parts):
-        if samples is None:
-            samples = pa.ipc.open_stream(part[_SAMPLES][0].as_py()).read_all()
-            samples.validate(full=True)
+        if not tables:
+            stream = pa.BufferReader(part[_SAMPLES][0].as_py())
+            for _ in range(1 + len(header.get("tables", ()))):
+                tables.append(pa.ipc.open_stream(stream).read_all())
+                tables[-1].validate(full=True)
         values = part[_VALUES].combine_chunks().flatten().to_numpy()
         by_feature[done : done + len(part)] = values.reshape(len(part), -1)
         features.append(part.drop_columns([_VALUES, _SAMPLES]).replace_schema_metadata())
@@ -117,4 +122,5 @@ def load_dataset(schema: pa.Schema, parts: Iterable[pa.Table]) -> Reading:
     if done != len(by_feature):
         raise GenoframeError(f"It has {done:,} of its {len(by_feature):,} features. Convert the source again.")
     described = pa.concat_tables(features).combine_chunks()
-    return Reading(by_feature.T, samples, described, header["kind"], header["notes"], is_settled=True)
+    others = dict(zip(header.get("tables", ()), tables[1:], strict=True))
+    return Reading(by_feature.T, tables[0], described, header["kind"], header["notes"], True, others)

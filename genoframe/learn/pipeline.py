@@ -139,11 +139,9 @@ class Pipeline(BaseEstimator, Saveable):
 
         With `hold_out`, inner folds give held-out probabilities even if nothing needs correcting.
         """
-        prepared, n_shared, (X, features) = self._fit(X, y, problem, context)
+        prepared, n_shared, (X, shared) = self._fit(X, y, problem, context)
         rest = Pipeline(self.steps_for(problem)[n_shared:])
-        cross_fitted = partial(
-            rest._cross_fitted, X, y, problem, seed, context | {"features": features, "progress": None}
-        )
+        cross_fitted = partial(rest._cross_fitted, X, y, problem, seed, shared | {"progress": None})
         if problem.needs_scores:
             own = getattr(self.steps_[-1], "held_out_scores", None) if self._only_predictor_reads_outcome else None
             scores = own() if own else None
@@ -190,7 +188,7 @@ class Pipeline(BaseEstimator, Saveable):
 
     def _fit(
         self, X: Array, y: Array, problem: Problem, context: dict[str, Any]
-    ) -> tuple[Array, int, tuple[Array, pa.Table]]:
+    ) -> tuple[Array, int, tuple[Array, dict[str, Any]]]:
         """Returns the prepared samples, the number of leading steps that read no outcome, and what those give."""
         self.steps_ = [clone(step) for step in self.steps_for(problem)]
         running.check_keywords(self.steps_, context)
@@ -202,19 +200,20 @@ class Pipeline(BaseEstimator, Saveable):
         self.recalibration_ = None
         context = context | {"features": feature_table(context.get("features"), X.shape[1])}
         for index, step in enumerate(self.steps_):
-            given, features = X, context["features"]
+            given, features = (X, dict(context)), context["features"]
             X = taken = input_for(step, X)
             self.widths_.append(X.shape[1])
             self.fills_.append(self._fill_for(step, X))
             if step is not last:
                 running.fit_step(step, X, running.outcome_for(step, y, problem), **context)
                 X = running.transformed(step, X, None, **context)
+                context["records"] = running.with_kin_transformed(step, context.get("records"), X.shape[1], features)
                 context["features"] = describe_outputs(step, features, X.shape[1])
             if prepared is None and (step is last or not self._keeps_columns(step, X.shape[1])):
                 prepared = taken
             # Some steps know only once they are fitted whether they had to read the outcome.
             if shared is None and (step is last or not running.is_label_free(step)):
-                shared = index, (given, features)
+                shared = index, given
         assert prepared is not None
         assert shared is not None
         self.spreads_ = _spreads(X)

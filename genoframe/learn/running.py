@@ -1,17 +1,20 @@
 """Runs one step of a Pipeline, and checks what it returns."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from sklearn.utils import get_tags
 
 from ..base.arrays import Array
 from ..base.boundary import name_of, returned_numbers, wrong_return
 from ..base.errors import GenoframeError, suggest
-from ..base.protocols import KEYWORDS, Saveable, call, names, required, takes, walk
+from ..base.protocols import KEYWORDS, Saveable, call, input_for, names, required, takes, walk
 from ..outcomes.predictor import Problem
 from .nesting import whole_groups
+from .records import Records
 
 ANSWERING = ("transform", "predict", "predict_proba", "decision_function", "predict_details", "screen")
 """The methods that are given new samples."""
@@ -84,6 +87,14 @@ def transformed(step: Any, X: Array, width: int | None, **context: Any) -> Array
     return returned_numbers(
         step, "transform", call(step.transform, X, **context), (len(X), width), wanted, finite=False
     )
+
+
+def with_kin_transformed(step: Any, records: Records | None, width: int, features: pa.Table) -> Records | None:
+    """The records, with the genotypes of their relatives passed through a fitted step."""
+    if records is None or (kin := records.kin) is None:
+        return records
+    X = transformed(step, input_for(step, kin.X), width, features=features) if len(kin.X) else np.empty((0, width))
+    return replace(records, kin=kin._replace(X=X))
 
 
 def objections(step: Any, X: Array, **context: Any) -> list[str | None]:

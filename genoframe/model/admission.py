@@ -22,6 +22,8 @@ MOST_ABSENT_WEIGHT = 0.1
 """The share of the model's weight that features absent from a file may carry."""
 MOST_MISSING_WEIGHT = 0.5
 """The share that one sample's own gaps may carry before it gets no call."""
+LEAST_KEPT = 0.25
+"""The share of the score's variance that a thinner chip must account for."""
 
 
 class AbsentFeatures(GenoframeError):
@@ -29,8 +31,15 @@ class AbsentFeatures(GenoframeError):
 
 
 def absent_features(
-    features: pa.Table, kind: str, used: Array, shares: Array, matched: Matched, data: Dataset
+    features: pa.Table,
+    kind: str,
+    used: Array,
+    shares: Array,
+    matched: Matched,
+    data: Dataset,
+    kept: float | None = None,
 ) -> list[Note]:
+    """`kept` is the share of the score's variance that linkage recovers, if the model knows any."""
     present, causes = matched.present, "".join(f" {note}" for note in matched.notes if "as absent" in note)
     absent = used[~present[used]]
     names = listing(features["feature_id"].take(absent).to_pylist(), 12)
@@ -45,6 +54,19 @@ def absent_features(
             f"None of the model's features ({listing(features['feature_id'][:3].to_pylist())}, ...) is in the "
             f"data ({listing(data.feature_ids[:3])}, ...). For another platform, map both to gene symbols with "
             "--annotation, and train with --common-with."
+        )
+    if kept is not None and kept >= LEAST_KEPT:
+        text = (
+            f"The data lack {len(absent):,} of the model's {counted(len(used), 'SNP')} ({names}). They are imputed "
+            "from "
+            f"linked ones, which keeps {kept:.0%} of the variance of the score; any reliability is lower by as much."
+        )
+        return [Note(text, warning=kept < 0.9)] if len(absent) else []
+    if kept is not None:
+        raise AbsentFeatures(
+            f"The data lack {len(absent):,} of the model's {counted(len(used), 'SNP')}, and the others account for "
+            "only "
+            f"{kept:.0%} of the variance of its score: {names}. Add them, or train again with --common-with.{causes}"
         )
     if share > MOST_ABSENT_WEIGHT:
         raise AbsentFeatures(
@@ -72,6 +94,13 @@ def heavy_gaps(shares: Array, X: Array) -> list[str | None]:
     return [
         f"its missing values carry {share:.0%} of the model's weight" if share > MOST_MISSING_WEIGHT else None
         for share in missing
+    ]
+
+
+def too_thin(kept: Array) -> list[str | None]:
+    return [
+        f"its calls account for only {share:.0%} of the variance of the score" if share < LEAST_KEPT else None
+        for share in kept
     ]
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -14,7 +13,6 @@ import pyarrow as pa
 
 from ..base.arrays import Array, blocks
 from ..base.boundary import name_of
-from ..base.columns import as_text, column_and_values, match_value, with_column
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Figure, Note, Output
 from ..base.protocols import Unbridged, Weights, fitted_steps
@@ -27,17 +25,19 @@ from ..matrix.dense import DenseMatrix
 from ..outcomes.choice import choose_metrics
 from ..outcomes.protocol import Outcome
 from ..outcomes.rules import DecisionRule
+from ..outcomes.traits import Traits
 from ..stats.intervals import Sampling
 from ..stats.prediction import HeldOut, Prediction
 from ..stats.scores import Scores
 from ..study.fitting import Fit
-from ..study.preparation import encoded
 from ..study.roles import Roles
 from ..study.settings import metrics_by_name
 from . import admission, explanation, file, schema
 from .adaptation import Adaptation, adapt_fit, given_mix
 from .formula import Formula
 from .linear import Scorer
+from .linkage import Imputed, Linkage, impute
+from .observed import observed, renamed, with_means
 from .recognition import fingerprints, hashes_of, marks, recognised
 
 logger = logging.getLogger(__name__)
@@ -176,6 +176,10 @@ class FittedModel:
         prediction. The row "(baseline)" is a typical training sample's. `top` sums all but so many into one row.
         """
         scorer, matched, roles = self._scorer, self.match(data), self.fit.coding.read(data.samples)
+        if isinstance(self.outcome, Traits):
+            raise GenoframeError(
+                "A model of several traits has no one score to explain. Its marker_effects.tsv has each trait's."
+            )
         if (top or len(scorer.used)) * len(data.X) > explanation.MOST_ROWS:
             raise GenoframeError(f"That would be over {explanation.MOST_ROWS:,} rows. Give fewer samples, or --top.")
         log((answers := self._answer(data, matched, roles)).notes)
@@ -186,7 +190,7 @@ class FittedModel:
         for part in (rows[block] for block in blocks(len(rows), len(self.features))):
             with one_blas_thread():
                 values, coded = (
-                    self.fit.prepared(matched.X[part], roles.take(part)),
+                    self.fit.prepared(self._imputed(matched.X[part], matched.present).X, roles.take(part)),
                     self.fit.keywords(roles.take(part))["covariates"],
                 )
                 covariates = np.zeros((len(part), scorer.n_covariates)) if coded is None else coded
@@ -235,15 +239,18 @@ class FittedModel:
         `target` is the outcome's column, if it has another name here, and `columns` such as `event` are its others.
         `metrics` adds to the outcome's own.
         """
-        data = self.renamed(data, columns)
+        notes: list[Note] = []
+        data = with_means(
+            self.outcome, self.provenance["settings"], renamed(self.outcome, data, columns), target, notes
+        )
         matched, roles = self.match(data), self.fit.coding.read(data.samples)
         answers = self._answer(data, matched, roles)
-        notes = answers.notes
+        notes += answers.notes
         unscored = Scoring(answers.table, notes, int(answers.called.sum()))
         outcome = replace(self.outcome, name=target or self.outcome.name)
         if target is None and not set(outcome.columns) <= set(data.samples.column_names):
             return unscored
-        y, known = self.outcomes(data, target, notes)
+        y, known = observed(self.outcome, data, target, notes)
         known = known & answers.called
         if known.sum() < 2:
             return unscored
@@ -263,36 +270,6 @@ class FittedModel:
             unscored, n_scored=len(rows), metrics=found.metrics, intervals=found.intervals, titles=titles, is_fit=is_fit
         )
 
-    def renamed(self, data: Dataset, columns: Mapping[str, str]) -> Dataset:
-        """The data with the outcome's further columns under their training names. `COLUMN=VALUE` gives booleans."""
-        for option, given in columns.items():
-            if (name := getattr(self.outcome, option, None)) not in self.outcome.columns[1:]:
-                raise GenoframeError(f"'{option}' names no column of the outcome '{self.outcome.name}'. Leave it out.")
-            source, values = column_and_values(given, data.samples)
-            column = data.column(source)
-            if values:
-                texts = as_text(column)
-                wanted = [match_value(value, texts, source) for value in values]
-                column = pa.array([None if text is None else text in wanted for text in texts])
-            elif source != name:
-                column = self.outcome.adopted(data.samples, source)
-            data = data.described(with_column(data.samples, str(name), column), data.features, data.notes)
-        return data
-
-    def outcomes(self, data: Dataset, target: str | None, notes: list[Note]) -> tuple[Array, Array]:
-        """The samples' outcomes in the model's coding, and a mask of the known. Labels that it lacks are noted."""
-        outcome = replace(self.outcome, name=target or self.outcome.name)
-        y, known = encoded(outcome, data.samples)
-        notes += outcome.notes(data.samples)
-        texts = [as_text(data.column(name)) for name in outcome.columns]
-        if strays := sorted(
-            {row[0] or "" for *row, usable in zip(*texts, known, strict=True) if all(row) and not usable}
-        ):
-            notes.append(
-                Note(f"Not scored, as no class of the model: samples labelled {listing(strays)}.", warning=True)
-            )
-        return y, known
-
     def adapt(self, data: Dataset, target: str | None = None, prevalence: Any = None, **columns: str) -> Self:
         """A new model for the laboratory that measured these samples, of which there must be 10 or more.
 
@@ -300,11 +277,11 @@ class FittedModel:
         of the positive class, or a dict of each class's. With `target`, the outcomes in that column also recalibrate
         it, and it never scores those samples. The result's `adaptation` says what was found.
         """
-        data = self.renamed(data, columns)
+        data = renamed(self.outcome, data, columns)
         mix, X, notes = given_mix(prevalence, self.outcome), self.match(data).X, list[Note]()
         notes += admission.batch_notes(self.fit, data)
         notes += admission.covariate_notes(self.fit.coding.covariates.levels, self.kind, data)
-        labels = None if target is None else self.outcomes(data, target, notes)
+        labels = None if target is None else observed(self.outcome, data, target, notes)
         if labels and not labels[1].any():
             raise GenoframeError(f"No sample has a value of '{target}' that the model knows. Adapt without the target.")
         # In the order of the ids, so that the order of the file changes nothing.
@@ -398,10 +375,18 @@ class FittedModel:
         notes = list(map(Note, matched.notes))
         used = self.signature_columns
         used = used[shares[used] > 0] if fit.laboratory else used
-        notes += admission.absent_features(self.features, self.kind, used, shares, matched, data)
-        notes += admission.batch_notes(fit, data)
         X, infinite = admission.without_infinity(matched.X)
-        foreign = admission.foreign_calls(self.provenance, X)
+        foreign, (X, kept) = admission.foreign_calls(self.provenance, X), self._imputed(X, matched.present)
+        best = float(kept.max()) if self.provenance["linkage"] else None
+        notes += admission.absent_features(self.features, self.kind, used, shares, matched, data, best)
+        if thin := int(np.sum(kept < (1 if matched.present.all() else kept.max()))):
+            notes.append(
+                Note(
+                    f"The many missing calls of {counted(thin, 'sample')} are imputed from linked SNPs, and any "
+                    "reliability is lower."
+                )
+            )
+        notes += admission.batch_notes(fit, data)
         if roles.covariates is not None and roles.covariates.num_columns:
             notes += admission.covariate_notes(fit.coding.covariates.levels, self.kind, data)
         if self.kind == "genotypes" and (unseen := list(filter(None, admission.unseen_levels(fit, roles)))):
@@ -412,13 +397,16 @@ class FittedModel:
                 )
             )
         with one_blas_thread():
-            found = zip(infinite, foreign, admission.objections(fit, X, roles, shares), strict=True)
+            found = zip(
+                infinite, foreign, admission.too_thin(kept), admission.objections(fit, X, roles, shares), strict=True
+            )
             reasons = [self._advised(next(filter(None, some), None)) for some in found]
             refused = np.array([reason is not None for reason in reasons])
             X = admission.blanked(X, refused)
             predictor = fit.predictor(X, roles)
             prediction, details = fit.predict(predictor), predictor.details()
         columns = called_columns(self.outcome, prediction, ~refused)
+        details |= {name: values * kept for name, values in details.items() if name.startswith("reliability")}
         columns |= {name: pa.array(values, mask=refused) for name, values in details.items()}
         table = pa.table({"sample_id": data.samples["sample_id"], **columns})
         if refused.any():
@@ -427,6 +415,19 @@ class FittedModel:
             named = f"{counted(len(ids), 'sample')} ({listing(ids, 5)})"
             notes.append(Note(f"No call for {named}. {ids[0]}: {reasons[refused.argmax()]}.", warning=True))
         return Answers(table, notes, prediction, ~refused)
+
+    def _imputed(self, X: Array, present: Array) -> Imputed:
+        if not (linkage := self.provenance["linkage"]):
+            return Imputed(X, np.ones(len(X)))
+        known = Linkage(**linkage)
+        # Where a predictor gives no directions, its markers are taken to add up as they are linked.
+        weights = (
+            self.weights.values
+            if self.weights.meaning == "coefficient"
+            else np.sqrt(self.shares)[None] * known.directions
+        )
+        with one_blas_thread():
+            return impute(known, X, present, weights, self.provenance["marker_range"])
 
     def _advised(self, reason: str | None) -> str | None:
         advice = "; with 10 or more samples from its laboratory, `adapt` makes a model that takes it"

@@ -39,7 +39,7 @@ def _from_format_1(contents: dict[str, Any]) -> None:
     )
     has_classes = bool(outcome["classes"]["tuple"])
     marker_range = [0, 1] if provenance["markers_are_binary"] else [0, 2] if contents["kind"] == "genotypes" else None
-    new = {"marker_range": marker_range, "frequencies": None, "bands": [], "hashes": None}
+    new = {"marker_range": marker_range, "frequencies": None, "linkage": None, "bands": [], "hashes": None}
     contents["provenance"] = {"fingerprints": [], **provenance, **new}
     contents["outcome"] = {
         "name": "classes" if has_classes else "number",

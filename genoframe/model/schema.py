@@ -20,6 +20,7 @@ PROVENANCE = (
     "n_samples",
     "marker_range",
     "frequencies",
+    "linkage",
     "class_counts",
     "settings",
     "seed",

@@ -58,6 +58,11 @@ class Outcome(Versioned, ABC):
         return (self.name,)
 
     @property
+    def title(self) -> str:
+        """What is predicted, as it stands between quotation marks."""
+        return self.name
+
+    @property
     def reading(self) -> str:
         """For messages, what follows "The target", as in "has 3 classes"."""
         return f"is read as {name_of(self)}"
@@ -78,6 +83,15 @@ class Outcome(Versioned, ABC):
     @abstractmethod
     def decode(self, y: Array) -> dict[str, pa.Array]:
         """`y` in the user's terms, as the column `observed` and any others."""
+
+    @property
+    def is_quantity(self) -> bool:
+        """Whether its `columns` are numbers that can be averaged over an individual's records."""
+        return False
+
+    def measured(self, y: Array) -> Array | None:
+        """For several traits: a mask of the known, with a column for each."""
+        return None
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -33,6 +33,10 @@ class Regression(Outcome):
     def reading(self) -> str:
         return "is a number"
 
+    @property
+    def is_quantity(self) -> bool:
+        return True
+
     def encode(self, samples: pa.Table) -> tuple[Array, Array]:
         y = numbers_of(sample_column(samples, self.name), self.name)
         return y, ~np.isnan(y)

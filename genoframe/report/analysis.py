@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import Array, blocks, centred, column_means
+from ..base.columns import stacked_tables
 from ..base.outputs import Note, Output
+from ..base.threads import one_blas_thread
 from ..model.fitted import FittedModel
 from ..study.settings import Settings
 from ..study.study import Study
@@ -74,6 +77,33 @@ class AnalysisRecord:
         return Effects.of(
             self.model, {name: (self.normalised[rows], self.study.y[rows]) for name, rows in cohorts.items()}
         )
+
+    @cached_property
+    def breeding_values(self) -> pa.Table | None:
+        """For a model that gives them: those of all the samples and of any ungenotyped relatives, the highest first."""
+        study, fit = self.study, self.model.fit
+        if study.kind != "genotypes" or not hasattr(last := fit.pipeline.steps_[-1], "predict_details"):
+            return None
+        with one_blas_thread():
+            predictor = fit.predictor(study.values(), study.roles)
+            details, relatives = predictor.details(), getattr(last, "pedigree_details", lambda: None)()
+            answers = study.outcome.table(fit.predict(predictor))
+        if not (keys := [name for name in details if name.startswith("breeding_value")]):
+            return None
+        observed = study.outcome.decode(study.y)
+        tables = [pa.table({"sample_id": study.sample_ids, **observed, **answers, **details})]
+        if self.candidates is not None:
+            tables.append(
+                self.candidates.select(
+                    [name for name in tables[0].column_names if name in self.candidates.column_names]
+                )
+            )
+        table = stacked_tables([*tables, *([pa.table(relatives)] if relatives else [])])
+        counts = Counter(study.trial.ids.tolist() if study.trial else study.sample_ids)
+        table = table.add_column(1, "records", pa.array([counts[name] for name in table["sample_id"].to_pylist()]))
+        if relatives:
+            table = table.add_column(1, "genotyped", pa.array(np.arange(len(table)) < sum(map(len, tables))))
+        return table.sort_by([(keys[0] if len(keys) == 1 else "prediction", "descending"), ("sample_id", "ascending")])
 
     @cached_property
     def signature(self) -> pa.Table:

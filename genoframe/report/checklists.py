@@ -192,7 +192,7 @@ def development_checklists(analysis: AnalysisRecord, methods: Methods) -> list[O
 
 
 def evaluation_checklists(check: ValidationRecord, methods: Methods) -> list[Output]:
-    outcome, many = check.model.outcome, len(check.trials) > 1
+    outcome, many = check.model.outcome, len(check.attempts) > 1
     tripod = {
         "7": methods.preparation,
         "8a": f"'{outcome.name}', which {outcome.reading}.",

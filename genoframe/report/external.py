@@ -120,18 +120,18 @@ def _paired_outputs(check: ValidationRecord) -> list[Output]:
 
 
 def _samples(check: ValidationRecord) -> list[Output]:
-    trials, outcome, (scored,) = check.trials, check.model.outcome, check.rounds
+    attempts, outcome, (scored,) = check.attempts, check.model.outcome, check.rounds
     left_out = {
-        "No outcome": sum(int(np.sum(~trial.known)) for trial in trials.values()),
-        "Learned from": sum(int(np.sum(trial.known & trial.seen)) for trial in trials.values()),
+        "No outcome": sum(int(np.sum(~attempt.known)) for attempt in attempts.values()),
+        "Learned from": sum(int(np.sum(attempt.known & attempt.seen)) for attempt in attempts.values()),
     }
     kept = {"Scored": len(scored.rows)} | {
         f"Scored: {name}": count for name, count in outcome.counts(scored.observed).items()
     }
     kept["Scored, and given no call"] = sum(one.n_samples - one.n_called for one in check.cohorts.values())
-    tables = [trial.data.samples.filter(trial.scored) for trial in trials.values()]
+    tables = [attempt.data.samples.filter(attempt.scored) for attempt in attempts.values()]
     cohort, first = check.roles["cohort"][scored.rows], [*outcome.columns, *check.model.fit.coding.covariates.levels]
-    sides = {name: np.flatnonzero(cohort == name) for name in trials}
+    sides = {name: np.flatnonzero(cohort == name) for name in attempts}
     return [
         flow(len(scored.rows) + sum(left_out.values()), left_out, kept),
         characteristics(stacked_tables(tables), sides, first),
@@ -143,7 +143,7 @@ def _methods(check: ValidationRecord) -> Methods:
     titles = (in_a_sentence(metric.title) for metric in check.definitions.values())
     return Methods(
         f"A locked model of '{model.outcome.name}', trained on {counted(model.provenance['n_samples'], 'sample')}, was "
-        f"tested on {counted(len(check.rounds[0].rows), 'new sample')} from {counted(len(check.trials), 'cohort')}, "
+        f"tested on {counted(len(check.rounds[0].rows), 'new sample')} from {counted(len(check.attempts), 'cohort')}, "
         f"with genoframe {version}.",
         "Each sample was prepared by the model's stored parameters, apart from all others. One that got no call "
         "counted as chance.",
@@ -164,7 +164,7 @@ def external_sections(check: ValidationRecord) -> list[Section]:
         "but none of their outcomes." + (f" The positive class is {model.positive}." if model.positive else "")
     )
     accuracy: list[Output] = [Table("metrics", "", sides_table(check), caption, written=False)]
-    if len(check.trials) > 1:
+    if len(check.attempts) > 1:
         accuracy.append(Table("cohorts", "By cohort", cohorts_table(check.cohorts, model.outcome.metrics)))
     added: list[Output] = []
     if check.rival and check.gain:
@@ -202,7 +202,7 @@ def external_sections(check: ValidationRecord) -> list[Section]:
 
 
 def external_summary(check: ValidationRecord) -> dict[str, Any]:
-    model, adaptations = check.model, {name: trial.adaptation for name, trial in check.trials.items()}
+    model, adaptations = check.model, {name: attempt.adaptation for name, attempt in check.attempts.items()}
     return {
         "schema_version": SCHEMA_VERSION,
         "verdict": asdict(external_verdict(check)),

@@ -78,7 +78,7 @@ def _validation(study: Study, settings: Settings, evaluation: EvaluationRecord |
         f"Performance was estimated by {evaluation.design.description}, with every step, from normalisation to the "
         "choice of features, tuning parameters and any threshold, repeated on the training samples of each split."
     ]
-    if study.roles.groups is not None:
+    if study.roles.groups is not None and not settings.new_environments:
         shared = f"had the same '{settings.group}' or " if settings.group else ""
         sentences.append(f"Samples that {shared}were found to be related or repeated were never split.")
     sentences.append(
@@ -96,7 +96,7 @@ def _validation(study: Study, settings: Settings, evaluation: EvaluationRecord |
     if evaluation.list_stability is not None:
         sentences.append("The stability of the list of features was measured by the index of Nogueira et al. (2018).")
     if evaluation.permutation:
-        blocks = " and ".join(filter(None, (settings.cohort, settings.batch)))
+        blocks = " and ".join(filter(None, (settings.cohort, settings.batch, settings.within, settings.forward)))
         sentences.append(
             f"The whole procedure was repeated on {settings.permutations:,} permutations of the outcome among "
             f"{units}{f' within each {blocks}' if blocks else ''}."
@@ -115,13 +115,23 @@ def methods_of(
     steps = {name: pipeline.steps_for(study.outcome.problem) for name, pipeline in pipelines.items()}
     used, first = versions(steps), next(iter(pipelines.values()))
     measured = counted(len(study.features), "marker" if study.kind == "genotypes" else "feature")
-    data = [f"We predicted '{study.outcome.name}' from {measured} in {study.size}, with genoframe {used['genoframe']}."]
+    data = [
+        f"We predicted '{study.outcome.title}' from {measured} in {study.size}, with genoframe {used['genoframe']}."
+    ]
     if settings.cohort:
         data.append(f"The samples came from the cohorts {listing(study.roles.cohorts, 50)}.")
     if settings.covariates:
         data.append(f"The covariates were {listing(settings.covariates, 50)}; a missing one took its training mean.")
     if settings.weight:
         data.append(f"Samples were weighted by '{settings.weight}', in fitting and in the metrics.")
+    if (trial := study.trial) and (trial.has_repeats or trial.environments is not None):
+        places = "" if trial.environments is None else f" from {counted(len(set(trial.environments)), 'environment')}"
+        data.append(
+            f"There were {counted(len(trial), 'record')}{places}. An individual's observed value was the mean of its "
+            "records, "
+            "net of the fixed effects of any environments and covariates of the record, fitted with individuals as "
+            "random."
+        )
     if hasattr(first, "steps_"):
         found = [
             _method(step, study.features if index <= first.n_preparing else None, step is first.steps_[-1])

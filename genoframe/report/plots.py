@@ -108,7 +108,7 @@ def along_genome(model: FittedModel) -> Figure | None:
 
 
 def comparison(found: ComparisonRecord) -> Figure:
-    rows, metric = found.table.to_pylist(), found.best.headline
+    rows, metric = found.table.to_pylist(), found.best.criterion
 
     def draw(figure: Any) -> None:
         scores, gaps = figure.subplots(1, 2, sharey=True)

@@ -90,12 +90,13 @@ def write_analysis(analysis: AnalysisRecord, folder: Path, command: str | None) 
     sections = analysis_sections(analysis)
     methods = methods_of(study, analysis.settings, evaluation, {name: model.pipeline}, model.rule)
     sections += methods_sections(methods, development_checklists(analysis, methods), command)
-    title = f"genoframe report: {study.outcome.name}, by {name}"
-    html = page(title, verdict(evaluation, study.outcome.name), analysis.notes, sections)
+    title = f"genoframe report: {study.outcome.title}, by {name}"
+    html = page(title, verdict(evaluation, study.outcome.title), analysis.notes, sections)
     tables = {
         "signature": analysis.signature,
         "predictions": evaluation and evaluation.predictions,
         "candidates": analysis.candidates,
+        "breeding-values": analysis.breeding_values,
         "effects": analysis.effects and analysis.effects.table.drop_columns("fate"),
     }
     save: dict[str, Writer] = {} if why_unsavable(model.pipeline) else {"model.gfm": model.save}
@@ -108,7 +109,7 @@ def write_comparison(comparison: ComparisonRecord, folder: Path, command: str | 
     best = comparison.best
     sections = comparison_sections(comparison)
     sections += methods_sections(methods_of(best.study, comparison.settings, best, comparison.pipelines), [], command)
-    title = f"genoframe comparison: {best.study.outcome.name}"
+    title = f"genoframe comparison: {best.study.outcome.title}"
     html = page(title, comparison_verdict(comparison), best.notes, sections)
     tables = {"comparison": comparison.table, "predictions": comparison.predictions}
     return publish(folder, html, tables, sections, comparison_summary(comparison))

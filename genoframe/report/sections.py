@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..base.arrays import is_missing
 from ..base.errors import counted
@@ -13,7 +14,15 @@ from ..validation.evaluation import EvaluationRecord
 from . import plots
 from .analysis import AnalysisRecord
 from .characteristics import characteristics, flow
-from .tables import MOST_ROWS, cohorts_table, comparison_table, gain_table, metrics_table, readable_signature
+from .tables import (
+    MOST_ROWS,
+    cohorts_table,
+    comparison_table,
+    gain_table,
+    metrics_table,
+    readable_signature,
+    selection_table,
+)
 from .verdict import stability_word, verdict
 from .workbook import MOST_FEATURES
 
@@ -45,6 +54,12 @@ def accuracy(evaluation: EvaluationRecord, comparison: ComparisonRecord | None =
         caption = "Check their labels and quality. Dropping them because they are wrong would flatter the estimate."
         items.append(Table("always-wrong", title, wrong, caption, written=len(wrong) > MOST_ROWS))
     return Section(f"How well does {evaluation.name if comparison else 'it'} predict?", items)
+
+
+def selection(evaluation: EvaluationRecord) -> Section | None:
+    """Predictive ability, accuracy, bias, dispersion and overlap, and r within families."""
+    table = selection_table(evaluation)
+    return table and Section("How well does it rank candidates?", [Table("selection", "", table, written=False)])
 
 
 def _is_added(output: Output) -> bool:
@@ -117,7 +132,7 @@ def samples(analysis: AnalysisRecord | None = None, evaluation: EvaluationRecord
     study, outcome = run.study, run.study.outcome
     kept = {"Analysed": len(study.y)} | {f"Analysed: {name}": count for name, count in outcome.counts(study.y).items()}
     if evaluation:
-        tested = np.unique(np.concatenate([one.rows for one in evaluation.rounds]))
+        tested = {evaluation.study.sample_ids[row] for one in evaluation.rounds for row in one.rows}
         kept |= {
             "Held out in validation": len(tested),
             "Held out, and given no call": len(np.unique(evaluation.refused)),
@@ -204,12 +219,19 @@ def luck(evaluation: EvaluationRecord) -> Section:
 
 def candidates(analysis: AnalysisRecord) -> Section | None:
     """The predictions for samples that have no outcome."""
+    tested = (
+        "With their own records in the fit. breeding-values.tsv also has the candidates, and any ungenotyped relatives."
+    )
+    items: list[Output] = []
+    if (table := analysis.breeding_values) is not None:
+        table = table.filter(pc.greater(table["records"], 0))
+        items.append(Table("breeding-values", "Breeding values of those with records", table, tested, written=False))
     if analysis.candidates is None:
-        return None
+        return Section("Breeding values", items) if items else None
     caption = "Samples with no outcome, predicted as `predict` would."
     if "genetic_value" in analysis.candidates.column_names:
         caption += " They are ranked by genetic value: the prediction with the covariates at their training averages."
-    return Section("Candidates", [Table("candidates", "", analysis.candidates, caption, written=False)])
+    return Section("Candidates", [Table("candidates", "", analysis.candidates, caption, written=False), *items])
 
 
 def details(model: FittedModel, analysis: AnalysisRecord | None = None) -> Section:

@@ -75,7 +75,7 @@ def _validation(evaluation: EvaluationRecord) -> dict[str, Any]:
 
 
 def analysis_summary(analysis: AnalysisRecord) -> dict[str, Any]:
-    said, rule = verdict(analysis.evaluation, analysis.study.outcome.name), analysis.model.rule
+    said, rule = verdict(analysis.evaluation, analysis.study.outcome.title), analysis.model.rule
     return _common(analysis.study, analysis.settings, analysis.evaluation, said, analysis.notes) | {
         "recipe": analysis.model.pipeline.name,
         "decision_rule": rule and asdict(rule) | {"thresholds": list(rule.thresholds)},

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from ..base.outputs import Table
@@ -16,19 +17,38 @@ MOST_ROWS = 30
 
 def metrics_table(evaluation: EvaluationRecord) -> pa.Table:
     """The model beside the baselines."""
-    metrics = [evaluation.definitions[name] for name in evaluation.metrics]
+    metrics = [metric for name, metric in evaluation.usual.items() if name in evaluation.metrics]
     columns = {
         "Metric": [one.title for one in metrics],
-        "Model (95% interval)": [*map(evaluation.describe, evaluation.metrics)],
+        "Model (95% interval)": [evaluation.describe(one.name) for one in metrics],
     }
     if evaluation.adapted:
-        columns["Adapted"] = [*map(evaluation.adapted.describe, evaluation.metrics)]
+        columns["Adapted"] = [evaluation.adapted.describe(one.name) for one in metrics]
     for title, baseline in evaluation.baselines.items():
         found = baseline.metrics
         columns[title.capitalize()] = [
             format(found[one.name], one.form) if one.name in found else "" for one in metrics
         ]
     return pa.table(columns)
+
+
+def selection_table(evaluation: EvaluationRecord) -> pa.Table | None:
+    """The breeders' measures, each with what it means."""
+    heritability = np.mean([fit.heritability for fit in evaluation.results])
+    meanings = {
+        "r_within": "Ranks sibs; family means are taken off both sides",
+        "predictive_ability": "r with the observed values, net of covariates",
+        "accuracy": f"r with the true genetic values: the above, over the root of a heritability of {heritability:.2f}",
+        "bias": "Mean of predicted less observed; 0 is right",
+        "dispersion": "Slope of observed on predicted; under 1, predictions are inflated",
+        "top_overlap": f"Share of the best that were also predicted best; {evaluation.top_fraction:g} is chance",
+    }
+    rows = [
+        {"Measure": metric.title, "Value (95% interval)": evaluation.describe(name), "Meaning": meanings.get(name, "")}
+        for name, (metric, _) in evaluation.further.items()
+        if name in evaluation.metrics
+    ]
+    return pa.Table.from_pylist(rows) if rows else None
 
 
 def cohorts_table(cohorts: Mapping[str, CohortScores], metrics: Sequence[Metric]) -> pa.Table:
@@ -51,7 +71,8 @@ def cohorts_table(cohorts: Mapping[str, CohortScores], metrics: Sequence[Metric]
 
 def comparison_table(comparison: ComparisonRecord) -> pa.Table:
     """Each row's headline with its difference from the winner, the next two metrics, and the cost."""
-    headline, *others = comparison.best.study.outcome.metrics[:3]
+    headline, usual = comparison.best.criterion, comparison.best.study.outcome.metrics
+    others = [one for one in usual if one.name != headline.name][:2]
     shown = [(one.name, one.title, one.form) for one in others]
     shown += [("genes", "Features", ",.0f"), ("stability", "Stability", "z.2f"), ("seconds", "Seconds", ".2f")]
     records = []

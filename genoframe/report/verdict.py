@@ -11,6 +11,7 @@ from ..study.dependence import between_share
 from ..validation.baselines import BATCH_ALONE, COVARIATES_ALONE
 from ..validation.comparison import ComparisonRecord
 from ..validation.evaluation import EvaluationRecord
+from ..validation.selection import WITHIN
 
 
 @dataclass(frozen=True)
@@ -87,15 +88,19 @@ def _confounders(evaluation: EvaluationRecord) -> list[str]:
         if one.kind == "families" and one.p_value < CLEAR_BELOW:
             share = between_share(study.outcome.residuals(study.y), one.values)
             whole = ", so whole families were held out: the score is that for a new family" * one.is_held_out
-            sentences.append(f"Families explain {share:.0%} of the variance of '{study.outcome.name}'{whole}.")
+            sentences.append(f"Families explain {share:.0%} of the variance of '{study.outcome.title}'{whole}.")
         elif is_told:
             sentences.append(f"'{study.outcome.name}' goes with {one.name} ({one.figures}).")
         if one.is_level and one.is_clear and any(fit.levels_samples for fit in evaluation.results):
             sentences.append("Normalisation removes that difference; if it is biology, give --no-normalize.")
-    if found and found.net and sentences:
-        names = [one.name for one in found.confounders]
-        among = "Within families" if names == ["families"] else f"Among samples that are alike in {' and '.join(names)}"
-        net, low, high = found.net
+    if WITHIN.name in evaluation.metrics:
+        overall = evaluation.metrics.get("predictive_ability") or (evaluation.r_net_of([]) or [0.0])[0]
+        sentences.append(f"Within families, r is {evaluation.describe(WITHIN.name)}, against {overall:z.2f} overall.")
+    elif study.is_within:
+        sentences.append("Too few relatives were held out together to give r within families; try fewer folds.")
+    names = [one.name for one in found.confounders] if found else []
+    if found and found.net and sentences and names != ["families"]:
+        among, (net, low, high) = f"Among samples that are alike in {' and '.join(names)}", found.net
         sentences.append(f"{among}, r is {net:z.2f} ({low:z.2f} to {high:z.2f}), against {found.overall:z.2f} overall.")
     return sentences
 
@@ -150,10 +155,10 @@ def verdict(evaluation: EvaluationRecord | None, target: str) -> Verdict:
 
 def comparison_verdict(comparison: ComparisonRecord) -> Verdict:
     best, nested = comparison.best, comparison.nested
-    honest = verdict(nested, best.study.outcome.name)
+    honest = verdict(nested, best.study.outcome.title)
     if honest.status == "not validated":
         return honest
-    metric, others = best.headline, list(comparison.evaluations.values())[1:]
+    metric, others = best.criterion, list(comparison.evaluations.values())[1:]
     sentences = [
         f"{best.name} scores highest, with {metric.title} {best.describe(metric.name)}; {scale(metric)}.",
         "A winner's own score is optimistic. With the winner picked afresh inside every fold, "

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from math import inf
 from typing import Any
@@ -81,11 +81,6 @@ class Metric:
     def measure(self, rounds: Sequence[HeldOut]) -> float:
         """The mean over the rounds in which it is defined, or NaN."""
         return float(mean_where_defined([self.under(one, np.ones((1, len(one.rows))))[0] for one in rounds]))
-
-
-def measure(metrics: Iterable[Metric], rounds: Sequence[HeldOut]) -> dict[str, float]:
-    """Each metric by name. One that is never defined is left out."""
-    return {metric.name: value for metric in metrics if not np.isnan(value := metric.measure(rounds))}
 
 
 def mean_where_defined(values: Any) -> Array:

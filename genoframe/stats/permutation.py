@@ -26,8 +26,10 @@ class PermutationTest:
         return (1 + int(np.sum(~worse))) / (1 + len(self.shuffled))
 
 
-def shuffled(y: Array, groups: Array | None, batch: Array | None, rng: np.random.Generator) -> Array:
-    """Groups with one outcome trade it as wholes. Others trade with groups of their size, and shuffle within.
+def donors(y: Array, groups: Array | None, batch: Array | None, rng: np.random.Generator) -> Array:
+    """For each sample, the one whose outcome it gets.
+
+    Groups with one outcome trade it as wholes. Others trade with groups of their size, and shuffle within.
 
     With batches, groups trade only within their batch, so that a batch effect alone cannot pass the test.
     """
@@ -35,10 +37,10 @@ def shuffled(y: Array, groups: Array | None, batch: Array | None, rng: np.random
     order = np.argsort(units, kind="stable")
     peers = defaultdict(list)
     for rows in np.split(order, np.flatnonzero(np.diff(units[order])) + 1):
-        size = 0 if (y[rows] == y[rows[0]]).all() else len(rows)
+        size = 0 if len(rows) == 1 or (y[rows] == y[rows[0]]).all() else len(rows)
         peers[size, 0 if batch is None else batch[rows[0]]].append(rows)
-    result = y.copy()
+    result = np.arange(len(y))
     for (size, _), members in peers.items():
         for rows, donor in zip(members, rng.permutation(len(members)), strict=True):
-            result[rows] = rng.permutation(y[members[donor]]) if size else y[members[donor][0]]
+            result[rows] = rng.permutation(members[donor]) if size else members[donor][0]
     return result

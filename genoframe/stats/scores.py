@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,7 +11,7 @@ import numpy as np
 
 from ..base.arrays import Array
 from .intervals import Sampling
-from .metrics import Metric, measure
+from .metrics import Metric
 from .prediction import HeldOut
 
 
@@ -19,9 +21,30 @@ class Scores:
     `rounds` holds the predictions of each repeat, and `definitions` each Metric by name, with the headline first.
     """
 
-    def __init__(self, rounds: list[HeldOut], definitions: dict[str, Metric], sampling: Sampling) -> None:
-        self.rounds, self.definitions, self.sampling = rounds, definitions, sampling
-        self.metrics = measure(definitions.values(), rounds)
+    def __init__(
+        self,
+        rounds: list[HeldOut],
+        definitions: dict[str, Metric],
+        sampling: Sampling,
+        further: Iterable[tuple[Metric, list[HeldOut]]] = (),
+    ) -> None:
+        """`further` metrics come with rounds of their own, such as those of deviations from family means."""
+        self.rounds, self.sampling = rounds, sampling
+        self.further = {metric.name: (metric, own) for metric, own in further if metric.name not in definitions}
+        self.definitions = definitions | {name: metric for name, (metric, _) in self.further.items()}
+        values = {name: metric.measure(self.basis(name)[1]) for name, metric in self.definitions.items()}
+        self.metrics = {name: value for name, value in values.items() if not np.isnan(value)}
+
+    @property
+    def usual(self) -> dict[str, Metric]:
+        """The definitions that are measured on `rounds`."""
+        return {name: metric for name, metric in self.definitions.items() if name not in self.further}
+
+    def basis(self, name: str) -> tuple[Sampling, list[HeldOut]]:
+        """What a metric is measured on."""
+        if name not in self.further:
+            return self.sampling, self.rounds
+        return replace(self.sampling, extremes=lambda _: None), self.further[name][1]
 
     @property
     def headline(self) -> Metric:
@@ -30,7 +53,8 @@ class Scores:
 
     @cached_property
     def intervals(self) -> dict[str, tuple[float, float]]:
-        return {name: self.sampling.interval(self.definitions[name], self.rounds) for name in self.metrics}
+        bases = {name: self.basis(name) for name in self.metrics}
+        return {name: sampling.interval(self.definitions[name], rounds) for name, (sampling, rounds) in bases.items()}
 
     @property
     def is_above_chance(self) -> bool:
@@ -42,9 +66,7 @@ class Scores:
     def among(self, rows: Array) -> Scores | None:
         """The scores of some of the samples, for the models that predicted them. None if fewer than two were tested."""
         rounds = [part for one in self.rounds if len((part := one.take(np.isin(one.rows, rows))).rows) > 1]
-        return (
-            Scores(rounds, self.definitions, Sampling(self.sampling.units, self.sampling.extremes)) if rounds else None
-        )
+        return Scores(rounds, self.usual, Sampling(self.sampling.units, self.sampling.extremes)) if rounds else None
 
     def describe(self, metric: str) -> str:
         """A metric with its interval: "0.81 (0.66 to 0.92)"."""

@@ -2,7 +2,8 @@
 
 A splitter is a function that gives the splits of one repeat. It is passed those of these keywords that it names:
 `strata`, `groups` and `cohorts` (codes, one per sample), `labels` and `column` (the split column's values and name),
-`folds`, `test_size`, and `seed` (for `numpy.random.default_rng`). One that names `seed` is called for each repeat.
+`periods` and `environments` (from `forward` and `new_environments`), `folds`, `test_size`, and `seed` (for
+`numpy.random.default_rng`). One that names `seed` is called for each repeat.
 """
 
 import warnings
@@ -69,6 +70,20 @@ def by_cohort(cohorts: Array) -> Splits:
         raise GenoframeError("There is only one cohort, so none can be held out. Leave the splitter out.")
     splits = [(np.flatnonzero(cohorts != code), np.flatnonzero(cohorts == code)) for code in codes]
     return Splits(splits, f"holding out each of the {len(codes)} cohorts")
+
+
+def forward(periods: Array) -> Splits:
+    """Each period after the first, with all those before it for training."""
+    splits = [
+        (np.flatnonzero(periods < period), np.flatnonzero(periods == period)) for period in np.unique(periods)[1:]
+    ]
+    return Splits(splits, f"forward validation, predicting {counted(len(splits), 'period')} from the time before")
+
+
+def by_environment(strata: Array, environments: Array, folds: int, seed: Any) -> Splits:
+    """Folds of whole environments. An individual's records in the others are in training."""
+    splits = kfold(strata, environments, folds, seed)
+    return Splits(splits, f"holding out environments in {len(splits)} folds, with the same lines on both sides")
 
 
 def from_scikit_learn(

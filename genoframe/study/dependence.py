@@ -106,10 +106,13 @@ def find_dependence(
 ) -> Dependence:
     """`samples` and the profiles in `values` have a row for each record."""
     strata, ids, alone = outcome.strata(y), np.array(cells_of(samples, "sample_id")), np.arange(len(y))
-    joins, unusable, family = [roles.units], {}, None
+    joins, unusable, family = [roles.units], {}, roles.families
     # A group for each sample is the user's word that they are independent.
     is_open = roles.groups is None or roles.groups.max() + 1 < len(y)
-    has_own_splits = bool(settings.split_column or settings.splitter or roles.cohorts)
+    has_own_splits = bool(
+        settings.split_column or settings.splitter or roles.cohorts or settings.forward or settings.within
+    )
+    has_own_splits |= settings.new_environments
     for name in samples.column_names[1:] if is_open else ():
         is_family = names_one_of(name, FAMILIES)
         if name in settings.named_columns or not (is_family or names_one_of(name, PERSONS)):
@@ -178,7 +181,7 @@ def find_dependence(
                     "one side of every split. To split them, give --group sample_id."
                 )
             )
-    if family is not None:
+    if family is not None and not settings.within:
         family = np.where(np.bincount(family)[family] > 1, family, -1)
     groups = roles.groups if len(joins) == 2 and not sets else merged(*joins)
     return Dependence(replace(roles, groups=groups, families=family), [ids[rows].tolist() for rows in sets], unusable)
@@ -186,7 +189,7 @@ def find_dependence(
 
 def _donors(values: Array, roles: Roles, strata: Array) -> Array | None:
     """Batches and cohorts are clusters too, and so are classes."""
-    if (labels := roles.strata_of_permutation) is not None:
+    if (labels := roles.joint_strata()) is not None:
         values = less_means(np.nan_to_num(values), labels).astype(np.float32)
     codes = donors(values)
     return None if codes is None or _is_most_of_a_class(codes, strata).mean() > 0.2 else codes

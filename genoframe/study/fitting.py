@@ -1,7 +1,7 @@
 """The one place where a pipeline is fitted to a study's samples, and the one where it is asked about others."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from ..base.arrays import Array
 from ..base.boundary import wrong_return
 from ..base.columns import match_value
-from ..base.protocols import Progress, call, walk
+from ..base.protocols import Progress, call, names, walk
 from ..base.threads import one_blas_thread
 from ..learn.pipeline import Pipeline, Training
 from ..outcomes.operating import LOCKED
@@ -21,9 +21,11 @@ from ..outcomes.rules import PREDICTORS_OWN, DecisionRule
 from ..stats.calibration import prevalence
 from ..stats.prediction import Prediction
 from ..stats.recalibration import Correction, log_scores
+from .preparation import reads_records
 from .reference import Laboratory, Reference, some_rows
 from .roles import RoleCoding, Roles
 from .study import Study
+from .trial import Trial
 
 
 @dataclass(frozen=True)
@@ -95,24 +97,55 @@ class Fit:
         return found
 
 
+class Evidence(NamedTuple):
+    """What a fit is to see."""
+
+    entries: Array
+    """Positions in the study, one for each individual."""
+    y: Array
+    precisions: Array | None = None
+    """Of each individual's mean."""
+    trial: Trial | None = None
+    """Its entries point into these."""
+
+    @classmethod
+    def of(cls, study: Study, train: Array, donors: Array | None = None) -> Self:
+        """Of some of the study's entries. With `donors`, each entry has the outcome of another."""
+        y = study.y if donors is None else study.y[donors]
+        if (trial := study.trial) is None:
+            return cls(train, y[train])
+        trial = (trial if donors is None else trial.permuted(donors)).training(train)
+        _, firsts, owners = np.unique(np.array(study.sample_ids)[train], return_index=True, return_inverse=True)
+        places = np.full(len(y) + 1, -1)
+        places[train] = owners
+        trial = replace(trial, entries=places[trial.entries])
+        if not study.outcome.is_quantity:
+            return cls(train[firsts], y[train[firsts]], trial=trial)
+        # The environments' effects are estimated afresh, without the records that are held out.
+        with one_blas_thread():
+            means = trial.means(trial.entries, len(firsts))
+        is_uneven = trial.has_repeats or study.roles.weights is not None
+        return cls(train[firsts], study.encoded(means.values), means.precisions if is_uneven else None, trial)
+
+
 def fit_records(
-    pipeline: Pipeline, study: Study, records: Array, y: Array, n_threads: int = 1, progress: Progress | None = None
+    pipeline: Pipeline, study: Study, evidence: Evidence, n_threads: int = 1, progress: Progress | None = None
 ) -> Fit:
-    """Fit a copy of the pipeline to some records of `y`. It sees nothing of the others."""
-    outcome, roles, y = study.outcome, study.roles.take(records), y[records]
+    """Fit a copy of the pipeline to the evidence. It sees nothing of the study's other outcomes."""
+    outcome, roles, y = study.outcome, study.roles.take(evidence.entries), evidence.y
     fitted = _configured(pipeline.flattened(outcome.problem), study, n_threads)
     fit = Fit(fitted, outcome, study.kind, study.features, RoleCoding.fit(roles, study.role_columns), None)
+    keywords = fit.keywords(roles) | {"progress": progress, "prevalence": getattr(outcome, "prevalence", None)}
+    if evidence.precisions is not None and (roles.weights is not None or names(fitted.steps[-1].fit, "sample_weight")):
+        keywords["sample_weight"] = evidence.precisions / evidence.precisions.mean()
+    if (trial := evidence.trial) and reads_records(fitted, outcome.problem):
+        ids = [study.sample_ids[entry] for entry in evidence.entries]
+        keywords["records"] = trial.records(trial.entries, ids, fit.coding.covariates, study.matrix)
     with one_blas_thread():
         training = fitted.fit_for_run(
-            study.values(records),
-            y,
-            outcome.problem,
-            study.seed,
-            outcome.needs_held_out,
-            progress=progress,
-            **fit.keywords(roles),
+            study.values(evidence.entries), y, outcome.problem, study.seed, outcome.needs_held_out, **keywords
         )
-        if study.kind == "expression":
+        if study.kind == "expression" and outcome.measured(y) is None:
             fit = replace(fit, reference=_reference(fit, training, y, roles))
         rule = call(
             outcome.decision_rule,

@@ -5,6 +5,8 @@ from scipy.special import fdtrc
 
 from ..base.arrays import Array
 from ..base.columns import words_of
+from ..base.errors import GenoframeError, listing
+from ..base.outputs import Note
 from ..io.codes import stray_codes
 
 FEWEST_VALUES = 12
@@ -97,3 +99,20 @@ def are_codes(name: str, values: Array, residuals: Array) -> bool:
     misfit, error = ((means - curve @ fitted) ** 2).sum(), ((residuals - means) ** 2).sum()
     between, within = len(levels) - rank, len(codes) - len(levels)
     return bool(between > 0 and fdtrc(between, within, misfit / between / max(error / within, 1e-300)) < 1e-4)
+
+
+def far_from_others(values: Array, ids: Array, name: str, doubt_zeros: bool, notes: list[Note]) -> Array:
+    """A mask of the `strays` of a target, which are noted. Zeros that may mean no record stop the run."""
+    if doubt_zeros and zeros_apart(values):
+        raise GenoframeError(
+            f"'{name}' is 0 for {listing(ids[values == 0], 5)}, far from all its other values. If that "
+            f"means no record, give --missing {name}=0; if it is a value, give --outcome number."
+        )
+    if (apart := strays(values)).any():
+        named = listing((f"{ids[row]} ({values[row]:g})" for row in np.flatnonzero(apart)), 20)
+        text = (
+            f"Left out, as their '{name}' lies far from all the others: {named}. Correct it, or if it is true, take "
+            "logarithms."
+        )
+        notes.append(Note(text, warning=True))
+    return apart

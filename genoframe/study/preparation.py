@@ -1,6 +1,7 @@
 """From a Dataset and the settings to a Study, with the checks that come before any fitting."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +13,11 @@ from ..base.boundary import returned_numbers, wrong_return
 from ..base.columns import labels_of
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note
-from ..base.protocols import walk
+from ..base.protocols import names, walk
 from ..base.threads import one_blas_thread
 from ..data.dataset import Dataset
 from ..learn.pipeline import Pipeline
+from ..matrix.protocol import Matrix
 from ..outcomes.choice import choose_outcome
 from ..outcomes.predictor import Problem
 from ..outcomes.protocol import Outcome
@@ -24,22 +26,40 @@ from ..stats.prediction import Prediction
 from . import checks
 from .confounding import Confounder, of_labels, technical_differences, unnamed_batches
 from .dependence import find_dependence
-from .numbers import strays, zeros_apart
+from .gathering import gather_records
+from .numbers import far_from_others
+from .parentage import checked_pedigree
+from .periods import periods_of, times_of
 from .roles import Roles, training_roles
 from .settings import Settings
 from .similarity import profiles
 from .study import Study
+from .trial import Trial
 
 FEWEST_SAMPLES = 4
 STRONG = 0.7
+MOST_RELATIVES = 5000
 
 
 def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) -> Study:
     """The Study, after checking that each pipeline can predict its outcome."""
-    outcome, said = outcome_of(data, settings, lambda problem: any(one.predicts(problem) for one in pipelines))
+    _check_data(data)
+    notes = [*map(Note, data.notes)]
+
+    def can_predict(problem: Problem) -> bool:
+        return any(one.predicts(problem) for one in pipelines)
+
+    def of_records(table: pa.Table) -> Outcome:
+        outcome, said = choose_outcome(table, asked.target, asked.outcome, asked.options, can_predict)
+        notes.extend(said * outcome.is_quantity)
+        return outcome
+
+    with one_blas_thread():
+        data, settings, trial = gather_records(data, asked := settings, of_records, notes)
+    outcome, said = choose_outcome(data.samples, settings.target, settings.outcome, settings.options, can_predict)
     for pipeline in pipelines:
         _check_pipeline(pipeline, outcome, settings)
-    notes = [*map(Note, data.notes), *said, *outcome.notes(data.samples)]
+    notes += [*said, *outcome.notes(data.samples)]
     left_out: dict[str, int] = {}
     rows, y, unlabelled = _labelled_rows(data, outcome, settings, notes, left_out)
     _check_outcome(outcome, y)
@@ -54,6 +74,14 @@ def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) ->
     matrix = data.matrix.take(columns=columns)
     named = training_roles(data.samples, rows, outcome.residuals(y), settings, notes)
     _check_cohorts(named, y, settings)
+    trial = trial and _of_study(trial, data, matrix, rows, unlabelled, settings, notes)
+    if name := settings.forward:
+        periods = (
+            trial.first_periods
+            if trial
+            else periods_of(times_of(data.samples.take(rows), name), rows, rows >= 0, name, settings.folds)
+        )
+        named = replace(named, periods=periods)
     samples, split, own = data.samples.take(rows), settings.split_column, matrix.take(rows)
     split_labels = labels_of(data.column(split).take(rows), split) if split else None
     with one_blas_thread():
@@ -90,18 +118,58 @@ def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) ->
         samples=samples,
         left_out=left_out,
         notes=notes,
+        trial=trial,
+        is_within=bool(settings.within),
     )
 
 
-def outcome_of(
-    data: Dataset, settings: Settings, can_predict: Callable[[Problem], bool] = lambda _: True
-) -> tuple[Outcome, list[Note]]:
-    """The outcome that the settings ask of the data, and notes on how it was read."""
+def _of_study(
+    trial: Trial, data: Dataset, matrix: Matrix, rows: Array, unlabelled: Array, settings: Settings, notes: list[Note]
+) -> Trial:
+    """With its entries pointing at the study's samples, and any pedigree."""
+    places = np.full(matrix.shape[0] + 1, -1)
+    places[rows] = np.arange(len(rows))
+    trial, ids = replace(trial, entries=places[trial.entries]), data.sample_ids
+    if settings.pedigree is None:
+        return trial.take(np.flatnonzero(trial.entries >= 0))
+    if data.kind != "genotypes":
+        raise GenoframeError("A pedigree goes with genotypes, and these data are read as expression. Check --kind.")
+    pedigree = checked_pedigree(settings.pedigree, matrix, ids, trial.ids.tolist(), notes)
+    others = unlabelled[~checks.empty_samples(matrix.take(unlabelled))] if len(unlabelled) else unlabelled
+    if len(others) > MOST_RELATIVES:
+        # Those who have no offspring tell little about anyone who has a record.
+        others = others[np.isin(pedigree.positions(ids[row] for row in others), pedigree.parents)]
+    n_ungenotyped = len(np.unique(trial.ids[trial.entries < 0]))
+    notes.append(
+        Note(
+            f"Through a pedigree of {len(pedigree.ids):,}, the records of {counted(n_ungenotyped, 'individual')} with "
+            "no genotypes count too."
+        )
+    )
+    return replace(trial, pedigree=pedigree, relatives={ids[row]: row for row in others.tolist()})
+
+
+def _check_data(data: Dataset) -> None:
     if not isinstance(data, Dataset):
         raise GenoframeError(f"The data must be a Dataset, not a {type(data).__name__}. Use gf.read or gf.Dataset.")
     if not data.X.shape[1]:
         raise GenoframeError("The data have no features.")
-    return choose_outcome(data.samples, settings.target, settings.outcome, settings.options, can_predict)
+
+
+def outcome_of(data: Dataset, settings: Settings) -> Outcome:
+    """The outcome that the settings ask of the data, if any can be predicted."""
+    _check_data(data)
+
+    def of(table: pa.Table, given: Settings = settings) -> Outcome:
+        return choose_outcome(table, given.target, given.outcome, given.options, lambda _: True)[0]
+
+    gathered = gather_records(data, settings, of, [])
+    return of(gathered.data.samples, gathered.settings)
+
+
+def reads_records(pipeline: Pipeline, problem: Problem) -> bool:
+    """Whether its predictor is, or holds, a model of the records themselves."""
+    return any(names(step.fit, "records") for step in walk(pipeline.steps_for(problem)[-1:]) if hasattr(step, "fit"))
 
 
 def encoded(outcome: Outcome, samples: pa.Table) -> tuple[Array, Array]:
@@ -126,7 +194,11 @@ def _check_outcome(outcome: Outcome, y: Array) -> None:
         ("table", outcome.table(null), "prediction"),
         ("decode", outcome.decode(y[:1]), "observed"),
     ):
-        if not (isinstance(columns, dict) and first in columns and {len(one) for one in columns.values()} == {1}):
+        if not (
+            isinstance(columns, dict)
+            and any(name.startswith(first) for name in columns)
+            and {len(one) for one in columns.values()} == {1}
+        ):
             raise wrong_return(outcome, method, columns, f"a dict of columns with '{first}', and a row per sample")
 
 
@@ -141,6 +213,11 @@ def _check_pipeline(pipeline: Pipeline, outcome: Outcome, settings: Settings) ->
         raise GenoframeError(
             f"The target '{outcome.name}' {outcome.reading}, which {pipeline.name or 'the pipeline'} cannot predict. "
             "Choose another recipe, target or --outcome."
+        )
+    if (settings.random or settings.pedigree is not None) and not reads_records(pipeline, outcome.problem):
+        raise GenoframeError(
+            f"Random effects and pedigrees need a mixed model, which {pipeline.name or 'the pipeline'} is not. "
+            "Choose a recipe such as genomic or gblup, or leave them out."
         )
 
 
@@ -163,21 +240,11 @@ def _labelled_rows(
         left_out["No outcome"] = len(unlabelled)
         lacking = " or ".join(f"'{name}'" for name in outcome.columns)
         notes.append(Note(f"Not trained on, for lack of {lacking}: {named}."))
-    if isinstance(outcome, Regression):
-        if settings.outcome is None and zeros_apart(y[rows]):
-            raise GenoframeError(
-                f"'{outcome.name}' is 0 for {listing(ids[rows[y[rows] == 0]], 5)}, far from all its other values. If "
-                "that "
-                f"means no record, give --missing {outcome.name}=0; if it is a value, give --outcome number."
-            )
-        if (apart := strays(y[rows])).any():
-            named = listing((f"{ids[row]} ({y[row]:g})" for row in rows[apart]), 20)
-            text = (
-                f"Left out, as their '{outcome.name}' lies far from all the others: {named}. Correct it, or if it is "
-                "true, take logarithms."
-            )
-            notes.append(Note(text, warning=True))
-            rows, left_out["An outcome far from all others"] = rows[~apart], int(apart.sum())
+    if (
+        isinstance(outcome, Regression)
+        and (apart := far_from_others(y[rows], ids[rows], outcome.name, settings.outcome is None, notes)).any()
+    ):
+        rows, left_out["An outcome far from all others"] = rows[~apart], int(apart.sum())
     if (empty := checks.empty_samples(data.matrix)[rows]).any():
         notes.append(Note(f"Left out, as they hold no measurements: {listing(ids[rows[empty]])}.", warning=True))
         rows, left_out["No measurements"] = rows[~empty], int(empty.sum())

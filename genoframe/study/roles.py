@@ -43,6 +43,10 @@ class Roles:
     """Labels, with "" for none."""
     families: Array | None = None
     """Codes of relatives, from a column or from the genotypes. Those who have none share the code -1."""
+    periods: Array | None = None
+    """For forward validation: 0 for those that only train, and then a number for each split."""
+    environments: Array | None = None
+    """Labels, where the records are those of individuals in environments."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -71,9 +75,13 @@ class Roles:
         return {name: np.flatnonzero(self.cohort == name) for name in names}
 
     @property
-    def strata_of_permutation(self) -> Array | None:
-        """Labels of the sets within which outcomes may be shuffled."""
-        labels = [one for one in (self.cohort, self.batch) if one is not None]
+    def wholes(self) -> Array | None:
+        """What no split may divide: the groups, unless environments are held out."""
+        return self.groups if self.environments is None else self.environments
+
+    def joint_strata(self, *others: Array | None) -> Array | None:
+        """Codes of the sets that are alike in cohort, batch, period, environment and any `others`."""
+        labels = [one for one in (self.cohort, self.batch, self.periods, self.environments, *others) if one is not None]
         return np.unique(labels, axis=1, return_inverse=True)[1].ravel() if labels else None
 
     @property
@@ -84,9 +92,9 @@ class Roles:
 def training_roles(samples: pa.Table, rows: Array, residuals: Array, settings: Settings, notes: list[Note]) -> Roles:
     """The roles that the settings name, for those `rows` of the sample table. What is amiss is refused or noted."""
     samples = samples.take(rows)
-    ids, groups, batch, weights = np.array(cells_of(samples, "sample_id")), None, None, None
+    ids, groups, batch = np.array(cells_of(samples, "sample_id")), None, None
     if settings.group:
-        if (blank := (labels := _labels(samples, settings.group)) == "").any():
+        if (blank := (labels := labels_in(samples, settings.group)) == "").any():
             raise GenoframeError(
                 f"The group column '{settings.group}' is empty for {listing(ids[blank])}. Fill it in; a sample that is "
                 "related to no other can have its own id there."
@@ -95,40 +103,55 @@ def training_roles(samples: pa.Table, rows: Array, residuals: Array, settings: S
         if groups.max() + 1 == len(groups) and settings.group != "sample_id":
             text = f"No two samples share a '{settings.group}', so it pairs nothing. Check that it is the right column."
             notes.append(Note(text, warning=True))
-    if settings.batch and (blank := (batch := _labels(samples, settings.batch)) == "").any():
+    if settings.batch and (blank := (batch := labels_in(samples, settings.batch)) == "").any():
         notes.append(Note(f"With no '{settings.batch}', counted as one more batch: {listing(ids[blank])}."))
-    if settings.weight:
-        weights = numbers_of(sample_column(samples, settings.weight), settings.weight)
-        if (unfit := ~(np.isfinite(weights) & (weights > 0))).any():
-            raise GenoframeError(
-                f"The weight '{settings.weight}' is missing or not above 0 for {listing(ids[unfit])}. Correct it, or "
-                "leave those samples out."
-            )
     return Roles(
         rows,
         groups,
         batch,
-        weights,
-        _covariates(samples, residuals, settings, notes),
+        weights_of(samples, settings.weight) if settings.weight else None,
+        covariates_of(samples, residuals, settings, notes),
         cohort_labels(samples, settings.cohort),
+        _named_families(samples, settings.within) if settings.within else None,
     )
+
+
+def _named_families(samples: pa.Table, name: str) -> Array:
+    labels = labels_in(samples, name)
+    codes = np.unique(labels, return_inverse=True)[1]
+    codes = np.where((np.bincount(codes)[codes] > 1) & (labels != ""), codes, -1)
+    if codes.max() < 0:
+        raise GenoframeError(f"No two samples share a '{name}', so none can be ranked within it. Check the column.")
+    return codes
 
 
 def cohort_labels(samples: pa.Table, name: str | None) -> Array | None:
     """Each sample's cohort, which none may lack."""
     if not name:
         return None
-    if (blank := (labels := _labels(samples, name)) == "").any():
+    if (blank := (labels := labels_in(samples, name)) == "").any():
         ids = np.array(cells_of(samples, "sample_id"))
         raise GenoframeError(f"The cohort column '{name}' is empty for {listing(ids[blank])}. Fill it in.")
     return labels
 
 
-def _labels(samples: pa.Table, name: str) -> Array:
+def weights_of(samples: pa.Table, name: str) -> Array:
+    weights = numbers_of(sample_column(samples, name), name)
+    if (unfit := ~(np.isfinite(weights) & (weights > 0))).any():
+        raise GenoframeError(
+            f"The weight '{name}' is missing or not above 0 for "
+            f"{listing(samples['sample_id'].filter(unfit).to_pylist())}. "
+            "Correct it, or leave those samples out."
+        )
+    return weights
+
+
+def labels_in(samples: pa.Table, name: str) -> Array:
+    """With "" where there is none."""
     return np.array([label or "" for label in labels_of(sample_column(samples, name), name)])
 
 
-def _covariates(samples: pa.Table, residuals: Array, settings: Settings, notes: list[Note]) -> pa.Table | None:
+def covariates_of(samples: pa.Table, residuals: Array, settings: Settings, notes: list[Note]) -> pa.Table | None:
     if not settings.covariates:
         return None
     table = pa.table({name: sample_column(samples, name) for name in settings.covariates})

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import Array, blocks
 from ..base.columns import is_number
-from ..base.errors import counted, listing
+from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note
 from ..matrix.protocol import Matrix
 from ..outcomes.protocol import Outcome
 from .confounding import Confounder
 from .roles import Roles
+from .trial import Trial
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,10 @@ class Study:
     left_out: dict[str, int]
     """How many of the Dataset's samples were not used, by the reason."""
     notes: list[Note]
+    trial: Trial | None = None
+    """The records that `y` sums up, if there are any."""
+    is_within: bool = False
+    """Whether it is the ranking within families that is asked for."""
 
     @property
     def size(self) -> str:
@@ -71,12 +77,50 @@ class Study:
         """A new matrix of some of the records."""
         return self.matrix.take(self.roles.rows[records]).to_array()
 
+    def by_environment(self) -> Study:
+        """With an entry for each individual in each of its environments."""
+        trial = self.trial
+        assert trial
+        assert trial.environments is not None
+        names, codes = np.unique(trial.environments, return_inverse=True)
+        if len(names) < 2:
+            raise GenoframeError("There is only one environment, so none can be held out.")
+        is_entry, entries = trial.entries >= 0, trial.entries.copy()
+        cells, entries[is_entry] = np.unique((entries * len(names) + codes)[is_entry], return_inverse=True)
+        trial = replace(trial, entries=entries, wholes=[trial.environments])
+        owners, means = cells // len(names), trial.means(entries, len(cells)).values
+        roles = replace(
+            self.roles.take(owners), groups=self.roles.units[owners], environments=names[cells % len(names)]
+        )
+        if trial.periods is not None:
+            starts = np.full(len(names), trial.periods.max())
+            np.minimum.at(starts, codes, trial.periods)
+            trial = replace(trial, periods=starts[codes])
+            roles = replace(roles, periods=trial.first_periods)
+        if roles.weights is not None:
+            roles = replace(roles, weights=np.bincount(entries[is_entry], trial.weights[is_entry]))
+        return replace(
+            self,
+            sample_ids=[self.sample_ids[owner] for owner in owners],
+            y=self.encoded(means),
+            roles=roles,
+            named_groups=None,
+            confounders=[replace(one, values=one.values[owners], is_held_out=False) for one in self.confounders],
+            samples=self.samples.take(owners),
+            trial=trial,
+        )
+
+    def encoded(self, means: Array) -> Array:
+        """`y`, from a column of numbers for each of the outcome's."""
+        return self.outcome.encode(pa.table(dict(zip(self.outcome.columns, means.T, strict=True))))[0]
+
     @cached_property
     def checksum(self) -> str:
         """SHA-256 of the ids, the outcome and the values, whatever their order in the file."""
         digest = hashlib.sha256(repr((self.sample_ids, self.features["feature_id"].to_pylist())).encode())
         y = self.y if self.y.dtype.names else self.y.astype("<f8")
         digest.update(repr(self.outcome.labels).encode() + y.tobytes())
-        for block in blocks(len(self.y), len(self.features), 1 << 25):
-            digest.update(self.values(block).data)
+        firsts = np.sort(np.unique(self.roles.rows, return_index=True)[1])
+        for block in blocks(len(firsts), len(self.features), 1 << 25):
+            digest.update(self.values(firsts[block]).data)
         return digest.hexdigest()

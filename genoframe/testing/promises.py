@@ -139,7 +139,7 @@ def _studies(pipeline: Pipeline, kinds: tuple[str, ...], most_classes: int) -> I
                 yield simulate(n_classes=n_classes or 2), {"target": "label" if n_classes else "value"}
         for record in current_registry().registered("outcome"):
             if (found := example_of(record.name, simulate())) and pipeline.predicts(
-                outcome_of(found[0], Settings.of(**found[1]))[0].problem
+                outcome_of(found[0], Settings.of(**found[1])).problem
             ):
                 yield found
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ..api.analysis import analyze
 from ..api.evaluation import evaluate
@@ -17,22 +18,28 @@ from ..learn.recipes import as_pipeline
 from ..outcomes.regression import Regression
 from ..report.assembly import section_of
 from ..stats.metrics import Metric
+from ..study.preparation import outcome_of
+from ..study.settings import Settings
 from .promises import check_promises, example_of, require
 from .simulate import simulate_expression
 
 
 def check_outcome(
-    name: str, pipeline: Pipeline | str = "signature", data: Dataset | None = None, target: str = "", **options: Any
+    name: str, pipeline: Pipeline | str | None = None, data: Dataset | None = None, target: str = "", **options: Any
 ) -> None:
     """The promises, a whole run with its report, and a signal that is found. `options` are the outcome's.
 
-    By default it predicts `label` or `value` in simulated data. Other `data` need the columns that those have.
+    By default a default recipe predicts `label` or `value` in simulated data.
+    Other `data` need the columns that those have.
     """
     is_number = issubclass(current_registry().get(name, "outcome").load(), Regression)
     if data is None and (example := example_of(name, simulate_expression())):
         data, target, options = example[0], example[1].pop("target"), example[1] | options
     data = data or simulate_expression(n_classes=3)
     run = {"target": target or ("value" if is_number else "label"), "outcome": name, **options}
+    if pipeline is None:
+        problem = outcome_of(data, Settings.of(**run)).problem
+        pipeline = next((name for name in ("signature", "genomic") if as_pipeline(name).predicts(problem)), "signature")
     check_promises(as_pipeline(pipeline), data, run)
     found = analyze(pipeline, data, **run, covariates="age", batch="split", repeats=1, permutations=2, n_jobs=1)
     with tempfile.TemporaryDirectory() as folder:
@@ -64,10 +71,17 @@ def check_splitter(name: str, **run: Any) -> None:
         run = {"split_column": "part", **run}
     if "cohorts" in needs:
         run = {"cohort": "part", **run}
+    if "periods" in needs:
+        run = {"forward": "part", **run}
+    if "environments" in needs:
+        values = np.tile(data.samples["value"].to_numpy(), 3) + np.arange(144) % 5
+        records = pa.table({"sample_id": data.sample_ids * 3, "value": values, "site": np.arange(144) // 48})
+        data = data.with_tables({"records": records})
+        run = {"target": "value", "environment": "site", "new_environments": True, **run}
+    run = {"target": "label", **run}
     try:
         first, second = (
-            evaluate("signature", data, "label", splitter=name, group="patient", repeats=1, n_jobs=1, **run)
-            for _ in range(2)
+            evaluate("signature", data, splitter=name, group="patient", repeats=1, n_jobs=1, **run) for _ in range(2)
         )
     except GenoframeError as error:
         raise AssertionError(str(error)) from error

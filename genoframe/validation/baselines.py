@@ -96,33 +96,46 @@ def neutral_rounds(study: Study, plan: Design, results: list[Result]) -> list[He
     return held_out(study, plan, study.y, neutral)
 
 
-def net_of(study: Study, plan: Design, results: list[Result], confounders: Sequence[Confounder] = ()) -> list[HeldOut]:
+def net_of(
+    study: Study, plan: Design, results: list[Result], confounders: Sequence[Confounder] = (), trait: int | None = None
+) -> list[HeldOut]:
     """For each round, what the covariates and the confounders leave of the outcome, and of the scores.
 
     The scores are those made without the covariates: each fold's error in their effects is negatively correlated with
-    its held-out outcomes. A round with too few samples is left out.
+    its held-out outcomes. A round with too few samples is left out. Of several traits, it gives one or all in a row.
     """
     table = study.roles.covariates
     coded = None if table is None else Covariates.fit(table).transform(table)
-    residuals, rounds = np.c_[study.outcome.residuals(study.y, coded)], []
+    residuals, known, rounds = np.c_[study.outcome.residuals(study.y, coded)], study.outcome.measured(study.y), []
     columns = [one.values for one in confounders if one.kind == "measurement"] + ([] if coded is None else [coded])
     # The factor with the most levels is taken off by its means, which costs no matrix.
     factors = sorted((one for one in confounders if one.kind != "measurement"), key=lambda one: one.values.max())
     absorbed = factors.pop() if factors else None
     columns += [one.values[:, None] == np.unique(one.values) for one in factors]
     for one in neutral_rounds(study, plan, results):
-        values, folds = np.c_[residuals[one.rows], one.prediction.scores], np.unique(one.folds)
-        # Folds differ by a constant, which can be taken off if they are large enough to show it.
-        levels = one.folds[:, None] == folds if len(values) >= 5 * len(folds) else np.ones(len(values))
-        design, n_absorbed = np.column_stack([levels, *(column[one.rows] for column in columns)]).astype(float), 0
-        sizes = np.abs(values).max(axis=0)
-        if absorbed:
-            # A model learns each family's mean from the held-out sample's relatives, so only one fold's scores compare.
-            cells = absorbed.values[one.rows] * (one.folds.max() + 1) + one.folds * (absorbed.kind == "families")
-            values, design = (less_means(part, cells, one.weights) for part in (values, design))
-            n_absorbed = len(np.unique(cells))
-        root = np.sqrt(one.weights)[:, None]
-        slopes, _, rank, _ = np.linalg.lstsq(design.round(12) * root, values * root)
-        if len(values) - rank - n_absorbed >= FEWEST_LEFT:
-            rounds.append(stacked(one, np.where(np.abs(left := values - design @ slopes) > 1e-9 * sizes, left, 0)))
+        values = np.c_[residuals[one.rows], one.prediction.scores]
+        parts = [(one, values)]
+        if known is not None:
+            masks = {k: mask for k, mask in enumerate(known[one.rows].T) if trait in (None, k) and mask.any()}
+            parts = [(one.take(mask), values[mask, k :: known.shape[1]]) for k, mask in masks.items()]
+        if found := [left for part in parts if (left := _left(*part, columns, absorbed))]:
+            rounds.append(HeldOut.joined(found))
     return rounds
+
+
+def _left(one: HeldOut, values: Array, columns: list[Array], absorbed: Confounder | None) -> HeldOut | None:
+    folds = np.unique(one.folds)
+    # Folds differ by a constant, which can be taken off if they are large enough to show it.
+    levels = one.folds[:, None] == folds if len(values) >= 5 * len(folds) else np.ones(len(values))
+    design, n_absorbed = np.column_stack([levels, *(column[one.rows] for column in columns)]).astype(float), 0
+    sizes = np.abs(values).max(axis=0)
+    if absorbed:
+        # A model learns each family's mean from the held-out sample's relatives, so only one fold's scores compare.
+        cells = absorbed.values[one.rows] * (one.folds.max() + 1) + one.folds * (absorbed.kind == "families")
+        values, design = (less_means(part, cells, one.weights) for part in (values, design))
+        n_absorbed = len(np.unique(cells))
+    root = np.sqrt(one.weights)[:, None]
+    slopes, _, rank, _ = np.linalg.lstsq(design.round(12) * root, values * root)
+    if len(values) - rank - n_absorbed < FEWEST_LEFT:
+        return None
+    return stacked(one, np.where(np.abs(left := values - design @ slopes) > 1e-9 * sizes, left, 0))

@@ -11,6 +11,7 @@ from typing import Any
 
 import joblib
 import numpy as np
+import pyarrow as pa
 
 from ..base.writing import atomic_path
 from ..model.provenance import versions
@@ -55,6 +56,16 @@ def _plain(estimator: object, name: str) -> Any:
     return method if inspect.isfunction(method) else None
 
 
+def _trial_key(study: Study) -> str | None:
+    if (trial := study.trial) is None:
+        return None
+    parts = {name: value.to_pydict() if isinstance(value, pa.Table) else value for name, value in vars(trial).items()}
+    relatives = study.matrix.take(np.array([*trial.relatives.values()], np.intp)).to_array()
+    return str(
+        joblib.hash([parts | {"pedigree": trial.pedigree and (trial.pedigree.ids, trial.pedigree.parents)}, relatives])
+    )
+
+
 class Checkpoint:
     """With no folder, it keeps nothing."""
 
@@ -77,7 +88,16 @@ class Checkpoint:
             )
             digest = hashlib.sha256(facts.encode()).digest()
             self._study_key = joblib.hash(
-                [digest, roles.groups, roles.batch, roles.cohort, roles.weights, roles.families, study.preparation]
+                [
+                    digest,
+                    roles.groups,
+                    roles.batch,
+                    roles.cohort,
+                    roles.weights,
+                    roles.families,
+                    study.preparation,
+                    _trial_key(study),
+                ]
             )
 
     def _path(self, task: Task, folder: Path) -> Path:
@@ -90,7 +110,8 @@ class Checkpoint:
             # Holding the pipeline keeps its id from being used again.
             self._pipeline_keys[id(task.pipeline)] = task.pipeline, key
         digest = hashlib.sha256(f"{self._study_key} {self._pipeline_keys[id(task.pipeline)][1]}".encode())
-        digest.update(repr((task.y.tolist(), task.train.tolist(), task.test.tolist(), task.try_random_sets)).encode())
+        donors = None if task.donors is None else task.donors.tolist()
+        digest.update(repr((donors, task.train.tolist(), task.test.tolist(), task.try_random_sets)).encode())
         return folder / f"{digest.hexdigest()[:32]}.npz"
 
     def load(self, task: Task) -> Result | None:

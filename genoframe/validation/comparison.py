@@ -11,14 +11,14 @@ import pyarrow as pa
 
 from ..base.errors import check_choice
 from ..learn.pipeline import Pipeline
-from ..outcomes.protocol import Outcome
-from ..stats.prediction import HeldOut
 from ..stats.splits import kfold
 from ..study.settings import Settings
+from ..study.study import Study
 from .design import Design
 from .evaluation import EvaluationRecord
-from .folds import Task, held_out
+from .folds import Result, Task, held_out
 from .runner import Runner
+from .selection import WITHIN, within_rounds
 
 TAKE_THE_WINNER = "take the winner"
 INNER_FOLDS = 3
@@ -39,7 +39,9 @@ class ComparisonRecord:
         settings: Settings,
     ) -> None:
         self.pipelines, self.fold_winners, self.settings = pipelines, fold_winners, settings
-        ranked = sorted(evaluations.values(), key=lambda found: _merit(found.study.outcome, found.rounds), reverse=True)
+        ranked = sorted(
+            evaluations.values(), key=lambda found: _merit(found.study, found.design, found.results), reverse=True
+        )
         self.evaluations = {evaluation.name: evaluation for evaluation in ranked}
         self.best = ranked[0]
         results = [evaluations[name].results[index] for index, name in enumerate(fold_winners)]
@@ -55,16 +57,16 @@ class ComparisonRecord:
         return self.evaluations | {TAKE_THE_WINNER: self.nested} | self.best.baselines
 
     def difference(self, first: str, second: str, metric: str | None = None) -> tuple[float, float, float]:
-        """The first row's score less the second's, by the headline or another metric, and its paired 95% limits."""
+        """The first row's score less the second's, by the criterion or another metric, and its paired 95% limits."""
         for name in (first, second):
             check_choice("row", name, self.rows)
-        check_choice("metric", metric := metric or self.best.headline.name, self.best.definitions)
+        check_choice("metric", metric := metric or self.best.criterion.name, self.best.definitions)
         return self.rows[first].difference(self.rows[second], self.best.definitions[metric])
 
     @cached_property
     def table(self) -> pa.Table:
         """For each row: its score, its difference from the winner, its other metrics, size, stability and time."""
-        metric, records = self.best.headline.name, []
+        metric, records = self.best.criterion.name, []
         for name, found in self.rows.items():
             low, high = found.intervals.get(metric, (None, None))
             record: dict[str, Any] = {"recipe": name, metric: found.metrics.get(metric), "low": low, "high": high}
@@ -85,13 +87,16 @@ class ComparisonRecord:
         )
 
     def __repr__(self) -> str:
-        lines = [f"{name}: {found.describe(found.headline.name)}" for name, found in self.rows.items()]
-        return "\n  ".join([f"Comparison of {self.best.headline.name}, by {self.best.design.description}", *lines])
+        lines = [f"{name}: {found.describe(self.best.criterion.name)}" for name, found in self.rows.items()]
+        return "\n  ".join([f"Comparison of {self.best.criterion.name}, by {self.best.design.description}", *lines])
 
 
-def _merit(outcome: Outcome, rounds: list[HeldOut]) -> list[float]:
-    """Sorts by the outcome's first metric, and equals by its second."""
-    return [np.nan_to_num(metric.direction * metric.measure(rounds), nan=-np.inf) for metric in outcome.metrics[:2]]
+def _merit(study: Study, plan: Design, results: list[Result]) -> list[float]:
+    """Sorts by the outcome's first metric, and equals by its second. If asked for, r within families comes first."""
+    rounds = held_out(study, plan, study.y, results)
+    values = [WITHIN.measure(within_rounds(study, plan, results))] if study.is_within else []
+    values += [metric.direction * metric.measure(rounds) for metric in study.outcome.metrics[:2]]
+    return [np.nan_to_num(value, nan=-np.inf) for value in values]
 
 
 def pick_fold_winners(pipelines: dict[str, Pipeline], plan: Design, runner: Runner) -> list[str]:
@@ -99,17 +104,12 @@ def pick_fold_winners(pipelines: dict[str, Pipeline], plan: Design, runner: Runn
     study, names = runner.study, list(pipelines)
     strata, inner_plans = study.outcome.strata(study.y), []
     for train, _ in plan.splits:
-        splits = kfold(strata[train], study.roles.take(train).groups, INNER_FOLDS, study.seed) if len(names) > 1 else []
+        splits = kfold(strata[train], study.roles.take(train).wholes, INNER_FOLDS, study.seed) if len(names) > 1 else []
         inner_plans.append(Design([[(train[fit], train[test]) for fit, test in splits]], "", []))
-    tasks = [
-        Task(pipelines[name], study.y, *split) for inner in inner_plans for name in names for split in inner.splits
-    ]
+    tasks = [Task(pipelines[name], *split) for inner in inner_plans for name in names for split in inner.splits]
     results = iter(runner.run("Picking winners within folds", tasks))
     winners = []
     for inner in inner_plans:
-        merits = [
-            _merit(study.outcome, held_out(study, inner, study.y, [next(results) for _ in inner.splits]))
-            for _ in (names if inner.splits else ())
-        ]
+        merits = [_merit(study, inner, [next(results) for _ in inner.splits]) for _ in (names if inner.splits else ())]
         winners.append(names[merits.index(max(merits)) if merits else 0])
     return winners

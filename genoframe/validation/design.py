@@ -25,6 +25,8 @@ SETTINGS = {
     "test_size": "test_size",
     "groups": "group",
     "cohorts": "cohort",
+    "periods": "forward",
+    "environments": "new_environments",
 }
 
 
@@ -55,7 +57,11 @@ def design(study: Study, y: Array, settings: Settings, repeats: int) -> Design:
     name, found, used = _ask(study, strata, settings, repeats)
     withheld: set[int] = set()
     rounds = [
-        one for part in found for one in _rounds(_sound(part.splits, name, study, settings, withheld, "cohort" in used))
+        one
+        for part in found
+        for one in _rounds(
+            _sound(part.splits, name, study, settings, withheld, not used.isdisjoint(("cohort", "forward")))
+        )
     ]
     if len({frozenset((train.tobytes(), test.tobytes()) for train, test in splits) for splits in rounds}) == 1:
         # As when each group is a fold: every repeat would be the same.
@@ -68,11 +74,14 @@ def design(study: Study, y: Array, settings: Settings, repeats: int) -> Design:
         notes.append(Note(text, warning=True))
     if "folds" in used:
         notes += _small_strata(study, strata, len(rounds[0]))
-    given = {"folds": settings.folds != Settings.folds, "repeats": settings.repeats not in (None, len(rounds))}
+    given = {
+        "folds": settings.folds != Settings.folds and not settings.forward,
+        "repeats": settings.repeats not in (None, len(rounds)),
+    }
     if idle := [f"'{setting}'" for setting in given if given[setting] and setting not in used]:
         notes.append(Note(f"{name} decides on the splits, so {' and '.join(idle)} had no effect.", warning=True))
     times = f"{len(rounds)} x " if len(rounds) > 1 else ""
-    whole = f", keeping each {settings.group} whole" if settings.group else ""
+    whole = f", keeping each {settings.group} whole" if settings.group and not settings.new_environments else ""
     return Design(rounds, f"{times}{found[0].description}{whole}", notes)
 
 
@@ -81,6 +90,7 @@ def _ask(study: Study, strata: Array, settings: Settings, repeats: int) -> tuple
     splitter = settings.splitter
     if splitter is None:
         usual = "by-cohort" if len(study.roles.cohorts) > 1 else "k-fold"
+        usual = "forward" if settings.forward else "by-environment" if settings.new_environments else usual
         splitter = "by-column" if settings.split_column else "monte-carlo" if settings.test_size else usual
     if isinstance(splitter, str):
         record = current_registry().get(splitter, "splitter")
@@ -99,11 +109,13 @@ def _ask(study: Study, strata: Array, settings: Settings, repeats: int) -> tuple
         "groups": study.roles.groups,
         "cohorts": None if study.roles.cohort is None else np.unique(study.roles.cohort, return_inverse=True)[1],
         "labels": study.split_labels,
+        "periods": study.roles.periods,
+        "environments": study.roles.environments,
         "folds": settings.folds,
     }
     offered |= {"column": settings.split_column, "test_size": settings.test_size, "seed": settings.seed}
     used = {SETTINGS.get(keyword, keyword) for keyword in offered if is_function and takes(splitter, keyword)}
-    for setting in ("split_column", "test_size"):
+    for setting in ("split_column", "test_size", "forward" if settings.forward else "new_environments"):
         if getattr(settings, setting) and setting not in used:
             raise GenoframeError(f"{name} has no use for '{setting}'. Leave one of the two out.")
     if not is_function:
@@ -125,11 +137,9 @@ def _ask(study: Study, strata: Array, settings: Settings, repeats: int) -> tuple
     return name, [one if isinstance(one, Splits) else Splits(one, title) for one in found], used
 
 
-def _sound(
-    splits: Any, name: str, study: Study, settings: Settings, withheld: set[int], by_cohort: bool
-) -> list[Split]:
+def _sound(splits: Any, name: str, study: Study, settings: Settings, withheld: set[int], is_fixed: bool) -> list[Split]:
     """The splits, checked. A training sample that repeats a test sample is taken out, and added to `withheld`."""
-    n_samples, named, groups, sound = len(study.y), study.named_groups, study.roles.groups, []
+    n_samples, named, groups, sound = len(study.y), study.named_groups, study.roles.wholes, []
     for split in splits if isinstance(splits, Iterable) else [None]:
         sides = [np.asarray(side) for side in split] if isinstance(split, tuple | list) and len(split) == 2 else []
         if not sides or not all(side.ndim == 1 and (side.dtype.kind in "iu" or not side.size) for side in sides):
@@ -140,8 +150,8 @@ def _sound(
                 f"{name} gives a sample twice in one split, or a position outside 0 to {n_samples - 1}."
             )
         train, test = (np.sort(side).astype(np.intp) for side in sides)
-        # A group that spans cohorts is withheld like a repeated sample, since the user cannot move it.
-        if named is not None and not by_cohort and len(torn := train[np.isin(named[train], named[test])]):
+        # A group that spans cohorts or periods is withheld like a repeated sample, since the user cannot move it.
+        if named is not None and not is_fixed and len(torn := train[np.isin(named[train], named[test])]):
             remedy = (
                 f"Move them in '{settings.split_column}'"
                 if settings.split_column

@@ -21,7 +21,7 @@ from ..outcomes.choice import choose_metrics
 from ..stats.intervals import Sampling
 from ..stats.metrics import Metric
 from ..stats.number_metrics import R
-from ..stats.permutation import PermutationTest, shuffled
+from ..stats.permutation import PermutationTest, donors
 from ..stats.prediction import HeldOut, Prediction
 from ..stats.scores import CohortScores, Scores
 from ..stats.stability import Stability
@@ -32,6 +32,7 @@ from .baselines import COVARIATES_ALONE, baselines, net_of, neutral_rounds, with
 from .design import Design, design
 from .folds import LARGEST_SIGNATURE, SIZES, Result, Task, held_out
 from .runner import Runner
+from .selection import WITHIN, selection_measures
 
 DECISIVE = 0.75
 
@@ -53,11 +54,13 @@ class Explanation(NamedTuple):
     confounders: list[Confounder]
     overall: float
     net: tuple[float, float, float] | None
+    is_decisive: bool = False
+    """Whether the user asked for the net figure, so that the overall one counts for nothing."""
 
     @property
     def is_sufficient(self) -> bool:
         """Whether much of r goes with them and what is left may be luck; or one all but decides the outcome."""
-        if self.net is None or (self.net[1] <= 0 and self.net[0] < 2 / 3 * self.overall):
+        if self.net is None or (self.net[1] <= 0 and (self.is_decisive or self.net[0] < 2 / 3 * self.overall)):
             return True
         # What is then left of the outcome is mostly the error in measuring the confounder.
         return any(one.association > DECISIVE and one.is_clear for one in self.confounders if one.kind != "families")
@@ -72,14 +75,27 @@ class EvaluationRecord(Scores):
     """
 
     def __init__(
-        self, name: str, study: Study, plan: Design, results: list[Result], definitions: dict[str, Metric]
+        self,
+        name: str,
+        study: Study,
+        plan: Design,
+        results: list[Result],
+        definitions: dict[str, Metric],
+        top_fraction: float,
     ) -> None:
         self.name, self.study, self.design, self.results = name, study, plan, results
+        self.top_fraction = top_fraction
         trained = np.mean([len(train) for train, _ in plan.splits]) / len(study.y)
         sampling = Sampling(study.roles.units, study.outcome.extremes, float(1 - trained))
-        super().__init__(held_out(study, plan, study.y, results), definitions, sampling)
+        rounds = held_out(study, plan, study.y, results)
+        super().__init__(rounds, definitions, sampling, selection_measures(study, plan, results, rounds, top_fraction))
         self.permutations: dict[str, PermutationTest] = {}
         """The test of the headline metric, and of each of the outcome's test statistics."""
+
+    @property
+    def criterion(self) -> Metric:
+        """The metric by which recipes are compared: r within families if those were named, and else the headline."""
+        return WITHIN if self.study.is_within and WITHIN.name in self.metrics else self.headline
 
     @property
     def permutation(self) -> PermutationTest | None:
@@ -87,7 +103,7 @@ class EvaluationRecord(Scores):
 
     def alongside(self, name: str, results: list[Result]) -> Self:
         """The evaluation of other predictions on the same splits."""
-        return type(self)(name, self.study, self.design, results, self.definitions)
+        return type(self)(name, self.study, self.design, results, self.usual, self.top_fraction)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -178,12 +194,13 @@ class EvaluationRecord(Scores):
     def difference(self, other: EvaluationRecord, metric: Metric) -> tuple[float, float, float]:
         """Its score less another's on the same splits, and the 95% limits of that."""
         estimate = self.metrics.get(metric.name, np.nan) - other.metrics.get(metric.name, np.nan)
-        return estimate, *self.sampling.difference(metric, self.rounds, other.rounds)
+        (sampling, own), (_, others) = self.basis(metric.name), other.basis(metric.name)
+        return estimate, *(sampling.difference(metric, own, others) if own and others else (np.nan, np.nan))
 
     def beats(self, other: EvaluationRecord) -> bool:
-        """Whether its headline is clearly better than another's, and than chance."""
-        gaps = np.array(self.difference(other, self.headline))
-        return self.is_above_chance and bool((self.headline.direction * gaps > 0).all())
+        """Whether it is clearly better than another's, and than chance."""
+        gaps = np.array(self.difference(other, self.criterion))
+        return self.is_above_chance and bool((self.criterion.direction * gaps > 0).all())
 
     @cached_property
     def confusion(self) -> Array:
@@ -210,10 +227,14 @@ class EvaluationRecord(Scores):
         }
         if (cohort := self.study.roles.cohort) is not None:
             columns["cohort"] = cohort[everything.rows]
+        if (environments := self.study.roles.environments) is not None:
+            columns["environment"] = environments[everything.rows]
         refused = np.concatenate([np.isin(np.arange(len(fit.prediction)), fit.refused) for fit in self.results])
         columns |= outcome.decode(everything.observed) | called_columns(
             outcome, Prediction.joined([fit.prediction for fit in self.results]), ~refused
         )
+        if all(fit.shift.size == 1 for fit in self.results):
+            columns["shift"] = np.concatenate([fit.shift.repeat(len(fit.prediction)) for fit in self.results])
         if self.adapted:
             adapted = outcome.table(Prediction.joined([fit.prediction for fit in self.adapted.results]))
             columns |= {f"adapted_{name}": values for name, values in adapted.items()}
@@ -266,10 +287,15 @@ class EvaluationRecord(Scores):
     @cached_property
     def explanation(self) -> Explanation | None:
         """How far the result could come from what goes with the outcome besides biology, if anything does."""
-        if not (suspects := [one for one in self.study.confounders if one.is_suspect]):
+        is_within = self.study.is_within
+        if not (
+            suspects := [
+                one for one in self.study.confounders if one.is_suspect or (is_within and one.kind == "families")
+            ]
+        ):
             return None
         overall = self.r_net_of([])
-        return Explanation(suspects, overall[0] if overall else 0.0, self.r_net_of(suspects))
+        return Explanation(suspects, overall[0] if overall else 0.0, self.r_net_of(suspects), is_within)
 
     @cached_property
     def first_repeat(self) -> float:
@@ -342,14 +368,16 @@ class EvaluationRecord(Scores):
 def _permutation_tests(pipeline: Pipeline, evaluation: EvaluationRecord, runner: Runner) -> dict[str, PermutationTest]:
     study, settings = runner.study, runner.settings
     rng = np.random.default_rng((settings.seed, 2**32))
-    outcomes = [
-        shuffled(study.y, study.roles.groups, study.roles.strata_of_permutation, rng)
-        for _ in range(settings.permutations)
-    ]
-    plans = [Design(design(study, y, settings, repeats=1).rounds[:1], "", []) for y in outcomes]
-    pairs = list(zip(outcomes, plans, strict=True))
-    results = iter(runner.run("Permuting", [Task(pipeline, y, *split) for y, plan in pairs for split in plan.splits]))
-    shuffles = [held_out(study, plan, y, [next(results) for _ in plan.splits]) for y, plan in pairs]
+    roles = study.roles
+    groups, strata = (
+        None if settings.new_environments else roles.groups,
+        roles.joint_strata(roles.families if study.is_within else None),
+    )
+    orders = [donors(study.y, groups, strata, rng) for _ in range(settings.permutations)]
+    pairs = [(order, Design(design(study, study.y[order], settings, repeats=1).rounds[:1], "", [])) for order in orders]
+    tasks = [Task(pipeline, *split, donors=order) for order, plan in pairs for split in plan.splits]
+    results = iter(runner.run("Permuting", tasks))
+    shuffles = [held_out(study, plan, study.y[order], [next(results) for _ in plan.splits]) for order, plan in pairs]
     return {
         metric.name: PermutationTest(
             metric.name,
@@ -371,11 +399,11 @@ def validate(
     study, settings = runner.study, runner.settings
     definitions = choose_metrics(study.outcome, settings.metrics, study.y, study.roles.weights is not None)
     tasks = [
-        Task(pipeline, study.y, *split, try_random_sets=repeat == 0)
+        Task(pipeline, *split, try_random_sets=repeat == 0)
         for repeat, splits in enumerate(plan.rounds)
         for split in splits
     ]
-    evaluation = record(name, study, plan, runner.run(title, tasks), definitions)
+    evaluation = record(name, study, plan, runner.run(title, tasks), definitions, settings.top_fraction)
     if settings.permutations:
         evaluation.permutations = _permutation_tests(pipeline, evaluation, runner)
     return evaluation

@@ -17,6 +17,7 @@ from ..data.dataset import Dataset
 from ..model.adaptation import Adaptation, CannotAdapt
 from ..model.admission import AbsentFeatures, without_infinity
 from ..model.fitted import Answers, FittedModel
+from ..model.observed import observed, with_means
 from ..outcomes.choice import choose_metrics
 from ..stats.intervals import Sampling
 from ..stats.number_metrics import R
@@ -28,7 +29,7 @@ from .effects import Effects
 
 
 @dataclass(frozen=True)
-class Trial:
+class Attempt:
     """One cohort, in the order of its ids, and the answers for it."""
 
     data: Dataset
@@ -50,10 +51,13 @@ class Trial:
         return np.asarray(self.known & ~self.seen)
 
 
-def try_on(model: FittedModel, data: Dataset, target: str | None, prevalence: Any) -> Trial:
-    data = data.take(np.argsort(data.sample_ids))
-    X, roles, notes = model.match(data).X, model.fit.coding.read(data.samples), list(map(Note, data.notes))
-    y, known = model.outcomes(data, target, notes)
+def try_on(model: FittedModel, data: Dataset, target: str | None, prevalence: Any) -> Attempt:
+    notes = list(map(Note, data.notes))
+    data = with_means(
+        model.outcome, model.provenance["settings"], data.take(np.argsort(data.sample_ids)), target, notes
+    )
+    X, roles = model.match(data).X, model.fit.coding.read(data.samples)
+    y, known = observed(model.outcome, data, target, notes)
     seen = np.logical_or(*model.seen(X, data.sample_ids))
     if seen.any():
         named = f"{counted(int(seen.sum()), 'sample')} ({listing(np.array(data.sample_ids)[seen], 5)})"
@@ -78,7 +82,7 @@ def try_on(model: FittedModel, data: Dataset, target: str | None, prevalence: An
     prepared = np.where(np.isnan(X), np.nan, model.fit.prepared(X, roles)) if model.fit.reference else X
     notes += adaptation.notes if adaptation else []
     neutral = (model if locked or not here else here).answer(data, True) if model.fit.coding.covariates.levels else None
-    return Trial(
+    return Attempt(
         data, roles, y, known, seen, prepared, locked, here.answer(data) if here else None, adaptation, notes, neutral
     )
 
@@ -90,15 +94,15 @@ class ValidationRecord(Scores):
     predicted by chance. `adapted` has the same two for the model adapted to each cohort, or is None if none could be.
     """
 
-    def __init__(self, model: FittedModel, trials: dict[str, Trial], metrics: Mapping[str, Any]) -> None:
-        self.model, self.trials, parts = model, trials, list(trials.values())
-        self._scored = np.concatenate([trial.scored for trial in parts])
+    def __init__(self, model: FittedModel, attempts: dict[str, Attempt], metrics: Mapping[str, Any]) -> None:
+        self.model, self.attempts, parts = model, attempts, list(attempts.values())
+        self._scored = np.concatenate([attempt.scored for attempt in parts])
         self._y, self._cohort = (
-            np.concatenate([trial.y for trial in parts]),
-            np.repeat(list(trials), [len(trial.y) for trial in parts]),
+            np.concatenate([attempt.y for attempt in parts]),
+            np.repeat(list(attempts), [len(attempt.y) for attempt in parts]),
         )
         if self._scored.sum() < 2:
-            seen = sum(int((trial.known & trial.seen).sum()) for trial in parts)
+            seen = sum(int((attempt.known & attempt.seen).sum()) for attempt in parts)
             cause = (
                 f"the model has learned from {seen:,} of them" if seen else f"they lack a usable '{model.outcome.name}'"
             )
@@ -106,8 +110,8 @@ class ValidationRecord(Scores):
                 f"Fewer than two of the {len(self._y):,} samples can be scored: {cause}. "
                 "Give other samples, or their outcomes (--samples, --target)."
             )
-        weights = np.concatenate([trial.roles.weights_or_ones for trial in parts])
-        keys = [(name, unit) for name, trial in trials.items() for unit in trial.roles.units]
+        weights = np.concatenate([attempt.roles.weights_or_ones for attempt in parts])
+        keys = [(name, unit) for name, attempt in attempts.items() for unit in attempt.roles.units]
         sampling = Sampling(np.unique(keys, axis=0, return_inverse=True)[1].ravel(), model.outcome.extremes)
         rows = np.flatnonzero(self._scored)
         null = model.outcome.null(self._y[rows], weights[rows])
@@ -115,21 +119,23 @@ class ValidationRecord(Scores):
 
         def held_out(answers: list[Answers | None]) -> list[HeldOut]:
             found = [
-                one.prediction.where(one.called, null) if one else null.take(np.zeros(len(trial.y), int))
-                for one, trial in zip(answers, parts, strict=True)
+                one.prediction.where(one.called, null) if one else null.take(np.zeros(len(attempt.y), int))
+                for one, attempt in zip(answers, parts, strict=True)
             ]
             return [HeldOut(rows, self._y[rows], Prediction.joined(found).take(rows), weights[rows], 0 * rows)]
 
-        super().__init__(held_out([trial.locked for trial in parts]), definitions, sampling)
-        self._neutral = held_out([trial.neutral for trial in parts]) if parts[0].neutral else None
+        super().__init__(held_out([attempt.locked for attempt in parts]), definitions, sampling)
+        self._neutral = held_out([attempt.neutral for attempt in parts]) if parts[0].neutral else None
         self.adapted: Scores | None = None
-        if any(trial.adapted for trial in parts):
-            self.adapted = Scores(held_out([trial.adapted or trial.locked for trial in parts]), definitions, sampling)
+        if any(attempt.adapted for attempt in parts):
+            self.adapted = Scores(
+                held_out([attempt.adapted or attempt.locked for attempt in parts]), definitions, sampling
+            )
 
     @property
     def roles(self) -> dict[str, Any]:
         """Each sample's cohort, group and coded covariates."""
-        coded = [self.model.fit.coding.keywords(trial.roles)["covariates"] for trial in self.trials.values()]
+        coded = [self.model.fit.coding.keywords(attempt.roles)["covariates"] for attempt in self.attempts.values()]
         covariates = None if coded[0] is None else np.concatenate(coded)
         return {
             "cohort": self._cohort,
@@ -174,35 +180,37 @@ class ValidationRecord(Scores):
     def cohorts(self) -> dict[str, CohortScores]:
         """The scores of each cohort."""
         found = {}
-        for name, trial in self.trials.items():
+        for name, attempt in self.attempts.items():
             rows, called = (
                 np.flatnonzero(self._cohort == name),
-                trial.scored & (trial.locked.called if trial.locked else False),
+                attempt.scored & (attempt.locked.called if attempt.locked else False),
             )
-            adapted = self.adapted.among(rows) if self.adapted and trial.adapted else None
-            found[name] = CohortScores(int(trial.scored.sum()), int(called.sum()), self.among(rows), adapted)
+            adapted = self.adapted.among(rows) if self.adapted and attempt.adapted else None
+            found[name] = CohortScores(int(attempt.scored.sum()), int(called.sum()), self.among(rows), adapted)
         return found
 
     @property
     def notes(self) -> list[Note]:
-        prefix = "{}: " * (len(self.trials) > 1)
+        prefix = "{}: " * (len(self.attempts) > 1)
         return [
             replace(note, text=prefix.format(name) + note.text)
-            for name, trial in self.trials.items()
-            for note in dict.fromkeys(trial.notes)
+            for name, attempt in self.attempts.items()
+            for note in dict.fromkeys(attempt.notes)
         ]
 
     @property
     def training_samples(self) -> list[str]:
         """The ids of the samples that the model has learned from, which are left out of every score."""
-        return [str(name) for trial in self.trials.values() for name in np.array(trial.data.sample_ids)[trial.seen]]
+        return [
+            str(name) for attempt in self.attempts.values() for name in np.array(attempt.data.sample_ids)[attempt.seen]
+        ]
 
     @cached_property
     def effects(self) -> Effects | None:
         parts = {
-            name: (trial.prepared[trial.scored], trial.y[trial.scored])
-            for name, trial in self.trials.items()
-            if trial.scored.sum() > 3
+            name: (attempt.prepared[attempt.scored], attempt.y[attempt.scored])
+            for name, attempt in self.attempts.items()
+            if attempt.scored.sum() > 3
         }
         return Effects.of(self.model, parts) if parts else None
 
@@ -218,19 +226,20 @@ class ValidationRecord(Scores):
     def predictions(self) -> pa.Table:
         """Each sample's outcome, the locked model's answer, and the adapted one's in columns that start `adapted_`."""
         tables = []
-        for name, trial in self.trials.items():
-            columns = {"sample_id": trial.data.samples["sample_id"], "cohort": [name] * len(trial.y)}
-            known = pa.array(np.cumsum(trial.known) - 1, mask=~trial.known)
+        for name, attempt in self.attempts.items():
+            columns = {"sample_id": attempt.data.samples["sample_id"], "cohort": [name] * len(attempt.y)}
+            known = pa.array(np.cumsum(attempt.known) - 1, mask=~attempt.known)
             columns |= {
-                key: values.take(known) for key, values in self.model.outcome.decode(trial.y[trial.known]).items()
+                key: values.take(known) for key, values in self.model.outcome.decode(attempt.y[attempt.known]).items()
             }
-            for prefix, answers in (("", trial.locked), ("adapted_", trial.adapted)):
+            for prefix, answers in (("", attempt.locked), ("adapted_", attempt.adapted)):
                 columns |= (
                     {prefix + key: answers.table[key] for key in answers.table.column_names[1:]} if answers else {}
                 )
             tables.append(
                 pa.table(
-                    columns | {"in_training": pa.array(trial.seen, mask=~(trial.seen | self.model.knows_its_samples))}
+                    columns
+                    | {"in_training": pa.array(attempt.seen, mask=~(attempt.seen | self.model.knows_its_samples))}
                 )
             )
         return pa.concat_tables(tables, promote_options="default")

@@ -18,7 +18,7 @@ from ..model.adaptation import CannotAdapt, adapt_fit
 from ..outcomes.predictor import Predictor
 from ..stats.metrics import ratio
 from ..stats.prediction import HeldOut, Prediction
-from ..study.fitting import Fit, fit_records
+from ..study.fitting import Evidence, Fit, fit_records
 from ..study.roles import Roles
 from ..study.study import Study
 from .design import Design
@@ -32,11 +32,11 @@ LARGEST_SIGNATURE = 300
 @dataclass(frozen=True)
 class Task:
     pipeline: Pipeline
-    y: Array
-    """Of all the study's samples. A permutation test shuffles it."""
     train: Array
     test: Array
     try_random_sets: bool = False
+    donors: Array | None = None
+    """In a permutation test: for each of the study's samples, the one whose outcome it has."""
 
 
 def _nothing() -> Array:
@@ -65,6 +65,17 @@ class Result:
     """Whether a step removed the differences in overall intensity or depth."""
     size_scores: Array = field(default_factory=_nothing)
     """If the predictor can say: a row of scores for each of `SIZES`, or NaN if no list of that size can be made."""
+    shift: Array = field(default_factory=_nothing)
+    """What puts the values on the base of the observed ones, if the fit saw other environments than those average."""
+    heritability: Array = field(default_factory=lambda: np.array(np.nan))
+    """That of the training samples' values, if the predictor estimates it."""
+
+    @property
+    def on_observed_base(self) -> Prediction:
+        """The prediction, with its values shifted."""
+        return (
+            replace(self.prediction, values=self.prediction.values + self.shift) if len(self.shift) else self.prediction
+        )
 
     def arrays(self) -> dict[str, Any]:
         adapted = {f"adapted_{name}": array for name, array in (self.adapted.arrays() if self.adapted else {}).items()}
@@ -88,12 +99,13 @@ def constant(null: Prediction, test: Array) -> Result:
 
 
 def run_task(study: Study, task: Task, n_threads: int = 1) -> Result:
-    start, known = time.perf_counter(), task.y[task.train]
-    null = study.outcome.null(known, study.roles.weights_or_ones[task.train])
-    if (known == known[0]).all():
+    start, evidence = time.perf_counter(), Evidence.of(study, task.train, task.donors)
+    weights = study.roles.weights_or_ones
+    null = study.outcome.null(evidence.y, weights[evidence.entries])
+    if (evidence.y == evidence.y[0]).all():
         # With one outcome to learn from, the only answer is that outcome.
         return constant(null, task.test)
-    fit, roles = fit_records(task.pipeline, study, task.train, task.y, n_threads), study.roles.take(task.test)
+    fit, roles = fit_records(task.pipeline, study, evidence, n_threads), study.roles.take(task.test)
     with one_blas_thread():
         prediction, refused, predictor = _predict(study, fit, study.values(task.test), roles, null)
         used = np.flatnonzero(fit.pipeline.weigh().used).astype(np.int32)
@@ -101,13 +113,31 @@ def run_task(study: Study, task: Task, n_threads: int = 1) -> Result:
         if roles.covariates is not None:
             neutral = fit.predict(fit.predictor(study.values(task.test), roles.without_covariates())).scores
         is_short = 0 < len(used) <= min(LARGEST_SIGNATURE, len(study.features) / 2)
-        at_random = _random_sets(study, task, fit, len(used)) if task.try_random_sets and is_short else _nothing()
+        at_random = (
+            _random_sets(study, evidence, task.test, fit, len(used))
+            if task.try_random_sets and is_short
+            else _nothing()
+        )
         by_size = _by_size(predictor, len(used), refused)
         is_new = roles.cohort is not None and not set(roles.cohorts) & set(fit.coding.cohorts)
         adapted = _adapted(study, fit, task.test, prediction, null) if is_new and fit.reference else None
-    levels = np.array(any(getattr(step, "levels_samples", False) for step in fitted_steps(fit.pipeline)))
+    steps, shift = list(fitted_steps(fit.pipeline)), _nothing()
+    if study.trial and study.outcome.is_quantity:
+        y = study.y if task.donors is None else study.y[task.donors]
+        shift = np.asarray(study.outcome.null(y[task.train], weights[task.train]).values) - null.values
     return Result(
-        prediction, null.scores, used, seconds, at_random, neutral, np.flatnonzero(refused), adapted, levels, by_size
+        prediction,
+        null.scores,
+        used,
+        seconds,
+        at_random,
+        neutral,
+        np.flatnonzero(refused),
+        adapted,
+        np.array(any(getattr(step, "levels_samples", False) for step in steps)),
+        by_size,
+        shift,
+        np.array(getattr(fit.pipeline.steps_[-1], "mean_heritability_", None) or np.nan),
     )
 
 
@@ -145,17 +175,17 @@ def _adapted(study: Study, fit: Fit, test: Array, locked: Prediction, null: Pred
     return Prediction.joined(parts).take(np.argsort(np.concatenate(cohorts)))
 
 
-def _random_sets(study: Study, task: Task, fit: Fit, size: int) -> Array:
+def _random_sets(study: Study, evidence: Evidence, tested: Array, fit: Fit, size: int) -> Array:
     """The scores of ridge models on random features, with the signature's size, normalisation and covariates."""
-    keywords = [fit.keywords(study.roles.take(side)) for side in (task.train, task.test)]
+    keywords = [fit.keywords(study.roles.take(side)) for side in (evidence.entries, tested)]
     train, test = (
         fit.pipeline.prepared(study.values(side), **given)
-        for side, given in zip((task.train, task.test), keywords, strict=True)
+        for side, given in zip((evidence.entries, tested), keywords, strict=True)
     )
-    varying, targets = np.flatnonzero(varies(train)), study.outcome.residuals(task.y[task.train])
-    weights = study.roles.weights_or_ones[task.train]
+    varying, targets = np.flatnonzero(varies(train)), study.outcome.residuals(evidence.y)
+    weights = study.roles.weights_or_ones[evidence.entries]
     weights = weights / weights.mean()
-    rng, scores = np.random.default_rng((study.seed, len(task.train), task.test[0])), []
+    rng, scores = np.random.default_rng((study.seed, len(train), tested[0])), []
     for _ in range(RANDOM_SETS if len(varying) else 0):
         columns = rng.choice(varying, min(size, len(varying)), replace=False)
         centre = column_means(train[:, columns])
@@ -180,7 +210,7 @@ def held_out(study: Study, plan: Design, y: Array, results: list[Result]) -> lis
     for pairs in plan.by_round(enumerate(results)):
         one = HeldOut.joined(
             [
-                HeldOut(test, y[test], fit.prediction, weights[test], np.full(len(test), number))
+                HeldOut(test, y[test], fit.on_observed_base, weights[test], np.full(len(test), number))
                 for (_, test), (number, fit) in pairs
             ]
         )

@@ -14,19 +14,21 @@ COMPARED = ("genomic", "gblup")
 MIN_MAF, MIN_CALL_RATE = 0.01, 0.8
 
 
-def _any_outcome(regressor: Any, for_survival: Any = None) -> gf.ByOutcome:
+def _any_outcome(regressor: Any, for_survival: Any = None, for_traits: Any = None) -> gf.ByOutcome:
     two_classes = gf.create("binary-trait", estimator=regressor)
     return gf.ByOutcome(
         number=regressor,
         classes=two_classes,
         many_classes=gf.create("oaa", estimator=two_classes),
-        others={"survival": for_survival or gf.create("survival-trait", estimator=regressor)},
+        others={"survival": for_survival or gf.create("survival-trait", estimator=regressor), "traits": for_traits},
     )
 
 
-def _on_genotypes(regressor: Any, min_maf: float, min_call_rate: float, repeats: int) -> gf.Pipeline:
+def _on_genotypes(
+    regressor: Any, min_maf: float, min_call_rate: float, repeats: int, for_traits: Any = None
+) -> gf.Pipeline:
     snps = gf.create("genotype-filter", min_maf=min_maf, min_call_rate=min_call_rate)
-    return gf.Pipeline([snps, _any_outcome(regressor)], repeats=repeats)
+    return gf.Pipeline([snps, _any_outcome(regressor, None, for_traits)], repeats=repeats)
 
 
 def _on_any_data(name: str, repeats: int, l1_ratio: float | None = None) -> gf.Pipeline:
@@ -39,9 +41,11 @@ def genomic(
     min_call_rate: MinCallRate = MIN_CALL_RATE,
     max_genes: Annotated[int | None, "The most SNPs in the model, for a panel."] = None,
 ) -> gf.Pipeline:
-    """GBLUP plus Gaussian kernels. REML gives the kernels no weight where a trait is additive. A panel is a lasso."""
-    regressor = gf.create("gaussian-kernel") if max_genes is None else gf.create("lasso", max_features=max_genes)
-    return _on_genotypes(regressor, min_maf, min_call_rate, repeats=2)
+    """GBLUP plus loci of large effect and Gaussian kernels, where the data show them. A panel is a lasso."""
+    if max_genes is not None:
+        return _on_genotypes(gf.create("lasso", max_features=max_genes), min_maf, min_call_rate, 2)
+    regressor = gf.create("gaussian-kernel", large_effects=True)
+    return _on_genotypes(regressor, min_maf, min_call_rate, 2, gf.create("multi-trait-gblup"))
 
 
 def gblup(
@@ -52,9 +56,13 @@ def gblup(
         bool, "Give exact ones, for which the model file holds the training genotypes."
     ] = False,
 ) -> gf.Pipeline:
-    return _on_genotypes(
-        gf.create("gblup", reliability="exact" if exact_reliability else reliability), min_maf, min_call_rate, repeats=3
-    )
+    regressor = gf.create("gblup", reliability="exact" if exact_reliability else reliability)
+    for_traits = None if exact_reliability else gf.create("multi-trait-gblup", reliability=reliability)
+    return _on_genotypes(regressor, min_maf, min_call_rate, 3, for_traits)
+
+
+def mixed_scan(min_maf: MinMaf = MIN_MAF, min_call_rate: MinCallRate = MIN_CALL_RATE) -> gf.Pipeline:
+    return _on_genotypes(gf.create("gblup", scan=True), min_maf, min_call_rate, repeats=1)
 
 
 def gaussian_kernel(
@@ -105,9 +113,10 @@ RECIPES = [
         default_on=("genotypes",) if name == "genomic" else (),
     )
     for name, summary in {
-        "genomic": "The default for genotypes: GBLUP plus Gaussian kernels, with breeding values and heritability",
+        "genomic": "The default for genotypes: GBLUP plus large loci and Gaussian kernels, with breeding values",
         "gblup": "Additive genomic prediction, whose weights PLINK can apply",
         "gaussian-kernel": "GBLUP plus one Gaussian kernel of a given bandwidth",
+        "mixed-scan": "Tests each SNP in a mixed model, with Manhattan and QQ plots; predicts by GBLUP",
         "block-regression": "Finds blocks of SNPs with an effect, after Kim and Xing (2008)",
         "bernoulli-regression": "Finds single SNPs with an effect",
         "lasso": "A sparse linear model, tuned on inner folds",

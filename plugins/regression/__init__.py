@@ -6,6 +6,19 @@ LASSO = "Tibshirani R (1996). Regression shrinkage and selection via the lasso. 
 KIM_XING = (
     "Kim S, Xing EP (2008). Feature selection via block-regularized regression. Uncertainty in Artificial Intelligence."
 )
+VANRADEN = "VanRaden PM (2008). Efficient methods to compute genomic predictions. J Dairy Sci 91:4414-4423."
+KERNELS = (
+    "de los Campos G et al. (2010). Semi-parametric genomic-enabled prediction of genetic values using "
+    "reproducing kernel Hilbert spaces methods. Genetics Research 92:295-308."
+)
+SINGLE_STEP = (
+    "Legarra A, Aguilar I, Misztal I (2009). A relationship matrix including full pedigree and genomic information. "
+    "J Dairy Sci 92:4656-4663."
+)
+SUSIE = (
+    "Wang G, Sarkar A, Carbonetto P, Stephens M (2020). A simple new approach to variable selection in regression, "
+    "with application to genetic fine mapping. J R Stat Soc B 82:1273-1300."
+)
 
 
 def _component(kind: str, name: str, summary: str, path: str, citation: str = "") -> gf.Component:
@@ -58,17 +71,21 @@ def genoframe_components() -> list[gf.Component]:
             "gblup",
             "Additive genomic prediction, with heritability and reliability",
             "gblup:GBLUP",
-            "VanRaden PM (2008). Efficient methods to compute genomic predictions. J Dairy Sci 91:4414-4423.",
+            VANRADEN,
         ),
         _component(
             "regressor",
             "gaussian-kernel",
             "GBLUP plus Gaussian kernels, for effects that do not add up",
-            "gblup:GaussianKernel",
-            (
-                "de los Campos G et al. (2010). Semi-parametric genomic-enabled prediction of genetic values using "
-                "reproducing kernel Hilbert spaces methods. Genetics Research 92:295-308."
-            ),
+            "kernels:GaussianKernel",
+            KERNELS,
+        ),
+        _component(
+            "predictor",
+            "multi-trait-gblup",
+            "GBLUP of several traits, with their genetic correlations",
+            "traits:MultiTraitGBLUP",
+            VANRADEN,
         ),
         _component(
             "classifier",

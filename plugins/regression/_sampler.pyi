@@ -9,7 +9,9 @@ def bayes_factor(square: float, product: float, variance: float, spread: float) 
     """For including a SNP x, from x'x, x'z (z: the residual without it), the noise variance and lambda."""
 
 class Chain:
-    """`outcome` and the rows of `basis` (orthonormal covariates) are padded float32. `seed` is four uint64.
+    """`outcome` and the rows of `basis` (orthonormal) are padded float32. `seed` is four uint64.
+
+    Along each row, an effect takes that one of the `shares` of the variance: 1 for a covariate.
 
     The priors on entering and on prolonging a block are Beta(1, `rarity`) and Beta(1, `rarity` / 10). A sweep has
     `pair_rounds` passes of pair moves, and tries to switch in `birth_share` of the segments that are out. The draws
@@ -21,6 +23,7 @@ class Chain:
         design: Design,
         outcome: Array,
         basis: Array,
+        shares: Array,
         seed: Array,
         rarity: float,
         pair_rounds: int,

@@ -28,23 +28,7 @@ class BinaryTrait(ClassifierMixin, gf.Step):
     def __init__(self, estimator: Any = None) -> None:
         self.estimator = estimator
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        features: Any = None,
-        groups: Any = None,
-        covariates: Any = None,
-        families: Any = None,
-        progress: gf.Progress | None = None,
-    ) -> Self:
-        context = {
-            "features": features,
-            "groups": groups,
-            "covariates": covariates,
-            "families": families,
-            "progress": progress,
-        }
+    def fit(self, X: Any, y: Any, **context: Any) -> Self:
         X, y = self.training_input(X, y)
         self.classes_, codes = gf.class_codes(y, allow_one=True)
         if len(self.classes_) > 2:
@@ -53,16 +37,18 @@ class BinaryTrait(ClassifierMixin, gf.Step):
                 'Name one with --positive, or wrap this step in gf.create("oaa", estimator=...).'
             )
         trait = codes.astype(float)
+        if context.get("sample_weight") is not None:
+            context["sample_weight"] = gf.sample_weights(context["sample_weight"], len(X))
         self.regressor_ = self._fitted(X, trait, context)
         self.slope_, self.offset_ = 0.0, -50.0
         if len(self.classes_) == 2:
             error = getattr(self.regressor_.steps_[-1], "error_variance_", None)
             if error is None:
                 error = self._held_out_error(X, codes, context)
+            share = float(np.clip(np.average(trait, weights=context.get("sample_weight")), 1e-9, 1 - 1e-9))
             self._explained = explained = float(np.clip(1 - error / trait.var(), 0, 0.95))
-            self.slope_ = float(1 / (trait.var() * (1 - explained)))
-            midpoint = trait.mean() + explained * (0.5 - trait.mean())
-            self.offset_ = float(logit(trait.mean()) - self.slope_ * midpoint)
+            self.slope_ = 1 / (share * (1 - share) * (1 - explained))
+            self.offset_ = float(logit(share) - self.slope_ * (share + explained * (0.5 - share)))
         return self
 
     @property
@@ -97,13 +83,17 @@ class BinaryTrait(ClassifierMixin, gf.Step):
         X = self.new_input(X)
         return self.regressor_.predictor(X, **context).details()
 
+    def pedigree_details(self) -> dict[str, gf.Array] | None:
+        return getattr(self.regressor_.steps_[-1], "pedigree_details", lambda: None)()
+
     def weigh(self) -> gf.Weights:
         return self.regressor_.weigh()
 
     def outputs(self, features: pa.Table | None = None, classes: Sequence[str] | None = None) -> Iterator[gf.Output]:
         label = self.classes_[-1] if classes is None else classes[int(self.classes_[-1])]
         yield gf.Note(
-            f"The trait was analysed as a number, with 1 for '{label}' and else 0. Effects are on that scale."
+            f"The trait was analysed as a number, with 1 for '{label}' and else 0. Effects are on that scale, unless "
+            "they say liability."
         )
         yield from self.regressor_.outputs(features)
 

@@ -11,23 +11,32 @@ from sklearn.utils import check_random_state
 import genoframe as gf
 
 from . import findings
+from .animal_model import AnimalModel
+from .background import background, directions, is_one_region
 from .chains import Chains
 from .design import Design, build_design, estimate_rate
-from .linear import FixedEffects, LinearModel, linear_scores
+from .linear import linear_scores
+from .mixed_model import MixedModel
+from .reml import MixedFit
+from .scan import described
 
 FIRST_SWEEPS, MOST_SWEEPS = 2000, 64_000
 """Without `n_iter`, a run starts with the first of these per chain, and doubles until it converges or has the most."""
 
 
-class BernoulliRegression(LinearModel, gf.Selector):
+class BernoulliRegression(MixedModel, gf.Selector):
     """Spike-and-Laplace regression in which each SNP is included independently.
 
     `n_iter` sweeps are kept per chain, after `burn_in`; with None, the run is lengthened until it converges. As a
     selector it keeps the SNPs of probability 0.5 or more (and at least one), or else the best `max_features`.
 
-    Results: `inclusion_probabilities_`, `coef_` (posterior means), `convergence_`, `converged_`, and `blocks_`, which
-    is empty unless the chains converged.
+    So that no SNP stands in for ancestry, `families` each have an effect and, with `polygenic`, all SNPs a small one.
+
+    Results: `inclusion_probabilities_`, `effects_` (posterior means), `coef_` (those plus the polygenic effects),
+    `convergence_`, `converged_`, `blocks_` (empty unless the chains converged), and `scan_`, a test of each SNP.
     """
+
+    state_version = 2
 
     def __init__(
         self,
@@ -37,6 +46,7 @@ class BernoulliRegression(LinearModel, gf.Selector):
         max_features: int | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
+        polygenic: bool = True,
     ) -> None:
         self.n_iter = n_iter
         self.burn_in = burn_in
@@ -44,6 +54,15 @@ class BernoulliRegression(LinearModel, gf.Selector):
         self.max_features = max_features
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.polygenic = polygenic
+
+    @classmethod
+    def upgrade_state(cls, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
+        """Version 1 had no polygenic term."""
+        parameters["polygenic"] = False
+        if state is not None:
+            state.update(effects_=state["coef_"].copy(), varying_=state["coef_"] != 0)
+            state.update(scan_=None, environments_=None, liability_slope_=None)
 
     def _lay_out(self, features: pa.Table) -> gf.Layout:
         return gf.lay_out(features)
@@ -59,27 +78,32 @@ class BernoulliRegression(LinearModel, gf.Selector):
         covariates: Any = None,
         families: Any = None,
         progress: gf.Progress | None = None,
+        sample_weight: Any = None,
+        records: gf.Records | None = None,
+        prevalence: float | None = None,
     ) -> Self:
         gf.check_number("burn_in", self.burn_in, 0, whole=True)
         gf.check_number("n_chains", self.n_chains, 1, whole=True)
         for name in ("n_iter", "max_features"):
             if getattr(self, name) is not None:
                 gf.check_number(name, getattr(self, name), 1, whole=True)
-        X, y, fixed = self._begin_fit(X, _as_number(y), covariates)
+        X, y, fixed = self._begin_fit(X, _as_number(y), covariates, sample_weight)
         table = gf.feature_table(features, X.shape[1])
         layout = self._lay_out(table).keep(gf.varies(X))
-        self.coef_, self.inclusion_probabilities_ = np.zeros(X.shape[1]), np.zeros(X.shape[1])
-        self.noise_variance_ = self.error_variance_ = float(fixed.remove(y).var())
+        self.effects_, self.inclusion_probabilities_ = np.zeros((2, X.shape[1]))
         self.blocks_, self.convergence_, self.converged_, self.n_sweeps_ = pa.table({}), pa.table({}), True, 0
-        within = _within_families(fixed, y, families)
-        if len(layout.order) and not within.explains(y):
-            self._sample(X, y, within, table, layout, progress)
-        remainder = y - linear_scores(X, self.means_, self.coef_)
-        self._fit_fixed(fixed, remainder)
-        # The noise variance exceeds the training error by the uncertainty of the fit, which a new sample meets too.
-        self.error_variance_ = 2 * self.noise_variance_ - min(
-            float(fixed.remove(remainder).var()), self.noise_variance_
-        )
+        context = {"sample_weight": sample_weight, "records": records, "prevalence": prevalence, "progress": progress}
+        if model := self._animal_model(X, y, fixed, context, rounded=True):
+            self._defer_scan(model)
+            model, fit = background(model, families, self.polygenic and not is_one_region(layout))
+            self._sample(model, fit, table, layout, progress)
+            fit = model.solved(fit, linear_scores(model.kinship.X, self.means_, self.effects_))
+            self.coef_ = self.effects_ + self._polygenic_effects(model, fit)
+            self._defer_relatives(model, fit)
+            self._keep_fixed(model, fit, y, fixed)
+            # The effects were fitted to every sample, which flatters each by twice their posterior variance (Stein).
+            fitted = self.inclusion_probabilities_.sum() / len(y)
+            self.error_variance_ = model.error_variance(fit, None) + 2 * self.noise_variance_ * min(fitted, 1)
 
         ranked = np.r_[layout.order, np.setdiff1d(np.arange(X.shape[1]), layout.order)]
         ranked = ranked[np.argsort(-self.inclusion_probabilities_[ranked], kind="stable")]
@@ -88,20 +112,14 @@ class BernoulliRegression(LinearModel, gf.Selector):
         return self
 
     def _sample(
-        self,
-        X: gf.Array,
-        y: gf.Array,
-        fixed: FixedEffects,
-        features: pa.Table,
-        layout: gf.Layout,
-        progress: gf.Progress | None,
+        self, model: AnimalModel, fit: MixedFit, features: pa.Table, layout: gf.Layout, progress: gf.Progress | None
     ) -> None:
-        design = build_design(X, layout.order, self.n_jobs)
+        design = build_design(model.kinship.X, layout.order, self.n_jobs)
         self._link(design, layout)
-        outcome = fixed.remove(y)
+        outcome, basis, shares = directions(model, fit)
         unit = float(outcome.std())
         seeds = check_random_state(self.random_state).randint(1, 2**64, (self.n_chains, 4), np.uint64)
-        chains = Chains(design, outcome / unit, fixed.basis[:, 1:], seeds, self.n_jobs, progress)
+        chains = Chains(design, outcome / unit, basis, shares, seeds, self.n_jobs, progress)
         chains.burn_in(self.burn_in)
         draws = chains.sample(self.n_iter or FIRST_SWEEPS)
         while True:
@@ -115,7 +133,7 @@ class BernoulliRegression(LinearModel, gf.Selector):
             probable = runs.filter(pc.field("probability") >= findings.LEAST_BLOCK_PROBABILITY)
             self.blocks_ = findings.block_table(probable, layout, features)
         self.inclusion_probabilities_[layout.order] = draws.probabilities
-        self.coef_[layout.order] = draws.effects * design.factors * unit
+        self.effects_[layout.order] = draws.effects * design.factors * unit
         self.noise_variance_ = float(draws.traces[:, :, 0].mean()) * unit**2
 
     def outputs(self, features: pa.Table | None = None) -> Iterator[gf.Output]:
@@ -133,16 +151,16 @@ class BernoulliRegression(LinearModel, gf.Selector):
                 warning=True,
             )
         yield findings.probability_figure(layout, self.inclusion_probabilities_, self.converged_)
-        known = [
-            name for name in ("feature_id", "chromosome", "position", "cm", "allele") if name in features.schema.names
-        ]
-        snps = features.select(known).append_column("inclusion_probability", [self.inclusion_probabilities_])
+        snps = described(features).append_column("inclusion_probability", [self.inclusion_probabilities_])
+        snps = snps.append_column("effect", [self.effects_])
+        if self.liability_slope_:
+            snps = snps.append_column("liability_effect", [self.effects_ / self.liability_slope_])
         ranked = layout.order[np.argsort(-self.inclusion_probabilities_[layout.order], kind="stable")]
         yield gf.Table(
             "snps",
             "SNPs" if self.converged_ else "SNPs (not converged)",
-            snps.append_column("effect", [self.coef_]).take(ranked),
-            "The effect is the posterior mean per copy of the allele, in the trait's units.",
+            snps.take(ranked),
+            "The effect is the posterior mean per copy of the allele, in the trait's units, beyond any polygenic one.",
         )
         yield gf.Table(
             "convergence",
@@ -152,6 +170,8 @@ class BernoulliRegression(LinearModel, gf.Selector):
             f"an R-hat of at most {findings.MAX_R_HAT} and an effective size of {findings.LEAST_EFFECTIVE_SIZE}. "
             f"A block needs that R-hat, or a probability that is sure to within {findings.MAX_PROBABILITY_ERROR}.",
         )
+        yield from self._environment_outputs()
+        yield from self._scan_outputs(features)
         yield from super().outputs(features)
 
 
@@ -172,8 +192,9 @@ class BlockRegression(BernoulliRegression):
         max_features: int | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
+        polygenic: bool = True,
     ) -> None:
-        super().__init__(n_iter, burn_in, n_chains, max_features, n_jobs, random_state)
+        super().__init__(n_iter, burn_in, n_chains, max_features, n_jobs, random_state, polygenic)
         self.recombination_rate = recombination_rate
 
     def _lay_out(self, features: pa.Table) -> gf.Layout:
@@ -196,20 +217,6 @@ class BlockRegression(BernoulliRegression):
                 f"The recombination rate, fitted to the decay of linkage, is {self.rate_:g} per {self.distance_unit_}."
             )
         yield from super().outputs(features)
-
-
-def _within_families(fixed: FixedEffects, y: gf.Array, families: Any) -> FixedEffects:
-    """With a mean for each family, if they differ. Any SNP that tells families apart would stand in for those."""
-    if families is None:
-        return fixed
-    codes = np.unique(gf.per_sample("families", families, len(y)), return_inverse=True)[1]
-    members = codes[:, None] == np.flatnonzero(np.bincount(codes) > 2)
-    if (
-        members.shape[1] < 2
-        or gf.Regression("").association(fixed.remove(y), np.where(members.any(axis=1), codes, -1))[1] > 0.05
-    ):
-        return fixed
-    return FixedEffects(len(y), np.c_[fixed.covariates, members])
 
 
 def _as_number(y: Any) -> Any:

@@ -46,20 +46,24 @@ class Draws:
 
 
 class Chains:
-    """Chains for an outcome of variance 1, given orthonormal covariates. Each has its own stream of random numbers."""
+    """Chains for an outcome of variance 1, each with its own stream of random numbers.
+
+    Along each column of the orthonormal `basis`, an effect takes that one of the `shares` of the variance.
+    """
 
     def __init__(
         self,
         design: Design,
         outcome: gf.Array,
         basis: gf.Array,
+        shares: gf.Array,
         seeds: gf.Array,
         n_jobs: int | None = None,
         progress: gf.Progress | None = None,
     ) -> None:
         self.design, self.n_jobs, self.progress = design, n_jobs, progress
         self.n_snps = len(design.means)
-        arrays = padded(outcome.astype(np.float32)), padded(basis.T.astype(np.float32))
+        arrays = padded(outcome.astype(np.float32)), padded(basis.T.astype(np.float32)), shares
         # A sweep over few SNPs is cheap, and can afford more of the other moves.
         pair_rounds = int(np.clip(1000 // self.n_snps, 1, 3))
         birth_share = float(np.clip(SNPS_TRIED / self.n_snps, 1 / 32, 1))

@@ -1,104 +1,126 @@
-"""GBLUP, and its extension by Gaussian kernels."""
+"""GBLUP."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 import genoframe as gf
 
-from . import fourier
-from .linear import FixedEffects, LinearModel, linear_scores
-from .mixed import fit_mixed, multiply
+from . import SINGLE_STEP, SUSIE, VANRADEN
+from .animal_model import AnimalModel
+from .linear import FixedEffects, linear_scores
+from .loci import find_loci
+from .mixed_model import MixedModel
+from .observations import fixed_design
 from .plink import plink_weights
-from .relationship import TILE, column_products, cross_products, relationships
+from .relationship import TILE, cross_products
 from .reliability import Probes
+from .reml import MixedFit
+from .scan import described
 
-# Each block is 8,192 features for one kernel. Their cost grows with the square of the samples, so many get fewer.
-MOST_BLOCKS, FEATURE_BUDGET = 3, 2500
 
-
-class GBLUP(LinearModel):
+class GBLUP(MixedModel):
     """Genomic best linear unbiased prediction, with its variances fitted by REML.
 
-    `heritability_` is the markers' share of the variance that covariates leave. The model holds no sample, and
-    estimates reliabilities from weights per SNP. With `reliability="exact"` it keeps the training genotypes for them
-    (not a copy: leave `X` unchanged), and with False it gives none.
+    `heritability_` is the markers' share of the variance that covariates leave, and `variance_components_` has all
+    the shares. The model holds no sample, and estimates reliabilities from weights per SNP. With `reliability="exact"`
+    it keeps the training genotypes for them (not a copy: leave `X` unchanged), and with False it gives none.
+
+    `large_effects` spares loci of large effect the common shrinkage. `scan` also tests each SNP, into `scan_`.
     """
 
     state_version = 2
     probes_: dict[str, Any] | None
 
-    def __init__(self, reliability: bool | str = True, n_jobs: int | None = None) -> None:
+    def __init__(
+        self, reliability: bool | str = True, n_jobs: int | None = None, large_effects: bool = False, scan: bool = False
+    ) -> None:
         self.reliability = reliability
         self.n_jobs = n_jobs
+        self.large_effects = large_effects
+        self.scan = scan
 
     @classmethod
     def upgrade_state(cls, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
-        """Version 1 kept the training genotypes for reliabilities and kernels."""
+        """Version 1 kept the training genotypes for reliabilities, and knew of one record for each sample."""
         if state is not None:
-            state.update(probes_=None, fourier_weights_=None)
+            names = (
+                "probes scan environments liability_slope loci variance_components mean_heritability "
+                "liability_heritability"
+            )
+            state.update({f"{name}_": None for name in names.split()}, has_pedigree_=False)
 
     @property
     def keeps_samples(self) -> bool:
         return getattr(self, "training_", None) is not None
 
-    def _probes(self) -> Probes | None:
-        # Validation asks for no reliability, so they are made when first wanted.
-        if make := self.__dict__.pop("_make_probes", None):
-            self.probes_ = make()._asdict()
-        return Probes(**self.probes_) if self.probes_ else None
-
-    def get_state(self) -> dict[str, Any]:
-        self._probes()
-        return super().get_state()
-
-    def __getstate__(self) -> Any:
-        if hasattr(self, "probes_"):
-            self._probes()
-        return super().__getstate__()
-
     def fit(
-        self, X: Any, y: Any, groups: Any = None, covariates: Any = None, progress: gf.Progress | None = None
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        covariates: Any = None,
+        progress: gf.Progress | None = None,
+        sample_weight: Any = None,
+        records: gf.Records | None = None,
+        prevalence: float | None = None,
     ) -> Self:
-        X, y, fixed = self._begin_fit(X, y, covariates)
-        self.varying_ = gf.varies(X)
-        self.coef_ = np.zeros(X.shape[1])
+        """The noise of a sample has a variance of `noise_variance_` over its weight."""
+        X, y, fixed = self._begin_fit(X, y, covariates, sample_weight)
         self.heritability_ = self.genetic_variance_ = 0.0
         self.heritability_error_: float | None = None
-        self.noise_variance_ = self.error_variance_ = float(fixed.remove(y).var())
+        self.mean_heritability_: float | None = None
+        self.liability_heritability_: float | None = None
         self.training_: gf.Array | None = None
         self.projection_: gf.Array | None = None
-        self.probes_ = None
-        self.fourier_weights_: gf.Array | None = None
-        self.__dict__.pop("_make_probes", None)
-        if not self.varying_.any() or fixed.explains(y):
-            self._fit_fixed(fixed, y)
-            return self
-        kernel = relationships(X, self.means_, self.n_jobs, progress)
-        # A mean diagonal of 1 gives the genetic variance of these samples, whether outbred or inbred, 0/1 or 0/1/2.
-        self.scale_ = float(kernel.diagonal().mean(dtype=float))
-        kernel /= self.scale_
-        self._fit_kernel(X, y, fixed, kernel, groups)
+        self.variance_components_: pa.Table | None = None
+        self.loci_: dict[str, gf.Array] | None = None
+        self.probes_, self.has_pedigree_ = None, bool(records and records.kin)
+        context = {"sample_weight": sample_weight, "records": records, "prevalence": prevalence, "progress": progress}
+        if (model := self._animal_model(X, y, fixed, context)) and model.fit:
+            self._keep_variances(model, model.fit)
+            self._fit_effects(model, model.fit, y, fixed, groups)
         return self
 
-    def _fit_kernel(self, X: gf.Array, y: gf.Array, fixed: FixedEffects, kernel: gf.Array, groups: Any) -> None:
-        fit = fit_mixed([kernel], fixed, y)
-        genetic, noise = fit.variances.tolist()
-        self.genetic_variance_, self.noise_variance_ = genetic, noise
-        self.heritability_ = genetic / (genetic + noise)
-        slopes = np.array([noise, -genetic]) / (genetic + noise) ** 2
-        self.heritability_error_ = float(np.sqrt(slopes @ fit.covariance @ slopes))
-        self.error_variance_ = fit.error_variance(groups)
-        self.coef_ = column_products(X, self.means_, fit.weights * genetic / self.scale_, self.n_jobs) * self.varying_
-        self._fit_fixed(fixed, y - genetic * multiply(kernel, fit.weights))
+    def _keep_variances(self, model: AnimalModel, fit: MixedFit) -> None:
+        self.scale_, self.variance_components_ = model.kinship.scale, model.components(fit)
+        self.genetic_variance_, self.noise_variance_ = (
+            float(fit.variances[0]),
+            float(fit.variances[-1] * model.mean_weight),
+        )
+        self.heritability_, self.heritability_error_ = model.heritability(fit)
+        self.mean_heritability_ = model.mean_heritability(fit)
+        if slope := self.liability_slope_:
+            # The liability's variance is 1, of which the fixed effects take a part.
+            fixed = (fixed_design(model.records) @ model.observations.solve(fit.fixed_part)).var()
+            self.liability_heritability_ = float(min(self.genetic_variance_ / max(slope**2 - fixed, 1e-300), 1))
         if self.reliability == "exact":
-            self.training_, self.projection_ = X, fit.projection
+            self.training_, self.projection_ = model.kinship.X, model.precision(fit)
         elif self.reliability:
-            self._make_probes = partial(Probes.of, X, self.means_, kernel, fit, self.scale_)
+            count = model.records.n_samples
+            self._defer(
+                "probes_", lambda: Probes.of(model.kinship, fit.variances[0] * model.precision(fit), count)._asdict()
+            )
+        if self.scan:
+            self._defer_scan(model)
+
+    def _fit_effects(self, model: AnimalModel, fit: MixedFit, y: gf.Array, fixed: FixedEffects, groups: Any) -> None:
+        loci, fit = find_loci(model, fit) if self.large_effects else (None, fit)
+        large = loci.effects if loci else np.zeros(len(self.coef_))
+        self.coef_ = large + self._polygenic_effects(model, fit)
+        if loci:
+            self.loci_ = {"snps": loci.leads, "probability": loci.probabilities, "effect": loci.effects[loci.leads]}
+        self._defer_relatives(model, fit)
+        fit = self._whole_fit(model, fit, large)
+        # The loci were fitted to every sample, which flatters each by twice their posterior variance (Stein).
+        self.error_variance_ = model.error_variance(fit, groups) + 2 * (loci.uncertainty if loci else 0)
+        self._keep_fixed(model, fit, y, fixed)
+
+    def _whole_fit(self, model: AnimalModel, additive: MixedFit, large: gf.Array) -> MixedFit:
+        """That of the whole genetic value."""
+        return additive
 
     def _kinships(self, X: gf.Array) -> Iterator[tuple[gf.Array, gf.Array]]:
         """For one batch of new samples after another: their relationship to the training samples, and to themselves."""
@@ -108,142 +130,67 @@ class GBLUP(LinearModel):
             yield products / self.scale_, squares / self.scale_
 
     def predict_details(self, X: Any) -> dict[str, gf.Array]:
-        """The breeding value, as a deviation from the training mean, and its reliability.
+        """The breeding value, from the training mean, its reliability, and the value in each environment.
 
         Reliability is the squared correlation that the model expects between the estimate and the true value.
         """
         X = self.new_input(X)
-        details = {"breeding_value": linear_scores(X, self.means_, self.coef_)}
+        details = self._on_both_scales(linear_scores(X, self.means_, self.coef_))
         if self.projection_ is not None:
             shares = [
                 np.einsum("ij,ij->i", kinship @ self.projection_, kinship) / np.maximum(own, 1e-12)
                 for kinship, own in self._kinships(X)
             ]
             details["reliability"] = np.clip(self.genetic_variance_ * np.concatenate(shares), 0, 1)
-        elif probes := self._probes():
-            details["reliability"] = probes.reliabilities(X, self.means_, self.varying_)
-        return details
+        elif self.probes_:
+            details["reliability"] = Probes(**self.probes_).reliabilities(X, self.means_, self.varying_)
+        return details | self._in_environments(X)
 
     def weigh(self) -> gf.Weights:
         return gf.Weights(self.coef_[None], self.varying_ & (self.genetic_variance_ > 0))
 
-    def _notes(self) -> Iterator[gf.Note]:
+    def method(self) -> gf.Method:
+        names = self.variance_components_["component"].to_pylist()[1:-1] if self.variance_components_ else []
+        text = "The model was GBLUP (VanRaden 2008), with variances by REML"
+        text += f" and further random effects of {gf.listing(names, 20)}." if names else "."
+        text += (
+            " Ungenotyped relatives entered through the single-step matrix H (Legarra et al. 2009)."
+            * self.has_pedigree_
+        )
+        text += " Loci of large effect were fitted as a sum of single effects (Wang et al. 2020)." * self.large_effects
+        text += " Each SNP was also given a Wald test in that model, with the variance ratio fitted again." * self.scan
+        return gf.Method(text, (VANRADEN, SINGLE_STEP * self.has_pedigree_, SUSIE * self.large_effects))
+
+    def _variance_outputs(self, features: pa.Table | None) -> Iterator[gf.Output]:
         if self.heritability_error_ is None:
             yield gf.Note("No heritability can be estimated: the trait or the markers do not vary.", warning=True)
             return
         error = f"{self.heritability_error_:.2f}" if self.heritability_error_ < 1 else "over 1"
-        yield gf.Note(f"Genomic heritability: {self.heritability_:.2f} (standard error {error}).")
+        text = f"Genomic heritability: {self.heritability_:.2f} (standard error {error})."
+        if (of_means := self.mean_heritability_) and of_means > self.heritability_ + 0.005:
+            text += f" That is of one record; of an individual's mean, with its permanent effect, it is {of_means:.2f}."
+        if self.liability_heritability_ is not None:
+            text += f" On the liability scale it is {self.liability_heritability_:.2f}."
+        yield gf.Note(text)
+        if self.variance_components_:
+            caption = (
+                "By REML. The additive variance is that of the markers, and the noise that of one record of weight 1."
+            )
+            yield gf.Table("variances", "Variance components", self.variance_components_, caption)
+        yield from self._environment_outputs()
+        if self.loci_:
+            table = described(gf.feature_table(features, len(self.coef_))).take(self.loci_["snps"])
+            table = table.append_column("probability", [self.loci_["probability"]]).append_column(
+                "effect", [self.loci_["effect"]]
+            )
+            caption = (
+                "The likeliest SNP of each, with the probability that it is that one and not a neighbour, and its "
+                "effect "
+                "beyond the polygenic one. They serve prediction; for tests, use the recipe mixed-scan."
+            )
+            yield gf.Table("loci", "Loci of large effect", table, caption)
+        yield from self._scan_outputs(features)
 
     def outputs(self, features: pa.Table | None = None) -> Iterator[gf.Output]:
-        yield from self._notes()
-        yield from super().outputs(features)
-
-
-class GaussianKernel(GBLUP):
-    """An additive effect plus one effect for each Gaussian kernel `exp(-bandwidth * d)`, weighted by REML.
-
-    `d` is the squared distance between two samples' genotypes, over its mean in the training set. `predict` gives
-    the whole genetic value. `coef_`, `heritability_` and `predict_details` are those of plain GBLUP, since only the
-    additive part is passed on to offspring. The Gaussian kernels are those of random Fourier features, so the model
-    holds a weight for each of those, and no sample.
-    """
-
-    reliability = True
-    exact_: dict[str, gf.Array]
-
-    def __init__(self, bandwidths: Sequence[float] = (1.0, 4.0), n_jobs: int | None = None) -> None:
-        self.bandwidths = bandwidths
-        self.n_jobs = n_jobs
-
-    @classmethod
-    def upgrade_state(cls, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
-        """Version 1 weighed the training samples' exact kernels, and had no Fourier features."""
-        super().upgrade_state(version, parameters, state)
-        if state is not None:
-            exact = {name: state.pop(f"{name}_", None) for name in ("own_kinships", "sample_weights")}
-            state.update(exact_=exact, additive_weights_=None, signs_=None, n_blocks_=0, order_=None)
-
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        groups: Any = None,
-        covariates: Any = None,
-        progress: gf.Progress | None = None,
-        features: Any = None,
-    ) -> Self:
-        order = (
-            np.arange(0)
-            if features is None
-            else pc.sort_indices(pa.table(features)["feature_id"]).to_numpy().astype(int)
-        )
-        self.order_ = order if (np.diff(order) != 1).any() else None
-        self.exact_ = {}
-        return super().fit(X, y, groups, covariates, progress)
-
-    def _fit_kernel(self, X: gf.Array, y: gf.Array, fixed: FixedEffects, kernel: gf.Array, groups: Any) -> None:
-        bandwidths = np.asarray(self.bandwidths)
-        if bandwidths.ndim != 1 or bandwidths.dtype.kind not in "iuf" or not all(0 < h < np.inf for h in bandwidths):
-            raise gf.GenoframeError(f"bandwidths must be a list of positive numbers, not {self.bandwidths!r}.")
-        super()._fit_kernel(X, y, fixed, kernel, groups)
-        self.signs_ = fourier.orientation(X, self.means_)
-        self.n_blocks_ = int(np.clip(FEATURE_BUDGET // len(X), 1, MOST_BLOCKS))
-        samples, kernels = fourier.folded(X, self.means_, self.signs_, self.order_), [kernel]
-        for index in range(len(self.bandwidths)):
-            kernels.append(np.asarray(sum(part @ part.T / self.n_blocks_ for part in self._features(samples, index))))
-        fit = fit_mixed(kernels, fixed, y)
-        self.variances_, self.error_variance_ = fit.variances, fit.error_variance(groups)
-        self._fit_fixed(fixed, y - self._effects(kernels, fit.weights))
-        self.additive_weights_ = (
-            column_products(X, self.means_, fit.weights * fit.variances[0] / self.scale_, self.n_jobs) * self.varying_
-        )
-        self.fourier_weights_ = np.zeros((len(self.bandwidths), self.n_blocks_, 2 * fourier.WIDTH), np.float32)
-        for index in np.flatnonzero(fit.variances[1:-1]).tolist():
-            weights = fit.weights * fit.variances[1 + index] / self.n_blocks_
-            self.fourier_weights_[index] = [
-                weights.astype(np.float32) @ part for part in self._features(samples, index)
-            ]
-
-    def _features(self, samples: gf.Array, index: int) -> Iterator[gf.Array]:
-        rate = self.bandwidths[index] / (2 * self.scale_)
-        return (fourier.features(samples, rate, f"{index} {block}") for block in range(self.n_blocks_))
-
-    def _effects(self, kernels: Iterable[gf.Array], weights: gf.Array) -> gf.Array:
-        return np.asarray(self.variances_[:-1] @ [multiply(kernel, weights) for kernel in kernels])
-
-    def _genetic_values(self, X: gf.Array) -> gf.Array:
-        if self.training_ is not None:
-            return np.concatenate(
-                [
-                    self.level_ + self._effects(self._exact_kernels(*batch), self.exact_["sample_weights"])
-                    for batch in self._kinships(X)
-                ]
-            )
-        if self.fourier_weights_ is None:
-            return super()._genetic_values(X)
-        values = self.level_ + linear_scores(X, self.means_, self.additive_weights_)
-        for rows in gf.blocks(len(X), 1, TILE):
-            samples = fourier.folded(X[rows], self.means_, self.signs_, self.order_)
-            for index in np.flatnonzero(self.variances_[1:-1]).tolist():
-                for part, weights in zip(self._features(samples, index), self.fourier_weights_[index], strict=True):
-                    values[rows] += multiply(part, weights.astype(float))
-        return values
-
-    def _exact_kernels(self, kinship: gf.Array, own: gf.Array) -> Iterator[gf.Array]:
-        """Those of a stored model of state version 1."""
-        yield kinship
-        for bandwidth in self.bandwidths:
-            yield np.exp(bandwidth * (kinship - own[:, None] / 2 - self.exact_["own_kinships"] / 2))
-
-    def outputs(self, features: pa.Table | None = None) -> Iterator[gf.Output]:
-        yield from self._notes()
-        if self.heritability_error_ is not None:
-            names = ["additive", *(f"Gaussian, bandwidth {bandwidth:g}" for bandwidth in self.bandwidths), "noise"]
-            yield gf.Table(
-                "variance_components",
-                "Variance components",
-                pa.table({"component": names, "variance": self.variances_}),
-                "The prediction uses all components. The kernels absorb additive effects too, so the heritability, the "
-                "weights and the breeding values come from a separate, additive fit.",
-            )
-        yield from plink_weights(features, self.coef_, self.means_, "breeding values")
+        yield from self._variance_outputs(features)
+        yield from plink_weights(features, self.coef_, self.means_, "predictions")

@@ -1,7 +1,7 @@
 """What the regressors share: linear scores and unshrunk covariates."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +14,10 @@ from .plink import plink_weights
 
 def linear_scores(X: gf.Array, means: gf.Array, coefficients: gf.Array) -> gf.Array:
     """`centred(X, means) @ coefficients`, with no temporary of the size of `X`."""
-    used = np.flatnonzero(coefficients)
+    used = np.flatnonzero(np.c_[coefficients].any(axis=1))
     columns = used if 2 * len(used) < len(coefficients) else slice(None)
     means, coefficients = means[columns], coefficients[columns]
-    scores = np.empty(len(X))
+    scores = np.empty((len(X), *coefficients.shape[1:]))
     for rows in gf.blocks(len(X), len(means), 1 << 20):
         scores[rows] = gf.centred(X[rows][:, columns], means) @ coefficients
     return scores
@@ -26,21 +26,29 @@ def linear_scores(X: gf.Array, means: gf.Array, coefficients: gf.Array) -> gf.Ar
 class FixedEffects:
     """The intercept and the covariates, which are never shrunk. Redundant covariates are harmless."""
 
-    def __init__(self, n_samples: int, covariates: gf.Array | None = None) -> None:
+    def __init__(self, n_samples: int, covariates: gf.Array | None = None, weights: gf.Array | None = None) -> None:
         self.covariates = np.empty((n_samples, 0)) if covariates is None else covariates
-        self.means = self.covariates.mean(axis=0)
-        left, singular, right = np.linalg.svd(self.covariates - self.means, full_matrices=False)
+        self.weights = np.ones(n_samples) if weights is None or not weights.any() else weights / weights.mean()
+        self.roots, self.means = np.sqrt(self.weights), self.weights @ self.covariates / n_samples
+        left, singular, right = np.linalg.svd((self.covariates - self.means) * self.roots[:, None], full_matrices=False)
         kept = singular > 1e-9 * np.linalg.norm(self.covariates)
-        self.basis: gf.Array = np.column_stack([np.full(n_samples, n_samples**-0.5), left[:, kept]])
+        self.basis: gf.Array = np.column_stack([self.roots * n_samples**-0.5, left[:, kept]])
         self._to_slopes = right[kept].T / singular[kept]
 
+    def take(self, rows: gf.Array) -> "FixedEffects":
+        return FixedEffects(len(rows), self.covariates[rows], self.weights[rows])
+
     def remove(self, values: gf.Array) -> gf.Array:
-        """What least squares leaves of a vector, or of each column of a matrix."""
-        return np.asarray(values - self.basis @ (self.basis.T @ values))
+        """What least squares leaves of a vector, or of each column of a matrix, times the roots of the weights."""
+        scaled = (values.T * self.roots).T
+        scaled -= self.basis @ (self.basis.T @ scaled)
+        return np.asarray(scaled)
 
     def solve(self, values: gf.Array) -> tuple[float, gf.Array]:
         """The least-squares level at the covariates' means, and the slopes."""
-        return float(values.mean()), self._to_slopes @ (self.basis[:, 1:].T @ values)
+        return float(self.weights @ values / len(values)), self._to_slopes @ (
+            self.basis[:, 1:].T @ (self.roots * values)
+        )
 
     def explains(self, y: gf.Array) -> bool:
         """Whether nothing but rounding is left of `y` for the features to explain."""
@@ -57,11 +65,20 @@ class LinearModel(RegressorMixin, gf.Step):
     takes_gaps = True
     coef_: gf.Array
     error_variance_: float
+    expected_failed_checks: ClassVar[dict[str, str]] = {
+        "check_sample_weight_equivalence_on_dense_data": "A weight is a precision, and not a count of copies."
+    }
 
-    def _begin_fit(self, X: Any, y: Any, covariates: Any) -> tuple[gf.Array, gf.Array, FixedEffects]:
+    def _begin_fit(
+        self, X: Any, y: Any, covariates: Any, sample_weight: Any
+    ) -> tuple[gf.Array, gf.Array, FixedEffects]:
         X, y = self.training_input(X, y, y_numeric=True)
         self.means_ = gf.column_means(X)
-        return X, y.astype(float), FixedEffects(len(X), gf.covariate_matrix(covariates, len(X)))
+        return (
+            X,
+            y.astype(float),
+            FixedEffects(len(X), gf.covariate_matrix(covariates, len(X)), gf.sample_weights(sample_weight, len(X))),
+        )
 
     def _fit_fixed(self, fixed: FixedEffects, remainder: gf.Array) -> None:
         """Fit the intercept and covariates to what the features leave of the outcome."""

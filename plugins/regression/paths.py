@@ -16,9 +16,9 @@ MOST_BYTES_KEPT = 64 << 20
 class Path:
     """The rows `train` of a centred matrix, with their fixed effects projected out. The matrix is not copied."""
 
-    def __init__(self, Z: gf.Array, y: gf.Array, covariates: gf.Array, train: gf.Array) -> None:
-        self.Z, self.y, self.covariates, self.train = Z, y, covariates, train
-        self.fixed = FixedEffects(len(train), covariates[train])
+    def __init__(self, Z: gf.Array, y: gf.Array, fixed: FixedEffects, train: gf.Array) -> None:
+        self.Z, self.y, self.whole, self.train = Z, y, fixed, train
+        self.fixed = fixed.take(train)
         self.outcome = self.fixed.remove(y[train])
 
     def solve(self, alpha: float) -> gf.Array:
@@ -27,7 +27,7 @@ class Path:
     def gradient(self, residuals: gf.Array) -> gf.Array:
         """Each column's mean product with residuals of the training rows."""
         padded = np.zeros(len(self.Z), self.Z.dtype)
-        padded[self.train] = residuals
+        padded[self.train] = residuals * self.fixed.roots
         return np.asarray(padded @ self.Z / len(self.train), float)
 
     def squared_error(self, coef: gf.Array, test: gf.Array) -> float:
@@ -36,14 +36,15 @@ class Path:
         columns = used if 8 * len(used) < len(coef) else slice(None)
         remainder = self.y - self.Z[:, columns] @ coef[columns].astype(self.Z.dtype)
         level, slopes = self.fixed.solve(remainder[self.train])
-        return float(np.sum((remainder[test] - level - (self.covariates[test] - self.fixed.means) @ slopes) ** 2))
+        errors = remainder[test] - level - (self.whole.covariates[test] - self.fixed.means) @ slopes
+        return float(self.whole.weights[test] @ errors**2)
 
 
 class RidgePath(Path):
     """Minimises `mean(residual^2) + alpha * sum(b^2)`, from the eigenvectors of the smaller of ZZ' and Z'Z."""
 
-    def __init__(self, Z: gf.Array, y: gf.Array, covariates: gf.Array, train: gf.Array, gram: gf.Array | None) -> None:
-        super().__init__(Z, y, covariates, train)
+    def __init__(self, Z: gf.Array, y: gf.Array, fixed: FixedEffects, train: gf.Array, gram: gf.Array | None) -> None:
+        super().__init__(Z, y, fixed, train)
         self.wide = gram is not None
         if gram is not None:
             product, targets = self.fixed.remove(self.fixed.remove(gram[np.ix_(train, train)]).T), self.outcome
@@ -67,9 +68,9 @@ class LassoPath(Path):
     """
 
     def __init__(
-        self, Z: gf.Array, y: gf.Array, covariates: gf.Array, train: gf.Array, starts: gf.Array, fusion: float
+        self, Z: gf.Array, y: gf.Array, fixed: FixedEffects, train: gf.Array, starts: gf.Array, fusion: float
     ) -> None:
-        super().__init__(Z, y, covariates, train)
+        super().__init__(Z, y, fixed, train)
         self.starts, self.fusion = starts.astype(np.uint8), fusion
         self.coef = np.zeros(Z.shape[1])
         self.slopes = self.gradient(self.outcome)

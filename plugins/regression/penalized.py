@@ -54,14 +54,14 @@ class Ridge(_Penalized):
         self.cv = cv
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, groups: Any = None, covariates: Any = None) -> Self:
-        X, y, fixed = self._begin_fit(X, y, covariates)
+    def fit(self, X: Any, y: Any, groups: Any = None, covariates: Any = None, sample_weight: Any = None) -> Self:
+        X, y, fixed = self._begin_fit(X, y, covariates, sample_weight)
         folds = self._folds(y, groups)
         Z = gf.centred(X, self.means_)
         Z *= gf.varies(X)
         self.coef_, self.alpha_, self.error_variance_ = np.zeros(X.shape[1]), 0.0, float(fixed.remove(y).var())
         if Z.any() and not fixed.explains(y):
-            path_for = partial(RidgePath, Z, y, fixed.covariates, gram=Z @ Z.T if X.shape[1] > len(X) else None)
+            path_for = partial(RidgePath, Z, y, fixed, gram=Z @ Z.T if X.shape[1] > len(X) else None)
             # With no folds to tune on, the features are taken to explain half the variance.
             steps = RIDGE_STEPS if folds else np.array([1 / len(Z)])
             alphas = steps * np.linalg.norm(Z) ** 2 / len(Z) if self.alpha is None else [self.alpha]
@@ -74,10 +74,18 @@ class Ridge(_Penalized):
 
 class _Sparse(_Penalized):
     def _fit_sparse(
-        self, X: Any, y: Any, features: Any, groups: Any, covariates: Any, fusions: Sequence[float], limit: int | None
+        self,
+        X: Any,
+        y: Any,
+        features: Any,
+        groups: Any,
+        covariates: Any,
+        sample_weight: Any,
+        fusions: Sequence[float],
+        limit: int | None,
     ) -> float:
         """Fit with the best of the penalties that keep to `limit` features, and return its weight of fusion."""
-        X, y, fixed = self._begin_fit(X, y, covariates)
+        X, y, fixed = self._begin_fit(X, y, covariates, sample_weight)
         folds = self._folds(y, groups)
         layout = gf.lay_out(gf.feature_table(features, X.shape[1])).keep(gf.varies(X))
         self.coef_, self.alpha_, self.error_variance_ = np.zeros(X.shape[1]), 0.0, float(fixed.remove(y).var())
@@ -97,7 +105,7 @@ class _Sparse(_Penalized):
         if not folds:
             fusions = [fusions[len(fusions) // 2]]
         fits = [
-            self._tune(partial(LassoPath, Z, y, fixed.covariates, starts=starts, fusion=fusion), fixed, folds, limit)
+            self._tune(partial(LassoPath, Z, y, fixed, starts=starts, fusion=fusion), fixed, folds, limit)
             for fusion in fusions
         ]
         best = int(np.argmin([error for error, _, _ in fits]))
@@ -167,14 +175,22 @@ class Lasso(_Sparse):
         self.cv = cv
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, features: Any = None, groups: Any = None, covariates: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        features: Any = None,
+        groups: Any = None,
+        covariates: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
         if self.max_features is not None:
             gf.check_number("max_features", self.max_features, 1, whole=True)
         marks = (
             features["forced"].fill_null(False) if features is not None and "forced" in features.column_names else ()
         )
         if not len(forced := np.flatnonzero(marks)):
-            self._fit_sparse(X, y, features, groups, covariates, [0.0], self.max_features)
+            self._fit_sparse(X, y, features, groups, covariates, sample_weight, [0.0], self.max_features)
             return self
         # Forced features are fitted as covariates, which are not shrunk.
         X, count = gf.as_floats(self.training_input(X)), len(forced)
@@ -182,7 +198,14 @@ class Lasso(_Sparse):
             gf.centred(X[:, forced], means := gf.column_means(X[:, forced])), gf.covariate_matrix(covariates, len(X))
         ]
         self._fit_sparse(
-            np.where(marks, 0, X), y, features, groups, fixed, [0.0], self.max_features and self.max_features - count
+            np.where(marks, 0, X),
+            y,
+            features,
+            groups,
+            fixed,
+            sample_weight,
+            [0.0],
+            self.max_features and self.max_features - count,
         )
         self.coef_[forced], self.means_[forced] = self.covariate_coef_[:count], means
         self.covariate_coef_, self.covariate_means_ = self.covariate_coef_[count:], self.covariate_means_[count:]
@@ -208,9 +231,17 @@ class FusedLasso(_Sparse):
         self.cv = cv
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, features: Any = None, groups: Any = None, covariates: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        features: Any = None,
+        groups: Any = None,
+        covariates: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
         if self.fusion is not None:
             gf.check_number("fusion", self.fusion, 0)
         fusions = FUSIONS if self.fusion is None else [self.fusion]
-        self.fusion_ = self._fit_sparse(X, y, features, groups, covariates, fusions, None)
+        self.fusion_ = self._fit_sparse(X, y, features, groups, covariates, sample_weight, fusions, None)
         return self

@@ -8,12 +8,11 @@ from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import cholesky
 
 import genoframe as gf
 
-from .mixed import MixedFit
-from .relationship import column_products
+from .animal_model import square_root
+from .kinship import Kinship
 
 MOST_PROBES = 64
 SAMPLES_PER_PROBE = 8
@@ -28,19 +27,20 @@ class Probes(NamedTuple):
     variance: float
 
     @classmethod
-    def of(cls, X: gf.Array, means: gf.Array, kernel: gf.Array, fit: MixedFit, scale: float) -> Self:
-        """`kernel` is the relationship matrix, which is the samples' products over `scale`."""
-        (genetic, noise), count = fit.variances, min(MOST_PROBES, len(X) // SAMPLES_PER_PROBE)
-        own, precisions = genetic * kernel.diagonal().astype(float), np.maximum(fit.projection.diagonal(), 1e-300)
-        logs = np.log(
-            ((own + noise - 1 / precisions) / np.maximum(own, 1e-300)).clip(0.01 * genetic / (genetic + noise), 1)
+    def of(cls, kinship: Kinship, precision: gf.Array, n_samples: int) -> Self:
+        """`precision` is the genetic variance times P, among the genotyped. The first `n_samples` have records."""
+        rows, count = np.arange(0, n_samples, 1 + n_samples // 200), min(MOST_PROBES, n_samples // SAMPLES_PER_PROBE)
+        related = kinship.genomic[rows].astype(float)
+        weighted, own = related @ precision, related[np.arange(len(rows)), rows]
+        # What a sample's own records explain is taken off.
+        explained = (weighted * related).sum(axis=1) - weighted[np.arange(len(rows)), rows] ** 2 / np.maximum(
+            precision[rows, rows], 1e-12
         )
-        covariance = (kernel * (genetic / (genetic + noise))).astype(np.float32)
-        covariance.flat[:: len(X) + 1] += noise / (genetic + noise) + 1e-4
-        root = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
-        draws = root @ np.random.default_rng(0).standard_normal((len(X), count), np.float32)
-        probes = fit.projection @ draws * np.sqrt(genetic * (genetic + noise) / scale)
-        weights = column_products(X, means, probes.T, None).T
+        logs = np.log(
+            (explained / np.maximum(own, 1e-300)).clip(0.01 * max(min(np.median(precision.diagonal()), 1), 1e-6), 1)
+        )
+        probes = square_root(precision) @ np.random.default_rng(0).standard_normal((len(precision), count))
+        weights = kinship.marker_effects(probes.T).T * np.sqrt(kinship.scale)
         unit = float(np.abs(weights).max(initial=1e-300)) / 127
         return cls(np.rint(weights / unit).astype(np.int8), unit, float(logs.mean()), float(logs.var()))
 
@@ -55,5 +55,5 @@ class Probes(NamedTuple):
             squares[rows] += part**2 @ used[columns]
         estimates = self.unit**2 * (scores**2).mean(axis=1) / np.maximum(squares, 1e-300)
         gaps, error = np.log(np.maximum(estimates, 1e-12)) + 1 / count - self.typical, 2 / count
-        trust = np.maximum(self.variance / (self.variance + error), 1 - 6 * error / np.maximum(gaps**2, 1e-12))
+        trust = np.maximum(self.variance / (self.variance + error), 1 - (6 * error / np.maximum(gaps**2, 1e-12)) ** 2)
         return np.asarray(np.minimum(np.exp(self.typical + trust * gaps), 1))

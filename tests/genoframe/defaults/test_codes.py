@@ -96,7 +96,7 @@ def test_codes_as_a_covariate_get_an_effect_each(name, settings):
 
 def labels_of(name, values, **columns):
     data = dataset(np.zeros((len(values), 1)), **{name: values}, **columns)
-    return outcome_of(data, gf.Settings.of(target=name))[0].labels
+    return outcome_of(data, gf.Settings.of(target=name)).labels
 
 
 def test_a_score_is_a_number_by_its_name_or_its_shape():

@@ -45,7 +45,7 @@ def test_the_kind_is_stored_not_guessed(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "Upgrade genoframe"),
+        ({"version": 3}, "Upgrade genoframe"),
         ({"n_features": 10**12}, "over the limit"),
         ({"n_features": 4}, "3 of its 4"),
     ],

@@ -14,7 +14,7 @@ def study(data, target="label", **settings):
 
 def outcome_for(values, **settings):
     data = with_columns(gf.Dataset(np.zeros((len(values), 1))), y=values)
-    return outcome_of(data, gf.Settings.of(target="y", **settings))[0]
+    return outcome_of(data, gf.Settings.of(target="y", **settings))
 
 
 def warnings_of(found):

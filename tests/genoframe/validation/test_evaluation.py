@@ -6,7 +6,7 @@ from sklearn.dummy import DummyRegressor
 
 import genoframe as gf
 from genoframe.stats.number_metrics import SLOPE
-from genoframe.stats.permutation import shuffled
+from genoframe.stats.permutation import donors
 from genoframe.stats.stability import Stability
 from genoframe.testing import simulate_expression
 from support import with_columns
@@ -139,13 +139,13 @@ def test_a_permutation_p_value_is_never_zero():
 def test_permutations_move_whole_groups_and_stay_in_their_batch():
     groups, rng = np.repeat(np.arange(8), [1, 2, 3, 4, 1, 2, 3, 4]), np.random.default_rng(0)
     y, batch = groups % 2, groups // 4
-    outcomes = [shuffled(y, groups, batch, rng) for _ in range(30)]
+    outcomes = [y[donors(y, groups, batch, rng)] for _ in range(30)]
     for outcome in outcomes:
         labels = [set(outcome[groups == group]) for group in range(8)]
         assert sorted(map(tuple, labels[:4])) == sorted(map(tuple, labels[4:])) == [(0,), (0,), (1,), (1,)]
     assert len({tuple(outcome) for outcome in outcomes}) > 10
     pairs = np.arange(12) // 2
-    assert shuffled(np.arange(12) % 2, pairs, None, rng).reshape(6, 2).sum(axis=1).tolist() == [1] * 6
+    assert (donors(np.arange(12) % 2, pairs, None, rng) % 2).reshape(6, 2).sum(axis=1).tolist() == [1] * 6
 
 
 def test_nogueiras_index():

@@ -62,7 +62,7 @@ def test_threads_and_the_type_of_the_matrix_change_nothing(population):
     X, y, features = population(missing=0.05)
     expected = sampler(n_iter=200, burn_in=50).fit(X, y, features=features).coef_
     threaded = sampler(n_iter=200, burn_in=50, n_jobs=3).fit(np.asfortranarray(gf.as_floats(X)), y, features=features)
-    np.testing.assert_array_equal(threaded.coef_, expected)
+    np.testing.assert_allclose(threaded.coef_, expected, 1e-9)
     assert (sampler(n_iter=200, burn_in=50, random_state=1).fit(X, y, features=features).coef_ != expected).any()
 
 

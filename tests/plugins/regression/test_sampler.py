@@ -43,7 +43,7 @@ def test_inclusion_probabilities_are_those_of_the_exact_posterior(population, mo
     )
     linked = name == "block-regression"
     options = {"recombination_rate": 0.4} if linked else {}
-    model = gf.create(name, n_iter=25_000, random_state=0, **options).fit(X, y, features, covariates)
+    model = gf.create(name, n_iter=25_000, random_state=0, polygenic=False, **options).fit(X, y, features, covariates)
 
     starts = np.array([True, False, False, False, True]) | (not linked)
     stay = np.where(starts, 0, np.exp(-np.maximum(0.4 * np.array([0, 0.05, 0.75, 2.1, 0]), LEAST_RECOMBINATION)))
@@ -56,7 +56,7 @@ def test_inclusion_probabilities_are_those_of_the_exact_posterior(population, mo
 def run_chain(design, y, vectorised=True, n_sweeps=70):
     outcome = padded(((y - y.mean()) / y.std()).astype(np.float32))
     seed, no_covariates = np.arange(1, 5, dtype=np.uint64) << 40, np.empty((0, len(outcome)), np.float32)
-    chain = _sampler.Chain(design, outcome, no_covariates, seed, 10.0, 2, 0.5, vectorised)
+    chain = _sampler.Chain(design, outcome, no_covariates, np.empty(0), seed, 10.0, 2, 0.5, vectorised)
     trace, sums = np.empty((n_sweeps, 3)), np.zeros((len(design.means), 2))
     states = np.zeros((n_sweeps, -(-len(sums) // 8)), np.uint8)
     chain.run(trace, sums, np.zeros(n_sweeps), np.arange(n_sweeps), states)

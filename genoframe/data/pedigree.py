@@ -1,0 +1,157 @@
+"""Who descends from whom, and the relationships that follow from that."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..base.arrays import Array, blocks
+from ..base.columns import as_text
+from ..base.errors import GenoframeError, listing
+from ..io.cells import NO_NUMBER
+from ..io.files import blaming, is_path, run_reader
+from ..io.ids import match_rest, positions
+from ..io.names import BREEDERS_IDS, FATHERS, MOTHERS, SAMPLE_IDS, plain, respelled
+from ..io.tables import read_table
+
+Parents = dict[str, tuple[str | None, str | None]]
+# Negative numbers stand for groups of unknown parents.
+_is_unknown = re.compile(r"0+(\.0)?|-\d+|\*").fullmatch
+
+
+def read_parents(source: Any) -> Parents:
+    """Each individual's two parents, from a file or a table. Columns with no telling names are id, sire and dam."""
+    with blaming(source):
+        words = FATHERS | MOTHERS
+        table = read_table(run_reader(Path(source), as_table=True, header_words=words) if is_path(source) else source)
+        names = table.column_names
+        sire, dam = (next((name for name in names if plain(name) in side), None) for side in (FATHERS, MOTHERS))
+        if len(names) < 3 and not (sire or dam):
+            raise GenoframeError("A pedigree needs three columns: the individual, its sire and its dam.")
+        if not (sire or dam):
+            own, sire, dam = names[:3]
+        else:
+            first = min(names.index(name) for name in (sire, dam) if name)
+            named = [name for name in names if plain(name) in SAMPLE_IDS | BREEDERS_IDS]
+            own = next((name for name in named if plain(name) == "iid"), named[0] if named else names[first - 1])
+        columns = [as_text(table[name]) if name else [None] * len(table) for name in (own, sire, dam)]
+        ids, sires, dams = (
+            [None if not text or text in NO_NUMBER or _is_unknown(text) else text for text in column]
+            for column in columns
+        )
+        parents: Parents = {}
+        pairs = zip(ids, zip(sires, dams, strict=True), strict=True)
+        if clashes := [name for name, pair in pairs if name and parents.setdefault(name, pair) != pair]:
+            raise GenoframeError(
+                f"It gives different parents for {listing(sorted(set(clashes)))}. Keep one row of each."
+            )
+        if not any(map(any, parents.values())):
+            raise GenoframeError(f"It names no parent of any '{own}'. Check that it is the right file.")
+        return parents
+
+
+def spelled_as(parents: Parents, ids: list[str]) -> Parents:
+    """With the spelling of those `ids` that it has in another, as R and spreadsheets make them."""
+    known = sorted({name for child, pair in parents.items() for name in (child, *pair) if name})
+    found = positions(ids, known)
+    names: dict[Any, Any] = {known[found[row]]: ids[row] for row in match_rest(found, ids, known, respelled)}
+    return {
+        names.get(child, child): (names.get(sire, sire), names.get(dam, dam)) for child, (sire, dam) in parents.items()
+    }
+
+
+@dataclass(frozen=True)
+class Pedigree:
+    """Individuals by generation, with A, their numerator relationship matrix, as an operator."""
+
+    ids: list[str]
+    parents: Array
+    """Shape (n, 2): the positions of the sire and the dam, or -1."""
+    generations: list[slice]
+
+    @classmethod
+    def of(cls, parents: Mapping[str, tuple[str | None, str | None]], others: Iterable[str] = ()) -> Pedigree:
+        """From each individual's parents. Those who have no entry, and any `others`, are founders."""
+        graph = {name: list[str]() for name in others} | {name: [*filter(None, pair)] for name, pair in parents.items()}
+        sorter, ids, generations = TopologicalSorter(graph), list[str](), []
+        try:
+            sorter.prepare()
+        except CycleError as error:
+            loop = error.args[1]
+            raise GenoframeError(
+                f"The pedigree has a loop, in which {loop[0]} is its own ancestor: {' > '.join(loop[:30])}, "
+                "each a parent of the next. Correct one of those links."
+            ) from None
+        while ready := sorted(sorter.get_ready()):
+            generations.append(slice(len(ids), len(ids) + len(ready)))
+            ids += ready
+            sorter.done(*ready)
+        pairs = [parent for name in ids for parent in parents.get(name, (None, None))]
+        return cls(ids, positions(pairs, ids).reshape(-1, 2), generations)
+
+    def positions(self, ids: Iterable[str]) -> Array:
+        """The place of each id, or -1."""
+        return positions(list(ids), self.ids)
+
+    @cached_property
+    def _descent(self) -> list[tuple[slice, Any, Array]]:
+        """Each later generation, with the halves that it gets from its parents, and those parents."""
+        steps = []
+        for rows in self.generations[1:]:
+            children, sides = np.nonzero(self.parents[rows] >= 0)
+            parents, places = np.unique(self.parents[rows][children, sides], return_inverse=True)
+            steps.append((rows, sparse.csr_array((np.full(len(children), 0.5), (children, places))), parents))
+        return steps
+
+    def _times(self, values: Array, variances: Array, n_steps: int | None = None) -> Array:
+        """Colleau (2002): A is T D T', and T passes halves down the generations."""
+        for rows, halves, parents in self._descent[:n_steps][::-1]:
+            values[parents] += halves.T @ values[rows]
+        values *= variances[:, None]
+        for rows, halves, parents in self._descent[:n_steps]:
+            values[rows] += halves @ values[parents]
+        return values
+
+    @cached_property
+    def _moments(self) -> tuple[Array, Array]:
+        """The diagonal of A, and each individual's Mendelian sampling variance."""
+        # The last entry is that of an unknown parent.
+        own, variances = np.r_[np.ones(len(self.ids)), 0], np.ones(len(self.ids))
+        for done, rows in enumerate(self.generations[1:]):
+            pairs = self.parents[rows]
+            variances[rows] = 1 - own[pairs].sum(axis=1) / 4
+            children = np.flatnonzero((pairs >= 0).all(axis=1))
+            sires, places = np.unique(pairs[children, 0], return_inverse=True)
+            for block in blocks(len(sires), rows.start):
+                units = np.zeros((rows.start, len(sires[block])))
+                units[sires[block], np.arange(units.shape[1])] = 1
+                related, some = (
+                    self._times(units, variances[: rows.start], done),
+                    (places >= block.start) & (places < block.stop),
+                )
+                own[rows.start + children[some]] += related[pairs[children[some], 1], places[some] - block.start] / 2
+        return own[:-1], variances
+
+    @property
+    def diagonal(self) -> Array:
+        """One plus each individual's coefficient of inbreeding."""
+        return self._moments[0]
+
+    def times(self, columns: Array, values: Array) -> Array:
+        """`A[:, columns] @ values`, for distinct `columns` and a matrix of values."""
+        padded = np.zeros((len(self.ids), values.shape[1]))
+        padded[columns] = values
+        return self._times(padded, self._moments[1])
+
+    def relationships(self, members: Array) -> Array:
+        """The rows and columns of A of some individuals."""
+        parts = (members[block] for block in blocks(len(members), len(self.ids)))
+        return np.hstack([self.times(part, np.eye(len(part)))[members] for part in parts])

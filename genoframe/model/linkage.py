@@ -1,0 +1,144 @@
+"""Linkage between the training markers, by which those that another chip lacks are imputed from the model alone.
+
+Each marker is regressed on a few that come before it, which makes a sparse Gaussian model of them all (Vecchia 1988).
+An absent marker gets its expected value given all that are present, so a score is not shrunken by its absence.
+"""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from ..base.arrays import Array, as_floats, blocks, centred, column_means, is_missing
+from ..data.genome import lay_out
+from ..matrix.protocol import Matrix
+
+MOST_SAMPLES, SAMPLES_PER_PARENT, MOST_PARENTS = 2000, 12, 12
+WINDOW = 64
+"""A marker's parents are among this many before it. Without a map it is as many as `UNMAPPED_PRODUCTS` allow."""
+UNMAPPED_PRODUCTS = 2e10
+RIDGE = 0.01
+MOST_OWN_GAPS = 0.2
+"""A sample that lacks a larger share of the markers that are present is taken for one of another chip."""
+
+
+class Linkage(NamedTuple):
+    """All but `order` are in that order."""
+
+    order: Array
+    means: Array
+    spreads: Array
+    lags: Array
+    """Shape (n_markers, n_parents): how many places before the marker each parent lies."""
+    slopes: Array
+    """On the parents, with all markers standardised."""
+    left: Array
+    """The variance that the parents leave."""
+
+    @classmethod
+    def of(cls, matrix: Matrix, features: pa.Table) -> Self:
+        layout = lay_out(features)
+        matrix = matrix.take(slice(None, None, 1 + (matrix.shape[0] - 1) // MOST_SAMPLES), layout.order)
+        n_samples, n_markers = matrix.shape
+        is_mapped = np.isnan(layout.places).mean() < 0.5
+        window = WINDOW if is_mapped else int(np.clip(UNMAPPED_PRODUCTS / n_samples / n_markers, WINDOW, 4096))
+        count = int(np.clip(n_samples // SAMPLES_PER_PARENT, 1, MOST_PARENTS))
+        parts = [_regressed(matrix, block, window, count) for block in blocks(n_markers, 1, 2 * window)]
+        return cls(layout.order.astype(np.int32), *map(np.concatenate, zip(*parts, strict=True)))
+
+    @property
+    def directions(self) -> Array:
+        """By input column: a weight per standard deviation, with the sign that agrees with its first parent's."""
+        signs = np.where(self.slopes[:, 0] < 0, -1.0, 1.0).tolist()
+        for place, lag in enumerate(self.lags[:, 0].tolist()):
+            signs[place] *= signs[place - lag] if lag else 1
+        return np.asarray((signs / np.where(self.spreads > 0, self.spreads, np.inf))[np.argsort(self.order)])
+
+    @property
+    def whitening(self) -> Any:
+        """The sparse, lower triangular matrix that makes the standardised markers independent."""
+        count, rows = len(self.order), np.arange(len(self.order))[:, None]
+        values = np.c_[np.ones(count), -self.slopes.astype(float)] / np.sqrt(self.left.astype(float))[:, None]
+        return sparse.csc_array(
+            (values.ravel(), (rows.repeat(values.shape[1]), np.c_[rows, rows - self.lags].ravel())), (count, count)
+        )
+
+
+def _regressed(matrix: Matrix, block: slice, window: int, count: int) -> tuple[Array, ...]:
+    first = max(block.start - window, 0)
+    values = matrix.take(columns=slice(first, block.stop)).to_array()
+    Z = centred(values, means := column_means(values), np.float32)
+    spreads, own = np.sqrt(np.einsum("ij,ij->j", Z, Z) / len(Z)), np.arange(block.start - first, block.stop - first)
+    Z /= np.maximum(spreads, 1e-6) * np.float32(len(Z) ** 0.5)
+    correlations = Z.T @ Z
+    # Forward selection, for all markers at once. A correlation that chance alone would give chooses no parent.
+    lags = np.arange(1, min(window, max(own[-1], 1)) + 1)
+    candidates = np.maximum(own[:, None] - lags, 0)
+    with_marker = np.where(lags <= own[:, None], correlations[own[:, None], candidates], 0)
+    unexplained, left, rows = (
+        np.full(candidates.shape, 1 + RIDGE, np.float32),
+        np.ones(len(own)),
+        np.arange(len(own)),
+    )
+    factors, chosen, parts = (
+        np.zeros((len(own), count, len(lags)), np.float32),
+        np.zeros((len(own), count), int),
+        np.zeros((len(own), count)),
+    )
+    usable = (lags <= own[:, None]).astype(np.float32)
+    for step in range(count):
+        # Rounding keeps the choice among equals the same whichever allele is counted.
+        gains = (usable * with_marker**2 / unexplained).round(5)
+        best = chosen[:, step] = gains.argmax(axis=1)
+        is_real = gains[rows, best] * len(Z) > 2 * np.log(len(lags) + 2) * left
+        root = np.where(is_real, np.sqrt(unexplained[rows, best]), np.inf)
+        column = correlations[candidates[rows, best][:, None], candidates] + RIDGE * (lags == lags[best, None])
+        factors[:, step] = (column - (factors[rows, :, best][:, None] @ factors)[:, 0]) / root[:, None]
+        parts[:, step] = with_marker[rows, best] / root
+        with_marker -= factors[:, step] * parts[:, step, None].astype(np.float32)
+        unexplained, left = np.maximum(unexplained - factors[:, step] ** 2, RIDGE), left - parts[:, step] ** 2
+        usable[rows, best] = 0
+    upper = np.triu(np.take_along_axis(factors, chosen[:, None], axis=2)) + np.eye(count) * (parts == 0)[:, None]
+    slopes = np.linalg.solve(upper, parts[..., None])[..., 0]
+    found = np.where(slopes != 0, lags[chosen], 0).astype(np.uint16)
+    return means[own], spreads[own], found, slopes.astype(np.float32), np.maximum(left, RIDGE).astype(np.float32)
+
+
+class Imputed(NamedTuple):
+    X: Array
+    kept: Array
+    """For each sample, the share of the score's variance that its own markers account for."""
+
+
+def impute(linkage: Linkage, X: Array, present: Array, weights: Array, limits: tuple[float, float]) -> Imputed:
+    """With the absent markers, and the gaps of any sample that has many, filled in. `weights` give the score."""
+    gaps = np.concatenate([is_missing(X[rows]).sum(axis=1) for rows in blocks(*X.shape)]) - np.sum(~present)
+    is_thin = gaps > MOST_OWN_GAPS * present.sum()
+    if present.all() and not is_thin.any():
+        return Imputed(X, np.ones(len(X)))
+    patterns: dict[bytes, list[int]] = {}
+    for row in range(len(X)):
+        patterns.setdefault((is_missing(X[row]) if is_thin[row] else ~present).tobytes(), []).append(row)
+    whitening, order = linkage.whitening, linkage.order
+    scaled, filled, kept = weights[:, order] * linkage.spreads, as_floats(X).copy(), np.ones(len(X))
+    precision = (whitening.T @ whitening).tocsc()
+    whole = (_factored(whitening).solve(scaled.T.copy(), "T") ** 2).sum()
+    for pattern, members in patterns.items():
+        if not len(absent := np.flatnonzero(np.frombuffer(pattern, bool)[order])):
+            continue
+        related = precision[:, absent].T
+        solver = _factored(related[:, absent])
+        kept[members] = 1 - (scaled[:, absent].T * solver.solve(scaled[:, absent].T.copy())).sum() / max(whole, 1e-300)
+        for rows in (np.array(members[block]) for block in blocks(len(members), len(order))):
+            standard = centred(X[rows][:, order], linkage.means) / np.where(
+                linkage.spreads > 0, linkage.spreads, np.inf
+            )
+            expected = linkage.means[absent] - solver.solve(related @ standard.T).T * linkage.spreads[absent]
+            filled[rows[:, None], order[absent]] = expected.clip(*limits)
+    return Imputed(filled, kept.clip(0, 1))
+
+
+def _factored(matrix: Any) -> Any:
+    return splu(matrix.tocsc(), "NATURAL", 0.0, options={"SymmetricMode": True})

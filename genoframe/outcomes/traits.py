@@ -1,0 +1,243 @@
+"""Several numbers as the outcome, and the selection index that joins them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_structured
+from sklearn.base import BaseEstimator
+
+from ..base.arrays import Array, centred, column_means
+from ..base.boundary import returned_numbers
+from ..base.columns import is_number, numbers_of, sample_column
+from ..base.errors import GenoframeError, listing, suggest
+from ..base.outputs import Figure, Output
+from ..stats.metrics import Metric, mean_where_defined
+from ..stats.number_metrics import RMSE, R
+from ..stats.prediction import HeldOut, Prediction
+from .predictor import Predictor, Problem
+from .protocol import Outcome
+from .regression import Regression
+from .rules import DecisionRule
+
+TRAITS = Problem(("traits",), "traits")
+MOST_TRAITS, FEWEST_VALUES = 12, 10
+
+
+def trait_values(y: Array) -> Array:
+    """The `y` of several traits as a matrix, with NaN where one is missing."""
+    return np.asarray(structured_to_unstructured(y), float)
+
+
+def _standard(y: Array, weights: Array | None = None) -> tuple[Array, Array]:
+    """Each trait's mean and standard deviation."""
+    values = trait_values(y)
+    shares = ~np.isnan(values) * (1 if weights is None else weights[:, None])
+    means = (np.nan_to_num(values) * shares).sum(axis=0) / np.maximum(shares.sum(axis=0), 1e-300)
+    spreads = np.sqrt(column_means((values - means) ** 2))
+    return means, np.where(spreads > 0, spreads, 1)
+
+
+def _of_trait(metric: Metric, trait: int, observed: Array, prediction: Prediction, weights: Array) -> Array:
+    if not (known := ~np.isnan(values := trait_values(observed)[:, trait])).any():
+        return np.full(len(weights), np.nan)
+    own = Prediction(
+        prediction.scores[known, trait], None if prediction.values is None else prediction.values[known, trait + 1]
+    )
+    return np.asarray(metric.function(values[known], own, weights[:, known]))
+
+
+def _mean_r(observed: Array, prediction: Prediction, weights: Array) -> Array:
+    return mean_where_defined(
+        [_of_trait(R, trait, observed, prediction, weights) for trait in range(prediction.scores.shape[1])]
+    )
+
+
+def _index_r(index: tuple[float, ...], observed: Array, prediction: Any, weights: Array) -> Array:
+    if (whole := ~np.isnan(values := trait_values(observed)).any(axis=1)).sum() < 3:
+        return np.full(len(weights), np.nan)
+    merit = values[whole] @ (index or 1 / _standard(observed)[1])
+    return np.asarray(R.function(merit, Prediction(prediction.values[whole, 0]), weights[:, whole]))
+
+
+class _EachTrait(BaseEstimator):
+    def fit(self, X: Array, y: Array, sample_weight: Array) -> Self:
+        values = trait_values(y)
+        values[:, np.isnan(values).all(axis=0)] = 0
+        self.models_ = [
+            Regression("").baseline().fit(X[known], column[known], sample_weight[known])
+            for column, known in zip(values.T, ~np.isnan(values.T), strict=True)
+        ]
+        return self
+
+    def predict(self, X: Array) -> Array:
+        return np.column_stack([model.predict(X) for model in self.models_])
+
+
+@dataclass(frozen=True)
+class Traits(Outcome):
+    """`y` has a field for each trait, with NaN where it is missing. A predictor gives a column for each.
+
+    Scores are in standard deviations from the training mean. Values are the index, and then the traits.
+    """
+
+    traits: tuple[str, ...] = ()
+    """Those after the first."""
+    index: tuple[float, ...] = ()
+    """The worth of one unit of each trait. If empty, a standard deviation of each is worth the same."""
+
+    @classmethod
+    def of(cls, samples: pa.Table, target: str, traits: Sequence[str] = (), index: Any = None) -> Self:
+        names = (target, *traits)
+        if not 1 < len(names) <= MOST_TRAITS:
+            raise GenoframeError(f"A selection index joins 2 to {MOST_TRAITS} traits. Give --target once for each.")
+        for name in names:
+            values = numbers_of(sample_column(samples, name), name)
+            if np.sum(~np.isnan(values)) < FEWEST_VALUES or np.nanmin(values) == np.nanmax(values):
+                raise GenoframeError(
+                    f"The trait '{name}' needs {FEWEST_VALUES} values or more, which vary. Leave it out."
+                )
+        return cls(target, tuple(traits), () if index is None else _worths(index, names))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.name, *self.traits
+
+    @property
+    def title(self) -> str:
+        return ", ".join(self.columns)
+
+    @property
+    def reading(self) -> str:
+        return f"is one of {len(self.columns)} traits"
+
+    @property
+    def is_quantity(self) -> bool:
+        return True
+
+    @classmethod
+    def example(cls, signal: Array) -> tuple[dict[str, Any], dict[str, Any]]:
+        noise = np.random.default_rng(0).normal(size=len(signal))
+        second = np.where(np.arange(len(signal)) % 4, 5 * (signal + noise), np.nan)
+        return {"first": signal, "second": second}, {"target": "first", "traits": ("second",)}
+
+    def encode(self, samples: pa.Table) -> tuple[Array, Array]:
+        values = np.column_stack([numbers_of(sample_column(samples, name), name) for name in self.columns])
+        return unstructured_to_structured(values, names=self.columns), ~np.isnan(values).all(axis=1)
+
+    def decode(self, y: Array) -> dict[str, pa.Array]:
+        return {f"observed_{name}": pa.array(y[name].copy(), from_pandas=True) for name in self.columns}
+
+    def measured(self, y: Array) -> Array:
+        return ~np.isnan(trait_values(y))
+
+    @property
+    def problem(self) -> Problem:
+        return TRAITS
+
+    @classmethod
+    def problems_of(cls, y: Array) -> list[Problem]:
+        return [TRAITS] * all(y.dtype[name].kind == "f" for name in y.dtype.names or ())
+
+    def decision_rule(self, y: Array, weights: Array, discrimination: float = 0.0) -> DecisionRule:
+        means, spreads = _standard(y, weights)
+        worths = np.array(self.index or 1 / spreads)
+        terms = " ".join(f"{worth:+.4g} x {name}" for worth, name in zip(worths, self.columns, strict=True))
+        text = f"The prediction is the selection index {terms}, with each trait taken from its training mean."
+        text += " A standard deviation of each counts the same, and more is better; --index sets other weights." * (
+            not self.index
+        )
+        return DecisionRule(
+            "index", text, (), {"means": means.tolist(), "spreads": spreads.tolist(), "worths": worths.tolist()}
+        )
+
+    def predict(self, predictor: Predictor, rule: DecisionRule | None) -> Prediction:
+        assert rule
+        shape = len(predictor.X), len(self.columns)
+        values = returned_numbers(predictor.step, "predict", predictor.ask("predict"), shape, "a column per trait")
+        deviations = values - rule.parameters["means"]
+        return Prediction(
+            deviations / rule.parameters["spreads"], np.c_[deviations @ rule.parameters["worths"], values]
+        )
+
+    def table(self, prediction: Prediction) -> dict[str, pa.Array]:
+        names = ["prediction", *(f"prediction_{name}" for name in self.columns)]
+        return dict(zip(names, map(pa.array, np.array(prediction.values).T.copy()), strict=True))
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        overall = replace(R, estimator_type=TRAITS.estimator_type)
+        return (
+            replace(overall, title="Mean r of the traits", function=_mean_r),
+            replace(
+                overall, name="r_index", title="r of the index", function=partial(_index_r, self.index), needs="values"
+            ),
+            *(
+                replace(
+                    one,
+                    name=f"{one.name}_{name}",
+                    title=f"{one.title} of {name}",
+                    function=partial(_of_trait, one, trait),
+                    estimator_type=overall.estimator_type,
+                )
+                for one in (R, RMSE)
+                for trait, name in enumerate(self.columns)
+            ),
+        )
+
+    def null(self, y: Array, weights: Array) -> Prediction:
+        return Prediction(np.zeros((1, len(self.columns))), np.r_[0, _standard(y, weights)[0]][None])
+
+    def baseline(self) -> Any:
+        return _EachTrait()
+
+    def residuals(self, y: Array, covariates: Array | None = None) -> Array:
+        means, spreads = _standard(y)
+        left = centred(trait_values(y), means) / spreads
+        for column, known in zip(left.T, self.measured(y).T, strict=True):
+            if covariates is not None and known.any():
+                column[known] = Regression("").residuals(
+                    column[known], covariates[known] - covariates[known].mean(axis=0)
+                )
+        return left
+
+    def association(self, y: Array, batch: Array) -> tuple[float, float]:
+        """That of the trait which goes most clearly with it, with Bonferroni's correction."""
+        found = [
+            Regression("").association(column[known], batch[known])[::-1]
+            for column, known in zip(trait_values(y).T, self.measured(y).T, strict=True)
+            if 1 < len(np.unique(batch[known])) < known.sum()
+        ]
+        p_value, strength = min(found, default=(1.0, 0.0))
+        return strength, min(p_value * len(self.columns), 1.0)
+
+    def outputs(self, rounds: Sequence[HeldOut]) -> Iterable[Output]:
+        every = HeldOut.joined(rounds)
+        for trait, name in enumerate(self.columns):
+            one = every.take(self.measured(every.observed)[:, trait])
+            values = np.asarray(one.prediction.values)[:, trait + 1]
+            own = replace(one, observed=one.observed[name], prediction=Prediction(values, values))
+            for figure in Regression(name).outputs([own]) if len(values) else ():
+                assert isinstance(figure, Figure)
+                yield replace(figure, name=f"{figure.name}-{name}", title=name)
+
+
+def _worths(index: Any, names: tuple[str, ...]) -> tuple[float, ...]:
+    """From a dict, a list, or text such as "protein=2,oil=-1". A trait that is not named is worth nothing."""
+    items = [part.strip() for part in index.split(",")] if isinstance(index, str) else index
+    if not isinstance(items, Mapping):
+        pairs = [str(item).rpartition("=") for item in items] if isinstance(items, Iterable) else []
+        in_order = len(pairs) == len(names) and not any(name for name, _, _ in pairs)
+        items = {
+            names[place] if in_order else name.strip(): worth.strip() for place, (name, _, worth) in enumerate(pairs)
+        }
+    for name in sorted(items.keys() - {*names, ""}):
+        raise GenoframeError(f"The index names '{name}', which is no target. {suggest(name, names)}")
+    if "" in items or not all(is_number(str(worth)) for worth in items.values()) or not any(map(float, items.values())):
+        raise GenoframeError(f"The index needs a worth for each of {listing(names)}, as in {names[0]}=2,{names[1]}=-1.")
+    return tuple(float(items.get(name, 0)) for name in names)

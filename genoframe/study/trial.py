@@ -1,0 +1,150 @@
+"""The records behind a study's samples, and what a fit may see of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from ..base.arrays import Array, centred, column_means
+from ..base.columns import as_text, looks_numeric, numbers_of
+from ..data.pedigree import Pedigree
+from ..learn.records import Kin, Records
+from ..matrix.protocol import Matrix
+from ..stats.adjustment import adjust, indicators
+from .covariates import Covariates
+
+
+class Means(NamedTuple):
+    values: Array
+    """A column for each target, net of environments and of the records' own covariates."""
+    precisions: Array
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Every array and table has an entry per record."""
+
+    ids: Array
+    entries: Array
+    """The position in the study, or -1 for an individual who has no genotypes."""
+    values: Array
+    """A column for each target, with NaN."""
+    weights: Array
+    environments: Array | None
+    own: pa.Table
+    """The covariates that belong to an individual."""
+    varying: pa.Table
+    """Those that differ between its records."""
+    random: dict[str, Array]
+    periods: Array | None
+    wholes: list[Array]
+    """Labels, such as the family, by which the ungenotyped are held out with the genotyped."""
+    pedigree: Pedigree | None = None
+    relatives: dict[str, int] = field(default_factory=dict)
+    """The matrix rows of the genotyped individuals who have no record."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def has_repeats(self) -> bool:
+        return len(np.unique(self.ids)) < len(self)
+
+    def take(self, rows: Array, homes: Array | None = None) -> Trial:
+        """Some records. With `homes`, each passes to the individual who has the record of that position."""
+        homes = rows if homes is None else homes
+        return replace(
+            self,
+            ids=self.ids[homes],
+            entries=self.entries[homes],
+            values=self.values[rows],
+            weights=self.weights[rows],
+            environments=None if self.environments is None else self.environments[rows],
+            own=self.own.take(homes) if self.own.num_columns else self.own,
+            varying=self.varying.take(rows) if self.varying.num_columns else self.varying,
+            random={name: codes[rows] for name, codes in self.random.items()},
+            periods=None if self.periods is None else self.periods[rows],
+            wholes=[labels[homes] for labels in self.wholes],
+        )
+
+    def permuted(self, donors: Array) -> Trial:
+        """With each entry given the records of its donor."""
+        order = np.argsort(self.entries, kind="stable")
+        others, *owned = np.split(order, np.searchsorted(self.entries[order], np.arange(len(donors))))
+        homes = [np.full(len(owned[donor]), own[0]) for own, donor in zip(owned, donors, strict=True)]
+        return self.take(
+            np.concatenate([others, *(owned[donor] for donor in donors)]), np.concatenate([others, *homes])
+        )
+
+    def training(self, train: Array) -> Trial:
+        """What a fit to those entries may see: nothing later than they are, and nothing of a whole that is held out."""
+        is_own, is_other = np.isin(self.entries, train), self.entries < 0
+        is_held = ~is_own & ~is_other
+        for labels in self.wholes:
+            is_other &= ~np.isin(labels, np.setdiff1d(labels[is_held], [*np.unique(labels[is_own]), ""]))
+        kept = is_own | is_other
+        if self.periods is not None:
+            firsts = self.first_periods
+            if len(later := firsts[firsts > firsts[train].max()]):
+                kept &= self.periods < later.min()
+        return self.take(np.flatnonzero(kept))
+
+    @property
+    def first_periods(self) -> Array:
+        """That of each entry."""
+        assert self.periods is not None
+        firsts, is_entry = np.full(self.entries.max() + 1, self.periods.max()), self.entries >= 0
+        np.minimum.at(firsts, self.entries[is_entry], self.periods[is_entry])
+        return firsts
+
+    @property
+    def nuisance(self) -> Any:
+        """The sparse design of the environments and the varying covariates."""
+        parts = [sparse.csr_array((len(self), 0))] + (
+            [] if self.environments is None else [indicators(self.environments)]
+        )
+        for name, column in zip(self.varying.column_names, self.varying.columns, strict=True):
+            if looks_numeric(column):
+                parts.append(centred(values := numbers_of(column, name)[:, None], column_means(values)))
+            else:
+                parts.append(indicators(np.array([text or "" for text in as_text(column)])))
+        return sparse.hstack(parts, "csr")
+
+    def means(self, owners: Array, count: int) -> Means:
+        """Those of `count` owners. A record whose owner is -1 only helps to estimate the environments."""
+        nuisance, kept, parts = self.nuisance, self._coded(Covariates.fit(self.own)), []
+        for y in self.values.T:
+            if not (known := ~np.isnan(y)).any():
+                parts.append((np.full(count, np.nan), np.zeros(count)))
+                continue
+            found = adjust(y[known], self.ids[known], self.weights[known], nuisance[known], kept[known])
+            means, precisions = found.means(owners[known] + 1, self.weights[known], count + 1)
+            parts.append((means[1:], precisions[1:]))
+        values, precisions = np.transpose(parts, (1, 2, 0))
+        return Means(values, precisions.max(axis=1))
+
+    def _coded(self, coding: Covariates) -> Array:
+        coded = coding.transform(self.own) if self.own.num_columns else None
+        return np.empty((len(self), 0)) if coded is None else coded
+
+    def records(self, owners: Array, ids: list[str], coding: Covariates, matrix: Matrix) -> Records:
+        """The keyword for a fit to the samples `ids`, into which `owners` point."""
+        others, places = np.unique(self.ids[owners < 0], return_inverse=True)
+        individuals, nuisance, kin = owners.copy(), [self.nuisance], None
+        individuals[owners < 0] = len(ids) + places
+        for name, levels in coding.levels.items():
+            # A herd in which none is genotyped still has an effect.
+            if levels is not None:
+                texts = np.array([text or "" for text in as_text(self.own[name])])
+                nuisance.append(indicators(np.r_[[""], np.where(np.isin(texts, levels), "", texts)])[1:, 1:])
+        if pedigree := self.pedigree:
+            X = matrix.take(np.array([*self.relatives.values()], np.intp)).to_array()
+            kin = Kin(pedigree, pedigree.positions([*ids, *self.relatives]), X, pedigree.positions(others.tolist()))
+        y, design = self.values[:, 0] if self.values.shape[1] == 1 else self.values, sparse.hstack(nuisance, "csr")
+        return Records(
+            len(ids), individuals, y, self.weights, self._coded(coding), design, self.environments, self.random, kin
+        )

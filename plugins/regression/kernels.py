@@ -1,0 +1,155 @@
+"""GBLUP plus Gaussian kernels."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+import genoframe as gf
+
+from . import KERNELS, fourier
+from .animal_model import AnimalModel
+from .gblup import GBLUP
+from .linear import linear_scores
+from .plink import plink_weights
+from .relationship import TILE
+from .reml import ROUGHLY, MixedFit, multiply
+
+# Each block is 8,192 features for one kernel. Their cost grows with the square of the samples, so many get fewer.
+MOST_BLOCKS, FEATURE_BUDGET = 3, 2500
+LEAST_GAIN = 1.0
+"""In log likelihood, for the kernels to be used: Akaike's price of one more parameter."""
+
+
+class GaussianKernel(GBLUP):
+    """An additive effect plus one effect for each Gaussian kernel `exp(-bandwidth * d)`, weighted by REML.
+
+    `d` is the squared distance between two samples' genotypes, over its mean in the training set. `predict` gives
+    the whole genetic value. `coef_`, `heritability_` and `predict_details` are those of the additive model, since only
+    that part is passed on to offspring. The Gaussian kernels are those of random Fourier features, so the model
+    holds a weight for each of those, and no sample. With a pedigree, the model is additive.
+    """
+
+    reliability, scan = True, False
+    exact_: dict[str, gf.Array]
+
+    def __init__(
+        self, bandwidths: Sequence[float] = (1.0, 4.0), n_jobs: int | None = None, large_effects: bool = False
+    ) -> None:
+        self.bandwidths = bandwidths
+        self.n_jobs = n_jobs
+        self.large_effects = large_effects
+
+    @classmethod
+    def upgrade_state(cls, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
+        """Version 1 weighed the training samples' exact kernels, and had no Fourier features."""
+        super().upgrade_state(version, parameters, state)
+        if state is not None:
+            exact = {name: state.pop(f"{name}_", None) for name in ("own_kinships", "sample_weights")}
+            state.update(exact_=exact, fourier_weights_=None, additive_weights_=None, signs_=None, order_=None)
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        covariates: Any = None,
+        progress: gf.Progress | None = None,
+        sample_weight: Any = None,
+        records: gf.Records | None = None,
+        prevalence: float | None = None,
+        features: Any = None,
+    ) -> Self:
+        bandwidths = np.asarray(self.bandwidths)
+        if bandwidths.ndim != 1 or bandwidths.dtype.kind not in "iuf" or not all(0 < h < np.inf for h in bandwidths):
+            raise gf.GenoframeError(f"bandwidths must be a list of positive numbers, not {self.bandwidths!r}.")
+        order = (
+            np.arange(0)
+            if features is None
+            else pc.sort_indices(pa.table(features)["feature_id"]).to_numpy().astype(int)
+        )
+        self.order_, self.exact_ = order if (np.diff(order) != 1).any() else None, {}
+        self.fourier_weights_: gf.Array | None = None
+        self.additive_weights_: gf.Array | None = None
+        self.signs_: gf.Array | None = None
+        self.variances_ = np.zeros(len(bandwidths) + 2)
+        return super().fit(X, y, groups, covariates, progress, sample_weight, records, prevalence)
+
+    def _whole_fit(self, model: AnimalModel, additive: MixedFit, large: gf.Array) -> MixedFit:
+        X, G, count = model.kinship.X, model.kinship.genomic, len(self.bandwidths)
+        self.variances_[[0, -1]] = additive.variances[[0, -1]]
+        if self.has_pedigree_ or not count:
+            return additive
+        explained, own = linear_scores(X, self.means_, large), G.diagonal()
+        start = np.r_[additive.variances[0], np.zeros(count), additive.variances[1:]]
+        fit = model.refit(explained, self._gaussians(G, own, own), start, ROUGHLY)
+        if fit.likelihood < additive.likelihood + LEAST_GAIN:
+            return additive
+        used, start = np.flatnonzero(fit.variances[1 : 1 + count]), fit.variances
+        self.signs_, n_blocks = (
+            fourier.orientation(X, self.means_),
+            int(np.clip(FEATURE_BUDGET // len(X), 1, MOST_BLOCKS)),
+        )
+        samples = fourier.folded(X, self.means_, self.signs_, self.order_)
+        parts = [list(self._features(samples, index, n_blocks)) for index in used.tolist()]
+        kernels = [np.asarray(sum(part @ part.T for part in blocks)) / n_blocks for blocks in parts]
+        fit = model.refit(explained, kernels, np.r_[start[0], start[1 + used], start[1 + count :]], ROUGHLY)
+        self.variances_[[0, *(1 + used), -1]] = fit.variances[[*range(1 + len(used)), -1]]
+        self.additive_weights_ = large + self._polygenic_effects(model, fit)
+        self.fourier_weights_ = np.zeros((count, n_blocks, 2 * fourier.WIDTH), np.float32)
+        for index, blocks in zip(used, parts, strict=True):
+            weights = (model.gather(fit.weights) * self.variances_[1 + index] / n_blocks).astype(np.float32)
+            self.fourier_weights_[index] = [weights @ part for part in blocks]
+        return fit
+
+    def _gaussians(self, kinship: gf.Array, own: gf.Array, others: gf.Array) -> list[gf.Array]:
+        nearness = kinship - own[:, None] / 2 - others / 2
+        return [np.exp(bandwidth * nearness) for bandwidth in map(float, self.bandwidths)]
+
+    def _features(self, samples: gf.Array, index: int, n_blocks: int) -> Iterator[gf.Array]:
+        rate = self.bandwidths[index] / (2 * self.scale_)
+        return (fourier.features(samples, rate, f"{index} {block}") for block in range(n_blocks))
+
+    def _genetic_values(self, X: gf.Array) -> gf.Array:
+        if self.training_ is not None:
+            return np.concatenate([self.level_ + self._exact_values(*batch) for batch in self._kinships(X)])
+        if self.fourier_weights_ is None or self.additive_weights_ is None or self.signs_ is None:
+            return super()._genetic_values(X)
+        values = self.level_ + linear_scores(X, self.means_, self.additive_weights_)
+        for rows in gf.blocks(len(X), 1, TILE):
+            samples = fourier.folded(X[rows], self.means_, self.signs_, self.order_)
+            for index in np.flatnonzero(self.variances_[1:-1]).tolist():
+                blocks = self.fourier_weights_[index]
+                for part, weights in zip(self._features(samples, index, len(blocks)), blocks, strict=True):
+                    values[rows] += multiply(part, weights.astype(float))
+        return values
+
+    def _exact_values(self, kinship: gf.Array, own: gf.Array) -> gf.Array:
+        """Those of a stored model of state version 1."""
+        kernels = [kinship, *self._gaussians(kinship, own, self.exact_["own_kinships"])]
+        return np.asarray(self.variances_[:-1] @ [kernel @ self.exact_["sample_weights"] for kernel in kernels])
+
+    def method(self) -> gf.Method:
+        text, citations = super().method()
+        if not self.variances_[1:-1].any():
+            return gf.Method(text, citations)
+        more = (
+            "Gaussian kernels of the genetic distance (de los Campos et al. 2010) were added, as random Fourier "
+            "features."
+        )
+        return gf.Method(f"{text} {more}", (*citations, KERNELS))
+
+    def outputs(self, features: pa.Table | None = None) -> Iterator[gf.Output]:
+        yield from self._variance_outputs(features)
+        if self.heritability_error_ is not None:
+            names = ["additive", *(f"Gaussian, bandwidth {bandwidth:g}" for bandwidth in self.bandwidths), "noise"]
+            yield gf.Table(
+                "variance_components",
+                "Variances of the kernels",
+                pa.table({"component": names, "variance": self.variances_}),
+                "The prediction uses all of these. The kernels absorb additive effects too, so the heritability, the "
+                "weights and the breeding values come from a separate, additive fit.",
+            )
+        yield from plink_weights(features, self.coef_, self.means_, "breeding values")

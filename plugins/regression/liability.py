@@ -1,0 +1,29 @@
+"""Diseases and ordered scores, as thresholds on a normal liability of variance 1."""
+
+import numpy as np
+from scipy.special import ndtri
+
+import genoframe as gf
+
+MOST_LEVELS = 10
+
+
+def _density(shares: gf.Array) -> gf.Array:
+    return np.asarray(np.exp(-(ndtri(shares) ** 2) / 2) / np.sqrt(2 * np.pi))
+
+
+def liability_slope(y: gf.Array, prevalence: float | None = None) -> float | None:
+    """How much the expected score rises with the liability, or None if `y` is no score of a few whole numbers.
+
+    Dempster and Lerner (1950), and Gianola (1979) for more than two levels. A `prevalence` allows for cases having been
+    sought out (Lee et al. 2011).
+    """
+    levels, counts = np.unique(y, return_counts=True)
+    if not 1 < len(levels) <= min(MOST_LEVELS, len(y) / 4) or (levels != np.rint(levels)).any():
+        return None
+    below = counts.cumsum()[:-1] / len(y)
+    if prevalence is None or len(levels) > 2:
+        return float(_density(below) @ np.diff(levels))
+    return float(
+        _density(np.full(1, prevalence)) @ (np.diff(levels) * below * (1 - below)) / (prevalence * (1 - prevalence))
+    )

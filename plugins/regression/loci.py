@@ -1,0 +1,88 @@
+"""Loci of large effect, as a sum of single effects (Wang et al. 2020) beside the polygenic term."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+import genoframe as gf
+
+from .animal_model import AnimalModel
+from .linear import linear_scores
+from .reml import ROUGHLY, MixedFit
+
+MOST_LOCI, CANDIDATES = 20, 500
+ROUNDS = 2
+"""The first takes the loci out of the polygenic variance, which gives the second more power."""
+PRIOR_SIZES = np.geomspace(3, 3000, 11)
+"""Prior variances of an effect, as multiples of its squared standard error."""
+MOST_SWEEPS, SETTLED = 20, 0.01
+
+
+class Loci(NamedTuple):
+    effects: gf.Array
+    """Posterior means, for every SNP."""
+    leads: gf.Array
+    """The likeliest SNP of each locus."""
+    probabilities: gf.Array
+    """That it is that one."""
+    uncertainty: float
+    """The posterior variance of the loci's part of a sample's value."""
+
+
+def single_effects(information: gf.Array, scores: gf.Array, n_snps: int) -> tuple[gf.Array, gf.Array, gf.Array]:
+    """From Z'PZ and Z'Py of some candidates among `n_snps`: each locus's probabilities, means and variances."""
+    own = np.maximum(information.diagonal(), 1e-300)
+    priors = PRIOR_SIZES[:, None] / np.median(own)
+    posteriors = 1 / (own + 1 / priors)
+    penalties, left = np.log(posteriors / priors) / 2 - np.log(n_snps), scores.copy()
+    probabilities, means, variances, explained = np.zeros((4, MOST_LOCI, len(scores)))
+    for _ in range(MOST_SWEEPS):
+        before, effects = left.copy(), (probabilities * means).sum(axis=0)
+        for locus in range(MOST_LOCI):
+            left += explained[locus]
+            logs = penalties + posteriors * left**2 / 2
+            factors = np.exp(logs - logs.max())
+            size = int(factors.sum(axis=1).argmax())
+            # A locus that makes the data no likelier is left out.
+            is_found = logs.max() + np.log(total := factors[size].sum()) > 0
+            probabilities[locus], variances[locus] = factors[size] / total * is_found, posteriors[size]
+            means[locus] = posteriors[size] * left
+            explained[locus] = information @ (probabilities[locus] * means[locus])
+            left -= explained[locus]
+            if not probabilities[locus:].any():
+                break
+        if (before - left) @ ((probabilities * means).sum(axis=0) - effects) < SETTLED:
+            break
+    found = probabilities.any(axis=1)
+    return probabilities[found], means[found], variances[found]
+
+
+def find_loci(model: AnimalModel, fit: MixedFit) -> tuple[Loci | None, MixedFit]:
+    """Any loci, and the fit to what they leave."""
+    X, means, loci = model.kinship.X, model.kinship.means, None
+    some = X[:: 1 + len(X) // 256]
+    spreads = np.concatenate(
+        [
+            (gf.centred(some[:, block], means[block], np.float32) ** 2).mean(axis=0)
+            for block in gf.blocks(X.shape[1], len(some), 1 << 18)
+        ]
+    )
+    for _ in range(ROUNDS):
+        scores = model.kinship.marker_effects(model.gather(fit.projection @ model.observations.y)) * model.kinship.scale
+        # Their information is nearly in proportion to their variance, which is enough to pick the candidates.
+        strengths = (scores**2 / (spreads + 0.01 * spreads.mean() + 1e-30)).astype(np.float32)
+        columns = np.sort(np.argsort(-strengths, kind="stable")[: min(CANDIDATES, np.count_nonzero(strengths))])
+        if not len(columns):
+            break
+        lifted = model.lift(Z := gf.centred(X[:, columns], means[columns]))
+        shares, sizes, variances = single_effects(lifted.T @ fit.projection @ lifted, scores[columns], X.shape[1])
+        if not len(shares):
+            break
+        effects = np.bincount(columns, (shares * sizes).sum(axis=0), X.shape[1])
+        uncertainty = ((shares * (sizes**2 + variances)) @ Z.var(axis=0)).sum() - (Z @ (shares * sizes).T).var(
+            axis=0
+        ).sum()
+        leads = shares.round(9).argmax(axis=1)
+        loci = Loci(effects, columns[leads], shares.max(axis=1), float(uncertainty))
+        fit = model.refit(linear_scores(X, means, effects), start=fit.variances, tolerance=ROUGHLY)
+    return loci, fit

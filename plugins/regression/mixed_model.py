@@ -1,0 +1,181 @@
+"""What the estimators that rest on an animal model share: fixed effects, reliabilities, environments and relatives."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+import genoframe as gf
+
+from .animal_model import ADDITIVE, AnimalModel, records_of, square_root
+from .kinship import SingleStep, kinship_of
+from .liability import liability_slope
+from .linear import FixedEffects, LinearModel, linear_scores
+from .observations import INTERACTION, environment_codes, fixed_design
+from .reml import MixedFit
+from .scan import Scan, scan, scan_outputs
+
+MOST_ENVIRONMENTS = 100
+"""With more, there are no predictions for each."""
+
+
+class Deferring(gf.Saveable):
+    """Results that validation never asks for are worked out when they are first read, or stored."""
+
+    _deferred: dict[str, Callable[[], Any]]
+
+    def _defer(self, name: str, make: Callable[[], Any]) -> None:
+        vars(self).pop(name, None)
+        self._deferred[name] = make
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in (deferred := vars(self).get("_deferred", {})):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        with gf.one_blas_thread():
+            vars(self)[name] = deferred[name]()
+        del deferred[name]
+        return vars(self)[name]
+
+    def _settle(self, stored_only: bool) -> None:
+        for name in list(vars(self).get("_deferred", ())):
+            if not (stored_only and name.startswith("_")):
+                getattr(self, name)
+
+    def get_state(self) -> dict[str, Any]:
+        self._settle(stored_only=True)
+        return super().get_state()
+
+    def __getstate__(self) -> Any:
+        self._settle(stored_only=False)
+        return super().__getstate__()
+
+    def pedigree_details(self) -> dict[str, gf.Array] | None:
+        """Just after a fit with a pedigree: the breeding values of all who have no genotypes. They are not saved."""
+        return getattr(self, "_relatives", None)
+
+
+def of_relatives(kinship: SingleStep, details: Mapping[str, gf.Array]) -> dict[str, gf.Array]:
+    """Columns over the whole pedigree, cut down to the ungenotyped."""
+    columns = {"sample_id": np.array(kinship.pedigree.ids), **details}
+    return {name: values[kinship.ungenotyped] for name, values in columns.items()}
+
+
+def by_environment(model: AnimalModel) -> dict[str, Any] | None:
+    """Each environment's level and marker effects, as deviations from the trial's average, and the variances."""
+    if not (fit := model.fit) or model.records.environments is None:
+        return None
+    (names, codes), fixed = (
+        np.unique(model.records.environments, return_inverse=True),
+        model.observations.solve(fit.fixed_part),
+    )
+    fixed[: 1 + model.records.covariates.shape[1]] = 0
+    shifts, effects = (
+        fixed_design(model.records) @ fixed,
+        model.interactions(fit) if len(names) <= MOST_ENVIRONMENTS else None,
+    )
+    return {
+        "names": names.tolist(),
+        "levels": np.bincount(codes, shifts) / np.bincount(codes) - shifts.mean(),
+        "effects": None
+        if effects is None
+        else (effects - np.average(effects, axis=0, weights=np.bincount(codes))).astype(np.float32),
+        "variances": model.components(fit),
+    }
+
+
+class MixedModel(Deferring, LinearModel):
+    n_jobs: int | None
+    scan_: dict[str, gf.Array] | None
+    environments_: dict[str, Any] | None
+
+    def _animal_model(
+        self, X: gf.Array, y: gf.Array, fixed: FixedEffects, context: Mapping[str, Any], rounded: bool = False
+    ) -> AnimalModel | None:
+        """The fitted model; or None, with the fixed effects alone fitted, if it has nothing to explain.
+
+        `rounded` relationships are the very same whichever allele is counted.
+        """
+        self._deferred = {}
+        records = records_of(y, fixed.covariates, context["sample_weight"], context["records"])
+        self.varying_, self.coef_ = gf.varies(X), np.zeros(X.shape[1])
+        self.scan_ = self.environments_ = self._relatives = None
+        self.liability_slope_ = liability_slope(records.y, context["prevalence"])
+        self.noise_variance_ = self.error_variance_ = float(fixed.remove(y).var())
+        self._fit_fixed(fixed, y)
+        if not self.varying_.any() or fixed.explains(y):
+            return None
+        kinship = kinship_of(X, self.means_, records, self.n_jobs, context["progress"])
+        kinship.matrix = kinship.matrix.astype(np.float32) if rounded else kinship.matrix
+        # For main effects, the interaction is as well left in the noise, which is far quicker.
+        if not (model := AnimalModel(kinship, replace(records, environments=None))).fit:
+            return None
+        if environment_codes(records).any():
+            self._defer("environments_", lambda: by_environment(AnimalModel(kinship, records)))
+        return model
+
+    def _defer_scan(self, model: AnimalModel) -> None:
+        self._defer("scan_", lambda: scan(model)._asdict())
+
+    def _scan_outputs(self, features: pa.Table | None) -> Iterator[gf.Output]:
+        if self.scan_:
+            yield from scan_outputs(
+                Scan(**self.scan_), gf.feature_table(features, len(self.coef_)), self.liability_slope_
+            )
+
+    def _polygenic_effects(self, model: AnimalModel, fit: MixedFit) -> gf.Array:
+        return np.asarray(model.kinship.marker_effects(fit.variances[0] * model.gather(fit.weights)) * self.varying_)
+
+    def _keep_fixed(self, model: AnimalModel, fit: MixedFit, y: gf.Array, fixed: FixedEffects) -> None:
+        """Set the level and the covariates' effects, once the genetic values can be predicted."""
+        records, effects = model.records, model.observations.solve(fit.fixed_part)
+        self.level_, self.covariate_means_ = float(effects[0]), records.covariates.mean(axis=0)
+        self.covariate_coef_ = effects[1 : 1 + len(self.covariate_means_)].copy()
+        if len(effects) > 1 + len(self.covariate_means_) or records.kin:
+            # The level is that of the adjusted means.
+            self.level_ += fixed.solve(y - self.predict(model.kinship.X[: len(y)], fixed.covariates))[0]
+
+    def _defer_relatives(self, model: AnimalModel, fit: MixedFit) -> None:
+        if not isinstance(kinship := model.kinship, SingleStep):
+            return
+
+        def details() -> dict[str, gf.Array]:
+            assert model.fit
+            seen, weights = model.observations, fit.variances[0] * model.observations.gather(fit.weights)
+            base = kinship.base * kinship.gather(weights).sum()
+            values = kinship.of_everyone(
+                weights[:, None], base + linear_scores(kinship.X, self.means_, self.coef_)[:, None]
+            )
+            root = square_root(model.fit.variances[0] * seen.gather(seen.gather(model.fit.projection).T))
+            return of_relatives(
+                kinship, self._on_both_scales(values[:, 0] - base) | {"reliability": kinship.reliabilities(root)}
+            )
+
+        self._defer("_relatives", details)
+
+    def _on_both_scales(self, values: gf.Array) -> dict[str, gf.Array]:
+        return {"breeding_value": values} | (
+            {"liability": values / self.liability_slope_} if self.liability_slope_ else {}
+        )
+
+    def _in_environments(self, X: gf.Array) -> dict[str, gf.Array]:
+        if not (found := self.environments_) or found["effects"] is None:
+            return {}
+        values = linear_scores(X, self.means_, found["effects"].T * self.varying_[:, None]) + found["levels"]
+        values += self._genetic_values(X)[:, None]
+        return {f"in_{name}": column for name, column in zip(found["names"], values.T, strict=True)}
+
+    def _environment_outputs(self) -> Iterator[gf.Output]:
+        if not (found := self.environments_):
+            return
+        variances = dict(zip(*found["variances"].select([0, 1]).to_pydict().values(), strict=True))
+        correlation = variances[ADDITIVE] / (variances[ADDITIVE] + variances[INTERACTION])
+        yield gf.Note(
+            f"Genotype by environment: the genetic correlation between two environments is {correlation:.2f}."
+        )
+        caption = (
+            "From a second fit, in which the markers have further effects in each environment. It gives the columns "
+            "in_<environment>."
+        )
+        yield gf.Table("interaction", "Genotype by environment", found["variances"], caption)

@@ -1,0 +1,205 @@
+"""Records as the solver sees them: with unit noise, and in no more dimensions than the effects have.
+
+Many records of few individuals are rotated, so that all contrasts but a few hold noise alone. That loses nothing.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import cho_solve, cholesky, get_lapack_funcs, solve_triangular
+
+import genoframe as gf
+
+from .reml import mirror
+
+PERMANENT, INTERACTION = "permanent environment", "genotype by environment"
+MOST_DIMENSIONS = 25_000
+LARGE_ENVIRONMENT = 500
+
+
+def check_dimensions(count: int) -> None:
+    if count > MOST_DIMENSIONS:
+        raise gf.GenoframeError(
+            f"The mixed model would have {count:,} equations, over the limit of {MOST_DIMENSIONS:,}. "
+            "Use fewer individuals, traits or levels of random effects."
+        )
+
+
+@dataclass(frozen=True)
+class Observations:
+    y: gf.Array
+    design: gf.Array
+    """Of the fixed effects."""
+    loadings: Any
+    """Takes the individuals' values to the observations. None if they are the same."""
+    kernels: dict[str, Any]
+    """The covariance of each random effect other than the genetic value."""
+    by_environment: Callable[[gf.Array], gf.Array]
+    """Sums residuals as the noise weighs them, into a row per environment and a column per individual."""
+    pure_error: tuple[float, int] = (0.0, 0)
+    log_determinant: float = 0.0
+    """Of the covariance that was made the identity."""
+
+    @cached_property
+    def _decomposed(self) -> tuple[gf.Array, gf.Array, gf.Array]:
+        lengths = np.linalg.norm(self.design, axis=0)
+        lengths = np.where(lengths > 1e-10 * lengths[0], lengths, np.inf)
+        left, singular, right = np.linalg.svd(self.design / lengths, full_matrices=False)
+        kept = singular > 1e-7
+        return left[:, kept], singular[kept], right[kept] / lengths
+
+    @property
+    def basis(self) -> gf.Array:
+        return self._decomposed[0]
+
+    @property
+    def constant(self) -> float:
+        """What the solver's log likelihood lacks, if it is to be compared with that of other observations."""
+        kept = gf.independent_columns(self.design.T @ self.design)[1]
+        return -float(self.log_determinant + np.linalg.slogdet(kept @ kept.T)[1]) / 2
+
+    def solve(self, fixed_part: gf.Array) -> gf.Array:
+        """The fixed effects. Redundant ones share theirs."""
+        left, singular, right = self._decomposed
+        return np.asarray(fixed_part @ left / singular @ right)
+
+    @property
+    def is_explained(self) -> bool:
+        """Whether the fixed effects leave nothing but rounding."""
+        left = self.y - self.basis @ (self.basis.T @ self.y)
+        return bool(left @ left <= 1e-24 * (self.y @ self.y))
+
+    def lift(self, values: gf.Array) -> gf.Array:
+        return values if self.loadings is None else np.asarray(self.loadings @ values)
+
+    def gather(self, values: gf.Array) -> gf.Array:
+        return values if self.loadings is None else np.asarray(self.loadings.T @ values)
+
+    def lifted(self, kernel: gf.Array) -> gf.Array:
+        if isinstance(self.loadings, np.ndarray):
+            loadings = self.loadings.astype(kernel.dtype)
+            return np.asarray(loadings @ kernel @ loadings.T)
+        return self.lift(self.lift(kernel).T).T
+
+
+def fixed_design(records: gf.Records) -> Any:
+    """The intercept, the centred covariates, and the nuisance effects."""
+    dense = np.c_[np.ones(len(records.y)), records.covariates - records.covariates.mean(axis=0)]
+    return sparse.hstack([sparse.csr_array(dense), *([] if records.nuisance is None else [records.nuisance])], "csr")
+
+
+def members(codes: gf.Array, count: int) -> Any:
+    """A sparse column for each of `count` codes. A code of -1 is in none."""
+    rows = np.flatnonzero(codes >= 0)
+    return sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), (len(codes), count))
+
+
+def random_designs(records: gf.Records) -> dict[str, Any]:
+    return {name: gf.indicators(np.r_[-1, codes])[1:, 1:] for name, codes in records.random.items()}
+
+
+def environment_codes(records: gf.Records) -> gf.Array:
+    """All 0, unless some individual is in several environments, by which an interaction can be told."""
+    if records.environments is not None:
+        codes = np.unique(records.environments, return_inverse=True)[1]
+        if len(np.unique(records.individuals * (codes.max() + 1) + codes)) > len(np.unique(records.individuals)):
+            return codes
+    return np.zeros(len(records.y), int)
+
+
+def n_effects(records: gf.Records) -> int:
+    levels = (len(np.unique(codes)) for codes in (records.individuals, *records.random.values()))
+    return int(fixed_design(records).shape[1] + sum(levels))
+
+
+def as_they_are(records: gf.Records, kinship: gf.Array) -> Observations:
+    """An observation for each record."""
+    check_dimensions(len(records.y))
+    roots, count, places = np.sqrt(records.weights), len(kinship), environment_codes(records)
+    scaled = sparse.diags_array(roots)
+    loadings = scaled @ members(records.individuals, count)
+    designs = {PERMANENT: loadings} if len(np.unique(records.individuals)) < len(roots) else {}
+    designs |= {name: scaled @ design for name, design in random_designs(records).items()}
+    kernels = {name: (design @ design.T).tocoo() for name, design in designs.items()}
+    if places.any():
+        kernels[INTERACTION] = loadings @ (loadings @ kinship).T * (places[:, None] == places)
+    is_plain = np.array_equal(records.individuals, np.arange(count)) and (roots == 1).all()
+    return Observations(
+        roots * records.y,
+        (scaled @ fixed_design(records)).toarray(),
+        None if is_plain else loadings,
+        kernels,
+        lambda residuals: (members(places, places.max() + 1).T @ sparse.diags_array(residuals) @ loadings).toarray(),
+    )
+
+
+class Reduction:
+    """Calling it with the interaction's variance, as a multiple of the noise's, gives the rotated observations."""
+
+    def __init__(self, records: gf.Records, kinship: gf.Array) -> None:
+        check_dimensions(n_effects(records))
+        self.kinship, self.level, places = kinship, records.y.mean(), environment_codes(records)
+        self.random = random_designs(records)
+        parts = [members(records.individuals, len(kinship)), fixed_design(records), *self.random.values()]
+        self.edges, self.n_records = np.cumsum([part.shape[1] for part in parts]), len(records.y)
+        columns = sparse.hstack([*parts, records.y[:, None] - self.level], "csr")
+        cells, codes = np.unique(places * len(kinship) + records.individuals, return_inverse=True)
+        self.individuals, self.totals = cells % len(kinship), np.bincount(codes, records.weights)
+        self.means = (
+            sparse.diags_array(1 / self.totals)
+            @ members(codes, len(cells)).T
+            @ sparse.diags_array(records.weights)
+            @ columns
+        )
+        within = columns - self.means[codes]
+        self.within = (within.T @ sparse.diags_array(records.weights) @ within).toarray()
+        self.environments = np.split(np.arange(len(cells)), np.flatnonzero(np.diff(cells // len(kinship))) + 1)
+
+    def _factor(self, cells: gf.Array, ratio: float) -> gf.Array:
+        """The Cholesky factor of the covariance of the cells' means, whose condition single precision can bear."""
+        own, dtype = self.individuals[cells], np.float32 if len(cells) > LARGE_ENVIRONMENT else np.float64
+        covariance = np.multiply(self.kinship[own].take(own, axis=1), ratio, dtype=dtype)
+        covariance.flat[:: len(cells) + 1] += 1 / self.totals[cells]
+        return np.asarray(cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False))
+
+    def _products(self, ratio: float) -> tuple[gf.Array, float]:
+        if not ratio:
+            between = self.means.T @ sparse.diags_array(self.totals) @ self.means
+            return self.within + between.toarray(), -np.log(self.totals).sum()
+        products, log_determinant = self.within.copy(), 0.0
+        for cells in self.environments:
+            factor = self._factor(cells, ratio)
+            log_determinant += 2 * np.log(factor.diagonal(), dtype=float).sum()
+            mirror(inverse := get_lapack_funcs("potri", [factor])(factor, lower=True, overwrite_c=True)[0].T)
+            means = self.means[cells].T.tocsr()
+            products += means @ np.ascontiguousarray((means @ inverse).T)
+        return products, log_determinant
+
+    def __call__(self, ratio: float) -> Observations:
+        products, log_determinant = self._products(ratio)
+        pivots, rotated = gf.independent_columns(products[:-1, :-1])
+        y = solve_triangular(rotated[:, pivots], products[pivots, -1], trans="T")
+        loadings, design, *others = np.hsplit(rotated, self.edges[:-1])
+        designs = {PERMANENT: loadings} | dict(zip(self.random, others, strict=True))
+
+        def by_environment(residuals: gf.Array) -> gf.Array:
+            effects, sums = np.r_[np.zeros(len(products) - 1), 1], np.zeros((len(self.environments), len(self.kinship)))
+            effects[pivots] = solve_triangular(rotated[:, pivots], residuals - y)
+            left = self.means @ effects
+            for row, cells in zip(sums, self.environments, strict=True):
+                row[self.individuals[cells]] = cho_solve((self._factor(cells, ratio), True), left[cells])
+            return sums
+
+        return Observations(
+            y + self.level * design[:, 0],
+            design,
+            np.ascontiguousarray(loadings),
+            {name: one @ one.T for name, one in designs.items()},
+            by_environment,
+            (max(products[-1, -1] - y @ y, 0.0), self.n_records - len(y)),
+            log_determinant,
+        )

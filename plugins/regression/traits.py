@@ -1,0 +1,284 @@
+"""GBLUP of several traits at once, with their genetic and residual covariances."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import combinations, combinations_with_replacement, pairwise
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+from scipy.linalg import block_diag
+from scipy.optimize import minimize
+
+import genoframe as gf
+
+from . import SINGLE_STEP, VANRADEN
+from .animal_model import AnimalModel, records_of, square_root
+from .kinship import Kinship, SingleStep, kinship_of
+from .linear import linear_scores
+from .mixed_model import Deferring, of_relatives
+from .observations import check_dimensions, members, random_designs
+from .reliability import Probes
+from .reml import LEAST_SHARE, MixedFit, Term, fit_mixed
+from .scan import described
+
+
+def _matrices(entries: gf.Array, n_traits: int) -> gf.Array:
+    """Symmetric matrices, from their upper triangles laid end to end."""
+    rows, columns = np.triu_indices(n_traits)
+    matrices = np.zeros((len(entries) // len(rows), n_traits, n_traits))
+    matrices[:, rows, columns] = matrices[:, columns, rows] = entries.reshape(len(matrices), -1)
+    return matrices
+
+
+def semidefinite(n_traits: int, root: gf.Array, target: gf.Array) -> gf.Array:
+    """The `Step` for covariance matrices: each is LL', and the first and the last keep a floor."""
+    rows, columns = np.triu_indices(n_traits)
+    floors = np.zeros((len(target) // len(rows), n_traits, n_traits))
+    floors[[0, -1]] = LEAST_SHARE * np.eye(n_traits)
+    free = np.linalg.solve(root, target)
+    values, vectors = np.linalg.eigh(_matrices(free, n_traits) - floors)
+    if values.min() >= 0:
+        return np.asarray(free)
+
+    def entries(factors: gf.Array) -> gf.Array:
+        return np.asarray((floors + factors @ factors.swapaxes(1, 2))[:, rows, columns].ravel())
+
+    def misfit(flat: gf.Array) -> tuple[float, gf.Array]:
+        errors = root @ entries(factors := flat.reshape(floors.shape)) - target
+        return errors @ errors / 2, (_matrices(errors @ root, n_traits) * (1 + np.eye(n_traits)) @ factors).ravel()
+
+    start = vectors * np.sqrt(np.maximum(values, LEAST_SHARE))[:, None]
+    best = minimize(misfit, start.ravel(), jac=True, method="BFGS", options={"gtol": 1e-7}).x
+    return entries(best.reshape(floors.shape))
+
+
+def _one_each(records: gf.Records) -> tuple[gf.Records, gf.Array]:
+    """With one record of each individual, and a column of weights for each trait."""
+    individuals, firsts, owners = np.unique(records.individuals, return_index=True, return_inverse=True)
+    if len(individuals) == len(owners):
+        return records, np.tile(records.weights[:, None], records.y.shape[1])
+    if records.random:
+        raise gf.GenoframeError(
+            "Several traits with several records each are fitted by their means, which have no further random effects. "
+            "Give those with --factors, or fit one trait at a time."
+        )
+    parts = []
+    for y in records.y.T:
+        own = replace(records, y=y).where(known := ~np.isnan(y))
+        nuisance = sparse.csr_array((len(own.y), 0)) if own.nuisance is None else own.nuisance
+        found = gf.adjust(own.y, own.individuals, own.weights, nuisance, own.covariates)
+        parts.append(found.means(owners[known], own.weights, len(individuals)))
+    means, weights = np.transpose(parts, (1, 2, 0))
+    return gf.Records(
+        records.n_samples, individuals, means, weights[:, 0], records.covariates[firsts], kin=records.kin
+    ), weights
+
+
+class MultiTraitGBLUP(Deferring, gf.Step):
+    """`y` has a field for each trait, with NaN where it is missing, and `predict` gives a column for each.
+
+    `genetic_covariance_` and `residual_covariance_` are by REML, and `coef_` has each trait's marker effects.
+    """
+
+    takes_genotypes = True
+    takes_gaps = True
+    probes_: list[dict[str, Any]]
+
+    def __init__(self, reliability: bool = True, n_jobs: int | None = None) -> None:
+        self.reliability = reliability
+        self.n_jobs = n_jobs
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        covariates: Any = None,
+        sample_weight: Any = None,
+        records: gf.Records | None = None,
+        progress: gf.Progress | None = None,
+    ) -> Self:
+        X, values = self.training_input(X), gf.trait_values(y)
+        covariates = gf.covariate_matrix(covariates, len(X))
+        records = records_of(values, covariates, sample_weight, records)
+        self.traits_, self.means_, self.varying_ = list(y.dtype.names), gf.column_means(X), gf.varies(X)
+        if lacking := [
+            name for name, column in zip(self.traits_, values.T, strict=True) if np.sum(~np.isnan(column)) < 3
+        ]:
+            raise gf.GenoframeError(
+                f"The training samples have too few values of {gf.listing(lacking)}. Leave it out, or change the "
+                "splits."
+            )
+        if not self.varying_.any():
+            raise gf.GenoframeError("No marker varies in the training samples.")
+        records, weights = _one_each(records)
+        known = ~np.isnan(records.y)
+        check_dimensions(int(known.sum()))
+        kinship = kinship_of(X, self.means_, records, self.n_jobs, progress)
+        alone = [
+            AnimalModel(kinship, replace(records, y=column, weights=own).where(mask))
+            for column, own, mask in zip(records.y.T, weights.T, known.T, strict=True)
+        ]
+        if idle := [name for name, model in zip(self.traits_, alone, strict=True) if not model.fit]:
+            raise gf.GenoframeError(f"The fixed effects leave nothing of {gf.listing(idle)} to explain. Leave it out.")
+        self._deferred = {}
+        self._fit_together(kinship, records, known, alone)
+        self.covariate_means_ = covariates.mean(axis=0)
+        if records.kin or records.nuisance is not None:
+            # The levels are those of the adjusted means.
+            self.levels_ += np.nanmean(values - self.predict(X, covariates), axis=0)
+        return self
+
+    def _fit_together(
+        self, kinship: Kinship, records: gf.Records, known: gf.Array, alone: Sequence[AnimalModel]
+    ) -> None:
+        count, singles = len(alone), np.array([model.fit.variances for model in alone if model.fit])
+        spreads, spans = (
+            np.sqrt(singles.sum(axis=1)),
+            [slice(*ends) for ends in pairwise(np.r_[0, known.sum(axis=0).cumsum()])],
+        )
+        # Each takes the records to one trait's observations.
+        picks = [
+            sparse.diags_array(np.sqrt(model.records.weights)) @ members(np.flatnonzero(mask), len(mask))
+            for model, mask in zip(alone, known.T, strict=True)
+        ]
+        loadings = [pick @ members(records.individuals, len(kinship.matrix)) for pick in picks]
+        pairs = list(combinations_with_replacement(range(count), 2))
+        terms = [Term(loadings[a] @ (loadings[b] @ kinship.matrix).T, spans[a], spans[b]) for a, b in pairs]
+        for design in [*random_designs(records).values(), sparse.eye_array(len(known), format="csr")]:
+            terms += [Term((picks[a] @ design @ (picks[b] @ design).T).tocoo(), spans[a], spans[b]) for a, b in pairs]
+        y = np.concatenate([model.observations.y for model in alone]) / np.repeat(spreads, known.sum(axis=0))
+        start = np.concatenate([np.diag(shares)[np.triu_indices(count)] for shares in singles.T / spreads**2])
+        fit = fit_mixed(
+            terms,
+            block_diag(*(model.observations.basis for model in alone)),
+            y,
+            start,
+            step=partial(semidefinite, count),
+        )
+        genetic, *_, residual = matrices = _matrices(fit.variances, count)
+        self.genetic_covariance_ = genetic * np.outer(spreads, spreads)
+        units = spreads * np.sqrt([model.mean_weight for model in alone])
+        self.residual_covariance_ = residual * np.outer(units, units)
+        self.heritabilities_ = genetic.diagonal() / matrices.sum(axis=0).diagonal()
+        self.correlations_ = self._correlations(fit, known)
+
+        def recorded(trait: int) -> Any:
+            """Takes weights on the observations to those that give the trait's values, among the recorded."""
+            return sparse.vstack([one * share for one, share in zip(loadings, genetic[trait], strict=True)]).T.tocsr()
+
+        weights = np.array([recorded(trait) @ fit.weights for trait in range(count)]) * spreads[:, None]
+        self.coef_ = kinship.marker_effects(kinship.gather(weights.T).T) * self.varying_
+        effects = [
+            model.observations.solve(fit.fixed_part[span]) * spread
+            for model, span, spread in zip(alone, spans, spreads, strict=True)
+        ]
+        self.covariate_coef_ = np.array([one[1 : 1 + records.covariates.shape[1]] for one in effects])
+        self.levels_ = np.array(
+            [
+                one[0] - model.records.covariates.mean(axis=0) @ slopes
+                for one, model, slopes in zip(effects, alone, self.covariate_coef_, strict=True)
+            ]
+        )
+
+        def precision(trait: int) -> gf.Array:
+            return np.asarray(recorded(trait) @ (recorded(trait) @ fit.projection).T / genetic[trait, trait])
+
+        def probes() -> list[dict[str, Any]]:
+            wanted = (
+                kinship.gather(kinship.gather(precision(trait)).T) for trait in range(count * bool(self.reliability))
+            )
+            return [Probes.of(kinship, one, records.n_samples)._asdict() for one in wanted]
+
+        def relatives() -> dict[str, gf.Array] | None:
+            if not isinstance(kinship, SingleStep):
+                return None
+            base = kinship.base * kinship.gather(weights.T).sum(axis=0)
+            values = kinship.of_everyone(weights.T, base + linear_scores(kinship.X, self.means_, self.coef_.T)) - base
+            return of_relatives(
+                kinship,
+                self._named(values, [kinship.reliabilities(square_root(precision(trait))) for trait in range(count)]),
+            )
+
+        self.has_pedigree_ = records.kin is not None
+        self._defer("probes_", probes)
+        self._defer("_relatives", relatives)
+
+    def _correlations(self, fit: MixedFit, known: gf.Array) -> pa.Table:
+        count, rows = len(self.traits_), []
+        places = _matrices(np.arange(len(fit.variances)), count).astype(int)
+        for a, b in combinations(range(count), 2):
+            row: dict[str, Any] = {"trait": self.traits_[a], "other_trait": self.traits_[b]}
+            for name, matrix in (("genetic", places[0]), ("residual", places[-1])):
+                first, second, both = fit.variances[used := matrix[[a, b, a], [a, b, b]]]
+                row[name] = both / np.sqrt(first * second)
+                slopes = np.array([-row[name] / first / 2, -row[name] / second / 2, (first * second) ** -0.5])
+                row[f"{name}_error"] = np.sqrt(slopes @ fit.covariance[np.ix_(used, used)] @ slopes)
+            # Traits that no individual has both of share no noise.
+            rows.append(row | ({} if (known[:, a] & known[:, b]).any() else {"residual": None, "residual_error": None}))
+        return pa.Table.from_pylist(rows)
+
+    def predict(self, X: Any, covariates: Any = None) -> gf.Array:
+        """Without covariates, they are held at their training means."""
+        X = self.new_input(X)
+        fixed = gf.covariate_matrix(covariates, len(X), self.covariate_means_) @ self.covariate_coef_.T
+        return np.asarray(self.levels_ + linear_scores(X, self.means_, self.coef_.T) + fixed)
+
+    def _named(self, values: gf.Array, reliabilities: Sequence[gf.Array]) -> dict[str, gf.Array]:
+        details = {f"breeding_value_{name}": column for name, column in zip(self.traits_, values.T, strict=True)}
+        return details | {
+            f"reliability_{name}": column for name, column in zip(self.traits_, reliabilities, strict=False)
+        }
+
+    def predict_details(self, X: Any) -> dict[str, gf.Array]:
+        """Each trait's breeding value and its reliability."""
+        X = self.new_input(X)
+        reliabilities = [Probes(**one).reliabilities(X, self.means_, self.varying_) for one in self.probes_]
+        return self._named(linear_scores(X, self.means_, self.coef_.T), reliabilities)
+
+    def weigh(self) -> gf.Weights:
+        """In genetic standard deviations, so that no trait's units decide the shares."""
+        return gf.Weights(self.coef_ / np.sqrt(self.genetic_covariance_.diagonal())[:, None], self.varying_)
+
+    def method(self) -> gf.Method:
+        text = (
+            "The model was multi-trait GBLUP (VanRaden 2008), with unstructured genetic and residual covariances by "
+            "REML."
+        )
+        text += (
+            " Ungenotyped relatives entered through the single-step matrix H (Legarra et al. 2009)."
+            * self.has_pedigree_
+        )
+        return gf.Method(text, (VANRADEN, SINGLE_STEP * self.has_pedigree_))
+
+    def outputs(self, features: pa.Table | None = None) -> Iterator[gf.Output]:
+        shares = (f"{name} {share:.2f}" for name, share in zip(self.traits_, self.heritabilities_, strict=True))
+        yield gf.Note(f"Genomic heritabilities: {gf.listing(shares, 20)}.")
+        pairs = (
+            f"{row['trait']} and {row['other_trait']} {row['genetic']:z.2f}" for row in self.correlations_.to_pylist()
+        )
+        yield gf.Note(f"Genetic correlations: {gf.listing(pairs, 10)}.")
+        columns = {
+            "additive": self.genetic_covariance_.diagonal(),
+            "noise": self.residual_covariance_.diagonal(),
+            "heritability": self.heritabilities_,
+        }
+        yield gf.Table(
+            "variances",
+            "Variance components",
+            pa.table({"trait": self.traits_} | {name: list(one) for name, one in columns.items()}),
+        )
+        yield gf.Table(
+            "correlations", "Genetic and residual correlations", self.correlations_, "With their standard errors."
+        )
+        effects = described(gf.feature_table(features, len(self.means_)))
+        for name, row in zip(self.traits_, self.coef_, strict=True):
+            effects = effects.append_column(f"effect_{name}", [row])
+        yield gf.Table("marker_effects", "Marker effects", effects, "Per copy of the allele, in each trait's units.")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "traits"
+        return tags
