@@ -13,6 +13,7 @@ from .animal_model import AnimalModel
 from .linear import FixedEffects, linear_scores
 from .loci import find_loci
 from .mixed_model import MixedModel
+from .mixture import prior_means
 from .observations import fixed_design
 from .plink import plink_weights
 from .relationship import TILE, cross_products
@@ -28,7 +29,7 @@ class GBLUP(MixedModel):
     the shares. The model holds no sample, and estimates reliabilities from weights per SNP. With `reliability="exact"`
     it keeps the training genotypes for them (not a copy: leave `X` unchanged), and with False it gives none.
 
-    `large_effects` spares loci of large effect the common shrinkage. `scan` also tests each SNP, into `scan_`.
+    `large_effects` spares the larger effects the common shrinkage. `scan` also tests each SNP, into `scan_`.
     """
 
     state_version = 2
@@ -109,6 +110,9 @@ class GBLUP(MixedModel):
     def _fit_effects(self, model: AnimalModel, fit: MixedFit, y: gf.Array, fixed: FixedEffects, groups: Any) -> None:
         loci, fit = find_loci(model, fit) if self.large_effects else (None, fit)
         large = loci.effects if loci else np.zeros(len(self.coef_))
+        if self.large_effects:
+            large = large + prior_means(model, fit)
+            fit = model.solved(fit, linear_scores(model.kinship.X, self.means_, large))
         self.coef_ = large + self._polygenic_effects(model, fit)
         if loci:
             self.loci_ = {"snps": loci.leads, "probability": loci.probabilities, "effect": loci.effects[loci.leads]}
@@ -157,7 +161,10 @@ class GBLUP(MixedModel):
             " Ungenotyped relatives entered through the single-step matrix H (Legarra et al. 2009)."
             * self.has_pedigree_
         )
-        text += " Loci of large effect were fitted as a sum of single effects (Wang et al. 2020)." * self.large_effects
+        text += (
+            " Loci of large effect were fitted as a sum of single effects (Wang et al. 2020), and the others under a "
+            "mixture of two normal priors." * self.large_effects
+        )
         text += " Each SNP was also given a Wald test in that model, with the variance ratio fitted again." * self.scan
         return gf.Method(text, (VANRADEN, SINGLE_STEP * self.has_pedigree_, SUSIE * self.large_effects))
 

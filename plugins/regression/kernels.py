@@ -85,7 +85,7 @@ class GaussianKernel(GBLUP):
         explained, own = linear_scores(X, self.means_, large), G.diagonal()
         start = np.r_[additive.variances[0], np.zeros(count), additive.variances[1:]]
         fit = model.refit(explained, self._gaussians(G, own, own), start, ROUGHLY)
-        if fit.likelihood < additive.likelihood + LEAST_GAIN:
+        if fit.likelihood < model.refit(explained, start=additive.variances, tolerance=ROUGHLY).likelihood + LEAST_GAIN:
             return additive
         used, start = np.flatnonzero(fit.variances[1 : 1 + count]), fit.variances
         self.signs_, n_blocks = (

@@ -1,0 +1,57 @@
+"""Marker effects under a prior with heavy tails, as in BayesR, by expectation propagation around GBLUP.
+
+Each SNP's prior is replaced by a normal one with GBLUP's variance and a mean of its own. The means are moved until every
+SNP's posterior mean is that of the mixture, given what the others leave. P stays as it is, so a step costs two passes.
+"""
+
+import numpy as np
+
+import genoframe as gf
+
+from .animal_model import AnimalModel, square_root
+from .linear import linear_scores
+from .reml import MixedFit
+
+SHARES, SIZES = np.array([[0.98], [0.02]]), np.array([[0.5], [25.5]])
+"""The share of the SNPs in each class, and its variance as a multiple of GBLUP's: 2% of them hold half of it."""
+N_STEPS, STEP_SIZES = 10, 0.5 ** np.arange(7)
+N_PROBES = 128
+
+
+def _information(model: AnimalModel, fit: MixedFit) -> gf.Array:
+    """z'Pz for each SNP, as the mean square of its products with random vectors of covariance P."""
+    probes = square_root(fit.projection) @ np.random.default_rng(0).standard_normal((len(fit.weights), N_PROBES))
+    products = model.kinship.marker_effects(model.gather(probes).T) * model.kinship.scale
+    return np.asarray(np.einsum("ij,ij->j", products, products) / N_PROBES)
+
+
+def prior_means(model: AnimalModel, fit: MixedFit) -> gf.Array:
+    """The effects that, taken off the trait, make GBLUP's the rest of the mixture's."""
+    kinship, information = model.kinship, _information(model, fit)
+    variance, is_known = fit.variances[0] / kinship.scale, information > 1e-6 * information.max()
+    information = np.where(is_known, information, 1)
+    # A SNP's precision without its own prior, in units of that prior's.
+    precisions = variance * information / np.maximum(1 - variance * information, 0.05)
+    shrinkages = SIZES * precisions / (1 + SIZES * precisions)
+    logs = np.log(SHARES) + np.log1p(-shrinkages) / 2
+
+    def scores_of(weights: gf.Array) -> gf.Array:
+        return kinship.marker_effects(model.gather(weights)) * kinship.scale
+
+    def move(means: gf.Array, scores: gf.Array) -> gf.Array:
+        estimates = means + scores / information
+        odds = logs + shrinkages * (precisions * estimates**2 / (2 * variance))
+        chances = np.exp(odds - odds.max(axis=0))
+        shrinkage = (chances * shrinkages).sum(axis=0) / chances.sum(axis=0)
+        return np.asarray((estimates * (shrinkage * (1 + precisions) - precisions) - means) * is_known)
+
+    means, scores = np.zeros(len(information)), scores_of(fit.weights)
+    step = move(means, scores)
+    for _ in range(N_STEPS):
+        change = scores_of(fit.projection @ model.lift(linear_scores(kinship.X, kinship.means, step)))
+        # Linked SNPs would all take up the same effect, so the step is cut where it overshoots.
+        for size in STEP_SIZES:
+            if (following := move(means + size * step, scores - size * change)) @ (step * information) > 0:
+                break
+        means, scores, step = means + size * step, scores - size * change, following
+    return means
