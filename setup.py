@@ -13,7 +13,7 @@ portable = os.environ.get("GENOFRAME_PORTABLE") == "1"
 checked = os.environ.get("GENOFRAME_CHECKED") == "1"
 sanitizer = ["-fsanitize=address", "-fno-omit-frame-pointer", "-g"] if checked else []
 # Without contraction, the AVX2 and portable copies of a loop round alike.
-optimise = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno"]
+optimise = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
 
 
 def kernel(source: str) -> Extension:

@@ -1,61 +1,113 @@
-/* Products of rows of genotype calls, in whole numbers: exact, and about three times as fast as float32. */
+/* Products of genotype calls at two bits, coded as in a .bed file. A call counts as s = copies - 1, or 0 if missing. */
 #ifndef GF_CALL_PRODUCTS_H
 #define GF_CALL_PRODUCTS_H
 
 #include <stddef.h>
+#include <string.h>
 
 #include "dispatch.h"
 
-/* Rows come in whole groups, and hold whole words. A 16-bit lane gains at most 8 per word, so 4,095 words fit. */
-enum { GF_GROUP = 3, GF_WORD = 32 };
+/* Samples come in panels, and pairs of SNPs in runs: a byte gains at most 4 for a pair, so it holds 63 of them. */
+enum { GF_PANEL = 64, GF_RUN = 63 };
 
-#ifdef GF_AVX2
-#define GF_EACH(index) _Pragma("GCC unroll 3") for (int index = 0; index < GF_GROUP; index++)
+typedef double gf_four __attribute__((vector_size(32), aligned(8)));
 
-/* The products of a group of `a` with a group of `b`, as sums[GF_GROUP][4]. */
-GF_TARGET_AVX2 static inline void gf_multiply_groups(const int8_t *a, const int8_t *b, ptrdiff_t width, int32_t *sums) {
-    __m256i lanes[GF_GROUP][GF_GROUP] = {0};
-    for (ptrdiff_t at = 0; at < width; at += GF_WORD) {
-        __m256i right[GF_GROUP];
-        GF_EACH(j) right[j] = _mm256_loadu_si256((const __m256i *)(b + j * width + at));
-        GF_EACH(i) {
-            const __m256i left = _mm256_loadu_si256((const __m256i *)(a + i * width + at));
-            GF_EACH(j) {
-                /* Written as instructions, because GCC otherwise copies every sum at every step. */
-                __m256i products;
-                __asm__("vpmaddubsw %2, %3, %1; vpaddw %1, %0, %0"
-                        : "+x"(lanes[i][j]), "=&x"(products) : "x"(right[j]), "x"(left));
-            }
-        }
-    }
-    GF_EACH(i) {
-        GF_EACH(j) lanes[i][j] = _mm256_madd_epi16(lanes[i][j], _mm256_set1_epi16(1));
-        const __m256i halves = _mm256_hadd_epi32(_mm256_hadd_epi32(lanes[i][0], lanes[i][1]),
-                                                 _mm256_hadd_epi32(lanes[i][2], lanes[i][2]));
-        _mm_storeu_si128((__m128i *)sums + i,
-                         _mm_add_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1)));
+/* `table` has, for each byte, s of its four calls and then 1 for each that is known. `shift` is the mean less 1. */
+#define GF_CENTRED(byte) (((const gf_four *)table)[2 * (byte)] - shift * ((const gf_four *)table)[2 * (byte) + 1])
+
+GF_CLONES static double gf_dot_centred(const uint8_t *calls, ptrdiff_t n_bytes, const double *table, double shift,
+                                       const double *weights) {
+    gf_four sums[4] = {{0}};
+    for (ptrdiff_t at = 0; at < n_bytes; at += 4)
+        for (int k = 0; k < 4; k++) sums[k] += GF_CENTRED(calls[at + k]) * ((const gf_four *)weights)[at + k];
+    const gf_four sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    return (sum[0] + sum[1]) + (sum[2] + sum[3]);
+}
+
+GF_CLONES static void gf_add_centred(const uint8_t *calls, ptrdiff_t n_bytes, const double *table, double shift,
+                                     double effect, double *restrict scores) {
+    for (ptrdiff_t at = 0; at < n_bytes; at++) ((gf_four *)scores)[at] += GF_CENTRED(calls[at]) * effect;
+}
+
+static inline uint32_t gf_spread(uint32_t byte) { return (byte | byte << 6 | byte << 12 | byte << 18) & 0x03030303; }
+
+/* One byte for each sample of a panel, with its codes at two SNPs. */
+GF_CLONES static void gf_pair_codes(const uint8_t *first, const uint8_t *second, uint8_t *restrict out) {
+    for (int at = 0; at < GF_PANEL / 4; at++) {
+        const uint32_t codes = gf_spread(first[at]) | gf_spread(second[at]) << 2;
+        memcpy(out + 4 * at, &codes, 4);
     }
 }
 
-/* out[i][j] += a[i] . b[j] - a_offsets[i] - b_offsets[j], for n_a by n_b rows. */
-GF_TARGET_AVX2 static void gf_add_products(const int8_t *a, const int8_t *b, ptrdiff_t width, const double *a_offsets,
-                                           const double *b_offsets, ptrdiff_t n_a, ptrdiff_t n_b, double *out,
-                                           ptrdiff_t out_stride) {
-    /* A panel of `b` stays in the second cache while all of `a` passes. */
-    const ptrdiff_t panel = GF_GROUP * (1 + (1 << 16) / width);
-    int32_t sums[GF_GROUP * 4];
-    for (ptrdiff_t first = 0; first < n_b; first += panel)
-        for (ptrdiff_t i = 0; i < n_a; i += GF_GROUP)
-            for (ptrdiff_t j = first; j < n_b && j < first + panel; j += GF_GROUP) {
-                gf_multiply_groups(a + i * width, b + j * width, width, sums);
-                GF_EACH(row) GF_EACH(column) if (i + row < n_a && j + column < n_b)
-                    out[(i + row) * out_stride + j + column] +=
-                        sums[4 * row + column] - (a_offsets[i + row] + b_offsets[j + column]);
+/* The lowest of each missing call's two bits. */
+static inline uint64_t gf_gaps(const uint8_t *calls) {
+    uint64_t word;
+    memcpy(&word, calls, 8);
+    return word & ~(word >> 1) & 0x5555555555555555;
+}
+
+#ifdef GF_AVX2
+#define GF_FOUR(index) _Pragma("GCC unroll 4") for (int index = 0; index < 4; index++)
+#define GF_TWO(index) _Pragma("GCC unroll 2") for (int index = 0; index < 2; index++)
+
+/* out[i][j] = the sum of s s over two panels. tables[x][y] is 2 more than that of a pair of SNPs with the codes x, y.
+ * One shuffle looks up 64 products, which is more for each instruction than bit counts give without AVX-512. */
+GF_TARGET_AVX2 static void gf_multiply_panels(const uint8_t *a, const uint8_t *b, ptrdiff_t n_runs,
+                                              const uint8_t *tables, float *out) {
+    /* Whole 16-bit lanes are summed, and their upper bytes apart. That gives the lower ones by subtraction. */
+    union { __m256i wide[GF_PANEL][2][2]; uint16_t lanes[GF_PANEL][2][2][16]; } sums = {{{{{0}}}}};
+    for (ptrdiff_t run = 0; run < n_runs; run++, a += GF_RUN * GF_PANEL, b += GF_RUN * GF_PANEL)
+        for (int first = 0; first < GF_PANEL; first += 4) {
+            __m256i bytes[4][2] = {{{0}}};
+            for (int at = 0; at < GF_RUN * GF_PANEL; at += GF_PANEL) {
+                __m256i codes[2];
+                GF_TWO(j) codes[j] = _mm256_loadu_si256((const __m256i *)(b + at) + j);
+                GF_FOUR(i) {
+                    const __m256i table =
+                        _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)tables + a[at + first + i]));
+                    GF_TWO(j) {
+                        /* Written as instructions, because GCC otherwise copies every sum at every step. */
+                        __m256i found;
+                        __asm__("vpshufb %2, %3, %1; vpaddb %1, %0, %0"
+                                : "+x"(bytes[i][j]), "=&x"(found) : "x"(codes[j]), "x"(table));
+                    }
+                }
             }
+            GF_FOUR(i) GF_TWO(j) {
+                __m256i *sum = sums.wide[first + i][j];
+                sum[0] = _mm256_add_epi16(sum[0], bytes[i][j]);
+                sum[1] = _mm256_add_epi16(sum[1], _mm256_srli_epi16(bytes[i][j], 8));
+            }
+        }
+    const int excess = 2 * GF_RUN * (int)n_runs;
+    for (int i = 0; i < GF_PANEL; i++)
+        for (int j = 0; j < 2; j++)
+            for (int l = 0; l < 16; l++, out += 2) {
+                const uint16_t upper = sums.lanes[i][j][1][l], lower = sums.lanes[i][j][0][l] - (upper << 8);
+                out[0] = (float)(lower - excess), out[1] = (float)(upper - excess);
+            }
+}
+
+/* For each of a panel's samples, the sum over some SNPs of the level of its code. */
+GF_TARGET_AVX2 static void gf_sum_levels(const uint8_t *calls, ptrdiff_t stride, const int32_t *snps, ptrdiff_t count,
+                                         const float *levels, float *out) {
+    const __m256i shifts[2] = {_mm256_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14),
+                               _mm256_setr_epi32(16, 18, 20, 22, 24, 26, 28, 30)};
+    __m256 sums[4][2] = {{{0}}};
+    for (ptrdiff_t k = 0; k < count; k++) {
+        const __m256 table = _mm256_broadcast_ps((const __m128 *)levels + snps[k]);
+        GF_FOUR(i) {
+            int32_t word;
+            memcpy(&word, calls + snps[k] * stride + 4 * i, 4);
+            GF_TWO(j) sums[i][j] += _mm256_permutevar_ps(table, _mm256_srlv_epi32(_mm256_set1_epi32(word), shifts[j]));
+        }
+    }
+    GF_FOUR(i) GF_TWO(j) _mm256_storeu_ps(out + 16 * i + 8 * j, sums[i][j]);
 }
 #else
 /* Never called: without AVX2, BLAS multiplies floats. */
-#define gf_add_products(a, b, width, a_offsets, b_offsets, n_a, n_b, out, out_stride)
+#define gf_multiply_panels(a, b, n_runs, tables, out)
+#define gf_sum_levels(calls, stride, snps, count, levels, out)
 #endif
 
 #endif

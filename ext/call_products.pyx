@@ -1,22 +1,99 @@
 # module: genoframe_plugins.regression._products
-"""Products of rows of genotype calls."""
+"""Products of packed genotype calls."""
 
-from libc.stdint cimport int8_t
+import numpy as np
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy
 
 cdef extern from "call_products.h" nogil:
     enum:
-        GF_GROUP
-        GF_WORD
+        GF_PANEL
+        GF_RUN
     bint gf_has_avx2()
-    void gf_add_products(const int8_t *a, const int8_t *b, Py_ssize_t width, const double *a_offsets,
-                         const double *b_offsets, Py_ssize_t n_a, Py_ssize_t n_b, double *out, Py_ssize_t out_stride)
+    int __builtin_ctzll(uint64_t word)
+    double gf_dot_centred(const uint8_t *calls, Py_ssize_t n_bytes, const double *table, double shift,
+                          const double *weights)
+    void gf_add_centred(const uint8_t *calls, Py_ssize_t n_bytes, const double *table, double shift, double effect,
+                        double *scores)
+    void gf_pair_codes(const uint8_t *first, const uint8_t *second, uint8_t *out)
+    uint64_t gf_gaps(const uint8_t *calls)
+    void gf_multiply_panels(const uint8_t *a, const uint8_t *b, Py_ssize_t n_runs, const uint8_t *tables, float *out)
+    void gf_sum_levels(const uint8_t *calls, Py_ssize_t stride, const int32_t *snps, Py_ssize_t count,
+                       const float *levels, float *out)
 
-GROUP, WORD, IS_AVAILABLE = GF_GROUP, GF_WORD, gf_has_avx2()
+cdef enum:
+    WIDTH = 64
+
+PANEL, RUN, IS_AVAILABLE = GF_PANEL, GF_RUN, gf_has_avx2()
+
+_codes = np.arange(256)[:, None] >> np.arange(0, 8, 2) & 3
+_signs = np.array([1, 0, 0, -1])[_codes]
+cdef const double[:, ::1] CENTRED = np.c_[_signs, _codes != 1].astype(float)
+cdef const uint8_t[:, ::1] PAIRS = (2 + _signs[:16, :2] @ _signs[:16, :2].T).astype(np.uint8)
 
 
-def add_products(const int8_t[:, ::1] a, const int8_t[:, ::1] b, const double[::1] a_offsets,
-                 const double[::1] b_offsets, double[:, :] out):
-    """out += a b' less each row's offset. `a` and `b` are padded with zeros to whole groups of rows and whole words."""
+def dot(const uint8_t[:, ::1] calls, const double[::1] shifts, const double[:, ::1] weights, double[:, ::1] out):
+    cdef Py_ssize_t j, k
     with nogil:
-        gf_add_products(&a[0, 0], &b[0, 0], a.shape[1], &a_offsets[0], &b_offsets[0], out.shape[0], out.shape[1],
-                        &out[0, 0], out.strides[0] // sizeof(double))
+        for k in range(weights.shape[0]):
+            for j in range(calls.shape[0]):
+                out[k, j] = gf_dot_centred(&calls[j, 0], calls.shape[1], &CENTRED[0, 0], shifts[j], &weights[k, 0])
+
+
+def add(const uint8_t[:, ::1] calls, const double[::1] shifts, const double[:, :] effects, double[:, ::1] scores):
+    cdef Py_ssize_t j, k
+    with nogil:
+        for k in range(scores.shape[0]):
+            for j in range(calls.shape[0]):
+                gf_add_centred(&calls[j, 0], calls.shape[1], &CENTRED[0, 0], shifts[j], effects[j, k], &scores[k, 0])
+
+
+def arrange(const uint8_t[:, ::1] calls, Py_ssize_t panel, uint8_t[:, ::1] own, uint8_t[:, ::1] pairs):
+    """One panel's calls into `own`, which is padded with heterozygotes, and those of each two SNPs into `pairs`."""
+    cdef Py_ssize_t j
+    with nogil:
+        for j in range(calls.shape[0]):
+            memcpy(&own[j, 0], &calls[j, panel * (WIDTH // 4)], WIDTH // 4)
+        for j in range(pairs.shape[0]):
+            gf_pair_codes(&own[2 * j, 0], &own[2 * j + 1, 0], &pairs[j, 0])
+
+
+def list_gaps(const uint8_t[:, ::1] own, int64_t[::1] ends, int32_t[::1] snps):
+    """Moves each sample's end on by its missing calls; with `snps`, it writes them there."""
+    cdef Py_ssize_t j, half, sample
+    cdef uint64_t gaps
+    cdef bint writes = snps is not None
+    with nogil:
+        for j in range(own.shape[0]):
+            for half in range(2):
+                gaps = gf_gaps(&own[j, 8 * half])
+                while gaps:
+                    sample = 32 * half + __builtin_ctzll(gaps) // 2
+                    if writes:
+                        snps[ends[sample]] = j
+                    ends[sample] += 1
+                    gaps &= gaps - 1
+
+
+def add_panels(const uint8_t[:, :, ::1] pairs, const uint8_t[:, :, ::1] own, const int64_t[::1] starts,
+               const int32_t[::1] snps, const float[:, ::1] levels, Py_ssize_t a, double[:, ::1] out):
+    """Adds to panel a's rows, from the diagonal on: the products, and the levels at each sample's missing calls."""
+    cdef Py_ssize_t b, i, j, sample, n = out.shape[0]
+    cdef float products[WIDTH][WIDTH]
+    cdef float across[WIDTH][WIDTH]
+    cdef float down[WIDTH][WIDTH]
+    with nogil:
+        for b in range(a, pairs.shape[0]):
+            gf_multiply_panels(&pairs[a, 0, 0], &pairs[b, 0, 0], pairs.shape[1] // GF_RUN, &PAIRS[0, 0], products[0])
+            for i in range(WIDTH):
+                sample = a * WIDTH + i
+                gf_sum_levels(&own[b, 0, 0], WIDTH // 4, &snps[0] + starts[sample],
+                              starts[sample + 1] - starts[sample], &levels[0, 0], across[i])
+            for i in range(WIDTH):
+                sample = b * WIDTH + i
+                gf_sum_levels(&own[a, 0, 0], WIDTH // 4, &snps[0] + starts[sample],
+                              starts[sample + 1] - starts[sample], &levels[0, 0], down[i])
+            for i in range(min(WIDTH, n - a * WIDTH)):
+                for j in range(min(WIDTH, n - b * WIDTH)):
+                    out[a * WIDTH + i, b * WIDTH + j] += <double> products[i][j] + (across[i][j] + down[j][i])

@@ -1,6 +1,7 @@
 /* Chooses vector instructions when the program runs, so that one build serves every processor.
  *
  * GF_CLONES       compiles a plain C loop twice and lets the loader pick.
+ * GF_INDEPENDENT  says that the turns of a loop write no memory that another reads.
  * GF_AVX2         is defined where functions marked GF_TARGET_AVX2 may use intrinsics;
  *                 call those only if gf_has_avx2().
  */
@@ -10,6 +11,12 @@
 #include <stdint.h> /* defines __GLIBC__ where it applies */
 
 #define GF_INLINE static inline __attribute__((always_inline))
+
+#ifdef __clang__
+#define GF_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define GF_INDEPENDENT _Pragma("GCC ivdep")
+#endif
 
 #if !defined(GF_PORTABLE) && defined(__x86_64__) && defined(__GNUC__)
 #include <immintrin.h>

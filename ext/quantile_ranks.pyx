@@ -1,5 +1,5 @@
 # module: genoframe_plugins.preprocess._ranks
-"""Ranks one sample's values, and replaces them by those of a reference."""
+"""Ranks one sample's values, and looks up a reference's values by those ranks."""
 
 from cython cimport floating
 from libc.stdint cimport int32_t, int64_t, uint32_t
@@ -47,26 +47,34 @@ def argsort(const float[::1] values, int64_t[::1] order, int64_t[::1] scratch):
             order[advance(&starts[2][<uint32_t>scratch[i] >> BITS])] = scratch[i] >> 32
 
 
-def assign(const floating[::1] values, const int64_t[::1] order, const double[::1] reference, floating[::1] out):
-    """Give each value the reference value of its rank. Ties share the mean of theirs, and the lowest get the lowest."""
-    cdef Py_ssize_t i, rank = 1, start, n = values.shape[0]
-    cdef floating before = values[order[0]], value
-    cdef double total
-    if reference.shape[0] != n:
-        raise ValueError("the reference has not one value for each rank")
+def encode(const floating[::1] ordered, const int64_t[::1] order, int32_t[::1] codes, int32_t[:, ::1] ties,
+           int32_t first):
+    cdef Py_ssize_t i, rank = 0, start, count = 0, n = ordered.shape[0]
     with nogil:
-        out[order[0]] = <floating>reference[0]
         while rank < n:
-            value = values[order[rank]]
-            if value != before:
-                out[order[rank]], before = <floating>reference[rank], value
-                rank += 1
-                continue
-            start, total = rank - 1, reference[rank - 1]
-            while rank < n and values[order[rank]] == before:
-                total += reference[rank]
+            start = rank
+            rank += 1
+            while rank < n and ordered[rank] == ordered[start]:
                 rank += 1
             # Ties at the bottom mean "not detected", however many they are.
-            total = total / (rank - start) if start else reference[0]
+            if rank == start + 1 or start == 0:
+                for i in range(start, rank):
+                    codes[order[i]] = start
+                continue
             for i in range(start, rank):
-                out[order[i]] = <floating>total
+                codes[order[i]] = first + count
+            ties[count, 0], ties[count, 1] = start, rank
+            count += 1
+    return count
+
+
+def look_up(const int32_t[:, ::1] codes, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] columns,
+            const floating[::1] table, floating[:, ::1] out):
+    cdef Py_ssize_t i, j
+    cdef const int32_t *own
+    cdef floating *result
+    with nogil:
+        for i in range(rows.shape[0]):
+            own, result = &codes[rows[i], 0], &out[i, 0]
+            for j in range(columns.shape[0]):
+                result[j] = table[own[columns[j]]]

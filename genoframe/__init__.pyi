@@ -76,6 +76,7 @@ from .demo import DEMO_DATA as DEMO_DATA
 from .io import Reading as Reading
 from .io import read_table as read_table
 from .learn.branching import ByOutcome as ByOutcome
+from .learn.deferring import Deferring as Deferring
 from .learn.inputs import check_number as check_number
 from .learn.inputs import class_codes as class_codes
 from .learn.inputs import covariate_matrix as covariate_matrix
@@ -92,6 +93,8 @@ from .learn.steps import Transformer as Transformer
 from .learn.tracing import feature_table as feature_table
 from .learn.tracing import numbered_features as numbered_features
 from .learn.tracing import weigh as weigh
+from .matrix.dense import as_matrix as as_matrix
+from .matrix.packed import PackedMatrix as PackedMatrix
 from .matrix.protocol import Matrix as Matrix
 from .matrix.scales import detect_scale as detect_scale
 from .matrix.scales import sample_values as sample_values

@@ -81,6 +81,7 @@ def compare(
     plan = design(study, study.y, chosen, repeats)
     with Runner(study, chosen) as runner:
         evaluations = {
-            name: validate(Evaluation, name, steps, plan, runner, f"Validating {name}") for name, steps in named.items()
+            name: validate(Evaluation, name, steps, plan, runner, f"Validating {name}", True)
+            for name, steps in named.items()
         }
         return Comparison(named, evaluations, pick_fold_winners(named, plan, runner), chosen)

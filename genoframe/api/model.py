@@ -44,7 +44,7 @@ def train_study(pipeline: Pipeline, study: Study, settings: Settings) -> Model:
     fit = fit_records(
         pipeline, study, Evidence.of(study, np.arange(len(study.y))), thread_count(settings.n_jobs), settings.progress
     )
-    trained_on = study.matrix.take(study.roles.rows)
+    trained_on = study.view()
     bands = choose_bands(trained_on, study.kind, np.argsort(-fit.pipeline.shares(), kind="stable"))
     markers = Frequencies.of(trained_on, "allele" in study.features.column_names) if study.kind == "genotypes" else None
     with one_blas_thread():

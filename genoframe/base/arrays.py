@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,11 +19,17 @@ def is_genotypes(X: Any) -> bool:
     return bool(getattr(X, "dtype", None) == np.int8)
 
 
-def as_floats(X: Array) -> Array:
-    """Genotypes as float32 with NaN for missing calls. Any other matrix is returned as it is."""
+def is_matrix(X: Any) -> bool:
+    """Whether it is a `Matrix`, which is a layer above this one."""
+    return hasattr(type(X), "moments") and hasattr(type(X), "sharing")
+
+
+def as_floats(X: Any) -> Array:
+    """Genotypes as float32 with NaN for missing calls. Any other array is returned as it is."""
+    X = np.asarray(X) if is_matrix(X) else X
     if not is_genotypes(X):
-        return X
-    floats = X.astype(np.float32)
+        return cast("Array", X)
+    floats: Array = X.astype(np.float32)
     floats[X == MISSING_CALL] = np.nan
     return floats
 
@@ -53,14 +59,19 @@ def gather(X: Array, rows: Array, columns: Array) -> Array:
     if X.flags.f_contiguous:
         for block in blocks(len(columns), len(X), 1 << 18):
             result[:, block] = X.T[columns[block]].take(rows, axis=1).T
+    elif 8 * len(columns) < X.shape[1] and len(columns) > 50:
+        for row, part in zip(rows.tolist(), result, strict=True):
+            X[row].take(columns, out=part, mode="clip")
     else:
         for block in blocks(len(rows), X.shape[1], 1 << 18):
             X[rows[block]].take(columns, axis=1, out=result[block], mode="clip")
     return result
 
 
-def column_means(X: Array) -> Array:
+def column_means(X: Any) -> Array:
     """The mean of each column's known values, or 0 where it has none."""
+    if is_matrix(X):
+        return np.array(X.moments().means)
     sums, counts = np.zeros(X.shape[1]), np.zeros(X.shape[1])
     for block in blocks(len(X), X.shape[1]):
         values, gaps = X[block], is_missing(X[block])
@@ -86,8 +97,10 @@ def class_scores(scores: Array) -> Array:
     return np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 or scores.shape[1] == 1 else scores
 
 
-def varies(X: Array) -> Array:
+def varies(X: Any) -> Array:
     """Which columns hold two different known values."""
+    if is_matrix(X):
+        return np.asarray(X.moments().lows < X.moments().highs)
     # A few samples settle most columns of measurements.
     found = _spans(X[:4])
     if found.sum() < 0.9 * len(found):

@@ -1,11 +1,11 @@
 """Checks on what a plugin returns. Each error names the plugin, the method and what it should have given."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, is_matrix
 from .errors import GenoframeError
 from .outputs import Output
 from .registry import current_registry
@@ -34,7 +34,7 @@ def returned_numbers(
 ) -> Array:
     """A method's result as an array of numbers of that shape, in which None stands for any length."""
     try:
-        array = np.asarray(given)
+        array: Any = given if is_matrix(given) and not finite else np.asarray(given)
         array = array.astype(float) if array.ndim and array.dtype.hasobject else array
     except (TypeError, ValueError):
         raise wrong_return(component, method, given, wanted) from None
@@ -43,7 +43,7 @@ def returned_numbers(
         raise wrong_return(component, method, array if array.ndim else given, wanted)
     if finite and not np.isfinite(array).all():
         raise wrong_return(component, method, "missing or infinite values", wanted)
-    return array
+    return cast("Array", array)
 
 
 def returned_outputs(component: object, method: str, given: Any) -> list[Output]:

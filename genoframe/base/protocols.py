@@ -4,10 +4,14 @@ Every part is optional. A component may have:
 
 `takes_genotypes = True`
     It is given genotypes as int8. Any other step is given floats with NaN.
+`takes_matrix = True`
+    It may be given a `Matrix` in place of an array, and may return one. It must take missing values.
 `reads_whole_sample = True`
     Each output column depends on all of a sample's input columns, as in normalisation.
 `label_free = True`
-    Its `fit` does not read `y`, so inner folds need not fit it again.
+    Its `fit` does not read `y`, so inner folds, permutations and other recipes need not fit it again.
+`looked_at_outcome_ = True`
+    It is label-free only by what it found in this `y`, so permutations must fit it again.
 `calibrated = True`
     For a classifier: its probabilities hold on new samples, at the training prevalence.
 `held_out_probabilities() -> array | None`
@@ -57,7 +61,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .arrays import Array, as_floats
+from .arrays import Array, as_floats, is_matrix
 
 Progress: TypeAlias = Callable[[str, int, int], None]
 """Called with the name of a task, the units done and the units in all."""
@@ -176,9 +180,15 @@ def context_rows(context: Mapping[str, Any], rows: Array) -> dict[str, Any]:
     return found | ({"records": records.of_samples(rows)} if (records := context.get("records")) else {})
 
 
-def input_for(step: object, X: Array) -> Array:
+def input_for(step: object, X: Any) -> Any:
     """`X` in the form that the step takes."""
-    return X if getattr(step, "takes_genotypes", False) else as_floats(X)
+    if (
+        is_matrix(X)
+        and getattr(step, "takes_matrix", False)
+        and (getattr(step, "takes_genotypes", False) or not X.holds_calls)
+    ):
+        return X
+    return (np.asarray(X) if is_matrix(X) else X) if getattr(step, "takes_genotypes", False) else as_floats(X)
 
 
 def walk(value: object) -> Iterator[Any]:

@@ -1,5 +1,6 @@
 """The command line. Nothing heavy is imported until a command runs."""
 
+import gc
 import io
 import logging
 import multiprocessing
@@ -17,6 +18,7 @@ import typer
 from .. import __version__
 from ..base.errors import GenoframeError
 from ..base.registry import current_registry
+from ..base.workers import collect_seldom
 from . import console
 from .adapt import adapt
 from .compare import compare
@@ -131,4 +133,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     _exit_soon_after_ctrl_c()
-    sys.exit(run(sys.argv[1:]))
+    collect_seldom()
+    status = run(sys.argv[1:])
+    # The interpreter would search all the libraries for cycles on its way out.
+    gc.freeze()
+    sys.exit(status)

@@ -25,6 +25,7 @@ def compare(
     as_json: JsonFlag = False,
 ) -> None:
     """Validate several recipes on the same splits, and say which differences are real."""
+    study.start_workers()
     from ..api import comparison
     from ..study.settings import Settings
     from .summaries import show_comparison

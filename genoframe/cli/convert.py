@@ -33,7 +33,7 @@ def convert(
     if target is not None and not (dataset.records and target in dataset.records.column_names):
         dataset.column(target)
     dataset.save(output)
-    n_samples, n_features = dataset.X.shape
+    n_samples, n_features = dataset.shape
     if as_json:
         show_json({"path": str(output), "kind": dataset.kind, "n_samples": n_samples, "n_features": n_features})
     else:

@@ -105,7 +105,7 @@ def _recipe_parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
 def default_recipe(data: "Dataset") -> str:
     from ..matrix.scales import detect_scale
 
-    are_markers = detect_scale(data.X) in ("genotypes", "dosages")
+    are_markers = detect_scale(data.matrix) in ("genotypes", "dosages")
     return current_registry().default_recipe("genotypes" if are_markers else "expression")
 
 

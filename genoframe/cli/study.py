@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ..base import workers
 from ..base.errors import GenoframeError
 from .console import progress_bars, show_notes
 from .outcomes import OutcomeOptions
@@ -104,6 +105,13 @@ class StudyOptions:
     seed: Annotated[int, _validation("The seed of the splits and of the methods.")] = 0
     jobs: Annotated[int, _validation("Cores to use; -1 is all.")] = -1
     scheduler: Annotated[str | None, _validation("Run the folds on this Dask cluster.", "ADDRESS")] = None
+
+    def start_workers(self) -> None:
+        """They import their libraries while this process does, and while it reads."""
+        from ..base.threads import thread_count
+
+        if self.folds and self.jobs and self.scheduler is None:
+            workers.start(min(thread_count(self.jobs), self.folds) - 1)
 
     def read(
         self, paths: list[Path], reading: ReadOptions, outcome_options: OutcomeOptions

@@ -23,6 +23,7 @@ def train(
     as_json: JsonFlag = False,
 ) -> None:
     """Validate a recipe, train it on all samples, and write the model with its report."""
+    study.start_workers()
     from ..api.analysis import analyze
     from .summaries import show_analysis
 

@@ -14,11 +14,13 @@ import pyarrow.compute as pc
 from ..base.arrays import Array, as_floats, gather, is_missing
 from ..base.columns import as_text, match_value, numbered, repeated, sample_column
 from ..base.errors import GenoframeError, check_choice, import_extra, listing
+from ..io.limits import check_size
 from ..io.loading import read_frame
 from ..io.records import Reading
 from ..io.storage import save_dataset
 from ..matrix.calls import are_dosages, as_calls, first_non_call
-from ..matrix.dense import DenseMatrix
+from ..matrix.dense import as_matrix
+from ..matrix.packed import PackedMatrix
 from ..matrix.protocol import Matrix
 
 KINDS = ("expression", "genotypes")
@@ -54,7 +56,13 @@ class Dataset:
             source = read_frame(X, samples, kind)
             X, samples, features, kind = source.X, source.samples, source.features, source.kind
             notes = (*source.notes, *notes)
-        matrix = np.asarray(X)
+        matrix: Any = (
+            X
+            if isinstance(X, PackedMatrix) and kind != "expression"
+            else as_floats(X)
+            if isinstance(X, Matrix)
+            else np.asarray(X)
+        )
         if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
             raise GenoframeError(
                 f"X must be a matrix of numbers, samples by features; this has shape {matrix.shape} "
@@ -65,7 +73,7 @@ class Dataset:
         self.samples: pa.Table = _id_table(samples, "sample", matrix.shape[0])
         self.features: pa.Table = _id_table(features, "feature", matrix.shape[1])
         self.notes: tuple[str, ...] = tuple(notes)
-        stray = None if kind == "expression" else first_non_call(matrix)
+        stray = None if kind == "expression" or isinstance(matrix, Matrix) else first_non_call(matrix)
         is_variants = kind != "expression" and (not stray or are_dosages(as_floats(matrix), kind == "genotypes"))
         if kind == "genotypes" and stray and not is_variants:
             raise GenoframeError(
@@ -74,16 +82,33 @@ class Dataset:
                 "read other numbers with the kind 'expression'."
             )
         self.kind: str = "genotypes" if is_variants else "expression"
-        self.X: Array = (
+        self._values: Array | PackedMatrix = (
             as_calls(matrix)
             if is_variants and not stray
             else _as_measurements(as_floats(matrix) if is_variants else matrix)
         )
 
     @property
+    def X(self) -> Array:
+        """The values. Genotypes from a file stay at two bits until this is first read; runs read `matrix` instead."""
+        if isinstance(packed := self._values, PackedMatrix):
+            check_size(*packed.shape, 1)
+            packed = self._values = packed.by_snp()
+        return packed
+
+    @X.setter
+    def X(self, values: Array) -> None:
+        self._values = values
+
+    @property
     def matrix(self) -> Matrix:
-        """`X`, as the view through which studies and models read it."""
-        return DenseMatrix(self.X)
+        """The values, as the view through which studies and models read them."""
+        return as_matrix(self._values)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of samples and of features."""
+        return self._values.shape[0], self._values.shape[1]
 
     @property
     def tables(self) -> dict[str, pa.Table]:
@@ -110,11 +135,15 @@ class Dataset:
 
     def take(self, samples: Any = None, features: Any = None) -> Dataset:
         """The given samples and features, each by positions or by a mask. The other samples' records go too."""
-        rows = np.arange(self.X.shape[0])[slice(None) if samples is None else samples]
-        columns = np.arange(self.X.shape[1])[slice(None) if features is None else features]
+        rows = np.arange(self.shape[0])[slice(None) if samples is None else samples]
+        columns = np.arange(self.shape[1])[slice(None) if features is None else features]
         # A part keeps the type of the whole, whatever its own values look like.
         part = copy(self)
-        part.X = gather(self.X, rows, columns)
+        part._values = (
+            self._values.take(rows, columns)
+            if isinstance(self._values, Matrix)
+            else gather(self._values, rows, columns)
+        )
         if self.records is not None:
             gone = np.delete(np.array(self.sample_ids), rows)
             part.records = self.records.filter(pc.invert(pc.is_in(self.records["sample_id"], pa.array(gone))))
@@ -122,7 +151,7 @@ class Dataset:
 
     def where(self, conditions: Mapping[str, Any] | None = None, /, **more: Any) -> Dataset:
         """The samples, or the records, whose columns have the given values. A list of values means any of them."""
-        keep, tables = np.ones(len(self.X), bool), self.tables
+        keep, tables = np.ones(self.shape[0], bool), self.tables
         for name, wanted in {**(conditions or {}), **more}.items():
             of_records = (
                 name not in self.samples.column_names and name in tables.get("records", self.samples).schema.names
@@ -143,14 +172,16 @@ class Dataset:
     def described(self, samples: Any, features: Any, notes: Iterable[str]) -> Dataset:
         """The same matrix, neither copied nor checked again, with other tables and notes."""
         other = copy(self)
-        other.samples = _id_table(samples, "sample", self.X.shape[0])
-        other.features = _id_table(features, "feature", self.X.shape[1])
+        other.samples = _id_table(samples, "sample", self.shape[0])
+        other.features = _id_table(features, "feature", self.shape[1])
         other.notes = tuple(notes)
         return other
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .parquet or .arrow file that `read` gives back exactly."""
-        save_dataset(Reading(self.X, self.samples, self.features, self.kind, list(self.notes), True, self.tables), path)
+        save_dataset(
+            Reading(self._values, self.samples, self.features, self.kind, list(self.notes), True, self.tables), path
+        )
 
     def to_arrow(self) -> pa.Table:
         """One row per sample: the sample columns, then a column per feature, with null for missing."""
@@ -173,7 +204,7 @@ class Dataset:
         return anndata.AnnData(as_floats(self.X), obs=obs, var=var)
 
     def __repr__(self) -> str:
-        n_samples, n_features = self.X.shape
+        n_samples, n_features = self.shape
         columns = listing(self.samples.column_names[1:]) or "none"
         head = f"Dataset: {n_samples:,} samples x {n_features:,} features ({self.kind}); sample columns: {columns}"
         if self.records is not None:

@@ -33,16 +33,11 @@ class Frequencies(NamedTuple):
     @classmethod
     def of(cls, matrix: Matrix, named: bool) -> Self:
         """Markers of 0 and 1 alone are present or absent, unless their alleles are `named`."""
-        (sums, counts), lowest, highest = np.zeros((2, matrix.shape[1])), 0.0, 0.0
-        for _, columns, values in matrix.blocks():
-            known = (~is_missing(values)).sum(axis=0)
-            sums[columns] += column_means(values) * known
-            counts[columns] += known
-            highest = np.fmax(highest, np.fmax.reduce(values, axis=None))
-            lowest = 0 if matrix.holds_calls else np.fmin(lowest, np.fmin.reduce(values, axis=None))
+        counts, means, _, lows, highs = matrix.moments()
+        lowest, highest = np.nanmin(lows, initial=0), np.nanmax(highs, initial=0)
         ploidy = next((one for one in PLOIDIES if highest <= one and (one > 1 or not named)), PLOIDIES[-1])
         low, high = (-1, 1) if lowest < 0 else (0, ploidy)
-        shares = (sums / np.maximum(counts, 1) - low) / (high - low)
+        shares = (means - low) / (high - low)
         shares = np.where(np.abs(shares - 0.5) > 1.25 / np.sqrt(np.maximum(counts, 1)), shares, 0.5)
         rows, step = np.arange(0, matrix.shape[0], 1 + matrix.shape[0] // 200), 1 + len(shares) // MOST_MARKERS
         some = matrix.take(rows, slice(None, None, step)).to_array()

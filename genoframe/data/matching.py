@@ -24,7 +24,7 @@ class Matched:
     """A Dataset's values in the order of other features."""
 
     X: Array
-    """NaN or `MISSING_CALL` where a feature is absent. If nothing had to change, this is the Dataset's own matrix."""
+    """NaN or `MISSING_CALL` where a feature is absent. Of expression, this may be the Dataset's own matrix."""
     present: Array
     """For each wanted feature, whether the Dataset has it."""
     notes: tuple[str, ...] = ()
@@ -47,7 +47,7 @@ def _pick(X: Array, columns: Array) -> Array:
 def _match_genotypes(data: Dataset, features: pa.Table, usual: Frequencies | None) -> Matched:
     match = match_variants(features, data.features)
     present, notes = match.columns >= 0, match.notes
-    X = _pick(data.X, match.columns)
+    X = data.matrix[:, np.maximum(match.columns, 0)]
     if data.kind != "genotypes" and present.any():
         part = Dataset(X[:, present], data.samples, features.filter(present), "genotypes")
         X = as_calls(np.where(present, X, 0)) if part.matrix.holds_calls else X
@@ -56,7 +56,6 @@ def _match_genotypes(data: Dataset, features: pa.Table, usual: Frequencies | Non
     def recoded(X: Array, swapped: Array) -> Array:
         if not swapped.any() and present.all():
             return X
-        X = X.copy() if X is data.X else X
         for block in blocks(*X.shape):
             values = X[block]
             np.subtract(total, values, out=values, where=swapped & ~is_missing(values))
@@ -112,7 +111,7 @@ def _is_one_platform(columns: Array, n_offered: int) -> bool:
 def _match_expression(data: Dataset, features: pa.Table) -> Matched:
     columns, notes = _by_id(features, data.features)
     present = columns >= 0
-    if not _is_one_platform(columns, data.X.shape[1]):
+    if not _is_one_platform(columns, data.shape[1]):
         probes = probes_by_gene(data.features)
         groups = [
             [column] if column >= 0 else next((probes[gene] for gene in genes if gene in probes), [])
@@ -137,12 +136,12 @@ def _match_expression(data: Dataset, features: pa.Table) -> Matched:
 
 def common_with(data: Dataset, other: Dataset) -> Dataset:
     """`data` with only what `other` also measures. Between platforms, probes are collapsed to gene symbols."""
-    n_features = data.X.shape[1]
+    n_features = data.shape[1]
     if data.kind == "genotypes":
         columns = match_variants(data.features, other.features).columns
     else:
         columns, _ = _by_id(data.features, other.features)
-        if not _is_one_platform(columns, other.X.shape[1]):
+        if not _is_one_platform(columns, other.shape[1]):
             probes = probes_by_gene(data.features)
             genes = sorted(probes.keys() & probes_by_gene(other.features).keys())
             if len(genes) > (columns >= 0).sum():
@@ -162,6 +161,6 @@ def common_with(data: Dataset, other: Dataset) -> Dataset:
         return data
     common = data.take(features=columns >= 0)
     note = f"Kept the {kept:,} of {counted(n_features, 'feature')} that both data sets measure."
-    if data.kind == "expression" and not _is_one_platform(columns, other.X.shape[1]):
+    if data.kind == "expression" and not _is_one_platform(columns, other.shape[1]):
         note += " If they are different arrays, give each one's --annotation, and far more will match by gene."
     return common.described(common.samples, common.features, [*data.notes, note])

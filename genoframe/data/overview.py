@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import Array, as_floats, blocks
+from ..base.arrays import is_missing
 from ..base.columns import as_text, folded, is_number_type
+from ..matrix.dense import as_matrix
+from ..matrix.protocol import Matrix
 from .dataset import Dataset
 
 MOST_CLASSES = 12
@@ -20,12 +22,12 @@ def overview(data: Dataset) -> dict[str, Any]:
     """Shape, range, missing values and sample columns, as plain values for JSON."""
     return {
         "kind": data.kind,
-        "n_samples": data.X.shape[0],
-        "n_features": data.X.shape[1],
+        "n_samples": data.shape[0],
+        "n_features": data.shape[1],
         "first_samples": data.samples["sample_id"][:N_EXAMPLES].to_pylist(),
         "first_features": data.features["feature_id"][:N_EXAMPLES].to_pylist(),
         "feature_columns": data.features.column_names[1:],
-        **_matrix_facts(data.X),
+        **_matrix_facts(data.matrix),
         "sample_columns": {name: _column_facts(data.samples[name]) for name in data.samples.column_names[1:]},
         "n_records": data.records and len(data.records),
         "record_columns": {name: _column_facts(data.records[name]) for name in data.records.column_names[1:]}
@@ -35,16 +37,15 @@ def overview(data: Dataset) -> dict[str, Any]:
     }
 
 
-def _matrix_facts(X: Array) -> dict[str, Any]:
+def _matrix_facts(X: Matrix) -> dict[str, Any]:
     by_sample, by_feature = np.zeros(len(X), np.int64), np.zeros(X.shape[1], np.int64)
-    lowest, highest = np.empty((2, X.shape[1]))
-    for block in blocks(X.shape[1], len(X)):
-        values = as_floats(X[:, block])
-        missing = np.isnan(values)
-        by_sample += missing.sum(axis=1)
-        by_feature[block] = missing.sum(axis=0)
-        finite = np.where(np.isinf(values), np.nan, values)
-        lowest[block], highest[block] = np.fmin.reduce(finite), np.fmax.reduce(finite)
+    lowest, highest = np.full((2, X.shape[1]), np.nan)
+    for rows, columns, values in X.blocks():
+        missing = is_missing(values)
+        by_sample[rows] += missing.sum(axis=1)
+        by_feature[columns] += missing.sum(axis=0)
+        found = as_matrix(values if X.holds_calls else np.where(np.isinf(values), np.nan, values)).moments()
+        lowest[columns], highest[columns] = np.fmin(lowest[columns], found.lows), np.fmax(highest[columns], found.highs)
     known = ~np.isnan(lowest)
     return {
         "values": {"min": float(lowest[known].min()), "max": float(highest[known].max())} if known.any() else {},

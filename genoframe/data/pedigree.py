@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
 from ..base.arrays import Array, blocks
@@ -38,6 +39,7 @@ def read_parents(source: Any) -> Parents:
             raise GenoframeError("A pedigree needs three columns: the individual, its sire and its dam.")
         if not (sire or dam):
             own, sire, dam = names[:3]
+            _check_first_three(table)
         else:
             first = min(names.index(name) for name in (sire, dam) if name)
             named = [name for name in names if plain(name) in SAMPLE_IDS | BREEDERS_IDS]
@@ -47,6 +49,7 @@ def read_parents(source: Any) -> Parents:
             [None if not text or text in NO_NUMBER or _is_unknown(text) else text for text in column]
             for column in columns
         )
+        sires, dams = (_as_ids(column, ids) for column in (sires, dams))
         parents: Parents = {}
         pairs = zip(ids, zip(sires, dams, strict=True), strict=True)
         if clashes := [name for name, pair in pairs if name and parents.setdefault(name, pair) != pair]:
@@ -56,6 +59,42 @@ def read_parents(source: Any) -> Parents:
         if not any(map(any, parents.values())):
             raise GenoframeError(f"It names no parent of any '{own}'. Check that it is the right file.")
         return parents
+
+
+def _number(name: str) -> str:
+    """One key for 125, 00125 and 125.0, which is what becomes of a column of numbers that has blanks."""
+    return re.sub(r"^0*(\d+?)(\.0)?$", r"\1", name)
+
+
+def _as_ids(parents: list[str | None], ids: list[str | None]) -> list[str | None]:
+    """With the spelling of the column of ids."""
+    known = set(filter(None, ids))
+    spelled = {_number(name): name for name in sorted(known)}
+    return [
+        name if not name or name in known else spelled.get(_number(name), re.sub(r"^(\d+)\.0$", r"\1", name))
+        for name in parents
+    ]
+
+
+def _check_first_three(table: pa.Table) -> None:
+    """Parents are individuals too, so the columns of a pedigree share values, and hold no measurements."""
+    values = [
+        {_number(text) for text in as_text(column) if text and not _is_unknown(text)} - set(NO_NUMBER)
+        for column in table.columns
+    ]
+    links = [sum(len(one & other) for other in values if other is not one) for one in values]
+    are_fractions = [
+        bool(one) and sum(bool(re.fullmatch(r"-?\d+\.\d+", text)) for text in one) > len(one) / 2 for one in values[:3]
+    ]
+    is_misplaced = (
+        any(one and not count for one, count in zip(values[:3], links, strict=False)) and max(links[3:], default=0) > 1
+    )
+    if is_misplaced or (any(are_fractions[1:]) and not are_fractions[0]):
+        raise GenoframeError(
+            f"Its first columns ({listing(table.column_names[:3])}) do not look like the individual, its sire and its "
+            "dam. "
+            "Check that it is the pedigree, and call those columns id, sire and dam."
+        )
 
 
 def spelled_as(parents: Parents, ids: list[str]) -> Parents:

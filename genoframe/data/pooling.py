@@ -48,7 +48,7 @@ def concat(datasets: Mapping[str, Dataset] | Sequence[Dataset], column: str = "s
     X = np.concatenate(parts if all(map(is_genotypes, parts)) else [*map(as_floats, parts)])
 
     notes = [f"{name}: {note}" for name, data in cohorts.items() for note in (*data.notes, *matched[name].notes)]
-    sizes = listing(f"{name} has {data.X.shape[1]:,}" for name, data in cohorts.items())
+    sizes = listing(f"{name} has {data.shape[1]:,}" for name, data in cohorts.items())
     notes.append(f"Pooled on {counted(X.shape[1], 'common feature')}; {sizes}.")
     samples, tables = _stack_samples(cohorts, column, notes)
     return Dataset(X, samples, common.features.filter(everywhere), first.kind, notes).with_tables(tables)

@@ -3,6 +3,7 @@
 The names that `genoframe` itself does not export are for the authors of readers; see docs/formats.md.
 """
 
+from ..matrix.packed import STREAMED_BYTES, Source
 from .cells import labels, parse_numbers, stripped, typed
 from .checksums import verify_checksum
 from .files import blaming, choose_reader, run_reader, stated_encoding
@@ -20,9 +21,11 @@ __all__ = [
     "BY_POSITION",
     "GZIP_START",
     "MAX_LINE",
+    "STREAMED_BYTES",
     "Grid",
     "Levels",
     "Reading",
+    "Source",
     "as_arrow",
     "blaming",
     "check_expansion",

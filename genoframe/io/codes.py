@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..base.arrays import Array, as_floats, column_means
+from ..base.arrays import Array, as_floats, column_means, is_matrix
 from ..base.columns import is_number, is_number_type, sample_column, with_column
 from ..base.errors import listing
 from ..matrix.calls import first_non_call
@@ -137,7 +137,7 @@ def _codes_among_calls(X: Array, values: Array) -> list[float]:
 def matrix_without_codes(X: Array, kind: str | None, codes: MissingCodes, notes: list[str]) -> Array:
     """The measurements with NaN for the codes."""
     numbers = [float(code) for code in codes.everywhere if is_number(code)]
-    if kind != "expression" and first_non_call(X) is None:
+    if kind != "expression" and (is_matrix(X) or first_non_call(X) is None):
         # 0 may be declared for a trait, and is still a call.
         return X
     X = as_floats(X)

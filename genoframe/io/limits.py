@@ -37,7 +37,7 @@ def memory_limit() -> float:
     return min(filter(None, [*limits, (per_node or per_cpu * cpus) << 20]))
 
 
-def check_size(n_samples: int, n_features: int, item_size: int) -> None:
+def check_size(n_samples: int, n_features: int, item_size: float) -> None:
     """Refuse a matrix that is over the limits, or larger than the memory at hand."""
     shape = f"{n_samples:,} x {n_features:,} values"
     if n_samples > MAX_SAMPLES or n_features > MAX_FEATURES or n_samples * n_features > MAX_VALUES:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from ..base.arrays import as_floats, blocks, is_genotypes
 from ..base.columns import cells_of, numbered
 from ..base.errors import GenoframeError, counted, listing
 from ..matrix.calls import are_dosages, as_calls, first_non_call
+from ..matrix.packed import PackedMatrix, Source
 from .codes import MissingCodes, matrix_without_codes
 from .files import blaming, is_path, run_reader
 from .frames import as_arrow, from_anndata, grid_of, is_anndata
@@ -59,16 +61,35 @@ def read_frame(frame: Any, samples: Any, kind: str | None) -> Reading:
 def _content(source: Any, format: str | None, clues: Clues, keywords: dict[str, Any]) -> Reading:
     named = clues.named | ({clues.id_column} if clues.id_column else set())
     if is_path(source):
-        source = run_reader(Path(source), format, named=named, **keywords)
+        path, source = Path(source), run_reader(Path(source), format, named=named, **keywords)
+        # Whichever format packed calls came from, another process can read them there.
+        if isinstance(source, Reading) and isinstance(source.X, PackedMatrix) and not source.X.source.path:
+            source.X.source = Source(
+                source.X.source.rows, path, partial(_packed_rows, format=format, named=named, **keywords)
+            )
     if isinstance(source, Reading):
         return source
-    if isinstance(source, Described):
+    if (is_packed := isinstance(matrix := getattr(source, "matrix", None), PackedMatrix)) or isinstance(
+        source, Described
+    ):
         tables = getattr(source, "tables", {})
-        return Reading(source.X, source.samples, source.features, source.kind, list(source.notes), True, tables)
+        return Reading(
+            matrix if is_packed else source.X,
+            source.samples,
+            source.features,
+            source.kind,
+            list(source.notes),
+            True,
+            tables,
+        )
     if is_anndata(source):
         return from_anndata(source, keywords.get("layer"))
     grid = source if isinstance(source, Grid) else grid_of(as_arrow(source), named)
     return (grid.decode is None and widened(grid, clues, keywords.get("layer"))) or arrange(grid, clues)
+
+
+def _packed_rows(path: Path, **keywords: Any) -> Any:
+    return run_reader(path, **keywords).X.source.rows
 
 
 def _settle_values(reading: Reading, kind: str | None, codes: MissingCodes) -> str:
@@ -76,7 +97,7 @@ def _settle_values(reading: Reading, kind: str | None, codes: MissingCodes) -> s
     X, notes = reading.X, reading.notes
     if reading.kind == kind == "genotypes" and is_genotypes(X):
         return kind
-    X = matrix_without_codes(X, kind, codes, notes)
+    X = matrix_without_codes(np.asarray(X), kind, codes, notes)
     stray = first_non_call(X)
     if kind is None and not stray:
         notes.append("Every value is 0, 1 or 2, so they were read as genotypes (--kind).")

@@ -22,8 +22,8 @@ BY_POSITION = {b"genoframe": b"rows have no ids"}
 class Reading:
     """A file's content, where its format says which are the samples. The core checks the ids and joins the sheet."""
 
-    X: Array
-    """Samples by features: floats with NaN, or int8 with `MISSING_CALL`."""
+    X: Any
+    """Samples by features: floats with NaN, int8 with `MISSING_CALL`, or a `PackedMatrix`."""
     samples: pa.Table
     """Has `sample_id`."""
     features: pa.Table

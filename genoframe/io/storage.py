@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..base.arrays import blocks, is_genotypes
+from ..base.arrays import Array, blocks, is_genotypes
 from ..base.errors import GenoframeError, listing
 from ..base.writing import atomic_path
+from ..matrix.calls import first_non_call
+from ..matrix.packed import PackedMatrix
 from .checksums import BLANK, seal
 from .limits import check_size
 from .records import Reading
@@ -106,21 +109,31 @@ def load_dataset(schema: pa.Schema, parts: Iterable[pa.Table]) -> Reading:
         )
     values_type = schema.field(_VALUES).type
     dtype = pa.array([], values_type.value_type).to_numpy().dtype
-    check_size(values_type.list_size, header["n_features"], dtype.itemsize)
-    by_feature = np.empty((header["n_features"], values_type.list_size), dtype)
-    features, tables, done = [], list[pa.Table](), 0
-    for part in filter(len, parts):
-        if not tables:
-            stream = pa.BufferReader(part[_SAMPLES][0].as_py())
-            for _ in range(1 + len(header.get("tables", ()))):
-                tables.append(pa.ipc.open_stream(stream).read_all())
-                tables[-1].validate(full=True)
-        values = part[_VALUES].combine_chunks().flatten().to_numpy()
-        by_feature[done : done + len(part)] = values.reshape(len(part), -1)
-        features.append(part.drop_columns([_VALUES, _SAMPLES]).replace_schema_metadata())
-        done += len(part)
-    if done != len(by_feature):
-        raise GenoframeError(f"It has {done:,} of its {len(by_feature):,} features. Convert the source again.")
+    n_samples, n_features, features, tables = values_type.list_size, header["n_features"], [], list[pa.Table]()
+    check_size(n_samples, n_features, 0.25 if dtype == np.int8 else dtype.itemsize)
+
+    def blocks_of_values() -> Iterator[Array]:
+        for part in filter(len, parts):
+            if not tables:
+                stream = pa.BufferReader(part[_SAMPLES][0].as_py())
+                for _ in range(1 + len(header.get("tables", ()))):
+                    tables.append(pa.ipc.open_stream(stream).read_all())
+                    tables[-1].validate(full=True)
+            features.append(part.drop_columns([_VALUES, _SAMPLES]).replace_schema_metadata())
+            values = part[_VALUES].combine_chunks().flatten().to_numpy().reshape(len(part), -1).T
+            if dtype == np.int8 and first_non_call(values):
+                raise GenoframeError("It has genotypes other than 0, 1, 2 and missing. Convert the source again.")
+            yield values
+
+    X: Any
+    if dtype == np.int8:
+        done = (X := PackedMatrix.of(blocks_of_values(), n_samples, n_features)).shape[1]
+    else:
+        X, done = np.empty((n_samples, n_features), dtype, "F"), 0
+        for values in blocks_of_values():
+            X[:, done : (done := done + values.shape[1])] = values
+    if done != n_features:
+        raise GenoframeError(f"It has {done:,} of its {n_features:,} features. Convert the source again.")
     described = pa.concat_tables(features).combine_chunks()
     others = dict(zip(header.get("tables", ()), tables[1:], strict=True))
-    return Reading(by_feature.T, tables[0], described, header["kind"], header["notes"], True, others)
+    return Reading(X, tables[0], described, header["kind"], header["notes"], True, others)

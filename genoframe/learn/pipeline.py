@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -19,11 +19,13 @@ from sklearn.pipeline import Pipeline as SklearnPipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..base.arrays import Array, as_floats, blocks, column_means
+from ..base.arrays import Array, as_floats
 from ..base.boundary import returned_numbers, returned_outputs, wrong_return
 from ..base.errors import GenoframeError, suggest
 from ..base.outputs import Output
 from ..base.protocols import Saveable, Weights, call, context_rows, input_for, names, takes, walk
+from ..matrix.dense import as_matrix
+from ..matrix.protocol import Matrix
 from ..outcomes.choice import problems_of
 from ..outcomes.predictor import NUMBER, TWO_CLASSES, Predictor, Problem, are_probabilities
 from ..stats.calibration import discrimination
@@ -31,6 +33,7 @@ from ..stats.recalibration import Recalibration
 from . import running
 from .branching import ByOutcome
 from .inputs import inner_folds
+from .memo import Memo, Stage
 from .parameters import by_name
 from .tracing import describe_outputs, feature_table, numbered_features, trace_back, weigh
 
@@ -59,6 +62,7 @@ class Pipeline(BaseEstimator, Saveable):
     """
 
     takes_genotypes = True
+    takes_matrix = True
     classes_: Array
     recalibration_: dict[str, Any] | None
 
@@ -129,19 +133,27 @@ class Pipeline(BaseEstimator, Saveable):
         y = np.asarray(y)
         if (problem := next(filter(self.predicts, problems_of(y)), None)) is None:
             raise GenoframeError("The pipeline has no predictor for this kind of outcome.")
-        self._fit(np.asarray(X), y, problem, context)
+        self._fit(_as_input(X), y, problem, context)
         return self
 
     def fit_for_run(
-        self, X: Array, y: Array, problem: Problem, seed: int, hold_out: bool = False, **context: Any
+        self,
+        X: Any,
+        y: Array,
+        problem: Problem,
+        seed: int,
+        hold_out: bool = False,
+        shared: tuple[Memo, Hashable] | None = None,
+        **context: Any,
     ) -> Training:
         """`fit` as a run does it: a classifier's probabilities are then corrected, unless they are known to hold.
 
-        With `hold_out`, inner folds give held-out probabilities even if nothing needs correcting.
+        With `hold_out`, inner folds give held-out probabilities even if nothing needs correcting. `shared` is a
+        memo of label-free steps, and the key of these samples in it.
         """
-        prepared, n_shared, (X, shared) = self._fit(X, y, problem, context)
+        prepared, n_shared, (X, context) = self._fit(X, y, problem, context, *shared or ())
         rest = Pipeline(self.steps_for(problem)[n_shared:])
-        cross_fitted = partial(rest._cross_fitted, X, y, problem, seed, shared | {"progress": None})
+        cross_fitted = partial(rest._cross_fitted, X, y, problem, seed, context | {"progress": None})
         if problem.needs_scores:
             own = getattr(self.steps_[-1], "held_out_scores", None) if self._only_predictor_reads_outcome else None
             scores = own() if own else None
@@ -182,12 +194,18 @@ class Pipeline(BaseEstimator, Saveable):
         for train, test in inner_folds(y, context.get("groups"), CALIBRATION_FOLDS, seed):
             # A step that has just taken all the samples may refuse fewer, in any way. Those are then not held out.
             with suppress(Exception):
-                self._fit(X[train], y[train], problem, context_rows(context, train))
-                held_out[test] = ask(X[test], **context_rows(context, test))
+                self._fit(_rows_of(X, train), y[train], problem, context_rows(context, train))
+                held_out[test] = ask(_rows_of(X, test), **context_rows(context, test))
         return held_out
 
     def _fit(
-        self, X: Array, y: Array, problem: Problem, context: dict[str, Any]
+        self,
+        X: Any,
+        y: Array,
+        problem: Problem,
+        context: dict[str, Any],
+        memo: Memo | None = None,
+        key: Hashable = None,
     ) -> tuple[Array, int, tuple[Array, dict[str, Any]]]:
         """Returns the prepared samples, the number of leading steps that read no outcome, and what those give."""
         self.steps_ = [clone(step) for step in self.steps_for(problem)]
@@ -200,23 +218,36 @@ class Pipeline(BaseEstimator, Saveable):
         self.recalibration_ = None
         context = context | {"features": feature_table(context.get("features"), X.shape[1])}
         for index, step in enumerate(self.steps_):
-            given, features = (X, dict(context)), context["features"]
-            X = taken = input_for(step, X)
+            given, key = (X, dict(context)), memo and step is not last and memo.key(key, step)
+            stage = memo.get(key) if memo and key else None
             self.widths_.append(X.shape[1])
-            self.fills_.append(self._fill_for(step, X))
+            if stage is None:
+                X = input_for(step, X)
+                stage = Stage(step, self._fill_for(step, X), X, context["features"])
+                if step is not last:
+                    stage = running.fitted_stage(stage, running.outcome_for(step, y, problem), context)
+                    key = running.is_label_free(step) and not getattr(step, "looked_at_outcome_", False) and key
+                if memo and key:
+                    memo.put(key, stage)
+            step = self.steps_[index] = stage.step
+            self.fills_.append(stage.fill)
+            if prepared is None and (step is last or not self._keeps_columns(step, stage.X.shape[1])):
+                prepared = input_for(step, X)
             if step is not last:
-                running.fit_step(step, X, running.outcome_for(step, y, problem), **context)
-                X = running.transformed(step, X, None, **context)
-                context["records"] = running.with_kin_transformed(step, context.get("records"), X.shape[1], features)
-                context["features"] = describe_outputs(step, features, X.shape[1])
-            if prepared is None and (step is last or not self._keeps_columns(step, X.shape[1])):
-                prepared = taken
+                context["records"] = running.with_kin_transformed(
+                    step, context.get("records"), stage.X.shape[1], context["features"]
+                )
+            # A later step may work in place.
+            X, context["features"] = (
+                stage.X.copy() if key and isinstance(stage.X, np.ndarray) else stage.X,
+                stage.features,
+            )
             # Some steps know only once they are fitted whether they had to read the outcome.
             if shared is None and (step is last or not running.is_label_free(step)):
                 shared = index, given
         assert prepared is not None
         assert shared is not None
-        self.spreads_ = _spreads(X)
+        self.spreads_ = np.sqrt(as_matrix(_measurable(X)).moments().variances).astype(np.float32)
         covariates = context.get("covariates")
         self.n_appended_ = 0 if covariates is None or takes(last.fit, "covariates") else np.c_[covariates].shape[1]
         context["features"] = self._with_appended(context["features"])
@@ -315,7 +346,7 @@ class Pipeline(BaseEstimator, Saveable):
         """Each fitted step from `start` with the matrix and the keywords that it is given, as they were in `fit`."""
         check_is_fitted(self)
         running.check_keywords(self.steps_, context)
-        X, features = np.asarray(X), context.get("features")
+        X, features = _as_input(X), context.get("features")
         if X.ndim != 2 or X.shape[1] != self.n_features_in_:
             raise GenoframeError(f"X has shape {X.shape}, but the pipeline has {self.n_features_in_} features.")
         # Describing every step's columns takes time, which is spent only if some step would read them.
@@ -346,7 +377,11 @@ class Pipeline(BaseEstimator, Saveable):
     def prepared(self, X: Any, start: int = 0, /, **context: Any) -> Array:
         """`X` after the leading steps that keep every column, such as normalisation and imputation, from `start` on."""
         _, given, _ = next(islice(self._inputs(X, context, start), self.n_preparing - start, None))
-        return given[:, : self.n_features_in_]
+        return (
+            given
+            if isinstance(X, Matrix) and given.shape[1] == self.n_features_in_
+            else given[:, : self.n_features_in_]
+        )
 
     def predict(self, X: Any, **context: Any) -> Array:
         """What the last step predicts. A `Model` calls classes by its decision rule instead."""
@@ -448,10 +483,14 @@ class Pipeline(BaseEstimator, Saveable):
         return tags
 
 
-def _spreads(X: Array) -> Array:
-    """Each column's standard deviation, in at most a few hundred samples."""
-    some = X[:: 1 + len(X) // 256]
-    parts = (as_floats(some[:, block]).astype(np.float64) for block in blocks(X.shape[1], len(some), 1 << 18))
-    return np.concatenate([np.sqrt(column_means((part - column_means(part)) ** 2)) for part in parts]).astype(
-        np.float32
-    )
+def _rows_of(X: Any, rows: Array) -> Any:
+    return X.take(rows) if isinstance(X, Matrix) else X[rows]
+
+
+def _as_input(X: Any) -> Any:
+    return X if isinstance(X, Matrix) else np.asarray(X)
+
+
+def _measurable(X: Any) -> Any:
+    """A Matrix, or at most a few hundred rows of an array, as floats."""
+    return X if isinstance(X, Matrix) else np.asarray(as_floats(X[:: 1 + len(X) // 256]), float)

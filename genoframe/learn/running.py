@@ -13,8 +13,10 @@ from ..base.boundary import name_of, returned_numbers, wrong_return
 from ..base.errors import GenoframeError, suggest
 from ..base.protocols import KEYWORDS, Saveable, call, input_for, names, required, takes, walk
 from ..outcomes.predictor import Problem
+from .memo import Stage
 from .nesting import whole_groups
 from .records import Records
+from .tracing import describe_outputs
 
 ANSWERING = ("transform", "predict", "predict_proba", "decision_function", "predict_details", "screen")
 """The methods that are given new samples."""
@@ -87,6 +89,13 @@ def transformed(step: Any, X: Array, width: int | None, **context: Any) -> Array
     return returned_numbers(
         step, "transform", call(step.transform, X, **context), (len(X), width), wanted, finite=False
     )
+
+
+def fitted_stage(stage: Stage, y: Array, context: Mapping[str, Any]) -> Stage:
+    """From a transformer and its input, the same fitted, and its output."""
+    fit_step(stage.step, stage.X, y, **context)
+    X = transformed(stage.step, stage.X, None, **context)
+    return stage._replace(X=X, features=describe_outputs(stage.step, stage.features, X.shape[1]))
 
 
 def with_kin_transformed(step: Any, records: Records | None, width: int, features: pa.Table) -> Records | None:

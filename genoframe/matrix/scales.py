@@ -1,5 +1,7 @@
 """Tells from its values what scale an expression matrix is on."""
 
+from typing import Any
+
 import numpy as np
 
 from ..base.arrays import Array, is_genotypes
@@ -20,7 +22,7 @@ SCALES = {
 LINEAR = ("counts", "linear intensities")
 
 
-def sample_values(X: Array) -> Array:
+def sample_values(X: Any) -> Array:
     """The known values of evenly spaced features: enough for any quantile that matters."""
     values = X[:, :: max(1, X.size // SAMPLE_SIZE)].ravel()
     finite: Array = values[np.isfinite(values)]
@@ -51,7 +53,7 @@ def _are_betas(values: Array) -> bool:
     return bool(min(low, high) > 0.08 and middle / 0.4 < 1.25 * min(low, high) / 0.3 and middle < 0.3)
 
 
-def detect_scale(X: Array, named: str | None = None) -> str:
+def detect_scale(X: Any, named: str | None = None) -> str:
     """The scale of the values, unless the user has `named` it as "counts", "linear", "log", "beta" or "ct".
 
     It is one of "genotypes", "dosages", "counts", "linear intensities", "log values", "log ratios", "beta values",

@@ -180,7 +180,7 @@ class FittedModel:
             raise GenoframeError(
                 "A model of several traits has no one score to explain. Its marker_effects.tsv has each trait's."
             )
-        if (top or len(scorer.used)) * len(data.X) > explanation.MOST_ROWS:
+        if (top or len(scorer.used)) * data.shape[0] > explanation.MOST_ROWS:
             raise GenoframeError(f"That would be over {explanation.MOST_ROWS:,} rows. Give fewer samples, or --top.")
         log((answers := self._answer(data, matched, roles)).notes)
         if not len(rows := np.flatnonzero(answers.called)):
@@ -209,7 +209,7 @@ class FittedModel:
 
     def explanation(self, data: Dataset) -> Figure:
         """`explain` as a figure, for the first six samples."""
-        first = data.take(np.arange(min(len(data.X), explanation.MOST_PANELS)))
+        first = data.take(np.arange(min(data.shape[0], explanation.MOST_PANELS)))
         reckoning = self.outcome.reckoning(self.rule)
         return explanation.figure_of(
             self.explain(first, explanation.MOST_BARS), reckoning.score if reckoning else "the score"
@@ -293,7 +293,7 @@ class FittedModel:
         spent = self.fit.laboratory.hashes if self.fit.laboratory else fit.laboratory.hashes
         if labels:
             used, bands = np.flatnonzero(labels[1]), self.provenance["bands"]
-            hashes = hashes_of(DenseMatrix(X, used), bands)
+            hashes = hashes_of(DenseMatrix(X).take(used), bands)
             spent = np.union1d(spent, hashes)
             if len(hashes) < 2 * len(used):
                 spent = np.union1d(spent, marks(X, data.sample_ids, self.signature_columns)[used])
@@ -365,7 +365,7 @@ class FittedModel:
         """The data's values of the model's features."""
         if not isinstance(data, Dataset):
             raise GenoframeError(f"predict takes a Dataset, not a {type(data).__name__}. Use gf.read or gf.Dataset.")
-        if not len(data.X):
+        if not data.shape[0]:
             raise GenoframeError("The data have no samples to predict.")
         usual = self.provenance["frequencies"]
         return match_features(data, self.features, self.kind, usual and Frequencies(**usual))

@@ -53,10 +53,10 @@ def with_means(
         },
         **{key: [name for name in run.get(key, ()) if name in known] for key in ("covariates", "factors")},
     )
-    source: pa.Table = data.records if data.records and outcome.name in data.records.column_names else data.samples
+    source: pa.Table = next((one for one in [data.records] if one and outcome.name in one.column_names), data.samples)
     if (
         isinstance(outcome, Regression)
-        and source is data.records
+        and source is not data.samples
         and (run.get("positive") or not looks_numeric(source[outcome.name]))
     ):
         outcome = Classification.of(source, outcome.name, run.get("positive"))

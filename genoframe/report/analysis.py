@@ -85,7 +85,7 @@ class AnalysisRecord:
         if study.kind != "genotypes" or not hasattr(last := fit.pipeline.steps_[-1], "predict_details"):
             return None
         with one_blas_thread():
-            predictor = fit.predictor(study.values(), study.roles)
+            predictor = fit.predictor(study.view(), study.roles)
             details, relatives = predictor.details(), getattr(last, "pedigree_details", lambda: None)()
             answers = study.outcome.table(fit.predict(predictor))
         if not (keys := [name for name in details if name.startswith("breeding_value")]):
@@ -103,7 +103,10 @@ class AnalysisRecord:
         table = table.add_column(1, "records", pa.array([counts[name] for name in table["sample_id"].to_pylist()]))
         if relatives:
             table = table.add_column(1, "genotyped", pa.array(np.arange(len(table)) < sum(map(len, tables))))
-        return table.sort_by([(keys[0] if len(keys) == 1 else "prediction", "descending"), ("sample_id", "ascending")])
+        if len(keys) > 1 and fit.rule and (worths := fit.rule.parameters.get("worths")):
+            index = np.column_stack([table[key].to_numpy() for key in keys]) @ worths
+            table, keys = table.add_column(table.column_names.index(keys[0]), "index", pa.array(index)), ["index"]
+        return table.sort_by([(keys[0], "descending"), ("sample_id", "ascending")])
 
     @cached_property
     def signature(self) -> pa.Table:

@@ -139,9 +139,12 @@ def samples(analysis: AnalysisRecord | None = None, evaluation: EvaluationRecord
         }
     strata, names = outcome.strata(study.y), getattr(outcome, "named_classes", outcome.stratum_names)
     sides = study.roles.cohorts or {name: np.flatnonzero(strata == code) for code, name in enumerate(names)}
-    gaps = np.zeros(study.matrix.shape[0])
-    for rows, _, values in study.matrix.blocks():
-        gaps[rows] += is_missing(values).sum(axis=1) / len(study.features)
+    gaps, some = (
+        np.zeros(len(study.y)),
+        study.view().take(columns=slice(None, None, 1 + study.view().size // 100_000_000)),
+    )
+    for rows, _, values in some.blocks():
+        gaps[rows] += np.count_nonzero(is_missing(values), axis=1) / some.shape[1]
     first = [*outcome.columns, *(study.roles.covariates.column_names if study.roles.covariates else ())]
     shown = study.samples.drop_columns(
         [study.role_columns["cohort"]] if "cohort" in study.role_columns else [outcome.name] * bool(outcome.labels)
@@ -150,7 +153,7 @@ def samples(analysis: AnalysisRecord | None = None, evaluation: EvaluationRecord
         "The samples",
         [
             flow(len(study.y) + sum(study.left_out.values()), study.left_out, kept),
-            characteristics(shown, sides, first, gaps[study.roles.rows]),
+            characteristics(shown, sides, first, gaps),
         ],
     )
 

@@ -42,10 +42,13 @@ def empty_samples(matrix: Matrix) -> Array:
     """A mask of the samples with no value, or with the same one for every gene of an array."""
     n_samples, n_features = matrix.shape
     lows, highs = np.full((2, n_samples), np.nan)
-    for rows, _, values in matrix.blocks():
-        if matrix.holds_calls:
+    rest = np.arange(n_samples)
+    # A few features settle nearly every sample.
+    for columns in (slice(None, None, 1 + n_features // 100), slice(None)):
+        for rows, _, values in matrix.take(rest, columns).blocks() if len(rest) else ():
             # A missing call is the smallest value.
-            values = as_floats(values.max(axis=1, keepdims=True))
-        lows[rows] = np.fmin(lows[rows], np.fmin.reduce(values, axis=1))
-        highs[rows] = np.fmax(highs[rows], np.fmax.reduce(values, axis=1))
-    return np.asarray(np.isnan(highs) if matrix.holds_calls or n_features < 50 else ~(lows < highs))
+            values = as_floats(values.max(axis=1, keepdims=True)) if matrix.holds_calls else values
+            lows[rest[rows]] = np.fmin(lows[rest[rows]], np.fmin.reduce(values, axis=1))
+            highs[rest[rows]] = np.fmax(highs[rest[rows]], np.fmax.reduce(values, axis=1))
+        rest = np.flatnonzero(np.isnan(highs) if matrix.holds_calls or n_features < 50 else ~(lows < highs))
+    return np.isin(np.arange(n_samples), rest)

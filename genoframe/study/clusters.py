@@ -53,6 +53,18 @@ def _for_all(units: Array, some: Array, codes: Array, levels: Array) -> Array:
     return result
 
 
+def _to_nearest(units: Array, codes: Array) -> Array:
+    """A tree never undoes an early join, so each row moves to the cluster whose other members point most its way."""
+    rows = np.arange(len(codes))
+    for _ in range(5):
+        sums = _members(codes) @ units
+        products, squares = units @ sums.T, np.tile((sums**2).sum(axis=1), (len(codes), 1))
+        squares[rows, codes] += 1 - 2 * products[rows, codes]
+        products[rows, codes] -= 1
+        codes = (products / np.sqrt(np.maximum(squares, 0.01))).round(5).argmax(axis=1)
+    return codes
+
+
 def _some(count: int) -> Array:
     return np.sort(np.random.default_rng(0).permutation(count)[:MOST_TOGETHER])
 
@@ -136,5 +148,10 @@ def families(values: Array, features: pa.Table) -> Array | None:
     )
     if not (is_family := (levels > by_chance * noise) & (sizes > 1)).any():
         return None
+    members = np.flatnonzero(is_family[codes])
+    codes[members] = _to_nearest(units[some[members]], codes[members])
+    is_family &= np.bincount(codes, minlength=len(sizes)) > 1
+    kept, codes = np.unique(codes, return_inverse=True)
+    is_family, levels = is_family[kept], levels[kept]
     found = _for_all(units, some, codes, levels * is_family)
     return np.where(np.isin(found, np.flatnonzero(is_family)), found, len(codes) + np.arange(len(found)))

@@ -63,7 +63,7 @@ class Fit:
             return prepared
         return self.laboratory.aligned(prepared, np.isnan(X[:, self.reference.columns]), self.reference)
 
-    def predictor(self, X: Array, roles: Roles) -> Predictor:
+    def predictor(self, X: Any, roles: Roles) -> Predictor:
         if (reference := self.reference) is None:
             return self.pipeline.predictor(self.readable(X), **self.keywords(roles))
         prepared, laboratory = self.prepared(X, roles), self.laboratory
@@ -129,9 +129,17 @@ class Evidence(NamedTuple):
 
 
 def fit_records(
-    pipeline: Pipeline, study: Study, evidence: Evidence, n_threads: int = 1, progress: Progress | None = None
+    pipeline: Pipeline,
+    study: Study,
+    evidence: Evidence,
+    n_threads: int = 1,
+    progress: Progress | None = None,
+    is_shared: bool = False,
 ) -> Fit:
-    """Fit a copy of the pipeline to the evidence. It sees nothing of the study's other outcomes."""
+    """Fit a copy of the pipeline to the evidence. It sees nothing of the study's other outcomes.
+
+    With `is_shared`, other fits have the same samples, and share their label-free steps with this one.
+    """
     outcome, roles, y = study.outcome, study.roles.take(evidence.entries), evidence.y
     fitted = _configured(pipeline.flattened(outcome.problem), study, n_threads)
     fit = Fit(fitted, outcome, study.kind, study.features, RoleCoding.fit(roles, study.role_columns), None)
@@ -141,9 +149,10 @@ def fit_records(
     if (trial := evidence.trial) and reads_records(fitted, outcome.problem):
         ids = [study.sample_ids[entry] for entry in evidence.entries]
         keywords["records"] = trial.records(trial.entries, ids, fit.coding.covariates, study.matrix)
+    shared = (study.memo, evidence.entries.tobytes()) if is_shared and not trial else None
     with one_blas_thread():
         training = fitted.fit_for_run(
-            study.values(evidence.entries), y, outcome.problem, study.seed, outcome.needs_held_out, **keywords
+            study.view(evidence.entries), y, outcome.problem, study.seed, outcome.needs_held_out, shared, **keywords
         )
         if study.kind == "expression" and outcome.measured(y) is None:
             fit = replace(fit, reference=_reference(fit, training, y, roles))

@@ -152,7 +152,9 @@ def _with_found_environments(table: pa.Table, settings: Settings, notes: list[No
     ]
     if not 0 < len(set(labels)) <= len(table) / 2:
         return table, settings
-    notes.append(Note(f"Took {' by '.join(map(repr, names))} as the environment. Name another with --environment."))
+    notes.append(
+        Note(f"Took {' by '.join(map(repr, names))} as the environment. In training, --environment names another.")
+    )
     return with_column(table, name := ":".join(names), pa.array(labels)), replace(settings, environment=name)
 
 
@@ -230,6 +232,11 @@ def _trial(table: pa.Table, values: Array, entries: Array, settings: Settings, n
             )
     coded = covariates_of(table, np.nan_to_num(values - np.nanmean(values, axis=0)), settings, []) or pa.table({})
     own = [name for name in coded.column_names if is_own(name)]
+    for name in coded.column_names:
+        if name not in own and (count := as_text(coded[name]).count(None)):
+            way = "the mean" if is_number_type(coded[name].type) else "a level of its own"
+            text = f"The covariate '{name}' is empty in {counted(count, 'record')}, and counts there as {way}."
+            notes.append(Note(f"{text} Its effect stays in those records as noise.", warning=True))
     environments = labels_in(table, settings.environment) if settings.environment else None
     periods = None
     if settings.forward:

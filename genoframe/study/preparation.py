@@ -61,7 +61,7 @@ def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) ->
         _check_pipeline(pipeline, outcome, settings)
     notes += [*said, *outcome.notes(data.samples)]
     left_out: dict[str, int] = {}
-    rows, y, unlabelled = _labelled_rows(data, outcome, settings, notes, left_out)
+    rows, y, unlabelled = _labelled_rows(data, outcome, settings, notes, left_out, trial is None)
     _check_outcome(outcome, y)
     ids = [str(name) for name in data.samples["sample_id"].take(rows).to_pylist()]
     _refuse_infinity(data, rows)
@@ -95,6 +95,9 @@ def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) ->
     confounders = [
         of_labels(f"'{name}'", "batch", labels, outcome, y, wholes) for name, labels in batches.items()
     ] + technical
+    if roles.periods is not None:
+        # A trend in time can be foretold from any feature that drifts.
+        confounders.append(of_labels(f"'{settings.forward}'", "batch", roles.periods, outcome, y, ()))
     if roles.families is not None:
         confounders.append(of_labels("families", "families", roles.families, outcome, y, wholes))
     notes += _confounding_notes(confounders)
@@ -152,7 +155,7 @@ def _of_study(
 def _check_data(data: Dataset) -> None:
     if not isinstance(data, Dataset):
         raise GenoframeError(f"The data must be a Dataset, not a {type(data).__name__}. Use gf.read or gf.Dataset.")
-    if not data.X.shape[1]:
+    if not data.shape[1]:
         raise GenoframeError("The data have no features.")
 
 
@@ -226,9 +229,9 @@ def _id_order(ids: pa.ChunkedArray) -> Array:
 
 
 def _labelled_rows(
-    data: Dataset, outcome: Outcome, settings: Settings, notes: list[Note], left_out: dict[str, int]
+    data: Dataset, outcome: Outcome, settings: Settings, notes: list[Note], left_out: dict[str, int], is_raw: bool
 ) -> tuple[Array, Array, Array]:
-    """The rows to train on, their outcomes, and the rows that have none."""
+    """The rows to train on, their outcomes, and the rows that have none. Means of records are not `is_raw`."""
     (y, known), order, ids = (
         encoded(outcome, data.samples),
         _id_order(data.samples["sample_id"]),
@@ -241,7 +244,8 @@ def _labelled_rows(
         lacking = " or ".join(f"'{name}'" for name in outcome.columns)
         notes.append(Note(f"Not trained on, for lack of {lacking}: {named}."))
     if (
-        isinstance(outcome, Regression)
+        is_raw
+        and isinstance(outcome, Regression)
         and (apart := far_from_others(y[rows], ids[rows], outcome.name, settings.outcome is None, notes)).any()
     ):
         rows, left_out["An outcome far from all others"] = rows[~apart], int(apart.sum())
@@ -259,7 +263,7 @@ def _labelled_rows(
 
 
 def _refuse_infinity(data: Dataset, rows: Array) -> None:
-    is_used = np.isin(np.arange(len(data.X)), rows)
+    is_used = np.isin(np.arange(data.shape[0]), rows)
     for block, columns, values in () if data.matrix.holds_calls else data.matrix.blocks():
         for row, column in np.argwhere(np.isinf(values) & is_used[block, None])[:1]:
             raise GenoframeError(

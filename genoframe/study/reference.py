@@ -73,7 +73,7 @@ class Reference(NamedTuple):
         wanted = shares > 0
         wanted[:: 1 + (len(shares) - 1) // BACKGROUND] |= whole
         columns = np.flatnonzero(wanted)
-        values = prepared if wanted.all() else prepared[:, columns]
+        values = np.asarray(prepared) if wanted.all() else prepared[:, columns]
         values = centred(values, means := column_means(values), np.float32)
         members = (codes == np.arange(len(mix))[:, None]).astype(np.float32)
         profiles = members @ values / members.sum(axis=1, keepdims=True)
@@ -159,6 +159,7 @@ class Laboratory(NamedTuple):
 
     def aligned(self, prepared: Array, gaps: Array, reference: Reference) -> Array:
         """`gaps` marks the values of the reference's columns that were missing before preparation."""
+        prepared = np.asarray(prepared)
         moved = centred(prepared[:, reference.columns], self.centres) * self.gains
         aligned = prepared.astype(np.result_type(prepared, np.float32))
         aligned[:, reference.columns] = reference.means + np.where(gaps, 0, moved)

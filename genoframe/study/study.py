@@ -14,6 +14,9 @@ from ..base.arrays import Array, blocks
 from ..base.columns import is_number
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note
+from ..learn.memo import Memo
+from ..matrix.dense import DenseMatrix
+from ..matrix.packed import STREAMED_BYTES, PackedMatrix
 from ..matrix.protocol import Matrix
 from ..outcomes.protocol import Outcome
 from .confounding import Confounder
@@ -74,8 +77,33 @@ class Study:
         return counted(len(self.y), "sample") + (f" ({counts})" if counts else "")
 
     def values(self, records: Array | slice = slice(None)) -> Array:
-        """A new matrix of some of the records."""
-        return self.matrix.take(self.roles.rows[records]).to_array()
+        """A new array of some of the records."""
+        return self.view(records).to_array()
+
+    def view(self, records: Array | slice = slice(None)) -> Matrix:
+        """The same as a Matrix. What rests on one sample, or one pair, is shared between all such views."""
+        whole, places = self._individuals
+        return whole.take(places[records])
+
+    @cached_property
+    def _individuals(self) -> tuple[Matrix, Array]:
+        """The matrix of those, in the order of the ids, and each record's row in it."""
+        _, firsts, places = np.unique(self.sample_ids, return_index=True, return_inverse=True)
+        whole = self.matrix.take(self.roles.rows[firsts])
+        if whole.holds_calls and whole.size // 4 < STREAMED_BYTES:
+            whole = PackedMatrix.of([whole], *whole.shape)
+        elif whole.by_column and not whole.holds_calls:
+            # Folds are sets of rows.
+            whole = DenseMatrix(whole.to_array())
+        return whole.sharing(), places
+
+    @cached_property
+    def memo(self) -> Memo:
+        """The label-free steps that have been fitted to each training set."""
+        return Memo()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_individuals", "memo")}
 
     def by_environment(self) -> Study:
         """With an entry for each individual in each of its environments."""
@@ -120,7 +148,7 @@ class Study:
         digest = hashlib.sha256(repr((self.sample_ids, self.features["feature_id"].to_pylist())).encode())
         y = self.y if self.y.dtype.names else self.y.astype("<f8")
         digest.update(repr(self.outcome.labels).encode() + y.tobytes())
-        firsts = np.sort(np.unique(self.roles.rows, return_index=True)[1])
-        for block in blocks(len(firsts), len(self.features), 1 << 25):
-            digest.update(self.values(firsts[block]).data)
+        whole = self._individuals[0]
+        for block in blocks(*(whole.shape[::-1] if whole.holds_calls else whole.shape)):
+            digest.update(np.ascontiguousarray(whole.packed(block) if whole.holds_calls else whole[block]).data)
         return digest.hexdigest()

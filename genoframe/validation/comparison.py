@@ -106,7 +106,12 @@ def pick_fold_winners(pipelines: dict[str, Pipeline], plan: Design, runner: Runn
     for train, _ in plan.splits:
         splits = kfold(strata[train], study.roles.take(train).wholes, INNER_FOLDS, study.seed) if len(names) > 1 else []
         inner_plans.append(Design([[(train[fit], train[test]) for fit, test in splits]], "", []))
-    tasks = [Task(pipelines[name], *split) for inner in inner_plans for name in names for split in inner.splits]
+    tasks = [
+        Task(pipelines[name], *split, is_shared=True)
+        for inner in inner_plans
+        for name in names
+        for split in inner.splits
+    ]
     results = iter(runner.run("Picking winners within folds", tasks))
     winners = []
     for inner in inner_plans:

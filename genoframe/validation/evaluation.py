@@ -9,6 +9,7 @@ from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
+from scipy.special import gammaln
 
 from ..base.arrays import Array
 from ..base.boundary import returned_outputs
@@ -35,6 +36,7 @@ from .runner import Runner
 from .selection import WITHIN, selection_measures
 
 DECISIVE = 0.75
+FEWEST_ORDERS = 1e7
 
 
 @dataclass(frozen=True)
@@ -365,6 +367,30 @@ class EvaluationRecord(Scores):
         return "\n  ".join([f"Evaluation of {self.name}, by {self.design.description}{positive}", *lines])
 
 
+def _exchangeable_folds(study: Study, plan: Design) -> Array | None:
+    """Each sample's fold, if shuffling within those leaves many orders.
+
+    Stratified folds then stay as they are, which keeps the test exact and lets its fits share their label-free steps.
+    """
+    strata, folds = study.outcome.strata(study.y), np.full(len(study.y), -1)
+    for number, (_, test) in enumerate(plan.splits):
+        folds[test] = number
+    if (
+        study.roles.groups is not None
+        or study.roles.joint_strata() is not None
+        or study.split_labels
+        or not strata.any()
+    ):
+        return None
+    counts = np.array([np.bincount(strata[folds == fold], minlength=strata.max() + 1) for fold in np.unique(folds)])
+    return (
+        folds
+        if counts.min() > 0
+        and gammaln(counts.sum(axis=1) + 1).sum() - gammaln(counts + 1).sum() > np.log(FEWEST_ORDERS)
+        else None
+    )
+
+
 def _permutation_tests(pipeline: Pipeline, evaluation: EvaluationRecord, runner: Runner) -> dict[str, PermutationTest]:
     study, settings = runner.study, runner.settings
     rng = np.random.default_rng((settings.seed, 2**32))
@@ -373,9 +399,21 @@ def _permutation_tests(pipeline: Pipeline, evaluation: EvaluationRecord, runner:
         None if settings.new_environments else roles.groups,
         roles.joint_strata(roles.families if study.is_within else None),
     )
+    first = Design(evaluation.design.rounds[:1], "", [])
+    folds = _exchangeable_folds(study, first)
+    strata = (
+        strata
+        if folds is None
+        else np.unique([folds, *([] if strata is None else [strata])], axis=1, return_inverse=True)[1].ravel()
+    )
     orders = [donors(study.y, groups, strata, rng) for _ in range(settings.permutations)]
-    pairs = [(order, Design(design(study, study.y[order], settings, repeats=1).rounds[:1], "", [])) for order in orders]
-    tasks = [Task(pipeline, *split, donors=order) for order, plan in pairs for split in plan.splits]
+    # Splits that are not stratified are the same for every order.
+    is_fixed = folds is not None or not study.outcome.strata(study.y).any()
+    pairs = [
+        (order, first if is_fixed else Design(design(study, study.y[order], settings, repeats=1).rounds[:1], "", []))
+        for order in orders
+    ]
+    tasks = [Task(pipeline, *split, donors=order, is_shared=True) for order, plan in pairs for split in plan.splits]
     results = iter(runner.run("Permuting", tasks))
     shuffles = [held_out(study, plan, study.y[order], [next(results) for _ in plan.splits]) for order, plan in pairs]
     return {
@@ -393,13 +431,19 @@ Record = TypeVar("Record", bound=EvaluationRecord)
 
 
 def validate(
-    record: type[Record], name: str, pipeline: Pipeline, plan: Design, runner: Runner, title: str = "Validating"
+    record: type[Record],
+    name: str,
+    pipeline: Pipeline,
+    plan: Design,
+    runner: Runner,
+    title: str = "Validating",
+    is_shared: bool = False,
 ) -> Record:
     """Run every split of the plan, and any permutations."""
     study, settings = runner.study, runner.settings
     definitions = choose_metrics(study.outcome, settings.metrics, study.y, study.roles.weights is not None)
     tasks = [
-        Task(pipeline, *split, try_random_sets=repeat == 0)
+        Task(pipeline, *split, try_random_sets=repeat == 0, is_shared=is_shared)
         for repeat, splits in enumerate(plan.rounds)
         for split in splits
     ]

@@ -37,6 +37,8 @@ class Task:
     try_random_sets: bool = False
     donors: Array | None = None
     """In a permutation test: for each of the study's samples, the one whose outcome it has."""
+    is_shared: bool = False
+    """Whether other tasks have the same training samples."""
 
 
 def _nothing() -> Array:
@@ -105,20 +107,23 @@ def run_task(study: Study, task: Task, n_threads: int = 1) -> Result:
     if (evidence.y == evidence.y[0]).all():
         # With one outcome to learn from, the only answer is that outcome.
         return constant(null, task.test)
-    fit, roles = fit_records(task.pipeline, study, evidence, n_threads), study.roles.take(task.test)
+    fit, roles = (
+        fit_records(task.pipeline, study, evidence, n_threads, None, task.is_shared),
+        study.roles.take(task.test),
+    )
     with one_blas_thread():
-        prediction, refused, predictor = _predict(study, fit, study.values(task.test), roles, null)
+        prediction, refused, predictor = _predict(study, fit, study.view(task.test), roles, null)
         used = np.flatnonzero(fit.pipeline.weigh().used).astype(np.int32)
         seconds, neutral = np.array(time.perf_counter() - start), _nothing()
         if roles.covariates is not None:
-            neutral = fit.predict(fit.predictor(study.values(task.test), roles.without_covariates())).scores
+            neutral = fit.predict(fit.predictor(study.view(task.test), roles.without_covariates())).scores
         is_short = 0 < len(used) <= min(LARGEST_SIGNATURE, len(study.features) / 2)
         at_random = (
             _random_sets(study, evidence, task.test, fit, len(used))
             if task.try_random_sets and is_short
             else _nothing()
         )
-        by_size = _by_size(predictor, len(used), refused)
+        by_size = _by_size(predictor, len(used), refused) if task.donors is None else _nothing()
         is_new = roles.cohort is not None and not set(roles.cohorts) & set(fit.coding.cohorts)
         adapted = _adapted(study, fit, task.test, prediction, null) if is_new and fit.reference else None
     steps, shift = list(fitted_steps(fit.pipeline)), _nothing()
@@ -141,14 +146,14 @@ def run_task(study: Study, task: Task, n_threads: int = 1) -> Result:
     )
 
 
-def _predict(study: Study, fit: Fit, X: Array, roles: Roles, null: Prediction) -> tuple[Prediction, Array, Predictor]:
+def _predict(study: Study, fit: Fit, X: Any, roles: Roles, null: Prediction) -> tuple[Prediction, Array, Predictor]:
     """As a model would, with `null` for the samples that it would refuse; a mask of those; and what was asked."""
     refused = np.zeros(len(X), bool)
     # Samples that were drawn at random from among the training ones are not foreign to them.
     if fit.reference and (study.role_columns.keys() - {"weight"} or study.split_labels):
         # The final model knows every level of a covariate that the study has, but not those of another cohort.
         screened = roles if roles.cohort is not None else roles.without_covariates()
-        reasons = admission.objections(fit, X, screened, admission.needed_shares(fit))
+        reasons = admission.objections(fit, X := np.asarray(X), screened, admission.needed_shares(fit))
         refused = np.array([reason is not None for reason in reasons])
     predictor = fit.predictor(admission.blanked(X, refused), roles)
     return fit.predict(predictor).where(~refused, null), refused, predictor
@@ -179,7 +184,7 @@ def _random_sets(study: Study, evidence: Evidence, tested: Array, fit: Fit, size
     """The scores of ridge models on random features, with the signature's size, normalisation and covariates."""
     keywords = [fit.keywords(study.roles.take(side)) for side in (evidence.entries, tested)]
     train, test = (
-        fit.pipeline.prepared(study.values(side), **given)
+        fit.pipeline.prepared(study.view(side), **given)
         for side, given in zip((evidence.entries, tested), keywords, strict=True)
     )
     varying, targets = np.flatnonzero(varies(train)), study.outcome.residuals(evidence.y)

@@ -1,18 +1,20 @@
 """Runs tasks here, on local processes or on a Dask cluster, with the same results."""
 
 import logging
-import math
-import os
-import signal
 import threading
 import time
+import uuid
+import warnings
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack
+from queue import SimpleQueue
 from typing import Any
 
-from joblib import parallel_config
-from sklearn.utils.parallel import Parallel, delayed
+import cloudpickle
 
+from ..base import workers
 from ..base.errors import GenoframeError, import_extra
 from ..base.threads import thread_count
 from ..study.settings import Settings
@@ -22,40 +24,41 @@ from .folds import Result, Task, run_task
 
 logger = logging.getLogger(__name__)
 
-# Starting processes takes about two seconds, so small matrices begin here and move only if that would pay.
-SMALL_MATRIX_VALUES = 200_000
-WORTH_PROCESSES_SECONDS = 4.0
-IMPORT_SECONDS = 0.3
+PATIENCE_SECONDS = 0.5
+"""Work that is done by then starts no process."""
+BATCH_SECONDS = 0.1
 # Each process would copy its fold of a matrix this large; threads within one fold share it.
 LARGE_MATRIX_BYTES = 256 << 20
 
-
-def _serve(parent: int) -> None:
-    """Start a local worker: it leaves Ctrl-C to its parent, and ends if the parent is killed."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    # On Windows a launcher may stand between the two.
-    if os.getppid() == parent:
-        threading.Thread(target=watch, daemon=True).start()
+Batch = list[tuple[int, Task]]
+_studies: dict[str, Study] = {}
+"""In a local worker: that of the run which it serves."""
 
 
-def _numbered(index: int, study: Study, task: Task) -> tuple[int, Result]:
-    return index, run_task(study, task)
+def run_batch(study: Study, batch: Batch) -> list[tuple[int, Result]]:
+    return [(index, run_task(study, task)) for index, task in batch]
+
+
+def _keep(study: Study | None) -> None:
+    _studies.clear()
+    _studies.update({} if study is None else {"study": study})
+
+
+def _run_on_kept(batch: Batch) -> list[tuple[int, Result]]:
+    return run_batch(_studies["study"], batch)
 
 
 class Runner(ExitStack):
-    """A context within which `run` may be called many times. A cluster is sent the study once."""
+    """A context within which `run` may be called many times. Each worker is sent the study once."""
 
     def __init__(self, study: Study, settings: Settings) -> None:
         super().__init__()
         self.study, self.settings = study, settings
         self.checkpoint = Checkpoint(settings.checkpoint, study)
-        self._on_cluster = False
+        self._cluster: tuple[Any, Any] | None = None
+        self._waiting, self._done = deque[tuple[int, Task]](), SimpleQueue[Any]()
+        self._changed, self._is_over, self._has_helpers = threading.Condition(), False, False
+        self._busy: set[Any] = set()
 
     def run(self, title: str, tasks: list[Task]) -> list[Result]:
         results = {index: result for index, task in enumerate(tasks) if (result := self.checkpoint.load(task))}
@@ -63,39 +66,105 @@ class Runner(ExitStack):
             logger.info("Resuming: %d of %d fits are already done.", len(results), len(tasks))
         report = self.settings.progress or (lambda *_: None)
         report(title, len(results), len(tasks))
-        for index, result in self._finish({index: task for index, task in enumerate(tasks) if index not in results}):
+        # Tasks of one training set follow one another, and so find its label-free steps still kept.
+        firsts: dict[bytes, int] = {}
+        order = sorted(range(len(tasks)), key=lambda index: firsts.setdefault(tasks[index].train.tobytes(), index))
+        waiting = [(index, tasks[index]) for index in order if index not in results]
+        for index, result in self._here(waiting) if self.settings.scheduler is None else self._on_cluster(waiting):
             self.checkpoint.store(tasks[index], result)
             results[index] = result
             report(title, len(results), len(tasks))
         return [results[index] for index in range(len(tasks))]
 
-    def _finish(self, waiting: dict[int, Task]) -> Iterator[tuple[int, Result]]:
-        n_cores, X = thread_count(self.settings.n_jobs), self.study.matrix
-        if self.settings.scheduler is not None and waiting:
-            self._join_cluster()
-            yield from self._in_parallel(waiting, n_jobs=-1)
-            return
-        one_at_a_time = n_cores == 1 or len(waiting) == 1 or X.nbytes >= LARGE_MATRIX_BYTES
-        is_small = math.prod(X.shape) < SMALL_MATRIX_VALUES
-        start, done, seconds_left = time.perf_counter(), 0, 0.0
-        while waiting and (one_at_a_time or (is_small and seconds_left < WORTH_PROCESSES_SECONDS)):
-            index = next(iter(waiting))
-            yield index, run_task(self.study, waiting.pop(index), n_cores if one_at_a_time else 1)
-            done += 1
-            seconds_left = (time.perf_counter() - start - IMPORT_SECONDS) / done * len(waiting)
-        if waiting:
-            yield from self._in_parallel(
-                waiting, n_jobs=n_cores, backend="loky", initializer=_serve, initargs=(os.getpid(),)
-            )
+    def _here(self, waiting: Batch) -> Iterator[tuple[int, Result]]:
+        """This process works from the front, and any others from the back."""
+        n_cores = thread_count(self.settings.n_jobs)
+        is_alone = n_cores == 1 or len(waiting) == 1 or self.study.matrix.nbytes >= LARGE_MATRIX_BYTES
+        with self._changed:
+            self._waiting.extend(waiting)
+            self._changed.notify_all()
+        done, timer = 0, threading.Timer(PATIENCE_SECONDS, self._call_helpers, [min(n_cores, len(waiting)) - 1])
+        self.callback(timer.cancel)
+        if not is_alone and workers.are_started():
+            self._call_helpers(min(n_cores, len(waiting)) - 1)
+        elif not is_alone:
+            timer.start()
+        while done < len(waiting):
+            own = self._taken(1, first=True) if self._done.empty() else []
+            found = [
+                (index, run_task(self.study, task, n_cores if is_alone else 1)) for index, task in own
+            ] or self._done.get()
+            done += len(found)
+            yield from found
+        timer.cancel()
 
-    def _in_parallel(self, waiting: dict[int, Task], **backend: Any) -> Iterator[tuple[int, Result]]:
-        parallel = Parallel(return_as="generator_unordered", batch_size=1, **backend)
-        yield from parallel(delayed(_numbered)(index, self.study, task) for index, task in waiting.items())
+    def _taken(self, count: int, first: bool = False) -> Batch:
+        with self._changed:
+            take = self._waiting.popleft if first else self._waiting.pop
+            return [take() for _ in range(min(count, (len(self._waiting) + 3) // 4))]
 
-    def _join_cluster(self) -> None:
-        if self._on_cluster:
+    def _call_helpers(self, count: int) -> None:
+        with self._changed:
+            if self._has_helpers or self._is_over or not self._waiting:
+                return
+            self._has_helpers = True
+        for _ in range(count):
+            threading.Thread(target=self._help, daemon=True).start()
+
+    def _help(self) -> None:
+        """Feed one worker until the run is over. It takes no task before it is ready."""
+        worker, batch, size = workers.hire(), Batch(), 1
+        try:
+            self._busy.add(worker)
+            worker.submit(_keep, self.study).result()
+            while True:
+                with self._changed:
+                    self._busy.discard(worker)
+                    self._changed.wait_for(lambda: self._is_over or self._waiting)
+                    if self._is_over:
+                        break
+                    batch, start = self._taken(size), time.perf_counter()
+                    self._busy.add(worker)
+                self._done.put(worker.submit(_run_on_kept, batch).result())
+                size, batch = 1 + int(len(batch) * BATCH_SECONDS / (time.perf_counter() - start)), []
+            worker.submit(_keep, None)
+            workers.give_back(worker)
+        except Exception as error:
+            workers.dismiss(worker)
+            if isinstance(error, BrokenExecutor) and not self._is_over:
+                logger.warning("A worker process ended, perhaps for lack of memory. The run goes on without it.")
+            # Whatever went wrong is met again by this process, if it is the task's own fault.
+            with self._changed:
+                self._waiting.extendleft(batch)
+                self._changed.notify_all()
+            self._done.put([])
+
+    def __exit__(self, *failure: Any) -> Any:
+        with self._changed:
+            self._is_over, busy = True, list(self._busy) if failure[0] else []
+            self._changed.notify_all()
+        for worker in busy:
+            workers.dismiss(worker)
+        return super().__exit__(*failure)
+
+    def _on_cluster(self, waiting: Batch) -> Iterator[tuple[int, Result]]:
+        if not waiting:
             return
         distributed = import_extra("distributed", "dask", "Running on a cluster")
+        client, study = self._cluster = self._cluster or self._join(distributed)
+        size = min(1 + len(waiting) // 400, 16)
+        # Arguments as bytes are opaque to Dask, which would search them for its own objects.
+        batches = [cloudpickle.dumps(waiting[start : start + size]) for start in range(0, len(waiting), size)]
+        futures = client.map(_run_pickled, batches, study=study, key=f"fit-{uuid.uuid4().hex}", pure=False)
+        self.callback(client.cancel, futures)
+        try:
+            for future in distributed.as_completed(futures, loop=client.loop):
+                yield from future.result()
+        except distributed.KilledWorker as error:
+            raise GenoframeError("One fit ended several workers in turn. Give each of them more memory.") from error
+
+    def _join(self, distributed: Any) -> tuple[Any, Any]:
+        """The client, and the study as a task, which the scheduler can run again if the workers that hold it die."""
         client: Any = self.settings.scheduler
         try:
             if isinstance(client, str):
@@ -107,5 +176,12 @@ class Runner(ExitStack):
                 f"Cannot reach the Dask scheduler at {self.settings.scheduler} ({error}). "
                 "Give the address that `dask scheduler` printed."
             ) from error
-        self.enter_context(parallel_config(backend="dask", client=client, scatter=[self.study]))
-        self._on_cluster = True
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return client, client.submit(
+                cloudpickle.loads, cloudpickle.dumps(self.study), key=f"Study-{uuid.uuid4().hex}"
+            )
+
+
+def _run_pickled(batch: bytes, study: Study) -> list[tuple[int, Result]]:
+    return run_batch(study, cloudpickle.loads(batch))

@@ -60,9 +60,12 @@ def selection_measures(
             found.append((metric, within_rounds(study, plan, results, trait)))
     if study.kind != "genotypes" or not isinstance(outcome, Regression):
         return found
-    net = rounds if study.roles.covariates is None else net_of(study, plan, results)
+    net = rounds if study.roles.covariates is None and study.roles.periods is None else net_of(study, plan, results)
     found.append((replace(R, name="predictive_ability", title="Predictive ability"), net))
-    if (heritability := float(np.mean([fit.heritability for fit in results]))) >= LEAST_HERITABILITY:
+    abilities = [R.function(one.observed, one.prediction, one.weights[None]) for one in net]
+    # More than the heritability allows is not all genetic.
+    least = max(LEAST_HERITABILITY, float(np.mean(abilities or [0])) ** 2)
+    if (heritability := float(np.mean([fit.heritability for fit in results]))) >= least:
         found.append((replace(R, name="accuracy", title="Accuracy", function=partial(_accuracy, heritability)), net))
     overlap = partial(_top_overlap, fraction)
     return [

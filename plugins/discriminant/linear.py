@@ -21,8 +21,8 @@ class LinearClassifier(ClassifierMixin, gf.Step):
     coef_: gf.Array
     intercept_: gf.Array
 
-    def _training_data(self, X: Any, y: Any) -> tuple[gf.Array, gf.Array]:
-        X, y = self.training_input(X, y, dtype=np.float64)
+    def _training_data(self, X: Any, y: Any, dtype: Any = np.float64) -> tuple[gf.Array, gf.Array]:
+        X, y = self.training_input(X, y, dtype=dtype)
         self.classes_, codes = gf.class_codes(y)
         return X, codes
 

@@ -1,9 +1,13 @@
 """The class contrasts and the shrunken covariance that discriminants and their scores are made of."""
 
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 
 import genoframe as gf
 
+from . import _forward
 from .candidates import Subset
 
 # Added to every variance, so that repeated and perfectly separating features keep S invertible.
@@ -33,24 +37,30 @@ class Moments:
     def __init__(self, X: gf.Array, codes: gf.Array, shrinkage: float, noise_floor: float = 0.0) -> None:
         counts = np.bincount(codes)
         # Measured from the first sample, a constant column is exactly zero.
-        origin = X[0].astype(np.float64)
-        residuals = X - origin
-        means = (codes == np.arange(len(counts))[:, None]) / counts[:, None] @ residuals
-        residuals -= means[codes]
-        within, freedom = np.einsum("ij,ij->j", residuals, residuals), max(len(X) - len(counts), 1)
+        origin, means, within = X[0].astype(np.float64), np.zeros((len(counts), X.shape[1])), np.zeros(X.shape[1])
+        self.X, self.codes, self.deviations = np.ascontiguousarray(X), codes, np.empty(X.shape, np.float32)
+        _forward.centre(self.X, codes.astype(np.intp), origin, counts.astype(float), means, self.deviations, within)
+        self.class_means, means, freedom = means, means - origin, max(len(X) - len(counts), 1)
         offsets = means - counts @ means / len(X)
         total = (within + counts @ offsets**2) / len(X)
         varying = total > 0
         self.scale = 1 / np.sqrt(np.where(varying, total, 1))
-        self.class_means, self.variances = means + origin, within / freedom
+        self.variances = within / freedom
         contrasts = means[1:] - means[:1] if len(counts) == 2 else np.sqrt(counts / len(X))[:, None] * offsets
         self.contrasts = contrasts * self.scale
         self.diagonal = shrink_diagonal(within / freedom * self.scale**2, shrinkage, varying)
         typical = np.median(within[varying]) / freedom if noise_floor and varying.any() else 0.0
         self.floor = shrinkage * noise_floor * typical * self.scale**2
         self.diagonal += self.floor
-        residuals *= self.scale * np.sqrt((1 - shrinkage) / freedom)
-        self.residuals = residuals
+        self.stretch = self.scale * np.sqrt((1 - shrinkage) / freedom)
+
+    def _residuals(self, columns: Any) -> gf.Array:
+        return np.asarray((self.X[:, columns] - self.class_means[:, columns][self.codes]) * self.stretch[columns])
+
+    @cached_property
+    def residuals(self) -> gf.Array:
+        """Their products are S, off its diagonal. `deviations` are the same in single precision, less `stretch`."""
+        return self._residuals(slice(None))
 
     def row(self, feature: int) -> gf.Array:
         row: gf.Array = self.residuals[:, feature] @ self.residuals
@@ -58,6 +68,6 @@ class Moments:
         return row
 
     def block(self, subset: Subset) -> gf.Array:
-        covariance: gf.Array = self.residuals[:, subset].T @ self.residuals[:, subset]
+        covariance: gf.Array = (own := self._residuals(list(subset))).T @ own
         np.fill_diagonal(covariance, self.diagonal[list(subset)])
         return covariance

@@ -11,7 +11,8 @@ from scipy.sparse import csr_array
 
 import genoframe as gf
 
-from .candidates import Budget, first_best
+from ._forward import advance
+from .candidates import Budget
 from .linear import LinearClassifier
 from .moments import RIDGE, Moments
 
@@ -24,6 +25,8 @@ LARGEST_PAIRED_GROUP = 4
 USUAL_DISAGREEMENT = 0.7
 # Small changes seldom survive another platform, so the noise floor is this much higher while features are chosen.
 CHOOSING_FLOOR = 4
+# Gains within this share of each other are equal, as far as single precision can tell.
+SINGLE_TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -43,15 +46,12 @@ class Path:
 
 def _forward(moments: Moments, budget: Budget, limit: int) -> list[int]:
     """Add the feature that raises J most, growing the Cholesky factor by a row each time."""
-    factor = np.empty((limit, len(moments.diagonal)))
-    schur, contrast = moments.diagonal.copy(), moments.contrasts[0].copy()
-    chosen: list[int] = []
-    while len(chosen) < limit and (allowed := budget(tuple(chosen))).any():
-        best, size = first_best(np.where(allowed, contrast**2 / schur, -np.inf)), len(chosen)
-        root = np.sqrt(schur[best])
-        factor[size] = (moments.row(best) - factor[:size, best] @ factor[:size]) / root
-        contrast -= factor[size] * (contrast[best] / root)
-        np.maximum(schur - factor[size] ** 2, RIDGE, out=schur)
+    factor, chosen = np.empty((limit + 2, len(moments.diagonal)), np.float32), list[int]()
+    left = moments.diagonal.copy(), moments.contrasts[0].copy(), RIDGE, SINGLE_TOLERANCE
+    for size in range(limit):
+        allowed = budget(tuple(chosen)).view(np.uint8)
+        if (best := advance(moments.deviations, moments.stretch, allowed, factor, size, *left)) < 0:
+            break
         chosen.append(best)
     return chosen or [0]
 
@@ -136,7 +136,7 @@ class StepwiseLDA(LinearClassifier):
         covariates: gf.Array | None = None,
         cohort: gf.Array | None = None,
     ) -> "StepwiseLDA":
-        X, codes = self._training_data(X, y)
+        X, codes = self._training_data(X, y, [np.float64, np.float32])
         if len(self.classes_) > 2:
             raise gf.GenoframeError(
                 "Only binary classification is supported. Put stepwise-lda in a coder, such as oaa."
@@ -187,7 +187,7 @@ class StepwiseLDA(LinearClassifier):
         means = np.array([covariates[codes == code].mean(axis=0) for code in (0, 1)])
         within = (covariates - means[codes]) / np.sqrt(max(len(X) - 2, 1))
         precision = np.linalg.inv(within.T @ within + COVARIATE_RIDGE * np.eye(within.shape[1]))
-        effects = precision @ within.T @ X / np.sqrt(max(len(X) - 2, 1))
+        effects = precision @ within.T @ X / np.sqrt(max(len(X) - 2, 1)) if within.size else np.empty((0, X.shape[1]))
         moments = Moments(X - covariates @ effects if effects.size else X, codes, self.shrinkage, self.noise_floor)
         own_diagonal, is_pooled = moments.diagonal, cohort.min() < cohort.max()
         moments.diagonal = own_diagonal + (CHOOSING_FLOOR * (1 + is_pooled) - 1) * moments.floor

@@ -66,7 +66,8 @@ def read_variants(path: Path, n_alleles: int) -> pa.Table:
 def included(reading: Reading) -> Reading:
     """PLINK leaves out the variants with a negative position."""
     if (dropped := np.asarray(pc.less(reading.features["position"], 0).fill_null(False))).any():
-        reading.X, reading.features = reading.X[:, ~dropped], reading.features.filter(~dropped)
+        X, reading.features = reading.X, reading.features.filter(~dropped)
+        reading.X = X.take(columns=~dropped) if isinstance(X, gf.Matrix) else X[:, ~dropped]
         reading.notes.append(
             f"As in PLINK, left out {gf.counted(int(dropped.sum()), 'variant')} with a negative position."
         )

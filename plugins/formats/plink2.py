@@ -1,5 +1,6 @@
 """PLINK 2's .pgen with its .pvar and .psam, as copies or dosages of the ALT allele. A .bim and a .fam will also do."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -30,13 +31,17 @@ def read_pgen(path: Path, as_table: bool = False) -> Reading | pa.Table:
         pgenlib.PgenReader(bytes(pgen), raw_sample_ct=len(sheet), pvar=pvar) as file,
     ):
         features, n_alternatives = _variants(pvar)
-        check_size(len(sheet), len(features), 1)
-        n_variants = len(n_alternatives)
-        X = _dosages(file, n_variants, len(sheet)) if _may_have_dosages(pgen) else _calls(file, n_variants, len(sheet))
-        if n_split := int(np.sum(n_alternatives > 1)):
-            X = _split(file, X, n_alternatives)
+        has_dosages, n_split, shape = (
+            _may_have_dosages(pgen),
+            int(np.sum(n_alternatives > 1)),
+            (len(sheet), len(n_alternatives)),
+        )
+        check_size(len(sheet), len(features), 1 if has_dosages or n_split else 0.25)
+        X: Any = _dosages(file, *shape).T if has_dosages else gf.PackedMatrix.of(_calls(file, *shape), *shape)
+        if n_split:
+            X = _split(file, np.asarray(X).T, n_alternatives).T
             notes.append(MULTIALLELIC.format(gf.counted(n_split, "multi-allelic record")))
-    return Reading(X.T, sheet.rename_columns({"IID": "sample_id"}), features, "genotypes", notes)
+    return Reading(X, sheet.rename_columns({"IID": "sample_id"}), features, "genotypes", notes)
 
 
 def _variants(pvar: Any) -> tuple[pa.Table, gf.Array]:
@@ -84,16 +89,15 @@ def _may_have_dosages(path: Path) -> bool:
     return header[2] in (3, 4) or (header[2] >= 16 and (header[2] >= 32 or header[11] & 15 in range(4, 8)))
 
 
-def _calls(file: Any, n_variants: int, n_samples: int) -> gf.Array:
-    X = np.empty((n_variants, n_samples), np.int8)
-    for block in gf.blocks(n_variants, n_samples, 1 << 18):
-        file.read_range(block.start, block.stop, calls := X[block])
+def _calls(file: Any, n_samples: int, n_variants: int) -> Iterator[gf.Array]:
+    for block in gf.blocks(n_variants, n_samples, 1 << 20):
+        file.read_range(block.start, block.stop, calls := np.empty((block.stop - block.start, n_samples), np.int8))
         # pgenlib's missing call is -9.
         calls += (calls >> 7) & (gf.MISSING_CALL + 9)
-    return X
+        yield calls.T
 
 
-def _dosages(file: Any, n_variants: int, n_samples: int) -> gf.Array:
+def _dosages(file: Any, n_samples: int, n_variants: int) -> gf.Array:
     matrix = GrowingMatrix(n_samples)
     for block in gf.blocks(n_variants, n_samples, 1 << 18):
         file.read_dosages_range(

@@ -3,13 +3,14 @@
 The counted allele is the .bim's first (A1).
 """
 
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
-from bed_reader import open_bed
 
 import genoframe as gf
-from genoframe.io import Reading, check_size
+from genoframe.io import STREAMED_BYTES, Reading, Source, check_size
 
 from .pedigree import companion, included, read_individuals, read_variants
 
@@ -40,7 +41,17 @@ def read_bed(path: Path, as_table: bool = False) -> Reading | pa.Table:
             f"{gf.counted(len(features), 'variant')} of {bim.name} need {expected:,}. One of the three files is cut "
             "short or belongs to another set; copy them again."
         )
-    check_size(len(samples), len(features), 1)
-    # Column by column is the file's own order, so the library fills the matrix in place.
-    with open_bed(bed, iid_count=len(samples), sid_count=len(features), num_threads=pa.cpu_count()) as calls:
-        return included(Reading(calls.read(dtype="int8", order="F"), samples, features, "genotypes", notes))
+    shape = len(samples), len(features)
+    if start == _BY_SAMPLE:
+        check_size(*shape, 1)
+        turned = gf.PackedMatrix(Source(_mapped(bed, n_runs)), length, n_runs)
+        return included(Reading(turned.to_array().T, samples, features, "genotypes", notes))
+    check_size(*shape, 0)
+    source = Source(
+        None if size >= STREAMED_BYTES else np.array(_mapped(bed, n_runs)), bed, partial(_mapped, n_runs=n_runs)
+    )
+    return included(Reading(gf.PackedMatrix(source, *shape), samples, features, "genotypes", notes))
+
+
+def _mapped(path: Path, n_runs: int) -> gf.Array:
+    return np.memmap(path, np.uint8, "r", len(_BY_VARIANT)).reshape(n_runs, -1)

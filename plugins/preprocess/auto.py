@@ -1,6 +1,7 @@
 """Brings any kind of expression values to comparable logs."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from .envelope import Envelope
 from .lists import allowed, best_probes
 from .probes import assayable
 from .quantile import Quantile
+from .ranks import elementwise, has_gaps
 from .references import ReferenceGenes
 from .values import CountsPerMillion, floored_log
 
@@ -69,6 +71,7 @@ class AutoNormalize(Preprocessor):
     """
 
     takes_genotypes = True
+    takes_matrix = True
     needs_batch = False
     state_version = 2
 
@@ -106,7 +109,7 @@ class AutoNormalize(Preprocessor):
         self.top_: float | None = None
         self.lows_: gf.Array | None = None
         self.flat_: gf.Array | None = None
-        self._read_outcome = False
+        self._read_outcome = self.looked_at_outcome_ = False
         self.normalizer_: Quantile | CountsPerMillion | None = None
         self.offset_: float | None = None
         self.references_: ReferenceGenes | None = None
@@ -117,6 +120,9 @@ class AutoNormalize(Preprocessor):
         if self.scale_ in ("genotypes", "dosages"):
             return self
         is_pooled = cohort is not None and len(np.unique(cohort)) > 1
+        is_plain = self._takes_quantiles(X) and self.scale_ != "beta values" and not is_pooled
+        # Quantiles alone can do without the values themselves.
+        X = X if is_plain else np.asarray(X)
         if self.scale_ == "Ct values" and is_pooled:
             raise gf.GenoframeError("Cohorts of Ct values share one scale. Give their column as the batch.")
         missing_values = self.missing_values or ("low" if self.scale_ == "Ct values" else None)
@@ -127,8 +133,10 @@ class AutoNormalize(Preprocessor):
             self._learn_pooled(_on_one_scale(X, np.asarray(cohort), self.scale))
         else:
             self._learn(X)
-        if missing_values or (np.isnan(X).any() and not (is_pooled or self.scale_ in ("log ratios", "beta values"))):
-            self.lows_, self._read_outcome = low_values(self._apply(X), y, missing_values)
+        if missing_values or (has_gaps(X) and not (is_pooled or self.scale_ in ("log ratios", "beta values"))):
+            self.lows_, self._read_outcome = low_values(np.asarray(self._apply(X)), y, missing_values)
+            self.looked_at_outcome_ = missing_values is None
+        self.looked_at_outcome_ |= is_pooled or batch is not None
         if self.n_references is not None:
             self._design_panel(X, gf.feature_table(features, X.shape[1]))
         if is_pooled:
@@ -156,9 +164,12 @@ class AutoNormalize(Preprocessor):
             references.choose(logs, permitted & ~forced)
             self.references_ = references
 
+    def _takes_quantiles(self, X: gf.Array) -> bool:
+        return self.n_references is None and self.normalize is not False and X.shape[1] >= FEWEST_FOR_QUANTILES
+
     def _learn(self, X: gf.Array) -> None:
         between_samples = self.n_references is None and self.normalize is not False
-        if between_samples and X.shape[1] >= FEWEST_FOR_QUANTILES:
+        if self._takes_quantiles(X):
             self.normalizer_ = Quantile().fit(X)
         elif between_samples and self.scale_ == "counts" and X.shape[1] >= FEWEST_FOR_DEPTH:
             self.normalizer_ = CountsPerMillion().fit(X)
@@ -166,8 +177,8 @@ class AutoNormalize(Preprocessor):
             self.offset_ = _noise_floor(X)
         elif self.scale_ == "counts":
             # One read of a typical library, in the normaliser's unit.
-            depth = max(1.0, float(np.median(np.nansum(X, axis=1))))
-            self.offset_ = 1e6 / depth if isinstance(self.normalizer_, CountsPerMillion) else 1.0
+            is_per_million = isinstance(self.normalizer_, CountsPerMillion)
+            self.offset_ = 1e6 / max(1.0, float(np.median(np.nansum(X, axis=1)))) if is_per_million else 1.0
         if not isinstance(self.normalizer_, Quantile) and self.normalize is not False:
             self.bridge_ = Bridge.of(self._usual(X), pooled=False)._asdict()
 
@@ -202,7 +213,10 @@ class AutoNormalize(Preprocessor):
         return self.bridge_ is not None and self.n_references is not None
 
     def transform(self, X: Any, cohort: Any = None, batch: Any = None) -> gf.Array:
-        X = self._apply(self.new_input(X))
+        X = self.new_input(X)
+        X = self._apply(
+            X if isinstance(self.normalizer_, Quantile) or self.scale_ in ("genotypes", "dosages") else np.asarray(X)
+        )
         X = self.cohorts_.transform(X, cohort) if self.cohorts_ else X
         return self.batches_.transform(X, batch) if self.batches_ else X
 
@@ -212,8 +226,8 @@ class AutoNormalize(Preprocessor):
             return np.asarray(np.log2(shares / (1 - shares)))
         X = self.normalizer_.transform(X) if self.normalizer_ else X
         if self.scale_ == "Ct values":
-            return np.asarray(np.maximum(LAST_CYCLE - X, 0))
-        return X if self.offset_ is None else floored_log(X, self.offset_)
+            return np.asarray(np.maximum(LAST_CYCLE - np.asarray(X), 0))
+        return X if self.offset_ is None else elementwise(partial(floored_log, offset=self.offset_), X)
 
     def _bridged(self, X: gf.Array) -> tuple[gf.Array, list[str | None]]:
         usual = self._usual(X)
@@ -225,7 +239,7 @@ class AutoNormalize(Preprocessor):
         X = self._bridged(X)[0]
         X = self.references_.transform(X) if self.references_ else X
         if self.lows_ is not None:
-            X = np.where(np.isnan(X), self.lows_.astype(X.dtype), X)
+            X = np.where(np.isnan(X := np.asarray(X)), self.lows_.astype(X.dtype), X)
         return X if self.flat_ is None else np.where(np.isnan(self.flat_), X, self.flat_.astype(X.dtype))
 
     @property
@@ -287,6 +301,7 @@ class AutoNormalize(Preprocessor):
         return self.references_.remarks() if self.references_ else {}
 
     def screen(self, X: gf.Array) -> list[str | None]:
+        X = np.asarray(X)
         reasons: list[str | None] = self.normalizer_.screen(X) if self.normalizer_ else [None] * len(X)
         if self.bridge_ is not None:
             # Negative values are no counts, but may be their logs.

@@ -10,23 +10,18 @@ import genoframe as gf
 
 from .base import Preprocessor
 from .lists import allowed, best_probes
+from .ranks import Mapped
 
 
 def variances(X: gf.Array) -> gf.Array:
     """Of each column's known values. Exactly 0 for a constant column."""
-    result = np.empty(X.shape[1])
-    for block in gf.blocks(X.shape[1], len(X), 1 << 17):
-        values = gf.as_floats(X[:, block]).astype(np.float64)
-        values -= np.fmin.reduce(values, axis=0)
-        gaps = np.isnan(values)
-        counts = np.maximum(len(X) - gaps.sum(axis=0), 1)
-        values[gaps] = 0
-        result[block] = np.einsum("ij,ij->j", values, values) / counts - (values.sum(axis=0) / counts) ** 2
-    return result
+    return gf.as_matrix(X).moments().variances
 
 
 class Impute(Preprocessor):
     """Fills gaps with the feature's training `strategy`, "mean" or "median". A feature never seen gets 0."""
+
+    takes_matrix = True
 
     def __init__(self, strategy: str = "mean") -> None:
         self.strategy = strategy
@@ -39,10 +34,13 @@ class Impute(Preprocessor):
         if self.strategy == "mean":
             self.fill_ = gf.column_means(X)
         else:
+            X = np.asarray(X)
             self.fill_ = np.nanmedian(np.where(np.isnan(X).all(axis=0), 0, X), axis=0)
 
     def _apply(self, X: gf.Array) -> gf.Array:
-        gaps = np.isnan(X)
+        if isinstance(X, Mapped):
+            return X
+        gaps = np.isnan(X := np.asarray(X))
         return np.where(gaps, self.fill_.astype(X.dtype), X) if gaps.any() else X
 
 
@@ -77,6 +75,7 @@ class VarianceFilter(gf.Selector):
     label_free = True
     takes_genotypes = True
     takes_gaps = True
+    takes_matrix = True
     state_version = 2
 
     def __init__(

@@ -1,29 +1,21 @@
 """Quantile normalisation, frozen on the training set."""
 
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 import genoframe as gf
 
-from . import _ranks
 from .base import LINEAR, Preprocessor, without_gaps
 from .likeness import Ratios, typical_likeness, unlike
+from .ranks import Mapped, ranking_of
 
 SKETCH_POINTS = 8
 FEWEST_FEATURES = 200
 
 
-def _map_onto(values: gf.Array, reference: gf.Array, out: gf.Array, scratch: gf.Array) -> None:
-    """Write the reference value of each value's rank."""
-    if values.dtype == np.float32:
-        _ranks.argsort(values, order := scratch[0], scratch[1])
-    else:
-        order = np.argsort(values)
-    _ranks.assign(values, order, reference, out)
-
-
-class Quantile(Preprocessor):
+class Quantile(gf.Deferring, Preprocessor):
     """Maps each sample, by its ranks, onto the mean quantiles of the training samples.
 
     A sample that lacks some features is mapped onto the quantiles that the features it has took in training. For that,
@@ -31,7 +23,7 @@ class Quantile(Preprocessor):
     """
 
     reads_whole_sample = True
-
+    takes_matrix = True
     state_version = 2
 
     @classmethod
@@ -40,22 +32,35 @@ class Quantile(Preprocessor):
         if state is not None:
             state.update(ratios_=None, floor_=None)
 
-    def _learn(self, X: gf.Array) -> None:
-        n_features, filled = X.shape[1], without_gaps(X)
-        self.reference_ = np.sort(filled, axis=1).mean(axis=0, dtype=np.float64)
-        # A few dozen samples are enough to sketch each feature's range.
-        some = self._apply(raw := filled[:: max(1, len(X) // 24)])
-        points = ((np.arange(SKETCH_POINTS) + 0.5) * len(some) / SKETCH_POINTS).astype(int)
-        sketch = np.sort(some, axis=0)[points]
-        self.owners_ = (np.argsort(sketch, axis=None) % n_features).astype(np.int32)
+    def _learn(self, X: Any) -> None:
+        ranking, rows = ranking_of(filled := gf.as_matrix(X))
+        if ranking.has_gaps[rows].any():
+            ranking, rows = ranking_of(filled := gf.as_matrix(without_gaps(np.asarray(X))))
+        self.reference_ = np.zeros(X.shape[1])
+        for row in rows.tolist():
+            self.reference_ += ranking.ordered[row]
+        self.reference_ /= len(rows)
+        # A few dozen samples are enough to sketch each feature's range. Most folds never ask for that.
+        sketch = cache(partial(self._sketch, filled.take(slice(None, None, max(1, len(X) // 24)))))
+        for name in ("owners_", "floor_", "profile_", "likeness_", "ratios_"):
+            self.defer(name, partial(lambda name: sketch()[name], name))
+
+    def _sketch(self, some: gf.Matrix) -> dict[str, Any]:
+        raw, mapped = some.to_array(), np.asarray(self._apply(some))
+        points = ((np.arange(SKETCH_POINTS) + 0.5) * len(mapped) / SKETCH_POINTS).astype(int)
+        owners = np.argsort(np.sort(mapped, axis=0)[points], axis=None) % mapped.shape[1]
         # On a linear scale, a few bright genes would decide whether two profiles are alike.
         is_linear = gf.detect_scale(raw) in LINEAR and (self.reference_ > 0).any()
         self.floor_ = float(np.quantile(self.reference_[self.reference_ > 0], 0.1)) if is_linear else None
-        some = self._comparable(some)
-        self.profile_ = some.mean(axis=0)
-        self.likeness_ = typical_likeness(some, self.profile_)
-        ratios = Ratios.of(raw, some)
-        self.ratios_ = ratios and ratios._asdict()
+        mapped = self._comparable(mapped)
+        profile, ratios = mapped.mean(axis=0), Ratios.of(raw, mapped)
+        return {
+            "owners_": owners.astype(np.int32),
+            "floor_": self.floor_,
+            "profile_": profile,
+            "likeness_": typical_likeness(mapped, profile),
+            "ratios_": ratios and ratios._asdict(),
+        }
 
     def _comparable(self, mapped: gf.Array) -> gf.Array:
         return mapped if self.floor_ is None else np.asarray(np.log2(np.maximum(mapped, self.floor_)))
@@ -65,20 +70,20 @@ class Quantile(Preprocessor):
         reference: gf.Array = self.reference_[places].reshape(-1, SKETCH_POINTS).mean(axis=1)
         return reference
 
-    def _apply(self, X: gf.Array) -> gf.Array:
-        mapped, scratch = np.empty(X.shape, X.dtype), np.empty((2, X.shape[1]), np.int64)
-        for row, result in zip(X, mapped, strict=True):
-            known = ~np.isnan(row)
-            if known.all():
-                _map_onto(np.ascontiguousarray(row), self.reference_, result, scratch)
-                continue
-            result[:] = np.nan
-            if len(values := row[known]):
-                _map_onto(values, self._reference_for(known), part := np.empty_like(values), scratch)
-                result[known] = part
-        return mapped
+    def _apply(self, X: Any) -> Any:
+        ranking, rows = ranking_of(gf.as_matrix(X))
+        mapped, gapped = Mapped(ranking, rows, self.reference_), np.flatnonzero(ranking.has_gaps[rows])
+        if isinstance(X, gf.Matrix) and not len(gapped):
+            return mapped
+        values = mapped.to_array()
+        for row in gapped:
+            values[row], known = np.nan, ~np.isnan(raw := X[row])
+            if known.any():
+                values[row, known] = Mapped(*ranking_of(gf.as_matrix(raw[None, known])), self._reference_for(known))[0]
+        return values
 
     def screen(self, X: gf.Array) -> list[str | None]:
+        X = np.asarray(X)
         return [self._objection(raw, mapped) for raw, mapped in zip(X, self._comparable(self._apply(X)), strict=True)]
 
     def _objection(self, raw: gf.Array, mapped: gf.Array) -> str | None:

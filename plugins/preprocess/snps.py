@@ -19,6 +19,7 @@ class GenotypeFilter(gf.Selector):
     label_free = True
     takes_genotypes = True
     takes_gaps = True
+    takes_matrix = True
 
     def __init__(self, min_maf: float = 0.01, min_call_rate: float = 0.8) -> None:
         self.min_maf = min_maf
@@ -28,13 +29,8 @@ class GenotypeFilter(gf.Selector):
         gf.check_number("min_maf", self.min_maf, 0, 0.5)
         gf.check_number("min_call_rate", self.min_call_rate, 0, 1)
         X = self.training_input(X)
-        known, sums = np.zeros(X.shape[1]), np.zeros(X.shape[1])
-        low, high = np.full(X.shape[1], np.inf), np.full(X.shape[1], -np.inf)
-        for rows in gf.blocks(*X.shape):
-            values = gf.as_floats(X[rows])
-            known += (~np.isnan(values)).sum(axis=0)
-            sums += np.nansum(values, axis=0, dtype=float)
-            low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
+        known, means, _, low, high = gf.as_matrix(X).moments()
+        sums, low, high = (known * means).round(6), np.nan_to_num(low, nan=np.inf), np.nan_to_num(high, nan=-np.inf)
         self.call_rates_ = known / len(X)
         # The allele counts are whole numbers, so a SNP at the threshold falls alike under either coding.
         if low.min() < 0 or (high.max() > 2 and gf.detect_scale(X) != "dosages"):

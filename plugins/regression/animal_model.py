@@ -1,6 +1,7 @@
 """One trait's records, as fixed effects plus a genetic value plus any other random effects."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from scipy.optimize import minimize_scalar
 import genoframe as gf
 
 from .kinship import Kinship
+from .lanczos import solve_iteratively
 from .observations import (
     INTERACTION,
     PERMANENT,
@@ -28,6 +30,8 @@ from .reml import TOLERANCE, MixedFit, Term, fit_mixed
 ADDITIVE, NOISE = "additive", "noise"
 WORTH_REDUCING = 1.5
 """Records per effect."""
+LARGE = 2000
+"""With more equations, a rough first answer and single precision are worth having."""
 
 
 def records_of(y: gf.Array, covariates: gf.Array, sample_weight: Any, records: gf.Records | None) -> gf.Records:
@@ -40,15 +44,26 @@ def records_of(y: gf.Array, covariates: gf.Array, sample_weight: Any, records: g
 
 def square_root(precision: gf.Array) -> gf.Array:
     """L with LL' equal to a singular P, but for a trace."""
-    padded = precision.copy()
-    padded.flat[:: len(padded) + 1] += 1e-7 * precision.diagonal().max() + 1e-300
+    dtype, trace = (np.float32, 1e-4) if len(precision) > LARGE else (np.float64, 1e-7)
+    padded: gf.Array = precision.astype(dtype)
+    padded.flat[:: len(padded) + 1] += trace * precision.diagonal().max() + 1e-300
     return np.asarray(cholesky(padded.T, lower=True, overwrite_a=True, check_finite=False))
 
 
-class AnimalModel:
-    """`fit` is by REML, or None if the fixed effects explain all. Its noise is that of a record of mean weight."""
+def draws(precision: gf.Array, count: int) -> gf.Array:
+    """Columns of random numbers that have that covariance."""
+    root = square_root(precision)
+    return np.asarray(root @ np.random.default_rng(0).standard_normal((len(root), count)).astype(root.dtype))
 
-    def __init__(self, kinship: Kinship, records: gf.Records) -> None:
+
+class AnimalModel:
+    """`fit` is by REML, or None if the fixed effects explain all. Its noise is that of a record of mean weight.
+
+    `shared` has the covariances, among the individuals, of any further effects.
+    """
+
+    def __init__(self, kinship: Kinship, records: gf.Records, shared: Mapping[str, gf.Array] | None = None) -> None:
+        self.shared = shared or {}
         self.kinship, self.mean_weight = kinship, float(records.weights.mean())
         self.records = records = replace(records, weights=records.weights / self.mean_weight)
         self.ratio = 0.0
@@ -61,9 +76,21 @@ class AnimalModel:
             self._observe(Reduction(records, kinship.matrix)(0.0))
 
     def _observe(self, observations: Observations, start: gf.Array | None = None) -> None:
+        lifted = {name: observations.lifted(kernel) for name, kernel in self.shared.items()}
+        observations = replace(observations, kernels=observations.kernels | lifted)
         self.observations, noise = observations, sparse.eye_array(len(observations.y), format="coo")
         self.terms = [*map(Term, (observations.lifted(self.kinship.matrix), *observations.kernels.values(), noise))]
-        self.fit = None if observations.is_explained else self.refit(start=start)
+        self.fit = None if observations.is_explained else self.refit(start=self._start() if start is None else start)
+
+    def _start(self) -> gf.Array | None:
+        """Each step of REML costs an inverse, and a few products save most of them."""
+        seen, kernel = self.observations, self.terms[0].matrix
+        if len(seen.y) > LARGE and len(self.terms) == 2 and not seen.pure_error[1]:
+            with suppress(gf.GenoframeError):
+                return solve_iteratively(
+                    lambda rows: (rows.astype(kernel.dtype) @ kernel).astype(float), seen.basis, seen.y, 31
+                ).variances
+        return None
 
     def _search(self, reduction: Reduction) -> None:
         """For the interaction's share of the variance within an environment, by its profile likelihood."""

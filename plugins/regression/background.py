@@ -5,12 +5,13 @@ from itertools import pairwise, takewhile
 from typing import Any
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg import eigh, solve
 
 import genoframe as gf
 
 from .animal_model import AnimalModel
 from .loci import find_loci
+from .observations import members
 from .reml import MixedFit, fit_mixed
 
 SHORTEST_GENOME = {"kb": 10_000, "cM": 10}
@@ -42,7 +43,13 @@ def _with_families(model: AnimalModel, families: Any) -> AnimalModel:
     if len(np.unique(codes)) < 2:
         return model
     random = {" family": np.r_[codes, -1][np.minimum(records.individuals, records.n_samples)], **records.random}
-    return AnimalModel(model.kinship, replace(records, weights=records.weights * model.mean_weight, random=random))
+    # Families that were found, or written down, have mistakes. What the genotypes predict of them has fewer.
+    related = model.kinship.matrix.astype(float)
+    named = members(np.r_[codes, np.full(len(related) - len(codes), -1)], codes.max() + 1).toarray()
+    predicted = related @ solve(related + np.eye(len(related)), named, assume_a="pos")
+    kernel = predicted @ predicted.T
+    records = replace(records, weights=records.weights * model.mean_weight, random=random)
+    return AnimalModel(model.kinship, records, {" likely family": kernel / max(kernel.diagonal().mean(), 1e-12)})
 
 
 def directions(model: AnimalModel, fit: MixedFit) -> tuple[gf.Array, gf.Array, gf.Array]:

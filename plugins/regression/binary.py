@@ -24,6 +24,7 @@ class BinaryTrait(ClassifierMixin, gf.Step):
     calibrated = True
     takes_genotypes = True
     takes_gaps = True
+    takes_matrix = True
 
     def __init__(self, estimator: Any = None) -> None:
         self.estimator = estimator

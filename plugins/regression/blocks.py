@@ -114,7 +114,7 @@ class BernoulliRegression(MixedModel, gf.Selector):
     def _sample(
         self, model: AnimalModel, fit: MixedFit, features: pa.Table, layout: gf.Layout, progress: gf.Progress | None
     ) -> None:
-        design = build_design(model.kinship.X, layout.order, self.n_jobs)
+        design = build_design(np.asarray(model.kinship.X), layout.order, self.n_jobs)
         self._link(design, layout)
         outcome, basis, shares = directions(model, fit)
         unit = float(outcome.std())

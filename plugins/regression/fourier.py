@@ -37,8 +37,8 @@ def folded(X: gf.Array, means: gf.Array, signs: gf.Array, order: gf.Array | None
     if order is not None:
         X, means, signs = X[:, order], means[order], signs[order]
     result, signs = np.zeros((len(X), WIDTH), np.float32), signs * _signs("fold", X.shape[1])
-    for rows in gf.blocks(len(X), 1, 256):
-        for columns in gf.blocks(X.shape[1], 1, WIDTH):
+    for columns in gf.blocks(X.shape[1], 1, WIDTH):
+        for rows in gf.blocks(len(X), 1, 256):
             part = gf.centred(X[rows, columns], means[columns], np.float32)
             part *= signs[columns]
             result[rows, : part.shape[1]] += part

@@ -10,16 +10,21 @@ import genoframe as gf
 
 from . import SINGLE_STEP, SUSIE, VANRADEN
 from .animal_model import AnimalModel
+from .calls import compact
+from .lanczos import solve_iteratively
+from .liability import flattening
 from .linear import FixedEffects, linear_scores
 from .loci import find_loci
 from .mixed_model import MixedModel
 from .mixture import prior_means
-from .observations import fixed_design
+from .observations import MOST_DIMENSIONS, fixed_design
 from .plink import plink_weights
-from .relationship import TILE, cross_products
+from .relationship import TILE, column_products, cross_products
 from .reliability import Probes
 from .reml import MixedFit
 from .scan import described
+
+ITERATIVE_PROBES = 4
 
 
 class GBLUP(MixedModel):
@@ -27,12 +32,15 @@ class GBLUP(MixedModel):
 
     `heritability_` is the markers' share of the variance that covariates leave, and `variance_components_` has all
     the shares. The model holds no sample, and estimates reliabilities from weights per SNP. With `reliability="exact"`
-    it keeps the training genotypes for them (not a copy: leave `X` unchanged), and with False it gives none.
+    it keeps the training genotypes for them, and with False it gives none.
 
     `large_effects` spares the larger effects the common shrinkage. `scan` also tests each SNP, into `scan_`.
+
+    With over 25,000 samples it is solved iteratively, as a plain additive model with no reliabilities.
     """
 
     state_version = 2
+    takes_matrix = True
     probes_: dict[str, Any] | None
 
     def __init__(
@@ -80,10 +88,30 @@ class GBLUP(MixedModel):
         self.loci_: dict[str, gf.Array] | None = None
         self.probes_, self.has_pedigree_ = None, bool(records and records.kin)
         context = {"sample_weight": sample_weight, "records": records, "prevalence": prevalence, "progress": progress}
-        if (model := self._animal_model(X, y, fixed, context)) and model.fit:
+        if len(X) > MOST_DIMENSIONS and records is None and not self.scan:
+            if self._fit_without_markers(X, y, fixed, y, prevalence):
+                self._fit_iteratively(compact(X, np.inf), y, fixed, progress)
+        elif (model := self._animal_model(X, y, fixed, context)) and model.fit:
             self._keep_variances(model, model.fit)
             self._fit_effects(model, model.fit, y, fixed, groups)
         return self
+
+    def _fit_iteratively(self, X: Any, y: gf.Array, fixed: FixedEffects, progress: gf.Progress | None) -> None:
+        moments = gf.as_matrix(X).moments()
+        self.scale_ = float(moments.variances @ moments.counts / len(X))
+
+        def effects(rows: gf.Array) -> gf.Array:
+            return column_products(X, self.means_, rows * fixed.roots / self.scale_, self.n_jobs)
+
+        def related(rows: gf.Array) -> gf.Array:
+            return np.asarray(linear_scores(X, self.means_, effects(rows).T, self.n_jobs).T * fixed.roots)
+
+        fit = solve_iteratively(related, fixed.basis, fixed.roots * y, ITERATIVE_PROBES, progress)
+        self.genetic_variance_, self.noise_variance_ = fit.variances.tolist()
+        self.heritability_, self.heritability_error_ = self.genetic_variance_ / fit.variances.sum(), fit.share_error
+        self.coef_ = self.genetic_variance_ * effects(fit.weights) * self.varying_
+        self.error_variance_ = float(np.mean(fit.weights**2) / fit.precision**2)
+        self._fit_fixed(fixed, y - linear_scores(X, self.means_, self.coef_, self.n_jobs))
 
     def _keep_variances(self, model: AnimalModel, fit: MixedFit) -> None:
         self.scale_, self.variance_components_ = model.kinship.scale, model.components(fit)
@@ -94,15 +122,16 @@ class GBLUP(MixedModel):
         self.heritability_, self.heritability_error_ = model.heritability(fit)
         self.mean_heritability_ = model.mean_heritability(fit)
         if slope := self.liability_slope_:
-            # The liability's variance is 1, of which the fixed effects take a part.
-            fixed = (fixed_design(model.records) @ model.observations.solve(fit.fixed_part)).var()
-            self.liability_heritability_ = float(min(self.genetic_variance_ / max(slope**2 - fixed, 1e-300), 1))
+            expected = fixed_design(model.records) @ model.observations.solve(fit.fixed_part)
+            share = self.genetic_variance_ / (slope * flattening(*self._levels, expected)) ** 2
+            # The conversion is of first order, and fails for a rare class.
+            self.liability_heritability_ = share if share <= 1 else None
         if self.reliability == "exact":
-            self.training_, self.projection_ = model.kinship.X, model.precision(fit)
+            self.training_, self.projection_ = np.asarray(model.kinship.X), model.precision(fit)
         elif self.reliability:
             count = model.records.n_samples
-            self._defer(
-                "probes_", lambda: Probes.of(model.kinship, fit.variances[0] * model.precision(fit), count)._asdict()
+            self.defer(
+                "probes_", lambda: Probes.of(model.kinship, model.precision(fit), count, fit.variances[0])._asdict()
             )
         if self.scan:
             self._defer_scan(model)
@@ -154,6 +183,7 @@ class GBLUP(MixedModel):
         return gf.Weights(self.coef_[None], self.varying_ & (self.genetic_variance_ > 0))
 
     def method(self) -> gf.Method:
+        has_loci = self.large_effects and self.variance_components_ is not None
         names = self.variance_components_["component"].to_pylist()[1:-1] if self.variance_components_ else []
         text = "The model was GBLUP (VanRaden 2008), with variances by REML"
         text += f" and further random effects of {gf.listing(names, 20)}." if names else "."
@@ -163,10 +193,10 @@ class GBLUP(MixedModel):
         )
         text += (
             " Loci of large effect were fitted as a sum of single effects (Wang et al. 2020), and the others under a "
-            "mixture of two normal priors." * self.large_effects
+            "mixture of two normal priors." * has_loci
         )
         text += " Each SNP was also given a Wald test in that model, with the variance ratio fitted again." * self.scan
-        return gf.Method(text, (VANRADEN, SINGLE_STEP * self.has_pedigree_, SUSIE * self.large_effects))
+        return gf.Method(text, (VANRADEN, SINGLE_STEP * self.has_pedigree_, SUSIE * has_loci))
 
     def _variance_outputs(self, features: pa.Table | None) -> Iterator[gf.Output]:
         if self.heritability_error_ is None:
@@ -178,6 +208,8 @@ class GBLUP(MixedModel):
             text += f" That is of one record; of an individual's mean, with its permanent effect, it is {of_means:.2f}."
         if self.liability_heritability_ is not None:
             text += f" On the liability scale it is {self.liability_heritability_:.2f}."
+        if not self.variance_components_ and self.probes_ is None and self.training_ is None:
+            text += " The model is additive, and gives no reliabilities."
         yield gf.Note(text)
         if self.variance_components_:
             caption = (

@@ -1,10 +1,13 @@
 """The covariance of the recorded individuals' breeding values: G from the markers, or with a pedigree, H."""
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 import genoframe as gf
 
+from .calls import compact
 from .observations import check_dimensions
 from .relationship import column_products, relationships
 
@@ -15,9 +18,10 @@ class Kinship:
     That gives the genetic variance of these samples, whether outbred or inbred, 0/1 or 0/1/2.
     """
 
-    def __init__(self, X: gf.Array, means: gf.Array, n_jobs: int | None, progress: gf.Progress | None) -> None:
-        self.X, self.means, self.n_jobs = X, means, n_jobs
-        self.genomic = relationships(X, means, n_jobs, progress)
+    def __init__(self, X: Any, means: gf.Array, n_jobs: int | None, progress: gf.Progress | None) -> None:
+        self.X: Any = X if isinstance(X, gf.Matrix) else compact(X)
+        self.means, self.n_jobs = means, n_jobs
+        self.genomic = relationships(self.X, means, n_jobs, progress)
         self.scale = float(self.genomic.diagonal().mean(dtype=float))
         self.genomic /= self.scale
         self.matrix = self.genomic
@@ -90,4 +94,5 @@ class SingleStep(Kinship):
 def kinship_of(
     X: gf.Array, means: gf.Array, records: gf.Records, n_jobs: int | None, progress: gf.Progress | None
 ) -> Kinship:
+    check_dimensions(len(X))
     return SingleStep(X, means, records, n_jobs, progress) if records.kin else Kinship(X, means, n_jobs, progress)

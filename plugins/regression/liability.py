@@ -1,7 +1,7 @@
 """Diseases and ordered scores, as thresholds on a normal liability of variance 1."""
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 import genoframe as gf
 
@@ -27,3 +27,11 @@ def liability_slope(y: gf.Array, prevalence: float | None = None) -> float | Non
     return float(
         _density(np.full(1, prevalence)) @ (np.diff(levels) * below * (1 - below)) / (prevalence * (1 - prevalence))
     )
+
+
+def flattening(levels: gf.Array, counts: gf.Array, expected: gf.Array) -> float:
+    """The mean slope where the fixed effects put the `expected` scores, over that at the mean."""
+    below = counts.cumsum()[:-1] / counts.sum()
+    chances = ndtr(np.linspace(-3, 3, 121)[:, None] - ndtri(below))
+    slopes = np.interp(expected, levels[0] + chances @ np.diff(levels), _density(chances) @ np.diff(levels))
+    return float(slopes.mean() / (_density(below) @ np.diff(levels)))

@@ -9,14 +9,17 @@ from sklearn.base import RegressorMixin
 
 import genoframe as gf
 
+from . import calls
 from .plink import plink_weights
 
 
-def linear_scores(X: gf.Array, means: gf.Array, coefficients: gf.Array) -> gf.Array:
+def linear_scores(X: Any, means: gf.Array, coefficients: gf.Array, n_jobs: int | None = 1) -> gf.Array:
     """`centred(X, means) @ coefficients`, with no temporary of the size of `X`."""
     used = np.flatnonzero(np.c_[coefficients].any(axis=1))
     columns = used if 2 * len(used) < len(coefficients) else slice(None)
     means, coefficients = means[columns], coefficients[columns]
+    if calls.are_packable(X):
+        return calls.times(X if isinstance(columns, slice) else X.take(columns=columns), means, coefficients, n_jobs)
     scores = np.empty((len(X), *coefficients.shape[1:]))
     for rows in gf.blocks(len(X), len(means), 1 << 20):
         scores[rows] = gf.centred(X[rows][:, columns], means) @ coefficients
@@ -73,6 +76,7 @@ class LinearModel(RegressorMixin, gf.Step):
         self, X: Any, y: Any, covariates: Any, sample_weight: Any
     ) -> tuple[gf.Array, gf.Array, FixedEffects]:
         X, y = self.training_input(X, y, y_numeric=True)
+        X = calls.compact(X) if self.takes_matrix else X
         self.means_ = gf.column_means(X)
         return (
             X,

@@ -1,6 +1,6 @@
 """What the estimators that rest on an animal model share: fixed effects, reliabilities, environments and relatives."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,42 +15,14 @@ from .liability import liability_slope
 from .linear import FixedEffects, LinearModel, linear_scores
 from .observations import INTERACTION, environment_codes, fixed_design
 from .reml import MixedFit
+from .replicates import with_replicates_joined
 from .scan import Scan, scan, scan_outputs
 
 MOST_ENVIRONMENTS = 100
 """With more, there are no predictions for each."""
 
 
-class Deferring(gf.Saveable):
-    """Results that validation never asks for are worked out when they are first read, or stored."""
-
-    _deferred: dict[str, Callable[[], Any]]
-
-    def _defer(self, name: str, make: Callable[[], Any]) -> None:
-        vars(self).pop(name, None)
-        self._deferred[name] = make
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in (deferred := vars(self).get("_deferred", {})):
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        with gf.one_blas_thread():
-            vars(self)[name] = deferred[name]()
-        del deferred[name]
-        return vars(self)[name]
-
-    def _settle(self, stored_only: bool) -> None:
-        for name in list(vars(self).get("_deferred", ())):
-            if not (stored_only and name.startswith("_")):
-                getattr(self, name)
-
-    def get_state(self) -> dict[str, Any]:
-        self._settle(stored_only=True)
-        return super().get_state()
-
-    def __getstate__(self) -> Any:
-        self._settle(stored_only=False)
-        return super().__getstate__()
-
+class WithRelatives(gf.Deferring):
     def pedigree_details(self) -> dict[str, gf.Array] | None:
         """Just after a fit with a pedigree: the breeding values of all who have no genotypes. They are not saved."""
         return getattr(self, "_relatives", None)
@@ -85,10 +57,22 @@ def by_environment(model: AnimalModel) -> dict[str, Any] | None:
     }
 
 
-class MixedModel(Deferring, LinearModel):
+class MixedModel(WithRelatives, LinearModel):
     n_jobs: int | None
     scan_: dict[str, gf.Array] | None
     environments_: dict[str, Any] | None
+
+    def _fit_without_markers(
+        self, X: gf.Array, y: gf.Array, fixed: FixedEffects, scores: gf.Array, prevalence: float | None
+    ) -> bool:
+        """Whether that leaves the markers anything to explain."""
+        self.varying_, self.coef_ = gf.varies(X), np.zeros(X.shape[1])
+        self.scan_ = self.environments_ = self._relatives = None
+        self.liability_slope_ = liability_slope(scores, prevalence)
+        self._levels = np.unique(scores if self.liability_slope_ else [], return_counts=True)
+        self.noise_variance_ = self.error_variance_ = float(fixed.remove(y).var())
+        self._fit_fixed(fixed, y)
+        return bool(self.varying_.any()) and not fixed.explains(y)
 
     def _animal_model(
         self, X: gf.Array, y: gf.Array, fixed: FixedEffects, context: Mapping[str, Any], rounded: bool = False
@@ -97,26 +81,21 @@ class MixedModel(Deferring, LinearModel):
 
         `rounded` relationships are the very same whichever allele is counted.
         """
-        self._deferred = {}
         records = records_of(y, fixed.covariates, context["sample_weight"], context["records"])
-        self.varying_, self.coef_ = gf.varies(X), np.zeros(X.shape[1])
-        self.scan_ = self.environments_ = self._relatives = None
-        self.liability_slope_ = liability_slope(records.y, context["prevalence"])
-        self.noise_variance_ = self.error_variance_ = float(fixed.remove(y).var())
-        self._fit_fixed(fixed, y)
-        if not self.varying_.any() or fixed.explains(y):
+        if not self._fit_without_markers(X, y, fixed, records.y, context["prevalence"]):
             return None
+        records = with_replicates_joined(records)
         kinship = kinship_of(X, self.means_, records, self.n_jobs, context["progress"])
         kinship.matrix = kinship.matrix.astype(np.float32) if rounded else kinship.matrix
         # For main effects, the interaction is as well left in the noise, which is far quicker.
         if not (model := AnimalModel(kinship, replace(records, environments=None))).fit:
             return None
         if environment_codes(records).any():
-            self._defer("environments_", lambda: by_environment(AnimalModel(kinship, records)))
+            self.defer("environments_", lambda: by_environment(AnimalModel(kinship, records)))
         return model
 
     def _defer_scan(self, model: AnimalModel) -> None:
-        self._defer("scan_", lambda: scan(model)._asdict())
+        self.defer("scan_", lambda: scan(model)._asdict())
 
     def _scan_outputs(self, features: pa.Table | None) -> Iterator[gf.Output]:
         if self.scan_:
@@ -134,7 +113,9 @@ class MixedModel(Deferring, LinearModel):
         self.covariate_coef_ = effects[1 : 1 + len(self.covariate_means_)].copy()
         if len(effects) > 1 + len(self.covariate_means_) or records.kin:
             # The level is that of the adjusted means.
-            self.level_ += fixed.solve(y - self.predict(model.kinship.X[: len(y)], fixed.covariates))[0]
+            self.level_ += fixed.solve(
+                y - self.predict(gf.as_matrix(model.kinship.X).take(slice(len(y))), fixed.covariates)
+            )[0]
 
     def _defer_relatives(self, model: AnimalModel, fit: MixedFit) -> None:
         if not isinstance(kinship := model.kinship, SingleStep):
@@ -152,7 +133,7 @@ class MixedModel(Deferring, LinearModel):
                 kinship, self._on_both_scales(values[:, 0] - base) | {"reliability": kinship.reliabilities(root)}
             )
 
-        self._defer("_relatives", details)
+        self.defer("_relatives", details)
 
     def _on_both_scales(self, values: gf.Array) -> dict[str, gf.Array]:
         return {"breeding_value": values} | (

@@ -1,6 +1,6 @@
 """Marker effects under a prior with heavy tails, as in BayesR, by expectation propagation around GBLUP.
 
-Each SNP's prior is replaced by a normal one with GBLUP's variance and a mean of its own. The means are moved until every
+Each SNP's prior is replaced by a normal one with GBLUP's variance and a mean of its own. The means are moved until each
 SNP's posterior mean is that of the mixture, given what the others leave. P stays as it is, so a step costs two passes.
 """
 
@@ -8,7 +8,7 @@ import numpy as np
 
 import genoframe as gf
 
-from .animal_model import AnimalModel, square_root
+from .animal_model import AnimalModel, draws
 from .linear import linear_scores
 from .reml import MixedFit
 
@@ -20,7 +20,7 @@ N_PROBES = 128
 
 def _information(model: AnimalModel, fit: MixedFit) -> gf.Array:
     """z'Pz for each SNP, as the mean square of its products with random vectors of covariance P."""
-    probes = square_root(fit.projection) @ np.random.default_rng(0).standard_normal((len(fit.weights), N_PROBES))
+    probes = draws(fit.projection, N_PROBES)
     products = model.kinship.marker_effects(model.gather(probes).T) * model.kinship.scale
     return np.asarray(np.einsum("ij,ij->j", products, products) / N_PROBES)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 import genoframe as gf
 
-from .animal_model import square_root
+from .animal_model import draws
 from .kinship import Kinship
 
 MOST_PROBES = 64
@@ -27,19 +27,21 @@ class Probes(NamedTuple):
     variance: float
 
     @classmethod
-    def of(cls, kinship: Kinship, precision: gf.Array, n_samples: int) -> Self:
-        """`precision` is the genetic variance times P, among the genotyped. The first `n_samples` have records."""
+    def of(cls, kinship: Kinship, precision: gf.Array, n_samples: int, genetic: float = 1.0) -> Self:
+        """`precision` is P among the genotyped, and `genetic` their variance. The first `n_samples` have records."""
         rows, count = np.arange(0, n_samples, 1 + n_samples // 200), min(MOST_PROBES, n_samples // SAMPLES_PER_PROBE)
         related = kinship.genomic[rows].astype(float)
-        weighted, own = related @ precision, related[np.arange(len(rows)), rows]
+        weighted, own = genetic * (related @ precision), related[np.arange(len(rows)), rows]
         # What a sample's own records explain is taken off.
         explained = (weighted * related).sum(axis=1) - weighted[np.arange(len(rows)), rows] ** 2 / np.maximum(
-            precision[rows, rows], 1e-12
+            genetic * precision[rows, rows], 1e-12
         )
         logs = np.log(
-            (explained / np.maximum(own, 1e-300)).clip(0.01 * max(min(np.median(precision.diagonal()), 1), 1e-6), 1)
+            (explained / np.maximum(own, 1e-300)).clip(
+                0.01 * max(min(genetic * np.median(precision.diagonal()), 1), 1e-6), 1
+            )
         )
-        probes = square_root(precision) @ np.random.default_rng(0).standard_normal((len(precision), count))
+        probes = genetic**0.5 * draws(precision, count)
         weights = kinship.marker_effects(probes.T).T * np.sqrt(kinship.scale)
         unit = float(np.abs(weights).max(initial=1e-300)) / 127
         return cls(np.rint(weights / unit).astype(np.int8), unit, float(logs.mean()), float(logs.var()))

@@ -18,7 +18,7 @@ from . import SINGLE_STEP, VANRADEN
 from .animal_model import AnimalModel, records_of, square_root
 from .kinship import Kinship, SingleStep, kinship_of
 from .linear import linear_scores
-from .mixed_model import Deferring, of_relatives
+from .mixed_model import WithRelatives, of_relatives
 from .observations import check_dimensions, members, random_designs
 from .reliability import Probes
 from .reml import LEAST_SHARE, MixedFit, Term, fit_mixed
@@ -77,7 +77,7 @@ def _one_each(records: gf.Records) -> tuple[gf.Records, gf.Array]:
     ), weights
 
 
-class MultiTraitGBLUP(Deferring, gf.Step):
+class MultiTraitGBLUP(WithRelatives, gf.Step):
     """`y` has a field for each trait, with NaN where it is missing, and `predict` gives a column for each.
 
     `genetic_covariance_` and `residual_covariance_` are by REML, and `coef_` has each trait's marker effects.
@@ -123,7 +123,6 @@ class MultiTraitGBLUP(Deferring, gf.Step):
         ]
         if idle := [name for name, model in zip(self.traits_, alone, strict=True) if not model.fit]:
             raise gf.GenoframeError(f"The fixed effects leave nothing of {gf.listing(idle)} to explain. Leave it out.")
-        self._deferred = {}
         self._fit_together(kinship, records, known, alone)
         self.covariate_means_ = covariates.mean(axis=0)
         if records.kin or records.nuisance is not None:
@@ -203,8 +202,8 @@ class MultiTraitGBLUP(Deferring, gf.Step):
             )
 
         self.has_pedigree_ = records.kin is not None
-        self._defer("probes_", probes)
-        self._defer("_relatives", relatives)
+        self.defer("probes_", probes)
+        self.defer("_relatives", relatives)
 
     def _correlations(self, fit: MixedFit, known: gf.Array) -> pa.Table:
         count, rows = len(self.traits_), []

@@ -109,7 +109,7 @@ def test_a_missing_companion_is_named(bed):
         gf.read(bed)
 
 
-def test_a_bed_is_read_with_no_second_copy(tmp_path):
+def test_a_bed_stays_at_two_bits(tmp_path):
     X = np.zeros((8000, 6000), np.int8, order="F")
     to_bed(tmp_path / "large.bed", X, {"sid": ["repeated"] * 6000}, num_threads=1)
     gf.read(tmp_path / "large.bed")
@@ -117,7 +117,7 @@ def test_a_bed_is_read_with_no_second_copy(tmp_path):
     gf.read(tmp_path / "large.bed", {"IID": ["iid1"], "milk": [1]})
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert X.nbytes < peak < 1.3 * X.nbytes
+    assert peak < 0.4 * X.nbytes
 
 
 def test_a_dosage_table_with_a_trait_and_minus_nine(tmp_path):

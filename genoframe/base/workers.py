@@ -1,0 +1,67 @@
+"""Local worker processes, which are kept from one run to the next."""
+
+import gc
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+_idle: list[Any] = []
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def collect_seldom() -> None:
+    """For a process of our own. Looking for cycles every 700 objects takes a fifth of the time of the imports."""
+    gc.set_threshold(100_000, 5, 10)
+
+
+def _serve(parent: int) -> None:
+    """Start a worker: it leaves Ctrl-C to its parent, and ends if the parent is killed."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    # On Windows a launcher may stand between the two.
+    if os.getppid() == parent:
+        threading.Thread(target=watch, daemon=True).start()
+    collect_seldom()
+    import_module("genoframe.validation.folds")
+
+
+def _started() -> Any:
+    from loky import ProcessPoolExecutor
+
+    # An executor each, so that one's death ends no other's work.
+    worker = ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD)
+    worker.submit(int)
+    return worker
+
+
+def start(count: int) -> None:
+    """Have so many ready. They take a second or two to import what they need, which a command can spend on reading."""
+    _idle.extend(_started() for _ in range(count - len(_idle)))
+
+
+def are_started() -> bool:
+    return bool(_idle)
+
+
+def hire() -> Any:
+    """An executor of one process, which is the caller's until it is given back or dismissed."""
+    with suppress(IndexError):
+        return _idle.pop()
+    return _started()
+
+
+def give_back(worker: Any) -> None:
+    _idle.append(worker)
+
+
+def dismiss(worker: Any) -> None:
+    worker.shutdown(wait=False, kill_workers=True)

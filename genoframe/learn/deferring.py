@@ -1,0 +1,36 @@
+"""Fitted attributes that are worked out only if they are wanted."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..base.protocols import Saveable
+from ..base.threads import one_blas_thread
+
+
+class Deferring(Saveable):
+    """Mixin for results that validation never asks for, such as reliabilities."""
+
+    def defer(self, name: str, make: Callable[[], Any]) -> None:
+        """The attribute is what `make` gives when it is first read or stored, unless it has been set by then."""
+        vars(self).pop(name, None)
+        vars(self)["_deferred"] = vars(self).get("_deferred", {}) | {name: make}
+
+    def __getattr__(self, name: str) -> Any:
+        if (make := vars(self).get("_deferred", {}).get(name)) is None:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        with one_blas_thread():
+            return vars(self).setdefault(name, make())
+
+    def _settle(self, private_too: bool) -> None:
+        for name in vars(self).get("_deferred", ()):
+            if private_too or not name.startswith("_"):
+                getattr(self, name)
+
+    def get_state(self) -> dict[str, Any]:
+        self._settle(private_too=False)
+        return dict(sorted(super().get_state().items()))
+
+    def __getstate__(self) -> Any:
+        self._settle(private_too=True)
+        vars(self).pop("_deferred", None)
+        return super().__getstate__()

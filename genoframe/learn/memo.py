@@ -1,0 +1,56 @@
+"""Keeps fitted label-free steps, so that permutations and compared recipes need not fit them again."""
+
+from collections import OrderedDict
+from collections.abc import Hashable
+from threading import Lock
+from typing import Any, NamedTuple
+
+import joblib
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import Array
+
+MOST_BYTES = 256 << 20
+BYTES_PER_FEATURE = 100
+"""About what a fitted step holds."""
+
+
+class Stage(NamedTuple):
+    """A fitted step, and what it gives the next."""
+
+    step: Any
+    fill: Array | None
+    X: Any
+    features: pa.Table
+
+    @property
+    def nbytes(self) -> int:
+        return BYTES_PER_FEATURE * len(self.features) + (self.X.nbytes if isinstance(self.X, np.ndarray) else 0)
+
+
+class Memo:
+    """Stages by key. Beyond its size, those that were used longest ago are dropped."""
+
+    def __init__(self) -> None:
+        self._stages, self._lock = OrderedDict[Hashable, Stage](), Lock()
+
+    @staticmethod
+    def key(before: Hashable, step: Any) -> tuple[Any, ...] | None:
+        """That of an unfitted step which follows the stage `before`. None if it cannot be told from another."""
+        try:
+            return (before, type(step), str(joblib.hash(step.get_params(deep=False)))) if before else None
+        except Exception:
+            return None
+
+    def get(self, key: Hashable) -> Stage | None:
+        with self._lock:
+            if key in self._stages:
+                self._stages.move_to_end(key)
+            return self._stages.get(key)
+
+    def put(self, key: Hashable, stage: Stage) -> None:
+        with self._lock:
+            self._stages[key] = stage
+            while sum(one.nbytes for one in self._stages.values()) > MOST_BYTES:
+                self._stages.popitem(last=False)

@@ -1,0 +1,22 @@
+from genoframe import Array
+
+def centre(
+    X: Array, codes: Array, origin: Array, counts: Array, means: Array, residuals: Array, squares: Array
+) -> None:
+    """Fill in the class means, the deviations from them as float32, and their sums of squares, which start at 0."""
+
+def advance(
+    residuals: Array,
+    scales: Array,
+    allowed: Array,
+    factor: Array,
+    size: int,
+    schur: Array,
+    contrast: Array,
+    ridge: float,
+    tolerance: float,
+) -> int:
+    """Choose the first best of the `allowed` features, or give -1, and add its row to the Cholesky factor.
+
+    The two rows after that one are scratch.
+    """

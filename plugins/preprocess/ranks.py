@@ -1,0 +1,77 @@
+"""Each sample's ranks, which no fold changes, and the samples as a reference's values at those ranks."""
+
+from collections.abc import Callable
+from copy import copy
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+import genoframe as gf
+
+from . import _ranks
+
+
+class Ranking(NamedTuple):
+    codes: gf.Array
+    """A value's rank or, counting on from the number of features, its row of `ties`."""
+    ties: gf.Array
+    """The first rank of each set of equal values, and the one after its last."""
+    ordered: gf.Array
+    has_gaps: gf.Array
+    """For each sample. If so, its codes mean nothing."""
+
+    @classmethod
+    def of(cls, X: gf.Matrix) -> Self:
+        codes, ordered, width = np.empty(X.shape, np.int32), np.empty(X.shape, X.dtype), X.shape[1]
+        scratch, room, ties, count = np.empty((2, width), np.int64), np.empty((width // 2 + 1, 2), np.int32), [], width
+        for rows in gf.blocks(*X.shape, 1 << 20):
+            for values, own, sorted_values in zip(X[rows], codes[rows], ordered[rows], strict=True):
+                if values.dtype == np.float32:
+                    _ranks.argsort(values, order := scratch[0], scratch[1])
+                else:
+                    order = np.argsort(values)
+                values.take(order, out=sorted_values, mode="clip")
+                ties.append(room[: _ranks.encode(sorted_values, order, own, room, count)].copy())
+                count += len(ties[-1])
+        return cls(codes, np.concatenate(ties), ordered, np.isnan(ordered[:, 0]) | np.isnan(ordered[:, -1]))
+
+
+def ranking_of(X: gf.Matrix) -> tuple[Ranking, gf.Array]:
+    """One that has these samples, and their rows in it."""
+    whole, (rows, columns) = X.whole, X.places
+    if len(columns) != whole.shape[1] or (np.diff(columns) != 1).any():
+        whole, rows = X, np.arange(len(X))
+    return whole.once("ranks", lambda: Ranking.of(whole)), rows
+
+
+class Mapped(gf.Matrix):
+    """Each value is the reference's at its rank. Ties share the mean of theirs."""
+
+    def __init__(self, ranking: Ranking, rows: gf.Array, reference: gf.Array) -> None:
+        super().__init__(len(rows), len(reference), ranking.ordered.dtype)
+        sums, (starts, stops) = np.r_[0, np.cumsum(reference - reference[0])], ranking.ties.T
+        self.codes, self.samples = ranking.codes, rows
+        self.table = np.r_[reference, reference[0] + (sums[stops] - sums[starts]) / (stops - starts)].astype(self.dtype)
+
+    def read(self, rows: gf.Array, columns: gf.Array) -> gf.Array:
+        values = np.empty((len(rows), len(columns)), self.dtype)
+        if values.size:
+            _ranks.look_up(self.codes, self.samples[rows], np.ascontiguousarray(columns), self.table, values)
+        return values
+
+
+def elementwise(function: Callable[[gf.Array], gf.Array], X: Any) -> Any:
+    """A function of each value alone, applied to an array, or to the few values that a `Mapped` has."""
+    if not isinstance(X, Mapped):
+        return function(np.asarray(X))
+    changed = copy(X)
+    changed.table = function(X.table)
+    return changed
+
+
+def has_gaps(X: Any) -> bool:
+    """Of a Matrix, by the ranks that quantiles need anyway."""
+    if not isinstance(X, gf.Matrix):
+        return bool(np.isnan(X).any())
+    ranking, rows = ranking_of(X)
+    return bool(ranking.has_gaps[rows].any())

@@ -1,0 +1,96 @@
+"""Products of centred calls that stay at two bits, a block of SNPs at a time."""
+
+from typing import Any
+
+import numpy as np
+
+import genoframe as gf
+
+from . import _products
+
+HELD_CALLS = 1 << 30
+"""Up to this many, a fit packs its own samples once. More are read again for each product."""
+BLOCK = 128 * 2 * _products.RUN
+"""SNPs at a time. Their products must fit 16 bits."""
+HETEROZYGOTES = 0b10101010
+
+
+def are_packable(X: Any) -> bool:
+    return isinstance(X, gf.Matrix) and X.holds_calls
+
+
+def compact(X: Any, most: float = HELD_CALLS) -> Any:
+    """Calls as a Matrix, and any other numbers as an array."""
+    if isinstance(X, gf.Matrix):
+        if X.holds_calls and X.size > most:
+            return X
+    elif not gf.is_genotypes(X) or any(
+        ((X[rows].view(np.uint8) > 2) & (X[rows] != gf.MISSING_CALL)).any() for rows in gf.blocks(*X.shape)
+    ):
+        return X
+    return gf.PackedMatrix.of([X], *X.shape) if X.dtype == np.int8 else X.to_array()
+
+
+def _blocks(X: gf.Matrix) -> list[slice]:
+    return list(gf.blocks(X.shape[1], len(X), 1 << 24))
+
+
+def times(X: gf.Matrix, means: gf.Array, effects: gf.Array, n_jobs: int | None = 1) -> gf.Array:
+    """Z times a column of effects, or several. The sums do not depend on the threads, nor on the other samples."""
+    shifts, columns, width = means - 1, np.c_[effects].astype(float, copy=False), 4 * X.packed(slice(0, 0)).shape[1]
+
+    def part(snps: slice) -> gf.Array:
+        scores = np.zeros((columns.shape[1], width))
+        _products.add(X.packed(snps), shifts[snps], columns[snps], scores)
+        return scores
+
+    scores = sum(gf.thread_map(part, gf.blocks(X.shape[1], 1, 2048), n_jobs), np.zeros((columns.shape[1], width)))
+    return np.asarray(scores[:, : len(X)].T.reshape(len(X), *effects.shape[1:]))
+
+
+def weighted_sums(X: gf.Matrix, means: gf.Array, weights: gf.Array, n_jobs: int | None) -> gf.Array:
+    """A row of weights, or several, times Z."""
+    shifts, rows = means - 1, np.atleast_2d(weights)
+    padded = np.zeros((len(rows), 4 * X.packed(slice(0, 0)).shape[1]))
+    padded[:, : len(X)] = rows
+
+    def part(snps: slice) -> gf.Array:
+        _products.dot(calls := X.packed(snps), shifts[snps], padded, out := np.empty((len(rows), len(calls))))
+        return out
+
+    return np.hstack(gf.thread_map(part, _blocks(X), n_jobs)).reshape(*weights.shape[:-1], -1)
+
+
+def add_upper_products(X: gf.Matrix, means: gf.Array, out: gf.Array, threads: gf.Threads) -> gf.Array:
+    """Adds to the upper triangle of `out` what gives ZZ', once each sample's returned offset is taken off both ways.
+
+    With s = x - 1, or 0 for a missing call, and m = mean - 1, z is s - m, plus m where the call is missing. So the
+    products are those of s, in whole numbers, with a correction for each missing call.
+    """
+    calls, shifts, n_panels = X.packed(), means - 1, -(-len(X) // _products.PANEL)
+    n_pairs = -(-len(calls) // (2 * _products.RUN)) * _products.RUN
+    own = np.full((n_panels, 2 * n_pairs, _products.PANEL // 4), HETEROZYGOTES, np.uint8)
+    pairs, counts = (
+        gf.aligned((n_panels, n_pairs, _products.PANEL), np.uint8),
+        np.zeros((n_panels, _products.PANEL), np.int64),
+    )
+
+    def arrange(panel: int) -> None:
+        _products.arrange(calls, panel, own[panel], pairs[panel])
+        _products.list_gaps(own[panel], counts[panel], None)
+
+    threads.map(arrange, range(n_panels))
+    starts = np.r_[0, counts.cumsum()]
+    ends, snps = starts[:-1].reshape(counts.shape).copy(), np.empty(starts[-1] + 1, np.int32)
+    threads.map(lambda panel: _products.list_gaps(own[panel], ends[panel], snps), range(n_panels))
+    # Where both calls are missing, each sample's correction holds half.
+    levels = (shifts[:, None] * np.c_[1 - shifts, -shifts / 2, -shifts, -1 - shifts]).astype(np.float32)
+
+    def multiply(panel: int) -> gf.Array:
+        _products.add_panels(pairs, own, starts, snps, levels, panel, out)
+        _products.add(
+            own[panel, : len(calls)], np.zeros(len(calls)), shifts[:, None], sums := np.zeros((1, _products.PANEL))
+        )
+        return sums
+
+    return np.asarray(np.hstack(threads.map(multiply, range(n_panels)))[0, : len(X)] - shifts @ shifts / 2)
