@@ -15,31 +15,9 @@ from common import best_seconds, print_table
 
 import genoframe as gf
 
-# The demo's work without what only the checks and the report need.
-BARE_DEMO = """
-import sys
-from unittest.mock import patch
-import numpy as np
-from genoframe import cli
-from genoframe.report import analysis, results
-from genoframe.study import checks
-from genoframe.validation import evaluation, folds
 
-with (
-    patch.object(checks, "repeated_samples", lambda matrix, _: np.arange(matrix.shape[0])),
-    patch.object(checks, "copies_of_outcome", lambda *_: np.arange(0)),
-    patch.object(evaluation, "Task", lambda *given, **_: folds.Task(*given)),
-    patch.object(analysis.AnalysisRecord, "has_short_signature", False),
-    patch.object(results, "analysis_sections", lambda _: []),
-    patch.object(results, "methods_sections", lambda *_: []),
-    patch.object(results, "page", lambda *_: ""),
-):
-    sys.exit(cli.run(sys.argv[1:]))
-"""
-
-
-def start(*arguments: object, program: tuple[str, ...] = ("-m", "genoframe")) -> subprocess.Popen[bytes]:
-    command = [sys.executable, *program, *map(str, arguments)]
+def start(*arguments: object) -> subprocess.Popen[bytes]:
+    command = [sys.executable, "-m", "genoframe", *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
@@ -81,7 +59,6 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         out, table = ("--out", Path(scratch, "out")), Path(scratch, "large.parquet")
         demo = best_seconds(lambda: finish(start("demo", *out)), 3)
-        bare = best_seconds(lambda: finish(start("demo", *out, program=("-c", BARE_DEMO))), 3)
         large_table(table)
         train = ("train", table, "--target", "label", *out)
         seconds, megabytes = time_and_memory(*train)
@@ -93,7 +70,6 @@ def main() -> None:
         stop = max(seconds_to_stop(delay, *train, "--seed", index + 1) for index, delay in enumerate((0.5, 2, 4, 8)))
     rows = [
         ["`genoframe demo`", f"{demo:.1f} s"],
-        ["the same without the checks and the report", f"{bare:.1f} s, so they add {demo / bare - 1:.0%}"],
         ["`genoframe train` on 500 x 55,000", f"{seconds:.0f} s, {megabytes:,.0f} MB with its workers"],
         ["its 50 folds on one core and on two", f"{one:.1f} s and {two:.1f} s: {one / two:.2f} times faster"],
         ["on two again, with the workers already started", f"{again:.1f} s: {one / again:.2f} times faster"],

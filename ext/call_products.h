@@ -49,6 +49,10 @@ static inline uint64_t gf_gaps(const uint8_t *calls) {
 #ifdef GF_AVX2
 #define GF_FOUR(index) _Pragma("GCC unroll 4") for (int index = 0; index < 4; index++)
 #define GF_TWO(index) _Pragma("GCC unroll 2") for (int index = 0; index < 2; index++)
+#define GF_LOOK_UP(sample, first, second)                                                                            \
+    "movzbl " #sample "(%[a]), %k[code]; shl $4, %k[code]; vbroadcasti128 (%[tables],%[code]), %[table];"            \
+    "vpshufb %[left], %[table], %[found]; vpaddb %[found], %" #first ", %" #first ";"                                \
+    "vpshufb %[right], %[table], %[table]; vpaddb %[table], %" #second ", %" #second ";"
 
 /* out[i][j] = the sum of s s over two panels. tables[x][y] is 2 more than that of a pair of SNPs with the codes x, y.
  * One shuffle looks up 64 products, which is more for each instruction than bit counts give without AVX-512. */
@@ -59,20 +63,19 @@ GF_TARGET_AVX2 static void gf_multiply_panels(const uint8_t *a, const uint8_t *b
     for (ptrdiff_t run = 0; run < n_runs; run++, a += GF_RUN * GF_PANEL, b += GF_RUN * GF_PANEL)
         for (int first = 0; first < GF_PANEL; first += 4) {
             __m256i bytes[4][2] = {{{0}}};
-            for (int at = 0; at < GF_RUN * GF_PANEL; at += GF_PANEL) {
-                __m256i codes[2];
-                GF_TWO(j) codes[j] = _mm256_loadu_si256((const __m256i *)(b + at) + j);
-                GF_FOUR(i) {
-                    const __m256i table =
-                        _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)tables + a[at + first + i]));
-                    GF_TWO(j) {
-                        /* Written as instructions, because GCC otherwise copies every sum at every step. */
-                        __m256i found;
-                        __asm__("vpshufb %2, %3, %1; vpaddb %1, %0, %0"
-                                : "+x"(bytes[i][j]), "=&x"(found) : "x"(codes[j]), "x"(table));
-                    }
-                }
-            }
+            const uint8_t *own = a + first, *others = b;
+            __m256i left, right, table, found;
+            size_t code;
+            /* Written as instructions, because GCC otherwise copies every sum at every step. */
+            __asm__(".p2align 5; 1: vmovdqu (%[b]), %[left]; vmovdqu 32(%[b]), %[right];"
+                    GF_LOOK_UP(0, 0, 1) GF_LOOK_UP(1, 2, 3) GF_LOOK_UP(2, 4, 5) GF_LOOK_UP(3, 6, 7)
+                    "add $64, %[a]; add $64, %[b]; cmp %[end], %[b]; jne 1b"
+                    : "+x"(bytes[0][0]), "+x"(bytes[0][1]), "+x"(bytes[1][0]), "+x"(bytes[1][1]), "+x"(bytes[2][0]),
+                      "+x"(bytes[2][1]), "+x"(bytes[3][0]), "+x"(bytes[3][1]), [a] "+&r"(own), [b] "+&r"(others),
+                      [left] "=&x"(left), [right] "=&x"(right), [table] "=&x"(table), [found] "=&x"(found),
+                      [code] "=&r"(code)
+                    : [tables] "r"(tables), [end] "r"(b + GF_RUN * GF_PANEL)
+                    : "cc", "memory");
             GF_FOUR(i) GF_TWO(j) {
                 __m256i *sum = sums.wide[first + i][j];
                 sum[0] = _mm256_add_epi16(sum[0], bytes[i][j]);

@@ -60,13 +60,7 @@ def single_effects(information: gf.Array, scores: gf.Array, n_snps: int) -> tupl
 def find_loci(model: AnimalModel, fit: MixedFit) -> tuple[Loci | None, MixedFit]:
     """Any loci, and the fit to what they leave."""
     X, means, loci = model.kinship.X, model.kinship.means, None
-    some = X[:: 1 + len(X) // 256]
-    spreads = np.concatenate(
-        [
-            (gf.centred(some[:, block], means[block], np.float32) ** 2).mean(axis=0)
-            for block in gf.blocks(X.shape[1], len(some), 1 << 18)
-        ]
-    )
+    spreads = gf.as_matrix(X).moments().variances
     for _ in range(ROUNDS):
         scores = model.kinship.marker_effects(model.gather(fit.projection @ model.observations.y)) * model.kinship.scale
         # Their information is nearly in proportion to their variance, which is enough to pick the candidates.

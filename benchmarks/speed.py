@@ -1,0 +1,170 @@
+"""Whole commands and large genotype sets, beside an earlier release in the same run."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
+from common import best_seconds, print_table
+from threadpoolctl import threadpool_limits
+
+import genoframe as gf
+from genoframe_plugins.regression.relationship import relationships
+
+FIT = (
+    "import sys, genoframe as gf; print(gf.train('gblup', gf.read(*sys.argv[1:]), "
+    "'y').pipeline.steps_[-1].heritability_)"
+)
+
+
+def run(release: Path | None, folder: Path, *arguments: object) -> tuple[float, float]:
+    """Seconds, and the highest sum of the resident gigabytes of the process and its workers."""
+    environment = os.environ | ({"PYTHONPATH": str(release)} if release else {})
+    began, peak = time.perf_counter(), 0
+    process = psutil.Popen(
+        [sys.executable, *map(str, arguments)],
+        cwd=folder,
+        env=environment,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+    )
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
+        time.sleep(0.03)
+    if process.returncode:
+        raise SystemExit(f"{arguments} failed: {process.stderr.read().decode()}")
+    return time.perf_counter() - began, peak / 1e9
+
+
+def write_table(path: Path, n_samples: int, n_features: int) -> None:
+    rng = np.random.default_rng(0)
+    X = rng.normal(8, 2, n_features).astype(np.float32) + rng.standard_normal((n_samples, n_features), np.float32)
+    X[::2, :50] += 1
+    data = gf.Dataset(
+        X, {"sample_id": [f"s{row}" for row in range(n_samples)], "y": ["case", "control"] * (n_samples // 2)}
+    )
+    # A plain table, which any release reads.
+    pq.write_table(
+        pa.table(
+            {
+                "sample_id": data.sample_ids,
+                "y": data.column("y"),
+                **dict(zip(data.feature_ids, X.T.copy(), strict=True)),
+            }
+        ),
+        path,
+    )
+
+
+def write_bed(stem: Path, n_samples: int, n_snps: int) -> None:
+    """Unrelated samples with 0.5% of the calls missing, and a trait of heritability 0.5 from one SNP in 50."""
+    rng, genetic, quads = (
+        np.random.default_rng(0),
+        np.zeros(n_samples),
+        np.arange(256)[:, None] >> np.arange(0, 8, 2) & 3,
+    )
+    with stem.with_suffix(".bed").open("wb") as file:
+        file.write(b"\x6c\x1b\x01")
+        for snps in gf.blocks(n_snps, 1, 50):
+            share = rng.uniform(0.05, 0.5)
+            chances = np.array([0.995 * share**2, 0.005, 1.99 * share * (1 - share), 0.995 * (1 - share) ** 2])
+            table = np.searchsorted(
+                chances[quads].prod(axis=1).cumsum(), (np.arange(1 << 16) + rng.random()) / (1 << 16)
+            )
+            rows = table.astype(np.uint8)[
+                rng.integers(1 << 16, size=(snps.stop - snps.start, n_samples // 4), dtype=np.uint16)
+            ]
+            genetic += rng.normal() * np.array([2, 2 * share, 1, 0])[quads[rows[0]].ravel()]
+            file.write(rows.tobytes())
+    y = (genetic - genetic.mean()) / genetic.std() + rng.normal(size=n_samples)
+    stem.with_suffix(".fam").write_text("".join(f"s{row} s{row} 0 0 0 -9\n" for row in range(n_samples)))
+    stem.with_suffix(".bim").write_text(
+        "".join(f"{1 + j * 20 // n_snps} rs{j} 0 {1000 * j + 1} A C\n" for j in range(n_snps))
+    )
+    stem.with_suffix(".csv").write_text(
+        "sample_id,y\n" + "".join(f"s{row},{value:.5f}\n" for row, value in enumerate(y))
+    )
+
+
+def commands(name: str, folder: Path) -> list[tuple[object, ...]]:
+    """Writes the input. The last command is the one to time."""
+    program, out = ("-m", "genoframe"), ("--target", "y", "--out", "out")
+    if name in ("train", "compare"):
+        write_table(folder / "x.parquet", *{"train": (500, 55_000), "compare": (1000, 5000)}[name])
+        return [
+            (*program, "convert", "x.parquet", "out/x.parquet"),
+            (*program, name, "out/x.parquet", "--target", "y", "--out", "out/run"),
+        ]
+    if name == "permutations":
+        return [(*program, "train", gf.DEMO_DATA, "--target", "label", "--permutations", 499, "--out", "out")]
+    if name == "predict":
+        write_table(folder / "x.parquet", 100, 5000)
+        pq.write_table(
+            pq.read_table(folder / "x.parquet")[:1].set_column(0, "sample_id", [["new"]]), folder / "one.parquet"
+        )
+        return [
+            (*program, "train", "x.parquet", "--repeats", 1, *out),
+            (*program, "predict", "out/model.gfm", "one.parquet", "--out", "new.tsv"),
+        ]
+    write_bed(folder / "x", *{"genotypes": (3000, 50_000), "wide": (10_000, 500_000), "tall": (100_000, 50_000)}[name])
+    return [
+        (*program, "train", "x.bed", "--samples", "x.csv", *out)
+        if name == "genotypes"
+        else ("-c", FIT, "x.bed", "x.csv")
+    ]
+
+
+def relationship_matrix(folder: Path) -> None:
+    write_bed(folder / "x", 3000, 50_000)
+    matrix = gf.read(folder / "x.bed").matrix
+    Z = gf.centred(matrix.to_array(), means := gf.column_means(matrix), np.float32)
+    # Ours is first, because the threads of BLAS go on spinning after a product.
+    ours = best_seconds(lambda: relationships(matrix, means, None, None), 3)
+    with threadpool_limits(os.cpu_count()):
+        theirs = best_seconds(lambda: Z @ Z.T, 3)
+    print_table(
+        "The relationships of 3,000 x 50,000, 0.5% missing",
+        ["genoframe, s", "float32 BLAS, s", "times faster"],
+        [[ours, theirs, theirs / ours]],
+    )
+
+
+def main() -> None:
+    works = ["train", "permutations", "genotypes", "compare", "predict", "relationships", "wide", "tall"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--release", type=Path, help="a folder into which pip has installed the release to compare with"
+    )
+    parser.add_argument("--only", nargs="+", choices=works, default=works)
+    arguments, rows = parser.parse_args(), []
+    for name in arguments.only:
+        with tempfile.TemporaryDirectory() as scratch:
+            if name == "relationships":
+                relationship_matrix(Path(scratch))
+                continue
+            *before, timed = commands(name, Path(scratch))
+            found = []
+            # 0.2.0 would need 120 GB for the tall one.
+            for release in [None, *[arguments.release] * bool(arguments.release and name != "tall")]:
+                shutil.rmtree(Path(scratch, "out"), ignore_errors=True)
+                Path(scratch, "out").mkdir()
+                for command in before:
+                    run(release, Path(scratch), *command)
+                found += min(run(release, Path(scratch), *timed) for _ in range(5 if name == "predict" else 1))
+            rows.append([name, *found, *([found[2] / found[0]] if len(found) > 2 else [""] * 3)])
+            print(*rows[-1], file=sys.stderr)
+    print_table("Whole commands", ["work", "seconds", "GB", "release, seconds", "release, GB", "times faster"], rows)
+
+
+if __name__ == "__main__":
+    main()
