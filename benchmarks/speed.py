@@ -40,7 +40,8 @@ def run(release: Path | None, folder: Path, *arguments: object) -> tuple[float, 
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):
             peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
-        time.sleep(0.03)
+        with suppress(psutil.TimeoutExpired):
+            process.wait(0.25)
     if process.returncode:
         raise SystemExit(f"{arguments} failed: {process.stderr.read().decode()}")
     return time.perf_counter() - began, peak / 1e9
@@ -129,7 +130,7 @@ def relationship_matrix(folder: Path) -> None:
     matrix = gf.read(folder / "x.bed").matrix
     Z = gf.centred(matrix.to_array(), means := gf.column_means(matrix), np.float32)
     # Ours is first, because the threads of BLAS go on spinning after a product.
-    ours = best_seconds(lambda: relationships(matrix, means, None, None), 3)
+    ours = best_seconds(lambda: relationships(matrix, means, -1, None), 3)
     with threadpool_limits(os.cpu_count()):
         theirs = best_seconds(lambda: Z @ Z.T, 3)
     print_table(

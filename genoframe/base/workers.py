@@ -11,6 +11,8 @@ from typing import Any
 
 _idle: list[Any] = []
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# loky would take the study that a worker keeps for a leak, and start another without it.
+NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 
 
 def collect_seldom() -> None:
@@ -38,7 +40,7 @@ def _started() -> Any:
     from loky import ProcessPoolExecutor
 
     # An executor each, so that one's death ends no other's work.
-    worker = ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD)
+    worker = ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD | NO_RESTARTS)
     worker.submit(int)
     return worker
 

@@ -133,6 +133,7 @@ class Runner(ExitStack):
             workers.dismiss(worker)
             if isinstance(error, BrokenExecutor) and not self._is_over:
                 logger.warning("A worker process ended, perhaps for lack of memory. The run goes on without it.")
+            logger.debug("A worker was let go.", exc_info=True)
             # Whatever went wrong is met again by this process, if it is the task's own fault.
             with self._changed:
                 self._waiting.extendleft(batch)

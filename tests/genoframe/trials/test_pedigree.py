@@ -93,3 +93,22 @@ def test_two_classes_and_nothing_of_the_animals_in_the_model(tmp_path):
     assert len(found.breeding_values) == 240
     found.model.save(tmp_path / "model.gfm")
     assert gf.load(tmp_path / "model.gfm").pipeline.steps_[-1].pedigree_details() is None
+
+
+def test_parents_that_became_floats_are_still_found(tmp_path):
+    (tmp_path / "pedigree.csv").write_text("id,sire,dam\n0125,,\n7,125.0,30.0\n")
+    assert read_parents(tmp_path / "pedigree.csv") == {"0125": (None, None), "7": ("0125", "30")}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Tier;Jahr;Vater;Mutter\na;2010;0;0\nb;2010;0;0\nc;2011;a;b\nd;2012;a;c\n",
+        ",Tier,Vater,Mutter\n1,a,0,0\n2,b,0,0\n3,c,a,b\n4,d,a,c\n",
+        "id,herd,milk\na,x,1.5\nb,x,2.25\nc,y,3.5\n",
+    ],
+)
+def test_columns_that_are_no_parents_are_refused(tmp_path, text):
+    (tmp_path / "pedigree.csv").write_text(text)
+    with pytest.raises(gf.GenoframeError, match="call those columns id, sire and dam"):
+        read_parents(tmp_path / "pedigree.csv")

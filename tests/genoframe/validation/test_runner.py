@@ -7,8 +7,10 @@ import time
 from contextlib import ExitStack
 
 import pytest
+from sklearn.preprocessing import FunctionTransformer
 
 import genoframe as gf
+from genoframe.learn.memo import Memo
 from genoframe.testing import simulate_expression
 from support import command, run_process, with_columns
 
@@ -152,3 +154,63 @@ def test_a_cluster_gives_the_serial_predictions_even_if_a_worker_dies(cluster, s
     survived = gf.evaluate("signature", data, "label", scheduler=address, progress=kill_one, **settings)
     assert workers[0].wait(10) == -signal.SIGKILL
     assert survived.predictions.equals(serial.predictions)
+
+
+def test_sharing_label_free_steps_changes_no_result(monkeypatch):
+    data, settings = simulate_expression(60, 1200), {"repeats": 1, "permutations": 3, "n_jobs": 1}
+    shared = gf.evaluate("signature", data, "label", **settings)
+    monkeypatch.setattr(Memo, "get", lambda *_: None)
+    alone = gf.evaluate("signature", data, "label", **settings)
+    assert shared.predictions.equals(alone.predictions)
+    assert shared.permutation.shuffled.tolist() == alone.permutation.shuffled.tolist()
+
+
+def leaving_traces(folder):
+    """A slow pipeline that notes each process in which it runs."""
+
+    def wait(X):
+        (folder / f"{os.getpid()}.pid").touch()
+        time.sleep(0.03)
+        return X
+
+    return gf.Pipeline([FunctionTransformer(wait), gf.create("stepwise-lda")])
+
+
+@pytest.mark.slow
+def test_a_lone_worker_is_used_and_a_late_one_takes_over_from_it(cluster, tmp_path):
+    address, client, workers = cluster
+    data, late = simulate_expression(), []
+    workers[1].kill()
+    wait_for(lambda: len(client.nthreads()) == 1)
+
+    def replace_the_worker(task, done, _):
+        if task == "Validating" and done == 3:
+            late.append(subprocess.Popen(workers[0].args, stderr=subprocess.DEVNULL))
+            workers[0].kill()
+
+    try:
+        found = gf.evaluate(
+            leaving_traces(tmp_path), data, "label", repeats=6, scheduler=address, progress=replace_the_worker
+        )
+    finally:
+        for process in late:
+            process.kill()
+            process.wait()
+    assert {int(path.stem) for path in tmp_path.glob("*.pid")} == {workers[0].pid, late[0].pid}
+    assert found.predictions.equals(
+        gf.evaluate(leaving_traces(tmp_path), data, "label", repeats=6, n_jobs=1).predictions
+    )
+
+
+@pytest.mark.slow
+def test_a_killed_local_worker_ends_no_run(slow_run, tmp_path):
+    recipe = SLOW_RECIPE.replace("import time", "import multiprocessing, os, time").replace(
+        "    time.sleep",
+        "    if multiprocessing.current_process().name != 'MainProcess':\n        os.kill(os.getpid(), 9)\n    "
+        "time.sleep",
+    )
+    (tmp_path / "slow.py").write_text(recipe)
+    finished = run_process(*slow_run, "--jobs", 2, "--out", tmp_path / "out")
+    assert finished.returncode == 0
+    assert "A worker process ended" in finished.stderr
+    assert "Traceback" not in finished.stderr
