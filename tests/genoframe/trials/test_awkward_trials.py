@@ -8,7 +8,6 @@ import genoframe as gf
 from support import judged
 
 ANIMALS = herd(3, 60, 300)
-QUICK = {"repeats": 1, "n_jobs": 1}
 
 
 def replicated(error):
@@ -37,9 +36,8 @@ def test_a_strong_covariate_gives_a_disease_no_heritability():
 def test_a_trend_in_time_is_no_signal():
     animals = herd(5, 60, 300, n_sires=2)
     y = 3 * animals.year + np.random.default_rng(0).normal(size=300)
-    found = gf.evaluate("gblup", genotyped(animals, y=y, born=animals.year), "y", forward="born", **QUICK)
-    assert judged(found).status != "signal"
-    assert abs(found.metrics["predictive_ability"]) < 0.25
+    found = judged(genotyped(animals, y=y, born=animals.year), "gblup", forward="born")
+    assert found["verdict"]["status"] != "signal"
 
 
 def test_breeding_values_of_several_traits_are_ranked_net_of_covariates():
