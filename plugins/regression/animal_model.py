@@ -117,16 +117,18 @@ class AnimalModel:
     ) -> MixedFit:
         """With some values of the genotyped taken off, and with further genetic kernels after the first."""
         seen = self.observations
-        terms = [self.terms[0], *(Term(seen.lifted(kernel)) for kernel in kernels), *self.terms[1:]]
         y = seen.y if explained is None else seen.y - self.lift(explained)
-        return fit_mixed(terms, seen.basis, y, start, seen.pure_error, tolerance=tolerance)
+        return fit_mixed(self._with(kernels), seen.basis, y, start, seen.pure_error, tolerance=tolerance)
 
-    def solved(self, fit: MixedFit, explained: gf.Array) -> MixedFit:
+    def _with(self, kernels: Sequence[gf.Array]) -> list[Term]:
+        return [self.terms[0], *(Term(self.observations.lifted(kernel)) for kernel in kernels), *self.terms[1:]]
+
+    def solved(self, fit: MixedFit, explained: gf.Array, kernels: Sequence[gf.Array] = ()) -> MixedFit:
         """The same variances, with some values of the genotyped taken off."""
         y = self.observations.y - self.lift(explained)
         weights = fit.projection @ y
         return replace(
-            fit, weights=weights, fixed_part=y - fit.variances @ [term.times(weights) for term in self.terms]
+            fit, weights=weights, fixed_part=y - fit.variances @ [term.times(weights) for term in self._with(kernels)]
         )
 
     def lift(self, values: gf.Array) -> gf.Array:

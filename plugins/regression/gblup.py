@@ -138,21 +138,21 @@ class GBLUP(MixedModel):
 
     def _fit_effects(self, model: AnimalModel, fit: MixedFit, y: gf.Array, fixed: FixedEffects, groups: Any) -> None:
         loci, fit = find_loci(model, fit) if self.large_effects else (None, fit)
-        large = loci.effects if loci else np.zeros(len(self.coef_))
+        large = found = loci.effects if loci else np.zeros(len(self.coef_))
         if self.large_effects:
-            large = large + prior_means(model, fit)
+            large = found + prior_means(model, fit)
             fit = model.solved(fit, linear_scores(model.kinship.X, self.means_, large))
         self.coef_ = large + self._polygenic_effects(model, fit)
         if loci:
             self.loci_ = {"snps": loci.leads, "probability": loci.probabilities, "effect": loci.effects[loci.leads]}
         self._defer_relatives(model, fit)
-        fit = self._whole_fit(model, fit, large)
+        fit = self._whole_fit(model, fit, found)
         # The loci were fitted to every sample, which flatters each by twice their posterior variance (Stein).
         self.error_variance_ = model.error_variance(fit, groups) + 2 * (loci.uncertainty if loci else 0)
         self._keep_fixed(model, fit, y, fixed)
 
     def _whole_fit(self, model: AnimalModel, additive: MixedFit, large: gf.Array) -> MixedFit:
-        """That of the whole genetic value."""
+        """That of the whole genetic value. The `additive` variances are of what the `large` loci leave."""
         return additive
 
     def _kinships(self, X: gf.Array) -> Iterator[tuple[gf.Array, gf.Array]]:

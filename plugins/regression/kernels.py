@@ -13,6 +13,7 @@ from . import KERNELS, fourier
 from .animal_model import AnimalModel
 from .gblup import GBLUP
 from .linear import linear_scores
+from .mixture import prior_means
 from .plink import plink_weights
 from .relationship import TILE
 from .reml import ROUGHLY, MixedFit, multiply
@@ -85,7 +86,7 @@ class GaussianKernel(GBLUP):
         explained, own = linear_scores(X, self.means_, large), G.diagonal()
         start = np.r_[additive.variances[0], np.zeros(count), additive.variances[1:]]
         fit = model.refit(explained, self._gaussians(G, own, own), start, ROUGHLY)
-        if fit.likelihood < model.refit(explained, start=additive.variances, tolerance=ROUGHLY).likelihood + LEAST_GAIN:
+        if fit.likelihood < additive.likelihood + LEAST_GAIN:
             return additive
         used, start = np.flatnonzero(fit.variances[1 : 1 + count]), fit.variances
         self.signs_, n_blocks = (
@@ -97,6 +98,10 @@ class GaussianKernel(GBLUP):
         kernels = [np.asarray(sum(part @ part.T for part in blocks)) / n_blocks for blocks in parts]
         fit = model.refit(explained, kernels, np.r_[start[0], start[1 + used], start[1 + count :]], ROUGHLY)
         self.variances_[[0, *(1 + used), -1]] = fit.variances[[*range(1 + len(used)), -1]]
+        if self.large_effects:
+            # Only now, or the heavy tails would take up what belongs to the kernels.
+            large = large + prior_means(model, fit)
+            fit = model.solved(fit, linear_scores(X, self.means_, large), kernels)
         self.additive_weights_ = large + self._polygenic_effects(model, fit)
         self.fourier_weights_ = np.zeros((count, n_blocks, 2 * fourier.WIDTH), np.float32)
         for index, blocks in zip(used, parts, strict=True):

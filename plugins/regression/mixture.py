@@ -46,6 +46,11 @@ def prior_means(model: AnimalModel, fit: MixedFit) -> gf.Array:
         return np.asarray((estimates * (shrinkage * (1 + precisions) - precisions) - means) * is_known)
 
     means, scores = np.zeros(len(information)), scores_of(fit.weights)
+    squares = precisions * (scores / information) ** 2 / (2 * variance)
+    normal = squares * precisions / (1 + precisions) - np.log1p(precisions) / 2
+    # Heavy tails cost accuracy where all effects are small, so the SNPs' own estimates must speak for them.
+    if (np.logaddexp.reduce(logs + shrinkages * squares) - normal) @ is_known <= 0:
+        return means
     step = move(means, scores)
     for _ in range(N_STEPS):
         change = scores_of(fit.projection @ model.lift(linear_scores(kinship.X, kinship.means, step)))
