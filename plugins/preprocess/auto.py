@@ -101,6 +101,10 @@ class AutoNormalize(Preprocessor):
         if state is not None:
             state.update(bridge_=None, cohorts_=None, batches_=None, top_=None, lows_=None, flat_=None)
 
+    @property
+    def looked_at_outcome_(self) -> bool:
+        return getattr(self, "_looked", False)
+
     def fit(self, X: Any, y: Any = None, cohort: Any = None, batch: Any = None, features: Any = None) -> Self:
         X = self.training_input(X)
         if self.missing_values is not None:
@@ -109,7 +113,7 @@ class AutoNormalize(Preprocessor):
         self.top_: float | None = None
         self.lows_: gf.Array | None = None
         self.flat_: gf.Array | None = None
-        self._read_outcome = self.looked_at_outcome_ = False
+        self._read_outcome = self._looked = False
         self.normalizer_: Quantile | CountsPerMillion | None = None
         self.offset_: float | None = None
         self.references_: ReferenceGenes | None = None
@@ -135,8 +139,8 @@ class AutoNormalize(Preprocessor):
             self._learn(X)
         if missing_values or (has_gaps(X) and not (is_pooled or self.scale_ in ("log ratios", "beta values"))):
             self.lows_, self._read_outcome = low_values(np.asarray(self._apply(X)), y, missing_values)
-            self.looked_at_outcome_ = missing_values is None
-        self.looked_at_outcome_ |= is_pooled or batch is not None
+            self._looked = missing_values is None
+        self._looked |= is_pooled or batch is not None
         if self.n_references is not None:
             self._design_panel(X, gf.feature_table(features, X.shape[1]))
         if is_pooled:

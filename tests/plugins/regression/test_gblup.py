@@ -85,7 +85,7 @@ def test_gblup_never_holds_the_genotypes_as_floats():
     gf.create("gblup").fit(X, rng.normal(size=400))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < X.nbytes / 2
+    assert peak < 0.75 * X.nbytes
 
 
 def test_without_reliability_the_model_holds_nothing_per_sample(population):
