@@ -1,5 +1,6 @@
 """Local worker processes, which are kept from one run to the next."""
 
+import atexit
 import gc
 import os
 import signal
@@ -10,6 +11,8 @@ from importlib import import_module
 from typing import Any
 
 _idle: list[Any] = []
+# An executor that outlives loky's module prints a traceback when it is collected.
+atexit.register(_idle.clear)
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # loky would take the study that a worker keeps for a leak, and start another without it.
 NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
