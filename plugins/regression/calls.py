@@ -31,13 +31,14 @@ def compact(X: Any, most: float = HELD_CALLS) -> Any:
     return gf.PackedMatrix.of([X], *X.shape) if X.dtype == np.int8 else X.to_array()
 
 
-def _blocks(X: gf.Matrix) -> list[slice]:
-    return list(gf.blocks(X.shape[1], len(X), 1 << 24))
+def _padded_length(X: gf.Matrix) -> int:
+    """The calls in a packed row."""
+    return int(4 * X.packed(slice(0, 0)).shape[1])
 
 
 def times(X: gf.Matrix, means: gf.Array, effects: gf.Array, n_jobs: int | None = 1) -> gf.Array:
     """Z times a column of effects, or several. The sums do not depend on the threads, nor on the other samples."""
-    shifts, columns, width = means - 1, np.c_[effects].astype(float, copy=False), 4 * X.packed(slice(0, 0)).shape[1]
+    shifts, columns, width = means - 1, np.c_[effects].astype(float, copy=False), _padded_length(X)
 
     def part(snps: slice) -> gf.Array:
         scores = np.zeros((columns.shape[1], width))
@@ -51,14 +52,15 @@ def times(X: gf.Matrix, means: gf.Array, effects: gf.Array, n_jobs: int | None =
 def weighted_sums(X: gf.Matrix, means: gf.Array, weights: gf.Array, n_jobs: int | None) -> gf.Array:
     """A row of weights, or several, times Z."""
     shifts, rows = means - 1, np.atleast_2d(weights)
-    padded = np.zeros((len(rows), 4 * X.packed(slice(0, 0)).shape[1]))
+    padded = np.zeros((len(rows), _padded_length(X)))
     padded[:, : len(X)] = rows
 
     def part(snps: slice) -> gf.Array:
         _products.dot(calls := X.packed(snps), shifts[snps], padded, out := np.empty((len(rows), len(calls))))
         return out
 
-    return np.hstack(gf.thread_map(part, _blocks(X), n_jobs)).reshape(*weights.shape[:-1], -1)
+    parts = gf.thread_map(part, gf.blocks(X.shape[1], len(X), 1 << 24), n_jobs)
+    return np.hstack(parts).reshape(*weights.shape[:-1], -1)
 
 
 def add_upper_products(X: gf.Matrix, means: gf.Array, out: gf.Array, threads: gf.Threads) -> gf.Array:
