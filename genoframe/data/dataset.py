@@ -80,6 +80,8 @@ class Dataset:
 
     records: pa.Table | None = None
     ungenotyped: pa.Table | None = None
+    # Set by `missing="none"`: the user has said that no number in the sample table stands for a missing value.
+    _has_no_codes = False
 
     def __init__(
         self,

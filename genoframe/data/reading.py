@@ -254,6 +254,7 @@ def read(
         features = add_symbols(features, lookups, notes)
     if genetic_map is not None:
         features = mapped(features, genetic_map, notes)
+    data._has_no_codes = not codes.guessed
     return data.with_tables(tables).described(sample_table, features, dict.fromkeys(notes))
 
 

@@ -129,7 +129,7 @@ def unseen_levels(fit: Fit, roles: Roles) -> list[str | None]:
     """For each sample, any covariate level that training did not have, in words."""
     if roles.covariates is None or not roles.covariates.num_columns:
         return [None] * len(roles)
-    return fit.coding.covariates.objections(roles.covariates)
+    return fit.coding.covariates.unseen_levels(roles.covariates)
 
 
 def covariate_notes(names: Iterable[str], kind: str, data: Dataset) -> list[Note]:

@@ -307,7 +307,8 @@ class FittedModel(ModelDescription):
         notes = self._notes_on(data, matched, roles, shares, kept)
         with one_blas_thread():
             checks = infinite, miscoded, admission.too_few_markers(kept), admission.objections(fit, X, roles, shares)
-            reasons = [self._advised(reason) for reason in admission.first_reasons(*checks)]
+            codes = [None] * len(X) if data._has_no_codes else fit.coding.covariates.suspected_codes(roles.covariates)
+            reasons = [self._advised(reason) for reason in admission.first_reasons(*checks, codes)]
             refused = np.array([reason is not None for reason in reasons])
             predictor = fit.predictor(admission.blanked(X, refused), roles)
             prediction, details = fit.predict(predictor), predictor.details()

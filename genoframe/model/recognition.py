@@ -123,6 +123,8 @@ def hashes_of(matrix: Matrix, bands: Sequence[Band]) -> Array:
 
 def recognised(matrix: Matrix, bands: Sequence[Band], stored: Array) -> Array:
     """A mask of the samples whose hashes are among those `stored`. Relatives may share a few bands, but not a third."""
+    if not len(bands) or not len(stored):
+        return np.zeros(matrix.shape[0], bool)
     hits, tried, usable, by_grid = np.zeros((4, matrix.shape[0]))
     for number, band in enumerate(bands):
         own, X = _on_own_columns(matrix, band)

@@ -12,6 +12,9 @@ from ..base.arrays import Array
 from ..base.columns import as_text, folded, labels_of, looks_numeric, numbers_of
 from ..io.codes import USUAL_CODES
 
+UNUSUAL, IMPLAUSIBLE = 3, 12
+"""Distances from a covariate's training mean, in standard deviations."""
+
 
 @dataclass(frozen=True)
 class Covariates:
@@ -32,21 +35,37 @@ class Covariates:
         scales = raw.std(axis=0).filled(0)
         return cls(levels, raw.mean(axis=0).filled(0), np.where(scales > 1e-12, scales, np.inf))
 
+    @property
+    def owners(self) -> list[str]:
+        """The covariate behind each coded column."""
+        return [name for name, levels in self.levels.items() for _ in ([None] if levels is None else levels[1:])]
+
     def transform(self, table: pa.Table) -> Array | None:
         """None if there is nothing to code. A column that the table lacks counts as missing."""
         if not len(self.means):
             return None
-        values = _design(table, self.levels)
-        coded = (values - self.means) / self.scales
-        # One new sample's -9 has no column around it to show that it is a code, but the training values do.
-        is_code = (
-            np.isin(values, USUAL_CODES)
-            & (np.abs(coded) > np.where(values < 0, 3, 6))
-            & ((values > 0) | (self.means > self.scales))
-        )
-        return np.asarray(np.where(is_code, 0, np.nan_to_num(coded)))
+        return np.asarray(np.nan_to_num((_design(table, self.levels) - self.means) / self.scales))
 
-    def objections(self, table: pa.Table) -> list[str | None]:
+    def suspected_codes(self, table: pa.Table) -> list[str | None]:
+        """For each sample, a number that may stand for a missing value, as a reason for giving it no prediction.
+
+        One new sample's -9 has no column around it to show that it is a code. Neither reading of it is safe.
+        """
+        reasons: list[str | None] = [None] * len(table)
+        for name, mean, scale in zip(self.owners, self.means, self.scales, strict=True):
+            if self.levels[name] is not None or name not in table.column_names:
+                continue
+            values = numbers_of(table[name], name)
+            distances = np.abs(values - mean) / scale
+            has_wrong_sign = (values < 0) & (mean > scale) & (distances > UNUSUAL)
+            for row in np.flatnonzero(np.isin(values, USUAL_CODES) & (has_wrong_sign | (distances > IMPLAUSIBLE))):
+                reasons[row] = (
+                    f"its {name} is {values[row]:g}, far from the training values; give --missing {name}="
+                    f"{values[row]:g} if that stands for a missing value, or --missing none if it is true"
+                )
+        return reasons
+
+    def unseen_levels(self, table: pa.Table) -> list[str | None]:
         """For each sample, a level that training never saw, as a reason for giving it no prediction."""
         reasons: list[str | None] = [None] * len(table)
         for name, levels in self.levels.items():

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 
 import genoframe as gf
+from genoframe.cli import run
 from genoframe.model.recognition import fingerprints
 
 HERE = Path(__file__).parent
 MODELS = sorted(HERE.glob("*/*.gfm"))
+QUICK = ("signature-label", "genomic-label")
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -71,3 +73,57 @@ def test_a_stored_dataset_keeps_its_records():
 def test_a_samples_fingerprint_is_the_one_that_stored_models_hold():
     calls = (np.arange(200) % 3).astype(np.int8)[None]
     assert fingerprints(gf.Dataset(calls).matrix, ["s1"]) == ["62b937b81e29"]
+
+
+# The quick tests take the default recipes of each release.
+CASES = [
+    pytest.param(path, id=f"{path.parent.name}/{path.stem}", marks=[] if path.stem in QUICK else [pytest.mark.slow])
+    for path in MODELS
+]
+
+
+def command(capsys, *words):
+    """Its exit status and its JSON. Any exception but a clear refusal fails the test."""
+    status = run([*map(str, words), "--json"])
+    return status, json.loads(capsys.readouterr().out)
+
+
+@pytest.mark.parametrize("path", CASES)
+def test_every_command_takes_a_stored_model(path, tmp_path, capsys):
+    expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
+    model = gf.load(path)
+    with_outcomes = path.with_name(f"{model.kind}.parquet")
+    data = gf.read(with_outcomes)
+    gf.Dataset(data.X, data.samples.select(["sample_id", "age", "split"]), data.features).save(
+        tmp_path / "bare.parquet"
+    )
+    for file in (with_outcomes, tmp_path / "bare.parquet"):
+        status, found = command(capsys, "predict", path, file)
+        assert status == 0
+        assert bool(found["metrics"]) == (file == with_outcomes)
+        for row, stored in zip(found["predictions"], expected["predictions"], strict=False):
+            assert {name: row[name] for name in stored} == pytest.approx(stored, rel=1e-5, abs=1e-6)
+
+    status, found = command(capsys, "inspect", path)
+    assert status == 0
+    assert {row["feature_id"] for row in found["inputs"]} >= set(expected["signature"])
+
+    status, found = command(capsys, "explain", path, with_outcomes, "--sample", data.sample_ids[0])
+    assert found["contributions"] if status == 0 else "several traits" in found["error"]["message"]
+
+    # Other people: each has the values of other samples, feature by feature.
+    others = tmp_path / "others.parquet"
+    renamed = data.samples.set_column(0, "sample_id", [[f"new-{name}" for name in data.sample_ids]])
+    renamed = renamed.append_column("yield", renamed["value"])
+    gf.Dataset(np.random.default_rng(0).permuted(data.X, axis=0), renamed, data.features).save(others)
+    status, found = command(capsys, "validate", path, others, "--out", tmp_path / "check")
+    assert status == 0
+    assert found["metrics"]
+
+    status, found = command(capsys, "adapt", path, others, "--out", tmp_path / "adapted.gfm")
+    if model.kind == "expression" and path.parent.name not in ("0.1.0", "0.2.0"):
+        assert status == 0
+        assert gf.load(tmp_path / "adapted.gfm").adaptation.n_samples == len(data.X)
+    else:
+        assert status == 2
+        assert "adapt" in found["error"]["message"]

@@ -132,3 +132,35 @@ def test_a_clinical_number_is_no_gene(tmp_path, name, values, is_first):
     frame.to_csv(tmp_path / "data.csv")
     assert gf.read(tmp_path / "data.csv").feature_ids == genes
     assert name in gf.read(tmp_path / "data.csv", feature_columns=name).feature_ids
+
+
+def nodes_model():
+    rng = np.random.default_rng(0)
+    nodes = np.minimum(rng.poisson(1.1, 200), 6)
+    y = rng.random(200) < 1 / (1 + np.exp(1.2 - nodes))
+    data = gf.Dataset(rng.normal(8, 1, (200, 20)), {"sample_id": [f"s{i}" for i in range(200)], "y": y, "nodes": nodes})
+    return gf.train("signature", data, "y", covariates="nodes"), data
+
+
+def with_nodes(data, nodes):
+    samples = {"sample_id": [f"n{i}" for i in range(len(nodes))], "nodes": nodes}
+    return gf.Dataset(data.X[[0] * len(nodes)], samples, data.features)
+
+
+def test_a_new_samples_covariate_is_never_replaced():
+    model, data = nodes_model()
+    risks = model.predict(with_nodes(data, range(12)))["probability_True"].to_numpy()
+    assert (np.diff(risks) > 0).all()
+
+
+@pytest.mark.parametrize("code", [-9, 99, 999])
+def test_a_lone_covariate_that_may_be_a_code_gets_no_call_until_the_user_says(code):
+    model, data = nodes_model()
+    new = with_nodes(data, [code])
+    assert f"--missing nodes={code}" in model.predict(new)["no_call_reason"][0].as_py()
+    as_missing, as_true, average = (
+        model.predict(one)["probability_True"][0].as_py()
+        for one in (gf.read(new, missing=f"nodes={code}"), gf.read(new, missing="none"), with_nodes(data, [None]))
+    )
+    assert as_missing == average
+    assert as_true == pytest.approx(float(code > 0), abs=0.01)
