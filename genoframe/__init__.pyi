@@ -24,6 +24,7 @@ from .base.arrays import varies as varies
 from .base.columns import column_and_values as column_and_values
 from .base.columns import column_numbers as column_numbers
 from .base.columns import column_texts as column_texts
+from .base.deferred import Deferring as Deferring
 from .base.errors import GenoframeError as GenoframeError
 from .base.errors import check_choice as check_choice
 from .base.errors import counted as counted
@@ -46,7 +47,6 @@ from .base.protocols import Units as Units
 from .base.protocols import Weights as Weights
 from .base.protocols import call as call
 from .base.protocols import context_rows as context_rows
-from .base.protocols import input_for as input_for
 from .base.registry import Component as Component
 from .base.registry import Registry as Registry
 from .base.registry import create as create
@@ -76,8 +76,7 @@ from .data.reading import read as read
 from .demo import DEMO_DATA as DEMO_DATA
 from .io import Reading as Reading
 from .io import read_table as read_table
-from .learn.branching import ByOutcome as ByOutcome
-from .learn.deferring import Deferring as Deferring
+from .learn.by_outcome import ByOutcome as ByOutcome
 from .learn.inputs import check_number as check_number
 from .learn.inputs import class_codes as class_codes
 from .learn.inputs import covariate_matrix as covariate_matrix
@@ -86,6 +85,13 @@ from .learn.inputs import inner_folds as inner_folds
 from .learn.inputs import per_sample as per_sample
 from .learn.inputs import sample_weights as sample_weights
 from .learn.pipeline import Pipeline as Pipeline
+from .learn.predictor import MANY_CLASSES as MANY_CLASSES
+from .learn.predictor import NUMBER as NUMBER
+from .learn.predictor import TWO_CLASSES as TWO_CLASSES
+from .learn.predictor import Predictor as Predictor
+from .learn.predictor import Problem as Problem
+from .learn.protocol import Properties as Properties
+from .learn.protocol import input_for as input_for
 from .learn.recipes import recipe as recipe
 from .learn.records import Records as Records
 from .learn.steps import Selector as Selector
@@ -94,6 +100,7 @@ from .learn.steps import Transformer as Transformer
 from .learn.tracing import feature_table as feature_table
 from .learn.tracing import numbered_features as numbered_features
 from .learn.tracing import weigh as weigh
+from .learn.wrapper import Wrapper as Wrapper
 from .matrix.calls import first_non_call as first_non_call
 from .matrix.dense import as_matrix as as_matrix
 from .matrix.packed import PackedMatrix as PackedMatrix
@@ -104,11 +111,6 @@ from .matrix.scales import sample_values as sample_values
 from .model.adaptation import Adaptation as Adaptation
 from .model.fitted import Scoring as Scoring
 from .outcomes.classification import Classification as Classification
-from .outcomes.predictor import MANY_CLASSES as MANY_CLASSES
-from .outcomes.predictor import NUMBER as NUMBER
-from .outcomes.predictor import TWO_CLASSES as TWO_CLASSES
-from .outcomes.predictor import Predictor as Predictor
-from .outcomes.predictor import Problem as Problem
 from .outcomes.protocol import Outcome as Outcome
 from .outcomes.protocol import Reckoning as Reckoning
 from .outcomes.regression import Regression as Regression

@@ -11,6 +11,10 @@ from .outputs import Output
 from .registry import current_registry
 
 
+class PluginFault(GenoframeError):
+    """A component broke its protocol. Unlike a refusal of the data, this is never passed over."""
+
+
 def name_of(component: object) -> str:
     """A registered component with its distribution, or else its class."""
     record = current_registry().record_of(component)
@@ -26,7 +30,7 @@ def _described(value: object) -> str:
 def wrong_return(component: object, method: str, given: object, wanted: str) -> GenoframeError:
     """The error for a method's result. `given` is the result, or words for what is wrong with it."""
     found = given if isinstance(given, str) else _described(given)
-    return GenoframeError(f"The component {name_of(component)} returned {found} from {method}; it must give {wanted}.")
+    return PluginFault(f"The component {name_of(component)} returned {found} from {method}; it must give {wanted}.")
 
 
 def returned_numbers(

@@ -1,65 +1,4 @@
-"""The interface between the core and a component, beyond scikit-learn's `fit`, `transform` and `predict`.
-
-Every part is optional. A component may have:
-
-`takes_genotypes = True`
-    It is given genotypes as int8. Any other step is given floats with NaN.
-`takes_matrix = True`
-    It may be given a `Matrix` in place of an array, and may return one. It must take missing values.
-`reads_whole_sample = True`
-    Each output column depends on all of a sample's input columns, as in normalisation.
-`label_free = True`
-    Its `fit` does not read `y`, so inner folds, permutations and other recipes need not fit it again.
-`looked_at_outcome_ = True`
-    It read this `y` to decide that it could be label-free, so permutations must fit it again.
-`calibrated = True`
-    For a classifier: its probabilities are calibrated for new samples, at the training prevalence.
-`held_out_probabilities() -> array | None`
-    For a classifier: each training sample's probabilities from a fit that did not see it, or NaN.
-`held_out_scores() -> array | None`
-    Likewise each training sample's score, for a problem that `needs_scores`.
-`discrimination`
-    For a calibrated classifier with no held-out probabilities: the Tjur's coefficient that it expects on new samples.
-`wants_inputs_only = True`
-    A first step that looks at whichever features a sample has. It is given only the model's inputs.
-`needs_batch = False`
-    It names `batch` for new samples, but can do without.
-`levels_samples = True`
-    It removes differences in overall intensity or depth. The verdict says so if the outcome is correlated with those.
-`keeps_samples = True`
-    Its fitted state holds training samples' values, of which the user is warned.
-`expected_gaps`
-    For a leading step: a mask of the input columns whose missing values it reads as low ones, and not as unknown.
-`describe(features) -> Table`
-    The table of its output columns, from that of its input columns.
-`trace(weights) -> weights`
-    Weights on its output columns, shape (k, n_out), as weights on its input columns, shape (k, n_in).
-`weigh() -> Weights`
-    For a predictor: how much each input column counts.
-`forest() -> Forest`
-    For a predictor: its trees, from which explanations are exact.
-`scores_by_size(X) -> array | None`
-    For a predictor, just after `fit`: a column of scores for each length of its list of features.
-`units() -> Units | None`
-    For a first step that transforms each value alone: how it does so, for a linear model's formula.
-`method(features) -> Method`
-    What the fitted step did, for the methods paragraph.
-`remarks() -> dict[int, str]`
-    A few words for the signature on some of its input columns, such as reference genes.
-`screen(X) -> list[str | None]`
-    For each new sample, the reason why it must not be predicted, or None.
-`predict_details(X) -> dict[str, array]`
-    For a predictor: more columns for the table of predictions.
-`mean_heritability_`
-    For a regressor: the heritability of the training samples' values, by which validation gives an accuracy.
-`pedigree_details() -> dict[str, array] | None`
-    Just after a fit with a pedigree: `sample_id`, and its `predict_details` of everyone who has no genotypes.
-`outputs(...) -> iterable of Note, Table, File, Figure`
-    Its own results. It may name `features`, `used` (which of its output columns the predictor rests on; for a
-    predictor, which inputs) and `classes` (the labels that y's codes stand for, or None) as keywords.
-`get_state()`, `set_state(state)`
-    Saving and loading; see `Saveable`.
-"""
+"""What components and the core pass to each other: keywords, weights and stored state. See also learn/protocol.py."""
 
 from __future__ import annotations
 
@@ -71,14 +10,14 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .arrays import Array, as_floats, is_matrix
+from .arrays import Array
 
 Progress: TypeAlias = Callable[[str, int, int], None]
 """A function `progress(task, done, total)`, which is told a task's name, the work done, and the total."""
 
 PER_SAMPLE_KEYWORDS = ("groups", "families", "batch", "cohort", "sample_weight", "covariates")
 """The keywords of `fit` that have an entry for each sample."""
-KEYWORDS = (*PER_SAMPLE_KEYWORDS, "features", "progress", "records", "prevalence")
+KEYWORDS = (*PER_SAMPLE_KEYWORDS, "features", "progress", "records", "prevalence", "assay")
 """Every keyword that a run may offer to a step."""
 
 
@@ -133,6 +72,8 @@ class Saveable(Versioned):
     >>> Centre().fit([1, 2, 6]).get_state()
     {'mean_': 3.0}
     """
+
+    follows_protocol = True
 
     def get_state(self) -> dict[str, Any]:
         """Get the fitted state, to be stored.
@@ -314,30 +255,6 @@ def context_rows(context: Mapping[str, Any], rows: Array) -> dict[str, Any]:
     if records := context.get("records"):
         found["records"] = records.of_samples(rows)
     return found
-
-
-def input_for(step: object, X: Any) -> Any:
-    """Convert a matrix to the form that a step takes, as a `Pipeline` does.
-
-    Parameters
-    ----------
-    step : estimator
-        The step. Its attributes `takes_matrix` and `takes_genotypes` decide, and are False if absent.
-    X : ndarray or Matrix
-        int8 genotypes or floats.
-
-    Returns
-    -------
-    ndarray or Matrix
-        A `Matrix` stays one only if the step takes it as it is. Genotypes stay int8 only if the step `takes_genotypes`,
-        and otherwise become float32 with NaN.
-    """
-    takes_genotypes = getattr(step, "takes_genotypes", False)
-    if is_matrix(X):
-        if getattr(step, "takes_matrix", False) and (takes_genotypes or not X.holds_calls):
-            return X
-        X = np.asarray(X)
-    return X if takes_genotypes else as_floats(X)
 
 
 def walk(value: object) -> Iterator[Any]:

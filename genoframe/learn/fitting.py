@@ -8,12 +8,14 @@ from sklearn.base import clone
 
 from ..base.arrays import Array, as_floats
 from ..base.errors import GenoframeError
-from ..base.protocols import input_for, takes
+from ..base.protocols import takes
 from ..matrix.dense import as_matrix
 from ..matrix.protocol import Matrix
-from ..outcomes.predictor import Problem
 from . import running
-from .memo import Memo, Stage
+from .columns import keeps_columns
+from .memo import Memo
+from .predictor import Problem
+from .protocol import Properties, input_for
 from .tracing import feature_table
 
 
@@ -26,10 +28,11 @@ class Supervised(NamedTuple):
 
 
 class Fitted(NamedTuple):
-    """The outcome of `fit_steps`. `Pipeline` stores the first five as its attributes of the same names."""
+    """The outcome of `fit_steps`. `Pipeline` stores the first six as its attributes of the same names."""
 
     steps: list[Any]
     widths: list[int]
+    column_maps: list[str]
     fills: list[Array | None]
     spreads: Array
     n_appended: int
@@ -53,6 +56,7 @@ def fit_steps(
     running.check_roles(steps, context)
     n_features, prepared, supervised = X.shape[1], None, None
     widths: list[int] = []
+    column_maps: list[str] = []
     fills: list[Array | None] = []
     context = context | {"features": feature_table(context.get("features"), n_features)}
 
@@ -64,19 +68,20 @@ def fit_steps(
         stage = memo.get(key) if memo and key else None
         if stage is None:
             X = input_for(step, X)
-            stage = Stage(step, _fill_for(step, X, fills), X, context["features"])
-            stage = running.fitted_stage(stage, running.outcome_for(step, y, problem), context)
-            if not running.is_label_free(step) or getattr(step, "looked_at_outcome_", False):
+            fill = _fill_for(step, X, fills)
+            stage = running.fitted_stage(step, X, fill, running.outcome_for(step, y, problem), context)
+            if not Properties(step).ignores_outcome or Properties(step).looked_at_outcome_:
                 key = None
             if memo and key:
                 memo.put(key, stage)
         step, width = stage.step, stage.X.shape[1]
         steps[position] = step
         fills.append(stage.fill)
-        if prepared is None and not running.keeps_columns(step, width, n_features):
+        column_maps.append(stage.column_map)
+        if prepared is None and not keeps_columns(stage.column_map, n_features, width):
             prepared = input_for(step, X)
         # Some steps know only once they are fitted whether they had to read the outcome.
-        if supervised is None and not running.is_label_free(step):
+        if supervised is None and not Properties(step).ignores_outcome:
             supervised = given
         context["records"] = running.with_kin_transformed(step, context.get("records"), width, context["features"])
         context["features"] = stage.features
@@ -92,12 +97,13 @@ def fit_steps(
     n_appended = 0 if covariates is None or takes(predictor.fit, "covariates") else np.c_[covariates].shape[1]
     context["features"] = running.with_covariate_names(context["features"], n_appended)
     running.fit_step(predictor, running.with_covariates(X, covariates, n_appended), y, **context)
-    return Fitted(steps, widths, fills, spreads, n_appended, X if prepared is None else prepared, supervised or given)
+    prepared = X if prepared is None else prepared
+    return Fitted(steps, widths, column_maps, fills, spreads, n_appended, prepared, supervised or given)
 
 
 def _fill_for(step: Any, X: Array, earlier: list[Array | None]) -> Array | None:
     """Training means for the first step that cannot take missing values, which new samples may have."""
-    if X.dtype.kind != "f" or any(fill is not None for fill in earlier) or running.allows_nan(step):
+    if X.dtype.kind != "f" or any(fill is not None for fill in earlier) or Properties(step).allows_nan:
         return None
     means: Array = X.mean(axis=0, dtype=np.float64)
     if np.isnan(means).any():

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Hashable
+from pickle import PicklingError
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ class Stage(NamedTuple):
     fill: Array | None
     X: Any
     features: pa.Table
+    column_map: str
 
     @property
     def nbytes(self) -> int:
@@ -40,7 +42,8 @@ class Memo:
         """The key of an unfitted step after the stage `before`, or None if that has none or hashing fails."""
         try:
             return (before, type(step), str(joblib.hash(step.get_params(deep=False)))) if before else None
-        except Exception:
+        except (PicklingError, TypeError, AttributeError):
+            # These are the ways in which pickle refuses a value.
             return None
 
     def get(self, key: Hashable) -> Stage | None:

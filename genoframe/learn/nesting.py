@@ -13,8 +13,9 @@ import numpy as np
 
 from ..base.arrays import Array
 from ..base.errors import GenoframeError
-from ..base.protocols import Saveable, takes, walk
+from ..base.protocols import takes, walk
 from ..stats.splits import Split, grouped_splitter, kfold
+from .protocol import Properties, methods_of
 
 
 class Ledger:
@@ -78,7 +79,9 @@ class GroupFolds:
 
 def _knows_groups(estimator: Any) -> bool:
     """Ours make their own folds. Others may name `groups` and still ignore them for a number of folds."""
-    return isinstance(estimator, Saveable) and takes(estimator.fit, "groups")  # type: ignore[attr-defined]
+    return Properties(estimator).follows_protocol and any(
+        takes(fit, "groups") for fit in methods_of([estimator], ["fit"])
+    )
 
 
 @contextmanager

@@ -6,41 +6,20 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sklearn.compose import ColumnTransformer
 from sklearn.utils import get_tags
 
 from ..base.arrays import Array, as_floats
 from ..base.boundary import name_of, returned_numbers, wrong_return
 from ..base.errors import GenoframeError, suggest
-from ..base.protocols import KEYWORDS, Saveable, call, input_for, names, required, takes, walk
+from ..base.protocols import KEYWORDS, call, context_rows, names, required, takes, walk
 from ..matrix.protocol import Matrix
-from ..outcomes.predictor import Problem
+from .columns import find_column_map
 from .memo import Stage
 from .nesting import whole_groups
+from .predictor import Problem
+from .protocol import ANSWERING, Properties, input_for, methods_of
 from .records import Records
 from .tracing import describe_outputs, numbered_features
-
-ANSWERING = ("transform", "predict", "predict_proba", "decision_function", "predict_details", "screen")
-"""The methods that are given new samples."""
-LABEL_FREE_MODULES = tuple(
-    f"sklearn.{name}"
-    for name in ("preprocessing", "decomposition", "impute", "random_projection", "feature_selection._variance")
-)
-
-
-def allows_nan(step: Any) -> bool:
-    return hasattr(step, "__sklearn_tags__") and bool(get_tags(step).input_tags.allow_nan)
-
-
-def is_label_free(step: Any) -> bool:
-    """Whether a step is known not to read the outcome."""
-    if type(step).__module__.startswith(LABEL_FREE_MODULES):
-        return not get_tags(step).target_tags.required
-    return bool(getattr(step, "label_free", False))
-
-
-def methods_of(steps: Iterable[Any], wanted: Iterable[str]) -> list[Any]:
-    return [getattr(step, name) for step in steps for name in wanted if hasattr(step, name)]
 
 
 def check_keywords(steps: list[Any], context: Mapping[str, Any]) -> None:
@@ -71,7 +50,7 @@ def check_roles(steps: list[Any], context: Mapping[str, Any]) -> None:
 
 def outcome_for(step: Any, y: Array, problem: Problem) -> Array:
     """The `y` for a transformer. Ours get a substitute for a structured outcome; other libraries' get it as it is."""
-    if problem.stand_in is None or not isinstance(step, Saveable):
+    if problem.stand_in is None or not Properties(step).follows_protocol:
         return y
     return problem.stand_in(y, get_tags(step).classifier_tags is not None)
 
@@ -97,11 +76,18 @@ def transformed(step: Any, X: Array, width: int | None, **context: Any) -> Array
     )
 
 
-def fitted_stage(stage: Stage, y: Array, context: Mapping[str, Any]) -> Stage:
-    """Fit the stage's transformer to the stage's `X`, and return the stage with the output in place of the input."""
-    fit_step(stage.step, stage.X, y, **context)
-    X = transformed(stage.step, stage.X, None, **context)
-    return stage._replace(X=X, features=describe_outputs(stage.step, stage.features, X.shape[1]))
+def fitted_stage(step: Any, X: Any, fill: Array | None, y: Array, context: Mapping[str, Any]) -> Stage:
+    """Fit a transformer, and find out what it gives the next step."""
+    fit_step(step, X, y, **context)
+    output = transformed(step, X, None, **context)
+    width = output.shape[1]
+
+    def transform(rows: Array) -> Array:
+        """Made-up rows all have the roles of the first sample."""
+        return transformed(step, rows, width, **context_rows({**context, "records": None}, np.zeros(len(rows), int)))
+
+    column_map = find_column_map(step, X, width, transform).value
+    return Stage(step, fill, output, describe_outputs(step, column_map, context["features"], width), column_map)
 
 
 def with_kin_transformed(step: Any, records: Records | None, width: int, features: pa.Table) -> Records | None:
@@ -114,16 +100,13 @@ def with_kin_transformed(step: Any, records: Records | None, width: int, feature
 
 def objections(step: Any, X: Array, **context: Any) -> list[str | None]:
     """A step's reason to refuse each sample, or None."""
-    found = call(step.screen, X, **context)
+    if (screen := Properties(step).screen) is None:
+        return [None] * len(X)
+    found = call(screen, X, **context)
     reasons = list(found) if isinstance(found, Iterable) else []
     if len(reasons) != len(X) or not all(isinstance(reason, str | None) for reason in reasons):
         raise wrong_return(step, "screen", np.asarray(found, object), "a sentence or None for each sample")
     return reasons
-
-
-def keeps_columns(step: Any, width: int, n_features: int) -> bool:
-    """Whether a fitted step, whose output has `width` columns, still gives the pipeline's `n_features` in order."""
-    return width == n_features and not (isinstance(step, ColumnTransformer) or hasattr(step, "components_"))
 
 
 def with_covariates(X: Array, covariates: Array | None, n_appended: int) -> Array:
@@ -143,3 +126,8 @@ def with_covariate_names(features: pa.Table, n_appended: int) -> pa.Table:
 def as_input(X: Any) -> Any:
     """A Matrix as it is, and anything else as an array."""
     return X if isinstance(X, Matrix) else np.asarray(X)
+
+
+def first_reasons(*checks: Iterable[str | None]) -> list[str | None]:
+    """For each sample, the reason that the earliest of the checks gives, or None."""
+    return [next(filter(None, reasons), None) for reasons in zip(*checks, strict=True)]

@@ -8,8 +8,9 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
 from ..base.arrays import Array, gather, is_genotypes
-from ..base.protocols import Saveable, input_for
+from ..base.protocols import Saveable
 from ..matrix.protocol import Matrix
+from .protocol import input_for
 
 
 class Step(BaseEstimator, Saveable):

@@ -1,17 +1,16 @@
-"""Follows a step's output columns back to its inputs, for steps that say how and for those that do not."""
+"""Follows a step's output columns back to its inputs: their names, and the weights on them."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sklearn.compose import ColumnTransformer
 
-from ..base.arrays import Array
 from ..base.boundary import returned_numbers, wrong_return
 from ..base.errors import GenoframeError
 from ..base.protocols import Weights
+from .columns import ColumnMap, keeps_columns, origins
+from .protocol import Properties
 
 
 def numbered_features(count: int, prefix: str = "x") -> pa.Table:
@@ -63,50 +62,40 @@ def feature_table(given: Any, count: int) -> pa.Table:
     return table
 
 
-def _kept(step: Any, n_in: int, n_out: int) -> Array | None:
-    """The input column behind each output column, if each has just one."""
-    if hasattr(step, "get_support"):
-        mask = np.asarray(step.get_support())
-        if mask.shape != (n_in,) or mask.dtype.kind not in "biu" or mask.sum() != n_out or mask.max() > 1:
-            wanted = f"a mask of its {n_in:,} input columns, true for the {n_out:,} that transform keeps"
-            raise wrong_return(step, "get_support", mask, wanted)
-        return np.flatnonzero(mask)
-    if isinstance(step, ColumnTransformer):
-        origins = [re.fullmatch(r"(?:.*__)?x(\d+)", name) for name in step.get_feature_names_out()]
-        return np.array([int(origin[1]) for origin in origins if origin]) if all(origins) else None
-    return np.arange(n_in) if n_in == n_out and not hasattr(step, "components_") else None
-
-
-def describe_outputs(step: Any, features: pa.Table, n_out: int) -> pa.Table:
+def describe_outputs(step: Any, column_map: str, features: pa.Table, n_out: int) -> pa.Table:
     """The table of a fitted step's output columns."""
-    if hasattr(step, "describe"):
-        table = step.describe(features)
+    if describe := Properties(step).describe:
+        table = describe(features)
         if not (isinstance(table, pa.Table) and len(table) == n_out and "feature_id" in table.column_names):
             found = f"a table of {len(table):,} rows" if isinstance(table, pa.Table) else table
             wanted = f"a pyarrow Table with `feature_id`, and a row for each of its {n_out:,} output columns"
             raise wrong_return(step, "describe", found, wanted)
         return table
-    kept = _kept(step, len(features), n_out)
-    if kept is None:
+    if keeps_columns(column_map, len(features), n_out):
+        return features
+    if (kept := origins(step, column_map, len(features))) is None:
         return numbered_features(n_out, type(step).__name__.lower())
-    return features if np.array_equal(kept, np.arange(len(features))) else features.take(kept)
+    return features.take(kept)
 
 
-def trace_back(step: Any, weights: Weights, n_in: int) -> Weights:
+def trace_back(step: Any, column_map: str, weights: Weights, n_in: int) -> Weights:
     """Weights on a fitted step's output columns, as weights on its `n_in` input columns."""
-    rows = np.vstack([weights.values, weights.used])
-    if hasattr(step, "trace"):
-        traced = returned_numbers(step, "trace", step.trace(rows), (len(rows), n_in), f"weights on its {n_in:,} inputs")
-    elif (kept := _kept(step, n_in, rows.shape[1])) is not None:
+    # The marks of the used columns are all different, so that those of a - b and b - c do not cancel at b.
+    marks, used = np.zeros(len(weights.used)), np.flatnonzero(weights.used)
+    marks[used] = 2 + np.cos(used)
+    rows, trace = np.vstack([weights.values, marks]), Properties(step).trace
+    if trace:
+        traced = returned_numbers(step, "trace", trace(rows), (len(rows), n_in), f"weights on its {n_in:,} inputs")
+    elif (kept := origins(step, column_map, n_in)) is not None:
         traced = np.array([np.bincount(kept, row, n_in) for row in rows])
-    elif np.shape(getattr(step, "components_", ())) == (rows.shape[1], n_in):
+    elif column_map == ColumnMap.PROJECTED:
         traced = rows @ step.components_
     else:
         return _equal(n_in)
     values = traced[:-1]
-    if weights.meaning != "coefficient" and hasattr(step, "trace"):
+    if weights.meaning != "coefficient" and trace:
         # An importance has no direction, so a step that flips a column must not flip it.
-        values = np.abs(step.trace(np.maximum(weights.values, 0)))
+        values = np.abs(trace(np.maximum(weights.values, 0)))
     return replace(weights, values=values, used=(traced[-1] != 0) | values.any(axis=0))
 
 
@@ -133,8 +122,8 @@ def weigh(predictor: Any, n_in: int) -> Weights:
     GenoframeError
         If its own `weigh()` returns anything but valid `Weights` for `n_in` columns.
     """
-    if hasattr(predictor, "weigh"):
-        weights, wanted = predictor.weigh(), f"a gf.Weights for its {n_in:,} input columns"
+    if own := Properties(predictor).weigh:
+        weights, wanted = own(), f"a gf.Weights for its {n_in:,} input columns"
         if not isinstance(weights, Weights) or weights.meaning not in ("coefficient", "importance", "equal"):
             raise wrong_return(
                 predictor, "weigh", weights, f"{wanted}, whose meaning is coefficient, importance or equal"

@@ -181,7 +181,7 @@ def objections(fit: Fit, X: Array, roles: Roles, shares: Array | None) -> list[s
     return first_reasons(*found, screened)
 
 
-def first_reasons(*checks: list[str | None]) -> list[str | None]:
+def first_reasons(*checks: Iterable[str | None]) -> list[str | None]:
     """For each sample, the reason that the earliest of the checks gives, or None."""
     return [next(filter(None, reasons), None) for reasons in zip(*checks, strict=True)]
 

@@ -15,6 +15,8 @@ from ..base.locations import Location
 from ..base.outputs import Note, Output
 from ..base.protocols import Weights, fitted_steps
 from ..base.threads import one_blas_thread
+from ..learn.protocol import Properties
+from ..learn.wrapper import Wrapper
 from ..outcomes.rules import DecisionRule
 from ..study.fitting import Fit
 from . import file, schema
@@ -24,6 +26,11 @@ from .linear import Scorer
 
 FEATURE_COLUMNS = ("feature_id", "symbol", "chromosome", "position", "cm", "allele", "other_allele")
 """The columns of a model's feature table that its signature shows."""
+
+
+def _holds_samples(step: Any) -> bool:
+    """A wrapper only passes on what the steps inside it declare."""
+    return Properties(step).keeps_samples and not isinstance(step, Wrapper)
 
 
 class ModelDescription:
@@ -101,7 +108,7 @@ class ModelDescription:
     @property
     def privacy_notes(self) -> list[Note]:
         """A warning if the model stores the values of training samples, and otherwise an empty list."""
-        holders = {name_of(step) for step in fitted_steps(self.pipeline) if getattr(step, "keeps_samples", False)}
+        holders = {name_of(step) for step in fitted_steps(self.pipeline) if _holds_samples(step)}
         text = (
             f"The model holds the values of training samples, because {listing(sorted(holders))} cannot predict "
             "without them. Share it only where you may share the data."

@@ -16,6 +16,7 @@ from ..base.outputs import GUIDE, Figure, short
 from ..base.threads import one_blas_thread
 from ..data.dataset import Dataset
 from ..learn.inputs import check_number
+from ..learn.protocol import Properties
 from ..outcomes.traits import Traits
 from ..stats import shapley
 from .admission import check_samples
@@ -105,12 +106,13 @@ def _score(scorer: Scorer, which: int, rows: Array) -> Array:
 
 def _of_trees(scorer: Scorer, values: Array, covariates: Array, which: Array) -> Array | None:
     pipeline = scorer.pipeline
-    if not hasattr(pipeline.steps_[-1], "forest"):
+    own = Properties(pipeline.steps_[-1]).forest
+    if own is None or (forest := own()) is None:
         return None
     # The last row is the typical sample.
     covariates = np.r_[covariates, np.zeros((1, covariates.shape[1]))]
     given = scorer.predictor(np.r_[values, scorer.centre[None]], covariates).X
-    forest, width = pipeline.steps_[-1].forest(), pipeline.widths_[-1]
+    width = pipeline.widths_[-1]
     X = np.c_[as_floats(given[:, :width]), covariates]
     # Of two classes, the score is the second's.
     found = shapley.of_trees(forest, X[:-1], X[-1], which - (scorer(scorer.centre[None]).shape[1] == 1))

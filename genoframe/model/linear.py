@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ..base.arrays import Array, as_floats, blocks
 from ..data.frequencies import Frequencies
-from ..outcomes.predictor import Predictor
+from ..learn.predictor import Predictor
 from ..stats.recalibration import Correction
 from ..study.fitting import Fit
 

@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from ..base.errors import GenoframeError
 from ..base.registry import current_registry
-from ..learn.branching import ByOutcome
+from ..learn.by_outcome import ByOutcome
 from ..learn.pipeline import Pipeline
 from ..outcomes.protocol import Outcome
 from .migrations import upgrade_component

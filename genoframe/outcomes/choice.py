@@ -23,10 +23,10 @@ from ..base.errors import GenoframeError, listing, suggest
 from ..base.outputs import Note
 from ..base.protocols import required
 from ..base.registry import Component, current_registry
+from ..learn.predictor import NUMBER, TWO_CLASSES, Problem
 from ..stats.metrics import Metric
 from ..stats.scorers import from_scorer
 from .classification import are_whole_numbers
-from .predictor import MANY_CLASSES, NUMBER, TWO_CLASSES, Problem
 from .protocol import Outcome
 
 CLASS_WORDS = word_set(
@@ -155,14 +155,6 @@ def _built(record: Component, samples: pa.Table, target: str, options: Mapping[s
             "The verdict rests on that one, so it must need only scores, and state its chance."
         )
     return outcome
-
-
-def problems_of(y: Array) -> list[Problem]:
-    """What a Pipeline that is given `y` alone may be meant to predict, the likeliest first."""
-    if y.dtype.names:
-        return [one for record in current_registry().registered("outcome") for one in record.load().problems_of(y)]
-    classes = MANY_CLASSES if len(np.unique(y)) > 2 else TWO_CLASSES
-    return [NUMBER, classes] if y.dtype.kind == "f" else [classes, NUMBER]
 
 
 def choose_metrics(outcome: Outcome, wanted: Mapping[str, Any], y: Array, weighted: bool) -> dict[str, Metric]:

@@ -15,13 +15,13 @@ from ..base.arrays import Array
 from ..base.columns import as_text, folded, is_number_type, labels_of, match_value, sample_column
 from ..base.errors import GenoframeError, listing
 from ..base.outputs import Output, short
+from ..learn.predictor import MANY_CLASSES, TWO_CLASSES, Predictor, Problem
 from ..stats import class_metrics, utility
 from ..stats.calibration import prevalence
 from ..stats.metrics import Metric
 from ..stats.prediction import HeldOut, Prediction
 from . import class_plots, class_tables, operating
 from .operating import INDETERMINATE
-from .predictor import MANY_CLASSES, TWO_CLASSES, Predictor, Problem
 from .protocol import Outcome, Reckoning
 from .rules import PREDICTORS_OWN, DecisionRule, midpoint_rule, most_raised
 

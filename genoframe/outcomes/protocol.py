@@ -13,10 +13,10 @@ import pyarrow as pa
 from ..base.arrays import Array
 from ..base.outputs import Output
 from ..base.protocols import Versioned
+from ..learn.predictor import Predictor, Problem
 from ..stats.metrics import Metric
 from ..stats.prediction import HeldOut, Prediction
 from .encoding import OutcomeEncoding
-from .predictor import Predictor, Problem
 from .rules import DecisionRule
 
 

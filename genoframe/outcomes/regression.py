@@ -13,10 +13,10 @@ from scipy.special import fdtrc
 from ..base.arrays import Array
 from ..base.columns import numbers_of, sample_column
 from ..base.outputs import GUIDE, Figure, Output, short
+from ..learn.predictor import NUMBER, Predictor, Problem
 from ..stats.metrics import Metric
 from ..stats.number_metrics import R2, RMSE, SLOPE, R
 from ..stats.prediction import HeldOut, Prediction
-from .predictor import NUMBER, Predictor, Problem
 from .protocol import Outcome, Reckoning
 from .rules import DecisionRule
 

@@ -17,10 +17,10 @@ from ..base.boundary import returned_numbers
 from ..base.columns import is_number, numbers_of, sample_column
 from ..base.errors import GenoframeError, listing, suggest
 from ..base.outputs import Figure, Output
+from ..learn.predictor import Predictor, Problem
 from ..stats.metrics import Metric, mean_where_defined
 from ..stats.number_metrics import RMSE, R
 from ..stats.prediction import HeldOut, Prediction
-from .predictor import Predictor, Problem
 from .protocol import Outcome
 from .regression import Regression
 from .rules import DecisionRule

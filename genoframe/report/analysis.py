@@ -12,6 +12,7 @@ from ..base.arrays import Array, blocks, centred, column_means
 from ..base.columns import stacked_tables
 from ..base.outputs import Note, Output
 from ..base.threads import one_blas_thread
+from ..learn.protocol import Properties
 from ..model.fitted import FittedModel
 from ..study.settings import Settings
 from ..study.study import Study
@@ -84,11 +85,12 @@ class AnalysisRecord:
     def breeding_values(self) -> pa.Table | None:
         """The breeding values of all samples and any ungenotyped relatives, highest first, if the model gives them."""
         study, fit = self.study, self.model.fit
-        if study.kind != "genotypes" or not hasattr(last := fit.pipeline.steps_[-1], "predict_details"):
+        last = Properties(fit.pipeline.steps_[-1])
+        if study.kind != "genotypes" or not last.predict_details:
             return None
         with one_blas_thread():
             predictor = fit.predictor(study.view(), study.roles)
-            details, relatives = predictor.details(), getattr(last, "pedigree_details", lambda: None)()
+            details, relatives = predictor.details(), last.pedigree_details() if last.pedigree_details else None
             answers = study.outcome.table(fit.predict(predictor))
         if not (keys := [name for name in details if name.startswith("breeding_value")]):
             return None

@@ -10,6 +10,7 @@ from ..base.outputs import Note, Output, Section, Table
 from ..base.protocols import Method, call, walk
 from ..base.registry import current_registry
 from ..learn.pipeline import Pipeline
+from ..learn.protocol import Properties
 from ..model.provenance import components_of, versions
 from ..outcomes.rules import DecisionRule
 from ..stats.metrics import Metric
@@ -73,7 +74,7 @@ class Methods(NamedTuple):
 
 def _method(step: Any, features: pa.Table | None, is_last: bool) -> Method:
     """What a fitted step says that it did, or else what its registered components are."""
-    if callable(own := getattr(step, "method", None)) and isinstance(found := call(own, features=features), Method):
+    if (own := Properties(step).method) and isinstance(found := call(own, features=features), Method):
         return found
     records = components_of(step)
     text = ", with ".join(f"{record.name} ({in_a_sentence(record.summary)})" for record in records) or spelled(step)

@@ -14,8 +14,9 @@ from ..base.columns import match_value
 from ..base.protocols import Progress, call, names, walk
 from ..base.threads import one_blas_thread
 from ..learn.pipeline import Pipeline, Training
+from ..learn.predictor import Predictor
+from ..learn.protocol import Properties
 from ..outcomes.operating import LOCKED
-from ..outcomes.predictor import Predictor
 from ..outcomes.protocol import Outcome
 from ..outcomes.rules import PREDICTORS_OWN, DecisionRule
 from ..stats.calibration import prevalence
@@ -50,7 +51,7 @@ class Fit:
     @property
     def is_panel(self) -> bool:
         """Whether it is a test of a few features, whose answer must not depend on what else was measured."""
-        return getattr(self.pipeline.steps_[0], "wants_inputs_only", False) and not self.pipeline.reads_whole_sample
+        return self.pipeline.wants_inputs_only_ and not self.pipeline.reads_whole_sample
 
     def readable(self, X: Array) -> Array:
         """The values that the steps may see. A panel's are doubles, so that its formula gives the same digits."""
@@ -74,7 +75,7 @@ class Fit:
             self.rule
             and self.rule.name in ("midpoint", LOCKED)
             and not self.is_panel
-            and not getattr(self.pipeline.steps_[-1], "reads_whole_sample", False)
+            and not Properties(self.pipeline.steps_[-1]).reads_whole_sample
         ):
             thresholds = np.array(self.rule.thresholds)[self.pipeline.classes_]
             correction = correction or Correction(np.array(1.0), np.zeros(len(thresholds)))

@@ -17,9 +17,9 @@ from ..base.protocols import names, walk
 from ..base.threads import one_blas_thread
 from ..data.dataset import Dataset
 from ..learn.pipeline import Pipeline
+from ..learn.predictor import Problem
 from ..matrix.protocol import Matrix
 from ..outcomes.choice import choose_outcome
-from ..outcomes.predictor import Problem
 from ..outcomes.protocol import Outcome
 from ..outcomes.regression import Regression
 from ..stats.prediction import Prediction

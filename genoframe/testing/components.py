@@ -17,7 +17,7 @@ from ..base.errors import GenoframeError
 from ..base.registry import LEARNING_KINDS, create, current_registry
 from ..data.dataset import Dataset
 from ..data.reading import read
-from ..learn.branching import ByOutcome
+from ..learn.by_outcome import ByOutcome
 from ..learn.pipeline import Pipeline
 from .promises import check_pipeline, check_recipe, require
 from .validation import check_metric, check_outcome, check_section, check_splitter

@@ -17,8 +17,8 @@ from ..base.outputs import Figure, File, Note, Table
 from ..base.registry import current_registry
 from ..data.dataset import Dataset
 from ..learn.pipeline import Pipeline
+from ..learn.predictor import MANY_CLASSES, NUMBER, TWO_CLASSES
 from ..learn.recipes import recipe
-from ..outcomes.predictor import MANY_CLASSES, NUMBER, TWO_CLASSES
 from ..stats import splits
 from ..study.preparation import outcome_of
 from ..study.settings import Settings

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ..base.arrays import Array
 from ..base.protocols import call
-from ..outcomes.predictor import Predictor
+from ..learn.predictor import Predictor
 from ..outcomes.protocol import Outcome
 from ..stats.calibration import discrimination
 from ..stats.effects import less_means

@@ -7,6 +7,7 @@ import uuid
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
+from pickle import PicklingError
 from typing import Any
 
 import joblib
@@ -85,7 +86,7 @@ class Checkpoint:
         if id(task.pipeline) not in self._pipeline_keys:
             try:
                 key = hashlib.sha256(repr([*_description(task.pipeline), versions(task.pipeline)]).encode()).hexdigest()
-            except Exception:
+            except (PicklingError, TypeError, AttributeError, RecursionError):
                 # What cannot be described cannot be recognised in a later run.
                 key = uuid.uuid4().hex
             # Holding the pipeline keeps its id from being used again.

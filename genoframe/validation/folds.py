@@ -12,10 +12,11 @@ from ..base.arrays import Array, centred, column_means, varies
 from ..base.protocols import fitted_steps
 from ..base.threads import one_blas_thread
 from ..learn.pipeline import Pipeline
+from ..learn.predictor import Predictor
+from ..learn.protocol import Properties
 from ..learn.tracing import weigh
 from ..model import admission
 from ..model.adaptation import CannotAdapt, adapt_fit
-from ..outcomes.predictor import Predictor
 from ..stats.metrics import ratio
 from ..stats.prediction import HeldOut, Prediction
 from ..study.fitting import Evidence, Fit, fit_records
@@ -137,10 +138,10 @@ def run_task(study: Study, task: Task, n_threads: int = 1) -> Result:
         neutral,
         np.flatnonzero(refused),
         adapted,
-        np.array(any(getattr(step, "levels_samples", False) for step in steps)),
+        np.array(any(Properties(step).levels_samples for step in steps)),
         by_size,
         shift,
-        np.array(getattr(fit.pipeline.steps_[-1], "mean_heritability_", None) or np.nan),
+        np.array(Properties(fit.pipeline.steps_[-1]).mean_heritability_ or np.nan),
     )
 
 
@@ -160,7 +161,7 @@ def _predict(study: Study, fit: Fit, X: Any, roles: Roles, null: Prediction) -> 
 
 def _by_size(predictor: Predictor, n_used: int, refused: Array) -> Array:
     """A size counts all the features that a model of it would read, such as reference genes."""
-    if not hasattr(predictor.step, "scores_by_size") or (scores := predictor.ask("scores_by_size")) is None:
+    if not Properties(predictor.step).scores_by_size or (scores := predictor.ask("scores_by_size")) is None:
         return _nothing()
     places = SIZES - 1 - (n_used - int(weigh(predictor.step, predictor.X.shape[1]).used.sum()))
     is_made = (places >= 0) & (places < scores.shape[1])

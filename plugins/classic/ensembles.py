@@ -18,13 +18,11 @@ import genoframe as gf
 DEFAULT_MEMBERS = ("knn", "linear-svm", "shrunken-centroids")
 
 
-class Ensemble(gf.Step):
+class Ensemble(gf.Wrapper):
     """The base of the ensembles. Each member runs as a Pipeline, which passes it the keywords that it takes.
 
     An ensemble does classification or regression, whichever all its members can. If they can do both, `y` decides.
     """
-
-    takes_genotypes = True
 
     def __init__(self, estimators: Sequence[Any] | None = None, random_state: Any = None) -> None:
         self.estimators = estimators
@@ -86,17 +84,15 @@ class Ensemble(gf.Step):
         X = self.new_input(X)
         return np.array([_predict(member, X, context) for member in self.members_])
 
-    def _combine(self, predictions: gf.Array) -> gf.Array:
+    def combined(self, probabilities: gf.Array) -> gf.Array:
         """The members' probabilities, or predicted values, combined into one."""
-        return np.tensordot(self.shares_[self.shares_ > 0], predictions, 1)
+        return np.tensordot(self.shares_[self.shares_ > 0], probabilities, 1)
 
-    def held_out_probabilities(self) -> gf.Array | None:
-        """The members' own, combined, if they all have them."""
-        predictions = [member.held_out_probabilities() for member in self.members_]
-        return None if any(one is None for one in predictions) else self._combine(np.array(predictions))
+    def wrapped(self) -> list[gf.Pipeline]:
+        return self.members_
 
     def predict(self, X: Any, **context: Any) -> gf.Array:
-        combined = self._combine(self._member_predictions(X, context))
+        combined = self.combined(self._member_predictions(X, context))
         return self.classes_[combined.argmax(axis=1)] if hasattr(self, "classes_") else combined
 
     def _has_probabilities(self) -> bool:
@@ -104,28 +100,19 @@ class Ensemble(gf.Step):
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any, **context: Any) -> gf.Array:
-        return self._combine(self._member_predictions(X, context))
+        return self.combined(self._member_predictions(X, context))
 
     def predict_details(self, X: Any, **context: Any) -> dict[str, gf.Array]:
         """The fraction of members that predict the ensemble's class or, for regression, their standard deviation."""
         predictions = self._member_predictions(X, context)
         if hasattr(self, "classes_"):
-            agrees = predictions.argmax(axis=2) == self._combine(predictions).argmax(axis=1)
+            agrees = predictions.argmax(axis=2) == self.combined(predictions).argmax(axis=1)
             return {"member_agreement": agrees.mean(axis=0)}
         return {"member_spread": predictions.std(axis=0)}
 
     def score(self, X: Any, y: Any) -> float:
         """Accuracy, or R squared."""
         return float((accuracy_score if hasattr(self, "classes_") else r2_score)(y, self.predict(X)))
-
-    def screen(self, X: gf.Array, **context: Any) -> list[str | None]:
-        """A sample that any member refuses is a no-call."""
-        by_member = [member.screen(X, **context) for member in self.members_]
-        return [next(filter(None, reasons), None) for reasons in zip(*by_member, strict=True)]
-
-    @property
-    def reads_whole_sample(self) -> bool:
-        return any(member.reads_whole_sample for member in getattr(self, "members_", ()))
 
     def weigh(self) -> gf.Weights:
         """The members' weights, averaged by share. They keep their signs if every member has coefficients."""
@@ -228,9 +215,9 @@ class Vote(Ensemble):
     def _predicts(self, problem: gf.Problem) -> bool:
         return problem.estimator_type == "classifier"
 
-    def _combine(self, predictions: gf.Array) -> gf.Array:
-        votes = np.eye(len(self.classes_))[predictions.argmax(axis=2)].sum(axis=0)
-        shares: gf.Array = (votes + super()._combine(predictions)) / (len(predictions) + 1)
+    def combined(self, probabilities: gf.Array) -> gf.Array:
+        votes = np.eye(len(self.classes_))[probabilities.argmax(axis=2)].sum(axis=0)
+        shares: gf.Array = (votes + super().combined(probabilities)) / (len(probabilities) + 1)
         return shares
 
 

@@ -13,7 +13,7 @@ import genoframe as gf
 from .gblup import GBLUP
 
 
-class BinaryTrait(ClassifierMixin, gf.Step):
+class BinaryTrait(ClassifierMixin, gf.Wrapper):
     """Binary classification by a regressor, which is fitted to the classes coded as 0 and 1.
 
     The regressor's prediction becomes a probability by linear discrimination. That needs its mean squared error on new
@@ -44,7 +44,6 @@ class BinaryTrait(ClassifierMixin, gf.Step):
     """
 
     calibrated = True
-    takes_genotypes = True
     takes_gaps = True
     takes_matrix = True
 
@@ -102,15 +101,14 @@ class BinaryTrait(ClassifierMixin, gf.Step):
         is_second = self.decision_function(X, **context) > 0
         return np.asarray(self.classes_[is_second.astype(int)])
 
-    def predict_details(self, X: Any, **context: Any) -> dict[str, gf.Array]:
-        X = self.new_input(X)
-        return self.regressor_.predictor(X, **context).details()
+    def wrapped(self) -> list[gf.Pipeline]:
+        return [self.regressor_]
 
-    def pedigree_details(self) -> dict[str, gf.Array] | None:
-        return getattr(self.regressor_.steps_[-1], "pedigree_details", lambda: None)()
-
-    def weigh(self) -> gf.Weights:
-        return self.regressor_.weigh()
+    def method(self, features: pa.Table | None = None) -> gf.Method | None:
+        if (own := super().method(features)) is None:
+            return None
+        text = "The classes were coded as 0 and 1, and predictions became probabilities by linear discrimination."
+        return gf.Method(f"{own.text} {text}", own.citations)
 
     def outputs(self, features: pa.Table | None = None, classes: Sequence[str] | None = None) -> Iterator[gf.Output]:
         label = self.classes_[-1] if classes is None else classes[int(self.classes_[-1])]

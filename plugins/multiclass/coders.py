@@ -19,13 +19,11 @@ DECODINGS = ("l1", "hamming")
 MOST_FIGURES = 8
 
 
-class Coder(ClassifierMixin, gf.Step):
+class Coder(ClassifierMixin, gf.Wrapper):
     """Fits a copy of `estimator` to each two-class problem of a code, and predicts by the nearest code word.
 
     Subclasses write `_code`.
     """
-
-    takes_genotypes = True
 
     def __init__(self, estimator: Any = None, decoding: str = "l1") -> None:
         self.estimator = estimator
@@ -72,16 +70,14 @@ class Coder(ClassifierMixin, gf.Step):
         """Whether every problem is calibrated. Hamming decoding reorders the probabilities, so it never is."""
         return self.decoding == "l1" and all(pipeline.calibrated for pipeline in getattr(self, "estimators_", ()))
 
-    @property
-    def discrimination(self) -> float:
-        return float(np.mean([pipeline.discrimination for pipeline in self.estimators_]))
+    def wrapped(self) -> list[gf.Pipeline]:
+        return self.estimators_
 
-    def held_out_probabilities(self) -> gf.Array | None:
-        """Decoded from the problems' own, if each has them for all the samples."""
-        parts = [pipeline.held_out_probabilities() for pipeline in self.estimators_]
-        if (self.problems_ == codes.LEFT_OUT).any() or any(part is None for part in parts):
+    def combined(self, probabilities: gf.Array) -> gf.Array | None:
+        """Decoded, if each problem has all the samples."""
+        if (self.problems_ == codes.LEFT_OUT).any():
             return None
-        side_probabilities = np.array(parts)[:, :, 1].T
+        side_probabilities = probabilities[:, :, 1].T
         known = ~np.isnan(side_probabilities).any(axis=1, keepdims=True)
         return np.where(known, self._decoded(np.where(known, side_probabilities, 0.5)), np.nan)
 
@@ -96,15 +92,6 @@ class Coder(ClassifierMixin, gf.Step):
     def predict(self, X: Any, **context: Any) -> gf.Array:
         nearest = self.predict_proba(X, **context).argmax(axis=1)
         return np.asarray(self.classes_[nearest])
-
-    def screen(self, X: Any, **context: Any) -> list[str | None]:
-        """For each sample, the first reason that any problem's pipeline has to refuse it."""
-        reasons = zip(*(pipeline.screen(X, **context) for pipeline in self.estimators_), strict=True)
-        return [next(filter(None, of_sample), None) for of_sample in reasons]
-
-    @property
-    def reads_whole_sample(self) -> bool:
-        return any(pipeline.reads_whole_sample for pipeline in getattr(self, "estimators_", ()))
 
     def weigh(self) -> gf.Weights:
         """For each class, the mean weights of the problems that single it out. Two classes have one row."""
@@ -209,9 +196,10 @@ class OneAgainstAll(Coder):
         super().__init__(estimator, decoding)
         self.max_genes = max_genes
 
-    def method(self) -> gf.Method | None:
+    def method(self, features: pa.Table | None = None) -> gf.Method | None:
         first, *later = self.estimators_[0].steps_
-        own = first.method() if hasattr(first, "method") and not later else None
+        method = gf.Properties(first).method
+        own = gf.call(method, features=features) if method and not later else None
         if not own:
             return None
         total = f", with at most {self.max_genes} features in all" if self.max_genes else ""

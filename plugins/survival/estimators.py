@@ -1,6 +1,6 @@
 """What the predictors of survival share, plain Cox regression, and survival by any regressor."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -142,7 +142,7 @@ class Cox(LinearRisk):
         return self
 
 
-class SurvivalTrait(RiskModel):
+class SurvivalTrait(gf.Wrapper, RiskModel):
     """Survival prediction by any regressor, which is fitted to the martingale residuals.
 
     A sample's residual is its observed minus its expected number of events, within its `cohort` if there are several.
@@ -169,7 +169,6 @@ class SurvivalTrait(RiskModel):
     True
     """
 
-    takes_genotypes = True
     takes_gaps = True
 
     def __init__(self, estimator: Any = None) -> None:
@@ -185,13 +184,15 @@ class SurvivalTrait(RiskModel):
     def predict(self, X: Any, **context: Any) -> gf.Array:
         return self.regressor_.predict(self.new_input(X), **context)
 
-    def predict_details(self, X: Any, **context: Any) -> dict[str, gf.Array]:
-        return self.regressor_.predictor(self.new_input(X), **context).details()
+    def wrapped(self) -> list[gf.Pipeline]:
+        return [self.regressor_]
 
-    def weigh(self) -> gf.Weights:
-        return self.regressor_.weigh()
+    def method(self, features: pa.Table | None = None) -> gf.Method | None:
+        if (own := super().method(features)) is None:
+            return None
+        return gf.Method(f"{own.text} The trait was each sample's martingale residual.", own.citations)
 
-    def outputs(self, features: pa.Table | None = None) -> Iterator[gf.Output]:
+    def outputs(self, features: pa.Table | None = None, classes: Sequence[str] | None = None) -> Iterator[gf.Output]:
         yield gf.Note(
             "The trait was analysed as martingale residuals (observed minus expected events). "
             "Effects are on that scale."

@@ -15,15 +15,19 @@ MODELS = sorted(HERE.glob("*/*.gfm"))
 QUICK = ("signature-label", "genomic-label")
 
 
+def assert_same(predictions, expected):
+    for found, stored in zip(predictions, expected, strict=False):
+        for name, value in stored.items():
+            assert found[name] == (pytest.approx(value, rel=1e-5, abs=1e-6) if isinstance(value, float) else value)
+
+
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_stored_model_predicts_as_it_did(path):
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
     model = gf.load(path)
     data = gf.read(path.with_name(f"{model.kind}.parquet"))
     assert data.X[0].tolist() == expected["first_values"]
-    for found, stored in zip(model.predict(data).to_pylist(), expected["predictions"], strict=False):
-        for name, value in stored.items():
-            assert found[name] == (pytest.approx(value, rel=1e-5, abs=1e-6) if isinstance(value, float) else value)
+    assert_same(model.predict(data).to_pylist(), expected["predictions"])
     assert sorted(model.signature["feature_id"].to_pylist()) == expected["signature"]
     assert model.sections()
 
@@ -101,8 +105,7 @@ def test_every_command_takes_a_stored_model(path, tmp_path, capsys):
         status, found = command(capsys, "predict", path, file)
         assert status == 0
         assert bool(found["metrics"]) == (file == with_outcomes)
-        for row, stored in zip(found["predictions"], expected["predictions"], strict=False):
-            assert {name: row[name] for name in stored} == pytest.approx(stored, rel=1e-5, abs=1e-6)
+        assert_same(found["predictions"], expected["predictions"])
 
     status, found = command(capsys, "inspect", path)
     assert status == 0

@@ -220,4 +220,5 @@ def test_a_refit_that_fails_leaves_the_earlier_fit_whole():
 
 def test_the_stored_state_keeps_its_names():
     state = gf.Pipeline([gf.create("lda")]).fit(simulate_expression().X, np.arange(48) % 2).get_state()
-    assert " ".join(state) == "steps_ n_features_in_ widths_ fills_ recalibration_ spreads_ n_appended_ classes_"
+    names = "steps_ n_features_in_ widths_ fills_ recalibration_ spreads_ n_appended_ column_maps_ wants_inputs_only_"
+    assert " ".join(state) == f"{names} classes_"

@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.base import BaseEstimator
 
 from ..base.protocols import Saveable
-from ..outcomes.predictor import Problem
+from .predictor import Problem
 
 
 class ByOutcome(BaseEstimator, Saveable):

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..base.protocols import Saveable
-from ..base.threads import one_blas_thread
+from .protocols import Saveable
+from .threads import one_blas_thread
 
 
 class Deferring(Saveable):

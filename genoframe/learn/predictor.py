@@ -10,7 +10,9 @@ from scipy.special import softmax
 from ..base.arrays import Array, class_scores
 from ..base.boundary import returned_numbers, wrong_return
 from ..base.protocols import call
+from ..base.registry import current_registry
 from ..stats.recalibration import Correction, Recalibration
+from .protocol import Properties
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,14 @@ class Problem:
 TWO_CLASSES = Problem(("classes",), "classifier")
 MANY_CLASSES = Problem(("many_classes", "classes"), "classifier")
 NUMBER = Problem(("number",), "regressor")
+
+
+def problems_of(y: Array) -> list[Problem]:
+    """What a Pipeline that is given `y` alone may be meant to predict, the likeliest first."""
+    if y.dtype.names:
+        return [one for record in current_registry().registered("outcome") for one in record.load().problems_of(y)]
+    classes = MANY_CLASSES if len(np.unique(y)) > 2 else TWO_CLASSES
+    return [NUMBER, classes] if y.dtype.kind == "f" else [classes, NUMBER]
 
 
 def are_probabilities(rows: Array) -> bool:
@@ -179,7 +189,7 @@ class Predictor:
         GenoframeError
             If a column has the wrong length, or a name that the table already uses.
         """
-        found = self.ask("predict_details") if hasattr(self.step, "predict_details") else {}
+        found = self.ask("predict_details") if Properties(self.step).predict_details else {}
         wanted = "a dict from new column names to arrays of one value per sample"
         if not isinstance(found, dict):
             raise wrong_return(self.step, "predict_details", found, wanted)
