@@ -19,7 +19,7 @@ from common import best_seconds, print_table, run_r
 from threadpoolctl import threadpool_limits
 
 import genoframe as gf
-from genoframe_plugins.genomic.relationship import relationships
+from genoframe_plugins.shared.linear.relationship import relationships
 
 FIT = (
     "import sys, genoframe as gf; print(gf.train('gblup', gf.read(*sys.argv[1:]), "

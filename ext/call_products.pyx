@@ -1,4 +1,4 @@
-# module: genoframe_plugins.genomic._products
+# module: genoframe_plugins.shared.linear._products
 """Products of packed genotype calls."""
 
 import numpy as np

@@ -9,10 +9,10 @@ from scipy.linalg import eigh, solve
 
 import genoframe as gf
 
-from ..genomic.animal_model import AnimalModel
-from ..genomic.loci import find_loci
-from ..genomic.observations import members
-from ..genomic.reml import MixedFit, fit_mixed
+from ..shared.mixed.animal_model import AnimalModel
+from ..shared.mixed.loci import find_loci
+from ..shared.mixed.observations import members
+from ..shared.mixed.reml import MixedFit, fit_mixed
 
 SHORTEST_GENOME = {"kb": 10_000, "cM": 10}
 MOST_DIRECTIONS = 1000

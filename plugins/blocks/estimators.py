@@ -10,11 +10,11 @@ from sklearn.utils import check_random_state
 
 import genoframe as gf
 
-from ..genomic.animal_model import AnimalModel
-from ..genomic.linear import linear_scores
-from ..genomic.mixed_model import MixedModel
-from ..genomic.reml import MixedFit
-from ..genomic.scan import described
+from ..shared.linear.model import linear_scores
+from ..shared.mixed.animal_model import AnimalModel
+from ..shared.mixed.mixed_model import MixedModel
+from ..shared.mixed.reml import MixedFit
+from ..shared.mixed.scan import described
 from . import findings
 from .background import background, directions, is_one_region
 from .chains import Chains

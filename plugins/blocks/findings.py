@@ -11,7 +11,7 @@ import pyarrow as pa
 
 import genoframe as gf
 
-from ..genomic.plink import is_word
+from ..shared.linear.plink import is_word
 from .chains import QUANTITIES, Draws, diagnose
 from .design import Design
 

@@ -11,7 +11,7 @@ from scipy.fft import dct
 
 import genoframe as gf
 
-from .relationship import column_products
+from ..shared.linear.relationship import column_products
 
 WIDTH = 4096
 """More SNPs than this are first summed, with random signs, into this many columns. That keeps distances to about 2%."""

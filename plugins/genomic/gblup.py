@@ -8,21 +8,21 @@ import pyarrow as pa
 
 import genoframe as gf
 
+from ..shared.linear.calls import compact
+from ..shared.linear.model import FixedEffects, linear_scores
+from ..shared.linear.plink import plink_weights
+from ..shared.linear.relationship import TILE, column_products, cross_products
+from ..shared.mixed.animal_model import AnimalModel
+from ..shared.mixed.lanczos import solve_iteratively
+from ..shared.mixed.liability import flattening
+from ..shared.mixed.loci import find_loci
+from ..shared.mixed.mixed_model import SINGLE_STEP_SENTENCE, MixedModel
+from ..shared.mixed.observations import MOST_DIMENSIONS, fixed_design
+from ..shared.mixed.reml import MixedFit
+from ..shared.mixed.scan import described
 from . import SINGLE_STEP, SUSIE, VANRADEN
-from .animal_model import AnimalModel
-from .calls import compact
-from .lanczos import solve_iteratively
-from .liability import flattening
-from .linear import FixedEffects, linear_scores
-from .loci import find_loci
-from .mixed_model import SINGLE_STEP_SENTENCE, MixedModel
 from .mixture import prior_means
-from .observations import MOST_DIMENSIONS, fixed_design
-from .plink import plink_weights
-from .relationship import TILE, column_products, cross_products
 from .reliability import Probes
-from .reml import MixedFit
-from .scan import described
 
 ITERATIVE_PROBES = 4
 

@@ -9,14 +9,14 @@ import pyarrow.compute as pc
 
 import genoframe as gf
 
+from ..shared.linear.model import FixedEffects, linear_scores
+from ..shared.linear.plink import plink_weights
+from ..shared.linear.relationship import TILE
+from ..shared.mixed.animal_model import AnimalModel
+from ..shared.mixed.reml import ROUGHLY, MixedFit, multiply
 from . import KERNELS, fourier
-from .animal_model import AnimalModel
 from .gblup import GBLUP
-from .linear import FixedEffects, linear_scores
 from .mixture import prior_means
-from .plink import plink_weights
-from .relationship import TILE
-from .reml import ROUGHLY, MixedFit, multiply
 
 # Each block is 8,192 features for one kernel. Their cost grows with the square of the samples, so many get fewer.
 MOST_BLOCKS, FEATURE_BUDGET = 3, 2500

@@ -8,9 +8,9 @@ import numpy as np
 
 import genoframe as gf
 
-from .animal_model import AnimalModel, draws
-from .linear import linear_scores
-from .reml import MixedFit
+from ..shared.linear.model import linear_scores
+from ..shared.mixed.animal_model import AnimalModel, draws
+from ..shared.mixed.reml import MixedFit
 
 SHARES, SIZES = np.array([[0.98], [0.02]]), np.array([[0.5], [25.5]])
 """The share of the SNPs in each class, and its variance as a multiple of GBLUP's: 2% of them hold half of it."""

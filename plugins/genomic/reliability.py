@@ -11,8 +11,8 @@ import numpy as np
 
 import genoframe as gf
 
-from .animal_model import draws
-from .kinship import Kinship
+from ..shared.mixed.animal_model import draws
+from ..shared.mixed.kinship import Kinship
 
 MOST_PROBES = 64
 SAMPLES_PER_PROBE = 8

@@ -14,15 +14,15 @@ from scipy.optimize import minimize
 
 import genoframe as gf
 
+from ..shared.linear.model import linear_scores
+from ..shared.mixed.animal_model import AnimalModel, records_of, square_root
+from ..shared.mixed.kinship import Kinship, SingleStep, kinship_of
+from ..shared.mixed.mixed_model import SINGLE_STEP_SENTENCE, WithRelatives, of_relatives
+from ..shared.mixed.observations import check_dimensions, members, random_designs
+from ..shared.mixed.reml import LEAST_SHARE, MixedFit, Term, fit_mixed
+from ..shared.mixed.scan import described
 from . import SINGLE_STEP, VANRADEN
-from .animal_model import AnimalModel, records_of, square_root
-from .kinship import Kinship, SingleStep, kinship_of
-from .linear import linear_scores
-from .mixed_model import SINGLE_STEP_SENTENCE, WithRelatives, of_relatives
-from .observations import check_dimensions, members, random_designs
 from .reliability import Probes
-from .reml import LEAST_SHARE, MixedFit, Term, fit_mixed
-from .scan import described
 
 
 def _matrices(entries: gf.Array, n_traits: int) -> gf.Array:

@@ -9,9 +9,9 @@ import numpy as np
 
 import genoframe as gf
 
-from ..genomic.calls import compact
-from ..genomic.linear import FixedEffects, LinearModel, linear_scores
-from ..genomic.relationship import column_products, relationships
+from ..shared.linear.calls import compact
+from ..shared.linear.model import FixedEffects, LinearModel, linear_scores
+from ..shared.linear.relationship import column_products, relationships
 from . import LASSO
 from .paths import LassoPath, Path, RidgePath
 

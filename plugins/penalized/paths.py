@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 
 import genoframe as gf
 
-from ..genomic.linear import FixedEffects
+from ..shared.linear.model import FixedEffects
 from . import _descent
 
 MOST_BYTES_KEPT = 64 << 20

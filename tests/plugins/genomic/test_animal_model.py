@@ -7,7 +7,7 @@ from scipy.linalg import block_diag, null_space
 from scipy.optimize import minimize
 
 import genoframe as gf
-from genoframe_plugins.genomic import animal_model
+from genoframe_plugins.shared.mixed import animal_model
 from reference import mixed_model
 
 

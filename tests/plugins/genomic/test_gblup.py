@@ -8,7 +8,7 @@ from bed_reader import to_bed
 from scipy.spatial.distance import cdist
 
 import genoframe as gf
-from genoframe_plugins.genomic import relationship
+from genoframe_plugins.shared.linear import relationship
 from reference import mixed_model
 from support import siblings
 

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 import genoframe as gf
-from genoframe_plugins.genomic import calls, gblup, relationship
-from genoframe_plugins.genomic.linear import linear_scores
-from genoframe_plugins.genomic.relationship import column_products, cross_products, relationships
+from genoframe_plugins.genomic import gblup
+from genoframe_plugins.shared.linear import calls, relationship
+from genoframe_plugins.shared.linear.model import linear_scores
+from genoframe_plugins.shared.linear.relationship import column_products, cross_products, relationships
 from reference.mixed_model import centred_products
 
 

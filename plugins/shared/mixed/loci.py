@@ -6,8 +6,8 @@ import numpy as np
 
 import genoframe as gf
 
+from ..linear.model import linear_scores
 from .animal_model import AnimalModel
-from .linear import linear_scores
 from .reml import ROUGHLY, MixedFit
 
 MOST_LOCI, CANDIDATES = 20, 500

@@ -14,7 +14,7 @@ from scipy.linalg import cho_solve, cholesky, get_lapack_funcs, solve_triangular
 
 import genoframe as gf
 
-from .reml import mirror
+from ..linear.relationship import mirror
 
 PERMANENT, INTERACTION = "permanent environment", "genotype by environment"
 MOST_DIMENSIONS = 25_000

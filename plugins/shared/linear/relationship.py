@@ -8,7 +8,6 @@ import numpy as np
 import genoframe as gf
 
 from . import _products, calls
-from .reml import mirror
 
 TILE = 1024
 """Samples per task. It is fixed, so that sums do not depend on the threads."""
@@ -34,6 +33,13 @@ def _add_floats(X: gf.Array, means: gf.Array, dtype: type, out: gf.Array, thread
         out[tiles[pair[0]], tiles[pair[1]]] += parts[pair[0]] @ parts[pair[1]].T
 
     threads.map(add_tile, combinations_with_replacement(range(len(tiles)), 2))
+
+
+def mirror(matrix: gf.Array) -> None:
+    """Copy the upper triangle onto the lower."""
+    for rows in gf.blocks(len(matrix), 1, 64):
+        matrix[rows, : rows.start] = matrix[: rows.start, rows].T
+        matrix[rows, rows] = np.triu(matrix[rows, rows]) + np.triu(matrix[rows, rows], 1).T
 
 
 def relationships(X: Any, means: gf.Array, n_jobs: int | None, progress: gf.Progress | None) -> gf.Array:

@@ -11,6 +11,8 @@ from scipy.optimize import nnls
 
 import genoframe as gf
 
+from ..linear.relationship import mirror
+
 LEAST_SHARE = 1e-3
 """The first term and the noise keep this share of the variance: so samples are still ranked, and V has an inverse."""
 MAX_STEPS = 50
@@ -161,10 +163,3 @@ def _project(terms: Sequence[Term], variances: gf.Array, basis: gf.Array, out: g
     blas.dsyrk(-1.0, solve_triangular(root, weighted.T, lower=True).T, 1.0, out.T, lower=True, overwrite_c=True)
     mirror(out)
     return float(log_determinant + 2 * np.log(root.diagonal()).sum())
-
-
-def mirror(matrix: gf.Array) -> None:
-    """Copy the upper triangle onto the lower."""
-    for rows in gf.blocks(len(matrix), 1, 64):
-        matrix[rows, : rows.start] = matrix[: rows.start, rows].T
-        matrix[rows, rows] = np.triu(matrix[rows, rows]) + np.triu(matrix[rows, rows], 1).T

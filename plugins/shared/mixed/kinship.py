@@ -7,9 +7,9 @@ from scipy.linalg import cho_factor, cho_solve
 
 import genoframe as gf
 
-from .calls import compact
+from ..linear.calls import compact
+from ..linear.relationship import column_products, relationships
 from .observations import check_dimensions
-from .relationship import column_products, relationships
 
 
 class Kinship:

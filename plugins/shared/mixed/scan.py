@@ -13,8 +13,8 @@ from scipy.special import chdtri, stdtr
 
 import genoframe as gf
 
+from ..linear.relationship import mirror
 from .animal_model import AnimalModel
-from .reml import mirror
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,10 +9,10 @@ import pyarrow as pa
 
 import genoframe as gf
 
+from ..linear.model import FixedEffects, LinearModel, linear_scores
 from .animal_model import ADDITIVE, AnimalModel, records_of, square_root, variances_by_name
 from .kinship import SingleStep, kinship_of
 from .liability import liability_slope
-from .linear import FixedEffects, LinearModel, linear_scores
 from .observations import INTERACTION, environment_codes, fixed_design
 from .reml import MixedFit
 from .replicates import with_replicates_joined
