@@ -6,21 +6,6 @@
 
 #include "dispatch.h"
 
-#define GF_CENTRING(type)                                                                                             \
-    GF_CLONES static void gf_add_row_##type(double *restrict out, const type *row, const double *origin,              \
-                                            ptrdiff_t n) {                                                            \
-        for (ptrdiff_t j = 0; j < n; j++) out[j] += row[j] - origin[j];                                               \
-    }                                                                                                                 \
-    GF_CLONES static void gf_deviations_##type(float *restrict out, double *restrict squares, const type *row,        \
-                                               const double *means, ptrdiff_t n) {                                    \
-        for (ptrdiff_t j = 0; j < n; j++) {                                                                           \
-            const double deviation = row[j] - means[j];                                                               \
-            out[j] = (float)deviation, squares[j] += deviation * deviation;                                           \
-        }                                                                                                             \
-    }
-GF_CENTRING(float)
-GF_CENTRING(double)
-
 /* The products of one column of `rows` with every column. */
 GF_CLONES static void gf_combine(float *restrict out, const float *rows, ptrdiff_t n_rows, ptrdiff_t n,
                                  ptrdiff_t column) {

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 import genoframe as gf
 
-from .moments import RIDGE, shrink_diagonal
+from ..shared.moments import RIDGE, shrink_diagonal
 
 # Covariates are multiplied by this, which leaves them almost unpenalised.
 COVARIATE_STRETCH = 30.0

@@ -11,10 +11,10 @@ from scipy.sparse import csr_array
 
 import genoframe as gf
 
+from ..shared.candidates import Budget
+from ..shared.moments import RIDGE, Moments
 from ._forward import advance
-from .candidates import Budget
 from .linear import LinearClassifier
-from .moments import RIDGE, Moments
 
 # Inner scores of short lists are noisy and usually a little worse, so a list of half the size must have a
 # log likelihood that is higher by 5 log 2, or 3.5.

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import genoframe as gf
 
-from ..discriminant.candidates import TOLERANCE, Subset
+from ..shared.candidates import TOLERANCE, Subset
 
 Allowed: TypeAlias = Callable[[Subset], gf.Array]
 """Gives the mask of the features that may join a subset."""

@@ -11,7 +11,7 @@ from sklearn.utils import ClassifierTags, assert_all_finite
 
 import genoframe as gf
 
-from ..discriminant.candidates import Budget
+from ..shared.candidates import Budget
 from .search import Scorer, best_of, search
 from .shrunken import ShrunkenScorer
 from .validated import RULES, EstimatorScorer, LdaScorer, Rule

@@ -6,8 +6,8 @@ import numpy as np
 
 import genoframe as gf
 
-from ..discriminant.candidates import Subset, first_best
-from ..discriminant.moments import RIDGE, Moments
+from ..shared.candidates import Subset, first_best
+from ..shared.moments import RIDGE, Moments
 from . import _scan
 from .search import Allowed, Record, Score, Scorer, best_of, without
 

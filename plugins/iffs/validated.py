@@ -10,8 +10,8 @@ from sklearn.utils import assert_all_finite
 
 import genoframe as gf
 
-from ..discriminant.candidates import Subset, first_best
-from ..discriminant.moments import shrink_diagonal
+from ..shared.candidates import Subset, first_best
+from ..shared.moments import shrink_diagonal
 from . import _scan
 from .search import Allowed, Problem, Record, Score, Scorer
 

@@ -13,7 +13,7 @@ from scipy.linalg import solve_triangular
 
 import genoframe as gf
 
-from ..discriminant.candidates import Budget, first_best
+from ..shared.candidates import Budget, first_best
 from . import PAUL
 from .estimators import LinearRisk
 from .likelihood import SLIGHT_RIDGE, fit_cox

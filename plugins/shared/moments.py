@@ -7,7 +7,7 @@ import numpy as np
 
 import genoframe as gf
 
-from . import _forward
+from . import _moments
 from .candidates import Subset
 
 # Added to every variance, so that repeated and perfectly separating features keep S invertible.
@@ -45,7 +45,7 @@ class Moments:
         # Measured from the first sample, a constant column is exactly zero.
         origin, means, within = X[0].astype(np.float64), np.zeros((len(counts), X.shape[1])), np.zeros(X.shape[1])
         self.X, self.codes, self.deviations = np.ascontiguousarray(X), codes, np.empty(X.shape, np.float32)
-        _forward.centre(self.X, codes.astype(np.intp), origin, counts.astype(float), means, self.deviations, within)
+        _moments.centre(self.X, codes.astype(np.intp), origin, counts.astype(float), means, self.deviations, within)
         self.class_means, means, freedom = means, means - origin, max(len(X) - len(counts), 1)
         offsets = means - counts @ means / len(X)
         total = (within + counts @ offsets**2) / len(X)
