@@ -13,7 +13,7 @@ import numpy as np
 from common import best_seconds, parser, print_table
 
 import genoframe as gf
-from genoframe_plugins.survival.likelihood import OUTCOME
+from genoframe_plugins.shared.survival.likelihood import OUTCOME
 from genoframe_plugins.survival.metrics import C_INDEX
 
 RUN = {"target": "time", "event": "event", "n_jobs": 1}

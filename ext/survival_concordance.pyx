@@ -1,4 +1,4 @@
-# module: genoframe_plugins.survival._concordance
+# module: genoframe_plugins.shared.survival._concordance
 """Counts concordant pairs with a Fenwick tree, under many weightings."""
 
 import numpy as np

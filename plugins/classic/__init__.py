@@ -42,6 +42,8 @@ def genoframe_components() -> list[gf.Component]:
     for name, path, title, citation in _LEARNERS:
         rows.append(("classifier", name, f"{title}, self-tuned", f"{path}Classifier", citation))
         rows.append(("regressor", f"{name}-regressor", f"{title} for regression", f"{path}Regressor", citation))
+    summary = "Gradient-boosted trees on Cox's partial likelihood"
+    rows.append(("predictor", "survival-boosting", summary, "survival:SurvivalBoosting", ""))
     return [
         gf.Component(kind, name, summary, f"genoframe_plugins.classic.{path}", citation)
         for kind, name, summary, path, citation in rows

@@ -26,4 +26,10 @@ def genoframe_components() -> list[gf.Component]:
             "genoframe_plugins.forest.estimators:ForestRegressor",
             CITATION,
         ),
+        gf.Component(
+            "predictor",
+            "survival-forest",
+            "Random forest that splits by log-rank scores",
+            "genoframe_plugins.forest.survival:SurvivalForest",
+        ),
     ]

@@ -1,4 +1,4 @@
-"""Penalized least squares: the lasso, the fused lasso and ridge."""
+"""Penalized regression: the lasso, the fused lasso, ridge and the penalized Cox model."""
 
 import genoframe as gf
 
@@ -31,5 +31,15 @@ def genoframe_components() -> list[gf.Component]:
             "A lasso that draws the effects of neighbouring features together",
             "genoframe_plugins.penalized.estimators:FusedLasso",
             "Tibshirani R et al. (2005). Sparsity and smoothness via the fused lasso. J R Stat Soc B 67:91-108.",
+        ),
+        gf.Component(
+            "predictor",
+            "penalized-cox",
+            "Cox regression with a lasso, elastic-net or ridge penalty, tuned on inner folds",
+            "genoframe_plugins.penalized.cox:PenalizedCox",
+            (
+                "Simon N, Friedman J, Hastie T, Tibshirani R (2011). Regularization paths for Cox's proportional "
+                "hazards model via coordinate descent. J Stat Softw 39(5):1-13."
+            ),
         ),
     ]

@@ -1,4 +1,4 @@
-"""Time to an event: the outcome, its metrics and its predictors."""
+"""Time to an event: the outcome, its metrics, Cox regression, and survival by any regressor."""
 
 import genoframe as gf
 
@@ -20,15 +20,6 @@ PREDICTORS = (
         "stepwise:StepwiseCox",
         PAUL,
     ),
-    (
-        "penalized-cox",
-        "Cox regression with a lasso, elastic-net or ridge penalty, tuned on inner folds",
-        "penalized:PenalizedCox",
-        "Simon N, Friedman J, Hastie T, Tibshirani R (2011). Regularization paths for Cox's proportional hazards model "
-        "via coordinate descent. J Stat Softw 39(5):1-13.",
-    ),
-    ("survival-forest", "Random forest that splits by log-rank scores", "trees:SurvivalForest", ""),
-    ("survival-boosting", "Gradient-boosted trees on Cox's partial likelihood", "trees:SurvivalBoosting", ""),
     (
         "survival-trait",
         "Survival prediction by any regressor, fitted to the martingale residuals",

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 import genoframe as gf
 
-from .likelihood import Likelihood, fit_cox
+from ..shared.survival.likelihood import Likelihood, fit_cox
 
 
 def _by_time(y: gf.Array, weights: gf.Array) -> tuple[gf.Array, gf.Array, gf.Array, gf.Array]:

@@ -1,4 +1,4 @@
-"""What the predictors of survival share, plain Cox regression, and survival by any regressor."""
+"""Plain Cox regression, and survival by any regressor."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
@@ -8,85 +8,10 @@ import pyarrow as pa
 
 import genoframe as gf
 
-from .likelihood import SLIGHT_RIDGE, Likelihood, as_outcome, fit_cox
-from .metrics import C_INDEX
+from ..shared.survival.likelihood import SLIGHT_RIDGE, fit_cox
+from ..shared.survival.risk import LinearRisk, RiskModel, likelihood_of
 
 MOST_FEATURES = 1000
-
-
-class RiskModel(gf.Step):
-    """A predictor of survival. `y` has an event and a time, and a higher prediction means an earlier event."""
-
-    _held_out: gf.Array | None
-
-    def held_out_scores(self) -> gf.Array | None:
-        """Each training sample's score from a fit that did not see it, or NaN. They are not saved."""
-        return getattr(self, "_held_out", None)
-
-    def score(self, X: Any, y: Any) -> float:
-        """Score the predictions by Harrell's concordance index.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The samples to predict.
-        y : structured array of shape (n_samples,)
-            Whether each sample had the event, and its time.
-
-        Returns
-        -------
-        float
-            The share of comparable pairs in which the sample with the earlier event has the higher risk. 0.5 is chance.
-        """
-        return float(C_INDEX.function(as_outcome(y, len(X)), gf.Prediction(self.predict(X)), np.ones((1, len(X))))[0])
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.regressor_tags, tags.target_tags.required = "survival", None, True
-        return tags
-
-
-def likelihood_of(y: Any, n_samples: int, sample_weight: Any, cohort: Any) -> Likelihood:
-    """The partial likelihood of a fit's arguments, with the cohorts as strata."""
-    return Likelihood(
-        as_outcome(y, n_samples),
-        gf.sample_weights(sample_weight, n_samples),
-        None if cohort is None else gf.per_sample("cohort", cohort, n_samples),
-    )
-
-
-class LinearRisk(RiskModel):
-    """The score is the log hazard ratio `(X - means_) @ coef_`, plus the covariates' part."""
-
-    coef_: gf.Array
-    covariate_coef_: gf.Array
-
-    def _begin_fit(
-        self, X: Any, y: Any, sample_weight: Any, covariates: Any, cohort: Any
-    ) -> tuple[gf.Array, gf.Array, Likelihood]:
-        X = self.training_input(X)
-        covariates = gf.covariate_matrix(covariates, len(X))
-        self.means_, self.covariate_means_ = gf.column_means(X), covariates.mean(axis=0)
-        return X, covariates - self.covariate_means_, likelihood_of(y, len(X), sample_weight, cohort)
-
-    def predict(self, X: Any, covariates: Any = None) -> gf.Array:
-        """Predict the risk score.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The samples to predict. A missing value counts as the training mean.
-        covariates : array-like of shape (n_samples, n_covariates), optional
-            The samples' covariates. By default they are held at their training means.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The log hazard ratio against a sample at the training means.
-        """
-        X, used = self.new_input(X), np.flatnonzero(self.coef_)
-        offsets = gf.covariate_matrix(covariates, len(X), self.covariate_means_) - self.covariate_means_
-        return np.asarray(gf.centred(X[:, used], self.means_[used]) @ self.coef_[used] + offsets @ self.covariate_coef_)
 
 
 class Cox(LinearRisk):

@@ -7,32 +7,14 @@ import numpy as np
 
 import genoframe as gf
 
-from . import _concordance
+from ..shared.survival.concordance import concordant_share, harrell, order_in_time
+from ..shared.survival.likelihood import Likelihood
 from .curves import log_rank, share, still_followed
-from .likelihood import Likelihood
-
-
-def _pairs(keys: gf.Array, scores: gf.Array, cases: gf.Array, controls: gf.Array) -> gf.Array:
-    """Of the pairs of a case and a control with a higher key, the share in which the case has the higher score."""
-    order = np.argsort(-keys, kind="stable")
-    ranks, closes = np.unique(scores, return_inverse=True)[1][order], np.diff(keys[order], append=-1) != 0
-    weights = (np.ascontiguousarray(part[:, order], float) for part in (cases, controls))
-    concordant, total = _concordance.concordance(ranks.astype(np.int64), closes.astype(np.uint8), *weights)
-    return share(concordant, total, np.nan)
-
-
-def _order_in_time(y: gf.Array) -> gf.Array:
-    """One who is censored at the time of an event has outlived it."""
-    return np.asarray(2 * np.unique(y["time"], return_inverse=True)[1] + ~y["event"])
-
-
-def _harrell(y: gf.Array, prediction: gf.Prediction, weights: gf.Array) -> gf.Array:
-    return _pairs(_order_in_time(y), prediction.scores, weights * y["event"], weights)
 
 
 def _uno(y: gf.Array, prediction: gf.Prediction, weights: gf.Array) -> gf.Array:
     cases = share(weights * y["event"], still_followed(y, weights).at(y["time"]) ** 2)
-    return _pairs(_order_in_time(y), prediction.scores, cases, weights)
+    return concordant_share(order_in_time(y), prediction.scores, cases, weights)
 
 
 def _at_horizon(horizon: float, y: gf.Array, weights: gf.Array) -> tuple[gf.Array, gf.Array]:
@@ -43,7 +25,7 @@ def _at_horizon(horizon: float, y: gf.Array, weights: gf.Array) -> tuple[gf.Arra
 
 
 def _auc(horizon: float, y: gf.Array, prediction: gf.Prediction, weights: gf.Array) -> gf.Array:
-    return _pairs((y["time"] > horizon).astype(int), prediction.scores, *_at_horizon(horizon, y, weights))
+    return concordant_share((y["time"] > horizon).astype(int), prediction.scores, *_at_horizon(horizon, y, weights))
 
 
 def _brier(horizon: float, y: gf.Array, prediction: Any, weights: gf.Array) -> gf.Array:
@@ -60,7 +42,7 @@ def _log_rank(y: gf.Array, prediction: Any, weights: gf.Array) -> float:
 
 
 _metric = partial(gf.Metric, estimator_type="survival", batched=True)
-C_INDEX = _metric("c_index", "Harrell's C", _harrell, needs="scores", worst=0, chance=0.5)
+C_INDEX = _metric("c_index", "Harrell's C", harrell, needs="scores", worst=0, chance=0.5)
 UNO_C = _metric("uno_c", "Uno's C", _uno, needs="scores", worst=0, chance=0.5)
 LOG_RANK = gf.Metric("log_rank", "Log-rank statistic", _log_rank, best=np.inf, estimator_type="survival")
 

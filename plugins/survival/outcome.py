@@ -11,9 +11,9 @@ from scipy.special import chdtrc
 
 import genoframe as gf
 
+from ..shared.survival.likelihood import OUTCOME, SLIGHT_RIDGE, Likelihood, fit_cox, stand_in
 from . import curves, metrics, reporting
 from .events import FEWEST_EVENTS, are_bare, event_labels, usual_horizon
-from .likelihood import OUTCOME, SLIGHT_RIDGE, Likelihood, fit_cox, stand_in
 
 SURVIVAL = gf.Problem(("survival",), "survival", needs_scores=True, stand_in=stand_in)
 GROUP_NAMES = {2: ("low", "high"), 3: ("low", "intermediate", "high"), 4: ("very low", "low", "high", "very high")}

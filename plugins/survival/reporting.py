@@ -10,9 +10,9 @@ from scipy.special import chdtrc, ndtri
 
 import genoframe as gf
 
+from ..shared.survival.likelihood import CoxFit, Likelihood, fit_cox
 from . import curves
 from .events import FEWEST_EVENTS
-from .likelihood import CoxFit, Likelihood, fit_cox
 
 SUSPECT_BELOW, MOST_DELETIONS = 0.01, 50
 COLOURS = {2: ("C0", "C1"), 3: ("C0", "C4", "C1"), 4: ("C0", "C2", "C4", "C1")}

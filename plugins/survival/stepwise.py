@@ -14,9 +14,9 @@ from scipy.linalg import solve_triangular
 import genoframe as gf
 
 from ..shared.candidates import Budget, first_best
+from ..shared.survival.likelihood import SLIGHT_RIDGE, fit_cox
+from ..shared.survival.risk import LinearRisk
 from . import PAUL
-from .estimators import LinearRisk
-from .likelihood import SLIGHT_RIDGE, fit_cox
 
 SMOOTHING = 3.0
 """The ridge penalty, as the ratio of noise to the variance that all genes explain."""

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import genoframe as gf
+from genoframe_plugins.shared.survival.likelihood import OUTCOME, Likelihood
 from genoframe_plugins.survival import curves, metrics
-from genoframe_plugins.survival.likelihood import OUTCOME, Likelihood
 from reference import survival as reference
 
 

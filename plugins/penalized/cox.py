@@ -6,9 +6,9 @@ import numpy as np
 
 import genoframe as gf
 
-from ..penalized import _descent
-from .estimators import LinearRisk
-from .likelihood import SLIGHT_RIDGE, Likelihood, Terms, fit_cox
+from ..shared.survival.likelihood import SLIGHT_RIDGE, Likelihood, Terms, fit_cox
+from ..shared.survival.risk import LinearRisk
+from . import _descent
 
 PATIENCE = 4
 SPARSE_STEPS = np.geomspace(1, 0.005, 45)[1:]

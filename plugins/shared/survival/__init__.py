@@ -1,0 +1,1 @@
+"""What predictors of survival need: Cox's partial likelihood, concordance, and their base classes."""
