@@ -23,7 +23,7 @@ def _genes(given: Any) -> list[str] | None:
     # The command's help loads this module, and must stay quick.
     from genoframe.io import is_id_name
 
-    from ..formats.text import read_lines
+    from ..shared.lines import read_lines
 
     if not isinstance(given, str | Path):
         return list(dict.fromkeys(map(str, given)))

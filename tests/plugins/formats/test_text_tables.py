@@ -141,7 +141,7 @@ def test_a_file_that_unpacks_too_far_is_refused(tmp_path):
 
 
 def test_an_endless_line_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("genoframe_plugins.formats.text.MAX_LINE", 500_000)
+    monkeypatch.setattr("genoframe_plugins.shared.lines.MAX_LINE", 500_000)
     with pytest.raises(gf.GenoframeError, match="Line 2 is over the limit"):
         gf.read(write(tmp_path, "gene,a\n" + "7" * 1_000_000))
 
