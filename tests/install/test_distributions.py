@@ -52,6 +52,8 @@ def test_the_demo_runs_from_a_wheel_built_from_the_sdist(source, tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         names = set(archive.namelist())
     assert {"genoframe/py.typed", "genoframe_plugins/py.typed", "genoframe/summary.schema.json"} <= names
+    modules = {f"genoframe_{file.relative_to(source).as_posix()}" for file in source.glob("plugins/**/*.py*")}
+    assert modules <= names
     assert sum(name.endswith(".so") for name in names) == len(list(ROOT.glob("ext/*.pyx")))
     if sys.platform == "linux":
         # auditwheel gives the tag only if the kernels need no other library, and no newer glibc.
