@@ -3,6 +3,7 @@
 import ast
 import doctest
 import inspect
+import re
 from dataclasses import MISSING, fields
 from pathlib import Path
 
@@ -82,18 +83,79 @@ def test_a_run_names_its_keywords_with_the_defaults_of_the_settings(run):
     assert not lacking or (run is gf.train and {"folds", "permutations"} < lacking)
 
 
-def names_used(tree):
-    for node in ast.walk(tree):
+def parsed(*patterns):
+    return [ast.parse(file.read_text(encoding="utf-8")) for pattern in patterns for file in ROOT.glob(pattern)]
+
+
+def nodes_of(trees):
+    return [node for tree in trees for node in ast.walk(tree)]
+
+
+def plugin_nodes():
+    """The syntax of the plugins, with their kernels' imports of genoframe."""
+    kernels = [file.read_text(encoding="utf-8") for file in ROOT.glob("ext/*.p[xy][dix]")]
+    imports = re.findall(r"(?m)^ *((?:from|import) genoframe\b.*)", "\n".join(kernels))
+    trees = parsed("plugins/**/*.py", "plugins/**/*.pyi", "examples/*/src/**/*.py")
+    return nodes_of([*trees, *map(ast.parse, imports)])
+
+
+def names_used(nodes):
+    for node in nodes:
         if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "gf":
             yield f"genoframe.{node.attr}"
         elif isinstance(node, ast.ImportFrom) and not node.level and node.module.partition(".")[0] == "genoframe":
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
         elif isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names if alias.name.startswith("genoframe."))
+            for alias in node.names:
+                # Under any other name, the uses of the package would go unseen.
+                if alias.name.partition(".")[0] == "genoframe" and (alias.name, alias.asname) != ("genoframe", "gf"):
+                    yield ast.unparse(node)
 
 
 def test_plugins_use_only_public_names():
-    files = [*ROOT.glob("plugins/**/*.py"), *ROOT.glob("examples/*/src/**/*.py")]
-    used = {name for file in files for name in names_used(ast.parse(file.read_text(encoding="utf-8")))}
+    used = set(names_used(plugin_nodes()))
     assert "genoframe.hookimpl" in used
     assert used - PUBLIC.keys() <= {"genoframe.__version__"}
+
+
+def private_members(nodes):
+    """The names with one leading underscore that these classes define, or that this code assigns to an object."""
+    names = set()
+    for node in nodes:
+        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+            names.add(node.attr)
+        elif isinstance(node, ast.ClassDef):
+            for member in node.body:
+                if isinstance(member, ast.FunctionDef):
+                    names.add(member.name)
+                elif isinstance(member, ast.AnnAssign):
+                    names.add(ast.unparse(member.target))
+                elif isinstance(member, ast.Assign):
+                    names.update(map(ast.unparse, member.targets))
+    return set(filter(is_private, names))
+
+
+def is_private(name):
+    return bool(re.match(r"_[A-Za-z]", name))
+
+
+def test_plugins_read_no_private_member_of_the_core():
+    nodes = plugin_nodes()
+    read = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+    # A text may be a name for getattr.
+    read |= {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+    of_the_core = private_members(nodes_of(parsed("genoframe/**/*.py")))
+    assert of_the_core
+    assert not (read & of_the_core) - private_members(nodes)
+
+
+def test_plugins_override_no_private_member_of_the_core():
+    found = set()
+    for record in COMPONENTS:
+        bases = getattr(record.load(), "__mro__", ())
+        core = {name for base in bases if base.__module__.startswith("genoframe.") for name in vars(base)}
+        for base in bases:
+            if base.__module__.startswith("genoframe_plugins."):
+                found |= {f"{base.__name__}.{name}" for name in core & vars(base).keys() if is_private(name)}
+    # Python and scikit-learn put these on classes.
+    assert not {name for name in found if not name.endswith(("._abc_impl", "._sklearn_auto_wrap_output_keys"))}
