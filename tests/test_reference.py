@@ -77,9 +77,11 @@ def test_the_example_runs(name, tmp_path, monkeypatch):
 def test_a_run_names_its_keywords_with_the_defaults_of_the_settings(run):
     defaults = {field.name: field.default for field in fields(gf.Settings)}
     offered = {name for record in gf.current_registry().components("outcome") for name, _ in record.options}
-    for name, default in run.__kwdefaults__.items():
-        assert default == (None if defaults.get(name, MISSING) is MISSING else defaults[name]), name
-    lacking = (defaults.keys() | offered) - inspect.signature(run).parameters.keys() - {"outcome_options", "traits"}
+    parameters = inspect.signature(run).parameters
+    for name in list(parameters)[3:-1]:
+        assert name in defaults.keys() | offered
+        assert parameters[name].default == (None if defaults.get(name, MISSING) is MISSING else defaults[name]), name
+    lacking = (defaults.keys() | offered) - parameters.keys() - {"outcome_options", "traits"}
     assert not lacking or (run is gf.train and {"folds", "permutations"} < lacking)
 
 

@@ -43,15 +43,31 @@ COMPONENTS = {
         ["reader", "outcome", "splitter", "metric"],
     ),
 }
+# The settings are added to their docstrings and signatures on import, so the source does not show them.
+COMPLETED = {
+    f"{code.__module__}.{code.__name__}": code for code in (gf.train, gf.evaluate, gf.analyze, gf.compare, gf.Settings)
+}
+
+
+def parameters_of(code: object) -> griffe.Parameters:
+    found = []
+    for one in inspect.signature(code).parameters.values():
+        default = None if one.default is one.empty else repr(one.default).replace("<factory>", "dict()")
+        kind = griffe.ParameterKind[one.kind.name.lower()]
+        found.append(griffe.Parameter(one.name, kind=kind, default=default))
+    return griffe.Parameters(*found)
 
 
 class Docstrings(griffe.Extension):
+    def on_function(self, *, func: griffe.Function, **_: object) -> None:
+        if code := COMPLETED.get(func.path.removesuffix(".__init__")):
+            func.parameters = parameters_of(code)
+
     def on_instance(self, *, obj: griffe.Object, **_: object) -> None:
         if not obj.docstring:
             return
-        # The docstrings of the runs are completed when they are imported.
-        if obj.is_function and any(str(decorator.value) == "documented" for decorator in obj.decorators):
-            obj.docstring.value = inspect.getdoc(getattr(gf, obj.name))
+        if obj.path in COMPLETED:
+            obj.docstring.value = inspect.getdoc(COMPLETED[obj.path])
         # griffe would show the first of a set of choices as the default.
         obj.docstring.value = re.sub(r"(?m)^(\w+ : )\{(.*)\}", r"\1one of \2", obj.docstring.value)
 

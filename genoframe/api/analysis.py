@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ..base.errors import GenoframeError
 from ..base.outputs import Note, Section
-from ..base.protocols import Progress
 from ..base.writing import local_folder
 from ..data.dataset import Dataset
 from ..learn.pipeline import Pipeline
@@ -20,7 +19,7 @@ from ..report.analysis import AnalysisRecord
 from ..report.assembly import analysis_sections
 from ..study.preparation import prepare
 from .evaluation import Evaluation, evaluate_study
-from .keywords import documented, settings_of
+from .keywords import Keywords, settings_of, takes
 from .model import Model, train_study
 from .presentable import Presentable
 
@@ -111,50 +110,8 @@ class Analysis(AnalysisRecord, Presentable):
         return write_analysis(self, local_folder(folder), command)
 
 
-@documented
-def analyze(
-    pipeline: Pipeline | str,
-    data: Dataset,
-    target: str | Sequence[str],
-    *,
-    positive: Any = None,
-    outcome: str | None = None,
-    threshold: str | float | None = None,
-    prevalence: float | None = None,
-    event: str | None = None,
-    horizon: float | None = None,
-    risk_groups: int | None = None,
-    index: str | Mapping[str, float] | None = None,
-    group: str | None = None,
-    batch: str | None = None,
-    cohort: str | None = None,
-    covariates: str | Sequence[str] = (),
-    factors: str | Sequence[str] = (),
-    weight: str | None = None,
-    scale: str | None = None,
-    normalize: bool | None = None,
-    missing_values: str | None = None,
-    environment: str | None = None,
-    random: str | Sequence[str] = (),
-    pedigree: Any = None,
-    within: str | None = None,
-    forward: str | None = None,
-    new_environments: bool = False,
-    top_fraction: float = 0.1,
-    folds: int = 5,
-    repeats: int | None = None,
-    test_size: float | None = None,
-    split_column: str | None = None,
-    splitter: Any = None,
-    metrics: Any = None,
-    permutations: int = 0,
-    scheduler: Any = None,
-    checkpoint: str | os.PathLike[str] | None = None,
-    seed: int = 0,
-    n_jobs: int = -1,
-    progress: Progress | None = None,
-    **options: Any,
-) -> Analysis:
+@takes(Keywords)
+def analyze(pipeline: Pipeline | str, data: Dataset, target: str | Sequence[str], **options: Any) -> Analysis:
     """Check the data, validate a pipeline, and train it on all samples, as `genoframe train` does.
 
     Parameters
@@ -183,7 +140,7 @@ def analyze(
     >>> analysis.summary()["verdict"]["status"]
     'signal'
     """
-    chosen, steps = settings_of(locals()), as_pipeline(pipeline)
+    chosen, steps = settings_of(target, options), as_pipeline(pipeline)
     if not chosen.folds:
         chosen.refuse_validation("Leave it out, or give 2 folds or more.")
     study = prepare([steps], data, chosen)

@@ -9,7 +9,6 @@ from typing import Any
 
 from ..base.errors import GenoframeError
 from ..base.outputs import Section
-from ..base.protocols import Progress
 from ..base.registry import current_registry
 from ..base.writing import local_folder
 from ..data.dataset import Dataset
@@ -23,7 +22,7 @@ from ..validation.design import design
 from ..validation.evaluation import validate
 from ..validation.runner import Runner
 from .evaluation import Evaluation
-from .keywords import documented, settings_of
+from .keywords import Keywords, settings_of, takes
 from .presentable import Presentable
 
 DEFAULT_REPEATS = 3
@@ -126,49 +125,9 @@ def _named(pipelines: Mapping[str, Any] | Iterable[Any]) -> dict[str, Pipeline]:
     return named
 
 
-@documented
+@takes(Keywords)
 def compare(
-    pipelines: Mapping[str, Any] | Iterable[Any] | None,
-    data: Dataset,
-    target: str | Sequence[str],
-    *,
-    positive: Any = None,
-    outcome: str | None = None,
-    threshold: str | float | None = None,
-    prevalence: float | None = None,
-    event: str | None = None,
-    horizon: float | None = None,
-    risk_groups: int | None = None,
-    index: str | Mapping[str, float] | None = None,
-    group: str | None = None,
-    batch: str | None = None,
-    cohort: str | None = None,
-    covariates: str | Sequence[str] = (),
-    factors: str | Sequence[str] = (),
-    weight: str | None = None,
-    scale: str | None = None,
-    normalize: bool | None = None,
-    missing_values: str | None = None,
-    environment: str | None = None,
-    random: str | Sequence[str] = (),
-    pedigree: Any = None,
-    within: str | None = None,
-    forward: str | None = None,
-    new_environments: bool = False,
-    top_fraction: float = 0.1,
-    folds: int = 5,
-    repeats: int | None = None,
-    test_size: float | None = None,
-    split_column: str | None = None,
-    splitter: Any = None,
-    metrics: Any = None,
-    permutations: int = 0,
-    scheduler: Any = None,
-    checkpoint: str | os.PathLike[str] | None = None,
-    seed: int = 0,
-    n_jobs: int = -1,
-    progress: Progress | None = None,
-    **options: Any,
+    pipelines: Mapping[str, Any] | Iterable[Any] | None, data: Dataset, target: str | Sequence[str], **options: Any
 ) -> Comparison:
     """Validate several pipelines on the same splits, with a confidence interval for each difference.
 
@@ -199,7 +158,7 @@ def compare(
     >>> found.winner
     'signature'
     """
-    chosen = settings_of(locals())
+    chosen = settings_of(target, options)
     named = _named(default_recipes(data, chosen) if pipelines is None else pipelines)
     if not named or not chosen.folds:
         raise GenoframeError("A comparison needs at least one recipe, and 2 folds or more.")

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ..base.errors import GenoframeError
 from ..base.outputs import Section
-from ..base.protocols import Progress
 from ..data.dataset import Dataset
 from ..learn.pipeline import Pipeline
 from ..learn.recipes import as_pipeline
@@ -19,7 +17,7 @@ from ..study.study import Study
 from ..validation.design import design
 from ..validation.evaluation import EvaluationRecord, validate
 from ..validation.runner import Runner
-from .keywords import documented, settings_of
+from .keywords import Keywords, settings_of, takes
 from .presentable import Presentable
 
 
@@ -108,50 +106,8 @@ def evaluate_study(pipeline: Pipeline, study: Study, settings: Settings) -> Eval
         return validate(Evaluation, pipeline.name or "the pipeline", pipeline, plan, runner)
 
 
-@documented
-def evaluate(
-    pipeline: Pipeline | str,
-    data: Dataset,
-    target: str | Sequence[str],
-    *,
-    positive: Any = None,
-    outcome: str | None = None,
-    threshold: str | float | None = None,
-    prevalence: float | None = None,
-    event: str | None = None,
-    horizon: float | None = None,
-    risk_groups: int | None = None,
-    index: str | Mapping[str, float] | None = None,
-    group: str | None = None,
-    batch: str | None = None,
-    cohort: str | None = None,
-    covariates: str | Sequence[str] = (),
-    factors: str | Sequence[str] = (),
-    weight: str | None = None,
-    scale: str | None = None,
-    normalize: bool | None = None,
-    missing_values: str | None = None,
-    environment: str | None = None,
-    random: str | Sequence[str] = (),
-    pedigree: Any = None,
-    within: str | None = None,
-    forward: str | None = None,
-    new_environments: bool = False,
-    top_fraction: float = 0.1,
-    folds: int = 5,
-    repeats: int | None = None,
-    test_size: float | None = None,
-    split_column: str | None = None,
-    splitter: Any = None,
-    metrics: Any = None,
-    permutations: int = 0,
-    scheduler: Any = None,
-    checkpoint: str | os.PathLike[str] | None = None,
-    seed: int = 0,
-    n_jobs: int = -1,
-    progress: Progress | None = None,
-    **options: Any,
-) -> Evaluation:
+@takes(Keywords)
+def evaluate(pipeline: Pipeline | str, data: Dataset, target: str | Sequence[str], **options: Any) -> Evaluation:
     """Cross-validate a pipeline: refit every step in every fold, and score the held-out samples.
 
     Parameters
@@ -181,5 +137,5 @@ def evaluate(
     >>> 0.5 < low < result.metrics["auc"] < high
     True
     """
-    chosen, steps = settings_of(locals()), as_pipeline(pipeline)
+    chosen, steps = settings_of(target, options), as_pipeline(pipeline)
     return evaluate_study(steps, prepare([steps], data, chosen), chosen)

@@ -1,56 +1,99 @@
-"""The keywords that the four kinds of run share: from their signatures to Settings, and into their docstrings."""
+"""The keywords that the four kinds of run share, for `help`, `inspect.signature`, type checkers and editors."""
 
 import inspect
-import re
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast, overload
 
-from ..study.settings import Settings
+from ..base.declarations import Setting, declarations, with_parameters
+from ..data.dataset import Dataset
+from ..study.settings import SETTINGS, Settings
 
-Run = TypeVar("Run", bound=Callable[..., Any])
+Own = ParamSpec("Own")
+Declared = ParamSpec("Declared")
+Result = TypeVar("Result", covariant=True)
 
-_OF_OUTCOMES = """
-threshold : str or float, optional
-    For two classes, the operating point: a probability, or an aim such as "sensitivity=0.9". Two of them, as in
-    "0.2,0.8" or "sensitivity=0.95,specificity=0.95", leave an indeterminate zone between.
-prevalence : float, optional
-    For two classes, the proportion of positives where the test will be used. It sets the predictive values, the
-    decision curve and any heritability on the liability scale, and changes no prediction.
-event : str, optional
-    The column that says whether each time ended in the event, or "column=value". It makes the target a right-censored
-    survival time.
-horizon : float, optional
-    For survival, the time at which survival probabilities, AUC and the Brier score are given, in the target's unit.
-    Of several times, the metrics use the first.
-risk_groups : {2, 3, 4}, optional
-    For survival, the number of risk groups, which are of equal size in training. The default is 2.
-index : str or dict, optional
-    For several traits, the economic weight of a unit of each, as in "protein=2,oil=-1".
-"""
-_OPTIONS = """**options
-    The keywords of a plugin's outcome. An unknown keyword is refused.
-"""
+_OPTIONS = "**options\n    The keywords of a plugin's outcome. An unknown keyword is refused.\n"
 
 
-def _entries(text: str) -> dict[str, str]:
-    """Each parameter's whole entry in a numpydoc text, by name."""
-    return {found[1]: found[0] for found in re.finditer(r"^(\w+) : .*\n(?:    .*\n)+", text + "\n", re.MULTILINE)}
+@dataclass(frozen=True)
+class Keywords(Settings):
+    """The settings, and the keywords of the built-in outcomes. Only its declarations are used.
+
+    The registry could name the latter, but to ask it here would import every plugin while `train` is being defined.
+    """
+
+    threshold: str | float | None = Setting().described(
+        """For two classes, the operating point: a probability, or an aim such as "sensitivity=0.9". Two of them, as in
+        "0.2,0.8" or "sensitivity=0.95,specificity=0.95", leave an indeterminate zone between.""",
+        takes="str or float",
+    )
+    prevalence: float | None = Setting().described(
+        """For two classes, the proportion of positives where the test will be used. It sets the predictive values, the
+        decision curve and any heritability on the liability scale, and changes no prediction.""",
+    )
+    event: str | None = Setting().described(
+        """The column that says whether each time ended in the event, or "column=value". It makes the target a
+        right-censored survival time.""",
+    )
+    horizon: float | None = Setting().described(
+        """For survival, the time at which survival probabilities, AUC and the Brier score are given, in the target's
+        unit. Of several times, the metrics use the first.""",
+    )
+    risk_groups: int | None = Setting().described(
+        "For survival, the number of risk groups, which are of equal size in training. The default is 2.",
+        takes="{2, 3, 4}",
+    )
+    index: str | Mapping[str, float] | None = Setting().described(
+        'For several traits, the economic weight of a unit of each, as in "protein=2,oil=-1".', takes="str or dict"
+    )
 
 
-_OUTCOME_KEYWORDS = frozenset(_entries(_OF_OUTCOMES))
+class Run(Protocol[Own, Declared, Result]):
+    """A run as type checkers see it. Editors complete the first form, and the second admits a plugin's keywords."""
+
+    __name__: str
+
+    @overload
+    def __call__(
+        self,
+        pipeline: Any,
+        data: Dataset,
+        /,
+        target: str | Sequence[str],
+        *args: Declared.args,
+        **kwargs: Declared.kwargs,
+    ) -> Result: ...
+    @overload
+    def __call__(self, *args: Own.args, **kwargs: Own.kwargs) -> Result: ...
 
 
-def settings_of(arguments: Mapping[str, Any]) -> Settings:
-    """From the `locals()` of a run that has just been called."""
-    # An outcome's keyword is known only while its plugin is registered.
-    unset = {name for name in _OUTCOME_KEYWORDS if arguments[name] is None}
-    others = {"pipeline", "pipelines", "data", "options", *unset}
-    return Settings.of(**{name: arguments[name] for name in arguments.keys() - others}, **arguments["options"])
+def takes(
+    keywords: Callable[Concatenate[str, Declared], Keywords], *, validates: bool = True
+) -> Callable[[Callable[Own, Result]], Run[Own, Declared, Result]]:
+    """List the keywords that a run takes as `**options` in its signature and its docstring. It is not wrapped."""
+    listed = [
+        one
+        for name, one in declarations(keywords).items()
+        if name not in ("target", "outcome_options") and (validates or not one.validation)
+    ]
+    parameters = [
+        inspect.Parameter(one.name, inspect.Parameter.KEYWORD_ONLY, default=one.default, annotation=one.annotation)
+        for one in listed
+    ]
+
+    def describe(run: Callable[Own, Result]) -> Run[Own, Declared, Result]:
+        signature = inspect.signature(run)
+        *own, options = signature.parameters.values()
+        vars(run)["__signature__"] = signature.replace(parameters=[*own, *parameters, options])
+        run.__doc__ = with_parameters(run.__doc__, listed, _OPTIONS)
+        return cast(Run[Own, Declared, Result], run)
+
+    return describe
 
 
-def documented(run: Run) -> Run:
-    """Describes each keyword of a run in its docstring, in the words of `Settings`."""
-    entries = _entries(inspect.cleandoc(Settings.__doc__ or "") + _OF_OUTCOMES)
-    keywords = "".join(entries.get(name, "") for name in run.__kwdefaults__ or ())
-    run.__doc__ = inspect.cleandoc(run.__doc__ or "").replace("\nReturns\n", f"{keywords}{_OPTIONS}\nReturns\n")
-    return run
+def settings_of(target: str | Sequence[str], options: Mapping[str, Any]) -> Settings:
+    """The checked settings of a run that has just been called."""
+    # An outcome's keyword is known only while its plugin is registered, but its default is always allowed.
+    unset = {name for name in declarations(Keywords).keys() - SETTINGS.keys() if options.get(name) is None}
+    return Settings.of(target=target, **{name: value for name, value in options.items() if name not in unset})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ import pyarrow as pa
 from ..base.errors import listing
 from ..base.locations import Location, shown
 from ..base.outputs import Figure, Section
-from ..base.protocols import Progress
 from ..base.threads import one_blas_thread, thread_count
 from ..data.dataset import Dataset
 from ..data.frequencies import Frequencies
@@ -28,9 +27,9 @@ from ..model.scoring import score
 from ..report.assembly import assemble
 from ..study.fitting import Evidence, fit_records
 from ..study.preparation import prepare
-from ..study.settings import Settings
+from ..study.settings import SETTINGS, Settings
 from ..study.study import Study
-from .keywords import documented, settings_of
+from .keywords import Keywords, settings_of, takes
 from .presentable import Presentable
 
 logger = logging.getLogger(__name__)
@@ -214,38 +213,8 @@ def train_study(pipeline: Pipeline, study: Study, settings: Settings) -> Model:
     return model
 
 
-@documented
-def train(
-    pipeline: Pipeline | str,
-    data: Dataset,
-    target: str | Sequence[str],
-    *,
-    positive: Any = None,
-    outcome: str | None = None,
-    threshold: str | float | None = None,
-    prevalence: float | None = None,
-    event: str | None = None,
-    horizon: float | None = None,
-    risk_groups: int | None = None,
-    index: str | Mapping[str, float] | None = None,
-    group: str | None = None,
-    batch: str | None = None,
-    cohort: str | None = None,
-    covariates: str | Sequence[str] = (),
-    factors: str | Sequence[str] = (),
-    weight: str | None = None,
-    scale: str | None = None,
-    normalize: bool | None = None,
-    missing_values: str | None = None,
-    environment: str | None = None,
-    random: str | Sequence[str] = (),
-    pedigree: Any = None,
-    within: str | None = None,
-    seed: int = 0,
-    n_jobs: int = -1,
-    progress: Progress | None = None,
-    **options: Any,
-) -> Model:
+@takes(Keywords, validates=False)
+def train(pipeline: Pipeline | str, data: Dataset, target: str | Sequence[str], **options: Any) -> Model:
     """Fit a pipeline to every sample that has the outcome, without validating it.
 
     Parameters
@@ -274,9 +243,9 @@ def train(
     >>> model.predict(data).column_names[:2]
     ['sample_id', 'prediction']
     """
-    chosen, steps = settings_of(locals()), as_pipeline(pipeline)
+    chosen, steps = settings_of(target, options), as_pipeline(pipeline)
     chosen.refuse_validation("Use gf.analyze to validate too, or choose the samples with data.where.")
-    if idle := [name for name in ("folds", "repeats", "scheduler", "checkpoint") if options.get(name)]:
+    if idle := [name for name, one in SETTINGS.items() if one.validation == "warn" and options.get(name)]:
         logger.warning("gf.train does not validate, so it has no use for %s. gf.analyze does both.", listing(idle))
     study = prepare([steps], data, chosen)
     if reason := model_file.why_unsavable(steps.flattened(study.outcome.problem)):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..base.errors import GenoframeError
-from .study import METRIC_HELP
+from ..study.settings import METRIC_HELP
 
 if TYPE_CHECKING:
     from ..api.model import Model

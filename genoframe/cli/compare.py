@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from ..study.settings import Settings
 from .console import JsonFlag, command_line
 from .outcomes import OutcomeOptions
 from .reading import ReadOptions
@@ -27,7 +28,6 @@ def compare(
     """Validate several recipes on the same splits, and say which differences are real."""
     study.start_workers()
     from ..api import comparison
-    from ..study.settings import Settings
     from .summaries import show_comparison
 
     named = build_pipelines(recipe, options) if recipe else {}

@@ -1,4 +1,4 @@
-"""Gives a command the options of the dataclasses, the outcomes and the recipes that it takes."""
+"""Gives a command the options of the dataclasses, the settings, the outcomes and the recipes that it takes."""
 
 import inspect
 import re
@@ -12,6 +12,7 @@ from ..base.errors import GenoframeError
 from .console import QuietFlag, current
 from .outcomes import OutcomeColumns, OutcomeOptions
 from .recipes import RecipeOptions
+from .study import StudyOptions
 
 FROM_PLUGINS = (OutcomeOptions, OutcomeColumns, RecipeOptions)
 
@@ -27,7 +28,7 @@ def expanded(command: Callable[..., Any], arguments: Sequence[str]) -> Callable[
     groups: dict[str, tuple[Any, list[str]]] = {}
     # Plugins come last, so that none of their keywords can displace an option of the command.
     for parameter in sorted(_parameters(command), key=lambda parameter: parameter.annotation in FROM_PLUGINS):
-        if parameter.annotation in FROM_PLUGINS:
+        if parameter.annotation in (StudyOptions, *FROM_PLUGINS):
             members = [member for member in parameter.annotation.parameters(arguments) if member.name not in flat]
         elif isinstance(parameter.annotation, type) and is_dataclass(parameter.annotation):
             members = _parameters(parameter.annotation)

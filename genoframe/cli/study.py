@@ -1,16 +1,18 @@
 """The options that `train` and `compare` share, and the steps that they share."""
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
 from itertools import chain, count
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
 from ..base import workers
+from ..base.declarations import Option, Panel, Setting
 from ..base.errors import GenoframeError
 from ..base.locations import shown
+from ..study.settings import SETTINGS
 from .console import progress_bars, show_notes
 from .files import source
 from .outcomes import OutcomeOptions
@@ -24,96 +26,74 @@ DataArguments = Annotated[
     list[str], typer.Argument(metavar="DATA...", help="Expression or genotype files. Several are cohorts.")
 ]
 OutFolder = Annotated[str, typer.Option("--out", metavar="DIR", help="The folder for the results.")]
-METRIC_HELP = "Also report this metric, or this scikit-learn scorer. Repeat it, or use commas."
+COMMON_WITH = Option("Reading", "OTHER_DATA", "Use only features that this file also has.")
 
 
-def _column(text: str) -> Any:
-    return typer.Option(metavar="COLUMN", help=text, rich_help_panel="Samples")
+def _is_listed(one: Setting) -> bool:
+    """Whether its option may be repeated, or hold commas."""
+    return one.is_list or one.name == "metrics"
 
 
-def _trial(text: str, metavar: str = "COLUMN") -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="Trials")
+def _option_type(one: Setting) -> tuple[Any, Any]:
+    """The type and the default of a setting's option."""
+    if one.name == "target":
+        return list[str], inspect.Parameter.empty
+    if _is_listed(one):
+        return list[str], None
+    if one.kind in (bool, int, float):
+        return one.kind, one.default
+    # Whatever else the keyword takes, such as a table or a function, is named by text.
+    return str, one.default
 
 
-def _values(text: str, metavar: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="Measurements")
+def _parameter(keyword: str, option: Option, kind: Any, default: Any) -> inspect.Parameter:
+    name = option.name or keyword
+    # A switch that is off by default needs no --no- form, which typer adds unless it is given the flag.
+    flags = [f"--{name.replace('_', '-')}"] if default is False else []
+    described = typer.Option(*flags, metavar=option.metavar, help=option.help, rich_help_panel=option.panel)
+    annotation: Any = Annotated[kind, described]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
-def _validation(text: str, metavar: str = "N") -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="Validation")
-
-
-@dataclass(frozen=True)
 class StudyOptions:
-    target: Annotated[
-        list[str], typer.Option(metavar="COLUMN", help="The sample column to predict. Repeat it for several traits.")
-    ]
-    positive: Annotated[
-        str | None,
-        typer.Option(metavar="LABEL", help="The positive class, against all others.", rich_help_panel="Samples"),
-    ] = None
-    outcome: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME",
-            help="classes (classification), number (regression) or a plugin's outcome.",
-            rich_help_panel="Samples",
-        ),
-    ] = None
-    group: Annotated[str | None, _column("Samples that share this (patient, family) are never split.")] = None
-    batch: Annotated[
-        str | None, _column("Remove its effect, and check that the outcome is not confounded with it.")
-    ] = None
-    cohort: Annotated[str | None, _column("The study that each sample comes from. Each is held out in turn.")] = None
-    covariates: Annotated[list[str] | None, _column("Predict from these too. Repeat it, or use commas.")] = None
-    factors: Annotated[list[str] | None, _column("Covariates whose numbers are codes, such as herds.")] = None
-    weight: Annotated[str | None, _column("How much each sample counts, in fitting and in the metrics.")] = None
-    environment: Annotated[str | None, _trial("The site, year or herd of each record; or site:year.")] = None
-    random: Annotated[list[str] | None, _trial("Further random effects, such as cage, or site:block.")] = None
-    pedigree: Annotated[str | None, _trial("Individual, sire and dam, so that the ungenotyped count.", "FILE")] = None
-    within: Annotated[str | None, _trial("The family: judge the ranking within each.")] = None
-    forward: Annotated[str | None, _trial("Years or dates: predict each of the last from those before.")] = None
-    new_environments: Annotated[
-        bool,
-        typer.Option(
-            "--new-environments", help="Predict tested lines in held-out environments.", rich_help_panel="Trials"
-        ),
-    ] = False
-    top_fraction: Annotated[float, _trial("The share that would be selected.", "SHARE")] = 0.1
-    scale: Annotated[str | None, _values("counts, linear, log, beta or ct, if the values mislead.", "SCALE")] = None
-    normalize: Annotated[
-        bool | None,
-        typer.Option(help="Make the samples alike in level and distribution.", rich_help_panel="Measurements"),
-    ] = None
-    missing_values: Annotated[
-        str | None, _values("low (below detection) or random. By default, the data decide.", "KIND")
-    ] = None
-    common_with: Annotated[
-        str | None,
-        typer.Option(
-            metavar="OTHER_DATA", help="Use only features that this file also has.", rich_help_panel="Reading"
-        ),
-    ] = None
-    folds: Annotated[int, _validation("Cross-validation folds. 0 fits without validating.")] = 5
-    repeats: Annotated[int | None, _validation("Repeats. The default is 10, or fewer where that is costly.")] = None
-    test_size: Annotated[float | None, _validation("Use random splits that hold out this share.", "SHARE")] = None
-    split_column: Annotated[str | None, _validation("Use this column's train and test, or folds.", "COLUMN")] = None
-    splitter: Annotated[str | None, _validation("Take the splits from this registered splitter.", "NAME")] = None
-    metrics: Annotated[
-        list[str] | None,
-        typer.Option("--metric", metavar="NAME", help=METRIC_HELP, rich_help_panel="Validation"),
-    ] = None
-    permutations: Annotated[int, _validation("Also run the pipeline on this many shuffled outcomes.")] = 0
-    seed: Annotated[int, _validation("The seed of the splits and of the methods.")] = 0
-    jobs: Annotated[int, _validation("Cores to use; -1 is all.")] = -1
-    scheduler: Annotated[str | None, _validation("Run the folds on this Dask cluster.", "ADDRESS")] = None
+    """The settings that have an option, by their keywords in `values`, and --common-with."""
+
+    def __init__(self, common_with: str | None = None, **given: Any) -> None:
+        self.common_with = common_with
+        self.values: dict[str, Any] = {}
+        for name, one in SETTINGS.items():
+            if one.option:
+                value = given.get(one.option.name or name, one.default)
+                self.values[name] = listed(value) if _is_listed(one) else value
+
+    @staticmethod
+    def parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
+        """One parameter for each option, panel by panel."""
+        options = [(name, one.option, *_option_type(one)) for name, one in SETTINGS.items() if one.option]
+        options.append(("common_with", COMMON_WITH, str, None))
+        options.sort(key=lambda entry: get_args(Panel).index(entry[1].panel))
+        return [_parameter(*entry) for entry in options]
+
+    @property
+    def columns(self) -> list[str]:
+        """The sample columns that they may name."""
+        # A comma may separate targets, or be part of one's name.
+        columns = listed(self.values["target"])
+        for name, value in self.values.items():
+            if SETTINGS[name].column and value:
+                names = [value] if isinstance(value, str) else value
+                columns += names
+                if SETTINGS[name].column == "crossed":
+                    columns += [part for crossed in names for part in crossed.split(":")]
+        return columns
 
     def start_workers(self) -> None:
         """They import their libraries while this process does, and while it reads."""
         from ..base.threads import thread_count
 
-        if self.folds and self.jobs and self.scheduler is None:
-            workers.start(min(thread_count(self.jobs), self.folds) - 1)
+        folds, n_jobs = self.values["folds"], self.values["n_jobs"]
+        if folds and n_jobs and self.values["scheduler"] is None:
+            workers.start(min(thread_count(n_jobs), folds) - 1)
 
     def read(
         self, paths: list[str], reading: ReadOptions, outcome_options: OutcomeOptions
@@ -122,34 +102,21 @@ class StudyOptions:
         from ..data.matching import common_with
         from ..data.pooling import concat
 
+        target, cohort = self.values["target"], self.values["cohort"]
         # An outcome's option may name a further column of the outcome.
-        columns = [
-            self.group,
-            self.batch,
-            self.cohort,
-            self.weight,
-            self.split_column,
-            *(part for name in (self.environment or "", *listed(self.random)) for part in (name, *name.split(":"))),
-            self.within,
-            self.forward,
-            *self.target,
-            *listed(self.target),
-            *listed(self.covariates),
-            *listed(self.factors),
-            *outcome_options.columns,
-        ]
+        columns = [*self.columns, *outcome_options.columns]
         cohorts = reading.read_cohorts(
             paths,
-            kind="expression" if self.scale else None,
-            target=self.target[0],
+            kind="expression" if self.values["scale"] else None,
+            target=target[0],
             sample_columns=list(filter(None, columns)),
         )
-        cohort, data = self.cohort, next(iter(cohorts.values()))
+        data = next(iter(cohorts.values()))
         known = {
             name: {key for table in (one.samples, *one.tables.values()) for key in table.column_names}
             for name, one in cohorts.items()
         }
-        targets = self.target if set(self.target) <= set().union(*known.values()) else listed(self.target)
+        targets = target if set(target) <= set().union(*known.values()) else listed(target)
         if len(cohorts) > 1:
             for path, names in zip(paths, known.values(), strict=True):
                 if names.isdisjoint(targets):
@@ -165,7 +132,7 @@ class StudyOptions:
             other = ReadOptions(annotation=reading.annotation).read(self.common_with, expected_features=data.features)
             data = common_with(data, other)
         show_notes(data.notes)
-        return data, {"cohort": cohort, "target": targets or self.target}
+        return data, {"cohort": cohort, "target": targets or target}
 
     @contextmanager
     def settings(self, out: str, outcome_options: OutcomeOptions) -> Iterator[dict[str, Any]]:
@@ -173,16 +140,11 @@ class StudyOptions:
         from ..report.results import check_folder
 
         folder = check_folder(out)
-        keywords = {name: value for name, value in asdict(self).items() if name not in ("common_with", "jobs")}
         checkpoint = folder / ".resume"
         with progress_bars() as progress:
-            yield keywords | {
-                "pedigree": source(self.pedigree),
-                "covariates": listed(self.covariates),
-                "factors": listed(self.factors),
-                "metrics": listed(self.metrics),
+            yield self.values | {
+                "pedigree": source(self.values["pedigree"]),
                 "outcome_options": outcome_options,
-                "n_jobs": self.jobs,
                 "checkpoint": checkpoint,
                 "progress": progress,
             }

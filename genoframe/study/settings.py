@@ -1,21 +1,32 @@
-"""The keywords that `evaluate`, `train`, `analyze` and `compare` share."""
+"""The settings of a run. Each is declared here once, and the keywords, options, checks and help follow from that.
 
-from __future__ import annotations
+The command line imports this module to build its options, so whatever needs NumPy is imported where it is used.
+"""
+
+# ruff: noqa: RUF009 (`described` makes a field, not a shared default)
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import MISSING, dataclass
+from typing import Any, Self
 
-from ..base.columns import column_and_values, repeated
+from ..base.declarations import Option, Range, Setting, declarations, with_parameters
 from ..base.errors import GenoframeError, suggest
 from ..base.locations import file_name, is_location
-from ..base.protocols import Progress
 from ..base.registry import current_registry
-from ..learn.inputs import check_number
 
-ROLES = ("group", "batch", "cohort", "weight")
-TRIAL_ROLES = ("environment", "within", "forward")
+COUNT = Range(0, 2**32 - 1)
+METRIC_HELP = "Also report this metric, or this scikit-learn scorer. Repeat it, or use commas."
+
+
+def _source_name(source: Any) -> str | None:
+    if source is None:
+        return None
+    return file_name(source) if is_location(source) else "a table"
+
+
+def _splitter_name(splitter: Any) -> Any:
+    return splitter and " ".join(str(getattr(splitter, "__name__", splitter)).split())[:200]
 
 
 @dataclass(frozen=True)
@@ -26,85 +37,6 @@ class Settings:
 
     Parameters
     ----------
-    target : str
-        The column to predict.
-    positive : str, optional
-        The label of the positive class. With more than two classes, it is set against all the others.
-    outcome : str, optional
-        "classes" for classification, "number" for regression, or the name of a plugin's outcome. By default the
-        target's values decide.
-    outcome_options : dict, optional
-        The keywords that belong to the outcome, such as `event` and `threshold`.
-    group : str, optional
-        A column such as patient, family or site. Samples with the same value stay on one side of every split. Without
-        it, donors and families are looked for; "sample_id" declares the samples independent. Copies and technical
-        replicates are kept together in any case.
-    batch : str, optional
-        The column of the technical batch. The outcome is checked for confounding with it, and `auto-normalize` removes
-        its effect from expression values.
-    cohort : str, optional
-        The column of the study that each sample comes from. `auto-normalize` brings the cohorts to one scale, and
-        unless other splits are asked for, each is held out in turn in place of folds.
-    covariates : str or list of str, optional
-        Columns to predict from beside the features. They are also scored alone, as a baseline.
-    factors : str or list of str, optional
-        Categorical covariates that are written as numbers, such as herds.
-        They need not be listed in `covariates` too.
-    scale : {"counts", "linear", "log", "beta", "ct"}, optional
-        What the measurements are: read counts, linear intensities, logarithms, methylation beta values or qPCR Ct
-        values. By default it is detected, except for "ct". This and the next two need a step such as `auto-normalize`.
-    normalize : bool, optional
-        False keeps the differences in level and distribution between samples. By default the data decide.
-    missing_values : {"low", "random"}, optional
-        Whether missing measurements lay below the detection limit, or are missing at random. By default the data
-        decide.
-    weight : str, optional
-        The column of how much each sample or record counts, in fitting and in the metrics. All must be above 0.
-    environment : str, optional
-        The column of each record's site, year or herd. It has a fixed effect, and in mixed models it interacts with
-        genotype. "site:year" has a level for each pair. With repeated records, such columns are found by their names.
-    random : str or list of str, optional
-        Columns of further random effects, such as cage or litter. "site:block" has a level for each pair. They
-        need a mixed model, such as the recipe `gblup`.
-    pedigree : path, URI, file object or table, optional
-        Each individual with its sire and dam, through which the records of ungenotyped relatives count. It needs
-        genotypes and a mixed model.
-    within : str, optional
-        The column of the family. Families are then split across the folds, and the verdict and the ranking of recipes
-        rest on the correlation within families.
-    forward : str, optional
-        A column of years or dates. Each of the last periods, at most `folds` of them, is predicted from those before.
-    new_environments : bool, default False
-        Hold out environments instead of individuals, to see how well tested lines are predicted elsewhere. It needs
-        `environment`.
-    top_fraction : float, default 0.1
-        The share of candidates that would be selected, at most 0.9. It sets the metric `top_overlap`, which
-        regression on genotypes reports.
-    split_column : str, optional
-        A column that holds "train" and "test", or the names of folds, each of which is held out in turn.
-    folds : int, default 5
-        The number of cross-validation folds, 2 or more. With 0, `analyze` trains without validating.
-    repeats : int, optional
-        How often the cross-validation is repeated. By default it is the Pipeline's `repeats`, which is 10 unless the
-        recipe is costly, and in `compare` at most 3.
-    test_size : float, optional
-        Use `repeats` random splits in place of folds, each of which holds out this share, at most 0.9.
-    splitter : str, callable or scikit-learn splitter, optional
-        The name of a registered splitter, a function like one, or an object with `split`.
-    metrics : list or dict, optional
-        Metrics to report beside the outcome's own: names, `Metric` objects or scikit-learn scorers.
-    permutations : int, default 0
-        The number of shuffled outcomes in a permutation test of the whole pipeline. 0 runs no test.
-    seed : int, default 0
-        The seed of the splits and of the methods.
-    n_jobs : int, default -1
-        The number of cores; -1 is all, and -2 all but one. It changes no result.
-    scheduler : str or distributed.Client, optional
-        The address of a Dask scheduler, or a client, on whose cluster to run the folds. It changes no result.
-    checkpoint : path, optional
-        A folder that keeps finished folds, from which an interrupted run resumes.
-    progress : callable, optional
-        Called as `progress(task, done, total)` in your thread. Raise from it to cancel the run.
 
     Examples
     --------
@@ -113,41 +45,160 @@ class Settings:
     (('age',), {'threshold': 0.3}, 5)
     """
 
-    target: str
-    positive: Any = None
-    outcome: str | None = None
-    outcome_options: Mapping[str, Any] = field(default_factory=dict)
-    group: str | None = None
-    batch: str | None = None
-    cohort: str | None = None
-    covariates: Sequence[str] = ()
-    factors: Sequence[str] = ()
-    scale: str | None = None
-    normalize: bool | None = None
-    missing_values: str | None = None
-    weight: str | None = None
-    environment: str | None = None
-    random: Sequence[str] = ()
-    pedigree: Any = None
-    within: str | None = None
-    forward: str | None = None
-    new_environments: bool = False
-    top_fraction: float = 0.1
-    split_column: str | None = None
-    folds: int = 5
-    repeats: int | None = None
-    test_size: float | None = None
-    splitter: Any = None
-    metrics: Mapping[str, Any] = field(default_factory=dict)
-    permutations: int = 0
-    seed: int = 0
-    n_jobs: int = -1
-    scheduler: Any = None
-    checkpoint: str | os.PathLike[str] | None = None
-    progress: Progress | None = None
+    # The order of the fields is that of `settings` in summary.json.
+    target: str = Setting(default=MISSING, column="plain").described(
+        "The column to predict.",
+        Option("Options", "COLUMN", "The sample column to predict. Repeat it for several traits."),
+    )
+    positive: Any = Setting().described(
+        "The label of the positive class. With more than two classes, it is set against all the others.",
+        Option("Samples", "LABEL", "The positive class, against all others."),
+        takes="str",
+    )
+    outcome: str | None = Setting().described(
+        """Either "classes" for classification, "number" for regression, or the name of a plugin's outcome. By default
+        the target's values decide.""",
+        Option("Samples", "NAME", "classes (classification), number (regression) or a plugin's outcome."),
+    )
+    outcome_options: Mapping[str, Any] = Setting(factory=dict, record=None).described(
+        "The keywords that belong to the outcome, such as `event` and `threshold`.", takes="dict"
+    )
+    group: str | None = Setting(column="role").described(
+        """A column such as patient, family or site. Samples with the same value stay on one side of every split.
+        Without it, donors and families are looked for; "sample_id" declares the samples independent. Copies and
+        technical replicates are kept together in any case.""",
+        Option("Samples", "COLUMN", "Samples that share this (patient, family) are never split."),
+    )
+    batch: str | None = Setting(column="role").described(
+        """The column of the technical batch. The outcome is checked for confounding with it, and `auto-normalize`
+        removes its effect from expression values.""",
+        Option("Samples", "COLUMN", "Remove its effect, and check that the outcome is not confounded with it."),
+    )
+    cohort: str | None = Setting(column="role").described(
+        """The column of the study that each sample comes from. `auto-normalize` brings the cohorts to one scale, and
+        unless other splits are asked for, each is held out in turn in place of folds.""",
+        Option("Samples", "COLUMN", "The study that each sample comes from. Each is held out in turn."),
+    )
+    covariates: Sequence[str] = Setting(default=(), column="plain").described(
+        "Columns to predict from beside the features. They are also scored alone, as a baseline.",
+        Option("Samples", "COLUMN", "Predict from these too. Repeat it, or use commas."),
+    )
+    factors: Sequence[str] = Setting(default=(), column="plain").described(
+        """Categorical covariates that are written as numbers, such as herds. They need not be listed in `covariates`
+        too.""",
+        Option("Samples", "COLUMN", "Covariates whose numbers are codes, such as herds."),
+    )
+    scale: str | None = Setting().described(
+        """What the measurements are: read counts, linear intensities, logarithms, methylation beta values or qPCR Ct
+        values. By default it is detected, except for "ct". This and the next two need a step such as
+        `auto-normalize`.""",
+        Option("Measurements", "SCALE", "counts, linear, log, beta or ct, if the values mislead."),
+        takes='{"counts", "linear", "log", "beta", "ct"}',
+    )
+    normalize: bool | None = Setting().described(
+        "False keeps the differences in level and distribution between samples. By default the data decide.",
+        Option("Measurements", None, "Make the samples alike in level and distribution."),
+    )
+    missing_values: str | None = Setting().described(
+        """Whether missing measurements lay below the detection limit, or are missing at random. By default the data
+        decide.""",
+        Option("Measurements", "KIND", "low (below detection) or random. By default, the data decide."),
+        takes='{"low", "random"}',
+    )
+    weight: str | None = Setting(column="role").described(
+        "The column of how much each sample or record counts, in fitting and in the metrics. All must be above 0.",
+        Option("Samples", "COLUMN", "How much each sample counts, in fitting and in the metrics."),
+    )
+    environment: str | None = Setting(column="crossed").described(
+        """The column of each record's site, year or herd. It has a fixed effect, and in mixed models it interacts with
+        genotype. "site:year" has a level for each pair. With repeated records, such columns are found by their
+        names.""",
+        Option("Trials", "COLUMN", "The site, year or herd of each record; or site:year."),
+    )
+    random: Sequence[str] = Setting(default=(), column="crossed").described(
+        """Columns of further random effects, such as cage or litter. "site:block" has a level for each pair. They need
+        a mixed model, such as the recipe `gblup`.""",
+        Option("Trials", "COLUMN", "Further random effects, such as cage, or site:block."),
+    )
+    pedigree: Any = Setting(record=_source_name).described(
+        """Each individual with its sire and dam, through which the records of ungenotyped relatives count. It needs
+        genotypes and a mixed model.""",
+        Option("Trials", "FILE", "Individual, sire and dam, so that the ungenotyped count."),
+        takes="path, URI, file object or table",
+    )
+    within: str | None = Setting(column="plain").described(
+        """The column of the family. Families are then split across the folds, and the verdict and the ranking of
+        recipes rest on the correlation within families.""",
+        Option("Trials", "COLUMN", "The family: judge the ranking within each."),
+    )
+    forward: str | None = Setting(column="plain", validation="refuse").described(
+        """A column of years or dates. Each of the last periods, at most `folds` of them, is predicted from those
+        before.""",
+        Option("Trials", "COLUMN", "Years or dates: predict each of the last from those before."),
+    )
+    new_environments: bool = Setting(default=False, validation="refuse").described(
+        """Hold out environments instead of individuals, to see how well tested lines are predicted elsewhere. It needs
+        `environment`.""",
+        Option("Trials", None, "Predict tested lines in held-out environments."),
+    )
+    top_fraction: float = Setting(default=0.1, range=Range(0, 0.9, above=True), validation="ignore").described(
+        """The share of candidates that would be selected, at most 0.9. It sets the metric `top_overlap`, which
+        regression on genotypes reports.""",
+        Option("Trials", "SHARE", "The share that would be selected."),
+    )
+    split_column: str | None = Setting(column="split", validation="refuse").described(
+        'A column that holds "train" and "test", or the names of folds, each of which is held out in turn.',
+        Option("Validation", "COLUMN", "Use this column's train and test, or folds."),
+    )
+    folds: int = Setting(default=5, range=COUNT, validation="warn").described(
+        "The number of cross-validation folds, 2 or more. With 0, `analyze` trains without validating.",
+        Option("Validation", "N", "Cross-validation folds. 0 fits without validating."),
+    )
+    repeats: int | None = Setting(range=Range(1, COUNT.high, optional=True), validation="warn").described(
+        """How often the cross-validation is repeated. By default it is the Pipeline's `repeats`, which is 10 unless the
+        recipe is costly, and in `compare` at most 3.""",
+        Option("Validation", "N", "Repeats. The default is 10, or fewer where that is costly."),
+    )
+    test_size: float | None = Setting(range=Range(0, 0.9, above=True, optional=True), validation="refuse").described(
+        "Use `repeats` random splits in place of folds, each of which holds out this share, at most 0.9.",
+        Option("Validation", "SHARE", "Use random splits that hold out this share."),
+    )
+    splitter: Any = Setting(validation="refuse", record=_splitter_name).described(
+        "The name of a registered splitter, a function like one, or an object with `split`.",
+        Option("Validation", "NAME", "Take the splits from this registered splitter."),
+        takes="str, callable or scikit-learn splitter",
+    )
+    metrics: Mapping[str, Any] = Setting(factory=dict, validation="refuse").described(
+        "Metrics to report beside the outcome's own: names, `Metric` objects or scikit-learn scorers.",
+        Option("Validation", "NAME", METRIC_HELP, name="metric"),
+        takes="list or dict",
+    )
+    permutations: int = Setting(default=0, range=COUNT, validation="refuse").described(
+        "The number of shuffled outcomes in a permutation test of the whole pipeline. 0 runs no test.",
+        Option("Validation", "N", "Also run the pipeline on this many shuffled outcomes."),
+    )
+    seed: int = Setting(default=0, range=COUNT).described(
+        "The seed of the splits and of the methods.",
+        Option("Validation", "N", "The seed of the splits and of the methods."),
+    )
+    n_jobs: int = Setting(default=-1, range=Range(-(2**16), optional=True), record=None).described(
+        "The number of cores; -1 is all, and -2 all but one. It changes no result.",
+        Option("Validation", "N", "Cores to use; -1 is all.", name="jobs"),
+    )
+    scheduler: Any = Setting(validation="warn", record=None).described(
+        "The address of a Dask scheduler, or a client, on whose cluster to run the folds. It changes no result.",
+        Option("Validation", "ADDRESS", "Run the folds on this Dask cluster."),
+        takes="str or distributed.Client",
+    )
+    checkpoint: str | os.PathLike[str] | None = Setting(validation="warn", record=None).described(
+        "A folder that keeps finished folds, from which an interrupted run resumes.", takes="path"
+    )
+    progress: Callable[[str, int, int], None] | None = Setting(record=None).described(
+        "Called as `progress(task, done, total)` in your thread. Raise from it to cancel the run.", takes="callable"
+    )
 
     @classmethod
-    def of(cls, **keywords: Any) -> Settings:
+    def of(cls, **keywords: Any) -> Self:
         """Check a run's keywords, and gather them.
 
         Parameters
@@ -165,34 +216,23 @@ class Settings:
         GenoframeError
             If a keyword is unknown or out of range, or two contradict each other.
         """
-        known = [setting.name for setting in fields(cls)]
         offered = [name for record in current_registry().registered("outcome") for name, _ in record.options]
         options = dict(keywords.pop("outcome_options", {}))
-        for name in sorted(keywords.keys() - known):
+        for name in sorted(keywords.keys() - SETTINGS.keys()):
             if name not in offered:
-                raise GenoframeError(f"There is no setting '{name}'. {suggest(name, known + offered)}")
+                raise GenoframeError(f"There is no setting '{name}'. {suggest(name, [*SETTINGS, *offered])}")
             options[name] = keywords.pop(name)
         if isinstance(targets := keywords.get("target"), list | tuple) and targets:
             keywords["target"], options["traits"] = targets[0], tuple(targets[1:]) or None
         keywords["outcome_options"] = {name: value for name, value in options.items() if value is not None}
         keywords["metrics"] = metrics_by_name(keywords.get("metrics"))
-        covariates, factors, random = (_names(keywords.pop(key, None)) for key in ("covariates", "factors", "random"))
-        names = (*covariates, *(name for name in factors if name not in covariates))
-        columns = [(key, keywords.get(key)) for key in ("target", *ROLES, *TRIAL_ROLES, "split_column")]
-        columns += [("target", name) for name in options.get("traits") or ()] + [("random", name) for name in random]
-        for key, column in columns + [("covariates", name) for name in names]:
-            if not isinstance(column, str | None):
-                raise GenoframeError(f"{key} takes the name of a sample column. Put the values in the sample table.")
-        for name, low in (("folds", 0), ("repeats", 1), ("permutations", 0), ("seed", 0)):
-            if name in keywords and (name, keywords[name]) != ("repeats", None):
-                keywords[name] = check_number(name, keywords[name], low, 2**32 - 1, whole=True)
-        if keywords.get("n_jobs") is not None:
-            keywords["n_jobs"] = check_number("n_jobs", keywords["n_jobs"], -(2**16), whole=True)
-        if keywords.get("test_size") is not None:
-            keywords["test_size"] = check_number("test_size", keywords["test_size"], 0, 0.9, above=True)
-        if "top_fraction" in keywords:
-            keywords["top_fraction"] = check_number("top_fraction", keywords["top_fraction"], 0, 0.9, above=True)
-        return cls(covariates=names, factors=factors, random=tuple(dict.fromkeys(random)), **keywords)
+        keywords |= {name: _names(keywords.get(name)) for name, one in SETTINGS.items() if one.is_list}
+        keywords["covariates"] += tuple(name for name in keywords["factors"] if name not in keywords["covariates"])
+        for trait in options.get("traits") or ():
+            _checked(SETTINGS["target"], trait)
+        keywords = {name: _checked(one, keywords[name]) for name, one in SETTINGS.items() if name in keywords}
+        keywords["random"] = tuple(dict.fromkeys(keywords["random"]))
+        return cls(**keywords)
 
     def __post_init__(self) -> None:
         if self.folds != 0 and self.folds < 2:
@@ -235,19 +275,19 @@ class Settings:
     @property
     def named_columns(self) -> set[str]:
         """The sample columns that have a role, other than the split column."""
-        return {
-            *self.targets,
-            *self.role_columns.values(),
-            *filter(None, (getattr(self, role) for role in TRIAL_ROLES)),
-            *self.random,
-            *self.covariates,
-            *(column_and_values(str(value))[0] for value in self.outcome_options.values()),
-        }
+        from ..base.columns import column_and_values
+
+        named = {*self.targets, *(column_and_values(str(value))[0] for value in self.outcome_options.values())}
+        for name, one in SETTINGS.items():
+            if one.column and one.column != "split":
+                named.update(filter(None, _names(getattr(self, name))))
+        return named
 
     @property
     def role_columns(self) -> dict[str, str]:
         """The column of each of "group", "batch", "cohort" and "weight" that was given."""
-        return {role: column for role in ROLES if (column := getattr(self, role))}
+        roles = (name for name, one in SETTINGS.items() if one.column == "role")
+        return {role: column for role in roles if (column := getattr(self, role))}
 
     def refuse_validation(self, remedy: str) -> None:
         """Refuse the settings of validation, in a run that trains on all samples and validates nothing.
@@ -262,8 +302,8 @@ class Settings:
         GenoframeError
             If a setting such as `test_size` or `permutations` was given.
         """
-        for name in ("split_column", "test_size", "splitter", "metrics", "permutations", "forward", "new_environments"):
-            if getattr(self, name):
+        for name, one in SETTINGS.items():
+            if one.validation == "refuse" and getattr(self, name):
                 raise GenoframeError(
                     f"'{name}' is a setting of validation, and this run trains on all samples. {remedy}"
                 )
@@ -277,17 +317,25 @@ class Settings:
             Plain values by name, with the outcome's keywords among them. A pedigree is given by its file's name, and a
             splitter and the metrics by theirs.
         """
-        unrecorded = ("outcome_options", "n_jobs", "scheduler", "checkpoint", "progress")
-        values = {
-            setting.name: getattr(self, setting.name) for setting in fields(self) if setting.name not in unrecorded
-        }
-        splitter = self.splitter and " ".join(str(getattr(self.splitter, "__name__", self.splitter)).split())[:200]
-        pedigree = None
-        if self.pedigree is not None:
-            pedigree = file_name(self.pedigree) if is_location(self.pedigree) else "a table"
-        values |= {name: list(values[name]) for name in ("covariates", "factors", "random", "metrics")}
-        values |= {"pedigree": pedigree, "splitter": splitter}
+        values = {name: one.record(getattr(self, name)) for name, one in SETTINGS.items() if one.record}
         return values | {name: list(value) if name == "traits" else str(value) for name, value in self.options.items()}
+
+
+SETTINGS = declarations(Settings)
+Settings.__doc__ = with_parameters(Settings.__doc__, SETTINGS.values())
+
+
+def _checked(one: Setting, value: Any) -> Any:
+    """The value, with a number as a plain int or float, if it is what the setting takes."""
+    from ..learn.inputs import check_number
+
+    if one.column:
+        columns = value if one.is_list else [value]
+        if not all(isinstance(column, str | None) for column in columns):
+            raise GenoframeError(f"{one.name} takes the name of a sample column. Put the values in the sample table.")
+    if one.range is None or (value is None and one.range.optional):
+        return value
+    return check_number(one.name, value, one.range.low, one.range.high, whole=one.kind is int, above=one.range.above)
 
 
 def _names(given: Any) -> tuple[Any, ...]:
@@ -305,6 +353,8 @@ def _metric_name(metric: Any) -> Any:
 
 def metrics_by_name(given: Any) -> dict[str, Any]:
     """The keyword `metrics`, which may be one metric, a list or a dict, as a dict."""
+    from ..base.columns import repeated
+
     if given is None:
         return {}
     if isinstance(given, Mapping):

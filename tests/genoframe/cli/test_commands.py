@@ -137,7 +137,7 @@ def python(source):
 
 def test_help_imports_nothing_heavy():
     source = "import sys; from genoframe import cli; cli.run(['--help']); print(*sys.modules)"
-    assert not {"sklearn", "matplotlib", "numpy"} & set(python(source).stdout.split())
+    assert not {"sklearn", "matplotlib", "numpy", "pyarrow"} & set(python(source).stdout.split())
 
 
 def test_the_library_prints_nothing_and_leaves_global_state_alone(tmp_path):
