@@ -31,6 +31,8 @@ from .base.errors import counted as counted
 from .base.errors import import_extra as import_extra
 from .base.errors import listing as listing
 from .base.errors import suggest as suggest
+from .base.inputs import note_input as note_input
+from .base.inputs import refuse_to_replace as refuse_to_replace
 from .base.locations import Location as Location
 from .base.outputs import GUIDE as GUIDE
 from .base.outputs import Figure as Figure
@@ -59,7 +61,6 @@ from .base.threads import tally as tally
 from .base.threads import thread_count as thread_count
 from .base.threads import thread_map as thread_map
 from .base.writing import atomic_path as atomic_path
-from .base.writing import refuse_to_replace as refuse_to_replace
 from .base.writing import write_table as write_table
 from .base.writing import write_together as write_together
 from .data.annotation import annotate as annotate

@@ -87,6 +87,13 @@ def beside(uri: str, name: str) -> str:
     return uri[: own.start(1) + own[1].rfind("/") + 1] + name + uri[own.end() :]
 
 
+def within(uri: str, name: str) -> str:
+    """The URI of a file in the folder at this URI."""
+    own = _OWN_PATH.search(uri)
+    assert own
+    return f"{uri[: own.start(1)]}{own[1].rstrip('/')}/{name}{uri[own.end() :]}"
+
+
 def exists(source: Any) -> bool:
     """Whether a file or a folder is at this path or URI. A stream always exists."""
     if (path := local_path(source)) is not None:
@@ -205,10 +212,23 @@ def upload(file: Path, target: Any) -> None:
         raise unreachable(target, error) from error
 
 
+def stored_in(source: Location) -> Location:
+    """The file that holds its bytes. For a chain of URIs that is the last link: the archive, or what a cache copies."""
+    if not is_uri(source) or "::" not in str(source):
+        return source
+    *links, last = str(source).split("::")
+    if not is_uri(last):
+        last = f"file://{last}"
+    # dir:// is no archive: it names a file within the folder that follows it.
+    if links[-1].startswith("dir://"):
+        return f"{last.rstrip('/')}/{links[-1].removeprefix('dir://')}"
+    return last
+
+
 def identity(source: object) -> object:
     """A value that is equal for two names of one file."""
     if (path := local_path(source)) is not None:
-        if not path.exists():
+        if not os.path.exists(path):
             return os.path.realpath(path)
         found = path.stat()
         return found.st_dev, found.st_ino

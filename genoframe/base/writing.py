@@ -16,7 +16,8 @@ from typing import TextIO
 import pyarrow as pa
 
 from .errors import GenoframeError
-from .locations import Location, file_name, identity, local_path, shown, upload
+from .inputs import is_input, refuse_to_replace
+from .locations import Location, file_name, local_path, shown, upload
 
 logger = logging.getLogger(__name__)
 
@@ -42,13 +43,14 @@ def atomic_path(path: Location) -> Iterator[Path]:
     Raises
     ------
     GenoframeError
-        If the file cannot be written.
+        If the file cannot be written, or is an input of the running command.
 
     Examples
     --------
     >>> with gf.atomic_path("genes.txt") as temporary:
     ...     _ = temporary.write_text("ABL1")
     """
+    refuse_to_replace(path)
     if (local := local_path(path)) is None:
         with tempfile.TemporaryDirectory(prefix="genoframe-") as folder:
             temporary = Path(folder, file_name(path))
@@ -85,7 +87,8 @@ def write_together(
     writers : mapping of str to callable
         For each file name, a function that writes that file to the path that it is given.
     outdated : iterable of str, default=()
-        The names of other files in the folder that belong to the earlier results.
+        The names of other files in the folder that belong to the earlier results. One that the running command has
+        read stays where it is.
 
     Returns
     -------
@@ -95,14 +98,17 @@ def write_together(
     Raises
     ------
     GenoframeError
-        If the folder or a file cannot be written.
+        If the folder or a file cannot be written, or a file is an input of the running command.
     """
+    for name in writers:
+        refuse_to_replace(folder / name)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as staging:
             for name, write in writers.items():
                 write(Path(staging, name))
-            earlier = sorted({*writers, *outdated} & {path.name for path in folder.iterdir()})
+            present = {*writers, *outdated} & {path.name for path in folder.iterdir()}
+            earlier = sorted(name for name in present if not is_input(folder / name))
             unchanged, _, _ = filecmp.cmpfiles(folder, staging, earlier, shallow=False)
             if len(unchanged) < len(earlier):
                 keep = next(path for n in count(1) if not (path := folder / f"earlier-{n}").exists())
@@ -123,25 +129,6 @@ def local_folder(folder: str | os.PathLike[str]) -> Path:
     if (path := local_path(folder)) is None or folder == "-":
         raise GenoframeError(f"Cannot write results to {shown(folder)}: they are several files. Give a local folder.")
     return path
-
-
-def refuse_to_replace(output: Location, inputs: Iterable[Location | None]) -> None:
-    """Stop if writing an output would overwrite one of the run's inputs.
-
-    Parameters
-    ----------
-    output : str or path-like
-        The path or URI that is about to be written.
-    inputs : iterable of str, path-like or None
-        The paths or URIs that the run reads. None is skipped.
-
-    Raises
-    ------
-    GenoframeError
-        If the output is one of the inputs.
-    """
-    if identity(output) in [identity(source) for source in inputs if source is not None]:
-        raise GenoframeError(f"{shown(output)} is an input of this run. Choose another name for the output.")
 
 
 def write_table(table: pa.Table, path: Location) -> None:

@@ -17,6 +17,7 @@ import typer
 
 from .. import __version__
 from ..base.errors import GenoframeError
+from ..base.inputs import protecting_inputs
 from ..base.registry import current_registry
 from ..base.workers import collect_seldom
 from . import console
@@ -107,7 +108,7 @@ def _exit_soon_after_ctrl_c() -> None:
 def run(arguments: Sequence[str]) -> int:
     """Run a command and return its exit status."""
     logger, as_json = logging.getLogger("genoframe"), "--json" in arguments
-    with console.invocation(arguments):
+    with console.invocation(arguments), protecting_inputs():
         level, handler = logger.level, console.LogHandler()
         logger.addHandler(handler)
         logger.setLevel(logging.INFO)

@@ -4,6 +4,7 @@ import typer
 
 from ..study.settings import Settings
 from .console import JsonFlag, command_line
+from .files import expect_predictions, expect_results
 from .outcomes import OutcomeOptions
 from .reading import ReadOptions
 from .recipes import RecipeOptions, build_pipelines
@@ -30,6 +31,8 @@ def compare(
     from ..api import comparison
     from .summaries import show_comparison
 
+    expect_results(out, "comparison.tsv")
+    expect_predictions(out, bool(study.cohort) or len(data) > 1)
     named = build_pipelines(recipe, options) if recipe else {}
     with study.settings(out, outcome_options) as settings:
         dataset, found_settings = study.read(data, reading, outcome_options)

@@ -37,11 +37,11 @@ def explain(
     from ..api.model import load
     from .summaries import show_explanation
 
-    file = destination(out, inputs := [model, data, *reading.paths])
+    file = destination(out, [model, data, *reading.paths])
     if plot:
         if not plot.lower().endswith((".svg", ".pdf", ".png")) or identity(plot) == identity(out):
             raise GenoframeError(f"--plot takes a file of its own that ends in .svg, .pdf or .png, not {shown(plot)}.")
-        destination(plot, inputs)
+        destination(plot)
         if not force:
             refuse_to_lose(plot)
     trained = load(source(model))

@@ -1,7 +1,6 @@
 """Files on the command line: paths, URIs, and "-" for standard input or output."""
 
 import csv
-import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -10,12 +9,11 @@ from typing import Annotated, Any
 import typer
 
 from ..base.errors import GenoframeError
+from ..base.inputs import expect_output, note_input
 from ..base.locations import first_of, shown
 from . import console
 
 STANDARD = "-"
-# The files that are read with a data file that has the same stem.
-SET_ENDINGS = (".bed", ".bim", ".fam", ".pgen", ".pvar", ".psam", ".ped", ".map", ".tped", ".tfam", ".lgen", ".sample")
 LONGEST_HEADER = 1 << 16
 
 
@@ -49,22 +47,34 @@ def source(name: str | None) -> Any:
     return sys.stdin.buffer
 
 
-def _files_read(name: str) -> list[Any]:
-    if name == STANDARD:
-        return [sys.stdin]
-    stem = name.removesuffix(Path(name).suffix)
-    return [name, *(other for ending in SET_ENDINGS if os.path.isfile(other := stem + ending))]
+def destination(name: str, inputs: Iterable[str] = ()) -> Any:
+    """What the library is given for an output, which must be none of the inputs.
 
-
-def destination(name: str, inputs: Iterable[str]) -> Any:
-    """What the library is given for an output, which must be none of the inputs."""
-    from ..base.writing import refuse_to_replace
-
+    Reading reports every input. Those named in `inputs` are reported now, so that a slip shows before anything is read.
+    """
+    for given in inputs:
+        note_input(sys.stdin if given == STANDARD else given)
     if name == STANDARD:
         console.out.stderr = True
         return sys.stdout.buffer
-    refuse_to_replace(name, [file for given in inputs for file in _files_read(given)])
+    expect_output(name)
     return name
+
+
+def expect_results(folder: str, *names: str) -> None:
+    """Stop before any fitting if an input is where one of these results, the report or the summary will go.
+
+    Which other files a run writes is known only at its end, and they are checked then.
+    """
+    for name in ("report.html", "summary.json", *names):
+        expect_output(Path(folder, name))
+
+
+def expect_predictions(folder: str, has_cohorts: bool) -> None:
+    """As `expect_results`, for the tables of a run that tests a model."""
+    expect_results(folder, "predictions.tsv")
+    if has_cohorts:
+        expect_results(folder, "cohorts.tsv")
 
 
 def refuse_to_lose(name: str, content: str = "", is_replaceable: Callable[[str], bool] = lambda _: False) -> None:

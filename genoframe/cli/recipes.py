@@ -1,6 +1,7 @@
 """Turns `--recipe` into Pipelines, and recipes' keywords into options."""
 
 import inspect
+import os
 import runpy
 import sys
 import traceback
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
 import typer
 
 from ..base.errors import GenoframeError, listing, suggest
+from ..base.inputs import note_input
 from ..base.registry import current_registry
 
 if TYPE_CHECKING:
@@ -55,6 +57,7 @@ def _source(name: str) -> Any:
         return current_registry().get(name, "recipe").load()
     if not Path(file).is_file():
         raise GenoframeError(f"There is no file {file}. Check the name before the colon in --recipe.")
+    note_input(Path(file))
     names = _run_file(Path(file).resolve(), Path(file).stat().st_mtime_ns)
     if attribute not in names:
         public = [key for key in names if not key.startswith("_")]
@@ -115,6 +118,10 @@ def build_pipelines(names: Sequence[str], options: RecipeOptions) -> "dict[str, 
     taken = {name: {keyword for keyword, *_ in _keywords(source)} for name, source in sources.items()}
     for keyword in sorted(options.keys() - set().union(*taken.values())):
         raise GenoframeError(f"--{keyword.replace('_', '-')} is not an option of {listing(names)}. Leave it out.")
+    for value in options.values():
+        # A recipe may open its files in any way, and as late as in a worker's fit.
+        if isinstance(value, str | Path) and os.path.isfile(value):
+            note_input(value)
     return {
         name: _build(name, source, {key: value for key, value in options.items() if key in taken[name]})
         for name, source in sources.items()

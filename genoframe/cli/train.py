@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from .console import JsonFlag, command_line
+from .files import expect_predictions, expect_results
 from .outcomes import OutcomeOptions
 from .reading import ReadOptions
 from .recipes import RecipeOptions, build_pipelines, default_recipe
@@ -27,6 +28,9 @@ def train(
     from ..api.analysis import analyze
     from .summaries import show_analysis
 
+    expect_results(out, "model.gfm", "signature.tsv")
+    if study.folds:
+        expect_predictions(out, bool(study.cohort) or len(data) > 1)
     # A mistake in a named recipe should not wait for a large file to be read.
     named = build_pipelines([recipe], options) if recipe else {}
     with study.settings(out, outcome_options) as settings:

@@ -4,9 +4,7 @@ import typer
 
 from .applying import MetricsOption, ModelArgument, PrevalenceOption, TargetOption, prevalence_of, reading_for
 from .console import JsonFlag, command_line
-from .files import (
-    source,
-)
+from .files import expect_predictions, source
 from .outcomes import OutcomeColumns
 from .reading import ReadOptions, listed
 from .study import DataArguments, OutFolder
@@ -33,6 +31,7 @@ def validate(
     from .summaries import show_validation
 
     check_folder(out)
+    expect_predictions(out, bool(cohort) or len(data) > 1)
     shares, trained = prevalence_of(prevalence), load(source(model))
     cohorts = reading.read_cohorts(data, **reading_for(trained, target, cohort, *outcome_options.columns))
     check = validation.validate(

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..base.errors import GenoframeError
+from ..base.inputs import note_folder_copy, note_input
 from ..base.locations import beside, download, exists, fetched, is_uri, local_path
 
 # PLINK's other formats, and Oxford's, have a file that does the same job.
@@ -27,6 +28,9 @@ _current: ContextVar[_Set | None] = ContextVar("file_set", default=None)
 @contextmanager
 def file_set(source: Any, named: Mapping[str, Any]) -> Iterator[Path]:
     """A local path to the source. Within the block, `companion` finds the rest of its set."""
+    for file in (source, *named.values()):
+        if file is not None:
+            note_input(file)
     with ExitStack() as stack:
         own = _Set(
             source if is_uri(source) and local_path(source) is None else None,
@@ -36,7 +40,10 @@ def file_set(source: Any, named: Mapping[str, Any]) -> Iterator[Path]:
             if not exists(file) or not file.is_file():
                 raise GenoframeError(f"There is no file {file}. Check the path of --{role}.")
         stack.callback(_current.reset, _current.set(own))
-        yield stack.enter_context(fetched(source))
+        local = stack.enter_context(fetched(source))
+        if own.uri and local.is_dir():
+            note_folder_copy(local, own.uri)
+        yield local
         if unused := sorted(own.named.keys() - own.used):
             raise GenoframeError(
                 f"It was read in a format that has no use for --{unused[0]}. Leave that option out or, if the file is "
@@ -58,7 +65,7 @@ def companion(path: Path, name: str) -> Path | None:
     -------
     Path or None
         The file that the user named for that ending, or else the one beside `path`, which is downloaded if the data
-        came from a URI. None if there is neither.
+        came from a URI. None if there is neither. The file counts as an input, which no command replaces.
     """
     own, file = _current.get() or _Set(None, {}), path.parent / name
     for role in own.named:
@@ -67,6 +74,10 @@ def companion(path: Path, name: str) -> Path | None:
             return own.named[role]
     is_within = file.resolve().is_relative_to(path.parent.resolve())
     if own.uri and is_within and not file.exists() and exists(uri := beside(own.uri, name)):
+        note_input(uri)
         file.parent.mkdir(parents=True, exist_ok=True)
         download(uri, file)
-    return file if file.is_file() else None
+    if not file.is_file():
+        return None
+    note_input(file)
+    return file

@@ -6,6 +6,7 @@ import zipfile
 import numpy as np
 
 from ..base.errors import GenoframeError
+from ..base.inputs import note_input
 from ..base.locations import Location, fetched, shown
 from ..base.writing import atomic_path
 from ..learn.pipeline import Pipeline
@@ -76,6 +77,7 @@ def damaged(path: object, error: BaseException) -> GenoframeError:
 
 def read(source: Location) -> schema.Stored:
     """Read a file of this format or an older one."""
+    note_input(source)
     path = shown(source)
     try:
         with fetched(source) as local, zipfile.ZipFile(local) as archive:

@@ -36,6 +36,8 @@ def read_bgen(path: Path) -> Reading:
     with path.open("rb") as stream:
         if stream.read(20)[16:] not in (b"bgen", bytes(4)):
             raise gf.GenoframeError("It is not a BGEN file. Check that its ending names its format.")
+    # The library opens the index, if there is one.
+    gf.note_input(f"{path}.bgi")
     with bgen.BgenReader(str(path), delay_parsing=True) as file:
         n_samples, n_variants = file.header.nsamples, file.header.nvariants
         check_size(n_samples, n_variants, 1)

@@ -76,6 +76,8 @@ def read_per_sample(path: Path, layer: str | None = None, decimal: str | None = 
         raise gf.GenoframeError(
             f"It is not the output of {gf.listing(PER_SAMPLE, 10)}. If it is a table, give --format csv."
         )
+    for file in files:
+        gf.note_input(file)
 
     def read(file: Path, name: str) -> Reading:
         with blaming(file.relative_to(path) if path.is_dir() else None):

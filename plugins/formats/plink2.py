@@ -40,6 +40,8 @@ def read_pgen(path: Path, as_table: bool = False) -> Reading | pa.Table:
         return sheet.rename_columns({"sample_id": "IID"})
     pgenlib = gf.import_extra("pgenlib", "plink2", "Reading a .pgen file")
     pgen = path if path.suffix not in (".psam", ".pvar") else set_member(path, ".pgen")
+    # The library opens the index, if the file has it apart.
+    gf.note_input(f"{pgen}.pgi")
     with (
         pgenlib.PvarReader(bytes(set_member(path, ".pvar", ".pvar.zst", ".bim"))) as pvar,
         pgenlib.PgenReader(bytes(pgen), raw_sample_ct=len(sheet), pvar=pvar) as file,

@@ -16,6 +16,7 @@ LONGEST_ALIASED_TEXT = 1000
 
 @contextmanager
 def opened(path: Path) -> Iterator[TextIO]:
+    gf.note_input(path)
     try:
         with path.open(encoding="utf-8-sig") as stream:
             yield stream

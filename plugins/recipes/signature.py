@@ -29,6 +29,7 @@ def _genes(given: Any) -> list[str] | None:
         return list(dict.fromkeys(map(str, given)))
     text = str(given)
     if os.path.isfile(text):
+        gf.note_input(text)
         text = "\n".join(line for _, line in read_lines(Path(text)))
     elif isinstance(given, Path) or text.lower().endswith((".txt", ".csv", ".tsv")):
         raise gf.GenoframeError(f"There is no file {text}. Check the path.")

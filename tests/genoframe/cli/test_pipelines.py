@@ -138,17 +138,16 @@ def test_plugins_fails_when_a_plugin_did(run):
         ("explain model.gfm new.parquet --plot mine.svg", "mine.svg exists"),
         ("explain model.gfm new.parquet --out ./x.svg --plot x.svg", "of its own"),
         ("explain model.gfm mine.svg --plot mine.svg --force", "is an input"),
-        ("predict model.gfm mine.bed --out mine.fam --force", "is an input"),
         ("predict model.gfm mine.tsv --out local://mine.tsv --force", "is an input"),
         ("nimbus --out memory://x", "takes a local path"),
     ],
 )
 def test_a_users_files_are_not_lost(run, line, message):
-    text, names = "sample_id\tprediction\tnotes\n", ["mine.tsv", "mine.svg", "mine.bed", "mine.fam"]
+    text, names = "sample_id\tprediction\tnotes\n", ["mine.tsv", "mine.svg"]
     for name in names:
         Path(name).write_text(text)
     status, _, err = run(line)
-    assert (status, [Path(name).read_text() for name in names]) == (2, [text] * 4)
+    assert (status, [Path(name).read_text() for name in names]) == (2, [text] * 2)
     assert message in err
 
 
