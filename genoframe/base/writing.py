@@ -1,14 +1,16 @@
 """Files that appear whole or not at all, and tables that are safe to open in a spreadsheet."""
 
 import csv
+import errno
 import filecmp
 import io
 import logging
 import os
+import sys
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import TextIO
@@ -23,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 """A spreadsheet may run a cell that starts with one of these as a formula."""
+_ACCESS_LIST = "system.posix_acl_access"
 
 
 @contextmanager
@@ -32,7 +35,7 @@ def atomic_path(path: Location) -> Iterator[Path]:
     Parameters
     ----------
     path : path, URI or file object
-        The file to write. Missing local folders are made.
+        The file to write. Missing local folders are made. A local file that is replaced keeps its permissions.
 
     Yields
     ------
@@ -60,16 +63,62 @@ def atomic_path(path: Location) -> Iterator[Path]:
     target = Path(os.path.realpath(local))
     if target.exists() and not target.is_file():
         raise GenoframeError(f"Cannot write {path}: it is a folder or a device. Give the name of a file.")
-    temporary = target.with_name(f".{uuid.uuid4().hex[:8]}.{local.name}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with _aside(target, local.name) as temporary:
             yield temporary
+            _keep_access(target, temporary)
             temporary.replace(target)
-        finally:
-            temporary.unlink(missing_ok=True)
     except OSError as error:
         raise GenoframeError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error
+
+
+@contextmanager
+def _aside(target: Path, name: str) -> Iterator[Path]:
+    """A temporary path that ends in `name`, from which a file can be renamed to `target`."""
+    if target.exists():
+        # The file may be private, and the writer chooses its own mode. Only its owner can enter this folder.
+        with tempfile.TemporaryDirectory(prefix=".writing-", dir=target.parent) as folder:
+            yield Path(folder, name)
+        return
+    temporary = target.with_name(f".{uuid.uuid4().hex[:8]}.{name}")
+    try:
+        yield temporary
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _keep_access(old: Path, new: Path) -> None:
+    """Give a file the owner, the group and the permissions of the one that it replaces, if there is one."""
+    if sys.platform == "win32" or not old.is_file():
+        return
+    found = old.stat()
+    # Only root may give a file away, but a member of the group may keep the group.
+    for owner, group in ((-1, found.st_gid), (found.st_uid, -1)):
+        with suppress(OSError):
+            os.chown(new, owner, group)
+    has_same_list = _copy_access_list(old, new)
+    mode = found.st_mode & 0o777
+    if new.stat().st_gid != found.st_gid or not has_same_list:
+        # The other bits would apply to other people than before.
+        mode &= 0o700
+    # FAT and some network drives have one mode for all files, and refuse any change.
+    if new.stat().st_mode & 0o777 != mode:
+        with suppress(PermissionError):
+            new.chmod(mode)
+
+
+def _copy_access_list(old: Path, new: Path) -> bool:
+    """Copy a POSIX access control list, or the lack of one. With a list, the mode's group bits are only a limit."""
+    if sys.platform != "linux":
+        return True
+    with suppress(OSError):
+        os.removexattr(new, _ACCESS_LIST)
+    try:
+        os.setxattr(new, _ACCESS_LIST, os.getxattr(old, _ACCESS_LIST))
+    except OSError as error:
+        return error.errno in (errno.ENODATA, errno.ENOTSUP)
+    return True
 
 
 def write_together(
@@ -78,7 +127,7 @@ def write_together(
     """Write several files to a folder, and put them in place only once all are complete.
 
     No earlier result is lost: files of the same names, and those in `outdated`, move to a subfolder `earlier-1`,
-    `earlier-2` and so on, unless they all equal the new ones.
+    `earlier-2` and so on, unless they all equal the new ones. A new file gets the permissions of its namesake.
 
     Parameters
     ----------
@@ -107,6 +156,7 @@ def write_together(
         with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as staging:
             for name, write in writers.items():
                 write(Path(staging, name))
+                _keep_access(folder / name, Path(staging, name))
             present = {*writers, *outdated} & {path.name for path in folder.iterdir()}
             earlier = sorted(name for name in present if not is_input(folder / name))
             unchanged, _, _ = filecmp.cmpfiles(folder, staging, earlier, shallow=False)
