@@ -10,6 +10,7 @@ from typing import Any
 from ..base.errors import GenoframeError
 from ..base.inputs import note_folder_copy, note_input
 from ..base.locations import beside, download, exists, fetched, is_uri, local_path
+from ..base.stamps import Stamp, stamp_of
 
 # PLINK's other formats, and Oxford's, have a file that does the same job.
 ROLES = {"bim": (".bim", ".pvar", ".map"), "fam": (".fam", ".psam", ".tfam", ".sample")}
@@ -20,6 +21,19 @@ class _Set:
     uri: str | None
     named: dict[str, Path]
     used: set[str] = field(default_factory=set)
+    stamps: dict[Path, Stamp | None] = field(default_factory=dict)
+
+    def watch(self, file: Path) -> Path:
+        self.stamps.setdefault(file, stamp_of(file))
+        return file
+
+    def refuse_changes(self) -> None:
+        """A file that changed under its reader gave a mixture of two files, or an error that misleads."""
+        for file, stamp in self.stamps.items():
+            if stamp_of(file) != stamp:
+                raise GenoframeError(
+                    f"{file.name} has changed since it was read. Wait until nothing writes to it, and run again."
+                )
 
 
 _current: ContextVar[_Set | None] = ContextVar("file_set", default=None)
@@ -27,7 +41,7 @@ _current: ContextVar[_Set | None] = ContextVar("file_set", default=None)
 
 @contextmanager
 def file_set(source: Any, named: Mapping[str, Any]) -> Iterator[Path]:
-    """A local path to the source. Within the block, `companion` finds the rest of its set."""
+    """A local path to the source. Within the block, `companion` finds the rest of its set, and none may change."""
     for file in (source, *named.values()):
         if file is not None:
             note_input(file)
@@ -43,7 +57,10 @@ def file_set(source: Any, named: Mapping[str, Any]) -> Iterator[Path]:
         local = stack.enter_context(fetched(source))
         if own.uri and local.is_dir():
             note_folder_copy(local, own.uri)
-        yield local
+        try:
+            yield own.watch(local)
+        finally:
+            own.refuse_changes()
         if unused := sorted(own.named.keys() - own.used):
             raise GenoframeError(
                 f"It was read in a format that has no use for --{unused[0]}. Leave that option out or, if the file is "
@@ -71,7 +88,7 @@ def companion(path: Path, name: str) -> Path | None:
     for role in own.named:
         if name.endswith(ROLES[role]):
             own.used.add(role)
-            return own.named[role]
+            return own.watch(own.named[role])
     is_within = file.resolve().is_relative_to(path.parent.resolve())
     if own.uri and is_within and not file.exists() and exists(uri := beside(own.uri, name)):
         note_input(uri)
@@ -80,4 +97,4 @@ def companion(path: Path, name: str) -> Path | None:
     if not file.is_file():
         return None
     note_input(file)
-    return file
+    return own.watch(file)

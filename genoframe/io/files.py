@@ -12,8 +12,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..base.errors import GenoframeError
 from ..base.locations import Location, beside, exists, file_name, is_location, is_text_stream, is_uri, local_path, shown
 from ..base.protocols import call, takes
@@ -97,7 +95,7 @@ def run_reader(
             source = content.X.source
             if local != local_path(path):
                 # The temporary copy is about to be deleted.
-                content.X.source = Source(np.array(source()) if source.rows is None else source.rows)
+                content.X.source = Source(source())
             elif not source.path and bim is None and fam is None:
                 # Whichever format packed calls came from, another process can read them there.
                 again = partial(_packed_rows, format=format, encoding=encoding, **keywords)

@@ -1,16 +1,19 @@
 """Genotype calls at two bits each, in memory or in a file."""
 
-from collections.abc import Callable, Iterable
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..base.arrays import Array, blocks
-from ..base.errors import GenoframeError
+from ..base.stamps import WatchedFile
 from . import _loops
 from .dense import DenseMatrix, is_run
 from .protocol import ALL, Matrix, packed_width
+from .streaming import FileRows
 
 STREAMED_BYTES = 64 << 20
 """From this size in bytes, a .bed file is read as needed, and packed genotypes go to other processes as a path."""
@@ -30,40 +33,76 @@ class Source:
         The file that holds them. Required if `rows` is None.
     load : callable, optional
         A picklable function that gives `rows` from `path`. Required with `path`. If it returns a `numpy.memmap`, that
-        is not kept between uses.
+        only shows where the rows lie: they are fetched by plain reads, and are not kept.
     """
 
     def __init__(
         self, rows: Array | None, path: Path | None = None, load: Callable[[Path], Array] | None = None
     ) -> None:
         self.rows, self.path, self.load = rows, path and path.resolve(), load
-        self.stamp = path and self._stamp()
-
-    def _stamp(self) -> tuple[int, int] | None:
-        """The file's size and time of change, by which a changed file is noticed."""
-        if not (self.path and self.path.is_file()):
-            return None
-        found = self.path.stat()
-        return found.st_size, int(found.st_mtime)
+        self._file = self.path and WatchedFile(self.path)
+        self._stored: FileRows | None = None
+        self._checksum: int | None = None
 
     def __call__(self) -> Array:
+        found = self._locate()
+        if not isinstance(found, FileRows):
+            return found
+        with self._reading():
+            return found.read_all()
+
+    def check(self) -> None:
+        """Raise `GenoframeError` if the bytes are left in a file, and that has changed."""
+        if self.rows is None and self._file:
+            self._file.check()
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        assert self._file
+        with self._file.unchanged():
+            try:
+                yield
+            except (OSError, EOFError) as error:
+                # On a network drive, a read may fail before the file's new status shows.
+                raise self._file.changed() from error
+
+    def _locate(self) -> Array | FileRows:
+        """The bytes or, if they can stay in the file, their place."""
         if self.rows is not None:
             return self.rows
-        assert self.path
+        if self._stored:
+            return self._stored
+        assert self._file
         assert self.load
-        if self._stamp() != self.stamp:
-            raise GenoframeError(
-                f"{self.path} has changed since it was read, or this machine cannot see it. Its genotypes are "
-                "read from the file as needed, so leave it in place during a run, on storage that all workers share."
-            )
-        rows = self.load(self.path)
-        # A memory map is released after each use, so that its pages do not add up.
-        self.rows = None if isinstance(rows, np.memmap) else rows
+        with self._reading():
+            rows = self.load(self._file.path)
+        if isinstance(rows, np.memmap):
+            self._stored = FileRows.behind(rows)
+            return self._stored or rows
+        # The bytes may have come from another file of the set than the one that is watched.
+        if self._checksum not in (None, zlib.crc32(rows.data)):
+            raise self._file.changed()
+        self.rows = rows
         return rows
 
+    def _parts(self, samples: Array, snps: Array) -> Iterator[tuple[slice, Array, Array, Array]]:
+        """Yields a slice of `snps`, packed bytes, and the places of the samples and of those SNPs in the bytes."""
+        found = self._locate()
+        if not isinstance(found, FileRows):
+            yield slice(None), found, samples, snps
+            return
+        span = found.narrowed(int(samples.min()) // 4, int(samples.max()) // 4 + 1)
+        samples = samples - 4 * span.start
+        with self._reading():
+            for part, packed, places in found.parts(snps, span):
+                yield part, packed, samples, places
+
     def __getstate__(self) -> dict[str, Any]:
-        is_large = self.path and self.rows is not None and self.rows.nbytes >= STREAMED_BYTES
-        return vars(self) | ({"rows": None} if is_large else {})
+        if not self.path or self.rows is None or self.rows.nbytes < STREAMED_BYTES:
+            return vars(self)
+        if self._checksum is None:
+            self._checksum = zlib.crc32(self.rows.data)
+        return vars(self) | {"rows": None}
 
 
 class PackedMatrix(Matrix):
@@ -125,12 +164,11 @@ class PackedMatrix(Matrix):
 
     def _fill(self, loop: Callable[..., None], rows: Array, columns: Array, out: Array, axis: int) -> Array:
         """Run a kernel over the columns, which lie along `axis` of `out`."""
-        if not len(rows):
+        if not len(rows) or not len(columns):
             return out
         rows, columns, consecutive = np.ascontiguousarray(rows), np.ascontiguousarray(columns), is_run(rows)
-        # The system maps some 64 kB around each SNP that is read, so a file is read 1,024 SNPs at a time.
-        for part in blocks(len(columns), 1, 1024 if self.source.rows is None else 1 << 30):
-            loop(self.source(), rows, columns[part], consecutive, out[:, part] if axis else out[part])
+        for part, packed, samples, snps in self.source._parts(rows, columns):
+            loop(packed, samples, snps, consecutive, out[:, part] if axis else out[part])
         return out
 
     def read(self, rows: Array, columns: Array) -> Array:

@@ -59,14 +59,17 @@ def read_bed(path: Path, as_table: bool = False) -> Reading | pa.Table:
         )
     if start == _BY_SAMPLE:
         check_size(*shape, 1)
-        turned = gf.PackedMatrix(Source(_mapped(bed, n_runs)), length, n_runs)
+        turned = gf.PackedMatrix(Source(_loaded(bed, n_runs)), length, n_runs)
         return included(Reading(turned.to_array().T, samples, features, "genotypes", notes))
     check_size(*shape, 0)
-    source = Source(
-        None if size >= STREAMED_BYTES else np.array(_mapped(bed, n_runs)), bed, partial(_mapped, n_runs=n_runs)
-    )
+    source = Source(None if size >= STREAMED_BYTES else _loaded(bed, n_runs), bed, partial(_mapped, n_runs=n_runs))
     return included(Reading(gf.PackedMatrix(source, *shape), samples, features, "genotypes", notes))
 
 
+def _loaded(path: Path, n_runs: int) -> gf.Array:
+    return np.fromfile(path, np.uint8, offset=len(_BY_VARIANT)).reshape(n_runs, -1)
+
+
 def _mapped(path: Path, n_runs: int) -> gf.Array:
+    """Shows a Source where the calls lie. Its values must not be read, which is fatal if the file has shrunk."""
     return np.memmap(path, np.uint8, "r", len(_BY_VARIANT)).reshape(n_runs, -1)
