@@ -17,6 +17,7 @@ import cloudpickle
 from ..base import workers
 from ..base.errors import GenoframeError, import_extra
 from ..base.threads import thread_count
+from ..matrix.packed import PackedMatrix
 from ..study.settings import Settings
 from ..study.study import Study
 from .checkpoint import Checkpoint
@@ -160,7 +161,11 @@ class Runner(ExitStack):
         self.callback(client.cancel, futures)
         try:
             for future in distributed.as_completed(futures, loop=client.loop):
-                yield from future.result()
+                results = future.result()
+                # A worker on another machine cannot tell every change that was made before it joined.
+                if isinstance(self.study.matrix, PackedMatrix):
+                    self.study.matrix.source.check()
+                yield from results
         except distributed.KilledWorker as error:
             raise GenoframeError("One fit killed several workers in turn. Give each worker more memory.") from error
 
@@ -170,8 +175,9 @@ class Runner(ExitStack):
         try:
             if isinstance(client, str):
                 client = self.enter_context(distributed.Client(client, timeout=10, set_as_default=False))
-            logger.info("Waiting for a worker on the cluster.")
-            client.wait_for_workers(1)
+            # The tasks do the waiting, since an adaptive cluster starts no worker until it has some.
+            if not client.nthreads():
+                logger.info("Waiting for a worker on the cluster.")
         except (OSError, ValueError) as error:
             raise GenoframeError(
                 f"Cannot reach the Dask scheduler at {self.settings.scheduler} ({error}). "

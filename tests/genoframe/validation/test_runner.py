@@ -226,3 +226,21 @@ def test_a_killed_local_worker_ends_no_run(slow_run, tmp_path):
     assert finished.returncode == 0
     assert "A worker process ended" in finished.stderr
     assert "Traceback" not in finished.stderr
+
+
+@pytest.mark.slow
+def test_an_adaptive_cluster_with_no_worker_scales_up(tmp_path):
+    pytest.importorskip("distributed")
+    script = """
+import genoframe as gf
+from distributed import Client, LocalCluster
+from genoframe.testing import simulate_expression
+
+run = "signature", simulate_expression(), "label"
+place = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+with LocalCluster(n_workers=0, processes=False, **place) as cluster, Client(cluster) as client:
+    cluster.adapt(minimum=0, maximum=1, interval="50ms")
+    remote = gf.evaluate(*run, repeats=1, permutations=2, scheduler=client)
+assert remote.predictions.equals(gf.evaluate(*run, repeats=1, n_jobs=1).predictions)
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, timeout=120, check=True)
