@@ -55,7 +55,7 @@ setup(
         *(f"genoframe_plugins.{name}" for name in find_packages("plugins")),
     ],
     include_package_data=False,
-    package_data={"": ["*.pyi", "py.typed"], "genoframe": ["demo/*", "report/templates/*", "*.json"]},
+    package_data={"": ["*.pyi", "py.typed"], "genoframe": ["demo/*", "display/templates/*", "*.json"]},
     package_dir={"genoframe": "genoframe", "genoframe_plugins": "plugins"},
     ext_modules=cythonize(
         [kernel(source) for source in sorted(glob("ext/*.pyx"))],

@@ -2,13 +2,20 @@ from .api.analysis import Analysis as Analysis
 from .api.analysis import analyze as analyze
 from .api.comparison import Comparison as Comparison
 from .api.comparison import compare as compare
-from .api.evaluation import Evaluation as Evaluation
 from .api.evaluation import evaluate as evaluate
-from .api.model import Model as Model
 from .api.model import load as load
 from .api.model import train as train
 from .api.validation import Validation as Validation
 from .api.validation import validate as validate
+from .assays.matching import common_with as common_with
+from .assays.matching import match_features as match_features
+from .assays.pooling import concat as concat
+from .assays.protocol import Assay as Assay
+from .assays.records import Admission as Admission
+from .assays.records import Matched as Matched
+from .assays.records import Shift as Shift
+from .assays.records import TrainingRegion as TrainingRegion
+from .assays.records import TrainingSet as TrainingSet
 from .base.arrays import MISSING_CALL as MISSING_CALL
 from .base.arrays import Array as Array
 from .base.arrays import aligned as aligned
@@ -20,7 +27,9 @@ from .base.arrays import column_means as column_means
 from .base.arrays import gather as gather
 from .base.arrays import is_genotypes as is_genotypes
 from .base.arrays import is_missing as is_missing
+from .base.arrays import unit_rows as unit_rows
 from .base.arrays import varies as varies
+from .base.columns import cells_of as cells_of
 from .base.columns import column_and_values as column_and_values
 from .base.columns import column_numbers as column_numbers
 from .base.columns import column_texts as column_texts
@@ -64,15 +73,13 @@ from .base.writing import atomic_path as atomic_path
 from .base.writing import write_table as write_table
 from .base.writing import write_together as write_together
 from .data.annotation import annotate as annotate
+from .data.annotation import genes_of as genes_of
 from .data.annotation import named_features as named_features
+from .data.annotation import probes_by_gene as probes_by_gene
 from .data.dataset import Dataset as Dataset
 from .data.genome import Layout as Layout
 from .data.genome import lay_out as lay_out
-from .data.matching import Matched as Matched
-from .data.matching import common_with as common_with
-from .data.matching import match_features as match_features
 from .data.pedigree import Pedigree as Pedigree
-from .data.pooling import concat as concat
 from .data.reading import read as read
 from .demo import DEMO_DATA as DEMO_DATA
 from .io import Reading as Reading
@@ -110,7 +117,9 @@ from .matrix.scales import are_markers as are_markers
 from .matrix.scales import detect_scale as detect_scale
 from .matrix.scales import sample_values as sample_values
 from .model.adaptation import Adaptation as Adaptation
-from .model.fitted import Scoring as Scoring
+from .model.formula import Formula as Formula
+from .model.model import Model as Model
+from .model.scoring import Scoring as Scoring
 from .outcomes.classification import Classification as Classification
 from .outcomes.protocol import Outcome as Outcome
 from .outcomes.protocol import Reckoning as Reckoning
@@ -124,6 +133,7 @@ from .stats.calibration import Calibration as Calibration
 from .stats.calibration import calibrate as calibrate
 from .stats.calibration import log_probabilities as log_probabilities
 from .stats.calibration import prevalence as prevalence
+from .stats.effects import correlations as correlations
 from .stats.metrics import Metric as Metric
 from .stats.prediction import HeldOut as HeldOut
 from .stats.prediction import Prediction as Prediction
@@ -134,5 +144,6 @@ from .stats.splits import kfold as kfold
 from .stats.splitters import Splits as Splits
 from .study.roles import Roles as Roles
 from .study.settings import Settings as Settings
+from .validation.evaluation import Evaluation as Evaluation
 
 __version__: str

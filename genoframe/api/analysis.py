@@ -12,16 +12,18 @@ from ..base.errors import GenoframeError
 from ..base.outputs import Note, Section
 from ..base.writing import local_folder
 from ..data.dataset import Dataset
+from ..display.assembly import assemble
+from ..display.presentable import Presentable
 from ..learn.pipeline import Pipeline
 from ..learn.recipes import as_pipeline
 from ..model.file import why_unsavable
+from ..model.model import Model
+from ..model.training import train_study
 from ..report.analysis import AnalysisRecord
-from ..report.assembly import analysis_sections
 from ..study.preparation import prepare
-from .evaluation import Evaluation, evaluate_study
+from ..validation.evaluation import Evaluation
+from .evaluation import evaluate_study
 from .keywords import Keywords, settings_of, takes
-from .model import Model, train_study
-from .presentable import Presentable
 
 logger = logging.getLogger(__name__)
 
@@ -76,7 +78,7 @@ class Analysis(AnalysisRecord, Presentable):
     evaluation: Evaluation | None
 
     def sections(self) -> list[Section]:
-        return analysis_sections(self)
+        return assemble(analysis=self, evaluation=self.evaluation, model=self.model)
 
     def summary(self) -> dict[str, Any]:
         """Give the results as plain values.

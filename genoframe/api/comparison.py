@@ -12,18 +12,17 @@ from ..base.outputs import Section
 from ..base.registry import current_registry
 from ..base.writing import local_folder
 from ..data.dataset import Dataset
+from ..display.assembly import assemble
+from ..display.presentable import Presentable
 from ..learn.pipeline import Pipeline
 from ..learn.recipes import as_pipeline, recipe
-from ..report.assembly import comparison_sections
 from ..study.preparation import outcome_of, prepare, reads_records
 from ..study.settings import Settings
 from ..validation.comparison import ComparisonRecord, pick_fold_winners
 from ..validation.design import design
 from ..validation.evaluation import validate
 from ..validation.runner import Runner
-from .evaluation import Evaluation
 from .keywords import Keywords, settings_of, takes
-from .presentable import Presentable
 
 DEFAULT_REPEATS = 3
 
@@ -72,7 +71,7 @@ class Comparison(ComparisonRecord, Presentable):
     """
 
     def sections(self) -> list[Section]:
-        return comparison_sections(self)
+        return assemble(comparison=self, evaluation=self.best)
 
     def summary(self) -> dict[str, Any]:
         """Give the results as plain values.
@@ -109,7 +108,11 @@ class Comparison(ComparisonRecord, Presentable):
 def default_recipes(data: Dataset, settings: Settings) -> list[str]:
     """The recipes that suit the data and the outcome, which `compare` runs when none is named."""
     problem, is_mixed = outcome_of(data, settings).problem, settings.random or settings.pedigree is not None
-    names = [record.name for record in current_registry().components("recipe") if data.kind in record.compared_on]
+    names = [
+        record.name
+        for record in current_registry().components("recipe")
+        if {data.kind, data.assay} & set(record.compared_on)
+    ]
     suited = [name for name in names if recipe(name).predicts(problem)]
     return [name for name in suited if not is_mixed or reads_records(recipe(name), problem)]
 
@@ -168,7 +171,6 @@ def compare(
     plan = design(study, study.y, chosen, repeats)
     with Runner(study, chosen) as runner:
         evaluations = {
-            name: validate(Evaluation, name, steps, plan, runner, f"Validating {name}", True)
-            for name, steps in named.items()
+            name: validate(name, steps, plan, runner, f"Validating {name}", True) for name, steps in named.items()
         }
         return Comparison(named, evaluations, pick_fold_winners(named, plan, runner), chosen)

@@ -12,13 +12,13 @@ from ..base.errors import GenoframeError
 from ..base.outputs import Section
 from ..base.writing import local_folder
 from ..data.dataset import Dataset
-from ..model.fitted import FittedModel
+from ..display.presentable import Presentable
+from ..model.model import Model
 from ..model.observed import renamed
 from ..report.external import external_sections, external_summary, write_external
 from ..study.roles import cohort_labels
 from ..study.settings import metrics_by_name
 from ..validation.external import ValidationRecord, try_on
-from .presentable import Presentable
 
 
 class Validation(ValidationRecord, Presentable):
@@ -101,7 +101,7 @@ class Validation(ValidationRecord, Presentable):
 
 
 def validate(
-    model: FittedModel,
+    model: Model,
     data: Dataset | Mapping[str, Dataset] | Sequence[Dataset],
     target: str | None = None,
     *,
@@ -156,7 +156,7 @@ def validate(
     >>> check.summary()["verdict"]["status"]
     'signal'
     """
-    if not isinstance(model, FittedModel):
+    if not isinstance(model, Model):
         raise GenoframeError(f"validate takes a Model, not a {type(model).__name__}. Use gf.train or gf.load.")
     if isinstance(data, Sequence):
         data = dict(zip(numbered("cohort", len(data)), data, strict=True))

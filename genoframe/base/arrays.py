@@ -262,3 +262,21 @@ def _has_range(X: Array) -> Array:
         # Unsigned, a missing call is the largest value; signed, it is the smallest.
         return np.asarray(X.view(np.uint8).min(axis=0) < X.max(axis=0))
     return np.asarray(np.fmin.reduce(X, axis=0) < np.fmax.reduce(X, axis=0))
+
+
+def unit_rows(X: Array) -> Array:
+    """Scale each row to length 1, so that the products of rows are cosines.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+        Centred floats. A missing value counts as 0.
+
+    Returns
+    -------
+    ndarray of shape (n_samples, n_features)
+        A new array of the same type.
+    """
+    filled = np.where(np.isnan(X), 0, X)
+    filled /= np.maximum(np.linalg.norm(filled, axis=1, keepdims=True), 1e-30)
+    return np.asarray(filled)

@@ -55,7 +55,20 @@ def match_value(value: object, texts: Iterable[str | None], column: str) -> str:
 
 
 def cells_of(table: pa.Table, name: str) -> list[Any]:
-    """A column's values, or all None if the table lacks it."""
+    """Get a column that a table may lack, such as the features' `allele`.
+
+    Parameters
+    ----------
+    table : pyarrow.Table
+        Any table.
+    name : str
+        The name of the column.
+
+    Returns
+    -------
+    list
+        Its values, or None for each row if there is no such column.
+    """
     return list(table[name].to_pylist()) if name in table.column_names else [None] * table.num_rows
 
 

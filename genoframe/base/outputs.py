@@ -60,7 +60,7 @@ class Table:
 
 @dataclass(frozen=True)
 class File:
-    """A text file for another program, which is written to the results folder.
+    """A file for another program, which is written to the results folder.
 
     Parameters
     ----------
@@ -68,13 +68,13 @@ class File:
         The name of the file, with its ending.
     title : str
         What the report calls it.
-    text : str
+    text : str or bytes
         Its contents.
     """
 
     name: str
     title: str
-    text: str = field(repr=False)
+    text: str | bytes = field(repr=False)
 
 
 @dataclass(frozen=True)

@@ -175,11 +175,17 @@ class Units(NamedTuple):
         Each feature's mean in the training samples, after that formula.
     variances : ndarray of shape (n_features,)
         Each feature's variance, likewise.
+    check : str, default="TRUE"
+        A spreadsheet formula that is true for a sample to which the step does nothing else, such as rescaling it. It is
+        in terms of the counts `measured` and `missing`, and of these statistics of the measured, transformed values:
+        their `lowest` and `highest`; their variance, `spread`; their mean deviation from the training means, `level`;
+        the variance of those means, `profile`; and their mean training variance, `noise`.
     """
 
     formula: str
     means: Array
     variances: Array
+    check: str = "TRUE"
 
 
 def takes(method: Callable[..., Any], keyword: str) -> bool:

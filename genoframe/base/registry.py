@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import entry_points
+from itertools import product
 from pkgutil import resolve_name
 from typing import Any
 
@@ -20,7 +21,7 @@ from .hook import ask_plugin
 
 LEARNING_KINDS = ("preprocessor", "enhancer", "selector", "classifier", "regressor", "coder", "predictor")
 """The kinds of component that are steps of a Pipeline."""
-KINDS = (*LEARNING_KINDS, "reader", "recipe", "command", "outcome", "metric", "splitter", "section")
+KINDS = (*LEARNING_KINDS, "reader", "recipe", "command", "assay", "outcome", "metric", "splitter", "section")
 """Every kind of component, in the order in which they are listed."""
 
 hookimpl = pluggy.HookimplMarker("genoframe")
@@ -35,7 +36,7 @@ class Component:
     ----------
     kind : str
         For a step of a pipeline: "preprocessor", "enhancer", "selector", "classifier", "regressor", "coder" or
-        "predictor". Otherwise "reader", "recipe", "command", "outcome", "metric", "splitter" or "section".
+        "predictor". Otherwise "reader", "recipe", "command", "assay", "outcome", "metric", "splitter" or "section".
     name : str
         Lower case with hyphens, or for a metric with underscores. The kinds of step share one set of names, and every
         other kind has its own. Stored models hold the name, so it must not change.
@@ -50,13 +51,13 @@ class Component:
     starts : tuple of bytes or re.Pattern, default=()
         For a reader: how its files begin, which identifies them when the ending does not.
     compared_on : tuple of str, default=()
-        For a recipe: the kinds of data, "expression" or "genotypes", on which `compare` includes it when no recipe is
-        named.
+        For a recipe: the assays, such as "expression" or "genotypes", on which `compare` includes it when no recipe is
+        named. Those two also stand for every assay of their kind.
     origin : str, default=""
         The distribution that offers it. The registry fills this in.
     default_on : tuple of str, default=()
-        For a recipe: the kinds of data on which it is the default. If several recipes claim a kind, the first
-        registered wins.
+        For a recipe: the assays on which it is the default. If several recipes claim an assay, the first registered
+        wins. An assay that none claims gets the default of its kind.
     options : tuple of (str, str), default=()
         For an outcome: the name and the help text of each keyword that it takes from a run.
     column_options : tuple of str, default=()
@@ -292,26 +293,28 @@ class Registry:
         sentences = [f"There is no {family} named '{name}'.", suggest(name, known), *map(str, self.failures)]
         raise GenoframeError(" ".join(sentences))
 
-    def default_recipe(self, kind: str) -> str:
+    def default_recipe(self, kind: str, assay: str | None = None) -> str:
         """Find the recipe that runs when none is named.
 
         Parameters
         ----------
         kind : {"expression", "genotypes"}
             The kind of data.
+        assay : str, optional
+            Their assay.
 
         Returns
         -------
         str
-            The name of the first registered recipe that has this kind in `default_on`.
+            The name of the first registered recipe that has the assay in `default_on`, or else the kind.
 
         Raises
         ------
         GenoframeError
             If there is none.
         """
-        for record in self.registered("recipe"):
-            if kind in record.default_on:
+        for name, record in product((assay, kind), self.registered("recipe")):
+            if name in record.default_on:
                 return record.name
         raise GenoframeError(" ".join([f"No recipe is the default for {kind}. Name one.", *map(str, self.failures)]))
 
@@ -321,7 +324,7 @@ class Registry:
         Parameters
         ----------
         estimator : object
-            An instance of a learning component or of an outcome.
+            An instance of a learning component, an assay or an outcome.
 
         Returns
         -------
@@ -329,7 +332,7 @@ class Registry:
             None if its exact class is not registered. A subclass does not count.
         """
         cls = type(estimator)
-        for record in self.components(*LEARNING_KINDS, "outcome"):
+        for record in self.components(*LEARNING_KINDS, "assay", "outcome"):
             # Comparing names first avoids importing every plugin.
             if re.split(r"[.:]", record.path)[-1] == cls.__name__:
                 try:

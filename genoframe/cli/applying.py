@@ -8,7 +8,7 @@ from ..base.errors import GenoframeError
 from ..study.settings import METRIC_HELP
 
 if TYPE_CHECKING:
-    from ..api.model import Model
+    from ..model.model import Model
 
 ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help="A .gfm file, from train or adapt.")]
 TargetOption = Annotated[

@@ -32,7 +32,7 @@ def compare(
     from .summaries import show_comparison
 
     expect_results(out, "comparison.tsv")
-    expect_predictions(out, bool(study.cohort) or len(data) > 1)
+    expect_predictions(out, bool(study.values["cohort"]) or len(data) > 1)
     named = build_pipelines(recipe, options) if recipe else {}
     with study.settings(out, outcome_options) as settings:
         dataset, found_settings = study.read(data, reading, outcome_options)

@@ -22,9 +22,9 @@ def inspect(
     as_json: JsonFlag = False,
 ) -> None:
     """Show how a data file is read, or which inputs a model needs."""
+    from ..assays.protocol import assay_named
     from ..data.overview import overview
     from ..io.signatures import is_model
-    from ..matrix.scales import detect_scale
 
     with open(data, "rb") if Path(data).is_fifo() else nullcontext(source(data)) as file:
         head = first_of(file, 64) if isinstance(file, str) else file.peek(64)
@@ -39,7 +39,7 @@ def inspect(
     if target is not None and not (dataset.records and target in dataset.records.column_names):
         dataset.column(target)
     facts = overview(dataset)
-    facts["scale"] = "allele counts" if dataset.matrix.holds_calls else detect_scale(dataset.X)
+    facts["scale"] = assay_named(dataset.assay).scale(dataset)
     if as_json:
         show_json(facts)
     else:
@@ -48,7 +48,7 @@ def inspect(
 
 def _show(facts: dict[str, Any]) -> None:
     values, missing = facts["values"], facts["missing"]
-    out.print(f"{counted(facts['n_samples'], 'sample')} x {counted(facts['n_features'], 'feature')} ({facts['kind']})")
+    out.print(f"{counted(facts['n_samples'], 'sample')} x {counted(facts['n_features'], 'feature')} ({facts['assay']})")
     for noun in ("samples", "features"):
         first = facts[f"first_{noun}"]
         out.print(

@@ -107,9 +107,7 @@ def _recipe_parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
 
 
 def default_recipe(data: "Dataset") -> str:
-    from ..matrix.scales import are_markers
-
-    return current_registry().default_recipe("genotypes" if are_markers(data.matrix) else "expression")
+    return current_registry().default_recipe(data.kind, data.assay)
 
 
 def build_pipelines(names: Sequence[str], options: RecipeOptions) -> "dict[str, Pipeline]":

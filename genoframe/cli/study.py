@@ -99,8 +99,8 @@ class StudyOptions:
         self, paths: list[str], reading: ReadOptions, outcome_options: OutcomeOptions
     ) -> tuple["Dataset", dict[str, Any]]:
         """The pooled files, and the settings that depend on them."""
-        from ..data.matching import common_with
-        from ..data.pooling import concat
+        from ..assays.matching import common_with
+        from ..assays.pooling import concat
 
         target, cohort = self.values["target"], self.values["cohort"]
         # An outcome's option may name a further column of the outcome.

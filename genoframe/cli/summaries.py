@@ -9,22 +9,22 @@ import pyarrow.compute as pc
 
 from ..api.analysis import Analysis
 from ..api.comparison import Comparison
-from ..api.model import Model
 from ..api.validation import Validation
 from ..base.errors import counted, listing
 from ..base.outputs import Note
-from ..model.fitted import Scoring
+from ..display.page import MOST_ROWS, Verdict
+from ..model.model import Model
+from ..model.scoring import Scoring
 from ..outcomes.operating import INDETERMINATE
 from ..report.external import external_verdict, sides_table
 from ..report.tables import (
-    MOST_ROWS,
     cohorts_table,
     comparison_table,
     metrics_table,
     readable_signature,
     selection_table,
 )
-from ..report.verdict import Verdict, comparison_verdict, verdict
+from ..report.verdict import comparison_verdict, verdict
 from .console import out, show_arrow, show_json, show_notes, show_table
 
 
@@ -152,17 +152,13 @@ def show_model(model: Model, as_json: bool) -> None:
         "positive": model.positive,
         "recipe": model.pipeline.name,
         "kind": model.kind,
+        "assay": model.assay,
         "covariates": list(model.fit.coding.covariates.levels),
     }
     if as_json:
-        provenance = {
-            key: value
-            for key, value in model.provenance.items()
-            if key not in ("fingerprints", "bands", "hashes", "frequencies", "linkage")
-        }
         show_json(
             facts
-            | provenance
+            | model.provenance
             | {
                 "decision_rule": model.rule and asdict(model.rule),
                 "notes": [note.text for note in notes],

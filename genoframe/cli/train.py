@@ -29,8 +29,8 @@ def train(
     from .summaries import show_analysis
 
     expect_results(out, "model.gfm", "signature.tsv")
-    if study.folds:
-        expect_predictions(out, bool(study.cohort) or len(data) > 1)
+    if study.values["folds"]:
+        expect_predictions(out, bool(study.values["cohort"]) or len(data) > 1)
     # A mistake in a named recipe should not wait for a large file to be read.
     named = build_pipelines([recipe], options) if recipe else {}
     with study.settings(out, outcome_options) as settings:

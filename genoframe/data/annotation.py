@@ -108,14 +108,36 @@ def add_symbols(features: pa.Table, lookups: Sequence[dict[str, set[str]]], note
 
 
 def genes_of(features: pa.Table) -> list[list[str]]:
-    """Each feature's symbols. With no `symbol` column, the ids are taken to be symbols."""
+    """List the genes of each feature.
+
+    Parameters
+    ----------
+    features : pyarrow.Table
+        A feature table. With no `symbol` column, the ids are taken to be symbols.
+
+    Returns
+    -------
+    list of list of str
+        Each feature's symbols, of which it may have none or several.
+    """
     if "symbol" not in features.column_names:
         return [[name] for name in cells_of(features, "feature_id")]
     return [_split(cell) for cell in cells_of(features, "symbol")]
 
 
 def probes_by_gene(features: pa.Table) -> dict[str, list[int]]:
-    """The positions of each gene's features. Those shared with other genes count only if it has none of its own."""
+    """Find the features of each gene. Those shared with other genes count only if it has none of its own.
+
+    Parameters
+    ----------
+    features : pyarrow.Table
+        A feature table.
+
+    Returns
+    -------
+    dict of str to list of int
+        By symbol, the positions of the gene's features.
+    """
     own: dict[str, list[int]] = {}
     shared: dict[str, list[int]] = {}
     for position, genes in enumerate(genes_of(features)):

@@ -14,6 +14,7 @@ from ..base.arrays import Array, as_floats, gather, is_missing
 from ..base.columns import as_text, match_value, numbered, repeated, sample_column
 from ..base.errors import GenoframeError, check_choice, import_extra, listing
 from ..base.locations import Location
+from ..base.registry import current_registry
 from ..io.limits import check_size
 from ..io.loading import read_frame
 from ..io.records import Reading
@@ -46,6 +47,9 @@ class Dataset:
         By default, values that are all 0, 1 or 2, or that look like allele dosages, are genotypes.
     notes : iterable of str, optional
         Remarks to keep with the data.
+    assay : str, optional
+        The name of a registered assay, which also settles `kind`. By default it is the one that recognises the data,
+        or else the one that is named like their `kind`.
 
     Attributes
     ----------
@@ -55,7 +59,9 @@ class Dataset:
         A row for each feature. The first column is `feature_id`, which is unique text. Where known, it has `symbol`,
         `chromosome`, `position`, `cm`, `allele` (the one counted) and `other_allele`.
     kind : str
-        "expression" or "genotypes".
+        How the values are stored: "expression" for any measurements, or "genotypes".
+    assay : str
+        What was measured, which decides how the data are matched, checked and adapted to.
     notes : tuple of str
         What was decided or left out while the data was read.
     records : pyarrow.Table or None
@@ -90,7 +96,9 @@ class Dataset:
         features: Any = None,
         kind: str | None = None,
         notes: Iterable[str] = (),
+        assay: str | None = None,
     ) -> None:
+        kind = kind_of(assay, kind)
         if features is None and any(hasattr(X, name) for name in ("columns", "var_names")):
             source = read_frame(X, samples, kind)
             X, samples, features, kind = source.X, source.samples, source.features, source.kind
@@ -124,6 +132,17 @@ class Dataset:
             self._values = as_calls(matrix)
         else:
             self._values = _as_measurements(as_floats(matrix) if is_variants else matrix)
+        self.assay: str = self.kind
+        self.assay = assay or self._recognised()
+
+    def _recognised(self) -> str:
+        records = [record for record in current_registry().registered("assay") if record.name not in KINDS]
+        claims = [one.name for one in records if one.load().kind == self.kind and one.load().recognises(self)]
+        if len(claims) > 1:
+            raise GenoframeError(f"These data may be of the assays {listing(claims)}. Name one with --assay.")
+        if claims:
+            self.notes = (*self.notes, f"The data were recognised as {claims[0]} (--assay).")
+        return claims[0] if claims else self.kind
 
     @property
     def X(self) -> Array:
@@ -315,7 +334,8 @@ class Dataset:
             If the name has another ending, the Dataset is empty, or the file cannot be written.
         """
         save_dataset(
-            Reading(self._values, self.samples, self.features, self.kind, list(self.notes), True, self.tables), path
+            Reading(self._values, self.samples, self.features, self.kind, [*self.notes], True, self.tables, self.assay),
+            path,
         )
 
     def to_arrow(self) -> pa.Table:
@@ -358,10 +378,20 @@ class Dataset:
     def __repr__(self) -> str:
         n_samples, n_features = self.shape
         columns = listing(self.samples.column_names[1:]) or "none"
-        head = f"Dataset: {n_samples:,} samples x {n_features:,} features ({self.kind}); sample columns: {columns}"
+        head = f"Dataset: {n_samples:,} samples x {n_features:,} features ({self.assay}); sample columns: {columns}"
         if self.records is not None:
             head += f"; {len(self.records):,} records of {listing(self.records.column_names[1:])}"
         return "\n".join([head, *self.notes])
+
+
+def kind_of(assay: str | None, kind: str | None) -> str | None:
+    """The kind of data that an assay has, which must be any that was asked for."""
+    if assay is None:
+        return kind
+    own = assay if assay in KINDS else str(current_registry().get(assay, "assay").load().kind)
+    if kind not in (None, own):
+        raise GenoframeError(f"The assay '{assay}' is of the kind {own}, not {kind}. Leave out --kind.")
+    return own
 
 
 def _id_table(table: Any, noun: str, length: int) -> pa.Table:

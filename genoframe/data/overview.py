@@ -22,6 +22,7 @@ def overview(data: Dataset) -> dict[str, Any]:
     """Shape, range, missing values and sample columns, as plain values for JSON."""
     return {
         "kind": data.kind,
+        "assay": data.assay,
         "n_samples": data.shape[0],
         "n_features": data.shape[1],
         "first_samples": data.samples["sample_id"][:N_EXAMPLES].to_pylist(),

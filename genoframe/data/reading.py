@@ -20,7 +20,7 @@ from ..io.records import ORIENTATIONS, SAMPLES_IN_ROWS
 from ..io.sheets import id_columns, join_records, join_sheet
 from ..io.tables import read_table
 from .annotation import add_symbols, genes_of, symbol_lookup
-from .dataset import KINDS, Dataset
+from .dataset import KINDS, Dataset, kind_of
 from .genetic_maps import mapped
 from .records import side_by_side, with_shared_columns
 from .transcripts import summed_to_genes
@@ -34,6 +34,7 @@ def read(
     bim: Location | None = None,
     fam: Location | None = None,
     kind: str | None = None,
+    assay: str | None = None,
     target: str | None = None,
     sample_columns: Iterable[str | None] = (),
     expected_features: pa.Table | None = None,
@@ -82,6 +83,8 @@ def read(
         same name.
     kind : {"expression", "genotypes"}, optional
         What the values are. By default the format decides, and a plain table is genotypes if it holds calls or dosages.
+    assay : str, optional
+        What was measured: the name of a registered assay. By default it is recognised, or else is named like `kind`.
     target : str, optional
         The outcome's column. If it is in the data file, it becomes a sample column and never a feature.
     sample_columns : iterable of str, optional
@@ -170,6 +173,7 @@ def read(
     ):
         if choice is not None:
             check_choice(noun, choice, known)
+    kind = kind_of(assay, kind)
     others = [sample_columns] if isinstance(sample_columns, str) else sample_columns
     named = frozenset(name for name in (target, *others) if name)
 
@@ -220,7 +224,8 @@ def read(
             header_row=header_row,
             encoding=encoding,
         )
-        data = Dataset(content.X, content.samples, content.features, content.kind, content.notes)
+        fields = content.X, content.samples, content.features, content.kind, content.notes
+        data = Dataset(*fields, assay or content.assay)
 
     if tx2gene is not None:
         data = summed_to_genes(data, tx2gene)

@@ -58,4 +58,4 @@ def summed_to_genes(data: Dataset, tx2gene: Any) -> Dataset:
     members = csr_array((np.ones(len(kept), X.dtype), (places[kept], kept)), (len(ids), len(places)))
     left = f", and left out {len(places) - len(kept):,} that the map lacks" if len(kept) < len(places) else ""
     note = f"Summed {counted(len(kept), 'transcript')} to {counted(len(ids), 'gene')}, such as {ids[0]}{left}."
-    return Dataset((members @ X.T).T, data.samples, ids, "expression", [*data.notes, note])
+    return Dataset((members @ X.T).T, data.samples, ids, "expression", [*data.notes, note], data.assay)

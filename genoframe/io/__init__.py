@@ -10,9 +10,10 @@ from .companions import companion
 from .files import blaming, choose_reader, run_reader, stated_encoding
 from .frames import as_arrow, from_anndata
 from .grids import with_standard_names
+from .ids import largest
 from .limits import MAX_LINE, check_expansion, check_size, check_table_size, check_text_size
 from .long import Levels, spread, value_column
-from .names import describes_features, is_id_name, plain, sample_name, set_apart
+from .names import chromosome_keys, describes_features, is_id_name, plain, sample_name, set_apart
 from .records import BY_POSITION, Grid, Reading
 from .signatures import GZIP_START, first_bytes, first_match
 from .storage import is_stored_dataset, load_dataset
@@ -34,6 +35,7 @@ __all__ = [
     "check_table_size",
     "check_text_size",
     "choose_reader",
+    "chromosome_keys",
     "companion",
     "describes_features",
     "first_bytes",
@@ -42,6 +44,7 @@ __all__ = [
     "is_id_name",
     "is_stored_dataset",
     "labels",
+    "largest",
     "load_dataset",
     "parse_numbers",
     "plain",

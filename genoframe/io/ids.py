@@ -47,9 +47,21 @@ def match_rest(found: Array, wanted: Sequence[Any], ids: Sequence[Any], key: Cal
 
 
 def largest(X: Array, groups: Sequence[Sequence[int]]) -> Array:
-    """For each group of columns, each sample's largest known value. NaN for an empty group.
+    """Merge groups of columns, such as the probes of a gene, by each sample's largest known value.
 
     Unlike a mean, this picks the same probe before and after a log transform, and leaves counts whole.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+        Floats.
+    groups : sequence of sequence of int
+        The positions of each group's columns.
+
+    Returns
+    -------
+    ndarray of shape (n_samples, n_groups)
+        With NaN for an empty group.
     """
     merged = gather(X, np.arange(len(X)), np.array([group[0] if group else 0 for group in groups], np.intp))
     for position, group in enumerate(groups):

@@ -34,7 +34,7 @@ def read_content(source: Any, format: str | None, clues: Clues, **keywords: Any)
                 content.X, content.kind, replace(clues.missing, guessed=False), content.notes
             )
         is_same = clues.kind in (None, content.kind)
-        return content if is_same else replace(content, X=as_floats(content.X), kind=clues.kind)
+        return content if is_same else replace(content, X=as_floats(content.X), kind=clues.kind, assay=None)
     if not content.X.size:
         raise GenoframeError("It holds no samples or no features. Check that it is the right file.")
     kind = _settle_values(content, clues.kind or content.kind, clues.missing)
@@ -70,7 +70,8 @@ def _content(source: Any, format: str | None, clues: Clues, keywords: dict[str, 
     is_packed = isinstance(matrix, PackedMatrix)
     if is_packed or isinstance(source, Described):
         X, tables = matrix if is_packed else source.X, getattr(source, "tables", {})
-        return Reading(X, source.samples, source.features, source.kind, list(source.notes), True, tables)
+        assay = getattr(source, "assay", None)
+        return Reading(X, source.samples, source.features, source.kind, list(source.notes), True, tables, assay)
     if is_anndata(source):
         return from_anndata(source, keywords.get("layer"))
     grid = source if isinstance(source, Grid) else grid_of(as_arrow(source), named)

@@ -204,10 +204,20 @@ def sample_name(file_name: str) -> str:
 
 
 def chromosome_keys(first: Iterable[str], second: Iterable[str]) -> dict[str, str]:
-    """One key for the names that two files give a chromosome, such as chr7 and 7.
+    """Find one key for the names that two files give a chromosome, such as chr7 and 7.
 
     PLINK numbers the sex chromosomes after the autosomes, so 23 is X in man and an autosome in cattle. A number is a
     sex chromosome only if the other file lists all the autosomes before it and then X.
+
+    Parameters
+    ----------
+    first, second : iterable of str
+        The names in each file.
+
+    Returns
+    -------
+    dict of str to str
+        The key of every name.
     """
     sides = [{name: name.upper().removeprefix("CHR").lstrip("0") for name in names} for names in (first, second)]
     aliases = {"XY": "X", "M": "MT"}

@@ -40,6 +40,8 @@ class Reading:
         Whether this was a Dataset before, so that its ids and values are to be taken as they are.
     tables : dict of str to pyarrow.Table, optional
         A Dataset's `records` and `ungenotyped`, if it has them.
+    assay : str, optional
+        The name of a registered assay, if the format says what was measured.
 
     Examples
     --------
@@ -56,6 +58,7 @@ class Reading:
     notes: list[str] = field(default_factory=list)
     is_settled: bool = False
     tables: dict[str, pa.Table] = field(default_factory=dict)
+    assay: str | None = None
 
 
 @runtime_checkable

@@ -43,7 +43,7 @@ def save_dataset(data: Reading, path: Location) -> None:
         raise GenoframeError(f"Cannot save {shown(path)}: rename the reserved feature column {listing(taken)}.")
     # A reader of format 1 would lose the records, and can open any other file.
     header = {"version": 2 if "records" in data.tables else 1, "kind": data.kind, "n_features": n_features}
-    header |= {"notes": data.notes, "tables": list(data.tables)}
+    header |= {"notes": data.notes, "tables": list(data.tables), "assay": data.assay}
     tables = b"".join(map(_packed, [data.samples, *data.tables.values()]))
     values_type = pa.list_(pa.from_numpy_dtype(data.X.dtype), n_samples)
     fields = [*data.features.schema, pa.field(_VALUES, values_type), pa.field(_SAMPLES, pa.large_binary())]
@@ -168,4 +168,4 @@ def load_dataset(schema: pa.Schema, parts: Iterable[pa.Table]) -> Reading:
         raise GenoframeError(f"It has {done:,} of its {n_features:,} features. Convert the source again.")
     described = pa.concat_tables(features).combine_chunks()
     others = dict(zip(header.get("tables", ()), tables[1:], strict=True))
-    return Reading(X, tables[0], described, header["kind"], header["notes"], True, others)
+    return Reading(X, tables[0], described, header["kind"], header["notes"], True, others, header.get("assay"))

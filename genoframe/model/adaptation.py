@@ -1,4 +1,7 @@
-"""Fits a model to the laboratory that measured a cohort. docs/cohorts.md gives the method."""
+"""Fits a model to a cohort's laboratory: its assay moves the features, and this corrects the scores.
+
+docs/cohorts.md gives the method.
+"""
 
 from __future__ import annotations
 
@@ -8,23 +11,24 @@ from typing import Any
 
 import numpy as np
 
+from ..assays.protocol import registered_name
+from ..assays.records import Matched, Shift
 from ..base.arrays import Array
 from ..base.columns import match_value
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note
 from ..base.protocols import Unbridged
 from ..learn.inputs import check_number
+from ..learn.running import first_reasons
 from ..outcomes.operating import LOCKED, rule_with
 from ..outcomes.protocol import Outcome
 from ..outcomes.rules import DecisionRule, threshold_rule, toward_equal
 from ..stats.calibration import log_probabilities
 from ..stats.mixture import Mixture, closest_correction
 from ..stats.recalibration import Correction, log_scores
-from ..study.fitting import Fit
-from ..study.reference import Laboratory, Reference, some_rows
+from ..study.fit import Fit, Laboratory, TrainingScores, some_rows
 from ..study.roles import Roles
 from . import admission
-from .shift import Shift, find_shift
 
 FEWEST_SAMPLES = 10
 MOST_LOST_WEIGHT = 0.75
@@ -130,19 +134,21 @@ def adapt_fit(
 
     `mix` is their class proportions, if known. `labels` are their outcomes, and a mask of those that are known.
     """
-    if (reference := fit.reference) is None:
+    if (trained := fit.training_scores) is None:
         raise CannotAdapt(
-            "Only an expression model that was trained by release 0.3 or later can be adapted. A genotype model needs "
-            "no adapting, and an older model must be trained again."
+            f"This model of {registered_name(fit.assay)} cannot be adapted. Genotypes need no adapting, another assay "
+            "may not offer it, and an expression model from before release 0.3 must be trained again."
         )
     if fit.laboratory:
-        trained = fit.laboratory.trained_rule
-        fit = replace(fit, laboratory=None, rule=DecisionRule(*trained) if trained else None)
+        fields = fit.laboratory.trained_rule
+        fit = replace(fit, laboratory=None, rule=DecisionRule(*fields) if fields else None)
     roles = roles.without_cohort()
     X = admission.without_infinity(X)[0]
+    shares = fit.pipeline.shares(prepared=True)
     if len(X) >= FEWEST_SAMPLES:
-        _lost_share(reference, np.isfinite(X[:, reference.columns]).sum(axis=0) > 0)
-    reasons = admission.objections(fit, X, roles, None)
+        _lost_share(shares, np.flatnonzero(np.isnan(X).all(axis=0)))
+    own = fit.assay.admit(Matched(X, np.ones(X.shape[1], bool)), fit.features, fit.pipeline.weigh(), shares)
+    X, reasons = own.X, first_reasons(own.reasons, admission.objections(fit, own.X, roles, None))
     usable = np.flatnonzero([reason is None or isinstance(reason, Unbridged) for reason in reasons])
     if len(usable) < FEWEST_SAMPLES:
         cause = next((reason for reason in reasons if reason and not isinstance(reason, Unbridged)), None)
@@ -154,40 +160,29 @@ def adapt_fit(
     y, known = (np.zeros(len(X), int), np.zeros(len(X), bool)) if labels is None else (part[usable] for part in labels)
     unbridged = float(np.mean([reasons[row] is not None for row in usable]))
 
-    prepared, raw = fit.prepared(X, roles), X[:, reference.columns]
-    shift = find_shift(reference, raw, prepared[:, reference.columns], unbridged > 0.5)
-    lost = _lost_share(reference, shift.gains > 0)
-    gains = shift.gains / (1 - lost) if lost else shift.gains
-    laboratory = Laboratory(
-        centres=shift.centres,
-        gains=gains,
-        slope=np.array(1.0),
-        offsets=np.zeros(len(reference.mix)),
-        unbridged=unbridged,
-        hashes=np.empty(0, np.uint32),
-        facts={},
-        trained_rule=astuple(fit.rule) if fit.rule else (),
-    )
-    aligned = laboratory.aligned(prepared, np.isnan(raw), reference)
+    prepared = np.asarray(fit.prepared(X, roles))
+    shift = fit.assay.adapt(X, prepared, unbridged > 0.5)
+    lost_share = _lost_share(shares, shift.lost)
+    aligned = shift.assay.aligned(prepared, X)
     scores = fit.scores(aligned, roles)
-    level, errors = _level(fit, reference, shift, 1 / (1 - lost), aligned, roles, scores)
+    level, errors = _level(fit, shift, aligned, roles, scores)
 
-    lost_columns = reference.columns[(shift.gains == 0) & (reference.shares > 0)]
-    lost_features = fit.features["feature_id"].take(lost_columns).to_pylist()
-    found = Adaptation(len(X), int(known.sum()), shift.is_clear, lost_features, lost)
+    lost_features = fit.features["feature_id"].take(shift.lost[shares[shift.lost] > 0]).to_pylist()
+    found = Adaptation(len(X), int(known.sum()), shift.is_clear, lost_features, lost_share)
     rule = fit.rule
     if hasattr(fit.pipeline, "classes_"):
         codes = np.where(known, np.searchsorted(fit.pipeline.classes_, y), -1)
-        mixture = Mixture.of(scores, reference.score_means, reference.score_covariance, level, errors, codes)
-        correction, rule, found = _for_classification(fit, reference, mixture, scores, codes, mix, found)
+        mixture = Mixture.of(scores, trained.means, trained.covariance, level, errors, codes)
+        correction, rule, found = _for_classification(fit, trained, mixture, scores, codes, mix, found)
         if fit.rule and fit.rule.name == LOCKED:
-            rule = _same_operating_point(fit, fit.rule, reference, correction, scores, found)
+            rule = _same_operating_point(fit, fit.rule, trained, correction, scores, found)
     else:
         # In regression, known outcomes correct the prediction itself. In survival they correct the rule, below.
         direct = known & (rule is None)
-        correction = _for_regression(reference, scores[:, 0], level, errors, y[direct], direct)
-    laboratory = laboratory._replace(slope=correction.slope, offsets=correction.offsets, facts=asdict(found))
-    fit = replace(fit, rule=rule, laboratory=laboratory)
+        correction = _for_regression(trained, scores[:, 0], level, errors, y[direct], direct)
+    trained_rule = astuple(fit.rule) if fit.rule else ()
+    laboratory = Laboratory(correction.slope, correction.offsets, unbridged, asdict(found), trained_rule)
+    fit = replace(fit, assay=shift.assay, rule=rule, laboratory=laboratory)
     if rule and known.any() and not hasattr(fit.pipeline, "classes_"):
         prediction = fit.predict(fit.predictor(X, roles)).take(known)
         if (rule := fit.outcome.recalibrated(rule, y[known], prediction, roles.weights_or_ones[known])) is None:
@@ -195,8 +190,8 @@ def adapt_fit(
     return replace(fit, rule=rule)
 
 
-def _lost_share(reference: Reference, live: Array) -> float:
-    if (lost := float(reference.shares[~live].sum())) > MOST_LOST_WEIGHT:
+def _lost_share(shares: Array, columns: Array) -> float:
+    if (lost := float(shares[columns].sum())) > MOST_LOST_WEIGHT:
         raise CannotAdapt(
             f"Features with {lost:.0%} of the model's weight are absent or constant in these samples, and at most "
             f"{MOST_LOST_WEIGHT:.0%} may be. Check the ids (--annotation), or train again with --common-with."
@@ -204,9 +199,7 @@ def _lost_share(reference: Reference, live: Array) -> float:
     return lost
 
 
-def _level(
-    fit: Fit, reference: Reference, shift: Shift, gain: float, aligned: Array, roles: Roles, scores: Array
-) -> tuple[Array, Array]:
+def _level(fit: Fit, shift: Shift, aligned: Array, roles: Roles, scores: Array) -> tuple[Array, Array]:
     """The cohort's mean score without centring, and simulated errors that a laboratory effect could add to it."""
     if not shift.is_clear or shift.is_centred:
         # Centred data say nothing about the mean, which huge errors express. Without a shift there is no error.
@@ -217,7 +210,7 @@ def _level(
 
     def change(moves: Array) -> Array:
         moved = aligned[rows]
-        moved[:, reference.columns] += gain * moves
+        moved[:, shift.columns] += moves
         return np.asarray(fit.scores(moved, roles.take(rows)) - scores[rows])
 
     # Were the departures the laboratory's doing alone, their signs would be arbitrary.
@@ -226,7 +219,13 @@ def _level(
 
 
 def _for_classification(
-    fit: Fit, reference: Reference, mixture: Mixture, scores: Array, codes: Array, mix: Array | None, found: Adaptation
+    fit: Fit,
+    trained: TrainingScores,
+    mixture: Mixture,
+    scores: Array,
+    codes: Array,
+    mix: Array | None,
+    found: Adaptation,
 ) -> tuple[Correction, DecisionRule | None, Adaptation]:
     present, labels, n_samples = fit.pipeline.classes_, fit.outcome.labels, len(scores)
 
@@ -247,8 +246,8 @@ def _for_classification(
 
     if not found.shifted and not found.n_outcomes:
         if mix is None:
-            return *_for_other_proportions(fit, reference, posterior.limits), found
-        correction = Correction(np.array(1.0), np.log(shares / reference.mix))
+            return *_for_other_proportions(fit, trained, posterior.limits), found
+        correction = Correction(np.array(1.0), np.log(shares / trained.mix))
     else:
         targets = posterior.probabilities
         if found.n_outcomes:
@@ -258,7 +257,7 @@ def _for_classification(
             posterior = replace(mixture, allowed=np.zeros_like(targets)).posterior(shares)
             targets = observed + posterior.probabilities * INFERRED_SAMPLES / n_samples
         # A typical sample of each class holds the slope up where the cohort has none of that class.
-        typical = scores.mean(axis=0) + reference.score_means - shares @ reference.score_means
+        typical = scores.mean(axis=0) + trained.means - shares @ trained.means
         correction = closest_correction(np.r_[scores, typical], np.r_[targets, posterior.typical])
     probabilities = correction.probabilities(np.exp(scores - scores.max(axis=1, keepdims=True)))
     means = probabilities.mean(axis=0)
@@ -269,7 +268,7 @@ def _for_classification(
 
 
 def _same_operating_point(
-    fit: Fit, rule: DecisionRule, reference: Reference, correction: Correction, scores: Array, found: Adaptation
+    fit: Fit, rule: DecisionRule, trained: TrainingScores, correction: Correction, scores: Array, found: Adaptation
 ) -> DecisionRule:
     """Cuts that were set for a sensitivity or a specificity keep their place between the classes' scores."""
     if rule.parameters["is_fixed"]:
@@ -277,15 +276,15 @@ def _same_operating_point(
     cuts = np.array(rule.parameters["cuts"])
     places = log_scores(np.c_[1 - cuts, cuts])
     if found.shifted or found.n_outcomes:
-        places += scores.mean(axis=0) - np.array(list(found.prevalence.values())) @ reference.score_means
+        places += scores.mean(axis=0) - np.array(list(found.prevalence.values())) @ trained.means
     moved = correction.probabilities(np.exp(log_probabilities(places)))[:, 1].clip(1e-12, 1 - 1e-12)
     return rule_with(fit.outcome.labels, moved.tolist(), "That keeps the operating point set in training.", False)
 
 
-def _for_other_proportions(fit: Fit, reference: Reference, limits: Array) -> tuple[Correction, DecisionRule | None]:
+def _for_other_proportions(fit: Fit, trained: TrainingScores, limits: Array) -> tuple[Correction, DecisionRule | None]:
     """With no shift, predicted classes stay. Probabilities move only as far as training's proportions are ruled out."""
-    mix, rule, present = reference.mix, fit.rule, fit.pipeline.classes_
-    margins = np.sqrt(mix * (1 - mix) / reference.n_samples)
+    mix, rule, present = trained.mix, fit.rule, fit.pipeline.classes_
+    margins = np.sqrt(mix * (1 - mix) / trained.n_samples)
     nearest = np.clip(mix, limits[0] - margins, limits[1] + margins)
     if (nearest == mix).all() or not (rule and rule.thresholds):
         return Correction(np.array(1.0), np.zeros(len(mix))), rule
@@ -301,10 +300,10 @@ def _for_other_proportions(fit: Fit, reference: Reference, limits: Array) -> tup
 
 
 def _for_regression(
-    reference: Reference, scores: Array, level: Array, errors: Array, y: Array, known: Array
+    trained: TrainingScores, scores: Array, level: Array, errors: Array, y: Array, known: Array
 ) -> Correction:
     """Shrinks the cohort's mean toward training's, with a prior SD between cohorts of half that between samples."""
-    usual, spread = reference.score_means[0, 0], reference.score_covariance[0, 0]
+    usual, spread = trained.means[0, 0], trained.covariance[0, 0]
     error = float(np.mean(errors**2))
     trust = spread / max(spread + 4 * error, 1e-300)
     mean, slope = usual + trust * (level[0] - usual), 1.0

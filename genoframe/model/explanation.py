@@ -17,10 +17,9 @@ from ..base.threads import one_blas_thread
 from ..data.dataset import Dataset
 from ..learn.inputs import check_number
 from ..learn.protocol import Properties
-from ..outcomes.traits import Traits
 from ..stats import shapley
 from .admission import check_samples
-from .fitted import FittedModel, log
+from .answers import Answers
 from .linear import Scorer
 
 BASELINE, OTHERS, REST = "(baseline)", "(other features)", "(not additive)"
@@ -30,45 +29,41 @@ MOST_ROWS = 20_000_000
 MOST_BARS, MOST_PANELS = 15, 6
 
 
-def explain(model: FittedModel, data: Dataset, top: int | None) -> pa.Table:
-    """The work of `Model.explain`."""
-    fit, scorer = model.fit, model._scorer
-    matched, roles = model.match(data), fit.coding.read(data.samples)
+def checked_top(scorer: Scorer, top: int | None, data: Dataset) -> int | None:
+    """Refuse what cannot be explained, before any sample is predicted."""
+    check_samples(data)
     if top is not None:
         top = check_number("top", top, 1, whole=True)
-    if isinstance(model.outcome, Traits):
+    outcome = scorer.fit.outcome
+    if outcome.is_quantity and len(outcome.columns) > 1:
         raise GenoframeError(
             "A model of several traits has no single score to explain. See marker_effects.tsv for the effects on each "
             "trait."
         )
     if (top or len(scorer.used)) * data.shape[0] > MOST_ROWS:
         raise GenoframeError(f"The explanation would have over {MOST_ROWS:,} rows. Give fewer samples, or use --top.")
-    answers = model._answer(data, matched, roles)
-    log(answers.notes)
+    return top
+
+
+def explain(scorer: Scorer, answers: Answers, top: int | None) -> pa.Table:
+    """The contributions to the scores of the samples that got a prediction."""
+    fit, ids, tables = scorer.fit, np.array(answers.table["sample_id"].to_pylist()), []
     if not len(rows := np.flatnonzero(answers.called)):
-        reason = answers.table["no_call_reason"][0]
+        reason = answers.admission.reasons[0]
         raise GenoframeError(f"No sample gets a prediction, so none can be explained. For the first, {reason}.")
-    scores, ids, tables = np.c_[answers.prediction.scores], np.array(data.sample_ids), []
+    scores = np.c_[answers.prediction.scores]
     has_several = scores.shape[1] > 1
     which = np.asarray(answers.prediction.values) if has_several else np.zeros(len(scores), int)
-    for block in blocks(len(rows), len(model.features)):
+    for block in blocks(len(rows), len(fit.features)):
         part = rows[block]
+        roles = answers.roles.take(part)
         with one_blas_thread():
-            values = fit.prepared(model._imputed(matched.X[part], matched.present).X, roles.take(part))
-            coded = fit.keywords(roles.take(part))["covariates"]
+            values, coded = fit.prepared(answers.admission.X[part], roles), fit.keywords(roles)["covariates"]
             covariates = np.zeros((len(part), scorer.n_covariates)) if coded is None else coded
             parts = _contributions(scorer, values, covariates, scores[part, which[part]], which[part])
-        classes = [model.classes[code] for code in which[part]] if has_several else None
+        classes = [fit.outcome.labels[code] for code in which[part]] if has_several else None
         tables.append(_as_table(scorer, ids[part].tolist(), parts, classes, top))
     return pa.concat_tables(tables)
-
-
-def waterfalls(model: FittedModel, data: Dataset) -> Figure:
-    """The work of `Model.explanation`."""
-    check_samples(data)
-    first = data.take(np.arange(min(data.shape[0], MOST_PANELS)))
-    reckoning = model.outcome.reckoning(model.rule)
-    return _figure_of(explain(model, first, MOST_BARS), reckoning.score if reckoning else "the score")
 
 
 def _contributions(scorer: Scorer, values: Array, covariates: Array, scores: Array, which: Array) -> Array:
@@ -152,7 +147,7 @@ def _as_table(scorer: Scorer, ids: list[str], parts: Array, classes: list[str] |
     return pa.table(columns)
 
 
-def _figure_of(table: pa.Table, meaning: str) -> Figure:
+def waterfalls(table: pa.Table, meaning: str) -> Figure:
     """A waterfall from the baseline to the score, for each of the first samples."""
     ids = pc.unique(table["sample_id"]).to_pylist()[:MOST_PANELS]
     n_columns = min(len(ids), 2)

@@ -96,7 +96,7 @@ def read(source: Location) -> schema.Stored:
     except GenoframeError:
         raise
     except Unavailable as error:
-        raise GenoframeError(f"{path} {error}") from None
+        raise GenoframeError(f"{path} {error}") from error.__cause__
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise GenoframeError(f"Cannot open the model {path}: {error.strerror}. Check the name.") from error
     except Exception as error:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import Array, as_floats, blocks
-from ..data.frequencies import Frequencies
 from ..learn.predictor import Predictor
-from ..stats.recalibration import Correction
-from ..study.fitting import Fit
+from ..study.fit import Fit
+from ..study.roles import Roles
 
 MOST_PROBED, MOST_PROBED_VALUES = 300, 200_000_000
 N_CHECKS = 8
@@ -36,40 +35,35 @@ class Linear:
 class Scorer:
     """Scores prepared values as those of a new batch and cohort, without the shrinkage of outlying samples."""
 
-    def __init__(self, fit: Fit, provenance: dict[str, Any]) -> None:
+    def __init__(self, fit: Fit) -> None:
         self.fit, self.pipeline = fit, fit.pipeline
-        self._frequencies = provenance.get("frequencies")
         self.weights = self.pipeline.weigh(prepared=True)
         self.used = np.flatnonzero(self.weights.used)
         self.n_covariates = len(fit.coding.covariates.means)
 
     @cached_property
-    def typical_calls(self) -> Array | None:
-        """Each marker's mean genotype in training. None for expression, and for a model of format 1."""
-        known = self._frequencies and Frequencies(**self._frequencies)
-        return known.low + (known.high - known.low) * known.shares.astype(float) if known else None
-
-    @cached_property
     def centre(self) -> Array:
         """The prepared values of a typical training sample."""
-        width, reference = len(self.fit.features), self.fit.reference
-        if reference:
-            return np.bincount(reference.columns, reference.means, width)
-        typical = np.full(width, np.nan) if self.typical_calls is None else self.typical_calls
-        prepared = as_floats(self.pipeline.prepared(typical[None], **self.keywords(1)))
-        return np.asarray(np.nan_to_num(prepared[0]), float)
+
+        def prepare(values: Array) -> Array:
+            prepared = as_floats(self.pipeline.prepared(values[None], **self.keywords(1)))
+            return np.asarray(np.nan_to_num(prepared[0]), float)
+
+        return self.fit.assay.typical(len(self.fit.features), prepare)
+
+    def roles(self, n_samples: int) -> Roles:
+        """Those of samples about which nothing is known."""
+        return self.fit.coding.read(pa.table({"sample_id": np.arange(n_samples).astype(str)}))
 
     def keywords(self, n_samples: int, covariates: Array | None = None) -> dict[str, Any]:
         """What the steps are told about samples that have no roles, and at most these coded covariates."""
-        keywords = self.fit.keywords(self.fit.coding.read(pa.table({"sample_id": np.arange(n_samples).astype(str)})))
+        keywords = self.fit.keywords(self.roles(n_samples))
         if covariates is not None and covariates.size:
             keywords["covariates"] = covariates
         return keywords
 
     def predictor(self, values: Array, covariates: Array | None = None) -> Predictor:
-        laboratory = self.fit.laboratory
-        predictor = self.pipeline.predictor(values, True, **self.keywords(len(values), covariates))
-        return replace(predictor, correction=laboratory and Correction(laboratory.slope, laboratory.offsets))
+        return self.fit.predictor_of_prepared(values, self.keywords(len(values), covariates))
 
     def __call__(self, values: Array, covariates: Array | None = None) -> Array:
         """Shape (n_samples, n_scores)."""

@@ -44,7 +44,7 @@ def _from_format_1(contents: dict[str, Any]) -> None:
     marker_range = [0, 2] if contents["kind"] == "genotypes" else None
     if provenance["markers_are_binary"]:
         marker_range = [0, 1]
-    new = {"marker_range": marker_range, "frequencies": None, "linkage": None, "bands": [], "hashes": None}
+    new = {"marker_range": marker_range, "frequencies": None, "linkage": None, "bands": [], "hashes": []}
     contents["provenance"] = {"fingerprints": [], **provenance, **new}
     contents["outcome"] = {
         "name": "classes" if has_classes else "number",
@@ -65,4 +65,31 @@ def _from_format_1(contents: dict[str, Any]) -> None:
     contents["pipeline"]["component"]["parameters"]["calibrate"] = False
 
 
-STEPS: dict[int, Callable[[dict[str, Any]], None]] = {1: _from_format_1}
+def _mapping(values: dict[str, Any] | None) -> dict[str, Any] | None:
+    return None if values is None else {"mapping": [list(pair) for pair in values.items()]}
+
+
+def _from_format_2(contents: dict[str, Any]) -> None:
+    """Format 2 kept the assay's state in `provenance`, `reference` and `laboratory`, and did not check formulas."""
+    provenance, reference, laboratory = contents["provenance"], contents["reference"], contents["laboratory"]
+    contents["training_scores"] = reference and {
+        "n_samples": reference["n_samples"],
+        "mix": reference.pop("mix"),
+        "means": reference.pop("score_means"),
+        "covariance": reference.pop("score_covariance"),
+    }
+    if is_expression := contents["kind"] == "expression":
+        alignment = laboratory and {key: laboratory[key] for key in ("centres", "gains")}
+        state = {"reference_": _mapping(reference), "laboratory_": _mapping(alignment)}
+    else:
+        state = {f"{key}_": provenance[key] for key in ("marker_range", "frequencies", "linkage")} | {"moments_": None}
+    record = {"name": contents["kind"], "origin": "genoframe", "state_version": 1, "parameters": {}}
+    contents["assay"] = record | {"state": state}
+    contents["recognition"] = {key: provenance[key] for key in ("bands", "hashes", "fingerprints")}
+    contents["recognition"]["recalibration_hashes"] = laboratory["hashes"] if laboratory else []
+    has_batches = is_expression and any(len(contents["roles"][key]) > 1 for key in ("batches", "cohorts"))
+    contents["formula_checks"] = {"complete": True, "with_missing_values": False, "in_batches": not has_batches}
+    contents["ignores_batches"] = False
+
+
+STEPS: dict[int, Callable[[dict[str, Any]], None]] = {1: _from_format_1, 2: _from_format_2}

@@ -13,7 +13,6 @@ from ..base.outputs import Note
 from ..data.dataset import Dataset
 from ..outcomes.classification import Classification
 from ..outcomes.protocol import Outcome
-from ..outcomes.regression import Regression
 from ..study.gathering import gather_records
 from ..study.preparation import encoded
 from ..study.settings import Settings
@@ -54,7 +53,8 @@ def with_means(
     settings = Settings.of(target=list(outcome.columns) if outcome.is_quantity else outcome.name, **roles)
     source: pa.Table = data.records if data.records and outcome.name in data.records.column_names else data.samples
     if (
-        isinstance(outcome, Regression)
+        outcome.is_quantity
+        and len(outcome.columns) == 1
         and source is not data.samples
         and (run.get("positive") or not looks_numeric(source[outcome.name]))
     ):

@@ -8,11 +8,12 @@ leaves a few symbols in doubt, every reading of them is tried.
 import hashlib
 import zlib
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from ..base.arrays import Array, as_floats, is_missing
+from ..matrix.dense import DenseMatrix
 from ..matrix.protocol import Matrix
 
 BAND_BITS = 44
@@ -75,14 +76,14 @@ def _dealt(items: Array, bits: Array) -> list[Array]:
     return [items[..., hand[: np.searchsorted(bits[hand].cumsum(), BAND_BITS) + 1]] for hand in hands]
 
 
-def choose_bands(matrix: Matrix, kind: str, heaviest: Array) -> list[Band]:
+def choose_bands(matrix: Matrix, has_whole_values: bool, heaviest: Array) -> list[Band]:
     """Bands that tell the training samples apart. `heaviest` are the features that any file for the model has."""
     rows, step = np.arange(0, matrix.shape[0], 1 + matrix.shape[0] // 200), 1 + matrix.shape[1] // 4000
     columns = np.union1d(np.arange(0, matrix.shape[1], step), heaviest[:GRID_FEATURES])
     X = as_floats(matrix.take(rows, columns).to_array())
     known = np.flatnonzero(np.isnan(X).mean(axis=0) < 0.3)
     bands: list[Band]
-    if kind == "genotypes":
+    if has_whole_values:
         low = np.array(min(0.0, np.floor(np.nanmin(X))))
         bands = [("calls", hand, low) for hand in _dealt(known, _bits(np.rint(np.nan_to_num(X[:, known]))))]
     else:
@@ -163,3 +164,37 @@ def fingerprints(matrix: Matrix, ids: Sequence[str]) -> list[str]:
     return [
         hashlib.sha256(name.encode() + row.tobytes()).hexdigest()[:12] for name, row in zip(ids, values, strict=True)
     ]
+
+
+class Recognition(NamedTuple):
+    """What a model keeps in order to know the samples that it has learned from."""
+
+    bands: list[Band]
+    hashes: Array
+    fingerprints: list[str]
+    """In place of those two, for a model of format 1."""
+    recalibration_hashes: Array
+    """Of the samples whose outcomes were given to `adapt`."""
+
+    @classmethod
+    def of(cls, matrix: Matrix, has_whole_values: bool, heaviest: Array) -> Self:
+        bands = choose_bands(matrix, has_whole_values, heaviest)
+        return cls(bands, hashes_of(matrix, bands), [], np.empty(0, np.uint32))
+
+    def with_recalibration(self, X: Array, ids: list[str], rows: Array, heaviest: Array) -> Self:
+        """Knowing those rows too. With under two hashes for each, ids are hashed as well."""
+        hashes = hashes_of(DenseMatrix(X).take(rows), self.bands)
+        if len(hashes) < 2 * len(rows):
+            hashes = np.union1d(hashes, marks(X, ids, heaviest)[rows])
+        return self._replace(recalibration_hashes=np.union1d(self.recalibration_hashes, hashes).astype(np.uint32))
+
+    def seen(self, X: Array, ids: list[str], heaviest: Array) -> tuple[Array, Array]:
+        """Masks of the training samples, and of those that recalibrated the model."""
+        matrix, recalibrated = DenseMatrix(X), np.zeros(len(X), bool)
+        trained = recognised(matrix, self.bands, self.hashes)
+        if self.fingerprints:
+            trained |= np.isin(fingerprints(matrix, ids), self.fingerprints)
+        if len(hashes := self.recalibration_hashes):
+            by_id = np.isin(marks(X, ids, heaviest), hashes).mean(axis=1) > 0.75
+            recalibrated = recognised(matrix, self.bands, hashes) | by_id
+        return trained, recalibrated

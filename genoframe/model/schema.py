@@ -9,27 +9,15 @@ from typing import Any, NamedTuple
 
 from ..outcomes.rules import DecisionRule
 from ..study.covariates import Covariates
-from ..study.fitting import Fit
-from ..study.reference import Laboratory, Reference
+from ..study.fit import Fit, Laboratory, TrainingScores
 from ..study.roles import RoleCoding
+from .formula_checks import FormulaChecks
+from .recognition import Recognition
 from .values import Decoder, Encoder
 
 FORMAT = "genoframe model"
-FORMAT_VERSION = 2
-PROVENANCE = (
-    "n_samples",
-    "marker_range",
-    "frequencies",
-    "linkage",
-    "class_counts",
-    "settings",
-    "seed",
-    "checksum",
-    "fingerprints",
-    "bands",
-    "hashes",
-    "versions",
-)
+FORMAT_VERSION = 3
+PROVENANCE = ("n_samples", "class_counts", "settings", "seed", "checksum", "versions")
 
 
 class Stored(NamedTuple):
@@ -37,9 +25,12 @@ class Stored(NamedTuple):
 
     fit: Fit
     provenance: dict[str, Any]
+    recognition: Recognition
+    formula_checks: FormulaChecks
 
 
-def _record(part: Reference | Laboratory | None, encoder: Encoder) -> dict[str, Any] | None:
+def _record(part: Any, encoder: Encoder) -> dict[str, Any] | None:
+    """Of a named tuple, or None."""
     return None if part is None else {key: encoder.encode(value) for key, value in part._asdict().items()}
 
 
@@ -53,7 +44,7 @@ def encoded(model: Stored, encoder: Encoder) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "version": FORMAT_VERSION,
-        "kind": fit.kind,
+        "assay": encoder.assay(fit.assay),
         "provenance": {key: encoder.encode(model.provenance[key]) for key in PROVENANCE},
         "outcome": encoder.outcome(fit.outcome),
         "decision_rule": rule and asdict(rule),
@@ -70,8 +61,11 @@ def encoded(model: Stored, encoder: Encoder) -> dict[str, Any]:
         },
         "pipeline": encoder.encode(fit.pipeline),
         "features": encoder.encode(fit.features),
-        "reference": _record(fit.reference, encoder),
+        "training_scores": _record(fit.training_scores, encoder),
         "laboratory": _record(fit.laboratory, encoder),
+        "ignores_batches": fit.ignores_batches,
+        "recognition": _record(model.recognition, encoder),
+        "formula_checks": _record(model.formula_checks, encoder),
     }
 
 
@@ -82,11 +76,17 @@ def decoded(contents: dict[str, Any], decoder: Decoder) -> Stored:
     fit = Fit(
         pipeline=decoder.decode(contents["pipeline"]),
         outcome=decoder.component(contents["outcome"], "outcome"),
-        kind=contents["kind"],
+        assay=decoder.component(contents["assay"], "assay"),
         features=decoder.decode(contents["features"]),
         coding=RoleCoding(roles["columns"], roles["batches"], roles["first_new_group"], covariates, roles["cohorts"]),
         rule=rule and DecisionRule(rule["name"], rule["text"], tuple(rule["thresholds"]), rule["parameters"]),
-        reference=_part(Reference, contents["reference"], decoder),
+        training_scores=_part(TrainingScores, contents["training_scores"], decoder),
         laboratory=_part(Laboratory, contents["laboratory"], decoder),
+        ignores_batches=contents["ignores_batches"],
     )
-    return Stored(fit, {key: decoder.decode(contents["provenance"][key]) for key in PROVENANCE})
+    return Stored(
+        fit,
+        {key: decoder.decode(contents["provenance"][key]) for key in PROVENANCE},
+        _part(Recognition, contents["recognition"], decoder),
+        _part(FormulaChecks, contents["formula_checks"], decoder),
+    )

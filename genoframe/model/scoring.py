@@ -1,63 +1,78 @@
 """Compares a model's predictions with the known outcomes of new samples."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ..base.arrays import Array
 from ..base.errors import counted
 from ..base.outputs import Note
-from ..data.dataset import Dataset
 from ..outcomes.choice import choose_metrics
+from ..outcomes.protocol import Outcome
 from ..stats.intervals import Sampling
 from ..stats.prediction import HeldOut
 from ..stats.scores import Scores
 from ..study.settings import metrics_by_name
-from .admission import check_samples
-from .fitted import FittedModel, Scoring
-from .observed import observed, renamed, with_means
+from .answers import Answers
 
 
-def score(model: FittedModel, data: Dataset, target: str | None, metrics: Any, columns: Mapping[str, str]) -> Scoring:
-    """The work of `Model.score`."""
-    check_samples(data)
-    notes: list[Note] = []
-    data = with_means(model.outcome, model.provenance["settings"], renamed(model.outcome, data, columns), target, notes)
-    matched, roles = model.match(data), model.fit.coding.read(data.samples)
-    answers = model._answer(data, matched, roles)
-    notes += answers.notes
-    unscored = Scoring(answers.table, notes, int(answers.called.sum()))
-    outcome = replace(model.outcome, name=target or model.outcome.name)
-    if target is None and not set(outcome.columns) <= set(data.samples.column_names):
-        return unscored
-    y, known = observed(model.outcome, data, target, notes)
-    known = known & answers.called
-    if known.sum() < 2:
-        return unscored
-    known, is_fit = _new_among(model, known, matched.X, data.sample_ids, notes)
-    if len(rows := np.flatnonzero(known)) < 2:
-        return unscored
+@dataclass(frozen=True)
+class Scoring:
+    """What `Model.score` returns: predictions, and their metrics if the samples have the outcome.
+
+    Parameters
+    ----------
+    table : pyarrow.Table
+        The table that `Model.predict` gives.
+    notes : list of Note
+        Remarks and warnings, such as on absent features, no-calls and samples that were not scored.
+    n_called : int
+        The number of samples that got a prediction.
+    n_scored : int
+        The number of samples on which the metrics were computed.
+    metrics : dict of str to float
+        Each metric by name. Empty if fewer than two samples could be scored.
+    intervals : dict of str to (float, float)
+        The 95% confidence interval of each metric.
+    titles : dict of str to str
+        The title of each metric, for display.
+    is_fit : bool
+        True if the scored samples are training samples, so that the metrics do not show how well the model predicts.
+    """
+
+    table: pa.Table
+    notes: list[Note]
+    n_called: int
+    n_scored: int = 0
+    metrics: dict[str, float] = field(default_factory=dict)
+    intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
+    titles: dict[str, str] = field(default_factory=dict)
+    is_fit: bool = False
+
+
+def scored(scoring: Scoring, outcome: Outcome, answers: Answers, y: Array, known: Array, metrics: Any) -> Scoring:
+    """With the metrics of the samples in the mask `known`."""
+    rows = np.flatnonzero(known)
     # In the order of the ids, so that the order of the file changes no interval.
-    rows = rows[np.argsort(np.array(data.sample_ids)[rows])]
-    roles = roles.take(rows)
-    scored = HeldOut(np.arange(len(rows)), y[rows], answers.prediction.take(rows), roles.weights_or_ones, 0 * rows)
+    rows = rows[np.argsort(np.array(answers.table["sample_id"].to_pylist())[rows])]
+    roles = answers.roles.take(rows)
+    held_out = HeldOut(np.arange(len(rows)), y[rows], answers.prediction.take(rows), roles.weights_or_ones, 0 * rows)
     chosen = choose_metrics(outcome, metrics_by_name(metrics), y[rows], roles.weights is not None)
-    found = Scores([scored], chosen, Sampling(roles.units, outcome.extremes))
+    found = Scores([held_out], chosen, Sampling(roles.units, outcome.extremes))
     titles = {name: chosen[name].title for name in found.metrics}
-    return replace(
-        unscored, n_scored=len(rows), metrics=found.metrics, intervals=found.intervals, titles=titles, is_fit=is_fit
-    )
+    return replace(scoring, n_scored=len(rows), metrics=found.metrics, intervals=found.intervals, titles=titles)
 
 
-def _new_among(model: FittedModel, known: Array, X: Array, ids: list[str], notes: list[Note]) -> tuple[Array, bool]:
+def new_among(
+    known: Array, trained: Array, recalibrated: Array, can_tell: bool, notes: list[Note]
+) -> tuple[Array, bool]:
     """A mask of the samples to score, and whether it includes training samples because under two others are left."""
-    trained, recalibrated = model.seen(X, ids)
     if count := int((known & recalibrated).sum()):
         text = f"Not scored, because their outcomes were used to adapt the model: {counted(count, 'sample')}."
         notes.append(Note(text, warning=True))
-    if not model.knows_its_samples:
+    if not can_tell:
         text = "The model cannot recognise its training samples. The metrics are valid only if none is among these."
         notes.append(Note(text))
     known = known & ~recalibrated

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ..assays.protocol import Assay
 from ..base.errors import GenoframeError
 from ..base.registry import current_registry
 from ..learn.by_outcome import ByOutcome
@@ -80,6 +81,10 @@ class Encoder:
         parameters = {field.name: getattr(outcome, field.name) for field in fields(outcome)}
         return self._record(outcome, *_identity(outcome), parameters, None)
 
+    def assay(self, assay: Assay) -> dict[str, Any]:
+        """An assay is stored as a fitted component with no parameters."""
+        return self._record(assay, *_identity(assay), {}, assay.get_state())
+
     def _record(
         self, owner: Any, name: str, origin: str, parameters: Mapping[str, Any], state: Mapping[str, Any] | None
     ) -> dict[str, Any]:
@@ -135,10 +140,17 @@ class Decoder:
             raise Unavailable(f"holds '{name}' as a newer release of {origin} stores it. Upgrade {origin}.")
         parameters = {key: self.decode(item) for key, item in record["parameters"].items()}
         state = None if state is None else {key: self.decode(item) for key, item in state.items()}
-        upgrade_component(build, version, parameters, state)
-        built = build(**parameters)
-        if state is not None:
-            built.set_state(state)
+        try:
+            upgrade_component(build, version, parameters, state)
+            built = build(**parameters)
+            if state is not None:
+                built.set_state(state)
+        except Exception as error:
+            if origin == "genoframe":
+                raise
+            # The fault may be the plugin's and not the file's.
+            cause = f"{type(error).__name__}: {error}"
+            raise Unavailable(f"holds '{name}' of {origin}, which failed to load it ({cause}).") from error
         return built
 
 
@@ -158,4 +170,4 @@ def _code(name: str, origin: str, kind: str) -> Any:
 
 
 class Unavailable(Exception):
-    """The file is sound, but needs code that is not installed. The message follows the file's name."""
+    """The file may be sound, but needs code that is not installed or fails. The message follows the file's name."""

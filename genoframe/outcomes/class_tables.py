@@ -30,11 +30,10 @@ def operating_point(
 
     share = _share_of_cases(rounds[0]) if prevalence is None else prevalence
     ratios = [utility.likelihood_ratio(result, estimate) for result in (1, 0)]
-    with np.errstate(divide="ignore"):
-        chances = expit(logit(share) + np.log(ratios))
+    positive_value, negative_value = utility.predictive_values(prevalence)
     rows = {
-        "Positive predictive value": chances[0],
-        "Negative predictive value": 1 - chances[1][[0, 2, 1]],
+        "Positive predictive value": estimate(positive_value),
+        "Negative predictive value": estimate(negative_value),
         "Likelihood ratio of a positive result": ratios[0],
         "Likelihood ratio of a negative result": ratios[1],
     }

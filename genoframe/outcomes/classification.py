@@ -193,11 +193,13 @@ class Classification(Outcome):
         return any(kind != "probability" for kind, _ in self.aims)
 
     def decision_rule(
-        self, y: Array, weights: Array, discrimination: float = 0.0, probabilities: Any = None
+        self, y: Array, weights: Array, discrimination: float = 0.0, probabilities: Any = None, fitted: Any = None
     ) -> DecisionRule:
         if self.aims and (probabilities is not None or not self.needs_held_out):
             chances = np.full(len(y), np.nan) if probabilities is None else probabilities[:, -1]
-            return operating.locked_rule(self.classes, self.aims, y, weights, chances)
+            return operating.locked_rule(
+                self.classes, self.aims, y, weights, chances, None if fitted is None else fitted[:, -1]
+            )
         return midpoint_rule(self.classes, prevalence(y, len(self.classes), weights), discrimination)
 
     def decide(self, probabilities: Array, rule: DecisionRule) -> Array:

@@ -1,5 +1,6 @@
 """An operating point: a threshold on the probability, or two with an indeterminate zone between."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ INDETERMINATE = "indeterminate"
 """The prediction for a sample between two thresholds, and the name of the metric that counts those."""
 INDETERMINATE_CODE = 2
 """Its code, after those of the two classes."""
+TIE, ROUNDED_TIE = 1e-7, 1e-4
+"""In log odds: how far a cut is moved so that the scores which tie with it pass, also if they are rounded otherwise."""
 Aim = tuple[str, float]
 """What is asked for, "sensitivity", "specificity" or "probability", and how much."""
 
@@ -49,9 +52,12 @@ def aims_of(threshold: Any) -> tuple[Aim, ...]:
 
 
 def locked_rule(
-    classes: tuple[str, ...], aims: tuple[Aim, ...], y: Array, weights: Array, chances: Array
+    classes: tuple[str, ...], aims: tuple[Aim, ...], y: Array, weights: Array, chances: Array, fitted: Array | None
 ) -> DecisionRule:
-    """The rule that meets the aims on the `chances` of held-out training samples, which are NaN for any others."""
+    """The rule that meets the aims on the `chances` of held-out training samples, which are NaN for any others.
+
+    `fitted` are the chances that the model itself gives those samples.
+    """
     cuts, remarks = [], []
     for kind, level in aims:
         if kind == "probability":
@@ -63,9 +69,15 @@ def locked_rule(
                 f"No {classes[code]} sample could be held out to set the threshold. "
                 "Give more samples, or give the threshold as a probability."
             )
-        sign = 1 if code else -1
-        scores = sign * logit(chances[own].clip(1e-12, 1 - 1e-12))
-        cuts.append(float(expit(sign * _passed_by(scores, weights[own], level))))
+        find_cut = partial(_cut, own, weights, level, 1 if code else -1)
+        cut, snapped = find_cut(chances, TIE), chances
+        while fitted is not None and (torn := _torn_ties(snapped, fitted, y, cut)).any():
+            snapped = np.where(torn, fitted, snapped)
+            cut = find_cut(snapped, ROUNDED_TIE)
+        cuts.append(cut)
+        if snapped is not chances:
+            passed = np.average((snapped[own] > cut) == code, weights=weights[own])
+            remarks.append(f" Many samples have equal scores, so the {kind} there is {passed:.0%}.")
         if own.sum() < level / (1 - level) - 1e-9:
             remarks.append(f" With {own.sum()} {classes[code]} samples, that {kind} cannot be assured.")
     if len(cuts) == 2 and cuts[0] >= cuts[1]:
@@ -76,12 +88,36 @@ def locked_rule(
     return rule_with(classes, cuts, origin + "".join(remarks), is_fixed=not asked)
 
 
-def _passed_by(scores: Array, weights: Array, share: float) -> float:
-    """The cut above which that share of new scores is expected: the k-th of n has k / (n + 1) of them below it."""
-    order, weights = np.argsort(scores), weights / weights.mean()
+def _cut(own: Array, weights: Array, share: float, sign: int, chances: Array, margin: float) -> float:
+    """The cut that this share of a class's new samples should pass: the k-th of n has k / (n + 1) of them below it."""
+    scores = sign * logit(chances[own].clip(1e-12, 1 - 1e-12))
+    order, weights = np.argsort(scores), weights[own] / weights[own].mean()
     ranks = np.cumsum(weights[order]) - (weights[order] - 1) / 2
-    # Scores that tie with the cut must pass it.
-    return float(np.interp((1 - share) * (len(scores) + 1), ranks, scores[order])) - 1e-7
+    return float(expit(sign * (np.interp((1 - share) * (len(scores) + 1), ranks, scores[order]) - margin)))
+
+
+def _torn_ties(chances: Array, fitted: Array, y: Array, cut: float) -> Array:
+    """A mask of the samples that the model cannot tell apart, but that the inner folds' models put across the cut.
+
+    Those models differ a little, which seems to order such samples, and so to allow a cut that the model cannot make.
+    A tie within one class shows only overfitting, and a held-out chance that the model gives too needs no correction.
+    """
+    levels, ties = np.unique(fitted.round(9), return_inverse=True)
+    has_both = (np.bincount(ties, y == 0) > 0) & (np.bincount(ties, y == 1) > 0)
+    is_loose = has_both[ties] & ~np.isnan(chances) & ~np.isin(chances.round(9), levels)
+    is_across = is_loose & ((chances > cut) != (fitted > cut))
+    return np.asarray(is_loose & np.isin(ties, ties[is_across]))
+
+
+def refuse_unreachable(classes: tuple[str, ...], rule: DecisionRule, predicted: Array) -> None:
+    """Stop if the aims are met only by never predicting one of the classes. `predicted` is of the training samples."""
+    if rule.name != LOCKED or rule.parameters["is_fixed"]:
+        return
+    for code in {0, 1}.difference(predicted.tolist()):
+        raise GenoframeError(
+            f"No threshold meets the aim of --threshold, except one at which no sample is called {classes[code]}: the "
+            "model gives too many samples of both classes the same score. Lower the aim, or give a probability."
+        )
 
 
 def rule_with(classes: tuple[str, ...], cuts: list[float], origin: str, is_fixed: bool) -> DecisionRule:

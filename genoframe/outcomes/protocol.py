@@ -97,7 +97,8 @@ class Outcome(OutcomeEncoding, Versioned):
         """Learn the rule that turns the predictor's output into predictions.
 
         An override may also take `cohort`; `probabilities`, if it `needs_held_out`; and `scores`, if its problem
-        `needs_scores`. The last two come from inner folds, and are NaN for a sample that none could hold out.
+        `needs_scores`. The last two come from inner folds, and are NaN for a sample that none could hold out. Beside
+        `probabilities` it may take `fitted`, which are those that the model itself gives its training samples.
 
         Parameters
         ----------

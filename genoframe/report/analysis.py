@@ -13,11 +13,12 @@ from ..base.columns import stacked_tables
 from ..base.outputs import Note, Output
 from ..base.threads import one_blas_thread
 from ..learn.protocol import Properties
-from ..model.fitted import FittedModel
+from ..model.answers import answer, trusted
+from ..model.model import Model
 from ..study.settings import Settings
 from ..study.study import Study
 from ..validation.effects import Effects
-from ..validation.evaluation import EvaluationRecord
+from ..validation.evaluation import Evaluation
 from ..validation.folds import LARGEST_SIGNATURE
 
 MOST_PROXIES = 3
@@ -45,8 +46,8 @@ class AnalysisRecord:
         self,
         study: Study,
         settings: Settings,
-        model: FittedModel,
-        evaluation: EvaluationRecord | None,
+        model: Model,
+        evaluation: Evaluation | None,
         candidates: pa.Table | None,
     ) -> None:
         self.study, self.settings, self.model = study, settings, model
@@ -76,7 +77,7 @@ class AnalysisRecord:
     @cached_property
     def effects(self) -> Effects | None:
         """With several cohorts of expression, each feature's correlation with the outcome in each. Otherwise None."""
-        if len(cohorts := self.study.roles.cohorts) < 2 or not self.model.fit.reference:
+        if len(cohorts := self.study.roles.cohorts) < 2 or not self.model.fit.assay.effects():
             return None
         parts = {name: (self.normalised[rows], self.study.y[rows]) for name, rows in cohorts.items()}
         return Effects.of(self.model, parts)
@@ -86,12 +87,12 @@ class AnalysisRecord:
         """The breeding values of all samples and any ungenotyped relatives, highest first, if the model gives them."""
         study, fit = self.study, self.model.fit
         last = Properties(fit.pipeline.steps_[-1])
-        if study.kind != "genotypes" or not last.predict_details:
+        if not study.assay.is_heritable or not last.predict_details:
             return None
         with one_blas_thread():
-            predictor = fit.predictor(study.view(), study.roles)
-            details, relatives = predictor.details(), last.pedigree_details() if last.pedigree_details else None
-            answers = study.outcome.table(fit.predict(predictor))
+            found = answer(fit, trusted(study.view()), study.roles)
+            details, relatives = found.predictor.details(), last.pedigree_details() if last.pedigree_details else None
+            answers = study.outcome.table(found.prediction)
         if not (keys := [name for name in details if name.startswith("breeding_value")]):
             return None
         observed = study.outcome.decode(study.y)

@@ -10,7 +10,7 @@ from ..base.outputs import File, Note, Output, Table
 from ..base.writing import table_text
 from ..outcomes.protocol import Outcome
 from ..stats.scores import Scores
-from ..validation.evaluation import EvaluationRecord
+from ..validation.evaluation import Evaluation
 from ..validation.external import ValidationRecord
 from .analysis import AnalysisRecord
 from .methods import Methods
@@ -138,7 +138,7 @@ def _outcome(outcome: Outcome) -> str:
     return f"The outcome is '{outcome.name}', which {outcome.reading}."
 
 
-def _splits(evaluation: EvaluationRecord | None) -> str:
+def _splits(evaluation: Evaluation | None) -> str:
     if evaluation is None:
         return "The model was not validated."
     size = np.mean([len(train) for train, _ in evaluation.design.splits])

@@ -13,6 +13,7 @@ from ..base.columns import stacked_tables
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Figure, Note, Output, Section, Table
 from ..base.protocols import call
+from ..display.page import Verdict, page
 from ..model.provenance import versions
 from ..stats.scores import Scores
 from ..validation.external import ValidationRecord
@@ -20,11 +21,10 @@ from . import plots
 from .characteristics import characteristics, flow
 from .checklists import evaluation_checklists
 from .methods import DECISION_CURVES, VICKERS, Methods, measures, methods_sections
-from .page import page
 from .results import publish
 from .summary import SCHEMA_VERSION
 from .tables import cohorts_table, gain_table
-from .verdict import Verdict, how_to_read, undefined_verdict, with_limits
+from .verdict import how_to_read, undefined_verdict, with_limits
 
 
 def _holds(check: ValidationRecord, scores: Scores, side: str) -> bool:

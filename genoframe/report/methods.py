@@ -16,7 +16,7 @@ from ..outcomes.rules import DecisionRule
 from ..stats.metrics import Metric
 from ..study.settings import Settings
 from ..study.study import Study
-from ..validation.evaluation import EvaluationRecord
+from ..validation.evaluation import Evaluation
 
 SCIKIT_LEARN = "Pedregosa F et al. (2011). Scikit-learn: machine learning in Python. JMLR 12:2825-2830."
 VICKERS = (
@@ -85,7 +85,7 @@ def _method(step: Any, features: pa.Table | None, is_last: bool) -> Method:
 
 
 def _data(study: Study, settings: Settings, version: str) -> str:
-    measured = counted(len(study.features), "marker" if study.kind == "genotypes" else "feature")
+    measured = f"{len(study.features):,} {study.assay.plural}" if len(study.features) > 1 else "1 feature"
     sentences = [f"We predicted '{study.outcome.title}' from {measured} in {study.size}, using genoframe {version}."]
     if settings.cohort:
         sentences.append(f"The samples came from the cohorts {listing(study.roles.cohorts, 50)}.")
@@ -105,7 +105,7 @@ def _data(study: Study, settings: Settings, version: str) -> str:
     return " ".join(sentences)
 
 
-def _validation(study: Study, settings: Settings, evaluation: EvaluationRecord | None) -> str:
+def _validation(study: Study, settings: Settings, evaluation: Evaluation | None) -> str:
     if evaluation is None:
         return "The model was not validated."
     units = "samples" if study.roles.groups is None else "groups of samples"
@@ -129,8 +129,8 @@ def _validation(study: Study, settings: Settings, evaluation: EvaluationRecord |
     ]
     if study.outcome.positive:
         sentences += [
-            "Intervals for likelihood ratios and predictive values were derived from those of the two underlying "
-            "rates, by the method of variance estimates recovery (MOVER).",
+            "Intervals for likelihood ratios were derived from those of the two underlying rates, "
+            "by the method of variance estimates recovery (MOVER).",
             DECISION_CURVES,
         ]
     if evaluation.gain:
@@ -150,7 +150,7 @@ def _validation(study: Study, settings: Settings, evaluation: EvaluationRecord |
 def methods_of(
     study: Study,
     settings: Settings,
-    evaluation: EvaluationRecord | None,
+    evaluation: Evaluation | None,
     pipelines: Mapping[str, Pipeline],
     rule: DecisionRule | None = None,
 ) -> Methods:

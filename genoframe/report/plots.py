@@ -7,12 +7,10 @@ import pyarrow as pa
 
 from ..base.arrays import Array, class_scores
 from ..base.outputs import GUIDE, Figure, short
-from ..data.genome import lay_out
-from ..model.fitted import FittedModel
 from ..stats.metrics import Metric
 from ..validation.comparison import ComparisonRecord
 from ..validation.effects import Effects
-from ..validation.evaluation import EvaluationRecord
+from ..validation.evaluation import Evaluation
 from .analysis import AnalysisRecord, display_names, standardised
 
 MOST_GENES = 40
@@ -32,7 +30,7 @@ def against_null(name: str, title: str, caption: str, metric: Metric, null: Arra
     return Figure(name, title, draw, caption, (3.6, 2.7))
 
 
-def stability(evaluation: EvaluationRecord) -> Figure:
+def stability(evaluation: Evaluation) -> Figure:
     """The share of folds that chose each of the 20 most often chosen features."""
     frequencies = evaluation.stability.frequencies
     top = np.argsort(-frequencies, kind="stable")[: min(20, np.count_nonzero(frequencies))]
@@ -95,20 +93,6 @@ def forest(effects: Effects) -> Figure:
     height = 0.9 + len(order) * np.clip(0.045 * n_cohorts, 0.16, 0.35)
     size = 7.0, max(height, 0.25 * n_cohorts + 1)
     return Figure("forest", "Each feature's effect in each cohort", draw, caption, size)
-
-
-def along_genome(model: FittedModel) -> Figure | None:
-    """Each marker's weight by its position. None if the markers have no positions, or the model no weights."""
-    layout, weights = lay_out(model.features), model.weights
-    if np.isnan(layout.places).all() or weights.meaning == "equal":
-        return None
-
-    def draw(figure: Any) -> None:
-        axes = figure.subplots()
-        layout.draw(axes, np.where(weights.used, weights.magnitudes, np.nan))
-        axes.set_ylabel("Importance" if weights.meaning == "importance" else "Size of effect")
-
-    return Figure("genome", "Weight along the genome", draw, size=(7.0, 2.8))
 
 
 def comparison(found: ComparisonRecord) -> Figure:

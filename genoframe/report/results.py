@@ -16,16 +16,15 @@ import pyarrow as pa
 from ..base.errors import GenoframeError
 from ..base.outputs import Figure, File, Section, Table
 from ..base.writing import local_folder, write_table, write_together
+from ..display.assembly import assemble
+from ..display.page import page
 from ..model.file import why_unsavable
 from ..validation.comparison import ComparisonRecord
 from .analysis import AnalysisRecord
-from .assembly import analysis_sections, comparison_sections
 from .checklists import development_checklists
 from .methods import methods_of, methods_sections
-from .page import page
 from .summary import analysis_summary, comparison_summary
 from .verdict import comparison_verdict, verdict
-from .workbook import MOST_FEATURES, write_workbook
 
 SUMMARY = "summary.json"
 Writer = Callable[[Path], object]
@@ -40,7 +39,9 @@ def check_folder(name: str | os.PathLike[str]) -> Path:
     return folder
 
 
-def _text(text: str) -> Writer:
+def _text(text: str | bytes) -> Writer:
+    if isinstance(text, bytes):
+        return partial(Path.write_bytes, data=text)
     return partial(Path.write_text, data=text, encoding="utf-8")
 
 
@@ -94,7 +95,7 @@ def write_analysis(analysis: AnalysisRecord, folder: Path, command: str | None) 
     """Write the report, the model, the tables and the summary of a training run."""
     model, evaluation, study = analysis.model, analysis.evaluation, analysis.study
     name = f"the recipe {model.pipeline.name}" if model.pipeline.name else "a custom pipeline"
-    sections = analysis_sections(analysis)
+    sections = assemble(analysis=analysis, evaluation=evaluation, model=model)
     methods = methods_of(study, analysis.settings, evaluation, {name: model.pipeline}, model.rule)
     sections += methods_sections(methods, development_checklists(analysis, methods), command)
     title = f"genoframe report: {study.outcome.title}, by {name}"
@@ -107,15 +108,13 @@ def write_analysis(analysis: AnalysisRecord, folder: Path, command: str | None) 
         "effects": analysis.effects and analysis.effects.table.drop_columns("fate"),
     }
     save: dict[str, Writer] = {} if why_unsavable(model.pipeline) else {"model.gfm": model.save}
-    if (formula := model.formula) and formula.units and len(formula.weights) <= MOST_FEATURES:
-        save["model.xlsx"] = partial(write_workbook, formula, formula.units, repr(model))
     return publish(folder, html, tables, sections, analysis_summary(analysis), save)
 
 
 def write_comparison(comparison: ComparisonRecord, folder: Path, command: str | None) -> list[Path]:
     """Write the report, the tables and the summary of a comparison."""
     best = comparison.best
-    sections = comparison_sections(comparison)
+    sections = assemble(comparison=comparison, evaluation=best)
     sections += methods_sections(methods_of(best.study, comparison.settings, best, comparison.pipelines), [], command)
     title = f"genoframe comparison: {best.study.outcome.title}"
     html = page(title, comparison_verdict(comparison), best.notes, sections)

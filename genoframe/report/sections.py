@@ -5,18 +5,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..base.arrays import Array, is_missing
+from ..base.boundary import returned_outputs
 from ..base.errors import counted
 from ..base.outputs import File, Note, Output, Section, Table
-from ..model.fitted import FittedModel
+from ..base.writing import table_text
+from ..display.page import MOST_ROWS
+from ..model.model import Model
 from ..study.study import Study
 from ..validation.baselines import COVARIATES_ALONE, NO_INFORMATION
 from ..validation.comparison import ComparisonRecord
-from ..validation.evaluation import EvaluationRecord
+from ..validation.evaluation import Evaluation
 from . import plots
 from .analysis import AnalysisRecord
 from .characteristics import characteristics, flow
 from .tables import (
-    MOST_ROWS,
     cohorts_table,
     comparison_table,
     gain_table,
@@ -25,8 +27,8 @@ from .tables import (
     selection_table,
 )
 from .verdict import stability_word, verdict
-from .workbook import MOST_FEATURES
 
+SHOWN_ROLES = ("intercept", "feature", "reference", "covariate", "constant", "result")
 ADDED = ("odds-ratios", "hazard-ratios")
 """An outcome's tables that stand with what the features add, where there are covariates."""
 
@@ -44,7 +46,7 @@ def recipes(comparison: ComparisonRecord) -> Section:
     return Section("The recipes side by side", [table, plots.comparison(comparison)])
 
 
-def accuracy(evaluation: EvaluationRecord, comparison: ComparisonRecord | None = None) -> Section:
+def accuracy(evaluation: Evaluation, comparison: ComparisonRecord | None = None) -> Section:
     """The held-out metrics beside the baselines', and what the outcome shows of the predictions."""
     wrong = evaluation.always_wrong
     positive = f" The positive class is {evaluation.positive}." if evaluation.positive else ""
@@ -61,7 +63,7 @@ def accuracy(evaluation: EvaluationRecord, comparison: ComparisonRecord | None =
     return Section(f"How well does {evaluation.name if comparison else 'it'} predict?", items)
 
 
-def selection(evaluation: EvaluationRecord) -> Section | None:
+def selection(evaluation: Evaluation) -> Section | None:
     """Predictive ability, accuracy, bias, dispersion and overlap, and r within families."""
     table = selection_table(evaluation)
     return table and Section("How well does it rank candidates?", [Table("selection", "", table, written=False)])
@@ -71,7 +73,7 @@ def _is_added(output: Output) -> bool:
     return isinstance(output, Table) and output.name in ADDED
 
 
-def added(evaluation: EvaluationRecord) -> Section | None:
+def added(evaluation: Evaluation) -> Section | None:
     """The paired difference from the covariates alone, and the adjusted effect."""
     if evaluation.gain is None:
         return None
@@ -85,7 +87,7 @@ def added(evaluation: EvaluationRecord) -> Section | None:
     return Section("What do the features add to the covariates?", [table, *filter(_is_added, evaluation.outputs)])
 
 
-def sizes(evaluation: EvaluationRecord) -> Section | None:
+def sizes(evaluation: Evaluation) -> Section | None:
     """The headline metric of each size of panel."""
     if (table := evaluation.sizes) is None:
         return None
@@ -98,8 +100,10 @@ def sizes(evaluation: EvaluationRecord) -> Section | None:
     return Section("Would fewer features do?", items)
 
 
-def formula(model: FittedModel, analysis: AnalysisRecord | None = None) -> Section | None:
+def formula(model: Model) -> Section | None:
     """The intercept, the weights and the thresholds."""
+    if objection := model.why_no_formula:
+        return Section("The model in full", [Note(f"The model is in model.gfm. No formula is written: {objection}")])
     if (found := model.formula) is None:
         return None
     sentences = [
@@ -112,22 +116,28 @@ def formula(model: FittedModel, analysis: AnalysisRecord | None = None) -> Secti
             "for a model that needs only the features listed here."
         )
     else:
-        scale = (
-            "a log2 value at the level of the training means" if model.fit.coding.cohorts else "in the training units"
-        )
-        sentences.append(f"'value' is the feature's measurement, {scale}.")
-        if model.kind == "expression":
-            sentences.append("genoframe predict first rescales a sample that is clearly on another scale.")
-        if analysis and len(found.weights) <= MOST_FEATURES:
-            sentences.append("model.xlsx computes the score from pasted values.")
-    if not model.fit.is_panel and model.fit.reference and model.classes:
+        is_pooled = bool(model.fit.coding.cohorts) and not model.fit.assay.is_heritable
+        scale = "a log2 value at the level of the training means" if is_pooled else "in the training units"
         sentences.append(
-            "For a sample that is far from all training samples, genoframe predict also shrinks the probability toward "
-            "the threshold."
+            f"'value' is the feature's measurement, {scale}. The formula is for samples that pass the row 'check' of "
+            "model.tsv. For any other, use genoframe predict."
         )
-    caption = "The numbers are rounded here, and given in full in model.tsv."
-    table = Table("model", "", found.table, caption, whole=len(found.weights) <= 60)
-    return Section("The model in full", [Note(" ".join(sentences)), table])
+    if found.outliers:
+        sentences.append(
+            "The probability of a sample that is far from all training samples is shrunk toward the threshold. "
+            "model.tsv has the rows from which 'outlying' is computed."
+        )
+    caption = "The numbers are rounded here. model.tsv has them in full, with the rule for missing values."
+    shown = found.table.filter(pc.is_in(found.table["role"], pa.array(SHOWN_ROLES)))
+    shown = shown.select(range(shown.column_names.index("training_variance")))
+    return Section(
+        "The model in full",
+        [
+            Note(" ".join(sentences)),
+            Table("model", "", shown, caption, written=False, whole=len(found.weights) <= 60),
+            File("model.tsv", "the formula", table_text(found.table)),
+        ],
+    )
 
 
 def _missing_shares(study: Study) -> Array:
@@ -139,7 +149,7 @@ def _missing_shares(study: Study) -> Array:
     return shares
 
 
-def samples(analysis: AnalysisRecord | None = None, evaluation: EvaluationRecord | None = None) -> Section | None:
+def samples(analysis: AnalysisRecord | None = None, evaluation: Evaluation | None = None) -> Section | None:
     """Who was left out, and who was used."""
     if (run := analysis or evaluation) is None:
         return None
@@ -167,7 +177,7 @@ def samples(analysis: AnalysisRecord | None = None, evaluation: EvaluationRecord
     return Section("The samples", items)
 
 
-def cohorts(evaluation: EvaluationRecord | None = None, analysis: AnalysisRecord | None = None) -> Section | None:
+def cohorts(evaluation: Evaluation | None = None, analysis: AnalysisRecord | None = None) -> Section | None:
     """Each cohort's scores, and the forest plot."""
     if (run := analysis or evaluation) is None or len(run.study.roles.cohorts) < 2:
         return None
@@ -183,7 +193,7 @@ def cohorts(evaluation: EvaluationRecord | None = None, analysis: AnalysisRecord
     return Section("Does it hold in each cohort?", items)
 
 
-def features(model: FittedModel, analysis: AnalysisRecord | None = None) -> Section:
+def features(model: Model, analysis: AnalysisRecord | None = None) -> Section:
     """The signature and the decision rule."""
     table = analysis.signature if analysis else model.signature
     captions = {
@@ -203,14 +213,14 @@ def features(model: FittedModel, analysis: AnalysisRecord | None = None) -> Sect
         text = "The validation showed no clear signal in the features themselves, so they are not findings."
         items.append(Note(text, warning=True))
     items.append(Table("signature", counted(len(table), "feature"), readable_signature(table), caption, written=False))
-    if model.kind == "genotypes" and (genome := plots.along_genome(model)):
-        items.append(genome)
+    assay = model.fit.assay
+    items += returned_outputs(assay, "outputs", assay.outputs(model.features, model.weights))
     if analysis and analysis.has_short_signature:
         items.append(plots.heat_map(analysis))
     return Section("Which features does the model use?" if analysis else repr(model), items)
 
 
-def luck(evaluation: EvaluationRecord) -> Section:
+def luck(evaluation: Evaluation) -> Section:
     """How stable the list of features is, and how random features and shuffled outcomes do."""
     items: list[Output] = []
     metric, stability = evaluation.headline, evaluation.stability
@@ -257,13 +267,13 @@ def candidates(analysis: AnalysisRecord) -> Section | None:
     return Section("Candidates", [Table("candidates", "", analysis.candidates, caption, written=False), *items])
 
 
-def details(model: FittedModel, analysis: AnalysisRecord | None = None) -> Section:
+def details(model: Model, analysis: AnalysisRecord | None = None) -> Section:
     """The components' own tables and figures, and the files that a run writes for them."""
     outputs, left_out = (analysis.outputs, (Note,)) if analysis else (model.outputs(), (Note, File))
     return Section("Details from the methods", [output for output in outputs if not isinstance(output, left_out)])
 
 
-def checks(analysis: AnalysisRecord | None = None, evaluation: EvaluationRecord | None = None) -> Section | None:
+def checks(analysis: AnalysisRecord | None = None, evaluation: Evaluation | None = None) -> Section | None:
     """The size of the study, the checks that it passed, and the notes."""
     if (run := analysis or evaluation) is None:
         return None

@@ -3,20 +3,22 @@
 from dataclasses import asdict
 from typing import Any
 
+from ..assays.protocol import registered_name
 from ..base.outputs import Note
+from ..display.page import Verdict
 from ..model.provenance import versions
 from ..study.settings import Settings
 from ..study.study import Study
 from ..validation.comparison import ComparisonRecord
-from ..validation.evaluation import EvaluationRecord
+from ..validation.evaluation import Evaluation
 from .analysis import AnalysisRecord
-from .verdict import Verdict, comparison_verdict, verdict
+from .verdict import comparison_verdict, verdict
 
 SCHEMA_VERSION = 2
 
 
 def _common(
-    study: Study, settings: Settings, evaluation: EvaluationRecord | None, said: Verdict, notes: list[Note]
+    study: Study, settings: Settings, evaluation: Evaluation | None, said: Verdict, notes: list[Note]
 ) -> dict[str, Any]:
     checked = [
         {
@@ -44,7 +46,8 @@ def _common(
         "warnings": [note.text for note in notes if note.warning],
         "notes": [note.text for note in notes if not note.warning],
         "data": {
-            "kind": study.kind,
+            "kind": study.assay.kind,
+            "assay": registered_name(study.assay),
             "samples": len(study.y),
             "features": len(study.features),
             "sha256": study.checksum,
@@ -53,7 +56,7 @@ def _common(
     }
 
 
-def _validation(evaluation: EvaluationRecord) -> dict[str, Any]:
+def _validation(evaluation: Evaluation) -> dict[str, Any]:
     test = evaluation.permutation
     return {
         "design": evaluation.design.description,

@@ -10,12 +10,10 @@ from ..base.outputs import Table
 from ..stats.metrics import Metric
 from ..stats.scores import CohortScores, Scores
 from ..validation.comparison import ComparisonRecord
-from ..validation.evaluation import EvaluationRecord
-
-MOST_ROWS = 30
+from ..validation.evaluation import Evaluation
 
 
-def metrics_table(evaluation: EvaluationRecord) -> pa.Table:
+def metrics_table(evaluation: Evaluation) -> pa.Table:
     """The model beside the baselines."""
     metrics = [metric for name, metric in evaluation.usual.items() if name in evaluation.metrics]
     columns = {
@@ -32,7 +30,7 @@ def metrics_table(evaluation: EvaluationRecord) -> pa.Table:
     return pa.table(columns)
 
 
-def selection_table(evaluation: EvaluationRecord) -> pa.Table | None:
+def selection_table(evaluation: Evaluation) -> pa.Table | None:
     """The breeders' measures, each with what it means."""
     heritability = np.mean([fit.heritability for fit in evaluation.results])
     meanings = {

@@ -1,31 +1,18 @@
 """The result in plain words."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ..base.errors import counted, listing
+from ..display.page import Verdict
 from ..stats.metrics import Metric
 from ..study.confounding import CLEAR_BELOW, Confounder
 from ..study.dependence import between_share
 from ..validation.baselines import BATCH_ALONE, COVARIATES_ALONE
 from ..validation.comparison import ComparisonRecord
-from ..validation.evaluation import EvaluationRecord
+from ..validation.evaluation import Evaluation
 from ..validation.selection import WITHIN
 
 STABLE_ABOVE = 0.75
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """The conclusion at the top of a report.
-
-    `status` is "signal", "nothing", "confounded", "covariates only" or "not validated".
-    """
-
-    status: str
-    headline: str
-    sentences: list[str]
 
 
 def stability_word(index: float) -> str:
@@ -51,7 +38,7 @@ def undefined_verdict(samples: str) -> Verdict:
     return Verdict("not validated", "This model could not be validated.", [sentence])
 
 
-def _score(evaluation: EvaluationRecord) -> list[str]:
+def _score(evaluation: Evaluation) -> list[str]:
     metric, score = evaluation.headline, evaluation.describe(evaluation.headline.name)
     sentences = [f"On samples held out from training, {metric.title} is {score}. {how_to_read(metric)}"]
     if evaluation.beats_chance:
@@ -70,7 +57,7 @@ def _score(evaluation: EvaluationRecord) -> list[str]:
     return sentences
 
 
-def _adds_to_covariates(evaluation: EvaluationRecord) -> bool:
+def _adds_to_covariates(evaluation: Evaluation) -> bool:
     """Judged by the partial correlation, where there is one.
 
     The overall scores would mislead both ways: a strong covariate hides a real gain, and a flexible model can beat the
@@ -80,7 +67,7 @@ def _adds_to_covariates(evaluation: EvaluationRecord) -> bool:
     return partial[1] > 0 if partial else evaluation.beats(evaluation.baselines[COVARIATES_ALONE])
 
 
-def _baselines(evaluation: EvaluationRecord) -> list[str]:
+def _baselines(evaluation: Evaluation) -> list[str]:
     sentences, name = [], evaluation.headline.name
     if batch := evaluation.baselines.get(BATCH_ALONE):
         judgement = f"the model is {'' if evaluation.beats(batch) else 'not '}clearly better"
@@ -102,7 +89,7 @@ def _names(confounders: list[Confounder]) -> str:
     return " and ".join(f"the column {one.name}" if one.kind == "batch" else one.name for one in confounders)
 
 
-def _confounders(evaluation: EvaluationRecord) -> list[str]:
+def _confounders(evaluation: Evaluation) -> list[str]:
     study, sentences = evaluation.study, []
     found = evaluation.explanation if evaluation.is_above_chance else None
     for one in study.confounders:
@@ -128,7 +115,7 @@ def _confounders(evaluation: EvaluationRecord) -> list[str]:
     return sentences
 
 
-def _feature_list(evaluation: EvaluationRecord) -> list[str]:
+def _feature_list(evaluation: Evaluation) -> list[str]:
     random_sets, metric, sentences = evaluation.random_sets, evaluation.headline, []
     if len(random_sets):
         ahead = metric.direction * evaluation.first_repeat > np.quantile(metric.direction * random_sets, 0.9)
@@ -142,7 +129,7 @@ def _feature_list(evaluation: EvaluationRecord) -> list[str]:
     return sentences
 
 
-def verdict(evaluation: EvaluationRecord | None, target: str) -> Verdict:
+def verdict(evaluation: Evaluation | None, target: str) -> Verdict:
     """The verdict on one pipeline. `target` is the outcome's title."""
     if evaluation is None:
         return Verdict("not validated", "This model has not been validated.", ["How well it predicts is unknown."])

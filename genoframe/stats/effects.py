@@ -8,7 +8,20 @@ from ..base.arrays import Array, centred, column_means
 
 
 def correlations(values: Array, residuals: Array) -> Array:
-    """A row for each feature and a column for each of the outcome's residuals. Missing values count as the mean."""
+    """Correlate each feature with the outcome.
+
+    Parameters
+    ----------
+    values : ndarray of shape (n_samples, n_features)
+        A missing value counts as the mean.
+    residuals : ndarray of shape (n_samples,) or (n_samples, k)
+        The outcome's residuals.
+
+    Returns
+    -------
+    ndarray of shape (n_features, k)
+        Pearson's r, or 0 where either is constant.
+    """
     values, residuals = centred(values, column_means(values)), np.c_[residuals] - np.mean(residuals, axis=0)
     sizes = np.outer(np.sqrt(np.einsum("ij,ij->j", values, values)), np.linalg.norm(residuals, axis=0))
     return np.asarray(np.divide(values.T @ residuals, sizes, out=np.zeros_like(sizes), where=sizes > 1e-12))

@@ -2,17 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 from scipy.special import fdtrc
 
+from ..assays.protocol import Assay
 from ..base.arrays import Array, as_floats, centred, column_means, varies
 from ..base.columns import as_text, folded, word_set
 from ..matrix.protocol import Matrix
-from ..matrix.scales import LINEAR, detect_scale
 from ..outcomes.protocol import Outcome
 from ..stats.effects import correlations, less_means
 from .dependence import SUFFIXES, names_one_of
@@ -89,19 +89,6 @@ def unnamed_batches(samples: pa.Table, settings: Settings) -> dict[str, Array]:
     return {name: found for name, found in labels.items() if 1 < len(np.unique(found)) <= len(found) / 2}
 
 
-def _traces(values: Array, kind: str, scale: str | None) -> Iterator[tuple[str, Array]]:
-    """For each technical measure, the matrix whose row means it is."""
-    if (missing := np.isnan(values)).any():
-        yield "missingness", missing
-    if kind == "genotypes" or (scale := detect_scale(values, scale)) == "beta values":
-        return
-    if scale in LINEAR:
-        values = np.log2(np.maximum(values, 0) + 1)
-    yield "sequencing depth" if scale == "counts" else "overall intensity", values
-    if np.mean(values == (floor := np.nanmin(values))) > 0.02:
-        yield "the number of detected genes", values > floor
-
-
 def _tested(summary: Array, residuals: Array, cohort: Array) -> tuple[float, float]:
     """The multiple correlation with the outcome within cohorts, and its p-value."""
     summary, residuals = (less_means(np.c_[one], cohort) for one in (summary, residuals))
@@ -115,7 +102,7 @@ def _tested(summary: Array, residuals: Array, cohort: Array) -> tuple[float, flo
 
 
 def technical_differences(
-    matrix: Matrix, kind: str, scale: str | None, residuals: Array, cohorts: Collection[Array]
+    matrix: Matrix, assay: Assay, scale: str | None, residuals: Array, cohorts: Collection[Array]
 ) -> list[Confounder]:
     """The technical measures that differ with the outcome, and do so across the features and not in a few markers."""
     n_samples, n_features = matrix.shape
@@ -123,11 +110,12 @@ def technical_differences(
         return []
     n_read = int(np.clip(MOST_VALUES // n_samples, 200, 4000))
     step, cohort = -(-n_features // n_read), np.zeros(n_samples, int)
-    summaries: dict[str, Array] = defaultdict(lambda: np.zeros((2, n_samples)))
+    summaries: dict[tuple[str, bool], Array] = defaultdict(lambda: np.zeros((2, n_samples)))
     for code, rows in enumerate(cohorts or [np.arange(n_samples)]):
         cohort[rows] = code
         values = as_floats(matrix.take(rows, slice(None, None, step)).to_array())
-        for name, trace in _traces(values, kind, scale):
+        missingness = [("missingness", missing, False)] if (missing := np.isnan(values)).any() else []
+        for name, trace, is_level in (*missingness, *assay.technical_measures(values, scale)):
             trace = trace.astype(np.float32, copy=False)
             trace = trace[:, varies(trace)]
             trace = centred(trace, column_means(trace), np.float32)
@@ -137,12 +125,11 @@ def technical_differences(
             both = np.array(
                 [trace.mean(axis=1), trace[:, strengths <= np.quantile(strengths, 1 - SPARED)].mean(axis=1)]
             )
-            summaries[name][:, rows] = both / np.maximum(both.std(axis=1, keepdims=True), 1e-6)
+            summaries[name, is_level][:, rows] = both / np.maximum(both.std(axis=1, keepdims=True), 1e-6)
     found = []
-    for name, (whole, rest) in summaries.items():
+    for (name, is_level), (whole, rest) in summaries.items():
         (association, p_value), diffuse = (_tested(one, residuals, cohort) for one in (whole, rest))
         if max(p_value, diffuse[1]) < SUSPECT_BELOW:
-            is_level = name in ("sequencing depth", "overall intensity")
             found.append(
                 Confounder(name, "measurement", whole, association, max(p_value, diffuse[1]), is_level=is_level)
             )

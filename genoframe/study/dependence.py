@@ -8,15 +8,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from ..assays.protocol import Assay
 from ..base.arrays import Array
 from ..base.columns import as_text, cells_of, folded, word_set, words_of
 from ..base.errors import counted, listing
 from ..base.outputs import Note
-from ..data.dataset import Dataset
 from ..outcomes.classification import NEGATIVE_LABEL
 from ..outcomes.protocol import Outcome
 from ..stats.effects import less_means
-from .clusters import donors, families
 from .repeats import repeated_samples
 from .roles import Roles
 from .settings import Settings
@@ -98,7 +97,8 @@ def find_dependence(
     roles: Roles,
     samples: pa.Table,
     values: Array,
-    data: Dataset,
+    assay: Assay,
+    features: pa.Table,
     outcome: Outcome,
     y: Array,
     settings: Settings,
@@ -131,9 +131,8 @@ def find_dependence(
                 "If they are independent, give --group sample_id."
             )
             notes.append(Note(text))
-    copies, replicates = repeated_samples(
-        values, data.kind, list(roles.cohorts.values()) if data.kind != "genotypes" else []
-    )
+    # Only measurements that are noisy differ in spread between cohorts.
+    copies, replicates = repeated_samples(values, assay, list(roles.cohorts.values()) if assay.has_replicates else [])
     repeats = merged(copies, np.where(_is_most_of_a_class(replicates, strata), alone + len(y), replicates))
     known, sets = merged(*joins), _sets(repeats)
     if new := [rows for rows in sets if np.ptp(known[rows]) or not np.ptp(copies[rows])]:
@@ -145,17 +144,16 @@ def find_dependence(
         notes.append(Note(f"In {counted(torn, 'set')} of repeated samples the labels disagree.", warning=True))
     is_unknown = is_open and known.max() + 1 == len(y)
     joins.append(repeats)
-    if data.kind != "genotypes":
-        codes = _donors(values, roles, strata) if is_unknown else None
-        if codes is not None and merged(*joins, codes).max() < merged(*joins).max():
-            joins.append(codes)
-            text = (
-                f"The samples fall into {len(_sets(codes)):,} separate clusters, as samples from the same donor or "
-                "library do, and each cluster is kept on one side of every split. Name the true groups with --group, "
-                "or give --group sample_id if the samples are independent."
-            )
-            notes.append(Note(text, warning=True))
-    elif family is None and (family := families(values, data.features)) is not None:
+    codes = _donors(assay, values, roles, strata) if is_unknown else None
+    if codes is not None and merged(*joins, codes).max() < merged(*joins).max():
+        joins.append(codes)
+        text = (
+            f"The samples fall into {len(_sets(codes)):,} separate clusters, as samples from the same donor or "
+            "library do, and each cluster is kept on one side of every split. Name the true groups with --group, "
+            "or give --group sample_id if the samples are independent."
+        )
+        notes.append(Note(text, warning=True))
+    if family is None and (family := assay.families(values, features)) is not None:
         related = np.bincount(family)[family] > 1
         is_constant = not np.ptp(strata[related]) and len(np.unique(y[related])) < 2
         is_family_trait = is_constant or between_share(outcome.residuals(y)[related], family[related]) > FAMILY_TRAIT
@@ -166,7 +164,7 @@ def find_dependence(
         elif is_unknown and not has_own_splits and (are_small or is_family_trait):
             joins.append(family)
             text = (
-                f"The genotypes show {counted(len(_sets(family)), 'set')} of relatives, each of which is kept on "
+                f"The {assay.plural} show {counted(len(_sets(family)), 'set')} of relatives, each of which is kept on "
                 "one side of every split. To split them, give --group sample_id."
             )
             notes.append(Note(text))
@@ -176,9 +174,9 @@ def find_dependence(
     return Dependence(replace(roles, groups=groups, families=family), [ids[rows].tolist() for rows in sets], unusable)
 
 
-def _donors(values: Array, roles: Roles, strata: Array) -> Array | None:
+def _donors(assay: Assay, values: Array, roles: Roles, strata: Array) -> Array | None:
     """Batches and cohorts are clusters too, and so are classes."""
     if (labels := roles.joint_strata()) is not None:
         values = less_means(np.nan_to_num(values), labels).astype(np.float32)
-    codes = donors(values)
+    codes = assay.donors(values)
     return None if codes is None or _is_most_of_a_class(codes, strata).mean() > 0.2 else codes

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..assays.protocol import assay_named
 from ..base.arrays import Array
 from ..base.columns import as_text, is_number_type, numbers_of, sample_column, stacked_tables, with_column, word_set
 from ..base.errors import GenoframeError, counted, listing
@@ -64,7 +65,7 @@ def gather_records(
     if settings.pedigree is None:
         is_sample = rows_of(data.samples, table["sample_id"]) >= 0
         if lost := sum(map(bool, as_text(sample_column(table, settings.target).filter(~is_sample)))):
-            remedy = " With --pedigree they would count." if data.kind == "genotypes" else ""
+            remedy = " With --pedigree they would count." if assay_named(data.assay).is_heritable else ""
             notes.append(
                 Note(f"Not used, as their individuals are not in the data: {counted(lost, 'record')}.{remedy}")
             )

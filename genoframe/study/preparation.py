@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sklearn.compose import ColumnTransformer
 
+from ..assays.protocol import Assay, assay_named
 from ..base.arrays import Array
 from ..base.boundary import returned_numbers, wrong_return
 from ..base.columns import labels_of
@@ -21,7 +22,6 @@ from ..learn.predictor import Problem
 from ..matrix.protocol import Matrix
 from ..outcomes.choice import choose_outcome
 from ..outcomes.protocol import Outcome
-from ..outcomes.regression import Regression
 from ..stats.prediction import Prediction
 from . import checks
 from .confounding import Confounder, of_labels, technical_differences, unnamed_batches
@@ -32,7 +32,7 @@ from .parentage import checked_pedigree
 from .periods import periods_of, times_of
 from .roles import Roles, training_roles
 from .settings import Settings
-from .similarity import profiles
+from .similarity import profile_width
 from .study import Study
 from .trial import Trial
 
@@ -44,7 +44,7 @@ MOST_RELATIVES = 5000
 def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) -> Study:
     """The Study, after checking that each pipeline can predict its outcome."""
     _check_data(data)
-    notes, asked = [*map(Note, data.notes)], settings
+    notes, asked, assay = [*map(Note, data.notes)], settings, assay_named(data.assay)
 
     def can_predict(problem: Problem) -> bool:
         return any(one.predicts(problem) for one in pipelines)
@@ -66,7 +66,7 @@ def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) ->
     _check_outcome(outcome, y)
     ids = [str(name) for name in data.samples["sample_id"].take(rows).to_pylist()]
     _refuse_infinity(data, rows)
-    columns = _usable_columns(data, rows, outcome, y, notes)
+    columns = _usable_columns(data, assay, rows, outcome, y, notes)
     if (np.diff(columns) != 1).any() and any(isinstance(step, ColumnTransformer) for step in walk(list(pipelines))):
         raise GenoframeError(
             "A ColumnTransformer picks columns by position, but steps get the features in the order of their ids. "
@@ -85,15 +85,17 @@ def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) ->
     samples, split, own = data.samples.take(rows), settings.split_column, matrix.take(rows)
     split_labels = labels_of(data.column(split).take(rows), split) if split else None
     with one_blas_thread():
-        values = profiles(own, data.kind, settings.scale, named.cohorts.values())
-        roles, repeated_ids, unusable = find_dependence(named, samples, values, data, outcome, y, settings, notes)
-        technical = technical_differences(own, data.kind, settings.scale, outcome.residuals(y), roles.cohorts.values())
+        values = assay.profiles(own, profile_width(len(own)), list(named.cohorts.values()), settings.scale)
+        roles, repeated_ids, unusable = find_dependence(
+            named, samples, values, assay, data.features, outcome, y, settings, notes
+        )
+        technical = technical_differences(own, assay, settings.scale, outcome.residuals(y), roles.cohorts.values())
     unnamed = unnamed_batches(samples, settings) | unusable
     confounders = _confounders(roles, split_labels, unnamed, technical, outcome, y, settings)
     notes += _confounding_notes(confounders)
     return Study(
         matrix=matrix,
-        kind=data.kind,
+        assay=assay,
         features=data.features.take(columns),
         sample_ids=ids,
         outcome=outcome,
@@ -125,9 +127,9 @@ def _of_study(
     trial, ids = replace(trial, entries=places[trial.entries]), data.sample_ids
     if settings.pedigree is None:
         return trial.take(np.flatnonzero(trial.entries >= 0))
-    if data.kind != "genotypes":
-        raise GenoframeError("A pedigree goes with genotypes, and these data are read as expression. Check --kind.")
-    pedigree = checked_pedigree(settings.pedigree, matrix, ids, trial.ids.tolist(), notes)
+    if not (assay := assay_named(data.assay)).is_heritable:
+        raise GenoframeError(f"A pedigree goes with genotypes, and these data are read as {data.assay}. Check --kind.")
+    pedigree = checked_pedigree(settings.pedigree, assay, matrix, ids, trial.ids.tolist(), notes)
     others = unlabelled[~checks.empty_samples(matrix.take(unlabelled))] if len(unlabelled) else unlabelled
     if len(others) > MOST_RELATIVES:
         # Those who have no offspring tell little about anyone who has a record.
@@ -229,7 +231,7 @@ def _labelled_rows(
         left_out["No outcome"] = len(unlabelled)
         lacking = " or ".join(f"'{name}'" for name in outcome.columns)
         notes.append(Note(f"Not trained on, for lack of {lacking}: {named}."))
-    if is_raw and isinstance(outcome, Regression):
+    if is_raw and outcome.is_quantity and outcome.measured(y) is None:
         apart = far_from_others(y[rows], ids[rows], outcome.name, settings.outcome is None, notes)
         if apart.any():
             rows, left_out["An outcome far from all others"] = rows[~apart], int(apart.sum())
@@ -258,14 +260,14 @@ def _refuse_infinity(data: Dataset, rows: Array) -> None:
             )
 
 
-def _usable_columns(data: Dataset, rows: Array, outcome: Outcome, y: Array, notes: list[Note]) -> Array:
+def _usable_columns(data: Dataset, assay: Assay, rows: Array, outcome: Outcome, y: Array, notes: list[Note]) -> Array:
     columns = _id_order(data.features["feature_id"])
     copies = checks.copies_of_outcome(data.matrix.take(rows), outcome.residuals(y))
     if not len(copies):
         return columns
     names = listing(sorted(data.features["feature_id"].take(copies).to_pylist()))
-    if "allele" in data.features.column_names:
-        text = f"These markers match the outcome exactly: {names}. Check that it was not derived from them."
+    if assay.may_equal_outcome(data.features):
+        text = f"These {assay.plural} match the outcome exactly: {names}. Check that it was not derived from them."
         notes.append(Note(text, warning=True))
         return columns
     if len(copies) == len(columns):

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from ..assays.protocol import Assay
 from ..base.arrays import Array
 from .similarity import FEATURES_COMPARED, FEWEST_FEATURES, connected, distances, neighbourhoods
 
@@ -11,7 +12,6 @@ from .similarity import FEATURES_COMPARED, FEWEST_FEATURES, connected, distances
 FEWEST_DIFFERENCES = 20
 # Squared distances between copies, as a share of those between typical samples.
 IDENTICAL = 1e-4
-NEAR_EXPRESSION, NEAR_GENOTYPES = 0.05, 0.02
 # Copies must also stand out from their neighbours, or a tight class would pass for one sample.
 NEIGHBOUR_RANK, NEIGHBOUR_CONTRAST = 10, 1 / 3
 MOST_REPLICATES = 12
@@ -49,7 +49,7 @@ def _replicate_reach(nearest: Array, n_samples: int) -> Array:
     return np.where(is_clear.any(axis=1), nearest[np.arange(len(nearest)), (gaps * is_clear).argmax(axis=1)], -1.0)
 
 
-def repeated_samples(values: Array, kind: str, cohorts: Collection[Array]) -> tuple[Array, Array]:
+def repeated_samples(values: Array, assay: Assay, cohorts: Collection[Array]) -> tuple[Array, Array]:
     """Two codes for each row of profiles: one shared by copies, and one by replicates."""
     n_samples, alone = len(values), np.arange(len(values))
     is_discrete = all(len(np.unique(column)) <= 4 for column in values[:200].T[:50])
@@ -65,10 +65,10 @@ def repeated_samples(values: Array, kind: str, cohorts: Collection[Array]) -> tu
     for rows in neighbourhoods(values):
         found, count = distances(values[rows]), min(MOST_REPLICATES, len(rows) // 2)
         nearest = np.sort(np.partition(found, count, axis=1)[:, : count + 1], axis=1)
-        near = typical[rows] * (NEAR_GENOTYPES if kind == "genotypes" else NEAR_EXPRESSION)
+        near = typical[rows] * assay.copy_distance
         near = np.minimum(near, nearest[:, min(NEIGHBOUR_RANK, len(rows) // 4)] * NEIGHBOUR_CONTRAST)
         links[0].append(rows[np.array(np.nonzero(found <= np.maximum(near, typical[rows] * IDENTICAL)[:, None]))])
-        if kind != "genotypes":
+        if assay.has_replicates:
             are_near = found <= _replicate_reach(nearest[:, :count], n_samples)[:, None]
             links[1].append(rows[np.array(np.nonzero(are_near & are_near.T))])
     copies, replicates = (connected(n_samples, *np.hstack(pairs)) for pairs in links)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ..assays.protocol import Assay
 from ..base.arrays import Array, blocks
 from ..base.columns import is_number
 from ..base.errors import GenoframeError, counted, listing
@@ -33,7 +34,8 @@ class Study:
     """
 
     matrix: Matrix
-    kind: str
+    assay: Assay
+    """Not fitted."""
     features: pa.Table
     sample_ids: list[str]
     outcome: Outcome

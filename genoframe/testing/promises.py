@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..api.evaluation import evaluate
-from ..api.model import Model, load, train
+from ..api.model import load, train
 from ..base.arrays import Array
 from ..base.errors import GenoframeError
 from ..base.outputs import Figure, File, Note, Table
@@ -19,6 +19,7 @@ from ..data.dataset import Dataset
 from ..learn.pipeline import Pipeline
 from ..learn.predictor import MANY_CLASSES, NUMBER, TWO_CLASSES
 from ..learn.recipes import recipe
+from ..model.model import Model
 from ..stats import splits
 from ..study.preparation import outcome_of
 from ..study.settings import Settings

@@ -13,10 +13,10 @@ from ..base.errors import GenoframeError
 from ..base.protocols import required
 from ..base.registry import current_registry
 from ..data.dataset import Dataset
+from ..display.assembly import section_of
 from ..learn.pipeline import Pipeline
 from ..learn.recipes import as_pipeline
 from ..outcomes.regression import Regression
-from ..report.assembly import section_of
 from ..stats.metrics import Metric
 from ..study.preparation import outcome_of
 from ..study.settings import Settings

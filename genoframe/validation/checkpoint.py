@@ -76,7 +76,15 @@ class Checkpoint:
         if self.folder:
             roles = study.roles
             tables = [table.to_pydict() for table in (study.features, roles.covariates) if table is not None]
-            facts = study.checksum, study.kind, study.seed, study.split_labels, study.outcome, versions(study.outcome)
+            facts = (
+                study.checksum,
+                type(study.assay).__name__,
+                versions(study.assay),
+                study.seed,
+                study.split_labels,
+                study.outcome,
+                versions(study.outcome),
+            )
             # Which roles were named decides whether held-out samples are screened, even where the groups are the same.
             digest = hashlib.sha256(repr((facts, tables, sorted(study.role_columns))).encode()).digest()
             labels = roles.groups, roles.batch, roles.cohort, roles.weights, roles.families

@@ -15,7 +15,7 @@ from ..stats.splits import kfold
 from ..study.settings import Settings
 from ..study.study import Study
 from .design import Design
-from .evaluation import EvaluationRecord
+from .evaluation import Evaluation
 from .folds import Result, Task, held_out
 from .runner import Runner
 from .selection import WITHIN, within_rounds
@@ -42,7 +42,7 @@ class ComparisonRecord:
     def __init__(
         self,
         pipelines: dict[str, Pipeline],
-        evaluations: Mapping[str, EvaluationRecord],
+        evaluations: Mapping[str, Evaluation],
         fold_winners: list[str],
         settings: Settings,
     ) -> None:
@@ -61,7 +61,7 @@ class ComparisonRecord:
         return self.best.name
 
     @property
-    def rows(self) -> dict[str, EvaluationRecord]:
+    def rows(self) -> dict[str, Evaluation]:
         """The evaluation behind each row of `table`, by name: the recipes, "take the winner" and the baselines."""
         return self.evaluations | {TAKE_THE_WINNER: self.nested} | self.best.baselines
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import Array, varies
-from ..model.fitted import FittedModel
+from ..model.model import Model
 from ..stats.effects import correlations, fisher_limits
 
 MOST_FEATURES = 300
@@ -24,19 +24,19 @@ class Effects:
     """Each cohort's effects and their 95% limits. NaN for a feature that it does not measure."""
 
     @classmethod
-    def of(cls, model: FittedModel, cohorts: dict[str, tuple[Array, Array]]) -> "Effects | None":
+    def of(cls, model: Model, cohorts: dict[str, tuple[Array, Array]]) -> "Effects | None":
         """From each cohort's prepared values and outcomes. None for a model that does not know its own effects."""
-        if (reference := model.fit.reference) is None:
+        if (known := model.fit.assay.effects()) is None:
             return None
-        places = np.argsort(-reference.shares, kind="stable")[: min(MOST_FEATURES, np.count_nonzero(reference.shares))]
-        columns, told, found = reference.columns[places], np.abs(reference.effects[places]).argmax(axis=1), {}
-        own = np.arange(len(places)), told
+        columns, trained = (part[:MOST_FEATURES] for part in known)
+        told, found = np.abs(trained).argmax(axis=1), {}
+        own = np.arange(len(columns)), told
         for name, (X, y) in cohorts.items():
             values, residuals = X[:, columns], np.c_[model.outcome.residuals(y)]
             effects = np.where(varies(values) & varies(residuals)[told], correlations(values, residuals)[own], np.nan)
             found[name] = effects, *fisher_limits(effects, len(y))
-        classes = [model.classes[code] for code in told] if reference.effects.shape[1] > 1 else []
-        return cls(model.features.take(columns), classes, reference.effects[places][own].astype(float), found)
+        classes = [model.classes[code] for code in told] if trained.shape[1] > 1 else []
+        return cls(model.features.take(columns), classes, trained[own].astype(float), found)
 
     def fates(self, cohort: str) -> Array:
         """For each feature: "kept", "unclear", "lost" (clearly weaker, perhaps gone), "reversed" or "not measured"."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +13,10 @@ import pyarrow as pa
 from ..base.arrays import Array
 from ..base.boundary import returned_outputs
 from ..base.errors import counted
-from ..base.outputs import Note, Output
+from ..base.outputs import Note, Output, Section
 from ..base.protocols import call
+from ..display.assembly import assemble
+from ..display.presentable import Presentable
 from ..learn.pipeline import Pipeline
 from ..outcomes.choice import choose_metrics
 from ..stats.intervals import Sampling
@@ -46,19 +48,77 @@ class Fold:
     selected: list[str]
 
 
-class EvaluationRecord(Scores):
-    """How a pipeline did on samples that it was not fitted to.
+class Evaluation(Scores, Presentable):
+    """What `evaluate` returns: how well a pipeline predicts samples that it was not fitted to.
+
+    Parameters
+    ----------
+    name : str
+        The pipeline's name.
+    study : Study
+        The checked samples.
+    plan : Design
+        The splits.
+    results : list of Result
+        The predictions of each split.
+    definitions : dict of str to Metric
+        The metrics to compute.
+    top_fraction : float
+        The share of candidates that `top_overlap` selects.
 
     Attributes
     ----------
-    name : str
-        The name of the recipe or baseline.
     metrics : dict of str to float
-        Each metric, computed over one repeat's predictions and averaged over the repeats.
+        Each metric, computed over the held-out predictions of one repeat and then averaged over the repeats. A metric
+        that is not defined for these samples is left out.
     intervals : dict of str to (float, float)
-        The 95% limits of each, for the model that is trained on all the samples.
+        The 95% confidence interval of each metric, for the model that is trained on all the samples.
+    definitions : dict of str to Metric
+        Each metric by name. The first, the `headline`, is the one on which the verdict rests.
+    predictions : pyarrow.Table
+        Every held-out prediction, with its `sample_id`, `repeat`, `fold` and observed outcome.
+    folds : list of Fold
+        Each split's `repeat` and `fold`, the ids of its `train` and `test` samples, and the features it `selected`.
+    rounds : list of HeldOut
+        The held-out predictions of each repeat, as arrays.
+    confusion : ndarray
+        For classification, the mean counts per repeat. Rows are the observed `classes`, and columns the predicted.
+    always_wrong : pyarrow.Table
+        The samples that were held out more than once and misclassified every time.
+    baselines : dict of str to Evaluation
+        On the same splits: a constant prediction and, where they were named, the covariates alone and the batch alone.
+    gain : (float, float, float) or None
+        With covariates, the headline metric minus that of the covariates alone, and its confidence limits.
+    partial_r : (float, float, float) or None
+        With covariates, the correlation of score and outcome after adjusting for them, and its confidence limits.
+    stability : Stability
+        How often the folds chose each feature (`frequencies`), their `mean_size`, and Nogueira's `index`.
+    random_sets : ndarray
+        The headline metric of random feature sets of the signature's size. Empty unless the signature is short.
+    sizes : pyarrow.Table or None
+        The headline metric of shorter signatures, if the method orders its features.
+    permutation : PermutationTest or None
+        With `permutations`, the test of the headline metric: its `observed` and `shuffled` values, and `p_value`.
+    cohorts : dict of str to CohortScores
+        With `cohort`, the scores of each cohort's held-out samples, as `locked` and `adapted`.
     permutations : dict of str to PermutationTest
-        Any permutation tests, by the metric's name.
+        Those tests by the metric's name, including any that the outcome adds.
+    adapted : Evaluation or None
+        Where whole cohorts were held out, the evaluation after adapting each fold's model to its test cohort.
+    notes : list of Note
+        Remarks and warnings from reading, checking and splitting.
+    seconds : float
+        The mean time of one fit with its predictions.
+    figures : dict of str to Figure
+        The report's figures by name.
+
+    Examples
+    --------
+    >>> result = gf.evaluate("signature", gf.read(gf.DEMO_DATA), target="label", folds=3, repeats=1)
+    >>> result.predictions.column_names[:5]
+    ['sample_id', 'repeat', 'fold', 'observed', 'prediction']
+    >>> result.baselines["no information"].metrics["auc"]
+    0.5
     """
 
     def __init__(
@@ -193,7 +253,7 @@ class EvaluationRecord(Scores):
         test = self.permutation
         return self.is_above_chance and (test is None or test.p_value <= max(0.05, 1 / (1 + len(test.shuffled))))
 
-    def difference(self, other: EvaluationRecord, metric: Metric) -> tuple[float, float, float]:
+    def difference(self, other: Evaluation, metric: Metric) -> tuple[float, float, float]:
         """Compare one metric with another evaluation's, as a paired difference.
 
         Parameters
@@ -212,7 +272,7 @@ class EvaluationRecord(Scores):
         (sampling, own), (_, others) = self.basis(metric.name), other.basis(metric.name)
         return estimate, *(sampling.difference(metric, own, others) if own and others else (np.nan, np.nan))
 
-    def beats(self, other: EvaluationRecord) -> bool:
+    def beats(self, other: Evaluation) -> bool:
         """Say whether it is clearly better than another evaluation.
 
         Parameters
@@ -354,24 +414,23 @@ class EvaluationRecord(Scores):
         rival = self.baselines.get(COVARIATES_ALONE)
         return self.difference(rival, self.headline) if rival and self.headline.name in self.metrics else None
 
+    def sections(self) -> list[Section]:
+        return assemble(evaluation=self)
+
     def __repr__(self) -> str:
         lines = [f"{self.definitions[metric].title}: {self.describe(metric)}" for metric in self.metrics]
         positive = f"; positive class: {self.positive}" if self.positive else ""
         return "\n  ".join([f"Evaluation of {self.name}, by {self.design.description}{positive}", *lines])
 
 
-Record = TypeVar("Record", bound=EvaluationRecord)
-
-
 def validate(
-    record: type[Record],
     name: str,
     pipeline: Pipeline,
     plan: Design,
     runner: Runner,
     title: str = "Validating",
     is_shared: bool = False,
-) -> Record:
+) -> Evaluation:
     """Run every split of the plan, and any permutations."""
     study, settings = runner.study, runner.settings
     definitions = choose_metrics(study.outcome, settings.metrics, study.y, study.roles.weights is not None)
@@ -380,7 +439,7 @@ def validate(
         for repeat, splits in enumerate(plan.rounds)
         for split in splits
     ]
-    evaluation = record(name, study, plan, runner.run(title, tasks), definitions, settings.top_fraction)
+    evaluation = Evaluation(name, study, plan, runner.run(title, tasks), definitions, settings.top_fraction)
     if settings.permutations:
         evaluation.permutations = permutation_tests(pipeline, plan, evaluation, runner)
     return evaluation

@@ -16,7 +16,8 @@ from ..base.outputs import Note
 from ..data.dataset import Dataset
 from ..model.adaptation import Adaptation, CannotAdapt
 from ..model.admission import AbsentFeatures, without_infinity
-from ..model.fitted import Answers, FittedModel
+from ..model.answers import Answers
+from ..model.model import Model
 from ..model.observed import observed, with_means
 from ..outcomes.choice import choose_metrics
 from ..stats.intervals import Sampling
@@ -50,7 +51,7 @@ class Attempt:
         return np.asarray(self.known & ~self.seen)
 
 
-def try_on(model: FittedModel, data: Dataset, target: str | None, prevalence: Any) -> Attempt:
+def try_on(model: Model, data: Dataset, target: str | None, prevalence: Any) -> Attempt:
     """Predict one cohort with the locked model and, where that can be done, with the model adapted to it."""
     notes = list(map(Note, data.notes))
     data = with_means(
@@ -67,7 +68,7 @@ def try_on(model: FittedModel, data: Dataset, target: str | None, prevalence: An
         notes.append(Note(text, warning=True))
     here = locked = None
     try:
-        if model.kind == "expression" or prevalence is not None:
+        if not model.fit.assay.is_heritable or prevalence is not None:
             here = model.adapt(data, prevalence=prevalence)
     except CannotAdapt as error:
         notes.append(Note(f"Not adapted. {error}", warning=True))
@@ -79,7 +80,7 @@ def try_on(model: FittedModel, data: Dataset, target: str | None, prevalence: An
             raise
         notes.append(Note(f"The locked model makes no call. {error}", warning=True))
     adaptation, X = here.adaptation if here else None, without_infinity(X)[0]
-    prepared = np.where(np.isnan(X), np.nan, model.fit.prepared(X, roles)) if model.fit.reference else X
+    prepared = np.where(np.isnan(X), np.nan, model.fit.prepared(X, roles)) if model.fit.assay.effects() else X
     notes += adaptation.notes if adaptation else []
     usable = model if locked or not here else here
     neutral = usable.answer(data, True) if model.fit.coding.covariates.levels else None
@@ -102,7 +103,7 @@ class ValidationRecord(Scores):
         The same two for the model adapted to each cohort, without its outcomes. None if none could be adapted.
     """
 
-    def __init__(self, model: FittedModel, attempts: dict[str, Attempt], metrics: Mapping[str, Any]) -> None:
+    def __init__(self, model: Model, attempts: dict[str, Attempt], metrics: Mapping[str, Any]) -> None:
         self.model, self.attempts, parts = model, attempts, list(attempts.values())
         self._scored = np.concatenate([attempt.scored for attempt in parts])
         self._y = np.concatenate([attempt.y for attempt in parts])

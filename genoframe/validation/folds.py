@@ -8,18 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from ..base.arrays import Array, centred, column_means, varies
+from ..base.arrays import Array, centred, column_means, is_genotypes, varies
 from ..base.protocols import fitted_steps
 from ..base.threads import one_blas_thread
 from ..learn.pipeline import Pipeline
 from ..learn.predictor import Predictor
 from ..learn.protocol import Properties
 from ..learn.tracing import weigh
-from ..model import admission
 from ..model.adaptation import CannotAdapt, adapt_fit
+from ..model.answers import Answers, admit_aligned, answer, trusted
 from ..stats.metrics import ratio
 from ..stats.prediction import HeldOut, Prediction
-from ..study.fitting import Evidence, Fit, fit_records
+from ..study.fit import Fit
+from ..study.fitting import Evidence, fit_records
 from ..study.roles import Roles
 from ..study.study import Study
 from .design import Design
@@ -114,17 +115,18 @@ def run_task(study: Study, task: Task, n_threads: int = 1) -> Result:
     fit = fit_records(task.pipeline, study, evidence, n_threads, None, task.is_shared)
     roles = study.roles.take(task.test)
     with one_blas_thread():
-        prediction, refused, predictor = _predict(study, fit, study.view(task.test), roles, null)
+        answers = _answers(study, fit, study.view(task.test), roles)
+        prediction, refused = answers.prediction.where(answers.called, null), ~answers.called
         used = np.flatnonzero(fit.pipeline.weigh().used).astype(np.int32)
         seconds, neutral = np.array(time.perf_counter() - start), _nothing()
         if roles.covariates is not None:
-            neutral = fit.predict(fit.predictor(study.view(task.test), roles.without_covariates())).scores
+            neutral = answer(fit, trusted(answers.admission.X), roles.without_covariates()).prediction.scores
         is_short = 0 < len(used) <= min(LARGEST_SIGNATURE, len(study.features) / 2)
         is_tried = task.try_random_sets and is_short
         at_random = _random_sets(study, evidence, task.test, fit, len(used)) if is_tried else _nothing()
-        by_size = _by_size(predictor, len(used), refused) if task.donors is None else _nothing()
+        by_size = _by_size(answers.predictor, len(used), refused) if task.donors is None else _nothing()
         is_new = roles.cohort is not None and not set(roles.cohorts) & set(fit.coding.cohorts)
-        adapted = _adapted(study, fit, task.test, prediction, null) if is_new and fit.reference else None
+        adapted = _adapted(study, fit, task.test, prediction, null) if is_new and fit.training_scores else None
     steps, shift = list(fitted_steps(fit.pipeline)), _nothing()
     if study.trial and study.outcome.is_quantity:
         y = study.y if task.donors is None else study.y[task.donors]
@@ -145,18 +147,13 @@ def run_task(study: Study, task: Task, n_threads: int = 1) -> Result:
     )
 
 
-def _predict(study: Study, fit: Fit, X: Any, roles: Roles, null: Prediction) -> tuple[Prediction, Array, Predictor]:
-    """As a model would, with `null` for the samples that it would refuse; a mask of those; and what was asked."""
-    refused = np.zeros(len(X), bool)
-    # Samples that were drawn at random from among the training ones are not foreign to them.
-    if fit.reference and (study.role_columns.keys() - {"weight"} or study.split_labels):
-        # The final model knows every level of a covariate that the study has, but not those of another cohort.
-        screened = roles if roles.cohort is not None else roles.without_covariates()
-        X = np.asarray(X)
-        reasons = admission.objections(fit, X, screened, admission.needed_shares(fit))
-        refused = np.array([reason is not None for reason in reasons])
-    predictor = fit.predictor(admission.blanked(X, refused), roles)
-    return fit.predict(predictor).where(~refused, null), refused, predictor
+def _answers(study: Study, fit: Fit, X: Any, roles: Roles) -> Answers:
+    """As the final model would give them for new samples."""
+    if not (study.role_columns.keys() - {"weight"} or study.split_labels):
+        return answer(fit, trusted(X), roles)
+    # The final model knows every level of a covariate that the study has, but not those of another cohort.
+    screened = roles if roles.cohort is not None else roles.without_covariates()
+    return answer(fit, admit_aligned(fit, X if is_genotypes(X) else np.asarray(X), screened), roles)
 
 
 def _by_size(predictor: Predictor, n_used: int, refused: Array) -> Array:
@@ -174,7 +171,8 @@ def _adapted(study: Study, fit: Fit, test: Array, locked: Prediction, null: Pred
     for rows in cohorts:
         X, roles = study.values(test[rows]), study.roles.take(test[rows])
         try:
-            parts.append(_predict(study, adapt_fit(fit, X, roles), X, roles, null)[0])
+            answers = _answers(study, adapt_fit(fit, X, roles), X, roles)
+            parts.append(answers.prediction.where(answers.called, null))
         except CannotAdapt:
             parts.append(locked.take(rows))
     return Prediction.joined(parts).take(np.argsort(np.concatenate(cohorts)))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from ..model.fitted import called_columns
+from ..model.answers import called_columns
 from ..stats.prediction import HeldOut, Prediction
 from ..stats.scores import Scores
 from ..study.study import Study

@@ -30,9 +30,14 @@ class Account:
     n_left_out: int
     cohorts: ComBat | None
     batches: ComBat | None
+    transformer: Any
+    """The assay's own, if it has one."""
 
     def _transformations(self) -> Iterator[str]:
         """What is done to every sample's values, in order, before any reference genes."""
+        if self.transformer is not None:
+            record = gf.current_registry().record_of(self.transformer)
+            yield f"transformed by {record.name if record else type(self.transformer).__name__}"
         if isinstance(self.normalizer, Quantile):
             yield "quantile-normalised to the training samples' mean distribution (Bolstad et al. 2003)"
         elif self.normalizer:
@@ -75,9 +80,8 @@ class Account:
             names = gf.listing(row["feature_id"] for row in self.references)
             actions.append(f"normalised by the reference genes {names}")
         opening = "The data come from" if self.is_pooled else "The data look like"
-        yield gf.Note(
-            f"{opening} {self.scale}. Each sample's values are {', then '.join(actions) or 'used as they are'}."
-        )
+        found = f"{opening} {self.scale}. " if self.transformer is None else ""
+        yield gf.Note(f"{found}Each sample's values are {', then '.join(actions) or 'used as they are'}.")
         if self.lows is not None:
             yield gf.Note(
                 "Missing values are taken to lie below the limit of detection, and are imputed as half the feature's "

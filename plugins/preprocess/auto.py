@@ -29,6 +29,7 @@ FEWEST_FOR_QUANTILES = 1000
 FEWEST_FOR_DEPTH = 50
 MARKERS = ("genotypes", "dosages")
 POOLED = "several cohorts"
+OF_THE_ASSAY = "measurements"
 
 
 class AutoNormalize(Preprocessor):
@@ -37,6 +38,8 @@ class AutoNormalize(Preprocessor):
     With 1,000 features or more, samples are quantile-normalised. With fewer, counts of 50 genes or more become counts
     per million, and a sample is corrected only if its level or spread is clearly unlike the training samples'.
     Methylation beta values become M-values, and Ct values are subtracted from 40. Genotypes and dosages pass through.
+
+    An assay that has a `transformer` of its own uses that in place of all this.
 
     If `fit` is given `cohort` or `batch`, the differences between those are then removed by ComBat.
 
@@ -67,6 +70,8 @@ class AutoNormalize(Preprocessor):
         The scale of the training data, such as `"counts"`, `"log values"` or `"several cohorts"`.
     normalizer_ : estimator or None
         The fitted `quantile` or `cpm` step.
+    transformer_ : estimator or None
+        The assay's own step, fitted.
     offset_ : float or None
         The pseudo-count of the logarithm, or None if none is taken.
     references_ : estimator or None
@@ -87,7 +92,7 @@ class AutoNormalize(Preprocessor):
     takes_genotypes = True
     takes_matrix = True
     needs_batch = False
-    state_version = 2
+    state_version = 3
 
     def __init__(
         self,
@@ -112,18 +117,23 @@ class AutoNormalize(Preprocessor):
     @classmethod
     def upgrade_state(cls, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
         """Version 1 refused the samples that `bridge_` corrects, by its `envelope_`, and had no batches."""
-        if state is not None:
+        if state is not None and version == 1:
             state.update(bridge_=None, cohorts_=None, batches_=None, top_=None, lows_=None, flat_=None)
+        if state is not None:
+            state["transformer_"] = None
 
     @property
     def looked_at_outcome_(self) -> bool:
         return getattr(self, "_looked", False)
 
-    def fit(self, X: Any, y: Any = None, cohort: Any = None, batch: Any = None, features: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, cohort: Any = None, batch: Any = None, features: Any = None, assay: Any = None
+    ) -> Self:
         X = self.training_input(X)
         if self.missing_values is not None:
             gf.check_choice("kind of missing values", self.missing_values, ("low", "random"))
-        self.scale_ = gf.detect_scale(X, self.scale)
+        self.transformer_ = assay and assay.transformer()
+        self.scale_ = gf.detect_scale(X, self.scale) if self.transformer_ is None else OF_THE_ASSAY
         self.top_: float | None = None
         self.lows_: gf.Array | None = None
         self.flat_: gf.Array | None = None
@@ -138,7 +148,7 @@ class AutoNormalize(Preprocessor):
         if self.scale_ in MARKERS:
             return self
         is_pooled = cohort is not None and len(np.unique(cohort)) > 1
-        is_plain = self._takes_quantiles(X) and self.scale_ != "beta values" and not is_pooled
+        is_plain = self._takes_quantiles(X) and self.scale_ not in ("beta values", OF_THE_ASSAY) and not is_pooled
         # Quantile normalisation works from shared ranks, so it needs no copy of a lazy Matrix.
         X = X if is_plain else np.asarray(X)
         if self.scale_ == "Ct values" and is_pooled:
@@ -147,7 +157,9 @@ class AutoNormalize(Preprocessor):
                 "Give the column of cohorts with --batch instead of --cohort."
             )
         missing_values = self.missing_values or ("low" if self.scale_ == "Ct values" else None)
-        if self.scale_ == "beta values":
+        if self.transformer_ is not None:
+            self._fit_transformer(X, features)
+        elif self.scale_ == "beta values":
             # Hypomethylation of much of the genome is biology, so samples are not normalised to each other.
             self.top_ = 1.0 if np.nanmax(X) <= 1 else 100.0
         elif is_pooled:
@@ -165,6 +177,11 @@ class AutoNormalize(Preprocessor):
         if batch is not None and not (is_pooled and np.array_equal(batch, cohort)):
             self.batches_ = ComBat(match_unseen=self.n_references is None).fit(self.transform(X, cohort), y, batch)
         return self
+
+    def _fit_transformer(self, X: gf.Array, features: Any) -> None:
+        if self.scale is not None or self.normalize is not None:
+            raise gf.GenoframeError("The assay transforms its own values. Leave out --scale and --normalize.")
+        gf.call(self.transformer_.fit, X, features=features)
 
     def _design_panel(self, X: gf.Array, features: pa.Table) -> None:
         """Choose the reference genes, and make constant the features that a targeted assay should not measure."""
@@ -227,6 +244,8 @@ class AutoNormalize(Preprocessor):
 
     @property
     def reads_whole_sample(self) -> bool:
+        if self.transformer_ is not None:
+            return gf.Properties(self.transformer_).reads_whole_sample
         return self.normalizer_ is not None or (self.bridge_ is not None and self.n_references is None)
 
     @property
@@ -242,6 +261,8 @@ class AutoNormalize(Preprocessor):
 
     def _to_logs(self, X: gf.Array) -> gf.Array:
         """Normalised log values, for samples that are on the training samples' scale."""
+        if self.transformer_ is not None:
+            return np.asarray(self.transformer_.transform(X))
         if self.top_:
             return m_values(X, self.top_)
         X = self.normalizer_.transform(X) if self.normalizer_ else X
@@ -267,11 +288,13 @@ class AutoNormalize(Preprocessor):
     @property
     def levels_samples(self) -> bool:
         """Whether a difference in overall intensity or depth is removed."""
-        return bool(self.normalizer_ or self.references_)
+        return bool(self.normalizer_ or self.references_) or gf.Properties(self.transformer_).levels_samples
 
     def units(self) -> gf.Units | None:
         """None unless each value is transformed alone, and then at most shifted by reference genes."""
         matches_batches = any(step and step.match_unseen for step in (self.cohorts_, self.batches_))
+        if (own := gf.Properties(self.transformer_).units) and not (matches_batches or self.references_):
+            return own()
         if self.bridge_ is None or self.normalizer_ or matches_batches:
             return None
         formula = "value"
@@ -282,7 +305,9 @@ class AutoNormalize(Preprocessor):
         means = self.bridge_["means"].copy()
         if self.references_:
             means[self.references_.references_] = self.references_.levels_
-        return gf.Units(formula, means, self.bridge_["variances"])
+        return gf.Units(
+            formula, means, self.bridge_["variances"], Bridge(**self.bridge_).check(bool(self.n_references))
+        )
 
     def trace(self, weights: gf.Array) -> gf.Array:
         return self.references_.trace(weights) if self.references_ else weights
@@ -291,6 +316,10 @@ class AutoNormalize(Preprocessor):
         return self.references_.remarks() if self.references_ else {}
 
     def screen(self, X: gf.Array) -> list[str | None]:
+        if screen := gf.Properties(self.transformer_).screen:
+            return list(screen(np.asarray(X)))
+        if self.scale_ in (*MARKERS, OF_THE_ASSAY):
+            return [None] * len(X)
         X = np.asarray(X)
         reasons: list[str | None] = self.normalizer_.screen(X) if self.normalizer_ else [None] * len(X)
         if self.bridge_ is not None:
@@ -337,6 +366,7 @@ class AutoNormalize(Preprocessor):
             n_left_out=0 if self.flat_ is None else int(np.isfinite(self.flat_).sum()),
             cohorts=self.cohorts_,
             batches=self.batches_,
+            transformer=self.transformer_,
         )
 
     def method(self, features: pa.Table | None = None) -> gf.Method:

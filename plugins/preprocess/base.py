@@ -7,8 +7,6 @@ from sklearn.base import OneToOneFeatureMixin
 
 import genoframe as gf
 
-LINEAR = ("counts", "linear intensities")
-
 
 def variances(X: gf.Array) -> gf.Array:
     """The variance of each column's known values. It is exactly 0 for a constant column."""

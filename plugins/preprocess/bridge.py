@@ -81,6 +81,19 @@ class Bridge(NamedTuple):
         spread = np.log(max(values.var(), 1e-300) / max(expected, 1e-300)) / 2
         return values.mean() - means.mean(), spread, max(level_sd, 1e-12), max(spread_sd, 1e-12)
 
+    def check(self, has_references: bool) -> str:
+        """When a sample is left as it is: the tests of `_one` on its `_departures`, as a formula for `gf.Units`."""
+        part = f"2*(1-measured/{len(self.means)})/measured"
+        level_sd = f"SQRT({self.level_sd**2!r}+{part}*noise)"
+        spread_sd = f"SQRT({self.log_spread_sd**2!r}+{part}*(profile*noise+noise^2/2)/(profile+noise)^2)"
+        expected = f"(profile+MAX(noise-{self.level_sd**2!r},0)*(1-1/measured))"
+        is_level = f"ABS(level)<={ONSET:g}*{level_sd}"
+        # Reference genes remove any level exactly.
+        limit = f"IF({is_level},{PANEL_ONSET:g},{ONSET:g})" if has_references else f"{ONSET:g}"
+        is_spread = f"ABS(LN(spread/{expected})/2)<={limit}*{spread_sd}"
+        is_usual = is_spread if has_references else f"AND({is_level},{is_spread})"
+        return f"IF(measured<{FEWEST_FEATURES},TRUE,{is_usual})"
+
     def _misfit(self, values: gf.Array, known: gf.Array) -> float:
         """How unlike the training samples' the shape of these values is, whatever their level and scale."""
         profile, noise = self.means[known].var(), self.variances[known].mean()

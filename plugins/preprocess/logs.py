@@ -4,7 +4,8 @@ import numpy as np
 
 import genoframe as gf
 
-from .base import LINEAR, mean_imputed
+from ..shared.scales import LINEAR
+from .base import mean_imputed
 from .values import floored_log
 
 # Nearer to 0 or 1, the logit would blow up background noise.

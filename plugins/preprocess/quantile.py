@@ -7,7 +7,8 @@ import numpy as np
 
 import genoframe as gf
 
-from .base import LINEAR, Preprocessor, mean_imputed
+from ..shared.scales import LINEAR
+from .base import Preprocessor, mean_imputed
 from .likeness import Ratios, typical_likeness, unlike
 from .ranks import Mapped, ranking_of
 

@@ -317,14 +317,6 @@ def test_the_confusion_matrix_counts_indeterminate_results():
     assert counts.sum() == 90
 
 
-@pytest.mark.parametrize("batch", [None, "run"])
-def test_the_table_says_if_it_is_for_new_batches(batch):
-    data = study()
-    data = gf.Dataset(data.X, data.samples.append_column("run", [["a"] * 45 + ["b"] * 45]), data.features)
-    table = gf.train(gf.recipe("signature", panel=True), data, "label", batch=batch).formula.table
-    assert ("new batches" in str(table["definition"].to_pylist())) == bool(batch)
-
-
 def test_pairs_show_a_change_that_patients_hide():
     rng, y = np.random.default_rng(0), np.arange(24) % 2
     X = 8 + rng.normal(size=(12, 900)).repeat(2, axis=0) + rng.normal(0, 0.6, (24, 900))

@@ -218,7 +218,8 @@ def test_training_samples_do_not_flatter_a_score(simulate):
 
 
 def test_a_model_of_few_features_keeps_no_hash_of_a_sample(model):
-    assert model.provenance["fingerprints"] == []
+    assert not model.knows_its_samples
+    assert not any(map(len, model._recognition))
 
 
 def test_the_signature_marks_a_panels_reference_genes():

@@ -6,7 +6,7 @@ from breeding import genotyped, herd
 
 import genoframe as gf
 from genoframe.matrix.dense import DenseMatrix
-from genoframe.model.linkage import RIDGE, Linkage, impute
+from genoframe_plugins.genotypes.linkage import RIDGE, Linkage, impute
 
 ANIMALS, RNG = herd(4, 100, 600), np.random.default_rng(0)
 DATA = genotyped(ANIMALS, y=ANIMALS.value + RNG.normal(size=400))

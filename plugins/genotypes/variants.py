@@ -10,11 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import Array
-from ..base.columns import cells_of
-from ..base.errors import counted, listing
-from ..io.ids import match_rest, positions
-from ..io.names import chromosome_keys, respelled
+import genoframe as gf
+from genoframe.io import chromosome_keys
 
 Alleles = tuple[str | None, str | None]
 """The counted allele and the other one. None is an allele that the file does not state."""
@@ -48,14 +45,17 @@ class VariantMatch:
         The share on the other strand, of the variants whose alleles show the strand.
     notes : list of str
         What to tell the user.
+    conflict : str
+        The one of those on SNPs that have other alleles, or "".
     """
 
-    columns: Array
-    swapped: Array
-    ambiguous: Array
-    unstated: Array
+    columns: gf.Array
+    swapped: gf.Array
+    ambiguous: gf.Array
+    unstated: gf.Array
     flipped_share: float
     notes: list[str]
+    conflict: str
 
 
 @lru_cache(maxsize=4096)
@@ -73,16 +73,14 @@ def relate(wanted: Alleles, offered: Alleles) -> Relation | None:
     return None
 
 
-def match_variants(wanted: pa.Table, offered: pa.Table) -> VariantMatch:
-    """Match by id, and the rest by chromosome and position. A match needs alleles that agree."""
-    ids, offered_ids = cells_of(wanted, "feature_id"), cells_of(offered, "feature_id")
+def match_variants(wanted: pa.Table, offered: pa.Table, columns: gf.Array) -> VariantMatch:
+    """From the `columns` that match by id, and the rest by chromosome and position. Alleles must agree."""
+    ids, offered_ids = gf.cells_of(wanted, "feature_id"), gf.cells_of(offered, "feature_id")
     alleles, offered_alleles = _alleles(wanted), _alleles(offered)
-    columns = positions(ids, offered_ids)
-    match_rest(columns, ids, offered_ids, respelled)
     relations = [relate(alleles[i], offered_alleles[j]) if j >= 0 else None for i, j in enumerate(columns.tolist())]
     seen, by_place = columns >= 0, 0
     if unmatched := [i for i, relation in enumerate(relations) if relation is None]:
-        keys = chromosome_keys(*(set(map(str, cells_of(side, "chromosome"))) for side in (wanted, offered)))
+        keys = chromosome_keys(*(set(map(str, gf.cells_of(side, "chromosome"))) for side in (wanted, offered)))
         places, at = _places(wanted, keys), defaultdict[object, list[int]](list)
         for j, place in enumerate(_places(offered, keys)):
             if place:
@@ -98,23 +96,23 @@ def match_variants(wanted: pa.Table, offered: pa.Table) -> VariantMatch:
     conflicts = [ids[i] for i in np.flatnonzero(seen & (columns < 0))]
     absent = Relation(False, False, False, True)
     swapped, flipped, ambiguous, stated = np.array([one or absent for one in relations], bool).reshape(-1, 4).T
-    notes = []
+    notes, conflict = [], ""
     if by_place:
-        notes.append(f"Matched {counted(by_place, 'SNP')} by chromosome and position, since the ids differ.")
+        notes.append(f"gf.Matched {gf.counted(by_place, 'SNP')} by chromosome and position, since the ids differ.")
     if flipped.any():
-        notes.append(f"Flipped {counted(int(flipped.sum()), 'SNP')} from the other strand.")
+        notes.append(f"Flipped {gf.counted(int(flipped.sum()), 'SNP')} from the other strand.")
     if conflicts:
         is_ab = {allele for pair in offered_alleles for allele in pair} - {None} == {"A", "B"}
-        note = f"Treated as absent {counted(len(conflicts), 'SNP')} with other alleles: {listing(conflicts)}."
+        conflict = f"Treated as absent {gf.counted(len(conflicts), 'SNP')} with other alleles: {gf.listing(conflicts)}."
         if is_ab:
-            note += " The data's alleles are A and B, as on an Illumina chip; export them as A, C, G and T."
-        notes.append(note)
+            conflict += " The data's alleles are A and B, as on an Illumina chip; export them as A, C, G and T."
+        notes.append(conflict)
     share = flipped.sum() / max(np.sum((columns >= 0) & stated & ~ambiguous), 1)
-    return VariantMatch(columns, swapped, ambiguous, ~stated, float(share), notes)
+    return VariantMatch(columns, swapped, ambiguous, ~stated, float(share), notes, conflict)
 
 
 def _alleles(features: pa.Table) -> list[Alleles]:
-    return list(zip(cells_of(features, "allele"), cells_of(features, "other_allele"), strict=True))
+    return list(zip(gf.cells_of(features, "allele"), gf.cells_of(features, "other_allele"), strict=True))
 
 
 def _places(features: pa.Table, keys: dict[str, str]) -> list[tuple[str, int] | None]:
@@ -122,5 +120,7 @@ def _places(features: pa.Table, keys: dict[str, str]) -> list[tuple[str, int] | 
         (keys[str(chromosome)], place)
         if chromosome is not None and keys[str(chromosome)] and place and place > 0
         else None
-        for chromosome, place in zip(cells_of(features, "chromosome"), cells_of(features, "position"), strict=True)
+        for chromosome, place in zip(
+            gf.cells_of(features, "chromosome"), gf.cells_of(features, "position"), strict=True
+        )
     ]

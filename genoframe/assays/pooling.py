@@ -12,10 +12,8 @@ import pyarrow.compute as pc
 from ..base.arrays import as_floats, is_genotypes
 from ..base.columns import numbered, repeated, stacked_tables, with_column
 from ..base.errors import GenoframeError, counted, listing
-from ..matrix.dense import DenseMatrix
-from .dataset import Dataset
-from .frequencies import Frequencies
-from .matching import common_with, match_features
+from ..data.dataset import Dataset
+from .protocol import assay_named
 
 
 def concat(datasets: Mapping[str, Dataset] | Sequence[Dataset], column: str = "study") -> Dataset:
@@ -39,7 +37,7 @@ def concat(datasets: Mapping[str, Dataset] | Sequence[Dataset], column: str = "s
     Raises
     ------
     GenoframeError
-        If the cohorts differ in kind, share no feature, or already have that column.
+        If the cohorts differ in assay, share no feature, or already have that column.
 
     Examples
     --------
@@ -53,21 +51,18 @@ def concat(datasets: Mapping[str, Dataset] | Sequence[Dataset], column: str = "s
     if not isinstance(datasets, Mapping):
         datasets = dict(zip(numbered("study", len(datasets)), datasets, strict=True))
     cohorts = {str(name): data for name, data in datasets.items()}
-    if len({data.kind for data in cohorts.values()}) > 1:
-        kinds = listing(f"{name} is {data.kind}" for name, data in cohorts.items())
-        raise GenoframeError(f"Cannot pool different kinds of data: {kinds}. Read them with one `kind`.")
+    if len({data.assay for data in cohorts.values()}) > 1:
+        kinds = listing(f"{name} is {data.assay}" for name, data in cohorts.items())
+        raise GenoframeError(f"Cannot pool different kinds of data: {kinds}. Read them with one `assay`.")
     if holders := [name for name, data in cohorts.items() if column in data.samples.column_names]:
         raise GenoframeError(f"{listing(holders)} already has a column '{column}'. Choose another with column=.")
 
     first, *others = cohorts.values()
     common = first.take(samples=[0])
+    assay = assay_named(first.assay)
     for other in others:
-        common = common_with(common, other)
-    usual = None
-    if first.kind == "genotypes":
-        own = match_features(first, common.features, first.kind).X
-        usual = Frequencies.of(DenseMatrix(own), "allele" in common.features.column_names)
-    matched = {name: match_features(data, common.features, first.kind, usual) for name, data in cohorts.items()}
+        common = assay.common(common, other)
+    matched = assay.pool(cohorts, common.features)
     everywhere = np.logical_and.reduce([match.present for match in matched.values()])
     parts = [match.X if everywhere.all() else match.X[:, everywhere] for match in matched.values()]
     X = np.concatenate(parts if all(map(is_genotypes, parts)) else [*map(as_floats, parts)])
@@ -76,7 +71,7 @@ def concat(datasets: Mapping[str, Dataset] | Sequence[Dataset], column: str = "s
     sizes = listing(f"{name} has {data.shape[1]:,}" for name, data in cohorts.items())
     notes.append(f"Pooled on {counted(X.shape[1], 'common feature')}; {sizes}.")
     samples, tables = _stack_samples(cohorts, column, notes)
-    return Dataset(X, samples, common.features.filter(everywhere), first.kind, notes).with_tables(tables)
+    return Dataset(X, samples, common.features.filter(everywhere), first.kind, notes, first.assay).with_tables(tables)
 
 
 def _stack_samples(

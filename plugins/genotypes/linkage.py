@@ -11,10 +11,7 @@ import pyarrow as pa
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from ..base.arrays import Array, as_floats, blocks, centred, column_means, is_missing
-from ..base.threads import thread_map
-from ..data.genome import lay_out
-from ..matrix.protocol import Matrix
+import genoframe as gf
 
 MOST_SAMPLES, SAMPLES_PER_PARENT, MOST_PARENTS = 2000, 12, 12
 WINDOW = 64
@@ -42,28 +39,28 @@ class Linkage(NamedTuple):
         The residual variance.
     """
 
-    order: Array
-    means: Array
-    spreads: Array
-    lags: Array
-    slopes: Array
-    left: Array
+    order: gf.Array
+    means: gf.Array
+    spreads: gf.Array
+    lags: gf.Array
+    slopes: gf.Array
+    left: gf.Array
 
     @classmethod
-    def of(cls, matrix: Matrix, features: pa.Table, n_jobs: int | None = None) -> Self:
-        layout = lay_out(features)
+    def of(cls, matrix: gf.Matrix, features: pa.Table, n_jobs: int | None = None) -> Self:
+        layout = gf.lay_out(features)
         matrix = matrix.take(slice(None, None, 1 + (matrix.shape[0] - 1) // MOST_SAMPLES), layout.order)
         n_samples, n_markers = matrix.shape
         is_mapped = np.isnan(layout.places).mean() < 0.5
         window = WINDOW if is_mapped else int(np.clip(UNMAPPED_PRODUCTS / n_samples / n_markers, WINDOW, 4096))
         count = int(np.clip(n_samples // SAMPLES_PER_PARENT, 1, MOST_PARENTS))
-        parts = thread_map(
-            lambda block: _regressed(matrix, block, window, count), blocks(n_markers, 1, 2 * window), n_jobs
+        parts = gf.thread_map(
+            lambda block: _regressed(matrix, block, window, count), gf.blocks(n_markers, 1, 2 * window), n_jobs
         )
         return cls(layout.order.astype(np.int32), *map(np.concatenate, zip(*parts, strict=True)))
 
     @property
-    def directions(self) -> Array:
+    def directions(self) -> gf.Array:
         """By input column: a weight per standard deviation, with the sign that agrees with its first parent's."""
         signs = np.where(self.slopes[:, 0] < 0, -1.0, 1.0).tolist()
         for place, lag in enumerate(self.lags[:, 0].tolist()):
@@ -80,11 +77,11 @@ class Linkage(NamedTuple):
         )
 
 
-def _regressed(matrix: Matrix, block: slice, window: int, count: int) -> tuple[Array, ...]:
+def _regressed(matrix: gf.Matrix, block: slice, window: int, count: int) -> tuple[gf.Array, ...]:
     first = max(block.start - window, 0)
     values = matrix.take(columns=slice(first, block.stop)).to_array()
-    means = column_means(values)
-    Z = centred(values, means, np.float32)
+    means = gf.column_means(values)
+    Z = gf.centred(values, means, np.float32)
     spreads, own = np.sqrt(np.einsum("ij,ij->j", Z, Z) / len(Z)), np.arange(block.start - first, block.stop - first)
     Z /= np.maximum(spreads, 1e-6) * np.float32(len(Z) ** 0.5)
     correlations = Z.T @ Z
@@ -118,21 +115,26 @@ def _regressed(matrix: Matrix, block: slice, window: int, count: int) -> tuple[A
 class Imputed(NamedTuple):
     """The values, and for each sample the share of the score's variance that its own markers account for."""
 
-    X: Array
-    kept: Array
+    X: gf.Array
+    kept: gf.Array
 
 
-def impute(linkage: Linkage, X: Array, present: Array, weights: Array, limits: tuple[float, float]) -> Imputed:
+def sparse_samples(X: Any, present: gf.Array) -> gf.Array:
+    """A mask of the samples that lack so many of the markers that are present that they count as another chip's."""
+    n_missing = np.zeros(len(X), int)
+    for rows, _, values in gf.as_matrix(X).blocks():
+        n_missing[rows] += np.count_nonzero(gf.is_missing(values), axis=1)
+    return np.asarray(n_missing - np.sum(~present) > MOST_OWN_MISSING * present.sum())
+
+
+def impute(linkage: Linkage, X: gf.Array, present: gf.Array, weights: gf.Array, limits: tuple[float, float]) -> Imputed:
     """Fill in the absent markers, and the missing calls of any sample that has many. `weights` give the score."""
-    n_missing = np.concatenate([is_missing(X[rows]).sum(axis=1) for rows in blocks(*X.shape)]) - np.sum(~present)
-    is_sparse = n_missing > MOST_OWN_MISSING * present.sum()
-    if present.all() and not is_sparse.any():
-        return Imputed(X, np.ones(len(X)))
+    is_sparse = sparse_samples(X, present)
     patterns: dict[bytes, list[int]] = {}
     for row in range(len(X)):
-        patterns.setdefault((is_missing(X[row]) if is_sparse[row] else ~present).tobytes(), []).append(row)
+        patterns.setdefault((gf.is_missing(X[row]) if is_sparse[row] else ~present).tobytes(), []).append(row)
     whitening, order = linkage.whitening, linkage.order
-    scaled, filled, kept = weights[:, order] * linkage.spreads, as_floats(X).copy(), np.ones(len(X))
+    scaled, filled, kept = weights[:, order] * linkage.spreads, gf.as_floats(X).copy(), np.ones(len(X))
     divisors = np.where(linkage.spreads > 0, linkage.spreads, np.inf)
     precision = (whitening.T @ whitening).tocsc()
     whole = (_factored(whitening).solve(scaled.T.copy(), "T") ** 2).sum()
@@ -142,8 +144,8 @@ def impute(linkage: Linkage, X: Array, present: Array, weights: Array, limits: t
         related = precision[:, absent].T
         solver = _factored(related[:, absent])
         kept[members] = 1 - (scaled[:, absent].T * solver.solve(scaled[:, absent].T.copy())).sum() / max(whole, 1e-300)
-        for rows in (np.array(members[block]) for block in blocks(len(members), len(order))):
-            standard = centred(X[rows][:, order], linkage.means) / divisors
+        for rows in (np.array(members[block]) for block in gf.blocks(len(members), len(order))):
+            standard = gf.centred(X[rows][:, order], linkage.means) / divisors
             expected = linkage.means[absent] - solver.solve(related @ standard.T).T * linkage.spreads[absent]
             filled[rows[:, None], order[absent]] = expected.clip(*limits)
     return Imputed(filled, kept.clip(0, 1))

@@ -5,10 +5,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import betaln, expit
 
-from ..base.arrays import Array, centred, column_means, gather, is_missing
-from ..matrix.protocol import Matrix
-from ..matrix.scales import PLOIDIES
+import genoframe as gf
 
+PLOIDIES = (1, 2, 4, 6, 8)
 DRIFTS = (0.005, 0.02, 0.08, 0.25)
 """Fst between the two sets of samples: from one population to a single family, or another breed."""
 SHARES = np.array([0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98, 1])
@@ -18,6 +17,15 @@ SURE = 0.9
 FEWEST_FOR_A_PART = 10
 """Samples that can show that only some markers are mirrored."""
 MOST_MARKERS = 5000
+
+
+def coding_of(matrix: gf.Matrix, named: bool) -> tuple[int, int]:
+    """The values for no copy of an allele and for all. 0 and 1 alone mean absent or present, unless it is `named`."""
+    moments = matrix.moments()
+    if np.nanmin(moments.lows, initial=0) < 0:
+        return -1, 1
+    highest = np.nanmax(moments.highs, initial=0)
+    return 0, next((one for one in PLOIDIES if highest <= one and (one > 1 or not named)), PLOIDIES[-1])
 
 
 class Frequencies(NamedTuple):
@@ -35,28 +43,24 @@ class Frequencies(NamedTuple):
         How many linked markers say no more about a sample's coding than one would alone.
     """
 
-    shares: Array
+    shares: gf.Array
     low: int
     high: int
     redundancy: float
 
     @classmethod
-    def of(cls, matrix: Matrix, named: bool) -> Self:
-        """Markers of 0 and 1 alone are present or absent, unless their alleles are `named`."""
-        counts, means, _, lows, highs = matrix.moments()
-        lowest, highest = np.nanmin(lows, initial=0), np.nanmax(highs, initial=0)
-        ploidy = next((one for one in PLOIDIES if highest <= one and (one > 1 or not named)), PLOIDIES[-1])
-        low, high = (-1, 1) if lowest < 0 else (0, ploidy)
+    def of(cls, matrix: gf.Matrix, named: bool) -> Self:
+        (counts, means, *_), (low, high) = matrix.moments(), coding_of(matrix, named)
         shares = (means - low) / (high - low)
         shares = np.where(np.abs(shares - 0.5) > 1.25 / np.sqrt(np.maximum(counts, 1)), shares, 0.5)
         rows, step = np.arange(0, matrix.shape[0], 1 + matrix.shape[0] // 200), 1 + len(shares) // MOST_MARKERS
         some = matrix.take(rows, slice(None, None, step)).to_array()
-        terms = centred(some, column_means(some), np.float32) * (shares[::step] - 0.5).astype(np.float32)
+        terms = gf.centred(some, gf.column_means(some), np.float32) * (shares[::step] - 0.5).astype(np.float32)
         redundancy = terms.sum(axis=1).var() / max(terms.var(axis=0).sum(), 1e-30)
         return cls(shares.astype(np.float32), low, high, float(max(redundancy, 1)))
 
 
-def _log_likelihoods(shares: Array, found: Array, sizes: Array, drift: float) -> Array:
+def _log_likelihoods(shares: gf.Array, found: gf.Array, sizes: gf.Array, drift: float) -> gf.Array:
     """Beta-binomial, as the values are and mirrored. Each sample counts as one draw, which suits inbred lines too."""
     expected = np.array([shares, 1 - shares]).clip(0.01, 0.99) * (1 / drift - 1)
     return np.asarray(
@@ -64,14 +68,14 @@ def _log_likelihoods(shares: Array, found: Array, sizes: Array, drift: float) ->
     )
 
 
-def mirrored(usual: Frequencies, X: Array, doubtful: Array, expected: float) -> Array:
+def mirrored(usual: Frequencies, X: gf.Array, doubtful: gf.Array, expected: float) -> gf.Array:
     """For each column in the mask `doubtful`, the probability that `X` counts the other allele than `usual` did.
 
     `expected` is the share of such columns that the alleles' names suggest. It holds unless clearly contradicted.
     """
     columns = np.flatnonzero(doubtful)
-    some = gather(X, np.arange(0, len(X), 1 + len(X) // 2000), columns)
-    sizes, found = (~is_missing(some)).sum(axis=0), (column_means(some) - usual.low) / (usual.high - usual.low)
+    some = gf.gather(X, np.arange(0, len(X), 1 + len(X) // 2000), columns)
+    sizes, found = (~gf.is_missing(some)).sum(axis=0), (gf.column_means(some) - usual.low) / (usual.high - usual.low)
     if found.min() < 0 or found.max() > 1 or np.ptp(found) == 0:
         return np.full(len(columns), expected)
     shares, step = usual.shares[columns].astype(float), 1 + len(columns) // MOST_MARKERS

@@ -22,6 +22,6 @@ class Presentable:
         return {item.name: item for section in self.sections() for item in section.items if isinstance(item, Figure)}
 
     def _repr_html_(self) -> str:
-        from ..report.page import fragment
+        from .page import fragment
 
         return fragment(self.sections())

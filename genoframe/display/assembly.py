@@ -11,8 +11,6 @@ from ..base.errors import GenoframeError, listing
 from ..base.outputs import Figure, Note, Output, Section
 from ..base.protocols import call, required
 from ..base.registry import Component, current_registry
-from ..validation.comparison import ComparisonRecord
-from .analysis import AnalysisRecord
 
 logger = logging.getLogger(__name__)
 
@@ -55,13 +53,3 @@ def section_of(record: Component, results: dict[str, Any]) -> list[Section]:
             if isinstance(item, Figure):
                 item.render()
     return [section]
-
-
-def analysis_sections(analysis: AnalysisRecord) -> list[Section]:
-    """The sections of a training run's report, up to its methods."""
-    return assemble(analysis=analysis, evaluation=analysis.evaluation, model=analysis.model)
-
-
-def comparison_sections(comparison: ComparisonRecord) -> list[Section]:
-    """The sections of a comparison's report, up to its methods."""
-    return assemble(comparison=comparison, evaluation=comparison.best)

@@ -2,6 +2,7 @@
 
 import base64
 import math
+from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
 from typing import Any
@@ -10,10 +11,21 @@ import jinja2
 
 from ..base.columns import is_number_type
 from ..base.outputs import Figure, Note, Section, Table
-from .tables import MOST_ROWS
-from .verdict import Verdict
 
+MOST_ROWS = 30
 LONGEST_CELL = 90
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The conclusion at the top of a report.
+
+    `status` is "signal", "nothing", "confounded", "covariates only" or "not validated".
+    """
+
+    status: str
+    headline: str
+    sentences: list[str]
 
 
 def _cell(value: object) -> str:
@@ -51,7 +63,7 @@ def _image(figure: Figure) -> str:
 @cache
 def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("genoframe.report"),
+        loader=jinja2.PackageLoader("genoframe.display"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

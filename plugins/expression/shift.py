@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array, centred, column_means, varies
-from ..study.reference import Reference, by_class, following, moderated, some_rows
+import genoframe as gf
+
+from .reference import Reference, by_class, following, moderated, some_rows
 
 # In standard errors of the test. A laboratory's shift is usually tens of them.
 CLEAR_SHIFT = 4.0
@@ -15,7 +16,7 @@ RELIABILITY_SD = 0.7
 FEWEST_VALUES = 5
 
 
-class Shift(NamedTuple):
+class LaboratoryEffect(NamedTuple):
     """A laboratory's effect. Each array has an entry for each of the reference's columns.
 
     Attributes
@@ -33,33 +34,35 @@ class Shift(NamedTuple):
     """
 
     is_clear: bool
-    centres: Array
-    gains: Array
-    departures: Array
-    doubts: Array
+    centres: gf.Array
+    gains: gf.Array
+    departures: gf.Array
+    doubts: gf.Array
     is_centred: bool
 
 
-def find_shift(reference: Reference, raw: Array, prepared: Array, is_unbridged: bool) -> Shift:
+def find_shift(reference: Reference, raw: gf.Array, prepared: gf.Array, is_unbridged: bool) -> LaboratoryEffect:
     """From the cohort's values of the reference's columns, before and after preparation."""
     missing = np.isnan(raw)
-    live = varies(raw) & ((~missing).sum(axis=0) >= FEWEST_VALUES)
+    live = gf.varies(raw) & ((~missing).sum(axis=0) >= FEWEST_VALUES)
     values = np.where(missing, np.nan, prepared)
-    means, counts = column_means(values), np.maximum((~missing).sum(axis=0), 2)
-    deviations = centred(values, means)
+    means, counts = gf.column_means(values), np.maximum((~missing).sum(axis=0), 2)
+    deviations = gf.centred(values, means)
     variances = (deviations**2).sum(axis=0) / (counts - 1)
     gains = np.zeros(len(live))
     gains[live] = np.sqrt(moderated(reference.variances[live]) / moderated(variances[live]))
 
-    centres = column_means(raw[:, live])
-    errors = centred(raw[:, live], centres).std(axis=0) / np.sqrt(len(raw))
+    centres = gf.column_means(raw[:, live])
+    errors = gf.centred(raw[:, live], centres).std(axis=0) / np.sqrt(len(raw))
     is_centred = bool(live.sum() >= 3 and np.median(np.abs(centres) / errors) < 0.05)
     shares = reference.shares[live]
     is_scaled = np.abs(np.log(gains[live])) @ shares > np.log(CLEAR_SCALE) * shares.sum() * (1 + 5 / len(raw))
     if not (is_unbridged or is_centred or is_scaled or _has_moved(reference, means, deviations, counts, live)):
         # A feature that is constant at its usual value, as a marker of an absent class may be, is not dead.
         live |= ~missing.all(axis=0) & ((means - reference.means) ** 2 < 4 * reference.variances)
-        return Shift(False, reference.means, live.astype(float), np.zeros(len(live)), np.zeros(len(live)), False)
+        return LaboratoryEffect(
+            False, reference.means, live.astype(float), np.zeros(len(live)), np.zeros(len(live)), False
+        )
 
     departures, degree = np.zeros(len(live)), 3 if live.sum() >= 200 else 1
     trend = reference.means[live]
@@ -73,10 +76,10 @@ def find_shift(reference: Reference, raw: Array, prepared: Array, is_unbridged: 
     found = following(deviations, reference.shares, reference.effects, used)
     for some in by_class(reference.effects, used):
         factors[some] = _reliability(found[some], reference.following[some], reference.shares[some], len(raw))
-    return Shift(True, means, gains * factors, departures * factors, doubts * factors, is_centred)
+    return LaboratoryEffect(True, means, gains * factors, departures * factors, doubts * factors, is_centred)
 
 
-def _reliability(found: Array, trained: Array, shares: Array, n_samples: int) -> Array:
+def _reliability(found: gf.Array, trained: gf.Array, shares: gf.Array, n_samples: int) -> gf.Array:
     """A factor for each feature of the signature, by its correlation with the others here. A dead probe gets little.
 
     Each is expected to follow them in proportion to how it did in training. One that did not keeps its weight, and so
@@ -89,7 +92,7 @@ def _reliability(found: Array, trained: Array, shares: Array, n_samples: int) ->
     return np.asarray(factors * shares.sum() / (shares @ factors))
 
 
-def _has_moved(reference: Reference, means: Array, deviations: Array, counts: Array, live: Array) -> bool:
+def _has_moved(reference: Reference, means: gf.Array, deviations: gf.Array, counts: gf.Array, live: gf.Array) -> bool:
     """Whether the means differ by more than sampling and other outcomes can explain (Bai and Saranadasa 1996)."""
     errors = np.sqrt(1 / counts + 1 / reference.n_samples)[live]
     directions = (reference.effects * np.sqrt(reference.variances)[:, None])[live]

@@ -1,0 +1,1 @@
+"""The base class of assays, and matching and pooling Datasets by their assay's rules."""
