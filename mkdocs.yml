@@ -71,6 +71,7 @@ nav:
       - plugins.md
       - plugins/learning.md
       - plugins/protocols.md
+      - plugins/assays.md
       - plugins/readers.md
       - plugins/outcomes.md
       - architecture.md

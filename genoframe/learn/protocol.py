@@ -129,6 +129,8 @@ class Properties:
         For a predictor, `scores_by_size(X)` gives a column of scores for each length of its list, or None.
     mean_heritability_ : float or None
         For a regressor: the heritability of the training samples' values.
+    error_variance_ : float or None
+        For a regressor: the squared error to expect of a new sample.
     levels_samples : bool
         It removes differences in overall intensity or depth.
     keeps_samples : bool
@@ -177,6 +179,7 @@ class Properties:
     units = Hook[Units | None]()
     scores_by_size = Hook[Array | None]()
     mean_heritability_ = Member[float | None](None, (Real,), "a number")
+    error_variance_ = Member[float | None](None, (Real,), "a number")
     levels_samples = Flag()
     keeps_samples = Flag()
 

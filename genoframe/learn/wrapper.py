@@ -132,6 +132,11 @@ class Wrapper(Step):
         """That of the only predictor."""
         return self._last_step().mean_heritability_
 
+    @property
+    def error_variance_(self) -> float | None:
+        """None, since it is on the scale of the wrapper's own predictions."""
+        return None
+
     def held_out_probabilities(self) -> Array | None:
         """Join the pipelines' held-out probabilities.
 

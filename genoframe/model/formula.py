@@ -55,7 +55,7 @@ class Formula:
     """A linear model in full, as `Model.formula` gives it.
 
     The score is `intercept`, plus each feature's weight times its transformed value, plus the covariates' terms. For a
-    sample that passes `check`, the `results` of that score are those of `Model.predict`.
+    sample that passes `completeness` and `check`, the `results` of that score are those of `Model.predict`.
 
     Parameters
     ----------
@@ -64,7 +64,7 @@ class Formula:
     weights, means : ndarray of shape (n_features,)
         Each feature's weight, and the training mean of the value that it multiplies.
     is_reference : ndarray of bool, shape (n_features,)
-        True for a reference gene, which only normalises the others.
+        True for a reference gene, which normalises the others.
     intercept : float
         The constant of the score.
     covariates : list of CovariateTerm
@@ -78,8 +78,9 @@ class Formula:
         The features with no weight that count in `check`, or in how far out a sample lies.
     fills : ndarray of shape (n_features + n_others,)
         A missing value counts as this, plus the mean deviation of the measured reference genes from their means.
-    most_missing : int
-        How many of `features` may be missing.
+        It is NaN for a feature that must not be missing.
+    shares : ndarray of shape (n_features,)
+        What each feature adds to `missing_share` if it is missing.
     outliers : Outliers or None
         For a classifier that is less certain of outlying samples: its `rate` of shrinkage, the `midpoint` that scores
         are drawn toward, and the `scales`, `centres` and `weights` of `features` and `others` that give the distance.
@@ -95,7 +96,7 @@ class Formula:
     units: Units | None
     others: pa.Table
     fills: Array
-    most_missing: int
+    shares: Array
     outliers: Outliers | None
 
     @property
@@ -123,10 +124,16 @@ class Formula:
         return f"AND({distance}<={OFF_SCALE**2}*noise,{self.units.check if self.units else 'TRUE'})"
 
     @property
+    def completeness(self) -> str:
+        """A formula of the `statistics`, which is true for a sample that has enough values."""
+        return f"missing_share<={MOST_MISSING_WEIGHT}"
+
+    @property
     def statistics(self) -> dict[str, str]:
-        """What each name in `check` means. All but `missing` are of the measured features, after their definition."""
+        """What each name in `check` means. All but the first two are of the measured features, after their definition."""
         return {
             "missing": "the number of missing values among the features that have a weight",
+            "missing_share": "the sum of the shares of the missing values",
             "measured": "the number of measured values, including any for normalisation",
             "lowest": "the least of the measured values, each after its definition",
             "highest": "the greatest of those",
@@ -162,7 +169,8 @@ class Formula:
         }
         columns |= {name: cells_of(features, name) for name in ("symbol", "allele") if name in features.column_names}
         columns["training_variance"] = pa.array(self.units.variances if self.units else unknown, from_pandas=True)
-        columns["if_missing"] = pa.array(self.fills if self.most_missing else unknown, from_pandas=True)
+        columns["if_missing"] = pa.array(self.fills, from_pandas=True)
+        columns["share"] = np.r_[self.shares, np.zeros(n_others)]
         if outliers := self.outliers:
             columns["outlying_scale"] = outliers.scales
             columns |= {f"outlying_centre_{number}": row for number, row in enumerate(outliers.centres, 1)}
@@ -190,17 +198,14 @@ class Formula:
             yield {"term": name, "role": "result", "definition": text}
         if self.units is None:
             return
-        if self.most_missing:
-            fill = "counts as if_missing"
-            if self.is_reference.any():
-                fill += (
-                    ", and for a feature also the mean deviation of the measured references from their training means"
-                )
-            yield {"term": "a missing value", "role": "rule", "definition": fill}
-        check = f"AND(missing<={self.most_missing},{self.check})"
+        fill = "counts as if_missing, where that is given"
+        if self.is_reference.any():
+            fill += "; for a feature, add the mean deviation of the measured references, one at least, from their means"
+        yield {"term": "a missing value", "role": "rule", "definition": fill}
+        check = f"AND({self.completeness},{self.check})"
         yield {"term": "the formula applies if", "role": "check", "definition": check}
         for name, text in self.statistics.items():
-            if name in check:
+            if re.search(rf"\b{name}\b", check):
                 yield {"term": name, "role": "statistic", "definition": text}
 
 
@@ -227,19 +232,24 @@ def formula_of(scorer: Scorer, takes_missing: bool) -> Formula | None:
     intercept, weights, means = linear.level - slopes @ centre, slopes, centre
     # A value v is prepared and aligned to origins + gains * v.
     origins = scorer.centre - gains * centre
-    fills, others = np.full(len(slopes), np.nan), np.zeros(len(slopes), bool)
+    fills, others, references = np.full(len(slopes), np.nan), *np.zeros((2, len(slopes)), bool)
     if scale := _scale(scorer):
         weights, means = pipeline.traced((slopes * scale.gains)[None], scale.start)[0], scale.units.means
         intercept += slopes @ scale.prepared - weights @ means
         origins, gains = origins + gains * (scale.prepared - scale.gains * means), gains * scale.gains
-        fills = np.where((weights != 0) & (slopes == 0), means, _fills(scorer, scale, centre))
+        references, fills = ~np.isclose(weights, slopes * scale.gains, 1e-9, 0), _fills(scorer, scale, centre)
+        # A missing reference counts as its mean. No one value serves if it is also a marker, and is filled otherwise.
+        is_torn = (slopes != 0) & ~np.isclose(fills, means, 0, 1e-6)
+        fills = np.where(references, np.where(is_torn, np.nan, means), fills)
         others = pipeline.weigh().used | pipeline.reads_whole_sample
+    if not takes_missing:
+        fills[weights != 0] = np.nan
     if shrinkage:
         others[shrinkage.region.columns] = True
     others &= weights == 0
     columns = np.flatnonzero(weights)
-    columns = columns[np.lexsort((-np.abs(weights[columns]), slopes[columns] == 0))]
-    read, is_reference, terms = np.r_[columns, np.flatnonzero(others)], slopes[columns] == 0, _terms(scorer, linear)
+    columns = columns[np.lexsort((-np.abs(weights[columns]), references[columns]))]
+    read, is_reference, terms = np.r_[columns, np.flatnonzero(others)], references[columns], _terms(scorer, linear)
     return Formula(
         features=fit.features.take(columns),
         weights=weights[columns],
@@ -251,7 +261,7 @@ def formula_of(scorer: Scorer, takes_missing: bool) -> Formula | None:
         units=scale and scale.units._replace(means=means[read], variances=scale.units.variances[read]),
         others=fit.features.filter(others),
         fills=fills[read],
-        most_missing=_most_missing(scorer, columns, is_reference) if scale and takes_missing else 0,
+        shares=np.where(pipeline.expected_gaps, 0, needed_shares(fit))[columns],
         outliers=shrinkage and _outliers(shrinkage, origins, gains, read),
     )
 
@@ -308,10 +318,3 @@ def _fills(scorer: Scorer, scale: _Scale, centre: Array) -> Array:
         fills = as_floats(scorer.fit.prepared(np.full((1, len(centre)), np.nan), scorer.roles(1)))[0]
     moves = np.nan_to_num(ratio((fills - scale.prepared) * scale.gains, scale.gains**2, 0.0))
     return np.asarray(scale.units.means + moves)
-
-
-def _most_missing(scorer: Scorer, columns: Array, is_reference: Array) -> int:
-    """So few that whichever they are, the model still gives a prediction."""
-    shares = np.where(scorer.pipeline.expected_gaps, 0, needed_shares(scorer.fit))[columns]
-    most = np.searchsorted(np.cumsum(np.sort(shares)[::-1]), MOST_MISSING_WEIGHT)
-    return int(min(most, (is_reference.sum() or len(columns)) - 1))

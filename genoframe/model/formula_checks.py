@@ -98,6 +98,7 @@ def published_scores(formula: Formula, values: Array) -> tuple[Array, Array]:
 
     statistics = {
         "missing": is_missing[:, :count].sum(axis=1),
+        "missing_share": is_missing[:, :count] @ formula.shares,
         "measured": (~is_missing).sum(axis=1),
         "lowest": np.fmin.reduce(transformed, axis=1),
         "highest": np.fmax.reduce(transformed, axis=1),
@@ -107,10 +108,11 @@ def published_scores(formula: Formula, values: Array) -> tuple[Array, Array]:
         "profile": mean(units.means**2) - mean(units.means) ** 2,
         "noise": mean(units.variances),
     }
-    applies = (statistics["missing"] <= formula.most_missing) & compute(formula.check, statistics)
+    applies = compute(formula.completeness, statistics) & compute(formula.check, statistics)
     shifts = np.zeros(len(values))
     if formula.is_reference.any():
-        shifts = column_means(deviations[:, :count][:, formula.is_reference].T)
+        references = deviations[:, :count][:, formula.is_reference]
+        shifts = np.where(np.isnan(references).all(axis=1), np.nan, column_means(references.T))
     filled = np.where(is_missing, formula.fills + shifts[:, None], transformed)
     scores = formula.intercept + filled[:, :count] @ formula.weights
     scores += sum(term.weight * term.mean for term in formula.covariates)
@@ -118,4 +120,4 @@ def published_scores(formula: Formula, values: Array) -> tuple[Array, Array]:
         squares = (outliers.scales * filled[:, None] - outliers.centres) ** 2
         outlying = np.maximum((squares @ outliers.weights.T).min(axis=1).max(axis=1) - 1, 0)
         scores = compute(SHRUNKEN_SCORE, formula.constants | {"score": scores, "outlying": outlying})
-    return scores, applies
+    return scores, applies & ~np.isnan(filled).any(axis=1)

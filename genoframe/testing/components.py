@@ -9,20 +9,48 @@ from pathlib import Path
 from typing import Any
 from unittest import SkipTest
 
+import numpy as np
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
+from ..api.analysis import analyze
+from ..api.model import load
+from ..assays.pooling import concat
+from ..assays.protocol import assay_named
 from ..base.errors import GenoframeError
 from ..base.registry import LEARNING_KINDS, create, current_registry
 from ..data.dataset import Dataset
 from ..data.reading import read
 from ..learn.by_outcome import ByOutcome
 from ..learn.pipeline import Pipeline
-from .promises import check_pipeline, check_recipe, require
+from ..learn.recipes import recipe
+from .checking import require
+from .promises import check_pipeline, check_promises, check_recipe
+from .simulate import simulate_expression, simulate_genotypes
 from .validation import check_metric, check_outcome, check_section, check_splitter
 
+
+def check_assay(name: str, data: Dataset | None = None, target: str = "label") -> None:
+    """The promises and a whole run, by its default recipe. Other `data` need the columns of the simulated ones."""
+    kind = assay_named(name).kind
+    data = data or (simulate_genotypes if kind == "genotypes" else simulate_expression)()
+    data = Dataset(data.X, data.samples, data.features, assay=name)
+    pipeline = recipe(current_registry().default_recipe(kind, name))
+    check_promises(pipeline, data, {"target": target})
+    analysis = analyze(pipeline, data, target, group="patient", repeats=1, n_jobs=1)
+    with tempfile.TemporaryDirectory() as folder:
+        analysis.write(folder)
+        data.save(Path(folder, "data.parquet"))
+        require(read(Path(folder, "data.parquet")).assay == name, "A stored Dataset must keep its assay")
+        require(load(Path(folder, "model.gfm")).assay == name, "A stored model must keep its assay")
+    pooled = concat({"first": data, "second": data.take(features=slice(None, None, -1))})
+    is_aligned = np.array_equal(pooled.X[: len(data.X)], pooled.X[len(data.X) :], equal_nan=True)
+    require(is_aligned and pooled.shape[1] == data.shape[1], "Features must match in any order")
+
+
 OTHER_CHECKS: dict[str, Callable[..., None]] = {
+    "assay": check_assay,
     "outcome": check_outcome,
     "metric": check_metric,
     "splitter": check_splitter,
@@ -84,8 +112,8 @@ def check_component(name: str, kind: str | None = None, **parameters: Any) -> No
     """Run every check that applies to a registered component. For most plugins this is the only check needed.
 
     A learning component must pass `check_scikit_learn` (unless its kind is "predictor") and, as a step,
-    `check_pipeline`. A recipe gets `check_recipe`, and a reader `check_reader`. An outcome, metric, splitter or section
-    is tried in runs on simulated data, and a command must have a docstring.
+    `check_pipeline`. A recipe gets `check_recipe`, and a reader `check_reader`. An assay, outcome, metric, splitter or
+    section is tried in runs on simulated data, and a command must have a docstring.
 
     Parameters
     ----------
@@ -95,7 +123,7 @@ def check_component(name: str, kind: str | None = None, **parameters: Any) -> No
         Its kind, such as "recipe". Required for anything but a learning component.
     **parameters : dict
         The parameters of a learning component, the options of a recipe or an outcome, or keywords of `gf.evaluate` for
-        a metric or a splitter.
+        a metric or a splitter. An assay takes `data`, with the sample columns of the simulated data.
 
     Raises
     ------

@@ -1,7 +1,8 @@
 """Checks that a pipeline keeps genoframe's promises, such as that no held-out sample leaks into training."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 from unittest.mock import patch
@@ -12,29 +13,29 @@ import pyarrow as pa
 from ..api.evaluation import evaluate
 from ..api.model import load, train
 from ..base.arrays import Array
+from ..base.boundary import name_of
 from ..base.errors import GenoframeError
 from ..base.outputs import Figure, File, Note, Table
+from ..base.protocols import names, walk
 from ..base.registry import current_registry
 from ..data.dataset import Dataset
 from ..learn.pipeline import Pipeline
 from ..learn.predictor import MANY_CLASSES, NUMBER, TWO_CLASSES
+from ..learn.protocol import ANSWERING, Properties, methods_of
 from ..learn.recipes import recipe
 from ..model.model import Model
 from ..stats import splits
+from ..stats.effects import correlations
 from ..study.preparation import outcome_of
 from ..study.settings import Settings
+from .checking import require
+from .declarations import check_declarations, check_names
 from .simulate import simulate_expression, simulate_genotypes
 
 TOLERANCE = 1e-5
 """The relative and absolute difference within which two predictions count as the same."""
 Run: TypeAlias = dict[str, Any]
 """The keywords that say what to predict."""
-
-
-def require(holds: object, promise: str) -> None:
-    """Unlike `assert`, this survives `python -O`."""
-    if not holds:
-        raise AssertionError(promise)
 
 
 def _require_same(first: pa.Table, second: pa.Table, promise: str) -> None:
@@ -52,7 +53,7 @@ def _require_same(first: pa.Table, second: pa.Table, promise: str) -> None:
 
 def _with(data: Dataset, X: Any = None, **columns: Any) -> Dataset:
     samples = data.samples.to_pydict() | columns
-    return Dataset(data.X if X is None else X, samples, data.features, data.kind)
+    return Dataset(data.X if X is None else X, samples, data.features, assay=data.assay)
 
 
 def _check_order(pipeline: Pipeline, model: Model, data: Dataset, run: Run) -> None:
@@ -92,7 +93,7 @@ def _check_alleles(pipeline: Pipeline, model: Model, data: Dataset, run: Run, in
         "allele": np.where(swap, "G", "A"),
         "other_allele": np.where(swap, "A", "G"),
     }
-    swapped = Dataset(np.where(swap & (data.X >= 0), 2 - data.X, data.X), data.samples, features, data.kind)
+    swapped = Dataset(np.where(swap & (data.X >= 0), 2 - data.X, data.X), data.samples, features, assay=data.assay)
     promise = "Swapping which allele a file counts must change no prediction"
     _require_same(model.predict(data), model.predict(swapped), promise)
     if in_training:
@@ -133,14 +134,83 @@ def _check_saving(model: Model, data: Dataset) -> None:
             output.render()
 
 
-def _studies(pipeline: Pipeline, kinds: tuple[str, ...], most_classes: int) -> Iterator[tuple[Dataset, Run]]:
+def _check_inputs_suffice(model: Model, data: Dataset) -> None:
+    is_input = np.isin(data.feature_ids, model.inputs["feature_id"].to_pylist())
+    if is_input.any():
+        promise = (
+            "A model's `inputs` must be enough for its predictions: check `weigh`, `trace` and `reads_whole_sample`"
+        )
+        _require_same(model.predict(data), model.predict(data.take(features=is_input)), promise)
+
+
+def _check_published(model: Model, data: Dataset) -> None:
+    """The formula and the explanation give the predictions."""
+    require(model._checks.complete, "A linear model's formula must give its predictions: check `units` and `trace`")
+    few = data.take(slice(3))
+    answers = model.answer(few)
+    scores = np.c_[answers.prediction.scores]
+    try:
+        table = model.explain(few)
+    except GenoframeError:
+        # It has said that it cannot.
+        return
+    totals = table.group_by("sample_id", use_threads=False).aggregate([("contribution", "sum")])["contribution_sum"]
+    own = scores[:, 0] if scores.shape[1] == 1 else scores[np.arange(len(scores)), answers.prediction.values]
+    require(np.allclose(totals, own[answers.called], TOLERANCE, TOLERANCE), "Contributions must sum to the score")
+
+
+def _check_without_batch(pipeline: Pipeline, model: Model, data: Dataset, run: Run) -> None:
+    if model.pipeline.needs_batch or not any(names(one, "batch") for one in methods_of(walk(pipeline), ANSWERING)):
+        return
+    batched = train(pipeline, _with(data, plate=np.arange(len(data.X)) // 2 % 2), **run, batch="plate", n_jobs=1)
+    is_called = batched.predict(data)["prediction"].null_count < len(data.X)
+    require(is_called, "A step that declares `needs_batch = False` must predict samples that have no batch")
+
+
+def _noise(data: Dataset, seed: int) -> Dataset:
+    """With values that say nothing about the outcome, and enough features for any learner to fit it all the same."""
+    simulate = simulate_genotypes if data.kind == "genotypes" else simulate_expression
+    other = simulate(len(data.X), 4 * len(data.X))
+    X = np.random.default_rng(seed).permuted(other.X, axis=0)
+    return Dataset(X, data.samples, other.features, data.kind)
+
+
+def _check_on_noise(pipeline: Pipeline, data: Dataset, run: Run) -> None:
+    """What a predictor says of its own merit must show none."""
+    model = train(pipeline, data, **run, n_jobs=1)
+    fitted, name = model.pipeline, name_of(model.pipeline.steps_[-1])
+    y = model.outcome.encode(data.samples)[0][np.argsort(data.sample_ids)]
+    residuals = np.c_[model.outcome.residuals(y)][:, -1]
+    held_out = {"held_out_scores": fitted.held_out_scores()}
+    if model.classes:
+        held_out["held_out_probabilities"] = fitted.held_out_probabilities()
+    for method, found in held_out.items():
+        if found is not None:
+            merit = correlations(np.c_[found][:, -1:], residuals).item()
+            require(merit < 0.55, f"`{method}` of {name} must come from fits that did not see the samples")
+    if model.classes and fitted.calibrated:
+        chances = fitted.predict_proba(model.match(_noise(data, seed=2)).X)[:, 1]
+        require(
+            np.mean((chances - y.mean()) ** 2) < 0.06,
+            f"{name} declares `calibrated`, but is sure of samples that are pure noise",
+        )
+        merit = Properties(fitted.steps_[-1]).discrimination
+        require(merit < 0.4, f"`discrimination` of {name} must be that on new samples, and is {merit:.2f} on noise")
+
+
+def _studies(
+    pipeline: Pipeline,
+    kinds: tuple[str, ...],
+    most_classes: int,
+    changed: Callable[[Dataset], Dataset] = lambda data: data,
+) -> Iterator[tuple[Dataset, Run]]:
     for kind in kinds:
         simulate = simulate_genotypes if kind == "genotypes" else simulate_expression
         for n_classes, problem in ((2, TWO_CLASSES), (0, NUMBER), (3, MANY_CLASSES)):
             if n_classes <= most_classes and pipeline.predicts(problem):
-                yield simulate(n_classes=n_classes or 2), {"target": "label" if n_classes else "value"}
+                yield changed(simulate(n_classes=n_classes or 2)), {"target": "label" if n_classes else "value"}
         for record in current_registry().registered("outcome"):
-            if example := example_of(record.name, simulate()):
+            if example := example_of(record.name, changed(simulate())):
                 data, run = example
                 if pipeline.predicts(outcome_of(data, Settings.of(**run)).problem):
                     yield example
@@ -164,7 +234,8 @@ def check_pipeline(
     The order of rows and columns, and the number of threads, must change no result. A held-out sample must not change
     its fold's model, and a prediction must not depend on the other new samples, or on which allele their file counts.
     Inner folds must keep groups whole, sample weights must be used or refused, and a saved model must load and predict
-    exactly as before.
+    exactly as before. Its `inputs` must be enough for its predictions, and its formula and explanation must give them.
+    All that a step declares is tried, and a name that is nearly one of the protocol's is an error.
 
     Parameters
     ----------
@@ -191,6 +262,8 @@ def check_pipeline(
     require(studies, "The pipeline must do classification or regression, or predict an outcome that has an example")
     for data, run in studies:
         check_promises(pipeline, data, run, allele_blind)
+    for data, run in _studies(pipeline, kinds[:1], 2, partial(_noise, seed=1)):
+        _check_on_noise(pipeline, data, run)
 
 
 def check_promises(pipeline: Pipeline, data: Dataset, run: Run, allele_blind: bool = False) -> None:
@@ -198,11 +271,16 @@ def check_promises(pipeline: Pipeline, data: Dataset, run: Run, allele_blind: bo
     model = train(pipeline, data, **run, n_jobs=1)
     in_signature = set(model.signature["feature_id"].to_pylist())
     require(in_signature <= set(data.feature_ids), "The predictor's weights must trace back to input features")
+    check_names(model.pipeline)
     _check_order(pipeline, model, data, run)
     _check_held_out(pipeline, data, run)
     _check_alone(model, data)
     _check_groups(pipeline, data, run)
     _check_weights(pipeline, model, data, run)
+    check_declarations(model, data)
+    _check_inputs_suffice(model, data)
+    _check_published(model, data)
+    _check_without_batch(pipeline, model, data, run)
     _check_saving(model, data)
     if data.kind == "genotypes":
         _check_alleles(pipeline, model, data, run, allele_blind)

@@ -20,7 +20,8 @@ from ..outcomes.regression import Regression
 from ..stats.metrics import Metric
 from ..study.preparation import outcome_of
 from ..study.settings import Settings
-from .promises import check_promises, example_of, require
+from .checking import require
+from .promises import check_promises, example_of
 from .simulate import simulate_expression
 
 

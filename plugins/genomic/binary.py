@@ -64,7 +64,7 @@ class BinaryTrait(ClassifierMixin, gf.Wrapper):
         self.regressor_ = self._fitted(X, trait, context)
         self.slope_, self.offset_ = 0.0, -50.0
         if len(self.classes_) == 2:
-            error = getattr(self.regressor_.steps_[-1], "error_variance_", None)
+            error = gf.Properties(self.regressor_.steps_[-1]).error_variance_
             if error is None:
                 error = self._held_out_error(X, codes, context)
             share = float(np.clip(np.average(trait, weights=context.get("sample_weight")), 1e-9, 1 - 1e-9))

@@ -117,6 +117,9 @@ class Genotypes(gf.Assay):
     def admit(self, matched: gf.Matched, features: pa.Table, weights: gf.Weights, shares: gf.Array) -> gf.Admission:
         X, present = matched.X, matched.present
         reasons = self._miscoded(X)
+        # On the model's own markers alone, a missing call is treated as it would be on the whole chip.
+        if not present.all() and np.array_equal(present, weights.used) and self.moments_:
+            return gf.Admission(X, reasons)
         # A fold works out its linkage only if some sample needs it.
         if (present.all() and not sparse_samples(X, present).any()) or self.linkage_ is None:
             return gf.Admission(X, reasons)

@@ -25,6 +25,18 @@ def _differs_between(members: gf.Array, design: gf.Array) -> bool:
     return bool(fdtrc(n_batches - 1, max(n_samples - n_batches, 1), ratios).min(initial=1) < 0.05)
 
 
+def _without_lone_batch(members: gf.Array) -> tuple[gf.Array, gf.Array]:
+    """The batches' members, with the only batch of one sample joined to the largest; and each batch's row in those.
+
+    The other batches' shifts and the mean of all samples would otherwise give that sample's values away.
+    """
+    sizes, hosts = members.sum(axis=1), np.arange(len(members))
+    if np.sum(sizes == 1) == 1:
+        hosts[sizes == 1] = sizes.argmax()
+        hosts = np.unique(hosts, return_inverse=True)[1]
+    return gf.indicators(hosts).T @ members, hosts
+
+
 def _shrunken(standard: gf.Array) -> tuple[gf.Array, gf.Array]:
     """One batch's means and variances, drawn toward those of all features by parametric empirical Bayes."""
     count, means = len(standard), standard.mean(axis=0)
@@ -52,7 +64,8 @@ class ComBat(OneToOneFeatureMixin, gf.Transformer):
     """Removes batch effects in location and scale from log values, by ComBat fitted to the training samples.
 
     `fit` and `transform` take `batch`, a label for each sample. No sample's own outcome is used to adjust it. If batch
-    and outcome are completely confounded, nothing is adjusted, and the report warns of that.
+    and outcome are completely confounded, nothing is adjusted, and the report warns of that. If just one batch has a
+    single sample, it is corrected as part of the largest.
 
     Parameters
     ----------
@@ -101,13 +114,16 @@ class ComBat(OneToOneFeatureMixin, gf.Transformer):
         self.read_outcome_ = self.confounded_ = False
         if not 1 < len(self.batches_) < len(X):
             return self
-        members = (np.asarray(batch) == self.batches_[:, None]).astype(float)
+        members, hosts = _without_lone_batch((np.asarray(batch) == self.batches_[:, None]).astype(float))
+        if len(members) < 2:
+            return self
         design = np.empty((len(X), 0)) if y is None or self.keep_outcome is False else outcome_columns(np.asarray(y))
         self.read_outcome_ = bool(design.size) and (bool(self.keep_outcome) or _differs_between(members, design))
         design = np.c_[members.T, design if self.read_outcome_ else design[:, :0]]
         self.confounded_ = bool(np.linalg.matrix_rank(design) < design.shape[1] or len(X) <= design.shape[1])
         if not self.confounded_:
             self._estimate(X, members, design)
+            self.shifts_, self.scales_ = self.shifts_[hosts], self.scales_[hosts]
         return self
 
     def _estimate(self, X: gf.Array, members: gf.Array, design: gf.Array) -> None:

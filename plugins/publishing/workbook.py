@@ -15,7 +15,7 @@ LONGEST_FORMULA = 8192
 """Excel's limit, in characters."""
 TOP = 3
 SYMBOL, WEIGHT, MEAN, FIRST_SAMPLE = 1, 2, 3, 4
-VARIANCE, FILL, OUTLYING = range(FIRST_SAMPLE + N_SAMPLES, FIRST_SAMPLE + N_SAMPLES + 3)
+VARIANCE, FILL, SHARE, OUTLYING = range(FIRST_SAMPLE + N_SAMPLES, FIRST_SAMPLE + N_SAMPLES + 4)
 
 
 def workbook(analysis: gf.Analysis) -> gf.Section | None:
@@ -82,7 +82,7 @@ class Sheet:
         """The columns beside the samples, which name the rows and hold the model's numbers."""
         formula, units = self.formula, self.units
         sheet.write_row(TOP, 0, ("term", "symbol", "weight", "training mean"), bold)
-        sheet.write_row(TOP, VARIANCE, ("variance", "if missing"), bold)
+        sheet.write_row(TOP, VARIANCE, ("variance", "if missing", "share"), bold)
         sheet.write_column(TOP + 1, 0, self.answers, bold)
         names, symbols, alleles = (
             [*gf.cells_of(formula.features, key), *gf.cells_of(formula.others, key)]
@@ -91,13 +91,21 @@ class Sheet:
         for row, (name, symbol, allele) in enumerate(zip(names, symbols, alleles, strict=True), self.first_feature):
             sheet.write_string(row, 0, name)
             sheet.write_string(row, SYMBOL, f"copies of {allele}" if allele else symbol or "")
-        columns = {WEIGHT: formula.weights, MEAN: units.means, VARIANCE: units.variances, FILL: formula.fills}
+        columns = {
+            WEIGHT: formula.weights,
+            MEAN: units.means,
+            VARIANCE: units.variances,
+            FILL: formula.fills,
+            SHARE: formula.shares,
+        }
         if outliers := formula.outliers:
             columns |= enumerate([outliers.scales, *outliers.centres, *outliers.weights], OUTLYING)
             titles = ["scale", *["centre"] * len(outliers.centres), *["weight"] * len(outliers.weights)]
             sheet.write_row(TOP, OUTLYING, [f"outlying {title}" for title in titles], bold)
         for column, values in columns.items():
-            sheet.write_column(self.first_feature, column, values.tolist(), number)
+            sheet.write_column(
+                self.first_feature, column, [one if one == one else "none" for one in values.tolist()], number
+            )
         for first, texts in (
             (self.first_covariate, self.covariates),
             (self.first_constant, [*self.constants, *(term.column for term in formula.covariates)]),
@@ -125,7 +133,7 @@ class Sheet:
         # The effects of the covariates and the sum of the features are the last rows.
         end = self.first_working + len(working)
         parts = _span(end - len(self.covariates) - 1, end, column)
-        is_lacking = f"OR({cells['missing']}>{self.formula.most_missing},COUNT({parts})<{len(self.covariates) + 1})"
+        is_lacking = f"OR(NOT({_filled(self.formula.completeness, cells)}),COUNT({parts})<{len(self.covariates) + 1})"
         n_given = f"COUNTA({_span(self.first_covariate, self.first_feature, column)})" if self.covariates else "0"
         passed = f'IF({cells["missing"]}+{len(self.covariates)}>{n_given},"imputed","ok")'
         scale = f'IFERROR(IF({_filled(self.formula.check, cells)},{passed},"off scale"),"off scale")'
@@ -147,8 +155,10 @@ class Sheet:
         def over_all(function: str, term: str) -> str:
             return f"{function}({self._measured(self.first_feature, self.first_constant - 1, column, term)})"
 
+        weighted, shares = (_span(self.first_feature, self.first_other, place) for place in (column, SHARE))
         found = {
-            "missing": f"{len(self.formula.weights)}-COUNT({_span(self.first_feature, self.first_other, column)})",
+            "missing": f"{len(self.formula.weights)}-COUNT({weighted})",
+            "missing_share": f"SUM(IF(ISNUMBER({weighted}),0,{shares}))",
             "measured": f"COUNT({_span(self.first_feature, self.first_constant - 1, column)})",
             "lowest": over_all("MIN", "value"),
             "highest": over_all("MAX", "value"),

@@ -370,3 +370,34 @@ def test_a_new_cohort_is_not_taken_for_pooled_ones_on_two_scales():
     pooled = gf.concat({"logs": study(60), "counts": study(60, 1, as_counts=True)})
     model = gf.train("signature", pooled, "label", cohort="study")
     assert not gf.validate(model, study(60, 2)).training_samples
+
+
+def tied(seed, n=150):
+    """Two markers, so that there are four scores, and the highest has about a fifth of the controls."""
+    rng = np.random.default_rng(seed)
+    liability = rng.normal(size=n)
+    X = (liability[:, None] + rng.normal(0, 0.7, (n, 2)) > 0) * 2
+    y = np.where(liability + rng.normal(size=n) > 0.3, "case", "control")
+    return gf.Dataset(X, {"sample_id": [f"s{i:03}" for i in range(n)], "y": y})
+
+
+@pytest.mark.parametrize("aim", ["specificity=0.9", "specificity=0.7", "sensitivity=0.9", "sensitivity=0.7"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_threshold_among_tied_scores_is_met_by_the_saved_model_or_refused(seed, aim):
+    data, (kind, level) = tied(seed), aim.split("=")
+    try:
+        model = gf.train("genomic", data, "y", threshold=aim, n_jobs=1)
+    except gf.GenoframeError as error:
+        reason = str(error)
+    else:
+        metrics, reason = model.score(data).metrics, None
+        assert metrics[kind] >= float(level) - 0.02
+        assert min(metrics["sensitivity"], metrics["specificity"]) > 0.2
+    assert reason is None or (level == "0.9" and "No threshold meets the aim" in reason)
+
+
+def test_a_predictive_value_has_one_interval():
+    result = gf.evaluate("signature", study(), "label", threshold="sensitivity=0.9", repeats=2)
+    rows = next(item.table for item in result.outputs if item.name == "operating-point").to_pylist()
+    for row, name in zip(rows, ("ppv", "npv"), strict=False):
+        assert (row["estimate"], row["low"], row["high"]) == (result.metrics[name], *result.intervals[name])

@@ -16,6 +16,7 @@ import pytest
 import genoframe as gf
 from genoframe.base.protocols import KEYWORDS
 from genoframe.base.registry import KINDS
+from genoframe.learn.protocol import MEMBERS
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLE = ROOT / "examples" / "genoframe-example"
@@ -58,7 +59,9 @@ def study(site, tmp_path_factory):
 def test_its_components_are_listed(site, tmp_path):
     listed = json.loads(run(GENOFRAME, "plugins", "--json", folder=tmp_path, site=site).stdout)
     ours = [record for record in listed["components"] if record["origin"] == "genoframe-example"]
-    kinds = "enhancer selector classifier coder reader recipe command outcome metric splitter section"
+    kinds = (
+        "preprocessor enhancer selector classifier coder reader recipe command assay outcome metric splitter section"
+    )
     assert [record["kind"] for record in ours] == kinds.split()
     assert not listed["failures"]
     assert not any(record["failure"] for record in ours)
@@ -98,6 +101,28 @@ def test_it_adds_an_outcome_a_metric_a_splitter_and_a_section(site, study):
 
 
 @pytest.mark.slow
+def test_it_adds_an_assay(site, tmp_path):
+    y = np.arange(60) % 2
+    X = np.random.default_rng(0).uniform(5, 30, (60, 8)) + 25 * np.outer(y, np.arange(8) == 0)
+    header = "id,label," + ",".join(f"P{j} | Freq. of Parent" for j in range(8))
+    for name, values in (("cells.csv", X), ("new.csv", X + 200 * np.eye(60, 8) * (np.arange(8) == 0))):
+        rows = [f"s{i},{'ab'[y[i]]}," + ",".join(map(str, row.round(2))) for i, row in enumerate(values)]
+        (tmp_path / name).write_text("\n".join([header, *rows]))
+
+    def command(*words):
+        return json.loads(run(GENOFRAME, *words, "--json", folder=tmp_path, site=site).stdout)
+
+    assert command("inspect", "cells.csv")["scale"] == "percentages"
+    summary = command("train", "cells.csv", "--target", "label", "--repeats", "1", "--out", "out")
+    assert (summary["data"]["assay"], summary["verdict"]["status"]) == ("cytometry", "signal")
+    assert "ASIN(SQRT(value/100))" in (tmp_path / "out" / "model.tsv").read_text()
+    assert "8 populations" in (tmp_path / "out" / "report.html").read_text()
+    reasons = [row["no_call_reason"] for row in command("predict", "out/model.gfm", "new.csv")["predictions"]]
+    assert reasons == ["its values are not percentages", *[None] * 59]
+    assert command("inspect", "cells.csv", "--assay", "expression")["assay"] == "expression"
+
+
+@pytest.mark.slow
 def test_without_it_its_model_names_the_distribution(study):
     refusal = run(GENOFRAME, "predict", "results/model.gfm", "data.json", "--out", "none.tsv", folder=study, status=2)
     assert "Install or upgrade genoframe-example" in " ".join(refusal.stderr.split())
@@ -123,8 +148,8 @@ def test_the_guide_quotes_the_example_exactly():
         assert code in with_short_docstrings((EXAMPLE / name).read_text(encoding="utf-8")), name
 
 
-def test_the_guide_names_every_kind_field_keyword_and_member_of_an_outcome():
+def test_the_guide_names_every_kind_field_keyword_and_member():
     guide = "\n".join(page.read_text(encoding="utf-8") for page in GUIDE)
-    members = [name for name in vars(gf.Outcome) if not name.startswith("_")]
+    members = [name for name in (*vars(gf.Outcome), *vars(gf.Assay), *MEMBERS) if not name.startswith("_")]
     names = [*KINDS, *KEYWORDS, *(field.name for field in fields(gf.Component)), *members]
     assert [name for name in names if not re.search(rf"`{name}[`(]", guide)] == []

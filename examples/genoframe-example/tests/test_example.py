@@ -11,7 +11,7 @@ import genoframe as gf
 from genoframe.testing import check_component, check_reader, check_recipe
 
 
-@pytest.mark.parametrize("name", ["gene-pairs", "fold-change", "nearest-median", "ordinal"])
+@pytest.mark.parametrize("name", ["arcsine", "gene-pairs", "fold-change", "nearest-median", "ordinal"])
 def test_component(name):
     check_component(name)
 
@@ -23,6 +23,7 @@ def test_recipe():
 @pytest.mark.parametrize(
     ("name", "kind"),
     [
+        ("cytometry", "assay"),
         ("ordered", "outcome"),
         ("concordance", "metric"),
         ("neighbours", "splitter"),

@@ -13,6 +13,8 @@ def genoframe_components() -> list[gf.Component]:
         The kind, name, summary and import path of each.
     """
     rows = [
+        ("assay", "cytometry", "Percentages of cell populations", "assay:Cytometry"),
+        ("preprocessor", "arcsine", "The arcsine of the root of a percentage", "assay:Arcsine"),
         ("enhancer", "gene-pairs", "Adds differences between variable genes", "enhancer:GenePairs"),
         ("selector", "fold-change", "Keeps the features whose class means differ most", "selector:FoldChange"),
         ("classifier", "nearest-median", "Predicts the class with the nearest median", "classifier:NearestMedian"),

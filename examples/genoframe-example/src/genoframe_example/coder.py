@@ -3,14 +3,14 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import genoframe as gf
 
 
-class Ordinal(ClassifierMixin, BaseEstimator, gf.Saveable):
+class Ordinal(ClassifierMixin, gf.Wrapper):
     """For ordered classes such as stages: one classifier for "above the first", one for "above the second", and so on.
 
     The classes are taken in the sorted order of `y`.
@@ -34,6 +34,7 @@ class Ordinal(ClassifierMixin, BaseEstimator, gf.Saveable):
     [0, 1, 2]
     """
 
+    takes_genotypes = False
     expected_failed_checks: ClassVar[dict[str, str]] = {
         "check_classifiers_one_label_sample_weights": "Weights are passed on, and the default estimator takes none."
     }
@@ -112,6 +113,10 @@ class Ordinal(ClassifierMixin, BaseEstimator, gf.Saveable):
         """
         codes = self.predict_proba(X, **context).argmax(axis=1)
         return np.asarray(self.classes_[codes])
+
+    def wrapped(self) -> list[gf.Pipeline]:
+        """List the fitted members."""
+        return self.members_
 
     def weigh(self) -> gf.Weights:
         """Collect the members' weights.
