@@ -1,11 +1,8 @@
-from .api.analysis import Analysis as Analysis
 from .api.analysis import analyze as analyze
-from .api.comparison import Comparison as Comparison
 from .api.comparison import compare as compare
 from .api.evaluation import evaluate as evaluate
 from .api.model import load as load
 from .api.model import train as train
-from .api.validation import Validation as Validation
 from .api.validation import validate as validate
 from .assays.matching import common_with as common_with
 from .assays.matching import match_features as match_features
@@ -126,6 +123,10 @@ from .outcomes.protocol import Reckoning as Reckoning
 from .outcomes.regression import Regression as Regression
 from .outcomes.rules import DecisionRule as DecisionRule
 from .outcomes.traits import trait_values as trait_values
+from .report.analysis import Analysis as Analysis
+from .report.comparison import Comparison as Comparison
+from .report.external import Validation as Validation
+from .report.methods import MethodsText as MethodsText
 from .stats.adjustment import adjust as adjust
 from .stats.adjustment import independent_columns as independent_columns
 from .stats.adjustment import indicators as indicators
@@ -137,6 +138,7 @@ from .stats.effects import correlations as correlations
 from .stats.metrics import Metric as Metric
 from .stats.prediction import HeldOut as HeldOut
 from .stats.prediction import Prediction as Prediction
+from .stats.scores import Scores as Scores
 from .stats.shapley import Forest as Forest
 from .stats.splits import Split as Split
 from .stats.splits import holdout as holdout

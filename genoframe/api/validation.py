@@ -1,103 +1,19 @@
-"""`validate`, and the Validation that it returns."""
+"""`validate`: test a trained model on external cohorts."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from ..base.columns import numbered
 from ..base.errors import GenoframeError
-from ..base.outputs import Section
-from ..base.writing import local_folder
 from ..data.dataset import Dataset
-from ..display.presentable import Presentable
 from ..model.model import Model
 from ..model.observed import renamed
-from ..report.external import external_sections, external_summary, write_external
+from ..report.external import Validation
 from ..study.roles import cohort_labels
 from ..study.settings import metrics_by_name
-from ..validation.external import ValidationRecord, try_on
-
-
-class Validation(ValidationRecord, Presentable):
-    """What `validate` returns: how well a trained model predicts new cohorts.
-
-    The locked model is the model as it was given. The adapted model is its copy after `Model.adapt` on each cohort,
-    without that cohort's outcomes.
-
-    Parameters
-    ----------
-    model : Model
-        The model under test.
-    attempts : dict of str to Attempt
-        Each cohort with its predictions.
-    metrics : dict
-        Metrics beside the outcome's own.
-
-    Attributes
-    ----------
-    metrics : dict of str to float
-        The locked model's metrics, over all new samples that have the outcome. A no-call is scored as a prediction with
-        no information.
-    intervals : dict of str to (float, float)
-        The 95% confidence interval of each metric.
-    adapted : Scores or None
-        The adapted model's `metrics` and `intervals`. A cohort that could not be adapted to keeps its locked
-        predictions. None if no cohort could.
-    cohorts : dict of str to CohortScores
-        For each cohort: `n_samples`, `n_called`, and the `locked` and `adapted` scores.
-    predictions : pyarrow.Table
-        Each sample's cohort, outcome and predictions. The adapted model's columns start with `adapted_`.
-    effects : Effects or None
-        For expression, each feature's correlation with the outcome in training and in each cohort; see its `table`.
-    lost_features : pyarrow.Table
-        The features whose effect is lost or reversed in a cohort, or that a cohort does not measure.
-    training_samples : list of str
-        The ids of the samples that the model was trained or recalibrated on. They are left out of all metrics.
-    gain : (float, float, float) or None
-        With covariates, the first metric minus that of the covariates alone, and its confidence limits.
-    partial_r : (float, float, float) or None
-        With covariates, the correlation of score and outcome after adjusting for them, and its confidence limits.
-    notes : list of Note
-        Remarks and warnings on each cohort.
-    model : Model
-        The locked model.
-    figures : dict of str to Figure
-        The report's figures by name.
-    """
-
-    def sections(self) -> list[Section]:
-        return external_sections(self)
-
-    def summary(self) -> dict[str, Any]:
-        """Give the results as plain values.
-
-        Returns
-        -------
-        dict
-            The contents of summary.json, such as `verdict`, `metrics`, `intervals`, `adapted` and `cohorts`.
-        """
-        return external_summary(self)
-
-    def write(self, folder: str | os.PathLike[str], command: str | None = None) -> list[Path]:
-        """Write report.html, summary.json, predictions.tsv, and the report's other tables and figures.
-
-        Parameters
-        ----------
-        folder : path
-            A local folder, which is made if need be. Any earlier results in it are moved aside, not overwritten.
-            A folder that holds a model.gfm is refused.
-        command : str, optional
-            A command line for the report to show as the way to repeat the run.
-
-        Returns
-        -------
-        list of Path
-            The files written, with report.html first.
-        """
-        return write_external(self, local_folder(folder), command)
+from ..validation.external import try_on
 
 
 def validate(

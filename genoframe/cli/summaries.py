@@ -7,16 +7,15 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..api.analysis import Analysis
-from ..api.comparison import Comparison
-from ..api.validation import Validation
 from ..base.errors import counted, listing
 from ..base.outputs import Note
 from ..display.page import MOST_ROWS, Verdict
 from ..model.model import Model
 from ..model.scoring import Scoring
 from ..outcomes.operating import INDETERMINATE
-from ..report.external import external_verdict, sides_table
+from ..report.analysis import Analysis
+from ..report.comparison import Comparison
+from ..report.external import Validation, external_verdict, sides_table
 from ..report.tables import (
     cohorts_table,
     comparison_table,
@@ -92,7 +91,7 @@ def show_comparison(comparison: Comparison, files: list[Path], as_json: bool) ->
         show_json(comparison.summary() | {"files": [path.name for path in files]})
         return
     show_arrow(f"By {comparison.best.design.description}", comparison_table(comparison))
-    _show_verdict(comparison_verdict(comparison))
+    _show_verdict(comparison_verdict(comparison.evaluations, comparison.nested))
     _show_files(files)
 
 

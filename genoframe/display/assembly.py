@@ -1,7 +1,8 @@
 """Gathers a report's sections from the registry.
 
-A section is a function that returns a `Section` or None. It is passed those of `evaluation`, `model`, `analysis` and
-`comparison` that it names, and is passed over where one that it requires is not at hand.
+A section is a function that returns a `Section` or None. It is passed those of `RESULTS` that it names, and is passed
+over where one that it requires is not at hand. One that requires `methods` is a closing section: it follows the methods
+of a written report, and no other kind is part of an external validation's.
 """
 
 import logging
@@ -14,13 +15,15 @@ from ..base.registry import Component, current_registry
 
 logger = logging.getLogger(__name__)
 
-RESULTS = ("evaluation", "model", "analysis", "comparison")
+RESULTS = ("evaluation", "model", "analysis", "comparison", "validation", "methods")
 
 
 def assemble(**results: Any) -> list[Section]:
-    """The built-in sections, and then those of plugins."""
+    """The built-in sections, and then those of plugins: with `methods` the closing ones, and otherwise the rest."""
     sections = []
     for record in current_registry().registered("section"):
+        if _is_closing(record) != ("methods" in results):
+            continue
         try:
             sections += section_of(record, results)
         except Exception as error:
@@ -34,12 +37,22 @@ def assemble(**results: Any) -> list[Section]:
     return sections
 
 
+def _is_closing(record: Component) -> bool:
+    try:
+        return "methods" in required(record.load())
+    except (TypeError, ValueError):
+        # It cannot be imported, or is no function. That is reported once, among the results.
+        return False
+
+
 def section_of(record: Component, results: dict[str, Any]) -> list[Section]:
     """The section that one component makes of the results, checked; or none."""
     function = record.load()
     needs = required(function)
     if unknown := set(needs) - set(RESULTS):
         raise GenoframeError(f"it requires {listing(sorted(unknown))}, and may name only {listing(RESULTS)}")
+    if "validation" in needs and "methods" not in needs:
+        raise GenoframeError("it requires validation, and so must require methods too")
     if any(results.get(name) is None for name in needs) or (section := call(function, **results)) is None:
         return []
     if not (

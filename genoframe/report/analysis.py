@@ -1,25 +1,38 @@
-"""A model with its validation, as a report shows them."""
+"""A trained model with its validation and its report."""
 
 from __future__ import annotations
 
+import os
 from collections import Counter
+from dataclasses import asdict
 from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import Array, blocks, centred, column_means
 from ..base.columns import stacked_tables
-from ..base.outputs import Note, Output
+from ..base.outputs import Note, Output, Section
 from ..base.threads import one_blas_thread
+from ..base.writing import local_folder
+from ..display.assembly import assemble
+from ..display.page import page
+from ..display.presentable import Presentable
 from ..learn.protocol import Properties
 from ..model.answers import answer, trusted
+from ..model.file import why_unsavable
 from ..model.model import Model
 from ..study.settings import Settings
 from ..study.study import Study
 from ..validation.effects import Effects
 from ..validation.evaluation import Evaluation
 from ..validation.folds import LARGEST_SIGNATURE
+from .methods import MethodsText, methods_of, methods_sections
+from .results import Writer, publish
+from .summary import run_summary
+from .verdict import verdict
 
 MOST_PROXIES = 3
 LEAST_PROXY_CORRELATION = 0.6
@@ -39,8 +52,54 @@ def standardised(X: Array) -> Array:
     return values
 
 
-class AnalysisRecord:
-    """A model with its validation, as sections read them. `gf.Analysis` documents the attributes."""
+class Analysis(Presentable):
+    """What `analyze` returns: a model trained on all samples, with its validation and its report.
+
+    Parameters
+    ----------
+    study : Study
+        The checked samples.
+    settings : Settings
+        The run's keywords.
+    model : Model
+        The trained model.
+    evaluation : Evaluation or None
+        Its validation.
+    candidates : pyarrow.Table or None
+        Its predictions for the samples with no outcome.
+
+    Attributes
+    ----------
+    model : Model
+        The model trained on all samples that have the outcome.
+    evaluation : Evaluation or None
+        The validation of the same pipeline. None with `folds=0`.
+    signature : pyarrow.Table
+        The model's signature, with how often the folds chose each feature, and its correlated proxies.
+    candidates : pyarrow.Table or None
+        The samples with no outcome, as `Model.rank` gives them. None if all samples have the outcome.
+    breeding_values : pyarrow.Table or None
+        From a mixed model of genotypes, the breeding values of all individuals.
+    effects : Effects or None
+        With several cohorts of expression, each feature's correlation with the outcome in each; see its `table`.
+    notes : list of Note
+        Remarks and warnings from reading, checking, splitting and fitting.
+    study : Study
+        The samples that were trained on: their `roles`, and their `size` in words, as in "79 samples (42 NEG, 37
+        BCR/ABL)".
+    settings : Settings
+        The run's keywords.
+    figures : dict of str to Figure
+        The report's figures by name.
+
+    Examples
+    --------
+    >>> analysis = gf.analyze("signature", gf.read(gf.DEMO_DATA), target="label", folds=3, repeats=1)
+    >>> analysis.signature.column_names[-2:]
+    ['chosen_in_folds', 'stand_ins']
+    >>> analysis.evaluation.metrics["auc"] > 0.8
+    True
+    """
 
     def __init__(
         self,
@@ -135,6 +194,67 @@ class AnalysisRecord:
             names = display_names(self.study.features.take(best))
             texts.append(", ".join(f"{name} ({value:.2f})" for name, value in zip(names, row[best], strict=True)))
         return pa.array(texts, pa.string())
+
+    @property
+    def _pipeline_name(self) -> str:
+        name = self.model.pipeline.name
+        return f"the recipe {name}" if name else "a custom pipeline"
+
+    @property
+    def methods(self) -> MethodsText:
+        """What the model's steps did and how it was validated, in words for a paper."""
+        pipelines = {self._pipeline_name: self.model.pipeline}
+        return methods_of(self.study, self.settings, self.evaluation, pipelines, self.model.rule)
+
+    def sections(self) -> list[Section]:
+        return assemble(analysis=self, evaluation=self.evaluation, model=self.model)
+
+    def summary(self) -> dict[str, Any]:
+        """Give the results as plain values.
+
+        Returns
+        -------
+        dict
+            The contents of summary.json, such as `verdict`, `metrics`, `intervals`, `warnings` and `settings`.
+        """
+        said, rule = verdict(self.evaluation, self.study.outcome.title), self.model.rule
+        return run_summary(self.study, self.settings, self.evaluation, said, self.notes) | {
+            "recipe": self.model.pipeline.name,
+            "decision_rule": rule and asdict(rule) | {"thresholds": list(rule.thresholds)},
+            "signature_size": len(self.model.signature),
+            "versions": self.model.provenance["versions"],
+        }
+
+    def write(self, folder: str | os.PathLike[str], command: str | None = None) -> list[Path]:
+        """Write report.html, model.gfm, summary.json, and the tables and figures of the report.
+
+        Parameters
+        ----------
+        folder : path
+            A local folder, which is made if need be. Any earlier results in it are moved aside, not overwritten.
+        command : str, optional
+            A command line for the report to show as the way to repeat the run.
+
+        Returns
+        -------
+        list of Path
+            The files written, with report.html first.
+        """
+        place, model, evaluation = local_folder(folder), self.model, self.evaluation
+        target = self.study.outcome.title
+        sections = self.sections()
+        sections += methods_sections(self.methods, command, analysis=self, evaluation=evaluation, model=model)
+        title = f"genoframe report: {target}, by {self._pipeline_name}"
+        html = page(title, verdict(evaluation, target), self.notes, sections)
+        tables = {
+            "signature": self.signature,
+            "predictions": evaluation and evaluation.predictions,
+            "candidates": self.candidates,
+            "breeding-values": self.breeding_values,
+            "effects": self.effects and self.effects.table.drop_columns("fate"),
+        }
+        save: dict[str, Writer] = {} if why_unsavable(model.pipeline) else {"model.gfm": model.save}
+        return publish(place, html, tables, sections, self.summary(), save)
 
     def __repr__(self) -> str:
         return "\n".join(repr(part) for part in (self.model, self.evaluation) if part)

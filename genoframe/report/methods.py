@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from ..base.errors import counted, listing
-from ..base.outputs import Note, Output, Section, Table
+from ..base.outputs import Note, Section, Table
 from ..base.protocols import Method, call, walk
 from ..base.registry import current_registry
+from ..display.assembly import assemble
 from ..learn.pipeline import Pipeline
 from ..learn.protocol import Properties
 from ..model.provenance import components_of, versions
@@ -55,8 +56,33 @@ def measures(metrics: Iterable[Metric]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-class Methods(NamedTuple):
-    """The parts of a methods paragraph, each a few sentences or none; and the `facts` needed to repeat the run."""
+class MethodsText(NamedTuple):
+    """The methods paragraph of a report, in parts. Each part is a few whole sentences, or is empty.
+
+    A report section gets it by naming the parameter `methods`.
+
+    Parameters
+    ----------
+    data : str
+        What was predicted, from which samples and features.
+    preparation : str
+        How the values were normalised and imputed.
+    model : str
+        The further steps and the predictor. In an external validation, how the model was adapted, if it was.
+    rule : str
+        The decision rule.
+    validation : str
+        How performance was estimated.
+    citations : list of str
+        The references that apply.
+    facts : dict of str to str
+        What is needed to repeat the run, such as the settings and the versions, by heading.
+
+    Examples
+    --------
+    >>> gf.analyze("signature", gf.read(gf.DEMO_DATA), target="label", folds=0).methods.validation
+    'The model was not validated.'
+    """
 
     data: str
     preparation: str
@@ -153,7 +179,7 @@ def methods_of(
     evaluation: Evaluation | None,
     pipelines: Mapping[str, Pipeline],
     rule: DecisionRule | None = None,
-) -> Methods:
+) -> MethodsText:
     """The methods of one fitted pipeline, or of the unfitted ones of a comparison."""
     steps = {name: pipeline.steps_for(study.outcome.problem) for name, pipeline in pipelines.items()}
     used, first = versions(steps), next(iter(pipelines.values()))
@@ -186,7 +212,7 @@ def methods_of(
     )
     facts["Training data, SHA-256"] = study.checksum
     facts["Versions"] = ", ".join(f"{name} {number}" for name, number in used.items())
-    return Methods(
+    return MethodsText(
         _data(study, settings, used["genoframe"]),
         " ".join(filter(None, texts[:n_preparing])),
         " ".join(filter(None, texts[n_preparing:])),
@@ -197,13 +223,13 @@ def methods_of(
     )
 
 
-def methods_sections(methods: Methods, checklists: list[Output], command: str | None) -> list[Section]:
-    """The sections that end a written report."""
+def methods_sections(methods: MethodsText, command: str | None, **results: Any) -> list[Section]:
+    """The sections that end a written report, with those of plugins that require the methods text."""
     facts = ({"Command": command} if command else {}) | methods.facts
     repeat = Table("repeat", "", pa.table({"": list(facts), " ": list(facts.values())}), written=False)
     return [
         Section("Methods", [Note(methods.paragraph)]),
         Section("References", [Note(citation) for citation in methods.citations]),
-        Section("Reporting guidelines", checklists),
+        *assemble(methods=methods, **results),
         Section("To repeat this run", [repeat] if facts else []),
     ]

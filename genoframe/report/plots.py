@@ -8,10 +8,10 @@ import pyarrow as pa
 from ..base.arrays import Array, class_scores
 from ..base.outputs import GUIDE, Figure, short
 from ..stats.metrics import Metric
-from ..validation.comparison import ComparisonRecord
 from ..validation.effects import Effects
 from ..validation.evaluation import Evaluation
-from .analysis import AnalysisRecord, display_names, standardised
+from .analysis import Analysis, display_names, standardised
+from .comparison import Comparison
 
 MOST_GENES = 40
 
@@ -44,7 +44,7 @@ def stability(evaluation: Evaluation) -> Figure:
     return Figure("stability", "The features chosen most often", draw, size=(3.8, 0.8 + 0.16 * len(top)))
 
 
-def heat_map(analysis: AnalysisRecord) -> Figure:
+def heat_map(analysis: Analysis) -> Figure:
     """The signature's standardised values, with the samples in the order of their outcome."""
     study, model = analysis.study, analysis.model
     columns = model.signature_columns[:MOST_GENES]
@@ -95,7 +95,7 @@ def forest(effects: Effects) -> Figure:
     return Figure("forest", "Each feature's effect in each cohort", draw, caption, size)
 
 
-def comparison(found: ComparisonRecord) -> Figure:
+def comparison(found: Comparison) -> Figure:
     """Each recipe's score, and its paired difference from the winner."""
     rows, metric = found.table.to_pylist(), found.best.criterion
     colours = {found.nested.name: "C1"} | dict.fromkeys(found.evaluations, "C0")

@@ -16,15 +16,6 @@ import pyarrow as pa
 from ..base.errors import GenoframeError
 from ..base.outputs import Figure, File, Section, Table
 from ..base.writing import local_folder, write_table, write_together
-from ..display.assembly import assemble
-from ..display.page import page
-from ..model.file import why_unsavable
-from ..validation.comparison import ComparisonRecord
-from .analysis import AnalysisRecord
-from .checklists import development_checklists
-from .methods import methods_of, methods_sections
-from .summary import analysis_summary, comparison_summary
-from .verdict import comparison_verdict, verdict
 
 SUMMARY = "summary.json"
 Writer = Callable[[Path], object]
@@ -89,34 +80,3 @@ def publish(
     # The summary comes last: where it stands, the files that it lists are there.
     text = json.dumps(summary | {"files": [*writers, SUMMARY]}, indent=2, ensure_ascii=False) + "\n"
     return write_together(folder, writers | {SUMMARY: _text(text)}, _earlier_files(folder))
-
-
-def write_analysis(analysis: AnalysisRecord, folder: Path, command: str | None) -> list[Path]:
-    """Write the report, the model, the tables and the summary of a training run."""
-    model, evaluation, study = analysis.model, analysis.evaluation, analysis.study
-    name = f"the recipe {model.pipeline.name}" if model.pipeline.name else "a custom pipeline"
-    sections = assemble(analysis=analysis, evaluation=evaluation, model=model)
-    methods = methods_of(study, analysis.settings, evaluation, {name: model.pipeline}, model.rule)
-    sections += methods_sections(methods, development_checklists(analysis, methods), command)
-    title = f"genoframe report: {study.outcome.title}, by {name}"
-    html = page(title, verdict(evaluation, study.outcome.title), analysis.notes, sections)
-    tables = {
-        "signature": analysis.signature,
-        "predictions": evaluation and evaluation.predictions,
-        "candidates": analysis.candidates,
-        "breeding-values": analysis.breeding_values,
-        "effects": analysis.effects and analysis.effects.table.drop_columns("fate"),
-    }
-    save: dict[str, Writer] = {} if why_unsavable(model.pipeline) else {"model.gfm": model.save}
-    return publish(folder, html, tables, sections, analysis_summary(analysis), save)
-
-
-def write_comparison(comparison: ComparisonRecord, folder: Path, command: str | None) -> list[Path]:
-    """Write the report, the tables and the summary of a comparison."""
-    best = comparison.best
-    sections = assemble(comparison=comparison, evaluation=best)
-    sections += methods_sections(methods_of(best.study, comparison.settings, best, comparison.pipelines), [], command)
-    title = f"genoframe comparison: {best.study.outcome.title}"
-    html = page(title, comparison_verdict(comparison), best.notes, sections)
-    tables = {"comparison": comparison.table, "predictions": comparison.predictions}
-    return publish(folder, html, tables, sections, comparison_summary(comparison))

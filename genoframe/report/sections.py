@@ -13,11 +13,11 @@ from ..display.page import MOST_ROWS
 from ..model.model import Model
 from ..study.study import Study
 from ..validation.baselines import COVARIATES_ALONE, NO_INFORMATION
-from ..validation.comparison import ComparisonRecord
 from ..validation.evaluation import Evaluation
 from . import plots
-from .analysis import AnalysisRecord
+from .analysis import Analysis
 from .characteristics import characteristics, flow
+from .comparison import Comparison
 from .tables import (
     cohorts_table,
     comparison_table,
@@ -33,7 +33,7 @@ ADDED = ("odds-ratios", "hazard-ratios")
 """An outcome's tables that stand with what the features add, where there are covariates."""
 
 
-def recipes(comparison: ComparisonRecord) -> Section:
+def recipes(comparison: Comparison) -> Section:
     """The table and the figure of a comparison."""
     best, names = comparison.best, comparison.fold_winners
     wins = ", ".join(f"{name} in {names.count(name)}" for name in comparison.evaluations if name in names)
@@ -46,7 +46,7 @@ def recipes(comparison: ComparisonRecord) -> Section:
     return Section("The recipes side by side", [table, plots.comparison(comparison)])
 
 
-def accuracy(evaluation: Evaluation, comparison: ComparisonRecord | None = None) -> Section:
+def accuracy(evaluation: Evaluation, comparison: Comparison | None = None) -> Section:
     """The held-out metrics beside the baselines', and what the outcome shows of the predictions."""
     wrong = evaluation.always_wrong
     positive = f" The positive class is {evaluation.positive}." if evaluation.positive else ""
@@ -149,7 +149,7 @@ def _missing_shares(study: Study) -> Array:
     return shares
 
 
-def samples(analysis: AnalysisRecord | None = None, evaluation: Evaluation | None = None) -> Section | None:
+def samples(analysis: Analysis | None = None, evaluation: Evaluation | None = None) -> Section | None:
     """Who was left out, and who was used."""
     if (run := analysis or evaluation) is None:
         return None
@@ -177,7 +177,7 @@ def samples(analysis: AnalysisRecord | None = None, evaluation: Evaluation | Non
     return Section("The samples", items)
 
 
-def cohorts(evaluation: Evaluation | None = None, analysis: AnalysisRecord | None = None) -> Section | None:
+def cohorts(evaluation: Evaluation | None = None, analysis: Analysis | None = None) -> Section | None:
     """Each cohort's scores, and the forest plot."""
     if (run := analysis or evaluation) is None or len(run.study.roles.cohorts) < 2:
         return None
@@ -193,7 +193,7 @@ def cohorts(evaluation: Evaluation | None = None, analysis: AnalysisRecord | Non
     return Section("Does it hold in each cohort?", items)
 
 
-def features(model: Model, analysis: AnalysisRecord | None = None) -> Section:
+def features(model: Model, analysis: Analysis | None = None) -> Section:
     """The signature and the decision rule."""
     table = analysis.signature if analysis else model.signature
     captions = {
@@ -249,7 +249,7 @@ def luck(evaluation: Evaluation) -> Section:
     return Section("Could it be luck?", items)
 
 
-def candidates(analysis: AnalysisRecord) -> Section | None:
+def candidates(analysis: Analysis) -> Section | None:
     """The predictions for samples that have no outcome."""
     tested = (
         "These individuals' own records are part of the fit. breeding-values.tsv also has the candidates, and any "
@@ -267,13 +267,13 @@ def candidates(analysis: AnalysisRecord) -> Section | None:
     return Section("Candidates", [Table("candidates", "", analysis.candidates, caption, written=False), *items])
 
 
-def details(model: Model, analysis: AnalysisRecord | None = None) -> Section:
+def details(model: Model, analysis: Analysis | None = None) -> Section:
     """The components' own tables and figures, and the files that a run writes for them."""
     outputs, left_out = (analysis.outputs, (Note,)) if analysis else (model.outputs(), (Note, File))
     return Section("Details from the methods", [output for output in outputs if not isinstance(output, left_out)])
 
 
-def checks(analysis: AnalysisRecord | None = None, evaluation: Evaluation | None = None) -> Section | None:
+def checks(analysis: Analysis | None = None, evaluation: Evaluation | None = None) -> Section | None:
     """The size of the study, the checks that it passed, and the notes."""
     if (run := analysis or evaluation) is None:
         return None

@@ -6,20 +6,17 @@ from typing import Any
 from ..assays.protocol import registered_name
 from ..base.outputs import Note
 from ..display.page import Verdict
-from ..model.provenance import versions
 from ..study.settings import Settings
 from ..study.study import Study
-from ..validation.comparison import ComparisonRecord
 from ..validation.evaluation import Evaluation
-from .analysis import AnalysisRecord
-from .verdict import comparison_verdict, verdict
 
 SCHEMA_VERSION = 2
 
 
-def _common(
+def run_summary(
     study: Study, settings: Settings, evaluation: Evaluation | None, said: Verdict, notes: list[Note]
 ) -> dict[str, Any]:
+    """What the summaries of a training run and of a comparison have in common."""
     checked = [
         {
             "name": one.name.strip("'"),
@@ -74,29 +71,4 @@ def _validation(evaluation: Evaluation) -> dict[str, Any]:
         "permutation": test and {"metric": test.metric, "permutations": len(test.shuffled), "p_value": test.p_value},
         "p_values": {name: one.p_value for name, one in evaluation.permutations.items()},
         "always_wrong": evaluation.always_wrong["sample_id"].to_pylist(),
-    }
-
-
-def analysis_summary(analysis: AnalysisRecord) -> dict[str, Any]:
-    """The summary of a training run."""
-    said, rule = verdict(analysis.evaluation, analysis.study.outcome.title), analysis.model.rule
-    return _common(analysis.study, analysis.settings, analysis.evaluation, said, analysis.notes) | {
-        "recipe": analysis.model.pipeline.name,
-        "decision_rule": rule and asdict(rule) | {"thresholds": list(rule.thresholds)},
-        "signature_size": len(analysis.model.signature),
-        "versions": analysis.model.provenance["versions"],
-    }
-
-
-def comparison_summary(comparison: ComparisonRecord) -> dict[str, Any]:
-    """The summary of a comparison, whose metrics are the nested estimate's."""
-    nested, said = comparison.nested, comparison_verdict(comparison)
-    # JSON has no NaN, the one value that differs from itself.
-    rows = [
-        {key: None if value != value else value for key, value in row.items()} for row in comparison.table.to_pylist()
-    ]
-    return _common(nested.study, comparison.settings, nested, said, nested.notes) | {
-        "recipe": comparison.winner,
-        "comparison": rows,
-        "versions": versions(comparison.pipelines),
     }

@@ -9,8 +9,8 @@ import pyarrow as pa
 from ..base.outputs import Table
 from ..stats.metrics import Metric
 from ..stats.scores import CohortScores, Scores
-from ..validation.comparison import ComparisonRecord
 from ..validation.evaluation import Evaluation
+from .comparison import Comparison
 
 
 def metrics_table(evaluation: Evaluation) -> pa.Table:
@@ -72,7 +72,7 @@ def cohorts_table(cohorts: Mapping[str, CohortScores], metrics: Sequence[Metric]
     return pa.table(columns)
 
 
-def comparison_table(comparison: ComparisonRecord) -> pa.Table:
+def comparison_table(comparison: Comparison) -> pa.Table:
     """Each row's headline with its difference from the winner, the next two metrics, and the cost."""
     headline, usual = comparison.best.criterion, comparison.best.study.outcome.metrics
     others = [one for one in usual if one.name != headline.name][:2]

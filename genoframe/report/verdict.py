@@ -1,5 +1,7 @@
 """The result in plain words."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from ..base.errors import counted, listing
@@ -8,7 +10,6 @@ from ..stats.metrics import Metric
 from ..study.confounding import CLEAR_BELOW, Confounder
 from ..study.dependence import between_share
 from ..validation.baselines import BATCH_ALONE, COVARIATES_ALONE
-from ..validation.comparison import ComparisonRecord
 from ..validation.evaluation import Evaluation
 from ..validation.selection import WITHIN
 
@@ -163,13 +164,13 @@ def verdict(evaluation: Evaluation | None, target: str) -> Verdict:
     )
 
 
-def comparison_verdict(comparison: ComparisonRecord) -> Verdict:
-    """The verdict on a comparison, which rests on the nested estimate and not on the winner's own score."""
-    best, nested = comparison.best, comparison.nested
+def comparison_verdict(ranked: Mapping[str, Evaluation], nested: Evaluation) -> Verdict:
+    """The verdict on a comparison, which rests on the nested estimate and not on the score of the first ranked."""
+    best, *others = ranked.values()
     honest = verdict(nested, best.study.outcome.title)
     if honest.status == "not validated":
         return honest
-    metric, others = best.criterion, list(comparison.evaluations.values())[1:]
+    metric = best.criterion
     sentences = [
         f"{best.name} scores highest, with {metric.title} {best.describe(metric.name)}. {how_to_read(metric)}",
         "A winner's own score is optimistic. With the winner picked within each fold, by nested cross-validation, "

@@ -77,6 +77,8 @@ class Evaluation(Scores, Presentable):
         Each metric by name. The first, the `headline`, is the one on which the verdict rests.
     predictions : pyarrow.Table
         Every held-out prediction, with its `sample_id`, `repeat`, `fold` and observed outcome.
+    design : Design
+        How the samples were split. Its `description` says so in words.
     folds : list of Fold
         Each split's `repeat` and `fold`, the ids of its `train` and `test` samples, and the features it `selected`.
     rounds : list of HeldOut

@@ -2,8 +2,12 @@
 
 import genoframe as gf
 
+SECTIONS = {
+    "workbook": "A short linear model as a workbook that computes its predictions",
+    "checklists": "The items of TRIPOD+AI and DOME, with the answers that the run can give",
+}
+
 
 @gf.hookimpl
 def genoframe_components() -> list[gf.Component]:
-    summary = "A short linear model as a workbook that computes its predictions"
-    return [gf.Component("section", "workbook", summary, f"{__name__}.workbook:workbook")]
+    return [gf.Component("section", name, summary, f"{__name__}.{name}:{name}") for name, summary in SECTIONS.items()]

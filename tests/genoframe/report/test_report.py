@@ -1,4 +1,5 @@
 import shutil
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -158,6 +159,37 @@ def test_a_plugins_section_sees_the_validation_and_a_broken_one_loses_nothing(ge
     assert text.index("<h2>Mine") < text.index("of acme failed (ZeroDivisionError") < text.index("<h2>Methods")
     assert "Mine" not in [section.title for section in analysis.model.sections()]
     assert analysis.model.rule.text[:30] in text
+
+
+def test_only_a_section_that_requires_the_methods_follows_them_and_sees_a_validation(genoframe_registry, tmp_path):
+    calls = []
+
+    def closing(methods, validation=None):
+        calls.append(("closing", validation))
+        return gf.Section("Closing", [gf.File("methods.txt", "The methods", methods.paragraph)])
+
+    def ordinary(model=None, methods=None, validation=None):
+        calls.append(("ordinary", methods, validation))
+
+    register(genoframe_registry, "section", "closing", closing)
+    register(genoframe_registry, "section", "ordinary", ordinary)
+    data = simulate_expression()
+    analysis = gf.analyze("signature", data.take(slice(0, 30)), "label", folds=0)
+    check = gf.validate(analysis.model, data.take(slice(30, None)))
+    for name, result in {"train": analysis, "validate": check}.items():
+        text = report(result, tmp_path / name)
+        assert text.index("<h2>Methods") < text.index("<h2>Reporting guidelines") < text.index("<h2>Closing")
+        assert (tmp_path / name / "methods.txt").read_text() == result.methods.paragraph
+    assert calls == [("ordinary", None, None), ("closing", None), ("closing", check)]
+    assert "Closing" not in [section.title for section in analysis.sections()]
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"), [(3, "not a callable"), (lambda validation: None, "must require methods too")]
+)
+def test_a_section_that_cannot_be_called_is_reported_once(code, cause, genoframe_registry, tmp_path):
+    register(genoframe_registry, "section", "faulty", partial(code) if callable(code) else code)
+    assert report(gf.analyze("signature", simulate_expression(), "label", folds=0), tmp_path).count(cause) == 1
 
 
 @pytest.mark.parametrize(

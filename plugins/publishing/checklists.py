@@ -1,19 +1,12 @@
 """The items of TRIPOD+AI and DOME, with what a run can say to each. The topics are in our own words."""
 
+import io
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 
-from ..base.errors import counted, listing
-from ..base.outputs import File, Note, Output, Table
-from ..base.writing import table_text
-from ..outcomes.protocol import Outcome
-from ..stats.scores import Scores
-from ..validation.evaluation import Evaluation
-from ..validation.external import ValidationRecord
-from .analysis import AnalysisRecord
-from .methods import Methods
+import genoframe as gf
 
 FOR_THE_AUTHOR = "FOR THE AUTHOR"
 # The item, then D if it is only about development or E if only about evaluation, and the topic.
@@ -102,7 +95,18 @@ IN_METHODS = "See Methods."
 IN_SAMPLES = "See the section 'The samples'."
 
 
-def _checklist(title: str, items: str, stage: str, answers: dict[str, str], partly: set[str]) -> Iterator[Output]:
+def checklists(
+    methods: gf.MethodsText, analysis: gf.Analysis | None = None, validation: gf.Validation | None = None
+) -> gf.Section | None:
+    """The checklists of a training run or of an external validation. A comparison has none."""
+    if analysis:
+        return gf.Section("Reporting guidelines", _development(analysis, methods))
+    if validation:
+        return gf.Section("Reporting guidelines", _evaluation(validation, methods))
+    return None
+
+
+def _checklist(title: str, items: str, stage: str, answers: dict[str, str], partly: set[str]) -> Iterator[gf.Output]:
     """The items of one stage, "D" or "E". Those in `partly` need more than the run's answer."""
     rows = []
     for key, _, topic in (line.partition("|") for line in items.strip().splitlines()):
@@ -115,58 +119,60 @@ def _checklist(title: str, items: str, stage: str, answers: dict[str, str], part
     table, name = pa.Table.from_pylist(rows), title.lower().replace("+", "-")
     is_open = np.array([row["answer"] == FOR_THE_AUTHOR for row in rows])
     caption = f"The items follow {SOURCES[title]}. Check a paper against the wording there."
-    yield Table(name, title, table.filter(~is_open), caption, written=False, whole=True)
+    yield gf.Table(name, title, table.filter(~is_open), caption, written=False, whole=True)
     left = "; ".join(f"{row['item']} {row['topic']}" for row in table.filter(is_open).to_pylist())
-    yield Note(f"Left for the author: {left}.", warning=True)
-    yield File(f"{name}.tsv", "the whole checklist, for you to complete", table_text(table))
+    yield gf.Note(f"Left for the author: {left}.", warning=True)
+    gf.write_table(table, stream := io.BytesIO())
+    yield gf.File(f"{name}.tsv", "the whole checklist, for you to complete", stream.getvalue().decode())
 
 
-def _opening() -> Note:
-    return Note(
+def _opening() -> gf.Note:
+    return gf.Note(
         "These are the checklist items that the run itself can answer. They do not show that a study meets a guideline."
     )
 
 
-def _performance(scores: Scores | None) -> str:
+def _performance(scores: gf.Scores | None) -> str:
     if scores is None:
         return ""
     found = "; ".join(f"{scores.definitions[name].title} {scores.describe(name)}" for name in scores.metrics)
     return f"With 95% confidence intervals: {found}."
 
 
-def _outcome(outcome: Outcome) -> str:
+def _outcome(outcome: gf.Outcome) -> str:
     return f"The outcome is '{outcome.name}', which {outcome.reading}."
 
 
-def _splits(evaluation: Evaluation | None) -> str:
+def _splits(evaluation: gf.Evaluation | None) -> str:
     if evaluation is None:
         return "The model was not validated."
-    size = np.mean([len(train) for train, _ in evaluation.design.splits])
+    size = np.mean([len(fold.train) for fold in evaluation.folds])
     return f"The model was validated by {evaluation.design.description}, with {size:.0f} training samples on average."
 
 
-def _independence(analysis: AnalysisRecord) -> str:
+def _independence(analysis: gf.Analysis) -> str:
     if analysis.evaluation is None:
         return ""
     if analysis.settings.new_environments:
         return "Environments were held out, so the same individuals were in both the training and the test sets."
-    if analysis.study.is_within:
+    if analysis.settings.within:
         return "Each family was divided between the training and the test sets, to assess prediction within families."
     if analysis.study.roles.groups is None:
         return "No samples were found to be replicates or relatives of one another."
     return "Groups of related samples were never divided between the training and the test sets."
 
 
-def development_checklists(analysis: AnalysisRecord, methods: Methods) -> list[Output]:
+def _development(analysis: gf.Analysis, methods: gf.MethodsText) -> list[gf.Output]:
     """TRIPOD+AI's items for developing a model, and DOME."""
     study, model, evaluation = analysis.study, analysis.model, analysis.evaluation
-    outcome, n_cohorts, formula, splits = study.outcome, len(study.roles.cohorts), model.formula, _splits(evaluation)
+    outcome, n_cohorts, formula, splits = model.outcome, len(study.roles.cohorts), model.formula, _splits(evaluation)
     output = methods.rule or f"The predicted {outcome.name}."
+    predictors = [gf.counted(len(model.features), "measured feature"), *analysis.settings.covariates]
     checks = "Samples were checked for replicates, and for technical differences associated with the outcome."
     tripod = {
         "7": f"{checks} {methods.preparation}".strip(),
         "8a": _outcome(outcome),
-        "9a": f"{listing([counted(len(study.features), 'measured feature'), *analysis.settings.covariates], 50)}.",
+        "9a": f"{gf.listing(predictors, 50)}.",
         "11": "See the section 'The samples' for the amounts and exclusions, and Methods for the handling.",
         "12a": splits,
         "12b": methods.preparation or IN_METHODS,
@@ -186,7 +192,7 @@ def development_checklists(analysis: AnalysisRecord, methods: Methods) -> list[O
         "1.3": _independence(analysis),
         "2.1": IN_METHODS,
         "2.3": methods.preparation or IN_METHODS,
-        "2.5": f"The model uses {len(model.signature):,} of {counted(len(study.features), 'feature')}.",
+        "2.5": f"The model uses {len(model.signature):,} of {gf.counted(len(model.features), 'feature')}.",
         "2.7": IN_METHODS,
         "2.8": "summary.json and model.gfm hold all settings.",
         "3.1": "The score is linear, with the weights in model.tsv."
@@ -198,7 +204,7 @@ def development_checklists(analysis: AnalysisRecord, methods: Methods) -> list[O
     }
     if formula:
         dome["2.4"] = (
-            f"{counted(len(formula.weights), 'feature weight')} and an intercept, plus any covariates' weights."
+            f"{gf.counted(len(formula.weights), 'feature weight')} and an intercept, plus any covariates' weights."
         )
     if evaluation:
         tripod |= {
@@ -210,7 +216,7 @@ def development_checklists(analysis: AnalysisRecord, methods: Methods) -> list[O
         dome |= {
             "2.6": "Performance was measured only on samples that were held out from fitting.",
             "4.2": _performance(evaluation),
-            "4.3": f"The model was compared with these baselines: {listing(evaluation.baselines)}.",
+            "4.3": f"The model was compared with these baselines: {gf.listing(evaluation.baselines)}.",
             "4.4": f"Each metric has a 95% confidence interval. {IN_METHODS}",
             "4.5": "predictions.tsv holds each held-out prediction.",
         }
@@ -221,9 +227,9 @@ def development_checklists(analysis: AnalysisRecord, methods: Methods) -> list[O
     ]
 
 
-def evaluation_checklists(check: ValidationRecord, methods: Methods) -> list[Output]:
+def _evaluation(check: gf.Validation, methods: gf.MethodsText) -> list[gf.Output]:
     """TRIPOD+AI's items for evaluating a model."""
-    has_cohorts = len(check.attempts) > 1
+    has_cohorts = len(check.cohorts) > 1
     tripod = {
         "7": methods.preparation,
         "8a": _outcome(check.model.outcome),
