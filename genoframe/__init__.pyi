@@ -26,10 +26,12 @@ from .base.arrays import is_genotypes as is_genotypes
 from .base.arrays import is_missing as is_missing
 from .base.arrays import unit_rows as unit_rows
 from .base.arrays import varies as varies
+from .base.boundary import returned_numbers as returned_numbers
 from .base.columns import cells_of as cells_of
 from .base.columns import column_and_values as column_and_values
 from .base.columns import column_numbers as column_numbers
 from .base.columns import column_texts as column_texts
+from .base.columns import is_number as is_number
 from .base.deferred import Deferring as Deferring
 from .base.errors import GenoframeError as GenoframeError
 from .base.errors import check_choice as check_choice

@@ -64,17 +64,6 @@ def genoframe_components() -> list[Component]:
         Component(
             "outcome", "number", "Regression of a quantitative target", "genoframe.outcomes.regression:Regression"
         ),
-        Component(
-            "outcome",
-            "traits",
-            "Several quantitative traits, and their selection index",
-            "genoframe.outcomes.traits:Traits",
-            # Repeating the target gives the first, so it has no help and no flag.
-            options=(
-                ("traits", ""),
-                ("index", "The economic weight of a unit of each target, as in protein=2,oil=-1."),
-            ),
-        ),
         *(
             Component("metric", name, summary, f"genoframe.stats.{module}:{name.upper()}")
             for module, metrics in METRICS.items()

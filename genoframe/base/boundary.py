@@ -36,7 +36,33 @@ def wrong_return(component: object, method: str, given: object, wanted: str) -> 
 def returned_numbers(
     component: object, method: str, given: Any, shape: tuple[int | None, ...], wanted: str, *, finite: bool = True
 ) -> Array:
-    """A method's result as an array of numbers of that shape, in which None stands for any length."""
+    """Check that a component's method returned numbers of the right shape.
+
+    Parameters
+    ----------
+    component : object
+        The step or other component, which an error names.
+    method : str
+        The name of its method.
+    given : object
+        What the method returned.
+    shape : tuple of (int or None)
+        The shape that it must have, in which None stands for any length.
+    wanted : str
+        The words that follow "it must give" in an error, such as "a column per trait".
+    finite : bool, default=True
+        Whether to refuse missing and infinite values.
+
+    Returns
+    -------
+    ndarray
+        The result as an array. If `finite` is False, a `Matrix` is left as it is.
+
+    Raises
+    ------
+    GenoframeError
+        If the result is anything else.
+    """
     try:
         array: Any = given if is_matrix(given) and not finite else np.asarray(given)
         array = array.astype(float) if array.ndim and array.dtype.hasobject else array

@@ -105,7 +105,18 @@ def labels_of(column: pa.ChunkedArray, name: str) -> list[str | None]:
 
 
 def is_number(text: str) -> bool:
-    """Whether the text is a decimal number. Unlike `float`, this refuses "nan", "inf" and "1_000"."""
+    """Say whether a text is a decimal number. Unlike `float`, this refuses "nan", "inf" and "1_000".
+
+    Parameters
+    ----------
+    text : str
+        A cell or an option's value, with no spaces around it.
+
+    Returns
+    -------
+    bool
+        True for such texts as "2", "-0.5" and "1e-3".
+    """
     return bool(re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text))
 
 

@@ -363,6 +363,23 @@ class Outcome(ABC, Versioned):
         """The column of `table` by which candidates are ranked, the highest first."""
         return "prediction"
 
+    def overall_merit(self, values: Array, rule: DecisionRule | None) -> tuple[str, Array] | None:
+        """For several traits, join each individual's breeding values into one number to rank by.
+
+        Parameters
+        ----------
+        values : ndarray of shape (n_individuals, n_traits)
+            The predictor's breeding values.
+        rule : DecisionRule or None
+            The model's rule.
+
+        Returns
+        -------
+        tuple of (str, ndarray) or None
+            The name of a new column, and its values. With None, the default, the first trait ranks the individuals.
+        """
+        return None
+
     # Judging
 
     @property

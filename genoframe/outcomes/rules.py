@@ -19,7 +19,7 @@ class DecisionRule:
     ----------
     name : str
         "midpoint" for the default threshold, "locked" for one that the user chose, "predictor" for the predictor's own
-        classes, "index" for a selection index, or a name that a plugin's outcome knows.
+        classes, or a name that a plugin's outcome knows, such as "index" for several traits.
     text : str
         The rule in whole sentences, for the terminal and the report.
     thresholds : tuple of float, optional

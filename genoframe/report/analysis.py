@@ -164,10 +164,11 @@ class Analysis(Presentable):
         table = table.add_column(1, "records", pa.array([counts[name] for name in table["sample_id"].to_pylist()]))
         if relatives:
             table = table.add_column(1, "genotyped", pa.array(np.arange(len(table)) < sum(map(len, tables))))
-        if len(keys) > 1 and fit.rule and (worths := fit.rule.parameters.get("worths")):
-            index = np.column_stack([table[key].to_numpy() for key in keys]) @ worths
-            table, keys = table.add_column(table.column_names.index(keys[0]), "index", pa.array(index)), ["index"]
-        return table.sort_by([(keys[0], "descending"), ("sample_id", "ascending")])
+        ranked_by, values = keys[0], np.column_stack([table[key].to_numpy() for key in keys])
+        if len(keys) > 1 and (overall := study.outcome.overall_merit(values, fit.rule)):
+            ranked_by, merits = overall
+            table = table.add_column(table.column_names.index(keys[0]), ranked_by, pa.array(merits))
+        return table.sort_by([(ranked_by, "descending"), ("sample_id", "ascending")])
 
     @cached_property
     def signature(self) -> pa.Table:

@@ -1,4 +1,4 @@
-"""Genomic prediction by mixed models: GBLUP of one or several traits, and Gaussian kernels."""
+"""Genomic prediction by mixed models: GBLUP of one or several traits, their selection index, and Gaussian kernels."""
 
 import genoframe as gf
 
@@ -24,6 +24,17 @@ def _component(kind: str, name: str, summary: str, path: str, citation: str = ""
 @gf.hookimpl
 def genoframe_components() -> list[gf.Component]:
     return [
+        gf.Component(
+            "outcome",
+            "traits",
+            "Several quantitative traits, and their selection index",
+            "genoframe_plugins.genomic.index:Traits",
+            # Repeating the target gives the first, so it has no help and no flag.
+            options=(
+                ("traits", ""),
+                ("index", "The economic weight of a unit of each target, as in protein=2,oil=-1."),
+            ),
+        ),
         _component(
             "regressor",
             "gblup",

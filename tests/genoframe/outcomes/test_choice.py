@@ -9,8 +9,8 @@ from sklearn import metrics
 from sklearn.base import BaseEstimator
 
 import genoframe as gf
-from genoframe.outcomes.traits import Traits
 from genoframe.testing import check_component, simulate_expression
+from genoframe_plugins.genomic.index import Traits
 from support import register, with_columns
 
 PAIR = np.dtype([("low", float), ("high", float)])
