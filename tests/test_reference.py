@@ -20,7 +20,7 @@ MODULES = {module.__name__: module for module in (gf, io, testing)}
 PUBLIC = {f"{path}.{name}": getattr(module, name) for path, module in MODULES.items() for name in module.__all__}
 COMPONENTS = [
     record
-    for record in gf.current_registry().components(*LEARNING_KINDS, "recipe", "reader", "outcome", "splitter")
+    for record in gf.current_registry().components(*LEARNING_KINDS, "recipe", "reader", "assay", "outcome", "splitter")
     if record.origin == "genoframe"
 ]
 RUNS = gf.train, gf.evaluate, gf.analyze, gf.compare

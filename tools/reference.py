@@ -22,7 +22,10 @@ FOR_USERS = {
 # The other names, by the layer of the core that defines them.
 FOR_AUTHORS = {
     "learn": "Steps and their inputs",
+    "assays": "Assays",
     "outcomes": "Outcomes",
+    "model": "Formulas",
+    "report": "Report sections",
     "stats": "Metrics, splits and calibration",
     "study": "Roles",
     "data": "Features and pedigrees",
@@ -38,9 +41,9 @@ COMPONENTS = {
         ["preprocessor", "enhancer", "selector", "classifier", "regressor", "predictor", "coder"],
     ),
     "others": (
-        "Readers, outcomes and metrics",
-        "These are named in `--format`, `--outcome`, `--splitter` and `--metric`.",
-        ["reader", "outcome", "splitter", "metric"],
+        "Readers, assays, outcomes and metrics",
+        "These are named in `--format`, `--assay`, `--outcome`, `--splitter` and `--metric`.",
+        ["reader", "assay", "outcome", "splitter", "metric"],
     ),
 }
 # The settings are added to their docstrings and signatures on import, so the source does not show them.

@@ -45,8 +45,11 @@ class Problem:
 
 
 TWO_CLASSES = Problem(("classes",), "classifier")
+"""The `Problem` of two classes: a classifier, from the branch `classes` of a `ByOutcome`."""
 MANY_CLASSES = Problem(("many_classes", "classes"), "classifier")
+"""The `Problem` of three classes or more: a classifier, from the branch `many_classes`, or else from `classes`."""
 NUMBER = Problem(("number",), "regressor")
+"""The `Problem` of one quantity: a regressor, from the branch `number` of a `ByOutcome`."""
 
 
 def problems_of(y: Array) -> list[Problem]:
