@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from ..base.arrays import Array, as_floats
+from ..base.arrays import Array, as_floats, column_means, is_genotypes
 from ..base.errors import GenoframeError
 from ..base.protocols import takes
 from ..matrix.dense import as_matrix
@@ -58,6 +58,7 @@ def fit_steps(
     widths: list[int] = []
     column_maps: list[str] = []
     fills: list[Array | None] = []
+    is_filled = False
     context = context | {"features": feature_table(context.get("features"), n_features)}
 
     for position, step in enumerate(steps[:-1]):
@@ -68,7 +69,7 @@ def fit_steps(
         stage = memo.get(key) if memo and key else None
         if stage is None:
             X = input_for(step, X)
-            fill = _fill_for(step, X, fills)
+            fill = None if is_filled else _fill_for(step, X)
             stage = running.fitted_stage(step, X, fill, running.outcome_for(step, y, problem), context)
             if not Properties(step).ignores_outcome or Properties(step).looked_at_outcome_:
                 key = None
@@ -77,6 +78,8 @@ def fit_steps(
         step, width = stage.step, stage.X.shape[1]
         steps[position] = step
         fills.append(stage.fill)
+        # Missing calls are not filled, so they may reach a later step.
+        is_filled |= stage.fill is not None and not (is_genotypes(X) and Properties(step).takes_genotypes)
         column_maps.append(stage.column_map)
         if prepared is None and not keeps_columns(stage.column_map, n_features, width):
             prepared = input_for(step, X)
@@ -92,7 +95,7 @@ def fit_steps(
     given = Supervised(len(steps) - 1, X, dict(context))
     widths.append(X.shape[1])
     X = input_for(predictor, X)
-    fills.append(_fill_for(predictor, X, fills))
+    fills.append(None if is_filled else _fill_for(predictor, X))
     spreads = _standard_deviations(X)
     n_appended = 0 if covariates is None or takes(predictor.fit, "covariates") else np.c_[covariates].shape[1]
     context["features"] = running.with_covariate_names(context["features"], n_appended)
@@ -101,10 +104,12 @@ def fit_steps(
     return Fitted(steps, widths, column_maps, fills, spreads, n_appended, prepared, supervised or given)
 
 
-def _fill_for(step: Any, X: Array, earlier: list[Array | None]) -> Array | None:
-    """Training means for the first step that cannot take missing values, which new samples may have."""
-    if X.dtype.kind != "f" or any(fill is not None for fill in earlier) or Properties(step).allows_nan:
+def _fill_for(step: Any, X: Array) -> Array | None:
+    """Training means for a step that cannot take NaN, which new samples may have, also as dosages in place of calls."""
+    if Properties(step).allows_nan or not isinstance(X, np.ndarray):
         return None
+    if is_genotypes(X):
+        return column_means(X)
     means: Array = X.mean(axis=0, dtype=np.float64)
     if np.isnan(means).any():
         raise GenoframeError(

@@ -18,7 +18,7 @@ from sklearn.pipeline import Pipeline as SklearnPipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..base.arrays import Array
+from ..base.arrays import Array, is_genotypes
 from ..base.boundary import PluginFault, returned_numbers, returned_outputs, wrong_return
 from ..base.errors import GenoframeError, suggest
 from ..base.outputs import Output
@@ -99,8 +99,8 @@ class Pipeline(BaseEstimator, Saveable):
     wants_inputs_only_ : bool
         Whether the first step works with whichever features a sample has.
     fills_ : list of ndarray or None
-        For the first step that cannot take missing values, the training means that replace them in new samples. None
-        for every other step.
+        For a step that cannot take NaN, the training means that replace it in new samples. None for a step that can, or
+        that an earlier one's fill shields.
     spreads_ : ndarray of shape (widths_[-1],)
         The standard deviation of each of the predictor's input columns in training.
     n_appended_ : int
@@ -527,7 +527,7 @@ class Pipeline(BaseEstimator, Saveable):
     def _filled(self, position: int, X: Any) -> Any:
         """`X` in the form that a step takes, with training means for missing values if it needs them."""
         X, fill = input_for(self.steps_[position], X), self.fills_[position]
-        if fill is not None and (missing := np.isnan(X)).any():
+        if fill is not None and not is_genotypes(X) and (missing := np.isnan(X)).any():
             return np.where(missing, fill.astype(X.dtype), X)
         return X
 

@@ -130,7 +130,7 @@ class Formula:
 
     @property
     def statistics(self) -> dict[str, str]:
-        """What each name in `check` means. All but the first two are of the measured features, after their definition."""
+        """What each name in `check` means. All but two are of the measured features, after their definition."""
         return {
             "missing": "the number of missing values among the features that have a weight",
             "missing_share": "the sum of the shares of the missing values",

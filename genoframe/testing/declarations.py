@@ -49,8 +49,9 @@ def check_declarations(model: Model, data: Dataset) -> None:
     rows = np.argsort(data.sample_ids)
     X, y = model.match(data).X[rows], model.outcome.encode(data.samples)[0][rows]
     keywords = fit.keywords(fit.coding.read(data.samples.take(rows)))
-    for position, (step, given, context) in enumerate(pipeline._inputs(X, keywords)):
-        given, context = np.asarray(given), {"features": context["features"]}
+    context = {"features": keywords["features"]}
+    for position, (step, given, _) in enumerate(pipeline._inputs(X, keywords)):
+        given = np.asarray(given)
         _check_inputs(step, given, context)
         if not model.privacy_notes:
             _check_keeps_no_samples(step, given)
@@ -61,6 +62,7 @@ def check_declarations(model: Model, data: Dataset) -> None:
         _check_columns(step, pipeline.column_maps_[position], given, context)
         _check_levelling(step, given, context)
         _check_units(step, given, context)
+        context = {"features": pipeline._described(position, context["features"])}
 
 
 def _output(step: Any, X: Any, context: dict[str, Any]) -> Array:

@@ -96,7 +96,8 @@ def check_section(name: str) -> None:
     record = current_registry().get(name, "section")
     for target, folds in (("label", 2), ("value", 2), ("label", 0)):
         found = analyze("signature", simulate_expression(), target, folds=folds, repeats=1, n_jobs=1)
+        given = {"analysis": found, "evaluation": found.evaluation, "model": found.model}
         try:
-            section_of(record, {"analysis": found, "evaluation": found.evaluation, "model": found.model})
+            section_of(record, given | {"methods": found.methods})
         except GenoframeError as error:
             raise AssertionError(str(error)) from error

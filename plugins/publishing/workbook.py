@@ -144,8 +144,11 @@ class Sheet:
         for row, text in enumerate([f"{places['intercept']}+SUM({parts})", *results], TOP + 2):
             yield row, f'IF(OR({check}="ok",{check}="imputed"),{text},"")'
 
-    def _measured(self, first: int, end: int, column: int, term: str, otherwise: str = "FALSE") -> str:
-        """An array of `term` for these rows, in terms of `value`, `mean` and `variance`. Sums skip FALSE."""
+    def _measured(self, first: int, end: int, column: int, term: str, otherwise: str = '""') -> str:
+        """An array of `term` for these rows, in terms of `value`, `mean` and `variance`.
+
+        Means skip text in every spreadsheet, whereas LibreOffice counts FALSE as 0.
+        """
         inputs = _span(first, end, column)
         names = {"mean": _span(first, end, MEAN), "variance": _span(first, end, VARIANCE)}
         names["value"] = f"({_filled(self.units.formula, {'value': inputs})})"

@@ -209,7 +209,7 @@ def test_the_workbook_gives_the_prediction_or_none(name, outcome, column, tmp_pa
     analysis.write(tmp_path)
     new = data.take(slice(80, 128))
     X, facts = gf.as_floats(new.X).copy(), new.samples.to_pydict()
-    X[1], X[2] = 3 * X[1], X[2] + 1
+    X[1], X[2] = 4 ** X[1], X[2] + 1
     facts["age"][3] = facts["site"][4] = None
     new = gf.Dataset(X, facts, new.features, "expression")
 

@@ -152,4 +152,4 @@ def test_the_guide_names_every_kind_field_keyword_and_member():
     guide = "\n".join(page.read_text(encoding="utf-8") for page in GUIDE)
     members = [name for name in (*vars(gf.Outcome), *vars(gf.Assay), *MEMBERS) if not name.startswith("_")]
     names = [*KINDS, *KEYWORDS, *(field.name for field in fields(gf.Component)), *members]
-    assert [name for name in names if not re.search(rf"`{name}[`(]", guide)] == []
+    assert [name for name in names if not re.search(rf"`{name}[`( ]", guide)] == []

@@ -299,3 +299,12 @@ def test_the_kit_tries_each_declaration(kind, genoframe_registry, monkeypatch):
         return
     with pytest.raises(AssertionError, match=FALSE_DECLARATIONS[kind]):
         testing.check_pipeline(pipeline, kinds, most_classes=2)
+
+
+def test_a_step_that_was_fitted_to_calls_gets_dosages_without_gaps():
+    calls = testing.simulate_genotypes(60, 40)
+    model = gf.train(gf.Pipeline([gf.create("oaa")]), calls, "label", n_jobs=1)
+    dosages = gf.as_floats(calls.X).clip(0.01, 1.99)
+    dosages[0, 3] = np.nan
+    found = model.predict(gf.Dataset(dosages, calls.samples, calls.features))
+    np.testing.assert_allclose(found["probability_B"], model.predict(calls)["probability_B"], atol=0.1)

@@ -217,7 +217,8 @@ def test_training_samples_do_not_flatter_a_score(simulate):
     assert model.score(namesakes).n_scored == 60
 
 
-def test_a_model_of_few_features_keeps_no_hash_of_a_sample(model):
+def test_a_model_of_few_features_keeps_no_hash_of_a_sample(data):
+    model = gf.train("ridge", data.take(features=slice(3)), "label")
     assert not model.knows_its_samples
     assert not any(map(len, model._recognition))
 
