@@ -19,7 +19,7 @@ from ..io.limits import check_size
 from ..io.loading import read_frame
 from ..io.records import Reading
 from ..io.storage import save_dataset
-from ..matrix.calls import are_dosages, as_calls, first_non_call
+from ..matrix.calls import are_dosages, as_calls, first_non_call, first_non_dosage, stated_ploidy
 from ..matrix.dense import as_matrix
 from ..matrix.packed import PackedMatrix
 from ..matrix.protocol import Matrix
@@ -57,7 +57,8 @@ class Dataset:
         A row for each sample. The first column is `sample_id`, which is unique text.
     features : pyarrow.Table
         A row for each feature. The first column is `feature_id`, which is unique text. Where known, it has `symbol`,
-        `chromosome`, `position`, `cm`, `allele` (the one counted) and `other_allele`.
+        `chromosome`, `position`, `cm`, `allele` (the one counted) and `other_allele`. Genotypes with a column `ploidy`
+        are dosages from 0 to that number, whatever they look like.
     kind : str
         How the values are stored: "expression" for any measurements, or "genotypes".
     assay : str
@@ -118,22 +119,36 @@ class Dataset:
         self.samples: pa.Table = _id_table(samples, "sample", matrix.shape[0])
         self.features: pa.Table = _id_table(features, "feature", matrix.shape[1])
         self.notes: tuple[str, ...] = tuple(notes)
-        stray = None if kind == "expression" or isinstance(matrix, Matrix) else first_non_call(matrix)
-        is_variants = kind != "expression" and (not stray or are_dosages(as_floats(matrix), kind == "genotypes"))
-        if kind == "genotypes" and stray and not is_variants:
-            raise GenoframeError(
-                f"Sample '{self.sample_ids[stray[0]]}' has the value {matrix[stray]} at '{self.feature_ids[stray[1]]}'."
-                " Genotypes must be 0, 1, 2, dosages or missing. If that value stands for a missing call, give it with "
-                "--missing. If these are not genotypes, give --kind expression."
-            )
-        self.kind: str = "genotypes" if is_variants else "expression"
-        self._values: Array | PackedMatrix
-        if is_variants and not stray:
-            self._values = as_calls(matrix)
-        else:
-            self._values = _as_measurements(as_floats(matrix) if is_variants else matrix)
+        genotypes = None if kind == "expression" else self._as_genotypes(matrix, kind == "genotypes")
+        self.kind: str = "expression" if genotypes is None else "genotypes"
+        self._values: Array | PackedMatrix = _as_measurements(matrix) if genotypes is None else genotypes
         self.assay: str = self.kind
         self.assay = assay or self._recognised()
+
+    def _as_genotypes(self, X: Any, declared: bool) -> Any:
+        """The values as calls or dosages. If they are neither, None, or an error if they were `declared` genotypes."""
+        if isinstance(X, Matrix):
+            return X
+        ploidy = stated_ploidy(self.features)
+        stray = first_non_call(X)
+        # Calls are of diploids, so polyploids stay dosages even if none has over two copies.
+        if not stray and (ploidy is None or not (ploidy > 2).any()):
+            return as_calls(X)
+        dosages = _as_measurements(as_floats(X))
+        if ploidy is not None:
+            stray = first_non_dosage(dosages, ploidy)
+        if not stray or (ploidy is None and are_dosages(dosages, declared)):
+            return dosages
+        if not declared:
+            return None
+        found = f"Sample '{self.sample_ids[stray[0]]}' has the value {X[stray]:g} at '{self.feature_ids[stray[1]]}'"
+        remedy = "If that value stands for a missing call, give it with --missing."
+        if ploidy is not None and ploidy[stray[1]] > 0:
+            raise GenoframeError(f"{found}, whose ploidy is {ploidy[stray[1]]:g}. {remedy} If not, correct it.")
+        raise GenoframeError(
+            f"{found}. Genotypes must be 0, 1, 2, dosages or missing. {remedy} If it counts a polyploid's alleles, "
+            "give --kind genotypes --missing none. If these are not genotypes, give --kind expression."
+        )
 
     def _recognised(self) -> str:
         records = [record for record in current_registry().registered("assay") if record.name not in KINDS]

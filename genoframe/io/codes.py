@@ -136,8 +136,10 @@ def _codes_among_calls(X: Array, values: Array) -> list[float]:
     return [code for code in found if not 0 <= code <= rest.max() + 1] if are_markers and is_code.mean() < 0.5 else []
 
 
-def matrix_without_codes(X: Array, kind: str | None, codes: MissingCodes, notes: list[str]) -> Array:
-    """The measurements with NaN for the codes."""
+def matrix_without_codes(
+    X: Array, kind: str | None, codes: MissingCodes, notes: list[str], ploidy: float | None = None
+) -> Array:
+    """The measurements with NaN for the codes. No number from 0 to a stated `ploidy` is taken for one."""
     numbers = [float(code) for code in codes.everywhere if is_number(code)]
     if kind != "expression" and (is_matrix(X) or first_non_call(X) is None):
         # 0 may be declared for a trait, and is still a call.
@@ -149,6 +151,8 @@ def matrix_without_codes(X: Array, kind: str | None, codes: MissingCodes, notes:
     values = values[~np.isin(values, numbers)]
     if codes.guessed and len(values) and np.isin([values.min(), values.max()], (*CALL_CODES, 3)).any():
         found = [] if kind == "expression" else _codes_among_calls(X, values)
+        if ploidy is not None:
+            found = [code for code in found if not 0 <= code <= ploidy]
         if found := found or [code for code in stray_codes(values) if code <= -9 or abs(code) >= 999]:
             listed = listing(f"{code:g}" for code in found)
             notes.append(f"Read {listed} as missing. If it is a real value, give --missing none.")

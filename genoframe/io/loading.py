@@ -6,13 +6,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ..base.arrays import as_floats, blocks, is_genotypes
-from ..base.columns import cells_of, numbered
+from ..base.columns import cells_of, numbered, with_column
 from ..base.errors import GenoframeError, counted, listing
 from ..base.locations import is_location
-from ..matrix.calls import are_dosages, as_calls, first_non_call
+from ..matrix.calls import are_dosages, as_calls, first_non_call, first_non_dosage, stated_ploidy
 from ..matrix.packed import PackedMatrix
+from ..matrix.scales import PLOIDIES, sample_values
 from .codes import MissingCodes, matrix_without_codes
 from .files import blaming, run_reader
 from .frames import as_arrow, from_anndata, grid_of, is_anndata
@@ -83,8 +85,23 @@ def _settle_values(reading: Reading, kind: str | None, codes: MissingCodes) -> s
     X, notes = reading.X, reading.notes
     if reading.kind == kind == "genotypes" and is_genotypes(X):
         return kind
+    ploidy = None if kind == "expression" else stated_ploidy(reading.features)
+    if ploidy is not None and (kind or not first_non_dosage(as_floats(X), ploidy)):
+        most_copies = np.nan_to_num(ploidy, nan=PLOIDIES[-1]).max()
+        reading.X = matrix_without_codes(np.asarray(X), "genotypes", codes, notes, most_copies)
+        return "genotypes"
     X = matrix_without_codes(np.asarray(X), kind, codes, notes)
     stray = first_non_call(X)
+    if stray and kind == "genotypes" and not codes.guessed:
+        # The user has said that these are genotypes and that none is a code, so those above 2 are a polyploid's.
+        if 2 < np.nanmax(X) <= PLOIDIES[-1]:
+            reading.features = with_column(reading.features, "ploidy", pa.nulls(X.shape[1], pa.int16()))
+    elif stray and kind != "expression" and _may_be_phased(X):
+        raise GenoframeError(
+            "Its values are 0, 2, 3 and 4, and never 1. If 3 and 4 are phased heterozygotes, as QMSim writes them, "
+            "replace both by 1. If they count a polyploid's alleles, give --kind genotypes --missing none; if these "
+            "are not genotypes, --kind expression."
+        )
     if kind is None and not stray:
         notes.append("Every value is 0, 1 or 2, so they were read as genotypes (--kind).")
     elif kind is None and are_dosages(X):
@@ -108,6 +125,13 @@ def _settle_values(reading: Reading, kind: str | None, codes: MissingCodes) -> s
         X = as_calls(X)
     reading.X = X
     return kind
+
+
+def _may_be_phased(X: Any) -> bool:
+    if X.size < 100 or (X[0] > 5).any():
+        return False
+    # 5 is QMSim's missing call.
+    return set(np.unique(sample_values(X)).tolist()) - {5} == {0, 2, 3, 4}
 
 
 def _is_mostly_calls(X: Any) -> bool:

@@ -1,6 +1,7 @@
 """Tells genotype calls from other numbers, and gives them their type."""
 
 import numpy as np
+import pyarrow as pa
 
 from ..base.arrays import MISSING_CALL, Array, blocks, is_genotypes
 from .scales import dosage_range, sample_values
@@ -58,3 +59,22 @@ def are_dosages(X: Array, declared: bool = False) -> bool:
     # The sample may miss the few values of 2. Codes from -1 to 1 have no such slack.
     low, high = bounds[0], max(bounds[1], 2) if bounds[0] == 0 else bounds[1]
     return bool(low <= np.nanmin(X) and np.nanmax(X) <= high)
+
+
+def stated_ploidy(features: pa.Table) -> Array | None:
+    """The feature column `ploidy`, if there is one. A null in it is NaN: dosages whose upper bound is not stated."""
+    if "ploidy" not in features.column_names:
+        return None
+    column = features["ploidy"]
+    if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
+        return None
+    return np.asarray(column.cast(pa.float64()))
+
+
+def first_non_dosage(X: Array, ploidy: Array) -> tuple[int, int] | None:
+    """The row and the column of a float that is negative, or above its column's ploidy."""
+    lows, highs = np.fmin.reduce(X, axis=0, initial=0), np.fmax.reduce(X, axis=0, initial=0)
+    if not len(columns := np.flatnonzero((lows < 0) | (highs > ploidy))):
+        return None
+    values = X[:, columns[0]]
+    return int(np.argmax((values < 0) | (values > ploidy[columns[0]]))), int(columns[0])

@@ -1,6 +1,7 @@
 """Oxford's genotype probabilities: BGEN and .gen, with their .sample file."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ from .growing import GrowingMatrix, narrowed
 from .layout import headless_body
 from .matrices import read_grid
 from .pedigree import ending_of, find_member, read_fields, set_member, variants
+from .ploidy import scaled, with_ploidy
 from .text import line_source
 from .vcf import variant_table
 
@@ -20,7 +22,8 @@ def read_bgen(path: Path) -> Reading:
     """Read a BGEN file as dosages of each variant's second allele, which needs the extra `bgen`.
 
     A .sample file beside it names the samples and gives their traits; without one, the BGEN file must name them itself.
-    Haploid dosages are doubled, and variants with more than two alleles are left out.
+    A sample with fewer copies than others is scaled up, so haploid dosages are doubled. Variants with more than two
+    alleles are left out.
 
     Parameters
     ----------
@@ -30,7 +33,7 @@ def read_bgen(path: Path) -> Reading:
     Returns
     -------
     Reading
-        Dosages from 0 to 2, or calls if all of them are whole numbers.
+        Dosages from 0 to the ploidy, or calls if they are of diploids and all whole numbers.
     """
     bgen = gf.import_extra("bgen", "bgen", "Reading a BGEN file")
     with path.open("rb") as stream:
@@ -47,9 +50,9 @@ def read_bgen(path: Path) -> Reading:
         for n_read, variant in enumerate(file, 1):
             if len(alleles := variant.alleles) == 2:
                 name = next((name for name in (variant.rsid, variant.varid) if name not in ("", ".")), None)
-                rows.append((name, variant.chrom, variant.pos, alleles[1], alleles[0]))
-                dosages, ploidy = variant.alt_dosage, np.asarray(variant.ploidy)
-                block.append(dosages if ploidy.min() > 1 else dosages * (1 + (ploidy == 1)))
+                dosages, ploidy = _dosages(variant)
+                rows.append((name, variant.chrom, variant.pos, alleles[1], alleles[0], ploidy))
+                block.append(dosages)
             if block and (len(block) * n_samples > 1 << 18 or n_read == n_variants):
                 matrix.append(narrowed(np.array(block, np.float32)))
                 block = []
@@ -58,7 +61,25 @@ def read_bgen(path: Path) -> Reading:
     notes = []
     if n_read > len(rows):
         notes.append(f"Left out {gf.counted(n_read - len(rows), 'variant')} with more than two alleles.")
-    return Reading(matrix.values.T, samples, variant_table(map(list, zip(*rows, strict=True))), "genotypes", notes)
+    *columns, ploidies = map(list, zip(*rows, strict=True))
+    features = with_ploidy(variant_table(columns), ploidies, matrix.values)
+    return Reading(matrix.values.T, samples, features, "genotypes", notes)
+
+
+def _dosages(variant: Any) -> tuple[gf.Array, int]:
+    """The dosages of a BGEN variant's second allele, and its ploidy."""
+    own = np.asarray(variant.ploidy)
+    ploidy = max(int(own.max()), 2)
+    if ploidy == 2:
+        dosages = variant.alt_dosage
+        return (dosages if own.min() == 2 else scaled(dosages, own, 2)), 2
+    # The library works out no dosages of polyploids.
+    probabilities = variant.probabilities
+    copies = np.arange(probabilities.shape[1])
+    if variant.is_phased:
+        copies %= 2  # Each haplotype has a probability for each allele.
+    expected = np.where(np.isnan(probabilities[:, 0]), np.nan, np.nan_to_num(probabilities) @ copies)
+    return np.minimum(scaled(expected, own, ploidy), ploidy), ploidy
 
 
 def read_gen(path: Path, as_table: bool = False) -> Reading | pa.Table:

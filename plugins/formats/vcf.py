@@ -3,7 +3,7 @@
 import gzip
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -17,6 +17,7 @@ import genoframe as gf
 from genoframe.io import GZIP_START, Reading, check_expansion
 
 from .growing import GrowingMatrix
+from .ploidy import UNSTATED, scaled, with_ploidy
 from .text import read_lines
 
 _FEATURES = pa.schema(
@@ -38,7 +39,8 @@ _ANY_OTHER_ALLELE = ("<NON_REF>", "<*>")
 MULTIALLELIC = "Split {} into one feature for each ALT allele; a sample with another ALT allele is missing there."
 _MAX_EXPANSION = 500  # Rare variants pack better than any table.
 _SMALL_FILE = 1 << 24
-_PAST_PLOIDY = -2
+_NO_ALLELE, _PAST_PLOIDY = -1, -2
+_ROUNDING = 0.011  # Dosages are often written with two decimals.
 _HTSLIB_SILENT, _HTSLIB_DEFAULT = 0, 3
 
 
@@ -46,8 +48,11 @@ def read_vcf(path: Path, min_depth: int = 0, layer: str | None = None) -> Readin
     """Read a VCF or BCF file as copies of the ALT allele, which needs the extra `vcf`.
 
     A record with several ALT alleles becomes one feature for each, in which a sample that carries another ALT allele is
-    missing. So every feature has two alleles, and either may be counted. A haploid call counts as 0 or 2, as in PLINK,
-    and a call with an unknown allele is missing. Records that fail a FILTER are kept, and counted in a note.
+    missing. So every feature has two alleles, and either may be counted. A call with an unknown allele is missing.
+    Records that fail a FILTER are kept, and counted in a note.
+
+    Values run from 0 to the ploidy that GT or GP states. A sample with fewer copies than others in its record is scaled
+    up, so a haploid call counts as 0 or 2, as in PLINK.
 
     Parameters
     ----------
@@ -56,12 +61,13 @@ def read_vcf(path: Path, min_depth: int = 0, layer: str | None = None) -> Readin
     min_depth : int, default 0
         Calls whose depth (DP) is given, and is below this, are read as missing.
     layer : {"GT", "DS", "GP"}, optional
-        The field to read. By default it is the first of these that each record has.
+        The field to read. By default it is the first of these that each record has. A sample with no DS or GP gets its
+        call, since PLINK 2 writes a dosage only where it differs from the call.
 
     Returns
     -------
     Reading
-        The calls or dosages, with chromosomes, positions and alleles.
+        The calls or dosages, with chromosomes, positions and alleles, and the ploidy of polyploids.
     """
     if layer not in (None, *_FIELDS):
         raise gf.GenoframeError(f"A VCF file has no layer '{layer}'. Choose from {gf.listing(_FIELDS)}.")
@@ -127,7 +133,7 @@ def _records(file: Any) -> Iterator[Any]:
         for record in file:
             if record.CHROM:  # A blank line gives an empty record.
                 yield record
-                place = f"{record.CHROM}:{record.start + 1}"
+                place = _place(record)
     except Exception as error:
         raise gf.GenoframeError(
             f"The record after {place} cannot be read. The file is cut short, or that line has the wrong number of "
@@ -150,36 +156,49 @@ def _read_records(file: Any, min_depth: int, layer: str | None) -> Reading:
     samples = list(file.samples)
     if not samples:
         raise gf.GenoframeError("It lists variants but no samples. Give a VCF file with genotypes.")
-    matrix, features, tally = GrowingMatrix(len(samples)), [], Counter[str]()
+    matrix, features, tally = GrowingMatrix(len(samples)), list[tuple[Any, ...]](), Counter[str]()
+    wanted, scales = (layer, "GT") if layer else _FIELDS, _DosageScales()
     for record in _records(file):
         # A gVCF has a placeholder for all unseen alleles, and blocks with no other ALT.
         codes = {code: allele for code, allele in enumerate(record.ALT or [None], 1) if allele not in _ANY_OTHER_ALLELE}
         if not codes:
             continue
-        fields = [name for name in ([layer] if layer else _FIELDS) if name in record.FORMAT]
+        offered = record.FORMAT
+        fields = [name for name in wanted if name in offered]
         if not fields:
             raise gf.GenoframeError(
-                f"The record at {record.CHROM}:{record.start + 1} has no {layer or 'calls (GT) or dosages (DS, GP)'}. "
+                f"The record at {_place(record)} has no {layer or 'calls (GT) or dosages (DS, GP)'}. "
                 "If the file is not cut short, drop such records."
             )
-        if fields[0] == "GT":
-            alleles = _alleles(record, len(samples))
-            values = np.array([copies(alleles, code) for code in codes])
-            values = values if len(alleles) == 2 else gf.as_floats(values)
+        if fields[0] == "GT" and layer != "DS":
+            values, ploidy = _calls(_alleles(record, len(samples)), codes)
         else:
-            values = _dosages(record, fields[0])[[code - 1 for code in codes]]
-        tally.update(multiallelic=len(codes) > 1, filtered=record.FILTER is not None, unused=len(fields) > 1)
-        if "DP" in record.FORMAT:
+            values, own, ploidy = _dosages(record, fields[0], codes, len(samples))
+            if layer != "GP":
+                scales.add(record.CHROM, slice(len(features), len(features) + len(codes)), values, own, ploidy)
+            if "GT" in offered and (absent := np.isnan(values)).any():
+                calls, called_ploidy = _calls(_alleles(record, len(samples)), codes)
+                ploidy = ploidy or called_ploidy
+                values[absent] = gf.as_floats(calls)[absent] * (ploidy / called_ploidy)
+        tally[fields[0]] += 1
+        tally["multiallelic"] += len(codes) > 1
+        tally["filtered"] += record.FILTER is not None
+        tally["unused"] += layer is None and len(fields) > 1
+        if "DP" in offered:
             # A depth that is not given reads as a negative number, and counts against no call.
             depths = record.format("DP", int)[:, 0]
             values[:, (depths >= 0) & (depths < min_depth)] = gf.MISSING_CALL if gf.is_genotypes(values) else np.nan
             tally["unread"] += int(np.count_nonzero((depths == 0) & (values >= 0).any(axis=0)))
         features += [
-            (record.ID, record.CHROM, record.start + 1, one, record.REF, len(codes) > 1) for one in codes.values()
+            (record.ID, record.CHROM, record.start + 1, one, record.REF, len(codes) > 1, ploidy)
+            for one in codes.values()
         ]
         matrix.append(values)
     if not features:
         raise gf.GenoframeError("It has a header but no variants. If it is cut short, copy it again.")
+    if layer and not tally[layer]:
+        raise gf.GenoframeError(f"None of its records has {layer}. Leave out --layer to read the calls.")
+    scales.apply(matrix.values)
     notes = []
     if tally["multiallelic"]:
         notes.append(MULTIALLELIC.format(gf.counted(tally["multiallelic"], "multi-allelic record")))
@@ -192,42 +211,118 @@ def _read_records(file: Any, min_depth: int, layer: str | None) -> Reading:
         )
     if tally["filtered"]:
         notes.append(f"Kept {gf.counted(tally['filtered'], 'record')} that failed a FILTER.")
-    *columns, is_split = map(list, zip(*features, strict=True))
-    return Reading(
-        matrix.values.T, pa.table({"sample_id": samples}), variant_table(columns, is_split), "genotypes", notes
-    )
+    *columns, is_split, ploidies = map(list, zip(*features, strict=True))
+    if max(ploidies) > 2:
+        notes.append(f"Its ploidy is {max(ploidies)}. A sample with fewer copies than others in a record is scaled up.")
+    table = with_ploidy(variant_table(columns, is_split), ploidies, matrix.values)
+    return Reading(matrix.values.T, pa.table({"sample_id": samples}), table, "genotypes", notes)
+
+
+def _place(record: Any) -> str:
+    return f"{record.CHROM}:{record.start + 1}"
 
 
 def _alleles(record: Any, n_samples: int) -> gf.Array:
-    """The codes of the alleles, shape (ploidy, n_samples). A haploid call's one allele is given for all."""
+    """The codes of the alleles in GT, shape (highest ploidy, n_samples)."""
     alleles: gf.Array = record.genotype.array().T[:-1]  # The last column is the phase.
     if alleles.shape[1] != n_samples or alleles.max() > len(record.ALT):
         raise gf.GenoframeError(
-            f"The record at {record.CHROM}:{record.start + 1} has a call of an allele that it does not list. "
-            "Correct it."
+            f"The record at {_place(record)} has a call of an allele that it does not list. Correct it."
         )
-    if len(alleles) == 1:
-        return alleles[[0, 0]]
-    return np.where(alleles[1] == _PAST_PLOIDY, alleles[0], alleles)
+    return alleles
 
 
-def _dosages(record: Any, field: str) -> gf.Array:
-    """Shape (ALT alleles, n_samples)."""
-    values: gf.Array = record.format(field, float).T
+def _calls(alleles: gf.Array, codes: Iterable[int]) -> tuple[gf.Array, int]:
+    """The copies of each of these ALT alleles, shape (n_codes, n_samples); and the record's ploidy."""
+    if len(alleles) <= 2:
+        # Haploid calls are doubled here, so that they stay calls of one byte.
+        pairs = alleles[[0, 0]] if len(alleles) == 1 else np.where(alleles[1] == _PAST_PLOIDY, alleles[0], alleles)
+        return np.array([copies(pairs, code) for code in codes]), 2
+    own = np.sum(alleles != _PAST_PLOIDY, axis=0)
+    counts = np.array([np.sum(alleles == code, axis=0) for code in codes])
+    is_known = counts + np.sum(alleles == 0, axis=0) == own
+    return scaled(np.where(is_known, counts, np.nan), own, len(alleles)), len(alleles)
+
+
+def _numbers(record: Any, field: str) -> gf.Array:
+    """A field's values, shape (values per sample, n_samples)."""
+    values = record.format(field, float).T
     # htslib marks a missing value with a signalling NaN, which NumPy's nanmax and fmax do not skip.
-    values = np.where(np.isnan(values), np.float32("nan"), values)
+    return np.where(np.isnan(values), np.float32("nan"), values)
+
+
+def _own_ploidies(record: Any, n_samples: int) -> gf.Array:
+    """Each sample's ploidy: the number of its alleles in GT, or else one less than that of its probabilities."""
+    own = np.full(n_samples, UNSTATED, np.int16)
+    if "GT" in record.FORMAT:
+        alleles = _alleles(record, n_samples)
+        own[:] = np.sum(alleles != _PAST_PLOIDY, axis=0)
+        # A lone dot is a missing haploid call, but many programs write it for a missing call of any ploidy.
+        own[(own == 1) & (alleles[0] == _NO_ALLELE)] = UNSTATED
+    if "GP" in record.FORMAT and len(record.ALT) == 1 and not own.all():
+        counts = np.sum(~np.isnan(_numbers(record, "GP")), axis=0)
+        own = np.where(own == UNSTATED, np.maximum(counts - 1, UNSTATED), own).astype(np.int16)
+    return own
+
+
+def _dosages(record: Any, field: str, codes: Collection[int], n_samples: int) -> tuple[gf.Array, gf.Array, int]:
+    """The dosages, shape (n_codes, n_samples); the ploidy up to which each sample's run; and the record's ploidy."""
+    own = _own_ploidies(record, n_samples)
+    ploidy = max(int(own.max()), 2) if own.any() else UNSTATED
+    if field == "GT" or np.isnan(values := _numbers(record, field)).all():
+        return np.full((len(codes), n_samples), np.nan, np.float32), own, ploidy
     if field == "DS" and len(values) == max(len(record.ALT), 1):
-        return np.ascontiguousarray(values, np.float32)
+        dosages = np.ascontiguousarray(values[[code - 1 for code in codes]], np.float32)
+        highest = ploidy or 2
+        dosages[(dosages > highest) & (dosages < highest + _ROUNDING)] = highest
+        return dosages, own, ploidy
     if field == "DS" or len(record.ALT) > 1 or (values > 1.001).any():
         raise gf.GenoframeError(
-            f"The {field} at {record.CHROM}:{record.start + 1} is not a dosage for each ALT allele, or the "
-            "probabilities of two alleles. Split such records with bcftools norm -m-."
+            f"The {field} at {_place(record)} is not a dosage for each ALT allele, or the probabilities of two "
+            "alleles. Split such records with bcftools norm -m-."
         )
-    # A haploid sample has two probabilities.
-    ploidy = np.maximum(np.sum(~np.isnan(values), axis=0) - 1, 1)
-    expected = np.arange(len(values)) @ np.nan_to_num(values) * max(len(values) - 1, 2) / ploidy
-    dosages: gf.Array = np.where(np.nansum(values, axis=0) > 0, expected, np.nan).astype(np.float32)
-    return dosages[None]
+    # There is a probability for each number of copies, from none to the sample's ploidy.
+    ploidy = max(ploidy, len(values) - 1, 2)
+    expected = np.where(np.nansum(values, axis=0) > 0, np.arange(len(values)) @ np.nan_to_num(values), np.nan)
+    dosages = scaled(expected, np.sum(~np.isnan(values), axis=0) - 1, ploidy)
+    return np.minimum(dosages, ploidy)[None], np.full(n_samples, ploidy, np.int16), ploidy
+
+
+class _DosageScales:
+    """Scales up the DS of samples with fewer copies than their record. That waits for the whole file to be seen."""
+
+    def __init__(self) -> None:
+        self._lowest: dict[str, gf.Array] = {}
+        """By chromosome, the lowest ploidy that is stated for each sample."""
+        self._waiting: list[tuple[str, slice, gf.Array, int]] = []
+
+    def add(self, chromosome: str, rows: slice, values: gf.Array, own: gf.Array, ploidy: int) -> None:
+        stated = np.where(own == UNSTATED, np.float32("nan"), own)
+        self._lowest[chromosome] = np.fmin(self._lowest.get(chromosome, stated), stated)
+        ploidy = ploidy or 2
+        # Where there is no dosage, the call that takes its place is scaled already.
+        own = np.where(np.isnan(values).all(axis=0), ploidy, own).astype(np.int16)
+        if (own < ploidy).any():
+            # One zero stands for all, so that a file with no GT is not held twice.
+            self._waiting.append((chromosome, rows, own if own.any() else own[:1].copy(), ploidy))
+
+    def apply(self, X: gf.Array) -> None:
+        """Change the matrix of features by samples in place."""
+        # One copy cannot give a dosage above 1, so a file that has one was scaled by the program that wrote it.
+        for _, rows, own, ploidy in self._waiting:
+            if ((own != UNSTATED) & (own < ploidy) & (X[rows] > own + _ROUNDING)).any():
+                return
+        # A sample with no call has the ploidy of its other calls on the chromosome, or else that of the other samples'.
+        usual = {
+            name: np.nan_to_num(lowest, nan=np.fmin.reduce(lowest))
+            for name, lowest in self._lowest.items()
+            if not np.isnan(lowest).all()
+        }
+        for chromosome, rows, own, ploidy in self._waiting:
+            if chromosome in usual:
+                own = np.where(own == UNSTATED, np.minimum(usual[chromosome], ploidy), own)
+                fits = X[rows] <= own + _ROUNDING
+                X[rows] = np.where(fits, scaled(np.minimum(X[rows], own), own, ploidy), X[rows])
 
 
 def copies(alleles: gf.Array, code: int) -> gf.Array:

@@ -9,6 +9,19 @@ from .frequencies import SURE, Frequencies, mirrored
 from .variants import VariantMatch
 
 
+def _ploidy(features: pa.Table) -> gf.Array:
+    """Each marker's ploidy, or NaN where the file did not state it."""
+    if "ploidy" not in features.column_names:
+        return np.full(len(features), np.nan)
+    return np.asarray(features["ploidy"].cast(pa.float64()))
+
+
+def _is_diploid(data: gf.Dataset) -> bool:
+    """The formats that name both alleles and state no ploidy hold diploids. A bare table of numbers may hold any."""
+    columns = data.features.column_names
+    return data.matrix.holds_calls and "other_allele" in columns and "ploidy" not in columns
+
+
 def recode(data: gf.Dataset, features: pa.Table, match: VariantMatch, usual: Frequencies | None) -> gf.Matched:
     """The values of the wanted SNPs, counting the wanted alleles. `usual` are the frequencies of those alleles."""
     present, notes, causes = match.columns >= 0, list(match.notes), [match.conflict]
@@ -18,7 +31,21 @@ def recode(data: gf.Dataset, features: pa.Table, match: VariantMatch, usual: Fre
         if part.matrix.holds_calls:
             X = np.zeros(X.shape, np.int8)
             X[:, present] = part.X
-    total = 2 if usual is None else usual.low + usual.high
+    offered, wanted = _ploidy(data.features)[np.maximum(match.columns, 0)], _ploidy(features)
+    if (present & (wanted > 2)).any() and _is_diploid(data):
+        raise gf.GenoframeError(
+            f"The data are diploid calls, but the markers that they must match have the ploidy {np.nanmax(wanted):g}. "
+            "Call the genotypes with that ploidy."
+        )
+    if (differs := present & (np.abs(offered - wanted) > 0)).any():
+        X = gf.as_floats(X) * np.where(differs, wanted / offered, 1).astype(np.float32)
+        notes.append(f"Scaled the dosages of {gf.counted(int(differs.sum()), 'SNP')} that have another ploidy.")
+    # The sum of both alleles' values. What a file states comes before what the training values suggest.
+    stated = np.where(np.isnan(wanted), offered, wanted)
+    total = np.nan_to_num(stated, nan=2 if usual is None else usual.low + usual.high)
+    if not np.isin(total, (1, 2)).all():
+        X = gf.as_floats(X)
+    total = total.astype(X.dtype)
 
     def recoded(X: gf.Array, swapped: gf.Array) -> gf.Array:
         if not swapped.any() and present.all():
@@ -29,7 +56,7 @@ def recode(data: gf.Dataset, features: pa.Table, match: VariantMatch, usual: Fre
             values[:, ~present] = gf.MISSING_CALL if gf.is_genotypes(X) else np.nan
         return X
 
-    X = recoded(X if total in (1, 2) else gf.as_floats(X), match.swapped)
+    X = recoded(X, match.swapped)
     if match.swapped.any():
         notes.append(f"Recoded {gf.counted(int(match.swapped.sum()), 'SNP')} for which the other allele is counted.")
     for doubtful, noun, expected in (
