@@ -126,7 +126,8 @@ def read(
     symbol_column : str, optional
         The annotation's column of gene symbols, if it has no usual name such as `Gene Symbol`.
     tx2gene : path, URI, file object or table, optional
-        A table of transcripts and their genes. The transcripts of each gene are summed.
+        A table of transcripts and their genes. The transcripts of each gene are summed. Data that list the table's
+        genes are left as they are.
     delimiter : str, optional
         The data's delimiter: one character, "tab" or "space". By default it is detected.
     header_row : int, optional
@@ -220,6 +221,8 @@ def read(
             layer=layer,
             decimal=decimal,
             min_depth=min_depth,
+            missing=codes.everywhere,
+            transcripts=tx2gene is not None,
             delimiter=delimiter,
             header_row=header_row,
             encoding=encoding,

@@ -81,7 +81,7 @@ SET_MEMBERS = {
 _PATTERNS = {
     "axiom": _COMMENTS + rb"probeset_id\W.*\n(AX-|AFFX-SNP|AFFX-SP-)",
     "blupf90": rb"([^\s,;]+[\t ,]+[a-z]\S*\n(?=[^\s,;]+[\t ,]+\d{20}))?"
-    rb"[^\s,;]+[\t ,]+([0-59]{10,}|(\d\.\d\d){3,}[\d.]*)\n([^\s,;]+[\t ,]+[\d.]{10,}\n|\Z)",
+    rb"[^\s,;]+[\t ,]+([0-59]{10,}|\d{20,}|(\d\.\d\d){3,}[\d.]*)\n([^\s,;]+[\t ,]+[\d.]{10,}\n|\Z)",
     "cbioportal": rb"(#.*\n){2}#(STRING|NUMBER|BOOLEAN)\W|" + _COMMENTS + rb"(?=.*Hugo.Symbol\W).*Entrez.Gene.Id\W",
     "cls": rb"\d+\s\d+\s1\n#.*\n|#numeric\n",
     "finalreport": rb"\[Header\]\n(.*\n){0,30}\[Data\]|SNP Name\W.*Allele1 - |.*\.GType\W",

@@ -1,7 +1,8 @@
 """What genotyping laboratories send: Illumina's FinalReport, and Axiom's table of calls."""
 
-from collections.abc import Collection, Iterator
-from itertools import islice, product
+import re
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice, product, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,11 @@ import genoframe as gf
 from genoframe.io import Levels, Reading, labels, plain, spread, stripped
 
 from .layout import Body, find_body
-from .letters import Pair, count_alleles, count_parent, read_codes, recount, spelled_pairs, with_alleles
+from .letters import NO_CALL, Pair, count_alleles, count_parent, read_codes, spelled_pairs, with_alleles
 from .matrices import column_blocks, read_grid, read_sheet
 from .pedigree import variants
-from .text import cells_in, line_source
+from .ploidy import scaled, with_ploidy
+from .text import Line, cells_in, line_source
 
 _SAMPLES = ("Sample ID", "Sample Name", "Sample Index")
 _CODINGS = ("AB", "Forward", "Plus", "Top", "Design")
@@ -23,6 +25,8 @@ _AXIOM_FACTS = (
     *("affy_snp_id", "Chr_id", "Chromosome", "dbSNP_RS_ID", "Allele_A", "CR", "Start", "Flank", "Strand"),
     *("ConversionType", "BestProbeset", "BestandRecommended", "FLD", "MinorAlleleFrequency"),
 )
+_CALL_CODE = re.compile(r"#%call-code-\d+=(\w+):(-?\d+)")
+_USUAL_CALL_CODES = {0: "AA", 1: "AB", 2: "BB"}
 
 
 def read_final_report(
@@ -132,9 +136,12 @@ def _check_counts(top: list[str], shape: tuple[int, ...], notes: list[str]) -> N
 def read_axiom(path: Path) -> Reading:
     """Read a table of genotype calls from Axiom Analysis Suite or the Array Power Tools.
 
-    Probe sets are in rows and samples in columns. A call is AA, AB or BB, a pair of bases, or the number of B alleles
-    with -1 for a no-call. B is counted, and is named by its base if the file has the column `Allele_B`. Of calls
-    written as bases, the later in the alphabet is counted.
+    Probe sets are in rows and samples in columns. A call is AA, AB or BB, a haploid A or B, a pair of bases, or a
+    number. The header's lines `#%call-code` say which call each number is; without them it counts the B alleles, and a
+    negative one is a no-call. `ZeroCN` and calls with a third allele are missing.
+
+    B is counted, and is named by its base if the file has the column `Allele_B`. Of calls written as bases, the later
+    in the alphabet is counted.
 
     Parameters
     ----------
@@ -146,7 +153,8 @@ def read_axiom(path: Path) -> Reading:
     Reading
         The calls, with chromosomes and positions if the file has them.
     """
-    body = find_body(line_source(path))
+    lines = line_source(path)
+    body = find_body(lines)
     end = min((j for name in _AXIOM_FACTS if (j := body.column(name)) is not None and j > 1), default=len(body.names))
     columns = [
         j
@@ -157,28 +165,67 @@ def read_axiom(path: Path) -> Reading:
     if not columns:
         raise gf.GenoframeError("It has no samples. Export the calls from Axiom Analysis Suite as text.")
     first = cells_in(next(body.rows(), (0, ""))[1], body.delimiter)[columns[0] : columns[-1] + 1]
-    if not any(cell.lstrip("-")[:1].isdecimal() for cell in first):
-        codes, spellings, facts = read_codes(body, columns)
-        X, alleles = count_alleles(codes, spelled_pairs(spellings), body.notes)
-        # Bases such as AA are letters of both codings.
-        is_ab = any("B" in text or text == "NoCall" for text in spellings)
-        if is_ab:
-            recount(X, alleles, alleles[1] == "B")
-    else:
+    if any(cell.strip().lstrip("-")[:1].isdecimal() for cell in first):
         grid = read_grid(body, measured=columns)
-        values, facts, is_ab = gf.as_floats(grid.values[:, columns]), grid.columns, True
-        if (np.nan_to_num(values) % 1).any() or (values > 2).any():
-            raise gf.GenoframeError(
-                "Its values are not calls. Give the file of calls; for a plain table, --format csv."
-            )
-        X, alleles = np.where(values >= 0, values, gf.MISSING_CALL).astype(np.int8), np.empty((2, len(values)), object)
+        codes, spellings = _named_calls(gf.as_floats(grid.values[:, columns]), lines())
+        facts, is_ab = grid.columns, True
+    else:
+        codes, spellings, facts = read_codes(body, columns)
+        letters = {letter for text in spellings if text.strip().upper() not in NO_CALL for letter in text.strip()}
+        # AA is a call in both codings, but only the AB coding writes NoCall.
+        is_ab = "B" in letters or (letters <= {"A"} and "NoCall" in spellings)
     if is_ab:
+        X, ploidies = _copies_of_b(codes, spellings, body.notes)
+        alleles = np.empty((2, len(X)), object)
         for side, letter in enumerate("BA"):
             named = body.column(f"Allele_{letter}")
             alleles[side] = letter if named is None else labels(facts[named]).to_pylist()
+    else:
+        X, alleles = count_alleles(codes, spelled_pairs(spellings), body.notes)
+        ploidies = np.full(len(X), 2)
     chromosome, position = body.column("Chr_id", "Chromosome"), body.column("Start", "Physical Position")
     features = pa.table({"feature_id": stripped(facts[0])})
     if chromosome is not None and position is not None:
         features = variants(path, stripped(facts[0]), labels(facts[chromosome]), facts[position])
     samples = pa.table({"sample_id": [body.names[j].removesuffix("_call_code") for j in columns]})
-    return Reading(X.T, samples, with_alleles(features, alleles), "genotypes", body.notes)
+    return Reading(X.T, samples, with_ploidy(with_alleles(features, alleles), ploidies, X), "genotypes", body.notes)
+
+
+def _named_calls(values: gf.Array, lines: Iterator[Line]) -> tuple[gf.Array, list[str]]:
+    """From Axiom's numbers to positions among the names of the calls; and those names."""
+    header = takewhile(lambda line: "probesetid" not in plain(line[1][:20]), lines)
+    stated = {int(found[2]): found[1] for _, text in header if (found := _CALL_CODE.search(text))}
+    names = stated or _USUAL_CALL_CODES
+    # The last position is for no-calls, which are empty or negative.
+    codes = np.full(values.shape, len(names), np.min_scalar_type(len(names)))
+    highest = np.fmax.reduce(values, axis=None)
+    for position, number in enumerate(names):
+        if number <= highest:
+            codes[values == number] = position
+    if len(strays := values[(codes == len(names)) & (values >= 0)]):
+        raise gf.GenoframeError(
+            f"Its values are not calls: it has {strays[0]:g}, which no line #%call-code defines. Give the file of "
+            "calls with its header; for a plain table, --format csv."
+        )
+    return codes, [*names.values(), "NoCall"]
+
+
+def _copies_of_b(codes: gf.Array, spellings: Sequence[str], notes: list[str]) -> tuple[gf.Array, gf.Array]:
+    """From probe sets by samples of positions in `spellings`, to genotypes; and the ploidy of each probe set."""
+    # A call has a letter for each copy. Alleles after A and B go on through the alphabet.
+    calls = [re.sub("[/:|_ ]", "", text.strip().upper()) for text in spellings]
+    copies, own, is_third = np.full(len(calls), np.nan), np.zeros(len(calls), np.uint8), np.zeros(len(calls), bool)
+    for position, (call, spelling) in enumerate(zip(calls, spellings, strict=True)):
+        if re.fullmatch("[AB]+", call):
+            copies[position], own[position] = call.count("B"), len(call)
+        elif re.fullmatch("[A-H]{3,}", call) and call not in NO_CALL:
+            is_third[position] = True
+        else:
+            # A word that is no call at all is an error there.
+            is_third[position] = all(spelled_pairs([spelling])[0])
+    if is_third.any() and (n_third := int(is_third[codes].any(axis=1).sum())):
+        notes.append(f"At {gf.counted(n_third, 'probe set')}, calls with an allele other than A and B are missing.")
+    if own.max() > 2 and (ploidies := np.maximum(own[codes].max(axis=1), 2)).max() > 2:
+        return scaled(copies[codes], own[codes], ploidies[:, None]), ploidies
+    table = np.nan_to_num(scaled(copies, own, 2), nan=gf.MISSING_CALL).astype(np.int8)
+    return table[codes], np.full(len(codes), 2)

@@ -23,11 +23,11 @@ BOTH = "\0"
 """As an allele: the call has one of each of the marker's two."""
 
 _IUPAC = {"R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC", "0": "+-"}
-_NO_CALL = frozenset(
+NO_CALL = frozenset(
     ("", "NA", "N/A", "#N/A", "NAN", "NC", "NOCALL", "---", "FAIL", "OTV", "NULL", "UNCALLABLE", "MISSING", "BAD",
-     "UNDETERMINED")
+     "UNDETERMINED", "NOCALL_1", "OTV_1", "ZEROCN")
 )  # fmt: skip
-_BLANK = _NO_CALL | {"-", "?", ".", "--", "0", "00", "./."}
+_BLANK = NO_CALL | {"-", "?", ".", "--", "0", "00", "./."}
 _NO_ALLELE = frozenset("N0?.UX")
 _CALL = re.compile(r"[A-Z]([/:|_ ]?[A-Z])?|[A-Z-][/:][A-Z-]")
 _ABOUT_MARKERS = re.compile(r"\w*allele\w*|ref|alt|counted|major|minor")
@@ -46,7 +46,7 @@ def spelled_pairs(spellings: Sequence[str], has_indels: bool | None = None, is_i
     unknown = _NO_ALLELE | set("CD" if letters >= {*"ABH"} else "") | set("" if has_indels else "-+")
     pairs: list[Pair] = []
     for spelling, call in zip(spellings, calls, strict=True):
-        if call in _NO_CALL:
+        if call in NO_CALL:
             call = "NN"
         elif len(call) == 1:
             call = _IUPAC[call] if is_iupac and call in _IUPAC else call * 2
@@ -159,7 +159,7 @@ def call_columns(body: Body) -> list[int]:
     if 2 * sum(not _BLANK.issuperset(cells) for cells in found.values()) < len(found):
         return []
     # Abbreviations of breeds or groups have letters that few other columns have.
-    letters = {j: set("".join(cell for cell in cells - _NO_CALL if len(cell) == 2)) for j, cells in found.items()}
+    letters = {j: set("".join(cell for cell in cells - NO_CALL if len(cell) == 2)) for j, cells in found.items()}
     counts = Counter(letter for own in letters.values() for letter in own)
     rare = {
         letter
@@ -186,9 +186,9 @@ def letter_grid(body: Body, named: Collection[str]) -> Grid | None:
     codes, spellings, others = read_codes(body, columns)
     names = list(body.names)
     stems = [re.sub(r"[._ -](allele.?)?[12AB]$", "", names[j], flags=re.IGNORECASE) for j in columns]
-    if stems[::2] == stems[1::2] and all(len(text.strip()) < 2 or text in _NO_CALL for text in spellings):
+    if stems[::2] == stems[1::2] and all(len(text.strip()) < 2 or text in NO_CALL for text in spellings):
         # Each marker has a column for each of its two alleles.
-        alleles = ["N" if text in _NO_CALL else text.strip() or "N" for text in spellings]
+        alleles = ["N" if text in NO_CALL else text.strip() or "N" for text in spellings]
         codes, spellings = codes[:, ::2] * len(alleles) + codes[:, 1::2], [a + b for a in alleles for b in alleles]
         kept = sorted({*others, *columns[::2]})
         stem_of = dict(zip(columns, stems, strict=True))

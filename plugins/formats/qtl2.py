@@ -1,5 +1,6 @@
 """An R/qtl2 control file, with the genotypes, phenotypes, covariates and genetic map that it names."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,15 @@ from .letters import read_codes
 from .matrices import read_columns
 from .text import line_source, read_lines
 
+_USUAL_GENOTYPES = {"A": 1, "H": 2, "B": 3, "D": 4, "C": 5}
+_INBRED = ("riself", "risib", "dh", "haploid")
+
 
 def read_cross(path: Path) -> Reading:
     """Read an R/qtl2 cross of two founders, from its control file.
 
     The genotypes, phenotypes, covariates and genetic map that it names must be in its folder. The second founder's
-    allele is counted, and dominant calls are missing.
+    allele is counted. Dominant calls are missing, and so, as in R/qtl2, are calls that the control file does not list.
 
     Parameters
     ----------
@@ -35,33 +39,58 @@ def read_cross(path: Path) -> Reading:
     """
     # Read as text, so that a code such as N or NO is not taken for false.
     control = yaml.load("\n".join(text.expandtabs() for _, text in read_lines(path)), yaml.BaseLoader)
-    if not isinstance(control, dict) or not {"geno", "genotypes"} <= control.keys():
-        raise gf.GenoframeError("It is no R/qtl2 control file, which has 'geno' and 'genotypes'. Give the data file.")
-    numbers = {call: int(number) for call, number in control["genotypes"].items()}
-    # Inbred lines have two codes, for the two homozygotes. Codes above 3 are dominant markers.
-    is_inbred = max(numbers.values()) == 2 and control.get("crosstype") != "bc"
-    copies = {call: (number - 1) * (1 + is_inbred) for call, number in numbers.items() if number <= 3}
+    if not isinstance(control, dict) or "geno" not in control:
+        raise gf.GenoframeError("It is no R/qtl2 control file, which has 'geno'. Give the data file.")
     absent = control.get("na.strings", ["-", "NA"])
     absent = {"", *([absent] if isinstance(absent, str) else absent)}
-    parts, markers, ids = [], list[str](), None
+    copies = _copies(control) | dict.fromkeys(absent, gf.MISSING_CALL)
+    parts, markers, unlisted = [], list[str](), Counter[str]()
     for body in _bodies(path, control, "geno"):
         codes, spellings, first = read_codes(body, range(1, len(body.names)))
-        if strays := {text.strip() for text in spellings} - numbers.keys() - absent:
-            raise gf.GenoframeError(f"Its 'genotypes' do not list the call {gf.listing(sorted(strays))}. Add it there.")
+        for position, text in enumerate(spellings):
+            if text.strip() not in copies:
+                unlisted[text.strip()] += int(np.count_nonzero(codes == position))
         X = np.array([copies.get(text.strip(), gf.MISSING_CALL) for text in spellings], np.int8)[codes]
         rows, columns = first[0].to_pylist(), body.names[1:]
         if _is_transposed(control, "geno"):
             X, rows, columns = X.T, columns, rows
-        if ids not in (None, rows):
-            raise gf.GenoframeError("Its genotype files list different individuals. Give them the same, in one order.")
-        parts.append(X)
-        markers, ids = markers + columns, rows
+        parts.append((rows, X))
+        markers += columns
+    ids, X = _side_by_side(parts)
+    notes = []
+    if unlisted:
+        problem = f"'genotypes' do not list {gf.listing(sorted(unlisted))}"
+        if (X == gf.MISSING_CALL).all():
+            raise gf.GenoframeError(f"Its {problem}, which leaves no call. Add them there.")
+        notes.append(f"Read {gf.counted(unlisted.total(), 'call')} as missing, as R/qtl2 does: the {problem}.")
     samples = {**_facts(path, control, "covar", ids, absent), **_facts(path, control, "pheno", ids, absent)}
     places = list(_facts(path, control, "gmap", markers, absent).values())
     features = {"feature_id": markers} | (
         {"chromosome": places[0].cast(pa.string()), "cm": places[1].cast(pa.float64())} if places else {}
     )
-    return Reading(np.hstack(parts), pa.table(samples | {"sample_id": ids}), pa.table(features), "genotypes")
+    return Reading(X, pa.table(samples | {"sample_id": ids}), pa.table(features), "genotypes", notes)
+
+
+def _copies(control: dict[str, Any]) -> dict[str, int]:
+    """For each call that the control file lists, the copies of the second allele."""
+    numbers = {call: int(number) for call, number in control.get("genotypes", _USUAL_GENOTYPES).items()}
+    # In inbred lines 2 is the second homozygote, unless 3 is listed for that. Codes above 3 are dominant markers.
+    by_number = {1: 0, 2: 1, 3: 2}
+    if control.get("crosstype") in _INBRED and 3 not in numbers.values():
+        by_number[2] = 2
+    return {call: by_number.get(number, gf.MISSING_CALL) for call, number in numbers.items()}
+
+
+def _side_by_side(parts: list[tuple[list[str], gf.Array]]) -> tuple[list[str], gf.Array]:
+    """Join the calls of several files by the individuals' ids. One that a file lacks has no calls there."""
+    ids = list(dict.fromkeys(name for rows, _ in parts for name in rows))
+    places, blocks = {name: i for i, name in enumerate(ids)}, []
+    for rows, X in parts:
+        if repeats := [name for name, count in Counter(rows).items() if count > 1]:
+            raise gf.GenoframeError(f"Its genotypes repeat the ids {gf.listing(repeats)}. Give each an id of its own.")
+        blocks.append(np.full((len(ids), X.shape[1]), gf.MISSING_CALL, np.int8))
+        blocks[-1][[places[name] for name in rows]] = X
+    return ids, np.hstack(blocks)
 
 
 def _is_transposed(control: dict[str, Any], key: str) -> bool:
@@ -75,7 +104,8 @@ def _bodies(path: Path, control: dict[str, Any], key: str) -> list[Body]:
             raise gf.GenoframeError(f"It needs {name} beside it. Copy all the files of the cross.")
         with blaming(name):
             lines = line_source(file)
-            header = next((number for number, text in lines() if not text.startswith("#")), 1)
+            comment = control.get("comment.char") or "#"
+            header = next((number for number, text in lines() if not text.startswith(comment)), 1)
             bodies.append(find_body(lines, control.get("sep"), header))
     return bodies
 
