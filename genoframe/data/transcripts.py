@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base.arrays import as_floats
+from ..base.arrays import Array, as_floats
 from ..base.errors import GenoframeError, counted, listing
 from ..io.files import blaming
 from ..io.ids import positions
@@ -16,6 +16,9 @@ from ..io.orientation import id_texts
 from ..io.tables import read_table
 from ..matrix.scales import LINEAR, detect_scale
 from .dataset import Dataset
+
+# A table with no header has its first ids in the header's place.
+_TRANSCRIPTS = re.compile(r"transcript|isoform|^tx(name|id)?$|^targetid$|^ens[a-z]*t\d|^[nx][mr]\d{6}")
 
 
 def summed_to_genes(data: Dataset, tx2gene: Any) -> Dataset:
@@ -37,9 +40,6 @@ def summed_to_genes(data: Dataset, tx2gene: Any) -> Dataset:
                 f"({listing(data.feature_ids, 3)}). Give the table of transcripts and genes that belongs to the "
                 "quantifier's index."
             )
-    X = as_floats(data.X)
-    if X.size > 1000 and detect_scale(X) not in LINEAR and np.mean(X == 0) < 0.02:
-        raise GenoframeError("Only counts or TPM can be summed to genes, and these values look like logarithms.")
     distinct = {name: len(set(columns[name])) for name in others}
     chosen = min(
         others,
@@ -50,7 +50,15 @@ def summed_to_genes(data: Dataset, tx2gene: Any) -> Dataset:
             name.isdecimal(),
         ),
     )
+    if _holds_genes(own, chosen, columns):
+        note = f"Its features, such as {data.feature_ids[0]}, are genes of --tx2gene already, so none were summed."
+        return data.described(data.samples, data.features, [*data.notes, note])
+    X = as_floats(data.X)
+    if X.size > 1000 and detect_scale(X) not in LINEAR and np.mean(X == 0) < 0.02:
+        raise GenoframeError("Only counts or TPM can be summed to genes, and these values look like logarithms.")
     genes = columns[chosen]
+    with blaming(tx2gene):
+        _check_one_gene_each(columns[own], genes, rows)
     owners = [genes[row] if row >= 0 else None for row in rows.tolist()]
     ids = list(dict.fromkeys(filter(None, owners)))
     places = positions(owners, ids)
@@ -59,3 +67,28 @@ def summed_to_genes(data: Dataset, tx2gene: Any) -> Dataset:
     left = f", and left out {len(places) - len(kept):,} that the map lacks" if len(kept) < len(places) else ""
     note = f"Summed {counted(len(kept), 'transcript')} to {counted(len(ids), 'gene')}, such as {ids[0]}{left}."
     return Dataset((members @ X.T).T, data.samples, ids, "expression", [*data.notes, note], data.assay)
+
+
+def _holds_genes(own: str, chosen: str, columns: dict[str, list[Any]]) -> bool:
+    """Whether the column `own`, which has the data's ids, is of genes. `chosen` is the best other column for genes."""
+    if _TRANSCRIPTS.search(plain(own)):
+        return False
+    # A gene has several transcripts, and a transcript one gene. Counting the pairs shows which way round that is.
+    n_own = len(set(columns[own]))
+    for cells in columns.values():
+        pairs = {pair for pair in zip(cells, columns[own], strict=True) if all(pair)}
+        if len(pairs) == len({cell for cell, _ in pairs}) > len({name for _, name in pairs}):
+            return True
+    # With one transcript for each gene, only the names can tell.
+    is_named = _TRANSCRIPTS.search(plain(chosen)) or re.search(r"gene|^ens[a-z]*g\d", plain(own))
+    return bool(is_named) and len(set(columns[chosen])) == n_own
+
+
+def _check_one_gene_each(transcripts: list[Any], genes: list[Any], rows: Array) -> None:
+    """Refuse a table that gives two genes to a transcript of the data, whose `rows` these are."""
+    used = {transcripts[row]: genes[row] for row in rows.tolist() if row >= 0}
+    for transcript, gene in zip(transcripts, genes, strict=True):
+        if gene and used.get(transcript) and used[transcript] != gene:
+            raise GenoframeError(
+                f"It gives the transcript {transcript} to both {gene} and {used[transcript]}. Keep one row for it."
+            )

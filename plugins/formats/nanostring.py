@@ -34,7 +34,9 @@ def read_rcc(path: Path, name: str) -> Reading:
         classes.to_pylist(), genes.to_pylist(), numbers_in(body, wanted[2], cells), strict=True
     ):
         if found := _GENE.fullmatch(kind.strip()):
-            counts.setdefault(f"{name}_{found[2]}" if found[2] else name, {})[gene.strip(), found[1]] = count
+            own = counts.setdefault(f"{name}_{found[2]}" if found[2] else name, {})
+            # A gene may have several probes.
+            own[gene.strip(), found[1]] = own.get((gene.strip(), found[1]), 0) + count
     if not counts:
         raise gf.GenoframeError("It counts no endogenous genes. Check that it is the right file.")
     ids, probes = sorted(counts), sorted({probe for sample in counts.values() for probe in sample})

@@ -8,13 +8,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import genoframe as gf
-from genoframe.io import Reading, describes_features, labels, stripped
+from genoframe.io import Reading, describes_features, labels, plain, stripped
 
 from .layout import Body, find_body
 from .matrices import read_grid
 from .text import line_source
 
-_QUANTITIES = ("LFQ intensity", "Reporter intensity corrected", "Ratio H/L normalized", "Intensity", "iBAQ")
+_QUANTITIES = (
+    "LFQ intensity",
+    "Reporter intensity corrected",
+    "Reporter intensity",
+    "Ratio H/L normalized",
+    "Intensity",
+    "iBAQ",
+)
+_QUALIFIERS = {
+    "reporterintensity": r"(corrected|not.corrected|count)",
+    "ratio[hml]{2}": r"(normali[sz]ed|variability|count|iso.count|type)",
+    "ibaq": "peptides",
+}
+"""The words that make another quantity of a quantity's name, and so are not the start of a sample's."""
 _FLAGS = ("Reverse", "Potential contaminant", "Contaminant", "Only identified by site")
 _SIGNAL = re.compile(r"(?i)[\W_]*AVG[\W_]?(Signal|Beta)[\W_]*")
 _DETECTION = re.compile(r"(?i)[\W_]*(Detection([\W_]?P[\W_]?(val(ue)?)?)?|(?<![a-z])p[\W_]?val(ue)?)[\W_]*")
@@ -31,8 +44,8 @@ def read_protein_groups(path: Path, layer: str | None = None, decimal: str | Non
     path : Path
         The file.
     layer : str, optional
-        How the columns to read begin. By default it is the first that the file has of "LFQ intensity", "Reporter
-        intensity corrected", "Ratio H/L normalized", "Intensity" and "iBAQ".
+        The quantity to read, such as "Intensity L". By default it is the first that the file has of "LFQ intensity",
+        "Reporter intensity corrected", "Reporter intensity", "Ratio H/L normalized", "Intensity" and "iBAQ".
     decimal : {".", ","}, optional
         The decimal mark. By default it is detected.
 
@@ -42,7 +55,7 @@ def read_protein_groups(path: Path, layer: str | None = None, decimal: str | Non
         The intensities, with the gene names as symbols.
     """
     body = find_body(line_source(path))
-    offered = {name: found for name in (*_QUANTITIES, *filter(None, [layer])) if (found := _prefixed(body, name))}
+    offered = {name: found for name in (*_QUANTITIES, *filter(None, [layer])) if (found := _samples_of(body, name))}
     if not (columns := offered.get(quantity := layer or next(iter(offered), _QUANTITIES[0]))):
         raise gf.GenoframeError(f"It has no columns '{quantity}' for its samples. {gf.suggest(quantity, offered)}")
     grid = read_grid(body, decimal=decimal, measured=list(columns))
@@ -62,13 +75,37 @@ def read_protein_groups(path: Path, layer: str | None = None, decimal: str | Non
     return Reading(X.T, samples, pa.table(features).filter(~flagged), "expression", [*body.notes, note])
 
 
-def _prefixed(body: Body, quantity: str) -> dict[int, str]:
-    """The columns of a quantity, with their samples. R writes dots for its spaces."""
-    pattern = re.compile(r"[ ._/]".join(map(re.escape, re.split("[ /]", quantity))) + r"[ ._](.+)", re.IGNORECASE)
-    found = {j: match[1] for j, name in enumerate(body.names) if (match := pattern.fullmatch(name))}
-    # With several experiments, a bare channel is the total over them.
-    of_experiments = {j: name for j, name in found.items() if not name.isdecimal() or "Reporter" not in quantity}
-    return {j: name for j, name in (of_experiments or found).items() if name != "peptides"}
+def _prefixed(body: Body, start: str) -> dict[int, str]:
+    """The columns whose names go on after these words, with what follows. R writes dots for spaces."""
+    pattern = re.compile(r"[ ._/]".join(map(re.escape, re.split("[ ._/]", start))) + r"[ ._](.+)", re.IGNORECASE)
+    return {j: match[1] for j, name in enumerate(body.names) if (match := pattern.fullmatch(name))}
+
+
+def _without(columns: dict[int, str], pattern: str) -> dict[int, str]:
+    return {j: name for j, name in columns.items() if not re.fullmatch(pattern, name, re.IGNORECASE)}
+
+
+def _samples_of(body: Body, quantity: str) -> dict[int, str]:
+    """A quantity's columns, with their samples. A name is the quantity, any label or channel, and the experiment."""
+    columns = _prefixed(body, quantity)
+    for name, qualifier in _QUALIFIERS.items():
+        if re.fullmatch(name, plain(quantity)):
+            columns = _without(columns, rf"{qualifier}([ ._].*)?")
+    if plain(quantity).startswith("reporter"):
+        # With several experiments, a bare channel is the total over them.
+        return _without(columns, r"\d+") or columns
+    if _is_labelled(body):
+        # So is a bare label. The labels of an experiment are samples only if no column has their sum.
+        return _without(columns, "[LMH]([ ._].*)?") or _without(columns, "[LMH]") or columns
+    return columns
+
+
+def _is_labelled(body: Body) -> bool:
+    """Whether L, M and H are SILAC's labels. They may also begin the names of label-free experiments."""
+    if any(re.match("ratio(hl|ml|hm)", plain(name)) for name in body.names):
+        return True
+    totals, light, heavy = (set(_prefixed(body, f"Intensity{label}").values()) for label in ("", " L", " H"))
+    return {"L", "H"} <= totals and bool(totals & light & heavy)
 
 
 def read_signals(path: Path, decimal: str | None = None) -> Reading:

@@ -19,6 +19,7 @@ from . import PER_SAMPLE
 from .layout import find_body, headless_body
 from .matrices import numbers_in, read_columns
 from .nanostring import read_rcc
+from .repeats import numbered_repeats
 from .text import line_source
 
 _VALUES = {
@@ -40,12 +41,13 @@ _MOST_FILES = 200_000
 _DEPTH = 3
 
 
-def read_per_sample(path: Path, layer: str | None = None, decimal: str | None = None) -> Any:
+def read_per_sample(path: Path, layer: str | None = None, decimal: str | None = None, transcripts: bool = False) -> Any:
     """Read the output of a quantifier that writes a file for each sample: one such file, or a folder of them.
 
     The programs are salmon, kallisto, RSEM, STAR, HTSeq, StringTie, the GDC's pipeline and NanoString (RCC). A folder
     may instead hold featureCounts' files, tables of a gene and a value, or one 10x matrix. A sample is named by its
-    file, or by its folder if the files are all called alike. All files must list the same features.
+    file, or by its folder if the files are all called alike. All files must list the same features. A
+    quantifier's rows for one gene are summed.
 
     Parameters
     ----------
@@ -56,6 +58,8 @@ def read_per_sample(path: Path, layer: str | None = None, decimal: str | None = 
         (TPM from StringTie), and STAR's strand is detected.
     decimal : {".", ","}, optional
         The decimal mark. By default it is detected.
+    transcripts : bool, default False
+        Whether to read the files of transcripts where files of genes lie beside them, as `tx2gene` asks.
 
     Returns
     -------
@@ -69,7 +73,7 @@ def read_per_sample(path: Path, layer: str | None = None, decimal: str | None = 
             )
         return run_reader(matrices[0], "mtx")
     if path.is_dir():
-        program, files = _find_files(path)
+        program, files = _find_files(path, transcripts)
     elif found := _program(path):
         program, files = found, [path]
     else:
@@ -104,7 +108,7 @@ def _walk(folder: Path, depth: int) -> Iterator[Path]:
                 yield from _walk(path, depth - 1)
 
 
-def _find_files(folder: Path) -> tuple[str, list[Path]]:
+def _find_files(folder: Path, transcripts: bool) -> tuple[str, list[Path]]:
     kinds: dict[str | None, list[Path]] = {}
     for count, file in enumerate(_walk(folder, _DEPTH)):
         if count > _MOST_FILES:
@@ -124,8 +128,7 @@ def _find_files(folder: Path) -> tuple[str, list[Path]]:
         )
     is_bare = programs[0] in ("HTSeq", "two-column")
     files = sorted(kinds.pop("HTSeq", []) + kinds.pop("two-column", [])) if is_bare else kinds.pop(programs[0])
-    # salmon and RSEM write genes beside transcripts.
-    files = [file for file in files if re.search(r"genes\.(sf|results)", file.name)] or files
+    files = _of_one_level(files, folder, transcripts)
     endings = {file.name.removeprefix(sample_name(file.name)) for file in files} - {"", ".txt", ".tsv", ".csv", ".tab"}
     odd = [file for file in chain(*kinds.values()) if file.name.removeprefix(sample_name(file.name)) in endings]
     empty = [file for file in kinds.get(None, ()) if file.suffix == files[0].suffix and not file.stat().st_size]
@@ -135,6 +138,26 @@ def _find_files(folder: Path) -> tuple[str, list[Path]]:
             "columns. Make it again, or remove it."
         )
     return programs[0], files
+
+
+def _of_one_level(files: list[Path], folder: Path, transcripts: bool) -> list[Path]:
+    """salmon and RSEM write genes beside transcripts. Of the two, take one that every sample has."""
+    of_genes: dict[Path, list[Path]] = {}
+    others: dict[Path, list[Path]] = {}
+    for file in files:
+        sample = file.parent / re.sub(r"(genes\.)?sf(\.gz)?$|(genes|isoforms)\.results(\.gz)?$", "", file.name)
+        level = of_genes if re.search(r"genes\.(sf|results)", file.name) else others
+        level.setdefault(sample, []).append(file)
+    if not of_genes or not others:
+        return files
+    wanted, unwanted = (others, of_genes) if transcripts else (of_genes, others)
+    if lacking := sorted(unwanted.keys() - wanted.keys()):
+        remedy = "leave out --tx2gene to read the genes" if transcripts else "give --tx2gene to read the transcripts"
+        raise gf.GenoframeError(
+            f"{unwanted[lacking[0]][0].relative_to(folder)} has no file of {'transcripts' if transcripts else 'genes'} "
+            f"beside it, as other samples have. Make that file, or {remedy}."
+        )
+    return list(chain(*wanted.values()))
 
 
 def _names(root: Path, files: list[Path]) -> list[str]:
@@ -179,14 +202,33 @@ def _read_counts(file: Path, name: str, program: str, layer: str | None, decimal
     return Reading(values[[best]], pa.table({"sample_id": [name]}), pa.table(features).filter(is_gene), notes=[column])
 
 
+def _summed(part: Reading) -> Reading:
+    """One sample with a value for each id. StringTie writes a row for each locus of a gene."""
+    ids = part.features["feature_id"].combine_chunks().dictionary_encode()
+    if len(ids.dictionary) == len(ids):
+        return part
+    places = np.asarray(ids.indices)
+    part.X = np.array([np.bincount(places, row) for row in part.X], part.X.dtype)
+    part.features = part.features.take(np.unique(places, return_index=True)[1])
+    return part
+
+
 def _stacked(parts: Iterator[Reading], files: list[Path], program: str) -> Reading:
+    # Counts and TPM add up. A bare table does not say what its values are, so its repeats are left to the core.
+    are_additive = program != "two-column"
     first = next(parts)
-    check_size(len(files) * len(first.X), first.X.shape[1], 4)
-    ids, rows, samples, columns = first.features["feature_id"], [], [], set[str]()
+    listed, rows, samples, columns = first.features["feature_id"], [], [], set[str]()
+    check_size(len(files) * len(first.X), len(listed), 4)
+    repeats = pc.value_counts(listed)
+    repeats = repeats.field(0).filter(pc.greater(repeats.field(1), 1)).to_pylist()
+    first = _summed(first) if repeats and are_additive else first
+    ids = first.features["feature_id"]
     for file, part in zip(files, chain([first], parts), strict=True):
-        if not (own := part.features["feature_id"]).equals(ids):
-            order = pc.index_in(ids, own)
-            if order.null_count or len(own) != len(ids) or pc.count_distinct(ids).as_py() < len(ids):
+        if not part.features["feature_id"].equals(ids):
+            part = _summed(part) if are_additive else part
+            own = part.features["feature_id"]
+            order = pc.index_in(numbered_repeats(ids), numbered_repeats(own))
+            if order.null_count or len(own) != len(ids):
                 raise gf.GenoframeError(
                     f"{file} lists {len(own):,} features, which are not the same as the {len(ids):,} of {files[0]}. "
                     "One file is cut short, or was made with another index or panel. Make it again."
@@ -200,11 +242,8 @@ def _stacked(parts: Iterator[Reading], files: list[Path], program: str) -> Readi
             f"Its files differ in their strand: {gf.listing(sorted(columns))}. Choose one for all with --layer."
         )
     choice = " (--layer)" if program in (*_VALUES, "STAR") else ""
-    note = f"Read {first.notes[0]} from {gf.counted(len(files), f'{program} file')}{choice}."
-    return Reading(
-        np.concatenate(rows),
-        pa.concat_tables(samples, promote_options="permissive"),
-        first.features,
-        "expression",
-        [note],
-    )
+    notes = [f"Read {first.notes[0]} from {gf.counted(len(files), f'{program} file')}{choice}."]
+    if repeats and are_additive:
+        notes.append(f"Summed the rows of {gf.counted(len(repeats), 'repeated id')}: {gf.listing(repeats)}.")
+    sheet = pa.concat_tables(samples, promote_options="permissive")
+    return Reading(np.concatenate(rows), sheet, first.features, "expression", notes)

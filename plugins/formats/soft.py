@@ -13,11 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import genoframe as gf
-from genoframe.io import Reading, check_size, labels, stripped, typed, with_standard_names
+from genoframe.io import Levels, Reading, check_size, labels, stripped, typed, with_standard_names
 
 from .geo import sample_table
 from .layout import Body
 from .matrices import numbers_in, read_columns, read_grid
+from .repeats import numbered_repeats
 from .text import Line, cells_in, read_lines
 
 
@@ -41,7 +42,7 @@ def read_soft(
     """Read GEO's SOFT format: a DataSet (GDS), samples (GSM, or a series' family file) or a platform (GPL, .annot).
 
     A DataSet's subsets and the samples' characteristics become sample columns. A platform alone serves as an
-    annotation.
+    annotation. Samples must be of one platform, and a probe that a sample does not list is missing there.
 
     Parameters
     ----------
@@ -59,43 +60,83 @@ def read_soft(
     Reading or pyarrow.Table
         The values, with gene symbols if the file has them.
     """
-    platform, dataset, subsets, samples = None, None, [], []
-    probes, rows = None, []
+    platforms: dict[str, pa.Table] = {}
+    datasets, subsets, samples, rows = [], [], [], _Rows()
     for entity in _entities(path):
         if entity.kind == "SAMPLE":
             if entity.table and not as_table:
-                body = entity.body()
-                wanted = [body.required("ID_REF"), body.required(layer or "VALUE")]
-                ids, cells = read_columns(body, wanted)
-                probes = ids if probes is None else probes
-                if (order := pc.index_in(probes, ids)).null_count > len(probes) / 2:
-                    raise gf.GenoframeError("Its samples are of several platforms. Give the series matrix of one.")
-                values = np.append(numbers_in(body, wanted[1], cells, decimal), np.float32("nan"))
-                rows.append(values[np.asarray(order.fill_null(-1))])
-                check_size(len(rows), len(probes), 8)
+                rows.add(entity, layer, decimal)
             if entity.table or as_table:
                 samples.append(_Entity(entity.kind, entity.name, entity.fields))
         elif entity.kind == "SUBSET":
             subsets.append(dict(entity.fields))
         elif entity.table and entity.kind == "DATASET":
-            dataset = entity
+            datasets.append(entity)
         elif entity.table and entity.kind in ("PLATFORM", "ANNOTATION"):
-            platform = platform or _platform(entity.body())
-    if dataset:
-        return _dataset(dataset.body(), subsets, decimal)
+            platforms[entity.name] = _platform(entity.body())
+    if len(datasets) > 1:
+        raise gf.GenoframeError(f"It holds the DataSets {gf.listing(one.name for one in datasets)}. Give one.")
+    if datasets:
+        return _dataset(datasets[0].body(), subsets, decimal)
     if not samples:
-        if as_table and platform:
-            return platform
+        if as_table and len(platforms) > 1:
+            raise gf.GenoframeError(f"It holds the platforms {gf.listing(platforms)}. Give the file of one.")
+        if as_table and platforms:
+            return next(iter(platforms.values()))
         raise gf.GenoframeError("It holds no samples' values. A platform goes beside the data, with --annotation.")
     sheet = sample_table([sample.name for sample in samples], [sample.fields for sample in samples])
-    if as_table or probes is None:
+    if as_table:
         return sheet
-    features = {"feature_id": stripped(probes)}
+    features = {"feature_id": rows.probes()}
+    if rows.platform is None and len(platforms) > 1:
+        raise _several_platforms(f" ({gf.listing(platforms)}), and do not say which is whose")
+    # The probes of two platforms may have the same ids, so only the samples' own platform can give their symbols.
+    platform = platforms.get(rows.platform or next(iter(platforms), ""))
     if platform and "symbol" in (platform := with_standard_names(platform)).column_names:
         features["symbol"] = labels(
             platform["symbol"].take(pc.index_in(features["feature_id"], platform[0])).combine_chunks()
         )
-    return Reading(np.array(rows), sheet, pa.table(features), "expression")
+    return Reading(rows.matrix(), sheet, pa.table(features), "expression")
+
+
+def _several_platforms(evidence: str) -> gf.GenoframeError:
+    return gf.GenoframeError(f"Its samples are of several platforms{evidence}. Give the series matrix of one.")
+
+
+class _Rows:
+    """The values of one platform's samples, each of which may list its own part of the probes, in its own order."""
+
+    def __init__(self) -> None:
+        self.platform: str | None = None
+        self._keys = Levels()
+        self._rows: list[gf.Array] = []
+
+    def add(self, sample: _Entity, layer: str | None, decimal: str | None) -> None:
+        platform = dict(sample.fields).get("platform_id")
+        self.platform = self.platform or platform
+        if platform and platform != self.platform:
+            raise _several_platforms(f" ({self.platform} and {platform})")
+        body = sample.body()
+        wanted = [body.required("ID_REF"), body.required(layer or "VALUE")]
+        ids, cells = read_columns(body, wanted)
+        n_before = len(self._keys.known)
+        places = self._keys.codes(numbered_repeats(stripped(ids)))
+        # Only where a sample does not name its platform must its probes show that it is the same.
+        if not platform and 2 * np.sum(places < n_before) < min(n_before, len(places)):
+            raise _several_platforms(f", since {sample.name} shares few probes with those before it")
+        check_size(len(self._rows) + 1, len(self._keys.known), 8)
+        row = np.full(len(self._keys.known), np.nan, np.float32)
+        row[places] = numbers_in(body, wanted[1], cells, decimal)
+        self._rows.append(row)
+
+    def probes(self) -> pa.Array:
+        return pc.replace_substring_regex(self._keys.known, r"\n\d+$", "")
+
+    def matrix(self) -> gf.Array:
+        X = np.full((len(self._rows), len(self._keys.known)), np.nan, np.float32)
+        for i, row in enumerate(self._rows):
+            X[i, : len(row)] = row
+        return X
 
 
 def _entities(path: Path) -> Iterator[_Entity]:
@@ -129,7 +170,7 @@ def _dataset(body: Body, subsets: list[dict[str, str]], decimal: str | None) -> 
     facts: dict[str, dict[str, str]] = {}
     for subset in subsets:
         facts.setdefault(subset["type"], {}).update(
-            dict.fromkeys(subset["sample_id"].split(","), subset["description"])
+            dict.fromkeys(subset["sample_id"].replace(",", " ").split(), subset["description"])
         )
     samples = {kind: typed(pa.array(map(known.get, ids), pa.string())) for kind, known in facts.items()}
     features = {"feature_id": stripped(grid.columns[0])}
