@@ -79,7 +79,7 @@ SET_MEMBERS = {
 """How the text files that go with PLINK's and Oxford's genotypes begin, where that tells them from other tables."""
 
 _PATTERNS = {
-    "axiom": _COMMENTS + rb"probeset_id\W.*\n(AX-|AFFX-SNP|AFFX-SP-)",
+    "axiom": _COMMENTS + rb"(#%call-code-|probeset_id\W.*\n(AX-|AFFX-SNP|AFFX-SP-))",
     "blupf90": rb"([^\s,;]+[\t ,]+[a-z]\S*\n(?=[^\s,;]+[\t ,]+\d{20}))?"
     rb"[^\s,;]+[\t ,]+([0-59]{10,}|\d{20,}|(\d\.\d\d){3,}[\d.]*)\n([^\s,;]+[\t ,]+[\d.]{10,}\n|\Z)",
     "cbioportal": rb"(#.*\n){2}#(STRING|NUMBER|BOOLEAN)\W|" + _COMMENTS + rb"(?=.*Hugo.Symbol\W).*Entrez.Gene.Id\W",

@@ -46,6 +46,11 @@ def read_cross(path: Path) -> Reading:
     copies = _copies(control) | dict.fromkeys(absent, gf.MISSING_CALL)
     parts, markers, unlisted = [], list[str](), Counter[str]()
     for body in _bodies(path, control, "geno"):
+        if not all(body.names[1:]):
+            # Otherwise the true header would pass for a row of unlisted calls.
+            raise gf.GenoframeError(
+                "Its genotypes have a column with no name. Start any line above their header with #."
+            )
         codes, spellings, first = read_codes(body, range(1, len(body.names)))
         for position, text in enumerate(spellings):
             if text.strip() not in copies:

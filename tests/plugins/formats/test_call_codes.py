@@ -26,6 +26,12 @@ def test_axiom_calls(tmp_path, codes):
     assert data.features["allele"].to_pylist() == ["B"] * 3
 
 
+def test_call_codes_mark_an_axiom_file_whatever_its_probes_are_called(tmp_path):
+    path = axiom(tmp_path / "a.txt", [["A", "B", "AB"]], AXIOM)
+    path.write_text(path.read_text().replace("AX-", "rs"))
+    assert gf.read(path).X.ravel().tolist() == [0, 2, 1]
+
+
 def test_axiom_calls_of_polyploids(tmp_path):
     data = gf.read(axiom(tmp_path / "a.txt", [["AAAB", "ABBB", "NoCall"]]))
     np.testing.assert_array_equal(data.X.ravel(), [1, 3, np.nan])
@@ -85,6 +91,11 @@ def test_the_calls_of_a_cross(tmp_path, control, expected):
 def test_a_cross_with_no_listed_call(tmp_path):
     with pytest.raises(gf.GenoframeError, match="leaves no call"):
         cross(tmp_path, "crosstype: f2", g="id,m1,m2|a,SS,SB|")
+
+
+def test_a_title_is_no_header_of_a_cross(tmp_path):
+    with pytest.raises(gf.GenoframeError, match="column with no name"):
+        cross(tmp_path, "crosstype: f2", g="Title,,|id,m1,m2|a,A,B|")
 
 
 def test_the_files_of_a_cross_are_joined_by_id(tmp_path):
