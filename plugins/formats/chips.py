@@ -155,6 +155,10 @@ def read_axiom(path: Path) -> Reading:
     """
     lines = line_source(path)
     body = find_body(lines)
+    if body.column("probeset_id") or ".CEL" in body.names[0].upper():
+        raise gf.GenoframeError(
+            "Its first column is not probeset_id. Put that column first, or export the calls again."
+        )
     end = min((j for name in _AXIOM_FACTS if (j := body.column(name)) is not None and j > 1), default=len(body.names))
     columns = [
         j

@@ -47,6 +47,12 @@ def test_an_axiom_number_that_no_header_defines(tmp_path):
         gf.read(axiom(tmp_path / "a.txt", [["0", "4"]]))
 
 
+def test_an_axiom_file_with_no_probe_sets(tmp_path):
+    (tmp_path / "a.txt").write_text("#%call-code-1=AA:0:2\na.CEL\tb.CEL\n0\t0\n")
+    with pytest.raises(gf.GenoframeError, match="first column is not probeset_id"):
+        gf.read(tmp_path / "a.txt")
+
+
 def digits(folder, text):
     (folder / "a.txt").write_text(f"cow1 {text * 5}\ncow2 {text * 5}\n")
     return folder / "a.txt"
