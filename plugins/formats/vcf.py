@@ -256,6 +256,9 @@ def _own_ploidies(record: Any, n_samples: int) -> gf.Array:
     own = np.full(n_samples, UNSTATED, np.int16)
     if "GT" in record.FORMAT:
         alleles = _alleles(record, n_samples)
+        if alleles.min() >= 0:
+            # The usual record, in which every call is whole, needs no counting.
+            return np.full(n_samples, len(alleles), np.int16)
         own[:] = np.sum(alleles != _PAST_PLOIDY, axis=0)
         # A lone dot is a missing haploid call, but many programs write it for a missing call of any ploidy.
         own[(own == 1) & (alleles[0] == _NO_ALLELE)] = UNSTATED
@@ -274,7 +277,8 @@ def _dosages(record: Any, field: str, codes: Collection[int], n_samples: int) ->
     if field == "DS" and len(values) == max(len(record.ALT), 1):
         dosages = np.ascontiguousarray(values[[code - 1 for code in codes]], np.float32)
         highest = ploidy or 2
-        dosages[(dosages > highest) & (dosages < highest + _ROUNDING)] = highest
+        if (is_above := dosages > highest).any():
+            dosages[is_above & (dosages < highest + _ROUNDING)] = highest
         return dosages, own, ploidy
     if field == "DS" or len(record.ALT) > 1 or (values > 1.001).any():
         raise gf.GenoframeError(
@@ -300,6 +304,8 @@ class _DosageScales:
         stated = np.where(own == UNSTATED, np.float32("nan"), own)
         self._lowest[chromosome] = np.fmin(self._lowest.get(chromosome, stated), stated)
         ploidy = ploidy or 2
+        if own.min() == ploidy:
+            return
         # Where there is no dosage, the call that takes its place is scaled already.
         own = np.where(np.isnan(values).all(axis=0), ploidy, own).astype(np.int16)
         if (own < ploidy).any():
