@@ -32,6 +32,7 @@ from .base.columns import column_and_values as column_and_values
 from .base.columns import column_numbers as column_numbers
 from .base.columns import column_texts as column_texts
 from .base.columns import is_number as is_number
+from .base.decisions import decide as decide
 from .base.deferred import Deferring as Deferring
 from .base.errors import GenoframeError as GenoframeError
 from .base.errors import check_choice as check_choice
