@@ -52,7 +52,7 @@ class Genotypes(gf.Assay):
         self.frequencies_: dict[str, Any] | None = None
 
     def scale(self, data: gf.Dataset) -> str:
-        return "allele counts" if data.matrix.holds_calls else gf.detect_scale(data.X)
+        return "allele counts" if data.matrix.holds_calls else "dosages"
 
     def _variants(self, wanted: pa.Table, offered: pa.Table) -> VariantMatch:
         return match_variants(wanted, offered, super().locate(wanted, offered)[0])
@@ -70,7 +70,7 @@ class Genotypes(gf.Assay):
 
     def pool(self, cohorts: Mapping[str, gf.Dataset], features: pa.Table) -> dict[str, gf.Matched]:
         first = self.match(next(iter(cohorts.values())), features).X
-        usual = Frequencies.of(gf.as_matrix(first), "allele" in features.column_names)
+        usual = Frequencies.of(gf.as_matrix(first), features)
         return {name: self._recoded(data, features, usual) for name, data in cohorts.items()}
 
     def families(self, profiles: gf.Array, features: pa.Table) -> gf.Array | None:
@@ -91,9 +91,8 @@ class Genotypes(gf.Assay):
     def fit(self, training: gf.TrainingSet) -> None:
         super().fit(training)
         matrix, features, n_jobs = training.matrix, training.features, training.n_jobs
-        are_named = "allele" in features.column_names
-        self.defer("marker_range_", lambda: list(coding_of(matrix, are_named)))
-        self.defer("frequencies_", lambda: Frequencies.of(matrix, are_named)._asdict())
+        self.defer("marker_range_", lambda: list(coding_of(matrix, features)))
+        self.defer("frequencies_", lambda: Frequencies.of(matrix, features)._asdict())
         self.defer("linkage_", lambda: Linkage.of(matrix, features, n_jobs)._asdict())
 
     def _typical_calls(self) -> gf.Array | None:

@@ -3,9 +3,12 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 from scipy.special import betaln, expit
 
 import genoframe as gf
+
+from ..shared.ploidy import stated_ploidy
 
 PLOIDIES = (1, 2, 4, 6, 8)
 DRIFTS = (0.005, 0.02, 0.08, 0.25)
@@ -19,9 +22,11 @@ FEWEST_FOR_A_PART = 10
 MOST_MARKERS = 5000
 
 
-def coding_of(matrix: gf.Matrix, named: bool) -> tuple[int, int]:
-    """The values for no copy of an allele and for all. 0 and 1 alone mean absent or present, unless it is `named`."""
-    moments = matrix.moments()
+def coding_of(matrix: gf.Matrix, features: pa.Table) -> tuple[int, int]:
+    """The values for no copy of an allele and for all. 0 and 1 alone mean absent or present, unless it is named."""
+    if (ploidy := stated_ploidy(features, matrix)) is not None:
+        return 0, int(ploidy.max())
+    moments, named = matrix.moments(), "allele" in features.column_names
     if np.nanmin(moments.lows, initial=0) < 0:
         return -1, 1
     highest = np.nanmax(moments.highs, initial=0)
@@ -49,8 +54,8 @@ class Frequencies(NamedTuple):
     redundancy: float
 
     @classmethod
-    def of(cls, matrix: gf.Matrix, named: bool) -> Self:
-        (counts, means, *_), (low, high) = matrix.moments(), coding_of(matrix, named)
+    def of(cls, matrix: gf.Matrix, features: pa.Table) -> Self:
+        (counts, means, *_), (low, high) = matrix.moments(), coding_of(matrix, features)
         shares = (means - low) / (high - low)
         shares = np.where(np.abs(shares - 0.5) > 1.25 / np.sqrt(np.maximum(counts, 1)), shares, 0.5)
         rows, step = np.arange(0, matrix.shape[0], 1 + matrix.shape[0] // 200), 1 + len(shares) // MOST_MARKERS

@@ -1,11 +1,14 @@
 """Makes later steps independent of which allele a file counts."""
 
+from typing import Any, Self
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 import genoframe as gf
 
+from ..shared.ploidy import stated_ploidy
 from .base import Preprocessor
 
 
@@ -33,14 +36,21 @@ class MinorAllele(Preprocessor):
     takes_genotypes = True
     takes_matrix = True
 
-    def _learn(self, X: gf.Array) -> None:
+    def fit(self, X: Any, y: Any = None, features: Any = None) -> Self:
+        X = self.training_input(X)
+        self._learn(X, stated_ploidy(features, X))
+        return self
+
+    def _learn(self, X: gf.Array, stated: gf.Array | None = None) -> None:
         self.flipped_ = np.zeros(X.shape[1], bool)
         self.ploidy_ = 1
-        if not gf.are_markers(X):
+        if stated is None and not gf.are_markers(X):
             return
         X = np.asarray(X)
         # `ploidy_` is the sum of the two alleles' counts, which is 0 for markers coded -1, 0 and 1.
-        if X.dtype.kind == "f" and np.nanmin(X) < 0:
+        if stated is not None:
+            self.ploidy_ = int(stated.max())
+        elif X.dtype.kind == "f" and np.nanmin(X) < 0:
             self.ploidy_ = 0
         elif (highest := np.nanmax(X)) > 1:
             self.ploidy_ = int(2 * np.ceil(highest / 2))

@@ -134,6 +134,9 @@ class AutoNormalize(Preprocessor):
             gf.check_choice("kind of missing values", self.missing_values, ("low", "random"))
         self.transformer_ = assay and assay.transformer()
         self.scale_ = gf.detect_scale(X, self.scale) if self.transformer_ is None else OF_THE_ASSAY
+        if assay and assay.kind == "genotypes" and self.scale is None and self.scale_ not in (*MARKERS, OF_THE_ASSAY):
+            # The dosages of rare alleles do not look like dosages.
+            self.scale_ = "dosages"
         self.top_: float | None = None
         self.lows_: gf.Array | None = None
         self.flat_: gf.Array | None = None

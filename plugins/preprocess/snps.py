@@ -7,6 +7,8 @@ import numpy as np
 
 import genoframe as gf
 
+from ..shared.ploidy import stated_ploidy
+
 
 class GenotypeFilter(gf.Selector):
     """Drops SNPs with a low minor allele frequency or a low call rate in the training samples.
@@ -45,7 +47,7 @@ class GenotypeFilter(gf.Selector):
         self.min_maf = min_maf
         self.min_call_rate = min_call_rate
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, features: Any = None) -> Self:
         gf.check_number("min_maf", self.min_maf, 0, 0.5)
         gf.check_number("min_call_rate", self.min_call_rate, 0, 1)
         X = self.training_input(X)
@@ -53,7 +55,9 @@ class GenotypeFilter(gf.Selector):
         sums, low, high = (known * means).round(6), np.nan_to_num(low, nan=np.inf), np.nan_to_num(high, nan=-np.inf)
         self.call_rates_ = known / len(X)
         # The allele counts are whole numbers, so a SNP at the threshold falls alike under either coding.
-        if low.min() < 0 or (high.max() > 2 and gf.detect_scale(X) != "dosages"):
+        if (stated := stated_ploidy(features, X)) is not None:
+            minor = np.minimum(sums, stated * known - sums) / stated
+        elif low.min() < 0 or (high.max() > 2 and gf.detect_scale(X) != "dosages"):
             minor = known / 2
         elif high.max() > 2:
             ploidy = 2 * np.ceil(high.max() / 2)

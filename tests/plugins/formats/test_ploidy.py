@@ -126,6 +126,18 @@ def test_the_other_allele_of_a_polyploid(tmp_path, ploidy):
         model.predict(gf.read(polyploids(tmp_path / "c.vcf", rare(2), 2)))
 
 
+@pytest.mark.parametrize("ploidy", [3, 4])
+def test_steps_go_by_the_stated_ploidy(tmp_path, ploidy):
+    X = rare(ploidy).clip(max=ploidy - 1)
+    sheet = {"sample_id": [f"s{i}" for i in range(len(X))], "y": X[:, :9].sum(axis=1) + 0.5}
+    data = gf.read(polyploids(tmp_path / "a.vcf", X, ploidy), sheet)
+    assert gf.train(gf.recipe("gblup"), data, "y").fit.assay.marker_range_ == [0, ploidy]
+    step = gf.create("genotype-filter").fit(data.X, features=data.features)
+    np.testing.assert_allclose(step.frequencies_, X.mean(axis=0) / ploidy, atol=1e-6)
+    step = gf.create("minor-allele").fit(ploidy - data.X, features=data.features)
+    np.testing.assert_array_equal(step.transform(ploidy - data.X), X)
+
+
 def test_another_ploidy_is_scaled_to_the_wanted_one(tmp_path):
     wanted = gf.read(polyploids(tmp_path / "a.vcf", np.array([[0, 1]]), 6)).features
     data = gf.read(polyploids(tmp_path / "b.vcf", np.array([[1, 3]]), 3, "G A"))
