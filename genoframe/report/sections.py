@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from ..base.arrays import Array, is_missing
 from ..base.boundary import returned_outputs
-from ..base.errors import counted
+from ..base.errors import counted, listing
 from ..base.outputs import File, Note, Output, Section, Table
 from ..base.writing import table_text
 from ..display.page import MOST_ROWS
@@ -282,7 +282,9 @@ def checks(analysis: Analysis | None = None, evaluation: Evaluation | None = Non
     passed = [] if study.repeated_ids else ["No repeated samples were found."]
     if study.batch_check and not study.batch_check.is_clear and not study.batch_check.is_held_out:
         passed.append(f"The outcome is not clearly associated with the batch (p = {study.batch_check.p_value:.2g}).")
-    if all(one.kind != "batch" for one in study.confounders):
+    if tested := [one.name for one in study.confounders if one.has_levels and one is not study.batch_check]:
+        passed.append(f"These unused columns were tested as confounders: {listing(tested, 20)}.")
+    elif not study.batch_check:
         passed.append("No batch column was found or named (--batch), so batches could not be checked.")
     items: list[Output] = [Note(" ".join([size, *passed])), *(note for note in run.notes if not note.warning)]
     if batch is not None and study.outcome.stratum_names and len(names := np.unique(batch).tolist()) <= MOST_ROWS:

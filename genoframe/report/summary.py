@@ -17,12 +17,14 @@ def run_summary(
     study: Study, settings: Settings, evaluation: Evaluation | None, said: Verdict, notes: list[Note]
 ) -> dict[str, Any]:
     """What the summaries of a training run and of a comparison have in common."""
+    explanation = evaluation.explanation if evaluation and said.status == "confounded" else None
+    blamed = [one.name for one in explanation.confounders] if explanation else []
     checked = [
         {
             "name": one.name.strip("'"),
             "association": one.association,
             "p_value": one.p_value,
-            "confounded": one.is_clear,
+            "confounded": one.name in blamed if one.kind == "column" else one.is_clear,
         }
         for one in study.confounders
     ]

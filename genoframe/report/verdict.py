@@ -7,9 +7,9 @@ import numpy as np
 from ..base.errors import counted, listing
 from ..display.page import Verdict
 from ..stats.metrics import Metric
+from ..study.categories import between_share
 from ..study.confounding import CLEAR_BELOW, Confounder
-from ..study.dependence import between_share
-from ..validation.baselines import BATCH_ALONE, COVARIATES_ALONE
+from ..validation.baselines import BATCH_ALONE, COVARIATES_ALONE, within_levels
 from ..validation.evaluation import Evaluation
 from ..validation.selection import WITHIN
 
@@ -87,13 +87,16 @@ def _baselines(evaluation: Evaluation) -> list[str]:
 
 
 def _names(confounders: list[Confounder]) -> str:
-    return " and ".join(f"the column {one.name}" if one.kind == "batch" else one.name for one in confounders)
+    return " and ".join(f"the column {one.name}" if one.has_levels else one.name for one in confounders)
 
 
 def _confounders(evaluation: Evaluation) -> list[str]:
     study, sentences = evaluation.study, []
     found = evaluation.explanation if evaluation.is_above_chance else None
+    columns = found.columns if found else []
     for one in study.confounders:
+        if one.kind == "column" and not any(one is other for other in columns):
+            continue
         if one.kind == "families" and one.p_value < CLEAR_BELOW:
             share = between_share(study.outcome.residuals(study.y), one.values)
             whole = ", so whole families were held out: the score is that for a new family" if one.is_held_out else ""
@@ -113,6 +116,12 @@ def _confounders(evaluation: Evaluation) -> list[str]:
             f"Adjusted for {' and '.join(names)}, the correlation r between score and outcome is "
             f"{with_limits(found.net)}, against {found.overall:z.2f} without that adjustment."
         )
+    for one in columns if found and found.is_sufficient else ():
+        metric = evaluation.headline
+        if not np.isnan(score := within_levels(metric, evaluation.rounds, one.values)):
+            sentences.append(f"Within the levels of {one.name}, {metric.title} is {score:{metric.form}}.")
+        if one.kind == "column":
+            sentences.append(f"If {one.name} follows from the outcome, name it with --follows-outcome.")
     return sentences
 
 

@@ -1,9 +1,9 @@
-"""Possible confounders of the outcome: batches, families, depth, detected genes, intensity and missingness."""
+"""Possible confounders of the outcome: batches, unused columns, families and technical measures."""
 
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +11,14 @@ from scipy.special import fdtrc
 
 from ..assays.protocol import Assay
 from ..base.arrays import Array, as_floats, centred, column_means, varies
-from ..base.columns import as_text, folded, word_set
+from ..base.columns import word_set
+from ..base.decisions import decide
 from ..matrix.protocol import Matrix
 from ..outcomes.protocol import Outcome
 from ..stats.effects import correlations, less_means
-from .dependence import SUFFIXES, names_one_of
+from .categories import Likeness, is_nested, unused_categories
+from .dependence import FAMILIES, PERSONS, SUFFIXES, names_one_of
+from .numbers import are_codes
 from .settings import Settings
 
 SUSPECT_BELOW, CLEAR_BELOW = 0.05, 0.01
@@ -35,12 +38,12 @@ MOST_VALUES = 8_000_000
 
 @dataclass(frozen=True)
 class Confounder:
-    """A batch, the families or a technical measure, and its association with the outcome."""
+    """A batch, another column, the families or a technical measure, and its association with the outcome."""
 
     name: str
     """As it stands in a sentence."""
     kind: str
-    """"batch", "families" or "measurement"."""
+    """"batch", "families", "measurement", or "column", which is a suspect only if the scores depend on it."""
     values: Array
     """For each record, a code or a measurement."""
     association: float
@@ -50,6 +53,11 @@ class Confounder:
     """Whether no value of it is on both sides of a split, so that a model cannot have learned it."""
     is_level: bool = False
     """Whether normalisation removes it."""
+
+    @property
+    def has_levels(self) -> bool:
+        """Whether it is a column of the sample table."""
+        return self.kind in ("batch", "column")
 
     @property
     def is_suspect(self) -> bool:
@@ -77,16 +85,42 @@ def of_labels(name: str, kind: str, labels: Array, outcome: Outcome, y: Array, w
     return Confounder(name, kind, codes, *found, is_held_out)
 
 
-def unnamed_batches(samples: pa.Table, settings: Settings) -> dict[str, Array]:
-    """The labels of the unused columns that are called something like a batch."""
-    names = [
-        name
-        for name in samples.column_names[1:]
-        if name not in settings.named_columns
-        and (SURELY_A_BATCH.search(name) or names_one_of(name, BATCHES, BATCH_SUFFIXES))
-    ]
-    labels = {name: np.array([folded(text or "") for text in as_text(samples[name])]) for name in names}
-    return {name: found for name, found in labels.items() if 1 < len(np.unique(found)) <= len(found) / 2}
+def of_unused_columns(
+    samples: pa.Table, settings: Settings, profiles: Array, outcome: Outcome, y: Array, wholes: Collection[Array]
+) -> list[Confounder]:
+    """Each unused column of categories, unless it only restates the outcome or names persons or families."""
+    residuals, strata = outcome.residuals(y), outcome.strata(y)
+    found, restating = [], []
+    for name, column in unused_categories(samples, settings).items():
+        if len(np.unique(column.codes)) > len(y) / 2 or names_one_of(name, PERSONS | FAMILIES):
+            continue
+        # Content cannot tell a subtype from a plate that holds one class, nor plates from a count. The name can.
+        is_batch = SURELY_A_BATCH.search(name) or names_one_of(name, BATCHES, BATCH_SUFFIXES)
+        is_large = column.are_numbers and column.are_many
+        if is_large and not (is_batch or are_codes(name, _numbers(samples[name]), residuals)):
+            continue
+        one = of_labels(f"'{name}'", "batch" if is_batch else "column", column.codes, outcome, y, wholes)
+        if is_batch or one.is_held_out or not is_nested(column.codes, residuals, strata):
+            found.append(one)
+        elif outcome.labels and _divides_each_class(column.codes, strata, profiles):
+            found.append(replace(one, kind="batch"))
+        else:
+            restating.append(name)
+    if restating:
+        evidence = "Each level lies within one class or range of the outcome. Name a true batch with --batch."
+        decide("columns that restate the outcome", [*settings.follows_outcome, *restating], evidence, "follows_outcome")
+    return found
+
+
+def _numbers(column: pa.ChunkedArray) -> Array:
+    return np.asarray(column.cast(pa.float64(), safe=False))
+
+
+def _divides_each_class(codes: Array, strata: Array, profiles: Array) -> bool:
+    """Whether each class has several levels, and those differ in the data, so that the classes may do so likewise."""
+    classes = np.unique(np.c_[codes, strata][codes >= 0], axis=0)[:, 1]
+    has_several = np.bincount(classes, minlength=strata.max() + 1) > 1
+    return bool(has_several.all() and Likeness(profiles, strata).excess(codes))
 
 
 def _tested(summary: Array, residuals: Array, cohort: Array) -> tuple[float, float]:

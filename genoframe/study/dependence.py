@@ -16,6 +16,7 @@ from ..base.outputs import Note
 from ..outcomes.classification import NEGATIVE_LABEL
 from ..outcomes.protocol import Outcome
 from ..stats.effects import less_means
+from .categories import Categories, Likeness, between_share, is_nested, unused_categories
 from .repeats import repeated_samples
 from .roles import Roles
 from .settings import Settings
@@ -34,6 +35,8 @@ FEWEST_FAMILIES = 4
 SMALL_FAMILY = 5
 # Above this share of the outcome's variance between families, too little is left to judge a model within them.
 FAMILY_TRAIT = 0.85
+SHARED_OUTCOME = 0.1
+"""With less of the outcome's variance between sets, to recognise a sample's set tells a model little."""
 
 
 class Dependence(NamedTuple):
@@ -84,15 +87,6 @@ def _column_codes(samples: pa.Table, name: str, cohort: Array | None) -> Array |
     return codes if codes.max() + 1 < len(codes) else None
 
 
-def between_share(residuals: Array, codes: Array) -> float:
-    """The intraclass correlation of the outcome, by analysis of variance."""
-    codes = np.unique(codes, return_inverse=True)[1]
-    if codes.max() + 1 == len(codes):
-        return 0.0
-    within = (less_means(np.c_[residuals], codes) ** 2).sum() / (len(codes) - codes.max() - 1)
-    return float(max(1 - within / np.c_[residuals].var(axis=0, ddof=1).sum(), 0))
-
-
 def find_dependence(
     roles: Roles,
     samples: pa.Table,
@@ -129,6 +123,16 @@ def find_dependence(
             text = (
                 f"Samples that share a '{name}' are kept on one side of every split. "
                 "If they are independent, give --group sample_id."
+            )
+            notes.append(Note(text))
+    # Relatives are told from the genotypes below, whatever the columns say.
+    if is_open and merged(*joins).max() + 1 == len(y) and not (has_own_splits or assay.is_heritable):
+        columns = unused_categories(samples, settings)
+        if name := _grouping_column(columns, values, outcome, y):
+            joins.append(columns[name].sets)
+            text = (
+                f"Samples that share a '{name}' are alike in their data and outcome, and are kept on one side of every "
+                "split. If they are independent, give --group sample_id."
             )
             notes.append(Note(text))
     # Only measurements that are noisy differ in spread between cohorts.
@@ -172,6 +176,23 @@ def find_dependence(
         family = np.where(np.bincount(family)[family] > 1, family, -1)
     groups = roles.groups if len(joins) == 2 and not sets else merged(*joins)
     return Dependence(replace(roles, groups=groups, families=family), [ids[rows].tolist() for rows in sets], unusable)
+
+
+def _grouping_column(columns: dict[str, Categories], values: Array, outcome: Outcome, y: Array) -> str | None:
+    """Of the columns whose many levels could each give their outcome away, that whose samples are most alike."""
+    strata, residuals = outcome.strata(y), outcome.residuals(y)
+    possible = {
+        name: column
+        for name, column in columns.items()
+        if column.are_many
+        and not _is_most_of_a_class(column.sets, strata).any()
+        and (is_nested(column.codes, residuals, strata) or between_share(residuals, column.sets) > SHARED_OUTCOME)
+    }
+    if not possible:
+        return None
+    likeness = Likeness(values, strata)
+    found = {name: likeness.of_sets(column) for name, column in possible.items()}
+    return max(found, key=found.__getitem__) if any(found.values()) else None
 
 
 def _donors(assay: Assay, values: Array, roles: Roles, strata: Array) -> Array | None:

@@ -24,7 +24,7 @@ from ..outcomes.choice import choose_outcome
 from ..outcomes.protocol import Outcome
 from ..stats.prediction import Prediction
 from . import checks
-from .confounding import Confounder, of_labels, technical_differences, unnamed_batches
+from .confounding import Confounder, of_labels, of_unused_columns, technical_differences
 from .dependence import find_dependence
 from .gathering import gather_records
 from .numbers import far_from_others
@@ -44,6 +44,8 @@ MOST_RELATIVES = 5000
 def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) -> Study:
     """The Study, after checking that each pipeline can predict its outcome."""
     _check_data(data)
+    for column in settings.follows_outcome:
+        data.column(column)
     notes, asked, assay = [*map(Note, data.notes)], settings, assay_named(data.assay)
 
     def can_predict(problem: Problem) -> bool:
@@ -90,8 +92,9 @@ def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) ->
             named, samples, values, assay, data.features, outcome, y, settings, notes
         )
         technical = technical_differences(own, assay, settings.scale, outcome.residuals(y), roles.cohorts.values())
-    unnamed = unnamed_batches(samples, settings) | unusable
-    confounders = _confounders(roles, split_labels, unnamed, technical, outcome, y, settings)
+        wholes = [np.asarray(labels) for labels in (roles.groups, roles.cohort, split_labels) if labels is not None]
+        unused = of_unused_columns(samples, settings, values, outcome, y, wholes)
+    confounders = _confounders(roles, wholes, unusable, unused + technical, outcome, y, settings)
     notes += _confounding_notes(confounders)
     return Study(
         matrix=matrix,
@@ -292,18 +295,17 @@ def _check_cohorts(roles: Roles, y: Array, settings: Settings) -> None:
 
 def _confounders(
     roles: Roles,
-    split_labels: list[str | None] | None,
-    unnamed: dict[str, Array],
-    technical: list[Confounder],
+    wholes: list[Array],
+    unusable: dict[str, Array],
+    others: list[Confounder],
     outcome: Outcome,
     y: Array,
     settings: Settings,
 ) -> list[Confounder]:
     """All that is tested against the outcome, with any named batch first."""
-    wholes = [np.asarray(labels) for labels in (roles.groups, roles.cohort, split_labels) if labels is not None]
-    batches = ({} if roles.batch is None else {str(settings.batch): roles.batch}) | unnamed
+    batches = ({} if roles.batch is None else {str(settings.batch): roles.batch}) | unusable
     found = [of_labels(f"'{name}'", "batch", labels, outcome, y, wholes) for name, labels in batches.items()]
-    found += technical
+    found += others
     if roles.periods is not None:
         # A trend in time can be predicted from any feature that drifts.
         found.append(of_labels(f"'{settings.forward}'", "batch", roles.periods, outcome, y, ()))

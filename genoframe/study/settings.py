@@ -88,6 +88,11 @@ class Settings:
         too.""",
         Option("Samples", "COLUMN", "Covariates whose numbers are codes, such as herds."),
     )
+    follows_outcome: Sequence[str] = Setting(default=(), column="plain").described(
+        """Columns that follow from the outcome, such as a stage or a treatment, and so cannot confound it. Any other
+        unused column of categories is tested.""",
+        Option("Samples", "COLUMN", "Columns that follow from the outcome, and so are no confounders."),
+    )
     scale: str | None = Setting().described(
         """What the measurements are: read counts, linear intensities, logarithms, methylation beta values or qPCR Ct
         values. By default it is detected, except for "ct". This and the next two need a step such as

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from scipy.special import fdtrc
 
 from ..base.arrays import Array
 from ..base.protocols import call
@@ -15,9 +16,10 @@ from ..outcomes.protocol import Outcome
 from ..stats.calibration import discrimination
 from ..stats.effects import less_means
 from ..stats.intervals import Sampling
+from ..stats.metrics import Metric
 from ..stats.number_metrics import R
 from ..stats.prediction import HeldOut, Prediction
-from ..study.confounding import Confounder
+from ..study.confounding import CLEAR_BELOW, Confounder
 from ..study.covariates import Covariates
 from ..study.study import Study
 from .design import Design
@@ -28,6 +30,7 @@ COVARIATES_ALONE = "covariates alone"
 BATCH_ALONE = "batch alone"
 FEWEST_LEFT = 5
 """Degrees of freedom, for a correlation net of the covariates."""
+MOST_LEVELS = 50
 DECISIVE = 0.75
 """A confounder whose association with the outcome is above this all but decides it."""
 
@@ -40,6 +43,11 @@ class Explanation(NamedTuple):
     net: tuple[float, float, float] | None
     is_decisive: bool = False
     """Whether the user asked for the net figure, so that the overall one counts for nothing."""
+
+    @property
+    def columns(self) -> list[Confounder]:
+        """Those of the confounders that are columns of the sample table."""
+        return [one for one in self.confounders if one.has_levels]
 
     @property
     def is_sufficient(self) -> bool:
@@ -151,6 +159,44 @@ def net_of(
         if found := [left for part in parts if (left := _left(*part, columns, absorbed))]:
             rounds.append(HeldOut.joined(found))
     return rounds
+
+
+def leading_column(study: Study, plan: Design, results: list[Result]) -> Confounder | None:
+    """Of the unused columns that go with the outcome, that on which the scores of equal outcomes depend most clearly.
+
+    The scores do not depend on a column that merely follows from the outcome, once the outcome is known.
+    """
+    if not (columns := [one for one in study.confounders if one.kind == "column" and one.is_suspect]):
+        return None
+    held = HeldOut.joined(neutral_rounds(study, plan, results))
+    rows, places = np.unique(held.rows, return_inverse=True)
+    sums = np.array([np.bincount(places, column) for column in np.c_[held.prediction.scores].T]).T
+    scores, residuals = sums / np.bincount(places)[:, None], np.c_[study.outcome.residuals(study.y)][rows]
+
+    def misfit(codes: Array) -> tuple[float, int]:
+        design, left = less_means(residuals, codes).round(12), less_means(scores, codes)
+        slopes, _, rank, _ = np.linalg.lstsq(design, left)
+        return float(((left - design @ slopes) ** 2).sum()), len(rows) - int(rank) - len(np.unique(codes))
+
+    def log_p(one: Confounder) -> float:
+        (before, n_before), (after, n_after) = misfit(np.zeros(len(rows), int)), misfit(one.values[rows])
+        if not 0 < n_after < n_before:
+            return 0.0
+        ratio = (before - after) / (n_before - n_after) / max(after / n_after, 1e-300)
+        return float(np.log(max(fdtrc(n_before - n_after, n_after, max(ratio, 0)), 1e-300)))
+
+    leading = min(columns, key=lambda one: (log_p(one), -one.association))
+    return leading if log_p(leading) < np.log(CLEAR_BELOW / len(columns)) else None
+
+
+def within_levels(metric: Metric, rounds: list[HeldOut], codes: Array) -> float:
+    """The mean of a metric over the largest levels in which it is defined, weighted by their sizes; or NaN."""
+    sizes = np.bincount(codes)
+    levels = [level for level in np.argsort(-sizes, kind="stable")[:MOST_LEVELS] if sizes[level] > FEWEST_LEFT]
+    parts = [[one.take(mask) for one in rounds if (mask := codes[one.rows] == level).any()] for level in levels]
+    values = np.array([metric.measure(part) if part else np.nan for part in parts])
+    known = ~np.isnan(values)
+    return float(np.average(values[known], weights=sizes[levels][known])) if known.any() else np.nan
 
 
 def _left(one: HeldOut, values: Array, columns: list[Array], absorbed: Confounder | None) -> HeldOut | None:

@@ -28,7 +28,16 @@ from ..stats.stability import Stability
 from ..study.confounding import SUSPECT_BELOW, Confounder
 from ..study.covariates import Covariates
 from ..study.study import Study
-from .baselines import COVARIATES_ALONE, Explanation, baselines, correlation, net_of, neutral_rounds, within_cohorts
+from .baselines import (
+    COVARIATES_ALONE,
+    Explanation,
+    baselines,
+    correlation,
+    leading_column,
+    net_of,
+    neutral_rounds,
+    within_cohorts,
+)
 from .design import Design
 from .folds import LARGEST_SIGNATURE, Result, Task, held_out
 from .permuting import permutation_tests
@@ -139,6 +148,11 @@ class Evaluation(Scores, Presentable):
         rounds = held_out(study, plan, study.y, results)
         super().__init__(rounds, definitions, sampling, selection_measures(study, plan, results, rounds, top_fraction))
         self.permutations: dict[str, PermutationTest] = {}
+        # A heritability that holds a trial's or a batch's effect says nothing of genetic values.
+        is_doubted = "accuracy" in self.further and any(one.has_levels and one.is_suspect for one in study.confounders)
+        if is_doubted and (found := self.explanation) and found.is_sufficient and found.columns:
+            for table in (self.further, self.definitions, self.metrics):
+                table.pop("accuracy", None)
 
     @property
     def criterion(self) -> Metric:
@@ -365,7 +379,9 @@ class Evaluation(Scores, Presentable):
     def explanation(self) -> Explanation | None:
         """The suspected `confounders`, with r `overall` and `net` of them. None if nothing is suspected."""
         is_within, confounders = self.study.is_within, self.study.confounders
-        suspects = [one for one in confounders if one.is_suspect or (is_within and one.kind == "families")]
+        leading = leading_column(self.study, self.design, self.results)
+        possible = [one for one in confounders if one.kind != "column" or one is leading]
+        suspects = [one for one in possible if one.is_suspect or (is_within and one.kind == "families")]
         if not suspects:
             return None
         overall = self.r_net_of([])

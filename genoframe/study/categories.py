@@ -1,0 +1,100 @@
+"""The unused columns of categories, and what their content says of them. A column's name plays no part here."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import Array
+from ..base.columns import as_text, folded, is_number_type
+from ..stats.effects import less_means
+from .settings import Settings
+
+N_SHUFFLES = 20
+CLEAR_SPREADS = 5
+"""How many standard deviations of the shuffled labels' figures the true labels' must lie above their mean."""
+MOST_COMPARED = 500
+
+
+class Categories(NamedTuple):
+    """A column's level for each sample. Numbers are coded in their order, and an empty cell is -1."""
+
+    codes: Array
+    are_numbers: bool
+
+    @property
+    def are_many(self) -> bool:
+        """Whether there are more levels than samples in a level, as for patients and unlike for centres."""
+        return bool((self.codes.max() + 1) ** 2 > len(self.codes))
+
+    @property
+    def sets(self) -> Array:
+        """With a code of its own for each empty cell."""
+        own = np.where(self.codes < 0, self.codes.max() + 1 + np.arange(len(self.codes)), self.codes)
+        return np.asarray(np.unique(own, return_inverse=True)[1])
+
+
+def unused_categories(samples: pa.Table, settings: Settings) -> dict[str, Categories]:
+    """The columns with no role, in which samples share their values, in the order of their names."""
+    found = {}
+    for name in sorted(set(samples.column_names[1:]) - settings.named_columns - {settings.split_column}):
+        if are_numbers := is_number_type(samples[name].type):
+            values = np.asarray(samples[name].cast(pa.float64(), safe=False))
+            known = ~np.isnan(values)
+        else:
+            values = np.array([folded(text or "") for text in as_text(samples[name])])
+            known = values != ""
+        codes = np.full(len(values), -1)
+        codes[known] = np.unique(values[known], return_inverse=True)[1]
+        if np.ptp(codes) and 2 * len(np.unique(codes)) <= 1.5 * len(codes):
+            found[name] = Categories(codes, are_numbers)
+    return found
+
+
+def is_nested(codes: Array, residuals: Array, strata: Array) -> bool:
+    """Whether each level lies within one class or one range of the outcome, as a recoding of the outcome does."""
+    known = codes >= 0
+    codes, n_levels = codes[known], codes.max() + 1
+    ranks = np.unique(np.c_[residuals][known], axis=0, return_inverse=True)[1].ravel()
+    # One entry for each outcome in each level, in the order of the outcomes.
+    ranks, in_order = np.unique(np.c_[ranks, codes], axis=0).T
+    are_ranges = np.diff(ranks).all() and 1 + np.count_nonzero(np.diff(in_order)) == n_levels
+    are_classes = np.ptp(strata) and len(np.unique(np.c_[codes, strata[known]], axis=0)) == n_levels
+    return bool(are_ranges or are_classes)
+
+
+def between_share(values: Array, codes: Array) -> float:
+    """The intraclass correlation of one column or several, by analysis of variance."""
+    codes = np.unique(codes, return_inverse=True)[1]
+    if codes.max() + 1 == len(codes):
+        return 0.0
+    within = (less_means(np.c_[values], codes) ** 2).sum() / (len(codes) - codes.max() - 1)
+    return float(1 - within / max(np.c_[values].var(axis=0, ddof=1).sum(), 1e-300))
+
+
+class Likeness:
+    """Tests whether the samples of a level are more alike in their data than others of the same outcome are."""
+
+    def __init__(self, profiles: Array, strata: Array) -> None:
+        some = profiles[:, :: 1 + profiles.shape[1] // MOST_COMPARED].astype(float)
+        means = np.nansum(some, axis=0) / np.maximum((~np.isnan(some)).sum(axis=0), 1)
+        self.values, self.strata = less_means(np.nan_to_num(some - means), strata), strata
+
+    def excess(self, codes: Array) -> float:
+        """The intraclass correlation above that of labels which are shuffled within strata; 0 unless it is clear."""
+        rng, rows = np.random.default_rng(0), np.argsort(self.strata, kind="stable")
+        shuffled, shares = np.empty_like(codes), []
+        for _ in range(N_SHUFFLES):
+            shuffled[rows] = codes[np.lexsort([rng.random(len(codes)), self.strata])]
+            shares.append(between_share(self.values, shuffled))
+        excess = between_share(self.values, codes) - np.mean(shares)
+        return float(excess) if excess > CLEAR_SPREADS * np.std(shares) + 1e-9 else 0.0
+
+    def of_sets(self, column: Categories) -> float:
+        """The same for many small sets. Among rounded measurements, neighbouring values are as alike as equal ones."""
+        excess = self.excess(column.sets)
+        if excess and column.are_numbers:
+            neighbours = Categories(column.codes // 2, True)
+            # Joining unrelated sets in pairs halves it, or more.
+            return excess if self.excess(neighbours.sets) < 0.75 * excess else 0.0
+        return excess
