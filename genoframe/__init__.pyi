@@ -3,6 +3,7 @@ from .api.comparison import compare as compare
 from .api.evaluation import evaluate as evaluate
 from .api.model import load as load
 from .api.model import train as train
+from .api.planning import plan as plan
 from .api.validation import validate as validate
 from .assays.matching import common_with as common_with
 from .assays.matching import match_features as match_features
@@ -147,6 +148,7 @@ from .stats.splits import Split as Split
 from .stats.splits import holdout as holdout
 from .stats.splits import kfold as kfold
 from .stats.splitters import Splits as Splits
+from .study.plan import Plan as Plan
 from .study.roles import Roles as Roles
 from .study.settings import Settings as Settings
 from .validation.evaluation import Evaluation as Evaluation

@@ -64,4 +64,4 @@ def analyze(pipeline: Pipeline | str, data: Dataset, target: str | Sequence[str]
     evaluation = evaluate_study(steps, study, chosen) if chosen.folds else None
     model = train_study(steps, study, chosen)
     candidates = model.rank(data.take(study.unlabelled)) if len(study.unlabelled) else None
-    return Analysis(study, chosen, model, evaluation, candidates)
+    return Analysis(study, chosen, model, evaluation, candidates, pipeline)

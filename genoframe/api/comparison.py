@@ -79,7 +79,8 @@ def compare(
     'signature'
     """
     chosen = settings_of(target, options)
-    named = _named(default_recipes(data, chosen) if pipelines is None else pipelines)
+    given = default_recipes(data, chosen) if pipelines is None else pipelines
+    named = _named(given)
     if not named or not chosen.folds:
         raise GenoframeError("A comparison needs at least one recipe, and 2 folds or more.")
     study = prepare(list(named.values()), data, chosen)
@@ -90,4 +91,5 @@ def compare(
         evaluations = {
             name: validate(name, steps, plan, runner, f"Validating {name}", True) for name, steps in named.items()
         }
-        return Comparison(named, evaluations, pick_fold_winners(named, plan, runner), chosen)
+        recipes = given if isinstance(given, list | tuple) else [None]
+        return Comparison(named, evaluations, pick_fold_winners(named, plan, runner), chosen, recipes)

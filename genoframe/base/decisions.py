@@ -7,13 +7,23 @@ from typing import Any, NamedTuple
 
 
 class Decision(NamedTuple):
-    """One choice that the user left open. `cohort` names the file that it is about, among several."""
+    """One choice that the user left open. A choice in reading has the data `file` that it is about."""
 
     subject: str
     value: Any
     evidence: str
     option: str
-    cohort: str | None = None
+    is_fixed: bool = True
+    file: str | None = None
+
+    @property
+    def text(self) -> str:
+        """The value in words."""
+        return ", ".join(map(str, self.value)) if isinstance(self.value, list | tuple) else str(self.value)
+
+    @property
+    def flag(self) -> str:
+        return f"--{self.option.replace('_', '-')}"
 
 
 _current: ContextVar[list[Decision] | None] = ContextVar("decisions", default=None)
@@ -30,7 +40,7 @@ def deciding() -> Iterator[list[Decision]]:
         _current.reset(token)
 
 
-def decide(subject: str, value: Any, evidence: str, option: str) -> str:
+def decide(subject: str, value: Any, evidence: str, option: str, is_fixed: bool = True) -> str:
     """Report a choice that the user left open, so that the run shows it and its plan holds it.
 
     Call it while a file is read or a study is checked, and only if the option was not given. Elsewhere it does nothing.
@@ -45,6 +55,8 @@ def decide(subject: str, value: Any, evidence: str, option: str) -> str:
         A sentence on what in the data shows it.
     option : str
         The keyword of `read`, of a run or of an outcome that overrules it.
+    is_fixed : bool, default=True
+        False if `value` only describes the choice. A plan then cannot state it, and each run finds it again.
 
     Returns
     -------
@@ -56,7 +68,7 @@ def decide(subject: str, value: Any, evidence: str, option: str) -> str:
     >>> gf.decide("layer", "TPM", "It is the only column of abundances.", "layer")
     'It is the only column of abundances.'
     """
-    decision = Decision(subject, value, evidence, option)
+    decision = Decision(subject, value, evidence, option, is_fixed)
     if (made := _current.get()) is not None and decision not in made:
         made.append(decision)
     return evidence

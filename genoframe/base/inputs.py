@@ -74,6 +74,20 @@ class _Record:
 _current: ContextVar[_Record | None] = ContextVar("inputs", default=None)
 
 
+_listed: ContextVar[tuple[list[Location], ...]] = ContextVar("listed", default=())
+
+
+@contextmanager
+def listing_inputs() -> Iterator[list[Location]]:
+    """Collect the files that are read within the block, in a command or not."""
+    found: list[Location] = []
+    token = _listed.set((*_listed.get(), found))
+    try:
+        yield found
+    finally:
+        _listed.reset(token)
+
+
 @contextmanager
 def protecting_inputs() -> Iterator[None]:
     """Within the block, no file that has been read can be replaced or moved."""
@@ -88,7 +102,7 @@ def note_input(source: Location) -> None:
     """Report a file that is about to be read, so that the running command will not replace it.
 
     `gf.read`, `gf.read_table`, `gf.load` and `genoframe.io.companion` report their own files. Call this for a file that
-    you open in any other way. Outside a command it does nothing.
+    you open in any other way. The run's plan then holds its checksum too.
 
     Parameters
     ----------
@@ -106,6 +120,8 @@ def note_input(source: Location) -> None:
     ...     gf.note_input(path)
     ...     return path.read_text().split()
     """
+    for found in _listed.get():
+        found.append(source)
     if (record := _current.get()) is None:
         return
     if (path := local_path(source)) is not None:

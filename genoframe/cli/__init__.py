@@ -27,8 +27,10 @@ from .convert import convert
 from .demo import demo
 from .explain import explain
 from .inspect import inspect
+from .plan import plan
 from .plugins import plugins
 from .predict import predict
+from .runs import defaults_of, saved_plan
 from .signatures import expanded
 from .statuses import Status, fail
 from .train import train
@@ -38,6 +40,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     demo,
     inspect,
     convert,
+    plan,
     train,
     compare,
     predict,
@@ -76,9 +79,19 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
     )
     app.callback()(_top)
     invoked = next((word for word in arguments if not word.startswith("-")), None)
+    saved = saved_plan(arguments) if invoked in ("train", "compare") else None
+    if saved:
+        console.current.get().plan = saved
+        # A recipe in a file brings options of its own.
+        recipes = saved.options.get("recipe", [])
+        arguments = [
+            *arguments,
+            *(f"--recipe={name}" for name in (recipes if isinstance(recipes, list) else [recipes])),
+        ]
     for command in COMMANDS:
         function = expanded(command, arguments) if command.__name__ == invoked else _placeholder
-        app.command(command.__name__, help=command.__doc__)(function)
+        defaults = defaults_of(saved, function.__annotations__) if saved and function is not _placeholder else {}
+        app.command(command.__name__, help=command.__doc__, context_settings={"default_map": defaults})(function)
     for record in current_registry().components("command"):
         if record.name not in (command.__name__ for command in COMMANDS):
             function = expanded(record.load(), arguments) if record.name == invoked else _placeholder

@@ -8,6 +8,7 @@ from .files import expect_predictions, expect_results
 from .outcomes import OutcomeOptions
 from .reading import ReadOptions
 from .recipes import RecipeOptions, build_pipelines
+from .runs import PlanOption, Run
 from .study import DataArguments, OutFolder, StudyOptions
 
 
@@ -24,6 +25,7 @@ def compare(
             metavar="NAME | FILE.py:OBJECT", help="Repeat it for each. The default is all that suit the data."
         ),
     ] = None,
+    plan: PlanOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Validate several recipes on the same splits, and say which differences are real."""
@@ -33,12 +35,13 @@ def compare(
 
     expect_results(out, "comparison.tsv")
     expect_predictions(out, bool(study.values["cohort"]) or len(data) > 1)
-    named = build_pipelines(recipe, options) if recipe else {}
-    with study.settings(out, outcome_options) as settings:
-        dataset, found_settings = study.read(data, reading, outcome_options)
-        settings.update(found_settings)
-        names = [] if named else comparison.default_recipes(dataset, Settings.of(**settings))
+    run = Run(data, study, reading, outcome_options)
+    with run.started(out):
+        named = build_pipelines(recipe, options) if recipe else {}
+        dataset = run.read()
+        names = [] if named else comparison.default_recipes(dataset, Settings.of(**run.settings))
         pipelines = named or build_pipelines(names, options)
-        found = comparison.compare(pipelines.values(), dataset, **settings)
+        found = comparison.compare(pipelines.values(), dataset, **run.settings)
+        found.plan = run.completed(found.plan, list(pipelines), options)
         files = found.write(out, command_line())
     show_comparison(found, files, as_json)

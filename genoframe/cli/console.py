@@ -22,6 +22,8 @@ from ..base.locations import shown
 
 if TYPE_CHECKING:
     from ..base import outputs, protocols
+    from ..base.decisions import Decision
+    from ..study.plan import SavedPlan
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result, or the error, as JSON.")]
 QuietFlag = Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress and no notes; warnings stay.")]
@@ -39,6 +41,7 @@ class Invocation:
     has_read_input: bool = False
     has_printed_json: bool = False
     said: set[str] = field(default_factory=set)
+    plan: "SavedPlan | None" = None
 
 
 current: ContextVar[Invocation] = ContextVar("invocation")
@@ -69,6 +72,25 @@ def _say_once(text: str, warning: bool) -> None:
 def show_notes(notes: "Iterable[str | outputs.Note]") -> None:
     for note in notes:
         _say_once(*((note, False) if isinstance(note, str) else (note.text, note.warning)))
+
+
+def show_decisions(decisions: "Sequence[Decision]", notes: Iterable[str]) -> None:
+    """Those not yet shown. A decision whose evidence is among the notes replaces that note; the others share a line."""
+    from ..study.plan import rows_of
+
+    run, brief, notes = current.get(Invocation()), [], list(notes)
+    for row in rows_of(decisions):
+        if (text := f"{row['subject']}: {row['value']} ({row['option']})") in run.said:
+            continue
+        # Pooling puts the cohort's name before a note.
+        replaced = [note for note in notes if note.endswith(row["evidence"])]
+        run.said.update([text, *replaced])
+        if not replaced:
+            brief.append(text)
+        elif not run.is_quiet:
+            err.print(Text.assemble(("Decided: ", "dim"), f"{text}. {row['evidence']}"))
+    if brief and not run.is_quiet:
+        err.print(Text.assemble(("Decided: ", "dim"), "; ".join(brief) + "."))
 
 
 def show_error(text: str) -> None:

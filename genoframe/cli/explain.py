@@ -4,6 +4,7 @@ import typer
 
 from ..base.errors import GenoframeError, suggest
 from ..base.locations import identity, shown
+from ..study.settings import split_names
 from .applying import ModelArgument, reading_for
 from .console import JsonFlag, show_json, show_notes
 from .console import out as console
@@ -16,7 +17,7 @@ from .files import (
     refuse_to_lose,
     source,
 )
-from .reading import ReadOptions, listed
+from .reading import ReadOptions
 from .study import DataArgument
 
 
@@ -49,7 +50,7 @@ def explain(
     show_notes(dataset.notes)
     places = {name: row for row, name in enumerate(dataset.sample_ids)}
     if wanted := list(
-        dict.fromkeys(name for given in sample or () for name in ([given] if given in places else listed([given])))
+        dict.fromkeys(name for given in sample or () for name in ([given] if given in places else split_names([given])))
     ):
         for name in sorted(set(wanted) - places.keys()):
             raise GenoframeError(f"{shown(data)} has no sample '{name}'. {suggest(name, places)}")

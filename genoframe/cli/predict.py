@@ -1,5 +1,6 @@
 import typer
 
+from ..study.settings import split_names
 from .applying import MetricsOption, ModelArgument, TargetOption, reading_for
 from .console import JsonFlag, current, show_json, show_notes
 from .files import (
@@ -12,7 +13,7 @@ from .files import (
     source,
 )
 from .outcomes import OutcomeColumns
-from .reading import ReadOptions, listed
+from .reading import ReadOptions
 from .statuses import Status, error_record, fail
 from .study import DataArgument
 
@@ -36,7 +37,7 @@ def predict(
     trained = load(source(model))
     dataset = reading.read(data, **reading_for(trained, target, *outcome_options.columns))
     show_notes(dataset.notes)
-    scoring = trained.score(dataset, target, listed(metrics), **outcome_options)
+    scoring = trained.score(dataset, target, split_names(metrics), **outcome_options)
     written = deliver_table(scoring.table, "predictions", out, file, force, as_json)
     failure = "" if scoring.n_called else "No sample got a prediction. The column no_call_reason says why."
     show_notes(scoring.notes)

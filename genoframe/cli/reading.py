@@ -1,14 +1,12 @@
 """The options that every command which reads data shares."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..base.errors import GenoframeError
-from ..base.locations import file_name, identity, local_path, shown
+from ..study.settings import split_names
 from .files import source
 
 if TYPE_CHECKING:
@@ -16,11 +14,6 @@ if TYPE_CHECKING:
 
 
 FILE_LISTS, FILES = ("samples", "records", "annotation"), ("bim", "fam", "genetic_map", "tx2gene")
-
-
-def listed(values: list[str] | None) -> list[str]:
-    """The names in an option that may be repeated, or hold commas."""
-    return [name.strip() for names in values or () for name in names.split(",") if name.strip()]
 
 
 def _option(text: str, metavar: str, *flags: str) -> Any:
@@ -92,54 +85,21 @@ class ReadOptions:
         lists = (name for option in FILE_LISTS for name in getattr(self, option) or ())
         return [*lists, *filter(None, (getattr(self, option) for option in FILES))]
 
+    def keywords(self) -> dict[str, Any]:
+        """As the library takes them."""
+        keywords = dict(vars(self))
+        keywords |= {name: split_names(keywords[name]) for name in ("missing", "feature_columns", "sample_columns")}
+        keywords |= {option: list(map(source, keywords[option] or ())) for option in FILE_LISTS}
+        return keywords | {option: source(keywords[option]) for option in FILES}
+
     def read(self, path: Any, **more: Any) -> "Dataset":
         """Read the data and keep the chosen samples. `more` are further keywords of `gf.read`."""
-        from ..data.reading import read
+        from ..study.sources import read_chosen
 
-        conditions = self._conditions()
-        own = listed(self.sample_columns)
-        keywords = {name: value for name, value in vars(self).items() if name != "where"}
-        keywords |= {"missing": listed(self.missing), "feature_columns": listed(self.feature_columns)}
-        keywords |= {name: value for name, value in more.items() if value is not None}
-        keywords["sample_columns"] = [*own, *conditions, *(more.get("sample_columns") or ())]
-        keywords |= {option: list(map(source, keywords[option] or ())) for option in FILE_LISTS}
-        keywords |= {option: source(keywords[option]) for option in FILES}
-        data = read(source(path), **keywords)
-        for name in own:
-            # A misspelt name would leave the real column among the features.
-            if name not in data.features.column_names + data.samples.column_names:
-                raise GenoframeError(f"{shown(path)} has no column or row '{name}'. Correct --sample-columns.")
-        return data.where(conditions) if conditions else data
+        return read_chosen(source(path), self.keywords(), **more)
 
     def read_cohorts(self, paths: Sequence[str], **more: Any) -> dict[str, "Dataset"]:
         """Each file by a short name of its own."""
-        sheets = self.samples or []
-        is_each = len(sheets) > 1 and len(paths) > 1
-        if is_each and len(sheets) != len(paths):
-            raise GenoframeError(
-                f"Give --samples once for all {len(paths)} data files, or once for each, in their order."
-            )
-        if len(paths) > 1 and (self.bim or self.fam):
-            raise GenoframeError("--bim and --fam go with one data file. Run genoframe convert on each set first.")
-        if len(set(map(identity, paths))) < len(paths):
-            raise GenoframeError("A data file is given twice. Each is a cohort of its own.")
-        choices = (
-            [file_name(path).partition(".")[0] for path in paths],
-            [(local_path(path) or Path(shown(path))).resolve().parent.name for path in paths],
-            [*map(shown, paths)],
-            [f"cohort {number}" for number in range(1, len(paths) + 1)],
-        )
-        names = next(names for names in choices if len(set(filter(None, names))) == len(paths))
-        return {
-            name: replace(self, samples=sheets[index : index + 1] if is_each else sheets).read(path, **more)
-            for index, (name, path) in enumerate(zip(names, paths, strict=True))
-        }
+        from ..study.sources import read_cohorts
 
-    def _conditions(self) -> dict[str, list[str]]:
-        conditions: dict[str, list[str]] = {}
-        for condition in self.where or ():
-            column, equals, value = (part.strip() for part in condition.partition("="))
-            if not column or not equals:
-                raise GenoframeError(f"--where takes COLUMN=VALUE, such as split=train, not '{condition}'.")
-            conditions.setdefault(column, []).append(value)
-        return conditions
+        return read_cohorts([*map(source, paths)], self.keywords(), **more)

@@ -22,6 +22,10 @@ if TYPE_CHECKING:
     from ..learn.pipeline import Pipeline
 
 OPTION_TYPES = (bool, int, float, str, Path)
+RecipeOption = Annotated[
+    str | None,
+    typer.Option(metavar="NAME | FILE.py:OBJECT", help="The default is signature, or genomic for genotypes."),
+]
 
 
 class RecipeOptions(dict[str, Any]):
@@ -77,10 +81,15 @@ def _keywords(source: Any) -> Iterator[tuple[str, type, str, Any]]:
             yield parameter.name, usable[0], text, parameter.default
 
 
+def values_of(flag: str, arguments: Sequence[str]) -> list[str]:
+    """What a command line gives for an option that is needed before the others are known."""
+    words = [part for word in arguments for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    return [value for word, value in pairwise(words) if word == flag]
+
+
 def _recipe_parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
     """One optional parameter for each keyword of the recipes named on the command line, and of all the others."""
-    words = [part for word in arguments for part in (word.split("=", 1) if word.startswith("--") else [word])]
-    named = [value for flag, value in pairwise(words) if flag == "--recipe"]
+    named = values_of("--recipe", arguments)
     found: dict[str, tuple[type, str, dict[str, Any]]] = {}
     for name in dict.fromkeys([*named, *(record.name for record in current_registry().components("recipe"))]):
         try:

@@ -1,25 +1,14 @@
-"""The options that `train` and `compare` share, and the steps that they share."""
+"""The options that `train` and `compare` share with `plan`."""
 
 import inspect
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from itertools import chain, count
-from typing import TYPE_CHECKING, Annotated, Any, get_args
+from collections.abc import Sequence
+from typing import Annotated, Any, get_args
 
 import typer
 
 from ..base import workers
 from ..base.declarations import Option, Panel, Setting
-from ..base.errors import GenoframeError
-from ..base.locations import shown
-from ..study.settings import SETTINGS
-from .console import progress_bars, show_notes
-from .files import source
-from .outcomes import OutcomeOptions
-from .reading import ReadOptions, listed
-
-if TYPE_CHECKING:
-    from ..data.dataset import Dataset
+from ..study.settings import SETTINGS, split_names
 
 DataArgument = Annotated[str, typer.Argument(metavar="DATA", help="An expression or genotype file, its URI, or -.")]
 DataArguments = Annotated[
@@ -64,7 +53,7 @@ class StudyOptions:
         for name, one in SETTINGS.items():
             if one.option:
                 value = given.get(one.option.name or name, one.default)
-                self.values[name] = listed(value) if _is_listed(one) else value
+                self.values[name] = split_names(value) if _is_listed(one) else value
 
     @staticmethod
     def parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
@@ -74,19 +63,6 @@ class StudyOptions:
         options.sort(key=lambda entry: get_args(Panel).index(entry[1].panel))
         return [_parameter(*entry) for entry in options]
 
-    @property
-    def columns(self) -> list[str]:
-        """The sample columns that they may name."""
-        # A comma may separate targets, or be part of one's name.
-        columns = listed(self.values["target"])
-        for name, value in self.values.items():
-            if SETTINGS[name].column and value:
-                names = [value] if isinstance(value, str) else value
-                columns += names
-                if SETTINGS[name].column == "crossed":
-                    columns += [part for crossed in names for part in crossed.split(":")]
-        return columns
-
     def start_workers(self) -> None:
         """They import their libraries while this process does, and while it reads."""
         from ..base.threads import thread_count
@@ -94,61 +70,3 @@ class StudyOptions:
         folds, n_jobs = self.values["folds"], self.values["n_jobs"]
         if folds and n_jobs and self.values["scheduler"] is None:
             workers.start(min(thread_count(n_jobs), folds) - 1)
-
-    def read(
-        self, paths: list[str], reading: ReadOptions, outcome_options: OutcomeOptions
-    ) -> tuple["Dataset", dict[str, Any]]:
-        """The pooled files, and the settings that depend on them."""
-        from ..assays.matching import common_with
-        from ..assays.pooling import concat
-
-        target, cohort = self.values["target"], self.values["cohort"]
-        # An outcome's option may name a further column of the outcome.
-        columns = [*self.columns, *outcome_options.columns]
-        cohorts = reading.read_cohorts(
-            paths,
-            kind="expression" if self.values["scale"] else None,
-            target=target[0],
-            sample_columns=list(filter(None, columns)),
-        )
-        data = next(iter(cohorts.values()))
-        known = {
-            name: {key for table in (one.samples, *one.tables.values()) for key in table.column_names}
-            for name, one in cohorts.items()
-        }
-        targets = target if set(target) <= set().union(*known.values()) else listed(target)
-        if len(cohorts) > 1:
-            for path, names in zip(paths, known.values(), strict=True):
-                if names.isdisjoint(targets):
-                    raise GenoframeError(
-                        f"The samples of {shown(path)} have no '{targets[0]}'. Give their sheet with --samples."
-                    )
-            taken = {name for one in cohorts.values() for name in one.samples.column_names}
-            column = next(
-                name for name in chain([cohort, "study"], map("file{}".format, count(1))) if name and name not in taken
-            )
-            data, cohort = concat(cohorts, column), cohort or column
-        if self.common_with:
-            other = ReadOptions(annotation=reading.annotation).read(self.common_with, expected_features=data.features)
-            data = common_with(data, other)
-        show_notes(data.notes)
-        return data, {"cohort": cohort, "target": targets or target}
-
-    @contextmanager
-    def settings(self, out: str, outcome_options: OutcomeOptions) -> Iterator[dict[str, Any]]:
-        """The library's keywords. Finished folds wait in the output folder until the block ends without error."""
-        from ..report.results import check_folder
-
-        folder = check_folder(out)
-        checkpoint = folder / ".resume"
-        with progress_bars() as progress:
-            yield self.values | {
-                "pedigree": source(self.values["pedigree"]),
-                "outcome_options": outcome_options,
-                "checkpoint": checkpoint,
-                "progress": progress,
-            }
-        with suppress(OSError):
-            for file in checkpoint.glob("*.npz"):
-                file.unlink()
-            checkpoint.rmdir()

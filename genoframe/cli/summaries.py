@@ -24,7 +24,8 @@ from ..report.tables import (
     selection_table,
 )
 from ..report.verdict import comparison_verdict, verdict
-from .console import out, show_arrow, show_json, show_notes, show_table
+from ..study.plan import Plan
+from .console import out, show_arrow, show_decisions, show_json, show_notes, show_table
 
 
 def _show_verdict(said: Verdict) -> None:
@@ -42,8 +43,13 @@ def _first_rows(size: int) -> str:
     return f", the first {MOST_ROWS}" if size > MOST_ROWS else ""
 
 
+def _show_plan(plan: Plan, notes: list[Note]) -> None:
+    show_decisions(plan.origin.decisions, [note.text for note in notes if not note.warning])
+    show_notes(notes)
+
+
 def show_analysis(analysis: Analysis, files: list[Path], as_json: bool) -> None:
-    show_notes(analysis.notes)
+    _show_plan(analysis.plan, analysis.notes)
     if as_json:
         show_json(analysis.summary() | {"files": [path.name for path in files]})
         return
@@ -86,7 +92,7 @@ def show_explanation(table: pa.Table) -> None:
 
 
 def show_comparison(comparison: Comparison, files: list[Path], as_json: bool) -> None:
-    show_notes(comparison.best.notes)
+    _show_plan(comparison.plan, comparison.best.notes)
     if as_json:
         show_json(comparison.summary() | {"files": [path.name for path in files]})
         return

@@ -1,12 +1,9 @@
-from typing import Annotated
-
-import typer
-
 from .console import JsonFlag, command_line
 from .files import expect_predictions, expect_results
 from .outcomes import OutcomeOptions
 from .reading import ReadOptions
-from .recipes import RecipeOptions, build_pipelines, default_recipe
+from .recipes import RecipeOption, RecipeOptions, build_pipelines, default_recipe
+from .runs import PlanOption, Run
 from .study import DataArguments, OutFolder, StudyOptions
 
 
@@ -17,10 +14,8 @@ def train(
     reading: ReadOptions,
     outcome_options: OutcomeOptions,
     options: RecipeOptions,
-    recipe: Annotated[
-        str | None,
-        typer.Option(metavar="NAME | FILE.py:OBJECT", help="The default is signature, or genomic for genotypes."),
-    ] = None,
+    recipe: RecipeOption = None,
+    plan: PlanOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Validate a recipe, train it on all samples, and write the model with its report."""
@@ -31,12 +26,13 @@ def train(
     expect_results(out, "model.gfm", "signature.tsv")
     if study.values["folds"]:
         expect_predictions(out, bool(study.values["cohort"]) or len(data) > 1)
-    # A mistake in a named recipe should not wait for a large file to be read.
-    named = build_pipelines([recipe], options) if recipe else {}
-    with study.settings(out, outcome_options) as settings:
-        dataset, found_settings = study.read(data, reading, outcome_options)
-        settings.update(found_settings)
-        (pipeline,) = (named or build_pipelines([default_recipe(dataset)], options)).values()
-        analysis = analyze(pipeline, dataset, **settings)
+    run = Run(data, study, reading, outcome_options)
+    with run.started(out):
+        # A mistake in a named recipe should not wait for a large file to be read.
+        named = build_pipelines([recipe], options) if recipe else {}
+        dataset = run.read()
+        ((name, pipeline),) = (named or build_pipelines([default_recipe(dataset)], options)).items()
+        analysis = analyze(pipeline, dataset, **run.settings)
+        analysis.plan = run.completed(analysis.plan, [name], options)
         files = analysis.write(out, command_line())
     show_analysis(analysis, files, as_json)

@@ -2,11 +2,12 @@ from typing import Annotated
 
 import typer
 
+from ..study.settings import split_names
 from .applying import MetricsOption, ModelArgument, PrevalenceOption, TargetOption, prevalence_of, reading_for
 from .console import JsonFlag, command_line
 from .files import expect_predictions, source
 from .outcomes import OutcomeColumns
-from .reading import ReadOptions, listed
+from .reading import ReadOptions
 from .study import DataArguments, OutFolder
 
 
@@ -35,6 +36,6 @@ def validate(
     shares, trained = prevalence_of(prevalence), load(source(model))
     cohorts = reading.read_cohorts(data, **reading_for(trained, target, cohort, *outcome_options.columns))
     check = validation.validate(
-        trained, cohorts, target, cohort=cohort, metrics=listed(metrics), prevalence=shares, **outcome_options
+        trained, cohorts, target, cohort=cohort, metrics=split_names(metrics), prevalence=shares, **outcome_options
     )
     show_validation(check, check.write(out, command_line()), as_json)

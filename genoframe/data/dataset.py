@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from ..base.arrays import Array, as_floats, gather, is_missing
 from ..base.columns import as_text, match_value, numbered, repeated, sample_column
+from ..base.decisions import decide
 from ..base.errors import GenoframeError, check_choice, import_extra, listing
 from ..base.locations import Location
 from ..base.registry import current_registry
@@ -23,6 +24,7 @@ from ..matrix.calls import are_dosages, as_calls, first_non_call, first_non_dosa
 from ..matrix.dense import as_matrix
 from ..matrix.packed import PackedMatrix
 from ..matrix.protocol import Matrix
+from .origin import Origin
 
 KINDS = ("expression", "genotypes")
 """The kinds of data that a Dataset can hold."""
@@ -89,6 +91,7 @@ class Dataset:
     ungenotyped: pa.Table | None = None
     # Set by `missing="none"`: the user has said that no number in the sample table stands for a missing value.
     _has_no_codes = False
+    _origin = Origin()
 
     def __init__(
         self,
@@ -156,7 +159,8 @@ class Dataset:
         if len(claims) > 1:
             raise GenoframeError(f"These data may be of the assays {listing(claims)}. Name one with --assay.")
         if claims:
-            self.notes = (*self.notes, f"The data were recognised as {claims[0]} (--assay).")
+            evidence = decide("assay", claims[0], f"The data were recognised as {claims[0]} (--assay).", "assay")
+            self.notes = (*self.notes, evidence)
         return claims[0] if claims else self.kind
 
     @property
@@ -331,7 +335,7 @@ class Dataset:
         other = copy(self)
         other.samples = _id_table(samples, "sample", self.shape[0])
         other.features = _id_table(features, "feature", self.shape[1])
-        other.notes = tuple(notes)
+        other.notes, other._origin = tuple(notes), self._origin.altered()
         return other
 
     def save(self, path: Location) -> None:

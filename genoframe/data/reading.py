@@ -22,10 +22,12 @@ from ..io.tables import read_table
 from .annotation import add_symbols, genes_of, symbol_lookup
 from .dataset import KINDS, Dataset, kind_of
 from .genetic_maps import mapped
+from .origin import with_origin
 from .records import side_by_side, with_shared_columns
 from .transcripts import summed_to_genes
 
 
+@with_origin
 def read(
     path: Location | Any,
     samples: Any = None,

@@ -24,6 +24,7 @@ from ..learn.protocol import Properties
 from ..model.answers import answer, trusted
 from ..model.file import why_unsavable
 from ..model.model import Model
+from ..study.plan import Plan
 from ..study.settings import Settings
 from ..study.study import Study
 from ..validation.effects import Effects
@@ -67,11 +68,15 @@ class Analysis(Presentable):
         Its validation.
     candidates : pyarrow.Table or None
         Its predictions for the samples with no outcome.
+    recipe : str, optional
+        The recipe's name, if the run was given one.
 
     Attributes
     ----------
     model : Model
         The model trained on all samples that have the outcome.
+    plan : Plan
+        The run's files, options and decisions, which `write` saves as study.toml.
     evaluation : Evaluation or None
         The validation of the same pipeline. None with `folds=0`.
     signature : pyarrow.Table
@@ -108,8 +113,10 @@ class Analysis(Presentable):
         model: Model,
         evaluation: Evaluation | None,
         candidates: pa.Table | None,
+        recipe: Any = None,
     ) -> None:
         self.study, self.settings, self.model = study, settings, model
+        self.plan = Plan._of(study.origin, settings, [recipe])
         self.evaluation, self.candidates = evaluation, candidates
 
     @cached_property
@@ -227,7 +234,7 @@ class Analysis(Presentable):
         }
 
     def write(self, folder: str | os.PathLike[str], command: str | None = None) -> list[Path]:
-        """Write report.html, model.gfm, summary.json, and the tables and figures of the report.
+        """Write report.html, model.gfm, study.toml, summary.json, and the tables and figures of the report.
 
         Parameters
         ----------
@@ -255,7 +262,7 @@ class Analysis(Presentable):
             "effects": self.effects and self.effects.table.drop_columns("fate"),
         }
         save: dict[str, Writer] = {} if why_unsavable(model.pipeline) else {"model.gfm": model.save}
-        return publish(place, html, tables, sections, self.summary(), save)
+        return publish(place, html, tables, sections, self.summary(), save, self.plan)
 
     def __repr__(self) -> str:
         return "\n".join(repr(part) for part in (self.model, self.evaluation) if part)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from ..display.page import page
 from ..display.presentable import Presentable
 from ..learn.pipeline import Pipeline
 from ..model.provenance import versions
+from ..study.plan import Plan
 from ..study.settings import Settings
 from ..validation.comparison import merit
 from ..validation.evaluation import Evaluation
@@ -45,9 +46,13 @@ class Comparison(Presentable):
         The best pipeline within each split.
     settings : Settings
         The run's keywords.
+    recipes : list, optional
+        The names of the recipes, if the run was given them so.
 
     Attributes
     ----------
+    plan : Plan
+        The run's files, options and decisions, which `write` saves as study.toml.
     table : pyarrow.Table
         The content of comparison.tsv: a row for each pipeline, for `nested` and for each baseline, with its metrics and
         its paired difference from the winner.
@@ -78,7 +83,9 @@ class Comparison(Presentable):
         evaluations: Mapping[str, Evaluation],
         fold_winners: list[str],
         settings: Settings,
+        recipes: Iterable[Any] = (None,),
     ) -> None:
+        self.plan = Plan._of(next(iter(evaluations.values())).study.origin, settings, recipes)
         self.pipelines, self.fold_winners, self.settings = pipelines, fold_winners, settings
         ranked = sorted(
             evaluations.values(), key=lambda found: merit(found.study, found.design, found.results), reverse=True
@@ -194,7 +201,7 @@ class Comparison(Presentable):
         title = f"genoframe comparison: {best.study.outcome.title}"
         html = page(title, comparison_verdict(self.evaluations, self.nested), best.notes, sections)
         tables = {"comparison": self.table, "predictions": self.predictions}
-        return publish(place, html, tables, sections, self.summary())
+        return publish(place, html, tables, sections, self.summary(), plan=self.plan)
 
     def __repr__(self) -> str:
         lines = [f"{name}: {found.describe(self.best.criterion.name)}" for name, found in self.rows.items()]

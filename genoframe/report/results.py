@@ -14,8 +14,10 @@ from typing import Any
 import pyarrow as pa
 
 from ..base.errors import GenoframeError
+from ..base.inputs import is_input
 from ..base.outputs import Figure, File, Section, Table
 from ..base.writing import local_folder, write_table, write_together
+from ..study.plan import FILE_NAME, Plan
 
 SUMMARY = "summary.json"
 Writer = Callable[[Path], object]
@@ -72,10 +74,14 @@ def publish(
     sections: list[Section],
     summary: dict[str, Any],
     model: dict[str, Writer] | None = None,
+    plan: Plan | None = None,
 ) -> list[Path]:
     """Write the page, the model's files, the run's tables and those of its sections, and the summary."""
     check_folder(folder)
     writers = {"report.html": _text(html)} | (model or {})
+    if plan:
+        # The plan that the run was given may lie there, and stays as it is.
+        writers[f"run-{FILE_NAME}" if is_input(folder / FILE_NAME) else FILE_NAME] = _text(plan._text(folder))
     _add(writers, tables, sections)
     # The summary comes last: where it stands, the files that it lists are there.
     text = json.dumps(summary | {"files": [*writers, SUMMARY]}, indent=2, ensure_ascii=False) + "\n"

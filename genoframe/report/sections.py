@@ -11,6 +11,7 @@ from ..base.outputs import File, Note, Output, Section, Table
 from ..base.writing import table_text
 from ..display.page import MOST_ROWS
 from ..model.model import Model
+from ..study.plan import rows_of
 from ..study.study import Study
 from ..validation.baselines import COVARIATES_ALONE, NO_INFORMATION
 from ..validation.evaluation import Evaluation
@@ -286,7 +287,13 @@ def checks(analysis: Analysis | None = None, evaluation: Evaluation | None = Non
         passed.append(f"These unused columns were tested as confounders: {listing(tested, 20)}.")
     elif not study.batch_check:
         passed.append("No batch column was found or named (--batch), so batches could not be checked.")
-    items: list[Output] = [Note(" ".join([size, *passed])), *(note for note in run.notes if not note.warning)]
+    decisions = rows_of(study.origin.decisions)
+    evidence = tuple(row["evidence"] for row in decisions)
+    items: list[Output] = [Note(" ".join([size, *passed]))]
+    items += [note for note in run.notes if not (note.warning or note.text.endswith(evidence))]
+    if decisions:
+        rows = [{name.capitalize(): text for name, text in row.items()} for row in decisions]
+        items.append(Table("decisions", "What the run decided by itself", pa.Table.from_pylist(rows), written=False))
     if batch is not None and study.outcome.stratum_names and len(names := np.unique(batch).tolist()) <= MOST_ROWS:
         counts = [study.outcome.counts(study.y[batch == name]) for name in names]
         columns = {"Batch": names} | {f"{label} ": [row[label] for row in counts] for label in counts[0]}

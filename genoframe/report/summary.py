@@ -6,6 +6,7 @@ from typing import Any
 from ..assays.protocol import registered_name
 from ..base.outputs import Note
 from ..display.page import Verdict
+from ..study.plan import rows_of
 from ..study.settings import Settings
 from ..study.study import Study
 from ..validation.evaluation import Evaluation
@@ -42,6 +43,7 @@ def run_summary(
             "batch": study.batch_check and checked[0],
             "confounders": checked,
         },
+        "decisions": rows_of(study.origin.decisions),
         "warnings": [note.text for note in notes if note.warning],
         "notes": [note.text for note in notes if not note.warning],
         "data": {

@@ -108,7 +108,7 @@ def of_unused_columns(
             restating.append(name)
     if restating:
         evidence = "Each level lies within one class or range of the outcome. Name a true batch with --batch."
-        decide("columns that restate the outcome", [*settings.follows_outcome, *restating], evidence, "follows_outcome")
+        decide("columns that restate the outcome", restating, evidence, "follows_outcome")
     return found
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 from ..assays.protocol import Assay
 from ..base.arrays import Array
 from ..base.columns import as_text, cells_of, folded, word_set, words_of
+from ..base.decisions import decide
 from ..base.errors import counted, listing
 from ..base.outputs import Note
 from ..outcomes.classification import NEGATIVE_LABEL
@@ -124,7 +125,7 @@ def find_dependence(
                 f"Samples that share a '{name}' are kept on one side of every split. "
                 "If they are independent, give --group sample_id."
             )
-            notes.append(Note(text))
+            notes.append(Note(decide(f"groups by '{name}'", name, text, "group", is_fixed=False)))
     # Relatives are told from the genotypes below, whatever the columns say.
     if is_open and merged(*joins).max() + 1 == len(y) and not (has_own_splits or assay.is_heritable):
         columns = unused_categories(samples, settings)
@@ -134,7 +135,7 @@ def find_dependence(
                 f"Samples that share a '{name}' are alike in their data and outcome, and are kept on one side of every "
                 "split. If they are independent, give --group sample_id."
             )
-            notes.append(Note(text))
+            notes.append(Note(decide(f"groups by '{name}'", name, text, "group", is_fixed=False)))
     # Only measurements that are noisy differ in spread between cohorts.
     copies, replicates = repeated_samples(values, assay, list(roles.cohorts.values()) if assay.has_replicates else [])
     repeats = merged(copies, np.where(_is_most_of_a_class(replicates, strata), alone + len(y), replicates))
@@ -156,7 +157,7 @@ def find_dependence(
             "library do, and each cluster is kept on one side of every split. Name the true groups with --group, "
             "or give --group sample_id if the samples are independent."
         )
-        notes.append(Note(text, warning=True))
+        notes.append(Note(decide("groups", "clusters in the data", text, "group", is_fixed=False), warning=True))
     if family is None and (family := assay.families(values, features)) is not None:
         related = np.bincount(family)[family] > 1
         is_constant = not np.ptp(strata[related]) and len(np.unique(y[related])) < 2
@@ -171,7 +172,7 @@ def find_dependence(
                 f"The {assay.plural} show {counted(len(_sets(family)), 'set')} of relatives, each of which is kept on "
                 "one side of every split. To split them, give --group sample_id."
             )
-            notes.append(Note(text))
+            notes.append(Note(decide("groups of relatives", "kept whole", text, "group", is_fixed=False)))
     if family is not None and not settings.within:
         family = np.where(np.bincount(family)[family] > 1, family, -1)
     groups = roles.groups if len(joins) == 2 and not sets else merged(*joins)

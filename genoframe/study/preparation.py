@@ -12,11 +12,14 @@ from ..assays.protocol import Assay, assay_named
 from ..base.arrays import Array
 from ..base.boundary import returned_numbers, wrong_return
 from ..base.columns import labels_of
+from ..base.decisions import decide, deciding
 from ..base.errors import GenoframeError, counted, listing
+from ..base.inputs import listing_inputs
 from ..base.outputs import Note
 from ..base.protocols import names, walk
 from ..base.threads import one_blas_thread
 from ..data.dataset import Dataset
+from ..data.origin import stamps_of
 from ..learn.pipeline import Pipeline
 from ..learn.predictor import Problem
 from ..matrix.protocol import Matrix
@@ -42,7 +45,16 @@ MOST_RELATIVES = 5000
 
 
 def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) -> Study:
-    """The Study, after checking that each pipeline can predict its outcome."""
+    """The Study, after checking that each pipeline can predict its outcome. All that is left open is decided here."""
+    with deciding() as made, listing_inputs() as files:
+        study = _checked_study(pipelines, data, settings)
+    # The outcome of a trial is chosen for its records, and again for their means.
+    decisions = (*data._origin.decisions, *{one.subject: one for one in made}.values())
+    origin = replace(data._origin, stamps=data._origin.stamps | stamps_of(files), decisions=decisions)
+    return replace(study, origin=origin)
+
+
+def _checked_study(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) -> Study:
     _check_data(data)
     for column in settings.follows_outcome:
         data.column(column)
@@ -96,6 +108,9 @@ def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) ->
         unused = of_unused_columns(samples, settings, values, outcome, y, wholes)
     confounders = _confounders(roles, wholes, unusable, unused + technical, outcome, y, settings)
     notes += _confounding_notes(confounders)
+    if not (settings.scale or roles.cohorts or assay.is_heritable):
+        evidence = "The values' range and distribution show it. Each fit tells it from its own training samples."
+        decide("scale", assay.scale(data), evidence, "scale", is_fixed=False)
     return Study(
         matrix=matrix,
         assay=assay,

@@ -343,6 +343,11 @@ def _checked(one: Setting, value: Any) -> Any:
     return check_number(one.name, value, one.range.low, one.range.high, whole=one.kind is int, above=one.range.above)
 
 
+def split_names(values: Sequence[str] | None) -> list[str]:
+    """The names in an option that may be repeated, or hold commas."""
+    return [name.strip() for names in values or () for name in names.split(",") if name.strip()]
+
+
 def _names(given: Any) -> tuple[Any, ...]:
     if given is None:
         return ()

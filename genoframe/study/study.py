@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,7 @@ from ..base.arrays import Array, blocks
 from ..base.columns import is_number
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note
+from ..data.origin import Origin
 from ..learn.memo import Memo
 from ..matrix.dense import DenseMatrix
 from ..matrix.packed import STREAMED_BYTES, PackedMatrix
@@ -60,6 +61,8 @@ class Study:
     left_out: dict[str, int]
     """How many of the Dataset's samples were not used, by the reason."""
     notes: list[Note]
+    origin: Origin = field(default_factory=Origin)
+    """That of the Dataset, with the files and the decisions of the checks too."""
     trial: Trial | None = None
     """The records that `y` sums up, if there are any."""
     is_within: bool = False

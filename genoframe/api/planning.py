@@ -1,0 +1,74 @@
+"""`plan`: read and decide, but fit nothing."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+from ..base.registry import current_registry
+from ..data.reading import read
+from ..learn import recipes
+from ..study.plan import Plan, with_full_paths
+from ..study.preparation import prepare
+from ..study.settings import SETTINGS, Settings
+from ..study.sources import read_study
+
+LISTS = ("samples", "records", "annotation", "missing", "sample_columns", "feature_columns", "where")
+
+
+def plan(
+    data: Any, samples: Any = None, *, target: str | Sequence[str], recipe: str | None = None, **options: Any
+) -> Plan:
+    """Read the files and make every decision that a run would, as `genoframe plan` does. Nothing is fitted.
+
+    Parameters
+    ----------
+    data : path, URI, table, or list of these
+        What `read` takes. Several are cohorts.
+    samples : path, URI, table, or list of these, optional
+        The sample sheet, or one for each cohort.
+    target : str or list of str
+        The column to predict, or several numeric traits.
+    recipe : str, optional
+        The name of the recipe. By default it is the assay's.
+    **options
+        The keywords of `read`, of `analyze` and of a named recipe; and `where` and `common_with`, as in the command.
+
+    Returns
+    -------
+    Plan
+        Its `decisions` show what was decided and why, and `save` writes the file that `genoframe train --plan` runs.
+
+    Raises
+    ------
+    GenoframeError
+        If a run would stop before fitting, as where two columns could hold the samples' ids.
+
+    Examples
+    --------
+    >>> plan = gf.plan(gf.DEMO_DATA, target="label")
+    >>> plan.decisions.to_pylist()[0].keys()
+    dict_keys(['subject', 'value', 'evidence', 'option'])
+    """
+
+    def taken(names: Any) -> dict[str, Any]:
+        return {name: options.pop(name) for name in list(options) if name in names}
+
+    registry, other = current_registry(), options.pop("common_with", None)
+    reading = {"samples": samples} | taken([*inspect.signature(read).parameters, "where"])
+    reading |= {name: _listed(reading.get(name)) for name in LISTS}
+    own = inspect.signature(registry.get(recipe, "recipe").load()).parameters if recipe else {}
+    of_recipe = taken(own.keys() - SETTINGS.keys())
+    # A mistyped keyword should not wait for a large file to be read.
+    asked = Settings.of(target=target, **options)
+    given = vars(asked) | {"target": list(asked.targets)}
+    dataset, found = read_study(_listed(data), reading, given, other)
+    settings, name = Settings.of(**options | found), recipe or registry.default_recipe(dataset.kind, dataset.assay)
+    study = prepare([recipes.recipe(name, **of_recipe)], dataset, settings)
+    of_recipe = with_full_paths(of_recipe)
+    return Plan._of(study.origin, settings, [name])._with(of_recipe | {"cohort": asked.cohort}, of_recipe.values())
+
+
+def _listed(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple) else [value]

@@ -1,0 +1,140 @@
+"""What `plan`, `train` and `compare` share: following a saved plan, reading the study, and making the new plan."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..base.errors import GenoframeError, listing
+from ..base.inputs import listing_inputs, note_input
+from ..base.outputs import Note
+from ..study.settings import SETTINGS
+from .console import current, progress_bars, show_decisions, show_notes
+from .files import source
+from .outcomes import OutcomeOptions
+from .reading import ReadOptions
+from .recipes import RecipeOptions, values_of
+from .study import StudyOptions
+
+if TYPE_CHECKING:
+    from ..data.dataset import Dataset
+    from ..study.plan import Plan, SavedPlan
+
+PlanOption = Annotated[
+    Path | None, typer.Option("--plan", metavar="FILE", help="Follow this study.toml. Other options overrule it.")
+]
+OF_THE_DATA = ("data", "samples", "records", "target", "where")
+"""A plan's decisions are about these. With others in their place, everything is decided afresh."""
+
+
+def saved_plan(arguments: Sequence[str]) -> "SavedPlan | None":
+    """The plan that a command line names. It is read before the options are, since it gives their defaults."""
+    if not (names := values_of("--plan", arguments)):
+        return None
+    from ..study.plan import SavedPlan
+
+    note_input(names[-1])
+    return SavedPlan.read(Path(names[-1]))
+
+
+def defaults_of(saved: "SavedPlan", parameters: dict[str, Any]) -> dict[str, Any]:
+    """The plan's options, as a command with these parameters takes them."""
+    renamed = {name: one.option.name for name, one in SETTINGS.items() if one.option and one.option.name}
+    saved.check_keys({*parameters, *renamed} - {"plan", "as_json", "quiet"}, [one.name for one in fields(ReadOptions)])
+    given = {renamed.get(name, name): value for name, value in saved.options.items()}
+    return {name: _as_typed(saved, name, value, "list[" in str(parameters[name])) for name, value in given.items()}
+
+
+def _as_typed(saved: "SavedPlan", name: str, value: Any, is_list: bool) -> Any:
+    """As text, which is then checked like the command line's."""
+    values = value if isinstance(value, list) else [value]
+    if any(isinstance(one, dict | list) for one in values) or not (is_list or len(values) == 1):
+        wanted = "a value or a list of values" if is_list else "one value"
+        raise GenoframeError(f"In the plan {saved.path}, '{name}' must be {wanted}.")
+    texts = [str(one).lower() if isinstance(one, bool) else str(one) for one in values]
+    return texts if is_list else texts[0]
+
+
+@dataclass
+class Run:
+    """The options of one command, and what reading adds to them."""
+
+    paths: list[str]
+    study: StudyOptions
+    reading: ReadOptions
+    outcome_options: OutcomeOptions
+    settings: dict[str, Any] = field(default_factory=dict)
+    files: list[Any] = field(default_factory=list)
+
+    @contextmanager
+    def started(self, out: str | None = None) -> Iterator[None]:
+        """Finished folds wait in the output folder until the block ends without error."""
+        from ..report.results import check_folder
+
+        checkpoint = None if out is None else check_folder(out) / ".resume"
+        with progress_bars() as progress, listing_inputs() as self.files:
+            self.settings = self.study.values | {
+                "pedigree": source(self.study.values["pedigree"]),
+                "outcome_options": dict(self.outcome_options),
+                "checkpoint": checkpoint,
+                "progress": progress,
+            }
+            yield
+        with suppress(OSError):
+            if checkpoint:
+                for file in checkpoint.glob("*.npz"):
+                    file.unlink()
+                checkpoint.rmdir()
+
+    def read(self, shows_decisions: bool = True) -> "Dataset":
+        """The pooled files. The settings are then complete."""
+        from ..study.sources import read_study
+
+        by_file = self._follow(saved) if (saved := current.get().plan) else {}
+        paths, other = [*map(source, self.paths)], source(self.study.common_with)
+        data, found = read_study(paths, self.reading.keywords(), self.settings, other, by_file)
+        self.settings |= found
+        if shows_decisions:
+            show_decisions(data._origin.decisions, data.notes)
+            show_notes(data.notes)
+        return data
+
+    def _follow(self, saved: "SavedPlan") -> dict[str, dict[str, Any]]:
+        """Add the plan's decisions to the settings, and give those about reading."""
+        from ..data.origin import IN_MEMORY, stated
+        from ..study.plan import joined
+
+        given = vars(self.reading) | self.settings | {"data": self.paths}
+        for name in (name for name, value in given.items() if IN_MEMORY in str(value)):
+            raise GenoframeError(f"The plan {saved.path} was made from Python objects. Give its {name} as an option.")
+        now = stated({name: given[name] for name in OF_THE_DATA})
+        then = stated({name: _as_typed(saved, name, saved.options.get(name, []), True) for name in OF_THE_DATA})
+        if others := [name for name in OF_THE_DATA if now.get(name) != then.get(name)]:
+            if saved.decided or saved.by_file:
+                show_notes([f"The plan was made with other {listing(others)}, so its decisions are made afresh."])
+            return {}
+        if changed := saved.changed(saved.checksums):
+            text = f"Changed since the plan was made: {listing(changed, 20)}. Its decisions are applied all the same."
+            show_notes([Note(text, warning=True)])
+        for name, value in saved.decided.items():
+            place = self.settings if name in SETTINGS else self.settings["outcome_options"]
+            decided = _as_typed(saved, name, value, name in SETTINGS and SETTINGS[name].is_list)
+            # "status=dead" completes "status".
+            is_completed = str(decided).startswith(f"{place.get(name)}=")
+            place[name] = decided if is_completed else joined(name, place.get(name), decided)
+        lists = {one.name for one in fields(ReadOptions) if "list[" in str(one.type)}
+        return {
+            file: {name: _as_typed(saved, name, one, True) if name in lists else one for name, one in own.items()}
+            for file, own in saved.by_file.items()
+        }
+
+    def completed(self, plan: "Plan", recipes: Sequence[str], options: RecipeOptions) -> "Plan":
+        """With what only the command knows."""
+        from ..study.plan import with_full_paths
+
+        recipe = with_full_paths({"recipe": recipes[0] if len(recipes) == 1 else list(recipes), **options})
+        # With several files, the column of cohorts is made by the run.
+        return plan._with(recipe | {"cohort": self.study.values["cohort"]}, self.files)

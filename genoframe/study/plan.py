@@ -1,0 +1,272 @@
+"""A run's plan: its files, its options and its decisions, and the file study.toml that holds them."""
+
+import hashlib
+import os
+import tomllib
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from .. import __version__
+from ..base.decisions import Decision
+from ..base.errors import GenoframeError, suggest
+from ..base.locations import local_path
+from ..base.writing import atomic_path
+from ..data.origin import FILE_OPTIONS, IN_MEMORY, Origin, place_of, stamps_of, stated
+from .settings import SETTINGS, Settings
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+FILE_NAME = "study.toml"
+ADDITIVE = ("missing", "sample_columns", "factors", "follows_outcome")
+"""A decision adds to what these options list. Any other option takes the place of a decision."""
+HEADING = (
+    f"A plan of genoframe {__version__}. Repeat the run with: genoframe train --plan {FILE_NAME} --out DIR",
+    "The keys are the command's options. Paths start from this file's folder.",
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Plan:
+    """What a run reads, the options that it is given, and all that it decides by itself.
+
+    `plan` makes one without fitting anything. An `Analysis` and a `Comparison` hold theirs as `plan`.
+
+    Parameters
+    ----------
+    origin : object
+        The files, the options and the decisions.
+
+    Attributes
+    ----------
+    decisions : pyarrow.Table
+        A row for each choice that was left open: its `subject`, `value`, `evidence` and the `option` that overrules it.
+
+    Examples
+    --------
+    >>> plan = gf.plan(gf.DEMO_DATA, target="label")
+    >>> plan.decisions.column_names
+    ['subject', 'value', 'evidence', 'option']
+    """
+
+    origin: Origin
+
+    @classmethod
+    def _of(cls, origin: Origin, settings: Settings, recipes: Iterable[Any]) -> Self:
+        """A recipe that was built in Python cannot be named, since its options are unknown."""
+        names = [name if isinstance(name, str) else IN_MEMORY for name in recipes]
+        options = origin.options | {"recipe": names[0] if len(names) == 1 else names} | _stated_settings(settings)
+        # These columns are named anyway, and may be in the sheet.
+        others = [name for name in options.pop("sample_columns", ()) if name not in settings.named_columns]
+        return cls(replace(origin, options=options | stated({"sample_columns": others})))
+
+    def _with(self, options: Mapping[str, Any], files: Iterable[Any] = (), decisions: Iterable[Decision] = ()) -> Self:
+        """With the options in place of its own, where None removes one, and with further files and decisions."""
+        origin = self.origin
+        kept = {name: value for name, value in origin.options.items() if options.get(name, value) is not None}
+        stamps, made = stamps_of(files) | origin.stamps, (*origin.decisions, *decisions)
+        return type(self)(Origin(kept | stated(options), origin.by_file, stamps, made))
+
+    @property
+    def decisions(self) -> "pa.Table":
+        """The choices that were left open, with their evidence."""
+        import pyarrow as pa
+
+        columns = ("subject", "value", "evidence", "option")
+        return pa.Table.from_pylist(
+            rows_of(self.origin.decisions), pa.schema([(name, pa.string()) for name in columns])
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the plan as TOML, which `genoframe train --plan` runs.
+
+        Parameters
+        ----------
+        path : path
+            A local file, usually study.toml. An existing one is replaced.
+        """
+        if (place := local_path(path)) is None:
+            raise GenoframeError("A plan names its files from its own folder, so it needs a local path.")
+        text = self._text(place.parent)
+        with atomic_path(place) as temporary:
+            temporary.write_text(text, encoding="utf-8")
+
+    def _text(self, folder: Path) -> str:
+        import tomlkit
+
+        origin, base = self.origin, os.path.realpath(folder)
+
+        def relative(name: str) -> str:
+            is_local = os.path.isabs(name) and Path(name).anchor == Path(base).anchor
+            return Path(os.path.relpath(name, base)).as_posix() if is_local else name
+
+        def table_of(file: str | None) -> Any:
+            table = tomlkit.table()
+            table.update(_moved(origin.by_file.get(file or "", {}), relative))
+            made = [one for one in origin.decisions if one.file == file]
+            values = _fixed_values(made, is_read=file is not None)
+            for option in dict.fromkeys([*(one.option for one in made), *values]):
+                for one in (one for one in made if one.option == option):
+                    found = "" if one.is_fixed else f" ({one.text}; each run finds it again, unless {option} is given)"
+                    table.add(tomlkit.comment(_one_line(f"{one.subject}{found}: {one.evidence}")))
+                if option in values:
+                    table[option] = joined(option, origin.by_file.get(file or "", {}).get(option), values[option])
+            return table
+
+        document = tomlkit.document()
+        for line in HEADING:
+            document.add(tomlkit.comment(line))
+        document.update(_moved(origin.options, relative))
+        document["decided"] = table_of(None)
+        files = {relative(name): table_of(name) for name in origin.options["data"] if name != IN_MEMORY}
+        if files:
+            document["file"] = files
+        now = stamps_of(origin.stamps)
+        document["sha256"] = {
+            relative(name): checksum(name) if now[name] == stamp else "changed during the run"
+            for name, stamp in origin.stamps.items()
+            if name in now
+        }
+        return tomlkit.dumps(document)
+
+    def __repr__(self) -> str:
+        rows = rows_of(self.origin.decisions)
+        lines = [f"{row['subject']}: {row['value']} ({row['option']}). {row['evidence']}" for row in rows]
+        return "\n".join(lines or ["Nothing is left to decide."])
+
+
+def rows_of(decisions: Iterable[Decision]) -> list[dict[str, str]]:
+    """As users see them. Among several files, the subject names its own."""
+    decisions = list(decisions)
+    is_pooled = len({one.file for one in decisions} - {None}) > 1
+    return [
+        {
+            "subject": f"{one.subject} of {Path(one.file).name}" if one.file and is_pooled else one.subject,
+            "value": one.text,
+            "evidence": one.evidence,
+            "option": one.flag,
+        }
+        for one in decisions
+    ]
+
+
+def _one_line(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def _fixed_values(made: Iterable[Decision], is_read: bool) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for one in (one for one in made if one.is_fixed):
+        value = stated({one.option: one.value}).get(one.option, [])
+        values[one.option] = joined(one.option, values.get(one.option), value) if one.option in ADDITIVE else value
+    if is_read:
+        # Beyond the codes that are stated, none is to be guessed.
+        values["missing"] = list(dict.fromkeys([*values.get("missing", ()), "none"]))
+    return values
+
+
+def joined(option: str, given: Any, decided: Any) -> Any:
+    """The value of an option that was both given and decided. Either may be None."""
+    if given is None or given in ([], ()):
+        return decided
+    if decided is None or option not in ADDITIVE or (option == "missing" and "none" in _as_list(given)):
+        return given
+    return list(dict.fromkeys([*_as_list(given), *_as_list(decided)]))
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _stated_settings(settings: Settings) -> dict[str, Any]:
+    """Those that can change a result and are not at their defaults, and the seed."""
+    values = {name: getattr(settings, name) for name, one in SETTINGS.items() if one.record}
+    values = {name: value for name, value in values.items() if name == "pedigree" or value != SETTINGS[name].default}
+    metrics = [one if isinstance(one, str) else IN_MEMORY for one in settings.metrics.values()]
+    values |= {"target": settings.targets, "metrics": metrics, "seed": settings.seed}
+    for name, value in settings.outcome_options.items():
+        if name != "traits":
+            parts = [f"{key}={one}" for key, one in value.items()] if isinstance(value, Mapping) else _as_list(value)
+            values[name] = ",".join(map(str, parts))
+    return stated(values)
+
+
+def _moved(options: Mapping[str, Any], move: Callable[[str], str], folder: Path | None = None) -> dict[str, Any]:
+    """With `move` applied to each file's name. Any option of a recipe may name a file in `folder`, or a full path."""
+
+    def one_of(name: str, value: Any) -> Any:
+        if not isinstance(value, str) or value in ("-", IN_MEMORY) or local_path(value) is None:
+            return value
+        file, colon, attribute = value.rpartition(":")
+        if name == "recipe":
+            return move(file) + colon + attribute if file.endswith(".py") else value
+        is_file = name in FILE_OPTIONS or (name not in SETTINGS and os.path.isfile(Path(folder or "", value)))
+        return move(value) if is_file else value
+
+    return {
+        name: [one_of(name, one) for one in value] if isinstance(value, list) else one_of(name, value)
+        for name, value in options.items()
+    }
+
+
+def with_full_paths(options: Mapping[str, Any]) -> dict[str, Any]:
+    """A recipe and its options, whose files are named from the working folder."""
+    return _moved(options, place_of)
+
+
+def checksum(name: str) -> str:
+    with open(name, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@dataclass(frozen=True)
+class SavedPlan:
+    """What a plan's file holds, with full paths."""
+
+    path: Path | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    decided: dict[str, Any] = field(default_factory=dict)
+    by_file: dict[str, dict[str, Any]] = field(default_factory=dict)
+    checksums: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            options = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError) as error:
+            reason = error.strerror if isinstance(error, OSError) else error
+            raise GenoframeError(f"Cannot read the plan {path}: {reason}. It must be TOML, in UTF-8.") from error
+        folder = Path(os.path.realpath(path)).parent
+
+        def full(name: str) -> str:
+            return place_of(folder / name) if local_path(name) and name != "-" else name
+
+        def table(name: str, value: Any) -> dict[str, Any]:
+            if not isinstance(value, dict):
+                raise GenoframeError(f"In the plan {path}, '{name}' must be a table, under a heading in brackets.")
+            return value
+
+        decided, files, sums = (table(name, options.pop(name, {})) for name in ("decided", "file", "sha256"))
+        by_file = {full(name): _moved(table(name, own), full, folder) for name, own in files.items()}
+        checksums = {full(name): value for name, value in sums.items()}
+        return cls(path, _moved(options, full, folder), decided, by_file, checksums)
+
+    def check_keys(self, options: Collection[str], of_reading: Collection[str]) -> None:
+        """Refuse a key that is none of the command's options."""
+        tables = [(self.options, [*options, "decided", "file", "sha256"]), (self.decided, list(options))]
+        for given, known in (*tables, *((own, list(of_reading)) for own in self.by_file.values())):
+            for key in (key for key in given if key not in known):
+                advice = "Move it above the first heading." if key in options else suggest(key, known)
+                raise GenoframeError(f"The plan {self.path} has the key '{key}', which is no option there. {advice}")
+        for name in self.by_file.keys() - set(_as_list(self.options.get("data"))):
+            raise GenoframeError(
+                f"The plan {self.path} has a table for the file {name}, which is not in its `data`. "
+                "Correct the table's heading, or delete the table."
+            )
+
+    def changed(self, files: Iterable[Any]) -> list[str]:
+        """Those of the files whose content is not what it was when the plan was made."""
+        known = [name for name in stamps_of(files) if name in self.checksums]
+        return [name for name in known if checksum(name) != self.checksums[name]]
