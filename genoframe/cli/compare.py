@@ -43,5 +43,6 @@ def compare(
         pipelines = named or build_pipelines(names, options)
         found = comparison.compare(pipelines.values(), dataset, **run.settings)
         found.plan = run.completed(found.plan, list(pipelines), options)
+        found.best.study.notes.extend(run.warnings)
         files = found.write(out, command_line())
     show_comparison(found, files, as_json)

@@ -43,9 +43,21 @@ def saved_plan(arguments: Sequence[str]) -> "SavedPlan | None":
 def defaults_of(saved: "SavedPlan", parameters: dict[str, Any]) -> dict[str, Any]:
     """The plan's options, as a command with these parameters takes them."""
     renamed = {name: one.option.name for name, one in SETTINGS.items() if one.option and one.option.name}
-    saved.check_keys({*parameters, *renamed} - {"plan", "as_json", "quiet"}, [one.name for one in fields(ReadOptions)])
+    of_study = [name for name, one in SETTINGS.items() if one.option and one.kind not in (bool, int, float)]
+    of_study += [one.name for one in OutcomeOptions.parameters(())]
+    options = {*parameters, *renamed} - {"plan", "as_json", "quiet"}
+    saved.check_keys(options, of_study, [one.name for one in fields(ReadOptions)])
     given = {renamed.get(name, name): value for name, value in saved.options.items()}
     return {name: _as_typed(saved, name, value, "list[" in str(parameters[name])) for name, value in given.items()}
+
+
+def refuse_unnamed(saved: "SavedPlan | None", values: dict[str, Any]) -> None:
+    """Stop if the command line has not replaced what the plan could not name."""
+    if saved:
+        from ..data.origin import IN_MEMORY
+
+        for name in (name for name, value in values.items() if IN_MEMORY in str(value)):
+            raise GenoframeError(f"The plan {saved.path} was made from Python objects. Give its {name} in the command.")
 
 
 def _as_typed(saved: "SavedPlan", name: str, value: Any, is_list: bool) -> Any:
@@ -68,6 +80,9 @@ class Run:
     outcome_options: OutcomeOptions
     settings: dict[str, Any] = field(default_factory=dict)
     files: list[Any] = field(default_factory=list)
+    followed: dict[str, tuple[Any, Any]] = field(default_factory=dict)
+    """For each decision that was taken from a plan: what the option was given, and what was decided."""
+    warnings: list[Note] = field(default_factory=list)
 
     @contextmanager
     def started(self, out: str | None = None) -> Iterator[None]:
@@ -104,27 +119,29 @@ class Run:
 
     def _follow(self, saved: "SavedPlan") -> dict[str, dict[str, Any]]:
         """Add the plan's decisions to the settings, and give those about reading."""
-        from ..data.origin import IN_MEMORY, stated
+        from ..data.origin import stated
         from ..study.plan import joined
 
-        given = vars(self.reading) | self.settings | {"data": self.paths}
-        for name in (name for name, value in given.items() if IN_MEMORY in str(value)):
-            raise GenoframeError(f"The plan {saved.path} was made from Python objects. Give its {name} as an option.")
-        now = stated({name: given[name] for name in OF_THE_DATA})
+        values = vars(self.reading) | self.settings | {"data": self.paths}
+        now = stated({name: values[name] for name in OF_THE_DATA})
         then = stated({name: _as_typed(saved, name, saved.options.get(name, []), True) for name in OF_THE_DATA})
         if others := [name for name in OF_THE_DATA if now.get(name) != then.get(name)]:
             if saved.decided or saved.by_file:
                 show_notes([f"The plan was made with other {listing(others)}, so its decisions are made afresh."])
             return {}
-        if changed := saved.changed(saved.checksums):
+        if changed := saved.changed():
             text = f"Changed since the plan was made: {listing(changed, 20)}. Its decisions are applied all the same."
-            show_notes([Note(text, warning=True)])
+            self.warnings.append(Note(text, warning=True))
+            show_notes(self.warnings)
         for name, value in saved.decided.items():
             place = self.settings if name in SETTINGS else self.settings["outcome_options"]
             decided = _as_typed(saved, name, value, name in SETTINGS and SETTINGS[name].is_list)
             # "status=dead" completes "status".
             is_completed = str(decided).startswith(f"{place.get(name)}=")
-            place[name] = decided if is_completed else joined(name, place.get(name), decided)
+            given = place.get(name)
+            place[name] = decided if is_completed else joined(name, given, decided)
+            if place[name] != given:
+                self.followed[name] = given, decided
         lists = {one.name for one in fields(ReadOptions) if "list[" in str(one.type)}
         return {
             file: {name: _as_typed(saved, name, one, True) if name in lists else one for name, one in own.items()}
@@ -137,4 +154,6 @@ class Run:
 
         recipe = with_full_paths({"recipe": recipes[0] if len(recipes) == 1 else list(recipes), **options})
         # With several files, the column of cohorts is made by the run.
-        return plan._with(recipe | {"cohort": self.study.values["cohort"]}, self.files)
+        options_given = recipe | {"cohort": self.study.values["cohort"]}
+        options_given |= {name: given or None for name, (given, _) in self.followed.items()}
+        return plan._with(options_given, self.files, {name: decided for name, (_, decided) in self.followed.items()})

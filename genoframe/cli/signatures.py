@@ -12,6 +12,7 @@ from ..base.errors import GenoframeError
 from .console import QuietFlag, current
 from .outcomes import OutcomeColumns, OutcomeOptions
 from .recipes import RecipeOptions
+from .runs import refuse_unnamed
 from .study import StudyOptions
 
 FROM_PLUGINS = (OutcomeOptions, OutcomeColumns, RecipeOptions)
@@ -46,6 +47,7 @@ def expanded(command: Callable[..., Any], arguments: Sequence[str]) -> Callable[
     @wraps(command)
     def regrouped(**values: Any) -> None:
         current.get().is_quiet = bool(values["quiet"] if has_quiet else values.pop("quiet"))
+        refuse_unnamed(current.get().plan, values)
         for name, value in values.items():
             # As a Path, a URI has lost a slash, and would name a local folder.
             if isinstance(value, Path) and re.fullmatch(r"-|\w{2,}:[/\\].*", str(value)):

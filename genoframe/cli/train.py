@@ -34,5 +34,6 @@ def train(
         ((name, pipeline),) = (named or build_pipelines([default_recipe(dataset)], options)).items()
         analysis = analyze(pipeline, dataset, **run.settings)
         analysis.plan = run.completed(analysis.plan, [name], options)
+        analysis.study.notes.extend(run.warnings)
         files = analysis.write(out, command_line())
     show_analysis(analysis, files, as_json)

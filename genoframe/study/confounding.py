@@ -16,7 +16,7 @@ from ..base.decisions import decide
 from ..matrix.protocol import Matrix
 from ..outcomes.protocol import Outcome
 from ..stats.effects import correlations, less_means
-from .categories import Likeness, is_nested, unused_categories
+from .categories import Categories, Likeness, is_nested, unused_categories
 from .dependence import FAMILIES, PERSONS, SUFFIXES, names_one_of
 from .numbers import are_codes
 from .settings import Settings
@@ -58,6 +58,11 @@ class Confounder:
     def has_levels(self) -> bool:
         """Whether it is a column of the sample table."""
         return self.kind in ("batch", "column")
+
+    @property
+    def has_many_levels(self) -> bool:
+        """Whether it is an unused column with more levels than samples in each."""
+        return self.kind == "column" and Categories(self.values, False).are_many
 
     @property
     def is_suspect(self) -> bool:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 FILE_NAME = "study.toml"
+OF_THE_STUDY = ""
+"""In `Origin.by_file`, the key of the choices that are about no one file."""
 ADDITIVE = ("missing", "sample_columns", "factors", "follows_outcome")
 """A decision adds to what these options list. Any other option takes the place of a decision."""
 HEADING = (
@@ -62,12 +64,12 @@ class Plan:
         others = [name for name in options.pop("sample_columns", ()) if name not in settings.named_columns]
         return cls(replace(origin, options=options | stated({"sample_columns": others})))
 
-    def _with(self, options: Mapping[str, Any], files: Iterable[Any] = (), decisions: Iterable[Decision] = ()) -> Self:
-        """With the options in place of its own, where None removes one, and with further files and decisions."""
+    def _with(self, options: Mapping[str, Any], files: Iterable[Any], decided: dict[str, Any] | None = None) -> Self:
+        """With other options, of which None removes one; further files; and an earlier plan's choices."""
         origin = self.origin
         kept = {name: value for name, value in origin.options.items() if options.get(name, value) is not None}
-        stamps, made = stamps_of(files) | origin.stamps, (*origin.decisions, *decisions)
-        return type(self)(Origin(kept | stated(options), origin.by_file, stamps, made))
+        by_file = origin.by_file | {OF_THE_STUDY: decided or {}}
+        return type(self)(Origin(kept | stated(options), by_file, stamps_of(files) | origin.stamps, origin.decisions))
 
     @property
     def decisions(self) -> "pa.Table":
@@ -104,7 +106,8 @@ class Plan:
 
         def table_of(file: str | None) -> Any:
             table = tomlkit.table()
-            table.update(_moved(origin.by_file.get(file or "", {}), relative))
+            earlier = origin.by_file.get(file or OF_THE_STUDY, {})
+            table.update(_moved(earlier, relative) if file else earlier)
             made = [one for one in origin.decisions if one.file == file]
             values = _fixed_values(made, is_read=file is not None)
             for option in dict.fromkeys([*(one.option for one in made), *values]):
@@ -112,7 +115,7 @@ class Plan:
                     found = "" if one.is_fixed else f" ({one.text}; each run finds it again, unless {option} is given)"
                     table.add(tomlkit.comment(_one_line(f"{one.subject}{found}: {one.evidence}")))
                 if option in values:
-                    table[option] = joined(option, origin.by_file.get(file or "", {}).get(option), values[option])
+                    table[option] = joined(option, earlier.get(option), values[option])
             return table
 
         document = tomlkit.document()
@@ -253,9 +256,12 @@ class SavedPlan:
         checksums = {full(name): value for name, value in sums.items()}
         return cls(path, _moved(options, full, folder), decided, by_file, checksums)
 
-    def check_keys(self, options: Collection[str], of_reading: Collection[str]) -> None:
-        """Refuse a key that is none of the command's options."""
-        tables = [(self.options, [*options, "decided", "file", "sha256"]), (self.decided, list(options))]
+    def check_keys(self, options: Collection[str], of_study: Collection[str], of_reading: Collection[str]) -> None:
+        """Refuse a key that is none of the command's `options`, or is under the wrong heading."""
+        tables: list[tuple[Collection[str], list[str]]]
+        tables = [(self.options, [*options, "decided", "file", "sha256"]), (self.decided, list(of_study))]
+        # A line that is added at the end of the file falls among the checksums.
+        tables.append(({Path(name).name for name in self.checksums} & set(options), []))
         for given, known in (*tables, *((own, list(of_reading)) for own in self.by_file.values())):
             for key in (key for key in given if key not in known):
                 advice = "Move it above the first heading." if key in options else suggest(key, known)
@@ -266,7 +272,6 @@ class SavedPlan:
                 "Correct the table's heading, or delete the table."
             )
 
-    def changed(self, files: Iterable[Any]) -> list[str]:
-        """Those of the files whose content is not what it was when the plan was made."""
-        known = [name for name in stamps_of(files) if name in self.checksums]
-        return [name for name in known if checksum(name) != self.checksums[name]]
+    def changed(self) -> list[str]:
+        """The files whose content is not what it was when the plan was made."""
+        return [name for name in stamps_of(self.checksums) if checksum(name) != self.checksums[name]]

@@ -378,14 +378,23 @@ class Evaluation(Scores, Presentable):
     @cached_property
     def explanation(self) -> Explanation | None:
         """The suspected `confounders`, with r `overall` and `net` of them. None if nothing is suspected."""
-        is_within, confounders = self.study.is_within, self.study.confounders
-        leading = leading_column(self.study, self.design, self.results)
-        possible = [one for one in confounders if one.kind != "column" or one is leading]
-        suspects = [one for one in possible if one.is_suspect or (is_within and one.kind == "families")]
+        study = self.study
+        suspects = [one for one in study.confounders if one.is_suspect or (study.is_within and one.kind == "families")]
+        suspects = [one for one in suspects if one.kind != "column"]
+        if (leading := leading_column(study, self.design, self.results)) is None:
+            return self._explained_by(suspects)
+        # Dams or cages divide families further, and r falls within ever closer kin even if all of it is genetic.
+        if leading.has_many_levels and study.assay.is_heritable and study.roles.families is not None:
+            without = self._explained_by(suspects)
+            if not (without and without.is_sufficient):
+                return without
+        return self._explained_by([leading, *suspects])
+
+    def _explained_by(self, suspects: list[Confounder]) -> Explanation | None:
         if not suspects:
             return None
         overall = self.r_net_of([])
-        return Explanation(suspects, overall[0] if overall else 0.0, self.r_net_of(suspects), is_within)
+        return Explanation(suspects, overall[0] if overall else 0.0, self.r_net_of(suspects), self.study.is_within)
 
     @cached_property
     def first_repeat(self) -> float:
