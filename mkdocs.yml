@@ -40,6 +40,7 @@ nav:
   - Using it:
       - formats.md
       - command-line.md
+      - plans.md
       - validation.md
       - checks.md
       - survival.md
