@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,122 +9,11 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 
 from ..base.arrays import Array, blocks
-from ..base.columns import as_text
-from ..base.errors import GenoframeError, listing
-from ..base.locations import is_location
-from ..io.cells import NO_NUMBER
-from ..io.files import blaming, run_reader
-from ..io.ids import match_rest, positions
-from ..io.names import BREEDERS_IDS, FATHERS, MOTHERS, SAMPLE_IDS, plain, respelled
-from ..io.tables import read_table
-
-Parents = dict[str, tuple[str | None, str | None]]
-# Negative numbers stand for groups of unknown parents.
-_is_unknown = re.compile(r"0+(\.0)?|-\d+|\*").fullmatch
-
-
-def read_parents(source: Any) -> Parents:
-    """Each individual's two parents, from a file or a table. Columns with no known names are id, sire and dam."""
-    with blaming(source):
-        words = FATHERS | MOTHERS | {"iid"}
-        table = read_table(run_reader(source, as_table=True, header_words=words) if is_location(source) else source)
-        own, sire, dam = _id_sire_and_dam(table)
-        columns = [as_text(table[name]) if name else [None] * len(table) for name in (own, sire, dam)]
-        ids, sires, dams = (
-            [None if not text or text in NO_NUMBER or _is_unknown(text) else text for text in column]
-            for column in columns
-        )
-        sires, dams = (_as_ids(column, ids) for column in (sires, dams))
-        parents: Parents = {}
-        pairs = zip(ids, zip(sires, dams, strict=True), strict=True)
-        if clashes := [name for name, pair in pairs if name and parents.setdefault(name, pair) != pair]:
-            raise GenoframeError(
-                f"It gives different parents for {listing(sorted(set(clashes)))}. Keep one row of each."
-            )
-        if not any(map(any, parents.values())):
-            raise GenoframeError(f"It names no parent of any '{own}'. Check that it is the right file.")
-        return parents
-
-
-def _id_sire_and_dam(table: pa.Table) -> tuple[str, str | None, str | None]:
-    """The names of those three columns."""
-    names = table.column_names
-    sire, dam = (next((name for name in names if plain(name) in side), None) for side in (FATHERS, MOTHERS))
-    named = [name for name in names if plain(name) in SAMPLE_IDS | BREEDERS_IDS]
-    own = next((name for name in named if plain(name) == "iid"), named[0] if named else None)
-    if sire or dam:
-        return own or names[min(names.index(name) for name in (sire, dam) if name) - 1], sire, dam
-    if own and not {"fid", "sex"}.isdisjoint(map(plain, names[:3])):
-        # PLINK's readers leave out the columns of parents if all are unknown.
-        return own, None, None
-    if len(names) < 3:
-        raise GenoframeError("A pedigree needs three columns: the individual, its sire and its dam.")
-    if _is_fam(table):
-        return names[1], names[2], names[3]
-    _check_first_three(table)
-    return names[0], names[1], names[2]
-
-
-def _is_fam(table: pa.Table) -> bool:
-    """Whether these are PLINK's columns under no header: family, individual, father, mother, sex and phenotype."""
-    if table.num_columns < 6 or not set(as_text(table[4])) <= {"0", "1", "2", "-9", None}:
-        return False
-    families, ids, fathers, mothers = (as_text(column) for column in table.columns[:4])
-    # A column of sires would have founders' unknown ones, and repeats.
-    if not all(name and not _is_unknown(name) for name in ids) or 2 * len(set(ids)) <= len(ids):
-        return False
-    parents = {name for name in (*fathers, *mothers) if name and not _is_unknown(name)}
-    n_listed = len(parents.intersection(ids))
-    return not parents or n_listed >= max(1, len(parents.intersection(families)))
-
-
-def _number(name: str) -> str:
-    """One key for 125, 00125 and 125.0, which is what becomes of a column of numbers that has missing values."""
-    return re.sub(r"^0*(\d+?)(\.0)?$", r"\1", name)
-
-
-def _as_ids(parents: list[str | None], ids: list[str | None]) -> list[str | None]:
-    """With the spelling of the column of ids."""
-    known = set(filter(None, ids))
-    spelled = {_number(name): name for name in sorted(known)}
-    return [
-        name if not name or name in known else spelled.get(_number(name), re.sub(r"^(\d+)\.0$", r"\1", name))
-        for name in parents
-    ]
-
-
-def _check_first_three(table: pa.Table) -> None:
-    """Parents are individuals too, so the columns of a pedigree share values, and hold no measurements."""
-    values = [
-        {_number(text) for text in as_text(column) if text and not _is_unknown(text)} - set(NO_NUMBER)
-        for column in table.columns
-    ]
-    links = [sum(len(one & other) for other in values if other is not one) for one in values]
-    are_fractions = [
-        bool(one) and sum(bool(re.fullmatch(r"-?\d+\.\d+", text)) for text in one) > len(one) / 2 for one in values[:3]
-    ]
-    is_misplaced = (
-        any(one and not count for one, count in zip(values[:3], links, strict=False)) and max(links[3:], default=0) > 1
-    )
-    if is_misplaced or (any(are_fractions[1:]) and not are_fractions[0]):
-        raise GenoframeError(
-            f"Its first columns ({listing(table.column_names[:3])}) do not look like the individual, its sire and its "
-            "dam. Check that it is the pedigree, and call those columns id, sire and dam."
-        )
-
-
-def spelled_as(parents: Parents, ids: list[str]) -> Parents:
-    """With the spelling of those `ids` that it has in another, as R and spreadsheets make them."""
-    known = sorted({name for child, pair in parents.items() for name in (child, *pair) if name})
-    found = positions(ids, known)
-    names: dict[Any, Any] = {known[found[row]]: ids[row] for row in match_rest(found, ids, known, respelled)}
-    return {
-        names.get(child, child): (names.get(sire, sire), names.get(dam, dam)) for child, (sire, dam) in parents.items()
-    }
+from ..base.errors import GenoframeError
+from ..io.ids import positions
 
 
 @dataclass(frozen=True)

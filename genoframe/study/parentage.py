@@ -5,7 +5,8 @@ from typing import Any
 from ..assays.protocol import Assay
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note
-from ..data.pedigree import Pedigree, read_parents, spelled_as
+from ..data.pedigree import Pedigree
+from ..data.pedigree_files import read_parents
 from ..matrix.protocol import Matrix
 
 
@@ -14,7 +15,9 @@ def checked_pedigree(
 ) -> Pedigree:
     """The pedigree of the genotyped `ids` and the `recorded` individuals, less the links that genotypes disprove."""
     everyone = sorted({*ids, *recorded})
-    parents = spelled_as(read_parents(source), everyone)
+    remarks: list[str] = []
+    parents = read_parents(source, everyone, remarks)
+    notes += map(Note, remarks)
     known = set(Pedigree.of(parents).ids)
     if known.isdisjoint(ids):
         raise GenoframeError(

@@ -1,18 +1,20 @@
 """Text tables with a header, either way round."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
 
+import genoframe as gf
 from genoframe.io import Grid, plain, stripped, value_column
 
 from .layout import find_body, headless_body
 from .letters import letter_grid
 from .matrices import read_columns, read_grid, read_sheet
-from .text import line_source
+from .text import TextFile, line_source
 from .tidy import long_grid
 
 
@@ -48,7 +50,7 @@ def read_delimited(
         The line of the header, counted from 1. By default titles and comments are skipped.
     header_words : collection of str, optional
         For pedigrees: words that a header would have. If given, all cells stay text, and a file with none of those
-        words in its first 20 lines has no header.
+        words just once in its first 20 lines is returned whole, with columns named by number.
 
     Returns
     -------
@@ -57,8 +59,10 @@ def read_delimited(
     """
     lines = line_source(path)
     start = " ".join(text for _, text in islice(lines(), 20)) if header_words else ""
-    if header_words and set(header_words).isdisjoint(map(plain, re.split(r"[\s,;|]+", start))):
-        columns = read_columns(headless_body(lines, usual=3))
+    # A word that recurs is a value, such as the parent P1 or the sex "male".
+    once = [word for word, count in Counter(re.split(r"[\s,;|]+", start)).items() if count == 1]
+    if header_words and set(header_words).isdisjoint(map(plain, once)):
+        columns = _whole_columns(lines)
         return pa.table({f"column_{number}": stripped(cells) for number, cells in enumerate(columns, 1)})
     body = find_body(lines, delimiter, header_row)
     if as_table:
@@ -66,3 +70,16 @@ def read_delimited(
     if (values := value_column(body.names)) is not None:
         return long_grid(body, values, decimal)
     return letter_grid(body, named) or read_grid(body, named, decimal)
+
+
+def _whole_columns(lines: TextFile) -> list[pa.Array]:
+    """The columns with their first cells, which may or may not be a header."""
+    try:
+        return read_columns(headless_body(lines, usual=3))
+    except gf.GenoframeError:
+        # Lines of another width may be titles or remarks around the table.
+        body = find_body(lines)
+        if not body.names[0]:
+            raise
+        columns = zip(body.names, read_columns(body), strict=True)
+        return [pa.array([name, *cells.to_pylist()], pa.string()) for name, cells in columns]

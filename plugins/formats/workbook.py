@@ -30,6 +30,7 @@ def read_workbook(
     decimal: str | None = None,
     layer: str | None = None,
     header_row: int | None = None,
+    header_words: Collection[str] = (),
 ) -> Any:
     """Read one worksheet of an Excel workbook (.xlsx, .xlsm or .xls).
 
@@ -52,6 +53,8 @@ def read_workbook(
         Which values to read, if the worksheet holds a format that has several.
     header_row : int, optional
         The row of the header, counted from 1. By default titles are skipped.
+    header_words : collection of str, optional
+        For pedigrees: words that a header would have, as for a text table.
 
     Returns
     -------
@@ -95,6 +98,7 @@ def read_workbook(
             "decimal": decimal,
             "layer": layer,
             "header_row": header_row,
+            "header_words": header_words,
         }
         is_plain = choose_reader(text, None, as_table).name == "csv"
         content = run_reader(text, None, "utf-8", delimiter="tab" if is_plain else None, **options)

@@ -17,7 +17,7 @@ from bed_reader import to_bed
 
 import genoframe as gf
 from genoframe.base.locations import beside, fetched, shown
-from genoframe.data.pedigree import read_parents
+from genoframe.data.pedigree_files import read_parents
 from genoframe.testing import simulate_expression
 from genoframe_plugins.formats import plink_bed
 

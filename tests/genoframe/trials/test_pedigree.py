@@ -3,7 +3,7 @@ import pytest
 from breeding import genotyped, herd
 
 import genoframe as gf
-from genoframe.data.pedigree import read_parents
+from genoframe.data.pedigree_files import read_parents
 
 ANIMALS = herd(4, 60, 500)
 Y = ANIMALS.value + np.random.default_rng(0).normal(size=240)
@@ -112,3 +112,109 @@ def test_columns_that_are_no_parents_are_refused(tmp_path, text):
     (tmp_path / "pedigree.csv").write_text(text)
     with pytest.raises(gf.GenoframeError, match="call those columns id, sire and dam"):
         read_parents(tmp_path / "pedigree.csv")
+
+
+TREES = [f"Tree{row}" for row in range(24)]
+FAMILIES = {tree: (f"Father{row % 3}", f"Mother{row % 4}") for row, tree in enumerate(TREES)}
+
+
+def read_rows(tmp_path, rows, samples=TREES):
+    (tmp_path / "pedigree.csv").write_text("".join(",".join(row) + "\n" for row in rows))
+    return read_parents(tmp_path / "pedigree.csv", samples)
+
+
+def rows_of(parents):
+    return [(name, sire or "0", dam or "0") for name, (sire, dam) in parents.items()]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "",
+        "Tier,Vater,Mutter",
+        "個体,父,母",
+        "V1,V2,V3",
+        "sep=,\nTier,Vater,Mutter",
+        "id,père,mère",
+        "Stammbaum,,\nTier,Vater,Mutter",
+    ],
+)
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 2, 0)])
+def test_a_header_in_any_language_is_no_individual(tmp_path, header, order):
+    rows = [[row[place] for place in order] for row in rows_of(FAMILIES)]
+    assert read_rows(tmp_path, [[header], *rows]) == FAMILIES
+
+
+def test_a_workbook_needs_no_header(tmp_path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    for row in rows_of(FAMILIES):
+        book.active.append(row)
+    book.save(tmp_path / "pedigree.xlsx")
+    assert read_parents(tmp_path / "pedigree.xlsx", TREES) == FAMILIES
+
+
+@pytest.mark.parametrize(
+    "parents",
+    [
+        dict.fromkeys(TREES, ("P1", "P2")),
+        {"F1": ("P1", "P2")} | dict.fromkeys(TREES, ("F1", "Line2")),
+        dict.fromkeys(TREES, ("Steptoe", "Morex")),
+        {tree: ("B73", f"CML{row % 4}") for row, tree in enumerate(TREES)},
+        {tree: (f"Line{row % 4}",) * 2 for row, tree in enumerate(TREES)},
+        {"Bella": ("Max", "Daisy"), **FAMILIES},
+        {"Tester": (None, None)} | {tree: ("Tester", dam) for tree, (_, dam) in FAMILIES.items()},
+    ],
+)
+def test_real_parents_are_neither_headings_nor_placeholders(tmp_path, parents):
+    assert read_rows(tmp_path, rows_of(parents), [*TREES, "Bella"]) == parents
+
+
+@pytest.mark.parametrize("word", ["OP", "unbekannt", "open pollinated", "9999", "UNK000", "不明"])
+@pytest.mark.parametrize("n_unknown", [3, 24])
+def test_a_placeholder_is_not_taken_for_one_sire(tmp_path, word, n_unknown):
+    parents = FAMILIES | {tree: (word, FAMILIES[tree][1]) for tree in TREES[:n_unknown]}
+    with pytest.raises(gf.GenoframeError, match=f"'{word}' .{n_unknown} offspring"):
+        read_rows(tmp_path, [("id", "sire", "dam"), *rows_of(parents)])
+
+
+def test_a_group_of_unknown_parents_is_not_taken_for_one_founder():
+    columns = {
+        name: ["UPG1" if text == "0" else text for text in cells]
+        for name, cells in ANIMALS.pedigree.to_pydict().items()
+    }
+    with pytest.raises(gf.GenoframeError, match=r"'UPG1' .60 offspring"):
+        analyze(columns)
+
+
+def test_a_second_row_with_unknown_parents_adds_nothing(tmp_path):
+    founders = [(tree, "0", "0") for tree in TREES[:5]]
+    assert read_rows(tmp_path, [*founders, *rows_of(FAMILIES), *founders]) == FAMILIES
+    with pytest.raises(gf.GenoframeError, match="different parents for x"):
+        read_rows(tmp_path, [("x", "a", "0"), ("x", "0", "a")])
+
+
+def test_a_sample_called_0_can_be_a_parent(tmp_path):
+    rows = [("id", "sire", "dam"), ("0", "NA", "NA"), ("1", "NA", "NA"), ("2", "0", "1")]
+    assert read_rows(tmp_path, rows, ["0", "1", "2"])["2"] == ("0", "1")
+    with pytest.raises(gf.GenoframeError, match="'0' may be the sample"):
+        read_rows(tmp_path, [rows[0], ("0", "5", "6"), ("1", "0", "0")], ["0", "1"])
+
+
+def test_a_parent_under_an_unknown_heading_is_not_dropped(tmp_path):
+    complete = dict.fromkeys(sorted({name for pair in FAMILIES.values() for name in pair}), (None, None)) | FAMILIES
+    assert read_rows(tmp_path, [("id", "pollen", "mother"), *rows_of(complete)]) == complete
+    with pytest.raises(gf.GenoframeError, match="'mother' holds one parent, and pollen may"):
+        read_rows(tmp_path, [("id", "pollen", "mother"), *rows_of(FAMILIES)])
+
+
+def test_rival_columns_of_parents_are_named(tmp_path):
+    rows = [(name, "wm"[row % 2], *pair) for row, (name, pair) in enumerate(FAMILIES.items())]
+    with pytest.raises(gf.GenoframeError, match="may be in Mutter"):
+        read_rows(tmp_path, [("Tier", "Geschlecht", "Vater", "Mutter"), *rows])
+    with pytest.raises(gf.GenoframeError, match=r"male.*sire could each"):
+        read_rows(tmp_path, [("id", "male", "sire", "dam"), *rows])
+
+
+def test_a_sheet_with_only_dams_is_a_pedigree(tmp_path):
+    rows = [(tree, f"plot{row % 3}", "Tree90", "1.5") for row, tree in enumerate(TREES)]
+    assert read_rows(tmp_path, [("id", "loc", "dam", "y"), *rows]) == dict.fromkeys(TREES, (None, "Tree90"))
