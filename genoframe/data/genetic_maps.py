@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import Array
-from ..base.columns import cells_of, with_column
+from ..base.columns import cells_of, is_number_type, with_column
 from ..base.errors import GenoframeError, counted, listing
 from ..io.cells import parse_numbers
 from ..io.files import blaming
@@ -16,6 +17,14 @@ from ..io.ids import positions
 from ..io.names import FEATURE_IDS, chromosome_keys, feature_column, plain
 from ..io.orientation import id_texts
 from ..io.tables import read_table
+from .genome import UNPLACED
+
+MOST_MOVED = 0.1
+"""The share of markers that a map of the same genome may put on another chromosome than the data do."""
+_COLUMNS = (
+    "A genetic map has the columns chromosome, position (in base pairs) and cm, or the markers' ids with those of "
+    "them that the data lack."
+)
 
 
 def mapped(features: pa.Table, genetic_map: Any, notes: list[str]) -> pa.Table:
@@ -25,40 +34,162 @@ def mapped(features: pa.Table, genetic_map: Any, notes: list[str]) -> pa.Table:
     """
     table = read_table(genetic_map)
     with blaming(genetic_map):
-        names = table.column_names
-        marker = next((name for name in names if plain(name) in FEATURE_IDS | {"id"}), None)
-        cm, place, chromosome = (feature_column(role, names) for role in ("cm", "position", "chromosome"))
-        rows = positions(cells_of(features, "feature_id"), id_texts(table[marker]) if marker else [])
-        if place and chromosome and (rows >= 0).any() and not any(cells_of(features, "position")):
-            places = _numbers(table, place)
-            if not (np.nan_to_num(places) % 1).any():
-                taken = pa.array(rows, mask=rows < 0)
-                features = with_column(features, "chromosome", pa.array(id_texts(table[chromosome])).take(taken))
-                features = with_column(
-                    features, "position", pa.array(places, from_pandas=True).cast(pa.int64()).take(taken)
-                )
-                notes.append(f"The map gives a position to {np.sum(rows >= 0):,} of {counted(len(rows), 'variant')}.")
-                if cm is None:
-                    return features
-        if cm is None or not (marker or place):
+        ids, names = cells_of(features, "feature_id"), table.column_names
+        cm, place, chromosome = (_named_column(table, role) for role in ("cm", "position", "chromosome"))
+        others = [name for name in names if name not in (cm, place, chromosome)]
+        marker = _marker_column(table, others, ids)
+        others = [name for name in others if name != marker]
+        rows = _rows_of(table, marker, ids, [name for name in (cm, place, chromosome) if name])
+        is_listed, along = rows >= 0, cm or place
+        if not along and (unread := [name for name in others if is_number_type(table[name].type)]):
             raise GenoframeError(
-                "A genetic map has the columns chromosome, position and cm, or snp and cm; for data with no positions, "
-                f"snp, chromosome and position (in base pairs) are enough. This has {listing(names)}."
+                f"The unit of its column '{unread[0]}' is not known. Call it cm if it is in centimorgans, or position "
+                "if it is in whole base pairs."
             )
-        known = _numbers(table, cm)
-        if not np.nan_to_num(known).any():
-            raise GenoframeError(f"Its column '{cm}' is all 0. Give a map with genetic distances.")
-        found = np.full(features.num_rows, np.nan)
-        found[rows >= 0] = known[rows[rows >= 0]]
-        beyond = 0
-        if place and "position" in features.column_names:
-            beyond = _interpolate(found, features, _chromosomes(table, chromosome), _numbers(table, place), known)
-        placed = ~np.isnan(found)
-        if not placed.any():
+
+        has_positions = any(cells_of(features, "position"))
+        has_chromosomes = any(map(_is_placed, cells_of(features, "chromosome")))
+        if along and not chromosome and not has_chromosomes and is_listed.any():
+            chromosome = _chromosome_column(table, others, along, rows, notes)
+        taken, added = pa.array(rows, mask=~is_listed), []
+        if chromosome and is_listed.any():
+            offered = pa.array(id_texts(table[chromosome]), pa.string()).take(taken).to_pylist()
+            own = cells_of(features, "chromosome")
+            if has_chromosomes and has_positions:
+                rows = np.where(_moved(ids, own, offered, notes), -1, rows)
+            else:
+                merged = [new or (old and str(old)) or None for new, old in zip(offered, own, strict=True)]
+                features = with_column(features, "chromosome", pa.array(merged, pa.string()))
+                added.append("a chromosome")
+        if place and is_listed.any() and not has_positions:
+            places = pa.array(_numbers(table, place), from_pandas=True).cast(pa.int64())
+            features = with_column(features, "position", places.take(taken))
+            added.append("a position")
+        if added:
+            notes.append(
+                f"The map gives {' and '.join(added)} to {is_listed.sum():,} of {counted(len(rows), 'variant')}."
+            )
+        if cm:
+            return _with_cm(features, table, rows, cm, place, chromosome, notes)
+        if not added:
+            raise GenoframeError(f"It adds nothing to the data's markers. {_COLUMNS} This has {listing(names)}.")
+        return features
+
+
+def _is_placed(chromosome: Any) -> bool:
+    return str(chromosome or "").lower().removeprefix("chr") not in UNPLACED
+
+
+def _sole(table: pa.Table, names: list[str], what: str) -> str | None:
+    """The first of these columns, if they all say the same."""
+    if any(id_texts(table[name]) != id_texts(table[names[0]]) for name in names[1:]):
+        raise GenoframeError(f"Its columns {listing(names)} could each hold the {what}. Keep only one of them.")
+    return next(iter(names), None)
+
+
+def _named_column(table: pa.Table, role: str) -> str | None:
+    """The column with a usual name for `role`. Only a name can give a unit, but base pairs are at least whole."""
+    names = [name for name in table.column_names if feature_column(role, [name])]
+    if role == "position":
+        names = [name for name in names if not (np.nan_to_num(_numbers(table, name)) % 1).any()]
+    return _sole(table, names, role)
+
+
+def _marker_column(table: pa.Table, names: list[str], ids: list[str]) -> str | None:
+    """The column that holds the most of the data's ids."""
+    wanted = set(ids)
+    counts = {name: len(wanted.intersection(id_texts(table[name]))) for name in names}
+    best = [name for name in names if counts[name] == max(counts.values()) > 0]
+    named = [name for name in names if counts[name] and plain(name) in FEATURE_IDS | {"id"}]
+    if named and best and is_number_type(table[best[0]].type):
+        # Row numbers match numbered markers by chance.
+        best = [max(named, key=counts.__getitem__)]
+    return _sole(table, [name for name in best if name in named] or best, "markers' ids")
+
+
+def _rows_of(table: pa.Table, marker: str | None, ids: list[str], used: list[str]) -> Array:
+    """The map's row for each id, or -1."""
+    listed = id_texts(table[marker]) if marker else []
+    wanted, places = set(ids), dict[str | None, tuple[Any, ...]]()
+    if len(set(listed)) < len(listed):
+        rows = zip(listed, *(table[name].to_pylist() for name in used), strict=True)
+        if twice := {row[0] for row in rows if row[0] in wanted and places.setdefault(row[0], row) != row}:
+            raise GenoframeError(f"It gives several places for {listing(sorted(twice))}. Keep one row of each.")
+    return positions(ids, listed)
+
+
+def _chromosome_column(table: pa.Table, names: list[str], along: str, rows: Array, notes: list[str]) -> str | None:
+    """The column that changes just where the distances start again, or None if they run along one chromosome."""
+    distances = _numbers(table, along)
+    known = ~np.isnan(distances)
+    restarts = np.diff(distances[known]) < 0
+    in_data = distances[rows[rows >= 0]]
+    falls = np.diff(in_data[~np.isnan(in_data)]) < 0
+    # Markers in no order fall at about every other step, and several chromosomes in order at few.
+    has_runs = [0 < 4 * steps.sum() < len(steps) for steps in (restarts, falls)]
+    groupings = [name for name in names if 1 < len(set(id_texts(table[name]))) <= len(table) / 2]
+    if not groupings and not any(has_runs) and not (restarts.any() and falls.any()):
+        notes.append("Neither the map nor the data name chromosomes. The distances only rise, as along a single one.")
+        return None
+    fitting = []
+    for name in groupings:
+        labels = np.array(id_texts(table[name]), str)[known]
+        changes = labels[1:] != labels[:-1]
+        if restarts.any() and np.array_equal(changes, restarts) and len(set(labels)) == changes.sum() + 1:
+            fitting.append(name)
+    if not fitting:
+        among = f" If one of {listing(groupings)} holds them, rename it." if groupings else ""
+        raise GenoframeError(
+            f"Its column '{along}' may run along several chromosomes, which neither the map nor the data name. "
+            f"Add a column 'chromosome'.{among}"
+        )
+    # All that fit divide the markers alike.
+    notes.append(f"The map's column '{fitting[0]}' was read as the chromosome: '{along}' starts again at each change.")
+    return fitting[0]
+
+
+def _moved(ids: list[str], own: list[Any], offered: list[str | None], notes: list[str]) -> Array:
+    """A mask of the markers that the map parts from the rest of their chromosome, whatever it calls that."""
+    pairs = list(zip(own, offered, strict=True))
+    counts = Counter(pair for pair in pairs if all(map(_is_placed, pair)))
+    usual = dict(sorted(counts, key=lambda pair: (counts[pair], str(pair[0]) == pair[1], pair[1])))
+    moved = np.array([pair in counts and usual[pair[0]] != pair[1] for pair in pairs])
+    if moved.any():
+        named = f"{counted(int(moved.sum()), 'marker')} ({listing(ids[row] for row in np.flatnonzero(moved))})"
+        if moved.sum() > MOST_MOVED * counts.total():
             raise GenoframeError(
-                "It shares no marker and no chromosome with the data, or the data has no positions. "
-                "Give the map of the data's species and build."
+                f"It puts {named} on other chromosomes than the data do. Give the map of the data's species and "
+                "build, or correct the data's chromosomes."
             )
+        notes.append(f"The map puts {named} on other chromosomes than the data do, so its cM for them are not used.")
+    return moved
+
+
+def _with_cm(
+    features: pa.Table,
+    table: pa.Table,
+    rows: Array,
+    cm: str,
+    place: str | None,
+    chromosome: str | None,
+    notes: list[str],
+) -> pa.Table:
+    known = _numbers(table, cm)
+    if not np.nan_to_num(known).any():
+        raise GenoframeError(f"Its column '{cm}' is all 0. Give a map with genetic distances.")
+    found = np.full(features.num_rows, np.nan)
+    found[rows >= 0] = known[rows[rows >= 0]]
+    beyond = 0
+    # A map that names no chromosomes can still give cM to the markers that it lists.
+    is_by_id = not chromosome and (rows >= 0).any() and len(set(cells_of(features, "chromosome"))) > 1
+    if place and "position" in features.column_names and not is_by_id:
+        beyond = _interpolate(found, features, _chromosomes(table, chromosome), _numbers(table, place), known)
+    placed = ~np.isnan(found)
+    if not placed.any():
+        raise GenoframeError(
+            "It shares no marker and no chromosome with the data, or the data has no positions. Give the map of the "
+            f"data's species and build. {_COLUMNS} This has {listing(table.column_names)}."
+        )
     ends = f"; {beyond:,} of them lie beyond its ends, and take the nearest end's value" if beyond else ""
     notes.append(f"The genetic map gives cM to {int(placed.sum()):,} of {counted(len(found), 'variant')}{ends}.")
     return with_column(features, "cm", pa.array(found, mask=~placed))
