@@ -1,6 +1,6 @@
 """Brings any kind of expression values to comparable logs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, Self
 
@@ -9,6 +9,7 @@ import pyarrow as pa
 
 import genoframe as gf
 
+from ..shared.gene_lists import GeneList
 from .account import Account
 from .base import Preprocessor, variances
 from .bridge import Bridge
@@ -100,10 +101,10 @@ class AutoNormalize(Preprocessor):
         scale: str | None = None,
         normalize: bool | None = None,
         missing_values: str | None = None,
-        reference_genes: Sequence[str] | None = None,
-        only: Sequence[str] | None = None,
-        exclude: Sequence[str] | None = None,
-        force: Sequence[str] | None = None,
+        reference_genes: GeneList | None = None,
+        only: GeneList | None = None,
+        exclude: GeneList | None = None,
+        force: GeneList | None = None,
     ) -> None:
         self.n_references = n_references
         self.scale = scale

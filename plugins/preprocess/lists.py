@@ -1,6 +1,5 @@
 """The lists of genes that a user allows, excludes or forces in."""
 
-from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
@@ -8,15 +7,18 @@ import pyarrow as pa
 
 import genoframe as gf
 
+from ..shared.gene_lists import GeneList, gene_names
+
 MOST_CHECKED = 20
 """A longer list may be meant for several platforms. In a shorter one, an unknown name is an error."""
 
 
-def allowed(features: pa.Table, only: Sequence[str] | None, exclude: Sequence[str] | None) -> gf.Array:
+def allowed(features: pa.Table, only: GeneList | None, exclude: GeneList | None) -> gf.Array:
     """A mask of the features that the two lists leave."""
     mask = np.full(len(features), only is None)
-    for names, value in ((only, True), (exclude, False)):
-        if names is not None:
+    for genes, value in ((only, True), (exclude, False)):
+        if genes is not None:
+            names = gene_names(features, genes)
             mask[list(chain(*gf.named_features(features, names, len(names) <= MOST_CHECKED)))] = value
     if not mask.any():
         raise gf.GenoframeError(
@@ -26,7 +28,7 @@ def allowed(features: pa.Table, only: Sequence[str] | None, exclude: Sequence[st
     return mask
 
 
-def best_probes(features: pa.Table, names: Sequence[str] | None, merits: gf.Array) -> gf.Array:
+def best_probes(features: pa.Table, genes: GeneList | None, merits: gf.Array) -> gf.Array:
     """For each name, the position of its feature with the highest merit."""
-    found = gf.named_features(features, names) if names else []
+    found = gf.named_features(features, gene_names(features, genes)) if genes else []
     return np.unique([max(positions, key=merits.__getitem__) for positions in found]).astype(np.intp)

@@ -1,6 +1,5 @@
 """Selection of the most variable features."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,8 +7,11 @@ import pyarrow as pa
 
 import genoframe as gf
 
+from ..shared.gene_lists import GeneList, gene_names
 from .base import variances
 from .lists import allowed, best_probes
+
+_LISTS = ("only", "exclude", "force")
 
 
 class VarianceFilter(gf.Selector):
@@ -35,6 +37,8 @@ class VarianceFilter(gf.Selector):
         Which features are kept.
     forced_ : ndarray of int
         The positions of the forced features.
+    lists_ : dict of str to list of str
+        The names in each of `only`, `exclude` and `force` that was given.
 
     Examples
     --------
@@ -47,14 +51,14 @@ class VarianceFilter(gf.Selector):
     takes_genotypes = True
     takes_gaps = True
     takes_matrix = True
-    state_version = 2
+    state_version = 3
 
     def __init__(
         self,
         max_features: int | None = None,
-        only: Sequence[str] | None = None,
-        exclude: Sequence[str] | None = None,
-        force: Sequence[str] | None = None,
+        only: GeneList | None = None,
+        exclude: GeneList | None = None,
+        force: GeneList | None = None,
         caps_markers: bool = True,
     ) -> None:
         self.max_features = max_features
@@ -65,9 +69,12 @@ class VarianceFilter(gf.Selector):
 
     @classmethod
     def upgrade_state(cls, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
-        """Version 1 forced nothing."""
-        if state is not None:
+        """Version 1 forced nothing, and before version 3 a list was never a table."""
+        if state is None:
+            return
+        if version < 2:
             state["forced_"] = np.empty(0, np.intp)
+        state["lists_"] = {key: list(parameters[key]) for key in _LISTS if parameters.get(key) is not None}
 
     def fit(self, X: Any, y: Any = None, features: Any = None) -> Self:
         if self.max_features is not None:
@@ -76,13 +83,17 @@ class VarianceFilter(gf.Selector):
         # Rounding lets equal variances tie, whatever order they were summed in.
         spread = variances(X).astype(np.float32)
         self.forced_ = np.empty(0, np.intp)
+        self.lists_: dict[str, list[str]] = {}
         if self.only is not None or self.exclude or self.force:
             features = gf.feature_table(features, len(spread))
-            self.forced_ = best_probes(features, self.force, spread)
-            if len(clash := self.forced_[~allowed(features, None, self.exclude)[self.forced_]]):
+            given = zip(_LISTS, (self.only, self.exclude, self.force), strict=True)
+            self.lists_ = {key: gene_names(features, genes) for key, genes in given if genes is not None}
+            only, exclude, force = map(self.lists_.get, _LISTS)
+            self.forced_ = best_probes(features, force, spread)
+            if len(clash := self.forced_[~allowed(features, None, exclude)[self.forced_]]):
                 name = features["feature_id"][int(clash[0])]
                 raise gf.GenoframeError(f"'{name}' is both forced and excluded. Remove it from one of the two lists.")
-            spread = np.where(allowed(features, self.only, self.exclude), spread, -1)
+            spread = np.where(allowed(features, only, exclude), spread, -1)
         limit = self.max_features or len(spread)
         if limit < len(spread) and not self.caps_markers and gf.are_markers(X):
             limit = len(spread)
@@ -103,9 +114,10 @@ class VarianceFilter(gf.Selector):
         kept = int(self.support_.sum())
         ranked = f"the {kept:,} most variable" if kept == self.max_features else f"{kept:,} non-constant"
         text = f"The candidates were {ranked} features"
-        text += f", from a list of {len(self.only):,} given beforehand" if self.only else ""
-        text += f", without {gf.listing(self.exclude, 20)}" if self.exclude else ""
-        forced = f" The signature had to include {gf.listing(self.force, 50)}." if self.force else ""
+        only, exclude, force = map(self.lists_.get, _LISTS)
+        text += f", from a list of {len(only):,} given beforehand" if only else ""
+        text += f", without {gf.listing(exclude, 20)}" if exclude else ""
+        forced = f" The signature had to include {gf.listing(force, 50)}." if force else ""
         return gf.Method(f"{text}.{forced}")
 
 

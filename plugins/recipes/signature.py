@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import os
-import re
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import genoframe as gf
 
@@ -14,29 +11,6 @@ from .options import MAX_GENES, GeneSets
 CANDIDATES = 4000
 MOST_REFERENCES = 5
 _LIST = "Give ids or symbols separated by commas, or a file of them."
-
-
-def _genes(given: Any) -> list[str] | None:
-    """The names in a sequence, in a text with commas or in a file, each once."""
-    if given is None:
-        return None
-    # The command's help loads this module, and must stay quick.
-    from genoframe.io import is_id_name
-
-    from ..shared.lines import read_lines
-
-    if not isinstance(given, str | Path):
-        return list(dict.fromkeys(map(str, given)))
-    text = str(given)
-    if os.path.isfile(text):
-        gf.note_input(text)
-        text = "\n".join(line for _, line in read_lines(Path(text)))
-    elif isinstance(given, Path) or text.lower().endswith((".txt", ".csv", ".tsv")):
-        raise gf.GenoframeError(f"There is no file {text}. Check the path.")
-    if not (names := [name for name in dict.fromkeys(re.split(r'[\s,;"]+', text)) if name]):
-        raise gf.GenoframeError(f"The list of genes '{given}' is empty. {_LIST}")
-    # A file may start with a column heading.
-    return names[1:] if len(names) > 1 and is_id_name(names[0]) else names
 
 
 def signature(
@@ -56,7 +30,8 @@ def signature(
     `max_genes` if that is more. Then come `stepwise-lda` for classification (inside `oaa` for more than two classes),
     `scale` and `lasso` for regression, or `stepwise-cox` for survival.
 
-    A list of genes holds ids or symbols. It can be a Python list, a text with commas, or the path of a file.
+    A list of genes holds ids or symbols. It can be a Python list, a text with commas, a table or the path of a file.
+    Of a table, only the column that names the data's features is read.
 
     Parameters
     ----------
@@ -98,18 +73,24 @@ def signature(
     (5, True)
     """
     gf.check_number("max_genes", max_genes, 1, whole=True)
-    references, force, exclude, only = map(_genes, (reference_genes, force_genes, exclude_genes, only_genes))
+    # The command's help loads this module, and must stay quick.
+    from ..shared.gene_lists import likely_genes, read_genes
+
+    references, force, exclude, only = (
+        None if given is None else read_genes(given)
+        for given in (reference_genes, force_genes, exclude_genes, only_genes)
+    )
     n_references = None
     if references:
-        n_references = len(references)
+        n_references = len(likely_genes(references))
     elif panel:
         n_references = min(MOST_REFERENCES, max_genes // 4)
-    if max_genes < (needed := (n_references or 0) + max(1, len(force or ()))):
+    if max_genes < (needed := (n_references or 0) + max(1, len(likely_genes(force)))):
         raise gf.GenoframeError(
             f"--max-genes is {max_genes}, but the signature needs at least {needed} genes, counting the reference "
             "genes and any forced ones. Raise --max-genes."
         )
-    if clash := [name for name in references or () if name in [*(force or ()), *(exclude or ())]]:
+    if clash := sorted(set(likely_genes(references)) & {*likely_genes(force), *likely_genes(exclude)}):
         raise gf.GenoframeError(
             f"'{clash[0]}' is a reference gene, so it cannot also be forced or excluded. Keep it in one list only."
         )
