@@ -20,6 +20,7 @@ from ..base.columns import (
     sample_column,
     with_column,
 )
+from ..base.decisions import decide
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note
 from .covariates import Covariates
@@ -215,20 +216,28 @@ def covariates_of(samples: pa.Table, residuals: Array, settings: Settings, notes
     if not settings.covariates:
         return None
     table = pa.table({name: sample_column(samples, name) for name in settings.covariates})
-    for name in settings.covariates:
-        if name not in settings.factors:
-            if not looks_numeric(table[name]):
-                continue
-            if (apart := strays(values := numbers_of(table[name], name))).any():
-                ids = samples["sample_id"].filter(apart).to_pylist()
-                named = listing(f"{sample} ({value:g})" for sample, value in zip(ids, values[apart], strict=True))
-                text = f"Taken as missing, as '{name}' lies far from all the others: {named}."
-                notes.append(Note(text, warning=True))
-                values = np.where(apart, np.nan, values)
-                table = with_column(table, name, pa.array(values, from_pandas=True))
-            if not are_codes(name, values, residuals):
-                continue
+    numeric = [name for name in settings.covariates if name not in settings.factors and looks_numeric(table[name])]
+    coded = []
+    for name in numeric:
+        values = numbers_of(table[name], name)
+        apart = strays(values)
+        kept = np.where(apart, np.nan, values)
+        if are_codes(name, kept, residuals):
+            # The size of a code means nothing, so none is an outlier.
+            coded.append(name)
             notes.append(Note(f"The numbers in '{name}' are taken as codes for categories, with an effect for each."))
+        elif apart.any():
+            ids = samples["sample_id"].filter(apart).to_pylist()
+            named = listing(f"{sample} ({value:g})" for sample, value in zip(ids, values[apart], strict=True))
+            notes.append(Note(f"Taken as missing, as '{name}' lies far from all the others: {named}.", warning=True))
+            table = with_column(table, name, pa.array(kept, from_pandas=True))
+    factors = [name for name in settings.covariates if name in settings.factors or name in coded]
+    if coded:
+        evidence = f"Samples share the whole numbers of {listing(coded)}, whose name or effects suggest categories."
+        decide("covariates taken as codes", factors, evidence, "factors")
+    elif numeric and not factors:
+        decide("covariates taken as codes", [], "Nothing suggests that a covariate's numbers are codes.", "factors")
+    for name in factors:
         table = with_column(table, name, pa.array(as_text(table[name]), pa.string()).dictionary_encode())
     for name, levels in Covariates.fit(table).levels.items():
         if levels and len(levels) > max(2, len(table) / 2):
