@@ -36,6 +36,10 @@ class Keywords(Settings):
         """The column that says whether each time ended in the event, or "column=value". It makes the target a
         right-censored survival time.""",
     )
+    event_time: str | None = Setting().described(
+        """For survival, the column of the times of the events, such as TCGA's `days_to_death`, if the target holds the
+        last follow-up. An event with no time there has the target's.""",
+    )
     horizon: float | None = Setting().described(
         """For survival, the time at which survival probabilities, AUC and the Brier score are given, in the target's
         unit. Of several times, the metrics use the first.""",

@@ -9,7 +9,7 @@ from ..base.columns import numbered
 from ..base.errors import GenoframeError
 from ..data.dataset import Dataset
 from ..model.model import Model
-from ..model.observed import renamed
+from ..model.observed import in_training_terms
 from ..report.external import Validation
 from ..study.roles import cohort_labels
 from ..study.settings import metrics_by_name
@@ -46,7 +46,8 @@ def validate(
     prevalence : float or dict, optional
         The known class proportions of every cohort, which are passed to `Model.adapt`. By default they are estimated.
     **columns : str
-        The outcome's further columns, such as `event`, if they have other names than in training.
+        The outcome's further columns, such as `event`, if they have other names than in training. `recode` states
+        a cohort's own labels or unit, as in "label@b:1=0,2=1" or, for all cohorts, "time:days=months".
 
     Returns
     -------
@@ -79,15 +80,19 @@ def validate(
     given = dict(data) if isinstance(data, Mapping) else {"new": data}
     if not given or not all(isinstance(one, Dataset) for one in given.values()):
         raise GenoframeError("validate takes a Dataset, or a dict or a list of them. Use gf.read or gf.Dataset.")
+    # Each cohort has the names of its file and of its label, by either of which `recode` may know it.
     cohorts, usual = {}, model.fit.coding.columns.get("cohort")
     for name, one in given.items():
         labels = cohort_labels(one.samples, cohort or (usual if usual in one.samples.column_names else None))
         if labels is None or (len(set(labels)) == 1 and len(given) > 1):
-            cohorts[str(name)] = one
+            cohorts[str(name)] = one, {str(name), *([] if labels is None else labels.tolist())}
         else:
             prefix = f"{name}: " if len(given) > 1 else ""
-            cohorts |= {f"{prefix}{label}": one.take(labels == label) for label in sorted(set(labels))}
-    attempts = {
-        name: try_on(model, renamed(model.outcome, one, columns), target, prevalence) for name, one in cohorts.items()
-    }
+            for label in sorted(set(labels.tolist())):
+                cohorts[f"{prefix}{label}"] = one.take(labels == label), {str(name), label}
+    agreed = in_training_terms(model.outcome, model.provenance["settings"], cohorts, target, columns)
+    attempts = {}
+    for name, one in agreed.items():
+        named = name if len(agreed) > 1 else None
+        attempts[name] = try_on(model, one, target, prevalence, columns.get("recode"), named)
     return Validation(model, attempts, metrics_by_name(metrics))

@@ -15,11 +15,15 @@ from ..base.errors import GenoframeError, counted, listing
 from ..data.dataset import Dataset
 from .protocol import assay_named
 
+_NAMES_COHORTS = {b"genoframe": b"cohort"}
+"""The metadata of the column that `concat` adds, by which a run that is not given it still compares the cohorts."""
+
 
 def concat(datasets: Mapping[str, Dataset] | Sequence[Dataset], column: str = "study") -> Dataset:
     """Pool cohorts into one Dataset, on the features that all of them measure.
 
     Values are not rescaled, and alleles are counted as in the first cohort. Give the new column to a run as `cohort`.
+    A run stops if the cohorts differ in the outcome's labels or unit, and its keyword `recode` states each one's own.
 
     Parameters
     ----------
@@ -95,5 +99,15 @@ def _stack_samples(
             if clashes:
                 table = with_column(table, "sample_id", pc.binary_join_element_wise(name, table["sample_id"], ":"))
             parts[key].append(with_column(table, column, pa.repeat(name, len(table))))
-    tables = {key: stacked_tables(some) for key, some in parts.items()}
+    tables = {key: _marked(stacked_tables(some), column) for key, some in parts.items()}
     return tables.pop("samples"), tables
+
+
+def _marked(table: pa.Table, column: str) -> pa.Table:
+    field = table.field(column).with_metadata(_NAMES_COHORTS)
+    return table.set_column(table.column_names.index(column), field, table[column])
+
+
+def pooled_columns(table: pa.Table) -> list[str]:
+    """The columns in which `concat` named the cohorts."""
+    return [field.name for field in table.schema if field.metadata == _NAMES_COHORTS]

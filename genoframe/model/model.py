@@ -25,6 +25,7 @@ from ..display.presentable import Presentable
 from ..learn.protocol import Properties
 from ..learn.wrapper import Wrapper
 from ..outcomes.rules import DecisionRule
+from ..study.agreement import Disagreement
 from ..study.fit import Fit
 from . import admission, explanation, file, schema
 from .adaptation import Adaptation, adapt_fit, given_prevalence
@@ -32,7 +33,7 @@ from .answers import Answers, answer_data
 from .formula import Formula, formula_of
 from .formula_checks import FormulaChecks
 from .linear import Scorer
-from .observed import observed, renamed, with_means
+from .observed import observed, renamed, restated, with_means
 from .recognition import Recognition
 from .scoring import Scoring, new_among, scored
 
@@ -373,7 +374,8 @@ class Model(Presentable):
             The known class proportions in `data`: that of the positive class, or a dict by class, which may leave one
             class out. By default they are estimated.
         **columns : str
-            The outcome's further columns, such as `event`, if they have other names than in training.
+            The outcome's further columns, such as `event`, if they have other names than in training. `recode` states
+            these samples' own labels or unit, as in "label:1=0,2=1" or "time:days=months".
 
         Returns
         -------
@@ -397,6 +399,7 @@ class Model(Presentable):
         (True, 29)
         """
         admission.check_samples(data)
+        data = restated(self.outcome, self.provenance["settings"], data, target, columns)
         data = renamed(self.outcome, data, columns)
         proportions, X = given_prevalence(prevalence, self.outcome), self.match(data).X
         notes = admission.batch_notes(self.fit, data)
@@ -405,7 +408,7 @@ class Model(Presentable):
         order, roles = np.argsort(data.sample_ids), self.fit.coding.read(data.samples)
         labels, known = None, np.zeros(len(X), bool)
         if target is not None:
-            y, known = observed(self.outcome, data, target, notes)
+            y, known = observed(self.outcome, data, target, notes, columns.get("recode"))
             if not known.any():
                 raise GenoframeError(
                     f"No sample has a value of '{target}' that the model knows. Adapt without the target."
@@ -493,7 +496,8 @@ class Model(Presentable):
         metrics : str, Metric, list or dict, optional
             Metrics to compute beside the outcome's own: names, `Metric` objects or scikit-learn scorers.
         **columns : str
-            The outcome's further columns, such as `event`, if they have other names than in training.
+            The outcome's further columns, such as `event`, if they have other names than in training. `recode` states
+            these samples' own labels or unit, as in "label:1=0,2=1" or "time:days=months".
 
         Returns
         -------
@@ -512,6 +516,7 @@ class Model(Presentable):
         """
         admission.check_samples(data)
         notes: list[Note] = []
+        data = restated(self.outcome, self.provenance["settings"], data, target, columns)
         data = renamed(self.outcome, data, columns)
         data = with_means(self.outcome, self.provenance["settings"], data, target, notes)
         matched = self.match(data)
@@ -521,7 +526,11 @@ class Model(Presentable):
         outcome = replace(self.outcome, name=target or self.outcome.name)
         if target is None and not set(outcome.columns) <= set(data.samples.column_names):
             return unscored
-        y, known = observed(self.outcome, data, target, notes)
+        try:
+            y, known = observed(self.outcome, data, target, notes, columns.get("recode"))
+        except Disagreement as error:
+            # The predictions do not depend on how the outcomes are written.
+            return replace(unscored, notes=[*notes, Note(f"Not scored. {error}", warning=True)])
         if (known := known & answers.called).sum() < 2:
             return unscored
         known, is_fit = new_among(known, *self.seen(matched.X, data.sample_ids), self.knows_its_samples, notes)

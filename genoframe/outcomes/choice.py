@@ -15,18 +15,20 @@ from ..base.columns import (
     is_number_type,
     labels_of,
     looks_numeric,
+    repeated,
     sample_column,
     word_set,
     words_of,
 )
-from ..base.errors import GenoframeError, listing, suggest
+from ..base.decisions import decide
+from ..base.errors import GenoframeError, counted, listing, suggest
 from ..base.outputs import Note
 from ..base.protocols import required
 from ..base.registry import Component, current_registry
 from ..learn.predictor import NUMBER, TWO_CLASSES, Problem
 from ..stats.metrics import Metric
 from ..stats.scorers import from_scorer
-from .classification import are_whole_numbers
+from .classification import NEGATIVE_LABEL, are_whole_numbers
 from .protocol import Outcome
 
 CLASS_WORDS = word_set(
@@ -47,9 +49,17 @@ EVENT_WORDS = word_set(
 
 
 def choose_outcome(
-    samples: pa.Table, target: str, name: str | None, options: Mapping[str, Any], can_predict: Callable[[Problem], bool]
+    samples: pa.Table,
+    target: str,
+    name: str | None,
+    options: Mapping[str, Any],
+    can_predict: Callable[[Problem], bool],
+    check: Callable[[type[Outcome]], None] = lambda _: None,
 ) -> tuple[Outcome, list[Note]]:
-    """The outcome that is named, or that takes the `options` given, or else the one that the target looks like."""
+    """The outcome that is named, or that takes the `options` given, or else the one that the target looks like.
+
+    `check` is given its class before it is built.
+    """
     column, registry = sample_column(samples, target), current_registry()
     labels = set(filter(None, labels_of(column, target)))
     if len(labels) < 2:
@@ -67,7 +77,33 @@ def choose_outcome(
         record = registry.get(name or _looks_like(column, target, labels, can_predict, notes), "outcome")
     for option in sorted(options.keys() - dict(record.options)):
         raise GenoframeError(f"The outcome '{record.name}' has no option '{option}'. Leave one of the two out.")
-    return _built(record, samples, target, options), notes
+    outcome = _built(record, samples, target, options, check)
+    _report(outcome, record, samples, name is None, options, len(labels))
+    return outcome, notes
+
+
+def _report(
+    outcome: Outcome, record: Component, samples: pa.Table, is_guess: bool, options: Mapping[str, Any], n_values: int
+) -> None:
+    """Report the type of outcome and the positive class, where the user left them open."""
+    target, name = outcome.name, record.name if is_guess else None
+    is_numeric, positive = is_number_type(samples[target].type), outcome.positive
+    if outcome.labels and repeated(samples["sample_id"].filter(outcome.encode(samples)[1]).to_pylist()):
+        # Classes that an individual has several times are averaged: numbers as they are, and words as a share.
+        name = None
+        if is_numeric and not options:
+            name, positive = "number", None
+    if name and options:
+        decide("outcome", name, f"It is the outcome that takes {listing(sorted(options))}.", "outcome")
+    elif name:
+        values = counted(n_values, "different number" if looks_numeric(samples[target]) else "different label")
+        decide("outcome", name, f"'{target}' has {values}.", "outcome")
+    if positive and "positive" not in options and "positive" in dict(record.options):
+        other = outcome.labels[0]
+        evidence = f"'{positive}' sorts after '{other}'."
+        if NEGATIVE_LABEL.search(other) and not NEGATIVE_LABEL.search(positive):
+            evidence = f"'{other}' reads as the negative class."
+        decide("positive class", positive, evidence, "positive")
 
 
 def _looks_like(
@@ -132,7 +168,13 @@ def _refuse_censored(samples: pa.Table, target: str) -> None:
         )
 
 
-def _built(record: Component, samples: pa.Table, target: str, options: Mapping[str, Any]) -> Outcome:
+def _built(
+    record: Component,
+    samples: pa.Table,
+    target: str,
+    options: Mapping[str, Any],
+    check: Callable[[type[Outcome]], None],
+) -> Outcome:
     kind, blamed = record.load(), f"The outcome '{record.name}' of {record.origin}"
     if not (isinstance(kind, type) and issubclass(kind, Outcome)):
         raise GenoframeError(f"{blamed} is not a subclass of gf.Outcome.")
@@ -143,6 +185,7 @@ def _built(record: Component, samples: pa.Table, target: str, options: Mapping[s
             raise GenoframeError(
                 f"{blamed} needs '{option}'. Give it as a keyword, or as --{option.replace('_', '-')}."
             )
+    check(kind)
     outcome = kind.of(samples, target, **options)
     if not isinstance(outcome, kind):
         raise GenoframeError(f"{blamed} returned a {type(outcome).__name__} from `of`, not an instance of itself.")

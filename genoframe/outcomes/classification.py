@@ -149,6 +149,12 @@ class Classification(Outcome):
             return cls(target, tuple(classes), label_type="bool")
         return cls(target, tuple(classes), label_type="int64" if whole else "string")
 
+    @classmethod
+    def coded_column(cls, samples: pa.Table, target: str, options: Mapping[str, Any]) -> tuple[str, list[str]] | None:
+        if options.get("positive") is None:
+            return target, []
+        return target, [match_value(options["positive"], as_text(samples[target]), target)]
+
     @property
     def reading(self) -> str:
         return f"has {len(self.classes)} classes"

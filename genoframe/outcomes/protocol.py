@@ -168,6 +168,61 @@ class Outcome(ABC, Versioned):
             The column `observed`, or columns whose names start so, and any others.
         """
 
+    @classmethod
+    def coded_column(cls, samples: pa.Table, target: str, options: Mapping[str, Any]) -> tuple[str, list[str]] | None:
+        """Name the column whose labels pooled cohorts must share. It is asked before `of`.
+
+        Parameters
+        ----------
+        samples : pyarrow.Table
+            The sample table of all cohorts.
+        target : str
+            The column to predict.
+        options : mapping
+            The keywords that `of` will get.
+
+        Returns
+        -------
+        tuple of (str, list of str) or None
+            The column, and any of its values that the options set against all others. With None, the default, no
+            labels are compared.
+        """
+        return None
+
+    def unit_ratio(self, y: Array, reference: Array | None = None) -> float:
+        """Say whether a cohort's outcomes seem to be in another unit. A run stops if they do.
+
+        Parameters
+        ----------
+        y : ndarray
+            The known outcomes of one cohort, as `encode` gives them. There may be few, or none.
+        reference : ndarray, optional
+            Those of another cohort. By default they are compared with the samples from which `of` built the outcome.
+
+        Returns
+        -------
+        float
+            About how many times as large they are. It is exactly 1, the default, if nothing suggests another unit.
+        """
+        return 1.0
+
+    def objection(self, samples: pa.Table) -> str | None:
+        """Say why a cohort's known outcomes would mislead, so that they are neither trained on nor scored.
+
+        It is asked of each pooled cohort, and of new samples.
+
+        Parameters
+        ----------
+        samples : pyarrow.Table
+            The sample table of one cohort.
+
+        Returns
+        -------
+        str or None
+            The reason and the remedy. None, the default, if there is no objection.
+        """
+        return None
+
     @property
     def is_quantity(self) -> bool:
         """Whether its `columns` are numbers that can be averaged over an individual's records."""

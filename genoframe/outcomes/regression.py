@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow as pa
 from scipy.special import fdtrc
 
 from ..base.arrays import Array
-from ..base.columns import numbers_of, sample_column
+from ..base.columns import as_text, numbers_of, sample_column
 from ..base.outputs import GUIDE, Figure, Output, short
 from ..learn.predictor import NUMBER, Predictor, Problem
 from ..stats.metrics import Metric
@@ -19,6 +19,17 @@ from ..stats.number_metrics import R2, RMSE, SLOPE, R
 from ..stats.prediction import HeldOut, Prediction
 from .protocol import Outcome, Reckoning
 from .rules import DecisionRule
+
+FEWEST_FOR_UNIT = 5
+# Units mostly differ tenfold or more. Pounds and inches do not, and show only where the cohorts' ranges lie apart.
+FAR_RATIO, NEAR_RATIOS = 5, (2, 3)
+
+
+def _usual_range(y: Array) -> tuple[float, ...]:
+    """The first and last deciles, rounded so that a model holds no sample's value. Empty for too few values."""
+    if len(y) < FEWEST_FOR_UNIT:
+        return ()
+    return tuple(float(f"{limit:.3g}") for limit in np.quantile(y, [0.1, 0.9]))
 
 
 @dataclass(frozen=True)
@@ -32,6 +43,8 @@ class Regression(Outcome):
     ----------
     name : str
         The target column.
+    usual_range : tuple of float, optional
+        The first and last deciles of the training values, by which new values in another unit are noticed.
 
     Examples
     --------
@@ -43,9 +56,35 @@ class Regression(Outcome):
     [-0.5, 0.5]
     """
 
+    usual_range: tuple[float, ...] = field(default=(), kw_only=True, compare=False)
+
     @classmethod
     def of(cls, samples: pa.Table, target: str) -> Self:
-        return cls(target)
+        # A subclass may read its values in another way.
+        y, known = cls(target).encode(samples)
+        return cls(target, usual_range=_usual_range(y[known]))
+
+    @classmethod
+    def coded_column(cls, samples: pa.Table, target: str, options: Mapping[str, Any]) -> tuple[str, list[str]] | None:
+        # Two codings of a yes and a no have at most four values between them.
+        if len(set(filter(None, as_text(samples[target])))) <= 4:
+            return target, []
+        return None
+
+    def unit_ratio(self, y: Array, reference: Array | None = None) -> float:
+        own, usual = _usual_range(y), self.usual_range if reference is None else _usual_range(reference)
+        if not (own and usual and own[0] < own[1] and usual[0] < usual[1]):
+            return 1.0
+        # A unit multiplies the level and the spread alike, which a true difference between cohorts seldom does.
+        level = max(map(abs, own)) / max(map(abs, usual))
+        spread = (own[1] - own[0]) / (usual[1] - usual[0])
+        if min(level, spread) > FAR_RATIO or max(level, spread) < 1 / FAR_RATIO:
+            return level
+        are_apart = own[0] > usual[1] or own[1] < usual[0]
+        is_near = NEAR_RATIOS[0] < max(level, 1 / level) < NEAR_RATIOS[1]
+        if are_apart and is_near and 2 / 3 < spread / level < 3 / 2:
+            return level
+        return 1.0
 
     @property
     def reading(self) -> str:

@@ -23,10 +23,10 @@ from ..data.origin import stamps_of
 from ..learn.pipeline import Pipeline
 from ..learn.predictor import Problem
 from ..matrix.protocol import Matrix
-from ..outcomes.choice import choose_outcome
 from ..outcomes.protocol import Outcome
 from ..stats.prediction import Prediction
 from . import checks
+from .agreement import agreed_outcome, in_one_coding
 from .confounding import Confounder, of_labels, of_unused_columns, technical_differences
 from .dependence import find_dependence
 from .gathering import gather_records
@@ -64,14 +64,14 @@ def _checked_study(pipelines: Sequence[Pipeline], data: Dataset, settings: Setti
         return any(one.predicts(problem) for one in pipelines)
 
     def of_records(table: pa.Table) -> Outcome:
-        outcome, said = choose_outcome(table, asked.target, asked.outcome, asked.options, can_predict)
+        outcome, said = agreed_outcome(table, asked, can_predict)
         if outcome.is_quantity:
             notes.extend(said)
         return outcome
 
     with one_blas_thread():
-        data, settings, trial = gather_records(data, asked, of_records, notes)
-    outcome, said = choose_outcome(data.samples, settings.target, settings.outcome, settings.options, can_predict)
+        data, settings, trial = gather_records(in_one_coding(data, asked), asked, of_records, notes)
+    outcome, said = agreed_outcome(data.samples, settings, can_predict)
     for pipeline in pipelines:
         _check_pipeline(pipeline, outcome, settings)
     notes += [*said, *outcome.notes(data.samples)]
@@ -173,10 +173,12 @@ def outcome_of(data: Dataset, settings: Settings) -> Outcome:
     _check_data(data)
 
     def of(table: pa.Table, given: Settings = settings) -> Outcome:
-        return choose_outcome(table, given.target, given.outcome, given.options, lambda _: True)[0]
+        return agreed_outcome(table, given, lambda _: True)[0]
 
-    gathered = gather_records(data, settings, of, [])
-    return of(gathered.data.samples, gathered.settings)
+    # A run's pipelines may decide otherwise, so these decisions are not reported.
+    with deciding():
+        gathered = gather_records(in_one_coding(data, settings), settings, of, [])
+        return of(gathered.data.samples, gathered.settings)
 
 
 def reads_records(pipeline: Pipeline, problem: Problem) -> bool:

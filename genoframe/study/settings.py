@@ -79,6 +79,13 @@ class Settings:
         unless other splits are asked for, each is held out in turn in place of folds.""",
         Option("Samples", "COLUMN", "The study that each sample comes from. Each is held out in turn."),
     )
+    recode: Sequence[str] = Setting(default=()).described(
+        """A cohort's own labels or unit for a column of the outcome, as in "label@b:1=0,2=1", "time@b:days=months" or
+        "weight@b:/1000". Cohorts that seem to differ in those stop the run, unless "none" declares that they agree.""",
+        Option(
+            "Samples", "COLUMN@COHORT:OLD=NEW", "A cohort's own labels or unit: label@b:1=0,2=1 or t@b:days=months."
+        ),
+    )
     covariates: Sequence[str] = Setting(default=(), column="plain").described(
         "Columns to predict from beside the features. They are also scored alone, as a baseline.",
         Option("Samples", "COLUMN", "Predict from these too. Repeat it, or use commas."),

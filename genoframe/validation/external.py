@@ -42,14 +42,16 @@ class Attempt:
         return np.asarray(self.known & ~self.seen)
 
 
-def try_on(model: Model, data: Dataset, target: str | None, prevalence: Any) -> Attempt:
+def try_on(
+    model: Model, data: Dataset, target: str | None, prevalence: Any, recode: Any = None, name: str | None = None
+) -> Attempt:
     """Predict one cohort with the locked model and, where that can be done, with the model adapted to it."""
     notes = list(map(Note, data.notes))
     data = with_means(
         model.outcome, model.provenance["settings"], data.take(np.argsort(data.sample_ids)), target, notes
     )
     X, roles = model.match(data).X, model.fit.coding.read(data.samples)
-    y, known = observed(model.outcome, data, target, notes)
+    y, known = observed(model.outcome, data, target, notes, recode, name)
     seen = np.logical_or(*model.seen(X, data.sample_ids))
     if seen.any():
         named = f"{counted(int(seen.sum()), 'sample')} ({listing(np.array(data.sample_ids)[seen], 5)})"

@@ -9,8 +9,11 @@ PAUL = (
 COX = "Cox DR (1972). Regression models and life-tables. J R Stat Soc B 34:187-220."
 OPTIONS = (
     ("event", "The column that says whether each time ended in the event; or COLUMN=VALUE, to say which value does."),
+    ("event_time", "The column of the times of the events, if the target holds only the last follow-up."),
     ("horizon", "The times at which to predict survival, such as 60 or 60,24. Metrics use the first."),
     ("risk_groups", "How many risk groups of equal size to form in training; 2 by default."),
+    # A run takes this as a setting. Here it gives the option to the commands that apply a model.
+    ("recode", "For any outcome, these samples' own labels or unit: label:1=0,2=1 or time:days=months."),
 )
 PREDICTORS = (
     ("cox", "Cox regression on a few features", "estimators:Cox", COX),
@@ -38,7 +41,7 @@ def genoframe_components() -> list[gf.Component]:
             "A time to an event, which may be censored",
             f"{__name__}.outcome:Survival",
             options=OPTIONS,
-            column_options=("event",),
+            column_options=("event", "event_time", "recode"),
         ),
         *(
             gf.Component("predictor", name, summary, f"{__name__}.{path}", citation)

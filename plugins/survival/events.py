@@ -42,8 +42,35 @@ def are_bare(labels: Collection[str]) -> bool:
     return _BARE.issuperset(map(_words, labels))
 
 
+def named_labels(named: list[str], labels: Collection[str], column: str) -> list[str]:
+    """The labels that the values of `COLUMN=VALUE,VALUE` stand for. A label may hold commas itself."""
+    found, start = [], 0
+    parts = {tuple(part.strip() for part in label.split(",")): label for label in labels}
+    while start < len(named):
+        end = next((end for end in range(len(named), start, -1) if tuple(named[start:end]) in parts), start + 1)
+        found.append(parts.get(tuple(named[start:end]), named[start]))
+        gf.check_choice(f"value of '{column}' that is", found[-1], sorted(labels))
+        start = end
+    return found
+
+
+def naming_remedy(column: str) -> str:
+    """It suggests no value: a suggestion would be followed, and a wrong one inverts the events."""
+    return f"Name them, as in --event {shlex.quote(f'{column}=VALUE')}, with commas between several."
+
+
 def event_labels(labels: Collection[str], column: str) -> list[str]:
-    """Those of a column's labels that mean the event."""
+    """Those of a column's labels that mean the event. Labels that do not say so clearly are refused."""
+    if (events := clear_events(labels, column)) is None:
+        raise gf.GenoframeError(
+            f"It is not clear which values of '{column}' ({gf.listing(sorted(labels), 12)}) mean that the event "
+            f"happened. {naming_remedy(column)}"
+        )
+    return events
+
+
+def clear_events(labels: Collection[str], column: str) -> list[str] | None:
+    """Those of a column's labels that mean the event, or None if one of them could mean either."""
     words = {label: _words(label) for label in sorted(labels)}
     events = [label for label, text in words.items() if _EVENT.fullmatch(text) and not _NO_EVENT.fullmatch(text)]
     unclear = [label for label, text in words.items() if label not in events and not _NO_EVENT.fullmatch(text)]
@@ -52,11 +79,8 @@ def event_labels(labels: Collection[str], column: str) -> list[str]:
     is_opposite = _NAMES_THE_OPPOSITE.search(column) or (
         column.lower() == "survival" and not "".join(labels).isdecimal()
     )
-    if unclear or (is_opposite and are_bare(labels)):
-        raise gf.GenoframeError(
-            f"It is not clear which values of '{column}' ({gf.listing(words, 12)}) mean that the event happened. "
-            f"Name them, as in --event {shlex.quote(f'{column}={[*words][-1]}')}, with commas between several."
-        )
+    if unclear or (is_opposite and not _BARE.isdisjoint(words.values())):
+        return None
     return events
 
 

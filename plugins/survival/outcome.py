@@ -13,12 +13,13 @@ import genoframe as gf
 
 from ..shared.survival.likelihood import OUTCOME, SLIGHT_RIDGE, Likelihood, fit_cox, stand_in
 from . import curves, metrics, reporting
-from .events import FEWEST_EVENTS, are_bare, event_labels, usual_horizon
+from .events import FEWEST_EVENTS, are_bare, clear_events, event_labels, named_labels, naming_remedy, usual_horizon
+from .times import Pace, bias_of_untimed, refuse_unused_event_times
 
 SURVIVAL = gf.Problem(("survival",), "survival", needs_scores=True, stand_in=stand_in)
 GROUP_NAMES = {2: ("low", "high"), 3: ("low", "intermediate", "high"), 4: ("very low", "low", "high", "very high")}
-UNIT_RATIO = 7
-"""Years and months differ twelvefold, and two studies' follow-up seldom by this much."""
+NO_EVENT_TIME = "(time of the event)"
+"""The `event_time` of a model that had no such column. New samples that have one get it under this name."""
 HAZARD_POINTS = 25
 # Per standard deviation: a score that says nothing still ranks the samples, and few events cannot make it steep.
 LEAST_SLOPE, SLOPE_SD = 1e-3, 2.0
@@ -34,6 +35,16 @@ def _horizons(given: Any) -> tuple[float, ...]:
             f"horizon takes times in the target's own unit, such as 60 or 60,24, not '{given}'."
         ) from None
     return tuple(dict.fromkeys(gf.check_number("horizon", one, above=True) for one in found))
+
+
+def _times(samples: pa.Table, name: str, is_used: gf.Array) -> gf.Array:
+    times = np.where(is_used, gf.column_numbers(samples, name), np.nan)
+    if (times < 0).any():
+        raise gf.GenoframeError(
+            f"'{name}' is negative for {gf.listing(samples['sample_id'].filter(times < 0).to_pylist())}. "
+            f"Correct it, or give --missing {shlex.quote(f'{name}={times[times < 0][0]:g}')}."
+        )
+    return times
 
 
 @dataclass(frozen=True)
@@ -60,6 +71,10 @@ class Survival(gf.Outcome):
         The number of risk groups: 2, 3 or 4.
     median_time : float, default 0.0
         The median of the training times above 0, by which new times in another unit are noticed. 0 turns that off.
+    time_per_event : float, default 0.0
+        The training samples' total time for each event, which helps to tell another unit from a shorter follow-up.
+    event_time : str, optional
+        The sample column of the times of the events, where `name` holds the last follow-up.
 
     Examples
     --------
@@ -77,29 +92,50 @@ class Survival(gf.Outcome):
     horizons: tuple[float, ...] = ()
     n_groups: int = 2
     median_time: float = 0.0
+    time_per_event: float = 0.0
+    event_time: str = NO_EVENT_TIME
 
     @classmethod
-    def of(cls, samples: pa.Table, target: str, event: str, horizon: Any = None, risk_groups: Any = 2) -> Self:  # type: ignore[override]
+    def coded_column(cls, samples: pa.Table, target: str, options: Mapping[str, Any]) -> tuple[str, list[str]] | None:
+        if not isinstance(options.get("event"), str):
+            return None
+        column, named = gf.column_and_values(options["event"], samples)
+        labels = set(filter(None, gf.column_texts(samples, column)))
+        named, clear = named_labels(named, labels, column), clear_events(labels, column)
+        # Labels that each say what they mean need not be the same in all cohorts.
+        if clear is not None and (not named or set(named) == set(clear)):
+            return None
+        return column, named
+
+    @classmethod
+    def of(  # type: ignore[override]
+        cls,
+        samples: pa.Table,
+        target: str,
+        event: str,
+        horizon: Any = None,
+        risk_groups: Any = 2,
+        event_time: str | None = None,
+    ) -> Self:
         if not isinstance(event, str):
             raise gf.GenoframeError("event takes the name of a sample column. Put the values in the sample table.")
         column, named = gf.column_and_values(event, samples)
         if column == target:
             raise gf.GenoframeError(f"The target must be the time, and the event another column; both are '{target}'.")
         labels = sorted(set(filter(None, gf.column_texts(samples, column))))
-        for label in named:
-            gf.check_choice(f"value of '{column}' that is", label, labels)
         gf.check_choice("number of risk groups", str(risk_groups), [*map(str, GROUP_NAMES)])
-        events = named or event_labels(labels, column)
+        events = named_labels(named, labels, column) or event_labels(labels, column)
         others = tuple(label for label in labels if label not in events)
         outcome = cls(target, column, tuple(events), others, n_groups=int(risk_groups))
+        if event_time is not None:
+            gf.column_numbers(samples, event_time)
+        if event_time not in (None, target):
+            outcome = replace(outcome, event_time=str(event_time))
+        if objection := outcome.objection(samples):
+            raise gf.GenoframeError(objection)
         y, known = outcome.encode(samples)
-        is_censored = ~y["event"] & np.array([text is not None for text in gf.column_texts(samples, column)])
-        timed_share_of_events = known[y["event"]].sum() / max(y["event"].sum(), 1)
-        if is_censored.sum() >= 5 and 2 * known[is_censored].mean() < timed_share_of_events:
-            raise gf.GenoframeError(
-                f"Most samples without the event have no '{target}', and leaving them out would bias the survival. "
-                "Fill in their time of last follow-up."
-            )
+        if event_time is None:
+            refuse_unused_event_times(samples, target, *outcome._states(samples))
         y = y[known]
         if (count := int(y["event"].sum())) < FEWEST_EVENTS:
             raise gf.GenoframeError(
@@ -115,7 +151,14 @@ class Survival(gf.Outcome):
                 f"No sample was followed beyond the horizon {max(horizons):g}: the longest '{target}' is "
                 f"{y['time'].max():g}. Give an earlier one, in the same unit."
             )
-        return replace(outcome, horizons=horizons, median_time=float(np.median(y["time"][y["time"] > 0])))
+        if not named:
+            evidence = f"The values of '{column}' ({gf.listing(labels, 12)}) say whether the event happened."
+            gf.decide("event's code", f"{column}={','.join(events)}", evidence, "event")
+        if horizon is None:
+            evidence = "It is a round time by which most events have happened, while samples are still followed."
+            gf.decide("horizon", horizons[0], evidence, "horizon")
+        pace = Pace.of(y)
+        return replace(outcome, horizons=horizons, median_time=pace.median, time_per_event=pace.per_event)
 
     @classmethod
     def example(cls, signal: gf.Array) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -126,7 +169,9 @@ class Survival(gf.Outcome):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self.name, self.event
+        if self.event_time == NO_EVENT_TIME:
+            return self.name, self.event
+        return self.name, self.event, self.event_time
 
     @property
     def reading(self) -> str:
@@ -138,13 +183,12 @@ class Survival(gf.Outcome):
         kept = sorted(labels.intersection(self.event_labels))
         if not new:
             return kept
-        # True and false in place of the training labels are what `event=COLUMN=VALUE` leaves.
-        events = event_labels(new, "event" if labels <= {"True", "False"} else self.event)
+        events = event_labels(new, self.event)
         # A new word for death, beside an old one that was censored, may be either.
         if (new != labels and (events or are_bare(new))) and set(event_labels(labels, self.event)) != {*kept, *events}:
             raise gf.GenoframeError(
-                f"'{self.event}' has values that did not occur in training ({gf.listing(sorted(new))}). Name the "
-                f"values that mean the event, as in --event {shlex.quote(f'{self.event}={self.event_labels[0]}')}."
+                f"'{self.event}' has values that did not occur in training ({gf.listing(sorted(new))}), so it is not "
+                f"clear which mean the event. {naming_remedy(self.event)}"
             )
         return sorted([*kept, *events])
 
@@ -156,14 +200,19 @@ class Survival(gf.Outcome):
         names = dict.fromkeys(event_labels(labels, column), self.event_labels[0])
         return pa.array([text and names.get(text, (*self.other_labels, "censored")[0]) for text in texts], pa.string())
 
-    def _other_unit(self, y: gf.Array) -> str | None:
-        times = y["time"][y["time"] > 0]
-        if len(times) < 5 or not self.median_time or 1 / UNIT_RATIO < np.median(times) / self.median_time < UNIT_RATIO:
-            return None
-        return (
-            f"The median '{self.name}' is {np.median(times):.3g}, but was {self.median_time:.3g} in training. "
-            "Give the times in the training unit."
-        )
+    def unit_ratio(self, y: gf.Array, reference: gf.Array | None = None) -> float:
+        usual = Pace(self.median_time, self.time_per_event) if reference is None else Pace.to_compare(reference)
+        return Pace.to_compare(y).unit_ratio(usual)
+
+    def _states(self, samples: pa.Table) -> tuple[gf.Array, gf.Array]:
+        """Masks of the samples with the event, and of the censored."""
+        texts = gf.column_texts(samples, self.event)
+        events = set(self._events_among(texts))
+        is_event = np.array([text in events for text in texts], bool)
+        return is_event, ~is_event & np.array([text is not None for text in texts], bool)
+
+    def objection(self, samples: pa.Table) -> str | None:
+        return bias_of_untimed(samples, self.name, self.encode(samples)[1], *self._states(samples))
 
     def notes(self, samples: pa.Table) -> list[gf.Note]:
         texts, (y, known) = gf.column_texts(samples, self.event), self.encode(samples)
@@ -174,8 +223,8 @@ class Survival(gf.Outcome):
             f"In '{self.event}', the event is {gf.listing(events) or 'absent'} ({gf.counted(n_events, 'sample')}), and "
             f"censored is {others} ({len(y) - n_events:,}). Survival is predicted at a '{self.name}' of {horizons}."
         )
-        if doubt := self._other_unit(y):
-            return [gf.Note(text), gf.Note(doubt, warning=True)]
+        if self.event_time in samples.column_names:
+            text += f" The times of the events are from '{self.event_time}'."
         if len(y) >= 5 and y["time"].max() <= self.horizons[0]:
             late = (
                 f"No sample was followed beyond {self.horizons[0]:g}. Check that '{self.name}' has the training unit."
@@ -184,15 +233,13 @@ class Survival(gf.Outcome):
         return [gf.Note(text)]
 
     def encode(self, samples: pa.Table) -> tuple[gf.Array, gf.Array]:
-        texts, y = gf.column_texts(samples, self.event), np.zeros(len(samples), OUTCOME)
-        events, times = set(self._events_among(texts)), gf.column_numbers(samples, self.name)
-        if (times < 0).any():
-            raise gf.GenoframeError(
-                f"'{self.name}' is negative for {gf.listing(samples['sample_id'].filter(times < 0).to_pylist())}. "
-                f"Correct it, or give --missing {shlex.quote(f'{self.name}={times[times < 0][0]:g}')}."
-            )
-        y["event"], y["time"] = [text in events for text in texts], np.nan_to_num(times)
-        return y, np.isfinite(times) & np.array([text is not None for text in texts], bool)
+        (is_event, is_censored), times = self._states(samples), _times(samples, self.name, np.ones(len(samples), bool))
+        if self.event_time in samples.column_names:
+            own = _times(samples, self.event_time, is_event)
+            times = np.where(np.isnan(own), times, own)
+        y = np.zeros(len(samples), OUTCOME)
+        y["event"], y["time"] = is_event, np.nan_to_num(times)
+        return y, np.isfinite(times) & (is_event | is_censored)
 
     def decode(self, y: gf.Array) -> dict[str, pa.Array]:
         return {"observed": pa.array(y["time"].copy()), "event": pa.array(y["event"].copy())}
@@ -246,8 +293,6 @@ class Survival(gf.Outcome):
         self, rule: gf.DecisionRule, y: gf.Array, prediction: gf.Prediction, weights: gf.Array
     ) -> gf.DecisionRule:
         """The slope and the level of the baseline hazard follow the outcomes. The risk groups stay."""
-        if doubt := self._other_unit(y):
-            raise gf.GenoframeError(f"{doubt} Or adapt without --target.")
         known, scores, weights = rule.parameters, prediction.scores, weights / weights.mean()
         found = fit_cox(scores[:, None], Likelihood(y, weights), NEW_SLOPE_SD**-2, prior=known["slope"])
         slope = max(float(found.coefficients[0]), LEAST_SLOPE)

@@ -1,0 +1,103 @@
+"""Checks of the times: their unit, those that are missing, and those of the events in a column of their own."""
+
+import re
+import shlex
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+import genoframe as gf
+
+UNIT_RATIO = 5
+"""Weeks and days differ sevenfold and years and months twelvefold, and two studies of a disease seldom threefold."""
+FEWEST_TIMES = 5
+_LAST_CONTACT = re.compile(r"(?i)follow|contact|last.*alive")
+
+
+class Pace(NamedTuple):
+    """How long a cohort's times are. A 0 stands for what is not known."""
+
+    median: float
+    per_event: float
+
+    @classmethod
+    def of(cls, y: gf.Array) -> Self:
+        times = y["time"][y["time"] > 0]
+        return cls(float(np.median(times)), float(times.sum() / max(y["event"].sum(), 1)))
+
+    @classmethod
+    def to_compare(cls, y: gf.Array) -> Self:
+        """As `of`, but unknown for too few times to judge by."""
+        return cls.of(y) if (y["time"] > 0).sum() >= FEWEST_TIMES else cls(0.0, 0.0)
+
+    def unit_ratio(self, usual: Self) -> float:
+        """How many times as long these times are, or 1 if the unit may well be the same."""
+        if not (self.median and usual.median):
+            return 1.0
+        ratio = self.median / usual.median
+        if usual.per_event:
+            # A unit changes both measures, and a shorter follow-up only the median. So take their geometric mean,
+            # but bound the time per event, which is huge in any unit if events are rare.
+            ratio *= float(np.clip(self.per_event / usual.per_event / ratio, 1 / 4, 4)) ** 0.5
+        return 1.0 if 1 / UNIT_RATIO < ratio < UNIT_RATIO else ratio
+
+
+def _times_of_only(samples: pa.Table, target: str, own: gf.Array, others: gf.Array) -> list[str]:
+    """The other columns of numbers that most of the samples `own` have, and hardly any of the `others`."""
+    found = []
+    for name in samples.column_names[1:]:
+        if name == target or not own.any():
+            continue
+        try:
+            is_filled = np.isfinite(gf.column_numbers(samples, name))
+        except gf.GenoframeError:
+            continue
+        if is_filled[own].mean() > 0.5 and is_filled[others].sum() < others.sum() / 2:
+            found.append(name)
+    return found
+
+
+def bias_of_untimed(
+    samples: pa.Table, target: str, known: gf.Array, is_event: gf.Array, is_censored: gf.Array
+) -> str | None:
+    """The objection to leaving out the samples with no time, if whether they have one depends on the event."""
+    from scipy.stats import fisher_exact
+
+    for own, others in ((is_event, is_censored), (is_censored, is_event)):
+        if not (own.any() and others.any() and known[own].mean() < 0.85 * known[others].mean()):
+            continue
+        counts = [[(rows & known).sum(), (rows & ~known).sum()] for rows in (own, others)]
+        if fisher_exact(counts).pvalue >= 0.01:
+            continue
+        candidates = _times_of_only(samples, target, own & ~known, others & known) if own is is_event else []
+        if own is is_event:
+            which, remedy = "with", "If another column has the times of the events, name it with --event-time COLUMN."
+        else:
+            which = "without"
+            remedy = (
+                f"Give the last follow-up as the target, and the events' times as --event-time {shlex.quote(target)}."
+            )
+        if candidates:
+            remedy += f" These are filled in for the events only: {gf.listing(candidates)}."
+        return (
+            f"{counts[0][1]:,} of the {own.sum():,} samples {which} the event have no '{target}', and leaving them out "
+            f"would bias the survival. {remedy}"
+        )
+    return None
+
+
+def refuse_unused_event_times(samples: pa.Table, target: str, is_event: gf.Array, is_censored: gf.Array) -> None:
+    """The last follow-up of the dead is often before their death, whose time is then in another column."""
+    if not _LAST_CONTACT.search(target):
+        return
+    times, words = gf.column_numbers(samples, target), set(re.findall(r"[a-z]{3,}", target.lower()))
+    for name in _times_of_only(samples, target, is_event, is_censored):
+        # A shared word, such as "days", sets a time apart from an age or a year.
+        if words.isdisjoint(re.findall(r"[a-z]{3,}", name.lower())):
+            continue
+        if (n_later := int((gf.column_numbers(samples, name) > times)[is_event].sum())) >= FEWEST_TIMES:
+            raise gf.GenoframeError(
+                f"For {n_later:,} samples with the event, '{name}' is later than '{target}'. If it is the time of the "
+                f"event, give --event-time {shlex.quote(name)}; if not, give --event-time {shlex.quote(target)}."
+            )
