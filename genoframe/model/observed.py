@@ -16,6 +16,7 @@ from ..data.dataset import Dataset
 from ..outcomes.classification import Classification
 from ..outcomes.protocol import Outcome
 from ..study.agreement import check_labels, check_new_outcomes, check_recoded_columns
+from ..study.environments import NO_ENVIRONMENT
 from ..study.gathering import gather_records
 from ..study.preparation import encoded
 from ..study.recoding import cohort_members, is_as_written, parse_recodings, recoded
@@ -102,7 +103,7 @@ def with_means(
     }
     for key in ("environment", "weight"):
         # "site:year" is made of two columns.
-        if (name := run.get(key)) and (name in known or known.issuperset(name.split(":"))):
+        if (name := run.get(key)) and (name in {*known, NO_ENVIRONMENT} or known.issuperset(name.split(":"))):
             roles[key] = name
     settings = Settings.of(target=list(outcome.columns) if outcome.is_quantity else outcome.name, **roles)
     source: pa.Table = data.records if data.records and outcome.name in data.records.column_names else data.samples

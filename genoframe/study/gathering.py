@@ -10,13 +10,14 @@ import pyarrow.compute as pc
 
 from ..assays.protocol import assay_named
 from ..base.arrays import Array
-from ..base.columns import as_text, is_number_type, numbers_of, sample_column, stacked_tables, with_column, word_set
+from ..base.columns import as_text, is_number_type, numbers_of, sample_column, stacked_tables, with_column
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note
 from ..data.dataset import Dataset
 from ..data.records import filled, per_individual, rows_of, with_shared_columns
 from ..outcomes.protocol import Outcome
 from .dependence import FAMILIES, PERSONS, names_one_of
+from .environments import NO_ENVIRONMENT, find_environment
 from .numbers import far_from_others
 from .periods import periods_of, times_of
 from .roles import covariates_of, labels_in, weights_of
@@ -24,7 +25,6 @@ from .settings import Settings
 from .trial import Trial
 
 MOST_FIXED_LEVELS = 10_000
-ENVIRONMENTS = word_set("environment environ env location loc site trial year season")
 WHOLES = ("group", "batch", "cohort", "within", "split_column")
 """The settings whose columns must have one value for an individual."""
 
@@ -60,6 +60,9 @@ def gather_records(
     data: Dataset, settings: Settings, outcome_of: Callable[[pa.Table], Outcome], notes: list[Note]
 ) -> Gathered:
     """`outcome_of` says how the targets of a table are to be read."""
+    is_open = not settings.environment
+    if settings.environment == NO_ENVIRONMENT:
+        settings = replace(settings, environment=None)
     if (table := record_table(data, settings)) is None:
         return Gathered(data, settings, None)
     if settings.pedigree is None:
@@ -73,12 +76,12 @@ def gather_records(
     outcome = outcome_of(table)
     table = table.filter(outcome.encode(table)[1])
     has_repeats = pc.count_distinct(table["sample_id"]).as_py() < len(table)
-    if settings.environment and settings.environment not in table.column_names and ":" in settings.environment:
-        table = table.append_column(settings.environment, pa.array(_combined(table, settings.environment)))
     if has_repeats and not outcome.is_quantity:
         table, settings = _as_number(table, outcome, settings, notes)
-    if has_repeats and not settings.environment:
-        table, settings = _with_found_environments(table, settings, notes)
+    if has_repeats and is_open:
+        settings = replace(settings, environment=find_environment(table, _numbers(table, settings), settings, notes))
+    if settings.environment and settings.environment not in table.column_names and ":" in settings.environment:
+        table = table.append_column(settings.environment, pa.array(_combined(table, settings.environment)))
     if is_quantity := outcome.is_quantity or has_repeats:
         table = _informative(table, settings, notes)
     elif settings.environment:
@@ -134,29 +137,6 @@ def _as_number(table: pa.Table, outcome: Outcome, settings: Settings, notes: lis
     meaning = "a number" if is_score else f"the share of an individual's records that are '{outcome.positive}'"
     notes.append(Note(f"'{name}' has several records for an individual, and is predicted as {meaning}."))
     return table, replace(settings, outcome="number", positive=None)
-
-
-def _with_found_environments(table: pa.Table, settings: Settings, notes: list[Note]) -> tuple[pa.Table, Settings]:
-    """Sites and years that were left in would pass for the merit of the lines that were grown there."""
-    used = {*settings.targets, *settings.covariates, *settings.random}
-    owners = np.unique(table["sample_id"], return_inverse=True)[1]
-    names = [
-        name
-        for name in table.column_names[1:]
-        if name not in used
-        and names_one_of(name, ENVIRONMENTS)
-        and per_individual(table[name], owners, len(table)) is None
-    ]
-    labels = [
-        ":".join(text or "?" for text in row) for row in zip(*(as_text(table[name]) for name in names), strict=True)
-    ]
-    if not 0 < len(set(labels)) <= len(table) / 2:
-        return table, settings
-    notes.append(
-        Note(f"Took {' by '.join(map(repr, names))} as the environment. In training, --environment names another.")
-    )
-    name = ":".join(names)
-    return with_column(table, name, pa.array(labels)), replace(settings, environment=name)
 
 
 def _environment_as_factor(settings: Settings) -> Settings:

@@ -124,7 +124,7 @@ class Settings:
     environment: str | None = Setting(column="crossed").described(
         """The column of each record's site, year or herd. It has a fixed effect, and in mixed models it interacts with
         genotype. "site:year" has a level for each pair. With repeated records, such columns are found by their
-        names.""",
+        names, and another column that acts like one is an error. "none" says that there are no environments.""",
         Option("Trials", "COLUMN", "The site, year or herd of each record; or site:year."),
     )
     random: Sequence[str] = Setting(default=(), column="crossed").described(
