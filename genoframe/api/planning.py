@@ -12,7 +12,7 @@ from ..study.preparation import prepare
 from ..study.settings import SETTINGS, Settings
 from ..study.sources import read_study
 
-LISTS = ("samples", "records", "annotation", "missing", "sample_columns", "feature_columns", "where")
+LISTS = ("samples", "records", "annotation", "sheet_id", "missing", "sample_columns", "feature_columns", "where")
 
 
 def plan(

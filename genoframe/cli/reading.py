@@ -54,7 +54,9 @@ class ReadOptions:
         list[str] | None, _option("Columns or rows of the data that are not measurements.", "NAME,...")
     ] = None
     id_column: Annotated[str | None, _option("The data's column of ids.", "COLUMN")] = None
-    sheet_id: Annotated[str | None, _option("The sample sheet's column of ids.", "COLUMN")] = None
+    sheet_id: Annotated[
+        list[str] | None, _option("The sheets' column of ids. Repeat it for one to each sheet.", "COLUMN")
+    ] = None
     format: Annotated[str | None, _option("The data's reader, if the file's name misleads.", "READER")] = None
     worksheet: Annotated[str | None, _option("The worksheet that holds the data.", "NAME")] = None
     samples_worksheet: Annotated[str | None, _option("The worksheet that holds the sample sheet.", "NAME")] = None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +17,7 @@ from ..io.files import blaming
 from ..io.loading import read_content
 from ..io.orientation import Clues
 from ..io.records import ORIENTATIONS, SAMPLES_IN_ROWS
-from ..io.sheets import id_columns, join_records, join_sheet
+from ..io.sheets import id_columns, ids_of_sheets, join_records, join_sheet, report_sheet_ids
 from ..io.tables import read_table
 from .annotation import add_symbols, genes_of, symbol_lookup
 from .dataset import KINDS, Dataset, kind_of
@@ -45,7 +45,7 @@ def read(
     orientation: str | None = None,
     format: str | None = None,
     id_column: str | None = None,
-    sheet_id: str | None = None,
+    sheet_id: str | Sequence[str] | None = None,
     worksheet: str | None = None,
     samples_worksheet: str | None = None,
     layer: str | None = None,
@@ -106,8 +106,9 @@ def read(
         The name of the data's reader, such as "csv" or "plink-ped", where the file's name and content mislead.
     id_column : str, optional
         The data's column of ids. By default it is found by its name or its place.
-    sheet_id : str, optional
-        The column of ids in the sheets. By default it is the one that matches the most samples.
+    sheet_id : str or list of str, optional
+        The column of ids in the sheets, or one for each sheet: those of `samples`, then those of `records`. By default
+        it is the one that matches the samples, and rival columns are an error.
     worksheet : str, optional
         The worksheet that holds the data. By default it is the first visible one with a table.
     samples_worksheet : str, optional
@@ -119,8 +120,8 @@ def read(
         The decimal mark of the data and the sheets. It is needed only if every number could be read both ways, as 1,234
         can.
     missing : str, number or list of these, optional
-        Further codes for a missing value. `CODE` holds everywhere, and `"COLUMN=CODE"` in one sample column. "none"
-        stops usual codes, such as -9 and 999, from being recognised.
+        Further codes for a missing value. `CODE` holds everywhere, and `"COLUMN=CODE"` in one sample column, or as
+        `"features=CODE"` in the measurements. "none" stops usual codes, such as -9 and 999, from being recognised.
     feature_columns : iterable of str, optional
         Columns or rows that are measurements, whatever their names and values look like.
     min_depth : int, optional
@@ -181,18 +182,20 @@ def read(
     named = frozenset(name for name in (target, *others) if name)
 
     sheets, sheet_ids = [], set[str]()
-    for source in [*_listed(samples), *_listed(records)]:
+    sources = [*_listed(samples), *_listed(records)]
+    chosen = ids_of_sheets(sheet_id, len(sources))
+    for source, key in zip(sources, chosen, strict=True):
         sheet = read_table(
             source,
             worksheet=samples_worksheet,
             decimal=decimal,
-            id_column=sheet_id,
+            id_column=key,
             delimiter=samples_delimiter,
             header_row=samples_header_row,
             encoding=samples_encoding,
         )
         with blaming(source):
-            ids = {name for ids in id_columns(sheet, sheet_id).values() for name in ids if name}
+            ids = {name for ids in id_columns(sheet, key).values() for name in ids if name}
         sheets.append((source, sheet, ids))
         sheet_ids |= ids
     n_sheets = len(_listed(samples))
@@ -237,20 +240,20 @@ def read(
     notes = list(data.notes)
     sample_table, features = data.samples, data.features
 
-    def traits(sheet: pa.Table) -> list[str]:
-        """The columns in which PLINK's codes for a missing phenotype are looked for."""
-        if not codes.guessed:
-            return []
-        return [target] if target else [name for name in sheet.column_names if name not in named]
-
     tables, spare, parts = dict(content.tables), list[pa.Table](), []
+    keys = [""] * len(sheets)
     # A sheet of patients may need the sheet of samples to have been joined.
-    for source, sheet, _ in sorted(sheets[:n_sheets], key=lambda entry: entry[2].isdisjoint(data.sample_ids)):
-        with blaming(source):
-            sample_table = join_sheet(sample_table, sheet, sheet_id, notes, traits(sheet), named, spare)
-    for source, sheet, _ in sheets[n_sheets:]:
-        with blaming(source):
-            parts.append(join_records(sample_table, sheet, sheet_id, notes, traits(sheet)))
+    for i in sorted(range(n_sheets), key=lambda i: sheets[i][2].isdisjoint(data.sample_ids)):
+        with blaming(sources[i]):
+            sample_table, keys[i] = join_sheet(
+                sample_table, sheets[i][1], chosen[i], notes, codes, named, spare, target
+            )
+    for i in range(n_sheets, len(sheets)):
+        with blaming(sources[i]):
+            part, keys[i] = join_records(sample_table, sheets[i][1], chosen[i], notes, codes, named, target)
+        parts.append(part)
+    if not all(chosen):
+        report_sheet_ids(keys)
     if data.kind == "genotypes" and (unmatched := side_by_side(spare)):
         tables["ungenotyped"] = without_codes(unmatched, codes.among(unmatched), [])
     if parts:
@@ -260,6 +263,7 @@ def read(
     # A stored Dataset comes back as it was saved.
     is_stored = content.is_settled and not sheets
     sample_table = without_codes(sample_table, replace(codes, guessed=False) if is_stored else codes, notes)
+    codes.report()
     if lookups:
         features = add_symbols(features, lookups, notes)
     if genetic_map is not None:

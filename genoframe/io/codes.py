@@ -1,7 +1,7 @@
 """Numbers that stand for a missing value: those that the user declares, and those that cannot be anything else."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from ..base.arrays import Array, as_floats, column_means, is_matrix
 from ..base.columns import is_number, is_number_type, sample_column, with_column
-from ..base.errors import listing
+from ..base.decisions import decide
+from ..base.errors import GenoframeError, listing
 from ..matrix.calls import first_non_call
 from ..matrix.scales import dosage_range, sample_values
 from .cells import typed
@@ -18,6 +19,8 @@ from .names import is_id_name
 
 USUAL_CODES = (-9, -99, -999, -9999, -99999, -1, 9, 99, 999, 9999, 99999, -99.9, -999.9, 99.9, 999.9, -888, 888, -666)
 CALL_CODES = (*USUAL_CODES, 5, 4)
+FEATURES = "features"
+"""In place of a column's name, it declares a code for the measurements alone."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,9 @@ class MissingCodes:
     by_column: tuple[tuple[str, str], ...] = ()
     guessed: bool = True
     """Whether the usual codes are looked for too."""
+    in_features: tuple[str, ...] = ()
+    found: list[str] = field(default_factory=list, compare=False)
+    """The codes that were recognised, as they would be declared. Copies share this list."""
 
     @classmethod
     def of(cls, given: Any) -> Self:
@@ -34,8 +40,23 @@ class MissingCodes:
             return cls()
         listed = given if isinstance(given, list | tuple | set) else [given]
         parts = [str(code).strip().rpartition("=") for code in listed if code != "none"]
-        by_column = tuple((column, code) for column, _, code in parts if column)
-        return cls(tuple(code for column, _, code in parts if not column), by_column, "none" not in listed)
+        by_column = tuple((column, code) for column, _, code in parts if column not in ("", FEATURES))
+        everywhere = tuple(code for column, _, code in parts if not column)
+        in_features = tuple(code for column, _, code in parts if column == FEATURES)
+        return cls(everywhere, by_column, "none" not in listed, in_features)
+
+    def report(self) -> None:
+        """Report the codes that were recognised. Any declared ones are included, so that the list is whole."""
+        declared = [
+            *self.everywhere,
+            *map("=".join, self.by_column),
+            *(f"{FEATURES}={one}" for one in self.in_features),
+        ]
+        if self.found:
+            evidence = "These usual codes lie where no real value could."
+            decide("codes for missing values", list(dict.fromkeys([*declared, *self.found])), evidence, "missing")
+        elif self.guessed and not declared:
+            decide("codes for missing values", [], "No usual code lies apart from the real values.", "missing")
 
     def among(self, table: pa.Table, other: pa.Table | None = None) -> Self:
         """Less the codes of the columns that the table lacks. With `other`, less only those that are in that one."""
@@ -93,11 +114,13 @@ def without_codes(table: pa.Table, codes: MissingCodes, notes: list[str]) -> pa.
         if wanted and column.type == pa.string():
             column = pc.if_else(pc.is_in(column, pa.array(wanted)), None, column)
             column = typed(column.combine_chunks()) if column.null_count > table[name].null_count else column
-        if is_number_type(column.type) and not is_id_name(name):
+        if is_number_type(column.type):
             values = np.asarray(column.cast(pa.float64(), safe=False))
             numbers = [float(code) for code in wanted if is_number(code)]
-            if codes.guessed and (strays := stray_codes(values[np.isfinite(values) & ~np.isin(values, numbers)])):
+            is_searched = codes.guessed and not is_id_name(name)
+            if is_searched and (strays := stray_codes(values[np.isfinite(values) & ~np.isin(values, numbers)])):
                 found.append(f"{listing(f'{code:g}' for code in strays)} in '{name}'")
+                codes.found.extend(f"{name}={code:g}" for code in strays)
                 numbers += strays
             column = pc.if_else(np.isin(values, numbers), None, column)
         table = with_column(table, name, column)
@@ -106,16 +129,39 @@ def without_codes(table: pa.Table, codes: MissingCodes, notes: list[str]) -> pa.
     return table
 
 
-def without_plink_zeros(sheet: pa.Table, names: Iterable[str], notes: list[str]) -> pa.Table:
-    """PLINK's cases are 2, its controls 1, and 0 is then missing."""
-    for name in names:
-        if is_number_type(sheet[name].type) and set(sheet[name].drop_null().to_pylist()) - {-9} == {0, 1, 2}:
-            sheet = with_column(sheet, name, pc.if_else(pc.equal(sheet[name], 0), None, sheet[name]))
-            notes.append(
-                f"As in PLINK, 0 among cases (2) and controls (1) was read as missing in '{name}'. "
-                "If it is a value, give --missing none."
-            )
+def without_plink_codes(
+    sheet: pa.Table, codes: MissingCodes, target: str | None, needed: Collection[str], notes: list[str]
+) -> pa.Table:
+    """A PLINK sheet with null for -9. A code that may as well be a value is kept, or stops a run that depends on it."""
+    coded = []
+    for name in sheet.column_names:
+        if not codes.guessed or not is_number_type(sheet[name].type):
+            continue
+        values = np.asarray(sheet[name].cast(pa.float64(), safe=False))
+        declared = [float(code) for code in codes.for_column(name) if is_number(code)]
+        known = values[np.isfinite(values) & ~np.isin(values, declared)]
+        others, counts = np.unique(known[known != -9], return_counts=True)
+        if n_coded := np.sum(known == -9):
+            is_near = (others < 0).any() and np.abs(others + 9).min() <= others.std()
+            if is_near and n_coded <= 2 * counts.max():
+                doubt = f"In '{name}', -9 may be PLINK's code for a missing value, or a value like those around it."
+                _leave_open(doubt, f"{name}=-9", "none", name in needed, notes)
+            else:
+                sheet = with_column(sheet, name, pc.if_else(values == -9, None, sheet[name]))
+                codes.found.append(f"{name}=-9")
+                coded.append(name)
+        if others.tolist() == [0, 1, 2] and target in (None, name):
+            doubt = f"'{name}' may be a count, or PLINK's controls (1) and cases (2) with 0 for a missing value."
+            _leave_open(doubt, f"{name}=0", "none,-9" if coded or n_coded else "none", name == target, notes)
+    if coded:
+        notes.append(f"As in PLINK, -9 was read as missing in {listing(coded)}.")
     return sheet
+
+
+def _leave_open(doubt: str, as_code: str, as_value: str, is_needed: bool, notes: list[str]) -> None:
+    if is_needed:
+        raise GenoframeError(f"{doubt} For the code, give --missing {as_code}; for the value, --missing {as_value}.")
+    notes.append(f"{doubt} It was kept as it is; for the code, give --missing {as_code}.")
 
 
 def _codes_among_calls(X: Array, values: Array) -> list[float]:
@@ -140,7 +186,7 @@ def matrix_without_codes(
     X: Array, kind: str | None, codes: MissingCodes, notes: list[str], ploidy: float | None = None
 ) -> Array:
     """The measurements with NaN for the codes. No number from 0 to a stated `ploidy` is taken for one."""
-    numbers = [float(code) for code in codes.everywhere if is_number(code)]
+    numbers = [float(code) for code in (*codes.everywhere, *codes.in_features) if is_number(code)]
     if kind != "expression" and (is_matrix(X) or first_non_call(X) is None):
         # 0 may be declared for a trait, and is still a call.
         return X
@@ -156,5 +202,6 @@ def matrix_without_codes(
         if found := found or [code for code in stray_codes(values) if code <= -9 or abs(code) >= 999]:
             listed = listing(f"{code:g}" for code in found)
             notes.append(f"Read {listed} as missing. If it is a real value, give --missing none.")
+            codes.found.extend(f"{FEATURES}={code:g}" for code in found)
             numbers += found
     return np.where(np.isin(X, np.array(numbers, X.dtype)), np.float32("nan"), X) if numbers else X

@@ -11,10 +11,11 @@ import pyarrow as pa
 
 from ..base.arrays import Array, as_floats, blocks, is_genotypes
 from ..base.columns import is_number_type, numbered, repeated
+from ..base.decisions import decide
 from ..base.errors import GenoframeError, counted, listing
 from .cells import parse_numbers, tidy_column, typed
 from .names import describes_features, describes_samples, feature_roles, is_id_name, is_summary, plain, telling
-from .oddities import MOST_ODD_ONES, named_unlike, odd_features
+from .oddities import MOST_ODD_ONES, doubtful_features, named_unlike, odd_features
 from .orientation import Clues, find_id_column, id_texts, settle_orientation
 from .records import SAMPLES_IN_ROWS, Grid, Reading
 
@@ -60,9 +61,12 @@ def arrange(grid: Grid, clues: Clues) -> Reading:
     row_ids: list[str | None] = [None] * n_rows if id_column is None else id_texts(grid.columns[id_column])
     corner = "" if id_column is None else grid.names[id_column]
     header = [name for j, name in enumerate(grid.names) if name and j != id_column]
-    orientation, clue = settle_orientation(corner, [name for name in row_ids if name], header, clues)
-    if clue:
-        notes.append(f"Took the {orientation.removeprefix('samples-in-')} as the samples, judging by {clue}.")
+    orientation, note = settle_orientation(corner, [name for name in row_ids if name], header, clues)
+    if note:
+        notes.append(note)
+    if id_column is not None and clues.id_column is None:
+        evidence = f"By its heading, place and cells, column {id_column + 1} names the rows."
+        decide("data's ids", corner, evidence, "id_column")
     if id_column is None:
         if orientation != SAMPLES_IN_ROWS:
             raise GenoframeError("No column names the features. Add one, or name it with --id-column.")
@@ -95,6 +99,10 @@ def arrange(grid: Grid, clues: Clues) -> Reading:
 
     sample_table = _side_table("sample_id", samples, features)
     feature_table = _side_table("feature_id", features, samples)
+    apart = [name for i in features.facts if (name := features.names[i]) and name not in clues.named]
+    evidence = "They hold text, have the names of annotations, or are not calls among genotypes."
+    if apart or not clues.named:
+        decide("sample columns", apart, evidence if apart else "Nothing but measurements was found.", "sample_columns")
     obvious = {
         field.name for field in sample_table.schema if field.type == pa.string() and describes_samples(field.name)
     }
@@ -182,11 +190,18 @@ def _restore_columns(columns: _Axis, rows: _Axis) -> None:
 
 
 def _sort_by_values(features: _Axis, samples: _Axis, clues: Clues, notes: list[str]) -> None:
-    """Set apart the few features that cannot be what all the others are, such as a fold number among log values."""
+    """Set apart the few features that cannot be what all the others are, such as a trait among genotypes."""
     across, kept = np.flatnonzero(samples.measured), np.flatnonzero(features.measured)
     names = [features.names[i] or "" for i in kept]
     odd = kept[odd_features(features.values, kept, across, names, clues.kind)].tolist()
     features.set_apart([i for i in odd if features.names[i] not in clues.expected])
+    is_open = features.measured[kept]
+    doubtful = [names[i] for i in doubtful_features(features.values, kept, across, names) if is_open[i]]
+    if doubtful := [name for name in doubtful if name not in clues.expected]:
+        raise GenoframeError(
+            f"These are unlike the other features, both in name and in values: {listing(doubtful)}. If they describe "
+            "the samples, name them with --sample-columns; if they are measurements, with --feature-columns."
+        )
     if twice := [n for i, n in enumerate(features.names) if n in clues.sheet_columns and n and features.measured[i]]:
         notes.append(f"Both a feature and a column of the sheet: {listing(twice)}. {_IF_NO_MEASUREMENT}")
     left = [name for name, i in zip(names, kept, strict=True) if name and features.measured[i]]

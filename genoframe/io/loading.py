@@ -31,7 +31,7 @@ def read_content(source: Any, format: str | None, clues: Clues, **keywords: Any)
     """What a path, a frame, AnnData or a Dataset holds. `keywords` are for the file's reader."""
     content = _content(source, format, clues, keywords)
     if content.is_settled:
-        if clues.missing.everywhere:
+        if clues.missing.everywhere or clues.missing.in_features:
             content.X = matrix_without_codes(
                 content.X, content.kind, replace(clues.missing, guessed=False), content.notes
             )
@@ -56,7 +56,7 @@ def read_frame(frame: Any, samples: Any, kind: str | None) -> Reading:
         return replace(content, samples=samples, notes=[])
     sheet = read_table(samples)
     with blaming(samples):
-        return replace(content, samples=join_sheet(content.samples, sheet, None, content.notes, sheet.column_names))
+        return replace(content, samples=join_sheet(content.samples, sheet, None, content.notes, MissingCodes())[0])
 
 
 def _content(source: Any, format: str | None, clues: Clues, keywords: dict[str, Any]) -> Reading:

@@ -5,9 +5,9 @@ from collections import Counter
 
 import numpy as np
 
-from ..base.arrays import Array, blocks, gather, is_genotypes, is_missing, varies
+from ..base.arrays import Array, blocks, gather, is_genotypes, is_missing
 from ..matrix.calls import first_non_call
-from ..matrix.scales import LARGEST_LOG, detect_scale
+from ..matrix.scales import LARGEST_LOG
 
 MOST_ODD_ONES = 30
 """More features than this that differ from the rest are a kind of measurement, not stray annotations."""
@@ -17,59 +17,61 @@ FEWEST_SAMPLES = 10
 def odd_features(values: Array, kept: Array, across: Array, names: list[str], kind: str | None) -> Array:
     """A mask of the `kept` rows of `values`, which has features in rows and the samples in the columns `across`."""
     odd, few = np.zeros(len(kept), bool), min(MOST_ODD_ONES, len(kept) // 5)
-    if len(across) >= FEWEST_SAMPLES and first_non_call(values):
-        odd = _of_another_type(values, kept, across, kind)
+    if len(across) >= FEWEST_SAMPLES and kind != "expression" and first_non_call(values):
+        odd = _not_calls(values, kept, across, kind)
         odd &= odd.sum() <= few
     # People put their own columns before or after the genes, and not among them.
     unlike = set(named_unlike(names))
     for edge in (np.arange(few), len(kept) - 1 - np.arange(few)) if few else ():
-        suspects = odd[edge] | [names[i] in unlike and bool(re.match(r"[a-z]{3}|.* ", names[i])) for i in edge]
-        if len(across) >= FEWEST_SAMPLES and not is_genotypes(values):
-            suspects |= _unlike_the_rest(values, kept[few:-few], kept[edge], across[:200])
+        suspects = odd[edge] | [names[i] in unlike and bool(re.match(r"_?[a-z]{2}|.* ", names[i])) for i in edge]
         if not suspects.all():
             odd[edge[: suspects.argmin()]] = True
     return odd
 
 
-def _of_another_type(values: Array, kept: Array, across: Array, kind: str | None) -> Array:
-    """Other numbers among genotypes, or whole numbers among fractions."""
-    # The first few samples clear nearly every feature, so that only the rest need a full look.
-    first, odd = values[:, across[:FEWEST_SAMPLES]][kept], np.zeros(len(kept), bool)
-    whole, calls = _is_whole(first).all(axis=1), _is_call(first).all(axis=1)
-    if calls.mean() >= 0.8 and kind != "expression":
+def _not_calls(values: Array, kept: Array, across: Array, kind: str | None) -> Array:
+    """The features that hold other numbers, if all the rest are genotypes."""
+    # The first few samples show whether the whole matrix needs a look.
+    if _is_call(values[:, across[:FEWEST_SAMPLES]][kept]).all(axis=1).mean() >= 0.8:
         parts = (gather(values, kept[part], across) for part in blocks(len(kept), len(across)))
         shares = np.concatenate([_is_call(part).mean(axis=1) for part in parts])
         if kind == "genotypes" or not ((shares >= 0.5) & (shares < 1)).any():
-            odd = shares < 0.5
-    elif whole.mean() <= 0.2:
-        lines = gather(values, kept[whole], across)
-        # A gene seen in only a sample or two can be whole by chance, and so can a well-imputed SNP.
-        is_common = ((lines != 0) & ~np.isnan(lines)).sum(axis=1) >= 4
-        is_marker = _is_call(lines).all(axis=1) & (detect_scale(first[~whole]) == "dosages")
-        odd[whole] = _is_whole(lines).all(axis=1) & varies(lines.T) & is_common & ~is_marker
-    return odd
+            return shares < 0.5
+    return np.zeros(len(kept), bool)
 
 
-def _unlike_the_rest(values: Array, rest: Array, edge: Array, across: Array) -> Array:
-    """Which features at the edge have another number of decimals than all the others, or lie off their log scale."""
-    others, own = (gather(values, rows, across).astype(float) for rows in (rest[:: 1 + len(rest) // 500], edge))
-    usual, found = _decimals(others), _decimals(own)
+def doubtful_features(values: Array, kept: Array, across: Array, names: list[str]) -> Array:
+    """The positions in `kept` of the few that are named unlike the rest, and also differ in their digits or size.
+
+    Neither shows what a column means: the most abundant protein is large, and whole if few digits are written. So this
+    is a reason to ask, and never to set a feature apart.
+    """
+    if len(across) < FEWEST_SAMPLES or is_genotypes(values):
+        return np.empty(0, np.intp)
+    styles = [None if re.search(r"\d|^$|^unnamed$", name) else (name.isupper(), name.islower()) for name in names]
+    counts = Counter(styles)
+    is_rare = np.array([style is not None and counts[style] <= MOST_ODD_ONES for style in styles])
+    if not 0 < is_rare.sum() <= len(kept) // 5:
+        return np.empty(0, np.intp)
+    return np.flatnonzero(is_rare)[_unlike_the_rest(values, kept[~is_rare], kept[is_rare], across[:200])]
+
+
+def _unlike_the_rest(values: Array, rest: Array, suspects: Array, across: Array) -> Array:
+    """Which `suspects` have another number of decimals than all the others, or lie off their log scale."""
+    others, own = (gather(values, rows, across).astype(float) for rows in (rest[:: 1 + len(rest) // 500], suspects))
+    usual, found = _decimals(others, FEWEST_SAMPLES - 2), _decimals(own, 2)
     if not len(usual := usual[usual >= 0]):
-        return np.zeros(len(edge), bool)
+        return np.zeros(len(suspects), bool)
     unlike = (found >= 0) & (((found < usual.min()) & (found <= 2)) | ((usual.max() == 0) & (found > 0)))
     if (highest := np.nanmax(np.abs(others))) <= LARGEST_LOG:
         unlike |= (np.abs(own) > 2 * highest + 1).mean(axis=1) > 0.3
     return np.asarray(unlike)
 
 
-def _decimals(lines: Array) -> Array:
-    """The decimals that each row needs, up to 3; or -1 if it has too few different values to tell."""
+def _decimals(lines: Array, fewest: int) -> Array:
+    """The decimals that each row needs, up to 3; or -1 if it has under `fewest` different values."""
     needed = sum((np.abs(lines - lines.round(digits)) > 2e-7 * np.abs(lines)).any(axis=1) for digits in range(3))
-    return np.where((np.diff(np.sort(lines)) > 0).sum(axis=1) >= FEWEST_SAMPLES - 3, needed, -1)
-
-
-def _is_whole(values: Array) -> Array:
-    return np.asarray((values == np.rint(values)) | np.isnan(values))
+    return np.where((np.diff(np.sort(lines)) > 0).sum(axis=1) + 1 >= fewest, needed, -1)
 
 
 def _is_call(values: Array) -> Array:

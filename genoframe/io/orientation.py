@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from ..base.columns import as_text
+from ..base.decisions import decide
 from ..base.errors import GenoframeError, listing, suggest
 from .cells import parse_numbers, stripped
 from .codes import MissingCodes
@@ -73,17 +74,33 @@ def find_id_column(grid: Grid, clues: Clues) -> int | None:
         return next((j for j in (0, *id_like) if j in distinct), 0)
     # Row numbers and Entrez ids look like counts, so they name the rows only if nothing better does.
     is_bare = 0 in distinct and all(name and name.isdigit() for name in texts[0])
-    if is_bare and not (clues.sheet_ids | clues.expected).isdisjoint(texts[0]):
-        return 0
-    if better := id_like or [j for j in worded if j in distinct]:
+    better = id_like or [j for j in worded if j in distinct]
+    if is_bare and not (known := clues.sheet_ids | clues.expected).isdisjoint(texts[0]):
+        # Row numbers match a sheet's plot numbers too, so a column of ids that also matches is not passed over.
+        rival = next((j for j in better if j in distinct and not known.isdisjoint(texts[j])), 0)
+        if texts[rival] != texts[0] and all(name and name.isdigit() for name in texts[rival]):
+            raise GenoframeError(
+                f"Both its first column, which may be row numbers, and '{names[rival]}' hold known ids. "
+                f"Choose with --id-column '{names[rival]}' or --id-column '{names[0]}'."
+            )
+        return rival
+    if better:
         return better[0]
     return 0 if is_bare and (grid.columns[0].type == pa.string() or not names[0]) else None
 
 
 def settle_orientation(corner: str, rows: Sequence[str], columns: Sequence[str], clues: Clues) -> tuple[str, str]:
-    """The orientation, and the clue that settled it if the user may doubt it. `corner` heads the ids of the rows."""
+    """The orientation, and a note on what settled it if the user may doubt that. `corner` heads the ids of the rows."""
     if clues.orientation:
         return clues.orientation, ""
+    orientation, clue, is_doubtful = _orientation(corner, rows, columns, clues)
+    side = orientation.removeprefix("samples-in-")
+    evidence = decide("orientation", orientation, f"Took the {side} as the samples, judging by {clue}.", "orientation")
+    return orientation, evidence if is_doubtful else ""
+
+
+def _orientation(corner: str, rows: Sequence[str], columns: Sequence[str], clues: Clues) -> tuple[str, str, bool]:
+    """The orientation, the clue that settled it, and whether the user may doubt that."""
 
     def lean(count: Callable[[Iterable[str]], int]) -> int:
         """1 if the rows have clearly more of something, -1 if the columns have, else 0."""
@@ -101,23 +118,27 @@ def settle_orientation(corner: str, rows: Sequence[str], columns: Sequence[str],
         )
 
     if vote := among(clues.sheet_ids) or -among(clues.named) or -among(clues.expected):
-        return SAMPLES_IN_ROWS if vote > 0 else SAMPLES_IN_COLUMNS, ""
+        return (
+            SAMPLES_IN_ROWS if vote > 0 else SAMPLES_IN_COLUMNS,
+            "the place of known ids and names",
+            False,
+        )
     if plain(corner) in FEATURE_IDS:
-        return SAMPLES_IN_COLUMNS, f"the heading '{corner}'"
+        return SAMPLES_IN_COLUMNS, f"the heading '{corner}'", True
     fact_rows, fact_columns = _facts_among(rows), _facts_among(columns)
     if fact_rows and not fact_columns:
-        return SAMPLES_IN_COLUMNS, f"the row '{fact_rows[0]}'"
+        return SAMPLES_IN_COLUMNS, f"the row '{fact_rows[0]}'", True
     # Some portals head a column of genes "sample", meaning the row that the word stands in.
     may_head_its_row = len(rows) > len(columns) and (len(rows) > 1000 or plain(corner) in ("sample", "samples"))
     if plain(corner) in SAMPLE_IDS - {"id"} and (fact_columns or not may_head_its_row):
-        return SAMPLES_IN_ROWS, "" if corner == "sample_id" else f"the heading '{corner}'"
+        return SAMPLES_IN_ROWS, f"the heading '{corner}'", corner != "sample_id"
     gene_facts = [columns[j] for j in telling(columns) if describes_features(columns[j])]
     if gene_facts and not fact_columns:
-        return SAMPLES_IN_COLUMNS, f"the column '{gene_facts[0]}'"
+        return SAMPLES_IN_COLUMNS, f"the column '{gene_facts[0]}'", True
     if fact_columns and not gene_facts and not fact_rows and len(rows) <= max(1000, len(columns)):
-        return SAMPLES_IN_ROWS, f"the column '{fact_columns[0]}'"
+        return SAMPLES_IN_ROWS, f"the column '{fact_columns[0]}'", True
     if clues.usual_orientation:
-        return clues.usual_orientation, ""
+        return clues.usual_orientation, "the custom for tables in memory", False
     if not rows:
         raise GenoframeError(
             "No column names its rows. Add one, or name it with --id-column; to number the rows as samples, "

@@ -2,28 +2,66 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..base.arrays import Array
-from ..base.columns import as_text, cells_of, repeated, with_column, word_set, words_of
+from ..base.columns import as_text, cells_of, folded, is_number_type, repeated, with_column, word_set, words_of
+from ..base.decisions import decide
 from ..base.errors import GenoframeError, counted, listing, suggest
 from .cells import tidy_column, typed
-from .codes import without_plink_zeros
+from .codes import MissingCodes, without_plink_codes
 from .ids import match_rest, positions
 from .names import BREEDERS_IDS, FATHERS, MOTHERS, SAMPLE_IDS, beginnings, plain, respelled, sample_name
 from .orientation import id_texts
 from .records import BY_POSITION
 
 _NAMELESS = "column_1"
-FIELD_WORDS = word_set("plot row range col rep block record obs env environment location year")
+_PLACES = word_set("plot row range col column rep replicate block record obs env environment location year")
+_IDS = SAMPLE_IDS | BREEDERS_IDS | {"gen", "germplasm"}
+_PARENTS = FATHERS | MOTHERS
+_COUNTERS = word_set("id entry")
+"""Names for ids that are also given to a table's own numbering."""
+RIVAL_SHARE = 0.8
+"""A column that matches this share of the samples that the best one does is its rival."""
+
+
+def ids_of_sheets(sheet_id: str | Sequence[str] | None, n_sheets: int) -> list[str | None]:
+    """The column of ids that the user has named for each sheet, or None."""
+    names = [sheet_id] if isinstance(sheet_id, str) else list(sheet_id or [""])
+    if len(names) not in (1, n_sheets):
+        raise GenoframeError(
+            f"--sheet-id is given {len(names)} times for {counted(n_sheets, 'sheet')}. Give it once for all, or once "
+            "for each: those of --samples first, and then those of --records."
+        )
+    return [name or None for name in names * (n_sheets // len(names))]
+
+
+def report_sheet_ids(keys: list[str]) -> None:
+    """Report the columns that the sheets were joined on. A sheet with no ids has the empty name."""
+    if any(keys):
+        evidence = "It matches the samples' ids, and no other column does so equally well under the name of an id."
+        decide("sheet's ids", keys[0] if len(keys) == 1 else keys, evidence, "sheet_id")
+
+
+def _stems(name: str) -> set[str]:
+    return {plain(name).removesuffix(ending) for ending in ("", "id", "name", "no", "nr", "number", "code")}
+
+
+def _is_id(name: str) -> bool:
+    """Whether a column is named like one of ids, as `Genotype`, `animal_no` and `germplasmName` are."""
+    return not _stems(name).isdisjoint(_IDS)
+
+
+def _is_place(name: str) -> bool:
+    return not _PLACES.isdisjoint(words_of(name))
 
 
 def id_columns(sheet: pa.Table, chosen: str | None) -> dict[str, list[str | None]]:
-    """The columns that could hold the samples' ids, as text, the likeliest first."""
+    """The columns that may hold ids by their name, place or type, as text, the likeliest first."""
     if sheet.schema.metadata == BY_POSITION:
         return {}
     if chosen is not None:
@@ -33,23 +71,11 @@ def id_columns(sheet: pa.Table, chosen: str | None) -> dict[str, list[str | None
     first = sheet.column_names[0]
     if certain := [name for name in sheet.column_names if plain(name) == "iid"]:
         return {certain[0]: id_texts(sheet[certain[0]])}
-    # A column of numbers matches numbered samples by chance, so it needs the name or the place of an id.
     names = [
-        field.name
-        for field in sheet.schema
-        if field.name == first or plain(field.name) in SAMPLE_IDS | BREEDERS_IDS or field.type == pa.string()
+        field.name for field in sheet.schema if field.name == first or _is_id(field.name) or field.type == pa.string()
     ]
     # Where mainly the parents are genotyped, their column matches more samples than the true one.
-    names = [name for name in names if plain(name) not in FATHERS | MOTHERS] or names
-    if first == _NAMELESS and SAMPLE_IDS.isdisjoint(map(plain, names)):
-        # R writes row numbers there, beside the true ids.
-        names += [
-            field.name
-            for field in sheet.schema
-            if field.name != first
-            and pa.types.is_integer(field.type)
-            and pc.count_distinct(sheet[field.name]).as_py() == len(sheet)
-        ]
+    names = [name for name in names if plain(name) not in _PARENTS] or names
     names.sort(key=lambda name: (plain(name) != "sampleid", plain(name) not in SAMPLE_IDS))
     return {name: id_texts(sheet[name]) for name in names}
 
@@ -59,13 +85,14 @@ def join_sheet(
     sheet: pa.Table,
     chosen: str | None,
     notes: list[str],
-    traits: Collection[str],
+    codes: MissingCodes,
     needed: Collection[str] = (),
     spare: list[pa.Table] | None = None,
-) -> pa.Table:
-    """`samples` with the sheet's columns, null where a sample has no row. The other rows are added to `spare`.
+    target: str | None = None,
+) -> tuple[pa.Table, str]:
+    """`samples` with the sheet's columns, null where a sample has no row; and the sheet's column of ids, or "".
 
-    PLINK's codes may stand in the `traits`. Where an id has several rows, they must agree in the `needed` columns.
+    The other rows are added to `spare`. Where an id has several rows, they must agree in the `needed` columns.
     """
     ids = cells_of(samples, "sample_id")
     if sheet.schema.metadata == BY_POSITION:
@@ -75,12 +102,14 @@ def join_sheet(
                 "Give the file that belongs to the data."
             )
         notes.append("The sheet has no ids, so its values were given to the samples in the order of the data file.")
-        rows = np.arange(len(ids))
+        key, rows = "", np.arange(len(ids))
     else:
-        key, keys, rows = _find_rows(samples, sheet, chosen, notes)
+        key, keys, rows = _find_rows(samples, sheet, chosen, needed, notes)
         sheet = _agreed(sheet, key, keys, rows, needed, notes)
         samples = _with_patients(samples, keys, rows, notes)
-        sheet = _facts(sheet, key, samples, notes, traits)
+        sheet = _facts(sheet, key, samples)
+        if plain(key) == "iid":
+            sheet = without_plink_codes(sheet, codes, target, needed, notes)
         if spare is not None:
             table = _with_ids(sheet, _owners(ids, keys, rows))
             spare.append(table.filter(pc.invert(pc.is_in(table["sample_id"], pa.array([*ids, None], pa.string())))))
@@ -98,19 +127,15 @@ def join_sheet(
         samples = with_column(samples, name, column)
     if replaced:
         notes.append(f"The sheet and the data file differ in {listing(replaced)}; the sheet's values are used.")
-    return samples
+    return samples, key
 
 
-def _facts(sheet: pa.Table, key: str, samples: pa.Table, notes: list[str], traits: Collection[str]) -> pa.Table:
+def _facts(sheet: pa.Table, key: str, samples: pa.Table) -> pa.Table:
     """The sheet without its ids."""
     if (first := sheet.column_names[0]) != key and sheet[first].type == pa.string():
         # The reader kept it as text in case it held the ids.
         sheet = with_column(sheet, first, typed(sheet[first].combine_chunks()))
-    sheet = sheet.drop_columns([key, *(["FID"] if "FID" in samples.column_names and _family(sheet) == "FID" else [])])
-    if plain(key) == "iid" and traits:
-        sheet = _without_minus_nine(sheet, notes)
-        sheet = without_plink_zeros(sheet, [name for name in sheet.column_names if name in traits], notes)
-    return sheet
+    return sheet.drop_columns([key, *(["FID"] if "FID" in samples.column_names and _family(sheet) == "FID" else [])])
 
 
 def _owners(ids: list[str], keys: list[str | None], rows: Array) -> list[str | None]:
@@ -127,20 +152,25 @@ def _with_ids(facts: pa.Table, ids: list[str | None]) -> pa.Table:
 
 
 def join_records(
-    samples: pa.Table, sheet: pa.Table, chosen: str | None, notes: list[str], traits: Collection[str]
-) -> pa.Table:
-    """A table with any number of rows for a sample, under `sample_id`. Those of other individuals are kept."""
-    if not (columns := id_columns(sheet, chosen)):
+    samples: pa.Table,
+    sheet: pa.Table,
+    chosen: str | None,
+    notes: list[str],
+    codes: MissingCodes,
+    needed: Collection[str] = (),
+    target: str | None = None,
+) -> tuple[pa.Table, str]:
+    """A table with any number of rows for an individual, under `sample_id`; and the sheet's column of ids."""
+    if sheet.schema.metadata == BY_POSITION:
         raise GenoframeError("It has no ids, so it cannot hold records. Give it with --samples.")
-    # Plots are numbered, as the lines may be.
-    places = [name for name in columns if not FIELD_WORDS.isdisjoint(words_of(name))]
-    candidates = sheet.drop_columns(places) if chosen is None and len(places) < len(columns) else sheet
-    key, keys, rows = _find_rows(samples, candidates, chosen, notes, "table of records")
-    ids = cells_of(samples, "sample_id")
-    records = _with_ids(_facts(sheet, key, samples, notes, traits), _owners(ids, keys, rows))
+    key, keys, rows = _find_rows(samples, sheet, chosen, needed, notes, are_records=True)
+    facts = _facts(sheet, key, samples)
+    if plain(key) == "iid":
+        facts = without_plink_codes(facts, codes, target, needed, notes)
+    records = _with_ids(facts, _owners(cells_of(samples, "sample_id"), keys, rows))
     if nameless := records["sample_id"].null_count:
         notes.append(f"Left out {counted(nameless, 'record')} with no '{key}'.")
-    return records.filter(records["sample_id"].is_valid())
+    return records.filter(records["sample_id"].is_valid()), key
 
 
 def _family(sheet: pa.Table) -> str | None:
@@ -148,16 +178,33 @@ def _family(sheet: pa.Table) -> str | None:
 
 
 def _find_rows(
-    samples: pa.Table, sheet: pa.Table, chosen: str | None, notes: list[str], noun: str = "sheet"
+    samples: pa.Table,
+    sheet: pa.Table,
+    chosen: str | None,
+    needed: Collection[str],
+    notes: list[str],
+    are_records: bool = False,
 ) -> tuple[str, list[str | None], Array]:
     """The column that the sheet joins on, its ids, and each sample's row."""
     ids = cells_of(samples, "sample_id")
+    noun = "table of records" if are_records else "sheet"
     columns = id_columns(sheet, chosen)
-    likeliest = next(iter(columns))
+    likeliest, unlikely = next(iter(columns)), {}
     if plain(likeliest) == "iid":
         columns[likeliest], ids = _plink_keys(samples, sheet, columns[likeliest])
+    elif chosen is None and any(respelled(name).isdigit() for name in ids):
+        unlikely = {name: id_texts(sheet[name]) for name in _whole_columns(sheet) if name not in {*columns, *needed}}
+    columns |= unlikely
+    written = dict(columns)
+    if are_records:
+        columns = {name: _one_spelling(keys, ids) for name, keys in columns.items()}
     found = {name: positions(ids, keys) for name, keys in columns.items()}
-    loose = {name: match_rest(found[name], ids, _once(keys), _sample_key) for name, keys in columns.items()}
+    loose = {
+        name: [
+            i for spelling in (_sample_key, _caseless_key) for i in match_rest(found[name], ids, _once(keys), spelling)
+        ]
+        for name, keys in columns.items()
+    }
     barcodes = {i: parts for i, name in enumerate(ids) if name and (parts := beginnings(name))}
     for part in range(3):
         # A sample that a sheet of samples lacks must not get the row of another from its patient.
@@ -172,19 +219,26 @@ def _find_rows(
         found |= {name: positions(as_text(samples[name]), columns[name]) for name in shared}
         if not shared and "Sample Name" in samples.column_names:
             found = {name: positions(as_text(samples["Sample Name"]), keys) for name, keys in columns.items()}
-    key = max(found, key=lambda name: int((found[name] >= 0).sum()))
-    for name, rows in found.items():
-        is_rival = np.sum(rows >= 0) >= max(1, 0.8 * np.sum(found[key] >= 0))
-        if key == _NAMELESS and is_rival and (rows != found[key]).any():
-            raise GenoframeError(
-                f"Both its first column, which may be row numbers, and '{name}' hold the samples' ids. "
-                f"Choose with --sheet-id {name} or --sheet-id {key}."
-            )
+    key = _best_column(found, columns, are_records)
     rows, keys = found[key], columns[key]
     if (rows < 0).all():
         raise GenoframeError(_no_match(ids, key, keys))
     if key in ids and key not in keys:
         raise GenoframeError(f"It starts with the sample '{key}', so it has no header. Add a line of column names.")
+    # Some numbers match numbered samples in any sheet, even if its true ids match none.
+    is_partial = key in unlikely and np.mean(rows >= 0) < RIVAL_SHARE
+    is_plot = are_records and _is_place(key) and _are_numbers(keys) and not all(map(_is_place, columns))
+    if chosen is None and (is_partial or is_plot):
+        raise GenoframeError(
+            f"The numbers in its column '{key}' match {counted(int(np.sum(rows >= 0)), 'sample')}, perhaps by chance, "
+            f"and no column of ids matches the data's ({listing(ids, 3)}). Make the ids agree or, if those numbers "
+            f"are the ids, give --sheet-id {key}."
+        )
+    if changed := [(old, new) for old, new in zip(written[key], keys, strict=True) if old != new]:
+        notes.append(
+            f"Matched {counted(len(changed), 'record')} by another spelling of the id, "
+            f"such as '{changed[0][0]}' to '{changed[0][1]}'."
+        )
     if key != likeliest:
         notes.append(f"The {noun} was joined on its column '{key}'.")
     if loose[key]:
@@ -198,10 +252,78 @@ def _find_rows(
     used = {keys[row] for row in rows[rows >= 0]}
     if spare := [name or "(no id)" for name in dict.fromkeys(keys) if name not in used]:
         notes.append(
-            f"The data has no sample for {counted(len(spare), 'row' if noun == 'sheet' else 'id')} of the {noun}: "
+            f"The data has no sample for {counted(len(spare), 'id' if are_records else 'row')} of the {noun}: "
             f"{listing(spare)}."
         )
     return key, keys, rows
+
+
+def _whole_columns(sheet: pa.Table) -> list[str]:
+    """The columns of whole numbers, other than parents."""
+    numbers = (field.name for field in sheet.schema if is_number_type(field.type) and plain(field.name) not in _PARENTS)
+    return [name for name in numbers if pc.all(pc.equal(pc.floor(sheet[name]), sheet[name])).as_py()]
+
+
+def _are_numbers(keys: Iterable[str | None]) -> bool:
+    return all(key.isdigit() for key in keys if key)
+
+
+def _best_column(found: dict[str, Array], columns: dict[str, list[str | None]], are_records: bool) -> str:
+    """The column that matches the samples, given each sample's row by each. Names only settle a tie."""
+    counts = {name: int(np.sum(rows >= 0)) for name, rows in found.items()}
+    best = max(counts, key=counts.__getitem__)
+
+    def leading(names: list[str]) -> list[str]:
+        most = max((counts[name] for name in names), default=0)
+        return [name for name in names if counts[name] >= max(1, RIVAL_SHARE * most)]
+
+    def adds_nothing(name: str, other: str) -> bool:
+        """Whether `other` gives the same rows to every sample that `name` matches."""
+        matched = found[name] >= 0
+        own, others = (positions(columns[one], columns[one]) for one in (name, other))
+        is_used = np.isin(own, found[name][matched])
+        return bool((found[name] == found[other])[matched].all() and (own == others)[is_used].all())
+
+    # Plot numbers can match more samples than the true ids, where only some samples have rows.
+    close = {*leading(list(counts)), *leading(list(filter(_is_id, counts)))}
+    # The two parents of hybrids each match samples that the other lacks.
+    close |= {name for name, rows in found.items() if 2 * np.sum((rows >= 0) & (found[best] < 0)) > counts[best]}
+    if are_records and _are_numbers(columns[best]) and not repeated(filter(None, columns[best])):
+        # A different number in every row may be the record's own.
+        close.update(
+            leading([name for name in counts if repeated(filter(None, columns[name])) and not _is_place(name)])
+        )
+    rivals: list[str] = []
+    for name in sorted(counts, key=lambda name: (-counts[name], not _is_id(name))):
+        if name in close and not any(adds_nothing(name, other) for other in rivals):
+            rivals.append(name)
+    if len(rivals) < 2:
+        return best
+    named = list(filter(_is_id, rivals))
+    named = [name for name in named if plain(name) == "sampleid"] or named
+    # R writes either row numbers or the true ids under no name, so that column loses to no name.
+    if len(named) == 1 and _NAMELESS not in rivals:
+        (name,) = named
+        others = [other for other in rivals if other != name]
+        may_count_rows = not _stems(name).isdisjoint(_COUNTERS) and _are_numbers(columns[name])
+        if all(map(_is_place, others)) or (name in leading(rivals) and not may_count_rows):
+            return name
+    matches = listing(f"'{name}' ({counts[name]:,})" for name in rivals)
+    raise GenoframeError(
+        f"Several of its columns match the samples' ids, and give them different rows: {matches}. "
+        f"Choose with {' or '.join(f'--sheet-id {name}' for name in rivals)}."
+    )
+
+
+def _one_spelling(keys: list[str | None], ids: list[str]) -> list[str | None]:
+    """With the data's spelling for each id that differs from one sample's only in case or spacing.
+
+    Records are often put together from several years' files, so one individual may be spelled in several ways.
+    """
+    known, unclear = set(ids), set(repeated(map(folded, ids)))
+    by_fold = {folded(name): name for name in ids if folded(name) not in unclear}
+    spellings = {key: by_fold.get(folded(key), key) for key in set(keys) if key and key not in known}
+    return [spellings.get(key, key) if key else key for key in keys]
 
 
 def _once(keys: list[str | None]) -> list[str | None]:
@@ -230,6 +352,10 @@ def _plink_keys(samples: pa.Table, sheet: pa.Table, iids: list[str | None]) -> t
 
 def _sample_key(name: str) -> str:
     return respelled(sample_name(name))
+
+
+def _caseless_key(name: str) -> str:
+    return folded(_sample_key(name))
 
 
 def _with_patients(samples: pa.Table, keys: list[str | None], rows: Array, notes: list[str]) -> pa.Table:
@@ -293,16 +419,3 @@ def _agreed(
     left = f", and left out the columns in which they differ: {listing(unclear)}" if unclear else ""
     notes.append(f"Merged the sheet's rows of {counted(len(clashes), 'repeated id')}{left}.")
     return sheet.drop_columns(unclear)
-
-
-def _without_minus_nine(sheet: pa.Table, notes: list[str]) -> pa.Table:
-    coded = []
-    for field in sheet.schema:
-        if pa.types.is_signed_integer(field.type) or pa.types.is_floating(field.type):
-            is_code = pc.equal(sheet[field.name], -9)
-            if pc.any(is_code).as_py():
-                sheet = with_column(sheet, field.name, pc.if_else(is_code, None, sheet[field.name]))
-                coded.append(field.name)
-    if coded:
-        notes.append(f"As in PLINK, -9 was read as missing in {listing(coded)}.")
-    return sheet

@@ -53,9 +53,11 @@ def read_cohorts(
         raise GenoframeError(f"Give --samples once for all {len(paths)} data files, or once for each, in their order.")
     if len(paths) > 1 and (options.get("bim") or options.get("fam")):
         raise GenoframeError("--bim and --fam go with one data file. Run genoframe convert on each set first.")
-    cohorts = {}
+    cohorts, keys = {}, options.get("sheet_id") or []
     for index, (name, path) in enumerate(zip(_short_names(paths), paths, strict=True)):
         given = {**options, "samples": sheets[index : index + 1] if is_each else sheets}
+        if is_each and len(keys) == len(sheets) + len(options.get("records") or ()):
+            given["sheet_id"] = [keys[index], *keys[len(sheets) :]]
         own = (by_file or {}).get(place_of(path), {})
         given |= {key: joined(key, given.get(key), value) for key, value in own.items()}
         if "sample_columns" in own:

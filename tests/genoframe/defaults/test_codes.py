@@ -49,9 +49,21 @@ def test_codes_can_be_declared_or_kept(tmp_path):
     assert sheet_column(tmp_path, [-999, 1, 2] * 20, missing="none").null_count == 0
 
 
-@pytest.mark.parametrize(("header", "n_missing"), [("IID", 20), ("id", 0)])
-def test_zero_is_missing_among_cases_and_controls_in_a_plink_sheet(tmp_path, header, n_missing):
-    assert sheet_column(tmp_path, [0, 1, 2] * 20, header).null_count == n_missing
+@pytest.mark.parametrize("header", ["IID", "id"])
+def test_a_count_of_zero_is_a_value(tmp_path, header):
+    assert sheet_column(tmp_path, [0, 1, 2] * 20, header).null_count == 0
+
+
+@pytest.mark.parametrize(("values", "code", "count"), [([0, 1, 2] * 20, 0, 20), (np.arange(-30, 30), -9, 1)])
+def test_a_plink_code_that_may_be_a_value_of_the_target_stops(tmp_path, values, code, count):
+    with pytest.raises(gf.GenoframeError, match=f"--missing y={code}; for the value, --missing none"):
+        sheet_column(tmp_path, values, "IID", target="y")
+    assert sheet_column(tmp_path, values, "IID", target="y", missing=f"y={code}").null_count == count
+    assert sheet_column(tmp_path, values, "IID", target="y", missing="none").null_count == 0
+
+
+def test_minus_nine_that_is_piled_among_a_plink_traits_values_is_missing(tmp_path):
+    assert sheet_column(tmp_path, [-9] * 6 + list(np.linspace(-12, 12, 54)), "IID", target="y").null_count == 6
 
 
 @pytest.mark.parametrize(
@@ -130,7 +142,13 @@ def test_a_clinical_number_is_no_gene(tmp_path, name, values, is_first):
     frame = pd.DataFrame(population(60, 0, 0).X.round(3), pd.Index(IDS, name="sample_id"), genes)
     frame.insert(0 if is_first else 150, name, values)
     frame.to_csv(tmp_path / "data.csv")
-    assert gf.read(tmp_path / "data.csv").feature_ids == genes
+    if name.isupper():
+        # It could be a gene's symbol, and its digits and size do not show that it is none.
+        with pytest.raises(gf.GenoframeError, match=f"{name}.*--sample-columns.*--feature-columns"):
+            gf.read(tmp_path / "data.csv")
+    else:
+        assert gf.read(tmp_path / "data.csv").feature_ids == genes
+    assert gf.read(tmp_path / "data.csv", sample_columns=name).feature_ids == genes
     assert name in gf.read(tmp_path / "data.csv", feature_columns=name).feature_ids
 
 

@@ -59,7 +59,9 @@ def test_as_a_sample_sheet_they_are_sent_to_records():
 def test_neither_plot_numbers_nor_sires_are_taken_for_the_ids():
     data = gf.Dataset(ANIMALS.X[:9], list("123456789"))
     plots = {"plot": list("123456789"), "sire": list("987654321"), "entry": [1, 1, 2, 2, 3, 3, 4, 4, 20], "y": range(9)}
-    assert gf.read(data, records=plots).records["sample_id"].to_pylist() == [*"11223344", "20"]
+    assert gf.read(data, records=plots, target="y").records["sample_id"].to_pylist() == [*"11223344", "20"]
+    with pytest.raises(gf.GenoframeError, match="--sheet-id y or --sheet-id entry"):
+        gf.read(data, records=plots)
 
 
 @pytest.mark.parametrize("recipe", ["gblup", "ridge", "forest"])
