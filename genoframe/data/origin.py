@@ -63,10 +63,13 @@ class Origin:
     by_file: dict[str, dict[str, Any]] = field(default_factory=dict)
     stamps: dict[str, tuple[int, int]] = field(default_factory=dict)
     decisions: tuple[Decision, ...] = ()
+    blanked: dict[str, dict[str, float]] = field(default_factory=dict)
+    """By column and sample, the numbers that were guessed to be codes. A model goes by its own codes instead."""
 
     def altered(self) -> Self:
         """For data that are no longer what the files hold."""
-        return type(self)(decisions=self.decisions)
+        codes = {"missing": self.options["missing"]} if "missing" in self.options else {}
+        return type(self)({"data": [IN_MEMORY]} | codes, decisions=self.decisions, blanked=self.blanked)
 
 
 def with_origin(read: Callable[Parameters, Read]) -> Callable[Parameters, Read]:
@@ -85,7 +88,7 @@ def with_origin(read: Callable[Parameters, Read]) -> Callable[Parameters, Read]:
         given["sample_columns"] += filter(None, [given.pop("target", None)])
         options = stated(given)
         decisions = tuple(one._replace(file=options["data"][0]) for one in made)
-        data._origin = Origin(options, {}, stamps_of(files), decisions)
+        data._origin = Origin(options, {}, stamps_of(files), decisions, data._origin.blanked)
         found: Read = data
         return found
 

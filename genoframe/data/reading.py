@@ -12,7 +12,7 @@ from ..base.columns import cells_of, stacked_tables
 from ..base.errors import check_choice
 from ..base.locations import Location, is_location
 from ..io.cells import spelling_missing
-from ..io.codes import MissingCodes, without_codes
+from ..io.codes import MissingCodes, blanked_cells, without_codes
 from ..io.files import blaming
 from ..io.loading import read_content
 from ..io.orientation import Clues
@@ -22,7 +22,7 @@ from ..io.tables import read_table
 from .annotation import add_symbols, genes_of, symbol_lookup
 from .dataset import KINDS, Dataset, kind_of
 from .genetic_maps import mapped
-from .origin import with_origin
+from .origin import Origin, with_origin
 from .records import side_by_side, with_shared_columns
 from .transcripts import summed_to_genes
 
@@ -262,7 +262,9 @@ def read(
         codes = codes.among(sample_table, tables["records"])
     # A stored Dataset comes back as it was saved.
     is_stored = content.is_settled and not sheets
-    sample_table = without_codes(sample_table, replace(codes, guessed=False) if is_stored else codes, notes)
+    declared = without_codes(sample_table, replace(codes, guessed=False), notes)
+    sample_table = declared if is_stored else without_codes(declared, codes, notes)
+    data._origin = Origin(blanked=blanked_cells(declared, sample_table))
     codes.report()
     if lookups:
         features = add_symbols(features, lookups, notes)

@@ -129,6 +129,16 @@ def without_codes(table: pa.Table, codes: MissingCodes, notes: list[str]) -> pa.
     return table
 
 
+def blanked_cells(before: pa.Table, after: pa.Table) -> dict[str, dict[str, float]]:
+    """By column and sample, the numbers that `without_codes` took out."""
+    found = {}
+    for name in before.column_names:
+        if after[name].null_count > before[name].null_count:
+            rows = before.filter(pc.and_(before[name].is_valid(), after[name].is_null()))
+            found[name] = dict(zip(rows["sample_id"].to_pylist(), rows[name].to_pylist(), strict=True))
+    return found
+
+
 def without_plink_codes(
     sheet: pa.Table, codes: MissingCodes, target: str | None, needed: Collection[str], notes: list[str]
 ) -> pa.Table:

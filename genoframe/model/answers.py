@@ -24,6 +24,7 @@ from ..study.fit import Fit
 from ..study.roles import Roles
 from . import admission
 from .adaptation import FEWEST_SAMPLES
+from .codes import with_training_codes
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ def answer(fit: Fit, admitted: Admission, roles: Roles) -> Answers:
 
 def answer_data(fit: Fit, data: Dataset, matched: Matched, is_neutral: bool = False) -> Answers:
     """The answers for a Dataset, with their table and notes. `is_neutral` holds the covariates at their averages."""
+    data, said = with_training_codes(fit, data)
     roles = fit.coding.read(data.samples)
     roles = roles.without_covariates() if is_neutral else roles
     admission.check_presence(fit, matched, data)
@@ -87,7 +89,7 @@ def answer_data(fit: Fit, data: Dataset, matched: Matched, is_neutral: bool = Fa
     notes = [*map(Note, matched.notes), *admitted.notes, *admission.batch_notes(fit, data)]
     reasons = [_advised(fit, reason) for reason in admitted.reasons]
     if not is_neutral:
-        notes += [*admission.covariate_notes(fit, data), *_unseen_level_notes(fit, roles)]
+        notes += [*said, *admission.covariate_notes(fit, data), *_unseen_level_notes(fit, roles)]
     if not (is_neutral or data._has_no_codes):
         reasons = first_reasons(reasons, fit.coding.covariates.suspected_codes(data.samples))
     if refusals := {name: reason for name, reason in zip(data.sample_ids, reasons, strict=True) if reason}:

@@ -53,6 +53,7 @@ def encoded(model: Stored, encoder: Encoder) -> dict[str, Any]:
             "batches": coding.batches,
             "cohorts": coding.cohorts,
             "first_new_group": coding.first_new_group,
+            "missing_codes": coding.missing_codes,
         },
         "covariates": {
             "levels": coding.covariates.levels,
@@ -78,7 +79,14 @@ def decoded(contents: dict[str, Any], decoder: Decoder) -> Stored:
         outcome=decoder.component(contents["outcome"], "outcome"),
         assay=decoder.component(contents["assay"], "assay"),
         features=decoder.decode(contents["features"]),
-        coding=RoleCoding(roles["columns"], roles["batches"], roles["first_new_group"], covariates, roles["cohorts"]),
+        coding=RoleCoding(
+            roles["columns"],
+            roles["batches"],
+            roles["first_new_group"],
+            covariates,
+            roles["cohorts"],
+            roles["missing_codes"],
+        ),
         rule=rule and DecisionRule(rule["name"], rule["text"], tuple(rule["thresholds"]), rule["parameters"]),
         training_scores=_part(TrainingScores, contents["training_scores"], decoder),
         laboratory=_part(Laboratory, contents["laboratory"], decoder),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -268,6 +268,8 @@ class RoleCoding:
     covariates: Covariates
     cohorts: list[str]
     """Coded like the batches."""
+    missing_codes: dict[str, list[float]] = field(default_factory=dict)
+    """The numbers that stood for a missing covariate in the training files."""
 
     @classmethod
     def fit(cls, roles: Roles, columns: dict[str, str]) -> RoleCoding:

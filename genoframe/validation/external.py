@@ -14,6 +14,7 @@ from ..data.dataset import Dataset
 from ..model.adaptation import Adaptation, CannotAdapt
 from ..model.admission import AbsentFeatures, without_infinity
 from ..model.answers import Answers
+from ..model.codes import with_training_codes
 from ..model.model import Model
 from ..model.observed import observed, with_means
 from ..study.roles import Roles
@@ -50,7 +51,7 @@ def try_on(
     data = with_means(
         model.outcome, model.provenance["settings"], data.take(np.argsort(data.sample_ids)), target, notes
     )
-    X, roles = model.match(data).X, model.fit.coding.read(data.samples)
+    X, roles = model.match(data).X, model.fit.coding.read(with_training_codes(model.fit, data)[0].samples)
     y, known = observed(model.outcome, data, target, notes, recode, name)
     seen = np.logical_or(*model.seen(X, data.sample_ids))
     if seen.any():

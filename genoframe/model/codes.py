@@ -1,0 +1,46 @@
+"""A model's codes for missing covariates. They are decided in training, and never guessed from new samples."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.columns import is_number, is_number_type, with_column
+from ..base.outputs import Note
+from ..data.dataset import Dataset
+from ..data.origin import Origin
+from ..io.codes import MissingCodes
+from ..study.fit import Fit
+
+
+def training_codes(origin: Origin, columns: Iterable[str]) -> dict[str, list[float]]:
+    """For each of the columns that has any, the numbers that were declared or recognised as missing in reading."""
+    given = [own.get("missing") for own in (origin.options, *origin.by_file.values())]
+    given += [one.value for one in origin.decisions if one.option == "missing"]
+    found = {
+        name: sorted(
+            {float(code) for one in given for code in MissingCodes.of(one).for_column(name) if is_number(code)}
+        )
+        for name in columns
+    }
+    return {name: codes for name, codes in found.items() if codes}
+
+
+def with_training_codes(fit: Fit, data: Dataset) -> tuple[Dataset, list[Note]]:
+    """The data with the model's codes missing, and with any value back that the reader alone took for a code."""
+    samples, notes = data.samples, []
+    for name in fit.coding.covariates.levels:
+        if name not in samples.column_names or not is_number_type(samples[name].type) or data._has_no_codes:
+            continue
+        blanked, codes = data._origin.blanked.get(name, {}), fit.coding.missing_codes.get(name, [])
+        read = np.asarray(samples[name].cast(pa.float64(), safe=False))
+        values = np.where(np.isnan(read), [blanked.get(one, np.nan) for one in data.sample_ids], read)
+        values[np.isin(values, codes)] = np.nan
+        if np.array_equal(values, read, equal_nan=True):
+            continue
+        samples = with_column(samples, name, pa.array(values, from_pandas=True).cast(samples[name].type))
+        for code in np.unique(values[np.isnan(read) & ~np.isnan(values)]):
+            notes.append(
+                Note(f"For this model, {code:g} in '{name}' is not missing: its training data had no such code.")
+            )
+    return data if samples is data.samples else data.described(samples, data.features, data.notes), notes
