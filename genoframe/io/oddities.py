@@ -85,7 +85,8 @@ def named_unlike(names: list[str]) -> list[str]:
     stem = Counter(re.split(r"\d", name)[0] for name in names[:: max(1, len(names) // 100)]).most_common(1)[0][0]
     for series in map(re.compile, (rf"^{re.escape(stem)}\d", r"_[as]t(__\d+)?$|^AFFX")):
         unlike = [name for name in names if not series.search(name)]
-        if len(unlike) <= few and not any(re.match(r"[A-Z_].*\d", name) for name in unlike):
+        # A name such as P02768 or hsa-let-7a is of a second series, and so a measurement too.
+        if len(unlike) <= few and not any(re.match(r"[A-Z_].*\d|.*-\d", name) for name in unlike):
             break
     else:
         unlike = [name for name in names if name.islower() and not re.search(r"\d", name) and len(name) > 1]

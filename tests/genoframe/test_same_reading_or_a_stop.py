@@ -155,7 +155,8 @@ def test_every_measurement_stays_a_feature(tmp_path):
         logs = (levels if rng.random() < 0.5 else np.sort(levels)) + rng.normal(0, 0.5, (N, 60))
         values = pick(rng, [logs, 2**logs, 2**logs / 1000, 2**logs * 1000, 100 * 2**logs / (2**logs).sum(1)[:, None]])
         letters = ["".join(rng.choice(list("BCDFGHJKLMNPQ"), 5)) for _ in range(60)]
-        names = pick(rng, [[f"P{10000 + j}" for j in range(60)], letters, [name.title() for name in letters]])
+        mirnas = [f"hsa-{'let' if j < 4 else 'miR'}-{j}a" for j in range(60)]
+        names = pick(rng, [[f"P{10000 + j}" for j in range(60)], mirnas, letters, [name.title() for name in letters]])
         frame = pd.DataFrame(values, pd.Index(NUMBERINGS[0](rng), name="sample_id"), names)
         frame = pick(rng, [frame, frame.T.rename_axis("gene")])
         frame.to_csv(tmp_path / "data.csv", float_format=pick(rng, ["%.7g", "%.4g", "%.2f", "%.0f", None]))
