@@ -19,7 +19,9 @@ class Decision(NamedTuple):
     @property
     def text(self) -> str:
         """The value in words."""
-        return ", ".join(map(str, self.value)) if isinstance(self.value, list | tuple) else str(self.value)
+        if isinstance(self.value, list | tuple):
+            return ", ".join(map(str, self.value)) or "none"
+        return str(self.value)
 
     @property
     def flag(self) -> str:

@@ -80,7 +80,8 @@ def show_decisions(decisions: "Sequence[Decision]", notes: Iterable[str]) -> Non
 
     run, brief, notes = current.get(Invocation()), [], list(notes)
     for row in rows_of(decisions):
-        if (text := f"{row['subject']}: {row['value']} ({row['option']})") in run.said:
+        text = f"{row['subject']}: {row['value']} ({row['option']})"
+        if text in run.said or row["value"] == "none":
             continue
         # Pooling puts the cohort's name before a note.
         replaced = [note for note in notes if note.endswith(row["evidence"])]

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from ..base.arrays import as_floats, blocks, is_genotypes
 from ..base.columns import cells_of, numbered, with_column
+from ..base.decisions import decide
 from ..base.errors import GenoframeError, counted, listing
 from ..base.locations import is_location
 from ..matrix.calls import are_dosages, as_calls, first_non_call, first_non_dosage, stated_ploidy
@@ -103,16 +104,21 @@ def _settle_values(reading: Reading, kind: str | None, codes: MissingCodes) -> s
             "are not genotypes, --kind expression."
         )
     if kind is None and not stray:
-        notes.append("Every value is 0, 1 or 2, so they were read as genotypes (--kind).")
+        evidence = "Every value is 0, 1 or 2, so they were read as genotypes (--kind)."
+        notes.append(decide("kind of data", "genotypes", evidence, "kind"))
     elif kind is None and are_dosages(X):
         kind = "genotypes"
-        notes.append(f"The values were read as allele dosages, from {np.nanmin(X):g} to {np.nanmax(X):g} (--kind).")
+        evidence = f"The values were read as allele dosages, from {np.nanmin(X):g} to {np.nanmax(X):g} (--kind)."
+        # To state the kind, with no codes, would declare values above 2 to be a polyploid's.
+        notes.append(decide("kind of data", kind, evidence, "kind", is_fixed=bool(np.nanmax(X) <= 2)))
     elif kind is None and stray and _is_mostly_calls(X):
         sample, feature = reading.samples["sample_id"][stray[0]], reading.features["feature_id"][stray[1]]
         raise GenoframeError(
             f"Nearly every value is 0, 1 or 2, but '{sample}' has {X[stray]:g} at '{feature}'. If these are genotypes, "
             f"correct it or give --missing {X[stray]:g}; if not, give --kind expression."
         )
+    elif kind is None:
+        decide("kind of data", "expression", "The values are neither calls nor dosages.", "kind")
     kind = kind or ("expression" if stray else "genotypes")
     if kind == "expression":
         X = as_floats(X)

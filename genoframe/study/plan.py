@@ -164,9 +164,9 @@ def _fixed_values(made: Iterable[Decision], is_read: bool) -> dict[str, Any]:
     for one in (one for one in made if one.is_fixed):
         value = stated({one.option: one.value}).get(one.option, [])
         values[one.option] = joined(one.option, values.get(one.option), value) if one.option in ADDITIVE else value
-    if is_read:
-        # Beyond the codes that are stated, none is to be guessed.
-        values["missing"] = list(dict.fromkeys([*values.get("missing", ()), "none"]))
+    # Beyond the codes and the factors that are stated, none is to be guessed.
+    for option in ["missing"] if is_read else values.keys() & {"factors"}:
+        values[option] = list(dict.fromkeys([*values.get(option, ()), "none"]))
     return values
 
 
@@ -174,7 +174,7 @@ def joined(option: str, given: Any, decided: Any) -> Any:
     """The value of an option that was both given and decided. Either may be None."""
     if given is None or given in ([], ()):
         return decided
-    if decided is None or option not in ADDITIVE or (option == "missing" and "none" in _as_list(given)):
+    if decided is None or option not in ADDITIVE or "none" in _as_list(given):
         return given
     return list(dict.fromkeys([*_as_list(given), *_as_list(decided)]))
 

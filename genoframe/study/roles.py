@@ -217,12 +217,12 @@ def covariates_of(samples: pa.Table, residuals: Array, settings: Settings, notes
         return None
     table = pa.table({name: sample_column(samples, name) for name in settings.covariates})
     numeric = [name for name in settings.covariates if name not in settings.factors and looks_numeric(table[name])]
-    coded = []
+    coded, is_open = [], "none" not in settings.factors
     for name in numeric:
         values = numbers_of(table[name], name)
         apart = strays(values)
         kept = np.where(apart, np.nan, values)
-        if are_codes(name, kept, residuals):
+        if is_open and are_codes(name, kept, residuals):
             # The size of a code means nothing, so none is an outlier.
             coded.append(name)
             notes.append(Note(f"The numbers in '{name}' are taken as codes for categories, with an effect for each."))
@@ -234,8 +234,8 @@ def covariates_of(samples: pa.Table, residuals: Array, settings: Settings, notes
     factors = [name for name in settings.covariates if name in settings.factors or name in coded]
     if coded:
         evidence = f"Samples share the whole numbers of {listing(coded)}, whose name or effects suggest categories."
-        decide("covariates taken as codes", factors, evidence, "factors")
-    elif numeric and not factors:
+        decide("covariates taken as codes", coded, evidence, "factors")
+    elif numeric and is_open:
         decide("covariates taken as codes", [], "Nothing suggests that a covariate's numbers are codes.", "factors")
     for name in factors:
         table = with_column(table, name, pa.array(as_text(table[name]), pa.string()).dictionary_encode())

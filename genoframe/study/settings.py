@@ -92,8 +92,8 @@ class Settings:
     )
     factors: Sequence[str] = Setting(default=(), column="plain").described(
         """Categorical covariates that are written as numbers, such as herds. They need not be listed in `covariates`
-        too.""",
-        Option("Samples", "COLUMN", "Covariates whose numbers are codes, such as herds."),
+        too. "none" among them says that no other covariate is one.""",
+        Option("Samples", "COLUMN", "Covariates whose numbers are codes, such as herds. 'none' guesses no others."),
     )
     follows_outcome: Sequence[str] = Setting(default=(), column="plain").described(
         """Columns that follow from the outcome, such as a stage or a treatment, and so cannot confound it. Any other
@@ -239,7 +239,9 @@ class Settings:
         keywords["outcome_options"] = {name: value for name, value in options.items() if value is not None}
         keywords["metrics"] = metrics_by_name(keywords.get("metrics"))
         keywords |= {name: _names(keywords.get(name)) for name, one in SETTINGS.items() if one.is_list}
-        keywords["covariates"] += tuple(name for name in keywords["factors"] if name not in keywords["covariates"])
+        keywords["covariates"] += tuple(
+            name for name in keywords["factors"] if name not in (*keywords["covariates"], "none")
+        )
         for trait in options.get("traits") or ():
             _checked(SETTINGS["target"], trait)
         keywords = {name: _checked(one, keywords[name]) for name, one in SETTINGS.items() if name in keywords}
