@@ -114,8 +114,8 @@ def check_labels(
     odd = min(reversed([one for one in sharing if doubtful.intersection(one)]), key=lambda one: len(sharing[one]))
     raise Disagreement(
         f"The cohorts differ in their values of '{column}': {facts}. State what a cohort's values are in the others' "
-        f"terms, as in {_label_option(f'{column}@{sharing[odd][0]}', odd)}, and repeat that for each cohort that "
-        f"needs it. If a value means the same in every cohort, give --recode {AS_WRITTEN}."
+        f"terms, as in {_label_option(f'{column}@{sharing[odd][0]}', odd)}; further cohorts follow after commas. "
+        f"If a value means the same in every cohort, give --recode {AS_WRITTEN}."
     )
 
 
@@ -143,10 +143,10 @@ def _check_units(outcome: Outcome, samples: pa.Table, cohorts: Mapping[str, Arra
 def _unit_remedy(outcome: Outcome, samples: pa.Table, cohort: str) -> str:
     # A further column with many values holds amounts too, such as the times of the events.
     further = [name for name in outcome.columns[1:] if len(set(as_text(samples[name]))) > MOST_NUMBERED_CLASSES]
-    options = " ".join(f"--recode {shlex.quote(f'{name}{cohort}:FROM=TO')}" for name in (outcome.name, *further))
+    entries = shlex.quote(",".join(f"{name}{cohort}:FROM=TO" for name in (outcome.name, *further)))
     return (
-        f"State the unit with {options}, where FROM and TO are days, weeks, months or years; or write a factor after "
-        f"the colon, such as /1000 or x2.54. If the unit is the same, give --recode {AS_WRITTEN}."
+        f"State the unit with --recode {entries}, where FROM and TO are days, weeks, months or years; or write a "
+        f"factor after the colon, such as /1000 or x2.54. If the unit is the same, give --recode {AS_WRITTEN}."
     )
 
 
