@@ -108,6 +108,8 @@ def test_genotypes_predict_survival(recipe):
     data = simulate_genotypes(200)
     times = np.random.default_rng(0).exponential(np.exp(-data.column("value").to_numpy() / 2))
     data = with_columns(data, time=np.minimum(times, 0.2), event=times < 0.2)
+    # The label is a cut of the very value that sets the times, so it could explain the result.
+    data = gf.Dataset(data.X, data.samples.drop_columns("label"), data.features)
     assert judged(data, recipe, "time", event="event")["verdict"]["status"] == "signal"
 
 
