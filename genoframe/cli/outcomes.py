@@ -35,9 +35,16 @@ class OutcomeOptions(dict[str, str]):
 
 
 class OutcomeColumns(OutcomeOptions):
-    """Those that name a column, which new samples may have under another name."""
+    """Those that name a column, which new samples may have under another name, and --recode."""
+
+    def __init__(self, recode: list[str] | None = None, **values: str | None) -> None:
+        super().__init__(recode=",".join(recode) if recode else None, **values)
 
     @staticmethod
     def parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
         names = {name for record in current_registry().registered("outcome") for name in record.column_options}
-        return [parameter for parameter in OutcomeOptions.parameters(arguments) if parameter.name in names]
+        text = "These samples' own labels or unit: label:1=0,2=1 or time:days=months."
+        option = typer.Option(metavar="COLUMN:OLD=NEW", help=text, rich_help_panel="Samples")
+        annotation: Any = Annotated[list[str] | None, option]
+        recode = inspect.Parameter("recode", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        return [*(one for one in OutcomeOptions.parameters(arguments) if one.name in names), recode]

@@ -34,10 +34,12 @@ def train_study(pipeline: Pipeline, study: Study, settings: Settings) -> Model:
     if fit.rule and study.outcome.needs_held_out:
         predicted = answer(fit, trusted(matrix), roles).prediction.values
         refuse_unreachable(study.outcome.labels, fit.rule, np.asarray(predicted))
+    # The records of new samples are summed up as those of training were.
+    decided = {one.option: one.value for one in study.origin.decisions if one.option == "environment"}
     provenance = {
         "n_samples": len(entries),
         "class_counts": study.outcome.counts(study.y[entries]),
-        "settings": settings.recorded(),
+        "settings": settings.recorded() | decided,
         "seed": settings.seed,
         "checksum": study.checksum,
         "versions": versions(fit.pipeline) | versions(study.outcome) | versions(study.assay),

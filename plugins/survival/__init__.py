@@ -12,8 +12,6 @@ OPTIONS = (
     ("event_time", "The column of the times of the events, if the target holds only the last follow-up."),
     ("horizon", "The times at which to predict survival, such as 60 or 60,24. Metrics use the first."),
     ("risk_groups", "How many risk groups of equal size to form in training; 2 by default."),
-    # A run takes this as a setting. Here it gives the option to the commands that apply a model.
-    ("recode", "For any outcome, these samples' own labels or unit: label:1=0,2=1 or time:days=months."),
 )
 PREDICTORS = (
     ("cox", "Cox regression on a few features", "estimators:Cox", COX),
@@ -41,7 +39,7 @@ def genoframe_components() -> list[gf.Component]:
             "A time to an event, which may be censored",
             f"{__name__}.outcome:Survival",
             options=OPTIONS,
-            column_options=("event", "event_time", "recode"),
+            column_options=("event", "event_time"),
         ),
         *(
             gf.Component("predictor", name, summary, f"{__name__}.{path}", citation)

@@ -190,8 +190,9 @@ def test_the_reported_decisions_give_the_same_result_with_no_guess(tmp_path, is_
     with deciding() as decisions:
         data = gf.read(tmp_path / "data.csv", **given)
         found = trial_of(data)
-    options = pinned(decisions)
+    options = pinned([*data._origin.decisions, *decisions])
     assert options == {
+        "kind": "genotypes",
         "orientation": "samples-in-columns" if is_turned else "samples-in-rows",
         "id_column": "",
         "sample_columns": ["tissue"],
@@ -203,7 +204,7 @@ def test_the_reported_decisions_give_the_same_result_with_no_guess(tmp_path, is_
     with deciding() as again:
         same = gf.read(tmp_path / "data.csv", **given, **options)
         stated = trial_of(same, environment=environment)
-    assert again == []
+    assert [*same._origin.decisions, *again] == []
     assert_same(data, same)
     assert (stated.settings, stated.data.samples) == (found.settings, found.data.samples)
 

@@ -4,16 +4,14 @@ import numpy as np
 import pytest
 
 import genoframe as gf
-from genoframe.base.decisions import deciding
 from genoframe.study.preparation import prepare
 from support import followed, with_columns
 
 
 def decided(data, **keywords):
-    with deciding() as made:
-        study = prepare([gf.recipe("signature")], data, gf.Settings.of(**keywords))
+    study = prepare([gf.recipe("signature")], data, gf.Settings.of(**keywords))
     own = ("outcome", "positive", "event", "horizon", "factors")
-    return study, [(one.option, one.value) for one in made if one.option in own]
+    return study, [(one.option, one.value) for one in study.origin.decisions if one.option in own]
 
 
 @pytest.mark.parametrize(
@@ -39,7 +37,8 @@ def test_the_options_reproduce_the_guesses(keywords, options):
     )
     guessed, made = decided(data, **keywords)
     assert [option for option, _ in made] == options
-    stated, left = decided(data, **keywords | dict(made))
+    given = {option: [*value, "none"] if option == "factors" else value for option, value in made}
+    stated, left = decided(data, **keywords | given)
     assert left == []
     assert (stated.outcome, stated.roles.covariates) == (guessed.outcome, guessed.roles.covariates)
     np.testing.assert_array_equal(stated.y, guessed.y)
