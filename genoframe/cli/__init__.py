@@ -30,6 +30,7 @@ from .inspect import inspect
 from .plan import plan
 from .plugins import plugins
 from .predict import predict
+from .recipes import values_of
 from .runs import defaults_of, saved_plan
 from .signatures import expanded
 from .statuses import Status, fail
@@ -80,6 +81,7 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
     app.callback()(_top)
     invoked = next((word for word in arguments if not word.startswith("-")), None)
     saved = saved_plan(arguments) if invoked in ("train", "compare") else None
+    named = values_of("--recipe", arguments)
     if saved:
         console.current.get().plan = saved
         # A recipe in a file brings options of its own.
@@ -90,7 +92,7 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
         ]
     for command in COMMANDS:
         function = expanded(command, arguments) if command.__name__ == invoked else _placeholder
-        defaults = defaults_of(saved, function.__annotations__) if saved and function is not _placeholder else {}
+        defaults = defaults_of(saved, function.__annotations__, named) if saved and function is not _placeholder else {}
         app.command(command.__name__, help=command.__doc__, context_settings={"default_map": defaults})(function)
     for record in current_registry().components("command"):
         if record.name not in (command.__name__ for command in COMMANDS):

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ..data.dataset import Dataset
     from ..learn.pipeline import Pipeline
 
+RECIPE_PANEL = "Recipe options"
 OPTION_TYPES = (bool, int, float, str, Path)
 RecipeOption = Annotated[
     str | None,
@@ -107,7 +108,7 @@ def _recipe_parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
             name + ("" if not value or value is inspect.Parameter.empty else f": {value}")
             for name, value in defaults.items()
         ]
-        option = typer.Option(flag, help=f"{text} ({listing(users, 4)})", rich_help_panel="Recipe options")
+        option = typer.Option(flag, help=f"{text} ({listing(users, 4)})", rich_help_panel=RECIPE_PANEL)
         annotation: Any = Annotated[kind | None, option]
         parameters.append(
             inspect.Parameter(keyword, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
@@ -16,7 +16,7 @@ from .console import current, progress_bars, show_decisions, show_notes
 from .files import source
 from .outcomes import OutcomeOptions
 from .reading import ReadOptions
-from .recipes import RecipeOptions, values_of
+from .recipes import RECIPE_PANEL, RecipeOptions, values_of
 from .study import StudyOptions
 
 if TYPE_CHECKING:
@@ -40,15 +40,22 @@ def saved_plan(arguments: Sequence[str]) -> "SavedPlan | None":
     return SavedPlan.read(Path(names[-1]))
 
 
-def defaults_of(saved: "SavedPlan", parameters: dict[str, Any]) -> dict[str, Any]:
-    """The plan's options, as a command with these parameters takes them."""
+def defaults_of(saved: "SavedPlan", parameters: dict[str, Any], recipes: list[str]) -> dict[str, Any]:
+    """The plan's options, as a command with these parameters takes them. It names any `recipes` of its own."""
     renamed = {name: one.option.name for name, one in SETTINGS.items() if one.option and one.option.name}
     of_study = [name for name, one in SETTINGS.items() if one.option and one.kind not in (bool, int, float)]
     of_study += [one.name for one in OutcomeOptions.parameters(())]
     options = {*parameters, *renamed} - {"plan", "as_json", "quiet"}
     saved.check_keys(options, of_study, [one.name for one in fields(ReadOptions)])
     given = {renamed.get(name, name): value for name, value in saved.options.items()}
+    if recipes and recipes != _as_typed(saved, "recipe", given.get("recipe", []), True):
+        # Those are the options of the plan's recipe.
+        given = {name: value for name, value in given.items() if _panel(parameters[name]) != RECIPE_PANEL}
     return {name: _as_typed(saved, name, value, "list[" in str(parameters[name])) for name, value in given.items()}
+
+
+def _panel(annotation: Any) -> str | None:
+    return getattr(get_args(annotation)[-1], "rich_help_panel", None)
 
 
 def refuse_unnamed(saved: "SavedPlan | None", values: dict[str, Any]) -> None:
@@ -63,11 +70,20 @@ def refuse_unnamed(saved: "SavedPlan | None", values: dict[str, Any]) -> None:
 def _as_typed(saved: "SavedPlan", name: str, value: Any, is_list: bool) -> Any:
     """As text, which is then checked like the command line's."""
     values = value if isinstance(value, list) else [value]
-    if any(isinstance(one, dict | list) for one in values) or not (is_list or len(values) == 1):
-        wanted = "a value or a list of values" if is_list else "one value"
-        raise GenoframeError(f"In the plan {saved.path}, '{name}' must be {wanted}.")
+    if any(isinstance(one, dict | list) for one in values):
+        raise GenoframeError(f"In the plan {saved.path}, '{name}' must be a value, or a list of values.")
     texts = [str(one).lower() if isinstance(one, bool) else str(one) for one in values]
-    return texts if is_list else texts[0]
+    return texts if is_list else ",".join(texts)
+
+
+def _for_reading(saved: "SavedPlan", name: str, value: Any) -> Any:
+    """An option for reading, of the type that the command line would give it."""
+    kind = next(str(one.type) for one in fields(ReadOptions) if one.name == name)
+    if not kind.startswith("typing.Annotated[int"):
+        return _as_typed(saved, name, value, "list[" in kind)
+    if not isinstance(value, int):
+        raise GenoframeError(f"In the plan {saved.path}, '{name}' must be a whole number.")
+    return value
 
 
 @dataclass
@@ -133,20 +149,37 @@ class Run:
             text = f"Changed since the plan was made: {listing(changed, 20)}. Its decisions are applied all the same."
             self.warnings.append(Note(text, warning=True))
             show_notes(self.warnings)
-        for name, value in saved.decided.items():
+        for name, decided in self._still_decided(saved).items():
             place = self.settings if name in SETTINGS else self.settings["outcome_options"]
-            decided = _as_typed(saved, name, value, name in SETTINGS and SETTINGS[name].is_list)
             # "status=dead" completes "status".
             is_completed = str(decided).startswith(f"{place.get(name)}=")
             given = place.get(name)
             place[name] = decided if is_completed else joined(name, given, decided)
             if place[name] != given:
                 self.followed[name] = given, decided
-        lists = {one.name for one in fields(ReadOptions) if "list[" in str(one.type)}
         return {
-            file: {name: _as_typed(saved, name, one, True) if name in lists else one for name, one in own.items()}
-            for file, own in saved.by_file.items()
+            file: {name: _for_reading(saved, name, own[name]) for name in own} for file, own in saved.by_file.items()
         }
+
+    def _still_decided(self, saved: "SavedPlan") -> dict[str, Any]:
+        """The plan's decisions about the study, less those whose premises the command or an edit has changed."""
+        from ..study.plan import PREMISES
+
+        values = self.settings | self.settings["outcome_options"]
+        now = {name: _as_typed(saved, name, values.get(name) or [], True) for name in PREMISES}
+        then = {name: _as_typed(saved, name, saved.about.get(name, []), True) for name in PREMISES}
+        if others := [name for name in PREMISES if now[name] != then[name] and name != "covariates"]:
+            show_notes([f"The plan was made with another {listing(others)}, so the outcome is decided afresh."])
+            return {}
+        decided = {
+            name: _as_typed(saved, name, value, name in SETTINGS and SETTINGS[name].is_list)
+            for name, value in saved.decided.items()
+        }
+        if "factors" in decided:
+            # A factor is a covariate too, and must not bring back one that was removed. A new one is yet to be judged.
+            kept = [*now["covariates"], *["none"] * (set(now["covariates"]) <= set(then["covariates"]))]
+            decided["factors"] = [name for name in decided["factors"] if name in kept]
+        return decided
 
     def completed(self, plan: "Plan", recipes: Sequence[str], options: RecipeOptions) -> "Plan":
         """With what only the command knows."""

@@ -24,7 +24,7 @@ from ..study.fit import Fit
 from ..study.roles import Roles
 from . import admission
 from .adaptation import FEWEST_SAMPLES
-from .codes import with_training_codes
+from .codes import code_objections, with_training_codes
 
 
 @dataclass(frozen=True)
@@ -90,8 +90,7 @@ def answer_data(fit: Fit, data: Dataset, matched: Matched, is_neutral: bool = Fa
     reasons = [_advised(fit, reason) for reason in admitted.reasons]
     if not is_neutral:
         notes += [*said, *admission.covariate_notes(fit, data), *_unseen_level_notes(fit, roles)]
-    if not (is_neutral or data._has_no_codes):
-        reasons = first_reasons(reasons, fit.coding.covariates.suspected_codes(data.samples))
+        reasons = first_reasons(reasons, code_objections(fit, data))
     if refusals := {name: reason for name, reason in zip(data.sample_ids, reasons, strict=True) if reason}:
         first, reason = next(iter(refusals.items()))
         named = f"{counted(len(refusals), 'sample')} ({listing(refusals, 5)})"

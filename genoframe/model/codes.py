@@ -9,7 +9,7 @@ from ..base.columns import is_number, is_number_type, with_column
 from ..base.outputs import Note
 from ..data.dataset import Dataset
 from ..data.origin import Origin
-from ..io.codes import MissingCodes
+from ..io.codes import USUAL_CODES, MissingCodes, stray_codes
 from ..study.fit import Fit
 
 
@@ -24,6 +24,26 @@ def training_codes(origin: Origin, columns: Iterable[str]) -> dict[str, list[flo
         for name in columns
     }
     return {name: codes for name, codes in found.items() if codes}
+
+
+def unclear_codes(covariates: pa.Table | None) -> dict[str, list[float]]:
+    """For each numeric covariate, the usual codes that a reader would not believe beside these values."""
+    found: dict[str, list[float]] = {}
+    if covariates is None:
+        return found
+    for name in covariates.column_names:
+        if is_number_type(covariates[name].type):
+            values = np.asarray(covariates[name].drop_null().cast(pa.float64(), safe=False))
+            unseen = np.setdiff1d(USUAL_CODES, values).tolist()
+            found[name] = [code for code in unseen if code in stray_codes(np.r_[values[np.isfinite(values)], code])]
+    return found
+
+
+def code_objections(fit: Fit, data: Dataset) -> list[str | None]:
+    """For each sample, any covariate that may be a code, unless the user has said that none is."""
+    if data._has_no_codes:
+        return [None] * data.shape[0]
+    return fit.coding.covariates.suspected_codes(data.samples, fit.coding.unclear_codes)
 
 
 def with_training_codes(fit: Fit, data: Dataset) -> tuple[Dataset, list[Note]]:
@@ -41,6 +61,8 @@ def with_training_codes(fit: Fit, data: Dataset) -> tuple[Dataset, list[Note]]:
         samples = with_column(samples, name, pa.array(values, from_pandas=True).cast(samples[name].type))
         for code in np.unique(values[np.isnan(read) & ~np.isnan(values)]):
             notes.append(
-                Note(f"For this model, {code:g} in '{name}' is not missing: its training data had no such code.")
+                Note(
+                    f"For this model, {code:g} in '{name}' is not read as missing: its training data had no such code."
+                )
             )
     return data if samples is data.samples else data.described(samples, data.features, data.notes), notes

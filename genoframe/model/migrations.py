@@ -85,7 +85,7 @@ def _from_format_2(contents: dict[str, Any]) -> None:
         state = {f"{key}_": provenance[key] for key in ("marker_range", "frequencies", "linkage")} | {"moments_": None}
     record = {"name": contents["kind"], "origin": "genoframe", "state_version": 1, "parameters": {}}
     contents["assay"] = record | {"state": state}
-    contents["roles"]["missing_codes"] = {}
+    contents["roles"] |= {"missing_codes": {}, "unclear_codes": {}}
     contents["recognition"] = {key: provenance[key] for key in ("bands", "hashes", "fingerprints")}
     contents["recognition"]["recalibration_hashes"] = laboratory["hashes"] if laboratory else []
     has_batches = is_expression and any(len(contents["roles"][key]) > 1 for key in ("batches", "cohorts"))

@@ -28,9 +28,9 @@ from ..outcomes.rules import DecisionRule
 from ..study.agreement import Disagreement
 from ..study.fit import Fit
 from . import admission, explanation, file, schema
-from .adaptation import Adaptation, adapt_fit, given_prevalence
+from .adaptation import Adaptation, CannotAdapt, adapt_fit, given_prevalence
 from .answers import Answers, answer_data
-from .codes import with_training_codes
+from .codes import code_objections, with_training_codes
 from .formula import Formula, formula_of
 from .formula_checks import FormulaChecks
 from .linear import Scorer
@@ -404,9 +404,9 @@ class Model(Presentable):
         data = renamed(self.outcome, data, columns)
         proportions, X = given_prevalence(prevalence, self.outcome), self.match(data).X
         data, notes = with_training_codes(self.fit, data)
-        for name, reason in zip(data.sample_ids, self.fit.coding.covariates.suspected_codes(data.samples), strict=True):
-            if reason and not data._has_no_codes:
-                raise GenoframeError(f"Cannot adapt with the sample {name}: {reason}.")
+        for name, reason in zip(data.sample_ids, code_objections(self.fit, data), strict=True):
+            if reason:
+                raise CannotAdapt(f"Cannot adapt with the sample {name}: {reason}.")
         notes += [*admission.batch_notes(self.fit, data), *admission.covariate_notes(self.fit, data)]
         # In the order of the ids, so that the order of the file changes nothing.
         order, roles = np.argsort(data.sample_ids), self.fit.coding.read(data.samples)

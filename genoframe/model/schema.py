@@ -54,6 +54,7 @@ def encoded(model: Stored, encoder: Encoder) -> dict[str, Any]:
             "cohorts": coding.cohorts,
             "first_new_group": coding.first_new_group,
             "missing_codes": coding.missing_codes,
+            "unclear_codes": coding.unclear_codes,
         },
         "covariates": {
             "levels": coding.covariates.levels,
@@ -86,6 +87,7 @@ def decoded(contents: dict[str, Any], decoder: Decoder) -> Stored:
             covariates,
             roles["cohorts"],
             roles["missing_codes"],
+            roles["unclear_codes"],
         ),
         rule=rule and DecisionRule(rule["name"], rule["text"], tuple(rule["thresholds"]), rule["parameters"]),
         training_scores=_part(TrainingScores, contents["training_scores"], decoder),

@@ -15,7 +15,7 @@ from ..study.fitting import Evidence, fit_records
 from ..study.settings import Settings
 from ..study.study import Study
 from .answers import answer, trusted
-from .codes import training_codes
+from .codes import training_codes, unclear_codes
 from .formula_checks import FormulaChecks
 from .model import Model, log
 from .provenance import versions
@@ -28,7 +28,8 @@ def train_study(pipeline: Pipeline, study: Study, settings: Settings) -> Model:
     evidence = Evidence.of(study, entries)
     fit = fit_records(pipeline, study, evidence, thread_count(settings.n_jobs), settings.progress)
     # A copy has worked out all that was put off, and no longer refers to the training samples.
-    coding = replace(fit.coding, missing_codes=training_codes(study.origin, fit.coding.covariates.levels))
+    codes = training_codes(study.origin, fit.coding.covariates.levels)
+    coding = replace(fit.coding, missing_codes=codes, unclear_codes=unclear_codes(study.roles.covariates))
     fit = replace(fit, assay=copy(fit.assay), coding=coding)
     matrix, roles = study.view(entries), study.roles.take(entries)
     if fit.rule and study.outcome.needs_held_out:

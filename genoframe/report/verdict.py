@@ -121,7 +121,10 @@ def _confounders(evaluation: Evaluation) -> list[str]:
         if not np.isnan(score := within_levels(metric, evaluation.rounds, one.values)):
             sentences.append(f"Within the levels of {one.name}, {metric.title} is {score:{metric.form}}.")
         if one.kind == "column":
-            sentences.append(f"If {one.name} follows from the outcome, name it with --follows-outcome.")
+            sentences.append(
+                f"If {one.name} follows from the outcome, name it with --follows-outcome; "
+                "if it is a known predictor, with --covariates."
+            )
     return sentences
 
 

@@ -53,6 +53,8 @@ def unused_categories(samples: pa.Table, settings: Settings) -> dict[str, Catego
 
 def is_nested(codes: Array, residuals: Array, strata: Array) -> bool:
     """Whether each level lies within one class or one range of the outcome, as a recoding of the outcome does."""
+    # Beside a single value, the empty cell is the other level.
+    codes = codes if codes.max() else codes + 1
     known = codes >= 0
     codes, n_levels = codes[known], codes.max() + 1
     ranks = np.unique(np.c_[residuals][known], axis=0, return_inverse=True)[1].ravel()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,10 +47,11 @@ class Covariates:
             return None
         return np.asarray(np.nan_to_num((_design(table, self.levels) - self.means) / self.scales))
 
-    def suspected_codes(self, table: pa.Table) -> list[str | None]:
+    def suspected_codes(self, table: pa.Table, unclear: Mapping[str, list[float]]) -> list[str | None]:
         """For each sample, a number that may stand for a missing value, as a reason for giving it no prediction.
 
-        One new sample's -9 has no column around it to show that it is a code. Neither reading of it is safe.
+        One new sample's -9 has no column around it to show that it is a code. Neither reading of it is safe. `unclear`
+        has the numbers that would have been read as codes among the training values.
         """
         reasons: list[str | None] = [None] * len(table)
         for name, mean, scale in zip(self.owners, self.means, self.scales, strict=True):
@@ -58,7 +60,8 @@ class Covariates:
             values = numbers_of(table[name], name)
             distances = np.abs(values - mean) / scale
             has_wrong_sign = (values < 0) & (mean > scale) & (distances > UNUSUAL)
-            for row in np.flatnonzero(np.isin(values, USUAL_CODES) & (has_wrong_sign | (distances > IMPLAUSIBLE))):
+            is_far = np.isin(values, USUAL_CODES) & (has_wrong_sign | (distances > IMPLAUSIBLE))
+            for row in np.flatnonzero(is_far | np.isin(values, unclear.get(name, []))):
                 reasons[row] = (
                     f"its {name} is {values[row]:g}, far from the training values; give --missing {name}="
                     f"{values[row]:g} if that stands for a missing value, or --missing none if it is true"

@@ -60,9 +60,8 @@ def find_environment(table: pa.Table, values: Array, settings: Settings, notes: 
     if not names:
         decide("environment", NO_ENVIRONMENT, "No column is named like an environment, or acts as one.", "environment")
         return None
-    evidence = f"An individual's records differ in {_quoted(names)}, and no other column acts as an environment."
-    decide("environment", ":".join(names), evidence, "environment")
-    notes.append(Note(f"Took {_quoted(names)} as the environment. In training, --environment names another."))
+    evidence = f"Took {_quoted(names)} as the environment. No other column acts as one."
+    notes.append(Note(decide("environment", ":".join(names), evidence, "environment")))
     return ":".join(names)
 
 

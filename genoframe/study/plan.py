@@ -24,6 +24,8 @@ OF_THE_STUDY = ""
 """In `Origin.by_file`, the key of the choices that are about no one file."""
 ADDITIVE = ("missing", "sample_columns", "factors", "follows_outcome")
 """A decision adds to what these options list. Any other option takes the place of a decision."""
+PREMISES = ("target", "outcome", "event", "covariates")
+"""The options on which the decisions about a study rest."""
 HEADING = (
     f"A plan of genoframe {__version__}. Repeat the run with: genoframe train --plan {FILE_NAME} --out DIR",
     "The keys are the command's options. Paths start from this file's folder.",
@@ -123,6 +125,10 @@ class Plan:
             document.add(tomlkit.comment(line))
         document.update(_moved(origin.options, relative))
         document["decided"] = table_of(None)
+        about = tomlkit.inline_table()
+        about.update({name: origin.options[name] for name in PREMISES if name in origin.options})
+        document["decided"].add(tomlkit.comment("These decisions hold while the options are as follows."))
+        document["decided"]["about"] = about
         files = {relative(name): table_of(name) for name in origin.options["data"] if name != IN_MEMORY}
         if files:
             document["file"] = files
@@ -233,6 +239,7 @@ class SavedPlan:
     decided: dict[str, Any] = field(default_factory=dict)
     by_file: dict[str, dict[str, Any]] = field(default_factory=dict)
     checksums: dict[str, Any] = field(default_factory=dict)
+    about: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -254,7 +261,8 @@ class SavedPlan:
         decided, files, sums = (table(name, options.pop(name, {})) for name in ("decided", "file", "sha256"))
         by_file = {full(name): _moved(table(name, own), full, folder) for name, own in files.items()}
         checksums = {full(name): value for name, value in sums.items()}
-        return cls(path, _moved(options, full, folder), decided, by_file, checksums)
+        about = table("about", decided.pop("about", options))
+        return cls(path, _moved(options, full, folder), decided, by_file, checksums, about)
 
     def check_keys(self, options: Collection[str], of_study: Collection[str], of_reading: Collection[str]) -> None:
         """Refuse a key that is none of the command's `options`, or is under the wrong heading."""

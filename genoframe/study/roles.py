@@ -270,6 +270,8 @@ class RoleCoding:
     """Coded like the batches."""
     missing_codes: dict[str, list[float]] = field(default_factory=dict)
     """The numbers that stood for a missing covariate in the training files."""
+    unclear_codes: dict[str, list[float]] = field(default_factory=dict)
+    """Further numbers that would have been read as codes there."""
 
     @classmethod
     def fit(cls, roles: Roles, columns: dict[str, str]) -> RoleCoding:

@@ -55,9 +55,8 @@ class Explanation(NamedTuple):
         if self.net is None or (self.net[1] <= 0 and (self.is_decisive or self.net[0] < 2 / 3 * self.overall)):
             return True
         # What is then left of the outcome is mostly the error in measuring the confounder.
-        # Many small levels have a high association by chance.
-        large = [one for one in self.confounders if one.kind != "families" and not one.has_many_levels]
-        return any(one.association > DECISIVE and one.is_clear for one in large)
+        technical = [one for one in self.confounders if one.kind in ("batch", "measurement")]
+        return any(one.association > DECISIVE and one.is_clear for one in technical)
 
 
 def correlation(rounds: list[HeldOut], sampling: Sampling) -> tuple[float, float, float]:

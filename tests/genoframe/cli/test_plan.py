@@ -105,6 +105,32 @@ def test_options_overrule_the_plan_and_another_target_is_decided_afresh():
     assert "--missing" in [row["option"] for row in summary("two")["decisions"]]
 
 
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("--target label --covariates age,ward", "--covariates age"),
+        ("--target label --covariates age", "--covariates ward"),
+        ("--target row --where ward=1 --where ward=2", "--outcome number"),
+        ("--target time --event status", "--event label=A"),
+    ],
+)
+def test_no_decision_outlives_its_premise(first, second):
+    Path("sheet.tsv").write_text(Path("sheet.tsv").read_text().replace("ward", "herd"))
+    first, second = first.replace("ward", "herd"), second.replace("ward", "herd")
+    common, flag = f"a.tsv --samples sheet.tsv {QUICK}", second.split()[0]
+    assert command(f"plan {common} {first} --out study.toml") == 0
+    assert command(f"train --plan study.toml {second} --jobs 1 --out planned") == 0
+    assert command(f"train {common} {first.split(flag)[0]} {second} --out direct") == 0
+    assert Path("planned/predictions.tsv").read_text() == Path("direct/predictions.tsv").read_text()
+
+
+def test_an_edited_target_and_another_recipe_drop_what_went_with_the_old():
+    command(f"plan a.tsv --samples sheet.tsv --target label --max-genes 3 {QUICK} --out study.toml")
+    Path("study.toml").write_text(Path("study.toml").read_text().replace('["label"]', '["value"]', 1))
+    assert command("train --plan study.toml --recipe ridge --jobs 1 --out out") == 0
+    assert (summary("out")["target"], summary("out")["recipe"]) == ("value", "ridge")
+
+
 def test_a_changed_input_is_named(capsys):
     command(f"plan {STUDIES['number']} {QUICK} --out study.toml")
     Path("genes.txt").write_text(Path("genes.txt").read_text().rpartition("\n")[0])
@@ -117,7 +143,9 @@ def test_a_changed_input_is_named(capsys):
     ("old", "new", "message"),
     [
         ("folds =", "fodls =", "Did you mean 'folds'"),
-        ("folds = 2", "folds = [2, 3]", "must be one value"),
+        ("folds = 2", "folds = [2, 3]", "Invalid value"),
+        ('id_column = "gene"', "id_column = 1", "no column"),
+        ('id_column = "gene"', "header_row = 'x'", "whole number"),
         ("folds = 2", "folds = 2.5", "Invalid value"),
         ("folds = 2", "folds = two", "line"),
         ("missing =", "misisng =", "Did you mean 'missing'"),

@@ -6,7 +6,8 @@ import pytest
 import genoframe as gf
 from genoframe.testing import simulate_expression
 
-DATA = simulate_expression(80, 30)
+ALL = simulate_expression(110, 30)
+DATA = ALL.take(slice(80))
 
 
 def with_nodes(data, nodes, **options):
@@ -38,7 +39,13 @@ def test_a_code_of_training_is_missing_in_a_single_sample(code, options, tmp_pat
 
 def test_a_new_code_is_a_no_call_with_or_without_company(tmp_path):
     model = trained(0, tmp_path)
-    new = with_nodes(DATA.take(slice(30)), [-999, *range(1, 30)])
+    new = with_nodes(ALL.take(slice(80, None)), [-999, *range(1, 30)])
     assert "--missing nodes=-999" in model.predict(new)["no_call_reason"][0].as_py()
     with pytest.raises(gf.GenoframeError, match="--missing nodes=-999"):
         model.adapt(new)
+    assert gf.validate(model, new).predictions["no_call_reason"].null_count == 29
+
+
+def test_a_nine_beside_levels_of_one_to_three_is_a_no_call():
+    model = gf.train("ridge", with_nodes(DATA, 1 + np.arange(80) % 3), "label", covariates="nodes")
+    assert model.predict(with_nodes(DATA.take([0, 1]), [9, 4]))["prediction"].is_valid().to_pylist() == [False, True]

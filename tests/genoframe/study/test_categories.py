@@ -22,7 +22,9 @@ def verdict(data, recipe="signature", **settings):
     return found["status"], " ".join([found["headline"], *found["sentences"]])
 
 
-@pytest.mark.parametrize(("name", "levels"), [("site", "ab"), ("country", "ab"), ("x7", (0.5, 12.25))])
+@pytest.mark.parametrize(
+    ("name", "levels"), [("site", "ab"), ("country", "ab"), ("x7", (0.5, 12.25)), ("tech", ("ann", ""))]
+)
 def test_a_confounder_is_found_under_any_name(name, levels):
     rng, is_far = np.random.default_rng(1), np.arange(N) < 90
     y = np.where(is_far & (rng.random(N) < 0.7), "case", "control")
