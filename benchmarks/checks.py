@@ -6,6 +6,7 @@ python benchmarks/checks.py DATA [--runs 100]
 import argparse
 import time
 import tracemalloc
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +50,21 @@ def false_alarms(n_runs: int) -> None:
         print(f"{kind}: {len(alarms)} of {n_runs}", *(alarm[:90] for alarm in alarms), sep="\n    ")
 
 
+def unused_columns(n_runs: int) -> None:
+    """120 samples and 12 columns: ten of noise, one that follows the outcome, and one that may cause the signal."""
+    for is_confounded in (False, True):
+        statuses = []
+        for seed in range(n_runs):
+            rng, y = np.random.default_rng((seed, 1)), np.arange(120) % 2 == 0
+            columns = {f"c{number}": rng.choice(list("abc"), 120) for number in range(10)}
+            columns |= {"treated": y ^ (rng.random(120) < 0.1), "x": y ^ (rng.random(120) < 0.2)}
+            X = rng.normal(8, 1.5, 300) + rng.normal(0, 1, (120, 300))
+            X[:, :20] += 0.8 * (columns["x"] if is_confounded else y)[:, None]
+            data = gf.Dataset(X, {"sample_id": [f"s{row}" for row in range(120)], "y": y, **columns})
+            statuses.append(gf.analyze("signature", data, "y", repeats=1, n_jobs=1).summary()["verdict"]["status"])
+        print("a column's effect:" if is_confounded else "a true effect:", dict(Counter(statuses)))
+
+
 def real_studies(folder: Path) -> None:
     for path in sorted([*folder.glob("expression/*.parquet"), *folder.glob("cohorts/*/*.parquet")]):
         data = gf.read(path, target="label")
@@ -85,4 +101,5 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     cost()
     false_alarms(arguments.runs)
+    unused_columns(arguments.runs)
     real_studies(arguments.data)

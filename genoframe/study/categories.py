@@ -13,7 +13,7 @@ from .settings import Settings
 N_SHUFFLES = 20
 CLEAR_SPREADS = 5
 """How many standard deviations of the shuffled labels' figures the true labels' must lie above their mean."""
-MOST_COMPARED = 500
+FEWEST_COMPARED, MOST_COMPARED, MOST_VALUES = 30, 500, 300_000
 
 
 class Categories(NamedTuple):
@@ -78,7 +78,8 @@ class Likeness:
     """Tests whether the samples of a level are more alike in their data than others of the same outcome are."""
 
     def __init__(self, profiles: Array, strata: Array) -> None:
-        some = profiles[:, :: 1 + profiles.shape[1] // MOST_COMPARED].astype(float)
+        width = np.clip(MOST_VALUES // len(profiles), FEWEST_COMPARED, MOST_COMPARED)
+        some = profiles[:, :: 1 + profiles.shape[1] // width].astype(float)
         means = np.nansum(some, axis=0) / np.maximum((~np.isnan(some)).sum(axis=0), 1)
         self.values, self.strata = less_means(np.nan_to_num(some - means), strata), strata
 
