@@ -6,7 +6,7 @@ from scipy.spatial.distance import squareform
 
 import genoframe as gf
 
-from ..shared.clusters import clustered_rows, clusters_of_all, mean_similarities, memberships
+from ..clusters import clustered_rows, clusters_of_all, mean_similarities, memberships
 
 FEWEST_DONORS = 6
 FEWEST_FEATURES = 30

@@ -6,7 +6,7 @@ import numpy as np
 
 import genoframe as gf
 
-from ..shared.scales import LINEAR
+from ..scales import LINEAR
 
 MOST_COMPARED = 2000
 OTHER_NOISE = 0.02
