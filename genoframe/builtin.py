@@ -33,6 +33,7 @@ SECTIONS = {
     "accuracy": "Held-out metrics beside the baselines, and the outcome's figures",
     "selection": "The measures by which breeders judge a ranking",
     "added": "What the features add to the covariates",
+    "assays": "What each of several assays gives alone, and what it adds",
     "cohorts": "Each cohort's score, and each feature's effect in each cohort",
     "features": "The features that the model rests on",
     "sizes": "The held-out score of shorter lists",

@@ -114,6 +114,21 @@ class Assay(Deferring):
         """
         return None
 
+    def arranged(self, pipeline: Any) -> Any:
+        """Give the pipeline that a run fits in place of the one that was asked for, as several assays need.
+
+        Parameters
+        ----------
+        pipeline : Pipeline
+            Unfitted, with only the steps that the outcome needs. Do not change it.
+
+        Returns
+        -------
+        Pipeline
+            By default, the same.
+        """
+        return pipeline
+
     # Matching
 
     def locate(self, wanted: pa.Table, offered: pa.Table) -> tuple[Array, list[str]]:

@@ -14,6 +14,7 @@ from ..model.model import Model
 from ..model.scoring import Scoring
 from ..outcomes.operating import INDETERMINATE
 from ..report.analysis import Analysis
+from ..report.assays import assays_conclusion, assays_table
 from ..report.comparison import Comparison
 from ..report.external import Validation, external_verdict, sides_table
 from ..report.tables import (
@@ -70,6 +71,9 @@ def show_analysis(analysis: Analysis, files: list[Path], as_json: bool) -> None:
         show_arrow(f"By {evaluation.design.description}{positive}", metrics_table(evaluation))
     if evaluation and len(evaluation.cohorts) > 1:
         show_arrow("By cohort", cohorts_table(evaluation.cohorts, analysis.study.outcome.metrics))
+    if evaluation and evaluation.assays:
+        show_arrow("By assay", assays_table(evaluation, analysis.model))
+        out.print(assays_conclusion(evaluation))
     if evaluation and (table := selection_table(evaluation)):
         show_arrow("Ranking candidates", table)
     if evaluation and evaluation.confusion.size:

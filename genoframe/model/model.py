@@ -19,6 +19,7 @@ from ..base.locations import Location
 from ..base.outputs import Figure, Note, Output, Section
 from ..base.protocols import Weights, fitted_steps
 from ..base.threads import one_blas_thread
+from ..data.combining import assay_columns
 from ..data.dataset import Dataset
 from ..display.assembly import assemble
 from ..display.presentable import Presentable
@@ -151,6 +152,8 @@ class Model(Presentable):
 
     def _described(self, columns: Array) -> pa.Table:
         shown = [name for name in FEATURE_COLUMNS if name in self.features.column_names]
+        if assay_columns(self.features):
+            shown.insert(1, "assay")
         return self.features.select(shown).take(columns)
 
     @cached_property

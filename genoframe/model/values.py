@@ -1,7 +1,7 @@
 """Python values as JSON and arrays.
 
-A value that JSON lacks is an object with one key: "array", "float", "tuple", "mapping", "table" or "component". A
-component is found by its registered name, so loading never imports or runs anything that a file names.
+A value that JSON lacks is an object with one key: "array", "float", "tuple", "mapping", "table", "component" or
+"assay". Those two are found by their registered names, so loading never imports or runs anything that a file names.
 """
 
 import math
@@ -56,6 +56,8 @@ class Encoder:
             return {"array": len(self.arrays) - 1}
         if isinstance(value, pa.Table):
             return {"table": [[name, *self._column(value[name])] for name in value.column_names]}
+        if isinstance(value, Assay):
+            return {"assay": self.assay(value)}
         return {"component": self._component(value)}
 
     def _column(self, column: pa.ChunkedArray) -> tuple[str | None, Any]:
@@ -131,6 +133,8 @@ class Decoder:
                 return pa.table({name: pa.array(self.decode(values), kind) for name, kind, values in columns})
             case "component", record:
                 return self.component(record)
+            case "assay", record:
+                return self.component(record, "assay")
         raise ValueError(f"unknown kind of value '{next(iter(value))}'")
 
     def component(self, record: dict[str, Any], kind: str = "component") -> Any:

@@ -17,6 +17,7 @@ from ..validation.baselines import COVARIATES_ALONE, NO_INFORMATION
 from ..validation.evaluation import Evaluation
 from . import plots
 from .analysis import Analysis
+from .assays import assays as assays
 from .characteristics import characteristics, flow
 from .comparison import Comparison
 from .tables import (

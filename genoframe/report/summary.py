@@ -10,6 +10,7 @@ from ..study.plan import rows_of
 from ..study.settings import Settings
 from ..study.study import Study
 from ..validation.evaluation import Evaluation
+from .assays import assays_summary
 
 SCHEMA_VERSION = 2
 
@@ -72,6 +73,7 @@ def _validation(evaluation: Evaluation) -> dict[str, Any]:
         "no_calls": len(set(evaluation.refused.tolist())),
         "adapted": evaluation.adapted and evaluation.adapted.as_json(),
         "cohorts": {name: found.as_json() for name, found in evaluation.cohorts.items()},
+        "assays": assays_summary(evaluation),
         "permutation": test and {"metric": test.metric, "permutations": len(test.shuffled), "p_value": test.p_value},
         "p_values": {name: one.p_value for name, one in evaluation.permutations.items()},
         "always_wrong": evaluation.always_wrong["sample_id"].to_pylist(),

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +19,7 @@ from ..stats.effects import correlations, less_means
 from .categories import Categories, Likeness, is_nested, unused_categories
 from .dependence import FAMILIES, PERSONS, SUFFIXES, names_one_of
 from .numbers import are_codes
+from .parts import Part
 from .settings import Settings
 
 SUSPECT_BELOW, CLEAR_BELOW = 0.05, 0.01
@@ -173,3 +174,12 @@ def technical_differences(
                 Confounder(name, "measurement", whole, association, max(p_value, diffuse[1]), is_level=is_level)
             )
     return found
+
+
+def technical_differences_in_any(parts: list[Part], scale: str | None, residuals: Array) -> Iterator[Confounder]:
+    """Those of each assay, among the samples that have it."""
+    for part in parts:
+        for found in technical_differences(part.matrix, part.assay, scale, residuals[part.rows], part.cohorts):
+            values = np.full(len(residuals), found.values.mean())
+            values[part.rows] = found.values
+            yield replace(found, name=f"{found.name} in {part.name}" if part.name else found.name, values=values)

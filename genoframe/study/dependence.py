@@ -18,7 +18,7 @@ from ..outcomes.classification import NEGATIVE_LABEL
 from ..outcomes.protocol import Outcome
 from ..stats.effects import less_means
 from .categories import Categories, Likeness, between_share, is_nested, unused_categories
-from .repeats import repeated_samples
+from .parts import Part, among_all, repeats_in_any
 from .roles import Roles
 from .settings import Settings
 from .similarity import merged
@@ -92,8 +92,7 @@ def find_dependence(
     roles: Roles,
     samples: pa.Table,
     values: Array,
-    assay: Assay,
-    features: pa.Table,
+    parts: list[Part],
     outcome: Outcome,
     y: Array,
     settings: Settings,
@@ -127,7 +126,11 @@ def find_dependence(
             )
             notes.append(Note(decide(f"groups by '{name}'", name, text, "group", is_fixed=False)))
     # Relatives are told from the genotypes below, whatever the columns say.
-    if is_open and merged(*joins).max() + 1 == len(y) and not (has_own_splits or assay.is_heritable):
+    if (
+        is_open
+        and merged(*joins).max() + 1 == len(y)
+        and not (has_own_splits or (parts[0].assay.is_heritable and len(parts) == 1))
+    ):
         columns = unused_categories(samples, settings)
         if name := _grouping_column(columns, values, outcome, y):
             joins.append(columns[name].sets)
@@ -136,8 +139,7 @@ def find_dependence(
                 "split. If they are independent, give --group sample_id."
             )
             notes.append(Note(decide(f"groups by '{name}'", name, text, "group", is_fixed=False)))
-    # Only measurements that are noisy differ in spread between cohorts.
-    copies, replicates = repeated_samples(values, assay, list(roles.cohorts.values()) if assay.has_replicates else [])
+    copies, replicates = repeats_in_any(parts, len(y))
     repeats = merged(copies, np.where(_is_most_of_a_class(replicates, strata), alone + len(y), replicates))
     known, sets = merged(*joins), _sets(repeats)
     if new := [rows for rows in sets if np.ptp(known[rows]) or not np.ptp(copies[rows])]:
@@ -149,7 +151,7 @@ def find_dependence(
         notes.append(Note(f"In {counted(torn, 'set')} of repeated samples the labels disagree.", warning=True))
     is_unknown = is_open and known.max() + 1 == len(y)
     joins.append(repeats)
-    codes = _donors(assay, values, roles, strata) if is_unknown else None
+    codes = _donors_in_any(parts, roles, strata) if is_unknown else None
     if codes is not None and merged(*joins, codes).max() < merged(*joins).max():
         joins.append(codes)
         text = (
@@ -158,7 +160,7 @@ def find_dependence(
             "or give --group sample_id if the samples are independent."
         )
         notes.append(Note(decide("groups", "clusters in the data", text, "group", is_fixed=False), warning=True))
-    if family is None and (family := assay.families(values, features)) is not None:
+    if family is None and (family := _families_in_any(parts, len(y))) is not None:
         related = np.bincount(family)[family] > 1
         is_constant = not np.ptp(strata[related]) and len(np.unique(y[related])) < 2
         is_family_trait = is_constant or between_share(outcome.residuals(y)[related], family[related]) > FAMILY_TRAIT
@@ -169,7 +171,7 @@ def find_dependence(
         elif is_unknown and not has_own_splits and (are_small or is_family_trait):
             joins.append(family)
             text = (
-                f"The {assay.plural} show {counted(len(_sets(family)), 'set')} of relatives, each of which is kept on "
+                f"The markers show {counted(len(_sets(family)), 'set')} of relatives, each of which is kept on "
                 "one side of every split. To split them, give --group sample_id."
             )
             notes.append(Note(decide("groups of relatives", "kept whole", text, "group", is_fixed=False)))
@@ -194,6 +196,22 @@ def _grouping_column(columns: dict[str, Categories], values: Array, outcome: Out
     likeness = Likeness(values, strata)
     found = {name: likeness.of_sets(column) for name, column in possible.items()}
     return max(found, key=found.__getitem__) if any(found.values()) else None
+
+
+def _families_in_any(parts: list[Part], n_samples: int) -> Array | None:
+    for part in parts:
+        if (codes := part.assay.families(part.profiles, part.features)) is not None:
+            return among_all(part, codes, n_samples)
+    return None
+
+
+def _donors_in_any(parts: list[Part], roles: Roles, strata: Array) -> Array | None:
+    found = [
+        among_all(part, codes, len(strata))
+        for part in parts
+        if (codes := _donors(part.assay, part.profiles, roles.take(part.rows), strata[part.rows])) is not None
+    ]
+    return merged(*found) if found else None
 
 
 def _donors(assay: Assay, values: Array, roles: Roles, strata: Array) -> Array | None:

@@ -70,7 +70,7 @@ def fit_records(
     With `is_shared`, other fits have the same samples, and share their label-free steps with this one.
     """
     outcome, roles, y = study.outcome, study.roles.take(evidence.entries), evidence.y
-    fitted = _configured(pipeline.flattened(outcome.problem), study, n_threads)
+    fitted = _configured(study.assay.arranged(pipeline.flattened(outcome.problem)), study, n_threads)
     fit = Fit(fitted, outcome, type(study.assay)(), study.features, RoleCoding.fit(roles, study.role_columns))
     keywords = fit.keywords(roles) | {"progress": progress, "prevalence": getattr(outcome, "prevalence", None)}
     keywords["assay"], matrix = study.assay, study.view(evidence.entries)

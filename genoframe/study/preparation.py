@@ -27,15 +27,15 @@ from ..outcomes.protocol import Outcome
 from ..stats.prediction import Prediction
 from . import checks
 from .agreement import agreed_outcome, in_one_coding
-from .confounding import Confounder, of_labels, of_unused_columns, technical_differences
+from .confounding import Confounder, of_labels, of_unused_columns, technical_differences_in_any
 from .dependence import find_dependence
 from .gathering import gather_records
 from .numbers import far_from_others
 from .parentage import checked_pedigree
+from .parts import Part, joint_profiles, parts_of
 from .periods import periods_of, times_of
 from .roles import Roles, training_roles
 from .settings import Settings
-from .similarity import profile_width
 from .study import Study
 from .trial import Trial
 
@@ -99,16 +99,16 @@ def _checked_study(pipelines: Sequence[Pipeline], data: Dataset, settings: Setti
     samples, split, own = data.samples.take(rows), settings.split_column, matrix.take(rows)
     split_labels = labels_of(data.column(split).take(rows), split) if split else None
     with one_blas_thread():
-        values = assay.profiles(own, profile_width(len(own)), list(named.cohorts.values()), settings.scale)
-        roles, repeated_ids, unusable = find_dependence(
-            named, samples, values, assay, data.features, outcome, y, settings, notes
-        )
-        technical = technical_differences(own, assay, settings.scale, outcome.residuals(y), roles.cohorts.values())
+        parts = parts_of(own, data.features.take(columns), assay, named, settings.scale)
+        values = joint_profiles(parts, len(own))
+        roles, repeated_ids, unusable = find_dependence(named, samples, values, parts, outcome, y, settings, notes)
+        technical = list(technical_differences_in_any(parts, settings.scale, outcome.residuals(y)))
         wholes = [np.asarray(labels) for labels in (roles.groups, roles.cohort, split_labels) if labels is not None]
         unused = of_unused_columns(samples, settings, values, outcome, y, wholes)
+    unused += _uneven_assays(parts, outcome, y, wholes)
     confounders = _confounders(roles, wholes, unusable, unused + technical, outcome, y, settings)
     notes += _confounding_notes(confounders)
-    if not (settings.scale or roles.cohorts or assay.is_heritable):
+    if not (settings.scale or roles.cohorts or assay.is_heritable or parts[0].name):
         evidence = "The values' range and distribution show it. Each fit tells it from its own training samples."
         decide("scale", assay.scale(data), evidence, "scale", is_fixed=False)
     return Study(
@@ -329,6 +329,13 @@ def _confounders(
     if roles.families is not None:
         found.append(of_labels("families", "families", roles.families, outcome, y, wholes))
     return found
+
+
+def _uneven_assays(parts: list[Part], outcome: Outcome, y: Array, wholes: list[Array]) -> Iterator[Confounder]:
+    """An assay may have been run mostly on the cases, and a model could then learn who has it."""
+    for part in parts:
+        if len(part.rows) < len(y):
+            yield of_labels(f"having {part.name}", "column", np.isin(np.arange(len(y)), part.rows), outcome, y, wholes)
 
 
 def _confounding_notes(confounders: list[Confounder]) -> Iterator[Note]:

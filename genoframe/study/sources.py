@@ -1,18 +1,25 @@
-"""Reads the data files of a study, each with its own sheet and options, and pools them."""
+"""Reads the data files of a study, each with its own sheet and options, and pools or combines them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from ..assays.matching import common_with
 from ..assays.pooling import concat
-from ..base.errors import GenoframeError
+from ..base.columns import stacked_tables
+from ..base.decisions import decide, deciding
+from ..base.errors import GenoframeError, check_choice
 from ..base.inputs import listing_inputs
 from ..base.locations import file_name, identity, is_location, local_path, shown
+from ..data.combining import COMBINED, assay_columns, combine, own_features
 from ..data.dataset import Dataset
 from ..data.origin import Origin, place_of, stamps_of, stated
 from ..data.reading import read
+from .grouping import FILES_ARE, are_assays, has_column, linked, n_shared
 from .plan import joined
 from .settings import SETTINGS, split_names
 
@@ -22,7 +29,7 @@ Options = Mapping[str, Any]
 def read_chosen(path: Any, options: Options, **more: Any) -> Dataset:
     """`options` are the user's keywords of `read`, and `where`. `more` are those that the run adds."""
     conditions, own = _conditions(options.get("where")), list(options.get("sample_columns") or ())
-    keywords = {name: value for name, value in options.items() if name != "where"}
+    keywords = {name: value for name, value in options.items() if name not in ("where", "files_are")}
     keywords |= {name: value for name, value in more.items() if value is not None}
     keywords["sample_columns"] = [*own, *conditions, *(more.get("sample_columns") or ())]
     data = read(path, **keywords)
@@ -54,8 +61,13 @@ def read_cohorts(
     if len(paths) > 1 and (options.get("bim") or options.get("fam")):
         raise GenoframeError("--bim and --fam go with one data file. Run genoframe convert on each set first.")
     cohorts, keys = {}, options.get("sheet_id") or []
+    assays = split_names([options["assay"]]) if options.get("assay") else []
+    if len(assays) not in (0, 1, len(paths)):
+        raise GenoframeError(f"Give --assay one name for all {len(paths)} data files, or one for each, in their order.")
     for index, (name, path) in enumerate(zip(_short_names(paths), paths, strict=True)):
         given = {**options, "samples": sheets[index : index + 1] if is_each else sheets}
+        if len(assays) > 1:
+            given["assay"] = assays[index]
         if is_each and len(keys) == len(sheets) + len(options.get("records") or ()):
             given["sheet_id"] = [keys[index], *keys[len(sheets) :]]
         own = (by_file or {}).get(place_of(path), {})
@@ -67,8 +79,76 @@ def read_cohorts(
     return cohorts
 
 
-def _short_names(paths: Sequence[Any]) -> list[str]:
-    numbered = [f"cohort {number}" for number in range(1, len(paths) + 1)]
+def read_for_model(paths: Sequence[Any], options: Options, features: pa.Table, **more: Any) -> dict[str, Dataset]:
+    """Each cohort by name. For a model of several assays, the files that share samples are one cohort."""
+    assays = assay_columns(features)
+    if assays:
+        features = stacked_tables([own_features(features.take(columns)) for columns in assays.values()])
+    elif _files_are(options) == "assays":
+        raise GenoframeError("The model is of a single assay. Give only that file, and leave out --files-are.")
+    files = read_cohorts(paths, options, expected_features=features, **more)
+    if not assays:
+        return files
+    groups = linked(list(files.values()), _link(_files_are(options), n_shared))
+    # Even a single file is given its name, which may be all that tells two assays of the same genes apart.
+    return _combined(paths, files, groups, is_always=True)
+
+
+def _files_are(options: Options) -> str | None:
+    if (choice := options.get("files_are")) is not None:
+        check_choice("way to join files", choice, FILES_ARE)
+    return choice
+
+
+def _link(choice: str | None, otherwise: Callable[[Dataset, Dataset], object]) -> Callable[[Dataset, Dataset], object]:
+    return otherwise if choice is None else n_shared if choice == "assays" else lambda first, second: False
+
+
+def _combined(
+    paths: Sequence[Any], files: Mapping[str, Dataset], groups: list[list[int]], is_always: bool = False
+) -> dict[str, Dataset]:
+    """A cohort for each group of files, which are its assays."""
+    names, datasets, cohorts = list(files), list(files.values()), {}
+    is_always |= len(groups) < len(files)
+    for group in groups:
+        own = dict(zip(_short_names([paths[i] for i in group], "assay"), (datasets[i] for i in group), strict=True))
+        first = datasets[group[0]]
+        is_whole = len(group) == 1 and (first.assay == COMBINED or not is_always)
+        cohorts["+".join(names[i] for i in group)] = first if is_whole else combine(own)
+    return cohorts
+
+
+def _grouped(
+    paths: Sequence[Any], files: Mapping[str, Dataset], options: Options, targets: Sequence[str]
+) -> dict[str, Dataset]:
+    """The cohorts of a study."""
+    choice, has_one_sheet = _files_are(options), len(options.get("samples") or options.get("records") or ()) == 1
+    link = _link(choice, partial(are_assays, targets=targets, has_one_sheet=has_one_sheet))
+    groups = linked(list(files.values()), link)
+    if choice == "assays" and len(groups) == len(files) > 1:
+        raise GenoframeError("The files share no sample, so they cannot be assays. Give a sample one id in all.")
+    if choice is None and len(groups) < len(files):
+        evidence = "They have the same samples, and either other features or one outcome between them."
+        decide("the files", "assays", evidence, "files_are")
+    elif choice is None and len(files) > 1:
+        decide("the files", "cohorts", "They have other samples, or each has its own outcomes.", "files_are")
+    cohorts = _combined(paths, files, groups)
+    for group, (name, data) in zip(groups, cohorts.items(), strict=True):
+        if has_column(data, targets) or len(cohorts) == len(files) == 1:
+            continue
+        if any(has_column(list(files.values())[i], targets) for i in group):
+            raise GenoframeError(
+                f"The files {name} share sample ids, but disagree on their '{targets[0]}'. If they are assays of the "
+                "same samples, correct it. If they are cohorts, give --files-are cohorts."
+            )
+        raise GenoframeError(
+            f"The samples of {shown(paths[group[0]])} have no '{targets[0]}'. Give their sheet with --samples."
+        )
+    return cohorts
+
+
+def _short_names(paths: Sequence[Any], noun: str = "cohort") -> list[str]:
+    numbered = [f"{noun} {number}" for number in range(1, len(paths) + 1)]
     if not all(map(is_location, paths)):
         return numbered
     if len(set(map(identity, paths))) < len(paths):
@@ -107,21 +187,13 @@ def read_study(
     target, cohort = settings["target"], settings.get("cohort")
     kind = "expression" if settings.get("scale") else None
     with listing_inputs() as files:
-        cohorts = read_cohorts(
-            paths, options, by_file, kind=kind, target=target[0], sample_columns=_named_columns(settings)
-        )
+        each = read_cohorts(paths, options, by_file, kind=kind, target=target[0], sample_columns=_named_columns(settings))
+        is_whole = all(any(has_column(one, [name]) for one in each.values()) for name in target)
+        targets = target if is_whole else split_names(target)
+        with deciding() as joining:
+            cohorts = _grouped(paths, each, options, targets)
         data = next(iter(cohorts.values()))
-        known = [
-            {key for table in (one.samples, *one.tables.values()) for key in table.column_names}
-            for one in cohorts.values()
-        ]
-        targets = target if set(target) <= set().union(*known) else split_names(target)
         if len(cohorts) > 1:
-            for path, names in zip(paths, known, strict=True):
-                if names.isdisjoint(targets):
-                    raise GenoframeError(
-                        f"The samples of {shown(path)} have no '{targets[0]}'. Give their sheet with --samples."
-                    )
             taken = {name for one in cohorts.values() for name in one.samples.column_names}
             choices = chain([cohort, "study"], map("file{}".format, count(1)))
             column = next(name for name in choices if name and name not in taken)
@@ -130,6 +202,6 @@ def read_study(
             data = common_with(data, read(other, annotation=options.get("annotation"), expected_features=data.features))
     given = stated({"data": list(paths), **options, "common_with": other})
     own = {name: dict(values) for name, values in (by_file or {}).items() if name in given["data"]}
-    made = tuple(one for part in cohorts.values() for one in part._origin.decisions)
+    made = tuple(one for part in each.values() for one in part._origin.decisions) + tuple(joining)
     data._origin = Origin(given, own, stamps_of(files), made)
     return data, {"cohort": cohort, "target": targets or target}

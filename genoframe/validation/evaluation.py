@@ -28,6 +28,7 @@ from ..stats.stability import Stability
 from ..study.confounding import SUSPECT_BELOW, Confounder
 from ..study.covariates import Covariates
 from ..study.study import Study
+from .assays import Contribution, contributions
 from .baselines import (
     COVARIATES_ALONE,
     Explanation,
@@ -112,6 +113,8 @@ class Evaluation(Scores, Presentable):
         With `permutations`, the test of the headline metric: its `observed` and `shuffled` values, and `p_value`.
     cohorts : dict of str to CohortScores
         With `cohort`, the scores of each cohort's held-out samples, as `locked` and `adapted`.
+    assays : dict of str to Contribution
+        With several assays, what each gives alone and what it adds to the others, with paired intervals.
     permutations : dict of str to PermutationTest
         Those tests by the metric's name, including any that the outcome adds.
     adapted : Evaluation or None
@@ -242,6 +245,11 @@ class Evaluation(Scores, Presentable):
             )
             for name, rows in self.study.roles.cohorts.items()
         }
+
+    @cached_property
+    def assays(self) -> dict[str, Contribution]:
+        """For each of several assays: its score `alone`, its `gain_over_others`, and their `gain_over_alone`."""
+        return contributions(self.study, self.design, self.results, self.study.outcome.metrics[0], self.sampling)
 
     @property
     def is_above_chance_overall(self) -> bool:
@@ -462,7 +470,7 @@ def validate(
     study, settings = runner.study, runner.settings
     definitions = choose_metrics(study.outcome, settings.metrics, study.y, study.roles.weights is not None)
     tasks = [
-        Task(pipeline, *split, try_random_sets=repeat == 0, is_shared=is_shared)
+        Task(pipeline, *split, try_random_sets=repeat == 0, is_shared=is_shared, try_each_assay=not is_shared)
         for repeat, splits in enumerate(plan.rounds)
         for split in splits
     ]

@@ -11,6 +11,7 @@ import numpy as np
 from ..base.arrays import Array, centred, column_means, is_genotypes, varies
 from ..base.protocols import fitted_steps
 from ..base.threads import one_blas_thread
+from ..data.combining import assay_columns
 from ..learn.pipeline import Pipeline
 from ..learn.predictor import Predictor
 from ..learn.protocol import Properties
@@ -43,6 +44,7 @@ class Task:
     """In a permutation test: for each of the study's samples, the one whose outcome it has."""
     is_shared: bool = False
     """Whether other tasks have the same training samples."""
+    try_each_assay: bool = False
 
 
 def _nothing() -> Array:
@@ -75,6 +77,8 @@ class Result:
     """What makes the values comparable with the observed means, whose environment effects rest on all the records."""
     heritability: Array = field(default_factory=lambda: np.array(np.nan))
     """That of the training samples' values, if the predictor estimates it."""
+    assay_scores: Array = field(default_factory=_nothing)
+    """Of several assays, two rows for each: the scores from it alone, and those without it."""
 
     @property
     def on_observed_base(self) -> Prediction:
@@ -125,6 +129,7 @@ def run_task(study: Study, task: Task, n_threads: int = 1) -> Result:
         is_tried = task.try_random_sets and is_short
         at_random = _random_sets(study, evidence, task.test, fit, len(used)) if is_tried else _nothing()
         by_size = _by_size(answers.predictor, len(used), refused) if task.donors is None else _nothing()
+        by_assay = _by_assay(fit, answers, roles, null) if task.try_each_assay else _nothing()
         is_new = roles.cohort is not None and not set(roles.cohorts) & set(fit.coding.cohorts)
         adapted = _adapted(study, fit, task.test, prediction, null) if is_new and fit.training_scores else None
     steps, shift = list(fitted_steps(fit.pipeline)), _nothing()
@@ -144,6 +149,7 @@ def run_task(study: Study, task: Task, n_threads: int = 1) -> Result:
         by_size,
         shift,
         np.array(Properties(fit.pipeline.steps_[-1]).mean_heritability_ or np.nan),
+        assay_scores=by_assay,
     )
 
 
@@ -154,6 +160,17 @@ def _answers(study: Study, fit: Fit, X: Any, roles: Roles) -> Answers:
     # The final model knows every level of a covariate that the study has, but not those of another cohort.
     screened = roles if roles.cohort is not None else roles.without_covariates()
     return answer(fit, admit_aligned(fit, X if is_genotypes(X) else np.asarray(X), screened), roles)
+
+
+def _by_assay(fit: Fit, answers: Answers, roles: Roles, null: Prediction) -> Array:
+    """The scores that the same samples would get if they had only one assay, or lacked it."""
+    assays, scores = assay_columns(fit.features), []
+    for columns in assays.values() if len(assays) > 1 else ():
+        is_own = np.isin(np.arange(len(fit.features)), columns)
+        for is_kept in (is_own, ~is_own):
+            admitted = replace(answers.admission, X=np.where(is_kept, answers.admission.X, np.nan))
+            scores.append(answer(fit, admitted, roles).prediction.where(answers.called, null).scores)
+    return np.array(scores)
 
 
 def _by_size(predictor: Predictor, n_used: int, refused: Array) -> Array:

@@ -1,5 +1,6 @@
 """Selection of the most variable features."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +21,8 @@ class VarianceFilter(gf.Selector):
     Parameters
     ----------
     max_features : int, optional
-        How many features are kept, apart from forced ones. By default, all that vary.
+        How many features are kept, apart from forced ones. By default, all that vary. Each of several assays keeps
+        this many.
     only, exclude : list of str, optional
         The ids or symbols of the only genes that may be kept, and of those that must be dropped. In a list of up to 20
         names, an unknown name is an error.
@@ -94,13 +96,23 @@ class VarianceFilter(gf.Selector):
                 name = features["feature_id"][int(clash[0])]
                 raise gf.GenoframeError(f"'{name}' is both forced and excluded. Remove it from one of the two lists.")
             spread = np.where(allowed(features, only, exclude), spread, -1)
-        limit = self.max_features or len(spread)
-        if limit < len(spread) and not self.caps_markers and gf.are_markers(X):
-            limit = len(spread)
         self.support_ = np.zeros(len(spread), bool)
-        self.support_[np.argsort(-spread, kind="stable")[: max(1, min(int(np.sum(spread > 0)), limit))]] = True
-        self.support_[self.forced_] = True
+        for columns, limit in self._limits(X, features):
+            ranked = columns[np.argsort(-spread[columns], kind="stable")[:limit]]
+            self.support_[ranked[spread[ranked] > 0]] = True
+        self.support_[spread.argmax()] = self.support_[self.forced_] = True
         return self
+
+    def _limits(self, X: Any, features: Any) -> Iterator[tuple[gf.Array, int | None]]:
+        """The columns of each assay, and how many of them may be kept."""
+        width, limit = X.shape[1], self.max_features
+        assays = {} if features is None else gf.assay_columns(features := gf.feature_table(features, width))
+        for columns in assays.values():
+            are_markers = features["assay_type"][columns[0]].as_py() == "genotypes"
+            yield columns, None if are_markers and not self.caps_markers else limit
+        if not assays:
+            is_free = (limit or width) >= width or (not self.caps_markers and gf.are_markers(X))
+            yield np.arange(width), None if is_free else limit
 
     def describe(self, features: pa.Table) -> pa.Table:
         if len(self.forced_):

@@ -1,0 +1,81 @@
+"""The part of a report that says what each of several assays is worth."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.errors import listing
+from ..base.outputs import Note, Section, Table
+from ..model.model import Model
+from ..validation.assays import Estimate
+from ..validation.evaluation import Evaluation
+
+
+def _text(estimate: Estimate, form: str) -> str:
+    return "not defined" if np.isnan(estimate[0]) else "{:{f}} ({:{f}} to {:{f}})".format(*estimate, f=form)
+
+
+def assays_table(evaluation: Evaluation, model: Model | None = None) -> pa.Table:
+    """A row for each assay."""
+    metric, rows = evaluation.study.outcome.metrics[0], []
+    chosen = Counter(model.signature["assay"].to_pylist()) if model else None
+    for name, found in evaluation.assays.items():
+        row = {"Assay": name, "Samples": f"{found.n_samples:,}", "Features": f"{found.n_features:,}"}
+        if chosen is not None:
+            row["In signature"] = f"{chosen[name]:,}"
+        row[f"{metric.title} alone"] = _text(found.alone, metric.form)
+        row["The others add"] = _text(found.gain_over_alone, metric.form)
+        row["It adds to the others"] = _text(found.gain_over_others, metric.form)
+        rows.append(row)
+    return pa.Table.from_pylist(rows)
+
+
+def sufficient_assay(evaluation: Evaluation) -> str | None:
+    """Of the assays that predict alone, that to which the others add least, unless they clearly add to it."""
+    metric = evaluation.study.outcome.metrics[0]
+    gains = {
+        name: found.gain_over_alone
+        for name, found in evaluation.assays.items()
+        if all(metric.direction * (limit - (metric.chance or 0)) > 0 for limit in found.alone)
+    }
+    best = min(gains, key=gains.__getitem__, default=None)
+    return best if best and gains[best][1] <= 0 else None
+
+
+def assays_conclusion(evaluation: Evaluation) -> str:
+    """Whether one assay is enough, in a sentence or two."""
+    metric, found = evaluation.study.outcome.metrics[0], evaluation.assays
+    if name := sufficient_assay(evaluation):
+        return (
+            f"As far as these data show, one assay is enough: {name}. The others change its {metric.title} by "
+            f"{_text(found[name].gain_over_alone, metric.form)}. It was picked after seeing the scores, which "
+            "flatters it a little."
+        )
+    if adding := [name for name, one in found.items() if one.gain_over_others[1] > 0]:
+        return f"These assays clearly add to the others: {listing(adding, 20)}."
+    return "No assay is shown to be enough alone, and none to be needed."
+
+
+def assays_summary(evaluation: Evaluation) -> dict[str, Any] | None:
+    """The same as plain values."""
+    if not evaluation.assays:
+        return None
+    each = {
+        name: {key: list(value) if isinstance(value, tuple) else value for key, value in found._asdict().items()}
+        for name, found in evaluation.assays.items()
+    }
+    return {"metric": evaluation.study.outcome.metrics[0].name, "enough": sufficient_assay(evaluation), "each": each}
+
+
+def assays(evaluation: Evaluation, model: Model | None = None) -> Section | None:
+    """Each assay's score alone, and the paired differences."""
+    if not evaluation.assays:
+        return None
+    caption = (
+        "Each row is scored on the held-out samples that have that assay, predicted as if they had only that one, or "
+        "lacked it. The last two columns are paired differences, and ranges are 95% confidence intervals."
+    )
+    table = Table("assays", "", assays_table(evaluation, model), caption)
+    return Section("What does each assay add?", [Note(assays_conclusion(evaluation)), table])

@@ -1,0 +1,136 @@
+"""The assay of a Dataset that holds several, which hands each its own columns."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+import genoframe as gf
+
+from .pairing import offered_assays, paired
+from .parts import Part, measured, parts_of
+from .preparation import FEWEST_SAMPLES
+
+
+class Combined(gf.Assay):
+    """Several assays of the same samples, from `gf.combine`.
+
+    Each is matched, checked, prepared and admitted as its own assay would be. In a run, `by-assay` takes the place of
+    `auto-normalize`, and `submodels` holds the steps after it. New data may lack whole assays.
+
+    Attributes
+    ----------
+    parts_ : dict of str to Assay
+        Each assay, fitted to the training samples that have it.
+    means_ : ndarray of shape (n_features,)
+        The training samples' mean prepared values.
+    """
+
+    remedy = "Give a file for each assay, with the ids that it had in training."
+
+    def __init__(self) -> None:
+        self.parts_: dict[str, gf.Assay] = {}
+
+    def scale(self, data: gf.Dataset) -> str:
+        parts, scales = parts_of(data.features), []
+        for name, own in gf.separate(data).items():
+            scales.append(f"{name}: {own.assay}, {parts[name].new_assay().scale(own)}")
+        return "; ".join(scales) or super().scale(data)
+
+    def arranged(self, pipeline: gf.Pipeline) -> gf.Pipeline:
+        registry, steps = gf.current_registry(), pipeline.steps
+        names = [record.name if (record := registry.record_of(step)) else None for step in steps]
+        if "submodels" in names or "by-assay" in names:
+            return pipeline
+        first = []
+        if "auto-normalize" in names:
+            place = names.index("auto-normalize")
+            if steps[place].n_references is not None:
+                raise gf.GenoframeError(
+                    "A panel is a test on one assay, and these data have several. Leave out --panel and "
+                    "--reference-genes, or train on one assay."
+                )
+            first, steps = [*steps[:place], gf.create("by-assay", normalizer=steps[place])], steps[place + 1 :]
+        last = gf.create("submodels", estimator=gf.Pipeline(steps, calibrate=pipeline.calibrate))
+        return gf.Pipeline([*first, last], pipeline.name, pipeline.repeats, pipeline.calibrate)
+
+    def _assay(self, name: str, part: Part) -> gf.Assay:
+        return self.parts_.get(name) or part.new_assay()
+
+    def match(self, data: gf.Dataset, features: pa.Table) -> gf.Matched:
+        if not gf.assay_columns(features):
+            return super().match(data, features)
+        wanted = parts_of(features)
+        offered = offered_assays(data, wanted)
+        pairs = paired(wanted, offered)
+        X = np.full((data.shape[0], len(features)), np.nan, np.float64 if data.X.dtype == np.float64 else np.float32)
+        # A whole assay that is lacking is for the submodels, and is no absent feature.
+        present, notes = np.full(len(features), bool(pairs)), []
+        rows_by_id = {name: row for row, name in enumerate(data.sample_ids)}
+        for name, source in pairs.items():
+            part, own = wanted[name], offered[source]
+            matched = self._assay(name, part).match(own, part.features)
+            rows = np.array([rows_by_id[one] for one in own.sample_ids], int)
+            X[np.ix_(rows, part.columns)] = gf.as_floats(matched.X)
+            present[part.columns] = matched.present
+            notes += [f"{name}: {note}" for note in matched.notes]
+        if renamed := [f"{source} as {name}" for name, source in pairs.items() if name != source]:
+            notes.append(f"Going by their features, took {gf.listing(renamed, 20)}.")
+        if lacking := [name for name in wanted if name not in pairs]:
+            notes.append(f"The data have no {gf.listing(lacking, 20)}, so predictions rest on the other assays.")
+        if unused := [name for name in offered if name not in pairs.values()]:
+            notes.append(f"Not used, as the model has no such assay: {gf.listing(unused, 20)}.")
+        return gf.Matched(X, present, tuple(notes), self.remedy)
+
+    def common(self, data: gf.Dataset, other: gf.Dataset) -> gf.Dataset:
+        is_common = self.match(other, data.features).present
+        return data if is_common.all() else super().common(data, data.take(features=is_common))
+
+    def fit(self, training: gf.TrainingSet) -> None:
+        X, prepared = gf.as_floats(training.matrix.to_array()), gf.as_floats(np.asarray(training.prepared))
+        self.means_ = gf.column_means(prepared)
+        self.parts_ = {}
+        for name, part in parts_of(training.features).items():
+            rows, values = measured(X, part.columns)
+            if len(rows) < FEWEST_SAMPLES:
+                continue
+            own = replace(
+                training,
+                matrix=gf.as_matrix(values),
+                features=part.features,
+                prepared=gf.gather(prepared, rows, part.columns),
+                shares=training.shares[part.columns],
+                residuals=None if training.residuals is None else training.residuals[rows],
+                classes=np.unique(training.classes[rows], return_inverse=True)[1],
+            )
+            self.parts_[name] = part.new_assay()
+            self.parts_[name].fit(own)
+
+    def units(self) -> None:
+        """None, since each assay has its own."""
+
+    def typical(self, n_features: int, prepare: Callable[[gf.Array], gf.Array]) -> gf.Array:
+        return self.means_
+
+    def admit(self, matched: gf.Matched, features: pa.Table, weights: gf.Weights, shares: gf.Array) -> gf.Admission:
+        X = np.array(gf.as_floats(np.asarray(matched.X)))
+        reasons: list[str | None] = [None] * len(X)
+        notes: list[gf.Note] = []
+        for name, part in parts_of(features).items():
+            rows, values = measured(X, part.columns)
+            if name not in self.parts_ or not len(rows):
+                continue
+            own_weights = gf.Weights(weights.values[:, part.columns], weights.used[part.columns], weights.meaning)
+            own_shares = shares[part.columns]
+            if not own_shares.any():
+                # Only a submodel may use this assay, with weights of its own.
+                own_shares = np.ones(len(part.columns))
+                own_weights = gf.Weights(own_shares[None], own_shares > 0, "equal")
+            own = gf.Matched(values, matched.present[part.columns], remedy=self.parts_[name].remedy)
+            found = self.parts_[name].admit(own, part.features, own_weights, own_shares / own_shares.sum())
+            X[np.ix_(rows, part.columns)] = gf.as_floats(np.asarray(found.X))
+            for row, reason in zip(rows, found.reasons, strict=True):
+                reasons[row] = reasons[row] or (reason and type(reason)(f"in {name}, {reason}"))
+            notes += [replace(note, text=f"{name}: {note.text}") for note in found.notes]
+        return gf.Admission(X, reasons, notes)

@@ -1,0 +1,37 @@
+"""The assays within a matrix of several: their columns, their features, and who has them."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+import genoframe as gf
+
+
+class Part(NamedTuple):
+    """One assay among several."""
+
+    columns: gf.Array
+    features: pa.Table
+    """As they were before combining."""
+    assay_type: str
+
+    def new_assay(self) -> gf.Assay:
+        assay: gf.Assay = gf.current_registry().get(self.assay_type, "assay").call()
+        return assay
+
+
+def parts_of(features: pa.Table) -> dict[str, Part]:
+    """Each assay by name. A table of a single assay gives one part, whose name is empty."""
+    parts = {}
+    for name, columns in gf.assay_columns(features).items():
+        own = features.take(columns)
+        parts[name] = Part(columns, gf.own_features(own), own["assay_type"][0].as_py())
+    return parts or {"": Part(np.arange(len(features)), features, "expression")}
+
+
+def measured(X: gf.Array, columns: gf.Array) -> tuple[gf.Array, gf.Array]:
+    """The rows of the samples that have an assay, and their values in its columns."""
+    values = gf.gather(X, np.arange(len(X)), columns)
+    rows = np.flatnonzero(~np.isnan(values).all(axis=1))
+    return rows, values if len(rows) == len(X) else values[rows]
