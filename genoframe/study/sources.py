@@ -187,7 +187,9 @@ def read_study(
     target, cohort = settings["target"], settings.get("cohort")
     kind = "expression" if settings.get("scale") else None
     with listing_inputs() as files:
-        each = read_cohorts(paths, options, by_file, kind=kind, target=target[0], sample_columns=_named_columns(settings))
+        each = read_cohorts(
+            paths, options, by_file, kind=kind, target=target[0], sample_columns=_named_columns(settings)
+        )
         is_whole = all(any(has_column(one, [name]) for one in each.values()) for name in target)
         targets = target if is_whole else split_names(target)
         with deciding() as joining:

@@ -56,12 +56,12 @@ class ByAssay(OneToOneFeatureMixin, gf.Transformer):
         self.normalizer = normalizer
 
     def fit(self, X: Any, y: Any = None, cohort: Any = None, batch: Any = None, features: Any = None) -> Self:
-        X, features = self.training_input(X), gf.feature_table(features, np.shape(X)[-1])
+        X = self.training_input(X)
         self.names_: list[str] = []
         self.columns_: list[gf.Array] = []
         self.steps_: list[Any] = []
         self.means_, self.scales_ = np.zeros(X.shape[1]), np.ones(X.shape[1])
-        for name, part in parts_of(features).items():
+        for name, part in parts_of(gf.feature_table(features, X.shape[1])).items():
             rows, values = measured(X, part.columns)
             if name and len(rows) < FEWEST_SAMPLES:
                 continue

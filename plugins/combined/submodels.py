@@ -6,6 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+from sklearn.base import is_classifier
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
 
 import genoframe as gf
 
@@ -31,7 +34,7 @@ class Submodels(gf.Deferring, gf.Wrapper):
     Parameters
     ----------
     estimator : estimator, optional
-        The pipeline or predictor. It must take missing values. By default it is `impute`, and `lda` or `ridge`.
+        The pipeline or predictor. It must take missing values. By default it is `impute` and then `lda`.
     random_state : int, optional
         Seeds the inner folds that calibrate a classifier.
 
@@ -84,16 +87,17 @@ class Submodels(gf.Deferring, gf.Wrapper):
 
     def _fitted(self, X: gf.Array, y: gf.Array, context: dict[str, Any]) -> tuple[gf.Pipeline, gf.Array | None]:
         """A fitted pipeline, calibrated as a run would, and any held-out probabilities."""
-        estimator = self.estimator
-        if estimator is None:
-            last = gf.ByOutcome(classes=gf.create("lda"), number=gf.create("ridge"))
-            estimator = gf.Pipeline([gf.create("impute"), last])
-        pipeline = gf.Pipeline([estimator])
-        problem = gf.MANY_CLASSES if len(np.unique(y, axis=0)) > 2 else gf.TWO_CLASSES
-        if y.dtype.kind in "fV" or not pipeline.predicts(problem):
+        pipeline = self._unfitted()
+        if not is_classifier(pipeline):
             return pipeline.fit(X, y, **context), None
+        problem = gf.MANY_CLASSES if len(np.unique(y)) > 2 else gf.TWO_CLASSES
         pipeline = pipeline.flattened(problem)
         return pipeline, pipeline.fit_for_run(X, y, problem, gf.draw_seed(self.random_state), **context).held_out
+
+    def _unfitted(self) -> gf.Pipeline:
+        if self.estimator is None:
+            return gf.Pipeline([gf.create("impute"), gf.create("lda")])
+        return gf.Pipeline([self.estimator])
 
     def _submodel(
         self, X: gf.Array, y: gf.Array, has: gf.Array, pattern: gf.Array, context: dict[str, Any]
@@ -162,6 +166,7 @@ class Submodels(gf.Deferring, gf.Wrapper):
     def predict(self, X: Any, **context: Any) -> gf.Array:
         return self._routed(X, context, lambda model, values, own: model.predict(values, **own))
 
+    @available_if(is_classifier)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any, **context: Any) -> gf.Array:
         return self._routed(X, context, lambda model, values, own: model.predict_proba(values, **own))
 
@@ -218,3 +223,8 @@ class Submodels(gf.Deferring, gf.Wrapper):
             "the assays that the sample had."
         )
         return gf.Method(" ".join(filter(None, sentences)), (*citations, registry.get("submodels").citation))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = get_tags(self._unfitted())
+        tags.input_tags.allow_nan = True
+        return tags

@@ -170,6 +170,8 @@ class StepwiseLDA(LinearClassifier):
         The calibrated intercept.
     covariate_coef_ : ndarray of shape (1, n_covariates)
         The coefficients of the covariates.
+    has_pairs_, is_paired_ : bool
+        Whether the groups pair samples of the two classes, and whether features were chosen within those pairs.
     inner_correlations_ : ndarray
         For each length of the list, from 1, the correlation of the held-out scores with the class.
 
@@ -224,7 +226,7 @@ class StepwiseLDA(LinearClassifier):
         ]
         best = max(selections, key=lambda selection: selection.merits.max())
         path, last, rows = best.path, int(best.merits.argmax()), best.tested
-        self._path_taken, self._has_pairs, self._is_paired = path, pairs is not None, best.is_paired
+        self._path_taken, self.has_pairs_, self.is_paired_ = path, pairs is not None, best.is_paired
         self.inner_correlations_ = best.correlations
         self.order_ = np.array(path.features[: last + 1])
         found = gf.calibrate(best.scores[:, last], codes[rows], gf.prevalence(codes, 2), covariates=covariates[rows])
@@ -304,7 +306,7 @@ class StepwiseLDA(LinearClassifier):
         return np.asarray(scores)
 
     def method(self) -> gf.Method:
-        pairs = ", on differences within pairs of samples," if getattr(self, "_is_paired", False) else ""
+        pairs = ", on differences within pairs of samples," if getattr(self, "is_paired_", False) else ""
         return gf.Method(
             f"Up to {self.max_genes} features, starting with any that were named beforehand, were chosen by forward "
             f"selection{pairs} for linear discriminant analysis with a covariance shrunken toward its diagonal. "
@@ -313,10 +315,10 @@ class StepwiseLDA(LinearClassifier):
         )
 
     def outputs(self) -> Iterator[gf.Output]:
-        if getattr(self, "_has_pairs", False):
+        if getattr(self, "has_pairs_", False):
             yield gf.Note(
                 "The groups pair samples of the two classes, so features were chosen by their differences within pairs."
-                if self._is_paired
+                if self.is_paired_
                 else "The groups pair samples of the two classes, but the pairing was not used: features chosen "
                 "within pairs predicted single held-out samples worse."
             )
