@@ -21,11 +21,26 @@ PUBLIC_FILES = {
 }
 
 
+def export_breast_tumours(source, folder):
+    """The files that the tutorial's R script writes."""
+    for side in ("train", "test"):
+        (folder / side).mkdir()
+        for file in source.glob("*.parquet"):
+            data = gf.read(file, samples=source / "samples.tsv")
+            if side in data.column("_split").to_pylist():
+                data = data.where(_split=side)
+                gf.write_table(data.to_arrow().drop_columns(["label", "_split"]), folder / side / f"{file.stem}.csv")
+                sheet = data.samples.select(["sample_id", "label"]).rename_columns(["id", "subtype"])
+                gf.write_table(sheet, folder / side / "samples.csv")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_the_examples_run(page, tmp_path, request):
     for name in PUBLIC_FILES.get(f"{page.parent.name}/{page.name}", []):
         (tmp_path / Path(name).name).symlink_to(request.getfixturevalue("shared_data") / name)
+    if page == ROOT / "docs/tutorials/assays.md":
+        export_breast_tumours(request.getfixturevalue("shared_data") / "multi/brca_mixomics", tmp_path)
     lines = ["import subprocess"]
     for language, code in BLOCK.findall(page.read_text()):
         lines.append(code if language == "python" else f"subprocess.run(['bash', '-ec', {code!r}], check=True)")

@@ -1,10 +1,12 @@
 """The assay of a Dataset that holds several, which hands each its own columns."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+from scipy.linalg import block_diag
 
 import genoframe as gf
 
@@ -23,14 +25,20 @@ class Combined(gf.Assay):
     ----------
     parts_ : dict of str to Assay
         Each assay, fitted to the training samples that have it.
-    means_ : ndarray of shape (n_features,)
-        The training samples' mean prepared values.
+    columns_ : dict of str to ndarray
+        The positions of each one's features.
+    means_, shares_ : ndarray of shape (n_features,)
+        The training samples' mean prepared values, and each feature's share of the model's weight.
+    is_adapted_ : bool
+        Whether `adapt` made this copy. The submodels are not adapted, so a sample must then have the signature's assays.
     """
 
     remedy = "Give a file for each assay, with the ids that it had in training."
 
     def __init__(self) -> None:
         self.parts_: dict[str, gf.Assay] = {}
+        self.columns_: dict[str, gf.Array] = {}
+        self.is_adapted_ = False
 
     def scale(self, data: gf.Dataset) -> str:
         parts, scales = parts_of(data.features), []
@@ -89,8 +97,8 @@ class Combined(gf.Assay):
 
     def fit(self, training: gf.TrainingSet) -> None:
         X, prepared = gf.as_floats(training.matrix.to_array()), gf.as_floats(np.asarray(training.prepared))
-        self.means_ = gf.column_means(prepared)
-        self.parts_ = {}
+        self.means_, self.shares_ = gf.column_means(prepared), training.shares
+        self.parts_, self.columns_ = {}, {}
         for name, part in parts_of(training.features).items():
             rows, values = measured(X, part.columns)
             if len(rows) < FEWEST_SAMPLES:
@@ -104,7 +112,7 @@ class Combined(gf.Assay):
                 residuals=None if training.residuals is None else training.residuals[rows],
                 classes=np.unique(training.classes[rows], return_inverse=True)[1],
             )
-            self.parts_[name] = part.new_assay()
+            self.parts_[name], self.columns_[name] = part.new_assay(), part.columns
             self.parts_[name].fit(own)
 
     def units(self) -> None:
@@ -116,6 +124,9 @@ class Combined(gf.Assay):
     def admit(self, matched: gf.Matched, features: pa.Table, weights: gf.Weights, shares: gf.Array) -> gf.Admission:
         X = np.array(gf.as_floats(np.asarray(matched.X)))
         reasons: list[str | None] = [None] * len(X)
+        for name, is_lacking in self._lacking(X).items() if self.is_adapted_ else ():
+            for row in np.flatnonzero(is_lacking):
+                reasons[row] = f"it has no {name}, which the model needs once it is adapted; use it as it was trained"
         notes: list[gf.Note] = []
         for name, part in parts_of(features).items():
             rows, values = measured(X, part.columns)
@@ -134,3 +145,66 @@ class Combined(gf.Assay):
                 reasons[row] = reasons[row] or (reason and type(reason)(f"in {name}, {reason}"))
             notes += [replace(note, text=f"{name}: {note.text}") for note in found.notes]
         return gf.Admission(X, reasons, notes)
+
+    def _weighted(self) -> dict[str, gf.Array]:
+        """The columns of each assay that the signature uses."""
+        return {name: columns for name, columns in self.columns_.items() if self.shares_[columns].any()}
+
+    def _lacking(self, X: gf.Array) -> dict[str, gf.Array]:
+        """For each assay that the signature uses, a mask of the samples that lack it."""
+        return {name: np.asarray(np.isnan(X[:, columns]).all(axis=1)) for name, columns in self._weighted().items()}
+
+    def _adaptable(self) -> dict[str, gf.Array]:
+        return {name: columns for name, columns in self._weighted().items() if self.parts_[name].can_adapt}
+
+    def effects(self) -> tuple[gf.Array, gf.Array] | None:
+        found = [
+            (columns[own[0]], own[1])
+            for name, columns in self._weighted().items()
+            if (own := self.parts_[name].effects())
+        ]
+        if not found:
+            return None
+        columns, effects = map(np.concatenate, zip(*found, strict=True))
+        order = np.argsort(-self.shares_[columns], kind="stable")
+        return columns[order], effects[order]
+
+    def region(self) -> gf.TrainingRegion | None:
+        found = [(columns, own) for name, columns in self._adaptable().items() if (own := self.parts_[name].region())]
+        # An assay whose samples lack a class cannot say where that class lies.
+        n_classes = max((len(own.profiles) for _, own in found), default=0)
+        if not (found := [(columns, own) for columns, own in found if len(own.profiles) == n_classes]):
+            return None
+        return gf.TrainingRegion(
+            np.concatenate([columns[own.columns] for columns, own in found]),
+            np.concatenate([own.means for _, own in found]),
+            np.hstack([own.profiles for _, own in found]),
+            block_diag(*(own.weightings for _, own in found)),
+        )
+
+    @property
+    def can_adapt(self) -> bool:
+        return bool(self._adaptable())
+
+    def adapt(self, X: gf.Array, prepared: gf.Array, is_unbridged: bool) -> gf.Shift:
+        for name, is_lacking in self._lacking(X).items():
+            if is_lacking.any():
+                raise gf.GenoframeError(
+                    f"Adapting needs every assay of the signature, and {is_lacking.sum():,} of the {len(X):,} samples "
+                    f"have no {name}. Leave those out, or train a model without {name}."
+                )
+        adapted, is_clear, lost = copy(self), False, []
+        adapted.parts_, adapted.is_adapted_ = dict(self.parts_), True
+        departures, doubts = np.zeros((2, X.shape[1]))
+        for name, columns in self._adaptable().items():
+            shift = self.parts_[name].adapt(X[:, columns], prepared[:, columns], is_unbridged)
+            adapted.parts_[name], is_clear = shift.assay, is_clear or shift.is_clear
+            departures[columns], doubts[columns] = shift.departures, shift.doubts
+            lost.append(columns[shift.lost])
+        return gf.Shift(adapted, is_clear, np.concatenate(lost), departures, doubts)
+
+    def aligned(self, prepared: gf.Array, X: gf.Array) -> gf.Array:
+        aligned = np.array(prepared)
+        for name, columns in self._adaptable().items():
+            aligned[:, columns] = self.parts_[name].aligned(aligned[:, columns], X[:, columns])
+        return aligned

@@ -215,3 +215,16 @@ def test_cohorts_of_several_assays_are_pooled():
     assert pooled.shape == (80, 180)
     evaluation = gf.evaluate("signature", pooled, "label", cohort="study", n_jobs=1)
     assert evaluation.metrics["auc"] > 0.7
+
+
+def test_each_assay_is_adapted_to_its_own_laboratory(model):
+    new = assays(200, seed=4)
+    offsets = np.random.default_rng(0).normal(0, 1.5, 60) + np.where(np.arange(60) < 3, 2, 0)
+    shifted = new | {"protein": gf.Dataset(new["protein"].X + offsets, new["protein"].samples, new["protein"].features)}
+    adapted = model.adapt(gf.combine(shifted))
+    is_case = np.array(new["rna"].column("label")) == "case"
+    unshifted = np.mean((chances(model, gf.combine(new)) - is_case) ** 2)
+    assert np.mean((chances(adapted, gf.combine(shifted)) - is_case) ** 2) < unshifted + 0.03
+    assert "once it is adapted" in adapted.predict(new["rna"])["no_call_reason"][0].as_py()
+    with pytest.raises(gf.GenoframeError, match="have no protein"):
+        model.adapt(gf.combine(new | {"protein": new["protein"].take(slice(150))}))
