@@ -78,8 +78,8 @@ def run_reader(
 
     Returns
     -------
-    Reading, Grid, pyarrow.Table or Dataset
-        Whatever the reader returns.
+    Reading, Grid, pyarrow.Table, Dataset or dict of str to Reading
+        Whatever the reader returns. A dict has each of a file's several assays under its name.
 
     Raises
     ------
@@ -192,12 +192,17 @@ def choose_reader(path: Path, format: str | None = None, as_table: bool = False)
     # What follows would refuse XML, which another distribution's reader may take, or xz, with which R compresses.
     if by_name and (by_name.origin != "genoframe" or name.endswith(_R_SUFFIXES)):
         return by_name
+    start = head.removeprefix(codecs.BOM_UTF8)
+    # Several formats are kept in HDF5 or in zip archives, and begin alike.
+    starting = [record for record in readers if _starts_like(record, start)]
+    by_start = by_name if by_name in starting else next(iter(starting), None)
+    if name.endswith(".xls") and not starting:
+        # Some programs give this ending to text, so that a spreadsheet opens it.
+        by_name = None
     is_plain = by_name is None or by_name.name == PLAIN_TABLE
     refuse_unreadable(head, as_table or not is_plain)
     if name.endswith(".gfm") or is_model(head):
         raise GenoframeError("It is a model, not data. Check the order of the arguments.")
-    start = head.removeprefix(codecs.BOM_UTF8)
-    by_start = next((record for record in readers if _starts_like(record, start)), None)
     if by_start and by_name and by_start != by_name and not name.endswith(".txt"):
         raise GenoframeError(
             f"Its name says {by_name.name}, but it starts like {by_start.name} ({by_start.summary}). "

@@ -6,7 +6,9 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..base.columns import as_text
 from ..base.decisions import decide
@@ -22,9 +24,13 @@ from .names import (
     is_id_name,
     plain,
     respelled,
+    sample_name,
     telling,
 )
 from .records import SAMPLES_IN_COLUMNS, SAMPLES_IN_ROWS, Grid
+
+_FEATURE_ID = r"^(cg\d{8}|ENS[A-Z]*[GTP]\d{11}|ILMN_\d{7}|[a-z]__\w)|^\d+_([a-z]_)?at$"
+"""Illumina's and Affymetrix's probes, Ensembl's ids, and taxa with the prefix of a rank."""
 
 
 @dataclass(frozen=True)
@@ -113,9 +119,11 @@ def _orientation(corner: str, rows: Sequence[str], columns: Sequence[str], clues
         if exact := lean(lambda names: len(known.intersection(names))):
             return exact
         keys = set(map(respelled, known))
-        return lean(
+        if respelt := lean(
             lambda names: sum(respelled(name) in keys or not known.isdisjoint(beginnings(name)) for name in names)
-        )
+        ):
+            return respelt
+        return lean(lambda names: len(known.intersection(sample_name(name) for name in names if "." in name)))
 
     if vote := among(clues.sheet_ids) or -among(clues.named) or -among(clues.expected):
         return (
@@ -137,6 +145,8 @@ def _orientation(corner: str, rows: Sequence[str], columns: Sequence[str], clues
         return SAMPLES_IN_COLUMNS, f"the column '{gene_facts[0]}'", True
     if fact_columns and not gene_facts and not fact_rows and len(rows) <= max(1000, len(columns)):
         return SAMPLES_IN_ROWS, f"the column '{fact_columns[0]}'", True
+    if vote := lean(_count_feature_ids):
+        return SAMPLES_IN_COLUMNS if vote > 0 else SAMPLES_IN_ROWS, "the form of the features' ids", False
     if clues.usual_orientation:
         return clues.usual_orientation, "the custom for tables in memory", False
     if not rows:
@@ -152,6 +162,12 @@ def _orientation(corner: str, rows: Sequence[str], columns: Sequence[str], clues
         f"columns ({listing(columns, 3)}).{sheet}{model}{target} Give a sample sheet with their ids (--samples), or "
         f"--orientation {SAMPLES_IN_ROWS} or {SAMPLES_IN_COLUMNS}."
     )
+
+
+def _count_feature_ids(names: Iterable[str]) -> int:
+    """How many have a form that no sample's id has, or 0 if most have not."""
+    found = np.asarray(pc.match_substring_regex(pa.array(names, pa.string()), _FEATURE_ID))
+    return int(found.sum()) if 2 * found.sum() > len(found) else 0
 
 
 def _facts_among(names: Sequence[str]) -> list[str]:

@@ -36,12 +36,9 @@ _TEXT = {
     ),
     rb"tracking_id\s+class_code": "Cufflinks' tracking file. Give cuffnorm's genes.fpkm_table",
     rb"Description\tAccession\t": "a GenePattern RES file. Save it as GCT",
-    rb"(!Checksum.*\n)?\^HEADER": f"a SomaScan ADAT file. {_EXPORT} with SomaDataIO",
     rb"(.*\n){1,2}NPX data": "Olink's wide export. Export the long format from the NPX software",
     rb"(\*[,\t].*\n)*(AlleleID|CloneID)[,\t]": "a DArT report. Convert it to VCF with dartR",
-    rb"Sequence\t.*(Leading razor protein|\tIntensity\t)|File.Name\tRun\tProtein.Group": (
-        "a table of peptides. Give MaxQuant's proteinGroups.txt, or DIA-NN's pg_matrix"
-    ),
+    rb"Sequence\t.*(Leading razor protein|\tIntensity\t)": "a table of peptides. Give MaxQuant's proteinGroups.txt",
     rb"(#.*\n)*# ?rsid\tchromosome\tposition\tgenotype": f"one person's 23andMe export. {_CONVERT} --23file",
     rb"\S+ (HET|HOM|NIL) \S+ \S+ |\S+\s\S+\s[ACGT12]{2}\s(.*\n){3}\S+\s\S+\s00\s": (
         f"PLINK's .list or .rlist. {_CONVERT} from its source"

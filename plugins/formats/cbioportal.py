@@ -1,5 +1,12 @@
-"""cBioPortal's files: clinical tables below four lines of comments, and genes by symbol and Entrez id."""
+"""cBioPortal's files.
 
+A clinical table lies below four lines of comments. A matrix has a row for each feature, named by `Hugo_Symbol` or
+`Entrez_Gene_Id`, by `Composite.Element.REF` (a gene and an antibody) or by `ENTITY_STABLE_ID`, and a column for each
+sample. Discrete copy number, from -2 to 2, may also be long, with the columns `Sample_Id` and `Value`. What a file
+data_X.txt measures is stated in the meta_X.txt beside it.
+"""
+
+import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -8,22 +15,40 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import genoframe as gf
-from genoframe.io import Reading, describes_features, labels
+from genoframe.io import Grid, Reading, companion, describes_features, labels
 
-from .layout import find_body
+from .delimited import read_delimited
+from .layout import Body, find_body, head_of
 from .matrices import read_grid, read_sheet
-from .text import line_source
+from .reports import Key, Report
+from .text import cells_in, line_source, read_lines
 
-_ABOUT_GENES = ("Hugo_Symbol", "Entrez_Gene_Id", "Cytoband", "Locus ID", "Gene ID")
+_IDS = ("Hugo_Symbol", "Entrez_Gene_Id", "Composite.Element.REF", "ENTITY_STABLE_ID")
+_ABOUT_GENES = (*_IDS, "Cytoband", "Locus ID", "Gene ID")
+_ABOUT_ENTITIES = ("NAME", "DESCRIPTION", "URL", "TRANSCRIPT_ID", "CONFIDENCE_STATEMENT")
+_ASSAYS = {
+    "mrna|mirna|expression|rna.seq": "expression",
+    "methylation": "methylation",
+    "protein|rppa": "proteomics",
+    "copy.number|(?<![a-z])cna(?![a-z])|gistic|generic.assay|geneset": "generic",
+}
+"""By the words of a meta file's `genetic_alteration_type`, or of a data file's name."""
+_CALL = re.compile(r"(-?[012]([.,]0+)?|-1[.,]5|NA)?")
 
 
 def read_cbioportal(
-    path: Path, as_table: bool = False, named: Collection[str] = (), decimal: str | None = None
-) -> Reading | pa.Table:
-    """Read cBioPortal's expression files (`data_mrna_*`) and clinical tables (`data_clinical_*`).
+    path: Path,
+    as_table: bool = False,
+    named: Collection[str] = (),
+    decimal: str | None = None,
+    delimiter: str | None = None,
+    header_row: int | None = None,
+) -> Reading | Grid | pa.Table:
+    """Read cBioPortal's matrices, such as `data_mrna_*` and `data_cna*`, and its clinical tables (`data_clinical_*`).
 
-    Genes are named by `Hugo_Symbol`, or by `Entrez_Gene_Id` where they have no symbol. A clinical table is a sample
-    sheet, and the comment lines above its header are skipped.
+    Genes are named by `Hugo_Symbol`, or by `Entrez_Gene_Id` where they have no symbol. The assay is that of the meta
+    file beside the data, or else of the file's name; copy number is `generic`. In long copy number, a gene that is not
+    listed for a sample is missing. A clinical table is a sample sheet, and the comments above its header are skipped.
 
     Parameters
     ----------
@@ -35,27 +60,91 @@ def read_cbioportal(
         With `as_table`, the columns that stay text.
     decimal : {".", ","}, optional
         The decimal mark. By default it is detected.
+    delimiter : str, optional
+        One character, "tab" or "space". By default it is detected.
+    header_row : int, optional
+        The line of the header, counted from 1. By default titles and comments are skipped.
 
     Returns
     -------
-    Reading or pyarrow.Table
-        The expression values, or the clinical table.
+    Reading, Grid or pyarrow.Table
+        The values, or the clinical table. A table that has only the heading `Hugo_Symbol` in common with cBioPortal's
+        is read as any other.
     """
     lines = line_source(path)
-    header = next((number for number, text in lines() if text.strip() and not text.lstrip('" ').startswith("#")), 1)
-    body = find_body(lines, header_row=header)
+    is_header = re.compile(r'(?i)(?![\s"]*#).*(Hugo.Symbol|Entrez|Composite.Element|(STABLE|PATIENT|SAMPLE).ID)').match
+    header = header_row or next((number for number, text in head_of(lines()) if is_header(text)), None)
+    body = find_body(lines, delimiter, header)
     if as_table:
         return read_sheet(body, named, decimal)
-    if body.column("PATIENT_ID", "SAMPLE_ID") is not None:
+    if body.column(*_IDS) is None:
         raise gf.GenoframeError("It is cBioPortal's clinical table. Give it with --samples, beside the data.")
-    symbol, entrez = body.required("Hugo_Symbol"), body.required("Entrez_Gene_Id")
+    is_long = body.column("Sample_Id") is not None and body.column("Value") is not None
     about = {*map(body.column, _ABOUT_GENES), *(j for j, name in enumerate(body.names) if describes_features(name))}
-    columns = [j for j in range(len(body.names)) if j not in about]
+    if is_generic := body.column("ENTITY_STABLE_ID") is not None:
+        about.update(map(body.column, _ABOUT_ENTITIES))
+    columns = [j for j, name in enumerate(body.names) if name and j not in about]
+    columns = [body.required("Value")] if is_long else columns
+    assay = _stated_assay(path) or ("generic" if is_generic or _are_calls(body, columns) else None)
+    if assay is None and body.column("Composite.Element.REF") is not None:
+        assay = "proteomics"
+    if is_long:
+        return _read_long(body, decimal, assay or "generic")
+    if assay in (None, "expression") and body.column(*_IDS[1:]) is None:
+        return read_delimited(path, False, named, decimal, delimiter, header_row)
     grid = read_grid(body, decimal=decimal, measured=columns)
-    # A gene that has no symbol goes by its Entrez id.
-    features = {"feature_id": pc.coalesce(labels(grid.columns[symbol]), labels(grid.columns[entrez]))}
-    features["Entrez_Gene_Id"] = labels(grid.columns[entrez])
     X = gf.gather(grid.values, np.arange(len(grid.values)), np.array(columns, np.intp))
-    return Reading(
-        X.T, pa.table({"sample_id": [body.names[j] for j in columns]}), pa.table(features), "expression", body.notes
-    )
+    samples = pa.table({"sample_id": [body.names[j] for j in columns]})
+    features = _features({name: grid.columns[j] for name in _IDS if (j := body.column(name)) is not None})
+    return Reading(X.T, samples, features, "expression", body.notes, assay=assay)
+
+
+def _stated_assay(path: Path) -> str | None:
+    if not (name := path.name.removesuffix(".gz")).startswith("data_"):
+        return None
+    meta = companion(path, name.replace("data_", "meta_", 1))
+    types = [text for _, text in (read_lines(meta) if meta else ()) if re.match(r"\w+_(alteration|assay)_type", text)]
+    for text in (" ".join(types), name):
+        for words, assay in _ASSAYS.items():
+            if re.search(words, text, re.IGNORECASE):
+                return assay
+    return None
+
+
+def _are_calls(body: Body, columns: list[int]) -> bool:
+    """Whether the values are those of discrete copy number, among which there are losses."""
+    seen: set[str] = set()
+    for _, row in body.rows():
+        cells = cells_in(row, body.delimiter)
+        new = {cells[j] for j in columns if j < len(cells)} - seen
+        if not all(map(_CALL.fullmatch, new)):
+            return False
+        seen |= new
+    return any(cell.startswith("-") for cell in seen)
+
+
+def _features(ids: dict[str, pa.Array]) -> pa.Table:
+    ids = {name: labels(cells) for name, cells in ids.items()}
+    # A gene that has no symbol goes by its Entrez id.
+    order = ("ENTITY_STABLE_ID", "Composite.Element.REF", "Hugo_Symbol", "Entrez_Gene_Id")
+    features = {"feature_id": pc.coalesce(*(ids[name] for name in order if name in ids))}
+    if "Composite.Element.REF" in ids:
+        genes = pc.replace_substring_regex(ids["Composite.Element.REF"], r"\|.*", "")
+        features["symbol"] = labels(pc.replace_substring(genes, " ", ";"))
+    if "Entrez_Gene_Id" in ids:
+        features["Entrez_Gene_Id"] = ids["Entrez_Gene_Id"]
+    return pa.table(features)
+
+
+def _read_long(body: Body, decimal: str | None, assay: str) -> Reading:
+    report, value = Report.of_text(body, decimal), body.required("Value")
+    ids = {name: j for name in _IDS for j in report.present(name)}
+    samples, genes = Key([body.required("Sample_Id")]), Key(list(ids.values()))
+    values = report.read(samples, genes, [value])[value]
+    X = report.matrix(samples, genes, values, np.ones(len(values), bool), value)[samples.is_named]
+    notes = list(body.notes)
+    if n_gaps := int(np.isnan(X).sum()):
+        notes.append(f"It has no value for {n_gaps:,} of its {X.size:,} pairs of sample and gene, which are missing.")
+    features = _features({name: genes.fact(j) for name, j in ids.items()})
+    table = pa.table({"sample_id": samples.ids}).filter(samples.is_named)
+    return Reading(X, table, features, "expression", notes, assay=assay)

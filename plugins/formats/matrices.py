@@ -55,11 +55,11 @@ def read_columns(body: Body, wanted: Sequence[int] | None = None) -> list[pa.Arr
 def column_blocks(body: Body, wanted: Sequence[int]) -> Iterator[list[pa.Array]]:
     """The `wanted` columns as text, some rows at a time."""
     n_read = 0
-    for batch in clean_batches(body):
+    for batch in clean_batches(body, wanted):
         if batch is None:
             return
         n_read += batch.num_rows
-        yield [batch.column(j) for j in wanted]
+        yield [batch.column(str(j)) for j in wanted]
     for cells in cell_blocks(body, n_read):
         yield [cells.take(np.arange(j, len(cells), len(body.names))) for j in wanted]
 
@@ -69,14 +69,19 @@ def cell_blocks(body: Body, first_row: int = 0) -> Iterator[pa.Array]:
     return _map_blocks(partial(_cells, body), islice(body.rows(), first_row, None))
 
 
-def numbers_in(body: Body, column: int, cells: pa.Array, decimal: str | None = None) -> gf.Array:
-    """The cells of a column that the format says are numbers."""
+def decimal_of(body: Body, cells: pa.Array) -> str:
+    """The decimal mark of a column that the format says are numbers."""
     # Whole numbers leave the decimal mark to the other columns.
     sample = pa.concat_arrays([cells[:: len(cells) // 500 + 1], _cells(body, list(islice(body.rows(), 20)))])
-    mark, doubtful = (decimal, None) if decimal else find_decimal(sample, body.delimiter)
+    mark, doubtful = find_decimal(sample, body.delimiter)
     if doubtful:
         raise doubt(doubtful, "It")
-    values, words = parse_numbers(cells, mark)
+    return mark
+
+
+def numbers_in(body: Body, column: int, cells: pa.Array, decimal: str | None = None) -> gf.Array:
+    """The cells of a column that the format says are numbers."""
+    values, words = parse_numbers(cells, decimal or decimal_of(body, cells))
     if words.any():
         row = int(words.argmax())
         raise _not_a_number(body, next(islice(body.rows(), row, None))[0], column, cells[row].as_py())

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import genoframe as gf
 from genoframe.io import Reading, describes_features, labels, plain, stripped
 
+from .headers import padded
 from .layout import Body, find_body
 from .matrices import read_grid
 from .text import line_source
@@ -52,13 +53,14 @@ def read_protein_groups(path: Path, layer: str | None = None, decimal: str | Non
     Returns
     -------
     Reading
-        The intensities, with the gene names as symbols.
+        The intensities, of the assay `proteomics`, with the gene names as symbols.
     """
     body = find_body(line_source(path))
     offered = {name: found for name in (*_QUANTITIES, *filter(None, [layer])) if (found := _samples_of(body, name))}
     if not (columns := offered.get(quantity := layer or next(iter(offered), _QUANTITIES[0]))):
         raise gf.GenoframeError(f"It has no columns '{quantity}' for its samples. {gf.suggest(quantity, offered)}")
-    grid = read_grid(body, decimal=decimal, measured=list(columns))
+    # Some versions leave the empty cells off the end of a line.
+    grid = read_grid(padded(body, max(columns) + 1), decimal=decimal, measured=list(columns))
     features = {"feature_id": labels(grid.columns[body.required("Majority protein IDs", "Protein IDs")])}
     # Which proteins form a group differs between searches, and the leading one least.
     features["feature_id"] = pc.replace_substring_regex(features["feature_id"], ";.*", "")
@@ -72,7 +74,8 @@ def read_protein_groups(path: Path, layer: str | None = None, decimal: str | Non
     left = gf.counted(int(flagged.sum()), "flagged protein group")
     note = f"Read MaxQuant's '{quantity}' (--layer) with 0 as missing, and left out {left}."
     samples = pa.table({"sample_id": list(columns.values())})
-    return Reading(X.T, samples, pa.table(features).filter(~flagged), "expression", [*body.notes, note])
+    table = pa.table(features).filter(~flagged)
+    return Reading(X.T, samples, table, "expression", [*body.notes, note], assay="proteomics")
 
 
 def _prefixed(body: Body, start: str) -> dict[int, str]:

@@ -15,9 +15,10 @@ import pyarrow.compute as pc
 import genoframe as gf
 from genoframe.io import Reading, blaming, check_size, first_bytes, first_match, run_reader, sample_name
 
-from . import PER_SAMPLE
+from . import METAPHLAN_PROFILE, PER_SAMPLE
 from .layout import find_body, headless_body
 from .matrices import numbers_in, read_columns
+from .metaphlan import read_profiles
 from .nanostring import read_rcc
 from .repeats import numbered_repeats
 from .text import line_source
@@ -32,6 +33,7 @@ _VALUES = {
 _STRANDS = ("unstranded", "forward", "reverse")
 _STAR_TOTALS = ("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
 _IN_A_FOLDER = {
+    "MetaPhlAn": METAPHLAN_PROFILE,
     "featureCounts": rb"(#.*\n)*Geneid\tChr\tStart\tEnd\tStrand\tLength\t[^\t\n]+\n",
     "two-column": rb"(#.*\n)*((gene|probe|ensembl|feature|symbol|id_ref|transcript)[\w .]{0,12})?[\t,;][^\t,;\n]+\n"
     rb"([^\t,;\n]+[\t,;][-\d.,eE+]+\n){30}",
@@ -45,9 +47,9 @@ def read_per_sample(path: Path, layer: str | None = None, decimal: str | None = 
     """Read the output of a quantifier that writes a file for each sample: one such file, or a folder of them.
 
     The programs are salmon, kallisto, RSEM, STAR, HTSeq, StringTie, the GDC's pipeline and NanoString (RCC). A folder
-    may instead hold featureCounts' files, tables of a gene and a value, or one 10x matrix. A sample is named by its
-    file, or by its folder if the files are all called alike. All files must list the same features. A
-    quantifier's rows for one gene are summed.
+    may instead hold MetaPhlAn's profiles, featureCounts' files, tables of a gene and a value, or one 10x matrix. A
+    sample is named by its file, or by its folder if the files are all called alike. All files must list the same
+    features, except that a clade which a profile lacks is 0. A quantifier's rows for one gene are summed.
 
     Parameters
     ----------
@@ -82,6 +84,8 @@ def read_per_sample(path: Path, layer: str | None = None, decimal: str | None = 
         )
     for file in files:
         gf.note_input(file)
+    if program == "MetaPhlAn":
+        return read_profiles(path, files, _names(path, files), layer, decimal)
 
     def read(file: Path, name: str) -> Reading:
         with blaming(file.relative_to(path) if path.is_dir() else None):
@@ -117,14 +121,15 @@ def _find_files(folder: Path, transcripts: bool) -> tuple[str, list[Path]]:
             )
         with blaming(file.relative_to(folder)):
             kinds.setdefault(_program(file), []).append(file)
-    programs = [name for name in PER_SAMPLE if name in kinds and name != "HTSeq"]
+    programs = [name for name in (*PER_SAMPLE, "MetaPhlAn") if name in kinds and name != "HTSeq"]
     if len(programs) > 1:
         raise gf.GenoframeError(
             f"It holds the output of {gf.listing(programs)}. Give a folder with that of one program."
         )
     if not (programs := programs or sorted(filter(None, kinds), key=lambda name: -len(kinds[name]))):
         raise gf.GenoframeError(
-            f"It is a folder with no output of {gf.listing(PER_SAMPLE, 10)}. Check the path, or give the data file."
+            f"It is a folder with no output of {gf.listing([*PER_SAMPLE, 'MetaPhlAn'], 10)}. Check the path, or give "
+            "the data file."
         )
     is_bare = programs[0] in ("HTSeq", "two-column")
     files = sorted(kinds.pop("HTSeq", []) + kinds.pop("two-column", [])) if is_bare else kinds.pop(programs[0])
