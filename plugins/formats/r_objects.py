@@ -164,6 +164,9 @@ class RObject:
         """The stored numbers, with no regard to their class. NA is NaN, and makes whole numbers floats."""
         if np.ma.is_masked(self._value):
             return np.asarray(self._value.astype(np.float64).filled(np.nan))
+        if self.type == "REAL" and (is_na := np.isnan(self._value)).any():
+            # R's NA is a signalling NaN, of which NumPy would warn in every calculation.
+            return np.where(is_na, np.nan, self._value)
         return np.asarray(self._value)
 
     def vector(self) -> pa.Array | None:
