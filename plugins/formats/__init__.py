@@ -55,7 +55,7 @@ _STARTS: dict[str, tuple[bytes | re.Pattern[bytes], ...]] = {
     "anndata": (b"\x89HDF",),
     "arrow": (b"ARROW1", b"\xff\xff\xff\xff"),
     "bgen": (re.compile(rb"(?s).{7}\0.{8}bgen"),),
-    "biom": (b"\x89HDF", re.compile(rb"(?s)\s*\{.{0,2000}Biological Observation Matrix")),
+    "biom": (b"\x89HDF", re.compile(rb"(?s)\s*\{.*(Biological Observation Matrix|matrix_type)")),
     "gct": (b"#1.2", b"#1.3"),
     "geo": (b"!Series_",),
     "mudata": (b"MuData (", b"\x89HDF"),
@@ -96,6 +96,8 @@ SET_MEMBERS = {
 }
 """How the text files that go with PLINK's and Oxford's genotypes begin, where that tells them from other tables."""
 
+_SAMPLES = rb"(.*[\t,;])?sample(.?(id|name))?[\t,;\n]"
+"""A header with a column of samples, which a user's own long table has."""
 _PATTERNS = {
     "adat": rb"(!Checksum.*\n)?\^HEADER",
     "axiom": _COMMENTS + rb"(#%call-code-|probeset_id\W.*\n(AX-|AFFX-SNP|AFFX-SP-))",
@@ -107,14 +109,15 @@ _PATTERNS = {
     + rb"((?=.*Hugo.Symbol\W).*(Entrez.Gene.Id|Sample.Id\W(.*\W)?Value)\W"
     rb"|(?=.*Hugo.Symbol\W)Sample.Id\W.*\WValue\W|(Hugo.Symbol|Entrez.Gene.Id|ENTITY.STABLE.ID)\W|Composite.Element.REF\W.*\n[^\t,;]*\|)",
     "cls": rb"\d+\s\d+\s1\n#.*\n|#numeric\n",
-    "diann": rb"(.*\W)?Protein[._]Group\W|\W?Genes\W(N.Sequences\W|[^\t,;]+\.(raw|d|mzML|wiff|dia)\W)",
+    "diann": rb"(?=(.*\W)?Run\W|(?!" + _SAMPLES + rb"))(.*\W)?Protein[._]Group\W"
+    rb"|(?=(.*\W)?Genes\W).*(\WN.Sequences|\.(raw|d|mzML|wiff|dia))[\t,;\n]",
     "finalreport": rb"\[Header\]\n(.*\n){0,30}\[Data\]|SNP Name\W.*Allele1 - |.*\.GType\W",
-    "fragpipe": rb"(?=\W?Index\W).*\WReferenceIntensity\W"
-    rb"|(?=(.*\W)?Protein.ID\W).*\W(Entry.Name|Protein.Probability|\w+[ .](MaxLFQ.Intensity|Spectral.Count))\W",
+    "fragpipe": rb"(?=(.*\W)?Index\W)(.*\W)?Reference.?Intensity\W"
+    rb"|(?=(.*\W)?Protein.ID\W)(?=(.*\W)?Protein[\t,;\n]).*(Protein.Probability|\w[ ._](Intensity|Spectral.Count))\W",
     "hapmap": _COMMENTS + rb"(?:rs#?|rs\.|snp)\W+(?:alleles?\W+chrom\W+pos\W+strand)\W",
     "illumina": _COMMENTS + rb".*[\t,;].*(AVG.?Signal|Detection[ ._-]?P(?![a-z]{6}))",
     "maxquant": rb"(?=.*protein.IDs\W).*\W(Peptide.counts|((LFQ.i|Reporter.i|I)ntensity|iBAQ|Peptides)[ .]\w)",
-    "metaphlan": _COMMENTS + rb"\W?(clade.name\W|ID\W.*\n#Sample.?ID\W|#Sample.?ID\W.*\n" + _CLADE + rb")",
+    "metaphlan": _COMMENTS + rb"((.*\W)?clade.name\W|(.*\n){0,3}#Sample.?ID\W.*\n" + _CLADE + rb")",
     "mtx": rb"%%MatrixMarket",
     "oxford": SET_MEMBERS[".sample"],
     "per-sample": b"|".join(PER_SAMPLE.values()),
@@ -124,7 +127,7 @@ _PATTERNS = {
     "qiime-metadata": _COMMENTS + rb".*\n" + _COMMENTS + rb"#q2:(types|missing)\W",
     "qtl2": rb"(.*\n)*\s*crosstype\s*:",
     "soft": rb"\^(DATABASE|DATASET|SAMPLE|PLATFORM|SERIES|Annotation)\b",
-    "spectronaut": rb"(.*\W)?PG[._](ProteinGroups|ProteinAccessions|UniProtIds|Genes)\W",
+    "spectronaut": rb"(?!" + _SAMPLES + rb")(.*\W)?PG[._](ProteinGroups|ProteinAccessions|UniProtIds|Genes)\W",
     "tassel": _COMMENTS + rb"(?:<(Trait|Phenotype|Numeric|Marker|Covariate|Data)>)",
 }
 

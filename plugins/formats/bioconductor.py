@@ -172,8 +172,7 @@ def _described(noun: str, side: _Side, own_names: Names, length: int, notes: lis
     """The table of one side of a matrix, which has `own_names` there."""
     facts: dict[str, pa.Array] = {}
     for name, cells in side.columns:
-        name = f"{name}_column" if name == f"{noun}_id" else name
-        while name in facts:
+        while name in facts or name == f"{noun}_id":
             name += "_2"
         facts[name] = cells
     if not (ids := side.names or own_names):

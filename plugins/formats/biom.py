@@ -23,7 +23,7 @@ from scipy import sparse
 import genoframe as gf
 from genoframe.io import Reading, check_size, first_bytes, labels, plain, stripped, typed
 
-from .headers import body_headed, padded, refuse_sample_rows
+from .headers import body_headed, padded, refuse_sample_rows, sample_columns
 from .lineages import RANKS, TAXONOMY_NAMES, taxonomy_columns
 from .matrices import read_grid
 from .text import TextFile, line_source
@@ -82,7 +82,7 @@ def _read_json(table: dict[str, Any]) -> Reading:
     if table["matrix_type"] == "sparse":
         rows, columns, entries = values.reshape(-1, 3).T
         values = sparse.coo_array((entries, (rows.astype(np.intp), columns.astype(np.intp))), shape).toarray()
-    if values.size != shape[0] * shape[1] or tuple(table.get("shape", shape)) != shape:
+    if values.size != shape[0] * shape[1] or tuple(map(int, table.get("shape", shape))) != shape:
         raise gf.GenoframeError(
             f"Its values do not fit its {shape[0]:,} rows and {shape[1]:,} columns. Export it again."
         )
@@ -142,7 +142,7 @@ def _table(id_name: str, ids: Sequence[Any], fields: _Fields) -> pa.Table:
         if id_name == "feature_id" and plain(name) in TAXONOMY_NAMES:
             columns |= taxonomy_columns(texts)
         else:
-            columns[f"{name}_column" if name == id_name else name] = typed(pa.array(texts, pa.string()))
+            columns[f"{name}_2" if name == id_name else name] = typed(pa.array(texts, pa.string()))
     return pa.table(columns)
 
 
@@ -157,12 +157,11 @@ def _read_classic(
     lines: TextFile, named: Collection[str], decimal: str | None, delimiter: str | None, header_row: int | None
 ) -> Reading:
     body = body_headed(lines, r"(?:OTU|ASV|Feature).?ID", delimiter, header_row)
-    first = next(j for j, name in enumerate(body.names) if name)
-    about = [j for j, name in enumerate(body.names) if j > first and plain(name) in _ABOUT_OBSERVATIONS]
-    columns = [j for j, name in enumerate(body.names) if j > first and j not in about and name not in ("", *named)]
-    if not columns:
-        raise gf.GenoframeError(f"It has no samples, only {gf.listing(body.names)}. Give the table of counts.")
-    grid = read_grid(padded(body, columns[-1] + 1), decimal=decimal, measured=columns)
+    body.names = [name.lstrip("# ") for name in body.names]
+    first = body.required("OTU ID", "ASV ID", "Feature ID", *filter(None, body.names))
+    about = [j for j, name in enumerate(body.names) if j != first and plain(name) in _ABOUT_OBSERVATIONS]
+    columns = list(sample_columns(body, (first, *about), named))
+    grid = read_grid(padded(body, max(first, *columns) + 1), decimal=decimal, measured=columns)
     ids = stripped(grid.columns[first]).to_pylist()
     refuse_sample_rows(ids, named)
     fields = {body.names[j]: labels(grid.columns[j]).to_pylist() for j in about}

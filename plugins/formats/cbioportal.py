@@ -9,6 +9,7 @@ data_X.txt measures is stated in the meta_X.txt beside it.
 import re
 from collections.abc import Collection
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +22,7 @@ from .delimited import read_delimited
 from .layout import Body, find_body, head_of
 from .matrices import read_grid, read_sheet
 from .reports import Key, Report
-from .text import cells_in, line_source, read_lines
+from .text import line_source, read_lines
 
 _IDS = ("Hugo_Symbol", "Entrez_Gene_Id", "Composite.Element.REF", "ENTITY_STABLE_ID")
 _ABOUT_GENES = (*_IDS, "Cytoband", "Locus ID", "Gene ID")
@@ -33,7 +34,8 @@ _ASSAYS = {
     "copy.number|(?<![a-z])cna(?![a-z])|gistic|generic.assay|geneset": "generic",
 }
 """By the words of a meta file's `genetic_alteration_type`, or of a data file's name."""
-_CALL = re.compile(r"(-?[012]([.,]0+)?|-1[.,]5|NA)?")
+_OWN_IDS = {"ENTITY_STABLE_ID": "generic", "Composite.Element.REF": "proteomics"}
+_CALLS = (-2, -1.5, -1, 0, 1, 2)
 
 
 def read_cbioportal(
@@ -79,21 +81,22 @@ def read_cbioportal(
         return read_sheet(body, named, decimal)
     if body.column(*_IDS) is None:
         raise gf.GenoframeError("It is cBioPortal's clinical table. Give it with --samples, beside the data.")
-    is_long = body.column("Sample_Id") is not None and body.column("Value") is not None
+    assay = _stated_assay(path) or next((name for key, name in _OWN_IDS.items() if body.column(key) is not None), None)
+    if body.column("Sample_Id") is not None and body.column("Value") is not None:
+        return _read_long(body, decimal, assay or "generic")
     about = {*map(body.column, _ABOUT_GENES), *(j for j, name in enumerate(body.names) if describes_features(name))}
-    if is_generic := body.column("ENTITY_STABLE_ID") is not None:
+    if body.column("ENTITY_STABLE_ID") is not None:
         about.update(map(body.column, _ABOUT_ENTITIES))
     columns = [j for j, name in enumerate(body.names) if name and j not in about]
-    columns = [body.required("Value")] if is_long else columns
-    assay = _stated_assay(path) or ("generic" if is_generic or _are_calls(body, columns) else None)
-    if assay is None and body.column("Composite.Element.REF") is not None:
-        assay = "proteomics"
-    if is_long:
-        return _read_long(body, decimal, assay or "generic")
-    if assay in (None, "expression") and body.column(*_IDS[1:]) is None:
-        return read_delimited(path, False, named, decimal, delimiter, header_row)
-    grid = read_grid(body, decimal=decimal, measured=columns)
+    if assay in (None, "expression") and sum(body.column(name) is not None for name in _IDS[:2]) == 1:
+        grid = cast(Grid, read_delimited(path, False, named, decimal, delimiter, header_row))
+        is_bare = not grid.rows and not grid.decode and about >= grid.columns.keys()
+        if assay or not is_bare or not are_copy_number_calls(grid.values):
+            return grid
+    else:
+        grid = read_grid(body, decimal=decimal, measured=columns)
     X = gf.gather(grid.values, np.arange(len(grid.values)), np.array(columns, np.intp))
+    assay = assay or ("generic" if are_copy_number_calls(X) else None)
     samples = pa.table({"sample_id": [body.names[j] for j in columns]})
     features = _features({name: grid.columns[j] for name in _IDS if (j := body.column(name)) is not None})
     return Reading(X.T, samples, features, "expression", body.notes, assay=assay)
@@ -111,16 +114,9 @@ def _stated_assay(path: Path) -> str | None:
     return None
 
 
-def _are_calls(body: Body, columns: list[int]) -> bool:
-    """Whether the values are those of discrete copy number, among which there are losses."""
-    seen: set[str] = set()
-    for _, row in body.rows():
-        cells = cells_in(row, body.delimiter)
-        new = {cells[j] for j in columns if j < len(cells)} - seen
-        if not all(map(_CALL.fullmatch, new)):
-            return False
-        seen |= new
-    return any(cell.startswith("-") for cell in seen)
+def are_copy_number_calls(values: gf.Array) -> bool:
+    """Whether all values are levels of discrete copy number, which no expression is."""
+    return all((np.isin(part, _CALLS) | gf.is_missing(part)).all() for part in (values[:10], values))
 
 
 def _features(ids: dict[str, pa.Array]) -> pa.Table:
@@ -141,10 +137,9 @@ def _read_long(body: Body, decimal: str | None, assay: str) -> Reading:
     ids = {name: j for name in _IDS for j in report.present(name)}
     samples, genes = Key([body.required("Sample_Id")]), Key(list(ids.values()))
     values = report.read(samples, genes, [value])[value]
-    X = report.matrix(samples, genes, values, np.ones(len(values), bool), value)[samples.is_named]
+    X = report.matrix(samples, genes, values, np.ones(len(values), bool), value)
     notes = list(body.notes)
     if n_gaps := int(np.isnan(X).sum()):
         notes.append(f"It has no value for {n_gaps:,} of its {X.size:,} pairs of sample and gene, which are missing.")
     features = _features({name: genes.fact(j) for name, j in ids.items()})
-    table = pa.table({"sample_id": samples.ids}).filter(samples.is_named)
-    return Reading(X, table, features, "expression", notes, assay=assay)
+    return Reading(X, pa.table({"sample_id": samples.ids}), features, "expression", notes, assay=assay)

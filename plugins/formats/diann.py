@@ -17,18 +17,20 @@ import pyarrow as pa
 import genoframe as gf
 from genoframe.io import Reading, plain, sample_name
 
+from .headers import sample_columns
 from .layout import Body, find_body
-from .proteins import chosen_quantity, other_columns, proteome, read_wide, run_names
+from .proteins import chosen_quantity, proteome, read_wide, run_names
 from .reports import Key, Report
 from .text import line_source
 
-_FACTS = {"protein_group": "Protein.Group", "symbol": "Genes", "description": "First.Protein.Description"}
+_FACTS = {"protein": "Protein.Group", "symbol": "Genes", "description": "First.Protein.Description"}
 _ANNOTATIONS = (
     *_FACTS.values(),
     *("Protein.Ids", "Protein.Names", "N.Sequences", "N.Proteotypic.Sequences", "Proteotypic"),
     *("Stripped.Sequence", "Modified.Sequence", "Precursor.Charge", "Precursor.Id"),
 )
 _QUANTITY = re.compile(r"(?i).*(MaxLFQ(.Unique)?|Quantity|Normalised|TopN|Area|Translated)")
+_LEVELS = {"pg": "Protein.Group", "genes": "Genes"}
 _RUN_LIMITS = {"Q.Value": 0.01, "PG.Q.Value": 0.05, "Channel.Q.Value": 0.01, "Decoy": 0}
 _EXPERIMENT_LIMIT = 0.01
 
@@ -36,6 +38,7 @@ _EXPERIMENT_LIMIT = 0.01
 def read_diann(
     path: Path,
     named: Collection[str] = (),
+    id_column: str | None = None,
     layer: str | None = None,
     decimal: str | None = None,
     delimiter: str | None = None,
@@ -43,7 +46,7 @@ def read_diann(
 ) -> Reading:
     """Read one of DIA-NN's matrices, or its main report.
 
-    A run is named by its file, without folder and ending, and a protein group by its first protein. 0 is missing, and
+    A run is named by its file, without folder and ending. 0 is missing, and
     tagged contaminants are left out. The main report is filtered as DIA-NN advises: `Q.Value` up to 0.01, `PG.Q.Value`
     up to 0.05, and up to 0.01 in the library's q-values or, if it has none, in the global ones. Each channel of a
     multiplexed run is a sample.
@@ -54,6 +57,8 @@ def read_diann(
         The text file. A report in Parquet is recognised by the reader `parquet`.
     named : collection of str, optional
         A matrix's columns that are not measurements.
+    id_column : str, optional
+        The column that names the features of a matrix, in place of the program's own ids.
     layer : str, optional
         The main report's quantity, by default "PG.MaxLFQ". With "Genes.MaxLFQ" the features are genes, and with
         "Precursor.Normalised" precursors.
@@ -72,9 +77,9 @@ def read_diann(
     body = find_body(line_source(path), delimiter, header_row)
     if body.column("Run", "File.Name") is not None:
         return read_report(Report.of_text(body, decimal), layer)
-    if layer is not None:
+    if layer not in (None, "PG.MaxLFQ"):
         raise gf.GenoframeError(f"A matrix has one quantity, and no '{layer}'. Leave out --layer.")
-    return _read_matrix(body, named, decimal)
+    return _read_matrix(body, named, id_column, decimal)
 
 
 def is_report(names: Collection[str]) -> bool:
@@ -82,18 +87,15 @@ def is_report(names: Collection[str]) -> bool:
     return "proteingroup" in keys and "run" in keys
 
 
-def _read_matrix(body: Body, named: Collection[str], decimal: str | None) -> Reading:
-    runs, notes = other_columns(body, list(map(body.column, _ANNOTATIONS)), named), []
+def _read_matrix(body: Body, named: Collection[str], id_column: str | None, decimal: str | None) -> Reading:
+    runs, notes = sample_columns(body, list(map(body.column, _ANNOTATIONS)), named), []
     # Each release adds annotations, and all of them come before the first run.
     first = next((j for j, name in runs.items() if re.search(r"[/\\]", name) and sample_name(name) != name), 0)
     if unknown := [runs.pop(j) for j in list(runs) if j < first]:
         notes.append(f"Left out the columns before the first run: {gf.listing(unknown)}.")
     features = {name: body.column(heading) for name, heading in _FACTS.items()}
-    if (precursors := body.column("Precursor.Id")) is not None:
-        features = {"feature_id": precursors, **features}
-    elif features["protein_group"] is None:
-        features = {"feature_id": body.required("Genes"), **features}
-    return read_wide(body, runs, features, named, decimal, notes)
+    features["feature_id"] = body.required("Precursor.Id", "Protein.Group", "Genes")
+    return read_wide(body, runs, features, named, id_column, decimal, notes)
 
 
 def read_report(report: Report, layer: str | None) -> Reading:
@@ -102,10 +104,7 @@ def read_report(report: Report, layer: str | None) -> Reading:
     offered = filter(_QUANTITY.fullmatch, header.names)
     name = chosen_quantity(offered, ("PG.MaxLFQ", "PG.Normalised", "PG.Quantity"), layer, notes)
     quantity = header.required(name)
-    level = next(
-        (key for start, key in (("pg", "Protein.Group"), ("genes", "Genes")) if plain(name).startswith(start)),
-        "Precursor.Id",
-    )
+    level = _LEVELS.get(re.split("[._ ]", name.lower())[0], "Precursor.Id")
     # Two folders may hold runs of one name, which only File.Name shows.
     run, channel = header.required("File.Name", "Run"), report.present("Channel")
     samples = Key([run, *channel])
@@ -130,9 +129,4 @@ def read_report(report: Report, layer: str | None) -> Reading:
         channels = samples.fact(channel[0]).to_pylist()
         names = [f"{name}_{label}" if label else name for name, label in zip(names, channels, strict=True)]
     facts = {name: features.fact(j) for name, heading in _FACTS.items() for j in report.present(heading)}
-    if level != "Protein.Group":
-        facts["feature_id"] = features.ids
-    is_found = ~np.isnan(X).all(axis=0)
-    facts = {name: cells.filter(is_found) for name, cells in facts.items()}
-    table = pa.table({"sample_id": names}).filter(samples.is_named)
-    return proteome(X[samples.is_named][:, is_found], table, facts, notes)
+    return proteome(X, pa.table({"sample_id": names}), {"feature_id": features.ids, **facts}, notes)

@@ -5,11 +5,14 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 import genoframe as gf
 from genoframe.io import Reading
+
+from .cbioportal import are_copy_number_calls
 
 
 def split_layer(layer: str | None, names: Collection[str]) -> tuple[str | None, str | None]:
@@ -40,7 +43,7 @@ def by_patient(
         name: [patients.get(name, {}).get(sample, sample) for sample in gf.cells_of(reading.samples, "sample_id")]
         for name, reading in readings.items()
     }
-    parts = {}
+    parts: dict[str, Reading] = {}
     for name, reading in readings.items():
         repeats = [patient for patient, count in Counter(owners[name]).items() if count > 1]
         if repeats and chosen is None:
@@ -69,7 +72,14 @@ def by_patient(
                 samples = samples.append_column(heading, cells)
         columns = dict(zip(samples.column_names, samples.columns, strict=True))
         parts[name] = replace(reading, samples=pa.table({"sample_id": ids, **columns}), notes=own_notes)
+        if reading.kind is None and _are_alterations(reading.X):
+            parts[name].kind, parts[name].assay = "expression", "generic"
     return parts
+
+
+def _are_alterations(X: gf.Array) -> bool:
+    """Whether the values are mutations (0 and 1) or losses and gains, which would otherwise pass for genotypes."""
+    return are_copy_number_calls(X) and (bool(np.any(X < 0)) or not np.any(X == 2))
 
 
 def _agree(shared: pa.ChunkedArray, own: pa.ChunkedArray) -> bool:

@@ -15,11 +15,11 @@ from pathlib import Path
 import numpy as np
 
 import genoframe as gf
-from genoframe.io import Reading
+from genoframe.io import Reading, plain
 
-from .headers import padded
+from .headers import padded, sample_columns
 from .layout import Body, find_body
-from .proteins import chosen_quantity, other_columns, read_wide
+from .proteins import chosen_quantity, read_wide
 from .text import line_source
 
 _USUAL = (
@@ -29,15 +29,17 @@ _USUAL = (
 )
 # R writes dots for spaces. The shortest name leaves the longest quantity.
 _OF_A_SAMPLE = re.compile(
-    r"(?i)(?P<sample>.+?)[ .](?P<quantity>(MaxLFQ[ .])?((Razor|Unique|Total)[ .])?(Intensity|Spectral[ .]Count))"
+    r"(?i)(?P<sample>.+?)([ ._])(?P<quantity>(Max\2?LFQ\2)?((Razor|Unique|Total)\2)?(Intensity|Spectral\2Count))"
 )
 _NOT_SAMPLES = ("combined", "summarized", "razor", "unique", "total")
+_TMT_ANNOTATIONS = ("Index", "NumberPSM", "MaxPepProb", "Spectrum Number", "ReferenceIntensity")
 _GENES = ("Gene", "Gene Name", "Gene Names")
 
 
 def read_fragpipe(
     path: Path,
     named: Collection[str] = (),
+    id_column: str | None = None,
     layer: str | None = None,
     decimal: str | None = None,
     delimiter: str | None = None,
@@ -53,6 +55,8 @@ def read_fragpipe(
         The text file.
     named : collection of str, optional
         The columns that are not measurements.
+    id_column : str, optional
+        The column that names the features, in place of the program's own ids.
     layer : str, optional
         A combined table's quantity, such as "Unique Intensity". By default it is the first that the file has, and that
         is not all 0, of "MaxLFQ Intensity", "Intensity" and "Spectral Count", or their razor, unique or total forms.
@@ -70,25 +74,31 @@ def read_fragpipe(
     """
     body = find_body(line_source(path), delimiter, header_row)
     if (reference := body.column("ReferenceIntensity")) is None:
-        return _read_combined(body, named, layer, decimal)
+        return _read_combined(body, named, id_column, layer, decimal)
     if layer is not None:
         raise gf.GenoframeError(f"A TMT table has one quantity, and no '{layer}'. Leave out --layer.")
-    samples = other_columns(body, range(reference + 1), named)
+    about = set(map(body.column, _TMT_ANNOTATIONS))
+    if body.required("Index") == body.column(*filter(None, body.names)):
+        # The annotations differ between releases, but in the program's order all of them come first.
+        about.update(range(reference))
+    samples = sample_columns(body, about, named)
     samples = {j: name for j, name in samples.items() if not re.match("RefD?Int_", name)}
     features = {"feature_id": body.required("Index"), "symbol": body.column(*_GENES)}
     features["protein"] = body.column("Protein", "ProteinID")
-    reading = read_wide(body, samples, features, named, decimal, [], are_logs=True)
+    reading = read_wide(body, samples, features, named, id_column, decimal, [], are_logs=True)
     # No logarithm of an intensity is so large.
     if np.nanmax(reading.X, initial=0) > 100:
         reading.X[reading.X == 0] = np.nan
     return reading
 
 
-def _read_combined(body: Body, named: Collection[str], layer: str | None, decimal: str | None) -> Reading:
+def _read_combined(
+    body: Body, named: Collection[str], id_column: str | None, layer: str | None, decimal: str | None
+) -> Reading:
     offered: dict[str, dict[int, str]] = {}
     for j, name in enumerate(body.names):
         if (found := _OF_A_SAMPLE.fullmatch(name)) and found["sample"].lower() not in _NOT_SAMPLES:
-            offered.setdefault(found["quantity"].replace(".", " "), {})[j] = found["sample"]
+            offered.setdefault(found["quantity"], {})[j] = found["sample"]
     if not offered:
         raise gf.GenoframeError(
             "It has no columns such as 'S1 Intensity'. Give combined_protein.tsv, or if it is a plain table, "
@@ -97,13 +107,13 @@ def _read_combined(body: Body, named: Collection[str], layer: str | None, decima
     features = {"feature_id": _id_column(body), "symbol": body.column(*_GENES), "protein": body.column("Protein")}
     features["description"] = body.column("Description", "Protein Description")
     body = padded(body, max(j for columns in offered.values() for j in columns) + 1)
-    usual = [quantity for quantity in _USUAL if quantity in offered]
+    usual = [name for quantity in _USUAL for name in offered if plain(name) == plain(quantity)]
     if layer is None and len(usual) > 1:
         # A search that quantified nothing still writes the columns, full of zeros.
         usual = [next((quantity for quantity in usual if _has_values(body, offered[quantity])), usual[0])]
     notes: list[str] = []
     quantity = chosen_quantity(offered, usual or _USUAL, layer, notes)
-    return read_wide(body, offered[quantity], features, named, decimal, notes)
+    return read_wide(body, offered[quantity], features, named, id_column, decimal, notes)
 
 
 def _id_column(body: Body) -> int:

@@ -19,7 +19,7 @@ import pyarrow as pa
 import genoframe as gf
 from genoframe.io import Reading, blaming, check_size, labels, sample_name, stripped
 
-from .headers import body_headed, keeping_rows, padded, refuse_sample_rows
+from .headers import body_headed, keeping_rows, padded, refuse_sample_rows, sample_columns
 from .layout import Body
 from .matrices import numbers_in, read_columns, read_grid
 from .text import line_source
@@ -83,16 +83,18 @@ def read_metaphlan(
         raise gf.GenoframeError(f"A merged table has one value for each clade, and no '{layer}'. Leave out --layer.")
     body = table.body
     clades, tax_ids = body.column("clade_name") or 0, body.column(*_TAX_IDS)
-    columns = [j for j, name in enumerate(body.names) if j > clades and j != tax_ids and name not in ("", *named)]
+    columns = list(sample_columns(body, (clades, tax_ids), named))
     grid = read_grid(body, decimal=decimal, measured=columns)
     features = {"feature_id": stripped(grid.columns[clades])}
     refuse_sample_rows(features["feature_id"].to_pylist(), named)
     if tax_ids is not None:
         features["ncbi_tax_id"] = labels(grid.columns[tax_ids])
+    X = gf.as_floats(grid.values[:, columns]).T
+    is_listed = ~np.isnan(X).all(axis=0)
     # A join of profiles leaves a gap where one of them does not list the clade.
-    X = np.nan_to_num(gf.as_floats(grid.values[:, columns]).T)
+    X = np.where(np.isnan(X), np.float32(0), X)[:, is_listed]
     samples = pa.table({"sample_id": [body.names[j] for j in columns]})
-    return Reading(X, samples, pa.table(features), "expression", body.notes, assay="microbiome")
+    return Reading(X, samples, pa.table(features).filter(is_listed), "expression", body.notes, assay="microbiome")
 
 
 def read_profiles(
@@ -120,7 +122,7 @@ def read_profiles(
 def _open(path: Path, delimiter: str | None, header_row: int | None) -> _Table:
     lines = line_source(path)
     head = "\n".join(text for _, text in islice(lines(), 30)).replace('"', "")
-    heading = "clade.name" if re.search(r"(?im)^\W*clade.name", head) else "ID|Sample.?ID"
+    heading = "clade.name" if re.search(r"(?i)\bclade.name", head) else "ID|Sample.?ID"
     body = body_headed(lines, heading, delimiter, header_row)
     database = re.search(r"(?m)^\W*# *(mpa_v\w+)", head)
     sample = re.search(r"(?im)^\W*#? *Sample.?ID *[\t,; ] *([^\t,;\n]+)", head)
@@ -133,19 +135,15 @@ def _profile(table: _Table, layer: str | None, decimal: str | None) -> pa.Table:
     column = body.column(layer or _ABUNDANCE)
     if column is None and layer is not None:
         raise gf.GenoframeError(f"It has no column '{layer}'. {gf.suggest(layer, body.names[1:])}")
-    column = column or 1
+    column = 1 if column is None else column
     clade, tax_id = body.column("clade_name") or 0, body.column(*_TAX_IDS)
-    body = padded(body, column + 1)
-    clades, tax_ids, cells = read_columns(body, [clade, tax_id or clade, column])
-    if not len(clades):
+    body = padded(body, max(column, clade) + 1)
+    clades, tax_ids, cells = read_columns(body, [clade, clade if tax_id is None else tax_id, column])
+    values = numbers_in(body, column, cells, decimal)
+    if np.isnan(values).all():
         raise gf.GenoframeError("It has a header but no clades, so MetaPhlAn did not finish. Run it again.")
-    return pa.table(
-        {
-            "feature_id": stripped(clades),
-            "ncbi_tax_id": labels(tax_ids) if tax_id else pa.nulls(len(clades), pa.string()),
-            "value": numbers_in(body, column, cells, decimal),
-        }
-    )
+    tax_ids = labels(tax_ids) if tax_id is not None else pa.nulls(len(clades), pa.string())
+    return pa.table({"feature_id": stripped(clades), "ncbi_tax_id": tax_ids, "value": values}).filter(~np.isnan(values))
 
 
 def _stacked(profiles: list[pa.Table], names: list[str]) -> Reading:

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import genoframe as gf
-from genoframe.io import Reading, describes_features, labels, sample_name, typed
+from genoframe.io import Reading, labels, largest, sample_name, typed
 
 from .headers import refuse_sample_rows
 from .layout import Body
@@ -37,30 +37,22 @@ def chosen_quantity(offered: Iterable[str], usual: Sequence[str], layer: str | N
     return offered[position]
 
 
-def other_columns(body: Body, about: Collection[int | None], named: Collection[str]) -> dict[int, str]:
-    """The columns that are left for samples, beside those `about` the features."""
-    return {
-        j: name
-        for j, name in enumerate(body.names)
-        if name and j not in about and name not in named and not describes_features(name)
-    }
-
-
 def read_wide(
     body: Body,
     samples: Mapping[int, str],
     features: Mapping[str, int | None],
     named: Collection[str],
+    id_column: str | None,
     decimal: str | None,
     notes: list[str],
     are_logs: bool = False,
 ) -> Reading:
     """Read a table with a column for each run. `features` gives the place of each column that `proteome` takes."""
-    if not samples:
-        raise gf.GenoframeError(f"It has no column for a sample, only {gf.listing(body.names)}. Export it again.")
+    if id_column is not None:
+        features = {**features, "feature_id": body.required(id_column)}
     grid = read_grid(body, decimal=decimal, measured=list(samples))
     facts = {name: grid.columns[j] for name, j in features.items() if j is not None}
-    refuse_sample_rows(labels(next(iter(facts.values()))).drop_null().to_pylist(), named)
+    refuse_sample_rows(labels(facts["feature_id"]).drop_null().to_pylist(), named, are_genes=True)
     X = gf.as_floats(grid.values[:, list(samples)]).T
     table = pa.table({"sample_id": run_names(list(samples.values()))})
     return proteome(X, table, facts, [*body.notes, *notes], are_logs)
@@ -71,27 +63,31 @@ def proteome(
 ) -> Reading:
     """The Reading of intensities, without decoys and contaminants, and with 0 as missing unless they `are_logs`.
 
-    The `facts` are columns of text about the features. With no `feature_id`, the features are the `protein_group`s.
-    Any `protein` is the full accession, which may carry a tag that the other columns lack.
+    The `facts` are columns of text about the features. One is `feature_id`, and any `protein` has the accessions,
+    which may carry a tag that the ids lack.
     """
     columns = {name: labels(cells) for name, cells in facts.items()}
     is_kept = np.ones(X.shape[1], bool)
-    for name in columns.keys() & {"feature_id", "protein_group", "protein"}:
+    for name in columns.keys() & {"feature_id", "protein"}:
         is_kept &= ~np.asarray(pc.match_substring_regex(columns[name], _NOT_OF_THE_SAMPLE).fill_null(False))
     if not is_kept.all():
         notes = [*notes, f"Left out {gf.counted(int(np.sum(~is_kept)), 'decoy or contaminant')}."]
         X, columns = X[:, is_kept], {name: cells.filter(is_kept) for name, cells in columns.items()}
     if not are_logs:
         X = np.where(X == 0, np.float32("nan"), X)
-    ids = columns.pop("feature_id") if "feature_id" in columns else _leading(columns["protein_group"])
+    ids = columns.pop("feature_id")
     features = {name: cells if name == "symbol" else typed(cells) for name, cells in columns.items()}
     features = {name: cells for name, cells in features.items() if cells.null_count < len(cells)}
-    return Reading(X, samples, pa.table({"feature_id": ids, **features}), "expression", notes, assay="proteomics")
+    X, table = _without_repeats(X, pa.table({"feature_id": ids, **features}))
+    return Reading(X, samples, table, "expression", notes, assay="proteomics")
 
 
-def _leading(groups: pa.Array) -> pa.Array:
-    """Which proteins form a group differs between searches, so it goes by its first, unless that leads another too."""
-    leaders = pc.replace_substring_regex(groups, ";.*", "")
-    counts = pc.value_counts(leaders)
-    shared = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
-    return pc.if_else(pc.is_in(leaders, shared), groups, leaders)
+def _without_repeats(X: gf.Array, features: pa.Table) -> tuple[gf.Array, pa.Table]:
+    """A table with a row for each peptide repeats its protein's quantity on each."""
+    rows: dict[str | None, list[int]] = {}
+    for row, name in enumerate(gf.cells_of(features, "feature_id")):
+        rows.setdefault(name, []).append(row)
+    groups = list(rows.values())
+    if len(groups) == len(features) or not np.array_equal(most := largest(X, groups), -largest(-X, groups), True):
+        return X, features
+    return most, features.take([group[0] for group in groups])

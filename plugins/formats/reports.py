@@ -81,10 +81,13 @@ class Report:
         return values
 
     def matrix(self, samples: "Key", features: "Key", values: gf.Array, kept: gf.Array, column: int) -> gf.Array:
-        """Samples by features, from the `kept` rows that have a value. Rows for one pair must agree in it."""
-        rows, columns = samples.codes, features.codes
-        kept = kept & ~np.isnan(values) & samples.is_named[rows] & features.is_named[columns]
-        rows, columns, values = rows[kept], columns[kept], values[kept]
+        """Samples by features, from the `kept` rows that have a value. Rows for one pair must agree in it.
+
+        The keys are cut down to the features that have a value, and the samples that had one before `kept` applied.
+        """
+        is_whole = samples.is_named() & features.is_named() & ~np.isnan(values)
+        kept = kept & is_whole
+        rows, columns, values = samples.keep(is_whole)[kept], features.keep(kept)[kept], values[kept]
         places = rows.astype(np.int64) * len(features.ids) + columns
         _, firsts, owners = np.unique(places, return_index=True, return_inverse=True)
         if (differs := values != values[firsts][owners]).any():
@@ -107,6 +110,7 @@ class Key:
     _levels: Levels = field(default_factory=Levels)
     _codes: list[gf.Array] = field(default_factory=list)
     _facts: list[dict[int, pa.Array]] = field(default_factory=list)
+    _is_kept: gf.Array = field(init=False)
 
     def add(self, cells: dict[int, pa.Array]) -> None:
         n_known = len(self._levels.known)
@@ -117,19 +121,20 @@ class Key:
         firsts = new[np.unique(codes[new], return_index=True)[1]]
         self._facts.append({j: cells[j].take(firsts).cast(pa.string()) for j in (*self.columns, *self.about)})
 
-    @property
-    def codes(self) -> gf.Array:
-        """Each row's position among the ids."""
-        return np.concatenate(self._codes)
+    def is_named(self) -> gf.Array:
+        """Which rows have an id."""
+        return np.asarray(pc.not_equal(self._levels.known, "").take(np.concatenate(self._codes)))
+
+    def keep(self, rows: gf.Array) -> gf.Array:
+        """Keep the ids of the rows in a mask. Returns each such row's position among them."""
+        codes = np.concatenate(self._codes)
+        self._is_kept = np.bincount(codes[rows], minlength=len(self._levels.known)) > 0
+        return np.asarray((np.cumsum(self._is_kept) - 1)[codes])
 
     @property
     def ids(self) -> pa.Array:
-        return stripped(self._levels.known)
-
-    @property
-    def is_named(self) -> gf.Array:
-        return np.asarray(pc.not_equal(self.ids, ""))
+        return stripped(self._levels.known.filter(self._is_kept))
 
     def fact(self, column: int) -> pa.Array:
         """The text of one of its columns for each id."""
-        return stripped(pa.concat_arrays([part[column] for part in self._facts]).fill_null(""))
+        return stripped(pa.concat_arrays([part[column] for part in self._facts]).filter(self._is_kept).fill_null(""))

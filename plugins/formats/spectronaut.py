@@ -10,20 +10,20 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from genoframe.io import Reading, plain, typed
 
+from .headers import sample_columns
 from .layout import Body, find_body
-from .proteins import chosen_quantity, other_columns, proteome, read_wide, run_names
+from .proteins import chosen_quantity, proteome, read_wide, run_names
 from .reports import Key, Report
 from .text import line_source
 
 _GROUPS = ("PG.ProteinGroups", "PG.ProteinAccessions", "PG.UniProtIds")
 _RUNS = ("R.FileName", "R.Raw File Name", "R.Label")
-_FACTS = {"protein_group": _GROUPS, "symbol": ("PG.Genes",), "description": ("PG.ProteinDescriptions",)}
+_FACTS = {"protein": _GROUPS, "symbol": ("PG.Genes",), "description": ("PG.ProteinDescriptions",)}
 _PRECURSORS = ("EG.PrecursorId", "FG.Id")
 _IDS = {"PEP": ("PEP.GroupingKey", "PEP.StrippedSequence"), "EG": _PRECURSORS, "FG": _PRECURSORS}
 _USUAL = ("PG.Quantity", "PG.MS2Quantity", "PG.MS1Quantity", "PEP.Quantity", "EG.TotalQuantity (Settings)")
@@ -36,6 +36,7 @@ _OF_A_RUN = re.compile(rf"(?:\[\d+\] ?|X\.\d+\.\.)?(?P<run>.+)\.(?P<field>{_FIEL
 def read_spectronaut(
     path: Path,
     named: Collection[str] = (),
+    id_column: str | None = None,
     layer: str | None = None,
     decimal: str | None = None,
     delimiter: str | None = None,
@@ -43,7 +44,7 @@ def read_spectronaut(
 ) -> Reading:
     """Read a normal (long) or a pivot report of Spectronaut.
 
-    A run is named by its file, without the ending, and a protein group by its first protein. 0 is missing, and decoys
+    A run is named by its file, without the ending. 0 is missing, and decoys
     and tagged contaminants are left out. Spectronaut has already applied its limits on q-values. A normal report's
     `R.Condition` and `R.Replicate` become sample columns.
 
@@ -53,6 +54,8 @@ def read_spectronaut(
         The text file. A normal report in Parquet is recognised by the reader `parquet`.
     named : collection of str, optional
         A pivot report's columns that are not measurements.
+    id_column : str, optional
+        The column that names the features of a pivot report, in place of the program's own ids.
     layer : str, optional
         The quantity, by default "PG.Quantity". With one such as "PEP.Quantity" the features are of that level.
     decimal : {".", ","}, optional
@@ -77,11 +80,13 @@ def read_spectronaut(
     notes: list[str] = []
     if runs or layer is not None:
         quantity = chosen_quantity(filter(_QUANTITY.fullmatch, runs), _USUAL, layer, notes)
-        return read_wide(body, runs[quantity], _features(body, quantity), named, decimal, notes)
+        return read_wide(body, runs[quantity], _features(body, quantity), named, id_column, decimal, notes)
     # The user has given the runs' columns the names of the samples.
     about = [j for j, name in enumerate(body.names) if re.fullmatch(_FIELD, name) and not name.startswith("F")]
     finest = next((level for level in ("EG", "PEP") if body.column(*_IDS[level]) is not None), "PG")
-    return read_wide(body, other_columns(body, about, named), _features(body, finest), named, decimal, notes)
+    return read_wide(
+        body, sample_columns(body, about, named), _features(body, finest), named, id_column, decimal, notes
+    )
 
 
 def is_report(names: Collection[str]) -> bool:
@@ -93,9 +98,7 @@ def _features(header: Body, quantity: str) -> dict[str, int]:
     """The columns that name and describe the features of a quantity's level."""
     level = re.split("[._]", quantity)[0].upper()
     facts = {name: j for name, headings in _FACTS.items() if (j := header.column(*headings)) is not None}
-    if level in _IDS:
-        return {"feature_id": header.required(*_IDS[level]), **facts}
-    return facts if "protein_group" in facts else {"feature_id": header.required(*_GROUPS, "PG.Genes"), **facts}
+    return {"feature_id": header.required(*_IDS.get(level, (*_GROUPS, "PG.Genes"))), **facts}
 
 
 def read_report(report: Report, layer: str | None) -> Reading:
@@ -104,7 +107,7 @@ def read_report(report: Report, layer: str | None) -> Reading:
     name = chosen_quantity(filter(_QUANTITY.fullmatch, header.names), _USUAL, layer, notes)
     quantity, columns = header.required(name), _features(header, name)
     samples = Key([header.required(*_RUNS)], report.present("R.Condition", "R.Replicate"))
-    features = Key([next(iter(columns.values()))], list(columns.values()))
+    features = Key([columns["feature_id"]], list(columns.values()))
     decoys = report.present("EG.IsDecoy")
     numbers = report.read(samples, features, [quantity, *decoys])
     kept = numbers[quantity] != 0
@@ -117,6 +120,4 @@ def read_report(report: Report, layer: str | None) -> Reading:
         cells = samples.fact(j)
         if (cells := typed(pc.if_else(pc.equal(cells, "Not Defined"), None, cells))).null_count < len(cells):
             table[header.names[j]] = cells
-    is_found = ~np.isnan(X).all(axis=0)
-    facts = {name: features.fact(j).filter(is_found) for name, j in columns.items()}
-    return proteome(X[samples.is_named][:, is_found], pa.table(table).filter(samples.is_named), facts, notes)
+    return proteome(X, pa.table(table), {name: features.fact(j) for name, j in columns.items()}, notes)

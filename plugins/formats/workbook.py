@@ -31,6 +31,7 @@ def read_workbook(
     layer: str | None = None,
     header_row: int | None = None,
     header_words: Collection[str] = (),
+    id_column: str | None = None,
 ) -> Any:
     """Read one worksheet of an Excel workbook (.xlsx, .xlsm or .xls).
 
@@ -55,6 +56,8 @@ def read_workbook(
         The row of the header, counted from 1. By default titles are skipped.
     header_words : collection of str, optional
         For pedigrees: words that a header would have, as for a text table.
+    id_column : str, optional
+        The column of ids, if the worksheet holds a format that has its own.
 
     Returns
     -------
@@ -99,6 +102,7 @@ def read_workbook(
             "layer": layer,
             "header_row": header_row,
             "header_words": header_words,
+            "id_column": id_column,
         }
         is_plain = choose_reader(text, None, as_table).name == "csv"
         content = run_reader(text, None, "utf-8", delimiter="tab" if is_plain else None, **options)

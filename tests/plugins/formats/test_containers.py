@@ -130,6 +130,14 @@ def test_modalities_share_their_table():
     assert gf.read_table(FILES / "both.h5mu").shape == (4, 2)
 
 
+@pytest.mark.parametrize(("values", "assay"), [([0, 1], "generic"), ([-1, 2], "generic"), ([0, 2], "genotypes")])
+def test_mutations_and_copy_number_are_not_genotypes(tmp_path, values, assay):
+    with h5py.File(path := shutil.copy(FILES / "both.h5mu", tmp_path), "a") as file:
+        file["mod/protein/X"][:, 0] = values
+    data = gf.read(path, layer="protein")
+    assert (data.assay, data.X[:, 0].tolist()) == (assay, values)
+
+
 def test_cohorts_in_mudata_are_not_taken_for_assays(tmp_path):
     with h5py.File(path := shutil.copy(FILES / "both.h5mu", tmp_path), "a") as file:
         file.attrs["axis"] = 1

@@ -32,7 +32,7 @@ def content(reading):
     [
         "ID a b/#SampleID Metaphlan2_Analysis Metaphlan2_Analysis/k__A 100.0 100/k__A|s__b 60.5 0/k__A|s__c 39.5 100/",
         "#SampleID a b/k__A 100.0 100/k__A|s__b 60.5 0/k__A|s__c 39.5 100/",
-        "#mpa_v30_CHOCOPhlAn_201901/clade_name NCBI_tax_id a b/k__A 2 100 100/k__A|s__b 2|7 60.5 0/k__A|s__c 2| 39.5 100/",
+        "#mpa_v30/clade_name NCBI_tax_id a b/k__A 2 100 100/k__A|s__b 2|7 60.5 0/k__A|s__c 2| 39.5 100/",
         "#mpa_vJan21/clade_name a b/k__A 100 100/k__A|s__b 60.5 /k__A|s__c 39.5 100/",
     ],
 )

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import genoframe as gf
+from genoframe.io import choose_reader
 from genoframe_plugins.formats import matrices, narrow
 
 NAN = np.nan
@@ -14,7 +15,7 @@ def write(path, text, encoding="utf-8"):
     return path
 
 
-def check(data, features=("P1", "P3"), X=VALUES, samples=("a", "b")):
+def check(data, features=("P1;P2", "P3"), X=VALUES, samples=("a", "b")):
     assert (data.sample_ids, data.feature_ids, data.assay) == (list(samples), list(features), "proteomics")
     np.testing.assert_array_equal(data.X, X)
 
@@ -34,6 +35,10 @@ WIDE = {
     "[1]~a.raw.PG.Quantity [2]~b.d.PG.Quantity¶P1;P2 A;B 0 3 3 10,5 30,5¶P3 C 0 0 3 Filtered 40,5¶",
     "pivot from R": "PG.ProteinGroups PG.Genes X.1..a.htrms.PG.Quantity X.2..b.wiff.PG.Quantity¶"
     "P1;P2 A;B 10.5 30.5¶P3 C NaN 40.5¶",
+    "pivot of peptides": "PG.ProteinGroups PG.Genes PEP.GroupingKey [1]~a.PG.Quantity [2]~b.PG.Quantity¶"
+    + "P1;P2 A;B AK 10.5 30.5¶" * 12
+    + "P3 C CK NaN Filtered¶P3 C DK NaN 40.5¶",
+    "pg_matrix with remarks": "Protein.Group Genes a b Remarks¶P1;P2 A;B 10.5 30.5 checked¶P3 C 0 40.5 ¶",
     "renamed pivot": "PG.ProteinAccessions PG.Genes PG.Cscore a b¶P1;P2 A;B 9 10.5 30.5¶P3 C 9 NaN 40.5¶",
     "proteinGroups": "Protein~IDs Gene~names Peptides LFQ~intensity~a LFQ~intensity~b Reverse id Sites¶"
     "P1;P2 A;B 3 10.5 30.5  0¶P3 C 3 0 40.5  1 7¶P9 K 3 7 7 + 2¶",
@@ -44,7 +49,8 @@ WIDE = {
 @pytest.mark.parametrize("form", WIDE)
 def test_a_table_with_a_column_for_each_run(tmp_path, form, name, encoding):
     data = gf.read(write(tmp_path / name, WIDE[form], encoding), {"id": ["b", "a"], "arm": ["x", "y"]})
-    check(data)
+    is_grouped = form not in ("TMT", "proteinGroups") and "combined" not in form
+    check(data, ["P1;P2" if is_grouped else "P1", "P3"])
     assert (data.features["symbol"].to_pylist(), data.column("arm").to_pylist()) == (["A;B", "C"], ["y", "x"])
 
 
@@ -54,7 +60,8 @@ def test_a_table_with_a_column_for_each_run(tmp_path, form, name, encoding):
         ("Genes C:\\a.d C:\\b.d¶A 10.5 30.5¶C  40.5¶", ["A", "C"]),
         ("Genes N.Sequences N.Proteotypic.Sequences a b¶A 1 1 10.5 30.5¶C 1 1  40.5¶", ["A", "C"]),
         (
-            "Protein.Group Proteotypic Precursor.Charge Precursor.Id a.raw b.raw¶P1 1 2 AK2 10.5 30.5¶P1 1 3 AK3 0 40.5¶",
+            "Protein.Group Proteotypic Precursor.Charge Precursor.Id a.raw b.raw¶"
+            "P1 1 2 AK2 10.5 30.5¶P1 1 3 AK3 0 40.5¶",
             ["AK2", "AK3"],
         ),
         ("Protein.Group a b¶P1;P2 10.5 30.5¶P1 0 40.5¶", ["P1;P2", "P1"]),
@@ -62,6 +69,21 @@ def test_a_table_with_a_column_for_each_run(tmp_path, form, name, encoding):
 )
 def test_every_row_of_a_matrix_stays_a_feature(tmp_path, text, features):
     check(gf.read(write(tmp_path / "a.tsv", text)), features)
+
+
+def test_the_user_may_name_the_column_of_ids(tmp_path):
+    check(gf.read(write(tmp_path / "a.tsv", WIDE["pg_matrix"]), id_column="Genes"), ["A;B", "C"])
+
+
+def test_a_workbook_is_read_as_its_text_is(tmp_path):
+    pd.read_csv(write(tmp_path / "a.tsv", WIDE["pg_matrix"]), sep="\t").to_excel(tmp_path / "a.xlsx", index=False)
+    check(gf.read(tmp_path / "a.xlsx"))
+
+
+@pytest.mark.parametrize("heading", ["Protein.Group", "PG.ProteinGroups"])
+def test_a_long_table_of_the_user_stays_one(tmp_path, heading):
+    path = write(tmp_path / "a.tsv", f"sample {heading} intensity¶a P1 1.5¶a P2 2.5¶b P1 3.5¶b P2 4.5¶")
+    assert choose_reader(path).name == "csv"
 
 
 def test_zero_is_a_value_among_tmt_ratios_but_not_among_intensities(tmp_path):
@@ -110,7 +132,7 @@ def test_the_main_report_is_filtered_by_its_q_values(tmp_path, name):
     assert data.features["symbol"].to_pylist() == ["A;B", "C"]
     check(gf.read(path, layer="Precursor.Normalised"), ["AK2", "CK2", "DK2"], [[1.5, 2.5, NAN], [5.5, NAN, 4.5]])
     report["Lib.PG.Q.Value"] = np.where(report["Protein.Group"] == "P3", 0.02, 0.001)
-    check(gf.read(save(report, path)), ["P1", "P4"], [[10.5, NAN], [30.5, 50.5]])
+    check(gf.read(save(report, path)), ["P1;P2", "P4"], [[10.5, NAN], [30.5, 50.5]])
 
 
 def test_each_channel_is_a_sample(tmp_path):
@@ -134,7 +156,8 @@ def test_a_large_report_is_read_by_columns(tmp_path, monkeypatch):
 
 SPECTRONAUT = (
     "R.Condition R.FileName PG.ProteinGroups PG.Genes PG.Quantity EG.IsDecoy¶ill a P1;P2 A;B 10,5 False¶"
-    "ill a P1;P2 A;B 10,5 False¶ill a P3 C NaN False¶ill a P9 D 7 True¶well b P3 C 40,5 False¶well b P1;P2 A;B 30,5 False¶"
+    "ill a P1;P2 A;B 10,5 False¶ill a P3 C NaN False¶ill a P9 D 7 True¶well b P3 C 40,5 False¶"
+    "well b P1;P2 A;B 30,5 False¶"
 )
 
 
@@ -150,7 +173,8 @@ def test_a_normal_report_of_spectronaut(tmp_path, is_parquet):
 
 
 ADAT = (
-    '!Checksum 1¶^HEADER¶!Title "x¶^COL_DATA¶!Name SeqId EntrezGeneSymbol¶^ROW_DATA¶!Name PlateId SampleId¶^TABLE_BEGIN¶'
+    '!Checksum 1¶^HEADER¶!Title "x¶^COL_DATA¶!Name SeqId EntrezGeneSymbol¶'
+    "^ROW_DATA¶!Name PlateId SampleId¶^TABLE_BEGIN¶"
     "     SeqId 100-1_3 200-2_3¶     EntrezGeneSymbol A~B¶     Type Protein Spuriomer¶"
     "PlateId PlatePosition SampleId SampleType Age¶"
     "1 A1 007 Sample 61  10.5 20.5¶1 A2 170 Calibrator   1 1¶1 A3 170 Calibrator   1 1¶1 A4 b Sample 47  30.5 40.5¶"
@@ -231,7 +255,7 @@ def test_spectronaut_agrees_with_pandas(shared_data):
     table = pd.read_csv(path, sep="\t").pivot_table(
         "PG.Quantity", "R.FileName", "PG.ProteinGroups", "first", sort=False
     )
-    check(data, table.columns.str.partition(";").get_level_values(0), table.astype(np.float32), table.index)
+    check(data, table.columns, table.astype(np.float32), table.index)
 
 
 def test_somascan_agrees_with_pandas(shared_data):
