@@ -39,6 +39,7 @@ nav:
       - tutorials/textbook.md
   - Using it:
       - formats.md
+      - formats-assays.md
       - command-line.md
       - plans.md
       - validation.md

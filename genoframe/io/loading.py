@@ -63,7 +63,7 @@ def read_frame(frame: Any, samples: Any, kind: str | None) -> Reading:
 def _content(source: Any, format: str | None, clues: Clues, keywords: dict[str, Any]) -> Reading:
     named = clues.named | ({clues.id_column} if clues.id_column else set())
     if is_location(source):
-        source = run_reader(source, format, named=named, **keywords)
+        source = run_reader(source, format, named=named, id_column=clues.id_column, **keywords)
     elif keywords.get("bim") or keywords.get("fam"):
         raise GenoframeError("bim and fam go with a PLINK file, not with a table in memory. Leave them out.")
     if isinstance(source, Reading):

@@ -54,6 +54,8 @@ _KNOWN_WORDS = SAMPLE_IDS | _SAMPLE_NAMES | _SAMPLE_WORDS | _FEATURE_NUMBERS
 SYMBOL_AND_ENTREZ = r"^(?P<symbol>[^|]+)\|\d+$"
 _FILE_ENDING = re.compile(
     r"(?i)([._]?Aligned\.\w+\.out|[._]sorted)?\.(bam|sam|cram|cel|fastq|fq)(\.gz)?$"
+    r"|(\.(raw|d|wiff2?|mzx?ml|dia|htrms))+(\.gz)?[/\\]?$"
+    r"|([._-](metaphlan\d?([._-](bugs_list|profile))?|(taxonomic_)?profile|profiled_metagenome))+(\.(txt|tsv))?(\.gz)?$"
     r"|([._-]?(ReadsPerGene\.out|rna_seq\.augmented_star_gene_counts|(rsem\.)?(genes|isoforms)\.results|quant(\.genes)?\.sf"
     r"|abundance(?=\.tsv))|[._-](htseq[._-]?)?(raw[._-]?)?counts?|[._-](htseq|quant|salmon|kallisto))?"
     r"(\.(txt|tsv|csv|tab|sf|rcc))?(\.gz)?$"
