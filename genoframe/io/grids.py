@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +15,17 @@ from ..base.columns import is_number_type, numbered, repeated
 from ..base.decisions import decide
 from ..base.errors import GenoframeError, counted, listing
 from .cells import parse_numbers, tidy_column, typed
-from .names import describes_features, describes_samples, feature_roles, is_id_name, is_summary, plain, telling
-from .oddities import MOST_ODD_ONES, doubtful_features, named_unlike, odd_features
+from .names import (
+    describes_features,
+    describes_samples,
+    feature_roles,
+    is_id_name,
+    is_summary,
+    only_describes_samples,
+    plain,
+    telling,
+)
+from .oddities import MOST_ODD_ONES, could_be_measured, doubtful_features, named_unlike, odd_features, written_alike
 from .orientation import Clues, find_id_column, id_texts, settle_orientation
 from .records import SAMPLES_IN_ROWS, Grid, Reading
 
@@ -44,6 +54,10 @@ class _Axis:
     def fact(self, position: int, across: Array) -> pa.Array:
         cells = self.exact(position).filter(across)
         return typed(cells, self.decimal) if self.decimal and cells.type == pa.string() else tidy_column(cells)
+
+    def numbers(self, position: int) -> Array:
+        """With NaN for text."""
+        return parse_numbers(self.exact(position).cast(pa.string()), self.decimal or ".", precise=True)[0]
 
     def set_apart(self, positions: list[int]) -> None:
         self.measured[positions] = False
@@ -145,6 +159,12 @@ def _sort_by_name(samples: _Axis, features: _Axis, clues: Clues, notes: list[str
     )
     samples.set_apart([i for i, name in of_samples.items() if describes_features(name)])
     facts = {i: name for i, name in of_features.items() if describes_samples(name)}
+    if measured := _measured_all_the_same(facts, features, samples):
+        evidence = (
+            "Their names could be those of annotations, but are written as the features' are, as are their values."
+        )
+        decide("features named like annotations", features.named(measured), evidence, "feature_columns")
+        facts = {i: name for i, name in facts.items() if i not in measured}
     if len(facts) > min(MOST_ODD_ONES, features.measured.sum() / 2):
         # So many are the features' own names: a series such as response_1, response_2..., or descriptions.
         series = Counter(re.sub(r"\d", "", name) for name in facts.values())
@@ -154,6 +174,21 @@ def _sort_by_name(samples: _Axis, features: _Axis, clues: Clues, notes: list[str
         if totals := [i for i, name in names.items() if is_summary(name)]:
             axis.measured[totals] = False
             notes.append(f"Left out {counted(len(totals), axis.noun)} of totals: {listing(axis.named(totals))}.")
+
+
+def _measured_all_the_same(facts: dict[int, str], features: _Axis, samples: _Axis) -> list[int]:
+    """Those of the `facts` that only a word in the name tells from the features, such as PSA among proteins."""
+    unclear = [i for i, name in facts.items() if not only_describes_samples(name)]
+    if not unclear:
+        return []
+    rest = np.setdiff1d(np.flatnonzero(features.measured), [*facts, *features.cells])
+    alike = written_alike(features.named(unclear), features.named(rest.tolist()))
+    unclear = [i for i in compress(unclear, alike) if np.isfinite(features.numbers(i)).any()]
+    if not unclear:
+        return []
+    across = np.flatnonzero(samples.measured)
+    own = np.array([features.numbers(i)[across] for i in unclear])
+    return list(compress(unclear, could_be_measured(own, features.values, rest, across)))
 
 
 def _sort_by_text(axis: _Axis, across: _Axis, clues: Clues) -> None:
@@ -180,7 +215,7 @@ def _sort_by_text(axis: _Axis, across: _Axis, clues: Clues) -> None:
 def _restore_columns(columns: _Axis, rows: _Axis) -> None:
     """Put back the numbers of columns that were kept as cells, and have turned out to be measurements."""
     for j in [j for j in columns.cells if columns.measured[j]]:
-        numbers = parse_numbers(columns.cells[j].cast(pa.string()), columns.decimal or ".", precise=True)[0]
+        numbers = columns.numbers(j)
         if columns.cells[j].type == pa.float32():
             numbers = columns.cells[j].to_numpy(zero_copy_only=False)
         if is_genotypes(rows.values) and not np.isin(numbers, (0, 1, 2)).all():

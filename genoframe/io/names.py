@@ -28,9 +28,11 @@ _SAMPLE_WORDS = word_set(
     "age sex gender bmi weight height label labels class outcome response responder status phenotype pheno trait "
     "yield target group condition treatment dose diagnosis disease subtype stage grade split fold folds batch plate "
     "site centre center cohort study replicate family fid patient subject survival event censored relapse "
-    "recurrence death dead time days months years os pfs dfs rfs rin purity ic50 smoking smoker followup futime psa "
-    "gleason ecog karnofsky donor herd depth pmi packyears ki67 node nodes wbc platelets creatinine"
+    "recurrence death dead time days months years os pfs dfs rfs rin purity ic50 smoking smoker followup futime "
+    "gleason ecog karnofsky donor herd depth pmi packyears node nodes"
 )
+_ANALYTES = word_set("psa ki67 wbc platelets creatinine")
+"""A clinic records these beside the data, and an assay may measure them."""
 _SAMPLE_NAMES = word_set("y index unnamed0 libsize librarysize osmo osstat rfsmo rfsstat followup tumorsize tumoursize")
 _FEATURE_COLUMNS = {
     "symbol": ("symbol", "genesymbol", "genesymbols", "hugosymbol", "hgncsymbol", "mgisymbol", "prgenesymbol",
@@ -50,7 +52,7 @@ _SUMMARY = re.compile(
     r"|_*(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
 )
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
-_KNOWN_WORDS = SAMPLE_IDS | _SAMPLE_NAMES | _SAMPLE_WORDS | _FEATURE_NUMBERS
+_KNOWN_WORDS = SAMPLE_IDS | _SAMPLE_NAMES | _SAMPLE_WORDS | _ANALYTES | _FEATURE_NUMBERS
 SYMBOL_AND_ENTREZ = r"^(?P<symbol>[^|]+)\|\d+$"
 _FILE_ENDING = re.compile(
     r"(?i)([._]?Aligned\.\w+\.out|[._]sorted)?\.(bam|sam|cram|cel|fastq|fq)(\.gz)?$"
@@ -84,7 +86,16 @@ def describes_samples(name: str) -> bool:
     if whole in SAMPLE_IDS or whole in _SAMPLE_NAMES:
         return True
     # Genes have been called OS-9 and Bmi-1, and described as "high mobility group box 1".
-    return not _SAMPLE_WORDS.isdisjoint(words) and len(words) <= 4 and not re.fullmatch(r"[A-Z]\w*-\d+", name)
+    has_word = not (_SAMPLE_WORDS.isdisjoint(words) and _ANALYTES.isdisjoint(words))
+    return has_word and len(words) <= 4 and not re.fullmatch(r"[A-Z]\w*-\d+", name)
+
+
+def only_describes_samples(name: str) -> bool:
+    """Whether no assay has such a feature: true of `OS.time`, but not of `PSA` or `Eubacterium_hallii_group`."""
+    words = re.findall(r"ic50|[a-z]+", name.lower())
+    if plain(name) in SAMPLE_IDS or plain(name) in _SAMPLE_NAMES:
+        return True
+    return 2 * sum(word in _SAMPLE_WORDS for word in words) > len(words)
 
 
 def describes_features(name: str) -> bool:

@@ -5,13 +5,13 @@ from collections import Counter
 
 import numpy as np
 
-from ..base.arrays import Array, blocks, gather, is_genotypes, is_missing
+from ..base.arrays import Array, as_floats, blocks, gather, is_genotypes, is_missing
 from ..matrix.calls import first_non_call
 from ..matrix.scales import LARGEST_LOG
 
 MOST_ODD_ONES = 30
 """More features than this that differ from the rest are a kind of measurement, not stray annotations."""
-FEWEST_SAMPLES = 10
+FEWEST_SAMPLES, MOST_SAMPLES = 10, 200
 
 
 def odd_features(values: Array, kept: Array, across: Array, names: list[str], kind: str | None) -> Array:
@@ -53,15 +53,43 @@ def doubtful_features(values: Array, kept: Array, across: Array, names: list[str
     is_rare = np.array([style is not None and counts[style] <= MOST_ODD_ONES for style in styles])
     if not 0 < is_rare.sum() <= len(kept) // 5:
         return np.empty(0, np.intp)
-    return np.flatnonzero(is_rare)[_unlike_the_rest(values, kept[~is_rare], kept[is_rare], across[:200])]
+    own = gather(values, kept[is_rare], across[:MOST_SAMPLES]).astype(float)
+    return np.flatnonzero(is_rare)[_unlike_the_rest(own, _some_of(values, kept[~is_rare], across))]
 
 
-def _unlike_the_rest(values: Array, rest: Array, suspects: Array, across: Array) -> Array:
-    """Which `suspects` have another number of decimals than all the others, or lie off their log scale."""
-    others, own = (gather(values, rows, across).astype(float) for rows in (rest[:: 1 + len(rest) // 500], suspects))
+def written_alike(names: list[str], others: list[str]) -> list[bool]:
+    """For each name, whether more than a few of the `others` share its use of capitals, digits and separators."""
+
+    def style(name: str) -> tuple[bool, ...]:
+        return name.isupper(), name.islower(), bool(re.search(r"\d", name)), bool(re.search(r"[\W_]", name))
+
+    others = others[:: 1 + len(others) // 2000]
+    counts = Counter(map(style, others))
+    return [counts[style(name)] > min(MOST_ODD_ONES, len(others) // 20) for name in names]
+
+
+def could_be_measured(own: Array, values: Array, rest: Array, across: Array) -> Array:
+    """Which rows of `own` are numbers such as the features in the rows `rest` of `values` hold."""
+    others, own = _some_of(values, rest, across), own[:, :MOST_SAMPLES]
+    if _is_call(others).mean() > 0.98:
+        return np.asarray(_is_call(own).all(axis=1))
+    has_few_levels = 2 * _n_levels(own) < np.quantile(_n_levels(others), 0.05)
+    return np.asarray(~has_few_levels & ~_unlike_the_rest(own, others))
+
+
+def _some_of(values: Array, rows: Array, across: Array) -> Array:
+    return as_floats(gather(values, rows[:: 1 + len(rows) // 500], across[:MOST_SAMPLES])).astype(float)
+
+
+def _n_levels(lines: Array) -> Array:
+    return np.asarray((np.diff(np.sort(lines)) > 0).sum(axis=1) + 1)
+
+
+def _unlike_the_rest(own: Array, others: Array) -> Array:
+    """Which rows of `own` have another number of decimals than all the others, or lie off their log scale."""
     usual, found = _decimals(others, FEWEST_SAMPLES - 2), _decimals(own, 2)
     if not len(usual := usual[usual >= 0]):
-        return np.zeros(len(suspects), bool)
+        return np.zeros(len(own), bool)
     unlike = (found >= 0) & (((found < usual.min()) & (found <= 2)) | ((usual.max() == 0) & (found > 0)))
     if (highest := np.nanmax(np.abs(others))) <= LARGEST_LOG:
         unlike |= (np.abs(own) > 2 * highest + 1).mean(axis=1) > 0.3
@@ -71,7 +99,7 @@ def _unlike_the_rest(values: Array, rest: Array, suspects: Array, across: Array)
 def _decimals(lines: Array, fewest: int) -> Array:
     """The decimals that each row needs, up to 3; or -1 if it has under `fewest` different values."""
     needed = sum((np.abs(lines - lines.round(digits)) > 2e-7 * np.abs(lines)).any(axis=1) for digits in range(3))
-    return np.where((np.diff(np.sort(lines)) > 0).sum(axis=1) + 1 >= fewest, needed, -1)
+    return np.where(_n_levels(lines) >= fewest, needed, -1)
 
 
 def _is_call(values: Array) -> Array:

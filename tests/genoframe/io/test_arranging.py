@@ -177,3 +177,35 @@ def test_reading_does_not_import_scikit_learn(frame, tmp_path):
     frame.to_csv(tmp_path / "data.csv", index_label="sample_id")
     code = "import sys, genoframe as gf; gf.read('data.csv'); print('sklearn' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip() == "False"
+
+
+def panel(frame, names):
+    rng = np.random.default_rng(0)
+    words = ["".join(rng.choice(list("BCDFGHJKLMNPQ"), 5)) for _ in GENES]
+    frame.columns = [names.format(word, word.title(), word.lower()) for word in words]
+    return frame
+
+
+@pytest.mark.parametrize(
+    ("names", "name"),
+    [
+        ("{0}", "PSA"),
+        ("{0}", "CREATININE"),
+        ("{1}.{2}.1", "DEAD.box.protein.19B"),
+        ("{1}_{2}", "Eubacterium_hallii_group"),
+    ],
+)
+@pytest.mark.parametrize("place", [0, 30, 60])
+def test_values_tell_an_analyte_from_a_clinical_number_of_its_name(frame, save, names, name, place):
+    frame = panel(frame, names)
+    frame.insert(place, name, X[::-1, 0])
+    assert gf.read(save(frame), orientation=save.orientation).feature_ids == list(frame)
+    for clinical in (X[::-1, 0].round(1), np.arange(12) % 3):
+        data = gf.read(save(frame.assign(**{name: clinical})), orientation=save.orientation)
+        assert data.samples.column_names == ["sample_id", name]
+
+
+@pytest.mark.parametrize("name", ["AGE", "OS", "OS_MONTHS", "tumour_purity", "DAYS_IN_ICU", "psa"])
+def test_the_name_decides_where_the_values_could_be_either(frame, save, name):
+    data = gf.read(save(panel(frame, "{0}").assign(**{name: X[::-1, 0]})), orientation=save.orientation)
+    assert data.samples.column_names == ["sample_id", name]
