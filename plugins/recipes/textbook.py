@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import genoframe as gf
 
 MostVariable = Annotated[int | None, "Keep only this many of the most variable genes. Genotypes are all kept."]
-Members = Annotated[str, "The recipes in the ensemble, separated by commas."]
+Members = Annotated[str | Sequence[str], "The recipes in the ensemble, separated by commas."]
 
 BOOK = "Akalin A (2020). Computational Genomics with R, chapter 5. Chapman and Hall/CRC."
 FOR_SURVIVAL = {"elastic-net": "penalized-cox", "boosting": "survival-boosting"}
@@ -147,9 +148,17 @@ def radial_svm(most_variable: MostVariable = 1000) -> gf.Pipeline:
     return _on_scaled("radial-svm", most_variable)
 
 
+def _entries(given: object) -> list[str]:
+    """Those of a list, or of a text with commas, as the command line gives it."""
+    parts = given if isinstance(given, list | tuple) and given else str(given).split(",")
+    return [str(part).strip() for part in parts]
+
+
 def neural_net(
     most_variable: MostVariable = 1000,
-    hidden_layers: Annotated[str, "The units in each hidden layer of the neural net, such as 16,8."] = "8",
+    hidden_layers: Annotated[
+        str | Sequence[int], "The units in each hidden layer of the neural net, such as 16,8."
+    ] = "8",
 ) -> gf.Pipeline:
     """A neural network on the most variable genes, for classification or regression.
 
@@ -160,8 +169,8 @@ def neural_net(
     ----------
     most_variable : int or None, default 1000
         How many of the most variable genes are kept. None keeps all. SNPs are never limited.
-    hidden_layers : str, default "8"
-        The number of units in each hidden layer, separated by commas, such as `"16,8"`.
+    hidden_layers : str or sequence of int, default "8"
+        The number of units in each hidden layer, as in `(16, 8)` or `"16,8"`.
 
     Returns
     -------
@@ -176,7 +185,7 @@ def neural_net(
     >>> model.score(data.where(split="test")).metrics["auc"] > 0.8
     True
     """
-    sizes = [size.strip() for size in hidden_layers.split(",")]
+    sizes = _entries(hidden_layers)
     if not all(size.isdecimal() and int(size) for size in sizes):
         raise gf.GenoframeError(
             f"'{hidden_layers}' does not describe hidden layers. Give the units in each, such as 8 or 16,8."
@@ -243,8 +252,8 @@ def shrunken_centroids(most_variable: MostVariable = None) -> gf.Pipeline:
     return gf.Pipeline([*_preparation(most_variable), gf.create("impute"), gf.create("shrunken-centroids")])
 
 
-def _members(members: str) -> list[gf.Pipeline]:
-    return [gf.recipe(name.strip()) for name in members.split(",")]
+def _members(members: str | Sequence[str]) -> list[gf.Pipeline]:
+    return [gf.recipe(name) for name in _entries(members)]
 
 
 def vote(members: Members = BOOK_MEMBERS) -> gf.Pipeline:
@@ -252,7 +261,7 @@ def vote(members: Members = BOOK_MEMBERS) -> gf.Pipeline:
 
     Parameters
     ----------
-    members : str, default "knn,elastic-net,forest"
+    members : str or sequence of str, default "knn,elastic-net,forest"
         The names of the recipes, separated by commas. Each runs with its default options.
 
     Returns
@@ -278,7 +287,7 @@ def stack(members: Members = BOOK_MEMBERS) -> gf.Pipeline:
 
     Parameters
     ----------
-    members : str, default "knn,elastic-net,forest"
+    members : str or sequence of str, default "knn,elastic-net,forest"
         The names of the recipes, separated by commas. Each runs with its default options.
 
     Returns

@@ -8,7 +8,7 @@ import csv
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,8 @@ def read_genes(given: Any) -> GeneList:
     """The list in a sequence, a text with commas, a table or a file."""
     if isinstance(given, dict) or hasattr(given, "columns"):
         return _of_table("the table of genes", gf.read_table(given))
+    if not isinstance(given, str | Path | Iterable):
+        raise gf.GenoframeError(f"A list of genes is a file, a table or some names, and not {given!r}.")
     if not isinstance(given, str | Path):
         return list(dict.fromkeys(map(str, given)))
     text = str(given)
