@@ -98,7 +98,7 @@ def match_variants(wanted: pa.Table, offered: pa.Table, columns: gf.Array) -> Va
     swapped, flipped, ambiguous, stated = np.array([one or absent for one in relations], bool).reshape(-1, 4).T
     notes, conflict = [], ""
     if by_place:
-        notes.append(f"gf.Matched {gf.counted(by_place, 'SNP')} by chromosome and position, since the ids differ.")
+        notes.append(f"Matched {gf.counted(by_place, 'SNP')} by chromosome and position, since the ids differ.")
     if flipped.any():
         notes.append(f"Flipped {gf.counted(int(flipped.sum()), 'SNP')} from the other strand.")
     if conflicts:
