@@ -3,6 +3,7 @@
 The names that `genoframe` itself does not export are for the authors of readers; see docs/formats.md.
 """
 
+from ..matrix.calls import stated_ploidy
 from ..matrix.packed import STREAMED_BYTES, Source
 from .cells import labels, parse_numbers, stripped, typed
 from .checksums import verify_checksum
@@ -54,6 +55,7 @@ __all__ = [
     "set_apart",
     "spread",
     "stated_encoding",
+    "stated_ploidy",
     "stripped",
     "typed",
     "value_column",

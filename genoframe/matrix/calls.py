@@ -62,7 +62,25 @@ def are_dosages(X: Array, declared: bool = False) -> bool:
 
 
 def stated_ploidy(features: pa.Table) -> Array | None:
-    """The feature column `ploidy`, if there is one. A null in it is NaN: dosages whose upper bound is not stated."""
+    """Get the ploidy that a file stated for each marker.
+
+    Parameters
+    ----------
+    features : pyarrow.Table
+        The feature table.
+
+    Returns
+    -------
+    ndarray of float or None
+        The column `ploidy`, if there is one of numbers. NaN marks dosages whose upper bound is not stated.
+
+    Examples
+    --------
+    >>> import pyarrow as pa
+    >>> from genoframe.io import stated_ploidy
+    >>> stated_ploidy(pa.table({"feature_id": ["a", "b"], "ploidy": [4, None]})).tolist()
+    [4.0, nan]
+    """
     if "ploidy" not in features.column_names:
         return None
     column = features["ploidy"]
