@@ -1,16 +1,16 @@
-"""Checks that cohorts write the outcome alike: with the same labels, and in the same unit."""
+"""Checks that cohorts write the outcome and the covariates alike: with the same labels, and in the same unit."""
 
 import shlex
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
-from itertools import combinations, compress
+from itertools import combinations, compress, permutations
 from math import comb
 from typing import Any
 
 import pyarrow as pa
 
 from ..base.arrays import Array
-from ..base.columns import MOST_NUMBERED_CLASSES, as_text, folded, is_number, sample_column
+from ..base.columns import MOST_NUMBERED_CLASSES, as_text, folded, is_number, looks_numeric, sample_column
 from ..base.errors import GenoframeError, listing
 from ..base.outputs import Note
 from ..data.dataset import Dataset
@@ -18,12 +18,14 @@ from ..learn.predictor import Problem
 from ..outcomes.choice import choose_outcome
 from ..outcomes.protocol import Outcome
 from ..outcomes.regression import Regression
-from .recoding import AS_WRITTEN, cohort_members, divisions, is_as_written, parse_recodings, recoded
+from .recoding import AS_WRITTEN, cohort_members, columns_as_written, divisions, is_as_written, parse_recodings, recoded
 from .settings import Settings
 
 MOST_COMPARED_LABELS = 200
 FEWEST_ARRANGEMENTS = 100
 """Two labels are apart by more than chance if their samples could have been divided in this many ways."""
+MOST_CODED_LEVELS = 6
+"""A covariate with more words than this in each cohort, none of them shared, names the cohorts' own herds or wards."""
 
 
 class Disagreement(GenoframeError):
@@ -40,7 +42,7 @@ def agreed_outcome(
 ) -> tuple[Outcome, list[Note]]:
     """The outcome that the settings ask for, if all cohorts write it alike."""
     pooled = [cohorts for cohorts in divisions(samples, settings.cohort) if len(cohorts) > 1]
-    compared = [] if is_as_written(settings.recode) else pooled
+    compared = _compared(samples, settings, settings.target)
 
     def compare_labels(kind: type[Outcome]) -> None:
         for cohorts in compared:
@@ -56,7 +58,75 @@ def agreed_outcome(
                 raise GenoframeError(f"In the cohort {name}: {objection}")
     for cohorts in compared:
         _check_units(outcome, samples, cohorts)
+        for name in outcome.columns if outcome.is_quantity else ():
+            _check_scores(name, _label_counts(samples, name, cohorts))
     return outcome, notes
+
+
+def _compared(samples: pa.Table, settings: Settings, column: str) -> list[dict[str, Array]]:
+    """The divisions into cohorts, unless the user declares that those agree in this column."""
+    if is_as_written(settings.recode) or column in columns_as_written(settings.recode):
+        return []
+    return [cohorts for cohorts in divisions(samples, settings.cohort) if len(cohorts) > 1]
+
+
+def _label_counts(samples: pa.Table, column: str, cohorts: Mapping[str, Array]) -> dict[str, Counter[str]]:
+    texts = as_text(sample_column(samples, column))
+    return {name: Counter(filter(None, compress(texts, rows))) for name, rows in cohorts.items()}
+
+
+def _shifted(counts: Mapping[str, Counter[str]]) -> tuple[str, str] | None:
+    """Two cohorts of which the first counts its few levels from 0, and the second as many from 1."""
+    spans = {
+        name: (min(map(int, own)), max(map(int, own)))
+        for name, own in counts.items()
+        if 1 < len(own) <= MOST_NUMBERED_CLASSES + 1 and all(map(str.isdecimal, own))
+    }
+    for (first, (low, high)), (second, span) in permutations(spans.items(), 2):
+        if low == 0 and span == (1, high + 1):
+            ends = [Counter({end: own[end] for end in ("0", str(high + 1)) if own[end]}) for own in counts.values()]
+            if _apart(ends):
+                return first, second
+    return None
+
+
+def _check_scores(column: str, counts: Mapping[str, Counter[str]]) -> None:
+    if pair := _shifted(counts):
+        labels = sorted(counts[pair[1]], key=int)
+        raise Disagreement(
+            f"'{column}' runs from 0 to {int(labels[-1]) - 1} in the cohort {pair[0]}, and from 1 to {labels[-1]} in "
+            f"{pair[1]}. If those are one scale, state so with {_label_option(f'{column}@{pair[1]}', labels)}. "
+            f"If a value means the same in every cohort, give --recode {AS_WRITTEN}."
+        )
+
+
+def check_covariates(samples: pa.Table, settings: Settings) -> None:
+    """Refuse a covariate that cohorts may write in other codes or units, since it gets one effect for all."""
+    for name in (name for name in settings.covariates if name in samples.column_names):
+        for cohorts in _compared(samples, settings, name):
+            if difference := _covariate_difference(samples, name, cohorts, name in settings.factors):
+                raise GenoframeError(
+                    f"The covariate '{name}' {difference}. Write it alike in the cohorts' sheets, as new samples must "
+                    f"have it too. If a value means the same in every cohort, give --recode "
+                    f"{shlex.quote(f'{name}:{AS_WRITTEN}')}."
+                )
+
+
+def _covariate_difference(samples: pa.Table, name: str, cohorts: Mapping[str, Array], is_factor: bool) -> str | None:
+    counts = _label_counts(samples, name, cohorts)
+    is_few = {cohort: 1 < len(own) <= MOST_CODED_LEVELS for cohort, own in counts.items()}
+    pairs = [_shifted(counts)]
+    for first, second in combinations(filter(is_few.get, counts), 2):
+        one, other = counts[first], counts[second]
+        has_no_link = not any(own.keys() & one.keys() and own.keys() & other.keys() for own in counts.values())
+        if has_no_link and _apart([one, other]):
+            pairs.append((first, second))
+    if pair := next(filter(None, pairs), None):
+        return "has the values " + ", but ".join(f"{listing(sorted(counts[one]), 12)} in {one}" for one in pair)
+    if not is_factor and looks_numeric(samples[name]):
+        quantities = {cohort: rows for cohort, rows in cohorts.items() if len(counts[cohort]) > MOST_CODED_LEVELS}
+        return _unit_difference(Regression(name), samples, quantities)[0]
+    return None
 
 
 def check_recoded_columns(recoded_columns: Collection[str], own: Collection[str]) -> None:
@@ -99,7 +169,7 @@ def check_labels(
         return
     column, named = coded
     texts = as_text(sample_column(samples, column))
-    counts = {name: Counter(filter(None, compress(texts, rows))) for name, rows in cohorts.items()}
+    counts = _label_counts(samples, column, cohorts)
     # Other checks refuse a column of ids, and cohorts that have one label each, with a better reason.
     if len(set(texts)) > MOST_COMPARED_LABELS or max(map(len, counts.values())) < 2:
         return
@@ -129,15 +199,21 @@ def _check_units(outcome: Outcome, samples: pa.Table, cohorts: Mapping[str, Arra
     if outcome.is_quantity and len(outcome.columns) > 1:
         for trait in outcome.columns:
             _check_units(Regression(trait), samples, cohorts)
+    difference, large = _unit_difference(outcome, samples, cohorts)
+    if difference:
+        raise Disagreement(f"'{outcome.name}' {difference}. {_unit_remedy(outcome, samples, f'@{large}')}")
+
+
+def _unit_difference(outcome: Outcome, samples: pa.Table, cohorts: Mapping[str, Array]) -> tuple[str, str]:
+    """How two cohorts differ, as the rest of a sentence, and the one with the larger values. Empty if none do."""
     y, known = outcome.encode(samples)
     values = {name: y[rows & known] for name, rows in cohorts.items()}
     for first, second in combinations(values, 2):
         if (ratio := outcome.unit_ratio(values[second], values[first])) != 1:
             small, large = (first, second) if ratio > 1 else (second, first)
-            raise Disagreement(
-                f"'{outcome.name}' is about {max(ratio, 1 / ratio):,.1f} times as large in the cohort {large} as in "
-                f"{small}, so they may differ in unit. {_unit_remedy(outcome, samples, f'@{large}')}"
-            )
+            size = f"{max(ratio, 1 / ratio):,.1f} times as large"
+            return f"is about {size} in the cohort {large} as in {small}, so they may differ in unit", large
+    return "", ""
 
 
 def _unit_remedy(outcome: Outcome, samples: pa.Table, cohort: str) -> str:

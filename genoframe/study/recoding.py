@@ -39,13 +39,18 @@ def is_as_written(entries: str | Sequence[str]) -> bool:
     return AS_WRITTEN in _pieces(entries)
 
 
+def columns_as_written(entries: str | Sequence[str]) -> set[str]:
+    """Those of which the user declares the same, by `COLUMN:none`."""
+    return {match[1] for piece in _pieces(entries) if (match := re.fullmatch(f"([^@=]+):{AS_WRITTEN}", piece))}
+
+
 def parse_recodings(entries: str | Sequence[str], columns: Collection[str] = ()) -> list[Recoding]:
     """Read `COLUMN@COHORT:CHANGE,CHANGE`. For one of `columns`, the cohort may be left out."""
     found: dict[tuple[str, str | None], list[str]] = {}
     place: tuple[str, str | None] | None = None
     # The command line splits its lists at commas, so a change may arrive apart from its column.
     for piece in _pieces(entries):
-        if piece in (AS_WRITTEN, ""):
+        if piece in (AS_WRITTEN, "") or columns_as_written(piece):
             continue
         named = [name for name in columns if piece.startswith(f"{name}:")]
         if match := re.fullmatch(r"(.+?)@(.+?):(.*)", piece):

@@ -181,3 +181,45 @@ def test_the_command_stops_and_takes_the_statement(files, tmp_path, monkeypatch,
     check = ["validate", "o/model.gfm", "new.tsv", "--out", "v"]
     assert run([*check, "--recode", "status:1=0,2=1"]) != 0
     assert run([*check, "--recode", "status:1=0,2=1,time:years=months"]) == 0
+
+
+def test_a_score_from_0_beside_one_from_1_stops_until_it_is_stated():
+    scores = {"labels": range(5)}, {"labels": range(1, 6)}
+    with pytest.raises(gf.GenoframeError, match="from 0 to 4 in the cohort a, and from 1 to 5 in b"):
+        study(*scores, target="label", outcome="number")
+    assert study(*scores, target="label", outcome="number", recode="label@b:1=0,2=1,3=2,4=3,5=4").y.max() == 4
+    assert study(scores[0], {"labels": range(1, 5)}, target="label", outcome="number").y.max() == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "second"),
+    [
+        ("status", {}, {"codes": (1, 2)}),
+        ("status", {}, {"codes": "FM"}),
+        ("status", {"codes": "FM"}, {"codes": ("female", "male")}),
+        ("weight", {}, {"unit": 1000}),
+    ],
+)
+def test_a_covariate_in_other_codes_or_units_stops(name, first, second):
+    with pytest.raises(gf.GenoframeError, match=f"covariate '{name}' .*--recode {name}:none"):
+        study(first, second, target="label", covariates=name)
+    assert len(study(first, second, target="label", covariates=name, recode=f"{name}:none").y) == 120
+    with pytest.raises(gf.GenoframeError, match="differ in their values of 'label'"):
+        study(first, second | {"labels": (1, 2)}, target="label", covariates=name, recode=f"{name}:none")
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [("ABC", "BCD"), ("AB", "C"), ((1, 2, 3), (2, 3, 4)), ("ABCDEFG", "HIJKLMN")]
+)
+def test_cohorts_may_have_levels_of_their_own(first, second):
+    assert len(study({"labels": first}, {"labels": second}, target="weight", covariates="label").y) == 120
+
+
+def test_a_few_times_are_no_evidence_of_another_unit():
+    outcome, times = study({}, {}, **SURVIVAL).outcome, study({"n": 2000}, {"n": 2000}, **SURVIVAL).y
+    few = times[np.argsort(times["time"])[250::500]]
+    for unit, n_copies, is_doubted in ((6, 1, False), (6, 20, True), (12, 1, True)):
+        y = np.tile(few, n_copies)
+        y["time"] *= unit
+        y["event"] = np.arange(len(y)) % 3 > 0
+        assert (outcome.unit_ratio(y) != 1) == is_doubted
