@@ -1,6 +1,6 @@
 """What a run decides by itself, with the evidence. Whoever makes a guess reports it with `decide`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ class Decision(NamedTuple):
     evidence: str
     option: str
     is_fixed: bool = True
+    is_routine: bool = False
     file: str | None = None
 
     @property
@@ -26,6 +27,11 @@ class Decision(NamedTuple):
     @property
     def flag(self) -> str:
         return f"--{self.option.replace('_', '-')}"
+
+    def says(self, note: str) -> bool:
+        """Whether a note only repeats the evidence. Pooling puts the cohort's name before a note."""
+        texts = [note, *note.split(": ", 1)[1:]] if self.file else [note]
+        return not self.is_routine and any(f". {text}" in f". {self.evidence}" for text in texts)
 
 
 _current: ContextVar[list[Decision] | None] = ContextVar("decisions", default=None)
@@ -42,7 +48,15 @@ def deciding() -> Iterator[list[Decision]]:
         _current.reset(token)
 
 
-def decide(subject: str, value: Any, evidence: str, option: str, is_fixed: bool = True) -> str:
+def report(decisions: Iterable[Decision]) -> None:
+    """Hand decisions to the block that collects them, if there is one."""
+    if (made := _current.get()) is not None:
+        made += [one for one in decisions if one not in made]
+
+
+def decide(
+    subject: str, value: Any, evidence: str, option: str, is_fixed: bool = True, *, is_routine: bool = False
+) -> str:
     """Report a choice that the user left open, so that the run shows it and its plan holds it.
 
     Call it while a file is read or a study is checked, and only if the option was not given. Elsewhere it does nothing.
@@ -59,18 +73,18 @@ def decide(subject: str, value: Any, evidence: str, option: str, is_fixed: bool 
         The keyword of `read`, of a run or of an outcome that overrules it.
     is_fixed : bool, default=True
         False if `value` only describes the choice. A plan then cannot state it, and each run finds it again.
+    is_routine : bool, default=False
+        True if nobody would care to see it, as with a comma for a delimiter. It then appears only in study.toml.
 
     Returns
     -------
     str
-        The evidence, which may serve as a note too.
+        The evidence, which may serve as a note too. A run that shows the decision then leaves the note out.
 
     Examples
     --------
     >>> gf.decide("layer", "TPM", "It is the only column of abundances.", "layer")
     'It is the only column of abundances.'
     """
-    decision = Decision(subject, value, evidence, option, is_fixed)
-    if (made := _current.get()) is not None and decision not in made:
-        made.append(decision)
+    report([Decision(subject, value, evidence, option, is_fixed, is_routine)])
     return evidence

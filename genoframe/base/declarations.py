@@ -43,9 +43,10 @@ class Setting:
     factory: Callable[[], Any] | None = None
     range: Range | None = None
     # If it names sample columns: a role follows each sample into the steps, and a crossed one may be "site:year".
+    # One that only shapes the splits is still tested like an unused column.
     column: Literal["plain", "role", "crossed", "split"] | None = None
     # If it is a setting of validation: what `train` does with it.
-    validation: Literal["refuse", "warn", "ignore"] | None = None
+    validation: Literal["refuse", "warn"] | None = None
     # Gives the plain value that results record. It is None if the setting can change no result.
     record: Callable[[Any], Any] | None = _plain
     # `described` and `declarations` fill in the rest.

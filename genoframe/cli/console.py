@@ -79,17 +79,17 @@ def show_decisions(decisions: "Sequence[Decision]", notes: Iterable[str]) -> Non
     from ..study.plan import rows_of
 
     run, brief, notes = current.get(Invocation()), [], list(notes)
-    for row in rows_of(decisions):
+    for one, row in zip([one for one in decisions if not one.is_routine], rows_of(decisions), strict=True):
         text = f"{row['subject']}: {row['value']} ({row['option']})"
         if text in run.said or row["value"] == "none":
             continue
-        # Pooling puts the cohort's name before a note.
-        replaced = [note for note in notes if note.endswith(row["evidence"])]
+        replaced = list(filter(one.says, notes))
         run.said.update([text, *replaced])
         if not replaced:
             brief.append(text)
         elif not run.is_quiet:
-            err.print(Text.assemble(("Decided: ", "dim"), f"{text}. {row['evidence']}"))
+            # Such evidence gives the value itself.
+            err.print(Text.assemble(("Decided: ", "dim"), f"{row['subject']} ({row['option']}). {row['evidence']}"))
     if brief and not run.is_quiet:
         err.print(Text.assemble(("Decided: ", "dim"), "; ".join(brief) + "."))
 

@@ -45,8 +45,10 @@ def plan(
     found = run.completed(Plan._of(prepared.origin, settings, pipelines), list(pipelines), options)
     if out:
         found.save(out)
-    evidence = tuple(one.evidence for one in found.origin.decisions)
-    console.show_notes(note for note in prepared.notes if note.warning or not note.text.endswith(evidence))
+    decisions = found.origin.decisions
+    console.show_notes(
+        note for note in prepared.notes if note.warning or not any(one.says(note.text) for one in decisions)
+    )
     if as_json:
         console.show_json({"decisions": found.decisions.to_pylist(), "file": out and str(out)})
         return

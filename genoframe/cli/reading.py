@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 FILE_LISTS, FILES = ("samples", "records", "annotation"), ("bim", "fam", "genetic_map", "tx2gene")
+NAME_LISTS = ("missing", "feature_columns", "sample_columns", "leave_out", "long_columns", "map_columns")
+"""The options whose values may be joined by commas."""
 
 
 def _option(text: str, metavar: str, *flags: str) -> Any:
@@ -59,7 +61,7 @@ class ReadOptions:
     ] = None
     format: Annotated[str | None, _option("The data's reader, if the file's name misleads.", "READER")] = None
     worksheet: Annotated[str | None, _option("The worksheet that holds the data.", "NAME")] = None
-    samples_worksheet: Annotated[str | None, _option("The worksheet that holds the sample sheet.", "NAME")] = None
+    samples_worksheet: Annotated[list[str] | None, _option("The worksheet that holds the sample sheet.", "NAME")] = None
     layer: Annotated[
         str | None, _option("Which values to read, of a file that has several: raw, TPM, DS...", "NAME")
     ] = None
@@ -77,9 +79,22 @@ class ReadOptions:
     delimiter: Annotated[str | None, _option("The data's delimiter: a character, tab or space.", "MARK")] = None
     header_row: Annotated[int | None, _option("The line of the data's header, from 1.", "N")] = None
     encoding: Annotated[str | None, _option("The data's encoding, such as shift_jis.", "NAME")] = None
-    samples_delimiter: Annotated[str | None, _option("The sample sheet's delimiter.", "MARK")] = None
-    samples_header_row: Annotated[int | None, _option("The line of the sample sheet's header.", "N")] = None
-    samples_encoding: Annotated[str | None, _option("The sample sheet's encoding.", "NAME")] = None
+    samples_delimiter: Annotated[list[str] | None, _option("The sample sheet's delimiter.", "MARK")] = None
+    samples_header_row: Annotated[list[int] | None, _option("The line of the sample sheet's header.", "N")] = None
+    samples_encoding: Annotated[list[str] | None, _option("The sample sheet's encoding.", "NAME")] = None
+    samples_decimal: Annotated[list[str] | None, _option("The sample sheet's decimal mark, if it differs.", "MARK")] = (
+        None
+    )
+    leave_out: Annotated[list[str] | None, _option("Rows or columns of the data to drop.", "NAME,...")] = None
+    long_columns: Annotated[
+        list[str] | None, _option("A long table's columns; the last may be left out.", "SAMPLE,FEATURE,VALUE")
+    ] = None
+    repeated_features: Annotated[str | None, _option("Merge features of one id by their sum or largest.", "WAY")] = None
+    id_matching: Annotated[str | None, _option("exact, or loose to try other spellings of ids.", "WAY")] = None
+    map_columns: Annotated[
+        list[str] | None, _option("The map's marker, chromosome, position and cm.", "ROLE=COLUMN,...")
+    ] = None
+    gene_column: Annotated[str | None, _option("The column of --tx2gene to sum by.", "COLUMN")] = None
 
     @property
     def paths(self) -> list[str]:
@@ -90,7 +105,7 @@ class ReadOptions:
     def keywords(self) -> dict[str, Any]:
         """As the library takes them."""
         keywords = dict(vars(self))
-        keywords |= {name: split_names(keywords[name]) for name in ("missing", "feature_columns", "sample_columns")}
+        keywords |= {name: split_names(keywords[name]) for name in NAME_LISTS}
         keywords |= {option: list(map(source, keywords[option] or ())) for option in FILE_LISTS}
         return keywords | {option: source(keywords[option]) for option in FILES}
 

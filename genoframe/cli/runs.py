@@ -4,18 +4,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, get_args
+from types import UnionType
+from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
 
 import typer
 
+from ..base.arguments import as_list
 from ..base.errors import GenoframeError, listing
 from ..base.inputs import listing_inputs, note_input
 from ..base.outputs import Note
-from ..study.settings import SETTINGS
+from ..study.settings import SETTINGS, split_names
 from .console import current, progress_bars, show_decisions, show_notes
 from .files import source
 from .outcomes import OutcomeOptions
-from .reading import ReadOptions
+from .reading import NAME_LISTS, ReadOptions
 from .recipes import RECIPE_PANEL, RecipeOptions, values_of
 from .study import StudyOptions
 
@@ -26,8 +28,6 @@ if TYPE_CHECKING:
 PlanOption = Annotated[
     Path | None, typer.Option("--plan", metavar="FILE", help="Follow this study.toml. Other options overrule it.")
 ]
-OF_THE_DATA = ("data", "samples", "records", "target", "where")
-"""A plan's decisions are about these. With others in their place, everything is decided afresh."""
 
 
 def saved_plan(arguments: Sequence[str]) -> "SavedPlan | None":
@@ -51,7 +51,20 @@ def defaults_of(saved: "SavedPlan", parameters: dict[str, Any], recipes: list[st
     if recipes and recipes != _as_typed(saved, "recipe", given.get("recipe", []), True):
         # Those are the options of the plan's recipe.
         given = {name: value for name, value in given.items() if _panel(parameters[name]) != RECIPE_PANEL}
-    return {name: _as_typed(saved, name, value, "list[" in str(parameters[name])) for name, value in given.items()}
+    defaults = {name: _as_typed(saved, name, value, _shape(parameters[name])[0]) for name, value in given.items()}
+    # The command cuts these at commas, but an entry of a plan's list is one name.
+    for name in (name for name, one in given.items() if isinstance(one, list)):
+        if name in NAME_LISTS or (name in SETTINGS and SETTINGS[name].is_list):
+            defaults[name] = [text.replace(",", "\\,") for text in defaults[name]]
+    return defaults
+
+
+def _shape(annotation: Any) -> tuple[bool, Any]:
+    """Whether an option of this type may be repeated, and the type of one value."""
+    kind = annotation
+    while get_origin(kind) in (Annotated, UnionType):
+        kind = get_args(kind)[0]
+    return (True, get_args(kind)[0]) if get_origin(kind) is list else (False, kind)
 
 
 def _panel(annotation: Any) -> str | None:
@@ -69,7 +82,7 @@ def refuse_unnamed(saved: "SavedPlan | None", values: dict[str, Any]) -> None:
 
 def _as_typed(saved: "SavedPlan", name: str, value: Any, is_list: bool) -> Any:
     """As text, which is then checked like the command line's."""
-    values = value if isinstance(value, list) else [value]
+    values = as_list(value)
     if any(isinstance(one, dict | list) for one in values):
         raise GenoframeError(f"In the plan {saved.path}, '{name}' must be a value, or a list of values.")
     texts = [str(one).lower() if isinstance(one, bool) else str(one) for one in values]
@@ -78,12 +91,12 @@ def _as_typed(saved: "SavedPlan", name: str, value: Any, is_list: bool) -> Any:
 
 def _for_reading(saved: "SavedPlan", name: str, value: Any) -> Any:
     """An option for reading, of the type that the command line would give it."""
-    kind = next(str(one.type) for one in fields(ReadOptions) if one.name == name)
-    if not kind.startswith("typing.Annotated[int"):
-        return _as_typed(saved, name, value, "list[" in kind)
-    if not isinstance(value, int):
+    is_list, kind = _shape(ReadOptions.__annotations__[name])
+    if kind is not int:
+        return _as_typed(saved, name, value, is_list)
+    if not all(isinstance(one, int) for one in (as_list(value) if is_list else [value])):
         raise GenoframeError(f"In the plan {saved.path}, '{name}' must be a whole number.")
-    return value
+    return as_list(value) if is_list else value
 
 
 @dataclass
@@ -135,21 +148,21 @@ class Run:
 
     def _follow(self, saved: "SavedPlan") -> dict[str, dict[str, Any]]:
         """Add the plan's decisions to the settings, and give those about reading."""
-        from ..data.origin import stated
         from ..study.plan import joined
+        from ..study.premises import is_stale
 
-        values = vars(self.reading) | self.settings | {"data": self.paths}
-        now = stated({name: values[name] for name in OF_THE_DATA})
-        then = stated({name: _as_typed(saved, name, saved.options.get(name, []), True) for name in OF_THE_DATA})
-        if others := [name for name in OF_THE_DATA if now.get(name) != then.get(name)]:
-            if saved.decided or saved.by_file:
-                show_notes([f"The plan was made with other {listing(others)}, so its decisions are made afresh."])
-            return {}
         if changed := saved.changed():
             text = f"Changed since the plan was made: {listing(changed, 20)}. Its decisions are applied all the same."
             self.warnings.append(Note(text, warning=True))
             show_notes(self.warnings)
-        for name, decided in self._still_decided(saved).items():
+        others, stale = self._changed_premises(saved), set[str]()
+
+        def held(table: dict[str, Any], is_of_file: bool) -> dict[str, Any]:
+            stale.update(name for name in table if is_stale(name, is_of_file, others))
+            return {name: value for name, value in table.items() if not is_stale(name, is_of_file, others)}
+
+        for name, value in held(saved.decided, False).items():
+            decided = _as_typed(saved, name, value, name in SETTINGS and SETTINGS[name].is_list)
             place = self.settings if name in SETTINGS else self.settings["outcome_options"]
             # "status=dead" completes "status".
             is_completed = str(decided).startswith(f"{place.get(name)}=")
@@ -157,29 +170,30 @@ class Run:
             place[name] = decided if is_completed else joined(name, given, decided)
             if place[name] != given:
                 self.followed[name] = given, decided
-        return {
-            file: {name: _for_reading(saved, name, own[name]) for name in own} for file, own in saved.by_file.items()
+        by_file = {
+            file: {name: _for_reading(saved, name, value) for name, value in held(own, True).items()}
+            for file, own in saved.by_file.items()
         }
+        if stale:
+            text = f"The plan was made with another {listing(others)}, so these are decided afresh"
+            show_notes([f"{text}: {listing(sorted(stale), 20)}."])
+        return by_file
 
-    def _still_decided(self, saved: "SavedPlan") -> dict[str, Any]:
-        """The plan's decisions about the study, less those whose premises the command or an edit has changed."""
-        from ..study.plan import PREMISES
+    def _changed_premises(self, saved: "SavedPlan") -> list[str]:
+        """The options that decisions rest on, and that the command or an edit has changed."""
+        from ..data.origin import stated
+        from ..study.premises import PREMISES
 
-        values = self.settings | self.settings["outcome_options"]
-        now = {name: _as_typed(saved, name, values.get(name) or [], True) for name in PREMISES}
-        then = {name: _as_typed(saved, name, saved.about.get(name, []), True) for name in PREMISES}
-        if others := [name for name in PREMISES if now[name] != then[name] and name != "covariates"]:
-            show_notes([f"The plan was made with another {listing(others)}, so the outcome is decided afresh."])
-            return {}
-        decided = {
-            name: _as_typed(saved, name, value, name in SETTINGS and SETTINGS[name].is_list)
-            for name, value in saved.decided.items()
-        }
-        if "factors" in decided:
-            # A factor is a covariate too, and must not bring back one that was removed. A new one is yet to be judged.
-            kept = [*now["covariates"], *["none"] * (set(now["covariates"]) <= set(then["covariates"]))]
-            decided["factors"] = [name for name in decided["factors"] if name in kept]
-        return decided
+        values = vars(self.reading) | self.settings | self.settings["outcome_options"] | {"data": self.paths}
+        now = stated({name: values.get(name) or None for name in [*PREMISES, "factors"]})
+
+        def parts(options: dict[str, Any], name: str) -> list[str]:
+            found: list[str] = _as_typed(saved, name, options.get(name) or None, True)
+            found = split_names(found) if name in SETTINGS else found
+            # A factor is a covariate too, whether it is listed there or not.
+            return sorted({*found, *parts(options, "factors")} - {"none"}) if name == "covariates" else found
+
+        return [name for name in PREMISES if parts(now, name) != parts(saved.about, name)]
 
     def completed(self, plan: "Plan", recipes: Sequence[str], options: RecipeOptions) -> "Plan":
         """With what only the command knows."""

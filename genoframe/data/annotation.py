@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from ..base.columns import cells_of, with_column
+from ..base.decisions import decide
 from ..base.errors import GenoframeError, counted, listing, suggest
 from ..io.cells import NO_NUMBER
 from ..io.files import blaming
@@ -63,17 +64,20 @@ def annotate(data: Dataset, annotation: Any, symbol_column: str | None = None) -
     return data.described(data.samples, add_symbols(data.features, [lookup], notes), notes)
 
 
-def symbol_lookup(annotation: Any, symbol: str | None = None) -> dict[str, set[str]]:
-    """Each probe's symbols, whether they share a cell or have a row each."""
+def symbol_lookup(annotation: Any, stated: str | None = None, is_sole: bool = False) -> dict[str, set[str]]:
+    """Each probe's symbols, in one cell or in a row each. A plan can state the column of a sole table."""
     table = read_table(annotation)
     names = table.column_names
-    symbol = symbol or feature_column("symbol", names) or (names[1] if len(names) == 2 else None)
+    symbol = stated or feature_column("symbol", names) or (names[1] if len(names) == 2 else None)
     if symbol is None or symbol not in names or len(names) < 2:
         with blaming(annotation):
             raise GenoframeError(
                 f"An annotation needs a column of ids and one called '{symbol or 'symbol'}'; this has "
                 f"{listing(names, 30)}. Name the column of symbols with --symbol-column."
             )
+    if is_sole and not stated:
+        evidence = "It has a usual name, or is the second of two."
+        decide("annotation's symbols", symbol, evidence, "symbol_column", is_routine=True)
     others = [name for name in names if name != symbol]
     probe = next((name for name in others if plain(name) in FEATURE_IDS | {"id"}), others[0])
     lookup: dict[str, set[str]] = {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ import pyarrow as pa
 
 from ..base.arrays import Array
 from ..base.columns import cells_of, is_number_type, with_column
-from ..base.errors import GenoframeError, counted, listing
+from ..base.decisions import decide
+from ..base.errors import GenoframeError, counted, listing, suggest
 from ..io.cells import parse_numbers
 from ..io.files import blaming
 from ..io.ids import positions
@@ -21,13 +23,16 @@ from .genome import UNPLACED
 
 MOST_MOVED = 0.1
 """The share of markers that a map of the same genome may put on another chromosome than the data do."""
+LONGEST_CM, FEWEST_MARKERS = 500, 10
+"""The positions of so many markers may be centimorgans, if none lies beyond the length of a long chromosome."""
+_ROLES = ("marker", "chromosome", "position", "cm")
 _COLUMNS = (
     "A genetic map has the columns chromosome, position (in base pairs) and cm, or the markers' ids with those of "
     "them that the data lack."
 )
 
 
-def mapped(features: pa.Table, genetic_map: Any, notes: list[str]) -> pa.Table:
+def mapped(features: pa.Table, genetic_map: Any, notes: list[str], columns: Sequence[str] = ()) -> pa.Table:
     """Add the map's chromosomes and positions where the features have none, and its centimorgans.
 
     These go by id where the map lists the marker, and else by interpolation between its base-pair positions.
@@ -35,22 +40,22 @@ def mapped(features: pa.Table, genetic_map: Any, notes: list[str]) -> pa.Table:
     table = read_table(genetic_map)
     with blaming(genetic_map):
         ids, names = cells_of(features, "feature_id"), table.column_names
-        cm, place, chromosome = (_named_column(table, role) for role in ("cm", "position", "chromosome"))
-        others = [name for name in names if name not in (cm, place, chromosome)]
-        marker = _marker_column(table, others, ids)
-        others = [name for name in others if name != marker]
+        stated, is_open = _stated_columns(table, columns), "none" not in columns
+        roles = _found_columns(table, stated, ids) if is_open else stated
+        marker, chromosome, place, cm = map(roles.get, _ROLES)
+        others = [name for name in names if name not in roles.values()] if is_open else []
         rows = _rows_of(table, marker, ids, [name for name in (cm, place, chromosome) if name])
         is_listed, along = rows >= 0, cm or place
         if not along and (unread := [name for name in others if is_number_type(table[name].type)]):
-            raise GenoframeError(
-                f"The unit of its column '{unread[0]}' is not known. Call it cm if it is in centimorgans, or position "
-                "if it is in whole base pairs."
-            )
+            raise GenoframeError(f"The unit of its column '{unread[0]}' is not known. {_unit_remedy(unread[0])}")
 
+        n_notes = len(notes)
         has_positions = any(cells_of(features, "position"))
         has_chromosomes = any(map(_is_placed, cells_of(features, "chromosome")))
-        if along and not chromosome and not has_chromosomes and is_listed.any():
+        if along and not chromosome and not has_chromosomes and is_listed.any() and is_open:
             chromosome = _chromosome_column(table, others, along, rows, notes)
+        if is_open:
+            _report(roles | {"chromosome": chromosome}, notes[n_notes:])
         taken, added = pa.array(rows, mask=~is_listed), []
         if chromosome and is_listed.any():
             offered = pa.array(id_texts(table[chromosome]), pa.string()).take(taken).to_pylist()
@@ -76,6 +81,57 @@ def mapped(features: pa.Table, genetic_map: Any, notes: list[str]) -> pa.Table:
         return features
 
 
+def _stated_columns(table: pa.Table, entries: Sequence[str]) -> dict[str, str | None]:
+    """The column of each role that the user has named."""
+    stated: dict[str, str | None] = {}
+    for entry in (entry for entry in entries if entry != "none"):
+        role, _, name = (part.strip() for part in entry.partition("="))
+        if role not in _ROLES or not name:
+            raise GenoframeError(f"--map-columns takes ROLE=COLUMN, for the roles {listing(_ROLES)}; not '{entry}'.")
+        if name not in table.column_names:
+            raise GenoframeError(f"It has no column '{name}'. {suggest(name, table.column_names)}")
+        if role == "position" and not _are_whole(table, name):
+            raise GenoframeError(
+                f"Its column '{name}' has fractions, so it is not in base pairs. Correct --map-columns."
+            )
+        stated[role] = name
+    return stated
+
+
+def _found_columns(table: pa.Table, stated: dict[str, str | None], ids: list[str]) -> dict[str, str | None]:
+    """With the other roles, among the other columns."""
+    roles = dict(stated)
+    for role in (role for role in ("cm", "position", "chromosome", "marker") if role not in stated):
+        free = [name for name in table.column_names if name not in roles.values()]
+        roles[role] = _marker_column(table, free, ids) if role == "marker" else _named_column(table, free, role)
+    place = roles["position"]
+    if place and "position" not in stated and not roles["cm"] and plain(place) in ("pos", "position"):
+        places = np.nan_to_num(_numbers(table, place))
+        if len(places) >= FEWEST_MARKERS and 0 < places.max() <= LONGEST_CM:
+            raise GenoframeError(
+                f"Its column '{place}' runs only to {places.max():g}, and so may be in centimorgans or in base pairs. "
+                f"{_unit_remedy(place)}"
+            )
+    return roles
+
+
+def _unit_remedy(name: str) -> str:
+    return (
+        f"Call it cm if it is in centimorgans, or bp if it is in whole base pairs; or give --map-columns cm={name} or "
+        f"position={name}."
+    )
+
+
+def _report(roles: dict[str, str | None], remarks: list[str]) -> None:
+    entries = [f"{role}={roles[role]}" for role in _ROLES if roles[role]]
+    evidence = " ".join(remarks) or "The markers' column holds the data's ids, and the others have the usual names."
+    decide("map's columns", [*entries, "none"], evidence, "map_columns", is_routine=not remarks)
+
+
+def _are_whole(table: pa.Table, name: str) -> bool:
+    return not (np.nan_to_num(_numbers(table, name)) % 1).any()
+
+
 def _is_placed(chromosome: Any) -> bool:
     return str(chromosome or "").lower().removeprefix("chr") not in UNPLACED
 
@@ -83,15 +139,15 @@ def _is_placed(chromosome: Any) -> bool:
 def _sole(table: pa.Table, names: list[str], what: str) -> str | None:
     """The first of these columns, if they all say the same."""
     if any(id_texts(table[name]) != id_texts(table[names[0]]) for name in names[1:]):
-        raise GenoframeError(f"Its columns {listing(names)} could each hold the {what}. Keep only one of them.")
+        raise GenoframeError(f"Its columns {listing(names)} could each hold the {what}. Choose one with --map-columns.")
     return next(iter(names), None)
 
 
-def _named_column(table: pa.Table, role: str) -> str | None:
+def _named_column(table: pa.Table, names: list[str], role: str) -> str | None:
     """The column with a usual name for `role`. Only a name can give a unit, but base pairs are at least whole."""
-    names = [name for name in table.column_names if feature_column(role, [name])]
+    names = [name for name in names if feature_column(role, [name])]
     if role == "position":
-        names = [name for name in names if not (np.nan_to_num(_numbers(table, name)) % 1).any()]
+        names = [name for name in names if _are_whole(table, name)]
     return _sole(table, names, role)
 
 
@@ -138,7 +194,9 @@ def _chromosome_column(table: pa.Table, names: list[str], along: str, rows: Arra
         if restarts.any() and np.array_equal(changes, restarts) and len(set(labels)) == changes.sum() + 1:
             fitting.append(name)
     if not fitting:
-        among = f" If one of {listing(groupings)} holds them, rename it." if groupings else ""
+        among = (
+            f" If one of {listing(groupings)} holds them, give --map-columns chromosome=COLUMN." if groupings else ""
+        )
         raise GenoframeError(
             f"Its column '{along}' may run along several chromosomes, which neither the map nor the data name. "
             f"Add a column 'chromosome'.{among}"

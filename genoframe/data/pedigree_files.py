@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import pyarrow as pa
 
-from ..base.columns import as_text
-from ..base.errors import GenoframeError, listing
+from ..base.columns import as_text, word_set
+from ..base.decisions import decide, deciding
+from ..base.errors import GenoframeError, listing, suggest
 from ..base.locations import is_location
 from ..io.cells import NO_NUMBER
 from ..io.files import blaming, run_reader
@@ -25,6 +26,9 @@ Columns = dict[str, list[str | None]]
 MOST_PLACEHOLDERS = 3
 """A pedigree with more names that lack a serial number is taken to name some individuals in words."""
 _NAME_THE_COLUMNS = "Check that it is the pedigree, and call those columns id, sire and dam."
+_OR_STATE = "Or name the three columns with --pedigree-columns."
+_UNKNOWN = word_set("op open openpollinated unk unkn unknown upg mix pmx polymix bulk phantom dummy missing")
+"""Words for unknown parents that breeders number, as they do real ones. Nothing but the word tells the two apart."""
 # Negative numbers stand for groups of unknown parents.
 _is_code = re.compile(r"0+(\.0)?|-\d+|\W+").fullmatch
 _is_number = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?").fullmatch
@@ -33,15 +37,23 @@ _is_nines = re.compile(r"9{3,}").fullmatch
 _NO_NAME = frozenset(NO_NUMBER)
 
 
-def read_parents(source: Any, samples: Collection[str] = (), notes: list[str] | None = None) -> Parents:
-    """Each individual's two parents, from a file or a table. `samples` are the ids that the data have."""
+def read_parents(
+    source: Any, samples: Collection[str] = (), notes: list[str] | None = None, stated: Sequence[str] = ()
+) -> Parents:
+    """Each individual's two parents. `samples` are the data's ids, and `stated` any columns that the user named."""
     notes = [] if notes is None else notes
     with blaming(source):
         words = FATHERS | MOTHERS | {"iid"}
-        table = read_table(run_reader(source, as_table=True, header_words=words) if is_location(source) else source)
+        with deciding():
+            content = run_reader(source, as_table=True, header_words=words) if is_location(source) else source
         in_data = set(map(_key, samples))
-        columns = _below_header(table, in_data, notes)
-        own, sire, dam = _id_sire_and_dam(columns, in_data)
+        columns = _below_header(read_table(content), in_data, notes)
+        own, sire, dam = _stated_columns(list(columns), stated) if stated else _id_sire_and_dam(columns, in_data)
+        if not stated:
+            evidence = "Their names or their order show it, and no other column may hold the individuals or a parent."
+            is_named = plain(sire or "") in FATHERS and plain(dam or "") in MOTHERS
+            found = [own, sire or "none", dam or "none"]
+            decide("pedigree's columns", found, evidence, "pedigree_columns", is_routine=is_named)
         unknown: list[str | None] = [None] * len(columns[own])
         sires, dams = (columns[name] if name else unknown for name in (sire, dam))
         ids, sires, dams = _without_codes(columns[own], sires, dams, samples=samples)
@@ -111,6 +123,17 @@ def _below_header(table: pa.Table, in_data: set[str], notes: list[str]) -> Colum
     return {name: [row[place] for row in rest[start:]] for place, name in enumerate(names)}
 
 
+def _stated_columns(names: list[str], stated: Sequence[str]) -> tuple[str, str | None, str | None]:
+    known: dict[str, str | None] = {str(place): name for place, name in enumerate(names, 1)}
+    known |= {"none": None} | dict(zip(names, names, strict=True))
+    for entry in (entry for entry in map(str, stated) if entry not in known):
+        raise GenoframeError(f"It has no column '{entry}'. {suggest(entry, names)}")
+    found = [known[str(entry)] for entry in stated]
+    if len(set(found)) != 3 or len(found) != 3 or not found[0]:
+        raise GenoframeError("--pedigree-columns takes three different columns: the individual, its sire and its dam.")
+    return found[0], found[1], found[2]
+
+
 def _id_sire_and_dam(columns: Columns, in_data: set[str]) -> tuple[str, str | None, str | None]:
     """The names of those three columns."""
     names = list(columns)
@@ -144,7 +167,7 @@ def _sole_parent(names: list[str], columns: Columns, values: dict[str, set[str]]
     """The one that holds the parents, of the columns that are named for one side."""
     holding = [name for name in names if values[name] & listed] or [name for name in names if values[name]] or names
     if any(columns[name] != columns[holding[0]] for name in holding):
-        raise GenoframeError(f"Its columns {listing(holding)} could each hold the same parent. Keep only one of them.")
+        raise GenoframeError(f"Its columns {listing(holding)} could each hold the same parent. Keep one. {_OR_STATE}")
     return next(iter(holding), None)
 
 
@@ -175,7 +198,7 @@ def _other_parent(first: str, others: list[str], values: dict[str, set[str]], ow
         return linked[0]
     raise GenoframeError(
         f"Its column '{first}' holds one parent, and {listing(rivals)} may hold the other. Call the columns of parents "
-        "sire and dam; if only one parent is known, add an empty column for the other."
+        f"sire and dam; if only one parent is known, add an empty column for the other. {_OR_STATE}"
     )
 
 
@@ -205,7 +228,7 @@ def _by_position(columns: Columns, values: dict[str, set[str]], in_data: set[str
         instead = f", which may be in {listing(dict.fromkeys(rivals))}" if rivals else ""
         raise GenoframeError(
             f"Nothing shows that its first columns ({listing(first)}) are the individual, its sire and its "
-            f"dam{instead}. {_NAME_THE_COLUMNS}"
+            f"dam{instead}. {_NAME_THE_COLUMNS} {_OR_STATE}"
         )
     return own, sire, dam
 
@@ -305,8 +328,8 @@ def _refuse_placeholders(parents: Parents, samples: Collection[str]) -> None:
             continue
         is_mated_to_all = (sires == {name} and len(dams) > 1) or (dams == {name} and len(sires) > 1)
         is_odd_word = name in unnumbered and (are_exceptions or is_mated_to_all or name in selfed)
-        is_odd_gap = are_most_listed and (len(unlisted) == 1 or name in selfed)
-        if is_odd_word or is_odd_gap:
+        is_odd_gap = are_most_listed and (len(unlisted) <= MOST_PLACEHOLDERS or name in selfed)
+        if is_odd_word or is_odd_gap or re.sub(r"\d", "", plain(name)) in _UNKNOWN:
             odd.append(name)
     if odd:
         named = listing(f"'{name}' ({n_offspring[name]:,} offspring)" for name in odd)

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from ..base.arguments import as_list
 from ..base.columns import cells_of, stacked_tables
+from ..base.decisions import Decision, deciding, report
 from ..base.errors import check_choice
 from ..base.locations import Location, is_location
 from ..io.cells import spelling_missing
 from ..io.codes import MissingCodes, blanked_cells, without_codes
 from ..io.files import blaming
+from ..io.ids import MERGES
 from ..io.loading import read_content
+from ..io.options import for_each_sheet, report_of_sheets, sharing_options, unused
 from ..io.orientation import Clues
 from ..io.records import ORIENTATIONS, SAMPLES_IN_ROWS
-from ..io.sheets import id_columns, ids_of_sheets, join_records, join_sheet, report_sheet_ids
-from ..io.tables import read_table
+from ..io.sheets import ID_MATCHINGS, Joining, id_columns, join_records, join_sheet
+from ..io.tables import table_in
 from .annotation import add_symbols, genes_of, symbol_lookup
 from .dataset import KINDS, Dataset, kind_of
 from .genetic_maps import mapped
@@ -47,7 +51,7 @@ def read(
     id_column: str | None = None,
     sheet_id: str | Sequence[str] | None = None,
     worksheet: str | None = None,
-    samples_worksheet: str | None = None,
+    samples_worksheet: str | Sequence[str] | None = None,
     layer: str | None = None,
     decimal: str | None = None,
     missing: Any = None,
@@ -58,15 +62,23 @@ def read(
     delimiter: str | None = None,
     header_row: int | None = None,
     encoding: str | None = None,
-    samples_delimiter: str | None = None,
-    samples_header_row: int | None = None,
-    samples_encoding: str | None = None,
+    samples_delimiter: str | Sequence[str] | None = None,
+    samples_header_row: int | Sequence[int] | None = None,
+    samples_encoding: str | Sequence[str] | None = None,
+    samples_decimal: str | Sequence[str] | None = None,
+    leave_out: str | Iterable[str] = (),
+    long_columns: str | Sequence[str] = (),
+    repeated_features: str | None = None,
+    id_matching: str | None = None,
+    map_columns: str | Sequence[str] = (),
+    gene_column: str | None = None,
 ) -> Dataset:
     r"""Read gene expression or genotypes into a Dataset, and join the sample sheet.
 
     The format is told from the file's ending or its first lines, and the orientation from the sample sheet or the
-    headings. Whatever was decided or left out is recorded in the result's `notes`. The manual's page "Reading files"
-    describes each format and rule.
+    headings. Whatever was decided or left out is recorded in the result's `notes`. An option that the file has no
+    use for is refused. The manual's page "Reading files" describes each format, and "Plans and decisions"
+    each guess.
 
     Parameters
     ----------
@@ -111,8 +123,8 @@ def read(
         it is the one that matches the samples, and rival columns are an error.
     worksheet : str, optional
         The worksheet that holds the data. By default it is the first visible one with a table.
-    samples_worksheet : str, optional
-        The worksheet that holds the sample sheet.
+    samples_worksheet : str or list of str, optional
+        The worksheet that holds the sample sheet. This and the other options of sheets may be lists, as `sheet_id` may.
     layer : str, optional
         Which values to read of a file that has several, such as an AnnData layer, "DS" in a VCF file, "TPM" in salmon's
         output or a long table's column of values.
@@ -137,12 +149,29 @@ def read(
         The line of the data's header, counted from 1. By default titles and comments are skipped.
     encoding : str, optional
         The data's text encoding. UTF-8, UTF-16, UTF-32 and Windows-1252 are detected.
-    samples_delimiter : str, optional
+    samples_delimiter : str or list of str, optional
         As `delimiter`, for the sheets.
-    samples_header_row : int, optional
+    samples_header_row : int or list of int, optional
         As `header_row`, for the sheets.
-    samples_encoding : str, optional
+    samples_encoding : str or list of str, optional
         As `encoding`, for the sheets.
+    samples_decimal : str or list of str, optional
+        As `decimal`, where the sheets differ from the data.
+    leave_out : iterable of str, optional
+        Rows or columns of the data to drop, such as totals. In formats other than tables, they must be features.
+    long_columns : list of str, optional
+        The columns of the samples, the features and perhaps the values, in a table with a row for each sample and
+        feature. "none" says that the table is not of that kind.
+    repeated_features : {"sum", "largest"}, optional
+        How measurements with one id are merged. By default counts and TPM are summed.
+    id_matching : {"exact", "loose"}, optional
+        By default, as with "loose", a sheet's ids that match no sample are tried again in another letter case, as R
+        respells them, and without a file's folder and ending.
+    map_columns : list of str, optional
+        The genetic map's columns, as in `["marker=Locus", "chromosome=LG", "cm=Pos"]`; `position` is in base pairs.
+        By default those that are not given are found by their names and content; "none" in the list stops that.
+    gene_column : str, optional
+        The column of `tx2gene` to sum by. By default it is the one that is named like genes' ids.
 
     Returns
     -------
@@ -173,35 +202,37 @@ def read(
     for noun, choice, known in (
         ("kind", kind, KINDS),
         ("orientation", orientation, ORIENTATIONS),
-        ("decimal mark", decimal, (".", ",")),
+        *(("decimal mark", mark or None, (".", ",")) for mark in (decimal, *as_list(samples_decimal))),
+        ("way to merge features", repeated_features, MERGES),
+        ("way to match ids", id_matching, ID_MATCHINGS),
     ):
         if choice is not None:
             check_choice(noun, choice, known)
     kind = kind_of(assay, kind)
-    others = [sample_columns] if isinstance(sample_columns, str) else sample_columns
-    named = frozenset(name for name in (target, *others) if name)
+    named = frozenset(filter(None, [target, *_names(sample_columns)]))
+    for option, value, needed, source in (
+        ("symbol_column", symbol_column, "annotation", annotation),
+        ("gene_column", gene_column, "table of transcripts", tx2gene),
+        ("map_columns", map_columns, "genetic map", genetic_map),
+        ("id_matching", id_matching, "sample sheet", [*as_list(samples), *as_list(records)]),
+    ):
+        if value and not as_list(source):
+            unused(option, f"No {needed} is given, so there is no use for")
 
-    sheets, sheet_ids = [], set[str]()
-    sources = [*_listed(samples), *_listed(records)]
-    chosen = ids_of_sheets(sheet_id, len(sources))
-    for source, key in zip(sources, chosen, strict=True):
-        sheet = read_table(
-            source,
-            worksheet=samples_worksheet,
-            decimal=decimal,
-            id_column=key,
-            delimiter=samples_delimiter,
-            header_row=samples_header_row,
-            encoding=samples_encoding,
-        )
-        with blaming(source):
-            ids = {name for ids in id_columns(sheet, key).values() for name in ids if name}
-        sheets.append((source, sheet, ids))
-        sheet_ids |= ids
-    n_sheets = len(_listed(samples))
-    lookups = [symbol_lookup(source, symbol_column) for source in _listed(annotation)]
+    sources, n_sheets = [*as_list(samples), *as_list(records)], len(as_list(samples))
+    chosen = for_each_sheet("sheet_id", sheet_id, len(sources))
+    given = {
+        "worksheet": samples_worksheet,
+        "delimiter": samples_delimiter,
+        "header_row": samples_header_row,
+        "encoding": samples_encoding,
+        "decimal": samples_decimal if as_list(samples_decimal) or not sources else decimal,
+    }
+    layouts = {name: for_each_sheet(f"samples_{name}", value, len(sources)) for name, value in given.items()}
+    sheets = _read_sheets(sources, chosen, layouts)
+    lookups = [symbol_lookup(source, symbol_column, len(as_list(annotation)) == 1) for source in as_list(annotation)]
     codes = MissingCodes.of(missing)
-    expected = set([feature_columns] if isinstance(feature_columns, str) else feature_columns).union(*lookups)
+    expected = set(_names(feature_columns)).union(*lookups)
     if expected_features is not None:
         expected.update(cells_of(expected_features, "feature_id"), *genes_of(expected_features))
     clues = Clues(
@@ -210,12 +241,15 @@ def read(
         id_column=id_column,
         kind=kind,
         named=named,
-        sheet_ids=frozenset(sheet_ids),
-        sheet_columns=frozenset(name for _, sheet, _ in sheets for name in sheet.column_names),
+        sheet_ids=frozenset[str]().union(*(sheet.ids for sheet in sheets)),
+        sheet_columns=frozenset(name for sheet in sheets for name in sheet.table.column_names),
         expected=frozenset(expected),
         missing=codes,
+        left_out=frozenset(_names(leave_out)).difference(named, _names(feature_columns)),
+        long_columns=tuple(_names(long_columns)),
+        repeated_features=repeated_features,
     )
-    with blaming(path), spelling_missing(codes.everywhere):
+    with blaming(path), spelling_missing(codes.everywhere), deciding() as made:
         content = read_content(
             path,
             format,
@@ -234,27 +268,26 @@ def read(
         )
         fields = content.X, content.samples, content.features, content.kind, content.notes
         data = Dataset(*fields, assay or content.assay)
+    report(made)
+    report_of_sheets([sheet.decisions for sheet in sheets], layouts, any(one.option == "decimal" for one in made))
 
     if tx2gene is not None:
-        data = summed_to_genes(data, tx2gene)
+        data = summed_to_genes(data, tx2gene, gene_column)
     notes = list(data.notes)
     sample_table, features = data.samples, data.features
 
-    tables, spare, parts = dict(content.tables), list[pa.Table](), []
-    keys = [""] * len(sheets)
+    tables, parts, keys = dict(content.tables), [], [""] * len(sheets)
+    joining = Joining(notes, codes, named, target, id_matching)
     # A sheet of patients may need the sheet of samples to have been joined.
-    for i in sorted(range(n_sheets), key=lambda i: sheets[i][2].isdisjoint(data.sample_ids)):
+    for i in sorted(range(n_sheets), key=lambda i: sheets[i].ids.isdisjoint(data.sample_ids)):
         with blaming(sources[i]):
-            sample_table, keys[i] = join_sheet(
-                sample_table, sheets[i][1], chosen[i], notes, codes, named, spare, target
-            )
+            sample_table, keys[i] = join_sheet(sample_table, sheets[i].table, chosen[i], joining)
     for i in range(n_sheets, len(sheets)):
         with blaming(sources[i]):
-            part, keys[i] = join_records(sample_table, sheets[i][1], chosen[i], notes, codes, named, target)
+            part, keys[i] = join_records(sample_table, sheets[i].table, chosen[i], joining)
         parts.append(part)
-    if not all(chosen):
-        report_sheet_ids(keys)
-    if data.kind == "genotypes" and (unmatched := side_by_side(spare)):
+    joining.report(keys, chosen)
+    if data.kind == "genotypes" and (unmatched := side_by_side(joining.spare)):
         tables["ungenotyped"] = without_codes(unmatched, codes.among(unmatched), [])
     if parts:
         tables["records"] = without_codes(stacked := stacked_tables(parts), codes.among(stacked), notes)
@@ -269,12 +302,29 @@ def read(
     if lookups:
         features = add_symbols(features, lookups, notes)
     if genetic_map is not None:
-        features = mapped(features, genetic_map, notes)
+        features = mapped(features, genetic_map, notes, _names(map_columns))
     data._has_no_codes = not codes.guessed
     return data.with_tables(tables).described(sample_table, features, dict.fromkeys(notes))
 
 
-def _listed(sources: Any) -> list[Any]:
-    if sources is None:
-        return []
-    return list(sources) if isinstance(sources, list | tuple) else [sources]
+class _Sheet(NamedTuple):
+    table: pa.Table
+    ids: set[str]
+    """The cells of every column that may hold the ids."""
+    decisions: list[Decision]
+
+
+def _read_sheets(sources: list[Any], chosen: list[str | None], layouts: dict[str, list[Any]]) -> list[_Sheet]:
+    sheets = []
+    with sharing_options(lambda option: sum(map(bool, layouts.get(option, ()))), "samples_"):
+        for i, source in enumerate(sources):
+            with deciding() as made:
+                table = table_in(source, None, chosen[i], **{name: values[i] for name, values in layouts.items()})
+            with blaming(source):
+                ids = {name for ids in id_columns(table, chosen[i]).values() for name in ids if name}
+            sheets.append(_Sheet(table, ids, made))
+    return sheets
+
+
+def _names(given: Iterable[Any] | None) -> list[Any]:
+    return [given] if isinstance(given, str) else list(given or ())

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..base.arrays import Array, as_floats
-from ..base.errors import GenoframeError, counted, listing
+from ..base.decisions import decide
+from ..base.errors import GenoframeError, counted, listing, suggest
 from ..io.files import blaming
 from ..io.ids import positions
 from ..io.names import plain, respelled
@@ -21,7 +22,7 @@ from .dataset import Dataset
 _TRANSCRIPTS = re.compile(r"transcript|isoform|^tx(name|id)?$|^targetid$|^ens[a-z]*t\d|^[nx][mr]\d{6}")
 
 
-def summed_to_genes(data: Dataset, tx2gene: Any) -> Dataset:
+def summed_to_genes(data: Dataset, tx2gene: Any, gene_column: str | None = None) -> Dataset:
     """`data` with the sum of each gene's transcripts. `tx2gene` is a table of both, with or without a header."""
     from scipy.sparse import csr_array
 
@@ -34,6 +35,8 @@ def summed_to_genes(data: Dataset, tx2gene: Any) -> Dataset:
     rows, others = found[own], [name for name in columns if name != own]
     n_mapped = int(np.sum(rows >= 0)) if others else 0
     with blaming(tx2gene):
+        if gene_column not in (None, *columns):
+            raise GenoframeError(f"It has no column '{gene_column}'. {suggest(str(gene_column), columns)}")
         if 2 * n_mapped < len(rows):
             raise GenoframeError(
                 f"It gives a gene to only {n_mapped:,} of the data's {len(rows):,} transcripts "
@@ -41,7 +44,7 @@ def summed_to_genes(data: Dataset, tx2gene: Any) -> Dataset:
                 "quantifier's index."
             )
     distinct = {name: len(set(columns[name])) for name in others}
-    chosen = min(
+    chosen = gene_column or min(
         others,
         key=lambda name: (
             bool(re.search("type|length|description|transcript", plain(name))) or 50 * distinct[name] < len(table),
@@ -50,7 +53,7 @@ def summed_to_genes(data: Dataset, tx2gene: Any) -> Dataset:
             name.isdecimal(),
         ),
     )
-    if _holds_genes(own, chosen, columns):
+    if own == chosen or _holds_genes(own, chosen, columns):
         note = f"Its features, such as {data.feature_ids[0]}, are genes of --tx2gene already, so none were summed."
         return data.described(data.samples, data.features, [*data.notes, note])
     X = as_floats(data.X)
@@ -66,6 +69,8 @@ def summed_to_genes(data: Dataset, tx2gene: Any) -> Dataset:
     members = csr_array((np.ones(len(kept), X.dtype), (places[kept], kept)), (len(ids), len(places)))
     left = f", and left out {len(places) - len(kept):,} that the map lacks" if len(kept) < len(places) else ""
     note = f"Summed {counted(len(kept), 'transcript')} to {counted(len(ids), 'gene')}, such as {ids[0]}{left}."
+    if not gene_column:
+        decide("column of genes", chosen, note, "gene_column", is_routine=len(others) == 1)
     return Dataset((members @ X.T).T, data.samples, ids, "expression", [*data.notes, note], data.assay)
 
 

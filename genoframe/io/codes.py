@@ -31,7 +31,10 @@ class MissingCodes:
     """Whether the usual codes are looked for too."""
     in_features: tuple[str, ...] = ()
     found: list[str] = field(default_factory=list, compare=False)
-    """The codes that were recognised, as they would be declared. Copies share this list."""
+    """The codes that were recognised, as they would be declared. Copies share this list, and the next two."""
+    evidence: list[str] = field(default_factory=list, compare=False)
+    doubts: list[str] = field(default_factory=list, compare=False)
+    """Codes that may be values, in columns that this run does not use. A run that does must ask."""
 
     @classmethod
     def of(cls, given: Any) -> Self:
@@ -46,17 +49,18 @@ class MissingCodes:
         return cls(everywhere, by_column, "none" not in listed, in_features)
 
     def report(self) -> None:
-        """Report the codes that were recognised. Any declared ones are included, so that the list is whole."""
-        declared = [
-            *self.everywhere,
-            *map("=".join, self.by_column),
-            *(f"{FEATURES}={one}" for one in self.in_features),
-        ]
+        """Report the codes that were recognised, and that there are no others."""
         if self.found:
-            evidence = "These usual codes lie where no real value could."
-            decide("codes for missing values", list(dict.fromkeys([*declared, *self.found])), evidence, "missing")
-        elif self.guessed and not declared:
-            decide("codes for missing values", [], "No usual code lies apart from the real values.", "missing")
+            evidence = " ".join(dict.fromkeys(self.evidence))
+            decide("codes for missing values", list(dict.fromkeys(self.found)), evidence, "missing")
+        if self.guessed and not self.doubts:
+            evidence = "No other usual code lies apart from the real values."
+            decide("further codes", ["none"], evidence, "missing", is_routine=True)
+
+    def note(self, text: str, notes: list[str]) -> None:
+        """Note why some codes were recognised."""
+        notes.append(text)
+        self.evidence.append(text)
 
     def among(self, table: pa.Table, other: pa.Table | None = None) -> Self:
         """Less the codes of the columns that the table lacks. With `other`, less only those that are in that one."""
@@ -125,7 +129,7 @@ def without_codes(table: pa.Table, codes: MissingCodes, notes: list[str]) -> pa.
             column = pc.if_else(np.isin(values, numbers), None, column)
         table = with_column(table, name, column)
     if found:
-        notes.append(f"Read as missing: {listing(found, 20)}. If they are values, give --missing none.")
+        codes.note(f"Read as missing: {listing(found, 20)}. If they are values, give --missing none.", notes)
     return table
 
 
@@ -155,16 +159,19 @@ def without_plink_codes(
             is_near = (others < 0).any() and np.abs(others + 9).min() <= others.std()
             if is_near and n_coded <= 2 * counts.max():
                 doubt = f"In '{name}', -9 may be PLINK's code for a missing value, or a value like those around it."
+                codes.doubts.append(name)
                 _leave_open(doubt, f"{name}=-9", "none", name in needed, notes)
             else:
                 sheet = with_column(sheet, name, pc.if_else(values == -9, None, sheet[name]))
                 codes.found.append(f"{name}=-9")
                 coded.append(name)
-        if others.tolist() == [0, 1, 2] and target in (None, name):
+        if is_unclear := others.tolist() == [0, 1, 2]:
+            codes.doubts.append(name)
+        if is_unclear and target in (None, name):
             doubt = f"'{name}' may be a count, or PLINK's controls (1) and cases (2) with 0 for a missing value."
             _leave_open(doubt, f"{name}=0", "none,-9" if coded or n_coded else "none", name == target, notes)
     if coded:
-        notes.append(f"As in PLINK, -9 was read as missing in {listing(coded)}.")
+        codes.note(f"As in PLINK, -9 was read as missing in {listing(coded)}.", notes)
     return sheet
 
 
@@ -211,7 +218,7 @@ def matrix_without_codes(
             found = [code for code in found if not 0 <= code <= ploidy]
         if found := found or [code for code in stray_codes(values) if code <= -9 or abs(code) >= 999]:
             listed = listing(f"{code:g}" for code in found)
-            notes.append(f"Read {listed} as missing. If it is a real value, give --missing none.")
+            codes.note(f"Read {listed} as missing. If it is a real value, give --missing none.", notes)
             codes.found.extend(f"{FEATURES}={code:g}" for code in found)
             numbers += found
     return np.where(np.isin(X, np.array(numbers, X.dtype)), np.float32("nan"), X) if numbers else X

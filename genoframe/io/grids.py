@@ -15,6 +15,7 @@ from ..base.columns import is_number_type, numbered, repeated
 from ..base.decisions import decide
 from ..base.errors import GenoframeError, counted, listing
 from .cells import parse_numbers, tidy_column, typed
+from .ids import refuse_absent
 from .names import (
     describes_features,
     describes_samples,
@@ -78,16 +79,17 @@ def arrange(grid: Grid, clues: Clues) -> Reading:
     orientation, note = settle_orientation(corner, [name for name in row_ids if name], header, clues)
     if note:
         notes.append(note)
-    if id_column is not None and clues.id_column is None:
-        evidence = f"By its heading, place and cells, column {id_column + 1} names the rows."
-        decide("data's ids", corner, evidence, "id_column")
     if id_column is None:
         if orientation != SAMPLES_IN_ROWS:
             raise GenoframeError("No column names the features. Add one, or name it with --id-column.")
         row_ids = list(numbered("sample", n_rows))
         notes.append("No column holds ids, so the samples are numbered.")
-    elif corner and corner != clues.id_column and not is_id_name(corner) and "".join(filter(None, row_ids)).isdigit():
-        notes.append(f"Took the numbers in the column '{corner}' as the ids of the rows (--id-column).")
+    elif clues.id_column is None:
+        evidence = f"By its heading, place and cells, column {id_column + 1} names the rows."
+        if corner and not is_id_name(corner) and "".join(filter(None, row_ids)).isdigit():
+            evidence = f"Took the numbers in the column '{corner}' as the ids of the rows (--id-column)."
+            notes.append(evidence)
+        decide("data's ids", corner, evidence, "id_column", is_routine=id_column == 0 and evidence not in notes)
 
     rows = _Axis("row", row_ids, dict(grid.rows), grid.values, grid.decimal, np.ones(n_rows, bool), [])
     column_ids = [name or None for name in grid.names]
@@ -113,20 +115,26 @@ def arrange(grid: Grid, clues: Clues) -> Reading:
 
     sample_table = _side_table("sample_id", samples, features)
     feature_table = _side_table("feature_id", features, samples)
-    apart = [name for i in features.facts if (name := features.names[i]) and name not in clues.named]
-    evidence = "They hold text, have the names of annotations, or are not calls among genotypes."
-    if apart or not clues.named:
-        decide("sample columns", apart, evidence if apart else "Nothing but measurements was found.", "sample_columns")
-    obvious = {
-        field.name for field in sample_table.schema if field.type == pa.string() and describes_samples(field.name)
-    }
-    if unasked := [name for name in sample_table.column_names[1:] if name not in clues.named | obvious]:
-        notes.append(f"Read as sample annotations, not as features: {listing(unasked, 20)}.")
-    if unasked := [name for name in feature_table.column_names[1:] if name not in clues.named]:
-        notes.append(f"Read as feature annotations, not as samples: {listing(unasked, 20)}.")
+    _report_annotations(samples, features, sample_table, clues, notes)
     X = _compacted(rows.values, np.flatnonzero(rows.measured), np.flatnonzero(columns.measured))
     reading = Reading(X if samples is rows else X.T, sample_table, feature_table, None, notes)
     return grid.decode(reading) if grid.decode else reading
+
+
+def _report_annotations(samples: _Axis, features: _Axis, table: pa.Table, clues: Clues, notes: list[str]) -> None:
+    """`table` is that of the samples. A column of text with a name such as `sex` needs no note."""
+    obvious = {field.name for field in table.schema if field.type == pa.string() and describes_samples(field.name)}
+    for subject, across, reading, unsaid in (
+        ("sample columns", features, "sample annotations, not as features", obvious),
+        ("feature annotations", samples, "feature annotations, not as samples", set()),
+    ):
+        apart = [name for i in across.facts if (name := across.names[i]) and name not in clues.named]
+        evidence = "They hold text, under the names of annotations."
+        if unasked := [name for name in across.named(across.facts) if name not in clues.named | unsaid]:
+            evidence = f"Read as {reading}: {listing(unasked, 20)}."
+            notes.append(evidence)
+        if apart:
+            decide(subject, apart, evidence, "sample_columns")
 
 
 def _compacted(values: Array, rows: Array, columns: Array) -> Array:
@@ -151,8 +159,11 @@ def _name_the_nameless(features: _Axis) -> None:
 
 
 def _sort_by_name(samples: _Axis, features: _Axis, clues: Clues, notes: list[str]) -> None:
+    if clues.left_out:
+        refuse_absent(clues.left_out, [*samples.names, *features.names])
     for axis in (samples, features):
         axis.set_apart([i for i, name in enumerate(axis.names) if name in clues.named and axis.measured[i]])
+        axis.measured[[i for i, name in enumerate(axis.names) if name in clues.left_out]] = False
     of_samples, of_features = (
         {i: name for i in telling(axis.names) if axis.measured[i] and (name := axis.names[i]) and name not in spared}
         for axis, spared in ((samples, clues.sheet_ids), (features, clues.expected))
@@ -174,6 +185,7 @@ def _sort_by_name(samples: _Axis, features: _Axis, clues: Clues, notes: list[str
         if totals := [i for i, name in names.items() if is_summary(name)]:
             axis.measured[totals] = False
             notes.append(f"Left out {counted(len(totals), axis.noun)} of totals: {listing(axis.named(totals))}.")
+            decide(f"{axis.noun}s of totals", axis.named(totals), notes[-1], "leave_out")
 
 
 def _measured_all_the_same(facts: dict[int, str], features: _Axis, samples: _Axis) -> list[int]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,16 @@ import pyarrow.compute as pc
 
 from ..base.arrays import Array, gather
 from ..base.columns import cells_of, repeated, with_column
+from ..base.decisions import decide
 from ..base.errors import GenoframeError, counted, listing
+from ..matrix.protocol import Matrix
 from ..matrix.scales import LINEAR, detect_scale, sample_values
 from .names import SYMBOL_AND_ENTREZ, is_summary
+from .options import unused
+from .orientation import Clues
 from .records import Reading
 
+MERGES = ("sum", "largest")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|sept|oct|nov|dec|mrz|okt|dez)"
 _DATE = (
     rf"(?i)^(\d{{1,2}}[-./ ] ?{_MONTH}([-./ ]\d{{2,4}})?|{_MONTH}[-./ ]\d\d"
@@ -87,12 +92,29 @@ def settle_sample_ids(reading: Reading) -> None:
         reading.notes.append(f"IIDs repeat ({listing(clashes)}), so the samples are named FID_IID.")
 
 
-def settle_feature_ids(reading: Reading) -> None:
+def leave_out(reading: Reading, names: Collection[str]) -> Reading:
+    """Drop the features that have these ids."""
+    if names:
+        ids, X = reading.features["feature_id"], reading.X
+        refuse_absent(names, ids.to_pylist())
+        kept = np.flatnonzero(~np.asarray(pc.is_in(ids, pa.array(names, pa.string()))))
+        reading.X = X.take(columns=kept) if isinstance(X, Matrix) else X[:, kept]
+        reading.features = reading.features.take(kept)
+    return reading
+
+
+def refuse_absent(left_out: Collection[str], names: Sequence[str | None]) -> None:
+    """A misspelt name would leave the real row or column in the data."""
+    if absent := sorted(set(left_out).difference(names)):
+        unused("leave_out", f"It lacks {listing(absent)}, of the names given to", "Correct that option.")
+
+
+def settle_feature_ids(reading: Reading, clues: Clues) -> None:
     """Give every feature an id of its own, and name those that a spreadsheet has damaged."""
     ids = reading.features["feature_id"]
-    if len(ids) > 1 and is_summary(last := ids[-1].as_py() or ""):
+    if len(ids) > 1 and is_summary(last := ids[-1].as_py() or "") and last not in clues.expected:
         reading.X, reading.features, ids = reading.X[:, :-1], reading.features[:-1], ids[:-1]
-        reading.notes.append(f"Left out the totals in '{last}'.")
+        reading.notes.append(decide("totals", [last], f"Left out the totals in '{last}'.", "leave_out"))
     if dates := ids.filter(pc.match_substring_regex(ids, _DATE)).to_pylist():
         reading.notes.append(
             f"A spreadsheet seems to have turned {counted(len(dates), 'gene name')} into dates or numbers: "
@@ -103,10 +125,21 @@ def settle_feature_ids(reading: Reading) -> None:
         symbols = pc.struct_field(pc.extract_regex(ids, SYMBOL_AND_ENTREZ), "symbol")
         reading.features = with_column(reading.features, "symbol", pc.if_else(pc.equal(symbols, "?"), None, symbols))
     if ids.null_count or pc.count_distinct(ids).as_py() < len(ids):
-        (_rename_variants if reading.kind == "genotypes" else _merge_genes)(reading)
+        if reading.kind == "genotypes":
+            _rename_variants(reading)
+        else:
+            _merge_genes(reading, clues.repeated_features)
 
 
-def _merge_genes(reading: Reading) -> None:
+def _add_up(X: Array) -> bool:
+    """Whether these are counts. Estimated counts and TPM are fractions, but unlike intensities they hold zeros."""
+    values = sample_values(X)
+    if values.min(initial=0) < 0:
+        return False
+    return bool((values == np.rint(values)).all() or (detect_scale(X) in LINEAR and np.mean(values == 0) > 0.02))
+
+
+def _merge_genes(reading: Reading, merge: str | None) -> None:
     groups: dict[str, list[int]] = {}
     ids = cells_of(reading.features, "feature_id")
     for position, name in enumerate(ids):
@@ -119,17 +152,15 @@ def _merge_genes(reading: Reading) -> None:
         )
     if nameless := ids.count(None):
         reading.notes.append(f"Left out {counted(nameless, 'feature')} with no id.")
-    values = sample_values(reading.X)
-    # Estimated counts and TPM are fractions, but unlike intensities they hold zeros.
-    are_counts = values.min(initial=0) >= 0 and (
-        (values == np.rint(values)).all() or (detect_scale(reading.X) in LINEAR and np.mean(values == 0) > 0.02)
-    )
+    are_counts = merge == "sum" if merge else _add_up(reading.X)
     if repeats := repeated(ids):
         # Numbering the repeats would match them to another cohort's by their order in the file.
         reading.notes.append(
             f"Merged the features of {counted(len(repeats), 'repeated id')}, taking each sample's "
             f"{'sum' if are_counts else 'largest value'}: {listing(repeats)}."
         )
+        if not merge:
+            decide("repeated features", "sum" if are_counts else "largest", reading.notes[-1], "repeated_features")
     reading.X = (_summed if are_counts else largest)(reading.X, list(groups.values()))
     reading.features = reading.features.take(np.array([group[0] for group in groups.values()], np.intp))
 

@@ -20,12 +20,13 @@ from .codes import MissingCodes, matrix_without_codes
 from .files import blaming, run_reader
 from .frames import as_arrow, from_anndata, grid_of, is_anndata
 from .grids import arrange
-from .ids import settle_feature_ids, settle_sample_ids
+from .ids import leave_out, settle_feature_ids, settle_sample_ids
 from .long import widened
+from .options import unused
 from .orientation import Clues
 from .records import SAMPLES_IN_ROWS, Described, Grid, Reading
-from .sheets import join_sheet
-from .tables import read_table
+from .sheets import Joining, join_sheet
+from .tables import read_table, refuse_for_memory
 
 
 def read_content(source: Any, format: str | None, clues: Clues, **keywords: Any) -> Reading:
@@ -43,7 +44,7 @@ def read_content(source: Any, format: str | None, clues: Clues, **keywords: Any)
     kind = _settle_values(content, clues.kind or content.kind, clues.missing)
     settle_sample_ids(content)
     content.kind = kind
-    settle_feature_ids(content)
+    settle_feature_ids(content, clues)
     return content
 
 
@@ -57,28 +58,46 @@ def read_frame(frame: Any, samples: Any, kind: str | None) -> Reading:
         return replace(content, samples=samples, notes=[])
     sheet = read_table(samples)
     with blaming(samples):
-        return replace(content, samples=join_sheet(content.samples, sheet, None, content.notes, MissingCodes())[0])
+        return replace(content, samples=join_sheet(content.samples, sheet, None, Joining(content.notes))[0])
 
 
 def _content(source: Any, format: str | None, clues: Clues, keywords: dict[str, Any]) -> Reading:
-    named = clues.named | ({clues.id_column} if clues.id_column else set())
+    named = clues.named | {*filter(None, [clues.id_column]), *clues.long_columns[:2]}
+    layer = keywords.get("layer")
     if is_location(source):
-        source = run_reader(source, format, named=named, **keywords)
+        source, layer = run_reader(source, format, named=named, **keywords), None
     elif keywords.get("bim") or keywords.get("fam"):
         raise GenoframeError("bim and fam go with a PLINK file, not with a table in memory. Leave them out.")
+    else:
+        refuse_for_memory(keywords | {"format": format, "layer": None})
+    if (content := _arranged_by_format(source, layer)) is not None:
+        for option in ("id_column", "long_columns"):
+            if getattr(clues, option):
+                unused(option, "Its format says which are the ids, so it takes no")
+        return leave_out(content, clues.left_out)
+    grid = source if isinstance(source, Grid) else grid_of(as_arrow(source), named)
+    layer = layer or grid.layer
+    if grid.decode is None and (content := widened(grid, clues, layer)):
+        return leave_out(content, clues.left_out)
+    if layer:
+        unused("layer", "It is a table with one kind of value, which takes no")
+    return arrange(grid, clues)
+
+
+def _arranged_by_format(source: Any, layer: str | None) -> Reading | None:
+    """None for a table, which does not say what its rows and columns are."""
     if isinstance(source, Reading):
         return source
     # Packed genotypes are looked for first, since the test for Described reads X, which would unpack them.
     matrix = getattr(source, "matrix", None)
     is_packed = isinstance(matrix, PackedMatrix)
     if is_packed or isinstance(source, Described):
+        if layer:
+            unused("layer", "A Dataset has one kind of value, and takes no")
         X, tables = matrix if is_packed else source.X, getattr(source, "tables", {})
         assay = getattr(source, "assay", None)
         return Reading(X, source.samples, source.features, source.kind, list(source.notes), True, tables, assay)
-    if is_anndata(source):
-        return from_anndata(source, keywords.get("layer"))
-    grid = source if isinstance(source, Grid) else grid_of(as_arrow(source), named)
-    return (grid.decode is None and widened(grid, clues, keywords.get("layer"))) or arrange(grid, clues)
+    return from_anndata(source, layer) if is_anndata(source) else None
 
 
 def _settle_values(reading: Reading, kind: str | None, codes: MissingCodes) -> str:
@@ -95,7 +114,7 @@ def _settle_values(reading: Reading, kind: str | None, codes: MissingCodes) -> s
     stray = first_non_call(X)
     if stray and kind == "genotypes" and not codes.guessed:
         # The user has said that these are genotypes and that none is a code, so those above 2 are a polyploid's.
-        if 2 < np.nanmax(X) <= PLOIDIES[-1]:
+        if 2 < np.nanmax(X) <= PLOIDIES[-1] and not are_dosages(X):
             reading.features = with_column(reading.features, "ploidy", pa.nulls(X.shape[1], pa.int16()))
     elif stray and kind != "expression" and _may_be_phased(X):
         raise GenoframeError(
@@ -109,8 +128,7 @@ def _settle_values(reading: Reading, kind: str | None, codes: MissingCodes) -> s
     elif kind is None and are_dosages(X):
         kind = "genotypes"
         evidence = f"The values were read as allele dosages, from {np.nanmin(X):g} to {np.nanmax(X):g} (--kind)."
-        # To state the kind, with no codes, would declare values above 2 to be a polyploid's.
-        notes.append(decide("kind of data", kind, evidence, "kind", is_fixed=bool(np.nanmax(X) <= 2)))
+        notes.append(decide("kind of data", kind, evidence, "kind"))
     elif kind is None and stray and _is_mostly_calls(X):
         sample, feature = reading.samples["sample_id"][stray[0]], reading.features["feature_id"][stray[1]]
         raise GenoframeError(

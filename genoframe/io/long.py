@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from ..base.arrays import Array, as_floats
 from ..base.columns import is_number_type, word_set
+from ..base.decisions import decide
 from ..base.errors import GenoframeError, listing, suggest
 from .cells import parse_numbers, stripped, tidy_column, typed
 from .grids import with_standard_names
@@ -156,13 +157,19 @@ def _without_controls(grid: Grid) -> Grid:
 
 def widened(grid: Grid, clues: Clues, layer: str | None) -> Reading | None:
     """The content of a long table, or None if the table is not long. `layer` names the column of values."""
-    if not 3 <= len(grid.names) <= MOST_COLUMNS or len(grid.values) < 2:
+    stated = clues.long_columns
+    if stated == ("none",) or not (stated or (3 <= len(grid.names) <= MOST_COLUMNS and len(grid.values) > 1)):
         return None
     grid = _without_controls(grid)
     texts = {j: cells for j, cells in sorted(grid.columns.items()) if not pa.types.is_nested(cells.type)}
-    keys = {j: _encoded(cells) for j, cells in texts.items() if plain(grid.names[j]) not in _VALUES}
-    if (pair := _key_columns(grid, keys, clues)) is None:
+    keys = {
+        j: _encoded(cells)
+        for j, cells in texts.items()
+        if plain(grid.names[j]) not in _VALUES or grid.names[j] in stated[:2]
+    }
+    if (pair := _stated_columns(grid, stated) if stated else _key_columns(grid, keys, clues)) is None:
         return None
+    chosen = layer or next(iter(stated[2:]), None)
     codes, ids = [np.asarray(keys[j].indices) for j in pair], [keys[j].dictionary for j in pair]
     firsts = [np.zeros(len(names), np.intp) for names in ids]
     for first, code in zip(firsts, codes, strict=True):
@@ -172,7 +179,7 @@ def widened(grid: Grid, clues: Clues, layer: str | None) -> Reading | None:
         if j in pair or not name:
             continue
         cells = grid.columns[j] if j in grid.columns else pa.array(as_floats(grid.values[:, j]), from_pandas=True)
-        is_value = name == layer or (layer is None and plain(name) in _VALUES and name not in clues.named)
+        is_value = name == chosen or (layer is None and plain(name) in _VALUES and name not in clues.named)
         if is_value or pa.types.is_nested(cells.type):
             varying[name] = cells
             continue
@@ -184,13 +191,23 @@ def widened(grid: Grid, clues: Clues, layer: str | None) -> Reading | None:
             facts = cells.take(firsts[side])
             facts = typed(facts, grid.decimal) if grid.decimal and facts.type == pa.string() else tidy_column(facts)
             tables[side].setdefault("symbol" if plain(name) == "assay" else name, facts)
-    name, values = _values(varying, layer, grid.decimal or ".")
+    name, values = _values(varying, chosen, grid.decimal or ".")
     X = spread(codes[0], codes[1], values, ids, np.nan)
     note = f"Read as a long table: samples in '{grid.names[pair[0]]}', features in '{grid.names[pair[1]]}'"
     notes = [*grid.notes, f"{note} and values in '{name}' (--layer)."]
+    if not stated:
+        decide("long table's columns", [*(grid.names[j] for j in pair), name], notes[-1], "long_columns")
     if others := [other for other in varying if other != name]:
         notes.append(f"Left out the columns that differ within both a sample and a feature: {listing(others)}.")
     return Reading(X, pa.table(tables[0]), with_standard_names(pa.table(tables[1])), None, notes)
+
+
+def _stated_columns(grid: Grid, names: Sequence[str]) -> tuple[int, int]:
+    if len(set(names)) < len(names) or len(names) not in (2, 3):
+        raise GenoframeError("--long-columns takes the columns of the samples, the features and perhaps the values.")
+    for name in (name for name in names if name not in grid.names):
+        raise GenoframeError(f"It has no column '{name}'. {suggest(name, grid.names)}")
+    return grid.names.index(names[0]), grid.names.index(names[1])
 
 
 def _encoded(cells: pa.Array) -> pa.DictionaryArray:
@@ -232,8 +249,8 @@ def _key_columns(grid: Grid, keys: dict[int, pa.DictionaryArray], clues: Clues) 
             if n_rows >= 0.7 * counts[a] * counts[b] and len(np.unique(pairs)) == n_rows:
                 if sample is None and feature is None:
                     raise GenoframeError(
-                        f"It is a long table, with a row for each '{grid.names[a]}' and '{grid.names[b]}'. Call the "
-                        "column of samples 'sample' and that of features 'gene', or give a sample sheet (--samples)."
+                        f"It is a long table, with a row for each '{grid.names[a]}' and '{grid.names[b]}'. Name the "
+                        "columns of samples and of features with --long-columns, or give a sample sheet (--samples)."
                     )
                 if not describes_samples(grid.names[b]):
                     return a, b

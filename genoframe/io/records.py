@@ -95,6 +95,8 @@ class Grid:
     decode : callable, optional
         If `values` are codes for letter calls, a function that turns the `Reading` of those codes into one of
         genotypes, once the orientation is known.
+    layer : str, optional
+        The column of values, if the table is long. The core sets it where the reader takes no `layer`.
     """
 
     names: list[str]
@@ -104,3 +106,4 @@ class Grid:
     decimal: str | None = None
     notes: list[str] = field(default_factory=list)
     decode: Callable[[Reading], Reading] | None = None
+    layer: str | None = None

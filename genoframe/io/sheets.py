@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -25,26 +26,39 @@ _IDS = SAMPLE_IDS | BREEDERS_IDS | {"gen", "germplasm"}
 _PARENTS = FATHERS | MOTHERS
 _COUNTERS = word_set("id entry")
 """Names for ids that are also given to a table's own numbering."""
+ID_MATCHINGS = ("exact", "loose")
 RIVAL_SHARE = 0.8
 """A column that matches this share of the samples that the best one does is its rival."""
 
 
-def ids_of_sheets(sheet_id: str | Sequence[str] | None, n_sheets: int) -> list[str | None]:
-    """The column of ids that the user has named for each sheet, or None."""
-    names = [sheet_id] if isinstance(sheet_id, str) else list(sheet_id or [""])
-    if len(names) not in (1, n_sheets):
-        raise GenoframeError(
-            f"--sheet-id is given {len(names)} times for {counted(n_sheets, 'sheet')}. Give it once for all, or once "
-            "for each: those of --samples first, and then those of --records."
-        )
-    return [name or None for name in names * (n_sheets // len(names))]
+@dataclass
+class Joining:
+    """What the joins of one data file's sheets share. Where an id has several rows, the `needed` columns must agree."""
 
+    notes: list[str]
+    codes: MissingCodes = field(default_factory=MissingCodes)
+    needed: Collection[str] = ()
+    target: str | None = None
+    id_matching: str | None = None
+    spare: list[pa.Table] = field(default_factory=list)
+    """Of each sheet, the rows that match no sample."""
+    on_keys: list[str] = field(default_factory=list)
+    on_spellings: list[str] = field(default_factory=list)
+    """This and `on_keys` hold the notes that are evidence for a decision."""
 
-def report_sheet_ids(keys: list[str]) -> None:
-    """Report the columns that the sheets were joined on. A sheet with no ids has the empty name."""
-    if any(keys):
-        evidence = "It matches the samples' ids, and no other column does so equally well under the name of an id."
-        decide("sheet's ids", keys[0] if len(keys) == 1 else keys, evidence, "sheet_id")
+    def note(self, text: str, evidence: list[str]) -> None:
+        self.notes.append(text)
+        evidence.append(text)
+
+    def report(self, keys: list[str], chosen: list[str | None]) -> None:
+        """Report how the sheets were joined. A sheet with no ids has the empty name among the `keys`."""
+        if any(key and not given for key, given in zip(keys, chosen, strict=True)):
+            evidence = " ".join(self.on_keys) or "It matches the samples' ids, and has no rival."
+            decide("sheet's ids", keys[0] if len(keys) == 1 else keys, evidence, "sheet_id")
+        if self.id_matching is None and self.on_spellings:
+            decide("matching of ids", "loose", " ".join(self.on_spellings), "id_matching")
+        elif self.id_matching is None and any(keys):
+            decide("matching of ids", "exact", "No id needs another spelling.", "id_matching", is_routine=True)
 
 
 def _stems(name: str) -> set[str]:
@@ -72,7 +86,9 @@ def id_columns(sheet: pa.Table, chosen: str | None) -> dict[str, list[str | None
     if certain := [name for name in sheet.column_names if plain(name) == "iid"]:
         return {certain[0]: id_texts(sheet[certain[0]])}
     names = [
-        field.name for field in sheet.schema if field.name == first or _is_id(field.name) or field.type == pa.string()
+        column.name
+        for column in sheet.schema
+        if column.name == first or _is_id(column.name) or column.type == pa.string()
     ]
     # Where mainly the parents are genotyped, their column matches more samples than the true one.
     names = [name for name in names if plain(name) not in _PARENTS] or names
@@ -80,20 +96,9 @@ def id_columns(sheet: pa.Table, chosen: str | None) -> dict[str, list[str | None
     return {name: id_texts(sheet[name]) for name in names}
 
 
-def join_sheet(
-    samples: pa.Table,
-    sheet: pa.Table,
-    chosen: str | None,
-    notes: list[str],
-    codes: MissingCodes,
-    needed: Collection[str] = (),
-    spare: list[pa.Table] | None = None,
-    target: str | None = None,
-) -> tuple[pa.Table, str]:
-    """`samples` with the sheet's columns, null where a sample has no row; and the sheet's column of ids, or "".
-
-    The other rows are added to `spare`. Where an id has several rows, they must agree in the `needed` columns.
-    """
+def join_sheet(samples: pa.Table, sheet: pa.Table, chosen: str | None, joining: Joining) -> tuple[pa.Table, str]:
+    """`samples` with the sheet's columns, null where a sample has no row; and the sheet's column of ids, or ""."""
+    notes = joining.notes
     ids = cells_of(samples, "sample_id")
     if sheet.schema.metadata == BY_POSITION:
         if sheet.num_rows != len(ids):
@@ -104,15 +109,12 @@ def join_sheet(
         notes.append("The sheet has no ids, so its values were given to the samples in the order of the data file.")
         key, rows = "", np.arange(len(ids))
     else:
-        key, keys, rows = _find_rows(samples, sheet, chosen, needed, notes)
-        sheet = _agreed(sheet, key, keys, rows, needed, notes)
+        key, keys, rows = _find_rows(samples, sheet, chosen, joining)
+        sheet = _agreed(sheet, key, keys, rows, joining.needed, notes)
         samples = _with_patients(samples, keys, rows, notes)
-        sheet = _facts(sheet, key, samples)
-        if plain(key) == "iid":
-            sheet = without_plink_codes(sheet, codes, target, needed, notes)
-        if spare is not None:
-            table = _with_ids(sheet, _owners(ids, keys, rows))
-            spare.append(table.filter(pc.invert(pc.is_in(table["sample_id"], pa.array([*ids, None], pa.string())))))
+        sheet = _facts(sheet, key, samples, joining)
+        table = _with_ids(sheet, _owners(ids, keys, rows))
+        joining.spare.append(table.filter(pc.invert(pc.is_in(table["sample_id"], pa.array([*ids, None], pa.string())))))
     taken = pa.array(rows, mask=rows < 0)
     replaced = []
     for name in sheet.column_names:
@@ -130,12 +132,15 @@ def join_sheet(
     return samples, key
 
 
-def _facts(sheet: pa.Table, key: str, samples: pa.Table) -> pa.Table:
-    """The sheet without its ids."""
+def _facts(sheet: pa.Table, key: str, samples: pa.Table, joining: Joining) -> pa.Table:
+    """The sheet without its ids, or PLINK's codes."""
     if (first := sheet.column_names[0]) != key and sheet[first].type == pa.string():
         # The reader kept it as text in case it held the ids.
         sheet = with_column(sheet, first, typed(sheet[first].combine_chunks()))
-    return sheet.drop_columns([key, *(["FID"] if "FID" in samples.column_names and _family(sheet) == "FID" else [])])
+    sheet = sheet.drop_columns([key, *(["FID"] if "FID" in samples.column_names and _family(sheet) == "FID" else [])])
+    if plain(key) != "iid":
+        return sheet
+    return without_plink_codes(sheet, joining.codes, joining.target, joining.needed, joining.notes)
 
 
 def _owners(ids: list[str], keys: list[str | None], rows: Array) -> list[str | None]:
@@ -151,25 +156,15 @@ def _with_ids(facts: pa.Table, ids: list[str | None]) -> pa.Table:
     return pa.table({"sample_id": pa.array(ids, pa.string()), **columns})
 
 
-def join_records(
-    samples: pa.Table,
-    sheet: pa.Table,
-    chosen: str | None,
-    notes: list[str],
-    codes: MissingCodes,
-    needed: Collection[str] = (),
-    target: str | None = None,
-) -> tuple[pa.Table, str]:
+def join_records(samples: pa.Table, sheet: pa.Table, chosen: str | None, joining: Joining) -> tuple[pa.Table, str]:
     """A table with any number of rows for an individual, under `sample_id`; and the sheet's column of ids."""
     if sheet.schema.metadata == BY_POSITION:
         raise GenoframeError("It has no ids, so it cannot hold records. Give it with --samples.")
-    key, keys, rows = _find_rows(samples, sheet, chosen, needed, notes, are_records=True)
-    facts = _facts(sheet, key, samples)
-    if plain(key) == "iid":
-        facts = without_plink_codes(facts, codes, target, needed, notes)
+    key, keys, rows = _find_rows(samples, sheet, chosen, joining, are_records=True)
+    facts = _facts(sheet, key, samples, joining)
     records = _with_ids(facts, _owners(cells_of(samples, "sample_id"), keys, rows))
     if nameless := records["sample_id"].null_count:
-        notes.append(f"Left out {counted(nameless, 'record')} with no '{key}'.")
+        joining.notes.append(f"Left out {counted(nameless, 'record')} with no '{key}'.")
     return records.filter(records["sample_id"].is_valid()), key
 
 
@@ -181,12 +176,12 @@ def _find_rows(
     samples: pa.Table,
     sheet: pa.Table,
     chosen: str | None,
-    needed: Collection[str],
-    notes: list[str],
+    joining: Joining,
     are_records: bool = False,
 ) -> tuple[str, list[str | None], Array]:
     """The column that the sheet joins on, its ids, and each sample's row."""
     ids = cells_of(samples, "sample_id")
+    notes, needed, is_loose = joining.notes, joining.needed, joining.id_matching != "exact"
     noun = "table of records" if are_records else "sheet"
     columns = id_columns(sheet, chosen)
     likeliest, unlikely = next(iter(columns)), {}
@@ -196,13 +191,12 @@ def _find_rows(
         unlikely = {name: id_texts(sheet[name]) for name in _whole_columns(sheet) if name not in {*columns, *needed}}
     columns |= unlikely
     written = dict(columns)
-    if are_records:
+    if are_records and is_loose:
         columns = {name: _one_spelling(keys, ids) for name, keys in columns.items()}
     found = {name: positions(ids, keys) for name, keys in columns.items()}
+    spellings = (_sample_key, _caseless_key) if is_loose else ()
     loose = {
-        name: [
-            i for spelling in (_sample_key, _caseless_key) for i in match_rest(found[name], ids, _once(keys), spelling)
-        ]
+        name: [i for spelling in spellings for i in match_rest(found[name], ids, _once(keys), spelling)]
         for name, keys in columns.items()
     }
     barcodes = {i: parts for i, name in enumerate(ids) if name and (parts := beginnings(name))}
@@ -235,18 +229,20 @@ def _find_rows(
             f"are the ids, give --sheet-id {key}."
         )
     if changed := [(old, new) for old, new in zip(written[key], keys, strict=True) if old != new]:
-        notes.append(
+        text = (
             f"Matched {counted(len(changed), 'record')} by another spelling of the id, "
             f"such as '{changed[0][0]}' to '{changed[0][1]}'."
         )
+        joining.note(text, joining.on_spellings)
     if key != likeliest:
-        notes.append(f"The {noun} was joined on its column '{key}'.")
+        joining.note(f"The {noun} was joined on its column '{key}'.", joining.on_keys)
     if loose[key]:
         example = loose[key][0]
-        notes.append(
+        text = (
             f"Matched {counted(len(loose[key]), 'sample')} to the {noun} by another spelling of the id, "
             f"such as '{ids[example]}' to '{keys[rows[example]]}'."
         )
+        joining.note(text, joining.on_spellings)
     if absent := [name for name, row in zip(ids, rows, strict=True) if row < 0]:
         notes.append(f"The {noun} has no row for {counted(len(absent), 'sample')}: {listing(absent)}.")
     used = {keys[row] for row in rows[rows >= 0]}
@@ -260,7 +256,9 @@ def _find_rows(
 
 def _whole_columns(sheet: pa.Table) -> list[str]:
     """The columns of whole numbers, other than parents."""
-    numbers = (field.name for field in sheet.schema if is_number_type(field.type) and plain(field.name) not in _PARENTS)
+    numbers = (
+        column.name for column in sheet.schema if is_number_type(column.type) and plain(column.name) not in _PARENTS
+    )
     return [name for name in numbers if pc.all(pc.equal(pc.floor(sheet[name]), sheet[name])).as_py()]
 
 

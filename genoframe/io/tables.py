@@ -6,10 +6,12 @@ from typing import Any
 
 import pyarrow as pa
 
+from ..base.decisions import deciding
 from ..base.errors import GenoframeError
 from ..base.locations import Location, is_location
 from .files import blaming, run_reader
 from .frames import as_arrow, as_sheet
+from .options import READER_OPTIONS, unused
 from .records import Described
 
 
@@ -66,18 +68,28 @@ def read_table(
     >>> gf.read_table(StringIO("id;age\n007;61,5\n008;NA\n")).to_pydict()
     {'id': ['007', '008'], 'age': [61.5, None]}
     """
+    layout = {"worksheet": worksheet, "decimal": decimal, "delimiter": delimiter, "header_row": header_row}
+    # No option of a run states how such a table is saved.
+    with deciding():
+        return table_in(path, format, id_column, encoding=encoding, **layout)
+
+
+def table_in(path: Location | Any, format: str | None, id_column: str | None, **layout: Any) -> pa.Table:
+    """As `read_table`, with its decisions reported."""
     with blaming(path):
         content = path
         if is_location(path):
-            named = frozenset([id_column] if id_column else [])
-            layout: dict[str, Any] = {
-                "worksheet": worksheet,
-                "decimal": decimal,
-                "delimiter": delimiter,
-                "header_row": header_row,
-            }
-            content = run_reader(path, format, encoding, as_table=True, named=named, **layout)
+            content = run_reader(path, format, as_table=True, named=frozenset(filter(None, [id_column])), **layout)
+        else:
+            refuse_for_memory(layout | {"format": format})
         table = as_sheet(content.samples if isinstance(content, Described) else as_arrow(content))
         if not table.num_rows:
             raise GenoframeError("It has a header but no rows. Check that it is the right file.")
         return table
+
+
+def refuse_for_memory(keywords: dict[str, Any]) -> None:
+    """Refuse the options that are about files."""
+    for option in (*READER_OPTIONS, "format"):
+        if keywords.get(option):
+            unused(option, "A table in memory takes no")

@@ -78,12 +78,18 @@ def choose_outcome(
     for option in sorted(options.keys() - dict(record.options)):
         raise GenoframeError(f"The outcome '{record.name}' has no option '{option}'. Leave one of the two out.")
     outcome = _built(record, samples, target, options, check)
-    _report(outcome, record, samples, name is None, options, len(labels))
+    _report(outcome, record, samples, name is None, options, len(labels), notes)
     return outcome, notes
 
 
 def _report(
-    outcome: Outcome, record: Component, samples: pa.Table, is_guess: bool, options: Mapping[str, Any], n_values: int
+    outcome: Outcome,
+    record: Component,
+    samples: pa.Table,
+    is_guess: bool,
+    options: Mapping[str, Any],
+    n_values: int,
+    notes: list[Note],
 ) -> None:
     """Report the type of outcome and the positive class, where the user left them open."""
     target, name = outcome.name, record.name if is_guess else None
@@ -97,7 +103,7 @@ def _report(
         decide("outcome", name, f"It is the outcome that takes {listing(sorted(options))}.", "outcome")
     elif name:
         values = counted(n_values, "different number" if looks_numeric(samples[target]) else "different label")
-        decide("outcome", name, f"'{target}' has {values}.", "outcome")
+        decide("outcome", name, notes[0].text if notes else f"'{target}' has {values}.", "outcome")
     if positive and "positive" not in options and "positive" in dict(record.options):
         other = outcome.labels[0]
         evidence = f"'{positive}' sorts after '{other}'."

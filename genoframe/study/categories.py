@@ -1,12 +1,12 @@
 """The unused columns of categories, and what their content says of them. A column's name plays no part here."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import Array
-from ..base.columns import as_text, folded, is_number_type
+from ..base.columns import as_text, folded, is_number_type, numbers_of
 from ..stats.effects import less_means
 from .settings import Settings
 
@@ -21,6 +21,18 @@ class Categories(NamedTuple):
 
     codes: Array
     are_numbers: bool
+
+    @classmethod
+    def of(cls, column: pa.ChunkedArray, name: str) -> Self:
+        if are_numbers := is_number_type(column.type):
+            values = numbers_of(column, name)
+            known = ~np.isnan(values)
+        else:
+            values = np.array([folded(text or "") for text in as_text(column)])
+            known = values != ""
+        codes = np.full(len(values), -1)
+        codes[known] = np.unique(values[known], return_inverse=True)[1]
+        return cls(codes, are_numbers)
 
     @property
     def are_many(self) -> bool:
@@ -38,16 +50,9 @@ def unused_categories(samples: pa.Table, settings: Settings) -> dict[str, Catego
     """The columns with no role, in which samples share their values, in the order of their names."""
     found = {}
     for name in sorted(set(samples.column_names[1:]) - settings.named_columns - {settings.split_column}):
-        if are_numbers := is_number_type(samples[name].type):
-            values = np.asarray(samples[name].cast(pa.float64(), safe=False))
-            known = ~np.isnan(values)
-        else:
-            values = np.array([folded(text or "") for text in as_text(samples[name])])
-            known = values != ""
-        codes = np.full(len(values), -1)
-        codes[known] = np.unique(values[known], return_inverse=True)[1]
-        if np.ptp(codes) and 2 * len(np.unique(codes)) <= 1.5 * len(codes):
-            found[name] = Categories(codes, are_numbers)
+        column = Categories.of(samples[name], name)
+        if np.ptp(column.codes) and 2 * len(np.unique(column.codes)) <= 1.5 * len(column.codes):
+            found[name] = column
     return found
 
 

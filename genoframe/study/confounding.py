@@ -11,15 +11,14 @@ from scipy.special import fdtrc
 
 from ..assays.protocol import Assay
 from ..base.arrays import Array, as_floats, centred, column_means, varies
-from ..base.columns import word_set
+from ..base.columns import numbers_of, word_set
 from ..base.decisions import decide
 from ..matrix.protocol import Matrix
 from ..outcomes.protocol import Outcome
 from ..stats.effects import correlations, less_means
-from .categories import Categories, Likeness, is_nested, unused_categories
-from .dependence import FAMILIES, PERSONS, SUFFIXES, names_one_of
+from .categories import Categories, Likeness, is_nested
+from .dependence import SUFFIXES, names_one_of
 from .numbers import are_codes
-from .settings import Settings
 
 SUSPECT_BELOW, CLEAR_BELOW = 0.05, 0.01
 BATCHES = word_set(
@@ -91,18 +90,23 @@ def of_labels(name: str, kind: str, labels: Array, outcome: Outcome, y: Array, w
 
 
 def of_unused_columns(
-    samples: pa.Table, settings: Settings, profiles: Array, outcome: Outcome, y: Array, wholes: Collection[Array]
+    samples: pa.Table,
+    columns: dict[str, Categories],
+    profiles: Array,
+    outcome: Outcome,
+    y: Array,
+    wholes: Collection[Array],
 ) -> list[Confounder]:
-    """Each unused column of categories, unless it only restates the outcome or names persons or families."""
+    """Each of the unused `columns`, unless it only restates the outcome."""
     residuals, strata = outcome.residuals(y), outcome.strata(y)
     found, restating = [], []
-    for name, column in unused_categories(samples, settings).items():
-        if len(np.unique(column.codes)) > len(y) / 2 or names_one_of(name, PERSONS | FAMILIES):
+    for name, column in columns.items():
+        if len(np.unique(column.codes)) > len(y) / 2:
             continue
         # Content cannot tell a subtype from a plate that holds one class, nor plates from a count. The name can.
         is_batch = SURELY_A_BATCH.search(name) or names_one_of(name, BATCHES, BATCH_SUFFIXES)
         is_large = column.are_numbers and column.are_many
-        if is_large and not (is_batch or are_codes(name, _numbers(samples[name]), residuals)):
+        if is_large and not (is_batch or are_codes(name, numbers_of(samples[name], name), residuals)):
             continue
         one = of_labels(f"'{name}'", "batch" if is_batch else "column", column.codes, outcome, y, wholes)
         if is_batch or one.is_held_out or not is_nested(column.codes, residuals, strata):
@@ -115,10 +119,6 @@ def of_unused_columns(
         evidence = "Each level lies within one class or range of the outcome. Name a true batch with --batch."
         decide("columns that restate the outcome", restating, evidence, "follows_outcome")
     return found
-
-
-def _numbers(column: pa.ChunkedArray) -> Array:
-    return np.asarray(column.cast(pa.float64(), safe=False))
 
 
 def _divides_each_class(codes: Array, strata: Array, profiles: Array) -> bool:

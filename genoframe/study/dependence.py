@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ..assays.protocol import Assay
 from ..base.arrays import Array
-from ..base.columns import as_text, cells_of, folded, word_set, words_of
+from ..base.columns import as_text, cells_of, folded, sample_column, word_set, words_of
 from ..base.decisions import decide
 from ..base.errors import counted, listing
 from ..base.outputs import Note
@@ -32,6 +32,7 @@ SUFFIXES = word_set(
     "id no nr num number code name barcode submitter identifier uuid label ch characteristics factor value full "
     "half sib fullsib halfsib"
 )
+CLUSTERS, RELATIVES = "clusters", "relatives"
 FEWEST_FAMILIES = 4
 SMALL_FAMILY = 5
 # Above this share of the outcome's variance between families, too little is left to judge a model within them.
@@ -46,6 +47,8 @@ class Dependence(NamedTuple):
     repeated_ids: list[list[str]]
     unusable: dict[str, Array]
     """The labels of columns of persons or families that are too few to hold out."""
+    other_columns: dict[str, Categories]
+    """The unused columns of categories, less those of persons or families."""
 
 
 def names_one_of(name: str, nouns: Collection[str], suffixes: Collection[str] = SUFFIXES) -> bool:
@@ -88,6 +91,14 @@ def _column_codes(samples: pa.Table, name: str, cohort: Array | None) -> Array |
     return codes if codes.max() + 1 < len(codes) else None
 
 
+def _may_be_persons(codes: Array, profiles: Array, outcome: Outcome, y: Array) -> bool:
+    """Whether the content allows what the name says. A few large sets must be alike, or share their outcome."""
+    strata = outcome.strata(y)
+    if Categories(codes, False).are_many or is_nested(codes, outcome.residuals(y), strata):
+        return True
+    return between_share(outcome.residuals(y), codes) > SHARED_OUTCOME or bool(Likeness(profiles, strata).excess(codes))
+
+
 def find_dependence(
     roles: Roles,
     samples: pa.Table,
@@ -102,40 +113,56 @@ def find_dependence(
     """Join dependent samples in groups. `samples` and the profiles in `values` have a row for each record."""
     strata, ids, alone = outcome.strata(y), np.array(cells_of(samples, "sample_id")), np.arange(len(y))
     joins, unusable, family = [roles.units], {}, roles.families
+    columns, stated = unused_categories(samples, settings), settings.keep_together
     # By giving each sample a group of its own, the user declares them independent.
     is_open = roles.groups is None or roles.groups.max() + 1 < len(y)
+    is_guessing = is_open and "none" not in stated
     has_own_splits = bool(settings.split_column or settings.splitter or roles.cohorts)
     has_own_splits |= bool(settings.forward or settings.within or settings.new_environments)
-    for name in samples.column_names[1:] if is_open else ():
+
+    def join(name: str, codes: Array, text: str, warning: bool = False) -> None:
+        joins.append(codes)
+        notes.append(Note(text, warning=warning))
+        if name not in stated:
+            decide(
+                f"groups of {name}" if name in (CLUSTERS, RELATIVES) else f"groups by '{name}'",
+                [name],
+                text,
+                "keep_together",
+            )
+
+    def join_column(name: str, codes: Array, reason: str = "") -> None:
+        text = f"Samples that share a '{name}' {reason}are kept on one side of every split."
+        join(name, codes, text if name in stated else f"{text} If they are independent, give --group sample_id.")
+
+    pending = [name for name in dict.fromkeys(stated) if name not in ("none", CLUSTERS, RELATIVES)]
+    for name in samples.column_names[1:]:
         is_family = names_one_of(name, FAMILIES)
         if name in settings.named_columns or not (is_family or names_one_of(name, PERSONS)):
             continue
         if (codes := _column_codes(samples, name, roles.cohort)) is None:
             continue
-        if is_family and codes.max() + 1 >= FEWEST_FAMILIES:
-            family = codes if family is None else family
-        if is_family and (has_own_splits or settings.group):
+        if not (is_family or name in stated or _may_be_persons(codes, values, outcome, y)):
             continue
+        columns.pop(name, None)
+        if is_open and is_family and codes.max() + 1 >= FEWEST_FAMILIES:
+            family = codes if family is None else family
         together = merged(*joins, codes)
-        if _is_most_of_a_class(together, strata).mean() > 0.4 or (is_family and family is None):
+        if name in pending:
+            pending.remove(name)
+            join_column(name, codes)
+        elif not is_open or (is_family and (has_own_splits or settings.group)):
+            continue
+        elif _is_most_of_a_class(together, strata).mean() > 0.4 or (is_family and family is None):
             unusable[name] = codes
-        elif together.max() < merged(*joins).max():
-            joins.append(codes)
-            text = (
-                f"Samples that share a '{name}' are kept on one side of every split. "
-                "If they are independent, give --group sample_id."
-            )
-            notes.append(Note(decide(f"groups by '{name}'", name, text, "group", is_fixed=False)))
+        elif is_guessing and together.max() < merged(*joins).max():
+            join_column(name, codes)
+    for name in pending:
+        join_column(name, Categories.of(sample_column(samples, name), name).sets)
     # Relatives are told from the genotypes below, whatever the columns say.
-    if is_open and merged(*joins).max() + 1 == len(y) and not (has_own_splits or assay.is_heritable):
-        columns = unused_categories(samples, settings)
-        if name := _grouping_column(columns, values, outcome, y):
-            joins.append(columns[name].sets)
-            text = (
-                f"Samples that share a '{name}' are alike in their data and outcome, and are kept on one side of every "
-                "split. If they are independent, give --group sample_id."
-            )
-            notes.append(Note(decide(f"groups by '{name}'", name, text, "group", is_fixed=False)))
+    is_unclear = is_guessing and merged(*joins).max() + 1 == len(y) and not (has_own_splits or assay.is_heritable)
+    if is_unclear and (found := _grouping_column(columns, values, outcome, y)):
+        join_column(found, columns[found].sets, "are alike in their data and outcome, and ")
     # Only measurements that are noisy differ in spread between cohorts.
     copies, replicates = repeated_samples(values, assay, list(roles.cohorts.values()) if assay.has_replicates else [])
     repeats = merged(copies, np.where(_is_most_of_a_class(replicates, strata), alone + len(y), replicates))
@@ -147,36 +174,43 @@ def find_dependence(
         )
     if torn := sum(np.ptp(strata[rows]) > 0 for rows in _sets(copies)):
         notes.append(Note(f"In {counted(torn, 'set')} of repeated samples the labels disagree.", warning=True))
-    is_unknown = is_open and known.max() + 1 == len(y)
+    is_unknown = is_guessing and known.max() + 1 == len(y)
     joins.append(repeats)
-    codes = _donors(assay, values, roles, strata) if is_unknown else None
+    codes = _donors(assay, values, roles, strata) if is_unknown or CLUSTERS in stated else None
     if codes is not None and merged(*joins, codes).max() < merged(*joins).max():
-        joins.append(codes)
         text = (
             f"The samples fall into {len(_sets(codes)):,} separate clusters, as samples from the same donor or "
             "library do, and each cluster is kept on one side of every split. Name the true groups with --group, "
             "or give --group sample_id if the samples are independent."
         )
-        notes.append(Note(decide("groups", "clusters in the data", text, "group", is_fixed=False), warning=True))
+        join(CLUSTERS, codes, text, warning=True)
     if family is None and (family := assay.families(values, features)) is not None:
         related = np.bincount(family)[family] > 1
         is_constant = not np.ptp(strata[related]) and len(np.unique(y[related])) < 2
         is_family_trait = is_constant or between_share(outcome.residuals(y)[related], family[related]) > FAMILY_TRAIT
         are_small = np.median(np.bincount(family)[family[related]]) < SMALL_FAMILY
-        if _is_most_of_a_class(family, strata).mean() > 0.4 and is_family_trait:
+        if RELATIVES not in stated and _is_most_of_a_class(family, strata).mean() > 0.4 and is_family_trait:
             # The classes are the breeds or populations themselves.
             family = None
-        elif is_unknown and not has_own_splits and (are_small or is_family_trait):
-            joins.append(family)
+        elif RELATIVES in stated or (is_unknown and not has_own_splits and (are_small or is_family_trait)):
             text = (
                 f"The {assay.plural} show {counted(len(_sets(family)), 'set')} of relatives, each of which is kept on "
                 "one side of every split. To split them, give --group sample_id."
             )
-            notes.append(Note(decide("groups of relatives", "kept whole", text, "group", is_fixed=False)))
+            join(RELATIVES, family, text)
+    elif RELATIVES in stated:
+        notes.append(
+            Note("No sets of relatives are known from the data alone, so none are kept together.", warning=True)
+        )
+    if CLUSTERS in stated and codes is None:
+        notes.append(Note("The samples fall into no separate clusters, so none are kept together.", warning=True))
+    if is_guessing:
+        decide("other groups", ["none"], "Neither the columns nor the data show any.", "keep_together", is_routine=True)
     if family is not None and not settings.within:
         family = np.where(np.bincount(family)[family] > 1, family, -1)
     groups = roles.groups if len(joins) == 2 and not sets else merged(*joins)
-    return Dependence(replace(roles, groups=groups, families=family), [ids[rows].tolist() for rows in sets], unusable)
+    repeated_ids = [ids[rows].tolist() for rows in sets]
+    return Dependence(replace(roles, groups=groups, families=family), repeated_ids, unusable, columns)
 
 
 def _grouping_column(columns: dict[str, Categories], values: Array, outcome: Outcome, y: Array) -> str | None:

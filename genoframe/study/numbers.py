@@ -5,9 +5,11 @@ from scipy.special import fdtrc
 
 from ..base.arrays import Array
 from ..base.columns import word_set, words_of
+from ..base.decisions import decide
 from ..base.errors import GenoframeError, listing
 from ..base.outputs import Note
 from ..io.codes import stray_codes
+from .settings import Settings
 
 FEWEST_VALUES = 12
 CODE_WORDS = word_set(
@@ -18,7 +20,7 @@ QUANTITY_WORDS = word_set("size count number n age density mean history")
 
 
 def strays(values: Array) -> Array:
-    """A mask of the few values that lie apart from all the others by several times their whole range.
+    """A mask of up to 5% of the values, or two, that lie apart from the others by over 3.5 times their whole range.
 
     A skewed trait has such outliers too, but not on a log scale. Usual codes for a missing value, such as 999, are
     marked however many they are.
@@ -43,7 +45,7 @@ def strays(values: Array) -> Array:
 
 
 def zeros_apart(values: Array) -> bool:
-    """Whether some values are 0 and all the others lie far from it."""
+    """Whether some values are 0 and all the others lie farther from it than their range and five deviations."""
     rest = values[np.isfinite(values) & (values != 0)]
     return bool(
         (values == 0).any() and len(np.unique(rest)) >= FEWEST_VALUES and rest.min() > max(np.ptp(rest), 5 * rest.std())
@@ -51,7 +53,7 @@ def zeros_apart(values: Array) -> bool:
 
 
 def are_codes(name: str, values: Array, residuals: Array) -> bool:
-    """Whether whole numbers stand for levels: by their name, or because no smooth curve fits the levels' outcomes."""
+    """Whether whole numbers stand for levels: by their name, or as no smooth curve fits their outcomes (p < 0.0001)."""
     known = np.isfinite(values)
     levels, codes = np.unique(values[known], return_inverse=True)
     if not 2 < len(levels) <= known.sum() / 3 or (levels != np.rint(levels)).any():
@@ -68,18 +70,33 @@ def are_codes(name: str, values: Array, residuals: Array) -> bool:
     return bool(between > 0 and fdtrc(between, within, misfit / between / max(error / within, 1e-300)) < 1e-4)
 
 
-def far_from_others(values: Array, ids: Array, name: str, doubt_zeros: bool, notes: list[Note]) -> Array:
-    """A mask of the `strays` of a target, which are noted. Zeros that may mean no record stop the run."""
-    if doubt_zeros and zeros_apart(values):
+def outliers(values: Array, name: str, settings: Settings) -> Array:
+    """A mask of the `strays` of a target or a covariate, unless the user keeps them."""
+    if name in settings.drop_outliers:
+        return strays(values)
+    if "none" in settings.drop_outliers:
+        return np.zeros(len(values), bool)
+    if (apart := strays(values)).any():
+        evidence = (
+            f"These values lie far from all the others: {listing(f'{one:g}' for one in np.unique(values[apart]))}."
+        )
+        decide(f"outliers of '{name}'", [name], evidence, "drop_outliers")
+    decide("other outliers", ["none"], "No other value lies far from the rest.", "drop_outliers", is_routine=True)
+    return apart
+
+
+def far_from_others(values: Array, ids: Array, name: str, settings: Settings, notes: list[Note]) -> Array:
+    """A mask of the `outliers` of a target, which are noted. Zeros that may mean no record stop the run."""
+    if settings.outcome is None and zeros_apart(values):
         raise GenoframeError(
             f"'{name}' is 0 for {listing(ids[values == 0], 5)}, far from all its other values. "
             f"If 0 means a missing value, give --missing {name}=0; if it is a true value, give --outcome number."
         )
-    if (apart := strays(values)).any():
+    if (apart := outliers(values, name, settings)).any():
         named = listing((f"{ids[row]} ({values[row]:g})" for row in np.flatnonzero(apart)), 20)
         text = (
             f"Left out, as their '{name}' lies far from all the others: {named}. "
-            "Correct those values or, if they are true, take logarithms."
+            "Correct those values or, if they are true, take logarithms or give --drop-outliers none."
         )
         notes.append(Note(text, warning=True))
     return apart

@@ -1,22 +1,21 @@
 """Reads a run's pedigree, and drops the links that the data disprove."""
 
-from typing import Any
-
 from ..assays.protocol import Assay
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note
 from ..data.pedigree import Pedigree
 from ..data.pedigree_files import read_parents
 from ..matrix.protocol import Matrix
+from .settings import Settings
 
 
 def checked_pedigree(
-    source: Any, assay: Assay, matrix: Matrix, ids: list[str], recorded: list[str], notes: list[Note]
+    settings: Settings, assay: Assay, matrix: Matrix, ids: list[str], recorded: list[str], notes: list[Note]
 ) -> Pedigree:
     """The pedigree of the genotyped `ids` and the `recorded` individuals, less the links that genotypes disprove."""
     everyone = sorted({*ids, *recorded})
     remarks: list[str] = []
-    parents = read_parents(source, everyone, remarks)
+    parents = read_parents(settings.pedigree, everyone, remarks, settings.pedigree_columns)
     notes += map(Note, remarks)
     known = set(Pedigree.of(parents).ids)
     if known.isdisjoint(ids):

@@ -5,15 +5,19 @@ import os
 import tomllib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from .. import __version__
+from ..base.arguments import as_list
 from ..base.decisions import Decision
 from ..base.errors import GenoframeError, suggest
 from ..base.locations import local_path
+from ..base.stamps import stamp_of
 from ..base.writing import atomic_path
 from ..data.origin import FILE_OPTIONS, IN_MEMORY, Origin, place_of, stamps_of, stated
+from .premises import PREMISES
 from .settings import SETTINGS, Settings
 
 if TYPE_CHECKING:
@@ -22,10 +26,11 @@ if TYPE_CHECKING:
 FILE_NAME = "study.toml"
 OF_THE_STUDY = ""
 """In `Origin.by_file`, the key of the choices that are about no one file."""
-ADDITIVE = ("missing", "sample_columns", "factors", "follows_outcome")
-"""A decision adds to what these options list. Any other option takes the place of a decision."""
-PREMISES = ("target", "outcome", "event", "covariates")
-"""The options on which the decisions about a study rest."""
+ADDITIVE = (
+    *("missing", "sample_columns", "feature_columns", "leave_out", "map_columns"),
+    *("factors", "drop_outliers", "keep_together", "follows_outcome"),
+)
+"""A decision adds to what these options list, unless they have "none". Any other option takes its place."""
 HEADING = (
     f"A plan of genoframe {__version__}. Repeat the run with: genoframe train --plan {FILE_NAME} --out DIR",
     "The keys are the command's options. Paths start from this file's folder.",
@@ -46,7 +51,8 @@ class Plan:
     Attributes
     ----------
     decisions : pyarrow.Table
-        A row for each choice that was left open: its `subject`, `value`, `evidence` and the `option` that overrules it.
+        A row for each choice that was left open, but for routine ones such as a delimiter: its `subject`, `value`,
+        `evidence` and the `option` that overrules it.
 
     Examples
     --------
@@ -111,7 +117,7 @@ class Plan:
             earlier = origin.by_file.get(file or OF_THE_STUDY, {})
             table.update(_moved(earlier, relative) if file else earlier)
             made = [one for one in origin.decisions if one.file == file]
-            values = _fixed_values(made, is_read=file is not None)
+            values = options_of(made)
             for option in dict.fromkeys([*(one.option for one in made), *values]):
                 for one in (one for one in made if one.option == option):
                     found = "" if one.is_fixed else f" ({one.text}; each run finds it again, unless {option} is given)"
@@ -126,8 +132,10 @@ class Plan:
         document.update(_moved(origin.options, relative))
         document["decided"] = table_of(None)
         about = tomlkit.inline_table()
-        about.update({name: origin.options[name] for name in PREMISES if name in origin.options})
-        document["decided"].add(tomlkit.comment("These decisions hold while the options are as follows."))
+        about.update(_moved({name: origin.options[name] for name in PREMISES if name in origin.options}, relative))
+        document["decided"].add(
+            tomlkit.comment("The decisions rest on these options. Change one above, and those are made afresh.")
+        )
         document["decided"]["about"] = about
         files = {relative(name): table_of(name) for name in origin.options["data"] if name != IN_MEMORY}
         if files:
@@ -147,7 +155,7 @@ class Plan:
 
 
 def rows_of(decisions: Iterable[Decision]) -> list[dict[str, str]]:
-    """As users see them. Among several files, the subject names its own."""
+    """As users see them, without the routine ones. Among several files, the subject names its own."""
     decisions = list(decisions)
     is_pooled = len({one.file for one in decisions} - {None}) > 1
     return [
@@ -158,6 +166,7 @@ def rows_of(decisions: Iterable[Decision]) -> list[dict[str, str]]:
             "option": one.flag,
         }
         for one in decisions
+        if not one.is_routine
     ]
 
 
@@ -165,14 +174,14 @@ def _one_line(text: str) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
-def _fixed_values(made: Iterable[Decision], is_read: bool) -> dict[str, Any]:
+def options_of(made: Iterable[Decision]) -> dict[str, Any]:
+    """The options that state these decisions, which are about one file or about the study."""
     values: dict[str, Any] = {}
     for one in (one for one in made if one.is_fixed):
         value = stated({one.option: one.value}).get(one.option, [])
-        values[one.option] = joined(one.option, values.get(one.option), value) if one.option in ADDITIVE else value
-    # Beyond the codes and the factors that are stated, none is to be guessed.
-    for option in ["missing"] if is_read else values.keys() & {"factors"}:
-        values[option] = list(dict.fromkeys([*values.get(option, ()), "none"]))
+        if one.option in ADDITIVE:
+            value = sorted(dict.fromkeys([*values.get(one.option, ()), *value]), key="none".__eq__)
+        values[one.option] = value
     return values
 
 
@@ -180,13 +189,9 @@ def joined(option: str, given: Any, decided: Any) -> Any:
     """The value of an option that was both given and decided. Either may be None."""
     if given is None or given in ([], ()):
         return decided
-    if decided is None or option not in ADDITIVE or "none" in _as_list(given):
+    if decided is None or option not in ADDITIVE or "none" in as_list(given):
         return given
-    return list(dict.fromkeys([*_as_list(given), *_as_list(decided)]))
-
-
-def _as_list(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
+    return list(dict.fromkeys([*as_list(given), *as_list(decided)]))
 
 
 def _stated_settings(settings: Settings) -> dict[str, Any]:
@@ -197,7 +202,7 @@ def _stated_settings(settings: Settings) -> dict[str, Any]:
     values |= {"target": settings.targets, "metrics": metrics, "seed": settings.seed}
     for name, value in settings.outcome_options.items():
         if name != "traits":
-            parts = [f"{key}={one}" for key, one in value.items()] if isinstance(value, Mapping) else _as_list(value)
+            parts = [f"{key}={one}" for key, one in value.items()] if isinstance(value, Mapping) else as_list(value)
             values[name] = ",".join(map(str, parts))
     return stated(values)
 
@@ -226,6 +231,12 @@ def with_full_paths(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def checksum(name: str) -> str:
+    """A run that follows a plan asks twice: to find what has changed, and for its own plan."""
+    return _checksum(name, stamp_of(Path(name)))
+
+
+@lru_cache(maxsize=4096)
+def _checksum(name: str, stamp: object) -> str:
     with open(name, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -261,7 +272,7 @@ class SavedPlan:
         decided, files, sums = (table(name, options.pop(name, {})) for name in ("decided", "file", "sha256"))
         by_file = {full(name): _moved(table(name, own), full, folder) for name, own in files.items()}
         checksums = {full(name): value for name, value in sums.items()}
-        about = table("about", decided.pop("about", options))
+        about = _moved(table("about", decided.pop("about", options)), full, folder)
         return cls(path, _moved(options, full, folder), decided, by_file, checksums, about)
 
     def check_keys(self, options: Collection[str], of_study: Collection[str], of_reading: Collection[str]) -> None:
@@ -274,7 +285,7 @@ class SavedPlan:
             for key in (key for key in given if key not in known):
                 advice = "Move it above the first heading." if key in options else suggest(key, known)
                 raise GenoframeError(f"The plan {self.path} has the key '{key}', which is no option there. {advice}")
-        for name in self.by_file.keys() - set(_as_list(self.options.get("data"))):
+        for name in self.by_file.keys() - set(as_list(self.options.get("data"))):
             raise GenoframeError(
                 f"The plan {self.path} has a table for the file {name}, which is not in its `data`. "
                 "Correct the table's heading, or delete the table."

@@ -24,7 +24,7 @@ from ..base.decisions import decide
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note
 from .covariates import Covariates
-from .numbers import are_codes, strays
+from .numbers import are_codes, outliers, strays
 from .settings import Settings
 
 
@@ -220,23 +220,21 @@ def covariates_of(samples: pa.Table, residuals: Array, settings: Settings, notes
     coded, is_open = [], "none" not in settings.factors
     for name in numeric:
         values = numbers_of(table[name], name)
-        apart = strays(values)
-        kept = np.where(apart, np.nan, values)
-        if is_open and are_codes(name, kept, residuals):
+        if is_open and are_codes(name, np.where(strays(values), np.nan, values), residuals):
             # The size of a code means nothing, so none is an outlier.
             coded.append(name)
-            notes.append(Note(f"The numbers in '{name}' are taken as codes for categories, with an effect for each."))
-        elif apart.any():
+            evidence = f"The numbers in '{name}' are taken as codes for categories, with an effect for each."
+            notes.append(Note(decide(f"codes in '{name}'", [name], evidence, "factors")))
+        elif (apart := outliers(values, name, settings)).any():
             ids = samples["sample_id"].filter(apart).to_pylist()
             named = listing(f"{sample} ({value:g})" for sample, value in zip(ids, values[apart], strict=True))
             notes.append(Note(f"Taken as missing, as '{name}' lies far from all the others: {named}.", warning=True))
-            table = with_column(table, name, pa.array(kept, from_pandas=True))
+            table = with_column(table, name, pa.array(np.where(apart, np.nan, values), from_pandas=True))
     factors = [name for name in settings.covariates if name in settings.factors or name in coded]
-    if coded:
-        evidence = f"Samples share the whole numbers of {listing(coded)}, whose name or effects suggest categories."
-        decide("covariates taken as codes", coded, evidence, "factors")
-    elif numeric and is_open:
-        decide("covariates taken as codes", [], "Nothing suggests that a covariate's numbers are codes.", "factors")
+    if numeric and is_open:
+        decide(
+            "other codes", ["none"], "No other covariate's name or effects suggest codes.", "factors", is_routine=True
+        )
     for name in factors:
         table = with_column(table, name, pa.array(as_text(table[name]), pa.string()).dictionary_encode())
     for name, levels in Covariates.fit(table).levels.items():

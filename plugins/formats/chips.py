@@ -60,6 +60,8 @@ def read_final_report(
     if as_table:
         return read_sheet(body, named, None)
     if body.column("SNP Name") is None or body.column(*_SAMPLES) is None:
+        if layer is not None:
+            raise gf.GenoframeError("It has its calls in one coding only. Leave out --layer.")
         # GenomeStudio's full table has scores and intensities beside each sample's calls.
         columns = [j for j, name in enumerate(body.names) if name.endswith(".GType")] or range(1, len(body.names))
         codes, spellings, facts = read_codes(body, columns)
@@ -73,6 +75,7 @@ def read_final_report(
         coding = layer or next(iter(offered), "AB")
         if layer is None and len(offered) > 1:
             body.notes.append(f"Read the alleles {coding}, and not {gf.listing(offered[1:])} (--layer).")
+            gf.decide("layer", coding, body.notes[-1], "layer")
         wanted = [body.required("SNP Name"), body.required(*_SAMPLES)]
         wanted += [body.required(f"Allele{side} - {coding}") for side in (1, 2)]
         wanted.append(body.required("Sample Name", *_SAMPLES))

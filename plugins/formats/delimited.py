@@ -11,7 +11,7 @@ import pyarrow as pa
 import genoframe as gf
 from genoframe.io import Grid, plain, stripped, value_column
 
-from .layout import find_body, headless_body
+from .layout import find_body, headless_body, report_layout
 from .letters import letter_grid
 from .matrices import read_columns, read_grid, read_sheet
 from .text import TextFile, line_source
@@ -65,6 +65,7 @@ def read_delimited(
         columns = _whole_columns(lines)
         return pa.table({f"column_{number}": stripped(cells) for number, cells in enumerate(columns, 1)})
     body = find_body(lines, delimiter, header_row)
+    report_layout(body, delimiter, header_row)
     if as_table:
         return read_sheet(body, body.names if header_words else named, decimal)
     if (values := value_column(body.names)) is not None:

@@ -197,6 +197,29 @@ def _skipped(line: Line, delimiter: str, side: str) -> str:
     return f"Skipped line {line[0]:,}, {side} the table: '{text[:60]}'."
 
 
+def report_layout(body: Body, delimiter: str | None, header_row: int | None) -> None:
+    """Report whichever of the two the user left open."""
+    if not delimiter:
+        name = {"\t": "tab", " ": "space"}.get(body.delimiter, body.delimiter)
+        gf.decide("delimiter", name, "It cuts the most lines into equally many cells.", "delimiter", is_routine=True)
+    if not header_row and body.source:
+        evidence = "It is the first line that is no title or comment."
+        gf.decide("header's line", body.source[1], evidence, "header_row", is_routine=True)
+
+
+def decimal_mark(cells: pa.Array, delimiter: str, holder: str = "It") -> str:
+    """The decimal mark of these cells. If they read both ways, the error starts with their `holder`."""
+    mark, doubtful = find_decimal(cells, delimiter)
+    if doubtful:
+        raise gf.GenoframeError(
+            f"{holder} has numbers such as {doubtful}, whose mark may be a decimal mark or a thousands separator. "
+            "Give the decimal mark: --decimal , or --decimal ."
+        )
+    if pc.any(pc.match_substring_regex(cells, r"[.,]\d")).as_py():
+        gf.decide("decimal mark", mark, "The numbers show it.", "decimal", is_routine=True)
+    return mark
+
+
 def find_decimal(cells: pa.Array, delimiter: str) -> tuple[str, str | None]:
     """The decimal mark of these cells, and one that reads both ways if nothing decides between them."""
     cells = pc.utf8_trim_whitespace(cells)

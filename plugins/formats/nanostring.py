@@ -16,7 +16,7 @@ from .text import Line, read_lines
 _GENE = re.compile(r"(Endogenous|Housekeeping)(?:(\d)s|\d*)")
 
 
-def read_rcc(path: Path, name: str) -> Reading:
+def read_rcc(path: Path, name: str, decimal: str | None = None) -> Reading:
     sections: dict[str, list[Line]] = {}
     current: list[Line] = []
     for number, text in read_lines(path):
@@ -31,7 +31,7 @@ def read_rcc(path: Path, name: str) -> Reading:
     classes, genes, cells = read_columns(body, wanted)
     counts: dict[str, dict[tuple[str, str], float]] = {}
     for kind, gene, count in zip(
-        classes.to_pylist(), genes.to_pylist(), numbers_in(body, wanted[2], cells), strict=True
+        classes.to_pylist(), genes.to_pylist(), numbers_in(body, wanted[2], cells, decimal), strict=True
     ):
         if found := _GENE.fullmatch(kind.strip()):
             own = counts.setdefault(f"{name}_{found[2]}" if found[2] else name, {})

@@ -76,6 +76,8 @@ def read_soft(
             platforms[entity.name] = _platform(entity.body())
     if len(datasets) > 1:
         raise gf.GenoframeError(f"It holds the DataSets {gf.listing(one.name for one in datasets)}. Give one.")
+    if datasets and layer is not None:
+        raise gf.GenoframeError("A DataSet has one kind of value. Leave out --layer.")
     if datasets:
         return _dataset(datasets[0].body(), subsets, decimal)
     if not samples:

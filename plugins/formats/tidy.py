@@ -5,8 +5,8 @@ import numpy as np
 import genoframe as gf
 from genoframe.io import Grid
 
-from .layout import Body, find_decimal
-from .matrices import doubt, read_columns
+from .layout import Body, decimal_mark
+from .matrices import read_columns
 
 
 def long_grid(body: Body, values: int, decimal: str | None) -> Grid:
@@ -14,8 +14,6 @@ def long_grid(body: Body, values: int, decimal: str | None) -> Grid:
     columns = read_columns(body)
     if not len(columns[0]):
         raise gf.GenoframeError("It has a header but no values. If it is cut short, copy or export it again.")
-    mark, doubtful = (decimal, None) if decimal else find_decimal(columns[values][:20_000], body.delimiter)
-    if doubtful:
-        raise doubt(doubtful, "It")
+    mark = decimal or decimal_mark(columns[values][:20_000], body.delimiter)
     blank = np.full((len(columns[0]), len(columns)), gf.MISSING_CALL, np.int8)
     return Grid(body.names, blank, dict(enumerate(columns)), decimal=mark, notes=body.notes)

@@ -185,6 +185,7 @@ def _read_records(file: Any, min_depth: int, layer: str | None) -> Reading:
         tally["filtered"] += record.FILTER is not None
         tally["unused"] += layer is None and len(fields) > 1
         if "DP" in offered:
+            tally["DP"] += 1
             # A depth that is not given reads as a negative number, and counts against no call.
             depths = record.format("DP", int)[:, 0]
             values[:, (depths >= 0) & (depths < min_depth)] = gf.MISSING_CALL if gf.is_genotypes(values) else np.nan
@@ -198,12 +199,16 @@ def _read_records(file: Any, min_depth: int, layer: str | None) -> Reading:
         raise gf.GenoframeError("It has a header but no variants. If it is cut short, copy it again.")
     if layer and not tally[layer]:
         raise gf.GenoframeError(f"None of its records has {layer}. Leave out --layer to read the calls.")
+    if min_depth and not tally["DP"]:
+        raise gf.GenoframeError("None of its records has read depths (DP). Leave out --min-depth.")
     scales.apply(matrix.values)
     notes = []
     if tally["multiallelic"]:
         notes.append(MULTIALLELIC.format(gf.counted(tally["multiallelic"], "multi-allelic record")))
     if tally["unused"]:
         notes.append("It also has dosages or probabilities, which --layer DS or GP reads.")
+        if not (tally["DS"] or tally["GP"]):
+            gf.decide("layer", "GT", notes[-1], "layer")
     if tally["unread"]:
         notes.append(
             f"Kept {gf.counted(tally['unread'], 'call')} with no reads (DP 0). Unless they were imputed, give "

@@ -47,6 +47,9 @@ def line_source(path: Path) -> TextFile:
         start = stream.read(_SAMPLE_BYTES)
         check_expansion(file.tell(), len(start))
     encoding = codecs.lookup(stated_encoding.get() or _encoding(start)).name
+    if not stated_encoding.get():
+        name = encoding.removesuffix("-sig")
+        gf.decide("encoding", name, "It is the first that fits the bytes.", "encoding", is_routine=True)
     return TextFile(path, UTF8 if encoding == "utf-8" else encoding)
 
 

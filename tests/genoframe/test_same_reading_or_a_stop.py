@@ -8,6 +8,7 @@ import genoframe as gf
 from genoframe.base.decisions import deciding
 from genoframe.outcomes.choice import choose_outcome
 from genoframe.study.gathering import gather_records
+from genoframe.study.plan import options_of
 
 N = 40
 SEEDS = range(40)
@@ -61,13 +62,6 @@ def trial_of(data, **settings):
         return choose_outcome(table, "y", "number", {}, lambda _: True)[0]
 
     return gather_records(data, gf.Settings.of(target="y", **settings), outcome_of, [])
-
-
-def pinned(decisions):
-    """The options that make those decisions, and no guess."""
-    options = {decision.option: decision.value for decision in decisions}
-    assert len(options) == len(decisions)
-    return options | {"missing": [*options["missing"], "none"]}
 
 
 def assert_same(first, second):
@@ -190,8 +184,10 @@ def test_the_reported_decisions_give_the_same_result_with_no_guess(tmp_path, is_
     with deciding() as decisions:
         data = gf.read(tmp_path / "data.csv", **given)
         found = trial_of(data)
-    options = pinned([*data._origin.decisions, *decisions])
+    options = options_of([*data._origin.decisions, *decisions])
     assert options == {
+        **{"format": "csv", "encoding": "utf-8", "delimiter": ",", "header_row": 1, "id_matching": "exact"},
+        "drop_outliers": ["none"],
         "kind": "genotypes",
         "orientation": "samples-in-columns" if is_turned else "samples-in-rows",
         "id_column": "",
@@ -200,13 +196,13 @@ def test_the_reported_decisions_give_the_same_result_with_no_guess(tmp_path, is_
         "missing": ["features=9", "age=-999", "none"],
         "environment": "trial" if has_environments else "none",
     }
-    environment = options.pop("environment")
+    settings = {name: options.pop(name) for name in ("environment", "drop_outliers")}
     with deciding() as again:
         same = gf.read(tmp_path / "data.csv", **given, **options)
-        stated = trial_of(same, environment=environment)
+        stated = trial_of(same, **settings)
     assert [*same._origin.decisions, *again] == []
     assert_same(data, same)
-    assert (stated.settings, stated.data.samples) == (found.settings, found.data.samples)
+    assert (stated.settings.environment, stated.data.samples) == (found.settings.environment, found.data.samples)
 
 
 def test_sheet_ids_are_for_all_sheets_or_for_each():

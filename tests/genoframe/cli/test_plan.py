@@ -73,7 +73,7 @@ def test_a_plan_repeats_its_run_from_anywhere_and_guesses_nothing(study, folder,
         assert command(f"train --plan {plan} --jobs 1 --out {number}") == 0
         assert "Changed" not in capsys.readouterr().err
         assert Path(f"{number}/predictions.tsv").read_text() == Path("moved/first/predictions.tsv").read_text()
-        assert {row["option"] for row in summary(f"{number}")["decisions"]} <= {"--scale", "--group"}
+        assert {row["option"] for row in summary(f"{number}")["decisions"]} <= {"--scale"}
 
 
 def test_python_makes_the_same_plan():
@@ -102,7 +102,7 @@ def test_options_overrule_the_plan_and_another_target_is_decided_afresh():
     assert command("train --plan study.toml --seed 4 --positive A --jobs 1 --out one") == 0
     assert (summary("one")["settings"]["seed"], summary("one")["positive"]) == (4, "A")
     assert command("train --plan study.toml --target value --jobs 1 --out two") == 0
-    assert "--missing" in [row["option"] for row in summary("two")["decisions"]]
+    assert "--outcome" in [row["option"] for row in summary("two")["decisions"]]
 
 
 @pytest.mark.parametrize(
@@ -145,7 +145,7 @@ def test_a_changed_input_is_named(capsys):
         ("folds =", "fodls =", "Did you mean 'folds'"),
         ("folds = 2", "folds = [2, 3]", "Invalid value"),
         ('id_column = "gene"', "id_column = 1", "no column"),
-        ('id_column = "gene"', "header_row = 'x'", "whole number"),
+        ("\nheader_row = 1", "\nheader_row = 'x'", "whole number"),
         ("folds = 2", "folds = 2.5", "Invalid value"),
         ("folds = 2", "folds = two", "line"),
         ("missing =", "misisng =", "Did you mean 'missing'"),
@@ -177,3 +177,37 @@ def test_a_comparison_has_a_plan_too():
     assert command(f"compare a.tsv --samples sheet.tsv --target label --recipe knn --recipe ridge {QUICK} --out a") == 0
     assert command("compare --plan a/study.toml --jobs 1 --out b") == 0
     assert summary("a")["metrics"] == summary("b")["metrics"]
+
+
+def test_what_was_written_for_one_file_outlives_another_target():
+    command(f"plan a.tsv --samples sheet.tsv --target label {QUICK} --out study.toml")
+    edited = Path("study.toml").read_text().replace('[file."a.tsv"]', '[file."a.tsv"]\nleave_out = ["g00000"]')
+    Path("study.toml").write_text(edited)
+    assert command("train --plan study.toml --target value --jobs 1 --out out") == 0
+    assert "g00000" not in Path("out/signature.tsv").read_text()
+    assert "g00001" in Path("out/signature.tsv").read_text()
+
+
+def test_another_sheet_is_read_afresh():
+    command(f"plan a.tsv --samples sheet.tsv --target label {QUICK} --out study.toml")
+    Path("new.csv").write_text("Title\n" + Path("sheet.tsv").read_text().replace("\t", ";").replace("name", "tube"))
+    assert command("train --plan study.toml --samples new.csv --jobs 1 --out out") == 0
+    assert {"subject": "sheet's ids", "value": "tube"}.items() <= summary("out")["decisions"][0].items()
+
+
+def test_a_plan_does_not_hide_a_doubt_about_a_column_that_it_did_not_use(capsys):
+    ids = simulate_genotypes(60, 80).sample_ids
+    gf.write_table(pa.table({"IID": ids, "y": np.arange(60) / 7, "sick": np.arange(60) % 3}), "plink.tsv")
+    assert command(f"plan markers.tsv --samples plink.tsv --target y {QUICK} --out study.toml") == 0
+    assert command("train --plan study.toml --target sick --jobs 1 --out out") == 2
+    assert "--missing sick=0" in capsys.readouterr().err
+
+
+def test_a_name_may_hold_a_comma():
+    Path("sheet.tsv").write_text(Path("sheet.tsv").read_text().replace("age", "age, years"))
+    gf.plan("a.tsv", "sheet.tsv", target="label", covariates="age, years", folds=2, repeats=1).save("study.toml")
+    assert command("train --plan study.toml --jobs 1 --out one") == 0
+    assert {row["option"] for row in summary("one")["decisions"]} <= {"--scale"}
+    typed = f"train a.tsv --samples sheet.tsv --target label {QUICK} --out two --covariates"
+    assert run([*typed.split(), "age\\, years"]) == 0
+    assert Path("one/predictions.tsv").read_text() == Path("two/predictions.tsv").read_text()

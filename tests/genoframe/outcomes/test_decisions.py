@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import genoframe as gf
+from genoframe.study.plan import options_of
 from genoframe.study.preparation import prepare
 from support import followed, with_columns
 
@@ -11,7 +12,7 @@ from support import followed, with_columns
 def decided(data, **keywords):
     study = prepare([gf.recipe("signature")], data, gf.Settings.of(**keywords))
     own = ("outcome", "positive", "event", "horizon", "factors")
-    return study, [(one.option, one.value) for one in study.origin.decisions if one.option in own]
+    return study, list(options_of(one for one in study.origin.decisions if one.option in own).items())
 
 
 @pytest.mark.parametrize(
@@ -37,8 +38,7 @@ def test_the_options_reproduce_the_guesses(keywords, options):
     )
     guessed, made = decided(data, **keywords)
     assert [option for option, _ in made] == options
-    given = {option: [*value, "none"] if option == "factors" else value for option, value in made}
-    stated, left = decided(data, **keywords | given)
+    stated, left = decided(data, **keywords | dict(made))
     assert left == []
     assert (stated.outcome, stated.roles.covariates) == (guessed.outcome, guessed.roles.covariates)
     np.testing.assert_array_equal(stated.y, guessed.y)

@@ -218,3 +218,11 @@ def test_rival_columns_of_parents_are_named(tmp_path):
 def test_a_sheet_with_only_dams_is_a_pedigree(tmp_path):
     rows = [(tree, f"plot{row % 3}", "Tree90", "1.5") for row, tree in enumerate(TREES)]
     assert read_rows(tmp_path, [("id", "loc", "dam", "y"), *rows]) == dict.fromkeys(TREES, (None, "Tree90"))
+
+
+@pytest.mark.parametrize(("stem", "has_rows"), [("OP", False), ("Unknown_", False), ("Gruppe", True)])
+def test_numbered_placeholders_are_not_taken_for_sires(tmp_path, stem, has_rows):
+    founders = dict.fromkeys([name for pair in FAMILIES.values() for name in pair if has_rows], (None, None))
+    parents = founders | FAMILIES | {tree: (f"{stem}{1 + row % 2}", "Mother0") for row, tree in enumerate(TREES[:6])}
+    with pytest.raises(gf.GenoframeError, match=f"'{stem}1' .3 offspring., '{stem}2'"):
+        read_rows(tmp_path, [("id", "sire", "dam"), *rows_of(parents)])
