@@ -20,13 +20,18 @@ def odd_features(values: Array, kept: Array, across: Array, names: list[str], ki
     if len(across) >= FEWEST_SAMPLES and kind != "expression" and first_non_call(values):
         odd = _not_calls(values, kept, across, kind)
         odd &= odd.sum() <= few
-    # People put their own columns before or after the genes, and not among them.
     unlike = set(named_unlike(names))
+    are_words = np.array([name in unlike and bool(re.match(r"_?[a-z]{2}|.* ", name)) for name in names], bool)
+    # People put their own columns before or after the genes, and not among them.
+    at_edge = np.zeros(len(kept), bool)
     for edge in (np.arange(few), len(kept) - 1 - np.arange(few)) if few else ():
-        suspects = odd[edge] | [names[i] in unlike and bool(re.match(r"_?[a-z]{2}|.* ", names[i])) for i in edge]
-        if not suspects.all():
-            odd[edge[: suspects.argmin()]] = True
-    return odd
+        if not (suspects := (odd | are_words)[edge]).all():
+            at_edge[edge[: suspects.argmin()]] = True
+    if at_edge.any() and (are_words & ~at_edge & ~odd).any():
+        # Features are named so too, as resistin is among proteins' symbols. Then only the values can tell.
+        own = as_floats(gather(values, kept[at_edge], across)).astype(float)
+        at_edge[at_edge] = ~could_be_measured(own, values, kept[~at_edge & ~odd], across)
+    return np.asarray(odd | at_edge)
 
 
 def _not_calls(values: Array, kept: Array, across: Array, kind: str | None) -> Array:

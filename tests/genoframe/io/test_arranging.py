@@ -209,3 +209,10 @@ def test_values_tell_an_analyte_from_a_clinical_number_of_its_name(frame, save, 
 def test_the_name_decides_where_the_values_could_be_either(frame, save, name):
     data = gf.read(save(panel(frame, "{0}").assign(**{name: X[::-1, 0]})), orientation=save.orientation)
     assert data.samples.column_names == ["sample_id", name]
+
+
+def test_a_plain_word_at_the_edge_is_a_feature_if_others_are_named_and_valued_so(frame, save):
+    frame = panel(frame, "{0}")
+    frame.columns = ["resistin", *frame.columns[1:30], "ghrelin", *frame.columns[31:]]
+    data = gf.read(save(frame.assign(glucose=X[::-1, 0].round(1))), orientation=save.orientation)
+    assert (data.feature_ids, data.samples.column_names) == (list(frame), ["sample_id", "glucose"])
