@@ -83,6 +83,7 @@ def stray_codes(values: Array) -> list[float]:
 
 
 def _is_code(distinct: Array, counts: Array, end: int) -> bool:
+    """Whether the value at that end lies beyond the others by their range, is alone in its sign, or piles up."""
     if (code := distinct[end]) not in USUAL_CODES or (code < 0) != (end == 0):
         return False
     rest = np.delete(distinct, end)
@@ -146,7 +147,10 @@ def blanked_cells(before: pa.Table, after: pa.Table) -> dict[str, dict[str, floa
 def without_plink_codes(
     sheet: pa.Table, codes: MissingCodes, target: str | None, needed: Collection[str], notes: list[str]
 ) -> pa.Table:
-    """A PLINK sheet with null for -9. A code that may as well be a value is kept, or stops a run that depends on it."""
+    """A PLINK sheet with null for -9. A code that may as well be a value is kept, or stops a run that depends on it.
+
+    -9 may be a value if another lies within a standard deviation of it, unless it is over twice as frequent as any.
+    """
     coded = []
     for name in sheet.column_names:
         if not codes.guessed or not is_number_type(sheet[name].type):

@@ -133,7 +133,10 @@ def _looks_like(
 
 
 def _is_score(target: str, counts: Array) -> bool:
-    """Whether a few whole numbers are a quantity, by the column's name or else by the `counts` of each value."""
+    """Whether a few whole numbers are a quantity, by the column's name or else by the `counts` of each value.
+
+    Without a telling name, five values or more with one peak are a quantity, and up to six others are classes.
+    """
     words = set(words_of(target))
     if not words.isdisjoint(CLASS_WORDS):
         return False

@@ -99,7 +99,10 @@ class Likeness:
         return float(excess) if excess > CLEAR_SPREADS * np.std(shares) + 1e-9 else 0.0
 
     def of_sets(self, column: Categories) -> float:
-        """The same for many small sets. Among rounded measurements, neighbouring values are as alike as equal ones."""
+        """The same for many small sets. Among rounded measurements, neighbouring values are as alike as equal ones.
+
+        So for numbers it must fall by a quarter when neighbours are joined, as it does for ids.
+        """
         excess = self.excess(column.sets)
         if excess and column.are_numbers:
             neighbours = Categories(column.codes // 2, True)

@@ -1,5 +1,7 @@
 """Numbers in a sample column that are not the quantities that they seem: typing errors, and codes for categories."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import fdtrc
 
@@ -9,9 +11,9 @@ from ..base.decisions import decide
 from ..base.errors import GenoframeError, listing
 from ..base.outputs import Note
 from ..io.codes import stray_codes
-from .settings import Settings
 
 FEWEST_VALUES = 12
+_OR_KEEP = " or give --drop-outliers none"
 CODE_WORDS = word_set(
     "herd flock farm hys batch plate site centre center hospital pen cage tank block location loc environment env "
     "family region trial rep replicate sire dam breed line code id lab operator group race ethnicity"
@@ -70,11 +72,11 @@ def are_codes(name: str, values: Array, residuals: Array) -> bool:
     return bool(between > 0 and fdtrc(between, within, misfit / between / max(error / within, 1e-300)) < 1e-4)
 
 
-def outliers(values: Array, name: str, settings: Settings) -> Array:
-    """A mask of the `strays` of a target or a covariate, unless the user keeps them."""
-    if name in settings.drop_outliers:
+def outliers(values: Array, name: str, stated: Sequence[str]) -> Array:
+    """A mask of the `strays` of a target or a covariate, unless the setting `drop_outliers` has `stated` otherwise."""
+    if name in stated:
         return strays(values)
-    if "none" in settings.drop_outliers:
+    if "none" in stated:
         return np.zeros(len(values), bool)
     if (apart := strays(values)).any():
         evidence = (
@@ -85,18 +87,23 @@ def outliers(values: Array, name: str, settings: Settings) -> Array:
     return apart
 
 
-def far_from_others(values: Array, ids: Array, name: str, settings: Settings, notes: list[Note]) -> Array:
-    """A mask of the `outliers` of a target, which are noted. Zeros that may mean no record stop the run."""
-    if settings.outcome is None and zeros_apart(values):
+def far_from_others(
+    values: Array, ids: Array, name: str, doubt_zeros: bool, notes: list[Note], stated: Sequence[str] | None = None
+) -> Array:
+    """A mask of the `outliers` of a target, which are noted. Zeros that may mean no record stop the run.
+
+    `stated` is None where the user has no such setting.
+    """
+    if doubt_zeros and zeros_apart(values):
         raise GenoframeError(
             f"'{name}' is 0 for {listing(ids[values == 0], 5)}, far from all its other values. "
             f"If 0 means a missing value, give --missing {name}=0; if it is a true value, give --outcome number."
         )
-    if (apart := outliers(values, name, settings)).any():
+    if (apart := outliers(values, name, stated or ())).any():
         named = listing((f"{ids[row]} ({values[row]:g})" for row in np.flatnonzero(apart)), 20)
         text = (
             f"Left out, as their '{name}' lies far from all the others: {named}. "
-            "Correct those values or, if they are true, take logarithms or give --drop-outliers none."
+            f"Correct those values or, if they are true, take logarithms{'' if stated is None else _OR_KEEP}."
         )
         notes.append(Note(text, warning=True))
     return apart

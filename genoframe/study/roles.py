@@ -225,7 +225,7 @@ def covariates_of(samples: pa.Table, residuals: Array, settings: Settings, notes
             coded.append(name)
             evidence = f"The numbers in '{name}' are taken as codes for categories, with an effect for each."
             notes.append(Note(decide(f"codes in '{name}'", [name], evidence, "factors")))
-        elif (apart := outliers(values, name, settings)).any():
+        elif (apart := outliers(values, name, settings.drop_outliers)).any():
             ids = samples["sample_id"].filter(apart).to_pylist()
             named = listing(f"{sample} ({value:g})" for sample, value in zip(ids, values[apart], strict=True))
             notes.append(Note(f"Taken as missing, as '{name}' lies far from all the others: {named}.", warning=True))
