@@ -117,6 +117,8 @@ class ReadOptions:
 
     def read_cohorts(self, paths: Sequence[str], **more: Any) -> dict[str, "Dataset"]:
         """Each file by a short name of its own."""
+        from ..io.options import sharing_options
         from ..study.sources import read_cohorts
 
-        return read_cohorts([*map(source, paths)], self.keywords(), **more)
+        with sharing_options(lambda _: len(paths)):
+            return read_cohorts([*map(source, paths)], self.keywords(), **more)

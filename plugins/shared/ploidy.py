@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 import genoframe as gf
-from genoframe import io
+from genoframe.io import stated_ploidy as ploidy_column
 
 
 def stated_ploidy(features: Any, X: Any) -> gf.Array | None:
     """Each marker's ploidy, or None if the features have no such column. Where it is null, the values bound it."""
-    if not isinstance(features, pa.Table) or (ploidy := io.stated_ploidy(features)) is None:
+    if not isinstance(features, pa.Table) or (ploidy := ploidy_column(features)) is None:
         return None
     if np.isnan(ploidy).any():
         highest = np.nanmax(gf.as_matrix(X).moments().highs, initial=2)
