@@ -4,15 +4,17 @@ import inspect
 from collections.abc import Sequence
 from typing import Any
 
+from ..base.arguments import as_list
 from ..base.registry import current_registry
 from ..data.reading import read
+from ..io.options import FOR_EACH_SHEET
 from ..learn import recipes
 from ..study.plan import Plan, with_full_paths
 from ..study.preparation import prepare
 from ..study.settings import SETTINGS, Settings
 from ..study.sources import read_study
 
-LISTS = ("samples", "records", "annotation", "sheet_id", "missing", "sample_columns", "feature_columns", "where")
+LISTS = ("samples", "records", "annotation", "missing", "sample_columns", "feature_columns", "where", *FOR_EACH_SHEET)
 
 
 def plan(
@@ -55,20 +57,14 @@ def plan(
 
     registry, other = current_registry(), options.pop("common_with", None)
     reading = {"samples": samples} | taken([*inspect.signature(read).parameters, "where"])
-    reading |= {name: _listed(reading.get(name)) for name in LISTS}
+    reading |= {name: as_list(reading.get(name)) for name in LISTS}
     own = inspect.signature(registry.get(recipe, "recipe").load()).parameters if recipe else {}
     of_recipe = taken(own.keys() - SETTINGS.keys())
     # A mistyped keyword should not wait for a large file to be read.
     asked = Settings.of(target=target, **options)
     given = vars(asked) | {"target": list(asked.targets)}
-    dataset, found = read_study(_listed(data), reading, given, other)
+    dataset, found = read_study(as_list(data), reading, given, other)
     settings, name = Settings.of(**options | found), recipe or registry.default_recipe(dataset.kind, dataset.assay)
     study = prepare([recipes.recipe(name, **of_recipe)], dataset, settings)
     of_recipe = with_full_paths(of_recipe)
     return Plan._of(study.origin, settings, [name])._with(of_recipe | {"cohort": asked.cohort}, of_recipe.values())
-
-
-def _listed(value: Any) -> list[Any]:
-    if value is None:
-        return []
-    return list(value) if isinstance(value, list | tuple) else [value]

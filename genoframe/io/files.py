@@ -12,18 +12,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
+from ..base.decisions import Decision, decide, deciding, report
 from ..base.errors import GenoframeError
 from ..base.locations import Location, beside, exists, file_name, is_location, is_text_stream, is_uri, local_path, shown
 from ..base.protocols import call, takes
 from ..base.registry import Component, current_registry
 from ..matrix.packed import PackedMatrix, Source
 from .companions import file_set
-from .records import Reading
+from .frames import as_arrow, grid_of
+from .options import READER_OPTIONS, unused
+from .records import Grid, Reading
 from .signatures import first_bytes, first_match, is_model, refuse_unreadable
 
 PLAIN_TABLE, FOLDER = "csv", "per-sample"
 _R_SUFFIXES = (".rds", ".rda", ".rdata")
-_STATED = ("delimiter", "header_row")
 
 stated_encoding: ContextVar[str | None] = ContextVar("stated_encoding", default=None)
 """The encoding that the user gave for the file being read, and for those that belong to it."""
@@ -74,7 +78,8 @@ def run_reader(
     fam : path, URI or file object, optional
         The set's file of individuals, likewise.
     **keywords : object
-        Options such as `as_table` or `layer`. The reader gets those that it names and that are not None.
+        Options such as `as_table` or `layer`. The reader gets those that it names and that are not None. One that
+        the user gives, and that the reader does not name, is refused.
 
     Returns
     -------
@@ -87,7 +92,7 @@ def run_reader(
         If the file cannot be read. Any other exception of the reader is turned into this one.
     """
     # Text that has been decoded is copied as UTF-8.
-    encoding = "utf-8" if is_text_stream(path) else encoding
+    encoding = "utf-8" if is_text_stream(path) else encoding or stated_encoding.get()
     path = _with_plink_ending(path)
     with file_set(path, {"bim": bim, "fam": fam}) as local:
         content = _read_local(local, format, encoding, keywords)
@@ -132,12 +137,24 @@ def _read_local(path: Path, format: str | None, encoding: str | None, keywords: 
     try:
         record = choose_reader(path, format, keywords.get("as_table", False))
         name, reader = record.name, record.load()
-        if unused := [key for key in _STATED if keywords.get(key) is not None and not takes(reader, key)]:
-            raise GenoframeError(
-                f"It is read as {name}, which takes no --{unused[0].replace('_', '-')}. Leave that out, or if it is a "
-                "plain table, give --format csv."
+        idle = [key for key in READER_OPTIONS if keywords.get(key) and not takes(reader, key)]
+        for option in (option for option in idle if option != "layer"):
+            _refuse(option, name)
+        with deciding() as made:
+            content = call(reader, path, **keywords)
+        if format is None:
+            decide("format", name, "The file's ending or its first lines show it.", "format", is_routine=True)
+        report(_statable(made, reader))
+        if "layer" in idle:
+            # Any table may turn out to be long, with several columns of values.
+            content = (
+                grid_of(as_arrow(content), keywords.get("named", ())) if isinstance(content, pa.Table) else content
             )
-        return call(reader, path, **keywords)
+            if isinstance(content, Grid):
+                content.layer = keywords["layer"]
+            else:
+                _refuse("layer", name)
+        return content
     except GenoframeError:
         raise
     except PermissionError as error:
@@ -155,6 +172,24 @@ def _read_local(path: Path, format: str | None, encoding: str | None, keywords: 
         ) from error
     finally:
         stated_encoding.reset(token)
+
+
+def _refuse(option: str, format: str) -> None:
+    hint = ", or if it is a plain table, give --format csv" if option in ("delimiter", "header_row") else ""
+    unused(option, f"It is read as {format}, which takes no", f"Leave that out{hint}.")
+
+
+def _statable(made: list[Decision], reader: Any) -> list[Decision]:
+    """Those that the reader could be told. It may have run other readers, or read files or columns that differ."""
+    kept = [
+        one for one in made if one.option not in (*READER_OPTIONS, "format", "decimal") or takes(reader, one.option)
+    ]
+    return [
+        one._replace(
+            is_fixed=one.is_fixed and all(one.value == other.value for other in kept if other.option == one.option)
+        )
+        for one in kept
+    ]
 
 
 def choose_reader(path: Path, format: str | None = None, as_table: bool = False) -> Component:

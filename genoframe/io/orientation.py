@@ -43,6 +43,10 @@ class Clues:
     expected: frozenset[str] = frozenset()
     """Ids and symbols of features."""
     missing: MissingCodes = field(default_factory=MissingCodes)
+    left_out: frozenset[str] = frozenset()
+    long_columns: tuple[str, ...] = ()
+    """Those of the samples, the features and perhaps the values; or just "none"."""
+    repeated_features: str | None = None
 
 
 def id_texts(cells: pa.Array) -> list[str | None]:

@@ -288,9 +288,9 @@ def checks(analysis: Analysis | None = None, evaluation: Evaluation | None = Non
     elif not study.batch_check:
         passed.append("No batch column was found or named (--batch), so batches could not be checked.")
     decisions = rows_of(study.origin.decisions)
-    evidence = tuple(row["evidence"] for row in decisions)
+    said = [note for note in run.notes if any(one.says(note.text) for one in study.origin.decisions)]
     items: list[Output] = [Note(" ".join([size, *passed]))]
-    items += [note for note in run.notes if not (note.warning or note.text.endswith(evidence))]
+    items += [note for note in run.notes if not (note.warning or note in said)]
     if decisions:
         rows = [{name.capitalize(): text for name, text in row.items()} for row in decisions]
         items.append(Table("decisions", "What the run decided by itself", pa.Table.from_pylist(rows), written=False))

@@ -112,7 +112,8 @@ def gather_records(
     settings = replace(
         settings,
         covariates=own,
-        factors=[name for name in own if pa.types.is_dictionary(trial.own[name].type)],
+        factors=[name for name in own if pa.types.is_dictionary(trial.own[name].type)]
+        + ["none"] * ("none" in settings.factors),
         outcome=settings.outcome or ("number" if is_quantity and len(settings.targets) == 1 else None),
     )
     return Gathered(data.described(samples, data.features, data.notes), settings, trial)
@@ -157,7 +158,7 @@ def _informative(table: pa.Table, settings: Settings, notes: list[Note]) -> pa.T
     """Without outliers, and without the records that nothing in their environment can be compared with."""
     ids, values = np.array(table["sample_id"], str), _numbers(table, settings)
     for name, column in zip(settings.targets, values.T, strict=True):
-        column[far_from_others(column, ids, name, settings.outcome is None, notes)] = np.nan
+        column[far_from_others(column, ids, name, settings.outcome is None, notes, settings.drop_outliers)] = np.nan
         table = with_column(table, name, pa.array(column, from_pandas=True))
     table = table.filter(~np.isnan(values).all(axis=1))
     if not settings.environment or not len(table):
@@ -219,7 +220,11 @@ def _trial(table: pa.Table, values: Array, entries: Array, settings: Settings, n
         units = environments if settings.new_environments and environments is not None else ids
         periods = periods_of(times_of(table, settings.forward), units, entries >= 0, settings.forward, settings.folds)
     wholes = {getattr(settings, setting) for setting in WHOLES if setting != "batch"} - {None}
-    wholes |= {name for name in table.column_names[1:] if names_one_of(name, FAMILIES | PERSONS)}
+    wholes |= {
+        name
+        for name in table.column_names[1:]
+        if names_one_of(name, FAMILIES | PERSONS) or name in settings.keep_together
+    }
     random = {name: _levels(table, name) for name in settings.random}
     trial = Trial(
         ids,

@@ -26,7 +26,7 @@ from ..matrix.protocol import Matrix
 from ..outcomes.protocol import Outcome
 from ..stats.prediction import Prediction
 from . import checks
-from .agreement import agreed_outcome, in_one_coding
+from .agreement import agreed_outcome, check_covariates, in_one_coding
 from .confounding import Confounder, of_labels, of_unused_columns, technical_differences
 from .dependence import find_dependence
 from .gathering import gather_records
@@ -34,7 +34,7 @@ from .numbers import far_from_others
 from .parentage import checked_pedigree
 from .periods import periods_of, times_of
 from .roles import Roles, training_roles
-from .settings import Settings
+from .settings import SETTINGS, Settings
 from .similarity import profile_width
 from .study import Study
 from .trial import Trial
@@ -56,8 +56,7 @@ def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) ->
 
 def _checked_study(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) -> Study:
     _check_data(data)
-    for column in settings.follows_outcome:
-        data.column(column)
+    _check_settings(data, settings)
     notes, asked, assay = [*map(Note, data.notes)], settings, assay_named(data.assay)
 
     def can_predict(problem: Problem) -> bool:
@@ -74,6 +73,10 @@ def _checked_study(pipelines: Sequence[Pipeline], data: Dataset, settings: Setti
     outcome, said = agreed_outcome(data.samples, settings, can_predict)
     for pipeline in pipelines:
         _check_pipeline(pipeline, outcome, settings)
+    is_ranked = assay.is_heritable and outcome.is_quantity
+    if settings.top_fraction != SETTINGS["top_fraction"].default and not is_ranked:
+        raise GenoframeError("--top-fraction sets a metric of regression on genotypes only. Leave it out.")
+    check_covariates(data.samples, settings)
     notes += [*said, *outcome.notes(data.samples)]
     left_out: dict[str, int] = {}
     rows, y, unlabelled = _labelled_rows(data, outcome, settings, notes, left_out, trial is None)
@@ -100,12 +103,12 @@ def _checked_study(pipelines: Sequence[Pipeline], data: Dataset, settings: Setti
     split_labels = labels_of(data.column(split).take(rows), split) if split else None
     with one_blas_thread():
         values = assay.profiles(own, profile_width(len(own)), list(named.cohorts.values()), settings.scale)
-        roles, repeated_ids, unusable = find_dependence(
+        roles, repeated_ids, unusable, others = find_dependence(
             named, samples, values, assay, data.features, outcome, y, settings, notes
         )
         technical = technical_differences(own, assay, settings.scale, outcome.residuals(y), roles.cohorts.values())
         wholes = [np.asarray(labels) for labels in (roles.groups, roles.cohort, split_labels) if labels is not None]
-        unused = of_unused_columns(samples, settings, values, outcome, y, wholes)
+        unused = of_unused_columns(samples, others, values, outcome, y, wholes)
     confounders = _confounders(roles, wholes, unusable, unused + technical, outcome, y, settings)
     notes += _confounding_notes(confounders)
     if not (settings.scale or roles.cohorts or assay.is_heritable):
@@ -147,7 +150,7 @@ def _of_study(
         return trial.take(np.flatnonzero(trial.entries >= 0))
     if not (assay := assay_named(data.assay)).is_heritable:
         raise GenoframeError(f"A pedigree goes with genotypes, and these data are read as {data.assay}. Check --kind.")
-    pedigree = checked_pedigree(settings.pedigree, assay, matrix, ids, trial.ids.tolist(), notes)
+    pedigree = checked_pedigree(settings, assay, matrix, ids, trial.ids.tolist(), notes)
     others = unlabelled[~checks.empty_samples(matrix.take(unlabelled))] if len(unlabelled) else unlabelled
     if len(others) > MOST_RELATIVES:
         # Those who have no offspring tell little about anyone who has a record.
@@ -166,6 +169,16 @@ def _check_data(data: Dataset) -> None:
         raise GenoframeError(f"The data must be a Dataset, not a {type(data).__name__}. Use gf.read or gf.Dataset.")
     if not data.shape[1]:
         raise GenoframeError("The data have no features.")
+
+
+def _check_settings(data: Dataset, settings: Settings) -> None:
+    """Refuse those that the run would have no use for."""
+    for column in settings.follows_outcome:
+        data.column(column)
+    if others := sorted(set(settings.drop_outliers) - {"none", *settings.targets, *settings.covariates}):
+        raise GenoframeError(f"--drop-outliers is for the target and the covariates, and not for {listing(others)}.")
+    if settings.pedigree_columns and settings.pedigree is None:
+        raise GenoframeError("No pedigree is given, so there is no use for --pedigree-columns. Leave that out.")
 
 
 def outcome_of(data: Dataset, settings: Settings) -> Outcome:
@@ -252,7 +265,9 @@ def _labelled_rows(
         lacking = " or ".join(f"'{name}'" for name in outcome.columns)
         notes.append(Note(f"Not trained on, for lack of {lacking}: {named}."))
     if is_raw and outcome.is_quantity and outcome.measured(y) is None:
-        apart = far_from_others(y[rows], ids[rows], outcome.name, settings.outcome is None, notes)
+        apart = far_from_others(
+            y[rows], ids[rows], outcome.name, settings.outcome is None, notes, settings.drop_outliers
+        )
         if apart.any():
             rows, left_out["An outcome far from all others"] = rows[~apart], int(apart.sum())
     if (empty := checks.empty_samples(data.matrix)[rows]).any():

@@ -6,6 +6,7 @@ The command line imports this module to build its options, so whatever needs Num
 # ruff: noqa: RUF009 (`described` makes a field, not a shared default)
 
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, dataclass
 from typing import Any, Self
@@ -69,6 +70,11 @@ class Settings:
         technical replicates are kept together in any case.""",
         Option("Samples", "COLUMN", "Samples that share this (patient, family) are never split."),
     )
+    keep_together: Sequence[str] = Setting(default=(), column="split").described(
+        """Further columns whose levels stay on one side of every split; or "clusters" or "relatives", for those that
+        the data show. "none" among them says that no others are to be looked for.""",
+        Option("Samples", "COLUMN", "Further groups: columns, clusters or relatives. 'none' seeks no others."),
+    )
     batch: str | None = Setting(column="role").described(
         """The column of the technical batch. The outcome is checked for confounding with it, and `auto-normalize`
         removes its effect from expression values.""",
@@ -99,6 +105,11 @@ class Settings:
         """Columns that follow from the outcome, such as a stage or a treatment, and so cannot confound it. Any other
         unused column of categories is tested.""",
         Option("Samples", "COLUMN", "Columns that follow from the outcome, and so are no confounders."),
+    )
+    drop_outliers: Sequence[str] = Setting(default=()).described(
+        """The targets and covariates whose values are dropped if they lie far from all the others. By default that is
+        all of them; "none" among these says that no other is.""",
+        Option("Samples", "COLUMN", "Drop this column's outliers. 'none' keeps those of all others."),
     )
     scale: str | None = Setting().described(
         """What the measurements are: read counts, linear intensities, logarithms, methylation beta values or qPCR Ct
@@ -138,6 +149,11 @@ class Settings:
         Option("Trials", "FILE", "Individual, sire and dam, so that the ungenotyped count."),
         takes="path, URI, file object or table",
     )
+    pedigree_columns: Sequence[str] = Setting(default=()).described(
+        """The pedigree's columns of the individual, its sire and its dam, by name or by number from 1. "none" stands
+        for a parent that has no column. By default they are found by their names and content.""",
+        Option("Trials", "ID,SIRE,DAM", "The pedigree's columns, by name or number."),
+    )
     within: str | None = Setting(column="plain").described(
         """The column of the family. Families are then split across the folds, and the verdict and the ranking of
         recipes rest on the correlation within families.""",
@@ -153,7 +169,7 @@ class Settings:
         `environment`.""",
         Option("Trials", None, "Predict tested lines in held-out environments."),
     )
-    top_fraction: float = Setting(default=0.1, range=Range(0, 0.9, above=True), validation="ignore").described(
+    top_fraction: float = Setting(default=0.1, range=Range(0, 0.9, above=True), validation="refuse").described(
         """The share of candidates that would be selected, at most 0.9. It sets the metric `top_overlap`, which
         regression on genotypes reports.""",
         Option("Trials", "SHARE", "The share that would be selected."),
@@ -317,7 +333,7 @@ class Settings:
             If a setting such as `test_size` or `permutations` was given.
         """
         for name, one in SETTINGS.items():
-            if one.validation == "refuse" and getattr(self, name):
+            if one.validation == "refuse" and getattr(self, name) and getattr(self, name) != one.default:
                 raise GenoframeError(
                     f"'{name}' is a setting of validation, and this run trains on all samples. {remedy}"
                 )
@@ -353,8 +369,9 @@ def _checked(one: Setting, value: Any) -> Any:
 
 
 def split_names(values: Sequence[str] | None) -> list[str]:
-    """The names in an option that may be repeated, or hold commas."""
-    return [name.strip() for names in values or () for name in names.split(",") if name.strip()]
+    """The names in an option that may be repeated, or hold commas. A comma after a backslash is part of a name."""
+    parts = (name for names in values or () for name in re.split(r"(?<!\\),", names))
+    return [name.strip().replace("\\,", ",") for name in parts if name.strip()]
 
 
 def _names(given: Any) -> tuple[Any, ...]:

@@ -13,6 +13,8 @@ from ..base.locations import file_name, identity, is_location, local_path, shown
 from ..data.dataset import Dataset
 from ..data.origin import Origin, place_of, stamps_of, stated
 from ..data.reading import read
+from ..io.names import feature_roles, plain
+from ..io.options import FOR_EACH_SHEET, sharing_options
 from .plan import joined
 from .settings import SETTINGS, split_names
 
@@ -28,7 +30,9 @@ def read_chosen(path: Any, options: Options, **more: Any) -> Dataset:
     data = read(path, **keywords)
     for name in own:
         # A misspelt name would leave the real column among the features.
-        if name not in data.features.column_names + data.samples.column_names:
+        if name not in data.features.column_names + data.samples.column_names and not (
+            feature_roles([name]) or plain(name) == "fid"
+        ):
             raise GenoframeError(f"{shown(path)} has no column or row '{name}'. Correct --sample-columns.")
     return data.where(conditions) if conditions else data
 
@@ -53,11 +57,12 @@ def read_cohorts(
         raise GenoframeError(f"Give --samples once for all {len(paths)} data files, or once for each, in their order.")
     if len(paths) > 1 and (options.get("bim") or options.get("fam")):
         raise GenoframeError("--bim and --fam go with one data file. Run genoframe convert on each set first.")
-    cohorts, keys = {}, options.get("sheet_id") or []
+    cohorts = {}
     for index, (name, path) in enumerate(zip(_short_names(paths), paths, strict=True)):
         given = {**options, "samples": sheets[index : index + 1] if is_each else sheets}
-        if is_each and len(keys) == len(sheets) + len(options.get("records") or ()):
-            given["sheet_id"] = [keys[index], *keys[len(sheets) :]]
+        for key in FOR_EACH_SHEET if is_each else ():
+            if len(values := options.get(key) or ()) == len(sheets) + len(options.get("records") or ()):
+                given[key] = [values[index], *values[len(sheets) :]]
         own = (by_file or {}).get(place_of(path), {})
         given |= {key: joined(key, given.get(key), value) for key, value in own.items()}
         if "sample_columns" in own:
@@ -106,7 +111,7 @@ def read_study(
     """The pooled files, on the features that any `other` file has too, and the settings that depend on them."""
     target, cohort = settings["target"], settings.get("cohort")
     kind = "expression" if settings.get("scale") else None
-    with listing_inputs() as files:
+    with listing_inputs() as files, sharing_options(lambda option: len(paths) if options.get(option) else 1):
         cohorts = read_cohorts(
             paths, options, by_file, kind=kind, target=target[0], sample_columns=_named_columns(settings)
         )

@@ -22,7 +22,7 @@ import genoframe as gf
 from genoframe.io import Grid, is_id_name, parse_numbers, set_apart, stripped, typed
 
 from .growing import GrowingMatrix, narrowed
-from .layout import Body, find_decimal, head_of
+from .layout import Body, decimal_mark, head_of
 from .narrow import clean_batches
 from .text import QUOTED_DELIMITER, Line, split_rows
 
@@ -73,10 +73,7 @@ def numbers_in(body: Body, column: int, cells: pa.Array, decimal: str | None = N
     """The cells of a column that the format says are numbers."""
     # Whole numbers leave the decimal mark to the other columns.
     sample = pa.concat_arrays([cells[:: len(cells) // 500 + 1], _cells(body, list(islice(body.rows(), 20)))])
-    mark, doubtful = (decimal, None) if decimal else find_decimal(sample, body.delimiter)
-    if doubtful:
-        raise doubt(doubtful, "It")
-    values, words = parse_numbers(cells, mark)
+    values, words = parse_numbers(cells, decimal or decimal_mark(sample, body.delimiter))
     if words.any():
         row = int(words.argmax())
         raise _not_a_number(body, next(islice(body.rows(), row, None))[0], column, cells[row].as_py())
@@ -89,9 +86,7 @@ def read_sheet(body: Body, named: Collection[str], decimal: str | None) -> pa.Ta
     kept = [j for j, name in enumerate(body.names) if name or pc.any(pc.not_equal(columns[j], "")).as_py()]
     for j in kept[0 if any(map(is_id_name, body.names)) else 1 :]:
         if body.names[j] not in named and not is_id_name(body.names[j]):
-            mark, doubtful = (decimal, None) if decimal else find_decimal(columns[j], body.delimiter)
-            if doubtful:
-                raise doubt(doubtful, f"The column '{body.names[j]}'")
+            mark = decimal or decimal_mark(columns[j], body.delimiter, f"The column '{body.names[j]}'")
             columns[j] = typed(columns[j], mark)
     return pa.table([columns[j] for j in kept], names=[body.names[j] for j in kept])
 
@@ -114,9 +109,7 @@ def read_grid(
         apart[set_apart(body.names)] = True
     if decimal is None:
         sample = np.flatnonzero(np.tile(~apart if not apart.all() else np.arange(width) > 0, len(head)))
-        decimal, doubtful = find_decimal(cells.take(sample[:: len(sample) // 20_000 + 1]), body.delimiter)
-        if doubtful:
-            raise doubt(doubtful, "It")
+        decimal = decimal_mark(cells.take(sample[:: len(sample) // 20_000 + 1]), body.delimiter)
     expected = apart.copy()
     if measured is None:
         apart |= _mostly_words(cells, decimal, apart)
@@ -139,13 +132,6 @@ def read_grid(
         body, grid, np.concatenate([block.lines for block in blocks]), np.flatnonzero(apart & ~expected)
     )
     return grid
-
-
-def doubt(cell: str, holder: str) -> gf.GenoframeError:
-    return gf.GenoframeError(
-        f"{holder} has numbers such as {cell}, whose mark may be a decimal mark or a thousands separator. "
-        "Give the decimal mark: --decimal , or --decimal ."
-    )
 
 
 def _not_a_number(body: Body, line: int, column: int, word: str) -> gf.GenoframeError:

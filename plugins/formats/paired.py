@@ -71,6 +71,8 @@ def read_protein_groups(path: Path, layer: str | None = None, decimal: str | Non
     X[X == 0] = np.nan
     left = gf.counted(int(flagged.sum()), "flagged protein group")
     note = f"Read MaxQuant's '{quantity}' (--layer) with 0 as missing, and left out {left}."
+    if layer is None:
+        gf.decide("layer", quantity, note, "layer")
     samples = pa.table({"sample_id": list(columns.values())})
     return Reading(X.T, samples, pa.table(features).filter(~flagged), "expression", [*body.notes, note])
 

@@ -71,7 +71,7 @@ def read_per_sample(path: Path, layer: str | None = None, decimal: str | None = 
             raise gf.GenoframeError(
                 f"It holds several matrices: {gf.listing(file.name for file in matrices)}. Give one."
             )
-        return run_reader(matrices[0], "mtx")
+        return run_reader(matrices[0], "mtx", layer=layer)
     if path.is_dir():
         program, files = _find_files(path, transcripts)
     elif found := _program(path):
@@ -80,19 +80,21 @@ def read_per_sample(path: Path, layer: str | None = None, decimal: str | None = 
         raise gf.GenoframeError(
             f"It is not the output of {gf.listing(PER_SAMPLE, 10)}. If it is a table, give --format csv."
         )
+    if layer is not None and program == "NanoString":
+        raise gf.GenoframeError("An RCC file has one kind of value. Leave out --layer.")
     for file in files:
         gf.note_input(file)
 
     def read(file: Path, name: str) -> Reading:
         with blaming(file.relative_to(path) if path.is_dir() else None):
-            return (
-                read_rcc(file, name) if program == "NanoString" else _read_counts(file, name, program, layer, decimal)
-            )
+            if program == "NanoString":
+                return read_rcc(file, name, decimal)
+            return _read_counts(file, name, program, layer, decimal)
 
     with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
         context, names = copy_context(), _names(path, files)
         parts = pool.map(lambda file, name: context.copy().run(read, file, name), files, names)
-        return _stacked(parts, [file.relative_to(path) for file in files], program)
+        return _stacked(parts, [file.relative_to(path) for file in files], program, layer)
 
 
 def _program(file: Path) -> str | None:
@@ -213,7 +215,7 @@ def _summed(part: Reading) -> Reading:
     return part
 
 
-def _stacked(parts: Iterator[Reading], files: list[Path], program: str) -> Reading:
+def _stacked(parts: Iterator[Reading], files: list[Path], program: str, layer: str | None) -> Reading:
     # Counts and TPM add up. A bare table does not say what its values are, so its repeats are left to the core.
     are_additive = program != "two-column"
     first = next(parts)
@@ -243,6 +245,8 @@ def _stacked(parts: Iterator[Reading], files: list[Path], program: str) -> Readi
         )
     choice = " (--layer)" if program in (*_VALUES, "STAR") else ""
     notes = [f"Read {first.notes[0]} from {gf.counted(len(files), f'{program} file')}{choice}."]
+    if choice and layer is None:
+        gf.decide("layer", first.notes[0], notes[0], "layer")
     if repeats and are_additive:
         notes.append(f"Summed the rows of {gf.counted(len(repeats), 'repeated id')}: {gf.listing(repeats)}.")
     sheet = pa.concat_tables(samples, promote_options="permissive")

@@ -14,8 +14,7 @@ from python_calamine import CalamineWorkbook, SheetVisibleEnum
 import genoframe as gf
 from genoframe.io import Grid, Reading, check_expansion, choose_reader, run_reader
 
-from .layout import find_decimal
-from .matrices import doubt
+from .layout import decimal_mark
 from .text import tidied
 
 MAX_CELLS = 100_000_000
@@ -79,16 +78,19 @@ def read_workbook(
     rows, notes = _rows(chosen), []
     if decimal is None:
         typed_in = [cell for row in rows[:200] for cell in row[:200] if isinstance(cell, str)]
-        decimal, doubtful = find_decimal(pa.array(typed_in, pa.string()), "\t")
-        if doubtful:
-            raise doubt(doubtful, "It")
+        decimal = decimal_mark(pa.array(typed_in, pa.string()), "\t")
     while len(rows) > 3 and _is_stray(rows[-1], rows[-2]):
         notes.append(f"Skipped a stray cell in row {len(rows):,}, below the table.")
         rows.pop()
         while rows and not any(cell != "" for cell in rows[-1]):
             rows.pop()
     if others := [sheet.name for sheet in filled if sheet is not chosen]:
-        notes.append(f"Read the worksheet '{chosen.name}', and not {gf.listing(others)} (--worksheet).")
+        evidence = f"Read the worksheet '{chosen.name}', and not {gf.listing(others)}"
+        notes.append(
+            gf.decide("worksheet", chosen.name, evidence + ("." if as_table else " (--worksheet)."), "worksheet")
+        )
+    elif worksheet is None:
+        gf.decide("worksheet", chosen.name, "No other visible one holds anything.", "worksheet", is_routine=True)
     with tempfile.TemporaryDirectory() as folder:
         text = Path(folder, f"{path.stem}.tsv")
         text.write_text("".join("\t".join(_text(cell, decimal) for cell in row) + "\n" for row in rows), "utf-8")

@@ -11,6 +11,8 @@ import genoframe as gf
 
 UNIT_RATIO = 5
 """Weeks and days differ sevenfold and years and months twelvefold, and two studies of a disease seldom threefold."""
+TRUE_RATIO, LOG_SPREAD = 3, 1.3
+"""Among few times, the ratio must also exceed threefold by two standard errors, for logarithms of this deviation."""
 FEWEST_TIMES = 5
 _LAST_CONTACT = re.compile(r"(?i)follow|contact|last.*alive")
 
@@ -20,11 +22,12 @@ class Pace(NamedTuple):
 
     median: float
     per_event: float
+    n_times: float = np.inf
 
     @classmethod
     def of(cls, y: gf.Array) -> Self:
         times = y["time"][y["time"] > 0]
-        return cls(float(np.median(times)), float(times.sum() / max(y["event"].sum(), 1)))
+        return cls(float(np.median(times)), float(times.sum() / max(y["event"].sum(), 1)), len(times))
 
     @classmethod
     def to_compare(cls, y: gf.Array) -> Self:
@@ -40,7 +43,9 @@ class Pace(NamedTuple):
             # A unit changes both measures, and a shorter follow-up only the median. So take their geometric mean,
             # but bound the time per event, which is huge in any unit if events are rare.
             ratio *= float(np.clip(self.per_event / usual.per_event / ratio, 1 / 4, 4)) ** 0.5
-        return 1.0 if 1 / UNIT_RATIO < ratio < UNIT_RATIO else ratio
+        error = LOG_SPREAD * (1 / self.n_times + 1 / usual.n_times) ** 0.5
+        bound = max(UNIT_RATIO, TRUE_RATIO * np.exp(2 * error))
+        return 1.0 if 1 / bound < ratio < bound else ratio
 
 
 def _times_of_only(samples: pa.Table, target: str, own: gf.Array, others: gf.Array) -> list[str]:
