@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +15,18 @@ from ..base.columns import is_number_type, numbered, repeated
 from ..base.decisions import decide
 from ..base.errors import GenoframeError, counted, listing
 from .cells import parse_numbers, tidy_column, typed
-from .names import describes_features, describes_samples, feature_roles, is_id_name, is_summary, plain, telling
-from .oddities import MOST_ODD_ONES, doubtful_features, named_unlike, odd_features
+from .ids import refuse_absent
+from .names import (
+    describes_features,
+    describes_samples,
+    feature_roles,
+    is_id_name,
+    is_summary,
+    only_describes_samples,
+    plain,
+    telling,
+)
+from .oddities import MOST_ODD_ONES, could_be_measured, doubtful_features, named_unlike, odd_features, written_alike
 from .orientation import Clues, find_id_column, id_texts, settle_orientation
 from .records import SAMPLES_IN_ROWS, Grid, Reading
 
@@ -45,6 +56,10 @@ class _Axis:
         cells = self.exact(position).filter(across)
         return typed(cells, self.decimal) if self.decimal and cells.type == pa.string() else tidy_column(cells)
 
+    def numbers(self, position: int) -> Array:
+        """With NaN for text."""
+        return parse_numbers(self.exact(position).cast(pa.string()), self.decimal or ".", precise=True)[0]
+
     def set_apart(self, positions: list[int]) -> None:
         self.measured[positions] = False
         self.facts = sorted({*self.facts, *positions})
@@ -64,16 +79,17 @@ def arrange(grid: Grid, clues: Clues) -> Reading:
     orientation, note = settle_orientation(corner, [name for name in row_ids if name], header, clues)
     if note:
         notes.append(note)
-    if id_column is not None and clues.id_column is None:
-        evidence = f"By its heading, place and cells, column {id_column + 1} names the rows."
-        decide("data's ids", corner, evidence, "id_column")
     if id_column is None:
         if orientation != SAMPLES_IN_ROWS:
             raise GenoframeError("No column names the features. Add one, or name it with --id-column.")
         row_ids = list(numbered("sample", n_rows))
         notes.append("No column holds ids, so the samples are numbered.")
-    elif corner and corner != clues.id_column and not is_id_name(corner) and "".join(filter(None, row_ids)).isdigit():
-        notes.append(f"Took the numbers in the column '{corner}' as the ids of the rows (--id-column).")
+    elif clues.id_column is None:
+        evidence = f"By its heading, place and cells, column {id_column + 1} names the rows."
+        if corner and not is_id_name(corner) and "".join(filter(None, row_ids)).isdigit():
+            evidence = f"Took the numbers in the column '{corner}' as the ids of the rows (--id-column)."
+            notes.append(evidence)
+        decide("data's ids", corner, evidence, "id_column", is_routine=id_column == 0 and evidence not in notes)
 
     rows = _Axis("row", row_ids, dict(grid.rows), grid.values, grid.decimal, np.ones(n_rows, bool), [])
     column_ids = [name or None for name in grid.names]
@@ -99,20 +115,26 @@ def arrange(grid: Grid, clues: Clues) -> Reading:
 
     sample_table = _side_table("sample_id", samples, features)
     feature_table = _side_table("feature_id", features, samples)
-    apart = [name for i in features.facts if (name := features.names[i]) and name not in clues.named]
-    evidence = "They hold text, have the names of annotations, or are not calls among genotypes."
-    if apart or not clues.named:
-        decide("sample columns", apart, evidence if apart else "Nothing but measurements was found.", "sample_columns")
-    obvious = {
-        field.name for field in sample_table.schema if field.type == pa.string() and describes_samples(field.name)
-    }
-    if unasked := [name for name in sample_table.column_names[1:] if name not in clues.named | obvious]:
-        notes.append(f"Read as sample annotations, not as features: {listing(unasked, 20)}.")
-    if unasked := [name for name in feature_table.column_names[1:] if name not in clues.named]:
-        notes.append(f"Read as feature annotations, not as samples: {listing(unasked, 20)}.")
+    _report_annotations(samples, features, sample_table, clues, notes)
     X = _compacted(rows.values, np.flatnonzero(rows.measured), np.flatnonzero(columns.measured))
     reading = Reading(X if samples is rows else X.T, sample_table, feature_table, None, notes)
     return grid.decode(reading) if grid.decode else reading
+
+
+def _report_annotations(samples: _Axis, features: _Axis, table: pa.Table, clues: Clues, notes: list[str]) -> None:
+    """`table` is that of the samples. A column of text with a name such as `sex` needs no note."""
+    obvious = {field.name for field in table.schema if field.type == pa.string() and describes_samples(field.name)}
+    for subject, across, reading, unsaid in (
+        ("sample columns", features, "sample annotations, not as features", obvious),
+        ("feature annotations", samples, "feature annotations, not as samples", set()),
+    ):
+        apart = [name for i in across.facts if (name := across.names[i]) and name not in clues.named]
+        evidence = "They hold text, under the names of annotations."
+        if unasked := [name for name in across.named(across.facts) if name not in clues.named | unsaid]:
+            evidence = f"Read as {reading}: {listing(unasked, 20)}."
+            notes.append(evidence)
+        if apart:
+            decide(subject, apart, evidence, "sample_columns")
 
 
 def _compacted(values: Array, rows: Array, columns: Array) -> Array:
@@ -137,14 +159,23 @@ def _name_the_nameless(features: _Axis) -> None:
 
 
 def _sort_by_name(samples: _Axis, features: _Axis, clues: Clues, notes: list[str]) -> None:
+    if clues.left_out:
+        refuse_absent(clues.left_out, [*samples.names, *features.names])
     for axis in (samples, features):
         axis.set_apart([i for i, name in enumerate(axis.names) if name in clues.named and axis.measured[i]])
+        axis.measured[[i for i, name in enumerate(axis.names) if name in clues.left_out]] = False
     of_samples, of_features = (
         {i: name for i in telling(axis.names) if axis.measured[i] and (name := axis.names[i]) and name not in spared}
         for axis, spared in ((samples, clues.sheet_ids), (features, clues.expected))
     )
     samples.set_apart([i for i, name in of_samples.items() if describes_features(name)])
     facts = {i: name for i, name in of_features.items() if describes_samples(name)}
+    if measured := _measured_all_the_same(facts, features, samples):
+        evidence = (
+            "Their names could be those of annotations, but are written as the features' are, as are their values."
+        )
+        decide("features named like annotations", features.named(measured), evidence, "feature_columns")
+        facts = {i: name for i, name in facts.items() if i not in measured}
     if len(facts) > min(MOST_ODD_ONES, features.measured.sum() / 2):
         # So many are the features' own names: a series such as response_1, response_2..., or descriptions.
         series = Counter(re.sub(r"\d", "", name) for name in facts.values())
@@ -154,6 +185,22 @@ def _sort_by_name(samples: _Axis, features: _Axis, clues: Clues, notes: list[str
         if totals := [i for i, name in names.items() if is_summary(name)]:
             axis.measured[totals] = False
             notes.append(f"Left out {counted(len(totals), axis.noun)} of totals: {listing(axis.named(totals))}.")
+            decide(f"{axis.noun}s of totals", axis.named(totals), notes[-1], "leave_out")
+
+
+def _measured_all_the_same(facts: dict[int, str], features: _Axis, samples: _Axis) -> list[int]:
+    """Those of the `facts` that only a word in the name tells from the features, such as PSA among proteins."""
+    unclear = [i for i, name in facts.items() if not only_describes_samples(name)]
+    if not unclear:
+        return []
+    rest = np.setdiff1d(np.flatnonzero(features.measured), [*facts, *features.cells])
+    alike = written_alike(features.named(unclear), features.named(rest.tolist()))
+    unclear = [i for i in compress(unclear, alike) if np.isfinite(features.numbers(i)).any()]
+    if not unclear:
+        return []
+    across = np.flatnonzero(samples.measured)
+    own = np.array([features.numbers(i)[across] for i in unclear])
+    return list(compress(unclear, could_be_measured(own, features.values, rest, across)))
 
 
 def _sort_by_text(axis: _Axis, across: _Axis, clues: Clues) -> None:
@@ -180,7 +227,7 @@ def _sort_by_text(axis: _Axis, across: _Axis, clues: Clues) -> None:
 def _restore_columns(columns: _Axis, rows: _Axis) -> None:
     """Put back the numbers of columns that were kept as cells, and have turned out to be measurements."""
     for j in [j for j in columns.cells if columns.measured[j]]:
-        numbers = parse_numbers(columns.cells[j].cast(pa.string()), columns.decimal or ".", precise=True)[0]
+        numbers = columns.numbers(j)
         if columns.cells[j].type == pa.float32():
             numbers = columns.cells[j].to_numpy(zero_copy_only=False)
         if is_genotypes(rows.values) and not np.isin(numbers, (0, 1, 2)).all():

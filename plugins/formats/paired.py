@@ -73,6 +73,8 @@ def read_protein_groups(path: Path, layer: str | None = None, decimal: str | Non
     X[X == 0] = np.nan
     left = gf.counted(int(flagged.sum()), "flagged protein group")
     note = f"Read MaxQuant's '{quantity}' (--layer) with 0 as missing, and left out {left}."
+    if layer is None:
+        gf.decide("layer", quantity, note, "layer")
     samples = pa.table({"sample_id": list(columns.values())})
     table = pa.table(features).filter(~flagged)
     return Reading(X.T, samples, table, "expression", [*body.notes, note], assay="proteomics")
