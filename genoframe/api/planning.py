@@ -25,7 +25,7 @@ def plan(
     Parameters
     ----------
     data : path, URI, table, or list of these
-        What `read` takes. Several are cohorts.
+        What `read` takes. Several are cohorts, or assays if they have the same samples.
     samples : path, URI, table, or list of these, optional
         The sample sheet, or one for each cohort.
     target : str or list of str
@@ -33,7 +33,8 @@ def plan(
     recipe : str, optional
         The name of the recipe. By default it is the assay's.
     **options
-        The keywords of `read`, of `analyze` and of a named recipe; and `where` and `common_with`, as in the command.
+        The keywords of `read`, of `analyze` and of a named recipe; and `where`, `files_are` and `common_with`, as
+        in the command.
 
     Returns
     -------
@@ -56,7 +57,7 @@ def plan(
         return {name: options.pop(name) for name in list(options) if name in names}
 
     registry, other = current_registry(), options.pop("common_with", None)
-    reading = {"samples": samples} | taken([*inspect.signature(read).parameters, "where"])
+    reading = {"samples": samples} | taken([*inspect.signature(read).parameters, "where", "files_are"])
     reading |= {name: as_list(reading.get(name)) for name in LISTS}
     own = inspect.signature(registry.get(recipe, "recipe").load()).parameters if recipe else {}
     of_recipe = taken(own.keys() - SETTINGS.keys())

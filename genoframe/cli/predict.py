@@ -33,9 +33,9 @@ def predict(
     from ..api.model import load
     from .summaries import scoring_summary, show_scoring
 
-    file = destination(out, [model, data, *reading.paths])
+    file = destination(out, [model, *data, *reading.paths])
     trained = load(source(model))
-    dataset = reading.read(data, **reading_for(trained, target, *outcome_options.columns))
+    dataset = reading.read_cohort(data, **reading_for(trained, target, *outcome_options.columns))
     show_notes(dataset.notes)
     scoring = trained.score(dataset, target, split_names(metrics), **outcome_options)
     written = deliver_table(scoring.table, "predictions", out, file, force, as_json)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ..base.errors import GenoframeError
 from ..study.settings import split_names
 from .files import source
 
@@ -46,7 +47,10 @@ class ReadOptions:
         ),
     ] = None
     kind: Annotated[str | None, _option("expression or genotypes, if the values mislead.", "KIND")] = None
-    assay: Annotated[str | None, _option("What was measured, if it is not recognised.", "NAME")] = None
+    assay: Annotated[
+        str | None, _option("What was measured, if it is not recognised; or one name for each file.", "NAME,...")
+    ] = None
+    files_are: Annotated[str | None, _option("assays or cohorts, if several data files mislead.", "WHAT")] = None
     annotation: Annotated[
         list[str] | None, _option("A table of probes and gene symbols. Repeat it for each platform.", "FILE")
     ] = None
@@ -116,9 +120,19 @@ class ReadOptions:
         return read_chosen(source(path), self.keywords(), **more)
 
     def read_cohorts(self, paths: Sequence[str], **more: Any) -> dict[str, "Dataset"]:
-        """Each file by a short name of its own."""
+        """Each cohort by a short name of its own. `more` are those of `reading_for`."""
         from ..io.options import sharing_options
-        from ..study.sources import read_cohorts
+        from ..study.sources import read_for_model
 
         with sharing_options(lambda _: len(paths)):
-            return read_cohorts([*map(source, paths)], self.keywords(), **more)
+            return read_for_model([*map(source, paths)], self.keywords(), **more)
+
+    def read_cohort(self, paths: Sequence[str], **more: Any) -> "Dataset":
+        """One file, or the files of several assays of the same samples."""
+        first, *others = self.read_cohorts(paths, **more).values()
+        if others:
+            raise GenoframeError(
+                "Give one data file, unless the model is of several assays and the files share their samples. "
+                "For several cohorts, run the command on each."
+            )
+        return first

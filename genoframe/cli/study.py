@@ -10,9 +10,11 @@ from ..base import workers
 from ..base.declarations import Option, Panel, Setting
 from ..study.settings import SETTINGS, split_names
 
-DataArgument = Annotated[str, typer.Argument(metavar="DATA", help="An expression or genotype file, its URI, or -.")]
+DataArgument = Annotated[
+    list[str], typer.Argument(metavar="DATA...", help="A data file, its URI, or -. One for each assay of the model.")
+]
 DataArguments = Annotated[
-    list[str], typer.Argument(metavar="DATA...", help="Expression or genotype files. Several are cohorts.")
+    list[str], typer.Argument(metavar="DATA...", help="The data files: cohorts, or assays of the same samples.")
 ]
 OutFolder = Annotated[str, typer.Option("--out", metavar="DIR", help="The folder for the results.")]
 COMMON_WITH = Option("Reading", "OTHER_DATA", "Use only features that this file also has.")

@@ -11,19 +11,20 @@ import pyarrow as pa
 from ..base.arguments import as_list
 from ..base.columns import cells_of, stacked_tables
 from ..base.decisions import Decision, deciding, report
-from ..base.errors import check_choice
+from ..base.errors import GenoframeError, check_choice, listing
 from ..base.locations import Location, is_location
 from ..io.cells import spelling_missing
 from ..io.codes import MissingCodes, blanked_cells, without_codes
 from ..io.files import blaming
 from ..io.ids import MERGES
-from ..io.loading import read_content
+from ..io.loading import read_content, settled
 from ..io.options import for_each_sheet, report_of_sheets, sharing_options, unused
 from ..io.orientation import Clues
-from ..io.records import ORIENTATIONS, SAMPLES_IN_ROWS
+from ..io.records import ORIENTATIONS, SAMPLES_IN_ROWS, Reading
 from ..io.sheets import ID_MATCHINGS, Joining, id_columns, join_records, join_sheet
 from ..io.tables import table_in
 from .annotation import add_symbols, genes_of, symbol_lookup
+from .combining import COMBINED, combine
 from .dataset import KINDS, Dataset, kind_of
 from .genetic_maps import mapped
 from .origin import Origin, with_origin
@@ -266,8 +267,10 @@ def read(
             header_row=header_row,
             encoding=encoding,
         )
-        fields = content.X, content.samples, content.features, content.kind, content.notes
-        data = Dataset(*fields, assay or content.assay)
+        if isinstance(content, dict):
+            data, is_settled = _combined(content, clues, assay), False
+        else:
+            data, is_settled = _dataset(content, assay), content.is_settled
     report(made)
     report_of_sheets([sheet.decisions for sheet in sheets], layouts, any(one.option == "decimal" for one in made))
 
@@ -276,7 +279,7 @@ def read(
     notes = list(data.notes)
     sample_table, features = data.samples, data.features
 
-    tables, parts, keys = dict(content.tables), [], [""] * len(sheets)
+    tables, parts, keys = data.tables, [], [""] * len(sheets)
     joining = Joining(notes, codes, named, target, id_matching)
     # A sheet of patients may need the sheet of samples to have been joined.
     for i in sorted(range(n_sheets), key=lambda i: sheets[i].ids.isdisjoint(data.sample_ids)):
@@ -294,7 +297,7 @@ def read(
         sample_table = with_shared_columns(sample_table, tables["records"])
         codes = codes.among(sample_table, tables["records"])
     # A stored Dataset comes back as it was saved.
-    is_stored = content.is_settled and not sheets
+    is_stored = is_settled and not sheets
     declared = without_codes(sample_table, replace(codes, guessed=False), notes)
     sample_table = declared if is_stored else without_codes(declared, codes, notes)
     data._origin = Origin(blanked=blanked_cells(declared, sample_table))
@@ -305,6 +308,24 @@ def read(
         features = mapped(features, genetic_map, notes, _names(map_columns))
     data._has_no_codes = not codes.guessed
     return data.with_tables(tables).described(sample_table, features, dict.fromkeys(notes))
+
+
+def _dataset(content: Reading, assay: str | None) -> Dataset:
+    fields = content.X, content.samples, content.features, content.kind, content.notes
+    return Dataset(*fields, assay or content.assay).with_tables(content.tables)
+
+
+def _combined(contents: dict[str, Reading], clues: Clues, assay: str | None) -> Dataset:
+    """The assays of one file."""
+    if assay not in (None, COMBINED):
+        raise GenoframeError(f"It holds the assays {listing(contents)}. To give --assay, pick one with --layer.")
+    parts = {}
+    for name, content in contents.items():
+        with deciding() as made:
+            parts[name] = _dataset(settled(content, clues), None)
+        # An option holds for the whole file, so a plan cannot state these.
+        report([one._replace(subject=f"{one.subject} of {name}", is_fixed=False) for one in made])
+    return combine(parts)
 
 
 class _Sheet(NamedTuple):

@@ -145,11 +145,10 @@ def _read_local(path: Path, format: str | None, encoding: str | None, keywords: 
         if format is None:
             decide("format", name, "The file's ending or its first lines show it.", "format", is_routine=True)
         report(_statable(made, reader))
-        if "layer" in idle:
-            # Any table may turn out to be long, with several columns of values.
-            content = (
-                grid_of(as_arrow(content), keywords.get("named", ())) if isinstance(content, pa.Table) else content
-            )
+        # Any table may turn out to be long, with several columns of values. Only R's tables are picked by `layer`.
+        is_table = isinstance(content, pa.Table)
+        if "layer" in idle or (keywords.get("layer") and is_table and not path.name.lower().endswith(_R_SUFFIXES)):
+            content = grid_of(as_arrow(content), keywords.get("named", ())) if is_table else content
             if isinstance(content, Grid):
                 content.layer = keywords["layer"]
             else:

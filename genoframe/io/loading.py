@@ -29,9 +29,14 @@ from .sheets import Joining, join_sheet
 from .tables import read_table, refuse_for_memory
 
 
-def read_content(source: Any, format: str | None, clues: Clues, **keywords: Any) -> Reading:
-    """What a path, a frame, AnnData or a Dataset holds. `keywords` are for the file's reader."""
+def read_content(source: Any, format: str | None, clues: Clues, **keywords: Any) -> Reading | dict[str, Reading]:
+    """What a path, a frame, AnnData or a Dataset holds: by name, if several assays. `keywords` are for the reader."""
     content = _content(source, format, clues, keywords)
+    return content if isinstance(content, dict) else settled(content, clues)
+
+
+def settled(content: Reading, clues: Clues) -> Reading:
+    """With its kind, its codes for missing values and its repeated ids dealt with."""
     if content.is_settled:
         if clues.missing.everywhere or clues.missing.in_features:
             content.X = matrix_without_codes(
@@ -51,6 +56,7 @@ def read_content(source: Any, format: str | None, clues: Clues, **keywords: Any)
 def read_frame(frame: Any, samples: Any, kind: str | None) -> Reading:
     """A frame with samples in rows. `samples` is joined by id if the frame has ids, and else describes its rows."""
     content = read_content(frame, None, Clues(orientation=SAMPLES_IN_ROWS, kind=kind))
+    assert isinstance(content, Reading)
     if samples is None:
         return content
     has_ids = cells_of(content.samples, "sample_id") != numbered("sample", len(content.X))
@@ -61,11 +67,13 @@ def read_frame(frame: Any, samples: Any, kind: str | None) -> Reading:
         return replace(content, samples=join_sheet(content.samples, sheet, None, Joining(content.notes))[0])
 
 
-def _content(source: Any, format: str | None, clues: Clues, keywords: dict[str, Any]) -> Reading:
+def _content(source: Any, format: str | None, clues: Clues, keywords: dict[str, Any]) -> Reading | dict[str, Reading]:
     named = clues.named | {*filter(None, [clues.id_column]), *clues.long_columns[:2]}
     layer = keywords.get("layer")
     if is_location(source):
         source, layer = run_reader(source, format, named=named, id_column=clues.id_column, **keywords), None
+        if isinstance(source, dict):
+            return source
     elif keywords.get("bim") or keywords.get("fam"):
         raise GenoframeError("bim and fam go with a PLINK file, not with a table in memory. Leave them out.")
     else:

@@ -18,6 +18,7 @@ _ON_OUTCOME_AND = {
 }
 _ON_FILES = {
     "encoding": ("format",),
+    "files_are": ("data", *_SHEETS),
     "worksheet": ("format",),
     "layer": ("format",),
     "missing": _SHEETS,

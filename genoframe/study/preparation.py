@@ -104,7 +104,9 @@ def _checked_study(pipelines: Sequence[Pipeline], data: Dataset, settings: Setti
     with one_blas_thread():
         parts = parts_of(own, data.features.take(columns), assay, named, settings.scale)
         values = joint_profiles(parts, len(own))
-        roles, repeated_ids, unusable, others = find_dependence(named, samples, values, parts, outcome, y, settings, notes)
+        roles, repeated_ids, unusable, others = find_dependence(
+            named, samples, values, parts, outcome, y, settings, notes
+        )
         technical = list(technical_differences_in_any(parts, settings.scale, outcome.residuals(y)))
         wholes = [np.asarray(labels) for labels in (roles.groups, roles.cohort, split_labels) if labels is not None]
         unused = of_unused_columns(samples, others, values, outcome, y, wholes)

@@ -83,9 +83,11 @@ def read_cohorts(
     return cohorts
 
 
-def read_for_model(paths: Sequence[Any], options: Options, features: pa.Table, **more: Any) -> dict[str, Dataset]:
+def read_for_model(
+    paths: Sequence[Any], options: Options, expected_features: pa.Table, **more: Any
+) -> dict[str, Dataset]:
     """Each cohort by name. For a model of several assays, the files that share samples are one cohort."""
-    assays = assay_columns(features)
+    features, assays = expected_features, assay_columns(expected_features)
     if assays:
         features = stacked_tables([own_features(features.take(columns)) for columns in assays.values()])
     elif _files_are(options) == "assays":
@@ -126,6 +128,8 @@ def _grouped(
     paths: Sequence[Any], files: Mapping[str, Dataset], options: Options, targets: Sequence[str]
 ) -> dict[str, Dataset]:
     """The cohorts of a study."""
+    if len(files) == 1 and options.get("files_are"):
+        raise GenoframeError("There is one data file, so there is no use for --files-are. Leave that out.")
     choice, has_one_sheet = _files_are(options), len(options.get("samples") or options.get("records") or ()) == 1
     link = _link(choice, partial(are_assays, targets=targets, has_one_sheet=has_one_sheet))
     groups = linked(list(files.values()), link)
@@ -133,9 +137,9 @@ def _grouped(
         raise GenoframeError("The files share no sample, so they cannot be assays. Give a sample one id in all.")
     if choice is None and len(groups) < len(files):
         evidence = "They have the same samples, and either other features or one outcome between them."
-        decide("the files", "assays", evidence, "files_are")
+        decide("files", "assays", evidence, "files_are", is_fixed=groups == linked(list(files.values()), n_shared))
     elif choice is None and len(files) > 1:
-        decide("the files", "cohorts", "They have other samples, or each has its own outcomes.", "files_are")
+        decide("files", "cohorts", "They have other samples, or each has its own outcomes.", "files_are")
     cohorts = _combined(paths, files, groups)
     for group, (name, data) in zip(groups, cohorts.items(), strict=True):
         if has_column(data, targets) or len(cohorts) == len(files) == 1:
@@ -196,8 +200,11 @@ def read_study(
         )
         is_whole = all(any(has_column(one, [name]) for one in each.values()) for name in target)
         targets = target if is_whole else split_names(target)
+        # A plan states this with the first file.
+        first = place_of(paths[0])
+        choice = options.get("files_are") or (by_file or {}).get(first, {}).get("files_are")
         with deciding() as joining:
-            cohorts = _grouped(paths, each, options, targets)
+            cohorts = _grouped(paths, each, {**options, "files_are": choice}, targets)
         data = next(iter(cohorts.values()))
         if len(cohorts) > 1:
             taken = {name for one in cohorts.values() for name in one.samples.column_names}
@@ -208,6 +215,7 @@ def read_study(
             data = common_with(data, read(other, annotation=options.get("annotation"), expected_features=data.features))
     given = stated({"data": list(paths), **options, "common_with": other})
     own = {name: dict(values) for name, values in (by_file or {}).items() if name in given["data"]}
-    made = tuple(one for part in each.values() for one in part._origin.decisions) + tuple(joining)
+    made = tuple(one for part in each.values() for one in part._origin.decisions)
+    made += tuple(one._replace(file=first) for one in joining)
     data._origin = Origin(given, own, stamps_of(files), made)
     return data, {"cohort": cohort, "target": targets or target}

@@ -30,7 +30,7 @@ class Combined(gf.Assay):
     means_, shares_ : ndarray of shape (n_features,)
         The training samples' mean prepared values, and each feature's share of the model's weight.
     is_adapted_ : bool
-        Whether `adapt` made this copy. The submodels are not adapted, so a sample must then have the signature's assays.
+        Whether `adapt` made this copy. The submodels are not adapted, so a sample then needs the assays in use.
     """
 
     remedy = "Give a file for each assay, with the ids that it had in training."
