@@ -35,8 +35,8 @@ class Assay(Deferring):
     kind : {"expression", "genotypes"}
         How its values are stored: as measurements, or as allele counts. A recipe that is the default for the kind also
         serves an assay that no recipe claims.
-    plural : str
-        What its features are called, such as "taxa".
+    plural, singular : str
+        What its features are called, such as "taxa" and "taxon".
     remedy : str
         What a user can do when two files share too few features, as a sentence.
     is_heritable : bool
@@ -49,6 +49,12 @@ class Assay(Deferring):
         The squared distance within which two samples are copies, as a share of that between typical samples.
     has_replicates : bool
         Whether a sample that is measured twice differs by noise, so that replicates are looked for besides copies.
+    has_sample_effects : bool
+        Whether samples still differ in overall level after the `transformer`. `auto-normalize` then normalises them, as
+        it does log expression.
+    has_detection_limit : bool
+        Whether missing values lie below the limit of detection, unless the values are log ratios. Otherwise their
+        pattern must show it.
 
     Examples
     --------
@@ -62,16 +68,19 @@ class Assay(Deferring):
 
     kind: ClassVar[str] = "expression"
     plural: ClassVar[str] = "features"
+    singular: ClassVar[str] = "feature"
     remedy: ClassVar[str] = "If they measure the same things, make their ids agree."
     is_heritable: ClassVar[bool] = False
     has_whole_values: ClassVar[bool] = False
     copy_distance: ClassVar[float] = 0.05
     has_replicates: ClassVar[bool] = True
+    has_sample_effects: ClassVar[bool] = False
+    has_detection_limit: ClassVar[bool] = False
 
     # Its data
 
     @classmethod
-    def recognises(cls, data: Dataset) -> bool:
+    def recognises(cls, data: Dataset) -> bool | str:
         """Tell whether data are of this assay, when the user has not said.
 
         Parameters
@@ -81,10 +90,36 @@ class Assay(Deferring):
 
         Returns
         -------
-        bool
-            False by default. Claim data only on evidence, such as the form of their ids.
+        bool or str
+            False by default. Claim data only on evidence, such as the form of their ids. A text claims them too, and is
+            shown as that evidence: it reads on from "because".
         """
         return False
+
+    @classmethod
+    def tidied(cls, data: Dataset, rank: str | None = None) -> Dataset:
+        """Choose the features to use, where a table holds the same measurements at several levels. `gf.read` calls it.
+
+        Parameters
+        ----------
+        data : Dataset
+            Data of this assay, which may be tidy already.
+        rank : str, optional
+            The level that the user asked for. Without it, report the choice with `gf.decide`.
+
+        Returns
+        -------
+        Dataset
+            By default, `data`.
+
+        Raises
+        ------
+        GenoframeError
+            If the data have no such rank.
+        """
+        if rank is not None:
+            raise GenoframeError(f"Data of the assay {data.assay} have no ranks. Leave out --rank, or check --assay.")
+        return data
 
     def scale(self, data: Dataset) -> str:
         """Name the scale of the values, for `genoframe inspect`.
@@ -105,7 +140,8 @@ class Assay(Deferring):
         """Make the step that brings the values to a scale on which they can be learned from.
 
         `auto-normalize` fits it in every fold, in place of its own logarithms and normalisation, and then corrects for
-        any batches. So it serves every recipe that starts with that step.
+        any batches. So it serves every recipe that starts with that step. Its `fit` may name `features`, `cohort` and
+        `scale`, the run's setting; and its `method` gives the words for the report.
 
         Returns
         -------
@@ -131,11 +167,28 @@ class Assay(Deferring):
         notes : list of str
             What to tell the user.
         """
+        return self.located_by(respelled, wanted, offered)
+
+    def located_by(self, key: Callable[[str], str], wanted: pa.Table, offered: pa.Table) -> tuple[Array, list[str]]:
+        """Find features by id, and the rest by another spelling. Use it in `locate`.
+
+        Parameters
+        ----------
+        key : callable
+            Turns every spelling of an id into the same text. Ids of one table that share it are not matched by it.
+        wanted, offered : pyarrow.Table
+            Feature tables.
+
+        Returns
+        -------
+        tuple of (ndarray of int, list of str)
+            As for `locate`.
+        """
         if wanted["feature_id"].equals(offered["feature_id"]):
             return np.arange(len(wanted)), []
         ids, offered_ids = cells_of(wanted, "feature_id"), cells_of(offered, "feature_id")
         columns = positions(ids, offered_ids)
-        if not (loose := match_rest(columns, ids, offered_ids, respelled)):
+        if not (loose := match_rest(columns, ids, offered_ids, key)):
             return columns, []
         count = counted(len(loose), "feature")
         example = f"'{offered_ids[columns[loose[0]]]}' to '{ids[loose[0]]}'"

@@ -19,6 +19,7 @@ _PREPROCESSORS = (
     ("reference-genes", "Normalises each sample by a few stable reference genes", "references:ReferenceGenes", ""),
     ("cpm", "Counts per million", "values:CountsPerMillion", ""),
     ("log", "Logarithm with a pseudo-count", "values:Log", ""),
+    ("log-intensities", "Logarithms of intensities that are not yet logs", "intensities:LogIntensities", ""),
     ("scale", "Gives each feature mean 0 and variance 1", "values:Scale", ""),
     ("impute", "Imputes missing values with the training mean or median", "imputation:Impute", ""),
     ("knn-impute", "Imputes missing values from the most similar training samples", "imputation:KnnImpute", ""),

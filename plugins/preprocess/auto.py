@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
@@ -40,7 +41,8 @@ class AutoNormalize(Preprocessor):
     per million, and a sample is corrected only if its level or spread is clearly unlike the training samples'.
     Methylation beta values become M-values, and Ct values are subtracted from 40. Genotypes and dosages pass through.
 
-    An assay that has a `transformer` of its own uses that in place of all this.
+    An assay that has a `transformer` of its own uses that in place of all this. If the assay `has_sample_effects`, the
+    result is then normalised as log values are.
 
     If `fit` is given `cohort` or `batch`, the differences between those are then removed by ComBat.
 
@@ -134,7 +136,13 @@ class AutoNormalize(Preprocessor):
         if self.missing_values is not None:
             gf.check_choice("kind of missing values", self.missing_values, ("low", "random"))
         self.transformer_ = assay and assay.transformer()
-        self.scale_ = gf.detect_scale(X, self.scale) if self.transformer_ is None else OF_THE_ASSAY
+        if self.transformer_ is None:
+            self.scale_ = gf.detect_scale(X, self.scale)
+        else:
+            self._fit_transformer(X, features, cohort, assay)
+            X = self._transformed(X)
+            self.scale_ = gf.detect_scale(X, "log") if assay.has_sample_effects else OF_THE_ASSAY
+        are_ratios = self.scale_ == "log ratios"
         if assay and assay.kind == "genotypes" and self.scale is None and self.scale_ not in (*MARKERS, OF_THE_ASSAY):
             # The dosages of rare alleles do not look like dosages.
             self.scale_ = "dosages"
@@ -154,38 +162,49 @@ class AutoNormalize(Preprocessor):
         is_pooled = cohort is not None and len(np.unique(cohort)) > 1
         is_plain = self._takes_quantiles(X) and self.scale_ not in ("beta values", OF_THE_ASSAY) and not is_pooled
         # Quantile normalisation works from shared ranks, so it needs no copy of a lazy Matrix.
-        X = X if is_plain else np.asarray(X)
+        is_done = self.scale_ == OF_THE_ASSAY and self.missing_values is None and not assay.has_detection_limit
+        X = X if is_plain or is_done else np.asarray(X)
         if self.scale_ == "Ct values" and is_pooled:
             raise gf.GenoframeError(
                 "Ct values are on one scale already, so their cohorts are not normalised separately. "
                 "Give the column of cohorts with --batch instead of --cohort."
             )
         missing_values = self.missing_values or ("low" if self.scale_ == "Ct values" else None)
-        if self.transformer_ is not None:
-            self._fit_transformer(X, features)
-        elif self.scale_ == "beta values":
+        if self.scale_ == "beta values":
             # Hypomethylation of much of the genome is biology, so samples are not normalised to each other.
             self.top_ = 1.0 if np.nanmax(X) <= 1 else 100.0
-        elif is_pooled:
-            self._learn_pooled(on_one_scale(X, np.asarray(cohort), self.scale))
-        else:
+        elif is_pooled and self.scale_ != OF_THE_ASSAY:
+            self._learn_pooled(on_one_scale(X, np.asarray(cohort), "log" if self.transformer_ else self.scale))
+        elif self.scale_ != OF_THE_ASSAY:
             self._learn(X)
-        if missing_values or (has_missing(X) and not (is_pooled or self.scale_ in ("log ratios", "beta values"))):
-            self.lows_, self._read_outcome = low_values(np.asarray(self._apply(X)), y, missing_values)
-            self._looked = missing_values is None
+        if missing_values or (not (is_done or are_ratios or self.top_) and has_missing(X)):
+            is_usual = bool(assay and assay.has_detection_limit)
+            logs = np.asarray(self._apply(X))
+            self.lows_, self._read_outcome = low_values(logs, y, missing_values, is_usual, cohort)
+            self._looked = missing_values is None and not is_usual
         self._looked |= is_pooled or batch is not None
         if self.n_references is not None:
-            self._design_panel(X, gf.feature_table(features, X.shape[1]))
+            self._design_panel(np.asarray(X), gf.feature_table(features, X.shape[1]))
         if is_pooled:
             self.cohorts_ = ComBat(match_unseen=self.n_references is None).fit(self._apply(X), y, cohort)
         if batch is not None and not (is_pooled and np.array_equal(batch, cohort)):
-            self.batches_ = ComBat(match_unseen=self.n_references is None).fit(self.transform(X, cohort), y, batch)
+            self.batches_ = ComBat(match_unseen=self.n_references is None).fit(self._corrected(X, cohort), y, batch)
         return self
 
-    def _fit_transformer(self, X: gf.Array, features: Any) -> None:
-        if self.scale is not None or self.normalize is not None:
-            raise gf.GenoframeError("The assay transforms its own values. Leave out --scale and --normalize.")
-        gf.call(self.transformer_.fit, X, features=features)
+    def _fit_transformer(self, X: Any, features: Any, cohort: Any, assay: gf.Assay) -> None:
+        step = self.transformer_
+        if self.scale is not None and "scale" not in signature(step.fit).parameters:
+            raise gf.GenoframeError("The assay transforms its own values. Leave out --scale, or give another --assay.")
+        is_normalised = gf.Properties(step).levels_samples
+        if self.normalize not in (None, is_normalised) and not assay.has_sample_effects:
+            raise gf.GenoframeError(
+                "The assay settles whether its samples are normalised. Leave out --normalize, or give another --assay."
+            )
+        gf.call(step.fit, gf.input_for(step, X), features=features, cohort=cohort, scale=self.scale)
+
+    def _transformed(self, X: Any) -> Any:
+        """The values after the assay's own step, if it has one."""
+        return X if self.transformer_ is None else self.transformer_.transform(gf.input_for(self.transformer_, X))
 
     def _design_panel(self, X: gf.Array, features: pa.Table) -> None:
         """Choose the reference genes, and make constant the features that a targeted assay should not measure."""
@@ -248,8 +267,8 @@ class AutoNormalize(Preprocessor):
 
     @property
     def reads_whole_sample(self) -> bool:
-        if self.transformer_ is not None:
-            return gf.Properties(self.transformer_).reads_whole_sample
+        if gf.Properties(self.transformer_).reads_whole_sample:
+            return True
         return self.normalizer_ is not None or (self.bridge_ is not None and self.n_references is None)
 
     @property
@@ -257,16 +276,16 @@ class AutoNormalize(Preprocessor):
         return self.bridge_ is not None and self.n_references is not None
 
     def transform(self, X: Any, cohort: Any = None, batch: Any = None) -> gf.Array:
-        X = self.new_input(X)
-        can_stay_lazy = isinstance(self.normalizer_, Quantile) or self.scale_ in MARKERS
+        return self._corrected(self._transformed(self.new_input(X)), cohort, batch)
+
+    def _corrected(self, X: Any, cohort: Any = None, batch: Any = None) -> gf.Array:
+        can_stay_lazy = isinstance(self.normalizer_, Quantile) or self.scale_ in (*MARKERS, OF_THE_ASSAY)
         X = self._apply(X if can_stay_lazy else np.asarray(X))
         X = self.cohorts_.transform(X, cohort) if self.cohorts_ else X
         return self.batches_.transform(X, batch) if self.batches_ else X
 
     def _to_logs(self, X: gf.Array) -> gf.Array:
         """Normalised log values, for samples that are on the training samples' scale."""
-        if self.transformer_ is not None:
-            return np.asarray(self.transformer_.transform(X))
         if self.top_:
             return m_values(X, self.top_)
         X = self.normalizer_.transform(X) if self.normalizer_ else X
@@ -297,11 +316,16 @@ class AutoNormalize(Preprocessor):
     def units(self) -> gf.Units | None:
         """None unless each value is transformed alone, and then at most shifted by reference genes."""
         matches_batches = any(step and step.match_unseen for step in (self.cohorts_, self.batches_))
-        if (own := gf.Properties(self.transformer_).units) and not (matches_batches or self.references_):
-            return own()
+        own = gf.Properties(self.transformer_).units
+        if self.scale_ == OF_THE_ASSAY:
+            return own() if own and not (matches_batches or self.references_) else None
         if self.bridge_ is None or self.normalizer_ or matches_batches:
             return None
         formula = "value"
+        if self.transformer_ is not None:
+            if not (units := own and own()):
+                return None
+            formula = units.formula
         if self.scale_ == "Ct values":
             formula = f"({LAST_CYCLE}-value+ABS({LAST_CYCLE}-value))/2"
         elif self.offset_ is not None:
@@ -320,11 +344,15 @@ class AutoNormalize(Preprocessor):
         return self.references_.remarks() if self.references_ else {}
 
     def screen(self, X: gf.Array) -> list[str | None]:
-        if screen := gf.Properties(self.transformer_).screen:
-            return list(screen(np.asarray(X)))
+        screen = gf.Properties(self.transformer_).screen
+        own = list(screen(np.asarray(X))) if screen else [None] * len(X)
         if self.scale_ in (*MARKERS, OF_THE_ASSAY):
-            return [None] * len(X)
-        X = np.asarray(X)
+            return own
+        return [
+            one or other for one, other in zip(own, self._objections(np.asarray(self._transformed(X))), strict=True)
+        ]
+
+    def _objections(self, X: gf.Array) -> list[str | None]:
         reasons: list[str | None] = self.normalizer_.screen(X) if self.normalizer_ else [None] * len(X)
         if self.bridge_ is not None:
             # Negative values are not counts, but may be their logs, so then the bridge alone decides.

@@ -30,17 +30,24 @@ def _goes_with_outcome(missing: gf.Array, y: gf.Array) -> bool:
     return bool(np.abs(scores).max() > -ndtri(0.001 / scores.size))
 
 
-def low_values(logs: gf.Array, y: gf.Array | None, missing_values: str | None) -> tuple[gf.Array | None, bool]:
+def low_values(
+    logs: gf.Array, y: gf.Array | None, missing_values: str | None, is_usual: bool, cohort: gf.Array | None
+) -> tuple[gf.Array | None, bool]:
     """The value to impute for each feature, or None if values are missing at random; and whether `y` decided that.
 
     The value is half the feature's lowest, on the log2 scale. Unless `missing_values` is "low", it is NaN for a feature
-    that was never missing.
+    that was never missing. `is_usual` says that the assay's missing values are low, so that no evidence is needed.
     """
     missing = np.isnan(logs)
+    seen = ~missing.all(axis=0)
+    for code in () if cohort is None else np.unique(cohort):
+        # What a whole cohort lacks was not measured there.
+        rows = np.asarray(cohort) == code
+        missing[rows] &= ~missing[rows].all(axis=0)
     if missing_values == "random" or not (missing_values or missing.any()):
         return None, False
-    seen, read_outcome = ~missing.all(axis=0), False
-    is_low = missing_values == "low" or _goes_with_level(missing[:, seen], gf.column_means(logs)[seen])
+    read_outcome = False
+    is_low = is_usual or missing_values == "low" or _goes_with_level(missing[:, seen], gf.column_means(logs)[seen])
     if not is_low and y is not None:
         is_low = read_outcome = _goes_with_outcome(missing, np.asarray(y))
     lows = np.where(missing.any(axis=0) | bool(missing_values), np.fmin.reduce(logs, axis=0) - 1, np.nan)

@@ -1,0 +1,131 @@
+"""The three scales of methylation, and the step that brings each to beta values."""
+
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit
+from sklearn.base import OneToOneFeatureMixin
+
+import genoframe as gf
+
+BETAS, PERCENTAGES, M_VALUES = "beta values", "percentages", "M-values"
+OVERSHOOT = 0.25
+"""How far past 0 and 1 normalisation may push a beta value."""
+LARGEST_M = 20.0
+FEWEST_TO_TELL = 10
+_FORMULAS = {BETAS: "value", PERCENTAGES: "value/100", M_VALUES: "1/(1+2^(-value))"}
+
+
+def scale_of(X: Any, named: str | None = None) -> str:
+    """The scale of an array or a Matrix. `named` is the run's setting."""
+    if named not in (None, "beta", "log"):
+        raise gf.GenoframeError(
+            f"Methylation is given as beta values (--scale beta) or M-values (--scale log), not as {named}. "
+            "For other values, give --assay generic."
+        )
+    if named == "log":
+        return M_VALUES
+    values = gf.sample_values(X[:: 1 + len(X) // 20] if X.size > 10**7 else X)
+    low, high = np.quantile(values, [0.001, 0.999]) if len(values) else (0, 1)
+    if high <= 1 + OVERSHOOT and (low >= -OVERSHOOT or named):
+        return BETAS
+    if high <= LARGEST_M and not named:
+        return M_VALUES
+    if low >= -100 * OVERSHOOT and high <= 100 * (1 + OVERSHOOT):
+        return PERCENTAGES
+    raise gf.GenoframeError(
+        f"Values from {low:g} to {high:g} are not beta values, percentages or M-values. Give the share of methylation "
+        "at each CpG or, to use these values as they are, --assay generic."
+    )
+
+
+def to_betas(values: gf.Array, scale: str) -> gf.Array:
+    if scale == M_VALUES:
+        return np.asarray(expit(values * values.dtype.type(np.log(2))))
+    return values / 100 if scale == PERCENTAGES else values
+
+
+class Converted(gf.Matrix):
+    """Percentages or M-values, which become beta values as they are read."""
+
+    def __init__(self, source: gf.Matrix, scale: str) -> None:
+        super().__init__(*source.shape, source.dtype)
+        self.source, self.scale = source, scale
+
+    def read(self, rows: gf.Array, columns: gf.Array) -> gf.Array:
+        return to_betas(self.source.take(rows, columns).to_array(), self.scale)
+
+
+class BetaValues(gf.Deferring, OneToOneFeatureMixin, gf.Transformer):
+    """Gives methylation as beta values, whether it comes as those, as percentages or as M-values.
+
+    Samples are not normalised to each other, since loss of methylation over much of the genome is biology. A new sample
+    is on the training samples' scale unless its values rule that out. One that fits no scale is refused.
+
+    Attributes
+    ----------
+    scale_ : {"beta values", "percentages", "M-values"}
+        The scale of the training samples.
+    means_, variances_ : ndarray of shape (n_features,)
+        Those of their beta values.
+
+    Examples
+    --------
+    >>> step = gf.create("beta-values").fit([[0.1, 0.9], [0.2, 0.7]])
+    >>> step.transform([[0.2, 0.8], [20.0, 80.0], [-2.0, 2.0]]).round(2).tolist()
+    [[0.2, 0.8], [0.2, 0.8], [0.2, 0.8]]
+    """
+
+    label_free = True
+    takes_gaps = True
+    takes_matrix = True
+
+    def fit(self, X: Any, y: Any = None, scale: str | None = None) -> Self:
+        matrix = gf.as_matrix(self.training_input(X))
+        self.scale_ = scale_of(matrix, scale)
+        self.means_: gf.Array
+        self.variances_: gf.Array
+        betas = matrix if self.scale_ == BETAS else Converted(matrix, self.scale_)
+        for name in ("means", "variances"):
+            self.defer(f"{name}_", partial(lambda name: getattr(betas.moments(), name), name))
+        return self
+
+    def _scale_of(self, row: gf.Array) -> str | None:
+        """That of one sample, or None if it has none."""
+        row = row[~np.isnan(row)]
+        n_strays = len(row) // 1000
+
+        def lies_within(low: float, high: float) -> bool:
+            return np.count_nonzero((row < low) | (row > high)) <= n_strays
+
+        if lies_within(-OVERSHOOT, 1 + OVERSHOOT):
+            # A few M-values or percentages may all be that small.
+            return BETAS if len(row) >= FEWEST_TO_TELL else self.scale_
+        could_be_m = lies_within(-LARGEST_M, LARGEST_M)
+        could_be_percentages = lies_within(-OVERSHOOT if could_be_m else -100 * OVERSHOOT, 100 * (1 + OVERSHOOT))
+        if could_be_m and could_be_percentages:
+            return None if self.scale_ == BETAS else self.scale_
+        if could_be_m:
+            return M_VALUES
+        return PERCENTAGES if could_be_percentages else None
+
+    def transform(self, X: Any) -> Any:
+        X = self.new_input(X)
+        if isinstance(X, gf.Matrix):
+            # These are the study's own samples, which are too many to copy.
+            return X if self.scale_ == BETAS else Converted(X, self.scale_)
+        scales = [self._scale_of(row) or self.scale_ for row in X]
+        return X if set(scales) <= {BETAS} else np.array([*map(to_betas, X, scales)])
+
+    def screen(self, X: gf.Array) -> list[str | None]:
+        reason = "its values are not beta values, percentages or M-values"
+        return [None if self._scale_of(row) else reason for row in np.asarray(X)]
+
+    def units(self) -> gf.Units:
+        are_small = f"AND(lowest>=-{OVERSHOOT},highest<={1 + OVERSHOOT})"
+        return gf.Units(_FORMULAS[self.scale_], self.means_, self.variances_, are_small)
+
+    def method(self) -> gf.Method:
+        origin = "" if self.scale_ == BETAS else f", converted from {self.scale_}"
+        return gf.Method(f"Methylation was analysed as beta values{origin}, with no normalisation between samples.")

@@ -1,0 +1,198 @@
+"""Microbial communities."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+import genoframe as gf
+
+from ..shared.measurements.assay import Measurements
+from ..shared.measurements.ids import named_like
+from .abundances import ABUNDANCES_ONLY, FLOOR, shares_of
+from .lineages import RANKS, depth_of, has_all_ranks, key_of, lineage_of
+
+_LINEAGE = r"(^|[|;. ])([dkpcofgst]|D_\d)__|^(Root[|;] ?)?(Bacteria|Archaea|Fungi)[|;]"
+_FORMS = (
+    (_LINEAGE, "lineages"),
+    (_LINEAGE, "lineages", "taxonomy"),
+    (r"(?i)^(z?otu|asv|sgb)[-_. ]?\d+($|\W|_)", "OTUs or sequence variants"),
+    (r"^[ACGTN]{100,}$", "amplicon sequences"),
+)
+# Fewer shares that sum to 1 are more often those of cell types.
+FEWEST_TAXA = 30
+LEAST_KNOWN = 0.1
+"""A sample is refused if the model's taxa hold less of its reads than this."""
+
+
+class Microbiome(Measurements):
+    """Abundances of taxa, as counts, fractions or percentages, which are interchangeable.
+
+    A table of all ranks is cut down to one. A taxon that a table does not list is a zero, so cohorts are pooled on all
+    their taxa. Taxa match by id, or else by their last name, and those of a finer rank are summed. A sample with under
+    a tenth of its reads in the model's taxa is refused.
+
+    Attributes
+    ----------
+    reference_, laboratory_ : dict or None
+        As for `expression`.
+    """
+
+    plural, singular = "taxa", "taxon"
+    remedy = "Profile both with one taxonomy, and train at a rank that both have (--rank)."
+
+    @classmethod
+    def recognises(cls, data: gf.Dataset) -> str:
+        some = data.X[:: 1 + data.shape[0] // 50]
+        if not some.size or (some < 0).any():
+            return ""
+        if evidence := next(filter(None, (named_like(data, *form) for form in _FORMS)), ""):
+            return evidence
+        if data.shape[1] < FEWEST_TAXA or np.mean(some > 0) > 0.8:
+            return ""
+        totals = np.nansum(some, axis=1)
+        for whole in (1, 100):
+            # A table may have lost its rarest taxa, or the reads that were not classified.
+            if totals.max() < 1.01 * whole and np.median(totals) > 0.9 * whole:
+                return f"each sample's values sum to about {whole}, and many are 0"
+        # QIIME 2 names each sequence variant by its MD5 digest.
+        return named_like(data, r"^[0-9a-f]{32}$", "the digests of sequence variants")
+
+    @classmethod
+    def tidied(cls, data: gf.Dataset, rank: str | None = None) -> gf.Dataset:
+        lineages = [*map(lineage_of, data.feature_ids)]
+        depths = np.array([*map(depth_of, lineages)], int)
+        if rank is not None:
+            gf.check_choice("rank", rank, RANKS)
+        if not has_all_ranks(lineages, np.nansum(data.X, axis=0)):
+            return data if rank is None else _summed_to(data, rank)
+        held = [RANKS[depth] for depth in np.unique(depths[depths < len(RANKS)])]
+        if rank is None:
+            # Only some species are split into strains.
+            rank = "species" if "species" in held else held[-1]
+            evidence = f"The table lists {gf.listing(held, 8)}, each the sum of the next. Only {rank} is used (--rank)."
+            data = _noted(data, gf.decide("taxonomic rank", rank, evidence, "rank"))
+        elif rank not in held:
+            raise gf.GenoframeError(f"The table has no {rank}. Give --rank one of {gf.listing(held, 8)}.")
+        return data.take(features=depths == RANKS.index(rank))
+
+    def scale(self, data: gf.Dataset) -> str:
+        return "counts" if _are_counts(data.X) else "relative abundances"
+
+    def transformer(self) -> Any:
+        return gf.create("log-abundances")
+
+    def match(self, data: gf.Dataset, features: pa.Table) -> gf.Matched:
+        data = self.tidied(data)
+        ids = gf.cells_of(features, "feature_id")
+        places = _places(data.feature_ids, ids)
+        X, is_listed = _summed(data.X, places, len(ids)), np.isin(np.arange(len(ids)), places)
+        known = shares_of(data.X) @ (places >= 0)
+        X[known < LEAST_KNOWN] = 0
+        # A sample that has been transformed must show it, whichever taxa are negative.
+        X[(data.X < 0).any(axis=1)] = -1
+        notes = []
+        if not is_listed.all():
+            notes.append(f"Of the model's {len(ids):,} taxa, {(~is_listed).sum():,} are not listed, and count as 0.")
+        if np.median(known) < 0.99:
+            notes.append(f"A typical sample has {1 - np.median(known):.0%} of its reads in taxa that the model lacks.")
+        return gf.Matched(X, np.full(len(ids), (known >= LEAST_KNOWN).any()), tuple(notes), self.remedy)
+
+    def common(self, data: gf.Dataset, other: gf.Dataset) -> gf.Dataset:
+        """The taxa of either, since both measure every taxon."""
+        data, other = self.tidied(data), self.tidied(other)
+        is_new = _places(other.feature_ids, data.feature_ids) < 0
+        if np.median(shares_of(other.X) @ ~is_new) < LEAST_KNOWN:
+            raise gf.GenoframeError(
+                f"The two data sets share next to no taxa: one has {gf.listing(data.feature_ids, 2)}, and the other "
+                f"{gf.listing(other.feature_ids, 2)}. {self.remedy}"
+            )
+        if not is_new.any():
+            return data
+        X = np.c_[data.X, np.zeros((data.shape[0], is_new.sum()), data.X.dtype)]
+        features = pa.concat_tables([data.features, other.features.filter(is_new)], promote_options="permissive")
+        return gf.Dataset(X, data.samples, features, notes=data.notes, assay=data.assay).with_tables(data.tables)
+
+    def pool(self, cohorts: Mapping[str, gf.Dataset], features: pa.Table) -> dict[str, gf.Matched]:
+        ids, pooled = gf.cells_of(features, "feature_id"), {}
+        for name, data in cohorts.items():
+            data = self.tidied(data)
+            pooled[name] = gf.Matched(
+                _summed(data.X, _places(data.feature_ids, ids), len(ids)), np.ones(len(ids), bool)
+            )
+        return pooled
+
+    def profiles(self, matrix: gf.Matrix, count: int, cohorts: Collection[gf.Array], scale: str | None) -> gf.Array:
+        """Log abundances, on which scarce taxa tell people apart as well as dominant ones do."""
+        X = matrix.to_array()
+        if (X < 0).any():
+            raise gf.GenoframeError(f"Some values are negative. {ABUNDANCES_ONLY}")
+        shares = shares_of(X)
+        commonest = np.sort(np.argsort(-(shares > 0).sum(axis=0), kind="stable")[:count])
+        logs = np.log10(shares[:, commonest] + FLOOR).astype(np.float32)
+        return gf.Assay.profiles(self, gf.as_matrix(logs), count, cohorts, scale)
+
+    def technical_measures(self, values: gf.Array, scale: str | None) -> Iterable[tuple[str, gf.Array, bool]]:
+        """Depth, but not the number of taxa, which many diseases lower."""
+        if _are_counts(values):
+            depths = np.log1p(np.nansum(values, axis=1, keepdims=True))
+            yield "sequencing depth", np.broadcast_to(depths, values.shape), True
+
+
+def _are_counts(X: gf.Array) -> bool:
+    values = gf.sample_values(X)
+    return bool(np.array_equal(values, np.round(values)))
+
+
+def _noted(data: gf.Dataset, note: str) -> gf.Dataset:
+    return data.described(data.samples, data.features, [*data.notes, note])
+
+
+def _places(offered: list[str], wanted: list[str]) -> gf.Array:
+    """For each offered taxon, the position of the wanted one that it is, or belongs to at a coarser rank."""
+    by_id = {name: place for place, name in enumerate(wanted)}
+    places = np.array([by_id.get(name, -1) for name in offered], np.intp)
+    if (places >= 0).all():
+        return places
+    lineages = [*map(lineage_of, wanted)]
+    by_lineage = {lineage: place for place, lineage in enumerate(lineages)}
+    by_key: dict[str, int] = {}
+    for place, key in enumerate(map(key_of, lineages)):
+        # A name that two wanted taxa have does not say which is meant.
+        by_key[key] = -1 if key in by_key else place
+    finest = max(map(depth_of, lineages), default=0)
+    for row in np.flatnonzero(places < 0):
+        lineage = lineage_of(offered[row])
+        while len(lineage) > 1 and depth_of(lineage) > finest and key_of(lineage) not in by_key:
+            lineage = lineage[:-1]
+        places[row] = by_lineage.get(lineage, by_key.get(key_of(lineage), -1))
+    return places
+
+
+def _summed(X: gf.Array, places: gf.Array, width: int) -> gf.Array:
+    """Each column added to that at its place. A missing value is a zero."""
+    rows = np.flatnonzero(places >= 0)
+    members = sparse.csr_array((np.ones(len(rows)), (rows, places[rows])), (len(places), width))
+    return np.ascontiguousarray(np.where(np.isnan(X), 0, X) @ members, np.result_type(X, np.float32))
+
+
+def _summed_to(data: gf.Dataset, rank: str) -> gf.Dataset:
+    """With the taxa of one finer rank summed, by the lineages in their ids or in the column `taxonomy`."""
+    names = [one or name for one, name in zip(gf.cells_of(data.features, "taxonomy"), data.feature_ids, strict=True)]
+    lineages, depth = [*map(lineage_of, names)], RANKS.index(rank)
+    cut = [
+        tuple(level for place, level in enumerate(lineage) if depth_of(lineage[: place + 1]) <= depth)
+        for lineage in lineages
+    ]
+    if not any(lineage and depth_of(lineage) == depth for lineage in cut):
+        raise gf.GenoframeError(
+            f"The taxa ({gf.listing(names, 2)}) have no lineages that name a {rank}. Leave out --rank."
+        )
+    ids, places = np.unique(["|".join(lineage) or "unclassified" for lineage in cut], return_inverse=True)
+    note = f"Summed {data.shape[1]:,} taxa to {len(ids):,} at the rank of {rank}."
+    summed = gf.Dataset(
+        _summed(data.X, places, len(ids)), data.samples, ids.tolist(), None, [*data.notes, note], data.assay
+    )
+    return summed.with_tables(data.tables)

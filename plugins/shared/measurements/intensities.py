@@ -1,0 +1,72 @@
+"""What proteomes and metabolomes share: intensities that have a limit of detection."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import numpy as np
+
+import genoframe as gf
+
+from . import profiles
+from .assay import Measurements
+
+LARGEST_LOG = 64.0
+"""No logarithm of an intensity exceeds this."""
+LINEAR_SKEW = 0.1
+
+
+def are_linear(X: gf.Array, named: str | None = None) -> bool:
+    """Whether intensities have not been log-transformed.
+
+    Small values may be linear too, as when each feature was divided by its median. A feature's values then have a long
+    upper tail (by Bowley's skewness of their deciles), which their logarithms lack.
+    """
+    if named is not None:
+        if named not in ("counts", "linear", "log"):
+            raise gf.GenoframeError(f"Intensities are linear or log, not {named}. Check --scale and --assay.")
+        return named != "log"
+    X = X[:, :: 1 + X.shape[1] // 2000]
+    values = X[np.isfinite(X)]
+    if not len(values) or np.mean(values < 0) > 0.25:
+        return False
+    if np.quantile(values, 0.99) > LARGEST_LOG:
+        return True
+    detected = X[:, (X > 0).mean(axis=0) > 0.9]
+    if values.min() < 0 or not detected.size:
+        return False
+    deciles = np.quantile(np.where(detected > 0, detected, gf.column_means(detected)), [0.1, 0.5, 0.9], axis=0)
+    as_given, as_logs = (
+        np.median((d[2] + d[0] - 2 * d[1]) / (d[2] - d[0] + 1e-12)) for d in (deciles, np.log(deciles))
+    )
+    return bool(as_given - as_logs > LINEAR_SKEW and abs(as_logs) < as_given)
+
+
+def detected_logs(X: gf.Array, is_linear: bool | gf.Array) -> gf.Array:
+    """On the log2 scale, with NaN for linear values of 0 or less. `is_linear` may have a row for each sample."""
+    logs = np.log2(X, out=np.full_like(X, np.nan), where=X > 0)
+    return np.where(is_linear, logs, X)
+
+
+class Intensities(Measurements):
+    """The base class of assays whose values are intensities, and whose missing values mostly lie below detection."""
+
+    has_sample_effects = True
+    has_detection_limit = True
+
+    def scale(self, data: gf.Dataset) -> str:
+        return gf.detect_scale(data.X, "linear" if are_linear(data.X) else "log")
+
+    def transformer(self) -> Any:
+        return gf.create("log-intensities")
+
+    def profiles(self, matrix: gf.Matrix, count: int, cohorts: Collection[gf.Array], scale: str | None) -> gf.Array:
+        values = gf.as_floats(matrix.take(columns=slice(None, None, -(-matrix.shape[1] // count))).to_array())
+        for rows in cohorts or [np.arange(len(values))]:
+            values[rows] = detected_logs(values[rows], are_linear(values[rows], scale))
+        return profiles.profiles(gf.as_matrix(values), count, cohorts, "log")
+
+    def technical_measures(self, values: gf.Array, scale: str | None) -> Iterable[tuple[str, gf.Array, bool]]:
+        is_linear = are_linear(values, scale)
+        yield "overall intensity", detected_logs(values, is_linear), True
+        if is_linear and (values == 0).any():
+            yield f"the number of detected {self.plural}", values > 0, False
