@@ -12,7 +12,7 @@ import genoframe as gf
 
 from ..shared.measurements import profiles
 from ..shared.measurements.ids import MatchedById, named_like
-from .betas import scale_of, to_betas
+from .betas import on_scale, scale_of, to_betas
 
 # From EPIC v2 on, a suffix gives a probe's strand, design and replicate.
 _SUFFIX = r"_[TB][CO][12]\d+$"
@@ -20,6 +20,22 @@ _SUFFIX = r"_[TB][CO][12]\d+$"
 
 def _sites(features: pa.Table) -> pa.ChunkedArray:
     return pc.replace_substring_regex(features["feature_id"], _SUFFIX, "")
+
+
+def _with_replicates(matched: gf.Matched, data: gf.Dataset, features: pa.Table) -> gf.Matched:
+    """With the mean of its probes for each CpG that was not found by its very id."""
+    is_loose = matched.present & ~np.asarray(pc.is_in(features["feature_id"], data.features["feature_id"]))
+    if not is_loose.any():
+        return matched
+    probes = pa.table({"site": _sites(data.features), "column": np.arange(data.shape[1])})
+    sites = probes.group_by("site", use_threads=False).aggregate([("column", "list")])
+    sites = sites.filter(pc.greater(pc.list_value_length(sites["column_list"]), 1))
+    places = pc.index_in(_sites(features), sites["site"]).fill_null(-1).to_numpy()
+    X = matched.X.copy() if matched.X is data.X else matched.X
+    for column in np.flatnonzero(is_loose & (places >= 0)):
+        replicates = data.X[:, sites["column_list"][places[column]].as_py()]
+        X[:, column] = np.where(np.isnan(replicates).all(axis=1), np.nan, gf.column_means(replicates.T))
+    return replace(matched, X=X)
 
 
 class Methylation(MatchedById):
@@ -30,6 +46,8 @@ class Methylation(MatchedById):
 
     Attributes
     ----------
+    scale_ : {"beta values", "percentages", "M-values"}
+        That of the training samples. Each new sample whose values show another is converted to it.
     reference_, laboratory_ : dict or None
         As for `expression`.
     """
@@ -61,19 +79,21 @@ class Methylation(MatchedById):
         note = f"Matched {count} without the suffixes of EPIC v2. Replicate probes of a CpG are averaged."
         return found.fill_null(-1).to_numpy().astype(np.intp), [note]
 
+    def fit(self, training: gf.TrainingSet) -> None:
+        super().fit(training)
+        self.scale_ = scale_of(training.matrix)
+
     def match(self, data: gf.Dataset, features: pa.Table) -> gf.Matched:
-        matched = super().match(data, features)
-        is_loose = matched.present & ~np.asarray(pc.is_in(features["feature_id"], data.features["feature_id"]))
-        if not is_loose.any():
+        matched = _with_replicates(super().match(data, features), data, features)
+        if (scale := getattr(self, "scale_", None)) is None:
             return matched
-        probes = pa.table({"site": _sites(data.features), "column": np.arange(data.shape[1])})
-        sites = probes.group_by("site").aggregate([("column", "list")])
-        sites = sites.filter(pc.greater(pc.list_value_length(sites["column_list"]), 1))
-        places = pc.index_in(_sites(features), sites["site"]).fill_null(-1).to_numpy()
-        for column in np.flatnonzero(is_loose & (places >= 0)):
-            replicates = data.X[:, sites["column_list"][places[column]].as_py()]
-            matched.X[:, column] = np.where(np.isnan(replicates).all(axis=1), np.nan, gf.column_means(replicates.T))
-        return matched
+        X = matched.X
+        for row, (values, sample) in enumerate(zip(matched.X, data.X, strict=True)):
+            if (converted := on_scale(values, scale, sample)) is not values:
+                X = X.copy() if X is matched.X else X
+                X[row] = converted
+        notes = () if X is matched.X else (f"The values were converted to {scale}, as in training.",)
+        return replace(matched, X=X, notes=(*matched.notes, *notes))
 
     def pool(self, cohorts: Mapping[str, gf.Dataset], features: pa.Table) -> dict[str, gf.Matched]:
         pooled = super().pool(cohorts, features)

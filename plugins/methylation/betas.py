@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.base import OneToOneFeatureMixin
 
 import genoframe as gf
@@ -14,6 +14,11 @@ OVERSHOOT = 0.25
 """How far past 0 and 1 normalisation may push a beta value."""
 LARGEST_M = 20.0
 FEWEST_TO_TELL = 10
+_RANGES = {
+    BETAS: (-OVERSHOOT, 1 + OVERSHOOT),
+    PERCENTAGES: (-100 * OVERSHOOT, 100 * (1 + OVERSHOOT)),
+    M_VALUES: (-5 * LARGEST_M, 5 * LARGEST_M),
+}
 _FORMULAS = {BETAS: "value", PERCENTAGES: "value/100", M_VALUES: "1/(1+2^(-value))"}
 
 
@@ -26,7 +31,7 @@ def scale_of(X: Any, named: str | None = None) -> str:
         )
     if named == "log":
         return M_VALUES
-    values = gf.sample_values(X[:: 1 + len(X) // 20] if X.size > 10**7 else X)
+    values = gf.sample_values(X[:: 1 + len(X) // 50, :: 1 + X.shape[1] // 2000])
     low, high = np.quantile(values, [0.001, 0.999]) if len(values) else (0, 1)
     if high <= 1 + OVERSHOOT and (low >= -OVERSHOOT or named):
         return BETAS
@@ -46,6 +51,33 @@ def to_betas(values: gf.Array, scale: str) -> gf.Array:
     return values / 100 if scale == PERCENTAGES else values
 
 
+def _scale_of_sample(row: gf.Array, usual: str) -> str:
+    """The `usual` scale, unless the sample's values show another."""
+    row = row[~np.isnan(row)]
+
+    def lies_within(low: float, high: float) -> bool:
+        return np.count_nonzero((row < low) | (row > high)) <= len(row) // 1000
+
+    if lies_within(-OVERSHOOT, 1 + OVERSHOOT):
+        # A few M-values or percentages may all be that small.
+        return BETAS if len(row) >= FEWEST_TO_TELL else usual
+    if not lies_within(-LARGEST_M, LARGEST_M):
+        return PERCENTAGES if lies_within(*_RANGES[PERCENTAGES]) else usual
+    # One stray beta value does not make M-values of the others.
+    are_m_values = np.mean((row < -OVERSHOOT) | (row > 1 + OVERSHOOT)) > 0.2 and row.min() < -OVERSHOOT
+    return M_VALUES if are_m_values else usual
+
+
+def on_scale(row: gf.Array, scale: str, sample: gf.Array) -> gf.Array:
+    """Some of a `sample`'s values, on another scale."""
+    if (own := _scale_of_sample(sample[:: 1 + len(sample) // 20_000], scale)) == scale:
+        return row
+    betas = to_betas(row, own)
+    if scale == M_VALUES:
+        return np.asarray(logit(betas.clip(1e-6, 1 - 1e-6)) / np.log(2))
+    return betas * 100 if scale == PERCENTAGES else betas
+
+
 class Converted(gf.Matrix):
     """Percentages or M-values, which become beta values as they are read."""
 
@@ -60,8 +92,8 @@ class Converted(gf.Matrix):
 class BetaValues(gf.Deferring, OneToOneFeatureMixin, gf.Transformer):
     """Gives methylation as beta values, whether it comes as those, as percentages or as M-values.
 
-    Samples are not normalised to each other, since loss of methylation over much of the genome is biology. A new sample
-    is on the training samples' scale unless its values rule that out. One that fits no scale is refused.
+    Samples are not normalised to each other, since loss of methylation over much of the genome is biology. A new
+    sample is refused if over a thousandth of its values lie far outside the range of the training samples' scale.
 
     Attributes
     ----------
@@ -72,9 +104,9 @@ class BetaValues(gf.Deferring, OneToOneFeatureMixin, gf.Transformer):
 
     Examples
     --------
-    >>> step = gf.create("beta-values").fit([[0.1, 0.9], [0.2, 0.7]])
-    >>> step.transform([[0.2, 0.8], [20.0, 80.0], [-2.0, 2.0]]).round(2).tolist()
-    [[0.2, 0.8], [0.2, 0.8], [0.2, 0.8]]
+    >>> step = gf.create("beta-values").fit([[-3.0, 3.0], [-2.0, 1.0]])
+    >>> step.scale_, step.transform([[-2.0, 2.0]]).round(2).tolist()
+    ('M-values', [[0.2, 0.8]])
     """
 
     label_free = True
@@ -91,36 +123,17 @@ class BetaValues(gf.Deferring, OneToOneFeatureMixin, gf.Transformer):
             self.defer(f"{name}_", partial(lambda name: getattr(betas.moments(), name), name))
         return self
 
-    def _scale_of(self, row: gf.Array) -> str | None:
-        """That of one sample, or None if it has none."""
-        row = row[~np.isnan(row)]
-        n_strays = len(row) // 1000
-
-        def lies_within(low: float, high: float) -> bool:
-            return np.count_nonzero((row < low) | (row > high)) <= n_strays
-
-        if lies_within(-OVERSHOOT, 1 + OVERSHOOT):
-            # A few M-values or percentages may all be that small.
-            return BETAS if len(row) >= FEWEST_TO_TELL else self.scale_
-        could_be_m = lies_within(-LARGEST_M, LARGEST_M)
-        could_be_percentages = lies_within(-OVERSHOOT if could_be_m else -100 * OVERSHOOT, 100 * (1 + OVERSHOOT))
-        if could_be_m and could_be_percentages:
-            return None if self.scale_ == BETAS else self.scale_
-        if could_be_m:
-            return M_VALUES
-        return PERCENTAGES if could_be_percentages else None
-
     def transform(self, X: Any) -> Any:
         X = self.new_input(X)
-        if isinstance(X, gf.Matrix):
-            # These are the study's own samples, which are too many to copy.
-            return X if self.scale_ == BETAS else Converted(X, self.scale_)
-        scales = [self._scale_of(row) or self.scale_ for row in X]
-        return X if set(scales) <= {BETAS} else np.array([*map(to_betas, X, scales)])
+        # A study's matrix is too large to copy in every fold.
+        if isinstance(X, gf.Matrix) and self.scale_ != BETAS:
+            return Converted(X, self.scale_)
+        return to_betas(X, self.scale_)
 
     def screen(self, X: gf.Array) -> list[str | None]:
+        low, high = _RANGES[self.scale_]
         reason = "its values are not beta values, percentages or M-values"
-        return [None if self._scale_of(row) else reason for row in np.asarray(X)]
+        return [reason if np.count_nonzero((row < low) | (row > high)) > len(row) // 1000 else None for row in X]
 
     def units(self) -> gf.Units:
         are_small = f"AND(lowest>=-{OVERSHOOT},highest<={1 + OVERSHOOT})"

@@ -1,4 +1,4 @@
-"""Logarithms of relative abundances."""
+"""Relative abundances, on a scale on which they can be learned from."""
 
 from typing import Any, Self
 
@@ -7,7 +7,8 @@ from sklearn.base import OneToOneFeatureMixin
 
 import genoframe as gf
 
-FLOOR = 1e-5
+POWER = 1 / 6
+MODERATION = 0.3
 ABUNDANCES_ONLY = (
     "A microbiome is given as counts, fractions or percentages. To use transformed abundances, give --assay generic."
 )
@@ -19,26 +20,28 @@ def shares_of(X: gf.Array) -> gf.Array:
     return np.asarray(X / np.maximum(X.sum(axis=1, keepdims=True), 1e-300))
 
 
-class LogAbundances(OneToOneFeatureMixin, gf.Transformer):
-    """Divides each sample by its total, and takes the logarithm of each share plus a floor.
+class RootAbundances(OneToOneFeatureMixin, gf.Transformer):
+    """Takes the sixth root of each taxon's share of its sample, and brings the taxa to a like spread.
 
-    Counts, fractions and percentages give the same result. The total is over all the taxa that were seen in training,
-    whichever of them later steps keep. A missing value is a zero.
+    Counts, fractions and percentages give the same result. The root acts much as a logarithm, but needs no
+    pseudo-count, so it suits any depth. A sample's total is over all the taxa that were seen in training, whichever of
+    them later steps keep. A missing value is a zero.
 
-    Parameters
-    ----------
-    floor : float, default 1e-5
-        What is added to each share.
+    Each taxon is then divided by the root of its variance plus 0.3 of the median variance. So one that is seldom
+    present, as many markers of disease are, can compete with the common ones.
 
     Attributes
     ----------
     seen_ : ndarray of bool, shape (n_features,)
         Which taxa some training sample had.
+    scales_ : ndarray of shape (n_features,)
+        What each taxon's root is divided by.
 
     Examples
     --------
-    >>> gf.create("log-abundances").fit_transform([[0.0, 10.0, 90.0], [0.1, 0.0, 0.9]]).round(2).tolist()
-    [[-5.0, -1.0, -0.05], [-1.0, -5.0, -0.05]]
+    >>> step = gf.create("root-abundances").fit([[0, 10, 90], [50, 0, 450]])
+    >>> step.transform([[0, 10, 90], [0.0, 0.1, 0.9]]).round(2).tolist()
+    [[0.0, 1.75, 5.27], [0.0, 1.75, 5.27]]
     """
 
     label_free = True
@@ -46,20 +49,19 @@ class LogAbundances(OneToOneFeatureMixin, gf.Transformer):
     reads_whole_sample = True
     levels_samples = True
 
-    def __init__(self, floor: float = FLOOR) -> None:
-        self.floor = floor
-
     def fit(self, X: Any, y: Any = None, scale: str | None = None) -> Self:
-        gf.check_number("floor", self.floor, above=True)
         X = self.training_input(X)
         if scale not in (None, "counts", "linear"):
             raise gf.GenoframeError(f"The scale is given as {scale}. {ABUNDANCES_ONLY}")
         self.seen_ = (X > 0).any(axis=0)
+        variances = (shares_of(X) ** POWER).var(axis=0)
+        varying = variances[variances > 1e-12]
+        self.scales_ = np.sqrt(variances + MODERATION * (np.median(varying) if len(varying) else 1))
         return self
 
     def transform(self, X: Any) -> gf.Array:
         X = self.new_input(X)
-        return np.asarray(np.log10(shares_of(X * self.seen_) + self.floor), X.dtype)
+        return np.asarray(shares_of(X * self.seen_) ** POWER / self.scales_, X.dtype)
 
     def screen(self, X: gf.Array) -> list[str | None]:
         return [self._objection(row) for row in np.asarray(X)]
@@ -71,5 +73,6 @@ class LogAbundances(OneToOneFeatureMixin, gf.Transformer):
 
     def method(self) -> gf.Method:
         return gf.Method(
-            f"Abundances were divided by each sample's total, and transformed as log10(x + {self.floor:g})."
+            "Abundances were divided by each sample's total. Their sixth roots were scaled by each taxon's moderated "
+            "standard deviation."
         )

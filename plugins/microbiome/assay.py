@@ -11,7 +11,7 @@ import genoframe as gf
 
 from ..shared.measurements.assay import Measurements
 from ..shared.measurements.ids import named_like
-from .abundances import ABUNDANCES_ONLY, FLOOR, shares_of
+from .abundances import ABUNDANCES_ONLY, POWER, shares_of
 from .lineages import RANKS, depth_of, has_all_ranks, key_of, lineage_of
 
 _LINEAGE = r"(^|[|;. ])([dkpcofgst]|D_\d)__|^(Root[|;] ?)?(Bacteria|Archaea|Fungi)[|;]"
@@ -82,7 +82,7 @@ class Microbiome(Measurements):
         return "counts" if _are_counts(data.X) else "relative abundances"
 
     def transformer(self) -> Any:
-        return gf.create("log-abundances")
+        return gf.create("root-abundances")
 
     def match(self, data: gf.Dataset, features: pa.Table) -> gf.Matched:
         data = self.tidied(data)
@@ -125,14 +125,14 @@ class Microbiome(Measurements):
         return pooled
 
     def profiles(self, matrix: gf.Matrix, count: int, cohorts: Collection[gf.Array], scale: str | None) -> gf.Array:
-        """Log abundances, on which scarce taxa tell people apart as well as dominant ones do."""
+        """Roots of the shares, on which scarce taxa tell people apart as well as dominant ones do."""
         X = matrix.to_array()
         if (X < 0).any():
             raise gf.GenoframeError(f"Some values are negative. {ABUNDANCES_ONLY}")
         shares = shares_of(X)
         commonest = np.sort(np.argsort(-(shares > 0).sum(axis=0), kind="stable")[:count])
-        logs = np.log10(shares[:, commonest] + FLOOR).astype(np.float32)
-        return gf.Assay.profiles(self, gf.as_matrix(logs), count, cohorts, scale)
+        roots = (shares[:, commonest] ** POWER).astype(np.float32)
+        return gf.Assay.profiles(self, gf.as_matrix(roots), count, cohorts, scale)
 
     def technical_measures(self, values: gf.Array, scale: str | None) -> Iterable[tuple[str, gf.Array, bool]]:
         """Depth, but not the number of taxa, which many diseases lower."""
