@@ -152,7 +152,9 @@ def gather(X: Array, rows: Array, columns: Array) -> Array:
     if X.flags.f_contiguous:
         for block in blocks(len(columns), len(X), 1 << 18):
             result[:, block] = X.T[columns[block]].take(rows, axis=1).T
-    elif 8 * len(columns) < X.shape[1] and len(columns) > 50:
+    elif 8 * len(columns) < X.shape[1] and len(columns) <= 50:
+        result[:] = X[np.ix_(rows, columns)]
+    elif 8 * len(columns) < X.shape[1]:
         for row, part in zip(rows.tolist(), result, strict=True):
             X[row].take(columns, out=part, mode="clip")
     else:

@@ -78,15 +78,19 @@ def on_scale(row: gf.Array, scale: str, sample: gf.Array) -> gf.Array:
     return betas * 100 if scale == PERCENTAGES else betas
 
 
-class Converted(gf.Matrix):
-    """Percentages or M-values, which become beta values as they are read."""
+def _as_betas(matrix: gf.Matrix, scale: str) -> gf.Matrix:
+    """A study's matrix is too large to copy in every fold, so it is converted once for them all."""
+    if scale == BETAS:
+        return matrix
+    whole = matrix.whole
 
-    def __init__(self, source: gf.Matrix, scale: str) -> None:
-        super().__init__(*source.shape, source.dtype)
-        self.source, self.scale = source, scale
+    def converted() -> gf.Matrix:
+        betas = np.empty(whole.shape, whole.dtype)
+        for rows, columns, values in whole.blocks():
+            betas[rows, columns] = to_betas(values, scale)
+        return gf.as_matrix(betas)
 
-    def read(self, rows: gf.Array, columns: gf.Array) -> gf.Array:
-        return to_betas(self.source.take(rows, columns).to_array(), self.scale)
+    return whole.once(("betas", scale), converted).take(*matrix.places)
 
 
 class BetaValues(gf.Deferring, OneToOneFeatureMixin, gf.Transformer):
@@ -118,17 +122,14 @@ class BetaValues(gf.Deferring, OneToOneFeatureMixin, gf.Transformer):
         self.scale_ = scale_of(matrix, scale)
         self.means_: gf.Array
         self.variances_: gf.Array
-        betas = matrix if self.scale_ == BETAS else Converted(matrix, self.scale_)
+        betas = _as_betas(matrix, self.scale_)
         for name in ("means", "variances"):
             self.defer(f"{name}_", partial(lambda name: getattr(betas.moments(), name), name))
         return self
 
     def transform(self, X: Any) -> Any:
         X = self.new_input(X)
-        # A study's matrix is too large to copy in every fold.
-        if isinstance(X, gf.Matrix) and self.scale_ != BETAS:
-            return Converted(X, self.scale_)
-        return to_betas(X, self.scale_)
+        return _as_betas(X, self.scale_) if isinstance(X, gf.Matrix) else to_betas(X, self.scale_)
 
     def screen(self, X: gf.Array) -> list[str | None]:
         low, high = _RANGES[self.scale_]

@@ -12,6 +12,31 @@ from .base import Preprocessor
 from .ranks import Mapped
 
 
+class Filled(gf.Matrix):
+    """A Matrix whose missing values are replaced by the columns' `fills` as they are read."""
+
+    def __init__(self, source: gf.Matrix, fills: gf.Array) -> None:
+        super().__init__(*source.shape, source.dtype)
+        self.source, self.fills = source, fills.astype(source.dtype)
+
+    def read(self, rows: gf.Array, columns: gf.Array) -> gf.Array:
+        values, fills = self.source.take(rows, columns).to_array(), self.fills[columns]
+        for block in gf.blocks(*values.shape):
+            np.copyto(values[block], fills, where=np.isnan(values[block]))
+        return values
+
+    def moments(self) -> Any:
+        """The source's, which a fit has already worked out, joined with those of the fills."""
+        if self.shape != self.source.shape or (np.diff(self._columns) != 1).any() or (np.diff(self._rows) != 1).any():
+            return super().moments()
+        known = self.source.moments()
+        lacking, gaps = 1 - known.counts / len(self), self.fills - known.means
+        fills = np.where(lacking > 0, self.fills, np.nan)
+        lows, highs = np.fmin(known.lows, fills), np.fmax(known.highs, fills)
+        variances = (1 - lacking) * (known.variances + lacking * gaps**2) * (lows < highs)
+        return type(known)(np.full(len(gaps), len(self)), known.means + lacking * gaps, variances, lows, highs)
+
+
 class Impute(Preprocessor):
     """Replaces missing values by the feature's mean or median in the training samples.
 
@@ -47,10 +72,13 @@ class Impute(Preprocessor):
             X = np.asarray(X)
             self.fill_ = np.nanmedian(np.where(np.isnan(X).all(axis=0), 0, X), axis=0)
 
-    def _apply(self, X: gf.Array) -> gf.Array:
+    def _apply(self, X: Any) -> Any:
         # Quantile normalisation stays lazy only if nothing is missing.
         if isinstance(X, Mapped):
             return X
+        # A study's matrix may be too large to copy in every fold.
+        if isinstance(X, gf.Matrix):
+            return Filled(X, self.fill_)
         X = np.asarray(X)
         missing = np.isnan(X)
         return np.where(missing, self.fill_.astype(X.dtype), X) if missing.any() else X
