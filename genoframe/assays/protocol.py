@@ -10,7 +10,7 @@ import pyarrow as pa
 from ..base.arrays import Array, as_floats, column_means, gather, varies
 from ..base.columns import cells_of
 from ..base.deferred import Deferring
-from ..base.errors import GenoframeError, counted, listing
+from ..base.errors import GenoframeError, listing
 from ..base.outputs import Output
 from ..base.protocols import Units, Weights
 from ..base.registry import current_registry
@@ -97,7 +97,7 @@ class Assay(Deferring):
         return False
 
     @classmethod
-    def tidied(cls, data: Dataset, rank: str | None = None) -> Dataset:
+    def tidied(cls, data: Dataset, rank: str | None = None, expected: pa.Table | None = None) -> Dataset:
         """Choose the features to use, where a table holds the same measurements at several levels. `gf.read` calls it.
 
         Parameters
@@ -106,6 +106,8 @@ class Assay(Deferring):
             Data of this assay, which may be tidy already.
         rank : str, optional
             The level that the user asked for. Without it, report the choice with `gf.decide`.
+        expected : pyarrow.Table, optional
+            The features of a model that the data are read for.
 
         Returns
         -------
@@ -121,6 +123,21 @@ class Assay(Deferring):
             raise GenoframeError(f"Data of the assay {data.assay} have no ranks. Leave out --rank, or check --assay.")
         return data
 
+    def counted(self, count: int) -> str:
+        """Write a number of features in this assay's words.
+
+        Parameters
+        ----------
+        count : int
+            How many there are.
+
+        Returns
+        -------
+        str
+            Such as "1,200 taxa".
+        """
+        return f"{count:,} {self.singular if count == 1 else self.plural}"
+
     def scale(self, data: Dataset) -> str:
         """Name the scale of the values, for `genoframe inspect`.
 
@@ -135,6 +152,21 @@ class Assay(Deferring):
             A few words, such as "relative abundances".
         """
         return "as measured"
+
+    def guessed_scale(self, data: Dataset) -> str | None:
+        """Say which value of the setting `scale` the data call for. A run decides on it once, and its plan states it.
+
+        Parameters
+        ----------
+        data : Dataset
+            Data of this assay.
+
+        Returns
+        -------
+        str or None
+            Such as "log". None, the default, if there is nothing to guess.
+        """
+        return None
 
     def transformer(self) -> Any:
         """Make the step that brings the values to a scale on which they can be learned from.
@@ -190,7 +222,7 @@ class Assay(Deferring):
         columns = positions(ids, offered_ids)
         if not (loose := match_rest(columns, ids, offered_ids, key)):
             return columns, []
-        count = counted(len(loose), "feature")
+        count = self.counted(len(loose))
         example = f"'{offered_ids[columns[loose[0]]]}' to '{ids[loose[0]]}'"
         return columns, [f"Matched {count} by another spelling of the id, such as {example}."]
 
@@ -247,7 +279,7 @@ class Assay(Deferring):
         if is_common.all():
             return data
         common = data.take(features=is_common)
-        note = f"Kept the {is_common.sum():,} of {counted(data.shape[1], 'feature')} that both data sets measure."
+        note = f"Kept the {is_common.sum():,} of {self.counted(data.shape[1])} that both data sets measure."
         return common.described(common.samples, common.features, [*data.notes, note])
 
     def pool(self, cohorts: Mapping[str, Dataset], features: pa.Table) -> dict[str, Matched]:

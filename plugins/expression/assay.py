@@ -1,6 +1,16 @@
 """Gene expression."""
 
+import genoframe as gf
+
 from ..shared.measurements.assay import Measurements
+
+_SETTINGS = {
+    "counts": "counts",
+    "linear intensities": "linear",
+    "log values": "log",
+    "log ratios": "log",
+    "beta values": "beta",
+}
 
 
 class Expression(Measurements):
@@ -18,3 +28,6 @@ class Expression(Measurements):
     laboratory_ : dict or None
         After adapting: the `centres` and `gains` that move each of the reference's features onto the training scale.
     """
+
+    def guessed_scale(self, data: gf.Dataset) -> str | None:
+        return _SETTINGS.get(self.scale(data))

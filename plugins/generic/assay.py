@@ -14,7 +14,7 @@ class Generic(MatchedById):
     """Cytometry, mutations, copy numbers, scores and whatever else is to be used as it is.
 
     Values are neither transformed nor normalised between samples, and features are matched by id alone. Of such data,
-    only copy-number calls from -2 to 2 are recognised. A model can be adapted to another laboratory.
+    only calls are recognised: 0 or 1, and -2 to 2. A model can be adapted to another laboratory.
 
     Attributes
     ----------
@@ -25,9 +25,12 @@ class Generic(MatchedById):
     @classmethod
     def recognises(cls, data: gf.Dataset) -> str:
         values = gf.sample_values(data.X[:50])
-        if len(values) >= 100 and values.min() < 0 and np.isin(values, (-2, -1, 0, 1, 2)).all():
-            return "all values are whole numbers from -2 to 2, as calls of copy number are"
-        return ""
+        if len(values) < 100 or not np.isin(values, (-2, -1, 0, 1, 2)).all():
+            return ""
+        if values.min() < 0:
+            return "the values are whole numbers from -2 to 2, as calls of copy number are"
+        # Shallow counts have a tail, which the first samples may lack.
+        return "the values are all 0 or 1, as calls of mutations are" if np.nanmax(data.X) == 1 else ""
 
     def scale(self, data: gf.Dataset) -> str:
         return gf.Assay.scale(self, data)

@@ -38,7 +38,7 @@ class Genotypes(gf.Assay):
     """
 
     kind = "genotypes"
-    plural = "markers"
+    plural, singular = "markers", "marker"
     remedy = "Use the same SNP ids, or positions on one genome build."
     is_heritable = True
     has_whole_values = True

@@ -12,7 +12,7 @@ import genoframe as gf
 
 from ..shared.measurements import profiles
 from ..shared.measurements.ids import MatchedById, named_like
-from .betas import on_scale, scale_of, to_betas
+from .betas import M_VALUES, OVERSHOOT, on_scale, scale_of, to_betas
 
 # From EPIC v2 on, a suffix gives a probe's strand, design and replicate.
 _SUFFIX = r"_[TB][CO][12]\d+$"
@@ -59,13 +59,18 @@ class Methylation(MatchedById):
     def recognises(cls, data: gf.Dataset) -> str:
         if evidence := named_like(data, r"^(cg\d{8}|ch\.\w+\.\d+[FR]|\w+_[PE]\d+_[FR]$)", "methylation probes"):
             return evidence
-        some = data.X[:: 1 + data.shape[0] // 50]
-        if gf.detect_scale(some) == "beta values" and len(np.unique(gf.sample_values(some)[:5000])) > 20:
+        values = gf.sample_values(data.X[:: 1 + data.shape[0] // 50, :: 1 + data.shape[1] // 2000])
+        if len(values) and values.min() > -OVERSHOOT / 10 and values.max() < 1 + OVERSHOOT / 10:
+            values = values.clip(0, 1)
+        if gf.detect_scale(values[None]) == "beta values" and len(np.unique(values)) > 20:
             return "the values lie between 0 and 1, or 100, with a mode near each end"
         return ""
 
     def scale(self, data: gf.Dataset) -> str:
         return scale_of(data.X)
+
+    def guessed_scale(self, data: gf.Dataset) -> str:
+        return "log" if self.scale(data) == M_VALUES else "beta"
 
     def transformer(self) -> Any:
         return gf.create("beta-values")

@@ -11,8 +11,8 @@ def genoframe_components() -> list[gf.Component]:
         ),
         gf.Component(
             "preprocessor",
-            "root-abundances",
-            "The sixth root of each taxon's share of its sample",
-            f"{__name__}.abundances:RootAbundances",
+            "log-abundances",
+            "The logarithm of each taxon's share of its sample",
+            f"{__name__}.abundances:LogAbundances",
         ),
     ]

@@ -11,8 +11,8 @@ import genoframe as gf
 
 from ..shared.measurements.assay import Measurements
 from ..shared.measurements.ids import named_like
-from .abundances import ABUNDANCES_ONLY, POWER, shares_of
-from .lineages import RANKS, depth_of, has_all_ranks, key_of, lineage_of
+from .abundances import ABUNDANCES_ONLY, log_shares, shares_of
+from .lineages import RANKS, depth_of, has_all_ranks, key_of, lineage_of, places_of, taxonomy_of
 
 _LINEAGE = r"(^|[|;. ])([dkpcofgst]|D_\d)__|^(Root[|;] ?)?(Bacteria|Archaea|Fungi)[|;]"
 _FORMS = (
@@ -61,7 +61,7 @@ class Microbiome(Measurements):
         return named_like(data, r"^[0-9a-f]{32}$", "the digests of sequence variants")
 
     @classmethod
-    def tidied(cls, data: gf.Dataset, rank: str | None = None) -> gf.Dataset:
+    def tidied(cls, data: gf.Dataset, rank: str | None = None, expected: pa.Table | None = None) -> gf.Dataset:
         lineages = [*map(lineage_of, data.feature_ids)]
         depths = np.array([*map(depth_of, lineages)], int)
         if rank is not None:
@@ -72,6 +72,8 @@ class Microbiome(Measurements):
         if rank is None:
             # Only some species are split into strains.
             rank = "species" if "species" in held else held[-1]
+            if expected is not None and (n_found := _found_by_rank(data.features, depths, expected)).any():
+                rank = RANKS[n_found.argmax()]
             evidence = f"The table lists {gf.listing(held, 8)}, each the sum of the next. Only {rank} is used (--rank)."
             data = _noted(data, gf.decide("taxonomic rank", rank, evidence, "rank"))
         elif rank not in held:
@@ -82,12 +84,11 @@ class Microbiome(Measurements):
         return "counts" if _are_counts(data.X) else "relative abundances"
 
     def transformer(self) -> Any:
-        return gf.create("root-abundances")
+        return gf.create("log-abundances")
 
     def match(self, data: gf.Dataset, features: pa.Table) -> gf.Matched:
-        data = self.tidied(data)
-        ids = gf.cells_of(features, "feature_id")
-        places = _places(data.feature_ids, ids)
+        data = self.tidied(data, expected=features)
+        ids, places = gf.cells_of(features, "feature_id"), places_of(data.features, features)
         X, is_listed = _summed(data.X, places, len(ids)), np.isin(np.arange(len(ids)), places)
         known = shares_of(data.X) @ (places >= 0)
         X[known < LEAST_KNOWN] = 0
@@ -103,7 +104,8 @@ class Microbiome(Measurements):
     def common(self, data: gf.Dataset, other: gf.Dataset) -> gf.Dataset:
         """The taxa of either, since both measure every taxon."""
         data, other = self.tidied(data), self.tidied(other)
-        is_new = _places(other.feature_ids, data.feature_ids) < 0
+        is_new = places_of(other.features, data.features) < 0
+        # A finer rank is summed to the first cohort's, but a coarser one cannot be split.
         if np.median(shares_of(other.X) @ ~is_new) < LEAST_KNOWN:
             raise gf.GenoframeError(
                 f"The two data sets share next to no taxa: one has {gf.listing(data.feature_ids, 2)}, and the other "
@@ -116,23 +118,19 @@ class Microbiome(Measurements):
         return gf.Dataset(X, data.samples, features, notes=data.notes, assay=data.assay).with_tables(data.tables)
 
     def pool(self, cohorts: Mapping[str, gf.Dataset], features: pa.Table) -> dict[str, gf.Matched]:
-        ids, pooled = gf.cells_of(features, "feature_id"), {}
+        pooled, everywhere = {}, np.ones(len(features), bool)
         for name, data in cohorts.items():
             data = self.tidied(data)
-            pooled[name] = gf.Matched(
-                _summed(data.X, _places(data.feature_ids, ids), len(ids)), np.ones(len(ids), bool)
-            )
+            pooled[name] = gf.Matched(_summed(data.X, places_of(data.features, features), len(features)), everywhere)
         return pooled
 
     def profiles(self, matrix: gf.Matrix, count: int, cohorts: Collection[gf.Array], scale: str | None) -> gf.Array:
-        """Roots of the shares, on which scarce taxa tell people apart as well as dominant ones do."""
+        """Logarithms of the shares, on which scarce taxa tell people apart as well as dominant ones do."""
         X = matrix.to_array()
         if (X < 0).any():
             raise gf.GenoframeError(f"Some values are negative. {ABUNDANCES_ONLY}")
-        shares = shares_of(X)
-        commonest = np.sort(np.argsort(-(shares > 0).sum(axis=0), kind="stable")[:count])
-        roots = (shares[:, commonest] ** POWER).astype(np.float32)
-        return gf.Assay.profiles(self, gf.as_matrix(roots), count, cohorts, scale)
+        commonest = np.sort(np.argsort(-(X > 0).sum(axis=0), kind="stable")[:count])
+        return gf.Assay.profiles(self, gf.as_matrix(log_shares(X)[:, commonest]), count, cohorts, scale)
 
     def technical_measures(self, values: gf.Array, scale: str | None) -> Iterable[tuple[str, gf.Array, bool]]:
         """Depth, but not the number of taxa, which many diseases lower."""
@@ -150,25 +148,11 @@ def _noted(data: gf.Dataset, note: str) -> gf.Dataset:
     return data.described(data.samples, data.features, [*data.notes, note])
 
 
-def _places(offered: list[str], wanted: list[str]) -> gf.Array:
-    """For each offered taxon, the position of the wanted one that it is, or belongs to at a coarser rank."""
-    by_id = {name: place for place, name in enumerate(wanted)}
-    places = np.array([by_id.get(name, -1) for name in offered], np.intp)
-    if (places >= 0).all():
-        return places
-    lineages = [*map(lineage_of, wanted)]
-    by_lineage = {lineage: place for place, lineage in enumerate(lineages)}
-    by_key: dict[str, int] = {}
-    for place, key in enumerate(map(key_of, lineages)):
-        # A name that two wanted taxa have does not say which is meant.
-        by_key[key] = -1 if key in by_key else place
-    finest = max(map(depth_of, lineages), default=0)
-    for row in np.flatnonzero(places < 0):
-        lineage = lineage_of(offered[row])
-        while len(lineage) > 1 and depth_of(lineage) > finest and key_of(lineage) not in by_key:
-            lineage = lineage[:-1]
-        places[row] = by_lineage.get(lineage, by_key.get(key_of(lineage), -1))
-    return places
+def _found_by_rank(features: pa.Table, depths: gf.Array, expected: pa.Table) -> gf.Array:
+    """How many taxa of each rank are among those expected."""
+    keys = {key_of(lineage_of(name)) for name in gf.cells_of(expected, "feature_id")}
+    is_found = np.array([key_of(lineage_of(name)) in keys for name in gf.cells_of(features, "feature_id")])
+    return np.bincount(depths[is_found], minlength=len(RANKS))[: len(RANKS)]
 
 
 def _summed(X: gf.Array, places: gf.Array, width: int) -> gf.Array:
@@ -180,7 +164,7 @@ def _summed(X: gf.Array, places: gf.Array, width: int) -> gf.Array:
 
 def _summed_to(data: gf.Dataset, rank: str) -> gf.Dataset:
     """With the taxa of one finer rank summed, by the lineages in their ids or in the column `taxonomy`."""
-    names = [one or name for one, name in zip(gf.cells_of(data.features, "taxonomy"), data.feature_ids, strict=True)]
+    names = taxonomy_of(data.features)
     lineages, depth = [*map(lineage_of, names)], RANKS.index(rank)
     cut = [
         tuple(level for place, level in enumerate(lineage) if depth_of(lineage[: place + 1]) <= depth)

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pyarrow as pa
 
 import genoframe as gf
 
@@ -47,3 +48,47 @@ def has_all_ranks(lineages: list[Lineage], totals: gf.Array) -> bool:
         return False
     sums = np.bincount(parents[is_child], totals[is_child], len(totals))
     return bool(np.mean(totals[sums > 0] >= 0.98 * sums[sums > 0]) > 0.9)
+
+
+def taxonomy_of(features: pa.Table) -> list[str]:
+    """Each feature's lineage as text: that in the column `taxonomy`, or else its id."""
+    pairs = zip(gf.cells_of(features, "taxonomy"), gf.cells_of(features, "feature_id"), strict=True)
+    return [str(lineage or name) for lineage, name in pairs]
+
+
+def _check_numbering(offered: pa.Table, wanted: pa.Table, places: gf.Array) -> None:
+    """OTUs and variants are often numbered afresh in each study, and then a shared id means nothing."""
+    theirs, ours = gf.cells_of(offered, "taxonomy"), gf.cells_of(wanted, "taxonomy")
+    pairs = [(row, theirs[row], ours[place]) for row, place in enumerate(places) if place >= 0]
+    pairs = [(row, first, second) for row, first, second in pairs if first and second]
+    clashes = [pair for pair in pairs if key_of(lineage_of(pair[1])) != key_of(lineage_of(pair[2]))]
+    # Another release of a taxonomy renames many taxa, but not most.
+    if len(clashes) > 0.75 * len(pairs) and len(pairs) >= 10:
+        row, first, second = clashes[0]
+        raise gf.GenoframeError(
+            f"The same ids stand for other taxa: '{offered['feature_id'][row]}' is {second} in one table and {first} "
+            "in the other. Read both at a named rank, as with --rank genus."
+        )
+
+
+def places_of(offered: pa.Table, wanted: pa.Table) -> gf.Array:
+    """For each offered taxon, the position of the wanted one that it is, or belongs to at a coarser rank; or -1."""
+    ids = gf.cells_of(wanted, "feature_id")
+    by_id = {name: place for place, name in enumerate(ids)}
+    places = np.array([by_id.get(name, -1) for name in gf.cells_of(offered, "feature_id")], np.intp)
+    _check_numbering(offered, wanted, places)
+    if (places >= 0).all():
+        return places
+    lineages = [*map(lineage_of, ids)]
+    by_lineage = {lineage: place for place, lineage in enumerate(lineages)}
+    by_key: dict[str, int] = {}
+    for place, key in enumerate(map(key_of, lineages)):
+        # A name that two wanted taxa have does not say which is meant.
+        by_key[key] = -1 if key in by_key else place
+    finest, names = max(map(depth_of, lineages), default=0), taxonomy_of(offered)
+    for row in np.flatnonzero(places < 0):
+        lineage = lineage_of(names[row])
+        while len(lineage) > 1 and depth_of(lineage) > finest and key_of(lineage) not in by_key:
+            lineage = lineage[:-1]
+        places[row] = by_lineage.get(lineage, by_key.get(key_of(lineage), -1))
+    return places

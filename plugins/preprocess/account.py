@@ -35,9 +35,6 @@ class Account:
 
     def _transformations(self) -> Iterator[str]:
         """What is done to every sample's values, in order, before any reference genes."""
-        if self.transformer is not None:
-            record = gf.current_registry().record_of(self.transformer)
-            yield f"transformed by {record.name if record else type(self.transformer).__name__}"
         if isinstance(self.normalizer, Quantile):
             yield "quantile-normalised to the training samples' mean distribution (Bolstad et al. 2003)"
         elif self.normalizer:
@@ -48,6 +45,14 @@ class Account:
             yield f"subtracted from {LAST_CYCLE}, so that higher values mean more expression"
         if self.offset is not None:
             yield f"transformed as log2(x + {self.offset:.3g})"
+
+    def _own(self) -> gf.Method:
+        """What the assay's own step says of itself."""
+        if method := gf.Properties(self.transformer).method:
+            found: gf.Method = gf.call(method)
+            return found
+        record = gf.current_registry().record_of(self.transformer)
+        return gf.Method(f"Values were transformed by {record.name if record else type(self.transformer).__name__}.")
 
     def method(self) -> gf.Method:
         actions = list(self._transformations())
@@ -60,6 +65,10 @@ class Account:
         subject = "Measurements" if self.is_pooled else f"The {self.scale}"
         sentences = [f"{subject} were {', then '.join(actions) or 'used as they were'}."]
         citations = [BOLSTAD] if isinstance(self.normalizer, Quantile) else []
+        if self.transformer is not None:
+            own = self._own()
+            sentences = [own.text, *([f"They were then {', then '.join(actions)}."] if actions else [])]
+            citations += own.citations
         if self.lows is not None and not np.isnan(self.lows).all():
             sentences.append(
                 "Missing values were taken to lie below the limit of detection, and imputed as half the feature's "
@@ -80,8 +89,11 @@ class Account:
             names = gf.listing(row["feature_id"] for row in self.references)
             actions.append(f"normalised by the reference genes {names}")
         opening = "The data come from" if self.is_pooled else "The data look like"
-        found = f"{opening} {self.scale}. " if self.transformer is None else ""
-        yield gf.Note(f"{found}Each sample's values are {', then '.join(actions) or 'used as they are'}.")
+        treated = f"Each sample's values are {', then '.join(actions) or 'used as they are'}."
+        if self.transformer is None:
+            yield gf.Note(f"{opening} {self.scale}. {treated}")
+        else:
+            yield gf.Note(f"{self._own().text} {treated}" if actions else self._own().text)
         if self.lows is not None:
             yield gf.Note(
                 "Missing values are taken to lie below the limit of detection, and are imputed as half the feature's "

@@ -267,9 +267,9 @@ class AutoNormalize(Preprocessor):
 
     @property
     def reads_whole_sample(self) -> bool:
-        if gf.Properties(self.transformer_).reads_whole_sample:
-            return True
-        return self.normalizer_ is not None or (self.bridge_ is not None and self.n_references is None)
+        if self.bridge_ is not None and self.normalizer_ is None:
+            return self.n_references is None
+        return self.normalizer_ is not None or gf.Properties(self.transformer_).reads_whole_sample
 
     @property
     def wants_inputs_only(self) -> bool:
@@ -321,11 +321,11 @@ class AutoNormalize(Preprocessor):
             return own() if own and not (matches_batches or self.references_) else None
         if self.bridge_ is None or self.normalizer_ or matches_batches:
             return None
-        formula = "value"
+        formula, check = "value", Bridge(**self.bridge_).check(bool(self.n_references))
         if self.transformer_ is not None:
             if not (units := own and own()):
                 return None
-            formula = units.formula
+            formula, check = units.formula, f"AND({units.check},{check})"
         if self.scale_ == "Ct values":
             formula = f"({LAST_CYCLE}-value+ABS({LAST_CYCLE}-value))/2"
         elif self.offset_ is not None:
@@ -333,9 +333,7 @@ class AutoNormalize(Preprocessor):
         means = self.bridge_["means"].copy()
         if self.references_:
             means[self.references_.references_] = self.references_.levels_
-        return gf.Units(
-            formula, means, self.bridge_["variances"], Bridge(**self.bridge_).check(bool(self.n_references))
-        )
+        return gf.Units(formula, means, self.bridge_["variances"], check)
 
     def trace(self, weights: gf.Array) -> gf.Array:
         return self.references_.trace(weights) if self.references_ else weights
@@ -407,3 +405,5 @@ class AutoNormalize(Preprocessor):
     def outputs(self, features: pa.Table | None = None) -> Iterator[gf.Output]:
         if self.scale_ not in MARKERS:
             yield from self._account(features).outputs()
+        if outputs := gf.Properties(self.transformer_).outputs:
+            yield from gf.call(outputs, features=features)

@@ -11,7 +11,9 @@ from .base import Preprocessor
 
 
 class LogIntensities(Preprocessor):
-    """Takes log2 of intensities that are linear, and makes those of 0 or less missing. Logarithms stay as they are.
+    """Takes log2 of intensities that are linear, and leaves logarithms as they are.
+
+    A linear value of 0 or less becomes missing. So does a 0 among logarithms that are all above 2.
 
     A new sample is taken to be on the training samples' scale, unless that is impossible: logarithms do not exceed 64,
     and linear intensities are neither a quarter negative nor all small where those of training were large.
@@ -32,6 +34,8 @@ class LogIntensities(Preprocessor):
     [[12.0, nan], [12.0, 11.0]]
     """
 
+    reads_whole_sample = True
+
     def fit(self, X: Any, y: Any = None, cohort: Any = None, scale: str | None = None) -> Self:
         X = self.training_input(X)
         parts = [X] if cohort is None else [X[np.asarray(cohort) == code] for code in np.unique(cohort)]
@@ -42,7 +46,9 @@ class LogIntensities(Preprocessor):
         return self
 
     def units(self) -> gf.Units:
-        return gf.Units("LN(value)/LN(2)" if self.is_linear_ else "value", self.means_, self.variances_)
+        if self.is_linear_:
+            return gf.Units("LN(value)/LN(2)", self.means_, self.variances_)
+        return gf.Units("value", self.means_, self.variances_, f"AND(ABS(lowest)>0,highest<={LARGEST_LOG:g})")
 
     def _apply(self, X: gf.Array) -> gf.Array:
         n_known, n_large = (~np.isnan(X)).sum(axis=1), (X > LARGEST_LOG).sum(axis=1)

@@ -1,9 +1,11 @@
 """What proteomes and metabolomes share: intensities that have a limit of detection."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 import genoframe as gf
 
@@ -12,6 +14,7 @@ from .assay import Measurements
 
 LARGEST_LOG = 64.0
 """No logarithm of an intensity exceeds this."""
+CLEAR_OF_ZERO = 2.0
 LINEAR_SKEW = 0.1
 
 
@@ -41,10 +44,16 @@ def are_linear(X: gf.Array, named: str | None = None) -> bool:
     return bool(as_given - as_logs > LINEAR_SKEW and abs(as_logs) < as_given)
 
 
+def without_zeros(X: gf.Array) -> gf.Array:
+    """With NaN for the zeros of each sample whose other values all lie well above 0, on whichever scale."""
+    least = np.where((X != 0) & ~np.isnan(X), X, np.inf).min(axis=1, keepdims=True, initial=np.inf)
+    return np.where((X == 0) & (least > CLEAR_OF_ZERO), np.nan, X)
+
+
 def detected_logs(X: gf.Array, is_linear: bool | gf.Array) -> gf.Array:
-    """On the log2 scale, with NaN for linear values of 0 or less. `is_linear` may have a row for each sample."""
+    """On the log2 scale, with NaN for what was not detected. `is_linear` may have a row for each sample."""
     logs = np.log2(X, out=np.full_like(X, np.nan), where=X > 0)
-    return np.where(is_linear, logs, X)
+    return np.where(is_linear, logs, without_zeros(X))
 
 
 class Intensities(Measurements):
@@ -54,7 +63,10 @@ class Intensities(Measurements):
     has_detection_limit = True
 
     def scale(self, data: gf.Dataset) -> str:
-        return gf.detect_scale(data.X, "linear" if are_linear(data.X) else "log")
+        return gf.detect_scale(data.X, self.guessed_scale(data))
+
+    def guessed_scale(self, data: gf.Dataset) -> str:
+        return "linear" if are_linear(data.X) else "log"
 
     def transformer(self) -> Any:
         return gf.create("log-intensities")
@@ -66,7 +78,16 @@ class Intensities(Measurements):
         return profiles.profiles(gf.as_matrix(values), count, cohorts, "log")
 
     def technical_measures(self, values: gf.Array, scale: str | None) -> Iterable[tuple[str, gf.Array, bool]]:
-        is_linear = are_linear(values, scale)
-        yield "overall intensity", detected_logs(values, is_linear), True
-        if is_linear and (values == 0).any():
-            yield f"the number of detected {self.plural}", values > 0, False
+        yield "overall intensity", detected_logs(values, are_linear(values, scale)), True
+        if ((is_lacking := np.isnan(without_zeros(values))) & (values == 0)).any():
+            yield f"the number of detected {self.plural}", ~is_lacking, False
+
+    def fit(self, training: gf.TrainingSet) -> None:
+        values = without_zeros(gf.as_floats(training.matrix.to_array()))
+        super().fit(replace(training, matrix=gf.as_matrix(values)))
+
+    def admit(self, matched: gf.Matched, features: pa.Table, weights: gf.Weights, shares: gf.Array) -> gf.Admission:
+        """The core and adapting know a value that was not detected by NaN."""
+        X = without_zeros(gf.as_floats(np.asarray(matched.X)))
+        reason = f"none of the model's {self.plural} was detected in it"
+        return gf.Admission(X, [reason if is_empty else None for is_empty in np.isnan(X).all(axis=1)])
