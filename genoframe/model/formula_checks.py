@@ -91,6 +91,8 @@ def published_scores(formula: Formula, values: Array) -> tuple[Array, Array]:
     assert formula.units
     units, count, is_missing = formula.units, len(formula.weights), np.isnan(values)
     transformed = np.where(is_missing, np.nan, compute(units.formula, {"value": values.astype(float)}))
+    # The logarithm of 0 is an error in a spreadsheet too.
+    transformed[np.isinf(transformed)] = np.nan
     deviations = transformed - units.means
 
     def mean(part: Array) -> Array:

@@ -14,7 +14,8 @@ _FORMS = (
     (r"^(M\d{2,4}T\d+|\d+\.\d+_\d+\.\d+(m/z|n))(_\d+)?$", "mass and retention time"),
     (
         # Endings of compounds' names, and the shorthand for lipids.
-        r"(?i)[a-z]{3}(ate|ine|ose|itol|erol|anol|one|amide|ic[ _]acid)([^a-z]|$)|^[a-z]{2,6}[ (][a-z]?-?\d\d:\d",
+        r"(?i)[a-z]{3}(ate|ine|ose|itol|erol|anol|one|amide|ic[ _]acid)($|[*,]|[ _]?[(\d]|[ _][a-z]{1,2}\d)"
+        r"|^[a-z]{2,6}[ (][a-z]?-?\d\d:\d",
         "the names of compounds",
     ),
 )

@@ -11,7 +11,7 @@ import genoframe as gf
 
 from ..shared.measurements.assay import Measurements
 from ..shared.measurements.ids import named_like
-from .abundances import ABUNDANCES_ONLY, log_shares, shares_of
+from .abundances import ABUNDANCES_ONLY, shares_of
 from .lineages import RANKS, depth_of, has_all_ranks, key_of, lineage_of, places_of, taxonomy_of
 
 _LINEAGE = r"(^|[|;. ])([dkpcofgst]|D_\d)__|^(Root[|;] ?)?(Bacteria|Archaea|Fungi)[|;]"
@@ -23,6 +23,7 @@ _FORMS = (
 )
 # Fewer shares that sum to 1 are more often those of cell types.
 FEWEST_TAXA = 30
+FEWEST_TO_COMPARE = 10
 LEAST_KNOWN = 0.1
 """A sample is refused if the model's taxa hold less of its reads than this."""
 
@@ -125,12 +126,15 @@ class Microbiome(Measurements):
         return pooled
 
     def profiles(self, matrix: gf.Matrix, count: int, cohorts: Collection[gf.Array], scale: str | None) -> gf.Array:
-        """Logarithms of the shares, on which scarce taxa tell people apart as well as dominant ones do."""
+        """Sixth roots, as shares of their sum. A dominant taxon then neither outweighs the rest nor lowers them all."""
         X = matrix.to_array()
         if (X < 0).any():
             raise gf.GenoframeError(f"Some values are negative. {ABUNDANCES_ONLY}")
         commonest = np.sort(np.argsort(-(X > 0).sum(axis=0), kind="stable")[:count])
-        return gf.Assay.profiles(self, gf.as_matrix(log_shares(X)[:, commonest]), count, cohorts, scale)
+        roots = shares_of(shares_of(X)[:, commonest] ** (1 / 6))
+        # Strangers who have only a few taxa may well have the same ones.
+        roots[(roots > 0).sum(axis=1) < min(FEWEST_TO_COMPARE, X.shape[1] / 4)] = np.nan
+        return gf.Assay.profiles(self, gf.as_matrix(roots), count, cohorts, scale)
 
     def technical_measures(self, values: gf.Array, scale: str | None) -> Iterable[tuple[str, gf.Array, bool]]:
         """Depth, but not the number of taxa, which many diseases lower."""

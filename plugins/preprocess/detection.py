@@ -51,5 +51,6 @@ def low_values(
     if not is_low and y is not None:
         is_low = read_outcome = _goes_with_outcome(missing, np.asarray(y))
     lows = np.where(missing.any(axis=0) | bool(missing_values), np.fmin.reduce(logs, axis=0) - 1, np.nan)
-    # Rounding keeps any one sample's value out of the stored model.
-    return (lows.round(1) if is_low else None), read_outcome
+    # Rounding keeps any one sample's value out of the stored model. From the mean, it does not depend on the unit.
+    origins = gf.column_means(logs) if is_usual else 0
+    return (origins + (lows - origins).round(1) if is_low else None), read_outcome

@@ -1,4 +1,4 @@
-"""Two promises, over every recipe: what is published gives the predictions, and a model file gives no sample away."""
+"""Promises over every recipe and assay, such as that what is published gives the predictions."""
 
 import csv
 import inspect
@@ -14,7 +14,7 @@ import pytest
 from scipy.special import logit
 
 import genoframe as gf
-from genoframe.testing import simulate_expression, simulate_genotypes
+from genoframe.testing import check_component, simulate_expression, simulate_genotypes
 
 SMALL = {"trees": 20, "sweeps": 50}
 GENE_SETS = {"first": ["GENE0", "GENE1", "GENE2"], "last": ["GENE6", "GENE7"]}
@@ -289,3 +289,94 @@ def test_a_class_of_one_cannot_be_half_of_a_model():
     data = gf.Dataset(data.X, data.samples.to_pydict() | {"label": ["case"] + ["control"] * 47}, data.features)
     with pytest.raises(gf.GenoframeError, match=r"alone in its class: s0000 \(case\)"):
         gf.train("signature", data, "label")
+
+
+# Every assay, on values of its own kind. `check_component` tries promises 1 to 5, 9 and 10 on whatever data it is given.
+
+ASSAYS = [
+    record.name
+    for record in gf.current_registry().components("assay")
+    if record.load().kind == "expression" and record.name != "combined"
+]
+MEASURED = {
+    "microbiome": lambda logs: np.floor(np.maximum(4**logs / 2000 - 10, 0)),
+    "proteomics": lambda logs: np.where(logs < 6, np.nan, 2 ** (logs + 12)),
+    "metabolomics": lambda logs: np.where(logs < 6, 0, 2**logs),
+    "methylation": lambda logs: 1 / (1 + 2 ** (8 - logs)),
+    "generic": lambda logs: logs * np.geomspace(1, 0.01, logs.shape[1]),
+}
+OTHER_UNITS = {"microbiome": 1e-6, "proteomics": 1000, "metabolomics": 1000, "methylation": 100}
+
+
+def measured(assay, *arguments, **keywords):
+    data = simulate_expression(*arguments, **keywords)
+    return gf.Dataset(MEASURED.get(assay, np.array)(data.X), data.samples, data.features, assay=assay)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("assay", ASSAYS)
+def test_every_assay_passes_the_test_kit_on_its_own_values(assay):
+    check_component(assay, "assay", data=measured(assay))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("assay", ASSAYS)
+def test_every_assay_scores_noise_at_chance_in_other_cohorts_and_after_adapting(assay):
+    data = measured(assay, 240, 100, effect=0)
+    samples = data.samples.to_pydict() | {"site": np.repeat(list("ABC"), 80)}
+    model = gf.train("signature", gf.Dataset(data.X, samples, data.features, assay=assay), "label", cohort="site")
+    assert np.std(model.predict(data)["probability_B"].to_numpy()) < 0.2
+    found = gf.evaluate("signature", gf.Dataset(data.X, samples, assay=assay), "label", cohort="site", n_jobs=1)
+    assert abs(found.metrics["auc"] - 0.5) < 0.12
+    assert abs(found.adapted.metrics["auc"] - 0.5) < 0.12
+
+
+@pytest.mark.parametrize("assay", ASSAYS)
+def test_every_assay_states_true_probabilities(assay):
+    data = measured(assay, 1200, 40, effect=0.5)
+    new = data.take(slice(200, None))
+    chances = gf.train("signature", data.take(slice(200)), "label").predict(new)["probability_B"].to_numpy()
+    is_case = np.array(new.column("label")) == "B"
+    for some in (chances < 0.35, chances > 0.65):
+        assert abs(chances[some].mean() - is_case[some].mean()) < 0.08
+
+
+@pytest.mark.parametrize("assay", ASSAYS)
+def test_every_assay_refuses_infinity_by_its_place(assay):
+    data = measured(assay)
+    X = data.X.copy()
+    X[3, 7] = np.inf
+    with pytest.raises(gf.GenoframeError, match=f"'{data.sample_ids[3]}' has an infinite value at 'g00007'"):
+        gf.train("signature", gf.Dataset(X, data.samples, data.features, assay=assay), "label")
+
+
+@pytest.mark.parametrize("assay", ASSAYS)
+def test_every_assays_table_gives_its_predictions(assay):
+    data = measured(assay, 160, 60)
+    model = gf.train(pipeline_of("panel"), data.take(slice(80)), "label")
+    assert model.formula
+    # A microbiome's formula is of normalised values, and the table takes no logarithm of 0.
+    if model.formula.units:
+        new = data.take(slice(80, None))
+        assert_table_gives_predictions(model, gf.Dataset(np.where(new.X == 0, np.nan, new.X), new.samples, new.features))
+
+
+@pytest.mark.parametrize("assay", ASSAYS)
+def test_no_assay_depends_on_the_unit_or_the_digits_written(assay):
+    data = measured(assay, 80, 60)
+    X = np.vectorize(lambda value: float(f"{value:.7g}"))(data.X * OTHER_UNITS.get(assay, 1))
+    found = [
+        gf.train("signature", one.take(slice(60)), "label").predict(one)["probability_B"].to_numpy()
+        for one in (data, gf.Dataset(X, data.samples, data.features, assay=assay))
+    ]
+    # The values imputed below detection are rounded on the log scale.
+    np.testing.assert_allclose(*found, atol=0.02)
+
+
+@pytest.mark.parametrize("assay", ASSAYS)
+def test_no_assay_gives_a_sample_away(assay):
+    data = measured(assay, 61, 300)
+    samples = data.samples.to_pydict() | {"run": ["first", "first", "second", "second"] * 15 + ["late"]}
+    model = gf.train("signature", gf.Dataset(data.X, samples, data.features, assay=assay), "label", batch="run")
+    prepared = np.asarray(model.pipeline.prepared(data.X), float)
+    assert_no_sample_is_a_sum_of_stored_rows(model, prepared)
