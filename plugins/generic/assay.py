@@ -7,7 +7,7 @@ import numpy as np
 
 import genoframe as gf
 
-from ..shared.measurements.ids import MatchedById
+from ..shared.measurements.ids import MatchedById, evidence_for
 
 
 class Generic(MatchedById):
@@ -28,9 +28,11 @@ class Generic(MatchedById):
         if len(values) < 100 or not np.isin(values, (-2, -1, 0, 1, 2)).all():
             return ""
         if values.min() < 0:
-            return "the values are whole numbers from -2 to 2, as calls of copy number are"
+            return evidence_for("generic", data, "the values are whole, from -2 to 2, as calls of copy number are")
         # Shallow counts have a tail, which the first samples may lack.
-        return "the values are all 0 or 1, as calls of mutations are" if np.nanmax(data.X) == 1 else ""
+        if np.nanmax(data.X) == 1:
+            return evidence_for("generic", data, "the values are all 0 or 1, as calls of mutations are")
+        return ""
 
     def scale(self, data: gf.Dataset) -> str:
         return gf.Assay.scale(self, data)

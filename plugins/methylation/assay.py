@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 import genoframe as gf
 
 from ..shared.measurements import profiles
-from ..shared.measurements.ids import MatchedById, named_like
-from .betas import M_VALUES, OVERSHOOT, on_scale, scale_of, to_betas
+from ..shared.measurements.ids import MatchedById, evidence_for
+from .betas import M_VALUES, on_scale, scale_of, to_betas
 
 # From EPIC v2 on, a suffix gives a probe's strand, design and replicate.
 _SUFFIX = r"_[TB][CO][12]\d+$"
@@ -57,14 +57,7 @@ class Methylation(MatchedById):
 
     @classmethod
     def recognises(cls, data: gf.Dataset) -> str:
-        if evidence := named_like(data, r"^(cg\d{8}|ch\.\w+\.\d+[FR]|\w+_[PE]\d+_[FR]$)", "methylation probes"):
-            return evidence
-        values = gf.sample_values(data.X[:: 1 + data.shape[0] // 50, :: 1 + data.shape[1] // 2000])
-        if len(values) and values.min() > -OVERSHOOT / 10 and values.max() < 1 + OVERSHOOT / 10:
-            values = values.clip(0, 1)
-        if gf.detect_scale(values[None]) == "beta values" and len(np.unique(values)) > 20:
-            return "the values lie between 0 and 1, or 100, with a mode near each end"
-        return ""
+        return evidence_for("methylation", data)
 
     def scale(self, data: gf.Dataset) -> str:
         return scale_of(data.X)

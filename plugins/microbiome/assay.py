@@ -10,17 +10,10 @@ from scipy import sparse
 import genoframe as gf
 
 from ..shared.measurements.assay import Measurements
-from ..shared.measurements.ids import named_like
+from ..shared.measurements.ids import evidence_for, named_like
 from .abundances import ABUNDANCES_ONLY, shares_of
 from .lineages import RANKS, depth_of, has_all_ranks, key_of, lineage_of, places_of, taxonomy_of
 
-_LINEAGE = r"(^|[|;. ])([dkpcofgst]|D_\d)__|^(Root[|;] ?)?(Bacteria|Archaea|Fungi)[|;]"
-_FORMS = (
-    (_LINEAGE, "lineages"),
-    (_LINEAGE, "lineages", "taxonomy"),
-    (r"(?i)^(z?otu|asv|sgb)[-_. ]?\d+($|\W|_)", "OTUs or sequence variants"),
-    (r"^[ACGTN]{100,}$", "amplicon sequences"),
-)
 # Fewer shares that sum to 1 are more often those of cell types.
 FEWEST_TAXA = 30
 FEWEST_TO_COMPARE = 10
@@ -49,17 +42,8 @@ class Microbiome(Measurements):
         some = data.X[:: 1 + data.shape[0] // 50]
         if not some.size or (some < 0).any():
             return ""
-        if evidence := next(filter(None, (named_like(data, *form) for form in _FORMS)), ""):
-            return evidence
-        if data.shape[1] < FEWEST_TAXA or np.mean(some > 0) > 0.8:
-            return ""
-        totals = np.nansum(some, axis=1)
-        for whole in (1, 100):
-            # A table may have lost its rarest taxa, or the reads that were not classified.
-            if totals.max() < 1.01 * whole and np.median(totals) > 0.9 * whole:
-                return f"each sample's values sum to about {whole}, and many are 0"
-        # QIIME 2 names each sequence variant by its MD5 digest.
-        return named_like(data, r"^[0-9a-f]{32}$", "the digests of sequence variants")
+        is_sparse = data.shape[1] >= FEWEST_TAXA and np.mean(some > 0) < 0.8
+        return evidence_for("microbiome", data, _sign_of_community(data, some) if is_sparse else "")
 
     @classmethod
     def tidied(cls, data: gf.Dataset, rank: str | None = None, expected: pa.Table | None = None) -> gf.Dataset:
@@ -136,11 +120,31 @@ class Microbiome(Measurements):
         roots[(roots > 0).sum(axis=1) < min(FEWEST_TO_COMPARE, X.shape[1] / 4)] = np.nan
         return gf.Assay.profiles(self, gf.as_matrix(roots), count, cohorts, scale)
 
+    def donors(self, profiles: gf.Array) -> gf.Array | None:
+        """One person's samples are plainly alike. Fainter clusters are types of community."""
+        # Clustering is slow to import, and predicting needs none.
+        from ..shared.measurements.donors import donors
+
+        return donors(profiles, may_be_faint=False)
+
     def technical_measures(self, values: gf.Array, scale: str | None) -> Iterable[tuple[str, gf.Array, bool]]:
         """Depth, but not the number of taxa, which many diseases lower."""
         if _are_counts(values):
             depths = np.log1p(np.nansum(values, axis=1, keepdims=True))
             yield "sequencing depth", np.broadcast_to(depths, values.shape), True
+
+
+def _sign_of_community(data: gf.Dataset, some: gf.Array) -> str:
+    """Any sign that the values of a sparse table are parts of a community."""
+    if named_like(data, r"(?i)^(ENS[A-Z]*[GT]\d{11}|[a-z]{3}-(mir|let)-)", "transcripts"):
+        return ""
+    totals = np.nansum(some, axis=1)
+    for whole in (1, 100):
+        # A table may have lost its rarest taxa, or the reads that were not classified.
+        if totals.max() < 1.01 * whole and np.median(totals) > 0.9 * whole:
+            return f"each sample's values sum to about {whole}, and many are 0"
+    # QIIME 2 names each sequence variant by its MD5 digest.
+    return named_like(data, r"^[0-9a-f]{32}$", "the digests of sequence variants")
 
 
 def _are_counts(X: gf.Array) -> bool:

@@ -7,17 +7,8 @@ import pyarrow as pa
 
 import genoframe as gf
 
-from ..shared.measurements.ids import named_like
+from ..shared.measurements.ids import ACCESSION, evidence_for
 from ..shared.measurements.intensities import Intensities
-
-# UniProt's own definition of an accession, and any isoform.
-ACCESSION = r"(?:[OPQ][0-9][A-Z0-9]{3}[0-9]|[A-NR-Z][0-9](?:[A-Z][A-Z0-9]{2}[0-9]){1,2})(?:-\d+)?"
-_FORMS = (
-    (rf"^((sp|tr)\|)?{ACCESSION}($|[;|,_ ])", "UniProt accessions"),
-    (r"^[A-Z0-9]+_(HUMAN|MOUSE|RAT|YEAST|ECOLI|ARATH|BOVIN|PIG)($|;)", "UniProt entry names"),
-    (r"^(ENS[A-Z]*P\d{11}|[NX]P_\d{6,})", "the ids of proteins"),
-    (r"^(seq\.\d{4,5}\.\d{1,3}|OID\d{5})$", "the ids of SomaScan or Olink"),
-)
 
 
 def _members(name: str) -> list[str]:
@@ -43,7 +34,7 @@ class Proteomics(Intensities):
 
     @classmethod
     def recognises(cls, data: gf.Dataset) -> str:
-        return next(filter(None, (named_like(data, *form) for form in _FORMS)), "")
+        return evidence_for("proteomics", data)
 
     def locate(self, wanted: pa.Table, offered: pa.Table) -> tuple[gf.Array, list[str]]:
         columns, notes = super().locate(wanted, offered)

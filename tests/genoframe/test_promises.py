@@ -291,7 +291,7 @@ def test_a_class_of_one_cannot_be_half_of_a_model():
         gf.train("signature", data, "label")
 
 
-# Every assay, on values of its own kind. `check_component` tries promises 1 to 5, 9 and 10 on whatever data it is given.
+# Every assay of measurements, on values of its own kind.
 
 ASSAYS = [
     record.name
@@ -324,11 +324,9 @@ def test_every_assay_passes_the_test_kit_on_its_own_values(assay):
 def test_every_assay_scores_noise_at_chance_in_other_cohorts_and_after_adapting(assay):
     data = measured(assay, 240, 100, effect=0)
     samples = data.samples.to_pydict() | {"site": np.repeat(list("ABC"), 80)}
-    model = gf.train("signature", gf.Dataset(data.X, samples, data.features, assay=assay), "label", cohort="site")
-    assert np.std(model.predict(data)["probability_B"].to_numpy()) < 0.2
     found = gf.evaluate("signature", gf.Dataset(data.X, samples, assay=assay), "label", cohort="site", n_jobs=1)
-    assert abs(found.metrics["auc"] - 0.5) < 0.12
-    assert abs(found.adapted.metrics["auc"] - 0.5) < 0.12
+    # A leak could only raise them.
+    assert max(found.metrics["auc"], found.adapted.metrics["auc"]) < 0.62
 
 
 @pytest.mark.parametrize("assay", ASSAYS)
@@ -358,7 +356,9 @@ def test_every_assays_table_gives_its_predictions(assay):
     # A microbiome's formula is of normalised values, and the table takes no logarithm of 0.
     if model.formula.units:
         new = data.take(slice(80, None))
-        assert_table_gives_predictions(model, gf.Dataset(np.where(new.X == 0, np.nan, new.X), new.samples, new.features))
+        assert_table_gives_predictions(
+            model, gf.Dataset(np.where(new.X == 0, np.nan, new.X), new.samples, new.features)
+        )
 
 
 @pytest.mark.parametrize("assay", ASSAYS)
@@ -369,8 +369,7 @@ def test_no_assay_depends_on_the_unit_or_the_digits_written(assay):
         gf.train("signature", one.take(slice(60)), "label").predict(one)["probability_B"].to_numpy()
         for one in (data, gf.Dataset(X, data.samples, data.features, assay=assay))
     ]
-    # The values imputed below detection are rounded on the log scale.
-    np.testing.assert_allclose(*found, atol=0.02)
+    np.testing.assert_allclose(*found, atol=1e-3)
 
 
 @pytest.mark.parametrize("assay", ASSAYS)

@@ -15,7 +15,7 @@ MOST_MATES = 12
 TIGHTNESS = 0.6
 
 
-def donors(values: gf.Array) -> gf.Array | None:
+def donors(values: gf.Array, may_be_faint: bool = True) -> gf.Array | None:
     """A code for each row of profiles, if nearly all fall into many separate clusters, as biology seldom has it."""
     if len(values) < 2 * FEWEST_DONORS or values.shape[1] < FEWEST_FEATURES:
         return None
@@ -28,6 +28,8 @@ def donors(values: gf.Array) -> gf.Array | None:
     if (codes := _separate_clusters(similarities)) is not None:
         levels = np.bincount(codes, mean_similarities(similarities, codes)[0]) / np.bincount(codes)
         return clusters_of_all(units, some, codes, levels * (np.bincount(codes) > 1))
+    if not may_be_faint:
+        return None
     # What many cells share may be faint in each, and shows once the noise is projected out.
     _, singular, axes = np.linalg.svd(units[some], full_matrices=False)
     shape = min(len(some), units.shape[1]) / max(len(some), units.shape[1])

@@ -44,8 +44,8 @@ def test_scarce_markers_are_found_and_a_dominant_taxon_makes_no_repeats():
     analysis = gf.analyze("signature", stool(), "label", repeats=1, n_jobs=1)
     assert analysis.study.repeated_ids == []
     assert analysis.model.score(stool(seed=1)).metrics["auc"] > 0.85
-    assert "80 taxa" in analysis.methods.text
-    assert "share x of its sample" in analysis.methods.text
+    assert "80 taxa" in analysis.methods.paragraph
+    assert "share x of its sample" in analysis.methods.paragraph
 
 
 @pytest.mark.parametrize("whole", [1, 100])

@@ -38,10 +38,11 @@ def table(X, ids):
         (POSITIVE, numbered("P123{}"), "proteomics"),
         (POSITIVE, numbered("P{}"), "expression"),
         (POSITIVE, numbered("HMDB00001{}"), "metabolomics"),
+        (SHARES, numbered("HMDB00001{}"), "metabolomics"),
         (POSITIVE, numbered("PC({}:1)"), "metabolomics"),
         (POSITIVE, numbered("serine/threonine kinase {}"), "expression"),
         (POSITIVE, numbered("C{}00_at"), "expression"),
-        (BETAS, numbered("probe{}"), "methylation"),
+        (BETAS, numbered("cg000000{}"), "methylation"),
         (np.log(POSITIVE) - 5, numbered("cg000000{}_TC21"), "methylation"),
         (RNG.integers(-2, 3, (30, 40)), GENES, "generic"),
         (MUTATIONS, GENES, "generic"),
@@ -57,8 +58,8 @@ def test_the_assay_is_recognised_and_generic_always_wins(X, ids, assay):
 
 
 def test_rival_assays_are_both_named():
-    with pytest.raises(gf.GenoframeError, match=r"metabolomics, because.*microbiome, because.*--assay"):
-        gf.read(table(SHARES, numbered("HMDB00001{}")), target="label")
+    with pytest.raises(gf.GenoframeError, match=r"microbiome, because.*proteomics, because.*--assay"):
+        gf.read(table(SPARSE, numbered("P123{}|s__Escherichia_coli")), target="label")
 
 
 @pytest.mark.parametrize(
