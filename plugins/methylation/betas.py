@@ -56,7 +56,7 @@ def _scale_of_sample(row: gf.Array, usual: str) -> str:
     row = row[~np.isnan(row)]
 
     def lies_within(low: float, high: float) -> bool:
-        return np.count_nonzero((row < low) | (row > high)) <= len(row) // 1000
+        return int(np.count_nonzero((row < low) | (row > high))) <= len(row) // 1000
 
     if lies_within(-OVERSHOOT, 1 + OVERSHOOT):
         # A few M-values or percentages may all be that small.

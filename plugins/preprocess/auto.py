@@ -343,7 +343,7 @@ class AutoNormalize(Preprocessor):
 
     def screen(self, X: gf.Array) -> list[str | None]:
         screen = gf.Properties(self.transformer_).screen
-        own = list(screen(np.asarray(X))) if screen else [None] * len(X)
+        own: list[str | None] = list(screen(np.asarray(X))) if screen else [None] * len(X)
         if self.scale_ in (*MARKERS, OF_THE_ASSAY):
             return own
         return [

@@ -90,4 +90,4 @@ class Intensities(Measurements):
         """The core and adapting know a value that was not detected by NaN."""
         X = without_zeros(gf.as_floats(np.asarray(matched.X)))
         reason = f"none of the model's {self.plural} was detected in it"
-        return gf.Admission(X, [reason if is_empty else None for is_empty in np.isnan(X).all(axis=1)])
+        return gf.Admission(X, [reason if np.isnan(row).all() else None for row in X])
