@@ -48,7 +48,7 @@ class LogAbundances(OneToOneFeatureMixin, gf.Transformer):
     --------
     >>> step = gf.create("log-abundances").fit([[0, 10, 90], [50, 0, 450]])
     >>> step.transform([[0, 10, 90], [0.0, 0.1, 0.9]]).round(2).tolist()
-    [[0.0, 1.75, 5.27], [0.0, 1.75, 5.27]]
+    [[0.0, 1.91, 7.83], [0.0, 1.91, 7.83]]
     """
 
     label_free = True

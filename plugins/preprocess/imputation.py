@@ -18,6 +18,12 @@ class Filled(gf.Matrix):
     def __init__(self, source: gf.Matrix, fills: gf.Array) -> None:
         super().__init__(*source.shape, source.dtype)
         self.source, self.fills = source, fills.astype(source.dtype)
+        self.is_part = False
+
+    def take(self, rows: gf.Array | slice = slice(None), columns: gf.Array | slice = slice(None)) -> Self:
+        part = super().take(rows, columns)
+        part.is_part = True
+        return part
 
     def read(self, rows: gf.Array, columns: gf.Array) -> gf.Array:
         values, fills = self.source.take(rows, columns).to_array(), self.fills[columns]
@@ -27,7 +33,7 @@ class Filled(gf.Matrix):
 
     def moments(self) -> Any:
         """The source's, which a fit has already worked out, joined with those of the fills."""
-        if self.shape != self.source.shape or (np.diff(self._columns) != 1).any() or (np.diff(self._rows) != 1).any():
+        if self.is_part:
             return super().moments()
         known = self.source.moments()
         lacking, gaps = 1 - known.counts / len(self), self.fills - known.means
