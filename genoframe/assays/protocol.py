@@ -55,6 +55,9 @@ class Assay(Deferring):
     has_detection_limit : bool
         Whether missing values lie below the limit of detection, unless the values are log ratios. Otherwise their
         pattern must show it.
+    may_be_flat : bool
+        Whether a true sample can have one value for every feature, as a tumour with no mutation does. Otherwise such a
+        sample has failed, and is not trained on.
 
     Examples
     --------
@@ -76,6 +79,7 @@ class Assay(Deferring):
     has_replicates: ClassVar[bool] = True
     has_sample_effects: ClassVar[bool] = False
     has_detection_limit: ClassVar[bool] = False
+    may_be_flat: ClassVar[bool] = False
 
     # Its data
 

@@ -38,11 +38,11 @@ def copies_of_outcome(matrix: Matrix, residuals: Array) -> Array:
     return np.concatenate(copies)
 
 
-def empty_samples(matrix: Matrix) -> Array:
-    """A mask of the samples with no value, or with the same one for every gene of an array."""
+def empty_samples(matrix: Matrix, may_be_flat: bool = False) -> Array:
+    """A mask of the samples with no value, or with the same one for every feature unless they `may_be_flat`."""
     n_samples, n_features = matrix.shape
     lows, highs = np.full((2, n_samples), np.nan)
-    rest = np.arange(n_samples)
+    rest, may_be_flat = np.arange(n_samples), may_be_flat or matrix.holds_calls or n_features < 50
     # A few features settle nearly every sample.
     for columns in (slice(None, None, 1 + n_features // 100), slice(None)):
         for rows, _, values in matrix.take(rest, columns).blocks() if len(rest) else ():
@@ -50,5 +50,5 @@ def empty_samples(matrix: Matrix) -> Array:
             values = as_floats(values.max(axis=1, keepdims=True)) if matrix.holds_calls else values
             lows[rest[rows]] = np.fmin(lows[rest[rows]], np.fmin.reduce(values, axis=1))
             highs[rest[rows]] = np.fmax(highs[rest[rows]], np.fmax.reduce(values, axis=1))
-        rest = np.flatnonzero(np.isnan(highs) if matrix.holds_calls or n_features < 50 else ~(lows < highs))
+        rest = np.flatnonzero(np.isnan(highs) if may_be_flat else ~(lows < highs))
     return np.isin(np.arange(n_samples), rest)

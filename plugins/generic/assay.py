@@ -22,6 +22,8 @@ class Generic(MatchedById):
         As for `expression`.
     """
 
+    may_be_flat = True
+
     @classmethod
     def recognises(cls, data: gf.Dataset) -> str:
         values = gf.sample_values(data.X[:50])

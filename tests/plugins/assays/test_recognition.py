@@ -89,6 +89,20 @@ def test_equal_rows_of_calls_are_no_repeats_but_equal_rows_of_scores_are():
     assert found == [[], [data.sample_ids[:2]]]
 
 
+def test_a_tumour_with_no_mutation_is_trained_on_and_is_no_training_sample_when_it_comes_again():
+    rng = np.random.default_rng(0)
+    calls = (rng.random((200, 60)) < 0.02).astype(int)
+    calls[:, 0] = rng.random(200) < 0.3
+    samples = {
+        "sample_id": [f"s{i}" for i in range(200)],
+        "label": np.where(calls[:, 0] ^ (rng.random(200) < 0.1), "b", "a"),
+    }
+    data = gf.Dataset(calls, samples, assay="generic")
+    analysis = gf.analyze("signature", data.take(slice(100)), "label", folds=0)
+    assert len(analysis.study.y) == 100
+    assert len(gf.validate(analysis.model, data.take(slice(100, None))).predictions) == 100
+
+
 @pytest.mark.slow
 def test_real_tables_are_recognised_and_no_expression_is_claimed(shared_data):
     expected = {
