@@ -12,7 +12,7 @@ import genoframe as gf
 
 from ..shared.measurements import profiles
 from ..shared.measurements.ids import MatchedById, evidence_for
-from .betas import M_VALUES, on_scale, scale_of, to_betas
+from .scales import M_VALUES, on_scale, scale_of, to_betas
 
 # From EPIC v2 on, a suffix gives a probe's strand, design and replicate.
 _SUFFIX = r"_[TB][CO][12]\d+$"

@@ -10,17 +10,10 @@ from sklearn.base import OneToOneFeatureMixin
 
 import genoframe as gf
 
+from .shares import ABUNDANCES_ONLY, shares_of
+
 FLOOR = 1e-5
 MODERATION = 0.1
-ABUNDANCES_ONLY = (
-    "A microbiome is given as counts, fractions or percentages. To use transformed abundances, give --assay generic."
-)
-
-
-def shares_of(X: gf.Array) -> gf.Array:
-    """Each value over its sample's total. Missing values count as 0, and a sample with no reads stays 0."""
-    X = np.where(X > 0, X, 0).astype(np.float64)
-    return np.asarray(X / np.maximum(X.sum(axis=1, keepdims=True), 1e-300))
 
 
 def log_shares(X: gf.Array) -> gf.Array:

@@ -11,8 +11,8 @@ import genoframe as gf
 
 from ..shared.measurements.assay import Measurements
 from ..shared.measurements.ids import evidence_for, named_like
-from .abundances import ABUNDANCES_ONLY, shares_of
 from .lineages import RANKS, depth_of, has_all_ranks, key_of, lineage_of, places_of, taxonomy_of
+from .shares import ABUNDANCES_ONLY, shares_of
 
 # Fewer shares that sum to 1 are more often those of cell types.
 FEWEST_TAXA = 30
