@@ -48,6 +48,7 @@ nav:
       - models.md
       - locked-test.md
       - cohorts.md
+      - assays.md
       - nimbus.md
       - cluster.md
       - api.md

@@ -45,6 +45,7 @@ class ReadOptions:
     ] = None
     kind: Annotated[str | None, _option("expression or genotypes, if the values mislead.", "KIND")] = None
     assay: Annotated[str | None, _option("What was measured, if it is not recognised.", "NAME")] = None
+    rank: Annotated[str | None, _option("The taxonomic rank of a microbiome, such as genus.", "RANK")] = None
     annotation: Annotated[
         list[str] | None, _option("A table of probes and gene symbols. Repeat it for each platform.", "FILE")
     ] = None

@@ -55,7 +55,8 @@ def show_analysis(analysis: Analysis, files: list[Path], as_json: bool) -> None:
         return
     evaluation, signature = analysis.evaluation, readable_signature(analysis.signature)
     shown = signature.drop_columns([name for name in ("stand_ins", "other_allele") if name in signature.column_names])
-    show_arrow(f"Signature: {counted(len(shown), 'feature')}{_first_rows(len(shown))}", shown.slice(0, MOST_ROWS))
+    size = analysis.study.assay.counted(len(shown))
+    show_arrow(f"Signature: {size}{_first_rows(len(shown))}", shown.slice(0, MOST_ROWS))
     if analysis.candidates is not None:
         order = ", the highest rank first" if "rank" in analysis.candidates.column_names else ""
         title = f"{counted(len(analysis.candidates), 'candidate')} with no outcome{order}"

@@ -155,13 +155,18 @@ class Dataset:
 
     def _recognised(self) -> str:
         records = [record for record in current_registry().registered("assay") if record.name not in KINDS]
-        claims = [one.name for one in records if one.load().kind == self.kind and one.load().recognises(self)]
+        found = {one.name: one.load().recognises(self) for one in records if one.load().kind == self.kind}
+        claims = {name: f", because {why}" if isinstance(why, str) else "" for name, why in found.items() if why}
         if len(claims) > 1:
-            raise GenoframeError(f"These data may be of the assays {listing(claims)}. Name one with --assay.")
-        if claims:
-            evidence = decide("assay", claims[0], f"The data were recognised as {claims[0]} (--assay).", "assay")
+            rivals = "; or ".join(name + why for name, why in claims.items())
+            raise GenoframeError(f"These data may be of the assay {rivals}. Name one with --assay.")
+        for name, why in claims.items():
+            evidence = decide("assay", name, f"The data were recognised as {name}{why} (--assay).", "assay")
             self.notes = (*self.notes, evidence)
-        return claims[0] if claims else self.kind
+            return name
+        if self.kind == "expression":
+            decide("assay", self.kind, "Neither the ids nor the values are those of another assay.", "assay")
+        return self.kind
 
     @property
     def X(self) -> Array:
@@ -411,6 +416,14 @@ def kind_of(assay: str | None, kind: str | None) -> str | None:
     if kind not in (None, own):
         raise GenoframeError(f"The assay '{assay}' is of the kind {own}, not {kind}. Leave out --kind.")
     return own
+
+
+def tidied(data: Dataset, rank: str | None, expected: pa.Table | None) -> Dataset:
+    """With the features that its assay chooses, where the table holds several ranks."""
+    if rank is None and data.assay in KINDS:
+        return data
+    chosen: Dataset = current_registry().get(data.assay, "assay").load().tidied(data, rank, expected)
+    return chosen
 
 
 def _id_table(table: Any, noun: str, length: int) -> pa.Table:

@@ -20,7 +20,7 @@ from ..io.records import ORIENTATIONS, SAMPLES_IN_ROWS
 from ..io.sheets import id_columns, ids_of_sheets, join_records, join_sheet, report_sheet_ids
 from ..io.tables import read_table
 from .annotation import add_symbols, genes_of, symbol_lookup
-from .dataset import KINDS, Dataset, kind_of
+from .dataset import KINDS, Dataset, kind_of, tidied
 from .genetic_maps import mapped
 from .origin import Origin, with_origin
 from .records import side_by_side, with_shared_columns
@@ -37,6 +37,7 @@ def read(
     fam: Location | None = None,
     kind: str | None = None,
     assay: str | None = None,
+    rank: str | None = None,
     target: str | None = None,
     sample_columns: Iterable[str | None] = (),
     expected_features: pa.Table | None = None,
@@ -87,6 +88,8 @@ def read(
         What the values are. By default the format decides, and a plain table is genotypes if it holds calls or dosages.
     assay : str, optional
         What was measured: the name of a registered assay. By default it is recognised, or else is named like `kind`.
+    rank : str, optional
+        The taxonomic rank to use of a microbiome, such as "genus". Of a table of all ranks, the default is species.
     target : str, optional
         The outcome's column. If it is in the data file, it becomes a sample column and never a feature.
     sample_columns : iterable of str, optional
@@ -237,6 +240,7 @@ def read(
 
     if tx2gene is not None:
         data = summed_to_genes(data, tx2gene)
+    data = tidied(data, rank, expected_features)
     notes = list(data.notes)
     sample_table, features = data.samples, data.features
 

@@ -21,6 +21,7 @@ from .files import blaming, run_reader
 from .frames import as_arrow, from_anndata, grid_of, is_anndata
 from .grids import arrange
 from .ids import settle_feature_ids, settle_sample_ids
+from .indicators import are_indicators
 from .long import widened
 from .orientation import Clues
 from .records import SAMPLES_IN_ROWS, Described, Grid, Reading
@@ -78,6 +79,9 @@ def _content(source: Any, format: str | None, clues: Clues, keywords: dict[str, 
     if is_anndata(source):
         return from_anndata(source, keywords.get("layer"))
     grid = source if isinstance(source, Grid) else grid_of(as_arrow(source), named)
+    # Arrow would keep the memory of a file's table, which is as large as the matrix.
+    del source
+    pa.default_memory_pool().release_unused()
     return (grid.decode is None and widened(grid, clues, keywords.get("layer"))) or arrange(grid, clues)
 
 
@@ -103,7 +107,11 @@ def _settle_values(reading: Reading, kind: str | None, codes: MissingCodes) -> s
             "replace both by 1. If they count a polyploid's alleles, give --kind genotypes --missing none; if these "
             "are not genotypes, --kind expression."
         )
-    if kind is None and not stray:
+    if kind is None and not stray and are_indicators(X, reading.features):
+        evidence = "The values are 0 and seldom 1, and the features are not named as markers are."
+        kind = "expression"
+        decide("kind of data", kind, evidence, "kind")
+    elif kind is None and not stray:
         evidence = "Every value is 0, 1 or 2, so they were read as genotypes (--kind)."
         notes.append(decide("kind of data", "genotypes", evidence, "kind"))
     elif kind is None and are_dosages(X):

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from ..base.arrays import Array, is_missing
 from ..base.boundary import returned_outputs
-from ..base.errors import counted, listing
+from ..base.errors import listing
 from ..base.outputs import File, Note, Output, Section, Table
 from ..base.writing import table_text
 from ..display.page import MOST_ROWS
@@ -94,7 +94,7 @@ def sizes(evaluation: Evaluation) -> Section | None:
         return None
     caption = (
         "The held-out score of shorter signatures, without any covariates. Low and high are 95% confidence limits, and "
-        "a size includes any reference genes. To train a signature of one of these sizes, give it as --max-genes. If "
+        "a size includes any references. To train a signature of one of these sizes, give it as --max-genes. If "
         "you pick the size with the best score, that score is slightly optimistic."
     )
     items: list[Output] = [Table("panel-sizes", "", table, caption), plots.sizes(table, evaluation.headline)]
@@ -213,8 +213,8 @@ def features(model: Model, analysis: Analysis | None = None) -> Section:
     elif verdict(analysis.evaluation, "").status in ("nothing", "covariates only", "confounded"):
         text = "The validation showed no clear signal in the features themselves, so they are not findings."
         items.append(Note(text, warning=True))
-    items.append(Table("signature", counted(len(table), "feature"), readable_signature(table), caption, written=False))
     assay = model.fit.assay
+    items.append(Table("signature", assay.counted(len(table)), readable_signature(table), caption, written=False))
     items += returned_outputs(assay, "outputs", assay.outputs(model.features, model.weights))
     if analysis and analysis.has_short_signature:
         items.append(plots.heat_map(analysis))
@@ -279,7 +279,7 @@ def checks(analysis: Analysis | None = None, evaluation: Evaluation | None = Non
     if (run := analysis or evaluation) is None:
         return None
     study, batch = run.study, run.study.roles.batch
-    size = f"The study has {study.size} and {counted(len(study.features), 'feature')}."
+    size = f"The study has {study.size} and {study.assay.counted(len(study.features))}."
     passed = [] if study.repeated_ids else ["No repeated samples were found."]
     if study.batch_check and not study.batch_check.is_clear and not study.batch_check.is_held_out:
         passed.append(f"The outcome is not clearly associated with the batch (p = {study.batch_check.p_value:.2g}).")

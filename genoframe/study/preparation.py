@@ -98,6 +98,11 @@ def _checked_study(pipelines: Sequence[Pipeline], data: Dataset, settings: Setti
         named = replace(named, periods=periods)
     samples, split, own = data.samples.take(rows), settings.split_column, matrix.take(rows)
     split_labels = labels_of(data.column(split).take(rows), split) if split else None
+    # Each cohort may have a scale of its own.
+    is_open = not (settings.scale or named.cohorts) and all(_takes(one, "scale") for one in pipelines)
+    if is_open and (scale := assay.guessed_scale(data)):
+        decide("scale", scale, f"The values' range and distribution are those of {assay.scale(data)}.", "scale")
+        settings = replace(settings, scale=scale)
     with one_blas_thread():
         values = assay.profiles(own, profile_width(len(own)), list(named.cohorts.values()), settings.scale)
         roles, repeated_ids, unusable = find_dependence(
@@ -108,9 +113,6 @@ def _checked_study(pipelines: Sequence[Pipeline], data: Dataset, settings: Setti
         unused = of_unused_columns(samples, settings, values, outcome, y, wholes)
     confounders = _confounders(roles, wholes, unusable, unused + technical, outcome, y, settings)
     notes += _confounding_notes(confounders)
-    if not (settings.scale or roles.cohorts or assay.is_heritable):
-        evidence = "The values' range and distribution show it. Each fit tells it from its own training samples."
-        decide("scale", assay.scale(data), evidence, "scale", is_fixed=False)
     return Study(
         matrix=matrix,
         assay=assay,
@@ -216,9 +218,13 @@ def _check_outcome(outcome: Outcome, y: Array) -> None:
             raise wrong_return(outcome, method, columns, f"a dict of columns with '{first}', and a row per sample")
 
 
+def _takes(pipeline: Pipeline, setting: str) -> bool:
+    return any(step.get_params(deep=False).get(setting, 0) is None for step in walk(pipeline.steps))
+
+
 def _check_pipeline(pipeline: Pipeline, outcome: Outcome, settings: Settings) -> None:
     for name in settings.preparation:
-        if all(step.get_params(deep=False).get(name, 0) is not None for step in walk(pipeline.steps)):
+        if not _takes(pipeline, name):
             raise GenoframeError(
                 f"No step of {pipeline.name or 'the pipeline'} takes the setting '{name}', as auto-normalize does. "
                 "Leave it out."
@@ -255,7 +261,7 @@ def _labelled_rows(
         apart = far_from_others(y[rows], ids[rows], outcome.name, settings.outcome is None, notes)
         if apart.any():
             rows, left_out["An outcome far from all others"] = rows[~apart], int(apart.sum())
-    if (empty := checks.empty_samples(data.matrix)[rows]).any():
+    if (empty := checks.empty_samples(data.matrix, assay_named(data.assay).may_be_flat)[rows]).any():
         notes.append(Note(f"Left out, as they hold no measurements: {listing(ids[rows[empty]])}.", warning=True))
         rows, left_out["No measurements"] = rows[~empty], int(empty.sum())
     if len(rows) < FEWEST_SAMPLES:
