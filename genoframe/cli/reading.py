@@ -51,6 +51,7 @@ class ReadOptions:
         str | None, _option("What was measured, if it is not recognised; or one name for each file.", "NAME,...")
     ] = None
     files_are: Annotated[str | None, _option("assays or cohorts, if several data files mislead.", "WHAT")] = None
+    rank: Annotated[str | None, _option("The taxonomic rank of a microbiome, such as genus.", "RANK")] = None
     annotation: Annotated[
         list[str] | None, _option("A table of probes and gene symbols. Repeat it for each platform.", "FILE")
     ] = None

@@ -21,6 +21,7 @@ from .files import blaming, run_reader
 from .frames import as_arrow, from_anndata, grid_of, is_anndata
 from .grids import arrange
 from .ids import leave_out, settle_feature_ids, settle_sample_ids
+from .indicators import are_indicators
 from .long import widened
 from .options import unused
 from .orientation import Clues
@@ -84,6 +85,9 @@ def _content(source: Any, format: str | None, clues: Clues, keywords: dict[str, 
                 unused(option, "Its format says which are the ids, so it takes no")
         return leave_out(content, clues.left_out)
     grid = source if isinstance(source, Grid) else grid_of(as_arrow(source), named)
+    # Arrow would keep the memory of a file's table, which is as large as the matrix.
+    del source
+    pa.default_memory_pool().release_unused()
     layer = layer or grid.layer
     if grid.decode is None and (content := widened(grid, clues, layer)):
         return leave_out(content, clues.left_out)
@@ -130,7 +134,11 @@ def _settle_values(reading: Reading, kind: str | None, codes: MissingCodes) -> s
             "replace both by 1. If they count a polyploid's alleles, give --kind genotypes --missing none; if these "
             "are not genotypes, --kind expression."
         )
-    if kind is None and not stray:
+    if kind is None and not stray and are_indicators(X, reading.features):
+        evidence = "The values are 0 and seldom 1, and the features are not named as markers are."
+        kind = "expression"
+        decide("kind of data", kind, evidence, "kind")
+    elif kind is None and not stray:
         evidence = "Every value is 0, 1 or 2, so they were read as genotypes (--kind)."
         notes.append(decide("kind of data", "genotypes", evidence, "kind"))
     elif kind is None and are_dosages(X):
