@@ -140,13 +140,16 @@ def _check_units(step: Any, X: Array, context: dict[str, Any]) -> None:
     if properties.units is None or (units := properties.units()) is None:
         return
     differences = compute(units.formula, {"value": as_floats(X).astype(float)}) - _output(step, X, context)
+    # A formula says nothing of a missing value.
+    differences[~np.isfinite(differences)] = np.nan
     if properties.trace:
         # Reference genes shift all of a sample's values alike, and a panel holds some columns constant.
-        differences = (differences - np.median(differences, axis=1, keepdims=True))[
+        differences = (differences - np.nanmedian(differences, axis=1, keepdims=True))[
             :, varies(_output(step, X, context))
         ]
     # A few samples may fail the units' own check.
-    agrees = np.mean((np.abs(differences) < 1e-4).all(axis=1)) > 0.75
+    agrees = np.mean((np.isnan(differences) | (np.abs(differences) < 1e-4)).all(axis=1)) > 0.75
+    agrees &= not np.isnan(differences).all()
     require(agrees, f"The formula in the `units` of {name_of(step)} must give what its transform gives")
 
 
