@@ -35,6 +35,7 @@ nav:
   - Tutorials:
       - tutorials/expression.md
       - tutorials/survival.md
+      - tutorials/assays.md
       - tutorials/genomic.md
       - tutorials/textbook.md
   - Using it:

@@ -326,7 +326,7 @@ def _combined(contents: dict[str, Reading], clues: Clues, assay: str | None) -> 
     parts = {}
     for name, content in contents.items():
         with deciding() as made:
-            parts[name] = _dataset(settled(content, clues), None)
+            parts[name] = tidied(_dataset(settled(content, clues), None), None, None)
         # An option holds for the whole file, so a plan cannot state these.
         report([one._replace(subject=f"{one.subject} of {name}", is_fixed=False) for one in made])
     return combine(parts)

@@ -152,7 +152,7 @@ def _settle_values(reading: Reading, kind: str | None, codes: MissingCodes) -> s
             f"correct it or give --missing {X[stray]:g}; if not, give --kind expression."
         )
     elif kind is None:
-        decide("kind of data", "expression", "The values are neither calls nor dosages.", "kind")
+        decide("kind of data", "expression", "The values are neither calls nor dosages.", "kind", is_routine=True)
     kind = kind or ("expression" if stray else "genotypes")
     if kind == "expression":
         X = as_floats(X)
