@@ -14,6 +14,7 @@ from ..learn.recipes import as_pipeline
 from ..model.file import why_unsavable
 from ..model.training import train_study
 from ..report.analysis import Analysis
+from ..report.verdict import verdict
 from ..study.preparation import prepare
 from .evaluation import evaluate_study
 from .keywords import Keywords, settings_of, takes
@@ -64,4 +65,5 @@ def analyze(pipeline: Pipeline | str, data: Dataset, target: str | Sequence[str]
     evaluation = evaluate_study(steps, study, chosen) if chosen.folds else None
     model = train_study(steps, study, chosen)
     candidates = model.rank(data.take(study.unlabelled)) if len(study.unlabelled) else None
+    model.provenance["verdict"] = verdict(evaluation, study.outcome.title).status
     return Analysis(study, chosen, model, evaluation, candidates, pipeline)

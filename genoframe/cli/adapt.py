@@ -40,6 +40,7 @@ def adapt(
 ) -> None:
     """Make a model for another laboratory, from ten or more of its samples."""
     from ..api.model import load
+    from .summaries import verdict_record
 
     refuse_binary_output(out, as_json)
     file = destination(out, [model, data, *reading.paths])
@@ -54,6 +55,7 @@ def adapt(
     if as_json:
         console.show_json(
             asdict(adapted.adaptation)
+            | verdict_record(adapted, adapted.adaptation.notes)
             | {"decision_rule": adapted.rule and asdict(adapted.rule), "file": output_name(out)}
         )
         return

@@ -36,7 +36,7 @@ def explain(
 ) -> None:
     """Show what each feature adds to each sample's score."""
     from ..api.model import load
-    from .summaries import show_explanation
+    from .summaries import show_explanation, verdict_record
 
     file = destination(out, [model, data, *reading.paths])
     if plot:
@@ -60,7 +60,7 @@ def explain(
     if plot:
         trained.explanation(dataset).save(plot)
     if as_json:
-        show_json({"contributions": table.to_pylist(), "file": written})
+        show_json(verdict_record(trained) | {"contributions": table.to_pylist(), "file": written})
     elif written:
         show_explanation(table)
         console.print(f"\nWrote {written}{f' and {shown(plot)}' if plot else ''}.")

@@ -1,5 +1,6 @@
 """How results look in the terminal."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -121,6 +122,11 @@ def show_validation(check: Validation, files: list[Path], as_json: bool) -> None
     _show_files(files)
 
 
+def verdict_record(model: Model, notes: Iterable[Note] = ()) -> dict[str, Any]:
+    """For the JSON of a command that uses a model: how its validation went, and that in words before any `notes`."""
+    return {"training_verdict": model.training_verdict, "notes": [note.text for note in (*model.verdict_notes, *notes)]}
+
+
 def scoring_summary(model: Model, scoring: Scoring) -> dict[str, Any]:
     return {
         "samples": len(scoring.table),
@@ -131,6 +137,7 @@ def scoring_summary(model: Model, scoring: Scoring) -> dict[str, Any]:
         "intervals": scoring.intervals,
         "positive": model.positive,
         "decision_rule": model.rule and asdict(model.rule),
+        "training_verdict": model.training_verdict,
         "notes": [note.text for note in scoring.notes],
         "predictions": scoring.table.to_pylist(),
     }
@@ -151,6 +158,7 @@ def show_scoring(model: Model, scoring: Scoring, place: str) -> None:
 def show_model(model: Model, as_json: bool) -> None:
     """What a model predicts, what it was trained on, and the inputs that it needs."""
     inputs, notes = model.inputs, [output for output in model.outputs() if isinstance(output, Note)]
+    notes = [*model.verdict_notes, *notes]
     facts: dict[str, Any] = {
         "target": model.outcome.name,
         "classes": list(model.classes),
@@ -159,11 +167,12 @@ def show_model(model: Model, as_json: bool) -> None:
         "kind": model.kind,
         "assay": model.assay,
         "covariates": list(model.fit.coding.covariates.levels),
+        "training_verdict": model.training_verdict,
     }
     if as_json:
         show_json(
             facts
-            | model.provenance
+            | {key: value for key, value in model.provenance.items() if key != "verdict"}
             | {
                 "decision_rule": model.rule and asdict(model.rule),
                 "notes": [note.text for note in notes],
@@ -174,7 +183,7 @@ def show_model(model: Model, as_json: bool) -> None:
     facts |= {"decision rule": model.rule and model.rule.text}
     facts |= {"trained on": counted(model.provenance["n_samples"], "sample"), "checksum": model.provenance["checksum"]}
     rows = [
-        (key.capitalize(), listing(value, 50) if isinstance(value, list) else value)
+        (key.replace("_", " ").capitalize(), listing(value, 50) if isinstance(value, list) else value)
         for key, value in facts.items()
         if value
     ]
@@ -187,5 +196,5 @@ def show_model(model: Model, as_json: bool) -> None:
     if len(inputs) > size:
         out.print(f"\nIt also reads {len(inputs) - size:,} more to normalise a sample, and can do with part of them.")
     for note in notes:
-        out.print(note.text)
+        out.print(note.text, style="yellow" if note.warning else None)
     out.print("--json lists every input.")

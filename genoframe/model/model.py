@@ -43,6 +43,12 @@ logger = logging.getLogger(__name__)
 FEATURE_COLUMNS = ("feature_id", "symbol", "chromosome", "position", "cm", "allele", "other_allele")
 """The columns of a model's feature table that its signature shows."""
 
+_FAILURES = {
+    "nothing": "it did not predict clearly better than chance",
+    "confounded": "a confounder can explain its score",
+    "covariates only": "it did not predict clearly better than its covariates alone",
+}
+
 
 def log(notes: list[Note]) -> None:
     """Log each note, as a warning if it is one."""
@@ -88,6 +94,8 @@ class Model(Presentable):
         The `intercept`, `weights` and `table` of a model that those reproduce.
     adaptation : Adaptation or None
         What `adapt` found, if that made this model.
+    training_verdict : str or None
+        The status of its training run's verdict, such as "signal" or "nothing".
     features : pyarrow.Table
         All the features of the training data.
     weights : Weights
@@ -142,6 +150,22 @@ class Model(Presentable):
     def adaptation(self) -> Adaptation | None:
         """What `adapt` found in the laboratory's samples. None if the model has not been adapted."""
         return self.fit.laboratory and Adaptation(**self.fit.laboratory.facts)
+
+    @property
+    def training_verdict(self) -> str | None:
+        """The `status` of its training run's verdict. None for a model from `gf.train`, or from release 0.3 or before."""
+        return self.provenance.get("verdict")
+
+    @property
+    def verdict_notes(self) -> list[Note]:
+        """What every use of the model says if that verdict was not "signal". Otherwise an empty list."""
+        status = self.training_verdict
+        if status in _FAILURES:
+            text = f"This model failed its validation: {_FAILURES[status]}. Do not rely on its predictions or features."
+            return [Note(text, warning=True)]
+        if status == "not validated":
+            return [Note("This model was not validated when it was trained.")]
+        return []
 
     @cached_property
     def signature_columns(self) -> Array:
@@ -345,7 +369,7 @@ class Model(Presentable):
         [1, 2, 3]
         """
         matched = self.match(data)
-        answers = answer_data(self.fit, data, matched)
+        answers = self._answer(data, matched)
         log(answers.notes)
         table, key = answers.table, self.outcome.ranked_by
         if key is None:
@@ -424,7 +448,7 @@ class Model(Presentable):
         if known.any():
             rows = np.flatnonzero(known)
             recognition = recognition.with_recalibration(X, data.sample_ids, rows, self.signature_columns)
-        log(notes)
+        log([*self.verdict_notes, *notes])
         return type(self)(fit, self.provenance, recognition, self._checks)
 
     @property
@@ -483,7 +507,11 @@ class Model(Presentable):
             With the `table` of `predict`, the `notes`, the same predictions as a `Prediction` (`prediction`), and a
             mask `called` that is False for the no-calls.
         """
-        return answer_data(self.fit, data, self.match(data), neutral)
+        return self._answer(data, self.match(data), neutral)
+
+    def _answer(self, data: Dataset, matched: Matched, is_neutral: bool = False) -> Answers:
+        answers = answer_data(self.fit, data, matched, is_neutral)
+        return replace(answers, admission=replace(answers.admission, notes=[*self.verdict_notes, *answers.notes]))
 
     def score(self, data: Dataset, target: str | None = None, metrics: Any = None, **columns: str) -> Scoring:
         """Predict new samples and, for those that have the outcome, measure how good the predictions are.
@@ -524,7 +552,7 @@ class Model(Presentable):
         data = renamed(self.outcome, data, columns)
         data = with_means(self.outcome, self.provenance["settings"], data, target, notes)
         matched = self.match(data)
-        answers = answer_data(self.fit, data, matched)
+        answers = self._answer(data, matched)
         notes += answers.notes
         unscored = Scoring(answers.table, notes, int(answers.called.sum()))
         outcome = replace(self.outcome, name=target or self.outcome.name)
@@ -613,4 +641,5 @@ class Model(Presentable):
         outcome = f"{self.outcome.name} ({listing(self.classes)})" if self.classes else self.outcome.name
         size = f"{len(self.signature_columns):,} of {counted(len(self.features), 'feature')}"
         adapted = ", adapted" if self.adaptation else ""
-        return f"Model of {outcome}, by {self.pipeline.name or 'a pipeline'}{adapted}: {size}"
+        failed = "; it failed its validation" if self.training_verdict in _FAILURES else ""
+        return f"Model of {outcome}, by {self.pipeline.name or 'a pipeline'}{adapted}: {size}{failed}"

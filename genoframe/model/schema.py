@@ -17,7 +17,7 @@ from .values import Decoder, Encoder
 
 FORMAT = "genoframe model"
 FORMAT_VERSION = 3
-PROVENANCE = ("n_samples", "class_counts", "settings", "seed", "checksum", "versions")
+PROVENANCE = ("n_samples", "class_counts", "settings", "seed", "checksum", "versions", "verdict")
 
 
 class Stored(NamedTuple):
@@ -45,7 +45,7 @@ def encoded(model: Stored, encoder: Encoder) -> dict[str, Any]:
         "format": FORMAT,
         "version": FORMAT_VERSION,
         "assay": encoder.assay(fit.assay),
-        "provenance": {key: encoder.encode(model.provenance[key]) for key in PROVENANCE},
+        "provenance": {key: encoder.encode(model.provenance.get(key)) for key in PROVENANCE},
         "outcome": encoder.outcome(fit.outcome),
         "decision_rule": rule and asdict(rule),
         "roles": {
@@ -96,7 +96,7 @@ def decoded(contents: dict[str, Any], decoder: Decoder) -> Stored:
     )
     return Stored(
         fit,
-        {key: decoder.decode(contents["provenance"][key]) for key in PROVENANCE},
+        {key: decoder.decode(contents["provenance"].get(key)) for key in PROVENANCE},
         _part(Recognition, contents["recognition"], decoder),
         _part(FormulaChecks, contents["formula_checks"], decoder),
     )

@@ -44,6 +44,7 @@ def train_study(pipeline: Pipeline, study: Study, settings: Settings) -> Model:
         "seed": settings.seed,
         "checksum": study.checksum,
         "versions": versions(fit.pipeline) | versions(study.outcome) | versions(study.assay),
+        "verdict": None,
     }
     heaviest = np.argsort(-fit.pipeline.shares(), kind="stable")
     with one_blas_thread():
