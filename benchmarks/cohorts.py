@@ -145,7 +145,30 @@ def trial(training: list[gf.Dataset], tests: list[gf.Dataset], with_peers: bool)
         right = np.array(model.classes)[stated.argmax(axis=1)] == labels(new)
         found += [(LOCKED, "sure and right", one) for one in right[sure]] + [(LOCKED, "sure", sure.mean())]
         found.append((LOCKED, "no call", 1 - answers.called.mean()))
+    for new in tests:
+        low, high = model.adapt(new).adaptation.intervals[model.classes[-1]]
+        found.append((ADAPTED, "limits hold", low <= np.mean(labels(new) == model.classes[-1]) <= high))
+    if len(training) == 1:
+        found += panel_changes(data, tests)
     return [*found, (LOCKED, "most genes", len(model.signature))]
+
+
+def panel_changes(data: gf.Dataset, tests: list[gf.Dataset]) -> Iterator[tuple[str, str, float]]:
+    """What adapting does to the Brier score of a 12-gene panel, where the panel as trained calls most samples."""
+    panel = gf.train(gf.recipe("signature", panel=True, max_genes=12), data, "label", n_jobs=1)
+    for new in tests:
+        try:
+            before, after = panel.answer(new), panel.adapt(new).answer(new)
+        except gf.GenoframeError:
+            continue
+        if (called := before.called & after.called).mean() > 0.5:
+            truth = labels(new)[:, None] == np.array(panel.classes)
+            old, adapted = (((one.prediction.probabilities - truth) ** 2).sum(axis=1) / 2 for one in (before, after))
+            change = float((adapted - old)[called].mean())
+            yield ADAPTED, "panel: pairs", 1
+            yield ADAPTED, "panel: pairs with Brier up by over 0.02", change > 0.02
+            yield ADAPTED, "panel: mean change in Brier", change
+            yield ADAPTED, "panel: most change in Brier", change
 
 
 def designs(cohorts: dict[str, gf.Dataset]) -> Iterator[tuple[list[gf.Dataset], list[gf.Dataset]]]:
@@ -170,7 +193,7 @@ def main() -> None:
                 values[column, method][name].append(value)
     rows = []
     for (column, method), by_family in sorted(values.items()):
-        summary = np.max if column == "most genes" else np.mean
+        summary = np.max if "most" in column else np.sum if "pairs" in column else np.mean
         scores = {name: float(summary(by_family[name] or np.nan)) for name in given.families}
         main_scores = [scores[name] for name in FAMILIES if name in scores]
         if column == "sure and right":

@@ -101,23 +101,17 @@ class Shift:
         A copy of the assay, whose `aligned` moves this laboratory's values onto the training scale.
     is_clear : bool
         Whether the values clearly differ.
-    is_centred : bool
-        Whether the features were centred on this cohort, which hides its true means.
     lost : ndarray of int
         The positions of the features that the laboratory does not measure.
-    columns : ndarray of int
-        The positions of the features that the next two describe.
-    departures : ndarray
-        Their means here less those in training, on the training scale. Either outcomes or the laboratory caused these.
-    doubts : ndarray
-        How large a departure the laboratory alone might cause.
+    departures : ndarray of shape (n_features,)
+        What `aligned` takes from each feature's mean, on the training scale. Outcomes or the laboratory caused it.
+    doubts : ndarray of shape (n_features,)
+        How large a departure the laboratory alone might cause. Infinite if the values were centred on this cohort.
     """
 
     assay: Any
     is_clear: bool
-    is_centred: bool
     lost: Array
-    columns: Array
     departures: Array
     doubts: Array
 

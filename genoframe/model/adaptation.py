@@ -10,6 +10,7 @@ from dataclasses import asdict, astuple, dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from ..assays.protocol import registered_name
 from ..assays.records import Matched, Shift
@@ -22,9 +23,10 @@ from ..learn.inputs import check_number
 from ..learn.running import first_reasons
 from ..outcomes.operating import LOCKED, rule_with
 from ..outcomes.protocol import Outcome
-from ..outcomes.rules import DecisionRule, threshold_rule, toward_equal
+from ..outcomes.rules import DecisionRule, threshold_rule
 from ..stats.calibration import log_probabilities
-from ..stats.mixture import Mixture, closest_correction
+from ..stats.corrections import closest_correction, with_mean
+from ..stats.mixture import Posterior, Trained, infer
 from ..stats.recalibration import Correction, log_scores
 from ..study.fit import Fit, Laboratory, TrainingScores, some_rows
 from ..study.roles import Roles
@@ -86,7 +88,7 @@ class Adaptation:
                 for name in shown
             ]
             notes.append(Note(f"Estimated class proportions, with 95% intervals: {listing(parts, 50)}."))
-            if self.shifted and max(high - low for low, high in self.intervals.values()) > 0.5:
+            if max(high - low for low, high in self.intervals.values()) > 0.5:
                 text = "The estimated class proportions are very uncertain. If you know them, give --prevalence."
                 notes.append(Note(text, warning=True))
         elif shown:
@@ -172,8 +174,11 @@ def adapt_fit(
     rule = fit.rule
     if hasattr(fit.pipeline, "classes_"):
         codes = np.where(known, np.searchsorted(fit.pipeline.classes_, y), -1)
-        mixture = Mixture.of(scores, trained.means, trained.covariance, level, errors, codes)
-        correction, rule, found = _for_classification(fit, trained, mixture, scores, codes, mix, found)
+        given = None if mix is None else mix[fit.pipeline.classes_]
+        posteriors = _posteriors(trained, scores, level, errors, codes, _floored(given, len(X)))
+        found = _with_shares(found, [fit.outcome.labels[code] for code in fit.pipeline.classes_], posteriors, given)
+        expected = None if unbridged > 0.5 else fit.predictor(X, roles).probabilities().mean(axis=0)
+        correction, rule = _for_classification(fit, posteriors, scores, codes, expected, found)
         if fit.rule and fit.rule.name == LOCKED:
             rule = _same_operating_point(fit, fit.rule, trained, correction, scores, found)
     else:
@@ -200,71 +205,95 @@ def _lost_share(shares: Array, columns: Array) -> float:
 
 
 def _level(fit: Fit, shift: Shift, aligned: Array, roles: Roles, scores: Array) -> tuple[Array, Array]:
-    """The cohort's mean score without centring, and simulated errors that a laboratory effect could add to it."""
-    if not shift.is_clear or shift.is_centred:
-        # Centred data say nothing about the mean, which huge errors express. Without a shift there is no error.
-        size = 1e3 if shift.is_centred else 0.0
-        return scores.mean(axis=0), size * (scores - scores.mean(axis=0))
+    """The cohort's mean scores without centring, and the standard deviation of the laboratory's offset in each."""
+    level = scores.mean(axis=0)
+    if not shift.is_clear:
+        return level, np.zeros(len(level))
+    if np.isinf(shift.doubts).any():
+        return level, np.full(len(level), np.inf)
     rows = np.arange(len(scores))[some_rows(len(scores))]
     rows = np.resize(rows, max(len(rows), 64))
 
     def change(moves: Array) -> Array:
-        moved = aligned[rows]
-        moved[:, shift.columns] += moves
-        return np.asarray(fit.scores(moved, roles.take(rows)) - scores[rows])
+        return np.asarray(fit.scores(aligned[rows] + moves, roles.take(rows)) - scores[rows])
 
     # Were the departures the laboratory's doing alone, their signs would be arbitrary.
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(rows), len(shift.doubts)))
-    return scores.mean(axis=0) + change(shift.departures).mean(axis=0), change(signs * shift.doubts)
+    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.int8), (len(rows), len(shift.doubts)))
+    return level + change(shift.departures).mean(axis=0), np.sqrt(np.mean(change(signs * shift.doubts) ** 2, axis=0))
+
+
+def _posteriors(
+    trained: TrainingScores, scores: Array, level: Array, errors: Array, codes: Array, given: Array | None
+) -> list[Posterior]:
+    """Each class against the rest, by its own column of the scores. `codes` are the known classes, or else -1."""
+    posteriors = []
+    for code, share in enumerate(trained.mix):
+        means, others = trained.means[:, code], np.delete(np.arange(len(trained.mix)), code)
+        rest = np.average(means[others], weights=trained.mix[others])
+        between = trained.mix[others] @ (means[others] - rest) ** 2
+        spread = np.sqrt(trained.covariance[code, code] + between)
+        both = Trained(trained.n_samples, share, (means[code] + rest) / 2, means[code] - rest, spread)
+        labels = np.where(codes < 0, -1, codes == code)
+        known_share = None if given is None else given[code]
+        posteriors.append(infer(scores[:, code], both, level[code], errors[code], labels, known_share))
+    return posteriors
+
+
+def _floored(mix: Array | None, n_samples: int) -> Array | None:
+    """Even a cohort that is said to hold one class may be followed by a sample of another."""
+    if mix is None:
+        return None
+    floored = np.maximum(mix, 0.5 / n_samples)
+    return np.asarray(floored / floored.sum())
+
+
+def _with_shares(found: Adaptation, names: list[str], posteriors: list[Posterior], given: Array | None) -> Adaptation:
+    if given is not None:
+        return replace(found, prevalence=dict(zip(names, given.tolist(), strict=True)))
+    total, prevalence, intervals = sum(one.share for one in posteriors), {}, {}
+    for name, one in zip(names, posteriors, strict=True):
+        prevalence[name] = share = one.share / total
+        intervals[name] = min(one.limits[0], share), max(one.limits[1], share)
+    return replace(found, prevalence=prevalence, intervals=intervals)
+
+
+def _for_shift(posteriors: list[Posterior], scores: Array, shares: Array, codes: Array, is_given: bool) -> Correction:
+    """The inferred slope, with offsets that make the mean probabilities `shares`. Known classes then correct both."""
+    n_samples, n_classes = scores.shape
+    # A centred score rises as the others fall, so the log odds rise faster than it does.
+    slope = np.mean([one.slope for one in posteriors]) * (1 - 1 / n_classes)
+    correction = with_mean(scores, slope, shares)
+    if (codes < 0).all():
+        return correction
+    observed = (codes[:, None] == np.arange(n_classes)).astype(float)
+    if is_given:
+        observed *= shares / np.maximum(observed.sum(axis=0), 1) * observed.sum()
+    inferred = softmax(correction.numbers(scores), axis=1)
+    return closest_correction(scores, observed + inferred * INFERRED_SAMPLES / n_samples, correction)
 
 
 def _for_classification(
-    fit: Fit,
-    trained: TrainingScores,
-    mixture: Mixture,
-    scores: Array,
-    codes: Array,
-    mix: Array | None,
-    found: Adaptation,
-) -> tuple[Correction, DecisionRule | None, Adaptation]:
-    present, labels, n_samples = fit.pipeline.classes_, fit.outcome.labels, len(scores)
-
-    def for_all(shares: Array) -> Array:
-        # The training samples of a fold may lack a class.
-        return np.bincount(present, shares / shares.sum(), len(labels))
-
-    # Even a cohort that is said to hold one class may be followed by a sample of another.
-    given = None
-    if mix is not None:
-        floored = np.maximum(mix[present], 0.5 / n_samples)
-        given = floored / floored.sum()
-    posterior = mixture.posterior(given)
-    shares, names = posterior.mix, [labels[code] for code in present]
-    limits = dict(zip(names, map(tuple, posterior.limits.T.tolist()), strict=True)) if mix is None else {}
-    stated = shares if mix is None else mix[present]
-    found = replace(found, prevalence=dict(zip(names, stated.tolist(), strict=True)), intervals=limits)
-
-    if not found.shifted and not found.n_outcomes:
-        if mix is None:
-            return *_for_other_proportions(fit, trained, posterior.limits), found
-        correction = Correction(np.array(1.0), np.log(shares / trained.mix))
+    fit: Fit, posteriors: list[Posterior], scores: Array, codes: Array, expected: Array | None, found: Adaptation
+) -> tuple[Correction, DecisionRule | None]:
+    """`expected` holds the mean probabilities that the model gave the samples before, unless it refused them."""
+    trained, is_given = fit.training_scores, not found.intervals
+    assert trained
+    if not (found.shifted or found.n_outcomes or is_given):
+        return _for_other_proportions(fit, trained, np.transpose([one.limits for one in posteriors]))
+    shares = np.array([one.share for one in posteriors])
+    if expected is not None:
+        # Moving only to the edge of where the shares are likely to lie seldom does harm, and keeps most of the gain.
+        shares = np.clip(expected, *np.transpose([one.likely for one in posteriors]))
+    shares /= shares.sum()
+    if found.shifted or found.n_outcomes:
+        correction = _for_shift(posteriors, scores, shares, codes, is_given)
     else:
-        targets = posterior.probabilities
-        if found.n_outcomes:
-            observed = (codes[:, None] == np.arange(len(present))).astype(float)
-            if given is not None:
-                observed *= given / np.maximum(observed.sum(axis=0), 1) * found.n_outcomes
-            posterior = replace(mixture, allowed=np.zeros_like(targets)).posterior(shares)
-            targets = observed + posterior.probabilities * INFERRED_SAMPLES / n_samples
-        # A typical sample of each class holds the slope up where the cohort has none of that class.
-        typical = scores.mean(axis=0) + trained.means - shares @ trained.means
-        correction = closest_correction(np.r_[scores, typical], np.r_[targets, posterior.typical])
-    probabilities = correction.probabilities(np.exp(scores - scores.max(axis=1, keepdims=True)))
-    means = probabilities.mean(axis=0)
-    tjur = min(probabilities.var(axis=0).sum() / max((means * (1 - means)).sum(), 1e-12), 1)
-    # The root moves the cut toward one half, so that a class which may be absent here is seldom predicted.
-    thresholds = toward_equal(for_all(shares), tjur ** (1 / 6))
-    return correction, threshold_rule(labels, for_all(shares), thresholds, "between the prevalence and one half"), found
+        correction = Correction(np.array(1.0), np.log(shares / trained.mix))
+    thresholds = softmax(correction.numbers(np.array([one.cut for one in posteriors]))).clip(1e-12)
+    # The training samples of a fold may lack a class.
+    labels, present = fit.outcome.labels, fit.pipeline.classes_
+    shares, thresholds = (np.bincount(present, part, len(labels)) for part in (shares, thresholds))
+    return correction, threshold_rule(labels, shares, thresholds, "midway between the two classes in this laboratory")
 
 
 def _same_operating_point(
@@ -304,7 +333,7 @@ def _for_regression(
 ) -> Correction:
     """Shrinks the cohort's mean toward training's, with a prior SD between cohorts of half that between samples."""
     usual, spread = trained.means[0, 0], trained.covariance[0, 0]
-    error = float(np.mean(errors**2))
+    error = float(errors[0] ** 2)
     trust = spread / max(spread + 4 * error, 1e-300)
     mean, slope = usual + trust * (level[0] - usual), 1.0
     if len(y):

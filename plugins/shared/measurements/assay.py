@@ -34,7 +34,8 @@ class Measurements(gf.Assay):
         Summaries of the training samples' prepared values. None for several traits, for a model that uses no feature,
         and for one from before release 0.3.
     laboratory_ : dict or None
-        After adapting: the `centres` and `gains` that move each of the reference's features onto the training scale.
+        After adapting: the `centres` and `gains` that move each of the reference's features onto the training scale,
+        and the `levels` that first put an imputed value on the laboratory's.
     """
 
     remedy = "For another platform, map both to gene symbols with --annotation."
@@ -137,14 +138,18 @@ class Measurements(gf.Assay):
         # The features that are left take the weight of those that are lost.
         boost = 1 / max(1 - reference.shares[is_lost].sum(), 1e-12)
         adapted = copy(self)
-        adapted.laboratory_ = {"centres": found.centres, "gains": found.gains * boost}
-        departures, doubts = found.departures * boost, found.doubts * boost
-        return gf.Shift(adapted, found.is_clear, found.is_centred, columns[is_lost], columns, departures, doubts)
+        adapted.laboratory_ = {"levels": found.levels, "centres": found.centres, "gains": found.gains * boost}
+        departures, doubts = np.zeros((2, X.shape[1]))
+        departures[columns], doubts[columns] = found.departures * boost, found.doubts * boost
+        return gf.Shift(adapted, found.is_clear, columns[is_lost], departures, doubts)
 
     def aligned(self, prepared: gf.Array, X: gf.Array) -> gf.Array:
         assert self.laboratory_
-        reference, prepared = self._reference, np.asarray(prepared)
-        moved = gf.centred(prepared[:, reference.columns], self.laboratory_["centres"]) * self.laboratory_["gains"]
+        reference, prepared, laboratory = self._reference, np.asarray(prepared), self.laboratory_
+        moved = gf.centred(prepared[:, reference.columns], laboratory["centres"])
+        # A model that release 0.3 adapted has no levels, and takes every missing value for the mean.
+        imputed = moved + laboratory["levels"] if "levels" in laboratory else 0
+        moved = np.where(np.isnan(X[:, reference.columns]), imputed, moved)
         aligned = prepared.astype(np.result_type(prepared, np.float32))
-        aligned[:, reference.columns] = reference.means + np.where(np.isnan(X[:, reference.columns]), 0, moved)
+        aligned[:, reference.columns] = reference.means + moved * laboratory["gains"]
         return aligned

@@ -8,6 +8,7 @@ import genoframe as gf
 
 BACKGROUND = 2000
 MOST_ROWS = 200
+FEWEST_VALUES = 5
 # Training samples are nearer their own means than new ones are.
 USUAL_MARGIN = 1.5
 
@@ -22,21 +23,20 @@ def some_rows(count: int) -> slice:
     return slice(None, None, 1 + (count - 1) // MOST_ROWS)
 
 
-def following(deviations: gf.Array, shares: gf.Array, effects: gf.Array, used: gf.Array) -> gf.Array:
-    """Each `used` feature's correlation with the weighted sum of the other markers of its class; else 0."""
-    found = np.zeros(len(shares))
-    for some in by_class(effects, used):
-        standard = deviations[:, some] / np.maximum(deviations[:, some].std(axis=0), 1e-30)
-        own, weighted = effects[some], effects[some] * shares[some, None]
-        others = standard @ weighted @ own.T - standard * (weighted * own).sum(axis=1)
-        found[some] = (standard * others).mean(axis=0) / np.maximum(others.std(axis=0), 1e-12)
+def following(deviations: gf.Array, effects: gf.Array, used: gf.Array) -> gf.Array:
+    """Each `used` feature's covariance with the broad score, in the direction of its own effect; else 0.
+
+    The broad score sums all the features, each weighted by its squared effect in training. It stands in for the
+    outcome, and owes little to the luck that got any one feature chosen.
+    """
+    scales = np.sqrt(moderated(np.einsum("ij,ij->j", deviations, deviations, dtype=float) / len(deviations)))
+    weights = effects * (np.linalg.norm(effects, axis=1) / scales)[:, None]
+    broad = (deviations @ weights.astype(deviations.dtype)).astype(float)
+    own, found = effects[used], np.zeros(len(used))
+    products = (deviations[:, used].T @ broad * own).sum(axis=1)
+    squares = (own @ (broad.T @ broad) * own).sum(axis=1)
+    found[used] = products / np.sqrt(np.maximum(squares * len(broad), 1e-300)) / scales[used]
     return found
-
-
-def by_class(effects: gf.Array, used: gf.Array) -> list[gf.Array]:
-    """Masks of the features that mark each class, where they are three or more."""
-    told = np.abs(effects).argmax(axis=1)
-    return [some for code in np.unique(told[used]) if (some := used & (told == code)).sum() > 2]
 
 
 class Reference(NamedTuple):
@@ -55,7 +55,9 @@ class Reference(NamedTuple):
     usual: gf.Array
     """The distances, by each of `weightings`, within which a sample is usual."""
     following: gf.Array
-    """For each feature that carries weight, its `following` of the others."""
+    """For each feature that carries weight, its `following`. Release 0.3 stored a like measure, which serves too."""
+    lifts: gf.Array = np.zeros(())
+    """How far the mean of the measured values lies above that with the imputed ones."""
 
     @classmethod
     def of(cls, training: gf.TrainingSet, residuals: gf.Array) -> Self:
@@ -71,6 +73,11 @@ class Reference(NamedTuple):
         profiles[members.sum(axis=1) < 2] = 0
         variances = np.einsum("ij,ij->j", values, values, dtype=float) / max(len(values) - 1, 1)
         effects = gf.correlations(values, residuals).astype(np.float32)
+        measured = ~np.isnan(training.matrix[:, columns])
+        counts = measured.sum(axis=0)
+        lifts = np.einsum("ij,ij->j", values, measured, dtype=float) / np.maximum(counts, 1)
+        # The mean of very few values would give them away.
+        lifts[counts < FEWEST_VALUES] = 0
         found = cls(
             len(values),
             columns,
@@ -80,7 +87,8 @@ class Reference(NamedTuple):
             effects,
             profiles,
             np.ones(2),
-            following(values, shares[columns], effects, shares[columns] > 0),
+            following(values, effects, shares[columns] > 0),
+            lifts,
         )
         return found._replace(
             usual=USUAL_MARGIN * np.quantile(found.region.distances(values[some_rows(len(values))]), 0.9, axis=0)

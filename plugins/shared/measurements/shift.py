@@ -6,14 +6,12 @@ import numpy as np
 
 import genoframe as gf
 
-from .reference import Reference, by_class, following, moderated, some_rows
+from .reference import FEWEST_VALUES, Reference, following, moderated, some_rows
 
 # In standard errors of the test. A laboratory's shift is usually tens of them.
 CLEAR_SHIFT = 4.0
 # Unshifted cohorts differ by their samples alone, and even those of one class by less than this in spread.
 CLEAR_SCALE = 1.5
-RELIABILITY_SD = 0.7
-FEWEST_VALUES = 5
 
 
 class LaboratoryEffect(NamedTuple):
@@ -23,73 +21,89 @@ class LaboratoryEffect(NamedTuple):
     ----------
     is_clear
         Whether the cohort clearly differs from the training samples.
+    levels
+        What to add to an imputed value, which is on the training scale, to put it on the laboratory's.
     centres, gains
         What to subtract from each feature, and what to multiply it by then. A gain of 0 drops the feature.
-    departures
-        The laboratory's means minus the training means, on the training scale and net of any trend over all features.
-    doubts
-        How large a departure the laboratory alone might cause.
-    is_centred
-        Whether the file's features were centred on this cohort, which hides its true means.
+    departures, doubts
+        As in `gf.Shift`.
     """
 
     is_clear: bool
+    levels: gf.Array
     centres: gf.Array
     gains: gf.Array
     departures: gf.Array
     doubts: gf.Array
-    is_centred: bool
 
 
 def find_shift(reference: Reference, raw: gf.Array, prepared: gf.Array, is_unbridged: bool) -> LaboratoryEffect:
     """From the cohort's values of the reference's columns, before and after preparation."""
     missing = np.isnan(raw)
-    live = gf.varies(raw) & ((~missing).sum(axis=0) >= FEWEST_VALUES)
-    values = np.where(missing, np.nan, prepared)
-    means, counts = gf.column_means(values), np.maximum((~missing).sum(axis=0), 2)
-    deviations = gf.centred(values, means)
+    counts, measured_means = (~missing).sum(axis=0), gf.column_means(np.where(missing, np.nan, prepared))
+    # An imputed value lies as far below the measured ones as it did in training, so "not detected" stays low.
+    levels = (measured_means - reference.means - reference.lifts) * (counts > 0)
+    values = prepared + missing * levels
+    means = values.mean(axis=0)
+    deviations = values - means
+    # Imputed means would hide part of a feature's spread, but values below detection add to it.
+    gaps = ((values - measured_means) * missing).sum(axis=0) / np.maximum(missing.sum(axis=0), 1)
+    is_censored = gaps**2 > reference.variances
+    live = gf.varies(raw) & (counts >= FEWEST_VALUES) | is_censored & (counts > 0)
+    counts = np.where(is_censored, len(raw), np.maximum(counts, 2))
     variances = (deviations**2).sum(axis=0) / (counts - 1)
-    gains = np.zeros(len(live))
+    gains, nothing = np.zeros((2, len(live)))
     gains[live] = np.sqrt(moderated(reference.variances[live]) / moderated(variances[live]))
 
-    centres = gf.column_means(raw[:, live])
-    errors = gf.centred(raw[:, live], centres).std(axis=0) / np.sqrt(len(raw))
-    is_centred = bool(live.sum() >= 3 and np.median(np.abs(centres) / errors) < 0.05)
-    shares = reference.shares[live]
+    is_centred, shares = _is_centred(raw[:, live & ~is_censored]), reference.shares[live]
     is_scaled = np.abs(np.log(gains[live])) @ shares > np.log(CLEAR_SCALE) * shares.sum() * (1 + 5 / len(raw))
     if not (is_unbridged or is_centred or is_scaled or _has_moved(reference, means, deviations, counts, live)):
         # A feature that is constant at its usual value, as a marker of an absent class may be, is not dead.
         live |= ~missing.all(axis=0) & ((means - reference.means) ** 2 < 4 * reference.variances)
-        return LaboratoryEffect(
-            False, reference.means, live.astype(float), np.zeros(len(live)), np.zeros(len(live)), False
-        )
+        return LaboratoryEffect(False, nothing, reference.means, live.astype(float), nothing, nothing)
 
-    departures, degree = np.zeros(len(live)), 3 if live.sum() >= 200 else 1
-    trend = reference.means[live]
-    if live.sum() >= 10 and np.ptp(trend) > 0:
-        powers = np.vander((trend - trend.mean()) / trend.std(), degree + 1)
-        trend = powers @ np.linalg.lstsq(powers, means[live])[0]
-    departures[live] = (means[live] - trend) * gains[live]
-    doubts, used = np.sqrt((departures**2 + np.mean(departures[live] ** 2)) / 2) * live, live & (reference.shares > 0)
-    factors = np.ones(len(live))
-    # Each class's features are judged among themselves, or those of a class that is rare here would all seem dead.
-    found = following(deviations, reference.shares, reference.effects, used)
-    for some in by_class(reference.effects, used):
-        factors[some] = _reliability(found[some], reference.following[some], reference.shares[some], len(raw))
-    return LaboratoryEffect(True, means, gains * factors, departures * factors, doubts * factors, is_centred)
+    departures = np.zeros(len(live))
+    departures[live] = (means[live] - _trend(reference.means[live], means[live])) * gains[live]
+    doubts = np.sqrt((departures**2 + np.mean(departures[live] ** 2)) / 2) * live
+    factors = _reliability(reference, deviations * live, live & (reference.shares > 0))
+    doubts = np.full(len(live), np.inf) if is_centred else doubts * factors
+    return LaboratoryEffect(True, levels, means, gains * factors, departures * factors, doubts)
 
 
-def _reliability(found: gf.Array, trained: gf.Array, shares: gf.Array, n_samples: int) -> gf.Array:
-    """A factor for each feature of the signature, by its correlation with the others here. A dead probe gets little.
+def _is_centred(raw: gf.Array) -> bool:
+    """Whether the means lie far nearer 0 than sampling would leave them."""
+    means = gf.column_means(raw)
+    errors = gf.centred(raw, means).std(axis=0) / np.sqrt(len(raw))
+    return bool(len(means) >= 3 and np.median(np.abs(means) / errors) < 0.05)
 
-    Each is expected to follow them in proportion to how it did in training. One that did not keeps its weight, and so
-    do all where none does, as in a cohort of one class.
+
+def _trend(trained: gf.Array, means: gf.Array) -> gf.Array:
+    """The means that the training means predict, as a platform treats all features of one intensity alike."""
+    if len(means) < 10 or np.ptp(trained) == 0:
+        return trained
+    degree = 3 if len(means) >= 200 else 1
+    powers = np.vander((trained - trained.mean()) / trained.std(), degree + 1)
+    return np.asarray(powers @ np.linalg.lstsq(powers, means)[0])
+
+
+def _reliability(reference: Reference, deviations: gf.Array, used: gf.Array) -> gf.Array:
+    """A factor for each `used` feature: the posterior mean of how much of its effect it has here, from a prior N(1, 1).
+
+    Each is expected to follow the broad score in proportion to how it did in training, so a dead probe gets little. One
+    that did not follow it keeps its weight, and so do all where none does, as in a cohort of one class.
     """
-    sizes = np.maximum(trained, 0)
-    expected = sizes * max(found @ sizes / max(sizes @ sizes, 1e-300), 0)
-    evidence = n_samples * RELIABILITY_SD**2 * expected
-    factors = ((1 + evidence * found) / (1 + evidence * expected)).clip(0.01, 3)
-    return np.asarray(factors * shares.sum() / (shares @ factors))
+    factors, found = np.ones(len(used)), following(deviations, reference.effects, used)
+    marked = np.abs(reference.effects).argmax(axis=1)
+    # Each class's markers are judged among themselves, or those of a class that is rare here would all seem dead.
+    for code in np.unique(marked[used]):
+        some = used & (marked == code)
+        trained, shares = np.maximum(reference.following[some], 0), reference.shares[some]
+        expected = trained * max(found[some] @ trained / max(trained @ trained, 1e-300), 0)
+        evidence = len(deviations) * expected
+        # A factor of 0 would mark the feature as lost.
+        own = np.maximum((1 + evidence * found[some]) / (1 + evidence * expected), 0.01)
+        factors[some] = own * shares.sum() / (shares @ own)
+    return factors
 
 
 def _has_moved(reference: Reference, means: gf.Array, deviations: gf.Array, counts: gf.Array, live: gf.Array) -> bool:
