@@ -140,6 +140,25 @@ def several(given: Namespace) -> None:
     show("Several classes: MCC", {name: scores(expression_set(given.data, name), given) for name in MULTICLASS_SETS})
 
 
+def more(given: Namespace) -> None:
+    """The tasks of several classes and five others, without peers."""
+    cohorts, multi = given.data / "cohorts", given.data / "multi" / "brca_mixomics"
+    tasks = {
+        "dyrskjot_bladder": (expression_set(given.data, "dyrskjot_bladder"), "label"),
+        "endometrial proteome": (gf.read(next(cohorts.glob("single/cptac_*"))), "label"),
+        "breast subtype, Hu": (gf.read(next(cohorts.glob("breast/hu_*"))), "subtype"),
+        "ovarian histology": (gf.read(next(cohorts.glob("ovarian/karlan_*"))), "histology"),
+        "breast subtype, miRNA": (gf.read(multi / "mirna.parquet", samples=multi / "samples.tsv"), "label"),
+    }
+    rows = {name: (expression_set(given.data, name), "label") for name in MULTICLASS_SETS} | tasks
+    found = {
+        name: gf.evaluate("signature", data, target, repeats=given.repeats, n_jobs=given.jobs).metrics
+        for name, (data, target) in rows.items()
+    }
+    table = [[name, metrics["mcc"], metrics["brier"]] for name, metrics in found.items()]
+    print_table("`signature` with several classes", ["data", "MCC", "Brier score"], table)
+
+
 def metagenes(given: Namespace) -> None:
     rows = []
     for name, offered in (("`signature`", False), ("with `--metagenes`", True)):
@@ -163,7 +182,7 @@ def cohorts(given: Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (two, small, several, metagenes, cohorts)}
+    parts = {part.__name__: part for part in (two, small, several, more, metagenes, cohorts)}
     options = parser(__doc__)
     options.add_argument("--only", nargs="+", choices=parts, default=list(parts), help="the tables to make")
     options.add_argument("--repeats", type=int, default=5)

@@ -107,6 +107,8 @@ class Properties:
         For a classifier: its probabilities are calibrated for new samples, at the training prevalence.
     discrimination : float
         For a calibrated classifier: the Tjur's coefficient that it expects on new samples.
+    neutral_probabilities : ndarray or None
+        For a calibrated classifier: its class probabilities where it favours no class. They replace the default rule's.
     held_out_probabilities, held_out_scores : callable or None
         Each gives every training sample's answer from a fit that did not see it, with NaN for some, or else None.
     screen : callable or None
@@ -165,6 +167,7 @@ class Properties:
 
     calibrated = Flag()
     discrimination = Member[float](0.0, (Real,), "a number from 0 to 1")
+    neutral_probabilities = Member[Array | None](None, (np.ndarray,), "an array with a probability for each class")
     held_out_probabilities = Hook[Array | None]()
     held_out_scores = Hook[Array | None]()
 

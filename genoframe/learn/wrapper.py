@@ -128,6 +128,11 @@ class Wrapper(Step):
         return float(np.mean([pipeline.discrimination for pipeline in self._pipelines()] or 0))
 
     @property
+    def neutral_probabilities(self) -> Array | None:
+        """None, since they belong to the wrapper's own probabilities."""
+        return None
+
+    @property
     def mean_heritability_(self) -> float | None:
         """That of the only predictor."""
         return self._last_step().mean_heritability_

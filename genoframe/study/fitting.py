@@ -14,9 +14,10 @@ from ..base.columns import match_value
 from ..base.protocols import Progress, call, names, walk
 from ..base.threads import one_blas_thread
 from ..learn.pipeline import Pipeline, Training
+from ..learn.protocol import Properties
 from ..matrix.protocol import Matrix
 from ..outcomes.operating import LOCKED
-from ..outcomes.rules import PREDICTORS_OWN, DecisionRule
+from ..outcomes.rules import PREDICTORS_OWN, DecisionRule, threshold_rule
 from ..stats.calibration import prevalence
 from ..stats.recalibration import log_scores
 from .fit import Fit, TrainingScores, some_rows
@@ -97,7 +98,22 @@ def fit_records(
         )
     if not isinstance(rule, DecisionRule | None):
         raise wrong_return(outcome, "decision_rule", rule, "a gf.DecisionRule, or None")
-    return replace(fit, rule=PREDICTORS_OWN if rule and rule.name != LOCKED and _keeps_own_classes(fitted) else rule)
+    if rule and rule.name != LOCKED and _keeps_own_classes(fitted):
+        rule = PREDICTORS_OWN
+    elif rule and rule.name == "midpoint" and fitted.calibrated:
+        rule = _with_own_thresholds(rule, fit, y)
+    return replace(fit, rule=rule)
+
+
+def _with_own_thresholds(rule: DecisionRule, fit: Fit, y: Array) -> DecisionRule:
+    """A predictor that knows where its classes meet knows it better than the held-out probabilities show."""
+    last, labels, present = fit.pipeline.steps_[-1], fit.outcome.labels, fit.pipeline.classes_
+    if (own := Properties(last).neutral_probabilities) is None:
+        return rule
+    if own.shape != present.shape or not (own > 0).all():
+        raise wrong_return(last, "neutral_probabilities", own, "a probability above 0 for each class")
+    thresholds = np.bincount(present, own, len(labels))
+    return threshold_rule(labels, prevalence(y, len(labels)), thresholds, "where the predictor favours neither class")
 
 
 def _with_assay(fit: Fit, matrix: Matrix, training: Training, y: Array, roles: Roles, n_threads: int) -> Fit:

@@ -170,6 +170,9 @@ class StepwiseLDA(LinearClassifier):
         The calibrated intercept.
     covariate_coef_ : ndarray of shape (1, n_covariates)
         The coefficients of the covariates.
+    discriminant_to_odds_ : ndarray of shape (2,) or None
+        The slope and offset that turned the discriminant, which is 0 midway between the classes, into log odds. None
+        with covariates.
     inner_correlations_ : ndarray
         For each length of the list, from 1, the correlation of the held-out scores with the class.
 
@@ -228,6 +231,7 @@ class StepwiseLDA(LinearClassifier):
         self.inner_correlations_ = best.correlations
         self.order_ = np.array(path.features[: last + 1])
         found = gf.calibrate(best.scores[:, last], codes[rows], gf.prevalence(codes, 2), covariates=covariates[rows])
+        self.discriminant_to_odds_ = None if covariates.size else np.r_[found.slope, found.offsets]
         weights = found.slope * path.coefficients[last]
         intercept = found.offsets - weights @ path.midpoint
         weights[len(path.features) :] += found.effects[:, 0]

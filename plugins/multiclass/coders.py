@@ -14,6 +14,7 @@ from sklearn.utils import check_random_state, get_tags
 import genoframe as gf
 
 from . import codes
+from .joint import Joint, log_odds
 
 DECODINGS = ("l1", "hamming")
 MOST_FIGURES = 8
@@ -59,7 +60,11 @@ class Coder(ClassifierMixin, gf.Wrapper):
             self.estimators_.append(pipeline.fit(given, sides[rows], **gf.context_rows(context, rows)))
             if progress := context.get("progress"):
                 progress("Fitting two-class problems", len(self.estimators_), len(self.counts_))
+        self._calibrate(labels)
         return self
+
+    def _calibrate(self, labels: gf.Array) -> None:
+        """Learn anything that joining the fitted problems needs."""
 
     @property
     def takes_gaps(self) -> bool:  # type: ignore[override]
@@ -77,17 +82,16 @@ class Coder(ClassifierMixin, gf.Wrapper):
         """Decoded, if each problem has all the samples."""
         if (self.problems_ == codes.LEFT_OUT).any():
             return None
-        side_probabilities = probabilities[:, :, 1].T
-        known = ~np.isnan(side_probabilities).any(axis=1, keepdims=True)
-        return np.where(known, self._decoded(np.where(known, side_probabilities, 0.5)), np.nan)
+        known = ~np.isnan(probabilities).any(axis=(0, 2))[:, None]
+        return np.where(known, self._joined(np.where(known, probabilities, 0.5)), np.nan)
 
-    def _decoded(self, side_probabilities: gf.Array) -> gf.Array:
-        return codes.decode(side_probabilities, self.problems_, self.counts_, self.decoding == "hamming")
+    def _joined(self, probabilities: gf.Array) -> gf.Array:
+        """The classes' probabilities, from the problems', which have the shape (n_problems, n_samples, 2)."""
+        return codes.decode(probabilities[:, :, 1].T, self.problems_, self.counts_, self.decoding == "hamming")
 
     def predict_proba(self, X: Any, **context: Any) -> gf.Array:
         X = self.new_input(X, dtype="numeric")
-        by_problem = [pipeline.predict_proba(X, **context)[:, 1] for pipeline in self.estimators_]
-        return self._decoded(np.column_stack(by_problem))
+        return self._joined(np.array([pipeline.predict_proba(X, **context) for pipeline in self.estimators_]))
 
     def predict(self, X: Any, **context: Any) -> gf.Array:
         nearest = self.predict_proba(X, **context).argmax(axis=1)
@@ -160,6 +164,9 @@ def _count_genes(columns: gf.Array, features: pa.Table | None) -> int:
 class OneAgainstAll(Coder):
     """Multiclass classification by one two-class problem for each class, against all the others.
 
+    Around `stepwise-lda`, without covariates and with `"l1"`, the problems are calibrated together, and a run predicts
+    the class whose discriminant lies farthest beyond its own boundary.
+
     Parameters
     ----------
     estimator : classifier or Pipeline, optional
@@ -195,6 +202,30 @@ class OneAgainstAll(Coder):
     def __init__(self, estimator: Any = None, decoding: str = "l1", max_genes: int | None = None) -> None:
         super().__init__(estimator, decoding)
         self.max_genes = max_genes
+
+    def _calibrate(self, labels: gf.Array) -> None:
+        joint = Joint.fit(self.estimators_, labels) if len(self.classes_) > 2 and self.decoding == "l1" else None
+        self.joint_ = joint and joint._asdict()
+
+    @property
+    def _joint(self) -> Joint | None:
+        # A model from release 0.3 or before has none.
+        stored = getattr(self, "joint_", None)
+        return Joint(**stored) if stored else None
+
+    def _joined(self, probabilities: gf.Array) -> gf.Array:
+        joint = self._joint
+        return joint.probabilities(log_odds(probabilities)) if joint else super()._joined(probabilities)
+
+    @property
+    def neutral_probabilities(self) -> gf.Array | None:
+        """The probabilities of a sample that lies on every boundary, if the problems were calibrated together."""
+        joint = self._joint
+        return joint.probabilities(joint.boundaries[None])[0] if joint else None
+
+    def weigh(self) -> gf.Weights:
+        weights, joint = super().weigh(), self._joint
+        return gf.Weights(joint.factors[:, None] * weights.values, weights.used, weights.meaning) if joint else weights
 
     def method(self, features: pa.Table | None = None) -> gf.Method | None:
         first, *later = self.estimators_[0].steps_
