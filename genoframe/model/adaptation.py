@@ -36,6 +36,8 @@ FEWEST_SAMPLES = 10
 MOST_LOST_WEIGHT = 0.75
 # When some outcomes are known, the class probabilities inferred from the scores weigh as much as this many samples.
 INFERRED_SAMPLES = 20
+# A classifier stays as sure as it was, if that is within this factor of the inferred slope.
+SLOPE_LEEWAY = 2
 # The prior standard deviation of a regression model's recalibration slope, about 1.
 SLOPE_SD = 0.3
 _CANNOT_RECALIBRATE = "Outcomes of this kind cannot recalibrate a model. Adapt without the target."
@@ -177,8 +179,8 @@ def adapt_fit(
         given = None if mix is None else mix[fit.pipeline.classes_]
         posteriors = _posteriors(trained, scores, level, errors, codes, _floored(given, len(X)))
         found = _with_shares(found, [fit.outcome.labels[code] for code in fit.pipeline.classes_], posteriors, given)
-        expected = None if unbridged > 0.5 else fit.predictor(X, roles).probabilities().mean(axis=0)
-        correction, rule = _for_classification(fit, posteriors, scores, codes, expected, found)
+        before = None if unbridged > 0.5 else fit.predictor(X, roles).probabilities()
+        correction, rule = _for_classification(fit, posteriors, scores, codes, before, found)
         if fit.rule and fit.rule.name == LOCKED:
             rule = _same_operating_point(fit, fit.rule, trained, correction, scores, found)
     else:
@@ -257,43 +259,50 @@ def _with_shares(found: Adaptation, names: list[str], posteriors: list[Posterior
     return replace(found, prevalence=prevalence, intervals=intervals)
 
 
-def _for_shift(posteriors: list[Posterior], scores: Array, shares: Array, codes: Array, is_given: bool) -> Correction:
-    """The inferred slope, with offsets that make the mean probabilities `shares`. Known classes then correct both."""
-    n_samples, n_classes = scores.shape
-    # A centred score rises as the others fall, so the log odds rise faster than it does.
-    slope = np.mean([one.slope for one in posteriors]) * (1 - 1 / n_classes)
-    correction = with_mean(scores, slope, shares)
-    if (codes < 0).all():
-        return correction
-    observed = (codes[:, None] == np.arange(n_classes)).astype(float)
-    if is_given:
-        observed *= shares / np.maximum(observed.sum(axis=0), 1) * observed.sum()
-    inferred = softmax(correction.numbers(scores), axis=1)
-    return closest_correction(scores, observed + inferred * INFERRED_SAMPLES / n_samples, correction)
-
-
 def _for_classification(
-    fit: Fit, posteriors: list[Posterior], scores: Array, codes: Array, expected: Array | None, found: Adaptation
+    fit: Fit, posteriors: list[Posterior], scores: Array, codes: Array, before: Array | None, found: Adaptation
 ) -> tuple[Correction, DecisionRule | None]:
-    """`expected` holds the mean probabilities that the model gave the samples before, unless it refused them."""
+    """`before` holds the probabilities that the model as trained gives the samples, unless it refuses them."""
     trained, is_given = fit.training_scores, not found.intervals
     assert trained
     if not (found.shifted or found.n_outcomes or is_given):
         return _for_other_proportions(fit, trained, np.transpose([one.limits for one in posteriors]))
-    shares = np.array([one.share for one in posteriors])
-    if expected is not None:
-        # Moving only to the edge of where the shares are likely to lie seldom does harm, and keeps most of the gain.
-        shares = np.clip(expected, *np.transpose([one.likely for one in posteriors]))
-    shares /= shares.sum()
+    shares, slope = _cautious(posteriors, scores, before)
     if found.shifted or found.n_outcomes:
-        correction = _for_shift(posteriors, scores, shares, codes, is_given)
+        correction = with_mean(scores, slope, shares)
     else:
         correction = Correction(np.array(1.0), np.log(shares / trained.mix))
+    if found.n_outcomes:
+        correction = _with_outcomes(correction, scores, codes, shares if is_given else None)
     thresholds = softmax(correction.numbers(np.array([one.cut for one in posteriors]))).clip(1e-12)
     # The training samples of a fold may lack a class.
     labels, present = fit.outcome.labels, fit.pipeline.classes_
     shares, thresholds = (np.bincount(present, part, len(labels)) for part in (shares, thresholds))
     return correction, threshold_rule(labels, shares, thresholds, "midway between the two classes in this laboratory")
+
+
+def _cautious(posteriors: list[Posterior], scores: Array, before: Array | None) -> tuple[Array, float]:
+    """The mean probabilities and the slope to aim at. They leave those of `before` only as far as is clearly needed.
+
+    That seldom does harm, and keeps most of the gain.
+    """
+    shares = np.array([one.share for one in posteriors])
+    # A centred score rises as the others fall, so the log odds rise faster than it does.
+    slope = np.mean([one.slope for one in posteriors]) * (1 - 1 / len(posteriors))
+    if before is not None:
+        shares = np.clip(before.mean(axis=0), *np.transpose([one.likely for one in posteriors]))
+        as_sure = log_scores(before).std(axis=0).mean() / max(scores.std(axis=0).mean(), 1e-12)
+        slope = np.clip(as_sure, slope / SLOPE_LEEWAY, slope * SLOPE_LEEWAY)
+    return shares / shares.sum(), float(slope)
+
+
+def _with_outcomes(correction: Correction, scores: Array, codes: Array, given: Array | None) -> Correction:
+    """Refitted to the known classes, which are weighted to any `given` shares."""
+    observed = (codes[:, None] == np.arange(scores.shape[1])).astype(float)
+    if given is not None:
+        observed *= given / np.maximum(observed.sum(axis=0), 1) * observed.sum()
+    inferred = softmax(correction.numbers(scores), axis=1)
+    return closest_correction(scores, observed + inferred * INFERRED_SAMPLES / len(scores), correction)
 
 
 def _same_operating_point(

@@ -153,7 +153,7 @@ class Model(Presentable):
 
     @property
     def training_verdict(self) -> str | None:
-        """The `status` of its training run's verdict. None for a model from `gf.train`, or from release 0.3 or before."""
+        """The `status` of its training run's verdict. None after `gf.train`, and in release 0.3 or before."""
         return self.provenance.get("verdict")
 
     @property

@@ -29,7 +29,7 @@ class Joint(NamedTuple):
 
     @classmethod
     def fit(cls, pipelines: Sequence[gf.Pipeline], labels: gf.Array) -> Self | None:
-        """None unless each class's classifier tells its `discriminant_to_odds_`, and some of each class were held out."""
+        """None unless each class's classifier tells its `discriminant_to_odds_`, and each class was held out."""
         own = [getattr(pipeline.steps_[-1], "discriminant_to_odds_", None) for pipeline in pipelines]
         held_out = [pipeline.held_out_probabilities() for pipeline in pipelines]
         if any(part is None for part in (*own, *held_out)):
