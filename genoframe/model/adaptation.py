@@ -25,7 +25,7 @@ from ..outcomes.operating import LOCKED, rule_with
 from ..outcomes.protocol import Outcome
 from ..outcomes.rules import DecisionRule, threshold_rule
 from ..stats.calibration import log_probabilities
-from ..stats.corrections import closest_correction, with_mean
+from ..stats.corrections import closest_correction
 from ..stats.mixture import Posterior, Trained, infer
 from ..stats.recalibration import Correction, log_scores
 from ..study.fit import Fit, Laboratory, TrainingScores, some_rows
@@ -34,7 +34,7 @@ from . import admission
 
 FEWEST_SAMPLES = 10
 MOST_LOST_WEIGHT = 0.75
-# When some outcomes are known, the class probabilities inferred from the scores weigh as much as this many samples.
+# What is inferred from the scores weighs as much as this many samples with known outcomes.
 INFERRED_SAMPLES = 20
 # A classifier stays as sure as it was, if that is within this factor of the inferred slope.
 SLOPE_LEEWAY = 2
@@ -268,13 +268,17 @@ def _for_classification(
     if not (found.shifted or found.n_outcomes or is_given):
         return _for_other_proportions(fit, trained, np.transpose([one.limits for one in posteriors]))
     shares, slope = _cautious(posteriors, scores, before)
+    cuts = np.array([one.cut for one in posteriors])
     if found.shifted or found.n_outcomes:
-        correction = with_mean(scores, slope, shares)
+        # Bayes's rule gives the offsets. Where the classes overlap, the mean probabilities then move toward the shares.
+        targets = np.tile(shares * INFERRED_SAMPLES / len(scores), (len(scores), 1))
+        correction = Correction(np.array(slope), np.log(shares) - slope * cuts)
+        correction = closest_correction(scores, targets, correction, keeps_slope=True)
     else:
         correction = Correction(np.array(1.0), np.log(shares / trained.mix))
     if found.n_outcomes:
         correction = _with_outcomes(correction, scores, codes, shares if is_given else None)
-    thresholds = softmax(correction.numbers(np.array([one.cut for one in posteriors]))).clip(1e-12)
+    thresholds = softmax(correction.numbers(cuts)).clip(1e-12)
     # The training samples of a fold may lack a class.
     labels, present = fit.outcome.labels, fit.pipeline.classes_
     shares, thresholds = (np.bincount(present, part, len(labels)) for part in (shares, thresholds))

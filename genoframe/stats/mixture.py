@@ -26,6 +26,8 @@ PRIOR_SAMPLES = 8
 """Half of the share's prior lies about the training share, as after this many samples. The other half is Jeffreys's."""
 SUPPORT = 2.5
 """The limits hold each share whose log likelihood is within this of the greatest. A normal one would need 1.92."""
+MISFITS = 0.02
+"""The limits are widened by one sample, and by this share of samples that resemble a class which is not theirs."""
 
 # Cells of equal probability under Jeffreys's prior, which are finest near 0 and 1.
 _EDGES = np.sin(np.linspace(0, np.pi / 2, 61)) ** 2
@@ -91,8 +93,9 @@ def infer(
     low, median, high = np.interp([1 / 3, 1 / 2, 2 / 3], np.r_[0, weights.sum(axis=1).cumsum()], _EDGES).tolist()
     support = even.sum(axis=1)
     cells = np.flatnonzero(support >= support.max() * np.exp(-SUPPORT))
-    least, most = np.clip(_EDGES[[cells[0], cells[-1] + 1]] + np.array([-1, 1]) / n_samples, 0, 1).tolist()
-    return Posterior(median, (low, high), (least, most), slope, cut)
+    margin = 1 / n_samples + MISFITS
+    limits = max(float(_EDGES[cells[0]]) - margin, 0.0), min(float(_EDGES[cells[-1] + 1]) + margin, 1.0)
+    return Posterior(median, (low, high), limits, slope, cut)
 
 
 def _sampling(trained: Trained) -> float:

@@ -82,7 +82,7 @@ class Coder(ClassifierMixin, gf.Wrapper):
         """Decoded, if each problem has all the samples."""
         if (self.problems_ == codes.LEFT_OUT).any():
             return None
-        known = ~np.isnan(probabilities).any(axis=(0, 2))[:, None]
+        known = ~np.isnan(probabilities.sum(axis=(0, 2)))[:, None]
         return np.where(known, self._joined(np.where(known, probabilities, 0.5)), np.nan)
 
     def _joined(self, probabilities: gf.Array) -> gf.Array:

@@ -112,3 +112,12 @@ def test_results_carry_the_warning(failed, model, cohort):
     assert (model.training_verdict, model.verdict_notes) == (None, [])
     passed = gf.analyze("signature", cohort(0, 40, n_features=100), "label", folds=3, repeats=1).model
     assert (passed.training_verdict, passed.verdict_notes) == ("signal", [])
+
+
+def test_classes_far_apart_get_a_moderate_threshold(cohort):
+    """Matching the mean probability to a share that is slightly off would put the boundary inside one class."""
+    model = gf.train("signature", cohort(0, 40, n_features=100, effect=4), "label")
+    for laboratory in range(1, 5):
+        here = model.adapt(new := cohort(laboratory, 40, laboratory, (0.6, 0.4), 100, effect=4))
+        assert 0.1 < here.rule.thresholds[1] < 0.9
+        assert here.score(new).metrics["brier"] < 0.01
