@@ -257,6 +257,7 @@ class Validation(Scores, Presentable):
         return {
             "schema_version": SCHEMA_VERSION,
             "verdict": asdict(external_verdict(self)),
+            "training_verdict": model.training_verdict,
             "target": model.outcome.name,
             "classes": model.outcome.counts(self.rounds[0].observed),
             "positive": model.positive,
