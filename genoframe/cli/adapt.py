@@ -40,13 +40,14 @@ def adapt(
 ) -> None:
     """Make a model for another laboratory, from ten or more of its samples."""
     from ..api.model import load
+    from .summaries import verdict_record
 
     refuse_binary_output(out, as_json)
-    file = destination(out, [model, data, *reading.paths])
+    file = destination(out, [model, *data, *reading.paths])
     if not force:
         refuse_to_lose(out)
     shares, trained = prevalence_of(prevalence), load(source(model))
-    dataset = reading.read(data, **reading_for(trained, target, *outcome_options.columns))
+    dataset = reading.read_cohort(data, **reading_for(trained, target, *outcome_options.columns))
     console.show_notes(dataset.notes)
     adapted = trained.adapt(dataset, target, shares, **outcome_options)
     adapted.save(file)
@@ -54,6 +55,7 @@ def adapt(
     if as_json:
         console.show_json(
             asdict(adapted.adaptation)
+            | verdict_record(adapted, adapted.adaptation.notes)
             | {"decision_rule": adapted.rule and asdict(adapted.rule), "file": output_name(out)}
         )
         return

@@ -36,9 +36,9 @@ def explain(
 ) -> None:
     """Show what each feature adds to each sample's score."""
     from ..api.model import load
-    from .summaries import show_explanation
+    from .summaries import show_explanation, verdict_record
 
-    file = destination(out, [model, data, *reading.paths])
+    file = destination(out, [model, *data, *reading.paths])
     if plot:
         if not plot.lower().endswith((".svg", ".pdf", ".png")) or identity(plot) == identity(out):
             raise GenoframeError(f"--plot takes a file of its own that ends in .svg, .pdf or .png, not {shown(plot)}.")
@@ -46,21 +46,21 @@ def explain(
         if not force:
             refuse_to_lose(plot)
     trained = load(source(model))
-    dataset = reading.read(data, **reading_for(trained, None))
+    dataset = reading.read_cohort(data, **reading_for(trained, None))
     show_notes(dataset.notes)
     places = {name: row for row, name in enumerate(dataset.sample_ids)}
     if wanted := list(
         dict.fromkeys(name for given in sample or () for name in ([given] if given in places else split_names([given])))
     ):
         for name in sorted(set(wanted) - places.keys()):
-            raise GenoframeError(f"{shown(data)} has no sample '{name}'. {suggest(name, places)}")
+            raise GenoframeError(f"{shown(data[0])} has no sample '{name}'. {suggest(name, places)}")
         dataset = dataset.take([places[name] for name in wanted])
     table = trained.explain(dataset, top)
     written = deliver_table(table, "contributions", out, file, force, as_json)
     if plot:
         trained.explanation(dataset).save(plot)
     if as_json:
-        show_json({"contributions": table.to_pylist(), "file": written})
+        show_json(verdict_record(trained) | {"contributions": table.to_pylist(), "file": written})
     elif written:
         show_explanation(table)
         console.print(f"\nWrote {written}{f' and {shown(plot)}' if plot else ''}.")

@@ -10,6 +10,7 @@ from dataclasses import asdict, astuple, dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from ..assays.protocol import registered_name
 from ..assays.records import Matched, Shift
@@ -22,9 +23,10 @@ from ..learn.inputs import check_number
 from ..learn.running import first_reasons
 from ..outcomes.operating import LOCKED, rule_with
 from ..outcomes.protocol import Outcome
-from ..outcomes.rules import DecisionRule, threshold_rule, toward_equal
+from ..outcomes.rules import DecisionRule, threshold_rule
 from ..stats.calibration import log_probabilities
-from ..stats.mixture import Mixture, closest_correction
+from ..stats.corrections import closest_correction
+from ..stats.mixture import Posterior, Trained, infer
 from ..stats.recalibration import Correction, log_scores
 from ..study.fit import Fit, Laboratory, TrainingScores, some_rows
 from ..study.roles import Roles
@@ -32,8 +34,10 @@ from . import admission
 
 FEWEST_SAMPLES = 10
 MOST_LOST_WEIGHT = 0.75
-# When some outcomes are known, the class probabilities inferred from the scores weigh as much as this many samples.
+# What is inferred from the scores weighs as much as this many samples with known outcomes.
 INFERRED_SAMPLES = 20
+# A classifier stays as sure as it was, if that is within this factor of the inferred slope.
+SLOPE_LEEWAY = 2
 # The prior standard deviation of a regression model's recalibration slope, about 1.
 SLOPE_SD = 0.3
 _CANNOT_RECALIBRATE = "Outcomes of this kind cannot recalibrate a model. Adapt without the target."
@@ -86,7 +90,7 @@ class Adaptation:
                 for name in shown
             ]
             notes.append(Note(f"Estimated class proportions, with 95% intervals: {listing(parts, 50)}."))
-            if self.shifted and max(high - low for low, high in self.intervals.values()) > 0.5:
+            if max(high - low for low, high in self.intervals.values()) > 0.5:
                 text = "The estimated class proportions are very uncertain. If you know them, give --prevalence."
                 notes.append(Note(text, warning=True))
         elif shown:
@@ -172,8 +176,11 @@ def adapt_fit(
     rule = fit.rule
     if hasattr(fit.pipeline, "classes_"):
         codes = np.where(known, np.searchsorted(fit.pipeline.classes_, y), -1)
-        mixture = Mixture.of(scores, trained.means, trained.covariance, level, errors, codes)
-        correction, rule, found = _for_classification(fit, trained, mixture, scores, codes, mix, found)
+        given = None if mix is None else mix[fit.pipeline.classes_]
+        posteriors = _posteriors(trained, scores, level, errors, codes, _floored(given, len(X)))
+        found = _with_shares(found, [fit.outcome.labels[code] for code in fit.pipeline.classes_], posteriors, given)
+        before = None if unbridged > 0.5 else fit.predictor(X, roles).probabilities()
+        correction, rule = _for_classification(fit, posteriors, scores, codes, before, found)
         if fit.rule and fit.rule.name == LOCKED:
             rule = _same_operating_point(fit, fit.rule, trained, correction, scores, found)
     else:
@@ -200,71 +207,106 @@ def _lost_share(shares: Array, columns: Array) -> float:
 
 
 def _level(fit: Fit, shift: Shift, aligned: Array, roles: Roles, scores: Array) -> tuple[Array, Array]:
-    """The cohort's mean score without centring, and simulated errors that a laboratory effect could add to it."""
-    if not shift.is_clear or shift.is_centred:
-        # Centred data say nothing about the mean, which huge errors express. Without a shift there is no error.
-        size = 1e3 if shift.is_centred else 0.0
-        return scores.mean(axis=0), size * (scores - scores.mean(axis=0))
+    """The cohort's mean scores without centring, and the standard deviation of the laboratory's offset in each."""
+    level = scores.mean(axis=0)
+    if not shift.is_clear:
+        return level, np.zeros(len(level))
+    if np.isinf(shift.doubts).any():
+        return level, np.full(len(level), np.inf)
     rows = np.arange(len(scores))[some_rows(len(scores))]
     rows = np.resize(rows, max(len(rows), 64))
 
     def change(moves: Array) -> Array:
-        moved = aligned[rows]
-        moved[:, shift.columns] += moves
-        return np.asarray(fit.scores(moved, roles.take(rows)) - scores[rows])
+        return np.asarray(fit.scores(aligned[rows] + moves, roles.take(rows)) - scores[rows])
 
     # Were the departures the laboratory's doing alone, their signs would be arbitrary.
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(rows), len(shift.doubts)))
-    return scores.mean(axis=0) + change(shift.departures).mean(axis=0), change(signs * shift.doubts)
+    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.int8), (len(rows), len(shift.doubts)))
+    return level + change(shift.departures).mean(axis=0), np.sqrt(np.mean(change(signs * shift.doubts) ** 2, axis=0))
+
+
+def _posteriors(
+    trained: TrainingScores, scores: Array, level: Array, errors: Array, codes: Array, given: Array | None
+) -> list[Posterior]:
+    """Each class against the rest, by its own column of the scores. `codes` are the known classes, or else -1."""
+    posteriors = []
+    for code, share in enumerate(trained.mix):
+        means, others = trained.means[:, code], np.delete(np.arange(len(trained.mix)), code)
+        rest = np.average(means[others], weights=trained.mix[others])
+        between = trained.mix[others] @ (means[others] - rest) ** 2
+        spread = np.sqrt(trained.covariance[code, code] + between)
+        both = Trained(trained.n_samples, share, (means[code] + rest) / 2, means[code] - rest, spread)
+        labels = np.where(codes < 0, -1, codes == code)
+        known_share = None if given is None else given[code]
+        posteriors.append(infer(scores[:, code], both, level[code], errors[code], labels, known_share))
+    return posteriors
+
+
+def _floored(mix: Array | None, n_samples: int) -> Array | None:
+    """Even a cohort that is said to hold one class may be followed by a sample of another."""
+    if mix is None:
+        return None
+    floored = np.maximum(mix, 0.5 / n_samples)
+    return np.asarray(floored / floored.sum())
+
+
+def _with_shares(found: Adaptation, names: list[str], posteriors: list[Posterior], given: Array | None) -> Adaptation:
+    if given is not None:
+        return replace(found, prevalence=dict(zip(names, given.tolist(), strict=True)))
+    total, prevalence, intervals = sum(one.share for one in posteriors), {}, {}
+    for name, one in zip(names, posteriors, strict=True):
+        prevalence[name] = share = one.share / total
+        intervals[name] = min(one.limits[0], share), max(one.limits[1], share)
+    return replace(found, prevalence=prevalence, intervals=intervals)
 
 
 def _for_classification(
-    fit: Fit,
-    trained: TrainingScores,
-    mixture: Mixture,
-    scores: Array,
-    codes: Array,
-    mix: Array | None,
-    found: Adaptation,
-) -> tuple[Correction, DecisionRule | None, Adaptation]:
-    present, labels, n_samples = fit.pipeline.classes_, fit.outcome.labels, len(scores)
-
-    def for_all(shares: Array) -> Array:
-        # The training samples of a fold may lack a class.
-        return np.bincount(present, shares / shares.sum(), len(labels))
-
-    # Even a cohort that is said to hold one class may be followed by a sample of another.
-    given = None
-    if mix is not None:
-        floored = np.maximum(mix[present], 0.5 / n_samples)
-        given = floored / floored.sum()
-    posterior = mixture.posterior(given)
-    shares, names = posterior.mix, [labels[code] for code in present]
-    limits = dict(zip(names, map(tuple, posterior.limits.T.tolist()), strict=True)) if mix is None else {}
-    stated = shares if mix is None else mix[present]
-    found = replace(found, prevalence=dict(zip(names, stated.tolist(), strict=True)), intervals=limits)
-
-    if not found.shifted and not found.n_outcomes:
-        if mix is None:
-            return *_for_other_proportions(fit, trained, posterior.limits), found
-        correction = Correction(np.array(1.0), np.log(shares / trained.mix))
+    fit: Fit, posteriors: list[Posterior], scores: Array, codes: Array, before: Array | None, found: Adaptation
+) -> tuple[Correction, DecisionRule | None]:
+    """`before` holds the probabilities that the model as trained gives the samples, unless it refuses them."""
+    trained, is_given = fit.training_scores, not found.intervals
+    assert trained
+    if not (found.shifted or found.n_outcomes or is_given):
+        return _for_other_proportions(fit, trained, np.transpose([one.limits for one in posteriors]))
+    shares, slope = _cautious(posteriors, scores, before)
+    cuts = np.array([one.cut for one in posteriors])
+    if found.shifted or found.n_outcomes:
+        # Bayes's rule gives the offsets. Where the classes overlap, the mean probabilities then move toward the shares.
+        targets = np.tile(shares * INFERRED_SAMPLES / len(scores), (len(scores), 1))
+        correction = Correction(np.array(slope), np.log(shares) - slope * cuts)
+        correction = closest_correction(scores, targets, correction, keeps_slope=True)
     else:
-        targets = posterior.probabilities
-        if found.n_outcomes:
-            observed = (codes[:, None] == np.arange(len(present))).astype(float)
-            if given is not None:
-                observed *= given / np.maximum(observed.sum(axis=0), 1) * found.n_outcomes
-            posterior = replace(mixture, allowed=np.zeros_like(targets)).posterior(shares)
-            targets = observed + posterior.probabilities * INFERRED_SAMPLES / n_samples
-        # A typical sample of each class holds the slope up where the cohort has none of that class.
-        typical = scores.mean(axis=0) + trained.means - shares @ trained.means
-        correction = closest_correction(np.r_[scores, typical], np.r_[targets, posterior.typical])
-    probabilities = correction.probabilities(np.exp(scores - scores.max(axis=1, keepdims=True)))
-    means = probabilities.mean(axis=0)
-    tjur = min(probabilities.var(axis=0).sum() / max((means * (1 - means)).sum(), 1e-12), 1)
-    # The root moves the cut toward one half, so that a class which may be absent here is seldom predicted.
-    thresholds = toward_equal(for_all(shares), tjur ** (1 / 6))
-    return correction, threshold_rule(labels, for_all(shares), thresholds, "between the prevalence and one half"), found
+        correction = Correction(np.array(1.0), np.log(shares / trained.mix))
+    if found.n_outcomes:
+        correction = _with_outcomes(correction, scores, codes, shares if is_given else None)
+    thresholds = softmax(correction.numbers(cuts)).clip(1e-12)
+    # The training samples of a fold may lack a class.
+    labels, present = fit.outcome.labels, fit.pipeline.classes_
+    shares, thresholds = (np.bincount(present, part, len(labels)) for part in (shares, thresholds))
+    return correction, threshold_rule(labels, shares, thresholds, "midway between the two classes in this laboratory")
+
+
+def _cautious(posteriors: list[Posterior], scores: Array, before: Array | None) -> tuple[Array, float]:
+    """The mean probabilities and the slope to aim at. They leave those of `before` only as far as is clearly needed.
+
+    That seldom does harm, and keeps most of the gain.
+    """
+    shares = np.array([one.share for one in posteriors])
+    # A centred score rises as the others fall, so the log odds rise faster than it does.
+    slope = np.mean([one.slope for one in posteriors]) * (1 - 1 / len(posteriors))
+    if before is not None:
+        shares = np.clip(before.mean(axis=0), *np.transpose([one.likely for one in posteriors]))
+        as_sure = log_scores(before).std(axis=0).mean() / max(scores.std(axis=0).mean(), 1e-12)
+        slope = np.clip(as_sure, slope / SLOPE_LEEWAY, slope * SLOPE_LEEWAY)
+    return shares / shares.sum(), float(slope)
+
+
+def _with_outcomes(correction: Correction, scores: Array, codes: Array, given: Array | None) -> Correction:
+    """Refitted to the known classes, which are weighted to any `given` shares."""
+    observed = (codes[:, None] == np.arange(scores.shape[1])).astype(float)
+    if given is not None:
+        observed *= given / np.maximum(observed.sum(axis=0), 1) * observed.sum()
+    inferred = softmax(correction.numbers(scores), axis=1)
+    return closest_correction(scores, observed + inferred * INFERRED_SAMPLES / len(scores), correction)
 
 
 def _same_operating_point(
@@ -304,7 +346,7 @@ def _for_regression(
 ) -> Correction:
     """Shrinks the cohort's mean toward training's, with a prior SD between cohorts of half that between samples."""
     usual, spread = trained.means[0, 0], trained.covariance[0, 0]
-    error = float(np.mean(errors**2))
+    error = float(errors[0] ** 2)
     trust = spread / max(spread + 4 * error, 1e-300)
     mean, slope = usual + trust * (level[0] - usual), 1.0
     if len(y):
