@@ -165,7 +165,10 @@ def adapt_fit(
     unbridged = float(np.mean([reasons[row] is not None for row in usable]))
 
     prepared = np.asarray(fit.prepared(X, roles))
-    shift = fit.assay.adapt(X, prepared, unbridged > 0.5)
+    try:
+        shift = fit.assay.adapt(X, prepared, unbridged > 0.5)
+    except GenoframeError as refusal:
+        raise CannotAdapt(str(refusal)) from None
     lost_share = _lost_share(shares, shift.lost)
     aligned = shift.assay.aligned(prepared, X)
     scores = fit.scores(aligned, roles)

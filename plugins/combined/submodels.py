@@ -201,6 +201,11 @@ class Submodels(gf.Deferring, gf.Wrapper):
     def calibrated(self) -> bool:
         return hasattr(self, "classes_") and self.main_.has_true_probabilities
 
+    @property
+    def neutral_probabilities(self) -> gf.Array | None:
+        is_plain = self.calibrated and self.main_.calibrated
+        return self._last_step().neutral_probabilities if is_plain else None
+
     def held_out_probabilities(self) -> gf.Array | None:
         return getattr(self, "_held_out", None)
 
