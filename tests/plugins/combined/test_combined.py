@@ -219,8 +219,10 @@ def test_cohorts_of_several_assays_are_pooled():
 
 def test_each_assay_is_adapted_to_its_own_laboratory(model):
     new = assays(200, seed=4)
-    offsets = np.random.default_rng(0).normal(0, 1.5, 60) + np.where(np.arange(60) < 3, 2, 0)
-    shifted = new | {"protein": gf.Dataset(new["protein"].X + offsets, new["protein"].samples, new["protein"].features)}
+    protein = new["protein"]
+    z_scores = (protein.X - protein.X.mean(axis=0)) / protein.X.std(axis=0)
+    shifted = new | {"protein": gf.Dataset(z_scores, protein.samples, protein.features)}
+    assert model.predict(gf.combine(shifted))["prediction"].null_count > 100
     adapted = model.adapt(gf.combine(shifted))
     is_case = np.array(new["rna"].column("label")) == "case"
     unshifted = np.mean((chances(model, gf.combine(new)) - is_case) ** 2)
