@@ -225,8 +225,9 @@ def test_each_assay_is_adapted_to_its_own_laboratory(model):
     assert model.predict(gf.combine(shifted))["prediction"].null_count > 100
     adapted = model.adapt(gf.combine(shifted))
     is_case = np.array(new["rna"].column("label")) == "case"
-    unshifted = np.mean((chances(model, gf.combine(new)) - is_case) ** 2)
-    assert np.mean((chances(adapted, gf.combine(shifted)) - is_case) ** 2) < unshifted + 0.03
+    found = chances(adapted, gf.combine(shifted))
+    assert roc_auc_score(is_case, found) > roc_auc_score(is_case, chances(model, gf.combine(new))) - 0.02
+    assert np.mean((found - is_case) ** 2) < 0.2
     assert "once it is adapted" in adapted.predict(new["rna"])["no_call_reason"][0].as_py()
     with pytest.raises(gf.GenoframeError, match="have no protein"):
         model.adapt(gf.combine(new | {"protein": new["protein"].take(slice(150))}))
