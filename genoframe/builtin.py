@@ -33,6 +33,8 @@ SECTIONS = {
     "accuracy": "Held-out metrics beside the baselines, and the outcome's figures",
     "selection": "The measures by which breeders judge a ranking",
     "added": "What the features add to the covariates",
+    "against": "A published signature beside the model",
+    "subgroups": "The scores, calibration and operating points by subgroup",
     "cohorts": "Each cohort's score, and each feature's effect in each cohort",
     "features": "The features that the model rests on",
     "sizes": "The held-out score of shorter lists",

@@ -79,6 +79,7 @@ def compare(
     'signature'
     """
     chosen = settings_of(target, options)
+    chosen._refuse_reporting("a comparison")
     given = default_recipes(data, chosen) if pipelines is None else pipelines
     named = _named(given)
     if not named or not chosen.folds:

@@ -60,4 +60,5 @@ def evaluate(pipeline: Pipeline | str, data: Dataset, target: str | Sequence[str
     True
     """
     chosen, steps = settings_of(target, options), as_pipeline(pipeline)
+    chosen._refuse_reporting("gf.evaluate")
     return evaluate_study(steps, prepare([steps], data, chosen), chosen)

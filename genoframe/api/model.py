@@ -11,8 +11,10 @@ from ..base.locations import Location, shown
 from ..data.dataset import Dataset
 from ..learn.pipeline import Pipeline
 from ..learn.recipes import as_pipeline
+from ..learn.weighted_sum import WeightedSum
 from ..model import file as model_file
 from ..model.model import Model
+from ..model.published import PublishedModel
 from ..model.training import train_study
 from ..study.preparation import prepare
 from ..study.settings import SETTINGS
@@ -89,7 +91,8 @@ def load(path: Location) -> Model:
     """
     stored = model_file.read(path)
     try:
-        model = Model(*stored)
+        is_published = isinstance(stored.fit.pipeline.steps_[-1], WeightedSum)
+        model = PublishedModel(*stored) if is_published else Model(*stored)
         if len(model.shares) != len(model.features):
             raise ValueError("its weights do not match its features")
     except (ValueError, LookupError, AttributeError, TypeError) as error:

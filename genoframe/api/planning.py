@@ -11,6 +11,7 @@ from ..study.plan import Plan, with_full_paths
 from ..study.preparation import prepare
 from ..study.settings import SETTINGS, Settings
 from ..study.sources import read_study
+from .published import with_requests
 
 LISTS = ("samples", "records", "annotation", "sheet_id", "missing", "sample_columns", "feature_columns", "where")
 
@@ -64,6 +65,7 @@ def plan(
     dataset, found = read_study(_listed(data), reading, given, other)
     settings, name = Settings.of(**options | found), recipe or registry.default_recipe(dataset.kind, dataset.assay)
     study = prepare([recipes.recipe(name, **of_recipe)], dataset, settings)
+    study = with_requests(study, dataset, settings)[0]
     of_recipe = with_full_paths(of_recipe)
     return Plan._of(study.origin, settings, [name])._with(of_recipe | {"cohort": asked.cohort}, of_recipe.values())
 

@@ -80,7 +80,7 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
     )
     app.callback()(_top)
     invoked = next((word for word in arguments if not word.startswith("-")), None)
-    saved = saved_plan(arguments) if invoked in ("train", "compare") else None
+    saved = saved_plan(arguments) if invoked in ("train", "compare", "validate") else None
     named = values_of("--recipe", arguments)
     if saved:
         console.current.get().plan = saved

@@ -5,12 +5,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..base.errors import GenoframeError
+from ..base.locations import file_name, first_of, local_path
 from ..study.settings import METRIC_HELP
+from .files import STANDARD, source
 
 if TYPE_CHECKING:
     from ..model.model import Model
 
-ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help="A .gfm file, from train or adapt.")]
+ModelArgument = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A .gfm file, or the table of a published signature.")
+]
 TargetOption = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="Where the true outcome is, if not under its training name.")
 ]
@@ -21,6 +25,19 @@ PrevalenceOption = Annotated[
         metavar="SHARE | CLASS=SHARE", help="The known share of the positive class or, repeated, of each class."
     ),
 ]
+
+
+def model_in(name: str) -> "Model":
+    """The model of a .gfm file, or the published signature of a table. A stream can only be the first."""
+    from ..api.model import load
+    from ..api.published import published
+    from ..io.signatures import is_model
+
+    path = local_path(name)
+    is_stream = name == STANDARD or (path is not None and not path.is_file())
+    if is_stream or file_name(name).lower().endswith(".gfm") or is_model(first_of(name, 64)):
+        return load(source(name))
+    return published(name)
 
 
 def reading_for(model: "Model", target: str | None, *others: str | None) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 import typer
 
 from ..study.settings import split_names
-from .applying import MetricsOption, ModelArgument, TargetOption, reading_for
+from .applying import MetricsOption, ModelArgument, TargetOption, model_in, reading_for
 from .console import JsonFlag, current, show_json, show_notes
 from .files import (
     STANDARD,
@@ -10,7 +10,6 @@ from .files import (
     deliver_table,
     destination,
     output_name,
-    source,
 )
 from .outcomes import OutcomeColumns
 from .reading import ReadOptions
@@ -30,11 +29,10 @@ def predict(
     as_json: JsonFlag = False,
 ) -> None:
     """Apply a model to new samples, and score it if they have the outcome."""
-    from ..api.model import load
     from .summaries import scoring_summary, show_scoring
 
     file = destination(out, [model, data, *reading.paths])
-    trained = load(source(model))
+    trained = model_in(model)
     dataset = reading.read(data, **reading_for(trained, target, *outcome_options.columns))
     show_notes(dataset.notes)
     scoring = trained.score(dataset, target, split_names(metrics), **outcome_options)

@@ -87,6 +87,7 @@ def _from_format_2(contents: dict[str, Any]) -> None:
     contents["assay"] = record | {"state": state}
     contents["roles"] |= {"missing_codes": {}, "unclear_codes": {}}
     contents["recognition"] = {key: provenance[key] for key in ("bands", "hashes", "fingerprints")}
+    contents["recognition"]["summaries"] = []
     contents["recognition"]["recalibration_hashes"] = laboratory["hashes"] if laboratory else []
     has_batches = is_expression and any(len(contents["roles"][key]) > 1 for key in ("batches", "cohorts"))
     contents["formula_checks"] = {"complete": True, "with_missing_values": False, "in_batches": not has_batches}

@@ -15,6 +15,8 @@ import numpy as np
 from ..base.arrays import Array, as_floats, is_missing
 from ..matrix.dense import DenseMatrix
 from ..matrix.protocol import Matrix
+from ..study.study import Study
+from .resemblance import Resemblance
 
 BAND_BITS = 44
 MOST_BANDS = 24
@@ -175,11 +177,26 @@ class Recognition(NamedTuple):
     """In place of those two, for a model of format 1."""
     recalibration_hashes: Array
     """Of the samples whose outcomes were given to `adapt`."""
+    summaries: Sequence[Array]
+    """The fields of a `Resemblance`. Empty for a model from before format 3, or of too few samples or features."""
 
     @classmethod
-    def of(cls, matrix: Matrix, has_whole_values: bool, heaviest: Array) -> Self:
-        bands = choose_bands(matrix, has_whole_values, heaviest)
-        return cls(bands, hashes_of(matrix, bands), [], np.empty(0, np.uint32))
+    def of(cls, study: Study, entries: Array, heaviest: Array) -> Self:
+        """Of those entries of the study."""
+        matrix, has_whole_values = study.view(entries), study.assay.has_whole_values
+        bands, n_units = choose_bands(matrix, has_whole_values, heaviest), len(np.unique(study.roles.units[entries]))
+        ids, residuals = [study.sample_ids[entry] for entry in entries], study.outcome.residuals(study.y[entries])
+        # Calls hardly change when they are made again, and a sketch of them would match relatives.
+        found = Resemblance.of(matrix, ids, residuals, n_units, heaviest, is_sketched=not has_whole_values)
+        return cls(bands, hashes_of(matrix, bands), [], np.empty(0, np.uint32), [*found] if len(found.tally) else [])
+
+    @classmethod
+    def of_nobody(cls) -> Self:
+        return cls([], np.empty(0, np.uint32), [], np.empty(0, np.uint32), [])
+
+    @property
+    def resemblance(self) -> Resemblance | None:
+        return Resemblance(*self.summaries) if self.summaries else None
 
     def with_recalibration(self, X: Array, ids: list[str], rows: Array, heaviest: Array) -> Self:
         """Knowing those rows too. With under two hashes for each, ids are hashed as well."""
@@ -189,7 +206,15 @@ class Recognition(NamedTuple):
         return self._replace(recalibration_hashes=np.union1d(self.recalibration_hashes, hashes).astype(np.uint32))
 
     def seen(self, X: Array, ids: list[str], heaviest: Array) -> tuple[Array, Array]:
-        """Masks of the training samples, and of those that recalibrated the model."""
+        """Masks of the training people, and of the samples that recalibrated the model."""
+        trained, recalibrated = self.copies(X, ids, heaviest)
+        if self.resemblance:
+            order = np.argsort(ids)
+            trained[order] |= self.resemblance.matches(X[order]).same
+        return trained, recalibrated
+
+    def copies(self, X: Array, ids: list[str], heaviest: Array) -> tuple[Array, Array]:
+        """The same by the hashes alone, which no stranger matches."""
         matrix, recalibrated = DenseMatrix(X), np.zeros(len(X), bool)
         trained = recognised(matrix, self.bands, self.hashes)
         if self.fingerprints:

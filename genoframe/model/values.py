@@ -20,11 +20,12 @@ from ..base.errors import GenoframeError
 from ..base.registry import current_registry
 from ..learn.by_outcome import ByOutcome
 from ..learn.pipeline import Pipeline
+from ..learn.weighted_sum import WeightedSum
 from ..outcomes.protocol import Outcome
 from .migrations import upgrade_component
 
 # Registered names have no capitals, so these cannot clash with one.
-CORE_STEPS = {"Pipeline": Pipeline, "ByOutcome": ByOutcome}
+CORE_STEPS = {"Pipeline": Pipeline, "ByOutcome": ByOutcome, "WeightedSum": WeightedSum}
 
 
 class Encoder:

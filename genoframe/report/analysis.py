@@ -20,6 +20,7 @@ from ..base.writing import local_folder
 from ..display.assembly import assemble
 from ..display.page import page
 from ..display.presentable import Presentable
+from ..io.ids import positions
 from ..learn.protocol import Properties
 from ..model.answers import answer, trusted
 from ..model.file import why_unsavable
@@ -27,9 +28,12 @@ from ..model.model import Model
 from ..study.plan import Plan
 from ..study.settings import Settings
 from ..study.study import Study
+from ..validation.against import Contrast, Rival
 from ..validation.effects import Effects
 from ..validation.evaluation import Evaluation
 from ..validation.folds import LARGEST_SIGNATURE
+from ..validation.subgroups import Subgroups, subgroups_of
+from .contrasts import contrasts_methods, contrasts_summary, subgroups_table
 from .methods import MethodsText, methods_of, methods_sections
 from .results import Writer, publish
 from .summary import run_summary
@@ -70,6 +74,8 @@ class Analysis(Presentable):
         Its predictions for the samples with no outcome.
     recipe : str, optional
         The recipe's name, if the run was given one.
+    rival : Rival, optional
+        A published signature's score for each sample of the study.
 
     Attributes
     ----------
@@ -87,6 +93,10 @@ class Analysis(Presentable):
         From a mixed model of genotypes, the breeding values of all individuals.
     effects : Effects or None
         With several cohorts of expression, each feature's correlation with the outcome in each; see its `table`.
+    against : Contrast or None
+        With that keyword: the signature's scores (`theirs`), the paired `difference`, and what the model has `added`.
+    subgroups : dict of str to Subgroups
+        For each column of `subgroup`: its `table` of measures, and the `p_value` of their difference.
     notes : list of Note
         Remarks and warnings from reading, checking, splitting and fitting.
     study : Study
@@ -114,10 +124,28 @@ class Analysis(Presentable):
         evaluation: Evaluation | None,
         candidates: pa.Table | None,
         recipe: Any = None,
+        rival: Rival | None = None,
     ) -> None:
         self.study, self.settings, self.model = study, settings, model
         self.plan = Plan._of(study.origin, settings, [recipe])
         self.evaluation, self.candidates = evaluation, candidates
+        self._rival = rival
+
+    @cached_property
+    def against(self) -> Contrast | None:
+        """The published signature beside the model, on the held-out samples. None unless `against` was given."""
+        if self._rival is None or self.evaluation is None:
+            return None
+        # Where environments are held out, the evaluation has an entry for each individual in each.
+        rows = positions(self.evaluation.study.sample_ids, self.study.sample_ids)
+        return Contrast.of(self._rival.take(rows), self.evaluation, self.evaluation)
+
+    @cached_property
+    def subgroups(self) -> dict[str, Subgroups]:
+        """The held-out results by each column of `subgroup`."""
+        if (evaluation := self.evaluation) is None:
+            return {}
+        return {column: subgroups_of(evaluation, evaluation.study, column) for column in self.settings.subgroup}
 
     @cached_property
     def outputs(self) -> list[Output]:
@@ -128,6 +156,7 @@ class Analysis(Presentable):
     def notes(self) -> list[Note]:
         """Remarks and warnings from reading, checking, splitting and fitting."""
         notes = self.evaluation.notes if self.evaluation else self.study.notes
+        notes = notes + (self._rival.notes if self._rival else [])
         return notes + [output for output in self.outputs if isinstance(output, Note)]
 
     @property
@@ -212,7 +241,8 @@ class Analysis(Presentable):
     def methods(self) -> MethodsText:
         """What the model's steps did and how it was validated, in words for a paper."""
         pipelines = {self._pipeline_name: self.model.pipeline}
-        return methods_of(self.study, self.settings, self.evaluation, pipelines, self.model.rule)
+        text = methods_of(self.study, self.settings, self.evaluation, pipelines, self.model.rule)
+        return text._replace(validation=" ".join([text.validation, *contrasts_methods(self.against, self.subgroups)]))
 
     def sections(self) -> list[Section]:
         return assemble(analysis=self, evaluation=self.evaluation, model=self.model)
@@ -230,6 +260,7 @@ class Analysis(Presentable):
             "recipe": self.model.pipeline.name,
             "decision_rule": rule and asdict(rule) | {"thresholds": list(rule.thresholds)},
             "signature_size": len(self.model.signature),
+            **contrasts_summary(self.against, self.subgroups),
             "versions": self.model.provenance["versions"],
         }
 
@@ -258,6 +289,7 @@ class Analysis(Presentable):
             "signature": self.signature,
             "predictions": evaluation and evaluation.predictions,
             "candidates": self.candidates,
+            "subgroups": subgroups_table(self.subgroups),
             "breeding-values": self.breeding_values,
             "effects": self.effects and self.effects.table.drop_columns("fate"),
         }

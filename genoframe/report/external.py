@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
 from dataclasses import asdict, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,8 +11,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ..base.arrays import Array
 from ..base.boundary import returned_outputs
-from ..base.columns import stacked_tables
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Figure, Note, Output, Section, Table
 from ..base.protocols import call
@@ -23,24 +22,43 @@ from ..display.presentable import Presentable
 from ..model.answers import Answers
 from ..model.model import Model
 from ..model.provenance import versions
+from ..model.published import PublishedModel
 from ..outcomes.choice import choose_metrics
 from ..stats.intervals import Sampling
+from ..stats.metrics import Metric
 from ..stats.prediction import HeldOut, Prediction
 from ..stats.scores import CohortScores, Scores
-from ..validation.baselines import correlation, predict_from, stacked
+from ..study.covariates import Covariates
+from ..study.plan import Plan, rows_of
+from ..study.settings import Settings
+from ..study.study import Study
+from ..validation.against import Contrast, Rival, published_record, standard_scores
+from ..validation.baselines import Explanation, correlation, predict_from, stacked
+from ..validation.design import Design
 from ..validation.effects import Effects
+from ..validation.evaluation import Evaluation
 from ..validation.external import Attempt
-from . import plots
+from ..validation.folds import Result
+from ..validation.subgroups import Subgroups, subgroups_of
+from . import contrasts, plots
 from .characteristics import characteristics, flow
+from .external_verdict import Findings, judge
 from .methods import DECISION_CURVES, VICKERS, MethodsText, measures, methods_sections
 from .results import publish
-from .summary import SCHEMA_VERSION
+from .score_plots import score_outputs
+from .summary import SCHEMA_VERSION, checks_summary
 from .tables import cohorts_table, gain_table
-from .verdict import how_to_read, undefined_verdict, with_limits
+
+
+class ValidationPlan(Plan):
+    """The plan of a validation, which `genoframe validate --plan` follows."""
+
+    def _text(self, folder: Path) -> str:
+        return super()._text(folder).replace("genoframe train", "genoframe validate", 1)
 
 
 class Validation(Scores, Presentable):
-    """What `validate` returns: how well a trained model predicts new cohorts.
+    """What `validate` returns: how well a model predicts new cohorts.
 
     The locked model is the model as it was given. The adapted model is its copy after `Model.adapt` on each cohort,
     without that cohort's outcomes.
@@ -51,8 +69,14 @@ class Validation(Scores, Presentable):
         The model under test.
     attempts : dict of str to Attempt
         Each cohort with its predictions.
-    metrics : dict
-        Metrics beside the outcome's own.
+    study : Study
+        The scored samples, after the checks.
+    settings : Settings
+        The run's keywords.
+    plan : Plan
+        Its files, options and decisions.
+    against : Rival, optional
+        A published signature's score for each of the scored samples.
 
     Attributes
     ----------
@@ -78,70 +102,158 @@ class Validation(Scores, Presentable):
         With covariates, the first metric minus that of the covariates alone, and its confidence limits.
     partial_r : (float, float, float) or None
         With covariates, the correlation of score and outcome after adjusting for them, and its confidence limits.
+    against : Contrast or None
+        With that keyword: the signature's scores (`theirs`), the paired `difference`, and what the model has `added`.
+    subgroups : dict of str to Subgroups
+        For each column of `subgroup`: its `table` of measures, and the `p_value` of their difference.
+    outcome : Outcome
+        What was predicted. For a published signature it is read from these samples.
+    plan : Plan
+        The run's files, options and decisions, which `write` saves as study.toml.
     notes : list of Note
-        Remarks and warnings on each cohort.
+        Remarks and warnings on each cohort, and from the checks.
     model : Model
         The locked model.
     figures : dict of str to Figure
         The report's figures by name.
     """
 
-    def __init__(self, model: Model, attempts: dict[str, Attempt], metrics: Mapping[str, Any]) -> None:
-        self.model, self.attempts, parts = model, attempts, list(attempts.values())
+    def __init__(
+        self,
+        model: Model,
+        attempts: dict[str, Attempt],
+        study: Study,
+        settings: Settings,
+        plan: Plan,
+        against: Rival | None = None,
+    ) -> None:
+        self.model, self.attempts, self.study, self.settings, self.plan = model, attempts, study, settings, plan
+        self.outcome, self._against, parts = study.outcome, against, list(attempts.values())
+        self._published = model if isinstance(model, PublishedModel) else None
         self._scored = np.concatenate([attempt.scored for attempt in parts])
-        self._y = np.concatenate([attempt.y for attempt in parts])
-        self._cohort = np.repeat(list(attempts), [len(attempt.y) for attempt in parts])
-        if self._scored.sum() < 2:
-            seen = sum(int((attempt.known & attempt.seen).sum()) for attempt in parts)
-            cause = (
-                f"the model has learned from {seen:,} of them" if seen else f"they lack a usable '{model.outcome.name}'"
-            )
-            raise GenoframeError(
-                f"Fewer than two of the {len(self._y):,} samples can be scored: {cause}. "
-                "Give other samples, or their outcomes (--samples, --target)."
-            )
-        weights = np.concatenate([attempt.roles.weights_or_ones for attempt in parts])
-        keys = [(name, unit) for name, attempt in attempts.items() for unit in attempt.roles.units]
-        sampling = Sampling(np.unique(keys, axis=0, return_inverse=True)[1].ravel(), model.outcome.extremes)
-        rows = np.flatnonzero(self._scored)
-        null = model.outcome.null(self._y[rows], weights[rows])
-        definitions = choose_metrics(model.outcome, metrics, self._y[rows], parts[0].roles.weights is not None)
-
-        def held_out(answers: list[Answers | None]) -> list[HeldOut]:
-            found = [
-                one.prediction.where(one.called, null) if one else null.take(np.zeros(len(attempt.y), int))
-                for one, attempt in zip(answers, parts, strict=True)
-            ]
-            return [HeldOut(rows, self._y[rows], Prediction.joined(found).take(rows), weights[rows], 0 * rows)]
-
-        super().__init__(held_out([attempt.locked for attempt in parts]), definitions, sampling)
-        self._neutral = held_out([attempt.neutral for attempt in parts]) if parts[0].neutral else None
+        self._cohort = np.repeat(list(attempts), [attempt.scored.sum() for attempt in parts])
+        definitions = choose_metrics(self.outcome, settings.metrics, study.y, study.roles.weights is not None)
+        definitions = self._of_a_score(definitions) if self._published else definitions
+        sampling = Sampling(study.roles.units, self.outcome.extremes)
+        super().__init__(self._held_out([attempt.locked for attempt in parts]), definitions, sampling)
         self.adapted: Scores | None = None
         if any(attempt.adapted for attempt in parts):
-            self.adapted = Scores(
-                held_out([attempt.adapted or attempt.locked for attempt in parts]), definitions, sampling
-            )
+            answers = [attempt.adapted or attempt.locked for attempt in parts]
+            self.adapted = Scores(self._held_out(answers), definitions, sampling)
+        self._neutral = self._held_out([attempt.neutral for attempt in parts]) if parts[0].neutral else None
+        if self._neutral is None and study.roles.covariates is not None:
+            self._neutral = self._answering.rounds
+
+    def _of_a_score(self, definitions: dict[str, Metric]) -> dict[str, Metric]:
+        """The metrics that need only a ranking, and any of a formula's numbers that were asked for."""
+        has_unit = bool(self._published and self._published.is_formula and self.outcome.is_quantity)
+        kept = {name: one for name, one in definitions.items() if one.needs == "scores" and one.chance is not None}
+        for name in self.settings.metrics.keys() - kept.keys():
+            if not has_unit:
+                raise GenoframeError(
+                    f"The metric '{name}' needs more than a ranking, and the signature gives only a score. "
+                    "Leave it out."
+                )
+        return kept | {name: definitions[name] for name in self.settings.metrics}
+
+    def _held_out(self, answers: list[Answers | None]) -> list[HeldOut]:
+        """The scored samples' predictions, in which a no-call has no information."""
+        y, weights = self.study.y, self.study.roles.weights_or_ones
+        if self._published:
+            scores = np.concatenate([one.prediction.scores for one in answers if one])[self._scored]
+            called = np.concatenate([one.called for one in answers if one])[self._scored]
+            prediction = Prediction(standard_scores(scores, called))
+            if self.outcome.is_quantity and called.any():
+                prediction = Prediction(*[np.where(called, scores, scores[called].mean())] * 2)
+        else:
+            null = self.outcome.null(y, weights)
+            found = [
+                one.prediction.where(one.called, null) if one else null.take(np.zeros(len(attempt.y), int))
+                for one, attempt in zip(answers, self.attempts.values(), strict=True)
+            ]
+            prediction = Prediction.joined(found).take(self._scored)
+        return [HeldOut(np.arange(len(y)), y, prediction, weights, np.zeros(len(y), int))]
+
+    @property
+    def _answering(self) -> Scores:
+        """The locked model's scores or, if it predicts no sample, the adapted one's."""
+        has_calls = any(one.locked and one.locked.called.any() for one in self.attempts.values())
+        return self if has_calls or self.adapted is None else self.adapted
+
+    @cached_property
+    def _covariates(self) -> Array | None:
+        """The model's own and those that were named, coded."""
+        own = [self.model.fit.coding.keywords(attempt.roles)["covariates"] for attempt in self.attempts.values()]
+        parts = [] if own[0] is None else [np.concatenate(own)[self._scored]]
+        if (named := self.study.roles.covariates) is not None:
+            coded = Covariates.fit(named).transform(named)
+            parts.append(np.zeros((len(named), 1)) if coded is None else coded)
+        return np.hstack(parts) if parts else None
+
+    def _as_evaluation(self, scores: Scores) -> Evaluation:
+        """As one fold whose model saw none of the samples, so that confounders are judged as they are in training."""
+        study, (one,) = self.study, scores.rounds
+        if self._covariates is not None:
+            table = pa.table({str(number): column for number, column in enumerate(self._covariates.T)})
+            study = replace(study, roles=replace(study.roles, covariates=table))
+        result = Result(one.prediction, 0 * one.prediction.scores[:1])
+        if self._neutral and self.model.fit.coding.covariates.levels:
+            result = replace(result, neutral_scores=self._neutral[0].prediction.scores)
+        design = Design([[(one.rows, one.rows)]], "external validation", [])
+        return Evaluation("the model", study, design, [result], self.definitions, self.settings.top_fraction)
 
     @property
     def roles(self) -> dict[str, Any]:
         """Each sample's `cohort`, `groups` and coded `covariates`, and the `neutral` rounds, for `Outcome.outputs`."""
-        coded = [self.model.fit.coding.keywords(attempt.roles)["covariates"] for attempt in self.attempts.values()]
-        covariates = None if coded[0] is None else np.concatenate(coded)
         return {
             "cohort": self._cohort,
             "groups": self.sampling.units,
-            "covariates": covariates,
+            "covariates": self._covariates,
             "neutral": self._neutral,
         }
 
     @cached_property
+    def against(self) -> Contrast | None:
+        """The published signature beside the model. None unless `against` was given, and the outcomes differ."""
+        if self._against is None or self.headline.name not in self.metrics:
+            return None
+        return Contrast.of(self._against, self._answering, self._as_evaluation(self._answering))
+
+    @cached_property
+    def subgroups(self) -> dict[str, Subgroups]:
+        """The locked model's results by each column of `subgroup`; or the adapted one's, if only it predicts."""
+        is_calibrated = self._published is None
+        return {name: subgroups_of(self._answering, self.study, name, is_calibrated) for name in self.settings.subgroup}
+
+    @cached_property
+    def _findings(self) -> Findings:
+        def explanation(scores: Scores) -> Explanation | None:
+            return self._as_evaluation(scores).explanation if self.study.confounders else None
+
+        return Findings(
+            published=self._published,
+            study=self.study,
+            locked=self,
+            adapted=self.adapted,
+            cohorts=list(self.cohorts.values()),
+            n_lost=len(set(self.lost_features["feature_id"].to_pylist())),
+            partial_r=self.partial_r if self.headline.name in self.metrics else None,
+            explanation=explanation,
+        )
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        """The conclusion: its `status`, `headline` and `sentences`."""
+        return judge(self._findings)
+
+    @cached_property
     def rival(self) -> Scores | None:
         """The scores of the covariates alone, fitted to these very samples, which favours them. None without any."""
-        if self._neutral is None:
+        if self._neutral is None or self.headline.name not in self.metrics:
             return None
         (one,) = self.rounds
         table = pa.table({str(j): column for j, column in enumerate(self.roles["covariates"][one.rows].T)})
-        found = predict_from(self.model.outcome, table, one.observed, one.weights, table)
+        found = predict_from(self.outcome, table, one.observed, one.weights, table)
         return Scores([replace(one, prediction=found.prediction)], self.definitions, self.sampling)
 
     @cached_property
@@ -159,7 +271,7 @@ class Validation(Scores, Presentable):
             return None
         (one,), cohort = self._neutral, self._cohort[self._neutral[0].rows]
         design = np.c_[self.roles["covariates"][one.rows], cohort[:, None] == np.unique(cohort)]
-        values = np.c_[self.model.outcome.residuals(one.observed, design[:, :-1]), one.prediction.scores]
+        values = np.c_[self.outcome.residuals(one.observed, design[:, :-1]), one.prediction.scores]
         left = values - design @ np.linalg.lstsq(design, values)[0]
         return correlation([stacked(one, np.where(np.abs(left).max(axis=0) > 1e-9, left, 0))], self.sampling)
 
@@ -178,11 +290,15 @@ class Validation(Scores, Presentable):
     def notes(self) -> list[Note]:
         """The notes and warnings about each cohort. With several, each starts with its cohort's name."""
         are_several = len(self.attempts) > 1
-        return [
+        notes = [
             replace(note, text=f"{name}: {note.text}") if are_several else note
             for name, attempt in self.attempts.items()
             for note in dict.fromkeys(attempt.notes)
         ]
+        notes += [*self.study.notes, *(self._against.notes if self._against else [])]
+        if self._against and self.against is None:
+            notes.append(Note("The signature cannot be compared on samples that all have one outcome.", warning=True))
+        return notes
 
     @property
     def training_samples(self) -> list[str]:
@@ -220,9 +336,8 @@ class Validation(Scores, Presentable):
         for name, attempt in self.attempts.items():
             columns = {"sample_id": attempt.data.samples["sample_id"], "cohort": [name] * len(attempt.y)}
             known = pa.array(np.cumsum(attempt.known) - 1, mask=~attempt.known)
-            columns |= {
-                key: values.take(known) for key, values in self.model.outcome.decode(attempt.y[attempt.known]).items()
-            }
+            observed = self.outcome.decode(attempt.y[attempt.known])
+            columns |= {key: values.take(known) for key, values in observed.items()}
             for prefix, answers in (("", attempt.locked), ("adapted_", attempt.adapted)):
                 if answers:
                     columns |= {prefix + key: answers.table[key] for key in answers.table.column_names[1:]}
@@ -239,6 +354,8 @@ class Validation(Scores, Presentable):
         return [
             Section("How well does it predict?", _accuracy(self)),
             Section("What do the features add to the covariates?", _added(self)),
+            *([contrasts.contrast_section(self.against, self.outcome)] if self.against else []),
+            contrasts.subgroups_section(self.subgroups, self.headline.chance),
             Section("Do the features keep their effects?", _features(self)),
             Section("The samples", _samples(self)),
             Section("The model and the data", _facts(self)),
@@ -252,14 +369,17 @@ class Validation(Scores, Presentable):
         dict
             The contents of summary.json, such as `verdict`, `metrics`, `intervals`, `adapted` and `cohorts`.
         """
-        model = self.model
+        model, found = self.model, [one.adaptation for one in self.attempts.values() if one.adaptation]
+        not_found = sorted({name for one in found for name in one.lost_features})
+        blamed = self._findings.confounders if self.verdict.status == "confounded" else []
         adaptations = {name: one.adaptation and asdict(one.adaptation) for name, one in self.attempts.items()}
         return {
             "schema_version": SCHEMA_VERSION,
-            "verdict": asdict(external_verdict(self)),
-            "target": model.outcome.name,
-            "classes": model.outcome.counts(self.rounds[0].observed),
-            "positive": model.positive,
+            "verdict": asdict(self.verdict),
+            "training_verdict": model.provenance.get("verdict"),
+            "target": self.outcome.name,
+            "classes": self.outcome.counts(self.study.y),
+            "positive": self.outcome.positive,
             **self.as_json(),
             "adapted": self.adapted and self.adapted.as_json(),
             "cohorts": {
@@ -267,6 +387,10 @@ class Validation(Scores, Presentable):
             },
             "lost_features": self.lost_features.to_pylist(),
             "training_samples": self.training_samples,
+            "published": self._published and published_record(self._published, not_found),
+            **contrasts.contrasts_summary(self.against, self.subgroups),
+            "checks": checks_summary(self.study, blamed) | {"groups": len(np.unique(self.sampling.units))},
+            "decisions": rows_of(self.plan.origin.decisions),
             "warnings": [note.text for note in self.notes if note.warning],
             "notes": [note.text for note in self.notes if not note.warning],
             "model": {
@@ -278,7 +402,7 @@ class Validation(Scores, Presentable):
         }
 
     def write(self, folder: str | os.PathLike[str], command: str | None = None) -> list[Path]:
-        """Write report.html, summary.json, predictions.tsv, and the report's other tables and figures.
+        """Write report.html, summary.json, study.toml, predictions.tsv, and the report's other tables and figures.
 
         Parameters
         ----------
@@ -301,9 +425,10 @@ class Validation(Scores, Presentable):
             )
         sections = self.sections()
         sections += methods_sections(self.methods, command, validation=self)
-        html = page(f"genoframe validation: {self.model.outcome.name}", external_verdict(self), self.notes, sections)
+        html = page(f"genoframe validation: {self.outcome.name}", self.verdict, self.notes, sections)
         tables = {"predictions": self.predictions, "effects": self.effects and self.effects.table}
-        return publish(place, html, tables, sections, self.summary())
+        tables["subgroups"] = contrasts.subgroups_table(self.subgroups)
+        return publish(place, html, tables, sections, self.summary(), plan=self.plan)
 
     def __repr__(self) -> str:
         lines = [
@@ -314,62 +439,9 @@ class Validation(Scores, Presentable):
         return "\n  ".join([f"Validation on {counted(int(self._scored.sum()), 'new sample')}", *lines])
 
 
-def _holds(check: Validation, scores: Scores, side: str) -> bool:
-    """Above chance, and not merely because the cohorts differ in outcome."""
-    name, within = check.headline.name, [getattr(found, side) for found in check.cohorts.values()]
-    margins = [
-        (one.metrics[name] - (check.headline.chance or 0), max(one.intervals[name]) - min(one.intervals[name]))
-        for one in within
-        if one and name in one.metrics
-    ]
-    # Stouffer's sum of the cohorts' own scores, each over its interval's half-width.
-    total = check.headline.direction * sum(2 * margin / max(width, 1e-9) for margin, width in margins)
-    return scores.is_above_chance and (len(within) == 1 or total > len(margins) ** 0.5)
-
-
-def external_verdict(check: Validation) -> Verdict:
-    """The verdict on an external validation, for which the locked or the adapted model may show a signal."""
-    metric, target, cohorts = check.headline, check.model.outcome.name, check.cohorts.values()
-    if metric.name not in check.metrics:
-        return undefined_verdict("samples")
-    n_samples, n_called = sum(one.n_samples for one in cohorts), sum(one.n_called for one in cohorts)
-    sentences = [
-        f"On {counted(n_samples, 'new sample')}, the locked model's {metric.title} is {check.describe(metric.name)}. "
-        + how_to_read(metric)
-    ]
-    if n_called < n_samples:
-        no_calls = counted(n_samples - n_called, "no-call")
-        sentences.append(f"That includes {no_calls}: a sample with no prediction counts as chance.")
-    holds = _holds(check, check, "locked")
-    if holds:
-        sentences += check.model.outcome.sentences(check.metrics)
-    elif check.is_above_chance:
-        sentences.append(
-            "That may come from differences between the cohorts: within them, it is not clearly above chance."
-        )
-    if check.adapted:
-        score = check.adapted.describe(metric.name)
-        sentences.append(f"Adapted to the new samples, without using their outcomes, the model scores {score}.")
-    if lost := set(check.lost_features["feature_id"].to_pylist()):
-        sentences.append(f"{len(lost):,} of its features lost or reversed their effect, or were not measured.")
-    holds_adapted = check.adapted is not None and _holds(check, check.adapted, "adapted")
-    if not (holds or holds_adapted):
-        headline = f"In these samples, the model does not clearly predict '{target}' better than chance."
-        return Verdict("nothing", headline, sentences)
-    if partial_r := check.partial_r:
-        sentences.append(
-            f"Adjusted for the covariates, the correlation r between score and outcome is {with_limits(partial_r)}."
-        )
-        if partial_r[1] <= 0:
-            headline = (
-                f"The model predicts '{target}' in new samples, but its features do not clearly add to the covariates."
-            )
-            return Verdict("covariates only", headline, sentences)
-    condition = "" if holds else ", once it is adapted"
-    return Verdict("signal", f"The model predicts '{target}' better than chance in new samples{condition}.", sentences)
-
-
 def _sides(check: Validation) -> dict[str, Scores]:
+    if check._published:
+        return {"Signature": check}
     return {"Locked": check} | ({"Adapted": check.adapted} if check.adapted else {})
 
 
@@ -388,7 +460,7 @@ def _draw_side_by_side(panels: dict[str, Figure], figure: Any) -> None:
 
 def _paired_outputs(check: Validation) -> list[Output]:
     """The outcome's figures, each with a panel for the locked model and one for the adapted."""
-    outcome, panels, others = check.model.outcome, dict[str, dict[str, Figure]](), list[Output]()
+    outcome, panels, others = check.outcome, dict[str, dict[str, Figure]](), list[Output]()
     for title, scores in _sides(check).items():
         interval, rival = partial(check.sampling.interval, rounds=scores.rounds), check.rival and check.rival.rounds
         found = call(outcome.outputs, scores.rounds, interval=interval, rival=rival, **check.roles)
@@ -406,23 +478,14 @@ def _paired_outputs(check: Validation) -> list[Output]:
 
 
 def _samples(check: Validation) -> list[Output]:
-    attempts, outcome, (scored,) = check.attempts, check.model.outcome, check.rounds
-    left_out = {
-        "No outcome": sum(int(np.sum(~attempt.known)) for attempt in attempts.values()),
-        "Used to train or recalibrate the model": sum(
-            int(np.sum(attempt.known & attempt.seen)) for attempt in attempts.values()
-        ),
-    }
-    kept = {"Scored": len(scored.rows)} | {
-        f"Scored: {name}": count for name, count in outcome.counts(scored.observed).items()
-    }
+    study, outcome = check.study, check.outcome
+    kept = {"Scored": len(study.y)} | {f"Scored: {name}": count for name, count in outcome.counts(study.y).items()}
     kept["Scored as chance (no-call)"] = sum(one.n_samples - one.n_called for one in check.cohorts.values())
-    tables = [attempt.data.samples.filter(attempt.scored) for attempt in attempts.values()]
-    cohort, first = check.roles["cohort"][scored.rows], [*outcome.columns, *check.model.fit.coding.covariates.levels]
-    members = {name: np.flatnonzero(cohort == name) for name in attempts}
+    first = [*outcome.columns, *check.model.fit.coding.covariates.levels, *check.settings.covariates]
+    members = {name: np.flatnonzero(check.roles["cohort"] == name) for name in check.attempts}
     return [
-        flow(len(scored.rows) + sum(left_out.values()), left_out, kept),
-        characteristics(stacked_tables(tables), members, first),
+        flow(len(study.y) + sum(study.left_out.values()), study.left_out, kept),
+        characteristics(study.samples, members, first),
     ]
 
 
@@ -434,15 +497,39 @@ def _methods(check: Validation) -> MethodsText:
         "clearly differed from the training data, each feature's mean and spread were matched to those in training, "
         "and the scores were corrected accordingly."
     )
-    validation = (
-        f"The performance measures were {measures(check.definitions.values())}. Their 95% confidence intervals were "
-        "obtained by a jackknife."
-    )
+    n_units = len(np.unique(check.sampling.units))
+    units = f" over {counted(n_units, 'group')} of related samples" if n_units < n_tested else ""
+    sentences = [
+        "The samples were checked for replicates, and for batches and technical differences associated with the "
+        f"outcome. The performance measures were {measures(check.definitions.values())}. Their 95% confidence "
+        f"intervals were obtained by a jackknife{units}.",
+        *contrasts.contrasts_methods(check.against, check.subgroups),
+    ]
+    validation = " ".join(sentences)
+    tested = f"from {counted(len(check.attempts), 'cohort')}, using genoframe {version}."
+    if published := check._published:
+        scored = " ".join(
+            dict.fromkeys(one.adaptation.notes[0].text for one in check.attempts.values() if one.adaptation)
+        )
+        terms = "by its formula" if published.is_formula else "as the weighted sum of z-scores within each cohort"
+        data = (
+            f"A published signature of {counted(len(model.features), 'feature')} ({model.pipeline.name}) was tested "
+            f"as a predictor of '{check.outcome.name}' on {counted(n_tested, 'sample')} {tested}"
+        )
+        preparation = f"It was scored {terms}, and a higher score was taken to mean {check.outcome.higher_means}."
+        return MethodsText(
+            data=data,
+            preparation=f"{preparation} {scored}",
+            model="",
+            rule="",
+            validation=validation,
+            citations=[],
+            facts={},
+        )
     return MethodsText(
         data=(
             f"A locked model of '{model.outcome.name}', trained on {counted(n_trained, 'sample')}, was tested on "
-            f"{counted(n_tested, 'new sample')} from {counted(len(check.attempts), 'cohort')}, using "
-            f"genoframe {version}."
+            f"{counted(n_tested, 'new sample')} {tested}"
         ),
         preparation=(
             "Each sample was preprocessed independently, with the parameters stored in the model. A sample for which "
@@ -457,17 +544,19 @@ def _methods(check: Validation) -> MethodsText:
 
 
 def _accuracy(check: Validation) -> list[Output]:
-    model, caption = (
-        check.model,
-        "The locked model is the model as it was saved, and predicts each sample independently.",
-    )
+    outcome = check.outcome
+    caption = "The locked model is the model as it was saved, and predicts each sample independently."
+    if check._published:
+        caption = f"{check._published.how_scored} So only its ranking of the samples is judged."
     if check.adapted:
         caption += " The adapted model has also seen the values of the cohort's samples, but none of their outcomes."
-    if model.positive:
-        caption += f" The positive class is {model.positive}."
+    if outcome.positive:
+        caption += f" The positive class is {outcome.positive}."
     items: list[Output] = [Table("metrics", "", sides_table(check), caption, written=False)]
     if len(check.attempts) > 1:
-        items.append(Table("cohorts", "By cohort", cohorts_table(check.cohorts, model.outcome.metrics)))
+        items.append(Table("cohorts", "By cohort", cohorts_table(check.cohorts, [*check.definitions.values()])))
+    if check._published:
+        return items + score_outputs(outcome, check.rounds[0], check.roles)
     return items + _paired_outputs(check)
 
 
@@ -488,11 +577,18 @@ def _features(check: Validation) -> list[Output]:
 
 
 def _facts(check: Validation) -> list[Output]:
-    model, seen = check.model, check.training_samples
+    model, seen, study = check.model, check.training_samples, check.study
     texts = [f"{model!r}, trained on {counted(model.provenance['n_samples'], 'sample')}."]
+    if check._published:
+        texts = [f"{model!r}. Whether its authors used any of these samples cannot be told from a table."]
     if model.rule:
         texts.append(model.rule.text)
     if model.knows_its_samples:
         overlap = f"Also in the training set: {listing(seen, 200)}."
         texts.append(overlap if seen else "No sample has the values of a training sample.")
-    return [*map(Note, texts), *(note for note in check.notes if not note.warning)]
+    if tested := [one.name for one in study.confounders if one.has_levels]:
+        texts.append(f"These columns were tested as confounders: {listing(tested, 20)}.")
+    items: list[Output] = [*map(Note, texts), *(note for note in check.notes if not note.warning)]
+    if check.plan.origin.decisions:
+        items.append(Table("decisions", "What the run decided", check.plan.decisions, written=False, whole=True))
+    return items

@@ -19,6 +19,7 @@ from . import plots
 from .analysis import Analysis
 from .characteristics import characteristics, flow
 from .comparison import Comparison
+from .contrasts import contrast_section, subgroups_section
 from .tables import (
     cohorts_table,
     comparison_table,
@@ -86,6 +87,18 @@ def added(evaluation: Evaluation) -> Section | None:
         "correlation between score and outcome, adjusted for the covariates.",
     )
     return Section("What do the features add to the covariates?", [table, *filter(_is_added, evaluation.outputs)])
+
+
+def against(analysis: Analysis) -> Section | None:
+    """The paired difference from a published signature, and what the model adds to it."""
+    return contrast_section(analysis.against, analysis.study.outcome) if analysis.against else None
+
+
+def subgroups(analysis: Analysis) -> Section | None:
+    """The results by each column of `subgroup`."""
+    if not (analysis.evaluation and analysis.subgroups):
+        return None
+    return subgroups_section(analysis.subgroups, analysis.evaluation.headline.chance)
 
 
 def sizes(evaluation: Evaluation) -> Section | None:

@@ -6,6 +6,7 @@ from typing import Any
 from ..assays.protocol import registered_name
 from ..base.outputs import Note
 from ..display.page import Verdict
+from ..study.confounding import Confounder
 from ..study.plan import rows_of
 from ..study.settings import Settings
 from ..study.study import Study
@@ -19,16 +20,6 @@ def run_summary(
 ) -> dict[str, Any]:
     """What the summaries of a training run and of a comparison have in common."""
     explanation = evaluation.explanation if evaluation and said.status == "confounded" else None
-    blamed = [one.name for one in explanation.confounders] if explanation else []
-    checked = [
-        {
-            "name": one.name.strip("'"),
-            "association": one.association,
-            "p_value": one.p_value,
-            "confounded": one.name in blamed if one.kind == "column" else one.is_clear,
-        }
-        for one in study.confounders
-    ]
     return {
         "schema_version": SCHEMA_VERSION,
         "verdict": asdict(said),
@@ -38,11 +29,7 @@ def run_summary(
         "metrics": evaluation.metrics if evaluation else {},
         "intervals": {name: list(limits) for name, limits in evaluation.intervals.items()} if evaluation else {},
         "validation": evaluation and _validation(evaluation),
-        "checks": {
-            "repeated_samples": study.repeated_ids,
-            "batch": study.batch_check and checked[0],
-            "confounders": checked,
-        },
+        "checks": checks_summary(study, explanation.confounders if explanation else []),
         "decisions": rows_of(study.origin.decisions),
         "warnings": [note.text for note in notes if note.warning],
         "notes": [note.text for note in notes if not note.warning],
@@ -55,6 +42,21 @@ def run_summary(
         },
         "settings": settings.recorded(),
     }
+
+
+def checks_summary(study: Study, blamed: list[Confounder]) -> dict[str, Any]:
+    """`blamed` are the confounders that the verdict rests on."""
+    names = [one.name for one in blamed]
+    checked = [
+        {
+            "name": one.name.strip("'"),
+            "association": one.association,
+            "p_value": one.p_value,
+            "confounded": one.name in names if one.kind == "column" else one.is_clear,
+        }
+        for one in study.confounders
+    ]
+    return {"repeated_samples": study.repeated_ids, "batch": study.batch_check and checked[0], "confounders": checked}
 
 
 def _validation(evaluation: Evaluation) -> dict[str, Any]:

@@ -98,16 +98,9 @@ def _checked_study(pipelines: Sequence[Pipeline], data: Dataset, settings: Setti
         named = replace(named, periods=periods)
     samples, split, own = data.samples.take(rows), settings.split_column, matrix.take(rows)
     split_labels = labels_of(data.column(split).take(rows), split) if split else None
-    with one_blas_thread():
-        values = assay.profiles(own, profile_width(len(own)), list(named.cohorts.values()), settings.scale)
-        roles, repeated_ids, unusable = find_dependence(
-            named, samples, values, assay, data.features, outcome, y, settings, notes
-        )
-        technical = technical_differences(own, assay, settings.scale, outcome.residuals(y), roles.cohorts.values())
-        wholes = [np.asarray(labels) for labels in (roles.groups, roles.cohort, split_labels) if labels is not None]
-        unused = of_unused_columns(samples, settings, values, outcome, y, wholes)
-    confounders = _confounders(roles, wholes, unusable, unused + technical, outcome, y, settings)
-    notes += _confounding_notes(confounders)
+    roles, repeated_ids, confounders = examine(
+        named, samples, own, assay, data.features, outcome, y, settings, notes, split_labels
+    )
     if not (settings.scale or roles.cohorts or assay.is_heritable):
         evidence = "The values' range and distribution show it. Each fit tells it from its own training samples."
         decide("scale", assay.scale(data), evidence, "scale", is_fixed=False)
@@ -134,6 +127,36 @@ def _checked_study(pipelines: Sequence[Pipeline], data: Dataset, settings: Setti
         trial=trial,
         is_within=bool(settings.within),
     )
+
+
+def examine(
+    named: Roles,
+    samples: pa.Table,
+    matrix: Matrix,
+    assay: Assay,
+    features: pa.Table,
+    outcome: Outcome,
+    y: Array,
+    settings: Settings,
+    notes: list[Note],
+    split_labels: Sequence[str | None] | None = None,
+) -> tuple[Roles, list[list[str]], list[Confounder]]:
+    """The checks of training and of validation alike: the roles with all groups, the repeats, and the confounders."""
+    # To ask for subgroups must not hide a site or a family from these checks.
+    settings = replace(settings, subgroup=())
+    with one_blas_thread():
+        values = assay.profiles(matrix, profile_width(len(matrix)), list(named.cohorts.values()), settings.scale)
+        roles, repeated_ids, unusable = find_dependence(
+            named, samples, values, assay, features, outcome, y, settings, notes
+        )
+        if (y == y[0]).all():
+            return roles, repeated_ids, []
+        technical = technical_differences(matrix, assay, settings.scale, outcome.residuals(y), roles.cohorts.values())
+        wholes = [np.asarray(labels) for labels in (roles.groups, roles.cohort, split_labels) if labels is not None]
+        unused = of_unused_columns(samples, settings, values, outcome, y, wholes)
+    confounders = _confounders(roles, wholes, unusable, unused + technical, outcome, y, settings)
+    notes += _confounding_notes(confounders)
+    return roles, repeated_ids, confounders
 
 
 def _of_study(

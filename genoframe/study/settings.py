@@ -185,6 +185,17 @@ class Settings:
         Option("Validation", "NAME", METRIC_HELP, name="metric"),
         takes="list or dict",
     )
+    against: Any = Setting(validation="refuse", record=_source_name).described(
+        """A published signature, as `published` takes or gives it. It is scored on the same samples, with a paired
+        difference and what the model adds to it. Only `analyze` takes it.""",
+        Option("Validation", "TABLE", "Set this published signature beside the model, on the same samples."),
+        takes="path, URI, table or Model",
+    )
+    subgroup: Sequence[str] = Setting(default=(), column="plain", validation="refuse").described(
+        """Columns such as sex, site or treatment. The scores, calibration and operating points are given for each
+        value, with a test of their difference. It changes no fit and no verdict. Only `analyze` takes it.""",
+        Option("Validation", "COLUMN", "Also give the results by this (sex, site), and test their difference."),
+    )
     permutations: int = Setting(default=0, range=COUNT, validation="refuse").described(
         "The number of shuffled outcomes in a permutation test of the whole pipeline. 0 runs no test.",
         Option("Validation", "N", "Also run the pipeline on this many shuffled outcomes."),
@@ -245,7 +256,7 @@ class Settings:
         for trait in options.get("traits") or ():
             _checked(SETTINGS["target"], trait)
         keywords = {name: _checked(one, keywords[name]) for name, one in SETTINGS.items() if name in keywords}
-        keywords["random"] = tuple(dict.fromkeys(keywords["random"]))
+        keywords |= {name: tuple(dict.fromkeys(keywords[name])) for name in ("random", "subgroup")}
         return cls(**keywords)
 
     def __post_init__(self) -> None:
@@ -260,7 +271,7 @@ class Settings:
         roles = {"covariate": self.covariates, "random effect": self.random}
         roles |= {role: [getattr(self, role)] for role in ("cohort", "weight", "environment")}
         for target in self.targets:
-            for role, columns in roles.items():
+            for role, columns in (roles | {"subgroup": self.subgroup}).items():
                 if target in columns:
                     raise GenoframeError(f"The target '{target}' cannot be its own {role}.")
         if self.new_environments and not self.environment:
@@ -317,9 +328,19 @@ class Settings:
             If a setting such as `test_size` or `permutations` was given.
         """
         for name, one in SETTINGS.items():
-            if one.validation == "refuse" and getattr(self, name):
+            # A table has no truth value.
+            if one.validation == "refuse" and (self.against is not None if name == "against" else getattr(self, name)):
                 raise GenoframeError(
                     f"'{name}' is a setting of validation, and this run trains on all samples. {remedy}"
+                )
+
+    def _refuse_reporting(self, run: str) -> None:
+        """Refuse the settings that add to the report of one model, in a run that makes none."""
+        for name, is_given in (("against", self.against is not None), ("subgroup", self.subgroup)):
+            if is_given:
+                raise GenoframeError(
+                    f"'{name}' adds to the report of one model, which {run} does not make. "
+                    "Give it to `genoframe train`, gf.analyze or validate."
                 )
 
     def recorded(self) -> dict[str, Any]:

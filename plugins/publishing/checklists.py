@@ -92,6 +92,7 @@ SOURCES = {
     "DOME": "Walsh I et al. (2021), Nature Methods 18:1122-1127",
 }
 IN_METHODS = "See Methods."
+FROM_THE_MODEL = "genoframe computed them from the saved model, for each sample independently."
 IN_SAMPLES = "See the section 'The samples'."
 
 
@@ -232,12 +233,12 @@ def _evaluation(check: gf.Validation, methods: gf.MethodsText) -> list[gf.Output
     has_cohorts = len(check.cohorts) > 1
     tripod = {
         "7": methods.preparation,
-        "8a": _outcome(check.model.outcome),
+        "8a": _outcome(check.outcome),
         "11": f"{IN_SAMPLES} A sample that got no prediction was scored as if predicted with no information.",
         "12d": "Performance was measured over all cohorts together, and in each separately." if has_cohorts else "",
         "12e": IN_METHODS,
         "12f": methods.model if check.adapted else "The model was not updated.",
-        "12g": "genoframe computed them from the saved model, for each sample independently.",
+        "12g": methods.preparation if check.model.outcome is not check.outcome else FROM_THE_MODEL,
         "20a": IN_SAMPLES,
         "20b": IN_SAMPLES,
         "20c": "effects.tsv compares each feature's effect with that in training." if check.effects else "",

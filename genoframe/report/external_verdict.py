@@ -1,0 +1,182 @@
+"""The result of an external validation in plain words."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..base.errors import counted
+from ..display.page import Verdict
+from ..model.published import PublishedModel
+from ..stats.scores import CohortScores, Scores
+from ..study.confounding import Confounder
+from ..study.study import Study
+from ..validation.baselines import Explanation
+from .contrasts import direction_sentence, is_reversed
+from .verdict import how_to_read, undefined_verdict, with_limits
+
+RATES = ("sensitivity", "specificity")
+USEFUL = 0.5
+"""An interval that reaches this part of the way from chance to perfection does not rule out a useful model."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What the verdict rests on."""
+
+    published: PublishedModel | None
+    study: Study
+    locked: Scores
+    adapted: Scores | None
+    cohorts: list[CohortScores]
+    n_lost: int
+    partial_r: tuple[float, float, float] | None
+    explanation: Callable[[Scores], Explanation | None]
+
+    @property
+    def subject(self) -> str:
+        return "The signature" if self.published else "The model"
+
+    def holds(self, scores: Scores | None) -> bool:
+        """Whether they are above chance, and not merely because the cohorts differ in outcome."""
+        if scores is None:
+            return False
+        metric = scores.headline
+        within = [found.locked if scores is self.locked else found.adapted for found in self.cohorts]
+        margins = [
+            (one.metrics[metric.name] - (metric.chance or 0), one.intervals[metric.name])
+            for one in within
+            if one and metric.name in one.metrics
+        ]
+        # Stouffer's sum of the cohorts' own scores, each over its interval's half-width.
+        total = metric.direction * sum(2 * margin / max(high - low, 1e-9) for margin, (low, high) in margins)
+        return scores.is_above_chance and (len(within) == 1 or total > len(margins) ** 0.5)
+
+    @cached_property
+    def holding(self) -> Scores | None:
+        """The locked model's scores if they hold, or else the adapted one's if those do."""
+        return next(filter(self.holds, (self.locked, self.adapted)), None)
+
+    @cached_property
+    def explained(self) -> Explanation | None:
+        return self.explanation(self.holding) if self.holding else None
+
+    @property
+    def confounders(self) -> list[Confounder]:
+        return self.explained.confounders if self.explained else []
+
+
+def _missed_rates(found: Findings) -> list[str]:
+    """Where the locked threshold clearly misses its aim or, with no aim, most samples of a class."""
+    scores, outcome = found.locked, found.study.outcome
+    aims = {name: aim for name, aim in getattr(outcome, "aims", ()) if name in RATES}
+    # To aim for one rate is to accept any value of the other.
+    wanted = aims or dict.fromkeys(RATES, 0.5)
+    return [
+        f"its {name} is {scores.describe(name)}, " + (f"short of the aim of {aim:g}" if aims else "under one half")
+        for name, aim in wanted.items()
+        if name in scores.metrics and scores.intervals[name][1] < aim
+    ]
+
+
+def _no_calls(found: Findings) -> list[str]:
+    count = sum(one.n_samples - one.n_called for one in found.cohorts)
+    text = f"That includes {counted(count, 'no-call')}: a sample with no prediction counts as chance."
+    return [text] if count else []
+
+
+def _of_one_outcome(found: Findings) -> Verdict:
+    """Samples of one class cannot show a ranking, but do show how many of that class are recognised."""
+    scores, study = found.locked, found.study
+    names = [name for name in (*RATES, "accuracy") if name in scores.metrics]
+    present = [label for label, count in study.outcome.counts(study.y).items() if count]
+    if not (study.outcome.labels and names and len(present) == 1):
+        return undefined_verdict("samples")
+    name, size = names[0], counted(len(study.y), "new sample")
+    sentences = [
+        f"On {size}, all {present[0]}, the locked model's {name} is {scores.describe(name)}. "
+        "The range is a 95% confidence interval.",
+        *_no_calls(found),
+        "One class cannot show whether the model tells the classes apart.",
+    ]
+    if missed := _missed_rates(found):
+        return Verdict("nothing", f"The model failed this test: {missed[0]}.", sentences)
+    return Verdict("not validated", f"Only the {name} could be tested: it is {scores.describe(name)}.", sentences)
+
+
+def _failure(found: Findings, sentences: list[str]) -> Verdict:
+    scores, outcome = found.locked, found.study.outcome
+    metric, chance = scores.headline, scores.headline.chance or 0
+    reach = max((limit - chance) / (metric.best - chance) for limit in scores.intervals[metric.name])
+    reason = f"it does not predict '{outcome.name}' clearly better than chance in these samples"
+    if is_reversed(scores):
+        reason = f"it ranks these samples' '{outcome.name}' the wrong way round"
+        sentences += [] if found.published else ["Check that the outcome is coded as it was in training."]
+    elif scores.is_above_chance:
+        sentences.append(
+            "The score may come from differences between the cohorts: within them, it is not clearly above chance."
+        )
+    elif reach > USEFUL:
+        sentences.append("The interval is wide, so more samples could still show that it works.")
+    return Verdict("nothing", f"{found.subject} failed this test: {reason}.", sentences)
+
+
+def _confounding(found: Findings) -> list[str]:
+    explained, target, sentences = found.explained, found.study.outcome.name, []
+    if explained is None:
+        return []
+    for one in explained.confounders:
+        if one.is_clear or explained.is_sufficient:
+            sentences.append(f"'{target}' is associated with {one.name} ({one.figures}).")
+    if sentences and explained.net:
+        names = " and ".join(one.name for one in explained.confounders)
+        sentences.append(
+            f"Adjusted for {names}, r is {with_limits(explained.net)}, against {explained.overall:z.2f} without that."
+        )
+    for one in explained.confounders if explained.is_sufficient else ():
+        if one.kind == "column":
+            sentences.append(f"Name {one.name} with --follows-outcome if it does, or with --covariates if it predicts.")
+    return sentences
+
+
+def judge(found: Findings) -> Verdict:
+    """The verdict on an external validation, in which the locked or the adapted model may show a signal."""
+    scores, outcome, subject = found.locked, found.study.outcome, found.subject
+    metric, target = scores.headline, outcome.name
+    if metric.name not in scores.metrics:
+        return _of_one_outcome(found)
+    size, whose = counted(len(found.study.y), "new sample"), "signature's" if found.published else "locked model's"
+    if (n_units := len(set(scores.sampling.units.tolist()))) < len(found.study.y):
+        size += f" in {counted(n_units, 'independent group')}"
+    sentences = [f"On {size}, the {whose} {metric.title} is {scores.describe(metric.name)}. {how_to_read(metric)}"]
+    sentences += _no_calls(found)
+    if found.holding is scores:
+        sentences += outcome.sentences(scores.metrics)
+    if found.published:
+        sentences += [found.published.how_scored, direction_sentence(str(found.published.pipeline.name), outcome)]
+    if found.adapted:
+        score = found.adapted.describe(metric.name)
+        sentences.append(f"Adapted to the new samples, without using their outcomes, the model scores {score}.")
+    if found.n_lost:
+        sentences.append(f"{found.n_lost:,} of its features lost or reversed their effect, or were not measured.")
+    if found.holding is None:
+        return _failure(found, sentences)
+    sentences += _confounding(found)
+    if found.explained and found.explained.is_sufficient:
+        names = " and ".join(f"the column {one.name}" if one.has_levels else one.name for one in found.confounders)
+        headline = f"{subject} predicts '{target}' in new samples, but {names} can explain that."
+        return Verdict("confounded", headline, sentences)
+    if partial_r := found.partial_r:
+        sentences.append(
+            f"Adjusted for the covariates, the correlation r between score and outcome is {with_limits(partial_r)}."
+        )
+        if partial_r[1] <= 0:
+            headline = (
+                f"{subject} predicts '{target}' in new samples, but its features do not clearly add to the covariates."
+            )
+            return Verdict("covariates only", headline, sentences)
+    condition = "" if found.holding is scores else ", once it is adapted"
+    if not condition and (missed := _missed_rates(found)):
+        condition = f", but its locked threshold failed: {' and '.join(missed)}"
+    return Verdict("signal", f"{subject} predicts '{target}' better than chance in new samples{condition}.", sentences)

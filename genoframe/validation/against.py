@@ -1,0 +1,120 @@
+"""A published signature beside a model, on the same samples."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import Array
+from ..base.errors import GenoframeError
+from ..base.outputs import Note
+from ..data.dataset import Dataset
+from ..model.published import PublishedModel
+from ..outcomes.protocol import Outcome
+from ..stats.intervals import Sampling
+from ..stats.prediction import HeldOut, Prediction
+from ..stats.scores import Scores
+from ..study.confounding import Confounder
+from .baselines import correlation, net_of
+from .evaluation import Evaluation
+
+
+def refuse_several_scores(outcome: Outcome, y: Array) -> None:
+    if np.ndim(outcome.null(y, np.ones(len(y))).scores) > 1:
+        remedy = "Set one class against the others with --positive." if outcome.labels else "Give one target."
+        raise GenoframeError(
+            f"A published signature gives one score, and the target '{outcome.name}' {outcome.reading}. {remedy}"
+        )
+
+
+def standard_scores(scores: Array, called: Array) -> Array:
+    """With mean 0 and spread 1, as no rank depends on those, and 0 for a no-call."""
+    known = scores[called] if called.any() else np.zeros(1)
+    return np.asarray(np.where(called, scores - known.mean(), 0) / (known.std() or 1))
+
+
+class Rival(NamedTuple):
+    """A published signature's scores for the samples of some cohorts, one after another."""
+
+    model: PublishedModel
+    scores: Array
+    not_found: list[str]
+    notes: list[Note]
+
+    @classmethod
+    def of(cls, model: PublishedModel, cohorts: Sequence[Dataset], scale: str | None) -> Self:
+        models = [model.for_cohort(data, scale) for data in cohorts]
+        answers = [one.answer(data) for one, data in zip(models, cohorts, strict=True)]
+        scores = np.concatenate([one.prediction.scores for one in answers])
+        found = [one.adaptation for one in models if one.adaptation]
+        notes = [note for one in found for note in one.notes] + [note for one in answers for note in one.notes]
+        return cls(
+            model,
+            standard_scores(scores, np.concatenate([one.called for one in answers])),
+            sorted({name for one in found for name in one.lost_features}),
+            list(dict.fromkeys(notes)),
+        )
+
+    def take(self, rows: Array) -> Self:
+        return self._replace(scores=self.scores[rows])
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """The model's scores and a published signature's, with their paired difference in the headline metric."""
+
+    rival: Rival
+    ours: Scores
+    theirs: Scores
+    difference: tuple[float, float, float]
+    added: tuple[float, float, float] | None
+    """The correlation of the model's score with the outcome, adjusted for the signature and any covariates."""
+
+    @classmethod
+    def of(cls, rival: Rival, ours: Scores, evaluation: Evaluation) -> Self | None:
+        """`rival` has a score for each of the study's samples. None where the headline metric is not defined."""
+        metric, study = ours.headline, evaluation.study
+        if metric.name not in ours.metrics:
+            return None
+        rounds = [replace(one, prediction=Prediction(rival.scores[one.rows])) for one in ours.rounds]
+        # It was not fitted to these samples, so each counts once, and no fold adds to its variance.
+        joined = HeldOut.joined(rounds)
+        once = replace(joined, folds=0 * joined.folds).take(np.unique(joined.rows, return_index=True)[1])
+        ranking = {name: one for name, one in ours.usual.items() if one.needs == "scores" and one.chance is not None}
+        theirs = Scores([once], ranking, Sampling(ours.sampling.units, ours.sampling.extremes))
+        gap = ours.metrics[metric.name] - metric.measure(rounds)
+
+        table = pa.table({"(signature)": rival.scores})
+        for name in () if study.roles.covariates is None else study.roles.covariates.column_names:
+            table = table.append_column(name, study.roles.covariates[name])  # type: ignore[index]
+        cohorts = []
+        if len(study.roles.cohorts) > 1:
+            codes = np.unique(np.asarray(study.roles.cohort), return_inverse=True)[1]
+            cohorts.append(Confounder("cohort", "batch", codes, 0.0, 1.0))
+        adjusted = replace(study, roles=replace(study.roles, covariates=table))
+        left = net_of(adjusted, evaluation.design, evaluation.results, cohorts)
+        added = correlation(left, ours.sampling) if left else None
+        return cls(rival, ours, theirs, (gap, *ours.sampling.difference(metric, ours.rounds, rounds)), added)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            **published_record(self.rival.model, self.rival.not_found),
+            **self.theirs.as_json(),
+            "metric": self.ours.headline.name,
+            "difference": list(self.difference),
+            "partial_r": self.added and list(self.added),
+        }
+
+
+def published_record(model: PublishedModel, not_found: list[str]) -> dict[str, Any]:
+    """How summary.json describes a published signature."""
+    return {
+        "name": model.pipeline.name,
+        "scored_on": "values" if model.is_formula else "z-scores",
+        "features": len(model.features),
+        "not_found": not_found,
+    }
