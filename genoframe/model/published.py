@@ -253,7 +253,7 @@ class PublishedModel(Model):
             raise GenoframeError(f"The features of {self.pipeline.name} are the same in all samples. Check the data.")
         cohort = {"n_samples": len(X), "n_features": data.shape[1], "scale": found, "lost": is_lost}
         step = WeightedSum(self._sum.weights, self._sum.intercept, cohort | {"means": means, "spreads": spreads})
-        pipeline = Pipeline([step], self.pipeline.name).fit(X, np.arange(len(X)) + 0.5)
+        pipeline = Pipeline([step], self.pipeline.name).fit(np.where(np.isnan(X), means, X), np.arange(len(X)) + 0.5)
         return type(self)(replace(self.fit, pipeline=pipeline), self.provenance, self._recognition, self._checks)
 
     def for_cohort(self, data: Dataset, scale: str | None) -> Self:

@@ -8,7 +8,7 @@ leaves a few symbols in doubt, every reading of them is tried.
 import hashlib
 import zlib
 from collections.abc import Sequence
-from typing import NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -177,18 +177,18 @@ class Recognition(NamedTuple):
     """In place of those two, for a model of format 1."""
     recalibration_hashes: Array
     """Of the samples whose outcomes were given to `adapt`."""
-    summaries: Sequence[Array]
+    summaries: Sequence[Any]
     """The fields of a `Resemblance`. Empty for a model from before format 3, or of too few samples or features."""
 
     @classmethod
     def of(cls, study: Study, entries: Array, heaviest: Array) -> Self:
         """Of those entries of the study."""
         matrix, has_whole_values = study.view(entries), study.assay.has_whole_values
-        bands, n_units = choose_bands(matrix, has_whole_values, heaviest), len(np.unique(study.roles.units[entries]))
+        bands, units = choose_bands(matrix, has_whole_values, heaviest), study.roles.units[entries]
         ids, residuals = [study.sample_ids[entry] for entry in entries], study.outcome.residuals(study.y[entries])
-        # Calls hardly change when they are made again, and a sketch of them would match relatives.
-        found = Resemblance.of(matrix, ids, residuals, n_units, heaviest, is_sketched=not has_whole_values)
-        return cls(bands, hashes_of(matrix, bands), [], np.empty(0, np.uint32), [*found] if len(found.tally) else [])
+        # Calls hardly change when they are made again, and an imprint of them would match relatives.
+        found = Resemblance.of(matrix, ids, residuals, units, heaviest, is_imprinted=not has_whole_values)
+        return cls(bands, hashes_of(matrix, bands), [], np.empty(0, np.uint32), [*(found or ())])
 
     @classmethod
     def of_nobody(cls) -> Self:

@@ -1,35 +1,39 @@
 """How a model knows its training people when they are measured again, or when each feature is put on another scale.
 
-Hashes need nearly the same values. Two summaries allow for noise, and neither holds an id or a hash of one:
+Hashes need nearly the same values. Two summaries allow for noise. Each is summed over all the samples, so the model
+holds nothing that is one sample's, and no id or hash of one.
 
-- A *sketch* of each sample, in which one bit is the sign of a sum of `LEAST_SUMMED` features or more. That finds a
-  person under any id. A sign tells 2/pi of a sum's variance, so a sketch tells at most a sixth of a feature's.
-- A *tally* over all samples, which adds up each feature with signs that are drawn from the ids. It agrees with another
-  cohort's only if the same ids have the same values. Without the values an id cannot be tested, since the sum is as
-  likely with either sign; and it tells no more of one sample than the features' means do.
+- The *imprint* is the signs of some third moments: of the mean product of three features. A sample's own products
+  agree with those by about the sum of its cubed correlations with the training samples, which is near 0 for a
+  stranger. That finds people under any ids. It has at most one bit for every `VALUES_PER_BIT` training values.
+- The *tally* adds up each of the weightiest features, with signs that are drawn from the ids. It agrees with another
+  cohort's only if the same ids have the same values. An id alone cannot be tested, since the sum is as likely with
+  either sign; and it tells no more of one sample than the features' means do.
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import bdtrc, ndtr, stdtr
+from scipy.special import ndtr, stdtr
 
 from ..base.arrays import Array, as_floats, blocks, centred, column_means, varies
 from ..matrix.protocol import Matrix
 
-LEAST_SUMMED = 4
-FEWEST_BITS, MOST_BITS, MOST_SKETCHED = 24, 512, 4096
-FEWEST_TALLIED, MOST_TALLIED, MOST_TALLIED_SAMPLES = 8, 256, 2000
-FEWEST_SAMPLES = 6
-"""With fewer, a cohort does not show what is usual for a feature."""
+VALUES_PER_BIT = 4
+FEWEST_BITS, MOST_BITS, MOST_BITS_PER_SAMPLE, MOST_IMPRINTED = 256, 1 << 16, 512, 4096
+FEWEST_TALLIED, MOST_TALLIED = 8, 256
+FEWEST_SAMPLES, MOST_SAMPLES = 6, 2000
+"""With fewer, a cohort does not show what is usual for a feature. Of more, an even part is taken."""
 MOST_SHARED = 50
-ALIKE, SAME = 0.5, 0.75
-"""Correlations with a sketch. Strangers of one rare kind, such as two degraded samples, may pass the first."""
-NEAR, USUALLY_NEAR = 0.02, 0.05
-"""A match with this chance counts as near, and among real strangers up to this share has one."""
+ALIKE, SAME, COPY = 0.2, 0.4, 0.7
+"""Agreements of one sample. A stranger of a rare kind, such as a degraded sample, may pass the first or the second."""
 FEWEST_SAME = 3
+APART = 6
+"""In standard errors. Where those who are found agree less than this, others like them have been missed."""
+OVERLAPPING = 0.1
+"""A mean agreement that a cohort of strangers does not reach."""
 FALSE_ALARMS = 1e-4
 
 
@@ -64,11 +68,20 @@ def _signs(key: str, count: int) -> Array:
     return 2.0 * np.unpackbits(np.frombuffer(digest, np.uint8))[:count] - 1
 
 
-def _sums(values: Array, n_bits: int, n_units: int) -> Array:
-    """For each sample, the sums whose signs make its sketch."""
+def _standard_rows(values: Array, n_units: int) -> Array:
+    """A column for each sample, in which the mean square is 1."""
     # Ranks within a sample take off its depth, and any transformation of it as a whole.
-    own = _peculiarities(_ranks(values, axis=1), n_units) * _signs("sketch", values.shape[1])
-    return np.asarray(own.reshape(len(own), -1, n_bits).sum(axis=1))
+    own = _peculiarities(_ranks(values, axis=1), n_units)
+    return np.ascontiguousarray(own.T * np.sqrt(values.shape[1]), np.float32)
+
+
+def _products(columns: Array, count: int) -> Iterator[tuple[slice, Array]]:
+    """Each sample's product of each of `count` fixed triples of features, some triples at a time."""
+    triples = np.frombuffer(hashlib.shake_128(b"imprint").digest(12 * count), "<u4").reshape(-1, 3) % len(columns)
+    for some in blocks(count, columns.shape[1], 1 << 18):
+        first, second, third = triples[some].T
+        are_distinct = (first != second) & (second != third) & (first != third)
+        yield some, columns[first] * columns[second] * columns[third] * are_distinct[:, None]
 
 
 def _tally(values: Array, ids: Sequence[str], residuals: Array) -> Array:
@@ -83,76 +96,91 @@ def _finite(values: Array) -> Array:
 
 
 class Matches(NamedTuple):
-    """For each sample: its correlation with the nearest sketch, and the chance that a stranger's is as high."""
+    """How well each sample of a cohort agrees with the imprint: about 0 for a stranger, and 1 for a copy."""
 
-    correlations: Array
-    chances: Array
+    agreements: Array
+    error: float
+    """The standard error of each."""
 
     @property
     def alike(self) -> Array:
-        """A mask of the matches that are no chance, by Benjamini and Hochberg's rule."""
-        ordered = np.sort(self.chances)
+        """A mask of the high agreements that are no chance, by Benjamini and Hochberg's rule."""
+        chances = ndtr(-self.agreements / self.error)
+        ordered = np.sort(chances)
         passed = ordered[ordered <= FALSE_ALARMS * np.arange(1, len(ordered) + 1) / len(ordered)]
-        return np.asarray((self.chances <= passed.max(initial=-1)) & (self.correlations > ALIKE))
+        return np.asarray((chances <= passed.max(initial=-1)) & (self.agreements > ALIKE))
 
     @property
     def same(self) -> Array:
         """A mask of the training people. Where several are surely there, the noisier ones need less proof."""
-        sure = self.alike & (self.correlations > SAME)
-        return self.alike if sure.sum() >= FEWEST_SAME else sure
+        alike = self.alike
+        return alike if np.sum(alike & (self.agreements > SAME)) >= FEWEST_SAME else alike & (self.agreements > COPY)
 
-    def are_many_near(self, among: Array) -> bool:
-        """Whether far more of the samples in a mask come near a match than strangers would."""
-        n_near = np.sum(among & (self.chances < NEAR) & (self.correlations > ALIKE))
-        return bool(n_near and bdtrc(n_near - 1, among.sum(), USUALLY_NEAR) < FALSE_ALARMS)
+    def overlaps(self, among: Array) -> bool:
+        """Whether training people are most of the samples in a mask, or more of them than `same` has picked out."""
+        found = self.agreements[among & self.same]
+        if 2 * len(found) > len(among) or (len(found) >= FEWEST_SAME and np.median(found) < APART * self.error):
+            return True
+        # One odd sample must not decide.
+        if len(rest := np.sort(self.agreements[among & ~self.same])[:-1]) < FEWEST_SAME:
+            return False
+        return bool(rest.mean() > OVERLAPPING and ndtr(-rest.mean() * len(rest) ** 0.5 / self.error) < FALSE_ALARMS)
 
 
 class Resemblance(NamedTuple):
-    """What a model keeps in order to know its training people by noisy values. Either part may be empty."""
+    """What a model keeps in order to know its training people by noisy values. The imprint may be empty."""
 
-    sketched: Array
-    """The positions of the features in the sketches."""
-    sketches: Array
-    """A row of packed bits for each sample, sorted, so that none shows whose it is."""
+    n_samples: int
+    imprinted: Array
+    """The positions of the features in the imprint."""
+    imprint: Array
+    """Packed bits."""
     tallied: Array
     tally: Array
 
     @classmethod
     def of(
-        cls, matrix: Matrix, ids: Sequence[str], residuals: Array, n_units: int, heaviest: Array, is_sketched: bool
-    ) -> Self:
+        cls, matrix: Matrix, ids: list[str], residuals: Array, units: Array, heaviest: Array, is_imprinted: bool
+    ) -> Self | None:
         """`heaviest` are the features in the order of their weight, since a later assay may have only the first."""
-        sketched, tallied = np.empty(0, np.intp), np.empty(0, np.intp)
-        sketches, tally = np.empty((0, 0), np.uint8), np.empty(0, np.float32)
-        if len(ids) < FEWEST_SAMPLES:
-            return cls(sketched, sketches, tallied, tally)
-        if len(heaviest) >= FEWEST_TALLIED:
-            rows, tallied = np.arange(0, len(ids), -(-len(ids) // MOST_TALLIED_SAMPLES)), heaviest[:MOST_TALLIED]
-            values = _finite(matrix.take(rows, tallied).to_array())
-            tally = _tally(values, [ids[row] for row in rows.tolist()], residuals[rows]).astype(np.float32)
-        if is_sketched:
-            # Where biology varies most, technical noise counts least.
-            some = _finite(matrix.take(np.arange(0, len(ids), 1 + len(ids) // 50)).to_array())
-            variances = np.where(varies(some), column_means(centred(some, column_means(some)) ** 2), 0)
-            count = min(int(np.count_nonzero(variances)), MOST_SKETCHED)
-            if (n_bits := min(count // LEAST_SUMMED // 8 * 8, MOST_BITS)) >= FEWEST_BITS:
-                sketched = np.sort(np.argsort(-variances, kind="stable")[: count // n_bits * n_bits])
-                sums = _sums(_finite(matrix.take(columns=sketched).to_array()), n_bits, n_units)
-                sketches = np.unique(np.packbits(sums > 0, axis=1), axis=0)
-        return cls(sketched, sketches, tallied, tally)
+        if len(ids) < FEWEST_SAMPLES or len(heaviest) < FEWEST_TALLIED:
+            return None
+        step, tallied = -(-len(ids) // MOST_SAMPLES), heaviest[:MOST_TALLIED]
+        matrix, ids, n_units = matrix.take(np.arange(0, len(ids), step)), ids[::step], len(np.unique(units[::step]))
+        tally = _tally(_finite(matrix.take(columns=tallied).to_array()), ids, residuals[::step])
+        found = cls(len(ids), np.empty(0, np.intp), np.empty(0, np.uint8), tallied, tally.astype(np.float32))
+        return found._with_imprint(matrix, n_units) if is_imprinted else found
+
+    def _with_imprint(self, matrix: Matrix, n_units: int) -> Self:
+        # Where biology varies most, technical noise counts least.
+        some = _finite(matrix.take(np.arange(0, len(matrix), 1 + len(matrix) // 50)).to_array())
+        variances = np.where(varies(some), column_means(centred(some, column_means(some)) ** 2), 0)
+        width = min(int(np.count_nonzero(variances)), MOST_IMPRINTED)
+        # Few features have few triples, of which it holds a small part.
+        count = min(n_units * min(width // VALUES_PER_BIT, MOST_BITS_PER_SAMPLE), width**3 // 50, MOST_BITS) // 8 * 8
+        if count < FEWEST_BITS:
+            return self
+        imprinted = np.sort(np.argsort(-variances, kind="stable")[:width])
+        columns = _standard_rows(_finite(matrix.take(columns=imprinted).to_array()), n_units)
+        signs = np.concatenate([products.sum(axis=1) > 0 for _, products in _products(columns, count)])
+        return self._replace(imprinted=imprinted, imprint=np.packbits(signs))
 
     def matches(self, X: Array) -> Matches:
-        """How closely each sample of one cohort resembles the nearest training sample."""
-        values, n_bits = _finite(X[:, self.sketched]), 8 * self.sketches.shape[1]
-        share = np.mean(varies(values)) if n_bits else 0
-        if len(X) < FEWEST_SAMPLES or share * n_bits < FEWEST_BITS / 2:
-            return Matches(np.zeros(len(X)), np.ones(len(X)))
-        sums, signs = _sums(values, n_bits, len(X)), 2.0 * np.unpackbits(self.sketches, axis=1) - 1
-        sums /= np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-9)
-        # For a stranger each product is about standard normal, and for a copy it reaches `highest`.
-        best = np.concatenate([(sums[rows] @ signs.T).max(axis=1) for rows in blocks(len(X), len(signs))])
-        highest = np.sqrt(2 / np.pi * n_bits * share)
-        return Matches(best / highest, np.minimum(len(signs) * ndtr(-best), 1))
+        """Of the samples of one cohort."""
+        values, signs = _finite(X[:, self.imprinted]), 2 * np.unpackbits(self.imprint).astype(np.float32) - 1
+        # Only triples whose three features are measured count.
+        n_usable = len(signs) * np.mean(varies(values)) ** 3 if len(signs) else 0
+        if len(X) < FEWEST_SAMPLES or n_usable < FEWEST_BITS / 2:
+            return Matches(np.zeros(len(X)), 1.0)
+        sums, squares = np.zeros((2, len(X)))
+        for some, products in _products(_standard_rows(values, len(X)), len(signs)):
+            sums += signs[some] @ products
+            squares += np.einsum("ij,ij->j", products, products)
+        # A stranger's sum over its root sum of squares is about standard normal, and a copy's reaches `highest`.
+        highest = np.sqrt(2 / np.pi * n_usable / self.n_samples)
+        # With more samples than features, the moments are more and more the population's, which strangers share.
+        highest *= max(1, self.n_samples / len(self.imprinted))
+        return Matches(sums / np.sqrt(np.maximum(squares, 1e-30)) / highest, float(1 / highest))
 
     def has_same_ids(self, X: Array, ids: Sequence[str], residuals: Array) -> bool:
         """Whether these samples, as a whole, have the values that the training samples had under the same ids."""

@@ -24,6 +24,7 @@ from ..model.model import Model
 from ..model.provenance import versions
 from ..model.published import PublishedModel
 from ..outcomes.choice import choose_metrics
+from ..outcomes.protocol import Outcome
 from ..stats.intervals import Sampling
 from ..stats.metrics import Metric
 from ..stats.prediction import HeldOut, Prediction
@@ -134,7 +135,7 @@ class Validation(Scores, Presentable):
         self._cohort = np.repeat(list(attempts), [attempt.scored.sum() for attempt in parts])
         definitions = choose_metrics(self.outcome, settings.metrics, study.y, study.roles.weights is not None)
         definitions = self._of_a_score(definitions) if self._published else definitions
-        sampling = Sampling(study.roles.units, self.outcome.extremes)
+        sampling = Sampling(study.roles.units, partial(_extremes_of_groups, self.outcome, study.roles.units))
         super().__init__(self._held_out([attempt.locked for attempt in parts]), definitions, sampling)
         self.adapted: Scores | None = None
         if any(attempt.adapted for attempt in parts):
@@ -319,7 +320,8 @@ class Validation(Scores, Presentable):
             for name, attempt in self.attempts.items()
             if attempt.scored.sum() > 3
         }
-        return Effects.of(self.model, parts) if parts else None
+        n_units = {name: len(np.unique(self.sampling.units[self._cohort == name])) for name in parts}
+        return Effects.of(self.model, parts, n_units) if parts else None
 
     @cached_property
     def lost_features(self) -> pa.Table:
@@ -437,6 +439,14 @@ class Validation(Scores, Presentable):
             for name in self.metrics
         ]
         return "\n  ".join([f"Validation on {counted(int(self._scored.sum()), 'new sample')}", *lines])
+
+
+def _extremes_of_groups(outcome: Outcome, units: Array, held_out: HeldOut) -> HeldOut | None:
+    """Each pseudo-observation weighs as much as a group's samples of one stratum, or replicates would drown it."""
+    if (found := outcome.extremes(held_out)) is None:
+        return None
+    n_cells = len(np.unique(np.c_[units[held_out.rows], outcome.strata(held_out.observed)], axis=0))
+    return replace(found, weights=found.weights * len(held_out.rows) / n_cells)
 
 
 def _sides(check: Validation) -> dict[str, Scores]:

@@ -11,7 +11,7 @@ from .metrics import Metric
 from .prediction import HeldOut
 
 MOST_BLOCKS = 50
-N_DRAWS, MOST_DRAWN_FROM = 200, 1000
+N_DRAWS, MOST_DRAWN_FROM = 100, 1000
 
 
 class Estimate(NamedTuple):

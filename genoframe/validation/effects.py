@@ -24,8 +24,13 @@ class Effects:
     """Each cohort's effects and their 95% limits. NaN for a feature that it does not measure."""
 
     @classmethod
-    def of(cls, model: Model, cohorts: dict[str, tuple[Array, Array]]) -> "Effects | None":
-        """From each cohort's prepared values and outcomes. None for a model that does not know its own effects."""
+    def of(
+        cls, model: Model, cohorts: dict[str, tuple[Array, Array]], n_units: dict[str, int] | None = None
+    ) -> "Effects | None":
+        """From each cohort's prepared values and outcomes. None for a model that does not know its own effects.
+
+        `n_units` are the numbers of independent units, on which the limits rest. By default each sample is one.
+        """
         if (known := model.fit.assay.effects()) is None:
             return None
         columns, trained = (part[:MOST_FEATURES] for part in known)
@@ -34,7 +39,7 @@ class Effects:
         for name, (X, y) in cohorts.items():
             values, residuals = X[:, columns], np.c_[model.outcome.residuals(y)]
             effects = np.where(varies(values) & varies(residuals)[told], correlations(values, residuals)[own], np.nan)
-            found[name] = effects, *fisher_limits(effects, len(y))
+            found[name] = effects, *fisher_limits(effects, n_units[name] if n_units else len(y))
         classes = [model.classes[code] for code in told] if trained.shape[1] > 1 else []
         return cls(model.features.take(columns), classes, trained[own].astype(float), found)
 

@@ -18,13 +18,10 @@ from ..model.codes import with_training_codes
 from ..model.model import Model
 from ..model.observed import observed, with_means
 from ..model.published import PublishedModel, Standardisation
+from ..model.resemblance import Matches, Resemblance
 from ..outcomes.protocol import Outcome
 from ..study.numbers import far_from_others
 from ..study.roles import Roles
-
-
-class TrainingPeople(Exception):
-    """A cohort consists largely of the model's training people. The message is the evidence."""
 
 
 class Request(NamedTuple):
@@ -60,25 +57,39 @@ class Attempt:
         return np.asarray(self.known & ~self.seen)
 
 
+def _evidence(resemblance: Resemblance, matches: Matches, X: Array, ids: Array, residuals: Array, new: Array) -> str:
+    """Why the samples in the mask `new`, which the hashes did not find, seem to be training people; or ""."""
+    rest = new & ~matches.same
+    if matches.overlaps(new):
+        return "their values have the pattern of the training samples' own"
+    if resemblance.has_same_ids(X[rest], ids[rest].tolist(), residuals[rest]):
+        return "they have the ids of training samples, and values that agree with those samples'"
+    return ""
+
+
 def _training_people(
-    model: Model, X: Array, ids: list[str], y: Array, known: Array, new_people: bool, notes: list[Note]
+    model: Model, X: Array, data: Dataset, y: Array, known: Array, request: Request, name: str | None, notes: list[Note]
 ) -> Array:
     """A mask of the samples that the model has learned from. It stops where they cannot be told from the others."""
-    recognition, names = model._recognition, np.array(ids)
-    seen = np.logical_or(*recognition.copies(X, ids, model.signature_columns))
-    if (resemblance := recognition.resemblance) and not new_people:
-        matches = resemblance.matches(X)
-        again, rest = matches.same & ~seen, known & ~seen & ~matches.same
-        if 2 * again.sum() > len(ids) or matches.are_many_near(rest):
-            raise TrainingPeople("each have the profile of a training sample")
-        if rest.any() and resemblance.has_same_ids(X[rest], names[rest].tolist(), model.outcome.residuals(y[rest])):
-            raise TrainingPeople("have both the ids of training samples and, in all, their values")
-        seen |= again
-        if (alike := matches.alike & ~seen).any():
-            text = (
-                f"Scored as new, but much like a training sample: {listing(names[alike])}. "
-                "Make sure that they are other people."
+    recognition, names = model._recognition, np.array(data.sample_ids)
+    seen = np.logical_or(*recognition.copies(X, data.sample_ids, model.signature_columns))
+    if (resemblance := recognition.resemblance) and (known & ~seen).any():
+        matches, own = resemblance.matches(X), np.c_[model.outcome.residuals(y[known])]
+        residuals = np.zeros((len(y), own.shape[1]))
+        residuals[known] = own
+        evidence = _evidence(resemblance, matches, X, names, residuals, known & ~seen)
+        if evidence and not request.new_people:
+            raise GenoframeError(
+                f"{f'In the cohort {name}: ' if name else ''}Many of these {len(y):,} samples seem to be the people "
+                f"that the model was trained on, measured again or rescaled: {evidence}. A score on them would show "
+                "its fit, not how well it predicts. Give only other people (--where). If these are other people, "
+                "whose ids merely recur or who are very close kin, give --new-people."
             )
+        seen |= matches.same & (not request.new_people)
+        if evidence:
+            notes.append(Note(f"Scored as other people, as --new-people says, although {evidence}.", warning=True))
+        elif (alike := matches.alike & ~seen).any():
+            text = f"Scored as new, but much like a training sample: {listing(names[alike])}. Check who they are."
             notes.append(Note(text, warning=True))
     if seen.any():
         named = f"{counted(int(seen.sum()), 'sample')} ({listing(names[seen], 5)})"
@@ -120,15 +131,7 @@ def try_on(model: Model, data: Dataset, request: Request, name: str | None = Non
     notes, prevalence = list(map(Note, data.notes)), request.prevalence
     data, y, known = _outcomes(model, model.outcome, data, request, name, notes)
     X, roles = model.match(data).X, model.fit.coding.read(with_training_codes(model.fit, data)[0].samples)
-    try:
-        seen = _training_people(model, X, data.sample_ids, y, known, request.new_people, notes)
-    except TrainingPeople as evidence:
-        raise GenoframeError(
-            f"{f'In the cohort {name}: ' if name else ''}These seem to be the people that the model was trained on, "
-            f"measured again or rescaled: too many of the {len(y):,} samples {evidence}. A score on them would show "
-            "its fit, not how well it predicts. Give only other people (--where). If these are other people, and "
-            "only their ids recur, give --new-people."
-        ) from None
+    seen = _training_people(model, X, data, y, known, request, name, notes)
     here = locked = None
     try:
         if not model.fit.assay.is_heritable or prevalence is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +16,7 @@ from ..base.arrays import Array
 from ..base.columns import is_number
 from ..base.errors import GenoframeError
 from ..outcomes.protocol import Outcome
-from ..stats.heterogeneity import estimate_in, holm, p_of_difference
+from ..stats.heterogeneity import Estimate, estimate_in, holm, p_of_difference
 from ..stats.metrics import Metric
 from ..stats.prediction import HeldOut, Prediction
 from ..stats.scores import Scores
@@ -28,6 +29,8 @@ NO_VALUE = "(no value)"
 OPERATING_POINT = ("sensitivity", "specificity")
 """Tested beside the headline and calibration. Other metrics, such as accuracy, differ with the mix of outcomes."""
 SLOPE = "calibration_slope"
+FEWEST_FOR_SLOPE = 10
+"""Of each class."""
 Figures = tuple[float, float, float]
 """An estimate and its 95% limits."""
 
@@ -105,7 +108,7 @@ def _gap(outcome: Outcome, part: str, column: int, y: Array, prediction: Predict
     return float(observed[0] - np.average(expected, weights=weights))
 
 
-def _calibration_metrics(outcome: Outcome, prediction: Prediction) -> Iterator[Metric]:
+def calibration_metrics(outcome: Outcome, prediction: Prediction) -> Iterator[Metric]:
     """Calibration in the large, for each probability or number that is predicted."""
     if prediction.probabilities is not None:
         part, names = "probabilities", list(outcome.table(prediction))[-prediction.probabilities.shape[1] :]
@@ -139,39 +142,48 @@ def _in_order(labels: Array) -> list[str]:
     return sorted(found, key=float) if all(map(is_number, found)) else found
 
 
+def differences(
+    scores: Scores, outcome: Outcome, y: Array, labels: Array, calibration: list[Metric]
+) -> dict[str, float]:
+    """For each measure that two subgroups have, the p-value of their difference, adjusted for the number of measures."""
+    held_out, units, strata = HeldOut.joined(scores.rounds), scores.sampling.units, outcome.strata(y)
+    rates = [scores.usual[name] for name in OPERATING_POINT if name in scores.usual]
+    found: dict[str, list[Estimate | None]] = defaultdict(list)
+    for level in _in_order(labels):
+        members = labels == level
+        n_classes = len(np.unique(strata[members]))
+        # A mean over other classes is another measure.
+        has_all = not outcome.labels or n_classes == len(np.unique(strata))
+        for metric in [scores.headline] * has_all + rates:
+            found[metric.name].append(estimate_in(metric, held_out, members, units, strata))
+        # A subgroup of one class was chosen by its outcome, which no prediction can be calibrated to.
+        for metric in calibration if n_classes > 1 or not outcome.labels else ():
+            found[metric.name].append(estimate_in(metric, held_out, members, units, 0 * strata))
+    tested = {name: known for name, estimates in found.items() if len(known := list(filter(None, estimates))) > 1}
+    return dict(zip(tested, holm([*map(p_of_difference, tested.values())]).tolist(), strict=True))
+
+
 def subgroups_of(scores: Scores, study: Study, column: str, is_calibrated: bool = True) -> Subgroups:
     """From the predictions that were already made. A score that is not `is_calibrated` is judged as a ranking."""
     outcome, labels, held_out = study.outcome, subgroup_labels(study.samples, column), HeldOut.joined(scores.rounds)
     units, strata = scores.sampling.units, outcome.strata(study.y)
-    calibration = list(_calibration_metrics(outcome, held_out.prediction)) if is_calibrated else []
-    ranking = [scores.headline, *(scores.usual[name] for name in OPERATING_POINT if name in scores.usual)]
-    estimates: dict[str, list[Any]] = {metric.name: [] for metric in (*ranking, *calibration)}
-    levels = {}
-    for level in [*_in_order(labels), ""]:
-        members = (labels == level) & np.isin(np.arange(len(labels)), held_out.rows)
-        if not members.any():
+    calibration = list(calibration_metrics(outcome, held_out.prediction)) if is_calibrated else []
+    is_tested, levels = np.isin(np.arange(len(labels)), held_out.rows), {}
+    for level in [*_in_order(labels[is_tested]), ""]:
+        if not (members := (labels == level) & is_tested).any():
             continue
         figures = _scores_among(scores, members)
-        n_classes = len(np.unique(strata[members])) if outcome.labels else 0
-        for metric in ranking:
-            # A mean over other classes is another measure.
-            if level and (metric is not scores.headline or n_classes == len(set(strata)) * bool(outcome.labels)):
-                estimates[metric.name].append(estimate_in(metric, held_out, members, units, strata))
         for metric in calibration:
             if found := estimate_in(metric, held_out, members, units, 0 * strata):
                 figures[metric.name] = found.value, *found.limits
-            # A subgroup of one class was chosen by its outcome, which no prediction can be calibrated to.
-            if level and n_classes != 1:
-                estimates[metric.name].append(found)
-        if calibration and outcome.positive and np.bincount(strata[members], minlength=2).min() >= 5:
+        if calibration and outcome.positive and np.bincount(strata[members], minlength=2).min() >= FEWEST_FOR_SLOPE:
             figures[SLOPE] = _slope(held_out.take(members[held_out.rows]), units)
         levels[level or NO_VALUE] = Subgroup(int(members.sum()), outcome.counts(study.y[members]), figures)
-    tested = {name: known for name, found in estimates.items() if len(known := list(filter(None, found))) > 1}
-    p_values = dict(zip(tested, holm([*map(p_of_difference, tested.values())]).tolist(), strict=True))
     measures = {metric.name: Measure(metric.title, metric.form) for metric in (*scores.usual.values(), *calibration)}
     measures[SLOPE] = Measure("Calibration slope")
     shown = {name: one for name, one in measures.items() if any(name in level.figures for level in levels.values())}
-    return Subgroups(column, levels, shown, p_values)
+    p_values = differences(scores, outcome, study.y, np.where(is_tested, labels, ""), calibration)
+    return Subgroups(column, levels, shown, {name: p_values[name] for name in shown if name in p_values})
 
 
 def _scores_among(scores: Scores, members: Array) -> dict[str, Figures]:
