@@ -23,10 +23,10 @@ from ..report.external import Validation, ValidationPlan
 from ..study.agreement import agreed_outcome
 from ..study.preparation import outcome_of
 from ..study.roles import cohort_labels
-from ..study.settings import SETTINGS, Settings
+from ..study.settings import OF_VALIDATE, SETTINGS, Settings
 from ..validation.against import Rival, refuse_several_scores
 from ..validation.external import Request, try_on, try_published
-from ..validation.external_study import external_study
+from ..validation.external_study import external_study, reworded
 from ..validation.subgroups import subgroup_labels
 from .published import as_published
 
@@ -95,7 +95,8 @@ def validate(
     **columns : str
         The outcome's further columns, such as `event`, if they have other names than in training. `recode` states
         a cohort's own labels or unit, as in "label@b:1=0,2=1" or, for all cohorts, "time:days=months". For a
-        published signature these are the outcome's keywords, such as `positive`, `event` and `horizon`.
+        published signature these are the outcome's keywords, such as `positive`, `event` and `horizon`. The other
+        settings of the checks, such as `factors`, are as in `Settings`.
 
     Returns
     -------
@@ -131,16 +132,19 @@ def validate(
     given = dict(data) if isinstance(data, Mapping) else {"new": data}
     if not given or not all(isinstance(one, Dataset) for one in given.values()):
         raise GenoframeError("validate takes a Dataset, or a dict or a list of them. Use gf.read or gf.Dataset.")
-    columns = {name: value for name, value in columns.items() if value is not None}
-    options = {name: value for name, value in columns.items() if name != "recode"}
+    options = {name: value for name, value in columns.items() if value is not None}
     keywords = {"cohort": cohort, "group": group, "batch": batch, "covariates": covariates, "scale": scale}
     keywords |= {"follows_outcome": follows_outcome, "against": against, "subgroup": subgroup, "outcome": outcome}
-    request = Request(target, prevalence, columns.get("recode"), scale, new_people)
+    keywords |= {name: options.pop(name) for name in OF_VALIDATE if name in options}
+    if others := sorted(options.keys() & SETTINGS.keys() - {"positive"}):
+        raise GenoframeError(f"'{others[0]}' is a setting of training, which validate does not take. Leave it out.")
+    asked = options | {"target": target, "prevalence": _shares(prevalence), "new_people": new_people or None}
+    request = Request(target, prevalence, keywords.get("recode") or None, scale, new_people)
     cohorts, signature = _cohorts(model, given, cohort), None if against is None else as_published(against)
     with deciding() as made:
         if isinstance(model, PublishedModel):
             _refuse_for_published(request, options)
-            settings = Settings.of(target=target, metrics=metrics, recode=request.recode, **keywords, **options)
+            settings = Settings.of(target=target, metrics=metrics, **keywords, **options)
             judged, agreed = _own_outcome(cohorts, settings)
             attempts = {
                 name: try_published(model, judged, one, request, name if len(agreed) > 1 else None)
@@ -163,8 +167,7 @@ def validate(
             rival = Rival.of(signature, [one.data for one in attempts.values()], scale).take(scored)
     for column in settings.subgroup:
         subgroup_labels(study.samples, column)
-    asked = {name: getattr(settings, name) for name in keywords} | columns
-    asked |= {"target": target, "prevalence": _shares(prevalence), "new_people": new_people or None}
+    asked |= {name: getattr(settings, name) for name in keywords}
     asked["metrics"] = [one if isinstance(one, str) else IN_MEMORY for one in settings.metrics.values()]
     plan = ValidationPlan(_origin(list(given.values()), asked, made))
     return Validation(model, attempts, replace(study, origin=plan.origin), settings, plan, rival)
@@ -200,8 +203,6 @@ def _refuse_for_published(request: Request, options: Mapping[str, Any]) -> None:
         )
     if request.new_people:
         raise GenoframeError("A published signature does not know its training people. Leave out --new-people.")
-    if others := sorted(options.keys() & SETTINGS.keys() - {"positive"}):
-        raise GenoframeError(f"'{others[0]}' is a setting of training, which validate does not take. Leave it out.")
 
 
 def _own_outcome(cohorts: Cohorts, settings: Settings) -> tuple[Outcome, dict[str, Dataset]]:
@@ -236,5 +237,6 @@ def _origin(cohorts: list[Dataset], asked: Mapping[str, Any], made: list[Decisio
     if any(one.options.get("samples") != options.get("samples") for one in origins):
         options["samples"] = [one.options.get("samples", IN_MEMORY) for one in origins]
     stamps = {name: stamp for one in origins for name, stamp in one.stamps.items()} | stamps_of([asked["against"]])
-    decisions = [decision for one in origins for decision in one.decisions] + made
+    decisions = [decision for one in origins for decision in one.decisions]
+    decisions += [one._replace(evidence=reworded(one.evidence)) for one in made]
     return Origin(options | stated(asked), {}, stamps, tuple(decisions))

@@ -13,7 +13,7 @@ from .console import QuietFlag, current
 from .outcomes import OutcomeColumns, OutcomeOptions
 from .recipes import RecipeOptions
 from .runs import refuse_unnamed
-from .study import StudyOptions
+from .study import StudyOptions, ValidationOptions
 
 FROM_PLUGINS = (OutcomeOptions, OutcomeColumns, RecipeOptions)
 
@@ -29,7 +29,7 @@ def expanded(command: Callable[..., Any], arguments: Sequence[str]) -> Callable[
     groups: dict[str, tuple[Any, list[str]]] = {}
     # Plugins come last, so that none of their keywords can displace an option of the command.
     for parameter in sorted(_parameters(command), key=lambda parameter: parameter.annotation in FROM_PLUGINS):
-        if parameter.annotation in (StudyOptions, *FROM_PLUGINS):
+        if parameter.annotation in (StudyOptions, ValidationOptions, *FROM_PLUGINS):
             members = [member for member in parameter.annotation.parameters(arguments) if member.name not in flat]
         elif isinstance(parameter.annotation, type) and is_dataclass(parameter.annotation):
             members = _parameters(parameter.annotation)

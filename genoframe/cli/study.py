@@ -2,13 +2,14 @@
 
 import inspect
 from collections.abc import Sequence
+from types import MappingProxyType
 from typing import Annotated, Any, get_args
 
 import typer
 
 from ..base import workers
 from ..base.declarations import Option, Panel, Setting
-from ..study.settings import SETTINGS, split_names
+from ..study.settings import OF_VALIDATE, SETTINGS, split_names
 
 DataArgument = Annotated[str, typer.Argument(metavar="DATA", help="An expression or genotype file, its URI, or -.")]
 DataArguments = Annotated[
@@ -70,3 +71,31 @@ class StudyOptions:
         folds, n_jobs = self.values["folds"], self.values["n_jobs"]
         if folds and n_jobs and self.values["scheduler"] is None:
             workers.start(min(thread_count(n_jobs), folds) - 1)
+
+
+class ValidationOptions(StudyOptions):
+    """Those of the settings that `validate` takes."""
+
+    HELP = MappingProxyType(
+        {
+            "outcome": "For a published signature: classes, number or a plugin's outcome.",
+            "group": "Samples that share this (patient, family) count as one in the intervals.",
+            "batch": "Check that the outcome is not confounded with this.",
+            "cohort": "Divide the samples into cohorts by this.",
+            "covariates": "Test what the score adds to these. Repeat it, or use commas.",
+            "scale": "counts, linear, log, beta or ct, for the checks and for z-scores.",
+        }
+    )
+
+    def __init__(self, **given: Any) -> None:
+        super().__init__(**given)
+        self.values = {name: self.values[name] for name in OF_VALIDATE}
+
+    @classmethod
+    def parameters(cls, arguments: Sequence[str]) -> list[inspect.Parameter]:
+        found = []
+        for name in OF_VALIDATE:
+            if option := SETTINGS[name].option:
+                option = option._replace(help=cls.HELP.get(name, option.help))
+                found.append(_parameter(name, option, *_option_type(SETTINGS[name])))
+        return found

@@ -18,7 +18,7 @@ from .verdict import how_to_read, undefined_verdict, with_limits
 
 RATES = ("sensitivity", "specificity")
 USEFUL = 0.5
-"""An interval that reaches this part of the way from chance to perfection does not rule out a useful model."""
+"""A score that is this part of the way from chance to perfection would be of use, if it were sure."""
 
 
 @dataclass(frozen=True)
@@ -108,16 +108,22 @@ def _of_one_outcome(found: Findings) -> Verdict:
 def _failure(found: Findings, sentences: list[str]) -> Verdict:
     scores, outcome = found.locked, found.study.outcome
     metric, chance = scores.headline, scores.headline.chance or 0
-    reach = max((limit - chance) / (metric.best - chance) for limit in scores.intervals[metric.name])
+    figures = scores.metrics[metric.name], *scores.intervals[metric.name]
+    estimate, *limits = ((figure - chance) / (metric.best - chance) for figure in figures)
     reason = f"it does not predict '{outcome.name}' clearly better than chance in these samples"
-    if is_reversed(scores):
+    if not any(one.n_called for one in found.cohorts):
+        reason = "it gives no prediction for these samples"
+    elif is_reversed(scores):
         reason = f"it ranks these samples' '{outcome.name}' the wrong way round"
         sentences += [] if found.published else ["Check that the outcome is coded as it was in training."]
     elif scores.is_above_chance:
         sentences.append(
             "The score may come from differences between the cohorts: within them, it is not clearly above chance."
         )
-    elif reach > USEFUL:
+    elif estimate > USEFUL:
+        headline = f"{found.subject} has not passed this test: the samples are too few to tell its score from chance."
+        return Verdict("nothing", headline, sentences)
+    elif max(limits) > USEFUL:
         sentences.append("The interval is wide, so more samples could still show that it works.")
     return Verdict("nothing", f"{found.subject} failed this test: {reason}.", sentences)
 

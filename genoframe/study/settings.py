@@ -357,6 +357,12 @@ class Settings:
 
 
 SETTINGS = declarations(Settings)
+_OF_NEW_SAMPLES = (
+    "outcome group keep_together batch cohort recode covariates factors follows_outcome drop_outliers scale metrics "
+    "against subgroup"
+)
+OF_VALIDATE = tuple(name for name in SETTINGS if name in _OF_NEW_SAMPLES.split())
+"""The settings that `validate` takes too: those of the checks and of the report."""
 Settings.__doc__ = with_parameters(Settings.__doc__, SETTINGS.values())
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ..assays.protocol import Assay, assay_named
 from ..base.columns import as_text, stacked_tables, with_column
-from ..base.decisions import decide, deciding
+from ..base.decisions import decide
 from ..base.errors import GenoframeError
 from ..base.outputs import Note
 from ..matrix.dense import DenseMatrix
@@ -24,8 +24,10 @@ from ..study.settings import Settings
 from ..study.study import Study
 from .external import Attempt
 
-IN_TRAINING, IN_VALIDATION = "kept on one side of every split", "counted as one in the intervals"
-"""What becomes of samples that are not independent, in the notes of the checks."""
+
+def reworded(text: str) -> str:
+    """What the checks say of samples that are not independent, for a run that has no splits."""
+    return text.replace("kept on one side of every split", "counted as one in the intervals")
 
 
 def _pooled(model: Model, assay: Assay, attempts: list[Attempt]) -> tuple[Matrix, pa.Table]:
@@ -50,7 +52,8 @@ def _with_training_roles(model: Model, samples: pa.Table, settings: Settings) ->
             continue
         if role == "group":
             texts = [text or f"(sample {row})" for row, text in enumerate(as_text(samples[name]))]
-            if len(set(texts)) == len(texts):
+            # A model that was tested between sites is often validated in a single one.
+            if len(set(texts)) in (1, len(texts)):
                 continue
             samples = with_column(samples, name, pa.array(texts))
         decide(role, name, f"'{name}' was the {role} in training.", role)
@@ -77,6 +80,10 @@ def external_study(model: Model, outcome: Outcome, attempts: Mapping[str, Attemp
             parts[0].data.column(column)
     samples, settings = _with_training_roles(model, samples, settings)
     roles = training_roles(samples, np.arange(len(y)), outcome.residuals(y), replace(settings, cohort=None), notes)
+    if not np.ptp(roles.units):
+        raise GenoframeError(
+            f"All samples have the same '{settings.group}', which leaves no interval. Leave it out."
+        )
     if parts[0].roles.weights is not None:
         roles = replace(roles, weights=np.concatenate([one.roles.weights_or_ones[one.scored] for one in parts]))
     if len(parts) > 1:
@@ -85,11 +92,8 @@ def external_study(model: Model, outcome: Outcome, attempts: Mapping[str, Attemp
     # The columns that the model reads have a role, and so do those that the outcome was read from.
     read = *model.fit.coding.covariates.levels, *outcome.columns, model.fit.coding.columns.get("weight")
     used = replace(settings, follows_outcome=(*settings.follows_outcome, *filter(None, read)))
-    with deciding() as made:
-        if len(y) >= FEWEST_SAMPLES:
-            roles, repeated_ids, confounders = examine(roles, samples, matrix, assay, features, outcome, y, used, notes)
-    for one in made:
-        decide(one.subject, one.value, one.evidence.replace(IN_TRAINING, IN_VALIDATION), one.option, one.is_fixed)
+    if len(y) >= FEWEST_SAMPLES:
+        roles, repeated_ids, confounders = examine(roles, samples, matrix, assay, features, outcome, y, used, notes)
     return Study(
         matrix=matrix,
         assay=assay,
@@ -112,5 +116,5 @@ def external_study(model: Model, outcome: Outcome, attempts: Mapping[str, Attemp
             "No outcome": sum(int(np.sum(~one.known)) for one in parts),
             "Used to train or recalibrate the model": sum(int(np.sum(one.known & one.seen)) for one in parts),
         },
-        notes=[replace(note, text=note.text.replace(IN_TRAINING, IN_VALIDATION)) for note in notes],
+        notes=[replace(note, text=reworded(note.text)) for note in notes],
     )

@@ -145,19 +145,19 @@ def _in_order(labels: Array) -> list[str]:
 def differences(
     scores: Scores, outcome: Outcome, y: Array, labels: Array, calibration: list[Metric]
 ) -> dict[str, float]:
-    """For each measure that two subgroups have, the p-value of their difference, adjusted for the number of measures."""
+    """For each measure that two subgroups have, the p-value of their difference, after Holm's adjustment."""
     held_out, units, strata = HeldOut.joined(scores.rounds), scores.sampling.units, outcome.strata(y)
     rates = [scores.usual[name] for name in OPERATING_POINT if name in scores.usual]
     found: dict[str, list[Estimate | None]] = defaultdict(list)
     for level in _in_order(labels):
         members = labels == level
-        n_classes = len(np.unique(strata[members]))
+        n_own, n_strata = len(np.unique(strata[members])), len(np.unique(strata))
         # A mean over other classes is another measure.
-        has_all = not outcome.labels or n_classes == len(np.unique(strata))
+        has_all = not outcome.labels or n_own == n_strata
         for metric in [scores.headline] * has_all + rates:
             found[metric.name].append(estimate_in(metric, held_out, members, units, strata))
-        # A subgroup of one class was chosen by its outcome, which no prediction can be calibrated to.
-        for metric in calibration if n_classes > 1 or not outcome.labels else ():
+        # A subgroup of one class may have been chosen by its outcome, which no prediction can be calibrated to.
+        for metric in calibration if n_own > 1 or n_strata == 1 else ():
             found[metric.name].append(estimate_in(metric, held_out, members, units, 0 * strata))
     tested = {name: known for name, estimates in found.items() if len(known := list(filter(None, estimates))) > 1}
     return dict(zip(tested, holm([*map(p_of_difference, tested.values())]).tolist(), strict=True))

@@ -8,10 +8,10 @@ import tomllib
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
-from support import dataset, followed, population, with_columns
 
 import genoframe as gf
 from genoframe.cli import run
+from support import dataset, followed, population, with_columns
 
 GENES = [f"G{number}" for number in range(150)]
 

@@ -6,10 +6,10 @@ import zipfile
 
 import numpy as np
 import pytest
-from support import dataset, population, said, with_columns
 
 import genoframe as gf
 from genoframe.cli import run
+from support import dataset, population, said, with_columns
 
 
 def people(seed, n=60, p=400):
@@ -179,11 +179,28 @@ def test_the_plan_is_written_and_repeats_the_run(good_model, tmp_path, monkeypat
     new = with_columns(population(40, 1.5, 1), patient=[f"p{row // 2}" for row in range(40)], sex=["F", "M"] * 20)
     gf.write_table(new.samples, "sheet.csv")
     gf.Dataset(new.X, new.samples.select([0]), new.features).save("new.parquet")
-    assert run("validate model.gfm new.parquet --samples sheet.csv --subgroup sex --metric f1 --out a".split()) == 0
+    assert (
+        run(
+            [
+                "validate",
+                "model.gfm",
+                "new.parquet",
+                "--samples",
+                "sheet.csv",
+                "--subgroup",
+                "sex",
+                "--metric",
+                "f1",
+                "--out",
+                "a",
+            ]
+        )
+        == 0
+    )
     plan = tomllib.loads((tmp_path / "a/study.toml").read_text())
     assert (plan["model"], plan["samples"], plan["subgroup"]) == ("../model.gfm", ["../sheet.csv"], ["sex"])
     assert plan["sha256"].keys() == {"../model.gfm", "../new.parquet", "../sheet.csv"}
-    assert run("validate --plan a/study.toml --out b".split()) == 0
+    assert run(["validate", "--plan", "a/study.toml", "--out", "b"]) == 0
     first, second = (json.loads((tmp_path / name / "summary.json").read_text()) for name in "ab")
     assert "--group" in [row["option"] for row in first["decisions"]]
     assert [first[key] for key in ("intervals", "subgroups")] == [second[key] for key in ("intervals", "subgroups")]

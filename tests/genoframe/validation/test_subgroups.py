@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
-from support import followed, population, with_columns
 
 import genoframe as gf
 from genoframe.stats.heterogeneity import Estimate, holm, p_of_difference
+from support import followed, population, with_columns
 
 SEX = ["F", "M"] * 100
 
