@@ -37,6 +37,8 @@ def contrast_sentences(contrast: Contrast, outcome: Outcome) -> list[str]:
     metric, name = contrast.ours.headline, contrast.rival.model.pipeline.name
     limits = [metric.direction * limit for limit in contrast.difference[1:]]
     judgement = "clearly better" if min(limits) > 0 else "clearly worse" if max(limits) < 0 else "not clearly different"
+    if min(limits) > 0 and is_reversed(contrast.theirs):
+        judgement = "better, but only than a signature that points the wrong way"
     sentences = [
         f"On the same samples, the {metric.title} of {name} is {contrast.theirs.describe(metric.name)}. "
         f"The model's minus that is {with_limits(contrast.difference)}, so the model is {judgement}."
@@ -95,7 +97,7 @@ def subgroup_sentence(found: Subgroups) -> str:
 def subgroup_table(found: Subgroups) -> pa.Table:
     """In words: a row for each measure and a column for each subgroup or, with many, the other way round."""
     sizes = [
-        f"{one.n_samples:,}" + "".join(f", {count:,} {name}" for name, count in list(one.counts.items())[1:2])
+        f"{one.n_samples:,}" + "".join(f" ({count:,} {name})" for name, count in list(one.counts.items())[1:2])
         for one in found.levels.values()
     ]
     rows = [["Measure", *(f"{found.column} = {level}" for level in found.levels), "p"], ["Samples", *sizes, ""]]

@@ -557,7 +557,7 @@ def _accuracy(check: Validation) -> list[Output]:
     outcome = check.outcome
     caption = "The locked model is the model as it was saved, and predicts each sample independently."
     if check._published:
-        caption = f"{check._published.how_scored} So only its ranking of the samples is judged."
+        caption = "A score is no probability and has no threshold, so it is its ranking of the samples that is judged."
     if check.adapted:
         caption += " The adapted model has also seen the values of the cohort's samples, but none of their outcomes."
     if outcome.positive:

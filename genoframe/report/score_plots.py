@@ -31,7 +31,15 @@ def score_outputs(outcome: Outcome, held_out: HeldOut, roles: dict[str, Any]) ->
     identity = WeightedSum(np.ones(1), 0.0).fit(scores[:, None])
     grouped = replace(held_out, prediction=outcome.predict(Predictor(identity, scores[:, None]), rule))
     found = returned_outputs(outcome, "outputs", call(outcome.outputs, [grouped], **roles))
-    return [output for output in found if "calibration" not in getattr(output, "name", "")]
+    return [_recaptioned(output) for output in found if "calibration" not in getattr(output, "name", "")]
+
+
+def _recaptioned(output: Output) -> Output:
+    """A figure's caption opens with where its groups come from, which is not from training here."""
+    if not isinstance(output, Figure):
+        return output
+    caption = f"The samples, divided into groups of equal size by their score. {output.caption.partition('. ')[2]}"
+    return Figure(output.name, output.title, output.draw, caption, output.size)
 
 
 def _scatter(scores: Array, observed: Array, name: str) -> Figure:

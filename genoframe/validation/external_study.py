@@ -81,9 +81,7 @@ def external_study(model: Model, outcome: Outcome, attempts: Mapping[str, Attemp
     samples, settings = _with_training_roles(model, samples, settings)
     roles = training_roles(samples, np.arange(len(y)), outcome.residuals(y), replace(settings, cohort=None), notes)
     if not np.ptp(roles.units):
-        raise GenoframeError(
-            f"All samples have the same '{settings.group}', which leaves no interval. Leave it out."
-        )
+        raise GenoframeError(f"All samples have the same '{settings.group}', which leaves no interval. Leave it out.")
     if parts[0].roles.weights is not None:
         roles = replace(roles, weights=np.concatenate([one.roles.weights_or_ones[one.scored] for one in parts]))
     if len(parts) > 1:

@@ -182,7 +182,7 @@ def test_survival_and_numbers_get_a_report(tmp_path):
     assert check.metrics.keys() == {"c_index", "auc", "uno_c"}
     assert check.verdict.status == "signal"
     assert "hazard-ratios.tsv" in [path.name for path in check.write(tmp_path / "a")]
-    assert not any("calibration" in name for name in check.figures)
+    assert not any("calibration" in name or "training" in one.caption for name, one in check.figures.items())
     check = gf.validate(model, named(population(60, 2, 0, number=True)), "label")
     assert list(check.metrics) == ["r"]
     assert check.write(tmp_path / "b")
@@ -212,6 +212,8 @@ def test_against_is_paired_and_says_what_the_model_adds(data):
     assert weak.against.difference[0] == pytest.approx(weak.metrics["auc"] - alone.metrics["auc"])
     assert min(weak.against.difference) > 0
     assert weak.against.added[1] > 0
+    wrong_way = gf.validate(model, new, against=text("gene,sign\nG0,down\n"))
+    assert "points the wrong way" in wrong_way.sections()[2].items[0].text
     rows = "".join(f"{row['feature_id']},{row['weight']}\n" for row in model.signature.to_pylist())
     itself = gf.validate(model, new, against=text(f"gene,weight\nintercept,0\n{rows}")).against
     assert np.ptp(itself.difference) < 0.03
