@@ -37,7 +37,10 @@ def model_in(name: str) -> "Model":
     is_stream = name == STANDARD or (path is not None and not path.is_file())
     if is_stream or file_name(name).lower().endswith(".gfm") or is_model(first_of(name, 64)):
         return load(source(name))
-    return published(name)
+    try:
+        return published(name)
+    except GenoframeError as error:
+        raise GenoframeError(f"MODEL is not a genoframe model, nor the table of a signature. {error}") from error
 
 
 def reading_for(model: "Model", target: str | None, *others: str | None) -> dict[str, Any]:

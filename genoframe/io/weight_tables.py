@@ -11,7 +11,7 @@ from ..base.arrays import Array
 from ..base.columns import as_text, is_number, looks_numeric, numbers_of, repeated, word_set, words_of
 from ..base.errors import GenoframeError, listing, suggest
 from .files import blaming
-from .names import describes_features, feature_roles, is_id_name, plain
+from .names import SAMPLE_IDS, describes_features, feature_roles, is_id_name, plain
 from .tables import read_table
 
 WEIGHT_WORDS = word_set(
@@ -46,6 +46,8 @@ def read_weights(source: Any, column: str | None = None) -> WeightTable:
     with blaming(source):
         if {"role", "definition"} <= set(table.column_names):
             raise GenoframeError("It is the formula of a genoframe model. Give that run's model.gfm instead.")
+        if plain(first := table.column_names[0]) in SAMPLE_IDS - {"id", "taxa"}:
+            raise GenoframeError(f"Its rows are samples ('{first}'), and a signature has a row for each feature.")
         _refuse_several(table)
         column = _weight_column(table, column)
         weights, names = _weights(table, column), _id_columns(table, column)

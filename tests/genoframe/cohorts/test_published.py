@@ -69,6 +69,7 @@ def test_a_plain_list_has_weights_of_one(content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        ("patient,weight\nP1,70\nP2,82\n", "rows are samples"),
         ("gene,HR\nG0,1.5\nG1,0.6\n", "logarithm"),
         ("gene,coef_os,coef_pfs\nG0,1,2\nG1,-1,1\n", "'coef_os', 'coef_pfs'"),
         ("gene,prognosis\nG0,good\nG1,poor\nG2,poor\n", "'prognosis'"),

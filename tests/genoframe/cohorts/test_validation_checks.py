@@ -202,7 +202,7 @@ def test_the_plan_is_written_and_repeats_the_run(good_model, tmp_path, monkeypat
     assert plan["sha256"].keys() == {"../model.gfm", "../new.parquet", "../sheet.csv"}
     assert run(["validate", "--plan", "a/study.toml", "--out", "b"]) == 0
     first, second = (json.loads((tmp_path / name / "summary.json").read_text()) for name in "ab")
-    assert "--group" in [row["option"] for row in first["decisions"]]
+    assert "groups by 'patient'" in [row["subject"] for row in first["decisions"]]
     assert [first[key] for key in ("intervals", "subgroups")] == [second[key] for key in ("intervals", "subgroups")]
 
 
