@@ -4,6 +4,7 @@ from .api.evaluation import evaluate as evaluate
 from .api.model import load as load
 from .api.model import train as train
 from .api.planning import plan as plan
+from .api.published import published as published
 from .api.validation import validate as validate
 from .assays.matching import common_with as common_with
 from .assays.matching import match_features as match_features

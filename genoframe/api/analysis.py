@@ -17,6 +17,7 @@ from ..report.analysis import Analysis
 from ..study.preparation import prepare
 from .evaluation import evaluate_study
 from .keywords import Keywords, settings_of, takes
+from .published import with_requests
 
 logger = logging.getLogger(__name__)
 
@@ -55,6 +56,7 @@ def analyze(pipeline: Pipeline | str, data: Dataset, target: str | Sequence[str]
     if not chosen.folds:
         chosen.refuse_validation("Leave it out, or give 2 folds or more.")
     study = prepare([steps], data, chosen)
+    study, rival = with_requests(study, data, chosen)
     if reason := why_unsavable(steps.flattened(study.outcome.problem)):
         text = f"No model file can be written: {reason}. To save it, register it as a plugin, with gf.Saveable."
         if not chosen.folds:
@@ -64,4 +66,4 @@ def analyze(pipeline: Pipeline | str, data: Dataset, target: str | Sequence[str]
     evaluation = evaluate_study(steps, study, chosen) if chosen.folds else None
     model = train_study(steps, study, chosen)
     candidates = model.rank(data.take(study.unlabelled)) if len(study.unlabelled) else None
-    return Analysis(study, chosen, model, evaluation, candidates, pipeline)
+    return Analysis(study, chosen, model, evaluation, candidates, pipeline, rival)

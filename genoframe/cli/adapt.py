@@ -4,13 +4,12 @@ from typing import Annotated
 import typer
 
 from . import console
-from .applying import ModelArgument, PrevalenceOption, prevalence_of, reading_for
+from .applying import ModelArgument, PrevalenceOption, model_in, prevalence_of, reading_for
 from .files import (
     destination,
     output_name,
     refuse_binary_output,
     refuse_to_lose,
-    source,
     standard_or,
 )
 from .outcomes import OutcomeColumns
@@ -39,13 +38,12 @@ def adapt(
     as_json: console.JsonFlag = False,
 ) -> None:
     """Make a model for another laboratory, from ten or more of its samples."""
-    from ..api.model import load
 
     refuse_binary_output(out, as_json)
     file = destination(out, [model, data, *reading.paths])
     if not force:
         refuse_to_lose(out)
-    shares, trained = prevalence_of(prevalence), load(source(model))
+    shares, trained = prevalence_of(prevalence), model_in(model)
     dataset = reading.read(data, **reading_for(trained, target, *outcome_options.columns))
     console.show_notes(dataset.notes)
     adapted = trained.adapt(dataset, target, shares, **outcome_options)

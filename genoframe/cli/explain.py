@@ -5,7 +5,7 @@ import typer
 from ..base.errors import GenoframeError, suggest
 from ..base.locations import identity, shown
 from ..study.settings import split_names
-from .applying import ModelArgument, reading_for
+from .applying import ModelArgument, model_in, reading_for
 from .console import JsonFlag, show_json, show_notes
 from .console import out as console
 from .files import (
@@ -15,7 +15,6 @@ from .files import (
     deliver_table,
     destination,
     refuse_to_lose,
-    source,
 )
 from .reading import ReadOptions
 from .study import DataArgument
@@ -35,7 +34,6 @@ def explain(
     as_json: JsonFlag = False,
 ) -> None:
     """Show what each feature adds to each sample's score."""
-    from ..api.model import load
     from .summaries import show_explanation
 
     file = destination(out, [model, data, *reading.paths])
@@ -45,7 +43,7 @@ def explain(
         destination(plot)
         if not force:
             refuse_to_lose(plot)
-    trained = load(source(model))
+    trained = model_in(model)
     dataset = reading.read(data, **reading_for(trained, None))
     show_notes(dataset.notes)
     places = {name: row for row, name in enumerate(dataset.sample_ids)}

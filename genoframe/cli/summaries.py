@@ -11,11 +11,13 @@ from ..base.errors import counted, listing
 from ..base.outputs import Note
 from ..display.page import MOST_ROWS, Verdict
 from ..model.model import Model
+from ..model.published import PublishedModel
 from ..model.scoring import Scoring
 from ..outcomes.operating import INDETERMINATE
 from ..report.analysis import Analysis
 from ..report.comparison import Comparison
-from ..report.external import Validation, external_verdict, sides_table
+from ..report.contrasts import contrast_sentences, subgroup_sentence, subgroup_table
+from ..report.external import Validation, sides_table
 from ..report.tables import (
     cohorts_table,
     comparison_table,
@@ -48,6 +50,16 @@ def _show_plan(plan: Plan, notes: list[Note]) -> None:
     show_notes(notes)
 
 
+def _show_contrasts(run: Analysis | Validation) -> None:
+    for column, found in run.subgroups.items():
+        show_arrow(f"By {column}", subgroup_table(found))
+        out.print(subgroup_sentence(found), soft_wrap=not out.is_terminal)
+    if run.against:
+        out.print(f"\nAgainst {run.against.rival.model.pipeline.name}", style="bold")
+        sentences = [*contrast_sentences(run.against, run.study.outcome), run.against.rival.model.how_scored]
+        out.print(" ".join(sentences), soft_wrap=not out.is_terminal)
+
+
 def show_analysis(analysis: Analysis, files: list[Path], as_json: bool) -> None:
     _show_plan(analysis.plan, analysis.notes)
     if as_json:
@@ -77,6 +89,7 @@ def show_analysis(analysis: Analysis, files: list[Path], as_json: bool) -> None:
         rows = [(label, *row) for label, row in zip(evaluation.classes, counts, strict=True)]
         predicted = [*evaluation.classes, INDETERMINATE][: len(counts[0])]
         show_table("Confusion matrix, per repeat", ["Observed \\ predicted", *predicted], rows)
+    _show_contrasts(analysis)
     if analysis.model.rule:
         out.print(f"\nDecision rule: {analysis.model.rule}")
     _show_verdict(verdict(evaluation, analysis.study.outcome.title))
@@ -102,7 +115,7 @@ def show_comparison(comparison: Comparison, files: list[Path], as_json: bool) ->
 
 
 def show_validation(check: Validation, files: list[Path], as_json: bool) -> None:
-    show_notes(check.notes)
+    _show_plan(check.plan, check.notes)
     if as_json:
         show_json(check.summary() | {"files": [path.name for path in files]})
         return
@@ -112,12 +125,13 @@ def show_validation(check: Validation, files: list[Path], as_json: bool) -> None
             check.lost_features.slice(0, MOST_ROWS),
         )
     if len(check.cohorts) > 1:
-        show_arrow("By cohort", cohorts_table(check.cohorts, check.model.outcome.metrics))
+        show_arrow("By cohort", cohorts_table(check.cohorts, [*check.definitions.values()]))
     show_arrow(
-        "On the new samples" + (f"; positive class: {check.model.positive}" if check.model.positive else ""),
+        "On the new samples" + (f"; positive class: {check.outcome.positive}" if check.outcome.positive else ""),
         sides_table(check),
     )
-    _show_verdict(external_verdict(check))
+    _show_contrasts(check)
+    _show_verdict(check.verdict)
     _show_files(files)
 
 
@@ -173,6 +187,8 @@ def show_model(model: Model, as_json: bool) -> None:
         return
     facts |= {"decision rule": model.rule and model.rule.text}
     facts |= {"trained on": counted(model.provenance["n_samples"], "sample"), "checksum": model.provenance["checksum"]}
+    if isinstance(model, PublishedModel):
+        facts, inputs = {"checksum": facts["checksum"]}, model.signature
     rows = [
         (key.capitalize(), listing(value, 50) if isinstance(value, list) else value)
         for key, value in facts.items()

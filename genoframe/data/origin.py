@@ -15,7 +15,8 @@ from ..base.locations import is_uri, local_path, shown
 IN_MEMORY = "<not a file>"
 """Stands in a plan for what has no name, so that the run cannot be repeated without it."""
 FILE_OPTIONS = (
-    "data", "samples", "records", "annotation", "bim", "fam", "genetic_map", "tx2gene", "pedigree", "common_with"
+    "data", "samples", "records", "annotation", "bim", "fam", "genetic_map", "tx2gene", "pedigree", "common_with",
+    "against",
 )  # fmt: skip
 Parameters = ParamSpec("Parameters")
 Read = TypeVar("Read")

@@ -48,7 +48,8 @@ def train_study(pipeline: Pipeline, study: Study, settings: Settings) -> Model:
     heaviest = np.argsort(-fit.pipeline.shares(), kind="stable")
     with one_blas_thread():
         checks = FormulaChecks.of(fit, matrix, roles)
-    model = Model(fit, provenance, Recognition.of(matrix, study.assay.has_whole_values, heaviest), checks)
+        recognition = Recognition.of(study, entries, heaviest)
+    model = Model(fit, provenance, recognition, checks)
     log(model.privacy_notes)
     return model
 

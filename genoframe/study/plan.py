@@ -192,7 +192,7 @@ def _as_list(value: Any) -> list[Any]:
 def _stated_settings(settings: Settings) -> dict[str, Any]:
     """Those that can change a result and are not at their defaults, and the seed."""
     values = {name: getattr(settings, name) for name, one in SETTINGS.items() if one.record}
-    values = {name: value for name, value in values.items() if name == "pedigree" or value != SETTINGS[name].default}
+    values = {name: value for name, value in values.items() if name in FILE_OPTIONS or value != SETTINGS[name].default}
     metrics = [one if isinstance(one, str) else IN_MEMORY for one in settings.metrics.values()]
     values |= {"target": settings.targets, "metrics": metrics, "seed": settings.seed}
     for name, value in settings.outcome_options.items():
