@@ -1,41 +1,68 @@
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..study.settings import split_names
-from .applying import MetricsOption, ModelArgument, PrevalenceOption, TargetOption, prevalence_of, reading_for
-from .console import JsonFlag, command_line
+from ..base.inputs import listing_inputs
+from .applying import ModelArgument, PrevalenceOption, TargetOption, model_in, prevalence_of, reading_for
+from .console import JsonFlag, command_line, current
 from .files import expect_predictions, source
-from .outcomes import OutcomeColumns
+from .outcomes import OutcomeOptions
 from .reading import ReadOptions
-from .study import DataArguments, OutFolder
+from .runs import PlanOption, Run
+from .study import DataArguments, OutFolder, ValidationOptions
+
+if TYPE_CHECKING:
+    from ..study.plan import Plan
 
 
 def validate(
     model: ModelArgument,
     data: DataArguments,
     out: OutFolder,
+    study: ValidationOptions,
     reading: ReadOptions,
-    outcome_options: OutcomeColumns,
+    outcome_options: OutcomeOptions,
     target: TargetOption = None,
-    cohort: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Divide the samples into cohorts by this.")
-    ] = None,
-    metrics: MetricsOption = None,
+    new_people: Annotated[
+        bool, typer.Option("--new-people", help="No sample is of a training person, however alike they seem.")
+    ] = False,
     prevalence: PrevalenceOption = None,
+    plan: PlanOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Test a model on new cohorts, locked and adapted, and write the report."""
+    """Test a model or a published signature on new cohorts, and write the report."""
     from ..api import validation
-    from ..api.model import load
     from ..report.results import check_folder
+    from ..study.sources import _named_columns
     from .summaries import show_validation
 
     check_folder(out)
-    expect_predictions(out, bool(cohort) or len(data) > 1)
-    shares, trained = prevalence_of(prevalence), load(source(model))
-    cohorts = reading.read_cohorts(data, **reading_for(trained, target, cohort, *outcome_options.columns))
-    check = validation.validate(
-        trained, cohorts, target, cohort=cohort, metrics=split_names(metrics), prevalence=shares, **outcome_options
-    )
+    expect_predictions(out, bool(study.values["cohort"]) or len(data) > 1)
+    run = Run(data, study, reading, outcome_options)
+    run.settings = study.values | {"target": target, "positive": outcome_options.pop("positive", None)}
+    run.settings["outcome_options"] = dict(outcome_options)
+    by_file = run._follow(saved) if (saved := current.get().plan) else {}
+    settings = run.settings | run.settings["outcome_options"] | {"against": source(run.settings["against"])}
+    del settings["outcome_options"]
+    with listing_inputs() as files:
+        shares, trained = prevalence_of(prevalence), model_in(model)
+        named = _named_columns(run.settings | {"target": []})
+        keywords = reading_for(trained, target, *named)
+        cohorts = reading.read_cohorts(data, by_file=by_file, **keywords)
+        check = validation.validate(trained, cohorts, prevalence=shares, new_people=new_people, **settings)
+    check.plan = _completed(check.plan, run, model, files, by_file)
+    check.study.notes.extend(run.warnings)
     show_validation(check, check.write(out, command_line()), as_json)
+
+
+def _completed(plan: "Plan", run: Run, model: str, files: list[Any], by_file: dict[str, Any]) -> "Plan":
+    """With what only the command knows: the model's file, and the reading options as they were given."""
+    from dataclasses import replace
+
+    from ..data.origin import place_of
+
+    given = dict.fromkeys(["target", "sample_columns"]) | vars(run.reading)
+    given |= {"model": place_of(model), "data": run.paths, "target": run.settings["target"]}
+    given |= {name: value or None for name, (value, _) in run.followed.items()}
+    plan = replace(plan, origin=replace(plan.origin, by_file=by_file))
+    return plan._with(given, files, {name: decided for name, (_, decided) in run.followed.items()})

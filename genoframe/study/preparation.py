@@ -106,18 +106,9 @@ def _checked_study(pipelines: Sequence[Pipeline], data: Dataset, settings: Setti
     if is_open and (scale := assay.guessed_scale(data)):
         decide("scale", scale, f"The values' range and distribution are those of {assay.scale(data)}.", "scale")
         settings = replace(settings, scale=scale)
-    with one_blas_thread():
-        parts = parts_of(own, data.features.take(columns), assay, named, settings.scale)
-        values = joint_profiles(parts, len(own))
-        roles, repeated_ids, unusable, others = find_dependence(
-            named, samples, values, parts, outcome, y, settings, notes
-        )
-        technical = list(technical_differences_in_any(parts, settings.scale, outcome.residuals(y)))
-        wholes = [np.asarray(labels) for labels in (roles.groups, roles.cohort, split_labels) if labels is not None]
-        unused = of_unused_columns(samples, others, values, outcome, y, wholes)
-    unused += _uneven_assays(parts, outcome, y, wholes)
-    confounders = _confounders(roles, wholes, unusable, unused + technical, outcome, y, settings)
-    notes += _confounding_notes(confounders)
+    roles, repeated_ids, confounders = examine(
+        named, samples, own, assay, data.features.take(columns), outcome, y, settings, notes, split_labels
+    )
     return Study(
         matrix=matrix,
         assay=assay,
@@ -141,6 +132,38 @@ def _checked_study(pipelines: Sequence[Pipeline], data: Dataset, settings: Setti
         trial=trial,
         is_within=bool(settings.within),
     )
+
+
+def examine(
+    named: Roles,
+    samples: pa.Table,
+    matrix: Matrix,
+    assay: Assay,
+    features: pa.Table,
+    outcome: Outcome,
+    y: Array,
+    settings: Settings,
+    notes: list[Note],
+    split_labels: Sequence[str | None] | None = None,
+) -> tuple[Roles, list[list[str]], list[Confounder]]:
+    """The checks of training and of validation alike: the roles with all groups, the repeats, and the confounders."""
+    # To ask for subgroups must not hide a site or a family from these checks.
+    settings = replace(settings, subgroup=())
+    with one_blas_thread():
+        parts = parts_of(matrix, features, assay, named, settings.scale)
+        values = joint_profiles(parts, len(matrix))
+        roles, repeated_ids, unusable, others = find_dependence(
+            named, samples, values, parts, outcome, y, settings, notes
+        )
+        if (y == y[0]).all():
+            return roles, repeated_ids, []
+        technical = list(technical_differences_in_any(parts, settings.scale, outcome.residuals(y)))
+        wholes = [np.asarray(labels) for labels in (roles.groups, roles.cohort, split_labels) if labels is not None]
+        unused = of_unused_columns(samples, others, values, outcome, y, wholes)
+    unused += _uneven_assays(parts, outcome, y, wholes)
+    confounders = _confounders(roles, wholes, unusable, unused + technical, outcome, y, settings)
+    notes += _confounding_notes(confounders)
+    return roles, repeated_ids, confounders
 
 
 def _of_study(
