@@ -1,4 +1,4 @@
-"""Bayesian selection of SNPs: in blocks of neighbours, after Kim and Xing, or one by one."""
+"""Bayesian selection of SNPs: in blocks of neighbours, after Kim and Xing, or one by one; and the mapping of traits."""
 
 import genoframe as gf
 
@@ -23,5 +23,11 @@ def genoframe_components() -> list[gf.Component]:
             "Bayesian selection of single SNPs, each independent of its neighbours",
             "genoframe_plugins.blocks.estimators:BernoulliRegression",
             KIM_XING,
+        ),
+        gf.Component(
+            "mapper",
+            "mixed-model",
+            "A mixed-model scan, loci with credible sets, and blocks around them",
+            "genoframe_plugins.blocks.mapper:map_loci",
         ),
     ]

@@ -49,6 +49,7 @@ class Chains:
     """Chains for an outcome of variance 1, each with its own stream of random numbers.
 
     Along each column of the orthonormal `basis`, an effect takes that one of the `shares` of the variance.
+    `entering` replaces the design's own `rarity`.
     """
 
     def __init__(
@@ -60,6 +61,7 @@ class Chains:
         seeds: gf.Array,
         n_jobs: int | None = None,
         progress: gf.Progress | None = None,
+        entering: float | None = None,
     ) -> None:
         self.design, self.n_jobs, self.progress = design, n_jobs, progress
         self.n_snps = len(design.means)
@@ -68,7 +70,8 @@ class Chains:
         pair_rounds = int(np.clip(1000 // self.n_snps, 1, 3))
         birth_share = float(np.clip(SNPS_TRIED / self.n_snps, 1 / 32, 1))
         self.chains = [
-            _sampler.Chain(design, *arrays, seed, rarity(design), pair_rounds, birth_share) for seed in seeds
+            _sampler.Chain(design, *arrays, seed, entering or rarity(design), pair_rounds, birth_share)
+            for seed in seeds
         ]
 
     def burn_in(self, n_sweeps: int) -> None:
@@ -105,9 +108,14 @@ class Chains:
         return traces, sums, states
 
 
-def rarity(design: Design) -> float:
-    """b in the Beta(1, b) prior on entering a block. It grows with the genome, so that a few blocks are expected."""
-    return max(10.0, float((1 - design.stay[:-1]).sum()) / 2)
+def rarity(design: Design, n_snps: int | None = None) -> float:
+    """b in the Beta(1, b) prior on entering a block. It grows with the genome, so that a few blocks are expected.
+
+    If the design is part of a genome of `n_snps`, each segment of the rest has stayed out, and adds 1.
+    """
+    own = float((1 - design.stay[:-1]).sum())
+    whole = own * (n_snps / len(design.means)) if n_snps else own
+    return max(10.0, whole / 2) + (whole - own)
 
 
 def diagnose(values: gf.Array) -> tuple[float, float]:

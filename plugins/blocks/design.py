@@ -1,6 +1,6 @@
 """The SNPs as the sampler reads them: in genome order, packed, with their partners and the prior's links."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -143,6 +143,17 @@ def build_design(X: gf.Array, order: gf.Array, n_jobs: int | None = None) -> Des
     )
     gf.thread_map(lambda snps: _correlate(design, snps), gf.blocks(n_snps, 1, WINDOW), n_jobs)
     return design
+
+
+def with_columns(design: Design, rows: gf.Array, n_samples: int) -> Design:
+    """The design with other values for its SNPs, a row for each, and the same links."""
+    calls, levels = np.empty((0, 1), np.uint32), np.empty((0, 4), np.float32)
+    filled = {name: getattr(design, name).copy() for name in ("inverse_norms", "band", "partners", "signs", "linkage")}
+    dense = padded(rows.astype(np.float32))
+    changed = replace(design, n_samples=n_samples, calls=calls, levels=levels, dense=dense, **filled)
+    for snps in gf.blocks(len(rows), 1, WINDOW):
+        _correlate(changed, snps)
+    return changed
 
 
 def _correlate(design: Design, snps: slice) -> None:

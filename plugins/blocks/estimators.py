@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from sklearn.utils import check_random_state
 
 import genoframe as gf
@@ -14,9 +13,9 @@ from ..shared.linear.model import linear_scores
 from ..shared.mixed.animal_model import AnimalModel
 from ..shared.mixed.mixed_model import MixedModel
 from ..shared.mixed.reml import MixedFit
-from ..shared.mixed.scan import described
+from ..shared.mixed.scan import described, is_one_region
 from . import findings
-from .background import background, directions, is_one_region
+from .background import background, directions
 from .chains import Chains
 from .design import Design, build_design, estimate_rate
 
@@ -171,8 +170,8 @@ class BernoulliRegression(MixedModel, gf.Selector):
         self.blocks_, self.convergence_, self.converged_, self.n_sweeps_ = pa.table({}), pa.table({}), True, 0
         context = {"sample_weight": sample_weight, "records": records, "prevalence": prevalence, "progress": progress}
         if model := self._animal_model(X, y, fixed, context, rounded=True):
-            self._defer_scan(model)
             model, fit = background(model, families, self.polygenic and not is_one_region(layout))
+            self._defer_scan(model, table)
             self._sample(model, fit, table, layout, progress)
             fit = model.solved(fit, linear_scores(model.kinship.X, self.means_, self.effects_))
             self.coef_ = self.effects_ + self._polygenic_effects(model, fit)
@@ -198,19 +197,11 @@ class BernoulliRegression(MixedModel, gf.Selector):
         seeds = check_random_state(self.random_state).randint(1, 2**64, (self.n_chains, 4), np.uint64)
         chains = Chains(design, outcome / unit, basis, shares, seeds, self.n_jobs, progress)
         chains.burn_in(self.burn_in)
-        draws = chains.sample(self.n_iter or FIRST_SWEEPS)
-        while True:
-            runs = findings.find_runs(draws, design, layout)
-            self.convergence_ = findings.judge(draws, runs)
-            self.converged_, self.n_sweeps_ = all(self.convergence_["passed"].to_pylist()), draws.traces.shape[1]
-            # Chains that agree lack only draws, so they are worth one more doubling.
-            agree = pc.max(self.convergence_["r_hat"]).as_py() <= findings.MAX_R_HAT
-            if self.converged_ or self.n_sweeps_ >= (self.n_iter or (2 * MOST_SWEEPS if agree else MOST_SWEEPS)):
-                break
-            draws = draws.join(chains.sample(self.n_sweeps_))
-        if self.converged_:
-            probable = runs.filter(pc.field("probability") >= findings.LEAST_BLOCK_PROBABILITY)
-            self.blocks_ = findings.block_table(probable, layout, features)
+        sampled = findings.sample_until_converged(
+            chains, layout, self.n_iter or FIRST_SWEEPS, self.n_iter or MOST_SWEEPS
+        )
+        draws, self.convergence_, self.converged_, blocks = sampled
+        self.n_sweeps_, self.blocks_ = draws.traces.shape[1], findings.block_table(blocks, layout, features)
         self.inclusion_probabilities_[layout.order] = draws.probabilities
         self.effects_[layout.order] = draws.effects * design.factors * unit
         self.noise_variance_ = float(draws.traces[:, :, 0].mean()) * unit**2

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 import genoframe as gf
 
 from ..shared.linear.plink import is_word
-from .chains import QUANTITIES, Draws, diagnose
+from .chains import QUANTITIES, Chains, Draws, diagnose
 from .design import Design
 
 if TYPE_CHECKING:
@@ -26,6 +27,30 @@ BLOCK_SCHEMA = pa.schema(
     [(name, pa.int64()) for name in ("start", "stop", "lead")]
     + [(name, pa.float64()) for name in ("probability", "variance_explained", "r_hat", "effective_size")]
 )
+
+
+class Sampled(NamedTuple):
+    draws: Draws
+    convergence: pa.Table
+    converged: bool
+    blocks: pa.Table
+    """The probable runs, or none if the chains have not converged."""
+
+
+def sample_until_converged(chains: Chains, layout: gf.Layout, first: int, most: int) -> Sampled:
+    """Keep `first` sweeps, and double them while the chains have not converged and have fewer than `most`."""
+    draws = chains.sample(first)
+    while True:
+        runs = find_runs(draws, chains.design, layout)
+        convergence, n_sweeps = judge(draws, runs), draws.traces.shape[1]
+        converged = all(convergence["passed"].to_pylist())
+        # Chains that agree lack only draws, so they are worth one more doubling.
+        agree = most > first and pc.max(convergence["r_hat"]).as_py() <= MAX_R_HAT
+        if converged or n_sweeps >= (2 * most if agree else most):
+            break
+        draws = draws.join(chains.sample(n_sweeps))
+    probable = runs.filter(pc.field("probability") >= LEAST_BLOCK_PROBABILITY)
+    return Sampled(draws, convergence, converged, probable if converged else runs.slice(0, 0))
 
 
 def find_runs(draws: Draws, design: Design, layout: gf.Layout) -> pa.Table:
@@ -89,6 +114,7 @@ def block_outputs(blocks: pa.Table) -> Iterator[gf.Output]:
         "Blocks of SNPs",
         blocks,
         "The probability is that at least one SNP of the block has an effect.",
+        printed=tuple(name for name in blocks.column_names if name != "snps" and blocks[name].null_count < len(blocks)),
     )
     lines = [
         f"{block['chromosome']}\t{block['start'] - 1}\t{block['end']}\tblock_{block['block']}\t"

@@ -1,111 +1,245 @@
-"""A test of each SNP in the mixed model: GEMMA's Wald test, with the variance ratio fitted again for each."""
+"""A test of each SNP in the mixed model, beside a polygenic term from the other chromosomes."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from scipy.linalg import cholesky, eigh, solve_triangular
-from scipy.special import chdtri, stdtr
+from scipy.special import chdtri, ndtr, ndtri, stdtr
 
 import genoframe as gf
 
-from ..linear.relationship import mirror
+from ..linear.calls import compact
+from ..linear.relationship import relationships
+from ..ploidy import stated_ploidy
 from .animal_model import AnimalModel
+from .reml import ROUGHLY, MixedFit, Term, fit_mixed
+from .saddlepoint import CasesAndControls, Residuals, residuals_of
+from .shared_environment import with_families
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-RATIOS = np.logspace(-5, 5, 101)
-"""The ratios of the genetic variance to the other variances that are tried for each SNP."""
 LEAST_P = 1e-300
-INFLATED = 1.2
+LEVEL = 0.05
+SHORTEST_GENOME = {"kb": 10_000, "cM": 10}
+MOST_PARTS = 40
+"""With more chromosomes than this, as in a draft assembly, several are left out together."""
+LARGEST_SHARE = 0.75
+"""A chromosome with more of the SNPs than this stays in, since the others say too little about kinship."""
+WORKING_BYTES = 2e9
+"""Chromosomes are tested side by side while their matrices fit in about this much memory."""
+MAP_ADVICE = "To map the trait, run `genoframe map` with the same files and target. It gives loci with credible sets."
 
 
 class Scan(NamedTuple):
-    """NaN for a SNP that does not vary, or that the covariates explain."""
+    """NaN for a SNP that does not vary, or that the covariates explain. Stored models may have only the first three."""
 
     effects: gf.Array
     errors: gf.Array
     p_values: gf.Array
+    frequencies: gf.Array | None = None
+    """Of the counted allele."""
+    counts: gf.Array | None = None
+    """The number of individuals with a call."""
+    discounts: gf.Array | None = None
+    """The share of the chi-squared statistic that remains once the residuals' distribution is allowed for."""
+    log_odds: gf.Array | None = None
+    """For cases and controls, the log odds ratio."""
+
+    @property
+    def threshold(self) -> float:
+        """Bonferroni's."""
+        return LEVEL / max(int(np.isfinite(self.p_values).sum()), 1)
+
+    @property
+    def inflation(self) -> float:
+        """The genomic inflation factor."""
+        return float(chdtri(1, np.nanmedian(self.p_values)) / chdtri(1, 0.5))
 
 
-def _contrasts(model: AnimalModel) -> tuple[gf.Array, gf.Array]:
-    """Rows that are free of the fixed effects and independent, and the genetic variance of each over its other one."""
+def is_one_region(layout: gf.Layout) -> bool:
+    """Whether the SNPs span so short a stretch that a polygenic term would absorb the very haplotypes sought."""
+    return not np.ptp(layout.chromosomes) and np.ptp(layout.places) < SHORTEST_GENOME[layout.unit]
+
+
+def parts_left_out(features: pa.Table) -> gf.Array:
+    """A code for the part of the genome that is left out with each SNP, or -1 where none can be."""
+    parts = np.full(len(features), -1)
+    if "chromosome" not in features.column_names:
+        return parts
+    # The name of a chromosome is enough here, so each SNP is given a position.
+    layout = gf.lay_out(pa.table({"chromosome": features["chromosome"], "position": np.arange(len(features))}))
+    codes = layout.chromosomes[~np.isnan(layout.places)]
+    if len(codes) and len(np.unique(codes)) > MOST_PARTS:
+        codes = np.searchsorted(codes, codes) * MOST_PARTS // len(codes)
+    is_most = np.bincount(codes)[codes] > LARGEST_SHARE * len(features)
+    parts[layout.order[: len(codes)]] = np.where(is_most, -1, codes)
+    return parts
+
+
+def scan(model: AnimalModel, features: Any = None, families: Any = None, groups: Any = None) -> Scan:
+    """The scan of a model that has no effects of families yet."""
+    table = gf.feature_table(features, len(model.kinship.means))
+    return scan_genome(with_families(model, families, groups), table)
+
+
+def scan_genome(model: AnimalModel, features: pa.Table, progress: gf.Progress | None = None) -> Scan:
+    """A Wald test of each SNP, at the variance ratios that REML gives without the SNP's chromosome."""
     assert model.fit
-    kernel, basis, root = model.terms[0].matrix.astype(float), model.observations.basis, None
-    if len(model.terms) > 2:
-        rest = np.zeros_like(kernel)
-        for term, variance in zip(model.terms[1:], model.fit.variances[1:] / model.fit.variances[-1], strict=True):
-            term.add_to(rest, variance)
-        mirror(rest)
-        root = cholesky(rest)
-        kernel = solve_triangular(root, solve_triangular(root, kernel, trans="T").T, trans="T")
-        basis = np.linalg.qr(solve_triangular(root, basis, trans="T"))[0]
-    kernel -= basis @ (basis.T @ kernel)
-    # The fixed effects get the eigenvalue -1, and so come first.
-    kernel -= (kernel @ basis + basis) @ basis.T
-    values, vectors = (part[..., basis.shape[1] :] for part in eigh(kernel, driver="evd", overwrite_a=True))
-    return (vectors if root is None else solve_triangular(root, vectors)).T, np.maximum(values, 0)
+    seen, whole, parts = model.observations, model.fit, parts_left_out(features)
+    if is_one_region(gf.lay_out(features)):
+        whole = fit_mixed(model.terms[1:], seen.basis, seen.y, None, seen.pure_error)
+    residuals, results = residuals_of(model, whole), np.full((5, len(features)), np.nan)
+    n_workers = int(np.clip(WORKING_BYTES / (32 * len(seen.y) ** 2), 1, gf.thread_count(model.kinship.n_jobs)))
+    n_jobs = model.kinship.n_jobs if n_workers == 1 else 1
+    with gf.tally(progress, "Scan", len(features)) as count:
+
+        def test_part(part: int) -> None:
+            snps = np.flatnonzero(parts == part)
+            fit = whole if part < 0 else _fit_without(model, snps, n_jobs)
+            results[:, snps] = _test(model, fit, snps, residuals, n_jobs)
+            count(len(snps))
+
+        gf.thread_map(test_part, np.unique(parts).tolist(), n_workers)
+    effects, errors, p_values, discounts, log_odds = results
+    frequencies, counts = _frequencies(model, features)
+    is_binary = isinstance(residuals, CasesAndControls)
+    return Scan(effects, errors, p_values, frequencies, counts, discounts, log_odds if is_binary else None)
 
 
-def scan(model: AnimalModel) -> Scan:
-    X, means = model.kinship.X, model.kinship.means
-    contrasts, values = _contrasts(model)
-    y, (squares, n_pure) = contrasts @ model.observations.y, model.observations.pure_error
-    weights, freedom = 1 / (1 + RATIOS[:, None] * values), len(y) + n_pure - 1
-    total, spread = (weights @ y**2 + squares)[:, None], -np.log(weights).sum(axis=1, keepdims=True)
-    rotation = model.gather(contrasts.T).T.astype(np.float32)
-
-    def test(columns: slice) -> gf.Array:
-        Z = gf.centred(X[:, columns], means[columns], np.float32)
-        rotated, snps = (rotation @ Z).astype(float), np.arange(Z.shape[1])
-        own = np.maximum(weights @ rotated**2, 1e-300)
-        effects = (weights * y) @ rotated / own
-        left = np.maximum(total - effects**2 * own, 1e-12 * total)
-        deviances = spread + np.log(own) + freedom * np.log(left)
-        near = deviances.argmin(axis=0).clip(1, len(RATIOS) - 2) + np.arange(-1, 2)[:, None]
-        # A parabola through the best three ratios gives the best one, and the statistics at it.
-        low, middle, high = deviances[near, snps]
-        place = ((low - high) / np.maximum(2 * (low - 2 * middle + high), 1e-12)).clip(-1, 1)
-        shares = np.array([place * (place - 1) / 2, 1 - place**2, place * (place + 1) / 2])
-        effect, variance = (
-            (part[near, snps] * shares).sum(axis=0) for part in (effects, np.log(left / own / max(freedom, 1)))
-        )
-        is_testable = (rotated**2).sum(axis=0) > 1e-8 * (Z**2).sum(axis=0) * np.abs(rotation).max() ** 2 + 1e-20
-        return np.where(is_testable, [effect, np.exp(variance / 2)], np.nan)
-
-    effects, errors = np.hstack(gf.thread_map(test, gf.blocks(X.shape[1], 1, 512), model.kinship.n_jobs))
-    return Scan(effects, errors, np.maximum(2 * stdtr(max(freedom, 1), -np.abs(effects / errors)), LEAST_P))
+def _fit_without(model: AnimalModel, snps: gf.Array, n_jobs: int | None) -> MixedFit:
+    """The fit whose relationships come from all the other SNPs."""
+    assert model.fit
+    kinship, seen = model.kinship, model.observations
+    own = relationships(compact(gf.as_matrix(kinship.X).take(columns=snps)), kinship.means[snps], n_jobs, None)
+    share = own.diagonal().mean(dtype=float) / kinship.scale / kinship.genomic.diagonal().mean(dtype=float)
+    if share > 1 - 1e-3:
+        return model.fit
+    others = model.lift(model.lift(own).T).T
+    others *= -1 / kinship.scale
+    others += model.terms[0].matrix
+    others /= 1 - share
+    terms = [Term(others), *model.terms[1:]]
+    return fit_mixed(terms, seen.basis, seen.y, model.fit.variances, seen.pure_error, tolerance=ROUGHLY)
 
 
-def scan_outputs(found: Scan, features: pa.Table, liability_slope: float | None) -> Iterator[gf.Output]:
-    if not (tested := ~np.isnan(found.p_values)).any():
-        return
-    p_values, threshold = found.p_values[tested], 0.05 / tested.sum()
-    inflation = chdtri(1, np.median(p_values)) / chdtri(1, 0.5)
-    text = (
-        f"The mixed-model scan has {gf.counted(int((p_values < threshold).sum()), 'SNP')} of {tested.sum():,} under "
-        f"Bonferroni's threshold of {threshold:.2g}. The genomic inflation factor is {inflation:.2f}."
-    )
-    if inflation > INFLATED:
-        text += " That is high. If relatives share an environment, such as a cage or a litter, name it with --random."
-    yield gf.Note(text)
-    columns = {"effect": found.effects, "standard_error": found.errors, "p_value": found.p_values}
+def _test(
+    model: AnimalModel, fit: MixedFit, snps: gf.Array, residuals: Residuals | None, n_jobs: int | None
+) -> gf.Array:
+    """Rows of effects, standard errors, p-values, discounts and log odds ratios."""
+    X, means, seen = model.kinship.X, model.kinship.means, model.observations
+    precision, weights = model.precision(fit), model.gather(fit.weights)
+    # Single precision has too small a range for a trait in any unit.
+    unit = max(precision.diagonal().mean(), 1e-300)
+    precision = np.divide(precision, unit, dtype=float).astype(np.float32)
+    # Contrasts among an individual's records say nothing about a SNP, so they add no degrees of freedom.
+    total, freedom = fit.weights @ (seen.y - fit.fixed_part), max(len(seen.y) - seen.basis.shape[1] - 1, 1)
+
+    def test_block(block: slice) -> gf.Array:
+        Z = gf.centred(X[:, snps[block]], means[snps[block]], np.float32)
+        adjusted = precision @ Z
+        own = np.einsum("ij,ij->j", Z, adjusted, dtype=float)
+        is_testable = own > 1e-5 * np.einsum("ij,ij->j", Z, Z, dtype=float)
+        information = np.where(is_testable, own, np.inf) * unit
+        effects = np.einsum("i,ij->j", weights, Z) / information
+        explained = effects**2 * own * unit
+        errors = np.sqrt(np.maximum(total - explained, 1e-12 * total) / freedom / np.where(is_testable, information, 1))
+        p_values = np.maximum(2 * stdtr(freedom, -np.abs(effects) / errors), LEAST_P)
+        discounts, log_odds = np.ones(len(own)), np.zeros(len(own))
+        if residuals:
+            z = np.sign(effects) * np.sqrt(explained / total * (freedom + 1))
+            found = _allowing_for(residuals, adjusted.astype(float), z, -ndtri(p_values / 2))
+            discounts, p_values, tilts = found
+            errors = errors / np.sqrt(discounts)
+            log_odds = tilts * np.einsum("ij,ij->j", adjusted, adjusted, dtype=float) / np.where(is_testable, own, 1)
+        return np.where(is_testable, [effects, errors, p_values, discounts, log_odds], np.nan)
+
+    return np.hstack(gf.thread_map(test_block, gf.blocks(len(snps), 1, 512), n_jobs))
+
+
+def _allowing_for(
+    residuals: Residuals, weights: gf.Array, scores: gf.Array, normal: gf.Array
+) -> tuple[gf.Array, gf.Array, gf.Array]:
+    """The discounts, p-values and saddlepoints of standardised `scores`, whose Wald tests give `normal` deviates."""
+    z, tilts = residuals.test(weights, scores)
+    if not isinstance(residuals, CasesAndControls):
+        z = normal * z / np.maximum(np.abs(scores), 1e-12)
+    is_zero = normal < 1e-6
+    discounts = np.where(is_zero, 1, np.maximum(z, 1e-12) / np.where(is_zero, 1, normal)) ** 2
+    return discounts, np.maximum(2 * ndtr(-z), LEAST_P), tilts
+
+
+def _frequencies(model: AnimalModel, features: pa.Table) -> tuple[gf.Array, gf.Array]:
+    """The frequency of the counted allele, and the number of calls, among the genotyped who have records."""
+    matrix = gf.as_matrix(model.kinship.X).take(slice(model.records.n_samples))
+    counts, means, _, lows, highs = matrix.moments()
+    low, high = np.nanmin(lows), np.nanmax(highs)
+    if (ploidy := stated_ploidy(features, matrix)) is not None:
+        return means / ploidy, counts
+    # Lines are also coded as -1 and 1, or as 0 and 1.
+    low = min(np.floor(low), 0)
+    span = 1 if high - low <= 1 else 2 * np.ceil((high - low) / 2)
+    return (means - low) / span, counts
+
+
+def scan_table(found: Scan, features: pa.Table, liability_slope: float | None) -> pa.Table:
+    """A row for each SNP, in the order of the columns."""
+    columns = {"frequency": found.frequencies, "n": None if found.counts is None else found.counts.astype(np.int64)}
+    columns |= {"effect": found.effects, "standard_error": found.errors, "p_value": found.p_values}
+    if found.log_odds is not None:
+        # As in SAIGE, it is the error that gives the p-value, which is what a meta-analysis needs.
+        errors = np.abs(found.log_odds) / np.maximum(-ndtri(found.p_values / 2), 1e-12)
+        columns |= {"log_odds_ratio": found.log_odds, "log_odds_error": np.where(errors > 0, errors, np.nan)}
     if liability_slope:
         columns["liability_effect"] = found.effects / liability_slope
     table = described(features)
+    if "other_allele" in features.column_names:
+        table = table.append_column("other_allele", features["other_allele"])
     for name, values in columns.items():
-        table = table.append_column(name, pa.array(values, from_pandas=True))
-    caption = "Each SNP on its own, beside a polygenic term. The effect is per copy of the allele."
-    yield gf.Table("scan", "Mixed-model scan", table.take(np.argsort(found.p_values, kind="stable")), caption)
-    draw = partial(_manhattan, gf.lay_out(features).keep(tested), found.p_values, threshold)
-    yield gf.Figure("manhattan", "Manhattan plot", draw, "The dotted line is Bonferroni's threshold for 5%.")
-    caption = f"SNPs with no effect follow the dotted line. The inflation factor is {inflation:.2f}."
-    yield gf.Figure("qq", "QQ plot", partial(_quantiles, p_values), caption, (3.8, 3.4))
+        if values is not None:
+            table = table.append_column(name, pa.array(values, from_pandas=True))
+    return table
+
+
+def scan_note(found: Scan) -> gf.Note:
+    n_tested, n_passed = np.isfinite(found.p_values).sum(), int(np.sum(found.p_values < found.threshold))
+    return gf.Note(
+        f"The mixed-model scan has {gf.counted(n_passed, 'SNP')} of {n_tested:,} under Bonferroni's threshold of "
+        f"{found.threshold:.2g}. The genomic inflation factor is {found.inflation:.2f}."
+    )
+
+
+def scan_figures(found: Scan, layout: gf.Layout, marked: gf.Array | None = None) -> tuple[gf.Figure, gf.Figure]:
+    """The Manhattan plot, with a ring around the `marked` SNPs, and the QQ plot."""
+    tested = ~np.isnan(found.p_values)
+    draw = partial(_manhattan, layout.keep(tested), found.p_values, found.threshold, marked)
+    caption = "The dotted line is Bonferroni's threshold for 5%."
+    if marked is not None and len(marked):
+        caption += " Rings mark the lead SNPs of the loci."
+    manhattan = gf.Figure("manhattan", "Manhattan plot", draw, caption)
+    caption = (
+        f"SNPs with no effect follow the dotted line. The inflation factor is {found.inflation:.2f}. It is above 1 "
+        "for any heritable trait where linkage reaches far, since most SNPs are then linked to some effect."
+    )
+    return manhattan, gf.Figure("qq", "QQ plot", partial(_quantiles, found.p_values[tested]), caption, (3.8, 3.4))
+
+
+def by_p_value(table: pa.Table) -> gf.Table:
+    caption = "Each SNP on its own, beside a polygenic term. The effect and the frequency are those of `allele`."
+    return gf.Table("scan", "Mixed-model scan", table.sort_by("p_value"), caption)
+
+
+def scan_outputs(found: Scan, features: pa.Table, liability_slope: float | None) -> Iterator[gf.Output]:
+    if np.isnan(found.p_values).all():
+        return
+    yield scan_note(found)
+    yield gf.Note(MAP_ADVICE)
+    yield by_p_value(scan_table(found, features, liability_slope))
+    yield from scan_figures(found, gf.lay_out(features))
 
 
 def described(features: pa.Table) -> pa.Table:
@@ -115,9 +249,15 @@ def described(features: pa.Table) -> pa.Table:
     )
 
 
-def _manhattan(layout: gf.Layout, p_values: gf.Array, threshold: float, figure: Figure) -> None:
+def _manhattan(
+    layout: gf.Layout, p_values: gf.Array, threshold: float, marked: gf.Array | None, figure: Figure
+) -> None:
     axes = figure.subplots()
     layout.draw(axes, -np.log10(p_values))
+    if marked is not None:
+        # The tracks were drawn in genome order.
+        points = np.vstack([line.get_xydata() for line in axes.lines])[np.isin(layout.order, marked)]
+        axes.plot(*points.T, "o", markerfacecolor="none", color="C1")
     axes.axhline(-np.log10(threshold), **gf.GUIDE)
     axes.set(ylabel="-log10 p", ylim=0)
 

@@ -1,0 +1,133 @@
+import inspect
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..base.registry import current_registry
+from ..study.mapping import DEFAULT_MAPPER, MAP_OUTCOME_OPTIONS, MAP_SETTINGS, own_keywords
+from ..study.settings import SETTINGS
+from .console import JsonFlag, command_line, current
+from .files import expect_results
+from .outcomes import OutcomeOptions
+from .reading import ReadOptions
+from .recipes import RecipeOptions, _keywords, values_of
+from .runs import PlanOption, Run
+from .study import OutFolder, StudyOptions
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from ..report.trait_map import TraitMap
+
+HELP = {
+    "target": "The column of the trait: numbers, or two classes.",
+    "covariates": "Fixed effects, such as sex. Repeat it, or use commas.",
+    "group": "Samples that share this get a random effect. Families are found without it.",
+    "batch": "The technical batch, which gets a fixed effect.",
+    "cohort": "The study that each sample comes from, which gets a fixed effect.",
+    "weight": "The precision of each sample or record.",
+    "seed": "The seed of the samplers.",
+    "prevalence": "The share of cases in the population, for effects on the liability scale.",
+}
+"""For the options that mean something else here than in `train`."""
+SHOWN = ("locus", "chromosome", "lead", "position", "cm", "probability", "effect", "p_value")
+MOST_IDS = 3
+
+
+def _reworded(parameter: inspect.Parameter) -> inspect.Parameter:
+    option = parameter.annotation.__metadata__[0]
+    option.help = HELP.get(parameter.name, option.help)
+    if option.rich_help_panel == "Validation":
+        option.rich_help_panel = None
+    return parameter
+
+
+class MapSettings(StudyOptions):
+    """Those of the settings that mapping takes."""
+
+    @staticmethod
+    def parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
+        names = [one.option.name or name for name, one in SETTINGS.items() if one.option and name in MAP_SETTINGS]
+        return [_reworded(one) for one in StudyOptions.parameters(arguments) if one.name in (*names, "common_with")]
+
+
+class TraitOptions(OutcomeOptions):
+    """Those of the outcomes' keywords that mapping takes."""
+
+    @staticmethod
+    def parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
+        return [_reworded(one) for one in OutcomeOptions.parameters(arguments) if one.name in MAP_OUTCOME_OPTIONS]
+
+
+class MapperOptions(RecipeOptions):
+    """The mapper's own keywords that the user gave."""
+
+    @staticmethod
+    def parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
+        saved = current.get().plan
+        planned = saved.options.get("mapper", DEFAULT_MAPPER) if saved else DEFAULT_MAPPER
+        mapper = current_registry().get([str(planned), *values_of("--mapper", arguments)][-1], "mapper").load()
+        parameters = []
+        for name, kind, text, default in _keywords(mapper):
+            if name in own_keywords(mapper):
+                option = typer.Option(help=f"{text} (default: {default})", rich_help_panel="Mapping")
+                annotation: Any = Annotated[kind | None, option]
+                parameters.append(
+                    inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+                )
+        return parameters
+
+
+def map(
+    data: Annotated[list[str], typer.Argument(metavar="DATA...", help="Genotype files. Several are cohorts.")],
+    out: OutFolder,
+    study: MapSettings,
+    reading: ReadOptions,
+    outcome_options: TraitOptions,
+    options: MapperOptions,
+    mapper: Annotated[
+        str, typer.Option(metavar="NAME", help="The method.", rich_help_panel="Mapping")
+    ] = DEFAULT_MAPPER,
+    plan: PlanOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find the loci of a trait, each with a credible set of SNPs, and test every SNP."""
+    from ..api.mapping import map_trait
+
+    expect_results(out, "loci.tsv", "scan.tsv")
+    run = Run(data, study, reading, outcome_options)
+    with run.started(out):
+        dataset = run.read()
+        taken = {name: value for name, value in run.settings.items() if name in (*MAP_SETTINGS, "outcome_options")}
+        found = map_trait(dataset, mapper=mapper, **taken, **options)
+        found.plan = run.completed(found.plan, [], options)._with({"recipe": None}, [])
+        found.study.notes.extend(run.warnings)
+        files = found.write(out, command_line())
+    _show(found, files, as_json)
+
+
+def _show(found: "TraitMap", files: "list[Path]", as_json: bool) -> None:
+    from .console import show_json, show_table
+    from .summaries import _show_files, _show_plan, _show_verdict
+
+    _show_plan(found.plan, found.notes)
+    if as_json:
+        show_json(found.summary() | {"files": [path.name for path in files]})
+        return
+    for name, title in (("loci", "Loci"), ("suggestive", "Suggestive loci")):
+        if table := found.tables.get(name):
+            columns = [column for column in SHOWN if column in table.column_names]
+            rows = [
+                [*(row[column] for column in columns), _first_ids(row["credible_set"])] for row in table.to_pylist()
+            ]
+            show_table(title, [*columns, "credible_set"], rows)
+    _show_verdict(found.verdict)
+    _show_files(files)
+
+
+def _first_ids(credible_set: str) -> str:
+    ids = credible_set.split()
+    return (
+        credible_set if len(ids) <= MOST_IDS else f"{' '.join(ids[: MOST_IDS - 1])} and {len(ids) - MOST_IDS + 1} more"
+    )

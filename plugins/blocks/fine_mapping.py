@@ -1,0 +1,145 @@
+"""Finds a trait's loci beside the polygenic term, which keeps the small effects around a locus from misplacing it."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+import genoframe as gf
+
+from ..shared.linear.relationship import column_products
+from ..shared.mixed.animal_model import AnimalModel
+from ..shared.mixed.reml import ROUGHLY, MixedFit, fit_mixed
+from ..shared.mixed.saddlepoint import residuals_of
+from ..shared.mixed.scan import Scan
+from .credible_sets import LINKED, SUGGESTIVE, Locus, gather_loci, joined_where_one_peak
+from .signals import Statistics, sample_signals
+
+MOST_ROUNDS = 4
+"""Of fitting the background beside the loci, and then the loci beside the background."""
+ROUGH_SWEEPS, N_CHAINS, N_SWEEPS = 30, 4, 125
+LEAST_STRENGTH, MOST_CANDIDATES = 1 / 3, 4000
+"""A SNP is a candidate if its chi-squared statistic is that share of the largest, given all loci or all but one."""
+
+
+@dataclass(frozen=True)
+class Background:
+    """A model with the variances that remain beside the loci."""
+
+    model: AnimalModel
+    fit: MixedFit
+
+    def genotypes(self, snps: gf.Array) -> gf.Array:
+        return gf.centred(self.model.kinship.X[:, snps], self.model.kinship.means[snps])
+
+    def statistics(self, Z: gf.Array) -> Statistics:
+        seen, lifted = self.model.observations, self.model.lift(Z)
+        total, freedom = self.fit.weights @ (seen.y - self.fit.fixed_part), len(seen.y) - seen.basis.shape[1]
+        return Statistics(lifted.T @ (self.fit.projection @ lifted), self.fit.weights @ lifted, float(total), freedom)
+
+
+class Joint(NamedTuple):
+    """Some SNPs as fixed effects of one model."""
+
+    effects: gf.Array
+    errors: gf.Array
+    inverse: gf.Array
+    """Of their information."""
+    left: float
+    """What they leave of y'Py."""
+
+    @classmethod
+    def of(cls, statistics: Statistics, snps: gf.Array) -> "Joint":
+        information = statistics.information[np.ix_(snps, snps)]
+        inverse = np.linalg.inv(information + 1e-9 * np.diag(information.diagonal()))
+        effects = inverse @ statistics.scores[snps]
+        left = max(statistics.total - effects @ statistics.scores[snps], 1e-12 * statistics.total)
+        return cls(effects, np.sqrt(inverse.diagonal() * left / max(statistics.freedom - len(snps), 1)), inverse, left)
+
+
+class FineMap(NamedTuple):
+    loci: list[Locus]
+    """The most certain first. Their SNPs are columns of the genotypes."""
+    effects: gf.Array
+    """Of each lead SNP, given the others."""
+    errors: gf.Array
+    background: Background
+
+
+def fine_map(
+    model: AnimalModel, found: Scan, order: gf.Array, peaks: gf.Array, is_polygenic: bool, seed: int
+) -> FineMap:
+    """`order` has the SNPs that could be tested, in genome order. The search starts from the scan's `peaks`."""
+    assert model.fit
+    leads, fit = peaks, model.fit if is_polygenic else None
+    for rounds_left in reversed(range(MOST_ROUNDS)):
+        background = _background(model, leads, fit, is_polygenic)
+        fit, snps = background.fit, _candidates(background, found, order, leads)
+        Z = background.genotypes(snps)
+        statistics, units = background.statistics(Z), gf.unit_rows(Z.T)
+        if not rounds_left:
+            break
+        rough = _leads(gather_loci(sample_signals(statistics, len(order), 1, ROUGH_SWEEPS, seed), units))
+        linkage = (units[rough] @ gf.unit_rows(background.genotypes(leads).T).T) ** 2
+        if len(rough) == len(leads) and (linkage >= LINKED).any(axis=1).all():
+            break
+        leads = snps[rough]
+    loci = gather_loci(sample_signals(statistics, len(order), N_CHAINS, N_SWEEPS, seed), units)
+    joint = Joint.of(statistics, _leads(loci))
+    loci = joined_where_one_peak(loci, units, joint.effects / joint.errors)
+    loci = [one for one in _discounted(loci, background, Z, statistics) if one.probability >= SUGGESTIVE]
+    joint = Joint.of(statistics, _leads(loci))
+    ranks = np.lexsort((-np.abs(joint.effects / joint.errors), [-round(one.probability, 2) for one in loci]))
+    loci = [replace(loci[rank], snps=snps[loci[rank].snps]) for rank in ranks]
+    return FineMap(loci, joint.effects[ranks], joint.errors[ranks], background)
+
+
+def _leads(loci: list[Locus]) -> gf.Array:
+    return np.array([locus.lead for locus in loci], int)
+
+
+def _background(model: AnimalModel, leads: gf.Array, earlier: MixedFit | None, is_polygenic: bool) -> Background:
+    """The variances are fitted with the leads as fixed effects, or the polygenic term would keep their share."""
+    if earlier and earlier is model.fit and not len(leads):
+        return Background(model, earlier)
+    seen, terms = model.observations, model.terms if is_polygenic else model.terms[1:]
+    Z = model.lift(gf.centred(model.kinship.X[:, leads], model.kinship.means[leads]))
+    left, singular, _ = np.linalg.svd(np.c_[seen.basis, Z / np.linalg.norm(Z, axis=0)], full_matrices=False)
+    basis, start = left[:, singular > 1e-7], earlier.variances if earlier else None
+    # Loci that explain the trait entirely leave nothing from which to estimate a variance.
+    if len(terms) > 1 and np.sum((seen.y - basis @ (basis.T @ seen.y)) ** 2) > 1e-12 * np.var(seen.y):
+        start = fit_mixed(terms, basis, seen.y, start, seen.pure_error, tolerance=ROUGHLY).variances
+    return Background(model, fit_mixed(terms, seen.basis, seen.y, start, seen.pure_error, tolerance=np.inf))
+
+
+def _candidates(background: Background, found: Scan, order: gf.Array, leads: gf.Array) -> gf.Array:
+    """The SNPs that could replace one of the leads, or join them, in genome order."""
+    model, Z = background.model, background.genotypes(leads)
+    joint = Joint.of(background.statistics(Z), np.arange(len(leads)))
+    adjusted = background.fit.projection @ model.lift(Z)
+    residuals = background.fit.weights - adjusted @ joint.effects
+    restored = residuals[:, None] + adjusted @ joint.inverse * (joint.effects / joint.inverse.diagonal())
+    weights = model.gather(np.c_[residuals, restored]).T
+    scores = column_products(model.kinship.X, model.kinship.means, weights, model.kinship.n_jobs)[:, order]
+    # The scan's information is close enough to this model's for a first choice.
+    assert found.discounts is not None
+    strengths = (scores * found.errors[order]) ** 2 * found.discounts[order]
+    shares = (strengths / np.maximum(strengths.max(axis=1, keepdims=True), 1e-300)).max(axis=0).round(5)
+    shares[np.isin(order, leads)] = 1
+    best = np.argsort(-shares, kind="stable")[: np.clip(np.sum(shares >= LEAST_STRENGTH), 1, MOST_CANDIDATES)]
+    return order[np.sort(best)]
+
+
+def _discounted(loci: list[Locus], background: Background, Z: gf.Array, statistics: Statistics) -> list[Locus]:
+    """Each loses the evidence that the saddlepoint test takes from its lead SNP, given the other leads."""
+    model = background.model
+    assert model.fit
+    if not loci or not (residuals := residuals_of(model, model.fit)):
+        return loci
+    joint = Joint.of(statistics, _leads(loci))
+    weights = model.gather(background.fit.projection @ model.lift(Z[:, _leads(loci)] @ joint.inverse))
+    explained = joint.effects**2 / joint.inverse.diagonal()
+    z = np.sign(joint.effects) * np.sqrt(statistics.freedom * explained / (joint.left + explained))
+    lost = 1 - np.minimum(residuals.test(weights, z).z / np.maximum(np.abs(z), 1e-12), 1) ** 2
+    evidence = statistics.freedom / 2 * np.log1p(explained / joint.left)
+    return [replace(locus, discount=float(one)) for locus, one in zip(loci, evidence * lost, strict=True)]

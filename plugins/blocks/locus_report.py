@@ -1,0 +1,247 @@
+"""The tables, figures and words for a mapped trait."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+import genoframe as gf
+
+from ..shared.mixed.saddlepoint import CasesAndControls, residuals_of
+from ..shared.mixed.scan import Scan, by_p_value, is_one_region, parts_left_out, scan_figures, scan_note
+from ..shared.mixed.shared_environment import FAMILY, GROUP, LIKELY_FAMILY
+from . import KIM_XING
+from .credible_sets import COVERAGE, SUGGESTIVE, Locus
+from .findings import block_outputs
+from .fine_mapping import FineMap
+from .regions import around
+from .signals import MOST_SIGNALS
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PROBABLE = 0.9
+"""A locus is reported from this probability, and is suggestive below it."""
+MOST_PLOTS, PLOTTED_FLANK = 20, 40
+LEAVE_ONE_OUT = (
+    "Yang J, Zaitlen NA, Goddard ME, Visscher PM, Price AL (2014). Advantages and pitfalls in the application of "
+    "mixed-model association methods. Nature Genetics 46:100-106."
+)
+SINGLE_EFFECTS = (
+    "Wang G, Sarkar A, Carbonetto P, Stephens M (2020). A simple new approach to variable selection in regression, "
+    "with application to genetic fine mapping. J R Stat Soc B 82:1273-1300."
+)
+SADDLEPOINT = (
+    "Zhou W et al. (2018). Efficiently controlling for case-control imbalance and sample relatedness in large-scale "
+    "genetic association studies. Nature Genetics 50:1335-1341."
+)
+
+
+@dataclass(frozen=True)
+class LocusReport:
+    mapped: FineMap
+    found: Scan
+    snps: pa.Table
+    """The scan's table, in the order of the columns."""
+    layout: gf.Layout
+    variance: float
+    """Of the samples' trait values, less the covariates."""
+    blocks: pa.Table | None
+    """None if none were sought."""
+    converged: bool
+
+    @cached_property
+    def n_probable(self) -> int:
+        return sum(round(locus.probability, 2) >= PROBABLE for locus in self.mapped.loci)
+
+    @cached_property
+    def leads(self) -> gf.Array:
+        return np.array([locus.lead for locus in self.mapped.loci], int)
+
+    @cached_property
+    def loci(self) -> pa.Table:
+        """The probable loci, and then the suggestive ones."""
+        loci, layout, leads = self.mapped.loci, self.layout, self.snps.take(self.leads)
+        ids = np.array(self.snps["feature_id"].to_pylist(), object)
+        columns = {
+            "locus": pa.array(range(1, len(loci) + 1), pa.int64()),
+            "chromosome": pa.array([layout.names[lead] for lead in self.leads], pa.string()),
+            "lead": leads["feature_id"],
+            "probability": pa.array([round(locus.probability, 2) for locus in loci], pa.float64()),
+        }
+        for name, values, ending in (("position", layout.positions, ""), ("cm", layout.cm, "_cm")):
+            if np.any(values > 0):
+                # A base-pair position of 0 stands for none.
+                values = np.where(values > 0, values, np.nan) if name == "position" else values
+                kind = pa.int64() if name == "position" else pa.float64()
+                ends = [values[self._on_own_chromosome(locus)] for locus in loci]
+                columns[name] = pa.array(values[self.leads], from_pandas=True).cast(kind, safe=False)
+                for end, pick in (("start", np.fmin.reduce), ("end", np.fmax.reduce)):
+                    picked = np.array([pick(one) for one in ends], float)
+                    columns[end + ending] = pa.array(picked, from_pandas=True).cast(kind, safe=False)
+        columns["n_snps"] = pa.array([len(locus.snps) for locus in loci], pa.int64())
+        columns |= {name: leads[name] for name in ("allele", "other_allele", "frequency") if name in leads.column_names}
+        spreads = self.mapped.background.genotypes(self.leads).var(axis=0)
+        columns |= {"effect": self.mapped.effects, "standard_error": self.mapped.errors}
+        columns["variance_explained"] = np.minimum(self.mapped.effects**2 * spreads / self.variance, 1)
+        columns |= {name: leads[name] for name in ("log_odds_ratio", "p_value") if name in leads.column_names}
+        columns["credible_set"] = pa.array([" ".join(ids[locus.snps]) for locus in loci], pa.string())
+        return pa.table(columns)
+
+    def _on_own_chromosome(self, locus: Locus) -> list[int]:
+        """A misplaced SNP can be in the set, but does not stretch its interval."""
+        return [snp for snp in locus.snps if self.layout.names[snp] == self.layout.names[locus.lead]]
+
+    def _members(self) -> pa.Table:
+        """A row for each SNP of each credible set."""
+        loci = self.mapped.loci
+        wanted = [name for name in ("feature_id", "chromosome", "position", "cm") if name in self.snps.column_names]
+        table = self.snps.select([*wanted, "p_value"]).take(np.concatenate([locus.snps for locus in loci]))
+        numbers = np.repeat(np.arange(1, len(loci) + 1), [len(locus.snps) for locus in loci])
+        shares = np.concatenate([locus.shares for locus in loci]).round(4)
+        return table.add_column(0, "locus", [numbers]).append_column("probability", [shares])
+
+    def findings(self, filtered: list[gf.Output], filtering: str) -> gf.Findings:
+        """`filtered` and `filtering` are what the filter of SNPs says of itself, in the report and in the methods."""
+        scan = by_p_value(self.snps)
+        manhattan, quantiles = scan_figures(self.found, self.layout, self.leads[: self.n_probable])
+        sections = [
+            gf.Section("Loci", [*self._loci_outputs(), manhattan]),
+            gf.Section("Regions", self._region_outputs()),
+            gf.Section("Blocks", self._block_outputs()),
+            gf.Section("The scan", [*filtered, *self._scan_notes(), scan, quantiles, self._variances()]),
+        ]
+        facts = {
+            "snps_tested": len(self.layout.order),
+            "threshold": self.found.threshold,
+            "snps_under_threshold": int(np.sum(self.found.p_values < self.found.threshold)),
+            "inflation": self.found.inflation,
+        }
+        loci = self.loci.slice(0, self.n_probable)
+        return gf.Findings(loci, scan.table, sections, self._method(filtering), self._sentences(), facts)
+
+    def _sentences(self) -> list[str]:
+        sentences = [scan_note(self.found).text]
+        if count := len(self.leads) - self.n_probable:
+            sentences.append(
+                f"{count} {'more ' * bool(self.n_probable)}{'locus is' if count == 1 else 'loci are'} only suggestive, "
+                f"with a probability between {SUGGESTIVE} and {PROBABLE}."
+            )
+        names, passed = (
+            self.layout.names,
+            self.layout.order[self.found.p_values[self.layout.order] < self.found.threshold],
+        )
+        explained = {names[lead] for lead in self.leads}
+        if others := [name for name in dict.fromkeys(names[snp] for snp in passed) if name and name not in explained]:
+            sentences.append(
+                f"The scan passes that threshold on chromosome {gf.listing(others, 30)}, where no locus is probable: "
+                "many small effects along the chromosome, or the other loci, can account for it."
+            )
+        return sentences
+
+    def _loci_outputs(self) -> list[gf.Output]:
+        caption = (
+            f"The probability is that the locus has an effect of its own. If it has, the SNP with the effect, or the "
+            f"one that best stands for it, is in the credible set with a probability of {COVERAGE:.0%}. The effect is "
+            "that of one copy of the lead SNP's allele, given the other loci. The p-value is the scan's."
+        )
+        outputs: list[gf.Output] = [gf.Table("loci", "Loci", self.loci.slice(0, self.n_probable), caption)]
+        if not self.n_probable:
+            outputs = [gf.Note(f"No locus has a probability of {PROBABLE} or more.")]
+        if len(suggestive := self.loci.slice(self.n_probable)):
+            caption = "These are leads to follow up, and a good share of them will be false."
+            outputs.append(gf.Table("suggestive", "Suggestive loci", suggestive, caption))
+        if len(self.leads) >= MOST_SIGNALS - 2:
+            outputs.append(gf.Note(f"At most {MOST_SIGNALS} loci are fitted, so there may be more.", warning=True))
+        return outputs
+
+    def _region_outputs(self) -> list[gf.Output]:
+        outputs: list[gf.Output] = []
+        for number, locus in enumerate(self.mapped.loci[: min(self.n_probable, MOST_PLOTS)], 1):
+            if len(places := around(self.layout, locus.snps, PLOTTED_FLANK)) < 2:
+                continue
+            name = self.layout.names[locus.lead]
+            title = f"Locus {number}: {self.snps['feature_id'][locus.lead]}" + (f", chromosome {name}" if name else "")
+            caption = "Colour is r² with the lead SNP, and rings mark the credible set."
+            caption += " Blocks are shaded." * bool(self.blocks)
+            draw = partial(self._draw_region, locus, places)
+            outputs.append(gf.Figure(f"locus-{number}", title, draw, caption, (5.0, 3.2)))
+        if self.mapped.loci:
+            caption = "Each SNP's probability of being the one with the effect, if its locus is real."
+            outputs.append(gf.Table("credible-sets", "Credible sets", self._members(), caption))
+        return outputs
+
+    def _draw_region(self, locus: Locus, places: gf.Array, figure: Figure) -> None:
+        axes, layout, snps = figure.subplots(), self.layout, self.layout.order[places]
+        unit, x = ("Mb", layout.places[places] / 1000) if layout.unit == "kb" else (layout.unit, layout.places[places])
+        units = gf.unit_rows(self.mapped.background.genotypes(snps).T)
+        linkage, heights = (units @ units[snps == locus.lead][0]) ** 2, -np.log10(self.found.p_values[snps])
+        ids = self.snps["feature_id"].take(snps).to_pylist()
+        for members in self.blocks["snps"].to_pylist() if self.blocks else ():
+            if len(inside := x[np.isin(ids, members)]):
+                axes.axvspan(inside.min() - np.ptp(x) / 200, inside.max() + np.ptp(x) / 200, color="0.9", zorder=0)
+        order = np.argsort(linkage)
+        points = axes.scatter(x[order], heights[order], 14, linkage[order], cmap="viridis", vmin=0, vmax=1)
+        is_member = np.isin(snps, locus.snps)
+        axes.plot(x[is_member], heights[is_member], "o", markerfacecolor="none", color="C1", markersize=7)
+        axes.axhline(-np.log10(self.found.threshold), **gf.GUIDE)
+        axes.set(xlabel=f"Position ({unit})", ylabel="-log10 p", ylim=0)
+        figure.colorbar(points, label="r²")
+
+    def _block_outputs(self) -> list[gf.Output]:
+        if self.blocks is None:
+            return []
+        if not self.converged:
+            return [
+                gf.Note("The sampler of blocks has not converged, so none is reported. The loci do not rest on it.")
+            ]
+        return list(block_outputs(self.blocks))
+
+    def _scan_notes(self) -> list[gf.Note]:
+        if is_one_region(self.layout):
+            return [gf.Note("The SNPs lie in one short region, so there is no polygenic term to allow for ancestry.")]
+        if not (count := int(np.sum(parts_left_out(self.snps) < 0))):
+            return []
+        text = (
+            f"{gf.counted(count, 'SNP')} stayed in the polygenic term while being tested, for lack of a chromosome or "
+            "of other chromosomes, which costs power."
+        )
+        return [gf.Note(text + " Give a map with --genetic-map." * ("chromosome" not in self.snps.column_names))]
+
+    def _variances(self) -> gf.Table:
+        model = self.mapped.background.model
+        assert model.fit
+        table = model.components(model.fit)
+        names = [name.strip() for name in table["component"].to_pylist()]
+        caption = "Estimated by REML, with no locus in the model."
+        return gf.Table("variances", "Variance components", table.set_column(0, "component", [names]), caption)
+
+    def _method(self, filtering: str) -> gf.Method:
+        model, citations = self.mapped.background.model, []
+        assert model.fit
+        own = {FAMILY: "families", GROUP: "groups of samples", LIKELY_FAMILY: "families as the genotypes predict them"}
+        effects = [own.get(name, name) for name in model.observations.kernels]
+        effects[:0] = [] if is_one_region(self.layout) else ["genomic relationships"]
+        sentences = [filtering, f"Each was tested in a mixed model with random effects of {gf.listing(effects, 20)}."]
+        if not effects:
+            sentences[-1] = "Each was tested in a linear model."
+        if (parts_left_out(self.snps) >= 0).any():
+            sentences.append("Its chromosome was left out of the relationships (Yang et al. 2014).")
+            citations.append(LEAVE_ONE_OUT)
+        if residuals := residuals_of(model, model.fit):
+            source = "each individual's risk" if isinstance(residuals, CasesAndControls) else "the observed residuals"
+            sentences.append(f"P-values came from a saddlepoint approximation (Zhou et al. 2018) based on {source}.")
+            citations.append(SADDLEPOINT)
+        sentences.append(
+            f"Loci and their {COVERAGE:.0%} credible sets came from Gibbs sampling of a sum of single effects (Wang et "
+            f"al. 2020) beside those random effects, and were reported at a posterior probability of {PROBABLE} or more."
+        )
+        citations.append(SINGLE_EFFECTS)
+        if self.blocks is not None:
+            sentences.append("Blocks around them came from block-regularized regression (Kim and Xing 2008).")
+            citations.append(KIM_XING)
+        return gf.Method(" ".join(sentences), tuple(citations))

@@ -1,0 +1,106 @@
+"""Samples which SNPs have an effect of their own, from their scores and information, with the effects integrated out.
+
+The model is a sum of single effects (Wang et al. 2020). It is sampled exactly, not fitted by a variational bound, so a
+SNP's probability allows for the doubt about its neighbours' effects.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+import genoframe as gf
+
+MOST_SIGNALS = 40
+SIZES = np.array([[16.0], [128.0], [1024.0]])
+"""Prior variances of an effect, over its squared standard error. Smaller effects are left to the polygenic term."""
+SIZE_SHARES = np.array([[4], [2], [1]]) / 7
+ONE_MORE = 0.5
+"""The prior odds of one more signal in the genome."""
+BURN_IN = 10
+REMEMBERED = 256
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """All that the trait says about some SNPs Z, beside a background whose projection matrix is P."""
+
+    information: gf.Array
+    """Z'PZ."""
+    scores: gf.Array
+    """Z'Py."""
+    total: float
+    """y'Py."""
+    freedom: int
+
+
+class Draws(NamedTuple):
+    """A row for each signal of each sweep."""
+
+    n_sweeps: int
+    sweeps: gf.Array
+    snps: gf.Array
+    log_odds: gf.Array
+    """That there is one signal more than the others of that sweep."""
+    places: list[gf.Array]
+    """The probability of each SNP being that signal, given the others."""
+
+
+class _Choice(NamedTuple):
+    log_odds: float
+    cumulative: gf.Array
+    """Over the pairs of a SNP and a size."""
+    places: gf.Array
+
+
+def _one_more(statistics: Statistics, n_snps: int, others: tuple[int, ...]) -> _Choice:
+    """The posterior of a further signal. Each of the `others` is a SNP times the number of sizes, plus its size."""
+    information, marginal = statistics.information, statistics.information.diagonal()
+    own, scores, total = marginal, statistics.scores, statistics.total
+    snps, sizes = np.divmod(np.array(others, int), len(SIZES))
+    if others:
+        rows = information[snps]
+        root = lapack.dpotrf(rows[:, snps] + np.diag(marginal[snps] / SIZES[sizes, 0]), lower=True)[0]
+        inverse = lapack.dtrtri(root, lower=True)[0]
+        rows, explained = inverse @ rows, inverse @ scores[snps]
+        own = np.maximum(own - np.einsum("ij,ij->j", rows, rows), 0)
+        scores, total = scores - explained @ rows, total - explained @ explained
+    precisions = own + marginal / SIZES
+    # The scale of the background is integrated out too, which matters in a small cross.
+    logs = np.log1p(-np.minimum(scores**2 / total / precisions, 1 - 1e-12)) * (-statistics.freedom / 2)
+    logs[:, snps] = -1e300
+    top = logs.max()
+    weights = np.exp(logs - top) * np.sqrt(marginal / SIZES / precisions) * SIZE_SHARES
+    cumulative = np.cumsum(weights.T)
+    log_odds = top + np.log(cumulative[-1] * ONE_MORE * (len(others) + 1) / n_snps)
+    return _Choice(float(log_odds), cumulative, (weights.sum(axis=0) / cumulative[-1]).astype(np.float32))
+
+
+def sample_signals(statistics: Statistics, n_snps: int, n_chains: int, n_sweeps: int, seed: int) -> Draws:
+    """Gibbs sampling over slots, each of which is empty or holds a SNP. These SNPs are the likeliest of `n_snps`."""
+
+    @lru_cache(REMEMBERED)
+    def choice_given(others: tuple[int, ...]) -> _Choice:
+        return _one_more(statistics, n_snps, others)
+
+    rng, kept = np.random.default_rng(seed), []
+    for chain in range(n_chains):
+        slots: dict[int, int] = {}
+        for sweep in range(-BURN_IN, n_sweeps):
+            # A logistic variate falls under the log odds with just their probability.
+            for slot, (hurdle, place) in enumerate(
+                zip(rng.logistic(size=MOST_SIGNALS), rng.random(MOST_SIGNALS), strict=True)
+            ):
+                slots.pop(slot, None)
+                choice = choice_given(tuple(sorted(slots.values())))
+                # Any of the empty slots could hold the further signal.
+                if hurdle < choice.log_odds - np.log(MOST_SIGNALS - len(slots)):
+                    slots[slot] = int(choice.cumulative.searchsorted(place * choice.cumulative[-1]))
+                    if sweep >= 0:
+                        kept.append(
+                            (chain * n_sweeps + sweep, slots[slot] // len(SIZES), choice.log_odds, choice.places)
+                        )
+    sweeps, snps, log_odds = (np.array([row[column] for row in kept]) for column in range(3))
+    return Draws(n_chains * n_sweeps, sweeps.astype(int), snps.astype(int), log_odds, [row[3] for row in kept])
