@@ -42,7 +42,7 @@ class Findings:
     scan : pyarrow.Table
         A row for each SNP, with its test.
     sections : list of Section, optional
-        The report's sections. A table named "loci" or "scan" among them is only shown, as those files are written anyway.
+        The report's sections. A table named "loci" or "scan" in them is only shown, as those files are written anyway.
     method : Method, optional
         Its part of the methods paragraph.
     sentences : list of str, optional
@@ -190,10 +190,8 @@ class TraitMap(Presentable):
             f"using genoframe {used['genoframe']}."
         ]
         if (trial := study.trial) and trial.environments is not None:
-            sentences.append(
-                f"There were {counted(len(trial), 'record')} from {counted(len(set(trial.environments)), 'environment')}"
-                ", each with a fixed effect."
-            )
+            places = counted(len(set(trial.environments)), "environment")
+            sentences.append(f"There were {counted(len(trial), 'record')} from {places}, each with a fixed effect.")
         if fixed := [*settings.covariates, *filter(None, (settings.batch, settings.cohort))]:
             sentences.append(f"The covariates were {listing(dict.fromkeys(fixed), 50)}.")
         facts = {"Command": command} if command else {}

@@ -11,9 +11,9 @@ from ..shared.linear.relationship import column_products
 from ..shared.mixed.animal_model import AnimalModel
 from ..shared.mixed.reml import ROUGHLY, MixedFit, fit_mixed
 from ..shared.mixed.saddlepoint import residuals_of
-from ..shared.mixed.scan import Scan
+from ..shared.mixed.scan import Scan, is_one_region
 from .credible_sets import LINKED, SUGGESTIVE, Locus, gather_loci, joined_where_one_peak
-from .signals import Statistics, sample_signals
+from .signals import Prior, Statistics, sample_signals
 
 MOST_ROUNDS = 4
 """Of fitting the background beside the loci, and then the loci beside the background."""
@@ -66,25 +66,32 @@ class FineMap(NamedTuple):
     background: Background
 
 
-def fine_map(
-    model: AnimalModel, found: Scan, order: gf.Array, peaks: gf.Array, is_polygenic: bool, seed: int
-) -> FineMap:
-    """`order` has the SNPs that could be tested, in genome order. The search starts from the scan's `peaks`."""
-    assert model.fit
-    leads, fit = peaks, model.fit if is_polygenic else None
+def fine_map(model: AnimalModel, found: Scan, layout: gf.Layout, parts: gf.Array, seed: int) -> FineMap:
+    """`layout` has the SNPs that could be tested, and `parts` each column's chromosome as the scan coded it.
+
+    In a cross, a few loci look much like a polygenic term, which would then hide them all. So a chromosome on which the
+    scan has a peak is expected to hold a locus, and the polygenic variance is what remains beside those peaks.
+    """
+    order, is_polygenic, chromosomes = layout.order, not is_one_region(layout), parts + 1
+    leads = peaks = _peaks(found, order, chromosomes)
+    shares = np.bincount(chromosomes[order], minlength=chromosomes.max() + 1) / len(order)
+    favour = np.ones(len(shares))
+    favour[chromosomes[peaks]] = 1 / shares[chromosomes[peaks]]
+    fit = model.fit if is_polygenic else None
     for rounds_left in reversed(range(MOST_ROUNDS)):
         background = _background(model, leads, fit, is_polygenic)
         fit, snps = background.fit, _candidates(background, found, order, leads)
-        Z = background.genotypes(snps)
+        Z, prior = background.genotypes(snps), Prior(len(order), chromosomes[snps], favour[chromosomes[snps]])
         statistics, units = background.statistics(Z), gf.unit_rows(Z.T)
         if not rounds_left:
             break
-        rough = _leads(gather_loci(sample_signals(statistics, len(order), 1, ROUGH_SWEEPS, seed), units))
-        linkage = (units[rough] @ gf.unit_rows(background.genotypes(leads).T).T) ** 2
-        if len(rough) == len(leads) and (linkage >= LINKED).any(axis=1).all():
+        rough = snps[_leads(gather_loci(sample_signals(statistics, prior, 1, ROUGH_SWEEPS, seed), units))]
+        rough = np.r_[rough, peaks[~np.isin(chromosomes[peaks], chromosomes[rough])]]
+        now, before = (gf.unit_rows(background.genotypes(one).T) for one in (rough, leads))
+        if len(rough) == len(leads) and ((now @ before.T) ** 2 >= LINKED).any(axis=1).all():
             break
-        leads = snps[rough]
-    loci = gather_loci(sample_signals(statistics, len(order), N_CHAINS, N_SWEEPS, seed), units)
+        leads = rough
+    loci = gather_loci(sample_signals(statistics, prior, N_CHAINS, N_SWEEPS, seed), units)
     joint = Joint.of(statistics, _leads(loci))
     loci = joined_where_one_peak(loci, units, joint.effects / joint.errors)
     loci = [one for one in _discounted(loci, background, Z, statistics) if one.probability >= SUGGESTIVE]
@@ -92,6 +99,13 @@ def fine_map(
     ranks = np.lexsort((-np.abs(joint.effects / joint.errors), [-round(one.probability, 2) for one in loci]))
     loci = [replace(loci[rank], snps=snps[loci[rank].snps]) for rank in ranks]
     return FineMap(loci, joint.effects[ranks], joint.errors[ranks], background)
+
+
+def _peaks(found: Scan, order: gf.Array, chromosomes: gf.Array) -> gf.Array:
+    """The most significant SNP of each chromosome that has one under Bonferroni's threshold."""
+    passed = order[found.p_values[order] < found.threshold]
+    passed = passed[np.argsort(np.log(found.p_values[passed]).round(3), kind="stable")]
+    return np.asarray(passed[np.unique(chromosomes[passed], return_index=True)[1]])
 
 
 def _leads(loci: list[Locus]) -> gf.Array:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import genoframe as gf
 
 from ..shared.mixed.saddlepoint import CasesAndControls, residuals_of
-from ..shared.mixed.scan import Scan, by_p_value, is_one_region, parts_left_out, scan_figures, scan_note
+from ..shared.mixed.scan import Scan, by_p_value, is_one_region, scan_figures, scan_note
 from ..shared.mixed.shared_environment import FAMILY, GROUP, LIKELY_FAMILY
 from . import KIM_XING
 from .credible_sets import COVERAGE, SUGGESTIVE, Locus
@@ -48,6 +48,8 @@ class LocusReport:
     snps: pa.Table
     """The scan's table, in the order of the columns."""
     layout: gf.Layout
+    parts: gf.Array
+    """What the scan left out with each SNP."""
     variance: float
     """Of the samples' trait values, less the covariates."""
     blocks: pa.Table | None
@@ -204,7 +206,7 @@ class LocusReport:
     def _scan_notes(self) -> list[gf.Note]:
         if is_one_region(self.layout):
             return [gf.Note("The SNPs lie in one short region, so there is no polygenic term to allow for ancestry.")]
-        if not (count := int(np.sum(parts_left_out(self.snps) < 0))):
+        if not (count := int(np.sum(self.parts < 0))):
             return []
         text = (
             f"{gf.counted(count, 'SNP')} stayed in the polygenic term while being tested, for lack of a chromosome or "
@@ -229,7 +231,7 @@ class LocusReport:
         sentences = [filtering, f"Each was tested in a mixed model with random effects of {gf.listing(effects, 20)}."]
         if not effects:
             sentences[-1] = "Each was tested in a linear model."
-        if (parts_left_out(self.snps) >= 0).any():
+        if (self.parts >= 0).any():
             sentences.append("Its chromosome was left out of the relationships (Yang et al. 2014).")
             citations.append(LEAVE_ONE_OUT)
         if residuals := residuals_of(model, model.fit):
@@ -238,7 +240,7 @@ class LocusReport:
             citations.append(SADDLEPOINT)
         sentences.append(
             f"Loci and their {COVERAGE:.0%} credible sets came from Gibbs sampling of a sum of single effects (Wang et "
-            f"al. 2020) beside those random effects, and were reported at a posterior probability of {PROBABLE} or more."
+            f"al. 2020) beside those random effects, and were reported from a posterior probability of {PROBABLE}."
         )
         citations.append(SINGLE_EFFECTS)
         if self.blocks is not None:

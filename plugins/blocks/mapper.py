@@ -14,7 +14,7 @@ from ..shared.mixed.animal_model import AnimalModel, records_of
 from ..shared.mixed.kinship import kinship_of
 from ..shared.mixed.liability import liability_slope
 from ..shared.mixed.replicates import with_replicates_joined
-from ..shared.mixed.scan import Scan, is_one_region, parts_left_out, scan_genome, scan_table
+from ..shared.mixed.scan import is_one_region, parts_left_out, scan_genome, scan_table
 from ..shared.mixed.shared_environment import shared_effects
 from . import locus_report
 from .fine_mapping import fine_map
@@ -90,11 +90,12 @@ def map_loci(
     fixed = FixedEffects(len(y), gf.covariate_matrix(covariates, len(y)), gf.sample_weights(sample_weight, len(y)))
     records = records_of(y, fixed.covariates, sample_weight, records)
     model = _model(X, records, families, groups, n_jobs, progress)
-    found = scan_genome(model, features, progress)
+    layout, parts = gf.lay_out(features), parts_left_out(features)
+    found = scan_genome(model, features, parts, not is_one_region(layout), progress)
     if np.isnan(found.p_values).all():
         raise gf.GenoframeError("No SNP can be tested, since the covariates explain them all. Leave some out.")
-    layout = gf.lay_out(features).keep(~np.isnan(found.p_values))
-    mapped = fine_map(model, found, layout.order, _peaks(found, features, layout), not is_one_region(layout), seed)
+    layout = layout.keep(~np.isnan(found.p_values))
+    mapped = fine_map(model, found, layout, parts, seed)
     regions = regions_of(layout, [locus.snps for locus in mapped.loci] if blocks else [])
     sampled = (
         sample_blocks(mapped.background, regions, len(layout.order), seed, progress) if len(regions.order) else None
@@ -104,6 +105,7 @@ def map_loci(
         found,
         scan_table(found, features, liability_slope(records.y, prevalence)),
         layout,
+        parts,
         float(fixed.remove(y).var()),
         None if sampled is None else blocks_of(sampled, regions, features),
         sampled is None or sampled.converged,
@@ -123,10 +125,3 @@ def _model(
     if not model.fit:
         raise gf.GenoframeError("The covariates explain the trait entirely, so nothing is left to map. Leave some out.")
     return model
-
-
-def _peaks(found: Scan, features: pa.Table, layout: gf.Layout) -> gf.Array:
-    """The most significant SNP of each chromosome that has one under Bonferroni's threshold."""
-    passed = layout.order[found.p_values[layout.order] < found.threshold]
-    passed = passed[np.argsort(np.log(found.p_values[passed]).round(3), kind="stable")]
-    return np.asarray(passed[np.unique(parts_left_out(features)[passed], return_index=True)[1]])

@@ -36,6 +36,17 @@ class Statistics:
     freedom: int
 
 
+class Prior(NamedTuple):
+    """Where signals are expected."""
+
+    n_snps: int
+    """In the genome. Those that are sampled are the likeliest of them."""
+    chromosomes: gf.Array
+    """A code for each SNP."""
+    favour: gf.Array
+    """For each SNP, the factor on its prior odds while its chromosome has no signal."""
+
+
 class Draws(NamedTuple):
     """A row for each signal of each sweep."""
 
@@ -55,7 +66,7 @@ class _Choice(NamedTuple):
     places: gf.Array
 
 
-def _one_more(statistics: Statistics, n_snps: int, others: tuple[int, ...]) -> _Choice:
+def _one_more(statistics: Statistics, prior: Prior, others: tuple[int, ...]) -> _Choice:
     """The posterior of a further signal. Each of the `others` is a SNP times the number of sizes, plus its size."""
     information, marginal = statistics.information, statistics.information.diagonal()
     own, scores, total = marginal, statistics.scores, statistics.total
@@ -73,17 +84,19 @@ def _one_more(statistics: Statistics, n_snps: int, others: tuple[int, ...]) -> _
     logs[:, snps] = -1e300
     top = logs.max()
     weights = np.exp(logs - top) * np.sqrt(marginal / SIZES / precisions) * SIZE_SHARES
+    is_first = np.bincount(prior.chromosomes[snps], minlength=prior.chromosomes.max() + 1) == 0
+    weights *= np.where(is_first[prior.chromosomes], prior.favour, 1)
     cumulative = np.cumsum(weights.T)
-    log_odds = top + np.log(cumulative[-1] * ONE_MORE * (len(others) + 1) / n_snps)
+    log_odds = top + np.log(cumulative[-1] * ONE_MORE * (len(others) + 1) / prior.n_snps)
     return _Choice(float(log_odds), cumulative, (weights.sum(axis=0) / cumulative[-1]).astype(np.float32))
 
 
-def sample_signals(statistics: Statistics, n_snps: int, n_chains: int, n_sweeps: int, seed: int) -> Draws:
-    """Gibbs sampling over slots, each of which is empty or holds a SNP. These SNPs are the likeliest of `n_snps`."""
+def sample_signals(statistics: Statistics, prior: Prior, n_chains: int, n_sweeps: int, seed: int) -> Draws:
+    """Gibbs sampling over slots, each of which is empty or holds a SNP."""
 
     @lru_cache(REMEMBERED)
     def choice_given(others: tuple[int, ...]) -> _Choice:
-        return _one_more(statistics, n_snps, others)
+        return _one_more(statistics, prior, others)
 
     rng, kept = np.random.default_rng(seed), []
     for chain in range(n_chains):

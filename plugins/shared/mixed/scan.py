@@ -16,9 +16,10 @@ from ..linear.calls import compact
 from ..linear.relationship import relationships
 from ..ploidy import stated_ploidy
 from .animal_model import AnimalModel
-from .reml import ROUGHLY, MixedFit, Term, fit_mixed
-from .saddlepoint import CasesAndControls, Residuals, residuals_of
+from .reml import ROUGHLY, Term, fit_mixed
+from .saddlepoint import CENTRE, CasesAndControls, Residuals, residuals_of
 from .shared_environment import with_families
+from .whitening import Whitening
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,6 +31,9 @@ MOST_PARTS = 40
 """With more chromosomes than this, as in a draft assembly, several are left out together."""
 LARGEST_SHARE = 0.75
 """A chromosome with more of the SNPs than this stays in, since the others say too little about kinship."""
+WORTH_REFITTING = 0.05
+"""The variances are fitted again without a chromosome if that changes the weighted sum of squares by this share."""
+BLOCK = 512
 WORKING_BYTES = 2e9
 """Chromosomes are tested side by side while their matrices fit in about this much memory."""
 MAP_ADVICE = "To map the trait, run `genoframe map` with the same files and target. It gives loci with credible sets."
@@ -82,17 +86,21 @@ def parts_left_out(features: pa.Table) -> gf.Array:
 
 
 def scan(model: AnimalModel, features: Any = None, families: Any = None, groups: Any = None) -> Scan:
-    """The scan of a model that has no effects of families yet."""
+    """The scan of a model, to which effects of the families and the groups are added first."""
     table = gf.feature_table(features, len(model.kinship.means))
-    return scan_genome(with_families(model, families, groups), table)
+    is_polygenic = not is_one_region(gf.lay_out(table))
+    return scan_genome(with_families(model, families, groups), table, parts_left_out(table), is_polygenic)
 
 
-def scan_genome(model: AnimalModel, features: pa.Table, progress: gf.Progress | None = None) -> Scan:
-    """A Wald test of each SNP, at the variance ratios that REML gives without the SNP's chromosome."""
+def scan_genome(
+    model: AnimalModel, features: pa.Table, parts: gf.Array, is_polygenic: bool, progress: gf.Progress | None = None
+) -> Scan:
+    """A Wald test of each SNP, whose one of the `parts` is left out of the relationships."""
     assert model.fit
-    seen, whole, parts = model.observations, model.fit, parts_left_out(features)
-    if is_one_region(gf.lay_out(features)):
-        whole = fit_mixed(model.terms[1:], seen.basis, seen.y, None, seen.pure_error)
+    seen, terms, whole = model.observations, model.terms, model.fit
+    if not is_polygenic:
+        terms = terms[1:]
+        whole = fit_mixed(terms, seen.basis, seen.y, None, seen.pure_error)
     residuals, results = residuals_of(model, whole), np.full((5, len(features)), np.nan)
     n_workers = int(np.clip(WORKING_BYTES / (32 * len(seen.y) ** 2), 1, gf.thread_count(model.kinship.n_jobs)))
     n_jobs = model.kinship.n_jobs if n_workers == 1 else 1
@@ -100,8 +108,9 @@ def scan_genome(model: AnimalModel, features: pa.Table, progress: gf.Progress | 
 
         def test_part(part: int) -> None:
             snps = np.flatnonzero(parts == part)
-            fit = whole if part < 0 else _fit_without(model, snps, n_jobs)
-            results[:, snps] = _test(model, fit, snps, residuals, n_jobs)
+            whitening = Whitening(terms, whole.variances, seen) if part < 0 else _without(model, snps, n_jobs)
+            test = partial(_test, model, whitening, residuals)
+            results[:, snps] = np.hstack(gf.thread_map(test, np.split(snps, range(BLOCK, len(snps), BLOCK)), n_jobs))
             count(len(snps))
 
         gf.thread_map(test_part, np.unique(parts).tolist(), n_workers)
@@ -111,66 +120,53 @@ def scan_genome(model: AnimalModel, features: pa.Table, progress: gf.Progress | 
     return Scan(effects, errors, p_values, frequencies, counts, discounts, log_odds if is_binary else None)
 
 
-def _fit_without(model: AnimalModel, snps: gf.Array, n_jobs: int | None) -> MixedFit:
-    """The fit whose relationships come from all the other SNPs."""
+def _without(model: AnimalModel, snps: gf.Array, n_jobs: int | None) -> Whitening:
+    """The model whose relationships come from all the other SNPs."""
     assert model.fit
-    kinship, seen = model.kinship, model.observations
+    kinship, seen, variances = model.kinship, model.observations, model.fit.variances
     own = relationships(compact(gf.as_matrix(kinship.X).take(columns=snps)), kinship.means[snps], n_jobs, None)
     share = own.diagonal().mean(dtype=float) / kinship.scale / kinship.genomic.diagonal().mean(dtype=float)
-    if share > 1 - 1e-3:
-        return model.fit
+    if share > 0.99:
+        return Whitening(model.terms, variances, seen)
     others = model.lift(model.lift(own).T).T
     others *= -1 / kinship.scale
     others += model.terms[0].matrix
     others /= 1 - share
     terms = [Term(others), *model.terms[1:]]
-    return fit_mixed(terms, seen.basis, seen.y, model.fit.variances, seen.pure_error, tolerance=ROUGHLY)
+    whitening = Whitening(terms, variances, seen)
+    misfit = whitening.y @ whitening.y / whitening.unit / (model.fit.weights @ (seen.y - model.fit.fixed_part))
+    if abs(misfit - 1) < WORTH_REFITTING:
+        return whitening
+    return Whitening(
+        terms, fit_mixed(terms, seen.basis, seen.y, variances, seen.pure_error, tolerance=ROUGHLY).variances, seen
+    )
 
 
-def _test(
-    model: AnimalModel, fit: MixedFit, snps: gf.Array, residuals: Residuals | None, n_jobs: int | None
-) -> gf.Array:
+def _test(model: AnimalModel, whitening: Whitening, residuals: Residuals | None, snps: gf.Array) -> gf.Array:
     """Rows of effects, standard errors, p-values, discounts and log odds ratios."""
-    X, means, seen = model.kinship.X, model.kinship.means, model.observations
-    precision, weights = model.precision(fit), model.gather(fit.weights)
-    # Single precision has too small a range for a trait in any unit.
-    unit = max(precision.diagonal().mean(), 1e-300)
-    precision = np.divide(precision, unit, dtype=float).astype(np.float32)
+    seen, results = model.observations, np.full((5, len(snps)), np.nan)
+    Z = model.lift(gf.centred(model.kinship.X[:, snps], model.kinship.means[snps], np.float32))
+    whitened = whitening(Z)
+    information = np.einsum("ij,ij->j", whitened, whitened, dtype=float)
+    is_testable = information > 1e-7 * np.einsum("ij,ij->j", Z, Z, dtype=float)
+    scores, information = np.einsum("i,ij->j", whitening.y, whitened)[is_testable], information[is_testable]
     # Contrasts among an individual's records say nothing about a SNP, so they add no degrees of freedom.
-    total, freedom = fit.weights @ (seen.y - fit.fixed_part), max(len(seen.y) - seen.basis.shape[1] - 1, 1)
-
-    def test_block(block: slice) -> gf.Array:
-        Z = gf.centred(X[:, snps[block]], means[snps[block]], np.float32)
-        adjusted = precision @ Z
-        own = np.einsum("ij,ij->j", Z, adjusted, dtype=float)
-        is_testable = own > 1e-5 * np.einsum("ij,ij->j", Z, Z, dtype=float)
-        information = np.where(is_testable, own, np.inf) * unit
-        effects = np.einsum("i,ij->j", weights, Z) / information
-        explained = effects**2 * own * unit
-        errors = np.sqrt(np.maximum(total - explained, 1e-12 * total) / freedom / np.where(is_testable, information, 1))
-        p_values = np.maximum(2 * stdtr(freedom, -np.abs(effects) / errors), LEAST_P)
-        discounts, log_odds = np.ones(len(own)), np.zeros(len(own))
-        if residuals:
-            z = np.sign(effects) * np.sqrt(explained / total * (freedom + 1))
-            found = _allowing_for(residuals, adjusted.astype(float), z, -ndtri(p_values / 2))
-            discounts, p_values, tilts = found
-            errors = errors / np.sqrt(discounts)
-            log_odds = tilts * np.einsum("ij,ij->j", adjusted, adjusted, dtype=float) / np.where(is_testable, own, 1)
-        return np.where(is_testable, [effects, errors, p_values, discounts, log_odds], np.nan)
-
-    return np.hstack(gf.thread_map(test_block, gf.blocks(len(snps), 1, 512), n_jobs))
-
-
-def _allowing_for(
-    residuals: Residuals, weights: gf.Array, scores: gf.Array, normal: gf.Array
-) -> tuple[gf.Array, gf.Array, gf.Array]:
-    """The discounts, p-values and saddlepoints of standardised `scores`, whose Wald tests give `normal` deviates."""
-    z, tilts = residuals.test(weights, scores)
-    if not isinstance(residuals, CasesAndControls):
-        z = normal * z / np.maximum(np.abs(scores), 1e-12)
-    is_zero = normal < 1e-6
-    discounts = np.where(is_zero, 1, np.maximum(z, 1e-12) / np.where(is_zero, 1, normal)) ** 2
-    return discounts, np.maximum(2 * ndtr(-z), LEAST_P), tilts
+    total, freedom = whitening.y @ whitening.y, max(len(seen.y) - seen.basis.shape[1] - 1, 1)
+    effects = scores / information
+    errors = np.sqrt(np.maximum(total - effects * scores, 1e-12 * total) / freedom / information)
+    p_values = 2 * stdtr(freedom, -np.abs(effects) / errors)
+    discounts, log_odds = np.ones(len(effects)), np.zeros(len(effects))
+    if residuals:
+        z, is_binary = scores / np.sqrt(information * total / (freedom + 1)), isinstance(residuals, CasesAndControls)
+        chosen = np.flatnonzero(np.abs(z) > (0 if is_binary else CENTRE))
+        weights = model.gather(whitening.back(whitened[:, np.flatnonzero(is_testable)[chosen]])).astype(float)
+        found, normal = residuals.test(weights, z[chosen]), -ndtri(np.clip(p_values[chosen], LEAST_P, 1 - 1e-12) / 2)
+        # A quantitative trait keeps the Wald test's gain over the score test.
+        deviates = np.maximum(found.z if is_binary else found.z * normal / np.abs(z[chosen]), 1e-12)
+        p_values[chosen], discounts[chosen] = 2 * ndtr(-deviates), (deviates / normal) ** 2
+        log_odds[chosen] = found.tilts * np.einsum("ij,ij->j", weights, weights) / information[chosen]
+    results[:, is_testable] = effects, errors / np.sqrt(discounts), np.maximum(p_values, LEAST_P), discounts, log_odds
+    return results
 
 
 def _frequencies(model: AnimalModel, features: pa.Table) -> tuple[gf.Array, gf.Array]:
