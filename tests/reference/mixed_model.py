@@ -72,9 +72,11 @@ def dense_reml(kernels, fixed, y):
 
 
 def wald_test(x, kernel, fixed, y):
-    """One SNP as a fixed effect, with the variances fitted by REML: its effect and standard error."""
+    """One SNP as a fixed effect, with the variance ratio fitted by REML without it: its effect and standard error."""
     design = np.c_[fixed, x]
-    genetic, noise = dense_reml([kernel, np.eye(len(y))], design, y)[0]
+    genetic, noise = dense_reml([kernel, np.eye(len(y))], fixed, y)[0]
     precision = np.linalg.inv(genetic * kernel + noise * np.eye(len(y)))
     covariance = np.linalg.inv(design.T @ precision @ design)
-    return (covariance @ design.T @ precision @ y)[-1], covariance[-1, -1] ** 0.5
+    effects = covariance @ design.T @ precision @ y
+    scale = (y - design @ effects) @ precision @ (y - design @ effects) / (len(y) - design.shape[1])
+    return effects[-1], (scale * covariance[-1, -1]) ** 0.5

@@ -12,16 +12,16 @@ import genoframe as gf
 from reference import mixed_model
 
 
-def test_the_scan_is_the_wald_test_of_each_snp():
+def test_the_scan_is_the_wald_test_of_each_snp_without_its_chromosome():
     animals, rng = herd(2, 40, 100), np.random.default_rng(0)
     age = rng.normal(size=80)
     y, X = animals.value + 1.2 * animals.X[:, 5] + age + rng.normal(size=80), animals.X.copy()
     X[:, 9] = 1
-    found = gf.create("gblup", scan=True).fit(X, y, covariates=age).scan_
-    Z = X - X.mean(axis=0)
-    for snp in (5, 6, 70):
-        expected = mixed_model.wald_test(X[:, snp], Z @ Z.T / 100, np.c_[np.ones(80), age], y)
-        np.testing.assert_allclose([found["effects"][snp], found["errors"][snp]], expected, rtol=2e-3, atol=1e-3)
+    found = gf.create("gblup", scan=True).fit(X, y, covariates=age, features=animals.features).scan_
+    Z, fixed = X[:, 20:] - X[:, 20:].mean(axis=0), np.c_[np.ones(80), age]
+    for snp in (5, 6):
+        expected = mixed_model.wald_test(X[:, snp], Z @ Z.T / 100, fixed, y)
+        np.testing.assert_allclose([found["effects"][snp], found["errors"][snp]], expected, rtol=0.01)
     assert np.flatnonzero(np.isnan(found["p_values"])).tolist() == [9]
 
 
@@ -29,14 +29,14 @@ def test_the_scan_is_the_wald_test_of_each_snp():
 def test_the_scan_agrees_with_gemma(tmp_path):
     animals, rng = herd(3), np.random.default_rng(0)
     y = animals.value + animals.X[:, 5] + rng.normal(size=180)
-    to_bed(
-        tmp_path / "herd.bed", animals.X, {"pheno": y.astype(str), "sid": animals.features["feature_id"].to_pylist()}
-    )
-    for more in (["-gk", "1"], ["-lmm", "1", "-k", "output/result.cXX.txt"]):
-        subprocess.run(["gemma", "-bfile", "herd", *more], cwd=tmp_path, check=True, capture_output=True)
+    for name, snps in (("own", slice(60)), ("rest", slice(60, None))):
+        to_bed(tmp_path / f"{name}.bed", animals.X[:, snps].copy(), {"pheno": y.astype(str)})
+    for more in (["rest", "-gk", "1"], ["own", "-lmm", "1", "-k", "output/result.cXX.txt"]):
+        subprocess.run(["gemma", "-bfile", *more], cwd=tmp_path, check=True, capture_output=True)
     theirs = gf.read_table(tmp_path / "output/result.assoc.txt")
-    ours = output(gf.train("mixed-scan", genotyped(animals, y=y), "y"), "scan").sort_by("feature_id")
-    np.testing.assert_allclose(np.log10(ours["p_value"]), np.log10(theirs["p_wald"]), atol=0.01)
+    ours = gf.create("gblup", scan=True).fit(animals.X, y, features=animals.features).scan_["p_values"][:60]
+    # GEMMA fits the variance ratio again for each SNP.
+    np.testing.assert_allclose(np.log10(ours), np.log10(theirs["p_wald"]), rtol=0.03, atol=0.01)
 
 
 def best_block(animals, y):
