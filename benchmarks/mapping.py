@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from bed_reader import to_bed
 from scipy.special import expit
+from scipy.stats import chi2
 
 import genoframe as gf
 
@@ -110,7 +111,7 @@ def unrelated_people(rng: np.random.Generator, n_samples: int, n_snps: int, limi
 
 def null_designs(folder: Path, rng: np.random.Generator) -> dict[str, tuple[gf.Dataset, Callable[[], dict]]]:
     """Genotypes, and a function that draws the columns of a trait on which no SNP has an effect."""
-    people, cross = unrelated_people(rng, 750, 2000, (0.011, 0.05)), barley(folder)
+    people, cross = unrelated_people(rng, 600, 2000, (0.011, 0.05)), barley(folder)
     soy = on_chromosomes(common.soy(folder), 4)
     soy = soy.take(np.sort(rng.choice(soy.shape[0], 500, replace=False)))
     labels = np.array([name.split("-")[1][:2] for name in soy.sample_ids])
@@ -120,8 +121,8 @@ def null_designs(folder: Path, rng: np.random.Generator) -> dict[str, tuple[gf.D
         return rng.normal(size=families.max() + 1)[families]
 
     return {
-        "15 cases in 750, rare alleles": (people, lambda: {"y": (rng.permutation(750) < 15).astype(int)}),
-        "log-normal trait, rare alleles": (people, lambda: {"y": rng.lognormal(size=750)}),
+        "12 cases in 600, rare alleles": (people, lambda: {"y": (rng.permutation(600) < 12).astype(int)}),
+        "log-normal trait, rare alleles": (people, lambda: {"y": rng.lognormal(size=600)}),
         "soy families, named": (soy, lambda: {"y": shared() + rng.normal(size=500), "family": labels}),
         "soy families, not named": (soy, lambda: {"y": shared() + rng.normal(size=500)}),
         "soy families, rare disease": (soy, lambda: {"y": (rng.random(500) < expit(shared() - 3)).astype(int)}),
@@ -130,15 +131,27 @@ def null_designs(folder: Path, rng: np.random.Generator) -> dict[str, tuple[gf.D
 
 
 def error_rates(folder: Path, seed: int, runs: int) -> None:
+    """Every tenth trait is mapped in full. The others get the same scan, with the families that those runs found."""
     rows = []
     for name, (data, draw) in null_designs(folder, np.random.default_rng(seed)).items():
-        found = [gf.map_trait(with_columns(data, **draw()), "y", blocks=False, n_jobs=1).summary() for _ in range(runs)]
-        passed = sum(one["scan"]["snps_under_threshold"] > 0 for one in found)
-        inflation = np.mean([one["scan"]["inflation"] for one in found])
-        rows.append(
-            [name, "{:,} x {:,}".format(*data.shape), runs, passed, sum(bool(one["loci"]) for one in found), inflation]
-        )
-    header = ["design", "size", "traits", "with a SNP under Bonferroni", "with a locus", "mean inflation"]
+        passed, inflations, with_loci = 0, [], []
+        for run in range(runs):
+            columns = draw()
+            if run % 10 == 0:
+                found = gf.map_trait(with_columns(data, **columns), "y", blocks=False, n_jobs=1)
+                p_values, roles = np.asarray(found.scan["p_value"], float), found.study.roles
+                X = np.asarray(data.X)[roles.rows][:, np.isin(data.feature_ids, found.scan["feature_id"].to_pylist())]
+                features = data.features.filter(pc.is_in(data.features["feature_id"], found.scan["feature_id"]))
+                with_loci.append(len(found.loci) > 0)
+            else:
+                step = gf.create("gblup", scan=True, reliability=False)
+                step.fit(X, columns["y"][roles.rows], roles.groups, features=features, families=roles.families)
+                p_values = step.scan_["p_values"]
+            passed += np.nanmin(p_values) < 0.05 / np.isfinite(p_values).sum()
+            inflations.append(chi2.isf(np.nanmedian(p_values), 1) / chi2.median(1))
+        size = "{:,} x {:,}".format(*X.shape)
+        rows.append([name, size, runs, passed, np.mean(inflations), f"{sum(with_loci)} of {len(with_loci)}"])
+    header = ["design", "size", "traits", "with a SNP under Bonferroni", "mean inflation", "with a locus"]
     common.print_table("Traits on which no SNP has an effect", header, rows)
 
 

@@ -35,6 +35,14 @@ NEEDED_BY = {
     "records": ("random", "pedigree"),
 }
 """For each keyword of a mapper, the settings that would be lost on one that does not name it."""
+REWORDED = {
+    "kept on one side of every split": "given a shared random effect",
+    "To split them, give": "If they share none, give",
+    "Not trained on": "Left out",
+    "Predictions are scored against each individual's mean, adjusted for": "They are adjusted for",
+    ", so a model may learn that and not the biology": "",
+}
+"""The checks speak of a run that splits and predicts."""
 
 
 def map_trait(data: Dataset, target: str, *, mapper: str = DEFAULT_MAPPER, **options: Any) -> TraitMap:
@@ -79,7 +87,7 @@ def map_trait(data: Dataset, target: str, *, mapper: str = DEFAULT_MAPPER, **opt
         raise GenoframeError(f"Mapping needs genotypes, and these data are read as {data.assay}. Check --kind.")
     study = prepare([], data, settings)
     _check_trait(study)
-    study = replace(study, notes=[*_about_mapping(study.notes, study), *_unused_columns(study)])
+    study = replace(study, notes=[*map(_reworded, study.notes), *_unused_columns(study)])
     X, y, keywords = _inputs(study, settings)
     with one_blas_thread():
         findings = call(function, X, y, **keywords, **own)
@@ -114,19 +122,18 @@ def _check_trait(study: Study) -> None:
         )
 
 
-def _about_mapping(notes: list[Note], study: Study) -> Iterator[Note]:
-    """The checks' notes, in words that fit a run which neither splits nor trains."""
-    for note in notes:
-        text = note.text.replace("kept on one side of every split", "given a shared random effect")
-        text = text.replace("Not trained on", "Left out").replace("To split them, give", "If they share none, give")
-        yield replace(note, text=text)
+def _reworded(note: Note) -> Note:
+    text = note.text
+    for words, others in REWORDED.items():
+        text = text.replace(words, others)
+    return replace(note, text=text)
 
 
 def _unused_columns(study: Study) -> Iterator[Note]:
-    for one in (one for one in study.confounders if one.kind == "column" and one.is_clear):
+    if names := [one.name for one in study.confounders if one.kind == "column" and one.is_clear]:
         yield Note(
-            f"The trait differs with {one.name} ({one.figures}), which is not in the model. If that is a cause, as sex "
-            "or a site can be, add it with --covariates or --random: it can hide loci, or pass for one."
+            f"The trait differs with {listing(names, 12)}, which the model leaves out. Add any that is a cause, as sex "
+            "or a cage can be, with --covariates or --random: it can hide loci, or pass for one."
         )
 
 

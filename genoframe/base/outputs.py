@@ -48,6 +48,8 @@ class Table:
         If False, it is only shown in the report, and gets no file.
     whole : bool, default=False
         If True, the report shows every row and the full text of each cell. Otherwise it shows the first rows.
+    printed : tuple of str, default=()
+        For a table of a step or a mapper: the columns that `genoframe train` or `genoframe map` also prints.
     """
 
     name: str
@@ -56,6 +58,7 @@ class Table:
     caption: str = ""
     written: bool = True
     whole: bool = False
+    printed: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

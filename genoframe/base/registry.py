@@ -21,7 +21,7 @@ from .hook import ask_plugin
 
 LEARNING_KINDS = ("preprocessor", "enhancer", "selector", "classifier", "regressor", "coder", "predictor")
 """The kinds of component that are steps of a Pipeline."""
-KINDS = (*LEARNING_KINDS, "reader", "recipe", "command", "assay", "outcome", "metric", "splitter", "section")
+KINDS = (*LEARNING_KINDS, "reader", "recipe", "command", "assay", "outcome", "metric", "splitter", "section", "mapper")
 """Every kind of component, in the order in which they are listed."""
 
 hookimpl = pluggy.HookimplMarker("genoframe")
@@ -36,7 +36,8 @@ class Component:
     ----------
     kind : str
         For a step of a pipeline: "preprocessor", "enhancer", "selector", "classifier", "regressor", "coder" or
-        "predictor". Otherwise "reader", "recipe", "command", "assay", "outcome", "metric", "splitter" or "section".
+        "predictor". Otherwise "reader", "recipe", "command", "assay", "outcome", "metric", "splitter", "section" or
+        "mapper".
     name : str
         Lower case with hyphens, or for a metric with underscores. The kinds of step share one set of names, and every
         other kind has its own. Stored models hold the name, so it must not change.

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ..base.outputs import Table
 from ..base.registry import current_registry
 from ..study.mapping import DEFAULT_MAPPER, MAP_OUTCOME_OPTIONS, MAP_SETTINGS, own_keywords
 from ..study.settings import SETTINGS
@@ -108,7 +109,7 @@ def map(
 
 
 def _show(found: "TraitMap", files: "list[Path]", as_json: bool) -> None:
-    from .console import show_json, show_table
+    from .console import show_arrow, show_json, show_table
     from .summaries import _show_files, _show_plan, _show_verdict
 
     _show_plan(found.plan, found.notes)
@@ -122,6 +123,9 @@ def _show(found: "TraitMap", files: "list[Path]", as_json: bool) -> None:
                 [*(row[column] for column in columns), _first_ids(row["credible_set"])] for row in table.to_pylist()
             ]
             show_table(title, [*columns, "credible_set"], rows)
+    for item in (item for section in found.sections() for item in section.items):
+        if isinstance(item, Table) and item.printed:
+            show_arrow(item.title, item.table.select(item.printed))
     _show_verdict(found.verdict)
     _show_files(files)
 

@@ -47,6 +47,9 @@ def gather_loci(draws: Draws, units: gf.Array) -> list[Locus]:
     `units` has the SNPs' genotypes as centred rows of length 1.
     """
     loci, free = [], np.arange(len(draws.snps))
+    # SNPs with the same genotypes have the same product with any vector, and must get the same share.
+    probe = np.random.default_rng(0).standard_normal(units.shape[1])
+    copies = np.unique(np.abs(units @ probe).round(9), return_inverse=True)[1]
     while len(free) >= SUGGESTIVE * draws.n_sweeps:
         linkage = (units @ units[np.bincount(draws.snps[free]).argmax()]) ** 2
         near = free[linkage[draws.snps[free]] >= LINKED]
@@ -55,6 +58,7 @@ def gather_loci(draws: Draws, units: gf.Array) -> list[Locus]:
         free = np.setdiff1d(free, claimed)
         if len(claimed) >= SUGGESTIVE * draws.n_sweeps:
             places = sum((draws.places[row] for row in claimed), np.zeros(len(units))) * (linkage >= LINKED)
+            places = (np.bincount(copies, places) / np.bincount(copies))[copies]
             loci.append(Locus(*credible_set(places / places.sum()), draws.log_odds[claimed], draws.n_sweeps))
     return loci
 

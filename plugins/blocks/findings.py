@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ import genoframe as gf
 
 from ..shared.linear.plink import is_word
 from .chains import QUANTITIES, Chains, Draws, diagnose
+from .credible_sets import ONE_PEAK
 from .design import Design
 
 if TYPE_CHECKING:
@@ -23,6 +25,8 @@ MAX_R_HAT = 1.1
 LEAST_EFFECTIVE_SIZE = 100
 MAX_PROBABILITY_ERROR = 0.05
 LEAST_BLOCK_PROBABILITY = 0.5
+LEAST_DIP = 0.25
+"""Between two peaks, the inclusion probability falls at least this far below the lower."""
 BLOCK_SCHEMA = pa.schema(
     [(name, pa.int64()) for name in ("start", "stop", "lead")]
     + [(name, pa.float64()) for name in ("probability", "variance_explained", "r_hat", "effective_size")]
@@ -58,6 +62,7 @@ def find_runs(draws: Draws, design: Design, layout: gf.Layout) -> pa.Table:
     probabilities = draws.probabilities
     high = probabilities >= np.clip(3 * probabilities.mean(), 0.1, 0.5)
     continues = high & np.r_[False, high[:-1]] & ~layout.starts
+    continues[_between_peaks(probabilities, design)] = False
     rows = []
     for start, last in zip(*map(np.flatnonzero, (high & ~continues, high & ~np.r_[continues[1:], False])), strict=True):
         snps = slice(start, last + 1)
@@ -69,6 +74,19 @@ def find_runs(draws: Draws, design: Design, layout: gf.Layout) -> pa.Table:
         rows.append(dict(zip(BLOCK_SCHEMA.names, values, strict=True)))
     runs = pa.Table.from_pylist(rows, BLOCK_SCHEMA)
     return runs.sort_by([("probability", "descending"), ("variance_explained", "descending")])
+
+
+def _between_peaks(probabilities: gf.Array, design: Design) -> list[int]:
+    """The lowest place between each two peaks that are too weakly linked to share one effect."""
+    # It is slow to import, and predicting does not need it.
+    from scipy.signal import find_peaks
+
+    peaks, cuts = find_peaks(np.r_[0, probabilities, 0], prominence=LEAST_DIP)[0] - 1, []
+    for first, second in pairwise(peaks.tolist()):
+        left, right = (design.columns(slice(snp, snp + 1))[0] * design.inverse_norms[snp] for snp in (first, second))
+        if (left @ right) ** 2 < ONE_PEAK:
+            cuts.append(first + 1 + int(probabilities[first + 1 : second].argmin()))
+    return cuts
 
 
 def judge(draws: Draws, runs: pa.Table) -> pa.Table:

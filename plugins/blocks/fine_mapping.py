@@ -73,7 +73,7 @@ def fine_map(model: AnimalModel, found: Scan, layout: gf.Layout, parts: gf.Array
     scan has a peak is expected to hold a locus, and the polygenic variance is what remains beside those peaks.
     """
     order, is_polygenic, chromosomes = layout.order, not is_one_region(layout), parts + 1
-    leads = peaks = _peaks(found, order, chromosomes)
+    leads = peaks = peaks_of(found, order, chromosomes)
     shares = np.bincount(chromosomes[order], minlength=chromosomes.max() + 1) / len(order)
     favour = np.ones(len(shares))
     favour[chromosomes[peaks]] = 1 / shares[chromosomes[peaks]]
@@ -101,7 +101,7 @@ def fine_map(model: AnimalModel, found: Scan, layout: gf.Layout, parts: gf.Array
     return FineMap(loci, joint.effects[ranks], joint.errors[ranks], background)
 
 
-def _peaks(found: Scan, order: gf.Array, chromosomes: gf.Array) -> gf.Array:
+def peaks_of(found: Scan, order: gf.Array, chromosomes: gf.Array) -> gf.Array:
     """The most significant SNP of each chromosome that has one under Bonferroni's threshold."""
     passed = order[found.p_values[order] < found.threshold]
     passed = passed[np.argsort(np.log(found.p_values[passed]).round(3), kind="stable")]

@@ -17,7 +17,7 @@ from ..shared.mixed.shared_environment import FAMILY, GROUP, LIKELY_FAMILY
 from . import KIM_XING
 from .credible_sets import COVERAGE, SUGGESTIVE, Locus
 from .findings import block_outputs
-from .fine_mapping import FineMap
+from .fine_mapping import FineMap, peaks_of
 from .regions import around
 from .signals import MOST_SIGNALS
 
@@ -133,17 +133,19 @@ class LocusReport:
                 f"{count} {'more ' * bool(self.n_probable)}{'locus is' if count == 1 else 'loci are'} only suggestive, "
                 f"with a probability between {SUGGESTIVE} and {PROBABLE}."
             )
-        names, passed = (
-            self.layout.names,
-            self.layout.order[self.found.p_values[self.layout.order] < self.found.threshold],
-        )
-        explained = {names[lead] for lead in self.leads}
-        if others := [name for name in dict.fromkeys(names[snp] for snp in passed) if name and name not in explained]:
+        if others := self._other_peaks["chromosome"].to_pylist() if len(self._other_peaks) else None:
             sentences.append(
-                f"The scan passes that threshold on chromosome {gf.listing(others, 30)}, where no locus is probable: "
-                "many small effects along the chromosome, or the other loci, can account for it."
+                f"The scan has a peak on chromosome{'s' * (len(others) > 1)} {gf.listing(others, 30)}, but many "
+                "small effects, or the other loci, explain that as well as a single locus does."
             )
         return sentences
+
+    @cached_property
+    def _other_peaks(self) -> pa.Table:
+        """The best SNP of each chromosome that passes Bonferroni's threshold and has no locus."""
+        peaks = peaks_of(self.found, self.layout.order, self.parts)
+        peaks = peaks[(self.parts[peaks] >= 0) & ~np.isin(self.parts[peaks], self.parts[self.leads])]
+        return self.snps.take(peaks)
 
     def _loci_outputs(self) -> list[gf.Output]:
         caption = (
@@ -157,6 +159,11 @@ class LocusReport:
         if len(suggestive := self.loci.slice(self.n_probable)):
             caption = "These are leads to follow up, and a good share of them will be false."
             outputs.append(gf.Table("suggestive", "Suggestive loci", suggestive, caption))
+        if len(peaks := self._other_peaks):
+            caption = "These chromosomes affect the trait, but no single locus stands out from their small effects."
+            wanted = ("chromosome", "feature_id", "position", "cm", "effect", "p_value")
+            printed = tuple(name for name in wanted if name in peaks.column_names)
+            outputs.append(gf.Table("peaks", "Other peaks of the scan", peaks, caption, printed=printed))
         if len(self.leads) >= MOST_SIGNALS - 2:
             outputs.append(gf.Note(f"At most {MOST_SIGNALS} loci are fitted, so there may be more.", warning=True))
         return outputs

@@ -25,8 +25,8 @@ MOST_STEPS = 60
 class Tested(NamedTuple):
     z: gf.Array
     """The size of the normal deviate that has the same p-value."""
-    tilts: gf.Array
-    """The saddlepoint, per unit of the weights. For cases and controls, it is the estimate of a log odds ratio."""
+    bends: gf.Array
+    """The saddlepoint over that of a normal sum. It turns a linear estimate of a log odds ratio into the exact one."""
 
 
 class Residuals:
@@ -52,7 +52,7 @@ class Residuals:
             both = targets < 0.999 * self._largest(-scaled)
             logs[both] = np.logaddexp(logs[both], self._upper_tail(-scaled[:, both], targets[both])[0])
             sizes[far] = -ndtri_exp(np.minimum(logs, 0) - np.log(2))
-        return Tested(sizes, np.sign(z) * tilts / spreads)
+        return Tested(sizes, np.where(np.abs(z) > CENTRE, tilts / np.maximum(np.abs(z), CENTRE), 1))
 
     def _largest(self, weights: gf.Array) -> gf.Array:
         return np.asarray(np.maximum(weights * self.lows, weights * self.highs).sum(axis=0))
@@ -93,11 +93,14 @@ class CasesAndControls(Residuals):
         tilted = cases / totals
         return np.log(totals) + (tilts - bounded) - tilts * self.risks, tilted - self.risks, tilted * (1 - tilted)
 
+    def mean_variances(self, weights: gf.Array) -> gf.Array:
+        """Of the individuals, as each column of weights counts them."""
+        squares = np.maximum(weights**2, 1e-300)
+        return np.asarray(self.variances[:, 0] @ squares / squares.sum(axis=0))
+
     def test(self, weights: gf.Array, z: gf.Array) -> Tested:
         # The linear model gives everyone one variance, which is too little for an allele of those at high risk.
-        squares = np.maximum(weights**2, 1e-300)
-        ratios = self.variances[:, 0] @ squares / (self.variances.mean() * squares.sum(axis=0))
-        return super().test(weights, z / np.sqrt(ratios))
+        return super().test(weights, z * np.sqrt(self.variances.mean() / self.mean_variances(weights)))
 
 
 class Resampled(Residuals):
@@ -127,7 +130,7 @@ class Resampled(Residuals):
     def test(self, weights: gf.Array, z: gf.Array) -> Tested:
         # A sample of residuals lacks its own far tails, so it may only weaken a result.
         found = super().test(weights, z)
-        return Tested(np.minimum(found.z, np.abs(z)), found.tilts)
+        return Tested(np.minimum(found.z, np.abs(z)), found.bends)
 
 
 def residuals_of(model: AnimalModel, fit: MixedFit) -> Residuals | None:

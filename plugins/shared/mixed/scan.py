@@ -164,7 +164,9 @@ def _test(model: AnimalModel, whitening: Whitening, residuals: Residuals | None,
         # A quantitative trait keeps the Wald test's gain over the score test.
         deviates = np.maximum(found.z if is_binary else found.z * normal / np.abs(z[chosen]), 1e-12)
         p_values[chosen], discounts[chosen] = 2 * ndtr(-deviates), (deviates / normal) ** 2
-        log_odds[chosen] = found.tilts * np.einsum("ij,ij->j", weights, weights) / information[chosen]
+        if isinstance(residuals, CasesAndControls):
+            slopes = np.ptp(model.records.y) * residuals.mean_variances(weights)
+            log_odds[chosen] = found.bends * effects[chosen] / slopes
     results[:, is_testable] = effects, errors / np.sqrt(discounts), np.maximum(p_values, LEAST_P), discounts, log_odds
     return results
 

@@ -63,4 +63,4 @@ def with_families(model: AnimalModel, families: Any, groups: Any = None) -> Anim
     records, kernels = shared_effects(model.kinship, records, families, groups)
     if not kernels and len(records.random) == len(model.records.random):
         return model
-    return AnimalModel(model.kinship, records, kernels)
+    return AnimalModel(model.kinship, records, {**model.shared, **kernels})
