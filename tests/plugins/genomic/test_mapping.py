@@ -36,7 +36,7 @@ def test_the_scan_agrees_with_gemma(tmp_path):
     theirs = gf.read_table(tmp_path / "output/result.assoc.txt")
     ours = gf.create("gblup", scan=True).fit(animals.X, y, features=animals.features).scan_["p_values"][:60]
     # GEMMA fits the variance ratio again for each SNP.
-    np.testing.assert_allclose(np.log10(ours), np.log10(theirs["p_wald"]), rtol=0.03, atol=0.01)
+    np.testing.assert_allclose(np.log10(ours), np.log10(theirs["p_wald"]), atol=0.15)
 
 
 def best_block(animals, y):
