@@ -58,7 +58,7 @@ def compared(name: str, ours: pa.Table, theirs: pa.Table, keys: tuple[str, str, 
 
 def agreement(folder: Path, seed: int) -> None:
     """Families get no effect here, since neither peer has one."""
-    data = on_chromosomes(common.mice(folder), 5)
+    data = on_chromosomes(common.mice(folder), 3)
     X, rng, rows = np.asarray(data.X), np.random.default_rng(seed), []
     mapper, is_male = (
         gf.current_registry().get("mixed-model", "mapper").load(),
@@ -112,8 +112,9 @@ def unrelated_people(rng: np.random.Generator, n_samples: int, n_snps: int, limi
 def null_designs(folder: Path, rng: np.random.Generator) -> dict[str, tuple[gf.Dataset, Callable[[], dict]]]:
     """Genotypes, and a function that draws the columns of a trait on which no SNP has an effect."""
     people, cross = unrelated_people(rng, 600, 2000, (0.011, 0.05)), barley(folder)
-    soy = on_chromosomes(common.soy(folder), 4)
-    soy = soy.take(np.sort(rng.choice(soy.shape[0], 500, replace=False)))
+    whole = common.soy(folder)
+    whole = whole.take(np.sort(rng.choice(whole.shape[0], 500, replace=False)))
+    soy = on_chromosomes(whole, 4)
     labels = np.array([name.split("-")[1][:2] for name in soy.sample_ids])
     families = np.unique(labels, return_inverse=True)[1]
 
@@ -127,13 +128,16 @@ def null_designs(folder: Path, rng: np.random.Generator) -> dict[str, tuple[gf.D
         "soy families, not named": (soy, lambda: {"y": shared() + rng.normal(size=500)}),
         "soy families, rare disease": (soy, lambda: {"y": (rng.random(500) < expit(shared() - 3)).astype(int)}),
         "barley cross": (cross, lambda: {"y": rng.normal(size=cross.shape[0])}),
+        "soy families, not named, whole genome": (whole, lambda: {"y": shared() + rng.normal(size=500)}),
     }
 
 
-def error_rates(folder: Path, seed: int, runs: int) -> None:
+def error_rates(folder: Path, seed: int, runs: int, design: str) -> None:
     """Every tenth trait is mapped in full. The others get the same scan, with the families that those runs found."""
     rows = []
     for name, (data, draw) in null_designs(folder, np.random.default_rng(seed)).items():
+        if design not in name:
+            continue
         passed, inflations, with_loci = 0, [], []
         for run in range(runs):
             columns = draw()
@@ -225,14 +229,15 @@ def main() -> None:
     parser.add_argument("--only", choices=["agreement", "nulls", "sets"])
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--nulls", type=int, default=100, help="null traits for each design")
-    parser.add_argument("--traits", type=int, default=20, help="traits with loci, for each polygenic share")
+    parser.add_argument("--design", default="", help="only the null designs whose names hold this")
+    parser.add_argument("--traits", type=int, default=15, help="traits with loci, for each polygenic share")
     parser.add_argument("--genotypes", choices=["mice", "soy"], default="mice", help="for the credible sets")
     parser.add_argument("--no-susie", action="store_true")
     given = parser.parse_args()
     if given.only in (None, "agreement"):
         agreement(given.data, given.seed)
     if given.only in (None, "nulls"):
-        error_rates(given.data, given.seed, given.nulls)
+        error_rates(given.data, given.seed, given.nulls, given.design)
     if given.only in (None, "sets"):
         credible_sets(given.data, given.seed, given.traits, given.genotypes, not given.no_susie)
 

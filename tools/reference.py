@@ -16,8 +16,8 @@ from genoframe import io, testing
 FOR_USERS = {
     "Data": "read read_table write_table Dataset annotate concat common_with match_features Matched DEMO_DATA Location",
     "Pipelines": "recipe create Pipeline ByOutcome",
-    "Runs": "plan train evaluate analyze compare validate load Plan Settings GenoframeError",
-    "Results": "Model Scoring DecisionRule Adaptation Evaluation Analysis Comparison Validation Figure",
+    "Runs": "plan train evaluate analyze compare validate map_trait load Plan Settings GenoframeError",
+    "Results": "Model Scoring DecisionRule Adaptation Evaluation Analysis Comparison Validation TraitMap Figure",
 }
 # The other names, by the layer of the core that defines them.
 FOR_AUTHORS = {

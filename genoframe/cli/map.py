@@ -8,7 +8,7 @@ from ..base.outputs import Table
 from ..base.registry import current_registry
 from ..study.mapping import DEFAULT_MAPPER, MAP_OUTCOME_OPTIONS, MAP_SETTINGS, own_keywords
 from ..study.settings import SETTINGS
-from .console import JsonFlag, command_line, current
+from .console import Invocation, JsonFlag, command_line, current
 from .files import expect_results
 from .outcomes import OutcomeOptions
 from .reading import ReadOptions
@@ -66,7 +66,7 @@ class MapperOptions(RecipeOptions):
 
     @staticmethod
     def parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
-        saved = current.get().plan
+        saved = current.get(Invocation()).plan
         planned = saved.options.get("mapper", DEFAULT_MAPPER) if saved else DEFAULT_MAPPER
         mapper = current_registry().get([str(planned), *values_of("--mapper", arguments)][-1], "mapper").load()
         parameters = []

@@ -119,7 +119,7 @@ class TraitMap(Presentable):
     ) -> None:
         self.study, self.settings, self.loci, self.scan = study, settings, findings.loci, findings.scan
         self._mapper, self._options, self._findings = mapper, dict(options), findings
-        self.plan = MapPlan._of(study.origin, settings, [])._with(
+        self.plan: Plan = MapPlan._of(study.origin, settings, [])._with(
             {"recipe": None, "mapper": mapper.name, **options}, []
         )
 

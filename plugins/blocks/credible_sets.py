@@ -67,7 +67,7 @@ def credible_set(shares: gf.Array) -> tuple[gf.Array, gf.Array]:
     """The fewest SNPs that hold 95% of the probability, and their shares. SNPs that tie are in or out together."""
     rounded = shares.round(6)
     order = np.argsort(-rounded, kind="stable")
-    last = order[min(np.searchsorted(shares[order].cumsum(), COVERAGE), len(order) - 1)]
+    last = order[min(int(np.searchsorted(shares[order].cumsum(), COVERAGE)), len(order) - 1)]
     chosen = order[rounded[order] >= max(rounded[last], 1e-6)]
     return chosen, shares[chosen]
 

@@ -96,7 +96,7 @@ def fine_map(model: AnimalModel, found: Scan, layout: gf.Layout, parts: gf.Array
     loci = joined_where_one_peak(loci, units, joint.effects / joint.errors)
     loci = [one for one in _discounted(loci, background, Z, statistics) if one.probability >= SUGGESTIVE]
     joint = Joint.of(statistics, _leads(loci))
-    ranks = np.lexsort((-np.abs(joint.effects / joint.errors), [-round(one.probability, 2) for one in loci]))
+    ranks = np.lexsort((-np.abs(joint.effects / joint.errors), -np.round([one.probability for one in loci], 2)))
     loci = [replace(loci[rank], snps=snps[loci[rank].snps]) for rank in ranks]
     return FineMap(loci, joint.effects[ranks], joint.errors[ranks], background)
 

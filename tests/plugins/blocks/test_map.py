@@ -281,7 +281,25 @@ def test_the_command_writes_its_files_and_repeats_from_its_plan(animals, trait, 
 def test_train_prints_its_blocks_and_points_to_map(animals, trait, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     genotyped(animals, y=trait).save("herd.parquet")
-    assert run("train herd.parquet --target y --recipe block-regression --folds 0 --jobs 1 --out a".split()) == 0
+    assert (
+        run(
+            [
+                "train",
+                "herd.parquet",
+                "--target",
+                "y",
+                "--recipe",
+                "block-regression",
+                "--folds",
+                "0",
+                "--jobs",
+                "1",
+                "--out",
+                "a",
+            ]
+        )
+        == 0
+    )
     printed = capsys.readouterr()
     assert printed.out.split()[:3] == ["Blocks", "of", "SNPs"]
     assert "genoframe map" in printed.err
