@@ -84,8 +84,11 @@ def _between_peaks(probabilities: gf.Array, design: Design) -> list[int]:
     peaks, cuts = find_peaks(np.r_[0, probabilities, 0], prominence=LEAST_DIP)[0] - 1, []
     for first, second in pairwise(peaks.tolist()):
         left, right = (design.columns(slice(snp, snp + 1))[0] * design.inverse_norms[snp] for snp in (first, second))
-        if (left @ right) ** 2 < ONE_PEAK:
-            cuts.append(first + 1 + int(probabilities[first + 1 : second].argmin()))
+        lowest = first + int(probabilities[first:second].argmin())
+        # Peaks of equal height are both prominent, however slight the dip between them.
+        dip = probabilities[[first, second]].min() - probabilities[lowest]
+        if dip >= LEAST_DIP and (left @ right) ** 2 < ONE_PEAK:
+            cuts.append(lowest)
     return cuts
 
 
