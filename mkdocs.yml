@@ -45,6 +45,7 @@ nav:
       - checks.md
       - survival.md
       - trials.md
+      - mapping.md
       - models.md
       - locked-test.md
       - cohorts.md

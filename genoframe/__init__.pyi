@@ -1,6 +1,7 @@
 from .api.analysis import analyze as analyze
 from .api.comparison import compare as compare
 from .api.evaluation import evaluate as evaluate
+from .api.mapping import map_trait as map_trait
 from .api.model import load as load
 from .api.model import train as train
 from .api.planning import plan as plan
@@ -135,6 +136,8 @@ from .report.analysis import Analysis as Analysis
 from .report.comparison import Comparison as Comparison
 from .report.external import Validation as Validation
 from .report.methods import MethodsText as MethodsText
+from .report.trait_map import Findings as Findings
+from .report.trait_map import TraitMap as TraitMap
 from .stats.adjustment import adjust as adjust
 from .stats.adjustment import independent_columns as independent_columns
 from .stats.adjustment import indicators as indicators

@@ -27,6 +27,7 @@ from .convert import convert
 from .demo import demo
 from .explain import explain
 from .inspect import inspect
+from .map import map as map_command
 from .plan import plan
 from .plugins import plugins
 from .predict import predict
@@ -44,6 +45,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     plan,
     train,
     compare,
+    map_command,
     predict,
     explain,
     adapt,
@@ -80,7 +82,7 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
     )
     app.callback()(_top)
     invoked = next((word for word in arguments if not word.startswith("-")), None)
-    saved = saved_plan(arguments) if invoked in ("train", "compare") else None
+    saved = saved_plan(arguments) if invoked in ("train", "compare", "map") else None
     named = values_of("--recipe", arguments)
     if saved:
         console.current.get().plan = saved

@@ -23,13 +23,17 @@ def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
     return [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in found]
 
 
+def _is_of(parameter: inspect.Parameter, *kinds: type) -> bool:
+    return isinstance(parameter.annotation, type) and issubclass(parameter.annotation, kinds)
+
+
 def expanded(command: Callable[..., Any], arguments: Sequence[str]) -> Callable[..., Any]:
     """The command with a flat list of parameters, as typer wants it."""
     flat: dict[str, inspect.Parameter] = {}
     groups: dict[str, tuple[Any, list[str]]] = {}
     # Plugins come last, so that none of their keywords can displace an option of the command.
-    for parameter in sorted(_parameters(command), key=lambda parameter: parameter.annotation in FROM_PLUGINS):
-        if parameter.annotation in (StudyOptions, *FROM_PLUGINS):
+    for parameter in sorted(_parameters(command), key=lambda parameter: _is_of(parameter, *FROM_PLUGINS)):
+        if _is_of(parameter, StudyOptions, *FROM_PLUGINS):
             members = [member for member in parameter.annotation.parameters(arguments) if member.name not in flat]
         elif isinstance(parameter.annotation, type) and is_dataclass(parameter.annotation):
             members = _parameters(parameter.annotation)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..base.errors import counted, listing
-from ..base.outputs import Note
+from ..base.outputs import Note, Table
 from ..display.page import MOST_ROWS, Verdict
 from ..model.model import Model
 from ..model.scoring import Scoring
@@ -54,6 +54,9 @@ def show_analysis(analysis: Analysis, files: list[Path], as_json: bool) -> None:
     if as_json:
         show_json(analysis.summary() | {"files": [path.name for path in files]})
         return
+    for output in analysis.outputs:
+        if isinstance(output, Table) and output.printed:
+            show_arrow(output.title, output.table.select(output.printed).slice(0, MOST_ROWS))
     evaluation, signature = analysis.evaluation, readable_signature(analysis.signature)
     shown = signature.drop_columns([name for name in ("stand_ins", "other_allele") if name in signature.column_names])
     show_arrow(f"Signature: {counted(len(shown), 'feature')}{_first_rows(len(shown))}", shown.slice(0, MOST_ROWS))

@@ -123,6 +123,8 @@ class GBLUP(MixedModel):
         sample_weight: Any = None,
         records: gf.Records | None = None,
         prevalence: float | None = None,
+        features: Any = None,
+        families: Any = None,
     ) -> Self:
         """Fit the variances by REML, and then the effects.
 
@@ -144,6 +146,10 @@ class GBLUP(MixedModel):
             The records behind the samples, with their environments, random effects and pedigree.
         prevalence : float, optional
             For a 0/1 trait, the share of cases in the population. It corrects liabilities for ascertainment.
+        features : pyarrow.Table, optional
+            A row for each SNP. The scan leaves the tested SNP's `chromosome` out of the relationships.
+        families : array-like of shape (n_samples,), optional
+            Integer codes of families, each of which gets a random effect in the scan. -1 is no family.
 
         Returns
         -------
@@ -167,6 +173,8 @@ class GBLUP(MixedModel):
         elif (model := self._animal_model(X, y, fixed, context)) and model.fit:
             self._keep_variances(model, model.fit)
             self._fit_effects(model, model.fit, y, fixed, groups)
+            if self.scan:
+                self._defer_scan(model, features, families, groups)
         return self
 
     def _fit_iteratively(self, X: Any, y: gf.Array, fixed: FixedEffects, progress: gf.Progress | None) -> None:
@@ -204,8 +212,6 @@ class GBLUP(MixedModel):
             self.defer(
                 "probes_", lambda: Probes.of(model.kinship, model.precision(fit), count, fit.variances[0])._asdict()
             )
-        if self.scan:
-            self._defer_scan(model)
 
     def _fit_effects(self, model: AnimalModel, fit: MixedFit, y: gf.Array, fixed: FixedEffects, groups: Any) -> None:
         loci, fit = find_loci(model, fit) if self.large_effects else (None, fit)
@@ -277,7 +283,7 @@ class GBLUP(MixedModel):
             )
             citations.append(SUSIE)
         if self.scan:
-            sentences.append("Each SNP was also given a Wald test in that model, with the variance ratio fitted again.")
+            sentences.append("Each SNP was also given a Wald test, with its chromosome left out of the relationships.")
         return gf.Method(" ".join(sentences), tuple(citations))
 
     def _heritability_note(self, standard_error: float) -> gf.Note:

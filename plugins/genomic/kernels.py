@@ -100,6 +100,7 @@ class GaussianKernel(GBLUP):
         records: gf.Records | None = None,
         prevalence: float | None = None,
         features: Any = None,
+        families: Any = None,
     ) -> Self:
         bandwidths = np.asarray(self.bandwidths)
         if bandwidths.ndim != 1 or bandwidths.dtype.kind not in "iuf" or not all(0 < h < np.inf for h in bandwidths):

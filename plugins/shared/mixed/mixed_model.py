@@ -96,8 +96,8 @@ class MixedModel(WithRelatives, LinearModel):
             self.defer("environments_", lambda: by_environment(AnimalModel(kinship, records)))
         return model
 
-    def _defer_scan(self, model: AnimalModel) -> None:
-        self.defer("scan_", lambda: scan(model)._asdict())
+    def _defer_scan(self, model: AnimalModel, features: Any, families: Any = None, groups: Any = None) -> None:
+        self.defer("scan_", lambda: scan(model, features, families, groups)._asdict())
 
     def _scan_outputs(self, features: pa.Table | None) -> Iterator[gf.Output]:
         if self.scan_:
