@@ -47,6 +47,7 @@ nav:
       - checks.md
       - survival.md
       - trials.md
+      - mapping.md
       - models.md
       - locked-test.md
       - cohorts.md

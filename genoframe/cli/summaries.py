@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..base.errors import counted, listing
-from ..base.outputs import Note
+from ..base.outputs import Note, Table
 from ..display.page import MOST_ROWS, Verdict
 from ..model.model import Model
 from ..model.published import PublishedModel
@@ -67,6 +67,9 @@ def show_analysis(analysis: Analysis, files: list[Path], as_json: bool) -> None:
     if as_json:
         show_json(analysis.summary() | {"files": [path.name for path in files]})
         return
+    for output in analysis.outputs:
+        if isinstance(output, Table) and output.printed:
+            show_arrow(output.title, output.table.select(output.printed).slice(0, MOST_ROWS))
     evaluation, signature = analysis.evaluation, readable_signature(analysis.signature)
     shown = signature.drop_columns([name for name in ("stand_ins", "other_allele") if name in signature.column_names])
     size = analysis.study.assay.counted(len(shown))

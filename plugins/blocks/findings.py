@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 import genoframe as gf
 
 from ..shared.linear.plink import is_word
-from .chains import QUANTITIES, Draws, diagnose
+from .chains import QUANTITIES, Chains, Draws, diagnose
+from .credible_sets import ONE_PEAK
 from .design import Design
 
 if TYPE_CHECKING:
@@ -22,10 +25,36 @@ MAX_R_HAT = 1.1
 LEAST_EFFECTIVE_SIZE = 100
 MAX_PROBABILITY_ERROR = 0.05
 LEAST_BLOCK_PROBABILITY = 0.5
+LEAST_DIP = 0.25
+"""Between two peaks, the inclusion probability falls at least this far below the lower."""
 BLOCK_SCHEMA = pa.schema(
     [(name, pa.int64()) for name in ("start", "stop", "lead")]
     + [(name, pa.float64()) for name in ("probability", "variance_explained", "r_hat", "effective_size")]
 )
+
+
+class Sampled(NamedTuple):
+    draws: Draws
+    convergence: pa.Table
+    converged: bool
+    blocks: pa.Table
+    """The probable runs, or none if the chains have not converged."""
+
+
+def sample_until_converged(chains: Chains, layout: gf.Layout, first: int, most: int) -> Sampled:
+    """Keep `first` sweeps, and double them while the chains have not converged and have fewer than `most`."""
+    draws = chains.sample(first)
+    while True:
+        runs = find_runs(draws, chains.design, layout)
+        convergence, n_sweeps = judge(draws, runs), draws.traces.shape[1]
+        converged = all(convergence["passed"].to_pylist())
+        # Chains that agree lack only draws, so they are worth one more doubling.
+        agree = most > first and pc.max(convergence["r_hat"]).as_py() <= MAX_R_HAT
+        if converged or n_sweeps >= (2 * most if agree else most):
+            break
+        draws = draws.join(chains.sample(n_sweeps))
+    probable = runs.filter(pc.field("probability") >= LEAST_BLOCK_PROBABILITY)
+    return Sampled(draws, convergence, converged, probable if converged else runs.slice(0, 0))
 
 
 def find_runs(draws: Draws, design: Design, layout: gf.Layout) -> pa.Table:
@@ -33,6 +62,7 @@ def find_runs(draws: Draws, design: Design, layout: gf.Layout) -> pa.Table:
     probabilities = draws.probabilities
     high = probabilities >= np.clip(3 * probabilities.mean(), 0.1, 0.5)
     continues = high & np.r_[False, high[:-1]] & ~layout.starts
+    continues[_between_peaks(probabilities, design)] = False
     rows = []
     for start, last in zip(*map(np.flatnonzero, (high & ~continues, high & ~np.r_[continues[1:], False])), strict=True):
         snps = slice(start, last + 1)
@@ -44,6 +74,22 @@ def find_runs(draws: Draws, design: Design, layout: gf.Layout) -> pa.Table:
         rows.append(dict(zip(BLOCK_SCHEMA.names, values, strict=True)))
     runs = pa.Table.from_pylist(rows, BLOCK_SCHEMA)
     return runs.sort_by([("probability", "descending"), ("variance_explained", "descending")])
+
+
+def _between_peaks(probabilities: gf.Array, design: Design) -> list[int]:
+    """The lowest place between each two peaks that are too weakly linked to share one effect."""
+    # It is slow to import, and predicting does not need it.
+    from scipy.signal import find_peaks
+
+    peaks, cuts = find_peaks(np.r_[0, probabilities, 0], prominence=LEAST_DIP)[0] - 1, []
+    for first, second in pairwise(peaks.tolist()):
+        left, right = (design.columns(slice(snp, snp + 1))[0] * design.inverse_norms[snp] for snp in (first, second))
+        lowest = first + int(probabilities[first:second].argmin())
+        # Peaks of equal height are both prominent, however slight the dip between them.
+        dip = probabilities[[first, second]].min() - probabilities[lowest]
+        if dip >= LEAST_DIP and (left @ right) ** 2 < ONE_PEAK:
+            cuts.append(lowest)
+    return cuts
 
 
 def judge(draws: Draws, runs: pa.Table) -> pa.Table:
@@ -89,6 +135,7 @@ def block_outputs(blocks: pa.Table) -> Iterator[gf.Output]:
         "Blocks of SNPs",
         blocks,
         "The probability is that at least one SNP of the block has an effect.",
+        printed=tuple(name for name in blocks.column_names if name != "snps" and blocks[name].null_count < len(blocks)),
     )
     lines = [
         f"{block['chromosome']}\t{block['start'] - 1}\t{block['end']}\tblock_{block['block']}\t"
