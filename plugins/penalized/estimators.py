@@ -211,7 +211,30 @@ class _Sparse(_Penalized):
         if limit is not None:
             # Features that enter together can pass the limit.
             coef[np.argsort(-np.abs(coef), kind="stable")[limit:]] = 0
+            if given is None and coef.any():
+                error, scale = _relaxed(whole, coef, [(path_for(train), test) for train, test in folds], alpha)
+                coef = coef * scale
         return error, alpha, coef
+
+
+def _relaxed(whole: Path, coef: gf.Array, folds: Sequence[tuple[Path, gf.Array]], alpha: float) -> tuple[float, float]:
+    """The multiple of the coefficients with the least held-out error, and that error.
+
+    A penalty that keeps all but a few features out also shrinks those few too much. The multiple is at least 1, and at
+    most that of least squares on the training samples.
+    """
+
+    def parabola(parts: Sequence[tuple[Path, gf.Array, gf.Array]]) -> gf.Array:
+        errors = [sum(path.squared_error(scale * own, rows) for path, own, rows in parts) for scale in (0, 1, 2)]
+        return np.polyfit([0, 1, 2], errors, 2) / sum(len(rows) for _, _, rows in parts)
+
+    held_out, fitted = (
+        parabola([(path, path.solve(alpha), test) for path, test in folds]),
+        parabola([(whole, coef, whole.train)]),
+    )
+    best, most = (-linear / (2 * square) if square > 0 else 1.0 for square, linear, _ in (held_out, fitted))
+    scale = max(min(best, most), 1.0)
+    return float(np.polyval(held_out, scale)), float(scale)
 
 
 def _aligning_signs(Z: gf.Array, starts: gf.Array) -> gf.Array:
@@ -238,6 +261,7 @@ class Lasso(_Sparse):
         The penalty. None chooses it by inner cross-validation.
     max_features : int or None, default None
         The most features with a coefficient other than 0, counting forced ones. The penalty is kept high enough for it.
+        If that is tuned, the coefficients are then scaled up as far as the inner folds show them to be shrunk too much.
     cv : int, default 5
         The number of inner folds, which keep `groups` whole.
     random_state : int or None, default None
