@@ -1,13 +1,16 @@
 """The keyword `records`: all that was measured on the training samples and their relatives."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from ..base.arrays import Array
 from ..data.pedigree import Pedigree
+from ..stats.adjustment import replicated_weights
+from ..stats.heterogeneity import environment_weights
 
 
 class Kin(NamedTuple):
@@ -60,6 +63,8 @@ class Records:
         With a pedigree, a named tuple of the `pedigree`; the genotypes `X` of relatives who have no record; the
         pedigree positions of the `genotyped` (the training rows, then those of `X`); and those of the `ungenotyped` who
         have records.
+    are_hybrids : bool, default False
+        Whether the samples are crosses of lines, in which dominance is to be expected.
     """
 
     n_samples: int
@@ -71,6 +76,34 @@ class Records:
     environments: Array | None = None
     random: Mapping[str, Array] = field(default_factory=dict)
     kin: Kin | None = None
+    are_hybrids: bool = False
+
+    def weighted_by_environment(self, fit: Callable[[Self], tuple[Array, Array, Array]] | None = None) -> Self:
+        """Give each environment of one trait a residual variance of its own, by REML.
+
+        The variances are drawn together where records are few, and are equal unless the data show otherwise.
+
+        Parameters
+        ----------
+        fit : callable, optional
+            Fits a model to records, and gives three arrays: each record's residual, 1 less its leverage, and its
+            individual's value as the other records predict it. Its last call is with the records that are returned. By
+            default individuals are independent random effects, which needs repeated records.
+
+        Returns
+        -------
+        Records
+            With each weight divided by its environment's relative variance. The mean weight stays the same.
+        """
+        if fit is None:
+            nuisance = sparse.csr_array((len(self.y), 0)) if self.nuisance is None else self.nuisance
+            weights = replicated_weights(
+                self.y, self.individuals, self.weights, nuisance, self.covariates, self.environments
+            )
+        else:
+            places = np.zeros(len(self.y)) if self.environments is None else self.environments
+            weights = environment_weights(self.y, places, self.weights, lambda one: fit(replace(self, weights=one)))
+        return replace(self, weights=weights)
 
     def where(self, kept: Array) -> Self:
         """Keep some of the records.

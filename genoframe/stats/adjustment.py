@@ -8,6 +8,7 @@ from scipy.linalg import cho_solve, cholesky, lapack
 from scipy.optimize import minimize_scalar
 
 from ..base.arrays import Array
+from .heterogeneity import Residuals, environment_weights
 
 
 def indicators(labels: Array) -> Any:
@@ -90,6 +91,36 @@ def adjust(y: Array, individuals: Array, weights: Array, nuisance: Any, kept: Ar
     """
     if np.ptp(y) == 0:
         return Adjusted(y, 0.0)
+    shifts, _, ratio = _fitted(y, individuals, weights, nuisance, kept)
+    return Adjusted(y - shifts + shifts.mean(), ratio)
+
+
+def replicated_weights(
+    y: Array, individuals: Array, weights: Array, nuisance: Any, kept: Array, environments: Array | None
+) -> Array:
+    """The weights with each environment's residual variance allowed for, in the model of `adjust`.
+
+    That model tells noise from differences between individuals by their repeats, so without any they stay as they are.
+    """
+    owners = np.unique(individuals, return_inverse=True)[1]
+    if environments is None or owners.max() + 1 == len(y) or np.ptp(y) == 0:
+        return weights
+    places = np.unique(environments, return_inverse=True)[1]
+
+    def fit(weights: Array) -> Residuals:
+        _, net, ratio = _fitted(y, owners, weights, nuisance, kept)
+        totals, sums = np.bincount(owners, weights)[owners], np.bincount(owners, weights * net)[owners]
+        shrinkage = ratio / (1 + ratio * totals)
+        # The leverages of the individual and of the environment's mean. Their product is exact in a balanced trial.
+        freedoms = (1 - weights * shrinkage) * (1 - weights / np.bincount(places, weights)[places])
+        others = ratio * (sums - weights * net) / (1 + ratio * (totals - weights))
+        return net - shrinkage * sums, freedoms, others
+
+    return environment_weights(y, places, weights, fit)
+
+
+def _fitted(y: Array, individuals: Array, weights: Array, nuisance: Any, kept: Array) -> tuple[Array, Array, float]:
+    """Each record's nuisance effects, what all the fixed effects leave of it, and the ratio of the variances."""
     design = sparse.hstack([nuisance, np.c_[np.ones(len(y)), kept, y - y.mean()]], "csr")
     weighted, members = sparse.diags_array(weights) @ design, indicators(individuals).T
     products, sums, totals = (design.T @ weighted).toarray(), members @ weighted, members @ weights
@@ -111,5 +142,4 @@ def adjust(y: Array, individuals: Array, weights: Array, nuisance: Any, kept: Ar
         ratio = np.exp(minimize_scalar(deviance, bounds=(-7, 7), options={"xatol": 1e-3}).x) / weights.mean()
     root, effects = factor(ratio), np.zeros(design.shape[1])
     effects[used[:-1]] = cho_solve((root[:-1, :-1], False), root[:-1, :-1].T @ root[:-1, -1])
-    shifts = nuisance @ effects[: nuisance.shape[1]]
-    return Adjusted(y - shifts + shifts.mean(), float(ratio))
+    return nuisance @ effects[: nuisance.shape[1]], y - y.mean() - design @ effects, float(ratio)

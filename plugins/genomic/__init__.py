@@ -11,6 +11,11 @@ SINGLE_STEP = (
     "Legarra A, Aguilar I, Misztal I (2009). A relationship matrix including full pedigree and genomic information. "
     "J Dairy Sci 92:4656-4663."
 )
+DOMINANCE_PAPER = (
+    "Su G, Christensen OF, Ostersen T, Henryon M, Lund MS (2012). Estimating additive and non-additive genetic "
+    "variances and predicting genetic merits using genome-wide dense single nucleotide polymorphism markers. "
+    "PLoS ONE 7:e45293."
+)
 SUSIE = (
     "Wang G, Sarkar A, Carbonetto P, Stephens M (2020). A simple new approach to variable selection in regression, "
     "with application to genetic fine mapping. J R Stat Soc B 82:1273-1300."

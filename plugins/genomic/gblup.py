@@ -20,7 +20,8 @@ from ..shared.mixed.mixed_model import SINGLE_STEP_SENTENCE, MixedModel
 from ..shared.mixed.observations import MOST_DIMENSIONS, fixed_design
 from ..shared.mixed.reml import MixedFit
 from ..shared.mixed.scan import described
-from . import SINGLE_STEP, SUSIE, VANRADEN
+from . import DOMINANCE_PAPER, SINGLE_STEP, SUSIE, VANRADEN
+from .dominance import Dominance, DominanceKernels
 from .mixture import prior_means
 from .reliability import Probes
 
@@ -72,6 +73,10 @@ class GBLUP(MixedModel):
         The mean squared error to expect of a new sample, from leaving out one sample or group at a time.
     loci_ : dict or None
         With `large_effects`, the loci found: arrays of the lead `snps` (columns of `X`), `probability` and `effect`.
+    dominance_ : dict or None
+        If the records are of hybrids, the `effects` of each SNP's heterozygosity, which `predict` includes.
+    residual_variances_ : pyarrow.Table or None
+        Each `environment` with its `residual_variance`, if those differ.
     scan_ : dict or None
         With `scan`, each SNP's `effects`, `errors` and `p_values`, with NaN where it cannot be tested.
 
@@ -90,6 +95,7 @@ class GBLUP(MixedModel):
     state_version = 2
     takes_matrix = True
     probes_: dict[str, Any] | None
+    dominance_: dict[str, Any] | None = None
 
     def __init__(
         self, reliability: bool | str = True, n_jobs: int | None = None, large_effects: bool = False, scan: bool = False
@@ -159,7 +165,8 @@ class GBLUP(MixedModel):
         self.projection_: gf.Array | None = None
         self.variance_components_: pa.Table | None = None
         self.loci_: dict[str, gf.Array] | None = None
-        self.probes_, self.has_pedigree_ = None, bool(records and records.kin)
+        self.probes_, self.dominance_, self.has_pedigree_ = None, None, bool(records and records.kin)
+        self._dominance: DominanceKernels | None = None
         context = {"sample_weight": sample_weight, "records": records, "prevalence": prevalence, "progress": progress}
         if len(X) > MOST_DIMENSIONS and records is None and not self.scan:
             if self._fit_without_markers(X, y, fixed, y, prevalence):
@@ -167,7 +174,20 @@ class GBLUP(MixedModel):
         elif (model := self._animal_model(X, y, fixed, context)) and model.fit:
             self._keep_variances(model, model.fit)
             self._fit_effects(model, model.fit, y, fixed, groups)
+        self._dominance = None
         return self
+
+    def _further_kernels(self, X: gf.Array, records: gf.Records) -> dict[str, gf.Array]:
+        self._dominance = DominanceKernels(X, self.n_jobs) if records.are_hybrids else None
+        return self._dominance.kernels if self._dominance else {}
+
+    def _genetic_values(self, X: gf.Array) -> gf.Array:
+        values = self._count_values(X)
+        return values + Dominance(**self.dominance_).values(X) if self.dominance_ else values
+
+    def _count_values(self, X: gf.Array) -> gf.Array:
+        """The part of the genetic values that is fitted to the allele counts."""
+        return super()._genetic_values(X)
 
     def _fit_iteratively(self, X: Any, y: gf.Array, fixed: FixedEffects, progress: gf.Progress | None) -> None:
         moments = gf.as_matrix(X).moments()
@@ -218,6 +238,8 @@ class GBLUP(MixedModel):
             self.loci_ = {"snps": loci.leads, "probability": loci.probabilities, "effect": loci.effects[loci.leads]}
         self._defer_relatives(model, fit)
         fit = self._whole_fit(model, fit, found)
+        if self._dominance and (variances := fit.variances[-1 - len(model.shared) : -1]).any():
+            self.dominance_ = self._dominance.fitted(variances, model.gather(fit.weights))._asdict()
         # The loci were fitted to all samples, so the error is too low by twice their posterior variance (Stein).
         self.error_variance_ = model.error_variance(fit, groups) + 2 * (loci.uncertainty if loci else 0)
         self._keep_fixed(model, fit, y, fixed)
@@ -270,6 +292,11 @@ class GBLUP(MixedModel):
         if self.has_pedigree_:
             sentences.append(SINGLE_STEP_SENTENCE)
             citations.append(SINGLE_STEP)
+        if self.residual_variances_ is not None:
+            sentences.append("Each environment had its own residual variance, shrunk by empirical Bayes.")
+        if self.dominance_:
+            sentences.append("Dominance was fitted as effects of each SNP's heterozygosity (Su et al. 2012).")
+            citations.append(DOMINANCE_PAPER)
         if self.large_effects and self.variance_components_ is not None:
             sentences.append(
                 "Loci of large effect were fitted as a sum of single effects (Wang et al. 2020), and the others under "
@@ -282,12 +309,10 @@ class GBLUP(MixedModel):
 
     def _heritability_note(self, standard_error: float) -> gf.Note:
         error = f"{standard_error:.2f}" if standard_error < 1 else "over 1"
-        text = f"Genomic heritability: {self.heritability_:.2f} (standard error {error})."
+        text = f"Genomic heritability: {self.heritability_:.2f} (standard error {error}). That is for a single record."
         if (of_means := self.mean_heritability_) and of_means > self.heritability_ + 0.005:
-            text += (
-                " That is for a single record. For an individual's mean over its records, including its permanent "
-                f"effect, it is {of_means:.2f}."
-            )
+            lasting = "dominance and any permanent effect" if self.dominance_ else "its permanent effect"
+            text += f" For an individual's mean over its records, including {lasting}, it is {of_means:.2f}."
         if self.liability_heritability_ is not None:
             text += f" On the liability scale it is {self.liability_heritability_:.2f}."
         if not self.variance_components_ and self.probes_ is None and self.training_ is None:
@@ -320,4 +345,6 @@ class GBLUP(MixedModel):
 
     def outputs(self, features: pa.Table | None = None) -> Iterator[gf.Output]:
         yield from self._variance_outputs(features)
-        yield from plink_weights(features, self.coef_, self.means_, "predictions")
+        yield from plink_weights(
+            features, self.coef_, self.means_, "breeding values" if self.dominance_ else "predictions"
+        )

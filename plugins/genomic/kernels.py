@@ -151,11 +151,11 @@ class GaussianKernel(GBLUP):
         rate = self.bandwidths[index] / (2 * self.scale_)
         return (fourier.features(samples, rate, f"{index} {block}") for block in range(n_blocks))
 
-    def _genetic_values(self, X: gf.Array) -> gf.Array:
+    def _count_values(self, X: gf.Array) -> gf.Array:
         if self.training_ is not None:
             return np.concatenate([self.level_ + self._exact_values(*batch) for batch in self._kinships(X)])
         if self.fourier_weights_ is None or self.additive_weights_ is None or self.signs_ is None:
-            return super()._genetic_values(X)
+            return super()._count_values(X)
         values = self.level_ + linear_scores(X, self.means_, self.additive_weights_)
         for rows in gf.blocks(len(X), 1, TILE):
             samples = fourier.folded(X[rows], self.means_, self.signs_, self.order_)

@@ -16,12 +16,14 @@ import genoframe as gf
 
 from ..shared.linear.model import linear_scores
 from ..shared.mixed.animal_model import AnimalModel, records_of, square_root
+from ..shared.mixed.environments import fit_trial, variance_outputs
 from ..shared.mixed.kinship import Kinship, SingleStep, kinship_of
 from ..shared.mixed.mixed_model import SINGLE_STEP_SENTENCE, WithRelatives, of_relatives
 from ..shared.mixed.observations import check_dimensions, members, random_designs
 from ..shared.mixed.reml import LEAST_SHARE, MixedFit, Term, fit_mixed
 from ..shared.mixed.scan import described
 from . import SINGLE_STEP, VANRADEN
+from .means import Means, means_of
 from .reliability import Probes
 
 
@@ -55,28 +57,6 @@ def semidefinite(n_traits: int, root: gf.Array, target: gf.Array) -> gf.Array:
     return entries(best.reshape(floors.shape))
 
 
-def _one_each(records: gf.Records) -> tuple[gf.Records, gf.Array]:
-    """The records averaged to one for each individual, and a column of weights for each trait."""
-    individuals, firsts, owners = np.unique(records.individuals, return_index=True, return_inverse=True)
-    if len(individuals) == len(owners):
-        return records, np.tile(records.weights[:, None], records.y.shape[1])
-    if records.random:
-        raise gf.GenoframeError(
-            "With several traits, repeated records are averaged for each individual, so --random cannot be used. "
-            "Give those columns with --factors, or fit one trait at a time."
-        )
-    parts = []
-    for y in records.y.T:
-        own = replace(records, y=y).where(known := ~np.isnan(y))
-        nuisance = sparse.csr_array((len(own.y), 0)) if own.nuisance is None else own.nuisance
-        found = gf.adjust(own.y, own.individuals, own.weights, nuisance, own.covariates)
-        parts.append(found.means(owners[known], own.weights, len(individuals)))
-    means, weights = np.transpose(parts, (1, 2, 0))
-    return gf.Records(
-        records.n_samples, individuals, means, weights[:, 0], records.covariates[firsts], kin=records.kin
-    ), weights
-
-
 class MultiTraitGBLUP(WithRelatives, gf.Step):
     """GBLUP of several traits at once, with unstructured genetic and residual covariances fitted by REML.
 
@@ -102,7 +82,13 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
     genetic_covariance_, residual_covariance_ : ndarray of shape (n_traits, n_traits)
         The additive covariances, and the residual covariances of a record of weight 1.
     heritabilities_ : ndarray of shape (n_traits,)
-        The genomic heritability of each trait.
+        The genomic heritability of a single record of each trait.
+    heritability_errors_ : ndarray of shape (n_traits,)
+        Their standard errors.
+    mean_heritabilities_ : ndarray of shape (n_traits,)
+        That of an individual's mean over its records, counting its permanent effect as genetic.
+    permanent_covariance_ : ndarray of shape (n_traits, n_traits) or None
+        With repeated records, the covariances of what an individual's records share beyond the markers.
     correlations_ : pyarrow.Table
         For each pair of traits, the `genetic` and `residual` correlations with their standard errors.
 
@@ -121,6 +107,11 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
     takes_genotypes = True
     takes_gaps = True
     probes_: list[dict[str, Any]]
+    # Models from before release 0.4 lack these.
+    heritability_errors_: gf.Array | None = None
+    mean_heritabilities_: gf.Array | None = None
+    permanent_covariance_: gf.Array | None = None
+    residual_variances_: pa.Table | None = None
 
     def __init__(self, reliability: bool = True, n_jobs: int | None = None) -> None:
         self.reliability = reliability
@@ -174,28 +165,40 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
             )
         if not self.varying_.any():
             raise gf.GenoframeError("No marker varies in the training samples.")
-        records, weights = _one_each(records)
-        known = ~np.isnan(records.y)
-        check_dimensions(int(known.sum()))
+        if records.random and len(np.unique(records.individuals)) < len(records.y):
+            raise gf.GenoframeError(
+                "With several traits, repeated records are averaged for each individual, so --random cannot be used. "
+                "Give those columns with --factors, or fit one trait at a time."
+            )
+        check_dimensions(sum(len(np.unique(records.individuals[~np.isnan(y)])) for y in records.y.T))
         kinship = kinship_of(X, self.means_, records, self.n_jobs, progress)
-        alone = [
-            AnimalModel(kinship, replace(records, y=column, weights=own).where(mask))
-            for column, own, mask in zip(records.y.T, weights.T, known.T, strict=True)
-        ]
+        trials = [fit_trial(kinship, replace(records, y=y).where(~np.isnan(y))) for y in records.y.T]
+        means, alone = means_of(records, trials), [trial.model for trial in trials]
+        if means.records is not records and all(model.fit for model in alone):
+            alone = [
+                AnimalModel(kinship, replace(means.records, y=y, weights=weights).where(~np.isnan(y)))
+                for y, weights in zip(means.records.y.T, means.weights.T, strict=True)
+            ]
         if idle := [name for name, model in zip(self.traits_, alone, strict=True) if not model.fit]:
             raise gf.GenoframeError(
                 f"The fixed effects explain all the variation in {gf.listing(idle)}. Leave that trait out."
             )
-        self._fit_together(kinship, records, known, alone)
+        self._fit_together(kinship, means, alone)
+        tables = [
+            table.add_column(0, "trait", [[name] * len(table)])
+            for name, (_, _, table) in zip(self.traits_, trials, strict=True)
+            if table is not None
+        ]
+        self.residual_variances_ = pa.concat_tables(tables) if tables else None
         self.covariate_means_ = covariates.mean(axis=0)
         if records.kin or records.nuisance is not None:
             # The levels are those of the adjusted means.
             self.levels_ += np.nanmean(values - self.predict(X, covariates), axis=0)
         return self
 
-    def _fit_together(
-        self, kinship: Kinship, records: gf.Records, known: gf.Array, alone: Sequence[AnimalModel]
-    ) -> None:
+    def _fit_together(self, kinship: Kinship, means: Means, alone: Sequence[AnimalModel]) -> None:
+        """The last covariance matrix is the residual one, or for traits with repeats that of the permanent effects."""
+        records, known = means.records, ~np.isnan(means.records.y)
         count, singles = len(alone), np.array([model.fit.variances for model in alone if model.fit])
         spreads = np.sqrt(singles.sum(axis=1))
         spans = [slice(*ends) for ends in pairwise(np.r_[0, known.sum(axis=0).cumsum()])]
@@ -210,15 +213,25 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
         for design in [*random_designs(records).values(), sparse.eye_array(len(known), format="csr")]:
             terms += [Term((picks[a] @ design @ (picks[b] @ design).T).tocoo(), spans[a], spans[b]) for a, b in pairs]
         y = np.concatenate([model.observations.y for model in alone]) / np.repeat(spreads, known.sum(axis=0))
-        start = np.concatenate([np.diag(shares)[np.triu_indices(count)] for shares in singles.T / spreads**2])
+        errors = means.errors / np.outer(spreads, spreads)
+        mean_errors = np.array([errors[mask, a, a].mean() for a, mask in enumerate(known.T)])
+        offset = sparse.block_array(
+            [[picks[a] @ sparse.diags_array(errors[:, a, b]) @ picks[b].T for b in range(count)] for a in range(count)]
+        )
+        shares = singles.T / spreads**2
+        shares[-1] = np.maximum(shares[-1] - mean_errors, LEAST_SHARE)
+        start = np.concatenate([np.diag(one)[np.triu_indices(count)] for one in shares])
         basis = block_diag(*(model.observations.basis for model in alone))
-        fit = fit_mixed(terms, basis, y, start, step=partial(semidefinite, count))
-        genetic, *_, residual = matrices = _matrices(fit.variances, count)
+        fit = fit_mixed(terms, basis, y, start, step=partial(semidefinite, count), errors=offset.tocoo())
+        genetic, *_, last = _matrices(fit.variances, count)
         self.genetic_covariance_ = genetic * np.outer(spreads, spreads)
         units = spreads * np.sqrt([model.mean_weight for model in alone])
-        self.residual_covariance_ = residual * np.outer(units, units)
-        self.heritabilities_ = genetic.diagonal() / matrices.sum(axis=0).diagonal()
-        self.correlations_ = self._correlations(fit, known)
+        is_single, last = means.residual.diagonal() == 0, last * np.outer(units, units)
+        self.residual_covariance_ = means.residual + last * np.outer(is_single, is_single)
+        self.permanent_covariance_ = None if is_single.all() else last * ~np.outer(is_single, is_single)
+        noise = means.residual / np.outer(spreads, spreads)
+        self._keep_heritabilities(fit, noise.diagonal(), mean_errors)
+        self.correlations_ = self._correlations(fit, known, noise, means.freedom)
 
         def recorded(trait: int) -> Any:
             """Takes weights on the observations to those that give the trait's values, among the recorded."""
@@ -253,22 +266,40 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
             base = kinship.base * kinship.gather(weights.T).sum(axis=0)
             values = kinship.of_everyone(weights.T, base + linear_scores(kinship.X, self.means_, self.coef_.T)) - base
             reliabilities = [kinship.reliabilities(square_root(precision(trait))) for trait in range(count)]
-            return of_relatives(kinship, self._named(values, reliabilities))
+            return of_relatives(kinship, records, self._named(values, reliabilities))
 
         self.has_pedigree_ = records.kin is not None
         self.defer("probes_", probes)
         self.defer("_relatives", relatives)
 
-    def _correlations(self, fit: MixedFit, known: gf.Array) -> pa.Table:
+    def _keep_heritabilities(self, fit: MixedFit, noise: gf.Array, mean_errors: gf.Array) -> None:
+        """`noise` and `mean_errors` are the variances that replicates show, of a record and of a mean."""
+        places = _matrices(np.arange(len(fit.variances)), len(self.traits_)).astype(int).diagonal(axis1=1, axis2=2)
+        variances = fit.variances[places]
+        totals = variances.sum(axis=0) + noise
+        self.heritabilities_ = variances[0] / totals
+        slopes = ((np.arange(len(places)) == 0)[:, None] - self.heritabilities_) / totals
+        self.heritability_errors_ = np.sqrt(
+            [own @ fit.covariance[np.ix_(used, used)] @ own for own, used in zip(slopes.T, places.T, strict=True)]
+        )
+        lasting = variances[0] + variances[-1] * (noise > 0)
+        self.mean_heritabilities_ = lasting / (variances.sum(axis=0) + mean_errors)
+
+    def _correlations(self, fit: MixedFit, known: gf.Array, noise: gf.Array, freedom: gf.Array) -> pa.Table:
+        """The residual correlation is that of a single record, with any permanent effect."""
         count, rows = len(self.traits_), []
         places = _matrices(np.arange(len(fit.variances)), count).astype(int)
         for a, b in combinations(range(count), 2):
             row: dict[str, Any] = {"trait": self.traits_[a], "other_trait": self.traits_[b]}
-            for name, matrix in (("genetic", places[0]), ("residual", places[-1])):
-                first, second, both = fit.variances[used := matrix[[a, b, a], [a, b, b]]]
+            cells = [a, b, a], [a, b, b]
+            for name, matrix, added in (("genetic", places[0], 0 * noise), ("residual", places[-1], noise)):
+                first, second, both = fit.variances[used := matrix[cells]] + added[cells]
                 row[name] = both / np.sqrt(first * second)
                 slopes = np.array([-row[name] / first / 2, -row[name] / second / 2, (first * second) ** -0.5])
-                row[f"{name}_error"] = np.sqrt(slopes @ fit.covariance[np.ix_(used, used)] @ slopes)
+                variance = slopes @ fit.covariance[np.ix_(used, used)] @ slopes
+                if freedom[a, b]:
+                    variance += (1 - row[name] ** 2) ** 2 / freedom[a, b] * added[a, a] * added[b, b] / first / second
+                row[f"{name}_error"] = np.sqrt(variance)
             if not (known[:, a] & known[:, b]).any():
                 # No individual has both traits, so their residual correlation cannot be estimated.
                 row |= {"residual": None, "residual_error": None}
@@ -319,23 +350,43 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
             return gf.Method(f"{text} {SINGLE_STEP_SENTENCE}", (VANRADEN, SINGLE_STEP))
         return gf.Method(text, (VANRADEN,))
 
+    def _heritability_note(self) -> gf.Note:
+        shares = [f"{name} {share:.2f}" for name, share in zip(self.traits_, self.heritabilities_, strict=True)]
+        if self.heritability_errors_ is None or self.mean_heritabilities_ is None:
+            return gf.Note(
+                f"Genomic heritabilities: {gf.listing(shares, 20)}. With repeated records, they are of means."
+            )
+        errors = (f"{error:.2f}" if error < 1 else "over 1" for error in self.heritability_errors_)
+        shares = [f"{share} (standard error {error})" for share, error in zip(shares, errors, strict=True)]
+        text = f"Genomic heritabilities: {gf.listing(shares, 20)}. They are for a single record."
+        if self.permanent_covariance_ is not None:
+            means = (f"{name} {share:.2f}" for name, share in zip(self.traits_, self.mean_heritabilities_, strict=True))
+            text += (
+                " For an individual's mean over its records, including its permanent effect, they are "
+                f"{gf.listing(means, 20)}."
+            )
+        return gf.Note(text)
+
     def outputs(self, features: pa.Table | None = None) -> Iterator[gf.Output]:
-        shares = (f"{name} {share:.2f}" for name, share in zip(self.traits_, self.heritabilities_, strict=True))
-        yield gf.Note(f"Genomic heritabilities: {gf.listing(shares, 20)}.")
+        yield self._heritability_note()
         pairs = (
             f"{row['trait']} and {row['other_trait']} {row['genetic']:z.2f}" for row in self.correlations_.to_pylist()
         )
         yield gf.Note(f"Genetic correlations: {gf.listing(pairs, 10)}.")
         columns = {
             "additive": self.genetic_covariance_.diagonal(),
+            "permanent": None if self.permanent_covariance_ is None else self.permanent_covariance_.diagonal(),
             "noise": self.residual_covariance_.diagonal(),
             "heritability": self.heritabilities_,
+            "standard_error": self.heritability_errors_,
+            "heritability_of_means": None if self.permanent_covariance_ is None else self.mean_heritabilities_,
         }
         yield gf.Table(
             "variances",
             "Variance components",
-            pa.table({"trait": self.traits_} | {name: list(one) for name, one in columns.items()}),
+            pa.table({"trait": self.traits_} | {name: list(one) for name, one in columns.items() if one is not None}),
         )
+        yield from variance_outputs(self.residual_variances_)
         yield gf.Table(
             "correlations", "Genetic and residual correlations", self.correlations_, "With their standard errors."
         )

@@ -30,6 +30,8 @@ from .reml import TOLERANCE, MixedFit, Term, fit_mixed
 ADDITIVE, NOISE = "additive", "noise"
 WORTH_REDUCING = 1.5
 """With more records per effect than this, they are first rotated onto the span of the effects."""
+LEAST_NOISE = 0.25
+"""An environment that varies less than the interaction alone would keeps this part of the usual share of noise."""
 LARGE = 2000
 """With more equations, a rough first answer and single precision are worth having."""
 
@@ -40,6 +42,11 @@ def records_of(y: gf.Array, covariates: gf.Array, sample_weight: Any, records: g
         return records
     weights = gf.sample_weights(sample_weight, len(y))
     return gf.Records(len(y), np.arange(len(y)), y, weights, covariates).where(weights > 0)
+
+
+def are_replicated(records: gf.Records) -> bool:
+    """Whether the records are many more than the effects."""
+    return len(records.y) > WORTH_REDUCING * n_effects(records)
 
 
 def square_root(precision: gf.Array) -> gf.Array:
@@ -66,18 +73,26 @@ class AnimalModel:
 
     `fit` holds the REML result, or None if the fixed effects explain the trait entirely. Its residual variance is that
     of a record of mean weight. `shared` has the covariances, among the individuals, of any further random effects.
+    `spreads` are the relative variances, of noise and interaction together, by which the weights have been divided.
     """
 
-    def __init__(self, kinship: Kinship, records: gf.Records, shared: Mapping[str, gf.Array] | None = None) -> None:
+    def __init__(
+        self,
+        kinship: Kinship,
+        records: gf.Records,
+        shared: Mapping[str, gf.Array] | None = None,
+        start: gf.Array | None = None,
+        spreads: gf.Array | None = None,
+    ) -> None:
         self.shared = shared or {}
         self.kinship, self.mean_weight = kinship, float(records.weights.mean())
         self.records = records = replace(records, weights=records.weights / self.mean_weight)
         self.ratio = 0.0
         """The interaction's variance over the noise's, where the observations have absorbed it."""
-        if len(records.y) <= WORTH_REDUCING * n_effects(records):
-            self._observe(as_they_are(records, kinship.matrix))
+        if not are_replicated(records):
+            self._observe(as_they_are(records, kinship.matrix), start)
         elif environment_codes(records).any():
-            self._search(Reduction(records, kinship.matrix))
+            self._search(spreads)
         else:
             self._observe(Reduction(records, kinship.matrix)(0.0))
 
@@ -98,22 +113,34 @@ class AnimalModel:
                 ).variances
         return None
 
-    def _search(self, reduction: Reduction) -> None:
+    def _search(self, spreads: gf.Array | None) -> None:
         """Find the interaction's share of the variance within an environment, by its profile likelihood."""
-        lowest = np.inf
+        lowest, records, kinship = np.inf, self.records, self.kinship.matrix
+        same = Reduction(records, kinship) if spreads is None else None
+
+        def reduction(share: float) -> Reduction:
+            if spreads is None:
+                assert same
+                return same
+            # The interaction is the same in every environment, and the noise is the rest.
+            noise = np.maximum(spreads - share, LEAST_NOISE * spreads * (1 - share)) / (1 - share)
+            return Reduction(replace(records, weights=records.weights * spreads / noise), kinship)
+
         best: tuple[float, Observations, list[Term], MixedFit | None] | None = None
 
         def deviance(share: float) -> float:
             nonlocal lowest, best
             self.ratio, best_fit = share / (1 - share), best[-1] if best else None
-            self._observe(reduction(self.ratio), best_fit.variances if best_fit else None)
+            self._observe(reduction(share)(self.ratio), best_fit.variances if best_fit else None)
             found = -2 * (self.fit.likelihood + self.observations.constant) if self.fit else 0.0
             if found < lowest:
                 lowest, best = found, (self.ratio, self.observations, self.terms, self.fit)
             return found
 
-        if minimize_scalar(deviance, bounds=(0, 0.99), options={"xatol": 0.005}).x < 0.01:
-            deviance(0.0)
+        minimize_scalar(deviance, bounds=(0, 0.99), options={"xatol": 0.005})
+        # Where lines are unrelated, an interaction is much like noise. So it must be worth its parameter, by AIC.
+        lowest += 2
+        deviance(0.0)
         assert best
         self.ratio, self.observations, self.terms, self.fit = best
 
@@ -158,6 +185,16 @@ class AnimalModel:
         """The projection matrix P, mapped from the observations to the genotyped individuals."""
         return self.gather(self.gather(fit.projection).T).T
 
+    def residuals(self) -> tuple[gf.Array, gf.Array, gf.Array]:
+        """What `Records.weighted_by_environment` asks of a fit. The records must not have been rotated."""
+        roots = np.sqrt(self.records.weights)
+        if not (fit := self.fit):
+            return 0 * roots, 0 * roots, 0 * roots
+        genetic, precisions = self.terms[0], fit.projection.diagonal().clip(1e-12 / fit.variances[-1])
+        own_part = np.einsum("ij,ij->i", genetic.matrix, fit.projection) * fit.weights / precisions
+        others = fit.variances[0] * (genetic.times(fit.weights) - own_part)
+        return fit.variances[-1] * fit.weights / roots, fit.variances[-1] * precisions, others / roots
+
     def components(self, fit: MixedFit) -> pa.Table:
         """Each variance with its standard error. The residual variance is that of a record of weight 1."""
         names = [ADDITIVE, *self.observations.kernels, NOISE]
@@ -169,27 +206,32 @@ class AnimalModel:
         return pa.table({"component": components, "variance": variances, "standard_error": errors})
 
     def heritability(self, fit: MixedFit) -> tuple[float, float]:
-        """The heritability of a single record, and its standard error."""
-        share = fit.variances[0] / (total := fit.variances.sum())
-        slopes = ((np.arange(len(fit.variances)) == 0) - share) / total
+        """The heritability of a single record of the median weight, and its standard error."""
+        scales = np.r_[np.ones(len(fit.variances) - 1), 1 / np.median(self.records.weights)]
+        share = fit.variances[0] / (total := fit.variances @ scales)
+        slopes = ((np.arange(len(fit.variances)) == 0) - share * scales) / total
         return float(share), float(np.sqrt(slopes @ fit.covariance @ slopes))
 
-    def mean_heritability(self, fit: MixedFit) -> float:
-        """The heritability of a training sample's mean over its records, counting any permanent effect as genetic."""
+    def mean_heritability(self, fit: MixedFit) -> float | None:
+        """The heritability of a training sample's mean over its records, counting any permanent effect as genetic.
+
+        None where some samples are known only by their progeny.
+        """
         records = self.records.where(self.records.individuals < self.records.n_samples)
-        owners = np.unique(records.individuals, return_inverse=True)[1]
+        recorded, owners = np.unique(records.individuals, return_inverse=True)
+        if records.kin and len(recorded) < records.n_samples:
+            return None
         totals = np.bincount(owners, records.weights)
         shares = sparse.csr_array((records.weights / totals[owners], (owners, np.arange(len(owners)))))
-        levels = {ADDITIVE: owners, PERMANENT: owners, **records.random}
-        parts = []
+        levels = dict.fromkeys([ADDITIVE, PERMANENT, *self.shared], owners)
+        genetic, levels, parts = list(levels), levels | dict(records.random), {}
         for name, variance, _ in zip(*self.components(fit).to_pydict().values(), strict=True):
             if name == NOISE:
-                parts.append(variance / self.mean_weight / totals.mean())
+                parts[name] = variance / self.mean_weight / totals.mean()
             else:
                 in_levels = shares @ members(levels[name], max(levels[name].max(), 0) + 1)
-                parts.append(variance * in_levels.power(2).sum() / len(totals))
-        permanent = parts[1] if PERMANENT in self.observations.kernels else 0.0
-        return float((parts[0] + permanent) / sum(parts))
+                parts[name] = variance * in_levels.power(2).sum() / len(totals)
+        return float(max(sum(parts.get(name, 0) for name in genetic) / sum(parts.values()), self.heritability(fit)[0]))
 
     def error_variance(self, fit: MixedFit, groups: Any) -> float:
         """The mean squared error when each sample, or each group, is predicted from all the others."""

@@ -1,7 +1,6 @@
 """What the estimators that rest on an animal model share: fixed effects, reliabilities, environments and relatives."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,11 @@ import genoframe as gf
 
 from ..linear.model import FixedEffects, LinearModel, linear_scores
 from .animal_model import ADDITIVE, AnimalModel, records_of, square_root, variances_by_name
+from .environments import fit_trial, variance_outputs, with_interaction
 from .kinship import SingleStep, kinship_of
 from .liability import liability_slope
 from .observations import INTERACTION, environment_codes, fixed_design
 from .reml import MixedFit
-from .replicates import with_replicates_joined
 from .scan import Scan, scan, scan_outputs
 
 MOST_ENVIRONMENTS = 100
@@ -27,14 +26,18 @@ class WithRelatives(gf.Deferring):
     """A step that can give the breeding values of ungenotyped relatives."""
 
     def pedigree_details(self) -> dict[str, gf.Array] | None:
-        """Just after a fit with a pedigree: the breeding values of all who have no genotypes. They are not saved."""
+        """Just after a fit with a pedigree: the breeding values of all who have no genotypes. They are not saved.
+
+        Training samples that have no records of their own are there too, with their exact reliabilities.
+        """
         return getattr(self, "_relatives", None)
 
 
-def of_relatives(kinship: SingleStep, details: Mapping[str, gf.Array]) -> dict[str, gf.Array]:
-    """Columns over the whole pedigree, cut down to the ungenotyped."""
+def of_relatives(kinship: SingleStep, records: gf.Records, details: Mapping[str, gf.Array]) -> dict[str, gf.Array]:
+    """Columns over the whole pedigree, cut down to the ungenotyped and the samples known only by their progeny."""
+    tested = kinship.genotyped[np.setdiff1d(np.arange(records.n_samples), records.individuals)]
     columns = {"sample_id": np.array(kinship.pedigree.ids), **details}
-    return {name: values[kinship.ungenotyped] for name, values in columns.items()}
+    return {name: values[np.r_[kinship.ungenotyped, tested]] for name, values in columns.items()}
 
 
 def by_environment(model: AnimalModel) -> dict[str, Any] | None:
@@ -62,13 +65,14 @@ class MixedModel(WithRelatives, LinearModel):
     n_jobs: int | None
     scan_: dict[str, gf.Array] | None
     environments_: dict[str, Any] | None
+    residual_variances_: pa.Table | None = None
 
     def _fit_without_markers(
         self, X: gf.Array, y: gf.Array, fixed: FixedEffects, scores: gf.Array, prevalence: float | None
     ) -> bool:
         """Fit the fixed effects alone, and return whether they leave the markers anything to explain."""
         self.varying_, self.coef_ = gf.varies(X), np.zeros(X.shape[1])
-        self.scan_ = self.environments_ = self._relatives = None
+        self.scan_ = self.environments_ = self.residual_variances_ = self._relatives = None
         self.liability_slope_ = liability_slope(scores, prevalence)
         self._levels = np.unique(scores if self.liability_slope_ else [], return_counts=True)
         self.noise_variance_ = self.error_variance_ = float(fixed.remove(y).var())
@@ -85,16 +89,20 @@ class MixedModel(WithRelatives, LinearModel):
         records = records_of(y, fixed.covariates, context["sample_weight"], context["records"])
         if not self._fit_without_markers(X, y, fixed, records.y, context["prevalence"]):
             return None
-        records = with_replicates_joined(records)
         kinship = kinship_of(X, self.means_, records, self.n_jobs, context["progress"])
         if rounded:
             kinship.matrix = kinship.matrix.astype(np.float32)
-        # The main effects come out as well with the interaction left in the residual, which is far quicker.
-        if not (model := AnimalModel(kinship, replace(records, environments=None))).fit:
+        trial = fit_trial(kinship, records, self._further_kernels(X, records))
+        model, records, self.residual_variances_ = trial
+        if not model.fit:
             return None
         if environment_codes(records).any():
-            self.defer("environments_", lambda: by_environment(AnimalModel(kinship, records)))
+            self.defer("environments_", lambda: by_environment(with_interaction(trial)))
         return model
+
+    def _further_kernels(self, X: gf.Array, records: gf.Records) -> dict[str, gf.Array]:
+        """The covariances among the samples of any genetic effects beside the additive."""
+        return {}
 
     def _defer_scan(self, model: AnimalModel) -> None:
         self.defer("scan_", lambda: scan(model)._asdict())
@@ -130,9 +138,8 @@ class MixedModel(WithRelatives, LinearModel):
                 weights[:, None], base + linear_scores(kinship.X, self.means_, self.coef_)[:, None]
             )
             root = square_root(model.fit.variances[0] * seen.gather(seen.gather(model.fit.projection).T))
-            return of_relatives(
-                kinship, self._on_both_scales(values[:, 0] - base) | {"reliability": kinship.reliabilities(root)}
-            )
+            found = self._on_both_scales(values[:, 0] - base) | {"reliability": kinship.reliabilities(root)}
+            return of_relatives(kinship, model.records, found)
 
         self.defer("_relatives", details)
 
@@ -150,6 +157,7 @@ class MixedModel(WithRelatives, LinearModel):
         return {f"in_{name}": column for name, column in zip(found["names"], values.T, strict=True)}
 
     def _environment_outputs(self) -> Iterator[gf.Output]:
+        yield from variance_outputs(self.residual_variances_)
         if not (found := self.environments_):
             return
         variances = variances_by_name(found["variances"])

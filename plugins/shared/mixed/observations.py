@@ -158,6 +158,7 @@ class Reduction:
             @ sparse.diags_array(records.weights)
             @ columns
         )
+        self.within_determinant = np.log(self.totals).sum() - np.log(records.weights).sum()
         within = columns - self.means[codes]
         self.within = (within.T @ sparse.diags_array(records.weights) @ within).toarray()
         self.environments = np.split(np.arange(len(cells)), np.flatnonzero(np.diff(cells // len(kinship))) + 1)
@@ -205,5 +206,5 @@ class Reduction:
             {name: one @ one.T for name, one in designs.items()},
             by_environment,
             (max(products[-1, -1] - y @ y, 0.0), self.n_records - len(y)),
-            log_determinant,
+            log_determinant + self.within_determinant,
         )

@@ -97,18 +97,20 @@ def fit_mixed(
     step: Step = above_floors,
     tolerance: float = TOLERANCE,
     known: MixedFit | None = None,
+    errors: Any = None,
 ) -> MixedFit:
     """Fit the variances, with one matrix of the covariance's size as all the working memory.
 
     `basis` spans the fixed effects, and is orthonormal. The last term is the noise. `pure_error` has the sum of squares
     and the number of any further contrasts, which hold nothing but noise. `known` is a fit whose covariance is the one
-    at the `start`, and saves an inverse.
+    at the `start`, and saves an inverse. `errors` is a sparse covariance that is known, and is added as it is.
     """
     outcome, (squares, n_pure) = y - basis @ (basis.T @ y), pure_error
     freedom = (rank := len(y) - basis.shape[1]) + n_pure
     unit = (outcome @ outcome + squares) / freedom
     outcome, squares = outcome / np.sqrt(unit), squares / unit
     variances = np.r_[np.full(len(terms) - 1, 0.5 / max(len(terms) - 1, 1)), 0.5] if start is None else start / unit
+    offset = Term(sparse.coo_array((len(y), len(y))) if errors is None else errors)
     projection, best, previous = np.empty((len(y), len(y))), -np.inf, variances
     for count in range(MAX_STEPS, 0, -1):
         noise = variances[-1]
@@ -116,7 +118,7 @@ def fit_mixed(
             np.multiply(known.projection, unit, out=projection)
             determinant = known.log_determinant - rank * np.log(unit)
         else:
-            determinant = _project(terms, variances, basis, projection)
+            determinant = _project([*terms, offset], np.r_[variances, 1 / unit], basis, projection)
         weights = projection @ outcome if determinant < np.inf else outcome
         likelihood = -(determinant + outcome @ weights + n_pure * np.log(noise) + squares / noise) / 2
         if likelihood < best - TOLERANCE and count > 1:
@@ -140,7 +142,7 @@ def fit_mixed(
         np.linalg.inv(information) * unit**2,
         projection,
         weights / np.sqrt(unit),
-        y - previous @ effects * np.sqrt(unit),
+        y - previous @ effects * np.sqrt(unit) - offset.times(weights) / np.sqrt(unit),
         best - freedom * np.log(unit) / 2,
         determinant + rank * np.log(unit),
     )
