@@ -25,7 +25,7 @@ def per_individual(column: pa.ChunkedArray, owners: Array, count: int) -> pa.Chu
 def with_shared_columns(samples: pa.Table, records: pa.Table) -> pa.Table:
     """The sample table with the columns in which each sample's records agree, such as its family."""
     owners = rows_of(samples, records["sample_id"])
-    for name in records.column_names[1:]:
+    for name in records.column_names[1:] if (owners >= 0).any() or not len(records) else ():
         if (column := per_individual(records[name], owners, len(samples))) is not None:
             samples = with_column(samples, name, filled(column, samples, name))
     return samples

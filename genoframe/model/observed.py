@@ -18,6 +18,7 @@ from ..outcomes.protocol import Outcome
 from ..study.agreement import check_labels, check_new_outcomes, check_recoded_columns
 from ..study.environments import NO_ENVIRONMENT
 from ..study.gathering import gather_records
+from ..study.hybrids import as_trained
 from ..study.preparation import encoded
 from ..study.recoding import cohort_members, is_as_written, parse_recodings, recoded
 from ..study.settings import Settings
@@ -35,6 +36,7 @@ def restated(
 
     `cohorts` are masks of the samples, by further names that the option may use.
     """
+    data = as_trained(run, data)
     sources = _sources(data, options).values()
     own = dict.fromkeys([target or trained.name, *trained.columns[1:], *(source for source, _ in sources)])
     stated = parse_recodings(options.get("recode") or (), own)

@@ -38,13 +38,20 @@ def selection_table(evaluation: Evaluation) -> pa.Table | None:
         "predictive_ability": "Correlation with the observed values, adjusted for any covariates",
         "accuracy": (
             "Correlation with the true genetic values: the predictive ability divided by the square root of the "
-            f"heritability ({heritability:.2f})"
+            f"heritability of an individual's mean ({heritability:.2f})"
         ),
         "bias": "Mean of predicted minus observed; ideally 0",
         "dispersion": "Slope of observed on predicted; below 1, the predictions are inflated",
         "top_overlap": (
             f"Share of the best individuals that were also predicted to be best; {evaluation.top_fraction:g} is chance"
         ),
+    }
+    headline = evaluation.headline.name
+    meanings |= {
+        "r_own_records": "To compare: predicting by the line's mean where it was grown, with no markers",
+        f"{headline}_two_parents": "For a new cross of lines that both have other crosses in the trial",
+        f"{headline}_one_parent": "For a cross of a tested line with a new one",
+        f"{headline}_no_parent": "For a cross of two new lines",
     }
     rows = [
         {"Measure": metric.title, "Value (95% interval)": evaluation.describe(name), "Meaning": meanings.get(name, "")}

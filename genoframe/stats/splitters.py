@@ -2,8 +2,9 @@
 
 A splitter is a function that gives the splits of one repeat. It is passed those of these keywords that it names:
 `strata`, `groups` and `cohorts` (codes, one per sample), `labels` and `column` (the split column's values and name),
-`periods` and `environments` (from `forward` and `new_environments`), `folds`, `test_size`, and `seed` (for
-`numpy.random.default_rng`). One that names `seed` is run for each repeat.
+`periods` and `environments` (from `forward` and `new_environments`), `individuals` (codes, which repeat where an entry
+is an individual in one environment), `folds`, `test_size`, and `seed` (for `numpy.random.default_rng`). One that names
+`seed` is run for each repeat.
 """
 
 import warnings
@@ -201,6 +202,42 @@ def by_environment(strata: Array, environments: Array, folds: int, seed: Any) ->
     return Splits(
         splits, f"holding out environments in {len(splits)} folds, with the same individuals in training and testing"
     )
+
+
+def sparse_testing(individuals: Array, environments: Array, folds: int, seed: Any) -> Splits:
+    """Deal each individual's environments out among the folds. It is the default when a run sets `sparse_testing`.
+
+    Each entry is one individual in one environment. One that was grown in a single environment only trains.
+
+    Parameters
+    ----------
+    individuals : ndarray of int of shape (n_entries,)
+        Each entry's individual.
+    environments : ndarray of shape (n_entries,)
+        Each entry's environment.
+    folds : int
+        The number of folds.
+    seed : int or sequence of int
+        The seed of this repeat.
+
+    Returns
+    -------
+    Splits
+        One split for each fold. A tested individual keeps some of its environments in training.
+
+    Raises
+    ------
+    GenoframeError
+        If no individual was grown in two environments.
+    """
+    rng, counts = np.random.default_rng(seed), np.bincount(individuals)
+    if counts.max() < 2:
+        raise GenoframeError("Sparse testing needs lines that were grown in two environments or more.")
+    order = np.lexsort([rng.random(len(environments)), rng.permutation(len(counts))[individuals]])
+    order, places = order[counts[individuals[order]] > 1], np.full(len(individuals), -1)
+    places[order] = np.arange(len(order)) % folds
+    splits = [(np.flatnonzero(places != fold), np.flatnonzero(places == fold)) for fold in range(places.max() + 1)]
+    return Splits(splits, f"sparse testing in {len(splits)} folds, predicting lines where they were not grown")
 
 
 def from_scikit_learn(

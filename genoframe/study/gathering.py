@@ -18,13 +18,18 @@ from ..data.records import filled, per_individual, rows_of, with_shared_columns
 from ..outcomes.protocol import Outcome
 from .dependence import FAMILIES, PERSONS, names_one_of
 from .environments import NO_ENVIRONMENT, find_environment
+from .hybrids import crossed
+from .incomplete import incomplete_notes
 from .numbers import far_from_others
 from .periods import periods_of, times_of
+from .progeny import progeny_tested, unlinked, with_pedigree_kept
 from .roles import covariates_of, labels_in, weights_of
 from .settings import Settings
 from .trial import Trial
 
 MOST_FIXED_LEVELS = 10_000
+OFFSPRING = " offspring"
+"""While a record goes under the id of a parent that it stands for, this column holds its own."""
 WHOLES = ("group", "batch", "cohort", "within", "split_column")
 """The settings whose columns must have one value for an individual."""
 
@@ -46,7 +51,11 @@ def record_table(data: Dataset, settings: Settings) -> pa.Table | None:
     individuals = stacked_tables([data.samples, *([data.ungenotyped] if data.ungenotyped else [])])
     if data.records is None or not has_rows:
         return individuals
-    table, rows = data.records, rows_of(individuals, data.records["sample_id"])
+    return _with_columns_of(individuals, data.records, settings)
+
+
+def _with_columns_of(individuals: pa.Table, table: pa.Table, settings: Settings) -> pa.Table:
+    rows = rows_of(individuals, table["sample_id"])
     shared = individuals.take(pa.array(rows, mask=rows < 0))
     for name in shared.column_names[1:]:
         if name not in table.column_names:
@@ -60,13 +69,17 @@ def gather_records(
     data: Dataset, settings: Settings, outcome_of: Callable[[pa.Table], Outcome], notes: list[Note]
 ) -> Gathered:
     """`outcome_of` says how the targets of a table are to be read."""
-    is_open = not settings.environment
+    is_open, settings = not settings.environment, with_pedigree_kept(settings)
+    if settings.parents:
+        data = crossed(data, settings.parents, notes)
     if settings.environment == NO_ENVIRONMENT:
         settings = replace(settings, environment=None)
     if (table := record_table(data, settings)) is None:
         return Gathered(data, settings, None)
     if settings.pedigree is None:
         is_sample = rows_of(data.samples, table["sample_id"]) >= 0
+        if len(table) and not is_sample.any():
+            raise unlinked(data, table)
         if lost := sum(map(bool, as_text(sample_column(table, settings.target).filter(~is_sample)))):
             remedy = " With --pedigree they would count." if assay_named(data.assay).is_heritable else ""
             notes.append(
@@ -75,7 +88,12 @@ def gather_records(
         table = table.filter(is_sample)
     outcome = outcome_of(table)
     table = table.filter(outcome.encode(table)[1])
-    has_repeats = pc.count_distinct(table["sample_id"]).as_py() < len(table)
+    if (tested := progeny_tested(data, table, settings, notes)) is not None:
+        # From here on, they are like repeated records of the parent.
+        table = table.append_column(OFFSPRING, pa.array(np.where(tested != "", table["sample_id"], "")))
+        table = with_column(table, "sample_id", pa.array(np.where(tested != "", tested, table["sample_id"])))
+        table = _with_columns_of(data.samples, table, settings)
+    has_repeats = tested is not None or pc.count_distinct(table["sample_id"]).as_py() < len(table)
     if has_repeats and not outcome.is_quantity:
         table, settings = _as_number(table, outcome, settings, notes)
     if has_repeats and is_open:
@@ -87,11 +105,15 @@ def gather_records(
     elif settings.environment:
         settings = _environment_as_factor(settings)
     keys = dict.fromkeys(["sample_id", *filter(None, [settings.environment, settings.weight]), *settings.targets])
+    keys |= dict.fromkeys([] if tested is None else [OFFSPRING])
     table = table.take(np.lexsort([labels_in(table, key) for key in keys][::-1]))
     samples = with_shared_columns(
-        data.samples.drop_columns([name for name in settings.targets if name in data.samples.column_names]), table
+        data.samples.drop_columns([name for name in settings.targets if name in data.samples.column_names]),
+        table if tested is None else table.drop_columns(OFFSPRING),
     )
-    if not (has_repeats or settings.environment or settings.random or settings.pedigree is not None) or not len(table):
+    has_model = settings.environment or settings.random or settings.pedigree is not None
+    are_hybrids = bool(settings.parents) and (is_quantity or len(outcome.labels) == 2)
+    if not (has_repeats or has_model or are_hybrids) or not len(table):
         return Gathered(data.described(samples, data.features, data.notes), settings, None)
     if not is_quantity and len(outcome.labels) != 2:
         raise GenoframeError(
@@ -140,9 +162,10 @@ def _as_number(table: pa.Table, outcome: Outcome, settings: Settings, notes: lis
 
 
 def _environment_as_factor(settings: Settings) -> Settings:
-    if settings.new_environments:
+    if settings.new_environments or settings.sparse_testing:
         raise GenoframeError(
-            "New environments are for lines that have several records. Give the environment as --group."
+            "Sparse testing and new environments are for lines that have several records. "
+            "Give the environment as --group."
         )
     names = [str(settings.environment)]
     return replace(
@@ -208,11 +231,7 @@ def _trial(table: pa.Table, values: Array, entries: Array, settings: Settings, n
             )
     coded = covariates_of(table, np.nan_to_num(values - np.nanmean(values, axis=0)), settings, []) or pa.table({})
     own = [name for name in coded.column_names if is_own(name)]
-    for name in coded.column_names:
-        if name not in own and (count := as_text(coded[name]).count(None)):
-            way = "the mean" if is_number_type(coded[name].type) else "a level of its own"
-            text = f"The covariate '{name}' is empty in {counted(count, 'record')}, and counts there as {way}."
-            notes.append(Note(f"{text} Its effect stays in those records as noise.", warning=True))
+    notes += incomplete_notes(coded.drop_columns(own))
     environments = labels_in(table, settings.environment) if settings.environment else None
     periods = None
     if settings.forward:
@@ -233,7 +252,11 @@ def _trial(table: pa.Table, values: Array, entries: Array, settings: Settings, n
         {name: codes for name, codes in random.items() if name != "sample_id"},
         periods,
         [np.array([text or "" for text in as_text(table[name])]) for name in sorted(wholes)],
+        are_hybrids=bool(settings.parents),
     )
+    if OFFSPRING in table.column_names:
+        offspring = np.array(table[OFFSPRING], str)
+        trial = replace(trial, ids=np.where(offspring != "", offspring, ids), tested=np.where(offspring != "", ids, ""))
     if (n_levels := trial.nuisance.shape[1]) > MOST_FIXED_LEVELS:
         raise GenoframeError(
             f"The environments and factors have {n_levels:,} levels, over the limit of {MOST_FIXED_LEVELS:,}. "
@@ -245,7 +268,7 @@ def _trial(table: pa.Table, values: Array, entries: Array, settings: Settings, n
         places = "" if environments is None else f" in {counted(len(np.unique(environments)), 'environment')}"
         notes.append(
             Note(
-                f"There are {counted(len(table), 'record')} of {counted(len(individuals), 'individual')}{places}. "
+                f"There are {counted(len(table), 'record')} of {counted(len(set(trial.ids)), 'individual')}{places}. "
                 f"Predictions are scored against each individual's mean{adjusted}."
             )
         )

@@ -67,6 +67,8 @@ class Study:
     """The records that `y` sums up, if there are any."""
     is_within: bool = False
     """Whether it is the ranking within families that is asked for."""
+    is_sparse: bool = False
+    """Whether entries are to be predicted in their own environments, in which others have been trained on."""
 
     @property
     def size(self) -> str:
@@ -107,7 +109,7 @@ class Study:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("_individuals", "memo")}
 
-    def by_environment(self) -> Study:
+    def by_environment(self, is_sparse: bool = False) -> Study:
         """With an entry for each individual in each of its environments."""
         trial = self.trial
         assert trial
@@ -138,6 +140,7 @@ class Study:
             confounders=[replace(one, values=one.values[owners], is_held_out=False) for one in self.confounders],
             samples=self.samples.take(owners),
             trial=trial,
+            is_sparse=is_sparse,
         )
 
     def encoded(self, means: Array) -> Array:

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from ..base.arrays import Array, centred, column_means
-from ..base.columns import as_text, looks_numeric, numbers_of
+from ..base.arrays import Array
+from ..base.columns import as_text
 from ..data.pedigree import Pedigree
 from ..learn.records import Kin, Records
 from ..matrix.protocol import Matrix
-from ..stats.adjustment import adjust, indicators
+from ..stats.adjustment import adjust, indicators, replicated_weights
 from .covariates import Covariates
+from .incomplete import completeness, design_of, empty_cells
 
 
 class Means(NamedTuple):
@@ -46,6 +48,9 @@ class Trial:
     pedigree: Pedigree | None = None
     relatives: dict[str, int] = field(default_factory=dict)
     """The matrix rows of the genotyped individuals who have no record."""
+    tested: Array | None = None
+    """For a record that stands for a genotyped parent, and has that parent's entry, the parent's id; otherwise ""."""
+    are_hybrids: bool = False
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -53,6 +58,28 @@ class Trial:
     @property
     def has_repeats(self) -> bool:
         return len(np.unique(self.ids)) < len(self)
+
+    @property
+    def is_uneven(self) -> bool:
+        """Whether individuals' means differ in precision, even if no weights were given."""
+        return self.has_repeats or self.tested is not None or bool(empty_cells(self.own))
+
+    @property
+    def of_progeny(self) -> Array:
+        """A mask of the records that stand for a parent."""
+        return np.zeros(len(self), bool) if self.tested is None else np.asarray(self.tested != "")
+
+    @cached_property
+    def precisions(self) -> Array:
+        """The weights, lowered where a covariate is empty."""
+        columns = {name: table[name] for table in (self.own, self.varying) for name in table.column_names}
+        if (shares := completeness(self.values, pa.table(columns), self.environments)) is None:
+            return self.weights
+        # What is unknown of an individual is the same error in all its records, and does not average out.
+        owners = np.unique(self.ids, return_inverse=True)[1]
+        is_shared = np.any([np.zeros(len(self), bool), *empty_cells(self.own).values()], axis=0)
+        counts = np.where(is_shared, np.bincount(owners)[owners], 1)
+        return np.asarray(self.weights / (1 + counts * (1 / shares - 1)))
 
     def take(self, rows: Array, homes: Array | None = None) -> Trial:
         """Some records. With `homes`, each passes to the individual who has the record of that position."""
@@ -69,13 +96,14 @@ class Trial:
             random={name: codes[rows] for name, codes in self.random.items()},
             periods=None if self.periods is None else self.periods[rows],
             wholes=[labels[homes] for labels in self.wholes],
+            tested=None if self.tested is None else self.tested[homes],
         )
 
     def permuted(self, donors: Array) -> Trial:
         """With each entry given the records of its donor."""
         order = np.argsort(self.entries, kind="stable")
         others, *owned = np.split(order, np.searchsorted(self.entries[order], np.arange(len(donors))))
-        homes = [np.full(len(owned[donor]), own[0]) for own, donor in zip(owned, donors, strict=True)]
+        homes = [np.resize(own, len(owned[donor])) for own, donor in zip(owned, donors, strict=True)]
         return self.take(
             np.concatenate([others, *(owned[donor] for donor in donors)]), np.concatenate([others, *homes])
         )
@@ -107,23 +135,25 @@ class Trial:
         parts = [sparse.csr_array((len(self), 0))]
         if self.environments is not None:
             parts.append(indicators(self.environments))
-        for name, column in zip(self.varying.column_names, self.varying.columns, strict=True):
-            if looks_numeric(column):
-                values = numbers_of(column, name)[:, None]
-                parts.append(centred(values, column_means(values)))
-            else:
-                parts.append(indicators(np.array([text or "" for text in as_text(column)])))
+        parts += [design_of(self.varying[name], name) for name in self.varying.column_names]
         return sparse.hstack(parts, "csr")
 
     def means(self, owners: Array, count: int) -> Means:
         """Those of `count` owners. A record whose owner is -1 only helps to estimate the environments."""
         nuisance, kept, parts = self.nuisance, self._coded(Covariates.fit(self.own)), []
+        holders = self.ids if self.tested is None else np.where(self.of_progeny, self.tested, self.ids)
+        # A parent passes on half of its value.
+        scales = 1 + (np.bincount(owners + 1, self.of_progeny, count + 1) > 0)
         for y in self.values.T:
             if not (known := ~np.isnan(y)).any():
                 parts.append((np.full(count, np.nan), np.zeros(count)))
                 continue
-            found = adjust(y[known], self.ids[known], self.weights[known], nuisance[known], kept[known])
-            means, precisions = found.means(owners[known] + 1, self.weights[known], count + 1)
+            y, ids, fixed = y[known], holders[known], (nuisance[known], kept[known])
+            places = None if self.environments is None else self.environments[known]
+            weights = replicated_weights(y, ids, self.precisions[known], *fixed, places)
+            means, precisions = adjust(y, ids, weights, *fixed).means(owners[known] + 1, weights, count + 1)
+            if self.tested is not None:
+                means, precisions = y.mean() + scales * (means - y.mean()), precisions / scales**2
             parts.append((means[1:], precisions[1:]))
         values, precisions = np.transpose(parts, (1, 2, 0))
         return Means(values, precisions.max(axis=1))
@@ -134,6 +164,7 @@ class Trial:
 
     def records(self, owners: Array, ids: list[str], coding: Covariates, matrix: Matrix) -> Records:
         """The keyword for a fit to the samples `ids`, into which `owners` point."""
+        owners = np.where(self.of_progeny, -1, owners)
         others, places = np.unique(self.ids[owners < 0], return_inverse=True)
         individuals, nuisance, kin = owners.copy(), [self.nuisance], None
         individuals[owners < 0] = len(ids) + places
@@ -146,6 +177,7 @@ class Trial:
             X = matrix.take(np.array([*self.relatives.values()], np.intp)).to_array()
             kin = Kin(pedigree, pedigree.positions([*ids, *self.relatives]), X, pedigree.positions(others.tolist()))
         y, design = self.values[:, 0] if self.values.shape[1] == 1 else self.values, sparse.hstack(nuisance, "csr")
+        fixed = self._coded(coding), design
         return Records(
-            len(ids), individuals, y, self.weights, self._coded(coding), design, self.environments, self.random, kin
+            len(ids), individuals, y, self.precisions, *fixed, self.environments, self.random, kin, self.are_hybrids
         )

@@ -82,7 +82,7 @@ def design(study: Study, y: Array, settings: Settings, repeats: int) -> Design:
     if idle := [f"'{setting}'" for setting in given if given[setting] and setting not in used]:
         notes.append(Note(f"{name} decides on the splits, so {' and '.join(idle)} had no effect.", warning=True))
     times = f"{len(rounds)} x " if len(rounds) > 1 else ""
-    whole = f", keeping each {settings.group} whole" if settings.group and not settings.new_environments else ""
+    whole = f", keeping each {settings.group} whole" if settings.group and study.roles.environments is None else ""
     return Design(rounds, f"{times}{found[0].description}{whole}", notes)
 
 
@@ -93,6 +93,8 @@ def _default_splitter(study: Study, settings: Settings) -> str:
         return "monte-carlo"
     if settings.forward:
         return "forward"
+    if settings.sparse_testing:
+        return "sparse-testing"
     if settings.new_environments:
         return "by-environment"
     return "by-cohort" if len(study.roles.cohorts) > 1 else "k-fold"
@@ -120,6 +122,7 @@ def _ask(study: Study, strata: Array, settings: Settings, repeats: int) -> tuple
         "labels": study.split_labels,
         "periods": study.roles.periods,
         "environments": study.roles.environments,
+        "individuals": np.unique(study.sample_ids, return_inverse=True)[1],
         "folds": settings.folds,
         "column": settings.split_column,
         "test_size": settings.test_size,
@@ -148,6 +151,7 @@ def _ask(study: Study, strata: Array, settings: Settings, repeats: int) -> tuple
 def _sound(splits: Any, name: str, study: Study, settings: Settings, withheld: set[int], is_fixed: bool) -> list[Split]:
     """The splits, checked. A training sample that repeats a test sample is taken out, and added to `withheld`."""
     n_samples, named, groups, sound = len(study.y), study.named_groups, study.roles.wholes, []
+    groups = None if study.is_sparse else groups
     for split in splits if isinstance(splits, Iterable) else [None]:
         sides = [np.asarray(side) for side in split] if isinstance(split, tuple | list) and len(split) == 2 else []
         if not sides or not all(side.ndim == 1 and (side.dtype.kind in "iu" or not side.size) for side in sides):

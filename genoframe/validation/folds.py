@@ -25,6 +25,7 @@ from ..study.fitting import Evidence, fit_records
 from ..study.roles import Roles
 from ..study.study import Study
 from .design import Design
+from .sparse import in_own_environments
 
 RANDOM_SETS = 20
 SIZES = np.array([1, 2, 3, 5, 7, 10, 15, 20, 25, 30, 40, 50, 75, 100])
@@ -121,6 +122,8 @@ def run_task(study: Study, task: Task, n_threads: int = 1) -> Result:
     with one_blas_thread():
         answers = _answers(study, fit, study.view(task.test), roles)
         prediction, refused = answers.prediction.where(answers.called, null), ~answers.called
+        if study.is_sparse:
+            prediction = in_own_environments(study, fit, answers, prediction, evidence.entries)
         used = np.flatnonzero(fit.pipeline.weigh().used).astype(np.int32)
         seconds, neutral = np.array(time.perf_counter() - start), _nothing()
         if roles.covariates is not None:

@@ -1,0 +1,138 @@
+"""General and specific combining abilities (Griffing 1956), from a model's predictions for all crosses of the lines."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+from scipy.sparse.linalg import lsmr
+
+from ..base.arrays import Array, blocks, centred, column_means
+from ..base.threads import one_blas_thread
+from ..data.dataset import Dataset
+from ..study.hybrids import hybrids_of, listed_crosses
+from .answers import answer_data
+from .model import Model
+
+MOST_CROSSES = 20_000
+"""Beyond this, abilities rest on a sample of each line's crosses, and only those of the best lines are ranked."""
+
+
+class CombiningAbility(NamedTuple):
+    lines: pa.Table
+    """Each line's side, its number of tested crosses and its `gca`, the highest first."""
+    crosses: pa.Table
+    """Each cross's prediction, `gca` of each parent and `sca`, the highest prediction first."""
+    n_possible: int
+
+
+def combining_ability(
+    model: Model, lines: Dataset, parents: Sequence[str], tested: pa.Table
+) -> CombiningAbility | None:
+    """`tested` has the parents of the training hybrids. None if the outcome has no one number to rank by."""
+    if (key := model.outcome.ranked_by) is None:
+        return None
+    lines = lines.take(np.argsort(lines.sample_ids))
+    ids, listed = np.array(lines.sample_ids), listed_crosses(lines, parents)
+    listed = np.unique(listed[(listed >= 0).all(axis=1)], axis=0)
+    trained = np.searchsorted(ids, np.array([tested[name].to_pylist() for name in parents]).T)
+    females, males = _sides(lines, listed)
+    n_possible = len(females) * len(males)
+    pairs = _distinct(_all_pairs(females, males) if n_possible <= MOST_CROSSES else _some_pairs(females, males), listed)
+    table = _predicted(model, lines, pairs, parents)
+    level, general = _general(pairs, table[key].to_numpy(), len(ids))
+    if n_possible > MOST_CROSSES:
+        fewer = min(len(females), len(males), int(MOST_CROSSES**0.5))
+        counts = (
+            fewer if len(side) == min(len(females), len(males)) else MOST_CROSSES // fewer for side in (females, males)
+        )
+        best = [
+            side[np.argsort(-general[side], kind="stable")[:n]]
+            for side, n in zip((females, males), counts, strict=True)
+        ]
+        pairs = _distinct(_all_pairs(*best), listed)
+        table = _predicted(model, lines, pairs, parents)
+    is_tested = np.isin(_codes(pairs), _codes(trained))
+    columns = {"sample_id": table["sample_id"], parents[0]: ids[pairs[:, 0]], parents[1]: ids[pairs[:, 1]]}
+    columns |= {"tested": is_tested, "tested_parents": np.isin(pairs, trained).sum(axis=1), key: table[key]}
+    columns |= {f"gca_{name}": general[side] for name, side in zip(parents, pairs.T, strict=True)}
+    columns["sca"] = pa.array(table[key].to_numpy() - level - general[pairs].sum(axis=1), from_pandas=True)
+    columns |= {name: table[name] for name in table.column_names if name not in columns}
+    roles = np.isin(np.arange(len(ids)), females) + 2 * np.isin(np.arange(len(ids)), males)
+    of_lines = {
+        "line": ids,
+        "side": np.array(["", *parents, "both"])[roles],
+        "tested_crosses": np.bincount(trained.ravel(), minlength=len(ids)),
+        "gca": general,
+    }
+    return CombiningAbility(
+        pa.table(of_lines).sort_by([("gca", "descending"), ("line", "ascending")]),
+        pa.table(columns).sort_by([(key, "descending"), ("sample_id", "ascending")]),
+        n_possible,
+    )
+
+
+def _sides(lines: Dataset, listed: Array) -> tuple[Array, Array]:
+    """The lines that can be the first parent, and the second.
+
+    In a diallel, all can be both. Otherwise a line that is in no cross joins the side that its genotypes are nearer to.
+    """
+    sides, everyone = [np.unique(side) for side in listed.T], np.arange(lines.shape[0])
+    if 2 * len(np.intersect1d(*sides)) > min(map(len, sides)):
+        return everyone, everyone
+    distances = np.zeros((2, len(everyone)))
+    others = np.setdiff1d(everyone, listed)
+    for columns in blocks(lines.shape[1], len(everyone)) if len(others) else ():
+        X = lines.matrix.take(columns=columns).to_array()
+        X = centred(X, column_means(X))
+        distances += [((X - X[side].mean(axis=0)) ** 2).sum(axis=1) for side in sides]
+    nearer = distances.round(6).argmin(axis=0)[others]
+    return np.union1d(sides[0], others[nearer == 0]), np.union1d(sides[1], others[nearer == 1])
+
+
+def _all_pairs(females: Array, males: Array) -> Array:
+    return np.c_[females.repeat(len(males)), np.tile(males, len(females))]
+
+
+def _some_pairs(females: Array, males: Array) -> Array:
+    """Each line of the larger side with equally many of the other, which are dealt out in turn."""
+    if len(females) < len(males):
+        return _some_pairs(males, females)[:, ::-1]
+    count, rng = int(np.clip(MOST_CROSSES // len(females), 2, len(males))), np.random.default_rng(0)
+    return np.concatenate(
+        [np.c_[females, rng.permutation(np.resize(rng.permutation(males), len(females)))] for _ in range(count)]
+    )
+
+
+def _codes(pairs: Array) -> Array:
+    """One number for a cross and its reciprocal, whose genotypes are the same."""
+    return np.asarray(pairs.min(axis=1).astype(np.int64) << 32 | pairs.max(axis=1))
+
+
+def _distinct(pairs: Array, listed: Array) -> Array:
+    """The `listed` crosses as the user wrote them, and the others once each, without selfs."""
+    both = np.concatenate([listed, pairs[pairs[:, 0] != pairs[:, 1]]])
+    return np.asarray(both[np.unique(_codes(both), return_index=True)[1]])
+
+
+def _predicted(model: Model, lines: Dataset, pairs: Array, parents: Sequence[str]) -> pa.Table:
+    """With any covariates at their averages."""
+    tables = []
+    for rows in blocks(len(pairs), lines.shape[1], 1 << 25):
+        hybrids = hybrids_of(lines, pairs[rows], parents)
+        tables.append(answer_data(model.fit, hybrids, model.match(hybrids), is_neutral=True).table)
+    return pa.concat_tables(tables, promote_options="default")
+
+
+def _general(pairs: Array, values: Array, count: int) -> tuple[float, Array]:
+    """The mean, and the effects of the lines by least squares. Those of two separate sides sum to the same."""
+    known = ~np.isnan(values)
+    pairs, values = pairs[known], values[known]
+    design = sparse.csr_array(
+        (np.ones(pairs.size), (np.arange(len(pairs)).repeat(2), pairs.ravel())), (len(pairs), count)
+    )
+    level = float(values.mean())
+    with one_blas_thread():
+        effects = lsmr(design, values - level, atol=1e-12, btol=1e-12, maxiter=1000)[0]
+    return level, np.where(np.isin(np.arange(count), pairs), effects, np.nan)

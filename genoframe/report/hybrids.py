@@ -1,0 +1,51 @@
+"""The result of a run on hybrids: combining abilities, and the ranking of untested crosses."""
+
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..base.outputs import Note, Output, Section, Table
+from ..data.dataset import Dataset
+from ..model.combining_ability import MOST_CROSSES, combining_ability
+from ..model.model import Model
+from ..study.settings import Settings
+from ..study.study import Study
+from ..validation.evaluation import Evaluation
+from .analysis import Analysis
+
+
+class HybridAnalysis(Analysis):
+    """An `Analysis` whose `candidates` are the untested crosses of the `lines`. It also has `combining_ability`."""
+
+    def __init__(
+        self, study: Study, settings: Settings, model: Model, evaluation: Evaluation | None, lines: Dataset, recipe: Any
+    ) -> None:
+        self.combining_ability, untested = combining_ability(model, lines, settings.parents, study.samples), None
+        if found := self.combining_ability:
+            untested = found.crosses.filter(pc.invert(found.crosses["tested"])).drop_columns("tested")
+            untested = untested.append_column("rank", pa.array(range(1, len(untested) + 1), pa.int64()))
+        super().__init__(study, settings, model, evaluation, untested if untested else None, recipe)
+
+
+def hybrids(analysis: Analysis) -> Section | None:
+    """Each line's general combining ability, and each tested cross's specific one."""
+    if not (isinstance(analysis, HybridAnalysis) and (found := analysis.combining_ability)):
+        return None
+    text = (
+        "A cross's prediction is the mean of all crosses, plus each parent's general combining ability (gca), plus its "
+        "own specific combining ability (sca). candidates.tsv ranks the untested crosses."
+    )
+    if found.n_possible > MOST_CROSSES:
+        text += (
+            " There are too many to list, so it has those of the lines with the highest gca, and any that you listed."
+        )
+    caption = "A line that is in no listed cross is put on the side that its genotypes are nearer to."
+    tested = found.crosses.filter(found.crosses["tested"])
+    shown = [name for name in tested.column_names[: tested.column_names.index("sca") + 1] if "tested" not in name]
+    items: list[Output] = [
+        Note(text),
+        Table("general-combining-ability", "General combining ability", found.lines, caption),
+        Table("specific-combining-ability", "The tested crosses", tested.select(shown)),
+    ]
+    return Section("Combining ability", items)

@@ -1,0 +1,126 @@
+"""From the genotypes of lines, and a table of their crosses, to the genotypes of the hybrids."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..assays.protocol import assay_named
+from ..base.arrays import MISSING_CALL, Array, as_floats, blocks
+from ..base.columns import folded, repeated, with_column
+from ..base.errors import GenoframeError, counted, listing, suggest
+from ..base.outputs import Note
+from ..data.dataset import Dataset
+from ..data.records import with_shared_columns
+from ..io.orientation import id_texts
+from ..io.relatives import cross_id
+
+logger = logging.getLogger(__name__)
+
+
+def listed_crosses(lines: Dataset, parents: Sequence[str]) -> Array:
+    """For each record, the rows of its two parents among the lines, with -1 for one that is not there."""
+    if not assay_named(lines.assay).is_heritable:
+        raise GenoframeError(f"--parents goes with genotypes, and these data are read as {lines.assay}. Check --kind.")
+    if lines.records is None:
+        raise GenoframeError("--parents names two columns of the hybrids' records. Give that table with --records.")
+    ids = lines.sample_ids
+    unclear = set(repeated(map(folded, ids)))
+    loose = {folded(name): row for row, name in enumerate(ids) if folded(name) not in unclear}
+    exact = {name: row for row, name in enumerate(ids)}
+    return np.array(
+        [[exact.get(text, loose.get(folded(text), -1)) for text in _parent_ids(lines, name)] for name in parents], int
+    ).T
+
+
+def _parent_ids(lines: Dataset, name: str) -> list[str]:
+    assert lines.records is not None
+    if (column := _column_of(lines, name)) is None:
+        raise GenoframeError(f"The records have no column '{name}'. {suggest(name, lines.records.column_names[1:])}")
+    return [text or "" for text in id_texts(lines.records[column])]
+
+
+def _column_of(lines: Dataset, name: str) -> str | None:
+    """Its name in the records. With few testers, the other parent's column passes for the records' own ids."""
+    if lines.records is None or name in lines.records.column_names:
+        return None if lines.records is None else name
+    origin = lines._origin
+    keys = [origin.options.get("sheet_id"), *(one.value for one in origin.decisions if one.option == "sheet_id")]
+    return "sample_id" if any(name in (key if isinstance(key, list) else [key]) for key in keys) else None
+
+
+def hybrids_of(lines: Dataset, pairs: Array, parents: Sequence[str]) -> Dataset:
+    """A sample for each pair of rows, with its expected genotypes, and its parents in two columns."""
+    used, places = np.unique(pairs, return_inverse=True)
+    gametes, places = as_floats(lines.matrix.take(used).to_array()), places.reshape(pairs.shape)
+    # Inbred lines that are coded 0 and 1 give a gamete of that value.
+    if lines.matrix.moments().highs.max() > 1 or np.isnan(gametes).all():
+        gametes = gametes / 2
+    are_calls = lines.matrix.holds_calls and not (gametes % 1 > 0).any()
+    X = np.empty((len(pairs), lines.shape[1]), np.int8 if are_calls else np.float32)
+    for rows in blocks(*X.shape):
+        sums = gametes[places[rows, 0]] + gametes[places[rows, 1]]
+        X[rows] = np.nan_to_num(sums, nan=MISSING_CALL) if are_calls else sums
+    females, males = np.array(lines.sample_ids)[pairs.T].tolist()
+    samples = {"sample_id": [*map(cross_id, females, males)], parents[0]: females, parents[1]: males}
+    return Dataset(X, samples, lines.features, lines.kind, lines.notes, lines.assay)
+
+
+def crossed(lines: Dataset, parents: Sequence[str], notes: list[Note]) -> Dataset:
+    """The hybrids that the records are of, with those records."""
+    pairs, records = listed_crosses(lines, parents), lines.records
+    assert records is not None
+    if not (is_known := (pairs >= 0).all(axis=1)).all():
+        written = np.array([_parent_ids(lines, name) for name in parents]).T
+        lacking = listing(sorted({text or "an empty cell" for text in written[pairs < 0].tolist()}))
+        if not is_known.any():
+            raise GenoframeError(
+                f"No cross has both its parents among the genotyped lines ({listing(lines.sample_ids, 3)}). These are "
+                f"not there: {lacking}. Make the ids agree, or check --parents."
+            )
+        count = counted(int((~is_known).sum()), "record")
+        notes.append(Note(f"Left out {count} of crosses with a parent that has no genotypes: {lacking}.", warning=True))
+    pairs, owners = np.unique(pairs[is_known], axis=0, return_inverse=True)
+    hybrids = hybrids_of(lines, pairs, parents)
+    records = records.filter(is_known)
+    for name in ("sample_id", *parents):
+        records = with_column(records, name, hybrids.samples[name].take(owners.ravel()))
+    samples = with_shared_columns(hybrids.samples, records)
+    return hybrids.with_tables({"records": records}).described(samples, hybrids.features, hybrids.notes)
+
+
+def as_trained(run: Mapping[str, Any], data: Dataset) -> Dataset:
+    """New data as a model's training `run` had its own: for a model of hybrids, the crosses that the records list."""
+    parents = run.get("parents")
+    if not parents or not isinstance(data, Dataset) or _are_hybrids(data, parents):
+        return data
+    if data.records is None:
+        logger.warning(
+            "The model is of hybrids, and takes these samples for such. To predict crosses between them, list those "
+            "with --records, in the columns %s.",
+            " and ".join(parents),
+        )
+        return data
+    notes: list[Note] = []
+    hybrids = crossed(data, parents, notes)
+    for note in notes:
+        logger.warning(note.text)
+    return hybrids
+
+
+def _are_hybrids(data: Dataset, parents: Sequence[str]) -> bool:
+    """Whether the samples are hybrids already: each has its parents named, or the records name none."""
+    if data.records is not None and not any(_column_of(data, name) == name for name in parents):
+        return data.records["sample_id"][0].as_py() in data.sample_ids
+    if not set(parents) <= set(data.samples.column_names):
+        return False
+    named = (id_texts(data.samples[name]) for name in parents)
+    return data.sample_ids == [*map(cross_id, *named)] or data.records is None
+
+
+def parents_of(samples: pa.Table, parents: Sequence[str]) -> Array:
+    """A code for each hybrid's two parents, shape (n_samples, 2). A line has one code in both roles."""
+    names = np.array([samples[name].to_pylist() for name in parents]).T
+    return np.unique(names, return_inverse=True)[1].reshape(names.shape)

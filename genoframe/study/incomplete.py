@@ -1,0 +1,74 @@
+"""How much a record counts if one of its covariates is empty, so that the covariate's effect stays in it as noise."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+from scipy.sparse.linalg import lsmr
+
+from ..base.arrays import Array, centred, column_means
+from ..base.columns import as_text, looks_numeric, numbers_of
+from ..base.outputs import Note
+from ..stats.adjustment import indicators
+
+NOISE_SHARE = 0.5
+"""Of what the covariates leave, the share that is taken to be noise. The weights depend little on it."""
+
+
+def design_of(column: pa.ChunkedArray, name: str) -> Any:
+    """A covariate's sparse design, in which the records where it is empty have a mean of their own."""
+    if not looks_numeric(column):
+        return indicators(np.array([text or "" for text in as_text(column)]))
+    values = numbers_of(column, name)[:, None]
+    is_empty = np.isnan(values)
+    return sparse.csr_array(np.hstack([centred(values, column_means(values)), *[is_empty] * bool(is_empty.any())]))
+
+
+def empty_cells(covariates: pa.Table | None) -> dict[str, Array]:
+    """For each covariate that is empty in some rows but not in all, a mask of those."""
+    names = [] if covariates is None else covariates.column_names
+    masks = {name: np.array([not text for text in as_text(covariates[name])]) for name in names}  # type: ignore[index]
+    return {name: mask for name, mask in masks.items() if mask.any() and not mask.all()}
+
+
+def completeness(values: Array, covariates: pa.Table | None, environments: Array | None = None) -> Array | None:
+    """Each record's weight: the noise's variance, over that plus the variance of the effects that stay in it.
+
+    `values` has a column for each trait, of which the most affected decides. None if no covariate is empty.
+    """
+    if covariates is None or not (empty := empty_cells(covariates)):
+        return None
+    parts = {name: design_of(covariates[name], name) for name in covariates.column_names}
+    places = indicators(np.zeros(len(values)) if environments is None else environments)
+    design = sparse.hstack([*parts.values(), places], "csr")
+    design = design @ sparse.diags_array(1 / np.sqrt(design.power(2).sum(axis=0)).clip(1e-12))
+    edges = np.cumsum([0, *(part.shape[1] for part in parts.values())])
+    spans = {name: slice(*edges[place : place + 2]) for place, name in enumerate(parts)}
+    is_whole, ratios = ~np.any([*empty.values()], axis=0), np.zeros(len(values))
+    for y in values.T:
+        known = ~np.isnan(y)
+        y = y - (y[known].mean() if known.any() else 0)
+        effects = lsmr(design[known], y[known], atol=1e-10, btol=1e-10, maxiter=1000)[0] if known.any() else None
+        if (
+            effects is None
+            or not (scored := known & is_whole if (known & is_whole).sum() > len(effects) else known).any()
+        ):
+            continue
+        left = np.sum((y - design @ effects)[scored] ** 2) / max(scored.sum() - len(effects), 1)
+        excess = np.zeros(len(y))
+        for name, mask in empty.items():
+            # Estimated effects vary by their errors too.
+            chance = left * (parts[name].shape[1] - 1) / (~mask).sum()
+            excess += mask * max((design[:, spans[name]] @ effects[spans[name]])[~mask].var() - chance, 0)
+        ratios = np.maximum(ratios, excess / max(NOISE_SHARE * left, 1e-6 * y[known].var(), 1e-300))
+    return 1 / (1 + ratios)
+
+
+def incomplete_notes(covariates: pa.Table | None) -> Iterator[Note]:
+    for name, mask in empty_cells(covariates).items():
+        yield Note(
+            f"The effect of '{name}' cannot be taken out where it is empty, in {mask.sum():,} of {len(mask):,} "
+            "records. So those count for less, the more of the trait it explains."
+        )
