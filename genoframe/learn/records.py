@@ -10,7 +10,7 @@ from scipy import sparse
 from ..base.arrays import Array
 from ..data.pedigree import Pedigree
 from ..stats.adjustment import replicated_weights
-from ..stats.heterogeneity import environment_weights
+from ..stats.residual_variances import environment_weights
 
 
 class Kin(NamedTuple):

@@ -8,7 +8,7 @@ from scipy.linalg import cho_solve, cholesky, lapack
 from scipy.optimize import minimize_scalar
 
 from ..base.arrays import Array
-from .heterogeneity import Residuals, environment_weights
+from .residual_variances import Residuals, environment_weights
 
 
 def indicators(labels: Array) -> Any:
