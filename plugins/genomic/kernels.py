@@ -13,13 +13,14 @@ from ..shared.linear.model import FixedEffects, linear_scores
 from ..shared.linear.plink import plink_weights
 from ..shared.linear.relationship import TILE
 from ..shared.mixed.animal_model import AnimalModel
+from ..shared.mixed.loci import find_loci
 from ..shared.mixed.reml import ROUGHLY, MixedFit, multiply
 from . import KERNELS, fourier
 from .gblup import GBLUP
 from .mixture import prior_means
 
-# Each block is 8,192 features for one kernel. Their cost grows with the square of the samples, so many get fewer.
-MOST_BLOCKS, FEATURE_BUDGET = 3, 2500
+APPROXIMATION = 5e-4
+"""The variance of the error that a kernel's random features may add to a prediction, as a share of the trait's."""
 LEAST_GAIN = 1.0
 """The kernels are used if they raise the log likelihood by this much: the AIC penalty of one parameter."""
 
@@ -36,8 +37,8 @@ class GaussianKernel(GBLUP):
     """GBLUP plus a random effect for each of some Gaussian kernels, for non-additive genetic effects.
 
     A kernel is `exp(-bandwidth * d)`, where `d` is the squared distance between two samples' genotypes over its mean in
-    the training set. REML weighs the kernels, and they are approximated by random Fourier features, so the model holds
-    no sample. They are left out if they raise the log likelihood by less than 1, with a pedigree, and with over 25,000
+    the training set. REML weighs the kernels. Their effects are stored as weights of random Fourier features, so the
+    model holds no sample. They are left out if they raise the log likelihood by less than 1, with a pedigree, and with over 25,000
     samples.
 
     `predict` gives the whole genetic value. `predict_details` and the attributes that are shared with `gblup`, such as
@@ -58,8 +59,8 @@ class GaussianKernel(GBLUP):
     ----------
     variances_ : ndarray of shape (len(bandwidths) + 2,)
         The additive variance, that of each kernel (0 if it is not used), and the residual variance.
-    fourier_weights_ : ndarray of shape (len(bandwidths), n_blocks, 8192) or None
-        The weights of the Fourier features, or None if no kernel is used.
+    expansions_ : list of dict or None
+        For each kernel that is used, its weights on the SNPs and on the Fourier features.
 
     Examples
     --------
@@ -71,6 +72,7 @@ class GaussianKernel(GBLUP):
     ((3,), (50,))
     """
 
+    state_version = 3
     reliability, scan = True, False
     exact_: dict[str, gf.Array]
 
@@ -83,9 +85,12 @@ class GaussianKernel(GBLUP):
 
     @classmethod
     def upgrade_state(cls, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
-        """Version 1 weighed the training samples' exact kernels, and had no Fourier features."""
-        super().upgrade_state(version, parameters, state)
+        """Version 1 weighed the training samples' exact kernels, and version 2 was fitted to Fourier features."""
         if state is not None:
+            state["expansions_"] = None
+        if version == 1:
+            super().upgrade_state(version, parameters, state)
+        if version == 1 and state is not None:
             exact = {name: state.pop(f"{name}_", None) for name in ("own_kinships", "sample_weights")}
             state.update(exact_=exact, fourier_weights_=None, additive_weights_=None, signs_=None, order_=None)
 
@@ -106,6 +111,7 @@ class GaussianKernel(GBLUP):
             raise gf.GenoframeError(f"bandwidths must be a list of positive numbers, not {self.bandwidths!r}.")
         self.order_, self.exact_ = _order_of_ids(features), {}
         self.fourier_weights_: gf.Array | None = None
+        self.expansions_: list[dict[str, Any]] | None = None
         self.additive_weights_: gf.Array | None = None
         self.signs_: gf.Array | None = None
         self.variances_ = np.zeros(len(bandwidths) + 2)
@@ -121,48 +127,55 @@ class GaussianKernel(GBLUP):
         if self.has_pedigree_ or not count:
             return additive
         explained, own = linear_scores(X, self.means_, large), G.diagonal()
-        fit = model.refit(explained, self._gaussians(G, own, own), additive, ROUGHLY)
+        kernels = self._gaussians(G, own, own)
+        fit = model.refit(explained, kernels, additive, ROUGHLY)
         if fit.likelihood < additive.likelihood + LEAST_GAIN:
             return additive
-        used, start = np.flatnonzero(fit.variances[1 : 1 + count]), fit.variances
-        self.signs_ = fourier.orientation(X, self.means_)
-        n_blocks = int(np.clip(FEATURE_BUDGET // len(X), 1, MOST_BLOCKS))
-        samples = fourier.folded(X, self.means_, self.signs_, self.order_)
-        parts = [list(self._features(samples, index, n_blocks)) for index in used.tolist()]
-        kernels = [np.asarray(sum(part @ part.T for part in blocks)) / n_blocks for blocks in parts]
-        fit = model.refit(explained, kernels, np.r_[start[0], start[1 + used], start[1 + count :]], ROUGHLY)
-        self.variances_[[0, *(1 + used), -1]] = fit.variances[[*range(1 + len(used)), -1]]
         if self.large_effects:
-            # After the kernels, or the heavy-tailed prior would take up their share of the variance.
+            # After the kernels, or the resemblance of close relatives would pass for loci and heavy tails.
+            if large.any():
+                loci, fit = find_loci(model, fit, kernels)
+                large = loci.effects if loci else 0 * large
+                fit = fit if loci else model.refit(None, kernels, fit.variances, ROUGHLY)
             large = large + prior_means(model, fit)
             fit = model.solved(fit, linear_scores(X, self.means_, large), kernels)
+        self.variances_ = fit.variances[[*range(1 + count), -1]]
         self.additive_weights_ = large + self._polygenic_effects(model, fit)
-        self.fourier_weights_ = np.zeros((count, n_blocks, 2 * fourier.WIDTH), np.float32)
-        for index, blocks in zip(used, parts, strict=True):
-            weights = (model.gather(fit.weights) * self.variances_[1 + index] / n_blocks).astype(np.float32)
-            self.fourier_weights_[index] = [weights @ part for part in blocks]
+        self.signs_ = fourier.orientation(X, self.means_)
+        samples, weights = fourier.folded(X, self.means_, self.signs_, self.order_), model.gather(fit.weights)
+        self.expansions_ = []
+        for index in np.flatnonzero(self.variances_[1:-1]).tolist():
+            kernel = fourier.Kernel(self.bandwidths[index] / (2 * self.scale_), str(index))
+            own = weights * self.variances_[1 + index]
+            found = kernel.expanded(X, self.means_, samples, own, APPROXIMATION * self.variances_.sum())
+            self.expansions_.append(found._asdict())
         return fit
 
     def _gaussians(self, kinship: gf.Array, own: gf.Array, others: gf.Array) -> list[gf.Array]:
         nearness = kinship - own[:, None] / 2 - others / 2
         return [np.exp(bandwidth * nearness) for bandwidth in map(float, self.bandwidths)]
 
-    def _features(self, samples: gf.Array, index: int, n_blocks: int) -> Iterator[gf.Array]:
-        rate = self.bandwidths[index] / (2 * self.scale_)
-        return (fourier.features(samples, rate, f"{index} {block}") for block in range(n_blocks))
-
     def _count_values(self, X: gf.Array) -> gf.Array:
         if self.training_ is not None:
             return np.concatenate([self.level_ + self._exact_values(*batch) for batch in self._kinships(X)])
-        if self.fourier_weights_ is None or self.additive_weights_ is None or self.signs_ is None:
+        if self.additive_weights_ is None or self.signs_ is None or (self.fourier_weights_ is self.expansions_ is None):
             return super()._count_values(X)
         values = self.level_ + linear_scores(X, self.means_, self.additive_weights_)
         for rows in gf.blocks(len(X), 1, TILE):
             samples = fourier.folded(X[rows], self.means_, self.signs_, self.order_)
-            for index in np.flatnonzero(self.variances_[1:-1]).tolist():
-                blocks = self.fourier_weights_[index]
-                for part, weights in zip(self._features(samples, index, len(blocks)), blocks, strict=True):
-                    values[rows] += multiply(part, weights.astype(float))
+            for stored in self.expansions_ or ():
+                values[rows] += fourier.Expansion(**stored).values(X[rows], self.means_, samples)
+            if self.fourier_weights_ is not None:
+                values[rows] += self._feature_values(samples, self.fourier_weights_)
+        return values
+
+    def _feature_values(self, samples: gf.Array, weights: gf.Array) -> gf.Array:
+        """The kernels' part in a stored model of state version 2."""
+        values = np.zeros(len(samples))
+        for index in np.flatnonzero(self.variances_[1:-1]).tolist():
+            rate = self.bandwidths[index] / (2 * self.scale_)
+            for block, own in enumerate(weights[index]):
+                values += multiply(fourier.features(samples, rate, f"{index} {block}"), own.astype(float))
         return values
 
     def _exact_values(self, kinship: gf.Array, own: gf.Array) -> gf.Array:

@@ -1,5 +1,6 @@
 """Loci of large effect, as a sum of single effects (Wang et al. 2020) beside the polygenic term."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ def single_effects(information: gf.Array, scores: gf.Array, n_snps: int) -> tupl
     return probabilities[found], means[found], variances[found]
 
 
-def find_loci(model: AnimalModel, fit: MixedFit) -> tuple[Loci | None, MixedFit]:
+def find_loci(model: AnimalModel, fit: MixedFit, kernels: Sequence[gf.Array] = ()) -> tuple[Loci | None, MixedFit]:
     """The loci of large effect, if there are any, and the fit to the trait with their effects subtracted."""
     X, means, loci = model.kinship.X, model.kinship.means, None
     spreads = gf.as_matrix(X).moments().variances
@@ -78,5 +79,5 @@ def find_loci(model: AnimalModel, fit: MixedFit) -> tuple[Loci | None, MixedFit]
         uncertainty = second_moments - (Z @ (shares * sizes).T).var(axis=0).sum()
         leads = shares.round(9).argmax(axis=1)
         loci = Loci(effects, columns[leads], shares.max(axis=1), float(uncertainty))
-        fit = model.refit(linear_scores(X, means, effects), start=fit, tolerance=ROUGHLY)
+        fit = model.refit(linear_scores(X, means, effects), kernels, fit.variances if kernels else fit, ROUGHLY)
     return loci, fit
