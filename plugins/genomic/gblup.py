@@ -234,7 +234,7 @@ class GBLUP(MixedModel):
             large = found + prior_means(model, fit)
             fit = model.solved(fit, linear_scores(model.kinship.X, self.means_, large))
         self.coef_ = large + self._polygenic_effects(model, fit)
-        if loci:
+        if loci and len(loci.leads):
             self.loci_ = {"snps": loci.leads, "probability": loci.probabilities, "effect": loci.effects[loci.leads]}
         self._defer_relatives(model, fit)
         fit = self._whole_fit(model, fit, found)

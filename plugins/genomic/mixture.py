@@ -5,6 +5,7 @@ SNP's posterior mean is that of the mixture, given what the others leave. P stay
 """
 
 import numpy as np
+from scipy.special import expit
 
 import genoframe as gf
 
@@ -49,7 +50,7 @@ def prior_means(model: AnimalModel, fit: MixedFit) -> gf.Array:
     squares = precisions * (scores / information) ** 2 / (2 * variance)
     normal = squares * precisions / (1 + precisions) - np.log1p(precisions) / 2
     # Heavy tails cost accuracy where all effects are small, so the SNPs' own estimates must support them.
-    if (np.logaddexp.reduce(logs + shrinkages * squares) - normal) @ is_known <= 0:
+    if (evidence := (np.logaddexp.reduce(logs + shrinkages * squares) - normal) @ is_known) <= 0:
         return means
     step = move(means, scores)
     for _ in range(N_STEPS):
@@ -59,4 +60,7 @@ def prior_means(model: AnimalModel, fit: MixedFit) -> gf.Array:
             if (following := move(means + size * step, scores - size * change)) @ (step * information) > 0:
                 break
         means, scores, step = means + size * step, scores - size * change, following
-    return means
+    # The two priors are averaged by their posterior probabilities. Linked SNPs repeat one another's evidence, as many
+    # times as their squared correlations with a SNP sum to.
+    repeats = is_known.sum() * np.einsum("ij,ij->", kinship.genomic, kinship.genomic, dtype=float) / kinship.genomic.size
+    return np.asarray(means * expit(evidence / max(repeats, 1)))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 import genoframe as gf
 
@@ -16,6 +17,10 @@ ROUNDS = 2
 """The first takes the loci out of the polygenic variance, which gives the second more power."""
 PRIOR_SIZES = np.geomspace(3, 3000, 11)
 """Prior variances of an effect, as multiples of its squared standard error."""
+PRIOR_ODDS = 0.25
+"""That there is one more locus. Each counts by its posterior probability, since most that barely pass are chance."""
+LEAST_LOG_ODDS = -2
+"""A locus that is less likely than this is left out."""
 MOST_SWEEPS, SETTLED = 20, 0.01
 
 
@@ -23,7 +28,7 @@ class Loci(NamedTuple):
     effects: gf.Array
     """Posterior means, for every SNP."""
     leads: gf.Array
-    """The likeliest SNP of each locus."""
+    """The likeliest SNP of each locus that is more likely than not."""
     probabilities: gf.Array
     """The probability that the lead SNP is the one with the effect."""
     uncertainty: float
@@ -43,10 +48,10 @@ def single_effects(information: gf.Array, scores: gf.Array, n_snps: int) -> tupl
             left += explained[locus]
             logs = penalties + posteriors * left**2 / 2
             factors = np.exp(logs - logs.max())
-            size = int(factors.sum(axis=1).argmax())
-            # A locus that makes the data no likelier is left out.
-            is_found = logs.max() + np.log(total := factors[size].sum()) > 0
-            probabilities[locus], variances[locus] = factors[size] / total * is_found, posteriors[size]
+            totals = factors.sum(axis=1)
+            size, log_odds = int(totals.argmax()), logs.max() + np.log(totals.mean() * PRIOR_ODDS)
+            exists = expit(log_odds) * (log_odds > LEAST_LOG_ODDS)
+            probabilities[locus], variances[locus] = factors[size] / totals[size] * exists, posteriors[size]
             means[locus] = posteriors[size] * left
             explained[locus] = information @ (probabilities[locus] * means[locus])
             left -= explained[locus]
@@ -77,7 +82,7 @@ def find_loci(model: AnimalModel, fit: MixedFit, kernels: Sequence[gf.Array] = (
         effects = np.bincount(columns, (shares * sizes).sum(axis=0), X.shape[1])
         second_moments = ((shares * (sizes**2 + variances)) @ Z.var(axis=0)).sum()
         uncertainty = second_moments - (Z @ (shares * sizes).T).var(axis=0).sum()
-        leads = shares.round(9).argmax(axis=1)
-        loci = Loci(effects, columns[leads], shares.max(axis=1), float(uncertainty))
+        likely = shares[shares.sum(axis=1) > 0.5]
+        loci = Loci(effects, columns[likely.round(9).argmax(axis=1)], likely.max(axis=1), float(uncertainty))
         fit = model.refit(linear_scores(X, means, effects), kernels, fit.variances if kernels else fit, ROUGHLY)
     return loci, fit
