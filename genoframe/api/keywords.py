@@ -30,7 +30,8 @@ class Keywords(Settings):
     )
     prevalence: float | None = Setting().described(
         """For two classes, the proportion of positives where the test will be used. It sets the predictive values, the
-        decision curve and any heritability on the liability scale, and changes no prediction.""",
+        decision curve and any heritability on the liability scale, and changes no predicted class. A model of genotypes
+        gives its probabilities at that prevalence.""",
     )
     event: str | None = Setting().described(
         """The column that says whether each time ended in the event, or "column=value". It makes the target a

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..base.columns import is_number_type
+from ..base.columns import is_number_type, repeated
 from ..base.errors import counted, listing
 from .cells import tidy_column, typed
 from .names import plain
@@ -18,24 +18,27 @@ def cross_id(female: str | None, male: str | None) -> str:
 
 
 def parent_columns(sheet: pa.Table, ids: Collection[str]) -> list[str]:
-    """The columns in which most rows name one of the samples, and some name the same."""
-    columns = _repeating_columns(sheet)
-    return [name for name, texts in columns.items() if 2 * sum(text in ids for text in texts) > len(sheet)]
+    """The columns in which most rows name one of the samples, unless they may be rival numberings of the rows."""
+    columns = {
+        name: texts for name, texts in _id_cells(sheet).items() if 2 * sum(text in ids for text in texts) > len(sheet)
+    }
+    # A parent has several crosses or, in a short list, is at least not among the other side's.
+    are_apart = not repeated(text for texts in columns.values() for text in set(texts))
+    return [name for name, texts in columns.items() if are_apart or repeated(texts)]
 
 
 def possible_parents(sheets: Iterable[pa.Table]) -> frozenset[str]:
     """All that may be the id of a parent, which shows which way round the data lie if nothing else does."""
-    return frozenset(text for sheet in sheets for texts in _repeating_columns(sheet).values() for text in texts)
+    return frozenset(text for one in sheets for texts in _id_cells(one).values() if repeated(texts) for text in texts)
 
 
-def _repeating_columns(sheet: pa.Table) -> dict[str, list[str]]:
-    """The cells of the columns of text or whole numbers in which some are repeated, other than places in a field."""
-    cells = {
+def _id_cells(sheet: pa.Table) -> dict[str, list[str]]:
+    """The cells of the columns of text or whole numbers, other than places in a field."""
+    return {
         name: [*filter(None, id_texts(sheet[name]))]
         for name in sheet.column_names
         if name != "sample_id" and not _is_place(name) and _may_hold_ids(sheet[name])
     }
-    return {name: texts for name, texts in cells.items() if len(set(texts)) < len(texts)}
 
 
 def _may_hold_ids(column: pa.ChunkedArray) -> bool:

@@ -15,6 +15,7 @@ from ..stats.adjustment import indicators
 
 NOISE_SHARE = 0.5
 """Of what the covariates leave, the share that is taken to be noise. The weights depend little on it."""
+LEAST_WEIGHT, FEWEST_LEFT = 1 / 3, 30
 
 
 def design_of(column: pa.ChunkedArray, name: str) -> Any:
@@ -66,9 +67,18 @@ def completeness(values: Array, covariates: pa.Table | None, environments: Array
     return 1 / (1 + ratios)
 
 
+def are_worth_fitting(shares: Array) -> Array:
+    """A mask of the single records that a model is to be fitted to, given their `completeness`.
+
+    One with a small weight says little of its individual, and would draw the heritability toward `NOISE_SHARE`.
+    """
+    is_kept = shares >= LEAST_WEIGHT
+    return np.asarray(is_kept | (is_kept.sum() < FEWEST_LEFT))
+
+
 def incomplete_notes(covariates: pa.Table | None) -> Iterator[Note]:
     for name, mask in empty_cells(covariates).items():
         yield Note(
             f"The effect of '{name}' cannot be taken out where it is empty, in {mask.sum():,} of {len(mask):,} "
-            "records. So those count for less, the more of the trait it explains."
+            "records. So those count for less or, if it explains much of the trait, not at all."
         )

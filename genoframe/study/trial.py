@@ -17,7 +17,7 @@ from ..learn.records import Kin, Records
 from ..matrix.protocol import Matrix
 from ..stats.adjustment import adjust, indicators, replicated_weights
 from .covariates import Covariates
-from .incomplete import completeness, design_of, empty_cells
+from .incomplete import are_worth_fitting, completeness, design_of, empty_cells
 
 
 class Means(NamedTuple):
@@ -178,6 +178,9 @@ class Trial:
             kin = Kin(pedigree, pedigree.positions([*ids, *self.relatives]), X, pedigree.positions(others.tolist()))
         y, design = self.values[:, 0] if self.values.shape[1] == 1 else self.values, sparse.hstack(nuisance, "csr")
         fixed = self._coded(coding), design
-        return Records(
+        records = Records(
             len(ids), individuals, y, self.precisions, *fixed, self.environments, self.random, kin, self.are_hybrids
         )
+        if self.has_repeats or (is_kept := are_worth_fitting(self.precisions / self.weights)).all():
+            return records
+        return records.where(is_kept)

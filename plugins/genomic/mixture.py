@@ -62,5 +62,7 @@ def prior_means(model: AnimalModel, fit: MixedFit) -> gf.Array:
         means, scores, step = means + size * step, scores - size * change, following
     # The two priors are averaged by their posterior probabilities. Linked SNPs repeat one another's evidence, as many
     # times as their squared correlations with a SNP sum to.
-    repeats = is_known.sum() * np.einsum("ij,ij->", kinship.genomic, kinship.genomic, dtype=float) / kinship.genomic.size
+    repeats = (
+        is_known.sum() * np.einsum("ij,ij->", kinship.genomic, kinship.genomic, dtype=float) / kinship.genomic.size
+    )
     return np.asarray(means * expit(evidence / max(repeats, 1)))
