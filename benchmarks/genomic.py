@@ -22,6 +22,21 @@ def accuracy(title: str, data: gf.Dataset, traits: tuple[str, ...], recipes: lis
     common.print_table(title, ["recipe", *traits, "mean"], rows)
 
 
+def pooled(wheat: gf.Dataset, traits: tuple[str, ...]) -> None:
+    """As papers give it: no repeated line is withheld from training, and no fold's level is taken off."""
+    folds, rows = wheat.column("fold").to_numpy(), []
+    for recipe in ("genomic", "gblup"):
+        scores = []
+        for trait in traits:
+            predicted = np.empty(len(folds))
+            for tested in (folds == fold for fold in np.unique(folds)):
+                model = gf.train(recipe, wheat.take(~tested), trait)
+                predicted[tested] = model.predict(wheat.take(tested))["prediction"]
+            scores.append(np.corrcoef(predicted, wheat.column(trait))[0, 1])
+        rows.append([recipe, *scores, float(np.mean(scores))])
+    common.print_table("Wheat: the plain correlation, pooled over the ten folds", ["recipe", *traits, "mean"], rows)
+
+
 def plink_agreement(folder: Path, mice: gf.Dataset) -> None:
     if not (plink := shutil.which("plink1.9") or shutil.which("plink")):
         print("\nThe comparison with PLINK is left out: it is not on PATH.")
@@ -58,6 +73,7 @@ def main() -> None:
         split_column="fold",
         n_jobs=arguments.jobs,
     )
+    pooled(common.wheat(arguments.data), YIELDS[traits])
     accuracy(
         "Mice: r in five folds of whole families, with sex as a covariate",
         mice,

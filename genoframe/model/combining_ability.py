@@ -79,7 +79,7 @@ def _sides(lines: Dataset, listed: Array) -> tuple[Array, Array]:
     In a diallel, all can be both. Otherwise a line that is in no cross joins the side that its genotypes are nearer to.
     """
     sides, everyone = [np.unique(side) for side in listed.T], np.arange(lines.shape[0])
-    if 2 * len(np.intersect1d(*sides)) > min(map(len, sides)):
+    if 2 * len(np.intersect1d(sides[0], sides[1])) > min(map(len, sides)):
         return everyone, everyone
     distances = np.zeros((2, len(everyone)))
     others = np.setdiff1d(everyone, listed)
@@ -92,7 +92,7 @@ def _sides(lines: Dataset, listed: Array) -> tuple[Array, Array]:
 
 
 def _all_pairs(females: Array, males: Array) -> Array:
-    return np.c_[females.repeat(len(males)), np.tile(males, len(females))]
+    return np.column_stack([females.repeat(len(males)), np.tile(males, len(females))])
 
 
 def _some_pairs(females: Array, males: Array) -> Array:

@@ -80,7 +80,8 @@ def check_splitter(name: str, **run: Any) -> None:
         values = np.tile(data.samples["value"].to_numpy(), 3) + np.arange(144) % 5
         records = pa.table({"sample_id": data.sample_ids * 3, "value": values, "site": np.arange(144) // 48})
         data = data.with_tables({"records": records})
-        run = {"target": "value", "environment": "site", "new_environments": True, **run}
+        kind = "sparse_testing" if "individuals" in needs else "new_environments"
+        run = {"target": "value", "environment": "site", kind: True, **run}
     run = {"target": "label", **run}
     try:
         first, second = (

@@ -48,8 +48,8 @@ def score_by_parents(evaluation: Evaluation, pipeline: Pipeline, runner: Runner,
     study, settings = runner.study, runner.settings
     parents = parents_of(study.samples, settings.parents)
     usual = new = [*zip(evaluation.design.splits, evaluation.results, strict=True)]
-    if not is_own_design:
-        splits = [*parent_splits(study, parents, settings.folds, len(evaluation.design.rounds))]
+    splits = [] if is_own_design else [*parent_splits(study, parents, settings.folds, len(evaluation.design.rounds))]
+    if splits:
         new = [*zip(splits, runner.run("Holding out parents", [Task(pipeline, *one) for one in splits]), strict=True)]
     for count, kind in KINDS.items():
         if (found := _of_kind(study, parents, usual if count == 2 else new, count)) is None:

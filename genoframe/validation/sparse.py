@@ -1,6 +1,7 @@
 """Sparse testing: lines are predicted in environments where they were not grown, but others were."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from ..base.arrays import Array
 from ..model.answers import Answers, answer, trusted
 from ..stats.prediction import HeldOut, Prediction
 from ..study.fit import Fit
+from ..study.roles import Roles
 from ..study.study import Study
 from .design import Design
 
@@ -19,17 +21,18 @@ def in_own_environments(study: Study, fit: Fit, answers: Answers, prediction: Pr
     """
     environments = answers.roles.environments
     assert environments is not None
-    names = [name for name in np.unique(environments) if f"in_{name}" in answers.predictor.details()]
+    offered = answers.predictor.details()
+    names = [name for name in np.unique(environments) if f"in_{name}" in offered]
     if not names or prediction.scores.ndim > 1:
         return prediction
 
-    def deviations(X: Array, entries: Array | None) -> Array:
-        roles = answers.roles if entries is None else study.roles.take(entries)
+    def deviations(X: Any, roles: Roles) -> Array:
         neutral = answer(fit, trusted(X), roles.without_covariates())
         details = neutral.predictor.details()
-        return np.array([details[f"in_{name}"] for name in names]).T - neutral.prediction.scores[:, None]
+        return np.asarray([details[f"in_{name}"] - neutral.prediction.scores for name in names]).T
 
-    own = deviations(answers.admission.X, None) - deviations(study.view(trained), trained).mean(axis=0)  # type: ignore[arg-type]
+    own = deviations(answers.admission.X, answers.roles)
+    own -= deviations(study.view(trained), study.roles.take(trained)).mean(axis=0)
     interactions = (own * (environments[:, None] == names)).sum(axis=1) * answers.called
     return replace(prediction, scores=prediction.scores + interactions, values=prediction.values + interactions)
 

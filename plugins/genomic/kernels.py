@@ -38,8 +38,8 @@ class GaussianKernel(GBLUP):
 
     A kernel is `exp(-bandwidth * d)`, where `d` is the squared distance between two samples' genotypes over its mean in
     the training set. REML weighs the kernels. Their effects are stored as weights of random Fourier features, so the
-    model holds no sample. They are left out if they raise the log likelihood by less than 1, with a pedigree, and with over 25,000
-    samples.
+    model holds no sample. They are left out if they raise the log likelihood by less than 1, with a pedigree, and
+    with over 25,000 samples.
 
     `predict` gives the whole genetic value. `predict_details` and the attributes that are shared with `gblup`, such as
     `coef_` and `heritability_`, are those of the additive model, since only that part is passed on to offspring. `fit`
@@ -158,7 +158,7 @@ class GaussianKernel(GBLUP):
     def _count_values(self, X: gf.Array) -> gf.Array:
         if self.training_ is not None:
             return np.concatenate([self.level_ + self._exact_values(*batch) for batch in self._kinships(X)])
-        if self.additive_weights_ is None or self.signs_ is None or (self.fourier_weights_ is self.expansions_ is None):
+        if self.additive_weights_ is None or self.signs_ is None:
             return super()._count_values(X)
         values = self.level_ + linear_scores(X, self.means_, self.additive_weights_)
         for rows in gf.blocks(len(X), 1, TILE):

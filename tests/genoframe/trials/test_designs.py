@@ -233,6 +233,14 @@ def test_sparse_testing_predicts_each_line_in_the_environment_it_is_held_out_of(
     assert sparse.metrics["slope"] == pytest.approx(1, abs=0.15)
 
 
+@pytest.mark.slow
+def test_sparse_testing_serves_comparisons_and_permutations():
+    run = {"environment": "site", "sparse_testing": True, "folds": 2, **QUICK}
+    data = sites([0.7] * 4, count=50, interaction=1.0).data
+    assert gf.compare(["ridge", "gblup"], data, "y", **run).evaluations["gblup"].design.description.startswith("sparse")
+    assert gf.evaluate("gblup", data, "y", permutations=4, **run).permutation.shuffled.max() < 0.3
+
+
 def test_sparse_testing_finds_nothing_in_noise():
     trial = sites([1] * 4, count=80)
     noise = 3 * np.arange(4).repeat(80) + np.random.default_rng(0).normal(size=320)

@@ -139,9 +139,9 @@ def test_numbered_parents_run_from_the_command_line(option, tmp_path, monkeypatc
     assert "with no tested parent" in " ".join(
         json.loads((tmp_path / "run/summary.json").read_text())["verdict"]["sentences"]
     )
-    assert run("train --plan run/study.toml --folds 0 --out again".split()) == 0
+    assert run(["train", "--plan", "run/study.toml", "--folds", "0", "--out", "again"]) == 0
     assert (tmp_path / "again/candidates.tsv").read_text() == (tmp_path / "run/candidates.tsv").read_text()
-    assert run("predict run/model.gfm lines.csv --records new.csv --out new.tsv".split()) == 0
+    assert run(["predict", "run/model.gfm", "lines.csv", "--records", "new.csv", "--out", "new.tsv"]) == 0
     assert [line.split("\t")[0] for line in (tmp_path / "new.tsv").read_text().splitlines()[1:]] == [
         "500 x 520",
         "501 x 534",
