@@ -1,6 +1,7 @@
 """Records that are not of the genotyped samples themselves, but of their hybrids or their progeny."""
 
 from collections.abc import Collection, Iterable
+from itertools import combinations
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,7 +9,7 @@ import pyarrow.compute as pc
 from ..base.columns import is_number_type, repeated
 from ..base.errors import counted, listing
 from .cells import tidy_column, typed
-from .names import plain
+from .names import FATHERS, MOTHERS, plain
 from .orientation import id_texts
 from .sheets import _is_place, id_columns
 
@@ -17,14 +18,23 @@ def cross_id(female: str | None, male: str | None) -> str:
     return f"{female or '?'} x {male or '?'}"
 
 
-def parent_columns(sheet: pa.Table, ids: Collection[str]) -> list[str]:
-    """The columns in which most rows name one of the samples, unless they may be rival numberings of the rows."""
+def parent_columns(sheet: pa.Table, ids: Collection[str], named: Collection[str] = ()) -> list[str]:
+    """Two columns in which most rows name one of the samples, and which are no rival numberings of the rows; or none.
+
+    `named` are the columns that the user has given a role.
+    """
     columns = {
         name: texts for name, texts in _id_cells(sheet).items() if 2 * sum(text in ids for text in texts) > len(sheet)
     }
-    # A parent has several crosses or, in a short list, is at least not among the other side's.
-    are_apart = not repeated(text for texts in columns.values() for text in set(texts))
-    return [name for name, texts in columns.items() if are_apart or repeated(texts)]
+    for pair in combinations(columns, 2):
+        first, second = (columns[name] for name in pair)
+        are_named = all(name in named or plain(name) in FATHERS | MOTHERS for name in pair)
+        # Two numberings overlap, and the two sides of a factorial do not. In a diallel, names repeat on both.
+        are_apart = 4 * len(set(first) & set(second)) <= min(len(set(first)), len(set(second)))
+        are_words = all(repeated(texts) and not all(map(str.isdigit, texts)) for texts in (first, second))
+        if are_named or are_apart or are_words:
+            return list(pair)
+    return []
 
 
 def possible_parents(sheets: Iterable[pa.Table]) -> frozenset[str]:
@@ -41,24 +51,32 @@ def _id_cells(sheet: pa.Table) -> dict[str, list[str]]:
     }
 
 
+def _other_ids(sheet: pa.Table) -> list[str | None]:
+    """The cells of every column that may be meant for the samples' own ids. A progeny's parents are not."""
+    names = (name for name in sheet.column_names if plain(name) not in FATHERS | MOTHERS)
+    return [text for name in names if _may_hold_ids(sheet[name]) for text in id_texts(sheet[name])]
+
+
 def _may_hold_ids(column: pa.ChunkedArray) -> bool:
     if is_number_type(column.type):
         return bool(pc.all(pc.equal(pc.floor(column), column)).as_py())
     return bool(column.type == pa.string())
 
 
-def of_relatives(ids: list[str], sheet: pa.Table, chosen: str | None, notes: list[str]) -> pa.Table | None:
+def of_relatives(
+    ids: list[str], sheet: pa.Table, chosen: str | None, named: Collection[str], notes: list[str]
+) -> pa.Table | None:
     """A sheet that could not be joined to the samples `ids`, as records. None if it seems meant to be joined.
 
     Only a run knows whether it has parents or a pedigree to link such records by, and it stops if it has neither.
     """
     if not (candidates := id_columns(sheet, chosen)):
         return None
-    parents, key = parent_columns(sheet, set(ids)), next(iter(candidates))
-    if len(parents) > 1 and chosen is None:
-        key, owners = "", [*map(cross_id, *(id_texts(sheet[name]) for name in parents[:2]))]
+    parents, key = parent_columns(sheet, set(ids), named), next(iter(candidates))
+    if parents and chosen is None:
+        key, owners = "", [*map(cross_id, *(id_texts(sheet[name]) for name in parents))]
         notes.append(f"The records seem to be of hybrids, as these columns each name samples: {listing(parents)}.")
-    elif _bare(ids).isdisjoint(_bare(candidates[key])):
+    elif _bare(ids).isdisjoint(_bare([*candidates[key], *([] if chosen else _other_ids(sheet))])):
         owners = list(map(str, candidates[key]))
         notes.append(f"None of the {counted(len(sheet), 'record')} is of a genotyped sample, going by '{key}'.")
     else:

@@ -62,10 +62,10 @@ def progeny_tested(data: Dataset, records: pa.Table, settings: Settings, notes: 
 
 def unlinked(data: Dataset, records: pa.Table) -> GenoframeError:
     """The error for records of which none is of a sample, in a run that has nothing to link them by."""
-    if len(parents := parent_columns(records, set(data.sample_ids))) > 1:
+    if parents := parent_columns(records, set(data.sample_ids)):
         return GenoframeError(
             f"Several columns of the records match the samples' ids: {listing(map(repr, parents))}. If the records "
-            f"are of hybrids, give --parents {','.join(parents[:2])}. If not, choose with "
+            f"are of hybrids, give --parents {','.join(parents)}. If not, choose with "
             f"{' or '.join(f'--sheet-id {name}' for name in parents)}."
         )
     return GenoframeError(
