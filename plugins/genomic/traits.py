@@ -85,7 +85,7 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
         The genomic heritability of a single record of each trait.
     heritability_errors_ : ndarray of shape (n_traits,)
         Their standard errors.
-    mean_heritabilities_ : ndarray of shape (n_traits,)
+    shares_in_means_ : ndarray of shape (n_traits,)
         That of an individual's mean over its records, counting its permanent effect as genetic.
     permanent_covariance_ : ndarray of shape (n_traits, n_traits) or None
         With repeated records, the covariances of what an individual's records share beyond the markers.
@@ -109,7 +109,7 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
     probes_: list[dict[str, Any]]
     # Models from before release 0.4 lack these.
     heritability_errors_: gf.Array | None = None
-    mean_heritabilities_: gf.Array | None = None
+    shares_in_means_: gf.Array | None = None
     permanent_covariance_: gf.Array | None = None
     residual_variances_: pa.Table | None = None
 
@@ -283,7 +283,7 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
             [own @ fit.covariance[np.ix_(used, used)] @ own for own, used in zip(slopes.T, places.T, strict=True)]
         )
         lasting = variances[0] + variances[-1] * (noise > 0)
-        self.mean_heritabilities_ = lasting / (variances.sum(axis=0) + mean_errors)
+        self.shares_in_means_ = lasting / (variances.sum(axis=0) + mean_errors)
 
     def _correlations(self, fit: MixedFit, known: gf.Array, noise: gf.Array, freedom: gf.Array) -> pa.Table:
         """The residual correlation is that of a single record, with any permanent effect."""
@@ -352,7 +352,7 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
 
     def _heritability_note(self) -> gf.Note:
         shares = [f"{name} {share:.2f}" for name, share in zip(self.traits_, self.heritabilities_, strict=True)]
-        if self.heritability_errors_ is None or self.mean_heritabilities_ is None:
+        if self.heritability_errors_ is None or self.shares_in_means_ is None:
             return gf.Note(
                 f"Genomic heritabilities: {gf.listing(shares, 20)}. With repeated records, they are of means."
             )
@@ -360,7 +360,7 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
         shares = [f"{share} (standard error {error})" for share, error in zip(shares, errors, strict=True)]
         text = f"Genomic heritabilities: {gf.listing(shares, 20)}. They are for a single record."
         if self.permanent_covariance_ is not None:
-            means = (f"{name} {share:.2f}" for name, share in zip(self.traits_, self.mean_heritabilities_, strict=True))
+            means = (f"{name} {share:.2f}" for name, share in zip(self.traits_, self.shares_in_means_, strict=True))
             text += (
                 " For an individual's mean over its records, including its permanent effect, they are "
                 f"{gf.listing(means, 20)}."
@@ -379,7 +379,7 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
             "noise": self.residual_covariance_.diagonal(),
             "heritability": self.heritabilities_,
             "standard_error": self.heritability_errors_,
-            "heritability_of_means": None if self.permanent_covariance_ is None else self.mean_heritabilities_,
+            "heritability_of_means": None if self.permanent_covariance_ is None else self.shares_in_means_,
         }
         yield gf.Table(
             "variances",
