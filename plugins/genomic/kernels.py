@@ -19,10 +19,8 @@ from . import KERNELS, fourier
 from .gblup import GBLUP
 from .mixture import prior_means
 
-APPROXIMATION = 5e-4
+APPROXIMATION = 2e-4
 """The variance of the error that a kernel's random features may add to a prediction, as a share of the trait's."""
-LEAST_GAIN = 1.0
-"""The kernels are used if they raise the log likelihood by this much: the AIC penalty of one parameter."""
 
 
 def _order_of_ids(features: Any) -> gf.Array | None:
@@ -38,8 +36,8 @@ class GaussianKernel(GBLUP):
 
     A kernel is `exp(-bandwidth * d)`, where `d` is the squared distance between two samples' genotypes over its mean in
     the training set. REML weighs the kernels. Their effects are stored as weights of random Fourier features, so the
-    model holds no sample. They are left out if they raise the log likelihood by less than 1, with a pedigree, and
-    with over 25,000 samples.
+    model holds no sample. They are left out if they do not raise the likelihood, with a pedigree, and with over
+    25,000 samples.
 
     `predict` gives the whole genetic value. `predict_details` and the attributes that are shared with `gblup`, such as
     `coef_` and `heritability_`, are those of the additive model, since only that part is passed on to offspring. `fit`
@@ -129,7 +127,7 @@ class GaussianKernel(GBLUP):
         explained, own = linear_scores(X, self.means_, large), G.diagonal()
         kernels = self._gaussians(G, own, own)
         fit = model.refit(explained, kernels, additive, ROUGHLY)
-        if fit.likelihood < additive.likelihood + LEAST_GAIN:
+        if fit.likelihood < additive.likelihood + ROUGHLY:
             return additive
         if self.large_effects:
             # After the kernels, or the resemblance of close relatives would pass for loci and heavy tails.
