@@ -25,6 +25,7 @@ SPLITTERS = {
     "by-cohort": "Each cohort held out in turn",
     "forward": "Each of the last periods of --forward, predicted from those before it",
     "by-environment": "Folds of whole environments, for --new-environments",
+    "sparse-testing": "Some of each line's environments, for --sparse-testing",
     "by-column": "The splits that --split-column gives",
 }
 # In the order of the report.
@@ -39,6 +40,7 @@ SECTIONS = {
     "sizes": "The held-out score of shorter lists",
     "formula": "A linear model in full",
     "luck": "Stability, random features and the permutation test",
+    "hybrids": "General and specific combining abilities",
     "candidates": "Predictions for the samples that have no outcome",
     "details": "The methods' own tables and figures",
     "samples": "The flow of samples, and their characteristics",
@@ -59,7 +61,7 @@ def genoframe_components() -> list[Component]:
             options=(
                 positive,
                 ("threshold", "sensitivity=0.9, specificity=0.9 or a probability. Two leave an indeterminate zone."),
-                ("prevalence", "The positive class's share where the test will be used, for PPV and NPV."),
+                ("prevalence", "The positive class's share where the test will be used, for PPV, NPV and risk."),
             ),
         ),
         Component(

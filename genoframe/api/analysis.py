@@ -14,6 +14,7 @@ from ..learn.recipes import as_pipeline
 from ..model.file import why_unsavable
 from ..model.training import train_study
 from ..report.analysis import Analysis
+from ..report.hybrids import HybridAnalysis
 from ..study.preparation import prepare
 from .evaluation import evaluate_study
 from .keywords import Keywords, settings_of, takes
@@ -63,5 +64,7 @@ def analyze(pipeline: Pipeline | str, data: Dataset, target: str | Sequence[str]
         study.notes.append(Note(text, warning=True))
     evaluation = evaluate_study(steps, study, chosen) if chosen.folds else None
     model = train_study(steps, study, chosen)
+    if chosen.parents:
+        return HybridAnalysis(study, chosen, model, evaluation, data, pipeline)
     candidates = model.rank(data.take(study.unlabelled)) if len(study.unlabelled) else None
     return Analysis(study, chosen, model, evaluation, candidates, pipeline)

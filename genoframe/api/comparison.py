@@ -84,7 +84,8 @@ def compare(
     if not named or not chosen.folds:
         raise GenoframeError("A comparison needs at least one recipe, and 2 folds or more.")
     study = prepare(list(named.values()), data, chosen)
-    study = study.by_environment() if chosen.new_environments else study
+    if chosen.new_environments or chosen.sparse_testing:
+        study = study.by_environment(chosen.sparse_testing)
     repeats = chosen.repeats or min(DEFAULT_REPEATS, *(pipeline.repeats for pipeline in named.values()))
     plan = design(study, study.y, chosen, repeats)
     with Runner(study, chosen) as runner:

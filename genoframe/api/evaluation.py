@@ -14,6 +14,7 @@ from ..study.settings import Settings
 from ..study.study import Study
 from ..validation.design import design
 from ..validation.evaluation import Evaluation, validate
+from ..validation.parents import score_by_parents
 from ..validation.runner import Runner
 from .keywords import Keywords, settings_of, takes
 
@@ -22,10 +23,15 @@ def evaluate_study(pipeline: Pipeline, study: Study, settings: Settings) -> Eval
     """Validate the pipeline on a study that has been checked."""
     if not settings.folds:
         raise GenoframeError("Validation needs 2 folds or more.")
-    study = study.by_environment() if settings.new_environments else study
+    if settings.new_environments or settings.sparse_testing:
+        study = study.by_environment(settings.sparse_testing)
     plan = design(study, study.y, settings, settings.repeats or pipeline.repeats)
     with Runner(study, settings) as runner:
-        return validate(pipeline.name or "the pipeline", pipeline, plan, runner)
+        evaluation = validate(pipeline.name or "the pipeline", pipeline, plan, runner)
+        if settings.parents and study.roles.environments is None:
+            is_own_design = settings.split_column or settings.splitter or settings.forward or study.roles.cohorts
+            score_by_parents(evaluation, pipeline, runner, bool(is_own_design))
+    return evaluation
 
 
 @takes(Keywords)

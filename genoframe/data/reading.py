@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from ..base.columns import cells_of, stacked_tables
-from ..base.errors import check_choice
+from ..base.errors import GenoframeError, check_choice
 from ..base.locations import Location, is_location
 from ..io.cells import spelling_missing
 from ..io.codes import MissingCodes, blanked_cells, without_codes
@@ -17,6 +17,7 @@ from ..io.files import blaming
 from ..io.loading import read_content
 from ..io.orientation import Clues
 from ..io.records import ORIENTATIONS, SAMPLES_IN_ROWS
+from ..io.relatives import of_relatives, possible_parents
 from ..io.sheets import id_columns, ids_of_sheets, join_records, join_sheet, report_sheet_ids
 from ..io.tables import read_table
 from .annotation import add_symbols, genes_of, symbol_lookup
@@ -211,6 +212,7 @@ def read(
         kind=kind,
         named=named,
         sheet_ids=frozenset(sheet_ids),
+        parent_ids=possible_parents(sheet for _, sheet, _ in sheets[n_sheets:]),
         sheet_columns=frozenset(name for _, sheet, _ in sheets for name in sheet.column_names),
         expected=frozenset(expected),
         missing=codes,
@@ -250,7 +252,16 @@ def read(
             )
     for i in range(n_sheets, len(sheets)):
         with blaming(sources[i]):
-            part, keys[i] = join_records(sample_table, sheets[i][1], chosen[i], notes, codes, named, target)
+            try:
+                part, keys[i] = join_records(sample_table, sheets[i][1], chosen[i], notes, codes, named, target)
+            except GenoframeError:
+                part = (
+                    of_relatives(data.sample_ids, sheets[i][1], chosen[i], named, notes)
+                    if data.kind == "genotypes"
+                    else None
+                )
+                if part is None:
+                    raise
         parts.append(part)
     if not all(chosen):
         report_sheet_ids(keys)

@@ -39,6 +39,7 @@ class Clues:
     named: frozenset[str] = frozenset()
     """The target, and whatever else the user says is not a measurement."""
     sheet_ids: frozenset[str] = frozenset()
+    parent_ids: frozenset[str] = frozenset()
     sheet_columns: frozenset[str] = frozenset()
     expected: frozenset[str] = frozenset()
     """Ids and symbols of features."""
@@ -139,6 +140,8 @@ def _orientation(corner: str, rows: Sequence[str], columns: Sequence[str], clues
         return SAMPLES_IN_ROWS, f"the column '{fact_columns[0]}'", True
     if clues.usual_orientation:
         return clues.usual_orientation, "the custom for tables in memory", False
+    if vote := among(clues.parent_ids):
+        return SAMPLES_IN_ROWS if vote > 0 else SAMPLES_IN_COLUMNS, "the parents that the records name", False
     if not rows:
         raise GenoframeError(
             "No column names its rows. Add one, or name it with --id-column; to number the rows as samples, "

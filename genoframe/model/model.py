@@ -28,6 +28,7 @@ from ..learn.wrapper import Wrapper
 from ..outcomes.rules import DecisionRule
 from ..study.agreement import Disagreement
 from ..study.fit import Fit
+from ..study.hybrids import as_trained
 from . import admission, explanation, file, schema
 from .adaptation import Adaptation, CannotAdapt, adapt_fit, given_prevalence
 from .answers import Answers, answer_data
@@ -347,6 +348,7 @@ class Model(Presentable):
         >>> model.rank(herd.take(slice(50, None)))["rank"].to_pylist()[:3]
         [1, 2, 3]
         """
+        data = as_trained(self.provenance["settings"], data)
         matched = self.match(data)
         answers = answer_data(self.fit, data, matched)
         log(answers.notes)
@@ -486,6 +488,7 @@ class Model(Presentable):
             With the `table` of `predict`, the `notes`, the same predictions as a `Prediction` (`prediction`), and a
             mask `called` that is False for the no-calls.
         """
+        data = as_trained(self.provenance["settings"], data)
         return answer_data(self.fit, data, self.match(data), neutral)
 
     def score(self, data: Dataset, target: str | None = None, metrics: Any = None, **columns: str) -> Scoring:

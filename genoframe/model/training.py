@@ -12,6 +12,7 @@ from ..base.threads import one_blas_thread, thread_count
 from ..learn.pipeline import Pipeline
 from ..outcomes.operating import refuse_unreachable
 from ..study.fitting import Evidence, fit_records
+from ..study.prevalence import for_population
 from ..study.settings import Settings
 from ..study.study import Study
 from .answers import answer, trusted
@@ -30,7 +31,7 @@ def train_study(pipeline: Pipeline, study: Study, settings: Settings) -> Model:
     # A copy has worked out all that was put off, and no longer refers to the training samples.
     codes = training_codes(study.origin, fit.coding.covariates.levels)
     coding = replace(fit.coding, missing_codes=codes, unclear_codes=unclear_codes(study.roles.covariates))
-    fit = replace(fit, assay=copy(fit.assay), coding=coding)
+    fit = for_population(replace(fit, assay=copy(fit.assay), coding=coding), study, entries)
     matrix, roles = study.view(entries), study.roles.take(entries)
     if fit.rule and study.outcome.needs_held_out:
         predicted = answer(fit, trusted(matrix), roles).prediction.values

@@ -31,6 +31,7 @@ from ..validation.effects import Effects
 from ..validation.evaluation import Evaluation
 from ..validation.folds import LARGEST_SIGNATURE
 from .methods import MethodsText, methods_of, methods_sections
+from .relatives import apart_from_samples
 from .results import Writer, publish
 from .summary import run_summary
 from .verdict import verdict
@@ -166,7 +167,9 @@ class Analysis(Presentable):
         if self.candidates is not None:
             shared = [name for name in tables[0].column_names if name in self.candidates.column_names]
             tables.append(self.candidates.select(shared))
-        table = stacked_tables([*tables, *([pa.table(relatives)] if relatives else [])])
+        if relatives:
+            tables[0], relatives = apart_from_samples(tables[0], pa.table(relatives))
+        table = stacked_tables([*tables, *([relatives] if relatives else [])])
         counts = Counter(study.trial.ids.tolist() if study.trial else study.sample_ids)
         table = table.add_column(1, "records", pa.array([counts[name] for name in table["sample_id"].to_pylist()]))
         if relatives:

@@ -140,7 +140,7 @@ def _validation(study: Study, settings: Settings, evaluation: Evaluation | None)
         "selection, parameter tuning and the choice of any threshold, was repeated on the training samples of each "
         "split."
     ]
-    if study.roles.groups is not None and not settings.new_environments:
+    if study.roles.groups is not None and evaluation.study.roles.environments is None:
         shared = f"had the same '{settings.group}' or " if settings.group else ""
         related = "replicates" if study.is_within else "replicates or relatives"
         sentences.append(

@@ -20,6 +20,7 @@ from .analysis import Analysis
 from .assays import assays as assays
 from .characteristics import characteristics, flow
 from .comparison import Comparison
+from .hybrids import hybrids as hybrids
 from .tables import (
     cohorts_table,
     comparison_table,
@@ -259,7 +260,9 @@ def candidates(analysis: Analysis) -> Section | None:
     )
     items: list[Output] = []
     if (table := analysis.breeding_values) is not None:
-        table = table.filter(pc.greater(table["records"], 0))
+        # A sire may be known only by its progeny's records.
+        is_studied = pc.is_in(table["sample_id"], pa.array(analysis.study.sample_ids))
+        table = table.filter(pc.or_(pc.greater(table["records"], 0), is_studied))
         items.append(Table("breeding-values", "Breeding values of those with records", table, tested, written=False))
     if analysis.candidates is None:
         return Section("Breeding values", items) if items else None

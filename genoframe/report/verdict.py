@@ -11,6 +11,7 @@ from ..study.categories import between_share
 from ..study.confounding import CLEAR_BELOW, Confounder
 from ..validation.baselines import BATCH_ALONE, COVARIATES_ALONE, within_levels
 from ..validation.evaluation import Evaluation
+from ..validation.parents import parent_sentences
 from ..validation.selection import WITHIN
 
 STABLE_ABOVE = 0.75
@@ -44,6 +45,7 @@ def _score(evaluation: Evaluation) -> list[str]:
     sentences = [f"On samples held out from training, {metric.title} is {score}. {how_to_read(metric)}"]
     if evaluation.beats_chance:
         sentences += evaluation.study.outcome.sentences(evaluation.metrics)
+    sentences += parent_sentences(evaluation)
     if count := len(np.unique(evaluation.refused)):
         sentences.append(f"That includes {counted(count, 'no-call')}: a sample with no prediction counts as chance.")
     if adapted := evaluation.adapted:

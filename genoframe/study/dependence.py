@@ -104,7 +104,7 @@ def find_dependence(
     # By giving each sample a group of its own, the user declares them independent.
     is_open = roles.groups is None or roles.groups.max() + 1 < len(y)
     has_own_splits = bool(settings.split_column or settings.splitter or roles.cohorts)
-    has_own_splits |= bool(settings.forward or settings.within or settings.new_environments)
+    has_own_splits |= bool(settings.forward or settings.within or settings.new_environments or settings.sparse_testing)
     for name in samples.column_names[1:] if is_open else ():
         is_family = names_one_of(name, FAMILIES)
         if name in settings.named_columns or not (is_family or names_one_of(name, PERSONS)):

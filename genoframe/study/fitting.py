@@ -20,7 +20,9 @@ from ..outcomes.rules import PREDICTORS_OWN, DecisionRule
 from ..stats.calibration import prevalence
 from ..stats.recalibration import log_scores
 from .fit import Fit, TrainingScores, some_rows
+from .incomplete import are_worth_fitting, completeness
 from .preparation import reads_records
+from .prevalence import with_study_thresholds
 from .roles import RoleCoding, Roles
 from .study import Study
 from .trial import Trial
@@ -42,7 +44,7 @@ class Evidence(NamedTuple):
         """Of some of the study's entries. With `donors`, each entry has the outcome of another."""
         y = study.y if donors is None else study.y[donors]
         if (trial := study.trial) is None:
-            return cls(train, y[train])
+            return cls(train, y[train], _precisions(study, train, y[train]))
         trial = (trial if donors is None else trial.permuted(donors)).training(train)
         _, firsts, owners = np.unique(np.array(study.sample_ids)[train], return_index=True, return_inverse=True)
         places = np.full(len(y) + 1, -1)
@@ -53,8 +55,18 @@ class Evidence(NamedTuple):
         # The environments' effects are estimated afresh, without the records that are held out.
         with one_blas_thread():
             means = trial.means(trial.entries, len(firsts))
-        is_uneven = trial.has_repeats or study.roles.weights is not None
+        is_uneven = trial.is_uneven or study.roles.weights is not None
         return cls(train[firsts], study.encoded(means.values), means.precisions if is_uneven else None, trial)
+
+
+def _precisions(study: Study, train: Array, y: Array) -> Array | None:
+    """Of a quantitative trait's single records, if they differ because some covariate is empty."""
+    if not (study.assay.is_heritable and study.outcome.is_quantity):
+        return None
+    roles, known = study.roles.take(train), study.outcome.measured(y)
+    values = np.where(True if known is None else known, np.c_[study.outcome.residuals(y)], np.nan)
+    shares = completeness(values, roles.covariates)
+    return None if shares is None else shares * are_worth_fitting(shares) * roles.weights_or_ones
 
 
 def fit_records(
@@ -86,7 +98,7 @@ def fit_records(
         )
         fit = _with_assay(fit, matrix, training, y, roles, n_threads)
         rule = call(
-            outcome.decision_rule,
+            with_study_thresholds(study, y, roles.weights_or_ones).decision_rule,
             y,
             roles.weights_or_ones,
             fitted.discrimination,

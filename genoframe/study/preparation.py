@@ -30,6 +30,7 @@ from .agreement import agreed_outcome, in_one_coding
 from .confounding import Confounder, of_labels, of_unused_columns, technical_differences_in_any
 from .dependence import find_dependence
 from .gathering import gather_records
+from .incomplete import incomplete_notes
 from .numbers import far_from_others
 from .parentage import checked_pedigree
 from .parts import Part, joint_profiles, parts_of
@@ -88,6 +89,7 @@ def _checked_study(pipelines: Sequence[Pipeline], data: Dataset, settings: Setti
         )
     matrix = data.matrix.take(columns=columns)
     named = training_roles(data.samples, rows, outcome.residuals(y), settings, notes)
+    notes += incomplete_notes(named.covariates if assay.is_heritable and outcome.is_quantity else None)
     _check_cohorts(named, y, settings)
     trial = trial and _of_study(trial, data, matrix, rows, unlabelled, settings, notes)
     if name := settings.forward:
@@ -152,7 +154,7 @@ def _of_study(
     if len(others) > MOST_RELATIVES:
         # Those who have no offspring tell little about anyone who has a record.
         others = others[np.isin(pedigree.positions(ids[row] for row in others), pedigree.parents)]
-    n_ungenotyped = len(np.unique(trial.ids[trial.entries < 0]))
+    n_ungenotyped = len(np.unique(trial.ids[(trial.entries < 0) | trial.of_progeny]))
     text = (
         f"Through a pedigree of {len(pedigree.ids):,}, "
         f"the records of {counted(n_ungenotyped, 'individual')} with no genotypes count too."

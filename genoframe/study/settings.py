@@ -138,6 +138,11 @@ class Settings:
         Option("Trials", "FILE", "Individual, sire and dam, so that the ungenotyped count."),
         takes="path, URI, file object or table",
     )
+    parents: Sequence[str] = Setting(default=(), column="plain").described(
+        """The two columns of the records that name a hybrid's parents, which are the genotyped samples. The run is then
+        of the hybrids: it gives combining abilities, and ranks the untested crosses.""",
+        Option("Trials", "FEMALE,MALE", "The records are of hybrids, whose parents these columns name."),
+    )
     within: str | None = Setting(column="plain").described(
         """The column of the family. Families are then split across the folds, and the verdict and the ranking of
         recipes rest on the correlation within families.""",
@@ -152,6 +157,11 @@ class Settings:
         """Hold out environments instead of individuals, to see how well tested lines are predicted elsewhere. It needs
         `environment`.""",
         Option("Trials", None, "Predict tested lines in held-out environments."),
+    )
+    sparse_testing: bool = Setting(default=False, validation="refuse").described(
+        """Hold out some of each line's environments, to see how well it is predicted where it was not grown. It needs
+        `environment`.""",
+        Option("Trials", None, "Predict lines in the environments where they were not grown."),
     )
     top_fraction: float = Setting(default=0.1, range=Range(0, 0.9, above=True), validation="ignore").described(
         """The share of candidates that would be selected, at most 0.9. It sets the metric `top_overlap`, which
@@ -265,6 +275,10 @@ class Settings:
                     raise GenoframeError(f"The target '{target}' cannot be its own {role}.")
         if self.new_environments and not self.environment:
             raise GenoframeError("To predict new environments, name their column with --environment.")
+        if self.parents and (len(self.parents) != 2 or len(set(self.parents)) != 2 or self.pedigree is not None):
+            raise GenoframeError("--parents takes two columns, as in --parents female,male, and no --pedigree.")
+        if self.sparse_testing and (not self.environment or self.forward or self.new_environments or self.split_column):
+            raise GenoframeError("--sparse-testing needs --environment, and makes its own splits. Ask for no others.")
         if (self.forward or self.new_environments) and (self.split_column or self.test_size):
             raise GenoframeError(
                 "--forward and --new-environments make their own splits. Leave out the split column or the test size."

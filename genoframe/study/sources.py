@@ -186,8 +186,12 @@ def read_study(
     """The pooled files, on the features that any `other` file has too, and the settings that depend on them."""
     target, cohort = settings["target"], settings.get("cohort")
     kind = "expression" if settings.get("scale") else None
+    sheets = options
+    if settings.get("parents") and not options.get("records"):
+        # A sheet of hybrids has no row for any sample.
+        sheets = {**options, "records": options.get("samples"), "samples": None}
     with listing_inputs() as files:
-        each = read_cohorts(paths, options, by_file, kind=kind, target=target[0], sample_columns=_named_columns(settings))
+        each = read_cohorts(paths, sheets, by_file, kind=kind, target=target[0], sample_columns=_named_columns(settings))
         is_whole = all(any(has_column(one, [name]) for one in each.values()) for name in target)
         targets = target if is_whole else split_names(target)
         with deciding() as joining:

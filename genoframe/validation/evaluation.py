@@ -151,9 +151,8 @@ class Evaluation(Scores, Presentable):
         rounds = held_out(study, plan, study.y, results)
         super().__init__(rounds, definitions, sampling, selection_measures(study, plan, results, rounds, top_fraction))
         self.permutations: dict[str, PermutationTest] = {}
-        # A heritability that holds a trial's or a batch's effect says nothing of genetic values.
-        is_doubted = "accuracy" in self.further and any(one.has_levels and one.is_suspect for one in study.confounders)
-        if is_doubted and (found := self.explanation) and found.is_sufficient and found.columns:
+        # A heritability that holds a confounder's effect says nothing of genetic values.
+        if "accuracy" in self.further and (found := self.explanation) and found.is_sufficient:
             for table in (self.further, self.definitions, self.metrics):
                 table.pop("accuracy", None)
 

@@ -40,7 +40,7 @@ def permutation_tests(pipeline: Pipeline, plan: Design, observed: Scores, runner
     """Test the headline metric and the outcome's test statistics, as `observed` in the plan's first repeat."""
     study, settings, first = runner.study, runner.settings, _first_repeat(plan)
     roles, folds = study.roles, _exchangeable_folds(study, first)
-    groups = None if settings.new_environments else roles.groups
+    groups = roles.groups if roles.environments is None else None
     strata = roles.joint_strata(roles.families if study.is_within else None, folds)
     rng = np.random.default_rng((settings.seed, 2**32))
     orders = [donors(study.y, groups, strata, rng) for _ in range(settings.permutations)]

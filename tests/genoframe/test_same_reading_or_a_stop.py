@@ -216,8 +216,9 @@ def test_sheet_ids_are_for_all_sheets_or_for_each():
 
 def test_neither_parent_is_taken_for_a_hybrids_id():
     hybrids = {"dent": np.arange(100) % 24, "flint": 24 + np.arange(100) % 16, "y": np.arange(100) / 7}
-    with pytest.raises(gf.GenoframeError, match="--sheet-id dent or --sheet-id flint"):
-        gf.read(markers(map(str, range(N))), records=hybrids)
+    lines = gf.read(markers(map(str, range(N))), records=hybrids)
+    with pytest.raises(gf.GenoframeError, match=r"--parents dent,flint.*--sheet-id dent or --sheet-id flint"):
+        gf.train("gblup", lines, "y")
 
 
 @pytest.mark.parametrize("column", ["Plot", "score"])

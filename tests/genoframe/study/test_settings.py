@@ -26,8 +26,8 @@ gf.train("signature", data)  # type: ignore[call-overload]
 
 def test_results_record_the_same_keys_in_the_same_order():
     keys = """target positive outcome group batch cohort recode covariates factors follows_outcome scale normalize
-    missing_values weight environment random pedigree within forward new_environments top_fraction split_column folds
-    repeats test_size splitter metrics permutations seed threshold"""
+    missing_values weight environment random pedigree parents within forward new_environments sparse_testing
+    top_fraction split_column folds repeats test_size splitter metrics permutations seed threshold"""
     assert list(gf.Settings.of(threshold=0.3, target="y").recorded()) == keys.split()
 
 
