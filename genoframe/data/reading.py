@@ -21,6 +21,7 @@ from ..io.loading import read_content, settled
 from ..io.options import for_each_sheet, report_of_sheets, sharing_options, unused
 from ..io.orientation import Clues
 from ..io.records import ORIENTATIONS, SAMPLES_IN_ROWS, Reading
+from ..io.relatives import of_relatives, possible_parents
 from ..io.sheets import ID_MATCHINGS, Joining, id_columns, join_records, join_sheet
 from ..io.tables import table_in
 from .annotation import add_symbols, genes_of, symbol_lookup
@@ -247,6 +248,7 @@ def read(
         named=named,
         sheet_ids=frozenset[str]().union(*(sheet.ids for sheet in sheets)),
         sheet_columns=frozenset(name for sheet in sheets for name in sheet.table.column_names),
+        parent_ids=possible_parents(sheet.table for sheet in sheets[n_sheets:]),
         expected=frozenset(expected),
         missing=codes,
         left_out=frozenset(_names(leave_out)).difference(named, _names(feature_columns)),
@@ -291,7 +293,13 @@ def read(
             sample_table, keys[i] = join_sheet(sample_table, sheets[i].table, chosen[i], joining)
     for i in range(n_sheets, len(sheets)):
         with blaming(sources[i]):
-            part, keys[i] = join_records(sample_table, sheets[i].table, chosen[i], joining)
+            try:
+                part, keys[i] = join_records(sample_table, sheets[i].table, chosen[i], joining)
+            except GenoframeError:
+                if data.kind != "genotypes":
+                    raise
+                if (part := of_relatives(data.sample_ids, sheets[i].table, chosen[i], named, notes)) is None:
+                    raise
         parts.append(part)
     joining.report(keys, chosen)
     if data.kind == "genotypes" and (unmatched := side_by_side(joining.spare)):

@@ -117,7 +117,7 @@ def find_dependence(
     is_open = roles.groups is None or roles.groups.max() + 1 < len(y)
     is_guessing = is_open and "none" not in stated
     has_own_splits = bool(settings.split_column or settings.splitter or roles.cohorts)
-    has_own_splits |= bool(settings.forward or settings.within or settings.new_environments)
+    has_own_splits |= bool(settings.forward or settings.within or settings.new_environments or settings.sparse_testing)
 
     def join(name: str, codes: Array, text: str, warning: bool = False) -> None:
         joins.append(codes)

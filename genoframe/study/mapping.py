@@ -7,7 +7,8 @@ from typing import Annotated, Any, get_origin
 DEFAULT_MAPPER = "mixed-model"
 MAP_SETTINGS = (
     *("target", "positive", "outcome", "recode", "covariates", "factors", "follows_outcome", "group", "batch"),
-    *("cohort", "weight", "environment", "random", "pedigree", "seed", "n_jobs", "progress"),
+    *("cohort", "weight", "environment", "random", "pedigree", "pedigree_columns", "seed", "n_jobs", "progress"),
+    *("keep_together", "drop_outliers"),
 )
 """Any other is refused, so that a new setting is never dropped in silence."""
 MAP_OUTCOME_OPTIONS = ("prevalence",)

@@ -1,6 +1,5 @@
 """The mapper behind `genoframe map`: the scan, the loci with their credible sets, and the blocks around them."""
 
-from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,9 +10,9 @@ import genoframe as gf
 from ..shared.linear.calls import compact
 from ..shared.linear.model import FixedEffects
 from ..shared.mixed.animal_model import AnimalModel, records_of
+from ..shared.mixed.environments import fit_trial
 from ..shared.mixed.kinship import kinship_of
 from ..shared.mixed.liability import liability_slope
-from ..shared.mixed.replicates import with_replicates_joined
 from ..shared.mixed.scan import is_one_region, parts_left_out, scan_genome, scan_table
 from ..shared.mixed.shared_environment import shared_effects
 from . import locus_report
@@ -119,9 +118,8 @@ def _model(
     """The model of no locus. An interaction with environments is left in the residual, as main effects are sought."""
     if not gf.varies(X).any():
         raise gf.GenoframeError("No SNP varies among the samples that have the trait.")
-    records = with_replicates_joined(records)
     kinship = kinship_of(X, gf.column_means(X), records, n_jobs, progress)
-    model = AnimalModel(kinship, *shared_effects(kinship, replace(records, environments=None), families, groups))
+    model = fit_trial(kinship, *shared_effects(kinship, records, families, groups)).model
     if not model.fit:
         raise gf.GenoframeError("The covariates explain the trait entirely, so nothing is left to map. Leave some out.")
     return model
