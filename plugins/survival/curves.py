@@ -35,6 +35,10 @@ class Curve(NamedTuple):
         values = np.insert(self.values, 0, self.start, axis=-1)
         return np.asarray(values[..., np.searchsorted(self.times, times, "right")])
 
+    def before(self, times: Any) -> gf.Array:
+        """The values just before the times, without any step at them."""
+        return self.at(np.nextafter(times, -np.inf))
+
 
 def kaplan_meier(y: gf.Array, weights: gf.Array) -> Curve:
     times, events, _, at_risk = _by_time(y, weights)
@@ -92,7 +96,7 @@ def proportional_hazards(scores: gf.Array, likelihood: Likelihood) -> tuple[floa
     for stratum, total in zip(likelihood.strata, terms.totals, strict=True):
         rows = stratum.rows[stratum.events]
         means, squares = (stratum.sums(terms.risks * scores**power) / total for power in (1, 2))
-        passed = 1 - curve.at(np.nextafter(likelihood.y["time"][rows], -np.inf))
+        passed = 1 - curve.before(likelihood.y["time"][rows])
         variances = stratum.weights * (squares - means**2)
         sums += [
             passed @ (likelihood.weights[rows] * scores[rows] - stratum.weights * means),

@@ -13,14 +13,17 @@ from .curves import log_rank, share, still_followed
 
 
 def _uno(y: gf.Array, prediction: gf.Prediction, weights: gf.Array) -> gf.Array:
-    cases = share(weights * y["event"], still_followed(y, weights).at(y["time"]) ** 2)
+    cases = share(weights * y["event"], still_followed(y, weights).before(y["time"]) ** 2)
     return concordant_share(order_in_time(y), prediction.scores, cases, weights)
 
 
 def _at_horizon(horizon: float, y: gf.Array, weights: gf.Array) -> tuple[gf.Array, gf.Array]:
-    """The inverse-probability-of-censoring weights of those with the event by then, and of those who outlived it."""
+    """The inverse-probability-of-censoring weights of those with the event by then, and of those who outlived it.
+
+    An event at T is seen unless follow-up ended before T, so its weight is 1 / G(T-).
+    """
     followed, is_later = still_followed(y, weights), y["time"] > horizon
-    cases = share(weights * (y["event"] & ~is_later), followed.at(y["time"]))
+    cases = share(weights * (y["event"] & ~is_later), followed.before(y["time"]))
     return cases, share(weights * is_later, followed.at([horizon]))
 
 

@@ -1,4 +1,4 @@
-"""The expected values are those of R's survival 3.5.3 and of scikit-survival 0.28, by the calls in the comments."""
+"""The expected values are those of R's survival 3.5.3, by the calls in the comments."""
 
 import numpy as np
 import pytest
@@ -22,17 +22,32 @@ def test_cox_is_coxph(tied):
     np.testing.assert_allclose(model.coef_, [1.5796817999, -0.1209097854, 0.2689082794], atol=1e-7)
 
 
-def test_metrics_are_scikit_survivals(tied):
+def test_metrics_are_rs(tied):
     X, y, weights, _ = tied
     prediction = gf.Prediction(X[:, 0], None, 1 / (1 + np.exp(X[:, :1])))
     found = [
         one.function(y, prediction, np.ones((1, 60)))[0]
         for one in (metrics.C_INDEX, metrics.UNO_C, *metrics.at_horizon(6.0))
     ]
-    # concordance_index_censored, concordance_index_ipcw, brier_score and cumulative_dynamic_auc
-    np.testing.assert_allclose(found, [0.7038834951, 0.7095277367, 0.1710932481, 0.8815770871], atol=1e-9)
+    # concordance(Surv(t, e) ~ a, reverse = TRUE), also with timewt = "n/G2"; then the mean squared error and the
+    # share of concordant pairs under the weights of rttright(Surv(t, e) ~ 1, times = 6.5)
+    np.testing.assert_allclose(found, [0.7038834951, 0.7127886806, 0.1676057874, 0.8816668197], atol=1e-9)
     # concordance(Surv(t, e) ~ a, weights = w, reverse = TRUE)
     assert metrics.C_INDEX.function(y, prediction, weights[None])[0] == pytest.approx(0.7136402897, abs=1e-9)
+
+
+def test_censoring_that_ties_with_events_changes_no_weighted_metric():
+    """Each patient appears with every year of censoring, so the weights must undo it exactly."""
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=50)
+    times = np.ceil(rng.exponential(4 * np.exp(-scores))).clip(max=6)
+    rows, ends = np.tile(np.arange(50), 6), np.arange(1, 7).repeat(50)
+    full = np.rec.fromarrays([times < 6, times], dtype=OUTCOME)
+    censored = np.rec.fromarrays([(times[rows] <= ends) & (times[rows] < 6), np.minimum(times[rows], ends)], OUTCOME)
+    prediction = gf.Prediction(scores, None, 1 / (1 + np.exp(scores[:, None])))
+    for metric in metrics.at_horizon(4.0):
+        expected = metric.function(full, prediction, np.ones((1, 50)))
+        assert metric.function(censored, prediction.take(rows), np.ones((1, 300))) == pytest.approx(expected)
 
 
 def test_curves_and_tests_are_rs(tied):
