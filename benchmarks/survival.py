@@ -89,7 +89,7 @@ def within(folder: Path, recipes: list[str], peers: list[str], repeats: int) -> 
     )
 
 
-def between(folder: Path) -> None:
+def between(folder: Path, peers: list[str]) -> None:
     """Every ordered pair of a family's cohorts, on their common genes. Ours is adapted; the peers get z-scores."""
     rows, everything = [], cohorts(folder)
     for family in FAMILIES:
@@ -103,12 +103,15 @@ def between(folder: Path) -> None:
                 for one in (first, second)
             ]
             y, new = (model.outcome.encode(one.samples)[0] for one in (first, second))
-            peers = [harrell(new, in_r(peer, sides[0], y, sides[1])[1]) for peer in list(PEERS)[:2]]
-            found.append([check.metrics["c_index"], (check.adapted or check).metrics["c_index"], *peers])
+            ours = [one.metrics["c_index"] for one in (check, check.adapted or check)]
+            ridge = gf.validate(gf.train("ridge", first, **RUN), second)
+            theirs = [harrell(new, in_r(peer, sides[0], y, sides[1])[1]) for peer in peers]
+            found.append([*ours, (ridge.adapted or ridge).metrics["c_index"], *theirs])
         rows.append([family, len(found), *np.mean(found, axis=0).tolist()])
+    rows.append(["mean", "", *np.mean([row[2:] for row in rows], axis=0).tolist()])
     print_table(
         "Harrell's C from one cohort to another",
-        ["family", "pairs", "signature, locked", "signature, adapted", *list(PEERS)[:2]],
+        ["family", "pairs", "signature, locked", "signature, adapted", "ridge, adapted", *peers],
         rows,
     )
 
@@ -145,11 +148,12 @@ if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--only", choices=["within", "between", "speed"])
     arguments.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    arguments.add_argument("--recipes", nargs="+", default=["signature", "elastic-net", "ridge", "forest"])
     arguments.add_argument("--repeats", type=int, default=3)
     given = arguments.parse_args()
     if given.only in (None, "within"):
-        within(given.data, ["signature", "elastic-net", "ridge", "forest"], given.peers, given.repeats)
+        within(given.data, given.recipes, given.peers, given.repeats)
     if given.only in (None, "between"):
-        between(given.data)
+        between(given.data, [peer for peer in given.peers if peer.startswith("glmnet")])
     if given.only in (None, "speed"):
         speed()

@@ -20,8 +20,8 @@ from . import PAUL
 
 SMOOTHING = 3.0
 """The ridge penalty, as the ratio of noise to the variance that all genes explain."""
-SHRINKAGE = 0.3
-"""Added to each gene's variance, as a share of it, so that correlated genes share a weight and average their noise."""
+SHRINKAGE = 0.8
+"""How far the genes' covariance is shrunk towards the identity, so that correlated ones average their noise."""
 # Inner scores are noisy, so halving the list must gain 3.5 nats, and leaving the smoothing out 2.
 SIZE_PREFERENCE, SMOOTHING_PREFERENCE = 5.0, 2.0
 LEAST_SLOPE = 0.02
@@ -42,9 +42,8 @@ class Path:
 
 
 def _forward(X: gf.Array, target: gf.Array, budget: Budget, limit: int) -> Path:
-    """Ridge regression on the feature that adds most, one after another, by a growing Cholesky factor."""
-    diagonal = np.einsum("ij,ij->j", X, X, dtype=float) * (1 + SHRINKAGE)
-    diagonal += 1e-9 * diagonal.max() + 1e-300
+    """Ridge regression on the scaled feature that adds most, one after another, by a growing Cholesky factor."""
+    diagonal = np.einsum("ij,ij->j", X, X, dtype=float) + len(X) * SHRINKAGE / (1 - SHRINKAGE)
     factor, schur, products = np.empty((limit, X.shape[1])), diagonal.copy(), (target.astype(X.dtype) @ X).astype(float)
     chosen, gains = list[int](), list[float]()
     while len(chosen) < limit and (allowed := budget(tuple(chosen))).any():
@@ -67,9 +66,11 @@ def _forward(X: gf.Array, target: gf.Array, budget: Budget, limit: int) -> Path:
 class StepwiseCox(LinearRisk):
     """A short prognostic gene list, chosen by forward selection to predict the martingale residuals.
 
-    The residuals are first smoothed by ridge regression on all features (Paul et al. 2008), unless the inner folds
-    clearly favour the raw ones. The same folds choose the list's size, and a Cox model of their held-out scores sets
-    the list's weight beside the covariates.
+    Each feature is divided by the root of its variance plus the median variance. The residuals are first smoothed by
+    ridge regression on all features (Paul et al. 2008), with a penalty of three times the sum of their variances,
+    unless the inner folds clearly favour the raw ones. The selection shrinks the covariance by 0.8 towards the
+    identity. The same folds choose the list's size, and a Cox model of their held-out scores sets the list's weight
+    beside the covariates.
 
     `y` is a structured array of two fields, a boolean event and then a time, as in scikit-survival. `fit` also takes
     `sample_weight`, `features`, `groups` (kept whole in the inner folds), `covariates` and `cohort` (strata).
@@ -130,6 +131,8 @@ class StepwiseCox(LinearRisk):
         net = gf.centred(X, self.means_)
         effects = np.linalg.pinv(design * roots[:, None], 1e-9) * roots @ net
         net = (net - design @ effects).astype(np.float32 if X.size > 100_000 else float)
+        scales = _moderated_scales(net, roots**2)
+        net /= scales.astype(net.dtype)
         weighted = net * roots[:, None].astype(net.dtype)
         products = (weighted @ weighted.T).astype(float) if len(X) <= X.shape[1] else None
 
@@ -144,6 +147,7 @@ class StepwiseCox(LinearRisk):
             scores[test] = np.stack([path.scores(net[test], limit) for path in paths(train)], axis=1)
         kind, size = self._choose(scores, likelihood.residuals(covariates), likelihood.weights, len(budget.forced))
         path = paths(np.arange(len(X)))[kind]
+        path = Path(path.features, path.coefficients / scales[path.features])
         self._path_taken, self._n_forced = path, len(budget.forced)
         size, held_out = min(size, len(path.features) - 1), scores[:, kind, size]
         penalties = np.r_[0.25, np.full(covariates.shape[1], SLIGHT_RIDGE)]
@@ -181,9 +185,11 @@ class StepwiseCox(LinearRisk):
     def method(self) -> gf.Method:
         smoothed = ", smoothed by ridge regression on all candidates (Paul et al. 2008)" if self.is_smoothed_ else ""
         text = (
-            f"Up to {self.max_genes} features were chosen by forward selection to predict the martingale "
-            f"residuals{smoothed}. Inner {self.cv}-fold cross-validation set their number, and a Cox model of its "
-            "held-out scores, with any covariates and with Efron's handling of ties, set the weight of their score."
+            "Each feature was divided by the square root of its variance plus the median variance. "
+            f"Up to {self.max_genes} features were chosen by forward selection, with a shrunken covariance, to predict "
+            f"the martingale residuals{smoothed}. Inner {self.cv}-fold cross-validation set their number, and a Cox "
+            "model of its held-out scores, with any covariates and with Efron's handling of ties, set the weight of "
+            "their score."
         )
         return gf.Method(text, (PAUL,) if self.is_smoothed_ else ())
 
@@ -202,6 +208,16 @@ class StepwiseCox(LinearRisk):
             "A shorter list is taken only if it is clearly better."
         )
         yield gf.Figure("size", "Score against signature size", draw, caption, (3.4, 2.7))
+
+
+def _moderated_scales(X: gf.Array, weights: gf.Array) -> gf.Array:
+    """The root of each centred feature's variance plus the median variance.
+
+    No feature can then rule the ridge by its spread, and one that hardly varies, which seldom replicates, stays small.
+    """
+    variances = np.einsum("i,ij,ij->j", weights.astype(X.dtype), X, X).astype(float) / len(X)
+    varies = variances > 1e-12 * variances.max()
+    return np.sqrt(variances + (np.median(variances[varies]) if varies.any() else 1.0))
 
 
 def _smoothed(X: gf.Array, residuals: gf.Array, products: gf.Array | None) -> gf.Array:

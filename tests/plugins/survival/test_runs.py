@@ -103,6 +103,17 @@ def test_a_model_ranks_new_samples_and_its_probabilities_hold(recipe, options):
         assert stated[rows].mean() == pytest.approx(curves.kaplan_meier(y[rows], np.ones(rows.sum())).at(1), abs=0.08)
 
 
+def test_the_signature_finds_a_spread_signal_among_wider_genes():
+    rng = np.random.default_rng(0)
+    risk = rng.normal(size=2100)
+    X = rng.normal(size=(2100, 600)) * np.where(np.arange(600) < 560, 1, 6)
+    X[:, :150] += 0.4 * risk[:, None]
+    y = np.rec.fromarrays([rng.random(2100) < 0.7, rng.exponential(np.exp(-0.7 * risk))], names=["event", "time"])
+    model = gf.create("stepwise-cox", random_state=0).fit(X[:100], y[:100])
+    assert np.mean(model.order_ < 150) > 0.7
+    assert model.score(X[100:], y[100:]) > 0.64
+
+
 @pytest.mark.parametrize("recipe", ["genomic", "forest"])
 def test_genotypes_predict_survival(recipe):
     data = simulate_genotypes(200)
