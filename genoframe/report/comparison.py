@@ -156,7 +156,7 @@ class Comparison(Presentable):
     @property
     def methods(self) -> MethodsText:
         """How the recipes were compared, in words for a paper."""
-        return methods_of(self.best.study, self.settings, self.best, self.pipelines)
+        return methods_of(self.best.study, self.settings, self.nested, self.pipelines)
 
     def sections(self) -> list[Section]:
         return assemble(comparison=self, evaluation=self.best)

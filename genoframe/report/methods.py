@@ -13,10 +13,15 @@ from ..display.assembly import assemble
 from ..learn.pipeline import Pipeline
 from ..learn.protocol import Properties
 from ..model.provenance import components_of, versions
+from ..outcomes.protocol import Outcome
 from ..outcomes.rules import DecisionRule
+from ..stats.intervals import MOST_BLOCKS, PSEUDO_COUNT, STRETCH, pooled
 from ..stats.metrics import Metric
+from ..stats.permutation import PermutationTest
+from ..stats.scores import Scores
 from ..study.settings import Settings
 from ..study.study import Study
+from ..validation.chance import ENOUGH_AS_GOOD, MOST_SHUFFLES
 from ..validation.evaluation import Evaluation
 
 SCIKIT_LEARN = "Pedregosa F et al. (2011). Scikit-learn: machine learning in Python. JMLR 12:2825-2830."
@@ -27,6 +32,7 @@ VICKERS = (
 NOGUEIRA = (
     "Nogueira S, Sechidis K, Brown G (2018). On the stability of feature selection algorithms. JMLR 18(174):1-54."
 )
+BESAG = "Besag J, Clifford P (1991). Sequential Monte Carlo p-values. Biometrika 78:301-304."
 DECISION_CURVES = "Clinical utility was assessed by decision curve analysis (Vickers and Elkin 2006)."
 
 
@@ -147,30 +153,91 @@ def _validation(study: Study, settings: Settings, evaluation: Evaluation | None)
             f"Samples that {shared}were found to be {related} were never divided between training and test sets."
         )
     averaged = " of each repeat and then averaged" if len(evaluation.rounds) > 1 else ""
-    widened = ", and widened to allow for the overlap between training sets" if len(evaluation.results) > 1 else ""
-    sentences += [
+    sentences.append(
         f"The performance measures were {measures(evaluation.definitions.values())}, computed from the pooled held-out "
-        f"predictions{averaged}.",
-        f"Their 95% confidence intervals were obtained by a jackknife over {units}{widened}.",
-    ]
+        f"predictions{averaged}."
+    )
+    sentences += interval_methods(evaluation, study.outcome, units)
     if study.outcome.positive:
-        sentences += [
-            "Intervals for likelihood ratios were derived from those of the two underlying rates, "
-            "by the method of variance estimates recovery (MOVER).",
-            DECISION_CURVES,
-        ]
+        sentences.append(DECISION_CURVES)
     if evaluation.gain:
-        sentences.append("The model was compared with a model of the covariates alone, on the same splits.")
+        sentences.append(
+            "The model was compared with a model of the covariates alone, on the same splits. The partial correlation "
+            "was that of the outcome's residuals and the features' own score, each regressed on the covariates and, if "
+            "folds averaged five samples or more, on the fold."
+        )
     if evaluation.list_stability is not None:
         sentences.append("The stability of feature selection was measured by the index of Nogueira et al. (2018).")
-    if evaluation.permutation:
-        blocks = " and ".join(filter(None, (settings.cohort, settings.batch, settings.within, settings.forward)))
-        within = f" within each {blocks}" if blocks else ""
-        sentences.append(
-            f"For a permutation test, the whole procedure was repeated on {settings.permutations:,} permutations of "
-            f"the outcome among {units}{within}."
-        )
+    if test := evaluation.permutation:
+        sentences += _permutation(test, units)
     return " ".join(sentences)
+
+
+def interval_methods(scores: Scores, outcome: Outcome, units: str) -> list[str]:
+    """All that a reader needs to compute the intervals from the predictions. `units` is what the jackknife deletes."""
+    sampling, metrics = scores.sampling, scores.definitions.values()
+    n_blocks = sampling.blocks_of(pooled(scores.rounds)[0].rows).max() + 1
+    deleted = f"{MOST_BLOCKS} random blocks of {units}" if n_blocks == MOST_BLOCKS else units
+    fixed = ", with the classes reweighted to their observed shares" if outcome.labels else ""
+    sentences = [f"Their 95% confidence intervals were obtained by a jackknife over {deleted}{fixed}."]
+    if share := sampling.held_out_share:
+        added = [
+            f"{factor:g} times the jackknife variance of the mean over repeats was added for "
+            f"{measures(metric for metric in metrics if metric.training_variance == factor)}"
+            for factor in sorted({metric.training_variance for metric in metrics} - {0})
+        ]
+        if len(scores.rounds) > 1:
+            is_pooled = len(pooled(scores.rounds)) == 1
+            sentences.append(
+                "The repeats were taken as one." if is_pooled else "Variances were averaged over the repeats."
+            )
+        sentences.append(
+            f"To allow for training, {', '.join(added) or 'nothing was added'}; the variance of a jackknife over "
+            "folds was used if it was larger."
+        )
+    stretched = f", and on the better side {(1 - share) ** -STRETCH:.4g} times that" if share else ""
+    sentences.append(
+        f"The margin was the standard error times Student's t, with one degree of freedom fewer than the deletions"
+        f"{stretched}."
+    )
+    if sampling.extremes(scores.rounds[0]) is None:
+        sentences.append(
+            "On the side to which the jackknife's influences d were skewed, it grew by sum(d^3) / sum(d^2) times "
+            f"{PSEUDO_COUNT // 2} for a measure of scores, or times {PSEUDO_COUNT} for one of errors."
+        )
+    sentences.append(
+        "By the delta method, it was applied on the arcsine square root scale of a measure's range, or on the log "
+        "scale of the distance from a perfect value if the range has one end."
+    )
+    if sampling.extremes(scores.rounds[0]) is not None:
+        kind = "samples of any one class" if outcome.labels else "typical cases"
+        sentences.append(
+            f"Each interval was extended to hold the value with {PSEUDO_COUNT // 2} more {kind} ({PSEUDO_COUNT} for a "
+            "measure of predicted classes), predicted with certainty and all rightly or all wrongly."
+        )
+    if share and (widened := [metric for metric in metrics if metric.widen]):
+        sentences.append(f"That of the {measures(widened)} was widened for the differences between the folds' models.")
+    if outcome.positive:
+        sentences.append(
+            "Intervals for likelihood ratios were derived from those of the two underlying rates, by the method of "
+            "variance estimates recovery (MOVER) on the log scale; for a rate under a half, the lower limit was kept "
+            "within twice the upper one's distance in log odds."
+        )
+    return sentences
+
+
+def _permutation(test: PermutationTest, units: str) -> list[str]:
+    within = f", within {' and '.join(test.within)}" if test.within else ""
+    count = f"{len(test.shuffled):,}"
+    if test.is_sequential:
+        count += f" (at most {MOST_SHUFFLES}, stopping once {ENOUGH_AS_GOOD} did as well; Besag and Clifford 1991)"
+    reason = "As an interval left chance in doubt," if test.is_sequential else "For a permutation test,"
+    return [
+        f"{reason} one repeat of the whole procedure was run on each of {count} permutations of the outcome among "
+        f"{units}{within}.",
+        f"The statistic was {test.statistic}, and the p-value was (1 + the permutations that did as well as the mean "
+        "of the true repeats) / (1 + all permutations).",
+    ]
 
 
 def methods_of(
@@ -206,6 +273,8 @@ def methods_of(
         citations.append(VICKERS)
     if evaluation and evaluation.list_stability is not None:
         citations.append(NOGUEIRA)
+    if evaluation and (test := evaluation.permutation) and test.is_sequential:
+        citations.append(BESAG)
     facts = {f"Steps of {name}": spelled(flat)[1:-1] for name, flat in steps.items()}
     facts["Settings"] = ", ".join(
         f"{key}={value}" for key, value in settings.recorded().items() if value not in (None, [])

@@ -51,20 +51,36 @@ def _score(evaluation: Evaluation) -> list[str]:
             "Adapted to each held-out cohort, without using its outcomes, the model scores "
             f"{adapted.describe(metric.name)}."
         )
-    if test := evaluation.permutation:
+    return sentences + _permutation(evaluation)
+
+
+def _permutation(evaluation: Evaluation) -> list[str]:
+    """The test and, where it rejects chance though an interval does not, how both can be right."""
+    if (test := evaluation.permutation) is None:
+        return []
+    subject, is_conditional = evaluation.subject, evaluation.study.roles.covariates is not None
+    question = "whether the features add to the covariates" if is_conditional else "chance"
+    sentences = [
+        f"In a permutation test of {question}, {test.n_as_good or 'none'} of {counted(len(test.shuffled), 'shuffle')} "
+        f"of the outcome did as well as the true one (p = {test.p_value:.2g})."
+    ]
+    if subject.rejects_chance and not subject.is_above_chance_overall and not subject.is_confounded:
         sentences.append(
-            f"A test with {len(test.shuffled):,} permutations of the outcome gives p = {test.p_value:.2g}."
+            "So the result is unlikely to be luck. But the interval still reaches chance: there are too few samples "
+            "to say how well the model predicts, and it may be too weak to be of use."
         )
     return sentences
 
 
 def _adds_to_covariates(evaluation: Evaluation) -> bool:
-    """Judged by the partial correlation, where there is one.
+    """Judged by the permutation test or else by the partial correlation, where there is one.
 
     The overall scores would mislead both ways: a strong covariate hides a real gain, and a flexible model can beat the
     linear baseline by its use of the covariates alone.
     """
-    partial = evaluation.partial_r
+    partial, test = evaluation.partial_r, evaluation.permutation
+    if test and (test.rejects or test.objects):
+        return test.rejects
     return partial[1] > 0 if partial else evaluation.beats(evaluation.baselines[COVARIATES_ALONE])
 
 
@@ -79,9 +95,11 @@ def _baselines(evaluation: Evaluation) -> list[str]:
     if evaluation.gain:
         sentences.append(f"The model's score minus that of the covariates alone is {with_limits(evaluation.gain)}.")
     if evaluation.partial_r:
+        judge = "The permutation test of this" if evaluation.permutation else "This"
         sentences.append(
             "Adjusted for the covariates, the correlation r between score and outcome is "
-            f"{with_limits(evaluation.partial_r)}. This partial correlation decides whether the features add anything."
+            f"{with_limits(evaluation.partial_r)}. {judge} partial correlation decides whether the features add "
+            "anything."
         )
     return sentences
 
@@ -92,7 +110,7 @@ def _names(confounders: list[Confounder]) -> str:
 
 def _confounders(evaluation: Evaluation) -> list[str]:
     study, sentences = evaluation.study, []
-    found = evaluation.explanation if evaluation.is_above_chance else None
+    found = evaluation.explanation if evaluation.is_above_chance or evaluation.rejects_chance else None
     columns = found.columns if found else []
     for one in study.confounders:
         if one.kind == "column" and not any(one is other for other in columns):
@@ -116,7 +134,9 @@ def _confounders(evaluation: Evaluation) -> list[str]:
             f"Adjusted for {' and '.join(names)}, the correlation r between score and outcome is "
             f"{with_limits(found.net)}, against {found.overall:z.2f} without that adjustment."
         )
-    for one in columns if found and found.is_sufficient else ():
+    if found and found.is_sufficient and not evaluation.is_confounded:
+        sentences.append(f"The shuffles kept the link with {_names(found.confounders)}, so the test allows for it.")
+    for one in columns if evaluation.is_confounded else ():
         metric = evaluation.headline
         if not np.isnan(score := within_levels(metric, evaluation.rounds, one.values)):
             sentences.append(f"Within the levels of {one.name}, {metric.title} is {score:{metric.form}}.")
@@ -148,13 +168,13 @@ def verdict(evaluation: Evaluation | None, target: str) -> Verdict:
         return Verdict("not validated", "This model has not been validated.", ["How well it predicts is unknown."])
     if evaluation.headline.name not in evaluation.metrics:
         return undefined_verdict("held-out samples")
-    if evaluation.is_above_chance and (found := evaluation.explanation) and found.is_sufficient:
+    if evaluation.is_confounded and (found := evaluation.explanation):
         sentences = _score(evaluation)
         if evaluation.permutation and evaluation.study.batch_check:
             sentences.append("Outcomes were permuted only within batches.")
         headline = f"The model predicts '{target}', but {_names(found.confounders)} can explain that."
         return Verdict("confounded", headline, sentences + _confounders(evaluation) + _baselines(evaluation))
-    if not evaluation.is_above_chance and (adapted := evaluation.adapted) and adapted.beats_chance:
+    if (adapted := evaluation.subject) is not evaluation and adapted.beats_chance:
         said = verdict(adapted, target)
         headline = f"{said.headline.removesuffix('.')}, once it is adapted to a new cohort."
         return Verdict(said.status, headline, _score(evaluation) + _baselines(adapted))
@@ -171,9 +191,9 @@ def verdict(evaluation: Evaluation | None, target: str) -> Verdict:
     if COVARIATES_ALONE in evaluation.baselines and not _adds_to_covariates(evaluation):
         headline = f"The model predicts '{target}', but not clearly better than the covariates alone."
         return Verdict("covariates only", headline, [*sentences, "Its list of features is therefore not a finding."])
-    return Verdict(
-        "signal", f"The model predicts '{target}' better than chance.", sentences + _feature_list(evaluation)
-    )
+    doubt = "" if evaluation.is_above_chance_overall else ", but how much better is uncertain"
+    headline = f"The model predicts '{target}' better than chance{doubt}."
+    return Verdict("signal", headline, sentences + _feature_list(evaluation))
 
 
 def comparison_verdict(ranked: Mapping[str, Evaluation], nested: Evaluation) -> Verdict:
@@ -188,6 +208,7 @@ def comparison_verdict(ranked: Mapping[str, Evaluation], nested: Evaluation) -> 
         "A winner's own score is optimistic. With the winner picked within each fold, by nested cross-validation, "
         f"{metric.title} is {nested.describe(metric.name)}: that is the figure to report.",
     ]
+    sentences += _permutation(nested)
     tied = [other.name for other in others if not best.beats(other)]
     if tied:
         sentences.append(f"On these samples, {best.name} is not clearly better than {listing(tied, 20)}.")

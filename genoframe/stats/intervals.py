@@ -1,7 +1,8 @@
 """95% intervals for the score that the final model would get on new samples, from two jackknives.
 
 One deletes a unit, a sample or a group, and shows how much the score depends on who was tested. The other deletes a
-fold, and shows how much it depends on who was trained on. docs/validation.md gives the reason for each term.
+fold, and shows how much it depends on who was trained on. docs/validation.md gives the reason for each term, and
+report/methods.py the text from which a reader can repeat them. The constants were chosen on benchmarks/designs.py.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,17 +14,18 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ..base.arrays import Array, blocks
-from .metrics import Metric, mean_where_defined
+from .metrics import Metric, mean_where_defined, ratio
 from .prediction import HeldOut
 
 MOST_BLOCKS = 100
 """More units than this are deleted in random blocks, which keeps the cost linear in the samples."""
 PSEUDO_COUNT = 4
 """The number of pseudo-observations added, about z squared, as in Wilson's and Agresti and Coull's intervals."""
+STRETCH = 1.5
+"""The better side is stretched by this power of the ratio of all samples to those that trained a fold's model."""
 
 Score = Callable[[int, Array], Array]
 """Gives the score of the round of that index under each of many weightings."""
-Transform = Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
@@ -39,92 +41,130 @@ class Sampling:
 
     def interval(self, metric: Metric, rounds: Sequence[HeldOut]) -> tuple[float, float]:
         """The limits of a metric. They always hold its estimate, and stay within its range."""
-        estimate, rounds = metric.measure(rounds), _pooled(rounds)
-        forward, back = _variance_stabilising(metric)
+        estimate, rounds = metric.measure(rounds), pooled(rounds)
         is_bounded = isfinite(metric.best) and isfinite(metric.worst)
         extremes: list[Any] = [self.extremes(one) if is_bounded else None for one in rounds]
-        margin, skew = self._margin(lambda index, weightings: forward(metric.under(rounds[index], weightings)), rounds)
+
+        def merit(index: int, weightings: Array) -> Array:
+            return metric.direction * _under(metric, rounds[index], weightings)
+
+        margin, skew = self._margin(merit, rounds, metric.training_variance)
         # The final model has more samples than a fold's, so its score tends to lie on the good side.
-        stretch = (1 - self.held_out_share) ** (-1 if is_bounded else -2)
-        down, up = margin * (1 if isfinite(metric.best) else stretch), margin * stretch
-        limits = [estimate]
+        better = margin * (1 - self.held_out_share) ** -STRETCH
+        worse, limits = margin if isfinite(metric.best) else better, [estimate]
+        # An unseen sample is often given the wrong class, but seldom the most extreme score.
+        count = PSEUDO_COUNT if metric.needs == "values" else PSEUDO_COUNT // 2
         if extremes[0] is None:
-            down, up = down + max(-skew, 0), up + max(skew, 0)
+            worse, better = worse + count * max(-skew, 0), better + count * max(skew, 0)
         else:
-            padded = [_with_each(metric, *pair) for pair in zip(rounds, extremes, strict=True)]
+            padded = [_with_each(metric, *pair, count) for pair in zip(rounds, extremes, strict=True)]
             limits += mean_where_defined(padded).tolist()
-        limits += back(forward(np.array(metric.measure(rounds))) + np.array([-down, up])).tolist()
+        limits += _stepped(metric, metric.measure(rounds), np.array([-worse, better])).tolist()
         low, high = float(np.nanmin(limits)), float(np.nanmax(limits))
         return metric.widen(rounds, low, high) if metric.widen and self.held_out_share else (low, high)
 
     def difference(self, metric: Metric, rounds: Sequence[HeldOut], others: Sequence[HeldOut]) -> tuple[float, float]:
         """The limits of one method's score less another's. Both are scored on the same deletions."""
         estimate = metric.measure(rounds) - metric.measure(others)
-        rounds, others = _pooled(rounds), _pooled(others)
+        rounds, others = pooled(rounds), pooled(others)
 
         def contrast(index: int, weightings: Array) -> Array:
-            return np.asarray(metric.under(rounds[index], weightings) - metric.under(others[index], weightings))
+            return np.asarray(_under(metric, rounds[index], weightings) - _under(metric, others[index], weightings))
 
-        margin, skew = self._margin(contrast, rounds)
-        margin, span = margin / (1 - self.held_out_share), abs(metric.best - metric.worst)
+        # What the test samples do to both cancels, so training counts in full. Either may gain more from more samples.
+        margin, skew = self._margin(contrast, rounds, 1.0)
+        margin, skew = margin / (1 - self.held_out_share), PSEUDO_COUNT * skew
+        span = abs(metric.best - metric.worst)
         low, high = np.clip([estimate - margin + min(skew, 0), estimate + margin + max(skew, 0)], -span, span)
         return float(low), float(high)
 
-    def _margin(self, score: Score, rounds: Sequence[HeldOut]) -> tuple[float, float]:
-        """Student's t times the standard error; and what `PSEUDO_COUNT` more of the most influential units add."""
+    def blocks_of(self, rows: Array) -> Array:
+        """For each of all the tested `rows`, the block with which the jackknife deletes it, from 0."""
         # A single group has no variation to show, so its samples are the units.
-        units = self.units if np.ptp(self.units[rounds[0].rows]) else np.arange(len(self.units))
-        by_unit = np.array([_influences(score, index, units[one.rows]) for index, one in enumerate(rounds)])
-        n_blocks, squares = by_unit.shape[1], (by_unit**2).mean(axis=0).sum()
-        variance = squares * (n_blocks - 1) / n_blocks
-        if share := self.held_out_share:
-            by_fold = [_influences(score, index, one.folds) for index, one in enumerate(rounds)]
-            between = np.mean([(found**2).mean() * (len(found) - 1) for found in by_fold])
-            overlap = 1 + len(np.unique(rounds[0].folds)) * share / (1 - share)
-            # Each sample counts twice, as it both tests and trains. `overlap` is Nadeau and Bengio's (2003) correction.
-            variance = max(2 * variance, overlap * between)
-        skew = PSEUDO_COUNT * (by_unit**3).mean(axis=0).sum() / squares if squares else 0.0
+        return _in_blocks(self.units[rows] if np.ptp(self.units[rows]) else rows)
+
+    def _margin(self, score: Score, rounds: Sequence[HeldOut], training_variance: float) -> tuple[float, float]:
+        """Student's t times the standard error; and what one more of the most influential units adds."""
+        by_unit = np.array([_influences(score, index, self.blocks_of(one.rows)) for index, one in enumerate(rounds)])
+        n_blocks, variance = by_unit.shape[1], _variance(by_unit)
+        if self.held_out_share:
+            # Each sample also trains. The variance of the mean over the repeats leaves out the luck of one split.
+            variance += training_variance * _variance(by_unit.mean(axis=0))
+            by_fold = [_influences(score, index, _in_blocks(one.folds)) for index, one in enumerate(rounds)]
+            variance = max(variance, float(np.mean([*map(_variance, by_fold)])))
+        skew = ratio((by_unit**3).sum(), (by_unit**2).sum(), 0.0)
         return float(stdtrit(max(n_blocks - 1, 1), 0.975) * np.sqrt(variance)), float(skew)
 
 
-def _pooled(rounds: Sequence[HeldOut]) -> Sequence[HeldOut]:
+def pooled(rounds: Sequence[HeldOut]) -> Sequence[HeldOut]:
     """Rounds that test different samples, as Monte Carlo splits do, are taken as one."""
     tested = np.unique(rounds[0].rows)
     return rounds if all(np.array_equal(np.unique(one.rows), tested) for one in rounds) else [HeldOut.joined(rounds)]
 
 
-def _variance_stabilising(metric: Metric) -> tuple[Transform, Transform]:
-    """To and from a scale on which the variance changes little with the score, and on which higher is better."""
+def _under(metric: Metric, held_out: HeldOut, weightings: Array, original: Array | None = None) -> Array:
+    """The metric under each weighting, with every class scaled to the weight that it has among the `original` rows.
+
+    A study's mix of classes is mostly chosen, and is that for which the Brier score and predictive values are stated.
+    """
+    if metric.estimator_type != "classifier":
+        return metric.under(held_out, weightings)
+    codes = np.unique(held_out.observed, return_inverse=True)[1]
+    members = np.eye(codes.max() + 1)[codes] * held_out.weights[:, None]
+    totals, now = members.sum(axis=0) if original is None else original @ members, weightings @ members
+    return metric.under(held_out, weightings * ratio(np.broadcast_to(totals, now.shape), now, 0.0)[:, codes])
+
+
+def _stepped(metric: Metric, estimate: float, steps: Array) -> Array:
+    """The estimate after steps towards the best, taken on a scale on which the variance changes little with the score.
+
+    Only the steps are carried to that scale, by its slope at the estimate. A jackknife on the scale itself blows up
+    near a perfect score.
+    """
     best, worst, sign = metric.best, metric.worst, metric.direction
     if isinf(best):
-        return (lambda x: sign * x), (lambda z: np.clip(sign * z, min(best, worst), max(best, worst)))
+        return np.asarray(np.clip(estimate + sign * steps, min(best, worst), max(best, worst)))
     if isinf(worst):
-        return (lambda x: -np.log(np.abs(x - best) + 1e-300)), (lambda z: best - sign * np.exp(np.minimum(-z, 700)))
-    return (
-        lambda x: np.arcsin(np.sqrt((x - worst) / (best - worst))),
-        lambda z: worst + (best - worst) * np.sin(np.clip(z, 0, np.pi / 2)) ** 2,
-    )
+        loss = abs(estimate - best) + 1e-300
+        return np.asarray(best - sign * loss * np.exp(np.minimum(-steps, 700 * loss) / loss))
+    share = np.clip((estimate - worst) / (best - worst), 0, 1)
+    slope = 1 / (2 * abs(best - worst) * np.sqrt(max(share * (1 - share), 1e-12)))
+    angles = np.clip(np.arcsin(np.sqrt(share)) + slope * steps, 0, np.pi / 2)
+    return np.asarray(worst + (best - worst) * np.sin(angles) ** 2)
 
 
-def _influences(score: Score, index: int, labels: Array) -> Array:
-    """How much each label's rows raise the score, centred. A deletion that leaves it undefined counts as none."""
+def _in_blocks(labels: Array) -> Array:
     found, codes = np.unique(labels, return_inverse=True)
-    block_of_row = (np.random.default_rng(0).permutation(len(found)) % MOST_BLOCKS)[codes]
+    if len(found) <= MOST_BLOCKS:
+        return codes
+    return (np.random.default_rng(0).permutation(len(found)) % MOST_BLOCKS)[codes]
+
+
+def _influences(score: Score, index: int, block_of_row: Array) -> Array:
+    """How much each block's rows raise the score, centred. A deletion that leaves it undefined counts as none."""
     # Block -1 is empty, and gives the score of all the rows.
-    deleted = np.arange(-1, min(len(found), MOST_BLOCKS))[:, None]
+    deleted = np.arange(-1, block_of_row.max() + 1)[:, None]
     whole, *parts = np.concatenate(
-        [score(index, block_of_row != deleted[some]) for some in blocks(len(deleted), len(labels))]
+        [score(index, block_of_row != deleted[some]) for some in blocks(len(deleted), len(block_of_row))]
     )
     changes = np.nan_to_num(whole - np.array(parts))
     return np.asarray(changes - changes.mean())
 
 
-def _with_each(metric: Metric, held_out: HeldOut, extremes: HeldOut) -> Array:
-    """The metric with `PSEUDO_COUNT` copies of each of the `extremes` added in turn."""
-    copies = np.arange(len(extremes.rows)).repeat(PSEUDO_COUNT)
+def _variance(influences: Array) -> float:
+    """The jackknife's, as a mean over any rows."""
+    return float((influences**2).mean() * (influences.shape[-1] - 1))
+
+
+def _with_each(metric: Metric, held_out: HeldOut, extremes: HeldOut, count: int) -> Array:
+    """The metric with `count` copies of each of the `extremes` added in turn."""
+    copies = np.arange(len(extremes.rows)).repeat(count)
     both = HeldOut.joined([held_out, extremes.take(copies)])
     owner = np.r_[np.full(len(held_out.rows), -1), copies]
     turns = np.arange(len(extremes.rows))[:, None]
     return np.concatenate(
-        [metric.under(both, (owner < 0) | (owner == turns[some])) for some in blocks(len(turns), len(owner))]
+        [
+            _under(metric, both, (owner < 0) | (owner == turns[some]), owner < 0)
+            for some in blocks(len(turns), len(owner))
+        ]
     )

@@ -48,6 +48,9 @@ class Metric:
     widen : callable, optional
         `widen(rounds, low, high)` returns wider limits for a cross-validated interval, to allow for variation that the
         jackknife cannot see.
+    training_variance : float, default=0.75
+        The variance that training adds in cross-validation, as a share of that from the test samples. It is 0 for a
+        metric that varies mostly by each sample's own luck, such as a count of right answers or the RMSE.
     form : str, default="z.2f"
         The format specification with which it is printed.
     origin : str, default=""
@@ -77,6 +80,7 @@ class Metric:
     takes_weights: bool = True
     batched: bool = False
     widen: Callable[[Sequence[HeldOut], float, float], tuple[float, float]] | None = None
+    training_variance: float = 0.75
     form: str = "z.2f"
     origin: str = ""
 

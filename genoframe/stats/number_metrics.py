@@ -65,6 +65,6 @@ def _r2(observed: Array, prediction: Prediction, weights: Array) -> Array:
 
 _metric = partial(Metric, estimator_type="regressor", batched=True)
 R = _metric("r", "r", _r, needs="scores", worst=-1, chance=0)
-RMSE = _metric("rmse", "RMSE", _rmse, best=0, worst=inf, form=".3g")
+RMSE = _metric("rmse", "RMSE", _rmse, best=0, worst=inf, training_variance=0, form=".3g")
 R2 = _metric("r2", "R squared", _r2)
 SLOPE = _metric("slope", "Slope of observed on predicted", _slope, needs="scores", best=inf, widen=_allow_for_shrinkage)

@@ -45,6 +45,7 @@ class Scores:
         self.rounds, self.sampling = rounds, sampling
         self.further = {metric.name: (metric, own) for metric, own in further if metric.name not in definitions}
         self.definitions = definitions | {name: metric for name, (metric, _) in self.further.items()}
+        self._limits: dict[str, tuple[float, float]] = {}
         values = {name: metric.measure(self.basis(name)[1]) for name, metric in self.definitions.items()}
         self.metrics = {name: value for name, value in values.items() if not np.isnan(value)}
 
@@ -80,15 +81,28 @@ class Scores:
     @cached_property
     def intervals(self) -> dict[str, tuple[float, float]]:
         """The lower and upper 95% confidence limits of each of `metrics`, by name. They are computed on first use."""
-        bases = {name: self.basis(name) for name in self.metrics}
-        return {name: sampling.interval(self.definitions[name], rounds) for name, (sampling, rounds) in bases.items()}
+        return {name: self._interval(name) for name in self.metrics}
+
+    def _interval(self, name: str) -> tuple[float, float]:
+        if name not in self._limits:
+            sampling, rounds = self.basis(name)
+            self._limits[name] = sampling.interval(self.definitions[name], rounds)
+        return self._limits[name]
+
+    @property
+    def lead(self) -> tuple[float, float]:
+        """By how much the headline metric, and the worse of its limits, are better than chance. NaN if undefined."""
+        metric = self.headline
+        if metric.name not in self.metrics:
+            return np.nan, np.nan
+        figures = self.metrics[metric.name], *self._interval(metric.name)
+        leads = [metric.direction * (figure - (metric.chance or 0)) for figure in figures]
+        return leads[0], min(leads)
 
     @property
     def is_above_chance(self) -> bool:
         """Whether the whole confidence interval of the headline metric is better than chance."""
-        metric = self.headline
-        limits = self.intervals.get(metric.name, ())
-        return bool(limits) and all(metric.direction * (limit - (metric.chance or 0)) > 0 for limit in limits)
+        return self.lead[1] > 0
 
     def among(self, rows: Array) -> Scores | None:
         """Score a subgroup of the samples, from the predictions that were already made.

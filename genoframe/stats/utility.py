@@ -5,7 +5,7 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from ..base.arrays import Array
 from .metrics import Metric, ratio
@@ -32,7 +32,7 @@ def _share_predicted(code: int, observed: Array, prediction: Any, weights: Array
     return ratio(weights @ (prediction.values == code), weights.sum(axis=1))
 
 
-_metric = partial(Metric, estimator_type="classifier", batched=True, worst=0)
+_metric = partial(Metric, estimator_type="classifier", batched=True, worst=0, training_variance=0)
 # An indeterminate result rules nobody out, and nobody in.
 ZONE_METRICS = (
     _metric("sensitivity", "Sensitivity", partial(_rate, 1, 0, False)),
@@ -51,9 +51,23 @@ def predictive_values(prevalence: float | None) -> tuple[Metric, Metric]:
     )
 
 
+def _off_zero(rate: float, low: float, high: float) -> Estimate:
+    """A rate that was seen is not 0, so a small one's lower limit is at most twice as far in log odds as its upper.
+
+    A limit near 0 does a rate no harm, but would leave a ratio without bound.
+    """
+    if 0 < rate < 0.5:
+        low = max(low, float(expit(logit(rate) - 2 * (logit(high) - logit(rate)))))
+    return rate, low, high
+
+
 def likelihood_ratio(predicted: int, estimate: Callable[[Metric], Estimate]) -> Estimate:
     """Of a predicted class, with limits from those of its two rates (Donner and Zou's MOVER, on the log scale)."""
-    rates = [estimate(_metric("rate", "Rate", partial(_rate, code, predicted, True))) for code in (1, 0)]
+    rates = []
+    for code in (1, 0):
+        best = int(code == predicted)
+        rate = _metric("rate", "Rate", partial(_rate, code, predicted, True), best=best, worst=1 - best)
+        rates.append(_off_zero(*estimate(rate)))
     with np.errstate(divide="ignore", invalid="ignore"):
         (top, top_low, top_high), (bottom, bottom_low, bottom_high) = np.log(rates)
         low = top - bottom - np.hypot(top - top_low, bottom_high - bottom)

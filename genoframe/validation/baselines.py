@@ -19,7 +19,7 @@ from ..stats.intervals import Sampling
 from ..stats.metrics import Metric
 from ..stats.number_metrics import R
 from ..stats.prediction import HeldOut, Prediction
-from ..study.confounding import CLEAR_BELOW, Confounder
+from ..study.confounding import CLEAR_BELOW, SUSPECT_BELOW, Confounder
 from ..study.covariates import Covariates
 from ..study.study import Study
 from .design import Design
@@ -57,6 +57,10 @@ class Explanation(NamedTuple):
         # What is then left of the outcome is mostly the error in measuring the confounder.
         technical = [one for one in self.confounders if one.kind in ("batch", "measurement")]
         return any(one.association > DECISIVE and one.is_clear for one in technical)
+
+    def are_named(self, study: Study) -> bool:
+        """Whether all the confounders were named, so that a permutation test shuffles only within their levels."""
+        return all(one is study.batch_check or (one.kind == "families" and study.is_within) for one in self.confounders)
 
 
 def correlation(rounds: list[HeldOut], sampling: Sampling) -> tuple[float, float, float]:
@@ -100,6 +104,16 @@ def predict_from(outcome: Outcome, known: pa.Table, y: Array, weights: Array, ne
     return Result(
         outcome.predict(Predictor(model, np.asarray(coding.transform(new)), classes=classes), rule), null.scores
     )
+
+
+def cohort_labels(study: Study) -> Array | None:
+    """The named cohorts; or else the groups, if they are batches that differ in outcome. None if there are neither."""
+    if len(study.roles.cohorts) > 1:
+        return study.roles.cohort
+    for one in study.confounders:
+        if one.kind == "batch" and one.is_held_out and one.p_value < SUSPECT_BELOW and one.association < 0.9:
+            return one.values
+    return None
 
 
 def within_cohorts(study: Study, rounds: list[HeldOut], cohort: Array) -> list[HeldOut]:

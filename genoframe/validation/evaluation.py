@@ -25,13 +25,15 @@ from ..stats.permutation import PermutationTest
 from ..stats.prediction import HeldOut, Prediction
 from ..stats.scores import CohortScores, Scores
 from ..stats.stability import Stability
-from ..study.confounding import SUSPECT_BELOW, Confounder
+from ..study.confounding import Confounder
 from ..study.covariates import Covariates
 from ..study.study import Study
 from .baselines import (
+    BATCH_ALONE,
     COVARIATES_ALONE,
     Explanation,
     baselines,
+    cohort_labels,
     correlation,
     leading_column,
     net_of,
@@ -40,10 +42,9 @@ from .baselines import (
 )
 from .design import Design
 from .folds import LARGEST_SIGNATURE, Result, Task, held_out
-from .permuting import permutation_tests
 from .runner import Runner
 from .selection import WITHIN, selection_measures
-from .tables import prediction_table, size_table
+from .tables import prediction_table, size_table, with_scores
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,8 @@ class Evaluation(Scores, Presentable):
     definitions : dict of str to Metric
         Each metric by name. The first, the `headline`, is the one on which the verdict rests.
     predictions : pyarrow.Table
-        Every held-out prediction, with its `sample_id`, `repeat`, `fold` and observed outcome.
+        Every held-out prediction, with its `sample_id`, `repeat`, `fold` and observed outcome. `score` is what
+        the ranking metrics are computed from, and `jackknife_block` what the intervals delete.
     design : Design
         How the samples were split. Its `description` says so in words.
     folds : list of Fold
@@ -109,11 +111,12 @@ class Evaluation(Scores, Presentable):
     sizes : pyarrow.Table or None
         The headline metric of shorter signatures, if the method orders its features.
     permutation : PermutationTest or None
-        With `permutations`, the test of the headline metric: its `observed` and `shuffled` values, and `p_value`.
+        The test of the headline metric or, with covariates, of `partial_r`: its `observed` and `shuffled` values, and
+        `p_value`. It is run if `permutations` asks for it, or if the intervals of a small study leave doubt.
+    permutations : dict of str to PermutationTest
+        The tests by the metric's name. With `permutations`, they include the headline's and any that the outcome adds.
     cohorts : dict of str to CohortScores
         With `cohort`, the scores of each cohort's held-out samples, as `locked` and `adapted`.
-    permutations : dict of str to PermutationTest
-        Those tests by the metric's name, including any that the outcome adds.
     adapted : Evaluation or None
         Where whole cohorts were held out, the evaluation after adapting each fold's model to its test cohort.
     notes : list of Note
@@ -161,8 +164,8 @@ class Evaluation(Scores, Presentable):
 
     @property
     def permutation(self) -> PermutationTest | None:
-        """The headline metric's permutation test, with its `p_value` and `shuffled` scores, or None if none was run."""
-        return self.permutations.get(self.headline.name)
+        """The permutation test of the verdict, with its `p_value` and `shuffled` scores, or None if none was run."""
+        return next(iter(self.subject.permutations.values()), None)
 
     def alongside(self, name: str, results: list[Result]) -> Self:
         """Evaluate other predictions on the same splits, as is done for the baselines.
@@ -248,26 +251,43 @@ class Evaluation(Scores, Presentable):
         """Whether the headline's whole interval is better than chance, with any cohorts pooled."""
         return super().is_above_chance
 
+    @cached_property
+    def r_within_cohorts(self) -> tuple[float, float, float] | None:
+        """The correlation of score and outcome within the cohorts, and its 95% limits. None without cohorts."""
+        if (labels := cohort_labels(self.study)) is None:
+            return None
+        return correlation(within_cohorts(self.study, self.rounds, np.asarray(labels)), self.sampling)
+
     @property
     def is_above_chance(self) -> bool:
         """Whether the headline's whole interval is better than chance, both overall and within any cohorts."""
-        if not self.is_above_chance_overall:
-            return False
-        study = self.study
-        studies = [
-            one.values
-            for one in study.confounders
-            if one.kind == "batch" and one.is_held_out and one.p_value < SUSPECT_BELOW and one.association < 0.9
-        ]
-        cohorts = [study.roles.cohort] if len(study.roles.cohorts) > 1 else studies[:1]
-        within = (within_cohorts(study, self.rounds, np.asarray(labels)) for labels in cohorts)
-        return all(correlation(rounds, self.sampling)[1] > 0 for rounds in within)
+        return self.is_above_chance_overall and (self.r_within_cohorts is None or self.r_within_cohorts[1] > 0)
+
+    @property
+    def subject(self) -> Self:
+        """The evaluation that the verdict is on: this one or, if it is not `is_above_chance`, any `adapted` one."""
+        return self.adapted if self.adapted and not self.is_above_chance else self
+
+    @property
+    def rejects_chance(self) -> bool:
+        """Whether it is the `subject`, its permutation test gives p <= 0.05, and its score is better than chance."""
+        test = self.permutation
+        return test is not None and test.rejects and self.subject is self and self.lead[0] > 0
 
     @property
     def beats_chance(self) -> bool:
-        """Whether it `is_above_chance`, and any permutation test gives p <= 0.05, or the least p that it can."""
-        test = self.permutation
-        return self.is_above_chance and (test is None or test.p_value <= max(0.05, 1 / (1 + len(test.shuffled))))
+        """Whether it `rejects_chance`, or `is_above_chance` with no permutation test that says otherwise."""
+        # With covariates the test is of what the features add, and says nothing against the whole model.
+        test = self.permutation if self.study.roles.covariates is None else None
+        return self.rejects_chance or (self.is_above_chance and not (test and test.objects))
+
+    @property
+    def is_confounded(self) -> bool:
+        """Whether it seems to predict, but the `explanation` suffices and no permutation test has ruled that out."""
+        found = self.explanation if self.is_above_chance or self.rejects_chance else None
+        if found is None or not found.is_sufficient:
+            return False
+        return not (self.rejects_chance and found.are_named(self.study))
 
     def difference(self, other: Evaluation, metric: Metric) -> tuple[float, float, float]:
         """Compare one metric with another evaluation's, as a paired difference.
@@ -316,7 +336,14 @@ class Evaluation(Scores, Presentable):
     def predictions(self) -> pa.Table:
         """A table of every held-out prediction: `sample_id`, `repeat`, `fold`, `observed`, `prediction` and others."""
         adapted = self.adapted.results if self.adapted else None
-        return prediction_table(self.study, self.design, self.rounds, self.results, adapted)
+        table = prediction_table(self.study, self.design, self.rounds, self.results, adapted)
+        others = {"adapted_score": self.adapted.rounds} if self.adapted else {}
+        if self.study.roles.covariates is not None:
+            others["features_score"] = neutral_rounds(self.study, self.design, self.results)
+        for name, column in ((COVARIATES_ALONE, "covariates_score"), (BATCH_ALONE, "batch_score")):
+            if name in self.baselines:
+                others[column] = self.baselines[name].rounds
+        return with_scores(table, self.study, self, others)
 
     @cached_property
     def folds(self) -> list[Fold]:
@@ -398,7 +425,7 @@ class Evaluation(Scores, Presentable):
 
     @cached_property
     def first_repeat(self) -> float:
-        """The headline metric of the first repeat, with which random sets and permutations are compared."""
+        """The headline metric of the first repeat, with which random sets are compared."""
         return self.headline.measure(self.rounds[:1])
 
     @cached_property
@@ -458,7 +485,7 @@ def validate(
     title: str = "Validating",
     is_shared: bool = False,
 ) -> Evaluation:
-    """Run every split of the plan, and any permutations."""
+    """Run every split of the plan."""
     study, settings = runner.study, runner.settings
     definitions = choose_metrics(study.outcome, settings.metrics, study.y, study.roles.weights is not None)
     tasks = [
@@ -466,7 +493,4 @@ def validate(
         for repeat, splits in enumerate(plan.rounds)
         for split in splits
     ]
-    evaluation = Evaluation(name, study, plan, runner.run(title, tasks), definitions, settings.top_fraction)
-    if settings.permutations:
-        evaluation.permutations = permutation_tests(pipeline, plan, evaluation, runner)
-    return evaluation
+    return Evaluation(name, study, plan, runner.run(title, tasks), definitions, settings.top_fraction)

@@ -1,60 +1,115 @@
-"""The permutation test: the whole pipeline is validated again on shuffled outcomes."""
+"""Validates pipelines again on shuffled outcomes."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaln
 
 from ..base.arrays import Array
 from ..learn.pipeline import Pipeline
-from ..stats.permutation import PermutationTest, donors
-from ..stats.scores import Scores
+from ..stats.permutation import covariate_strata, donors
+from ..study.covariates import Covariates
 from ..study.study import Study
+from .baselines import cohort_labels
 from .design import Design, design
-from .folds import Task, held_out
+from .folds import Result, Task
 from .runner import Runner
 
-FEWEST_ORDERS = 1e7
-"""Classes are shuffled within the folds only if that leaves more arrangements than this."""
+ORDERS_PER_SHUFFLE = 1000
+"""Outcomes are shuffled within the folds only if that leaves this many arrangements for each one drawn."""
 
 
-def _exchangeable_folds(study: Study, plan: Design) -> Array | None:
-    """Each sample's fold, if shuffling within those leaves many orders.
+class Shuffle(NamedTuple):
+    """The study with a shuffled outcome, one repeat of its splits, and each pipeline's results on them."""
 
-    Stratified folds then stay as they are, which keeps the test exact and lets its fits share their label-free steps.
-    """
-    roles, strata = study.roles, study.outcome.strata(study.y)
-    if roles.groups is not None or roles.joint_strata() is not None or study.split_labels or not strata.any():
-        return None
-    folds = np.full(len(study.y), -1)
-    for number, (_, test) in enumerate(plan.splits):
-        folds[test] = number
-    counts = np.array([np.bincount(strata[folds == fold], minlength=strata.max() + 1) for fold in np.unique(folds)])
-    log_orders = gammaln(counts.sum(axis=1) + 1).sum() - gammaln(counts + 1).sum()
-    return folds if counts.min() > 0 and log_orders > np.log(FEWEST_ORDERS) else None
+    study: Study
+    plan: Design
+    results: list[list[Result]]
 
 
-def _first_repeat(plan: Design) -> Design:
-    return Design(plan.rounds[:1], "", [])
+def _blocks(study: Study) -> dict[str, Array]:
+    """The labels of the sets that a shuffled outcome must not leave, by the name of those sets."""
+    roles = study.roles
+    labels = {
+        "cohorts": cohort_labels(study),
+        "batches": roles.batch,
+        "periods": roles.periods,
+        "environments": roles.environments,
+        "families": roles.families if study.is_within else None,
+    }
+    if (
+        roles.covariates is not None
+        and (coded := Covariates.fit(roles.covariates).transform(roles.covariates)) is not None
+    ):
+        labels["strata of the covariates"] = covariate_strata(study.outcome.residuals(study.y), coded)
+    return {name: np.unique(one, return_inverse=True)[1] for name, one in labels.items() if one is not None}
 
 
-def permutation_tests(pipeline: Pipeline, plan: Design, observed: Scores, runner: Runner) -> dict[str, PermutationTest]:
-    """Test the headline metric and the outcome's test statistics, as `observed` in the plan's first repeat."""
-    study, settings, first = runner.study, runner.settings, _first_repeat(plan)
-    roles, folds = study.roles, _exchangeable_folds(study, first)
-    groups = None if settings.new_environments else roles.groups
-    strata = roles.joint_strata(roles.families if study.is_within else None, folds)
-    rng = np.random.default_rng((settings.seed, 2**32))
-    orders = [donors(study.y, groups, strata, rng) for _ in range(settings.permutations)]
-    # Splits that are not stratified are the same for every order.
-    is_fixed = folds is not None or not study.outcome.strata(study.y).any()
-    pairs = [
-        (order, first if is_fixed else _first_repeat(design(study, study.y[order], settings, repeats=1)))
-        for order in orders
-    ]
-    tasks = [Task(pipeline, *split, donors=order, is_shared=True) for order, own in pairs for split in own.splits]
-    results = iter(runner.run("Permuting", tasks))
-    shuffles = [held_out(study, own, study.y[order], [next(results) for _ in own.splits]) for order, own in pairs]
-    tests = {}
-    for metric in (observed.headline, *study.outcome.test_statistics):
-        true, shuffled = metric.measure(observed.rounds[:1]), np.array([*map(metric.measure, shuffles)])
-        tests[metric.name] = PermutationTest(metric.name, true, shuffled, metric.direction)
-    return tests
+def _joint(study: Study, labels: Sequence[Array]) -> Array:
+    return np.unique([np.zeros(len(study.y), int), *labels], axis=1, return_inverse=True)[1].ravel()
+
+
+def _log_orders(y: Array, cells: Array) -> float:
+    """The logarithm of the number of ways to arrange the outcomes within their cells."""
+    values = np.unique(y, axis=0, return_inverse=True)[1].ravel()
+    counts = np.unique([cells, values], axis=1, return_counts=True)[1]
+    return float(gammaln(np.bincount(cells) + 1).sum() - gammaln(counts + 1).sum())
+
+
+class Shuffler:
+    """Draws `count` shuffles. They depend on the seed alone, and not on how their fits are shared out."""
+
+    def __init__(self, runner: Runner, plan: Design, count: int) -> None:
+        self.runner, self.count, self.first = runner, count, Design(plan.rounds[:1], "", [])
+        study = runner.study
+        self.blocks = _blocks(study)
+        self.groups = None if runner.settings.new_environments else study.roles.groups
+        # Splits that are not stratified are the same for every order.
+        self.has_fixed_splits = not study.outcome.strata(study.y).any()
+        if not self.has_fixed_splits and self.groups is None:
+            self._keep_folds()
+
+    def _keep_folds(self) -> None:
+        """Stratified folds stay as they are under shuffles within them, so all fits share their label-free steps."""
+        study = self.runner.study
+        folds = np.full(len(study.y), -1)
+        for number, (_, test) in enumerate(self.first.splits):
+            folds[test] = number
+        if _log_orders(study.y, _joint(study, [*self.blocks.values(), folds])) > np.log(
+            ORDERS_PER_SHUFFLE * self.count
+        ):
+            self.blocks["folds"], self.has_fixed_splits = folds, True
+
+    def _plan_for(self, y: Array) -> Design:
+        if self.has_fixed_splits:
+            return self.first
+        return Design(design(self.runner.study, y, self.runner.settings, repeats=1).rounds[:1], "", [])
+
+    def run(self, pipelines: Sequence[Pipeline], batch_size: int) -> Generator[Shuffle, None, None]:
+        """The shuffles in turn. A batch of them is fitted only when its first is asked for."""
+        study, settings = self.runner.study, self.runner.settings
+        strata, rng = _joint(study, list(self.blocks.values())), np.random.default_rng((settings.seed, 2**32))
+        fits_per_shuffle, done = len(pipelines) * len(self.first.splits), 0
+        try:
+            for start in range(0, self.count, batch_size):
+                orders = [donors(study.y, self.groups, strata, rng) for _ in range(min(batch_size, self.count - start))]
+                pairs = [(order, self._plan_for(study.y[order])) for order in orders]
+                tasks = [
+                    Task(pipeline, *split, donors=order, is_shared=True)
+                    for order, plan in pairs
+                    for pipeline in pipelines
+                    for split in plan.splits
+                ]
+                to_come = (self.count - start - len(orders)) * fits_per_shuffle
+                results = iter(self.runner.run("Permuting", tasks, done, to_come))
+                done += len(tasks)
+                for order, plan in pairs:
+                    found = [[next(results) for _ in plan.splits] for _ in pipelines]
+                    yield Shuffle(replace(study, y=study.y[order]), plan, found)
+        except GeneratorExit:
+            # The work ends here, short of what was announced.
+            if settings.progress:
+                settings.progress("Permuting", done, done)
+            raise

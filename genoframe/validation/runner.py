@@ -61,13 +61,16 @@ class Runner(ExitStack):
         self._changed, self._is_over, self._has_workers = threading.Condition(), False, False
         self._busy: set[Any] = set()
 
-    def run(self, title: str, tasks: list[Task]) -> list[Result]:
-        """The result of each task, in order. `title` names them in the reports of progress."""
+    def run(self, title: str, tasks: list[Task], before: int = 0, after: int = 0) -> list[Result]:
+        """The result of each task, in order.
+
+        `title` names them in the reports of progress, which also count the tasks of that name `before` and `after`.
+        """
         results = {index: result for index, task in enumerate(tasks) if (result := self.checkpoint.load(task))}
         if results:
             logger.info("Resuming: %d of %d fits are already done.", len(results), len(tasks))
         report = self.settings.progress or (lambda *_: None)
-        report(title, len(results), len(tasks))
+        report(title, before + len(results), before + len(tasks) + after)
         # Tasks of one training set follow one another, and so find its label-free steps still kept.
         firsts: dict[bytes, int] = {}
         order = sorted(range(len(tasks)), key=lambda index: firsts.setdefault(tasks[index].train.tobytes(), index))
@@ -75,7 +78,7 @@ class Runner(ExitStack):
         for index, result in self._here(waiting) if self.settings.scheduler is None else self._on_cluster(waiting):
             self.checkpoint.store(tasks[index], result)
             results[index] = result
-            report(title, len(results), len(tasks))
+            report(title, before + len(results), before + len(tasks) + after)
         return [results[index] for index in range(len(tasks))]
 
     def _here(self, waiting: Batch) -> Iterator[tuple[int, Result]]:

@@ -1,10 +1,12 @@
 """The tables that an evaluation makes from the results of its splits."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
+from ..base.arrays import Array
 from ..model.answers import called_columns
 from ..stats.prediction import HeldOut, Prediction
 from ..stats.scores import Scores
@@ -37,6 +39,31 @@ def prediction_table(
         after = outcome.table(Prediction.joined([fit.prediction for fit in adapted]))
         columns |= {f"adapted_{name}": values for name, values in after.items()}
     return pa.table(columns)
+
+
+def with_scores(table: pa.Table, study: Study, scores: Scores, others: dict[str, list[HeldOut]]) -> pa.Table:
+    """The predictions, with what else their metrics and intervals are computed from. `others` are named scores."""
+    everything = HeldOut.joined(scores.rounds)
+    columns = {}
+    for name, rounds in ({"score": scores.rounds} | others).items():
+        values = HeldOut.joined(rounds).prediction.scores
+        if values.ndim == 1:
+            columns[name] = values
+        else:
+            columns |= {f"{name}_{part}": own.copy() for part, own in zip(_parts(study, values), values.T, strict=True)}
+    if study.roles.weights is not None:
+        columns["weight"] = everything.weights
+    columns["jackknife_block"] = scores.sampling.blocks_of(everything.rows) + 1
+    for name, values in columns.items():
+        # An outcome's own column keeps its name.
+        table = table.append_column(f"pooled_{name}" if name in table.column_names else name, pa.array(values))
+    return table
+
+
+def _parts(study: Study, scores: Array) -> Sequence[object]:
+    """What each column of the scores is for."""
+    names = study.outcome.labels or study.outcome.columns
+    return names if len(names) == scores.shape[1] else range(1, scores.shape[1] + 1)
 
 
 def size_table(scores: Scores, plan: Design, results: list[Result]) -> pa.Table | None:

@@ -71,7 +71,9 @@ def risk_groups(
                 "--permutations gives one that does."
             )
         else:
-            sentences.append(f"Log-rank p = {p_value:.2g}, by permutation of the whole validation.")
+            sentences.append(
+                f"Log-rank p = {p_value:.2g}, by permutation of the whole validation, given any covariates."
+            )
     elif len(np.unique(owners)) < len(owners):
         sentences.append("Samples come in groups, so a log-rank p-value would not hold: see the hazard ratio.")
     else:

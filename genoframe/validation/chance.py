@@ -1,0 +1,121 @@
+"""The permutation test of a verdict: when it is run, what it compares, and when it stops.
+
+An interval is made to hold the true score, and is a weak test of chance in a small study. So where it leaves doubt,
+the whole pipeline is validated again on shuffled outcomes.
+"""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+from ..learn.pipeline import Pipeline
+from ..stats.metrics import Metric
+from ..stats.number_metrics import R
+from ..stats.permutation import PermutationTest
+from .baselines import net_of
+from .evaluation import Evaluation
+from .permuting import Shuffle, Shuffler
+from .runner import Runner
+
+MOST_SHUFFLES, ENOUGH_AS_GOOD = 49, 2
+"""The sequential test rejects chance if fewer than 2 of 49 shuffles do as well, which has a probability of 0.04."""
+BATCH_SIZE = 7
+MOST_SAMPLES, MOST_VALUES_PER_REPEAT = 200, 2_000_000
+"""A larger study is judged by its intervals. A recipe with fewer `repeats` is costly, and so gets a lower bound."""
+PARTIAL_R = replace(R, name="partial_r", title="partial r")
+
+
+def is_in_doubt(evaluation: Evaluation) -> bool:
+    """Whether an interval of the verdict reaches chance, though each estimate is over half its margin above that."""
+    if evaluation.headline.name not in evaluation.metrics or sum(evaluation.lead) <= 0:
+        return False
+    leads = [evaluation.lead]
+    leads += [found[:2] for found in (evaluation.r_within_cohorts, evaluation.partial_r) if found]
+    # Shuffles within batches or families also tell whether those explain the score.
+    if evaluation.study.batch_check or evaluation.study.is_within:
+        found = evaluation.explanation
+        if found and found.net and found.is_sufficient and found.are_named(evaluation.study):
+            leads.append(found.net[:2])
+    return any(least <= 0 for _, least in leads) and all(estimate + least > 0 for estimate, least in leads)
+
+
+def _is_small(runner: Runner, pipelines: Sequence[Pipeline]) -> bool:
+    study, repeats = runner.study, min(pipeline.repeats for pipeline in pipelines)
+    return len(study.y) <= MOST_SAMPLES and len(study.y) * len(study.features) <= MOST_VALUES_PER_REPEAT * repeats
+
+
+def _measure(metric: Metric, evaluation: Evaluation, is_adapted: bool) -> float:
+    """Signed so that higher is better."""
+    found = (evaluation.adapted or evaluation) if is_adapted else evaluation
+    if metric is PARTIAL_R:
+        return metric.measure(rounds) if (rounds := net_of(found.study, found.design, found.results)) else np.nan
+    return metric.direction * metric.measure(found.rounds)
+
+
+def _best(metric: Metric, rivals: Sequence[Evaluation], is_adapted: bool) -> float:
+    return metric.direction * float(np.fmax.reduce([_measure(metric, one, is_adapted) for one in rivals]))
+
+
+def _evaluations(shuffle: Shuffle, like: Evaluation) -> list[Evaluation]:
+    headline = {like.headline.name: like.headline}
+    return [Evaluation("", shuffle.study, shuffle.plan, own, headline, like.top_fraction) for own in shuffle.results]
+
+
+def _statistics(evaluation: Evaluation) -> list[Metric]:
+    """The one that decides comes first. With covariates, that is what the features add to them."""
+    first = [PARTIAL_R] if evaluation.partial_r else []
+    return [*first, evaluation.headline, *evaluation.study.outcome.test_statistics]
+
+
+def _unshuffled(metric: Metric, rivals: Sequence[Evaluation], is_adapted: bool, shuffler: Shuffler) -> PermutationTest:
+    """The test before its first shuffle."""
+    statistic = metric.title + (" after adapting" if is_adapted else "")
+    if len(rivals) > 1:
+        statistic = f"the best {statistic} among the recipes"
+    observed = _best(metric, rivals, is_adapted)
+    return PermutationTest(metric.name, observed, np.empty(0), metric.direction, statistic, tuple(shuffler.blocks))
+
+
+def _sequential(
+    pipelines: Sequence[Pipeline], rivals: Sequence[Evaluation], judged: Evaluation, runner: Runner
+) -> None:
+    subject, shuffler = judged.subject, Shuffler(runner, judged.design, MOST_SHUFFLES)
+    metric, is_adapted = _statistics(subject)[0], subject is not judged
+    test = replace(_unshuffled(metric, rivals, is_adapted, shuffler), is_sequential=True)
+    with closing(shuffler.run(pipelines, BATCH_SIZE)) as shuffles:
+        for shuffle in shuffles:
+            score = _best(metric, _evaluations(shuffle, judged), is_adapted)
+            test = replace(test, shuffled=np.append(test.shuffled, score))
+            if test.n_as_good == ENOUGH_AS_GOOD:
+                break
+    subject.permutations = {metric.name: test}
+
+
+def _in_full(
+    pipelines: Sequence[Pipeline], rivals: Sequence[Evaluation], judged: Evaluation, runner: Runner, count: int
+) -> None:
+    """Every statistic of each pipeline and of the best, as locked and as adapted."""
+    shuffler = Shuffler(runner, judged.design, count)
+    shuffles = [_evaluations(shuffle, judged) for shuffle in shuffler.run(pipelines, count)]
+    owners = [(one, slice(place, place + 1)) for place, one in enumerate(rivals) if one is not judged]
+    for owner, among in [*owners, (judged, slice(None))]:
+        for one in filter(None, (owner, owner.adapted)):
+            for metric in _statistics(one):
+                test = _unshuffled(metric, rivals[among], one is not owner, shuffler)
+                scores = [_best(metric, found[among], one is not owner) for found in shuffles]
+                one.permutations[metric.name] = replace(test, shuffled=np.array(scores))
+
+
+def permute(pipelines: Sequence[Pipeline], rivals: Sequence[Evaluation], judged: Evaluation, runner: Runner) -> None:
+    """Give `judged`, on which the verdict rests, any test that was asked for or that it needs.
+
+    `rivals` are the pipelines' evaluations. The best of them is set against the best on each shuffle, which allows
+    for picking a winner.
+    """
+    count = runner.settings.permutations
+    if count:
+        _in_full(pipelines, rivals, judged, runner, count)
+    elif count is None and _is_small(runner, pipelines) and is_in_doubt(judged.subject):
+        _sequential(pipelines, rivals, judged, runner)
