@@ -14,8 +14,9 @@ from designs import TUNING
 # designs has put the tests on the path.
 # isort: split
 import truth
-from scenarios import SCENARIOS
 from verdict_designs import NULLS, SIGNALS, evaluated, status
+
+from scenarios import SCENARIOS
 
 
 def verdicts(title, scenarios, n_runs, **settings):

@@ -177,6 +177,7 @@ class Comparison(Presentable):
         return run_summary(nested.study, self.settings, nested, said, nested.notes) | {
             "recipe": self.winner,
             "comparison": rows,
+            "fold_winners": self.fold_winners,
             "versions": versions(self.pipelines),
         }
 

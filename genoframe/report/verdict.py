@@ -10,6 +10,7 @@ from ..stats.metrics import Metric
 from ..study.categories import between_share
 from ..study.confounding import CLEAR_BELOW, Confounder
 from ..validation.baselines import BATCH_ALONE, COVARIATES_ALONE, within_levels
+from ..validation.chance import is_in_doubt
 from ..validation.evaluation import Evaluation
 from ..validation.selection import WITHIN
 
@@ -185,6 +186,8 @@ def verdict(evaluation: Evaluation | None, target: str) -> Verdict:
         )
         if evaluation.is_above_chance_overall and not evaluation.is_above_chance:
             advice = "That may come from differences between the cohorts: within them, it is not clearly above chance."
+        if evaluation.permutation is None and is_in_doubt(evaluation.subject):
+            advice += " The result is borderline: --permutations 199 gives a more powerful test than the interval."
         headline = f"Nothing was found: '{target}' is not predicted clearly better than chance."
         return Verdict("nothing", headline, [*_score(evaluation), *_confounders(evaluation), advice])
     sentences = _score(evaluation) + _confounders(evaluation) + _baselines(evaluation)

@@ -10,6 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..base.errors import GenoframeError
+from ..base.outputs import Note
 from ..learn.pipeline import Pipeline
 from ..stats.metrics import Metric
 from ..stats.number_metrics import R
@@ -118,4 +120,9 @@ def permute(pipelines: Sequence[Pipeline], rivals: Sequence[Evaluation], judged:
     if count:
         _in_full(pipelines, rivals, judged, runner, count)
     elif count is None and _is_small(runner, pipelines) and is_in_doubt(judged.subject):
-        _sequential(pipelines, rivals, judged, runner)
+        try:
+            _sequential(pipelines, rivals, judged, runner)
+        except GenoframeError as error:
+            # A splitter or a step may refuse a shuffled outcome. A test that nobody asked for must not end the run.
+            text = f"The verdict rests on the intervals alone, as a shuffled outcome could not be validated. {error}"
+            runner.study.notes.append(Note(text, warning=True))

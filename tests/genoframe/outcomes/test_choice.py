@@ -99,7 +99,7 @@ def test_an_outcome_of_two_columns_runs_everywhere(ranges):
     check_component("range", "outcome", pipeline=pipeline, data=ranges, target="value", upper="top")
     found = gf.compare({"a": pipeline, "b": Midpoints()}, ranges, "value", upper="top", repeats=1, n_jobs=1)
     assert found.summary()["verdict"]["status"] == "signal"
-    assert found.predictions.column_names[-3:] == ["observed", "observed_upper", "prediction"]
+    assert found.predictions.column_names[4:8] == ["observed", "observed_upper", "prediction", "score"]
     assert isinstance(pipeline.fit(ranges.X, found.best.study.y).steps_[-1], Midpoints)
 
 

@@ -185,7 +185,7 @@ def test_the_commands_run_from_files(tmp_path, monkeypatch):
     assert run(["compare", *common, "--folds", "3", "--out", "c"]) == 0
     assert run(["validate", "o/model.gfm", "b.tsv", "--event", "status_b=2", "--out", "v"]) == 0
     trained, validated = (json.loads((tmp_path / name / "summary.json").read_text()) for name in "ov")
-    assert trained["validation"]["p_values"] == {"c_index": 0.05, "log_rank": 0.05}
+    assert trained["validation"]["p_values"] == {"partial_r": 0.05, "c_index": 0.05, "log_rank": 0.05}
     assert validated["metrics"].keys() == {"c_index", "uno_c", "auc", "brier"}
     assert validated["verdict"]["status"] == "signal"
     assert "Adjusted for the covariates" in (tmp_path / "o/hazard-ratios.tsv").read_text()
