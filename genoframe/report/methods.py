@@ -192,8 +192,8 @@ def interval_methods(scores: Scores, outcome: Outcome, units: str) -> list[str]:
                 "The repeats were taken as one." if is_pooled else "Variances were averaged over the repeats."
             )
         sentences.append(
-            f"To allow for training, {', '.join(added) or 'nothing was added'}; the variance of a jackknife over "
-            "folds was used if it was larger."
+            f"To allow for training, {', '.join(added) or 'nothing was added'}. For every measure, at least twice the "
+            "amount by which a jackknife over folds gave a larger variance was added."
         )
     stretched = f", and on the better side {(1 - share) ** -STRETCH:.4g} times that" if share else ""
     sentences.append(

@@ -88,10 +88,12 @@ class Sampling:
         by_unit = np.array([_influences(score, index, self.blocks_of(one.rows)) for index, one in enumerate(rounds)])
         n_blocks, variance = by_unit.shape[1], _variance(by_unit)
         if self.held_out_share:
-            # Each sample also trains. The variance of the mean over the repeats leaves out the luck of one split.
-            variance += training_variance * _variance(by_unit.mean(axis=0))
             by_fold = [_influences(score, index, _in_blocks(one.folds)) for index, one in enumerate(rounds)]
-            variance = max(variance, float(np.mean([*map(_variance, by_fold)])))
+            # Each sample also trains. The variance of the mean over the repeats leaves out the luck of one split.
+            from_samples = training_variance * _variance(by_unit.mean(axis=0))
+            # What the samples leave of the folds' differences is their models'. The final model differs as much again.
+            from_models = 2 * (float(np.mean([*map(_variance, by_fold)])) - variance)
+            variance += max(from_samples, from_models)
         skew = ratio((by_unit**3).sum(), (by_unit**2).sum(), 0.0)
         return float(stdtrit(max(n_blocks - 1, 1), 0.975) * np.sqrt(variance)), float(skew)
 

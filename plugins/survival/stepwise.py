@@ -217,7 +217,8 @@ def _moderated_scales(X: gf.Array, weights: gf.Array) -> gf.Array:
     """
     variances = np.einsum("i,ij,ij->j", weights.astype(X.dtype), X, X).astype(float) / len(X)
     varies = variances > 1e-12 * variances.max()
-    return np.sqrt(variances + (np.median(variances[varies]) if varies.any() else 1.0))
+    floor = float(np.median(variances[varies])) if varies.any() else 1.0
+    return np.asarray(np.sqrt(variances + floor))
 
 
 def _smoothed(X: gf.Array, residuals: gf.Array, products: gf.Array | None) -> gf.Array:

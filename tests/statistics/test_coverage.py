@@ -4,9 +4,9 @@ benchmarks/verdicts.py prints the figures of the manual.
 """
 
 import pytest
+import truth
 from scipy import stats
 
-import truth
 from scenarios import SCENARIOS
 
 pytestmark = pytest.mark.slow

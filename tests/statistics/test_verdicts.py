@@ -1,7 +1,6 @@
 """The verdict's power and its false alarms, in few runs. benchmarks/verdicts.py prints the figures of the manual."""
 
 import pytest
-
 from verdict_designs import NULLS, SIGNALS, evaluated, status
 
 pytestmark = pytest.mark.slow

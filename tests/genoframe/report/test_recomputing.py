@@ -40,7 +40,8 @@ class Reader:
 
         d = influences("jackknife_block")
         added = self.number("# times the jackknife variance of the mean") * variance(d.mean(axis=0)) * trained
-        margin = stats.t.ppf(0.975, d.shape[1] - 1) * max(variance(d) + added, variance(influences("fold"))) ** 0.5
+        added = max(added, 2 * (variance(influences("fold")) - variance(d)))
+        margin = stats.t.ppf(0.975, d.shape[1] - 1) * (variance(d) + added) ** 0.5
         estimate = np.mean([metric(one, np.ones(len(one))) for one in repeats])
         return estimate, margin, margin * self.number("better side # times"), (d**3).sum() / (d**2).sum()
 

@@ -2,13 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from verdict_designs import LDA, batches, shifted, with_covariate
 
 import genoframe as gf
 from genoframe.report.verdict import verdict
 from genoframe.stats.permutation import PermutationTest, covariate_strata, donors
 from genoframe.validation import chance
 from support import dataset, said
-from verdict_designs import LDA, batches, shifted, with_covariate
 
 QUICK = {"repeats": 1, "folds": 3, "n_jobs": 1}
 
