@@ -15,7 +15,7 @@ from ..learn.protocol import Properties
 from ..model.provenance import components_of, versions
 from ..outcomes.protocol import Outcome
 from ..outcomes.rules import DecisionRule
-from ..stats.intervals import MOST_BLOCKS, PSEUDO_COUNT, STRETCH, pooled
+from ..stats.intervals import MOST_BLOCKS, PROBABILITY_STRETCH, PSEUDO_COUNT, STRETCH, pooled
 from ..stats.metrics import Metric
 from ..stats.permutation import PermutationTest
 from ..stats.scores import Scores
@@ -196,6 +196,8 @@ def interval_methods(scores: Scores, outcome: Outcome, units: str) -> list[str]:
             "amount by which a jackknife over folds gave a larger variance was added."
         )
     stretched = f", and on the better side {(1 - share) ** -STRETCH:.4g} times that" if share else ""
+    if share and any(metric.needs == "probabilities" for metric in metrics):
+        stretched += f" ({(1 - share) ** -PROBABILITY_STRETCH:.4g} times for a measure of probabilities)"
     sentences.append(
         f"The margin was the standard error times Student's t, with one degree of freedom fewer than the deletions"
         f"{stretched}."

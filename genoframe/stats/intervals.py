@@ -21,8 +21,11 @@ MOST_BLOCKS = 100
 """More units than this are deleted in random blocks, which keeps the cost linear in the samples."""
 PSEUDO_COUNT = 4
 """The number of pseudo-observations added, about z squared, as in Wilson's and Agresti and Coull's intervals."""
-STRETCH = 1.5
-"""The better side is stretched by this power of the ratio of all samples to those that trained a fold's model."""
+STRETCH, PROBABILITY_STRETCH = 1.5, 2.5
+"""The better side is stretched by this power of the ratio of all samples to those that trained a fold's model.
+
+Probabilities gain most from more samples, which improve their calibration as well as their order.
+"""
 
 Score = Callable[[int, Array], Array]
 """Gives the score of the round of that index under each of many weightings."""
@@ -50,7 +53,8 @@ class Sampling:
 
         margin, skew = self._margin(merit, rounds, metric.training_variance)
         # The final model has more samples than a fold's, so its score tends to lie on the good side.
-        better = margin * (1 - self.held_out_share) ** -STRETCH
+        power = PROBABILITY_STRETCH if metric.needs == "probabilities" else STRETCH
+        better = margin * (1 - self.held_out_share) ** -power
         worse, limits = margin if isfinite(metric.best) else better, [estimate]
         # An unseen sample is often given the wrong class, but seldom the most extreme score.
         count = PSEUDO_COUNT if metric.needs == "values" else PSEUDO_COUNT // 2

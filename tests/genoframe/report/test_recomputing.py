@@ -23,7 +23,7 @@ class Reader:
         self.table = pd.read_csv(folder / "predictions.tsv", sep="\t")
 
     def number(self, pattern):
-        return float(re.search(pattern.replace("#", r"([\d.]+)"), self.text)[1])
+        return float(re.search(pattern.replace("#", r"(\d[\d.]*)"), self.text)[1])
 
     def margins(self, metric, trained, weigh=lambda _, kept: kept):
         """The estimate, the margins on the worse and the better side, and the skew of the influences."""
@@ -67,6 +67,8 @@ def limits_for_classes(reader, metric, of_scores, sign=1):
         return kept * np.where(y, whole.sum() / kept[y].sum(), (~whole).sum() / kept[~y].sum())
 
     estimate, worse, better, _ = reader.margins(metric, of_scores, weigh)
+    if sign < 0:
+        better = worse * reader.number("# times for a measure of probabilities")
     found = list(on_arcsine(estimate, [-sign * worse, sign * better]))
     count = int(reader.number("value with # more" if of_scores else r"one class \(# for"))
     for y in (True, False):
