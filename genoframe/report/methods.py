@@ -15,6 +15,7 @@ from ..learn.protocol import Properties
 from ..model.provenance import components_of, versions
 from ..outcomes.protocol import Outcome
 from ..outcomes.rules import DecisionRule
+from ..stats.class_metrics import AUC
 from ..stats.intervals import MOST_BLOCKS, PROBABILITY_STRETCH, PSEUDO_COUNT, STRETCH, pooled
 from ..stats.metrics import Metric
 from ..stats.permutation import PermutationTest
@@ -217,7 +218,12 @@ def interval_methods(scores: Scores, outcome: Outcome, units: str) -> list[str]:
             f"Each interval was extended to hold the value with {PSEUDO_COUNT // 2} more {kind} ({PSEUDO_COUNT} for a "
             "measure of predicted classes), predicted with certainty and all rightly or all wrongly."
         )
-    if share and (widened := [metric for metric in metrics if metric.widen]):
+    if share and outcome.positive and AUC in metrics:
+        sentences.append(
+            "That of the AUC was extended to 0.5 if the AUC lay within 1.96 standard errors of it, by "
+            f"{1 + AUC.training_variance:g} times the Mann-Whitney variance."
+        )
+    if share and (widened := [metric for metric in metrics if metric.widen and metric is not AUC]):
         sentences.append(f"That of the {measures(widened)} was widened for the differences between the folds' models.")
     if outcome.positive:
         sentences.append(

@@ -1,5 +1,6 @@
 """Metrics of classification. Each takes many weightings at once, which scikit-learn's functions cannot."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from ..base.arrays import Array
 from .metrics import Metric, mean_where_defined, ratio, sum_by
-from .prediction import Prediction
+from .prediction import HeldOut, Prediction
 
 
 def confusion(observed: Array, prediction: Any, weights: Array) -> Array:
@@ -64,6 +65,19 @@ def _auc(observed: Array, prediction: Prediction, weights: Array) -> Array:
     return mean_where_defined([_area(observed == code, scores[:, code], weights) for code in codes])
 
 
+def _allow_for_luck(rounds: Sequence[HeldOut], low: float, high: float) -> tuple[float, float]:
+    """The limits hold chance wherever the variance of the AUC of noise (Mann and Whitney's) would.
+
+    A few cases that all rank high by luck look alike, so the jackknife finds too little variance just then.
+    """
+    tested = HeldOut.joined(rounds)
+    sizes = np.unique(tested.observed[np.unique(tested.rows, return_index=True)[1]], return_counts=True)[1]
+    if len(sizes) != 2:
+        return low, high
+    margin = 1.96 * np.sqrt((1 + AUC.training_variance) * (sizes.sum() + 1) / (12 * sizes.prod()))
+    return (min(low, 0.5), high) if AUC.measure(rounds) - margin <= 0.5 else (low, high)
+
+
 def _brier(observed: Array, prediction: Any, weights: Array) -> Array:
     """Half the summed squared error of the probabilities: from 0 to 1, and the usual score for two classes."""
     errors = prediction.probabilities - (observed[:, None] == np.arange(prediction.probabilities.shape[1]))
@@ -71,7 +85,7 @@ def _brier(observed: Array, prediction: Any, weights: Array) -> Array:
 
 
 _metric = partial(Metric, estimator_type="classifier", batched=True)
-AUC = _metric("auc", "AUC", _auc, needs="scores", worst=0, chance=0.5)
+AUC = _metric("auc", "AUC", _auc, needs="scores", worst=0, chance=0.5, widen=_allow_for_luck)
 BRIER = _metric("brier", "Brier score", _brier, needs="probabilities", best=0, worst=1, form=".3f")
 _of_calls = partial(_metric, training_variance=0)
 MCC = _of_calls("mcc", "MCC", _mcc, worst=-1, chance=0)

@@ -52,6 +52,11 @@ def test_folds_that_disagree_widen_the_interval():
     assert widths[1] > 3 * widths[0]
 
 
+def test_a_few_cases_that_rank_alike_do_not_exclude_chance():
+    y, scores = (np.arange(80) < 6) * 1, np.r_[np.full(6, 0.8), np.linspace(0, 1, 74)]
+    assert sampling(80, 0.2).interval(AUC, held_out(y, scores, np.arange(80) % 5))[0] <= 0.5
+
+
 def test_a_difference_on_one_sample_is_not_sure():
     y = np.arange(40) % 2
     scores = y - 0.5
