@@ -13,6 +13,7 @@ from ..learn.recipes import as_pipeline, recipe
 from ..report.comparison import Comparison
 from ..study.preparation import outcome_of, prepare, reads_records
 from ..study.settings import Settings
+from ..validation.chance import permute
 from ..validation.comparison import pick_fold_winners
 from ..validation.design import design
 from ..validation.evaluation import validate
@@ -92,4 +93,6 @@ def compare(
             name: validate(name, steps, plan, runner, f"Validating {name}", True) for name, steps in named.items()
         }
         recipes = given if isinstance(given, list | tuple) else [None]
-        return Comparison(named, evaluations, pick_fold_winners(named, plan, runner), chosen, recipes)
+        comparison = Comparison(named, evaluations, pick_fold_winners(named, plan, runner), chosen, recipes)
+        permute(list(named.values()), list(evaluations.values()), comparison.nested, runner)
+    return comparison

@@ -12,6 +12,7 @@ from ..learn.recipes import as_pipeline
 from ..study.preparation import prepare
 from ..study.settings import Settings
 from ..study.study import Study
+from ..validation.chance import permute
 from ..validation.design import design
 from ..validation.evaluation import Evaluation, validate
 from ..validation.runner import Runner
@@ -25,7 +26,9 @@ def evaluate_study(pipeline: Pipeline, study: Study, settings: Settings) -> Eval
     study = study.by_environment() if settings.new_environments else study
     plan = design(study, study.y, settings, settings.repeats or pipeline.repeats)
     with Runner(study, settings) as runner:
-        return validate(pipeline.name or "the pipeline", pipeline, plan, runner)
+        evaluation = validate(pipeline.name or "the pipeline", pipeline, plan, runner)
+        permute([pipeline], [evaluation], evaluation, runner)
+    return evaluation
 
 
 @takes(Keywords)

@@ -1,5 +1,7 @@
 """The built-in sections of a report, as notes, tables and figures."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -231,7 +233,13 @@ def luck(evaluation: Evaluation) -> Section:
             f"on average. Nogueira's stability index, which is 1 for identical lists and 0 for random ones, is "
             f"{index:z.2f}: {stability_word(index)}."
         )
-        items += [Note(text), plots.stability(evaluation)]
+        chosen = np.flatnonzero(stability.frequencies)
+        shares = {
+            "feature_id": evaluation.study.features["feature_id"].take(chosen),
+            "share": stability.frequencies[chosen],
+        }
+        listed = File("chosen-features.tsv", "the share of folds that chose each feature", table_text(pa.table(shares)))
+        items += [Note(text), plots.stability(evaluation), listed]
     if len(evaluation.random_sets):
         caption = (
             f"The scores of {len(evaluation.random_sets)} random feature sets of the signature's size, on the "
@@ -244,8 +252,9 @@ def luck(evaluation: Evaluation) -> Section:
             f"The scores of the whole pipeline on {len(test.shuffled):,} permutations of the outcome: "
             f"p = {test.p_value:.2g}."
         )
+        shown = replace(metric, title=test.statistic)
         items.append(
-            plots.against_null("permutations", "Permutation test", caption, metric, test.shuffled, test.observed)
+            plots.against_null("permutations", "Permutation test", caption, shown, test.shuffled, test.observed)
         )
     return Section("Could it be luck?", items)
 

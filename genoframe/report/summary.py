@@ -1,11 +1,13 @@
 """The contents of summary.json. summary.schema.json, beside the package's code, describes them."""
 
 from dataclasses import asdict
+from math import isfinite
 from typing import Any
 
 from ..assays.protocol import registered_name
 from ..base.outputs import Note
 from ..display.page import Verdict
+from ..stats.permutation import PermutationTest
 from ..study.plan import rows_of
 from ..study.settings import Settings
 from ..study.study import Study
@@ -57,6 +59,19 @@ def run_summary(
     }
 
 
+def _permutation(test: PermutationTest) -> dict[str, Any]:
+    # JSON has no NaN.
+    observed, *shuffled = (score if isfinite(score) else None for score in [test.observed, *test.shuffled.tolist()])
+    return {
+        "metric": test.metric,
+        "permutations": len(shuffled),
+        "p_value": test.p_value,
+        "sequential": test.is_sequential,
+        "observed": observed,
+        "shuffled": shuffled,
+    }
+
+
 def _validation(evaluation: Evaluation) -> dict[str, Any]:
     test = evaluation.permutation
     return {
@@ -72,7 +87,7 @@ def _validation(evaluation: Evaluation) -> dict[str, Any]:
         "no_calls": len(set(evaluation.refused.tolist())),
         "adapted": evaluation.adapted and evaluation.adapted.as_json(),
         "cohorts": {name: found.as_json() for name, found in evaluation.cohorts.items()},
-        "permutation": test and {"metric": test.metric, "permutations": len(test.shuffled), "p_value": test.p_value},
-        "p_values": {name: one.p_value for name, one in evaluation.permutations.items()},
+        "permutation": test and _permutation(test),
+        "p_values": {name: one.p_value for name, one in evaluation.subject.permutations.items()},
         "always_wrong": evaluation.always_wrong["sample_id"].to_pylist(),
     }

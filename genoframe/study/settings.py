@@ -185,9 +185,10 @@ class Settings:
         Option("Validation", "NAME", METRIC_HELP, name="metric"),
         takes="list or dict",
     )
-    permutations: int = Setting(default=0, range=COUNT, validation="refuse").described(
-        "The number of shuffled outcomes in a permutation test of the whole pipeline. 0 runs no test.",
-        Option("Validation", "N", "Also run the pipeline on this many shuffled outcomes."),
+    permutations: int | None = Setting(range=Range(0, COUNT.high, optional=True), validation="refuse").described(
+        """The number of shuffled outcomes in a permutation test of the whole pipeline. 0 runs no test. By default a
+        short one is run where the intervals of a small study leave doubt.""",
+        Option("Validation", "N", "Shuffles that test chance. By default up to 49, if in doubt."),
     )
     seed: int = Setting(default=0, range=COUNT).described(
         "The seed of the splits and of the methods.",
