@@ -12,6 +12,7 @@ from ..learn.recipes import as_pipeline
 from ..study.preparation import prepare
 from ..study.settings import Settings
 from ..study.study import Study
+from ..validation.chance import permute
 from ..validation.design import design
 from ..validation.evaluation import Evaluation, validate
 from ..validation.parents import score_by_parents
@@ -28,6 +29,7 @@ def evaluate_study(pipeline: Pipeline, study: Study, settings: Settings) -> Eval
     plan = design(study, study.y, settings, settings.repeats or pipeline.repeats)
     with Runner(study, settings) as runner:
         evaluation = validate(pipeline.name or "the pipeline", pipeline, plan, runner)
+        permute([pipeline], [evaluation], evaluation, runner)
         if settings.parents and study.roles.environments is None:
             is_own_design = settings.split_column or settings.splitter or settings.forward or study.roles.cohorts
             score_by_parents(evaluation, pipeline, runner, bool(is_own_design))

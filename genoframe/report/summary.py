@@ -1,11 +1,13 @@
 """The contents of summary.json. summary.schema.json, beside the package's code, describes them."""
 
 from dataclasses import asdict
+from math import isfinite
 from typing import Any
 
 from ..assays.protocol import registered_name
 from ..base.outputs import Note
 from ..display.page import Verdict
+from ..stats.permutation import PermutationTest
 from ..study.confounding import Confounder
 from ..study.plan import rows_of
 from ..study.settings import Settings
@@ -60,6 +62,19 @@ def checks_summary(study: Study, blamed: list[Confounder]) -> dict[str, Any]:
     return {"repeated_samples": study.repeated_ids, "batch": study.batch_check and checked[0], "confounders": checked}
 
 
+def _permutation(test: PermutationTest) -> dict[str, Any]:
+    # JSON has no NaN.
+    observed, *shuffled = (score if isfinite(score) else None for score in [test.observed, *test.shuffled.tolist()])
+    return {
+        "metric": test.metric,
+        "permutations": len(shuffled),
+        "p_value": test.p_value,
+        "sequential": test.is_sequential,
+        "observed": observed,
+        "shuffled": shuffled,
+    }
+
+
 def _validation(evaluation: Evaluation) -> dict[str, Any]:
     test = evaluation.permutation
     return {
@@ -76,7 +91,7 @@ def _validation(evaluation: Evaluation) -> dict[str, Any]:
         "adapted": evaluation.adapted and evaluation.adapted.as_json(),
         "cohorts": {name: found.as_json() for name, found in evaluation.cohorts.items()},
         "assays": assays_summary(evaluation),
-        "permutation": test and {"metric": test.metric, "permutations": len(test.shuffled), "p_value": test.p_value},
-        "p_values": {name: one.p_value for name, one in evaluation.permutations.items()},
+        "permutation": test and _permutation(test),
+        "p_values": {name: one.p_value for name, one in evaluation.subject.permutations.items()},
         "always_wrong": evaluation.always_wrong["sample_id"].to_pylist(),
     }

@@ -103,6 +103,17 @@ def test_a_model_ranks_new_samples_and_its_probabilities_hold(recipe, options):
         assert stated[rows].mean() == pytest.approx(curves.kaplan_meier(y[rows], np.ones(rows.sum())).at(1), abs=0.08)
 
 
+def test_the_signature_finds_a_spread_signal_among_wider_genes():
+    rng = np.random.default_rng(0)
+    risk = rng.normal(size=2100)
+    X = rng.normal(size=(2100, 600)) * np.where(np.arange(600) < 560, 1, 6)
+    X[:, :150] += 0.4 * risk[:, None]
+    y = np.rec.fromarrays([rng.random(2100) < 0.7, rng.exponential(np.exp(-0.7 * risk))], names=["event", "time"])
+    model = gf.create("stepwise-cox", random_state=0).fit(X[:100], y[:100])
+    assert np.mean(model.order_ < 150) > 0.5
+    assert model.score(X[100:], y[100:]) > 0.61
+
+
 @pytest.mark.parametrize("recipe", ["genomic", "forest"])
 def test_genotypes_predict_survival(recipe):
     data = simulate_genotypes(200)
@@ -174,7 +185,7 @@ def test_the_commands_run_from_files(tmp_path, monkeypatch):
     assert run(["compare", *common, "--folds", "3", "--out", "c"]) == 0
     assert run(["validate", "o/model.gfm", "b.tsv", "--event", "status_b=2", "--out", "v"]) == 0
     trained, validated = (json.loads((tmp_path / name / "summary.json").read_text()) for name in "ov")
-    assert trained["validation"]["p_values"] == {"c_index": 0.05, "log_rank": 0.05}
+    assert trained["validation"]["p_values"] == {"partial_r": 0.05, "c_index": 0.05, "log_rank": 0.05}
     assert validated["metrics"].keys() == {"c_index", "uno_c", "auc", "brier"}
     assert validated["verdict"]["status"] == "signal"
     assert "Adjusted for the covariates" in (tmp_path / "o/hazard-ratios.tsv").read_text()
