@@ -145,6 +145,8 @@ def _read_local(path: Path, format: str | None, encoding: str | None, keywords: 
         if format is None:
             decide("format", name, "The file's ending or its first lines show it.", "format", is_routine=True)
         report(_statable(made, reader))
+        if keywords.get("id_column") and isinstance(content, Reading) and not takes(reader, "id_column"):
+            unused("id_column", "Its format says which are the ids, so it takes no")
         # Any table may turn out to be long, with several columns of values. Only R's tables are picked by `layer`.
         is_table = isinstance(content, pa.Table)
         if "layer" in idle or (keywords.get("layer") and is_table and not path.name.lower().endswith(_R_SUFFIXES)):

@@ -70,17 +70,20 @@ def read_frame(frame: Any, samples: Any, kind: str | None) -> Reading:
 
 def _content(source: Any, format: str | None, clues: Clues, keywords: dict[str, Any]) -> Reading | dict[str, Reading]:
     named = clues.named | {*filter(None, [clues.id_column]), *clues.long_columns[:2]}
-    layer = keywords.get("layer")
+    layer, options = keywords.get("layer"), ["id_column", "long_columns"]
     if is_location(source):
         source, layer = run_reader(source, format, named=named, id_column=clues.id_column, **keywords), None
         if isinstance(source, dict):
             return source
+        if isinstance(source, Reading):
+            # Its reader has used that, or it has been refused.
+            options.remove("id_column")
     elif keywords.get("bim") or keywords.get("fam"):
         raise GenoframeError("bim and fam go with a PLINK file, not with a table in memory. Leave them out.")
     else:
         refuse_for_memory(keywords | {"format": format, "layer": None})
     if (content := _arranged_by_format(source, layer)) is not None:
-        for option in ("id_column", "long_columns"):
+        for option in options:
             if getattr(clues, option):
                 unused(option, "Its format says which are the ids, so it takes no")
         return leave_out(content, clues.left_out)

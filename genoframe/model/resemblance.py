@@ -154,7 +154,9 @@ class Resemblance(NamedTuple):
     def _with_imprint(self, matrix: Matrix, n_units: int) -> Self:
         # Where biology varies most, technical noise counts least.
         some = _finite(matrix.take(np.arange(0, len(matrix), 1 + len(matrix) // 50)).to_array())
-        variances = np.where(varies(some), column_means(centred(some, column_means(some)) ** 2), 0)
+        # Strangers who share most of their values, as of rare mutations, would agree with the imprint.
+        is_sparse = 2 * (some == np.fmin.reduce(some, axis=0)).sum(axis=0) > len(some)
+        variances = np.where(varies(some) & ~is_sparse, column_means(centred(some, column_means(some)) ** 2), 0)
         width = min(int(np.count_nonzero(variances)), MOST_IMPRINTED)
         # Few features have few triples, of which it holds a small part.
         count = min(n_units * min(width // VALUES_PER_BIT, MOST_BITS_PER_SAMPLE), width**3 // 50, MOST_BITS) // 8 * 8

@@ -1,18 +1,18 @@
 """The assay of a Dataset that holds several, which hands each its own columns."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-from scipy.linalg import block_diag
 
 import genoframe as gf
 
 from .pairing import offered_assays, paired
-from .parts import Part, measured, parts_of
-from .preparation import FEWEST_SAMPLES
+from .parts import FEWEST_SAMPLES, Part, measured, parts_of
 
 
 class Combined(gf.Assay):
@@ -170,6 +170,9 @@ class Combined(gf.Assay):
         return columns[order], effects[order]
 
     def region(self) -> gf.TrainingRegion | None:
+        # Reading any file loads this module, and should not wait for SciPy.
+        from scipy.linalg import block_diag
+
         found = [(columns, own) for name, columns in self._adaptable().items() if (own := self.parts_[name].region())]
         # An assay whose samples lack a class cannot say where that class lies.
         n_classes = max((len(own.profiles) for _, own in found), default=0)

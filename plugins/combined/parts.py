@@ -7,6 +7,9 @@ import pyarrow as pa
 
 import genoframe as gf
 
+FEWEST_SAMPLES = 4
+"""An assay that fewer training samples have is not fitted."""
+
 
 class Part(NamedTuple):
     """One assay among several."""

@@ -10,9 +10,7 @@ from sklearn.base import OneToOneFeatureMixin, clone
 
 import genoframe as gf
 
-from .parts import measured, parts_of
-
-FEWEST_SAMPLES = 4
+from .parts import FEWEST_SAMPLES, measured, parts_of
 
 
 class ByAssay(OneToOneFeatureMixin, gf.Transformer):

@@ -204,7 +204,7 @@ class Submodels(gf.Deferring, gf.Wrapper):
     @property
     def neutral_probabilities(self) -> gf.Array | None:
         is_plain = self.calibrated and self.main_.calibrated
-        return self._last_step().neutral_probabilities if is_plain else None
+        return gf.Properties(self.main_.steps_[-1]).neutral_probabilities if is_plain else None
 
     def held_out_probabilities(self) -> gf.Array | None:
         return getattr(self, "_held_out", None)

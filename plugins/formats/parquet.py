@@ -36,6 +36,8 @@ def read_parquet(path: Path, as_table: bool = False, layer: str | None = None) -
     with pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file:
         schema = file.schema_arrow
         if is_stored_dataset(schema):
+            if layer:
+                raise gf.GenoframeError("It is a stored Dataset, which takes no --layer. Leave that out.")
             return load_dataset(schema, map(file.read_row_group, range(file.num_row_groups)))
         for program in (diann, spectronaut):
             if not as_table and program.is_report(schema.names):

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
 import genoframe as gf
 
@@ -165,6 +164,9 @@ def _found_by_rank(features: pa.Table, depths: gf.Array, expected: pa.Table) -> 
 
 def _summed(X: gf.Array, places: gf.Array, width: int) -> gf.Array:
     """Each column added to that at its place. A missing value is a zero."""
+    # Reading any file loads this module, and should not wait for SciPy.
+    from scipy import sparse
+
     rows = np.flatnonzero(places >= 0)
     members = sparse.csr_array((np.ones(len(rows)), (rows, places[rows])), (len(places), width))
     return np.ascontiguousarray(np.where(np.isnan(X), 0, X) @ members, np.result_type(X, np.float32))

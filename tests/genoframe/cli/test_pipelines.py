@@ -42,7 +42,10 @@ def parsed(text):
 def test_predictions_and_contributions_as_json(run, model, tmp_path):
     assert parsed(run("predict model.gfm new.parquet --json")[1])["predictions"] == model.predict(NEW).to_pylist()
     found = parsed(run("explain model.gfm new.parquet --top 2 --json")[1])
-    assert found == {"contributions": model.explain(NEW, 2).to_pylist(), "file": None}
+    assert found == {"contributions": model.explain(NEW, 2).to_pylist(), "file": None} | {
+        "training_verdict": None,
+        "notes": [],
+    }
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.gfm", "new.parquet"]
 
 
