@@ -4,7 +4,6 @@ import re
 import shutil
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import common
@@ -115,28 +114,12 @@ def with_gemma(mice: gf.Dataset) -> None:
         def gemma(options: str) -> None:
             subprocess.run(f"gemma -bfile mice {options}".split(), cwd=folder, check=True, capture_output=True)
 
-        start = time.perf_counter()
         gemma("-gk 1")
-        gemma("-lmm 1 -k output/result.cXX.txt -c sex.txt")
-        their_seconds, theirs = time.perf_counter() - start, gf.read_table(Path(folder, "output/result.assoc.txt"))
         gemma("-lmm 1 -k output/result.cXX.txt -c sex.txt -n 1 2 -snps one.txt")
         log, scale = (
             Path(folder, "output/result.log.txt").read_text(),
             np.loadtxt(Path(folder, "output/result.cXX.txt")).diagonal().mean(),
         )
-    start = time.perf_counter()
-    (scan,) = (
-        one.table
-        for one in gf.train("mixed-scan", mice, traits[0], covariates="GENDER").outputs()
-        if getattr(one, "name", "") == "scan"
-    )
-    seconds, both = time.perf_counter() - start, scan.join(theirs, "feature_id", "rs", "inner", right_suffix="_gemma")
-    gap = np.abs(np.log10(both["p_value"]) - np.log10(both["p_wald"])).max()
-    common.print_table(
-        "The scan of body length in the mice",
-        ["SNPs", "largest difference in log10 p", "seconds", "GEMMA's"],
-        [[len(both), f"{gap:.4f}", seconds, their_seconds]],
-    )
     ours = covariances_of(gf.train("gblup", mice, traits, covariates="GENDER"))
     found = [
         np.array(re.search(rf"REMLE estimate for {name} in the null model:([^#]*)", log)[1].split(), float)

@@ -38,12 +38,10 @@ for (fold in list.dirs(".", recursive = FALSE)) {
   names(X) <- names(new) <- paste0("assay", seq_along(X))
   keep <- lapply(X, function(x) rep(min(ncol(x), ceiling(15 / length(X))), 2))
   design <- 0.1 * (1 - diag(length(X)))
-  if (is.numeric(y)) {
-    Y <- matrix(y, dimnames = list(rownames(X[[1]]), "y"))
-    fit <- block.spls(X, Y, ncomp = 2, keepX = keep, design = design, mode = "regression")
-  } else {
-    fit <- block.splsda(X, factor(y), ncomp = 2, keepX = keep, design = design)
-  }
+  # block.splsda is this model of the classes' indicators.
+  Y <- if (is.numeric(y)) matrix(y, dimnames = list(NULL, "y")) else model.matrix(~ 0 + y)
+  rownames(Y) <- rownames(X[[1]])
+  fit <- block.spls(X, Y, ncomp = 2, keepX = keep, design = design, mode = "regression")
   scores <- predict(fit, new)$WeightedPredict[, , 2]
   write.table(scores, file.path(fold, "scores.txt"), row.names = FALSE, col.names = FALSE)
 }
