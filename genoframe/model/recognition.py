@@ -18,10 +18,12 @@ from ..matrix.protocol import Matrix
 from ..study.study import Study
 from .resemblance import Resemblance
 
-BAND_BITS = 44
+BAND_BITS, HASH_BITS = 44, 32
 MOST_BANDS = 24
 MOST_DOUBTS = 6
 GRID_FEATURES, FEWEST_GRID_FEATURES = 12, 6
+SPARSE = 0.05
+"""Features are sparse if more than this share of the samples have their lowest value."""
 Band: TypeAlias = tuple[str, Array, Array]
 """Its type, its columns, and its parameters. The types are "calls", "pairs" and "grid"."""
 
@@ -96,12 +98,38 @@ def choose_bands(matrix: Matrix, has_whole_values: bool, heaviest: Array) -> lis
         bits = _bits(X[:, pairs[0]] > X[:, pairs[1]]) * ((X[:, pairs[0]] == X[:, pairs[1]]).mean(axis=0) < 0.1)
         bands = [("pairs", hand, np.array(0.0)) for hand in _dealt(pairs, bits)]
         own = np.searchsorted(columns, heaviest[:GRID_FEATURES])
-        n_steps = (np.diff(np.sort(X[:, own], axis=0), axis=0) > 0).sum(axis=0)
-        own = own[np.isin(own, known) & (n_steps > min(len(X) / 2, 30))]
+        n_steps = (np.diff(np.sort(X, axis=0), axis=0) > 0).sum(axis=0)
+        graded = known[n_steps[known] > min(len(X) / 2, 30)]
+        own = own[np.isin(own, graded)]
         if len(own) >= FEWEST_GRID_FEATURES:
-            bands.append(("grid", own, 3.5 * np.nanstd(X[:, own], axis=0).astype(float) * 2 ** (-BAND_BITS / len(own))))
+            bands.append(_grid(X, own, np.setdiff1d(graded, own)))
     telling = [band for band in bands if _tells_apart(band, X)]
     return [(name, columns[own], parameters) for name, own, parameters in telling]
+
+
+def _cell_bits(X: Array, columns: Array, steps: Array) -> Array:
+    """As `_bits`, for the cells of a grid, which are too many for a sample's agreement with itself to count."""
+    counts = [np.unique(cells, return_counts=True)[1] for cells in _symbols(("grid", columns, steps), X)[0].T]
+    return np.asarray(-np.log2([max(one @ (one - 1), 1) / (len(X) * (len(X) - 1)) for one in counts]))
+
+
+def _grid(X: Array, own: Array, others: Array) -> Band:
+    """A grid on the `own` columns, and on `others` too if those are sparse."""
+    steps = 3.5 * np.nanstd(X[:, own], axis=0).astype(float) * 2 ** (-BAND_BITS / len(own))
+    if np.median((X[:, own] == np.nanmin(X[:, own], axis=0)).sum(axis=0)) <= max(1, SPARSE * len(X)):
+        # Skewed values crowd into a few cells, which must then be smaller.
+        bits = _cell_bits(X, own, steps).sum()
+        # Few samples cannot show that cells are much rarer than one in their number.
+        is_crowded = bits < min(HASH_BITS, len(own) * np.log2(len(X)))
+        return "grid", own, steps * 2 ** ((bits - BAND_BITS) / len(own) * is_crowded)
+    # Zeros come together, as in a shallow sample, so it takes more features and bits, and low values told from none.
+    columns = np.r_[own, others]
+    heights = (X[:, columns] - np.nanmin(X[:, columns], axis=0)).astype(float)
+    steps = np.nanmedian(np.where(heights > 0, heights, np.nan), axis=0) / 16
+    bits = _cell_bits(X, columns, steps)
+    best = np.argsort(-bits, kind="stable")
+    best = best[: np.searchsorted(bits[best].cumsum(), 3 * BAND_BITS) + 1]
+    return "grid", columns[best], steps[best]
 
 
 def _tells_apart(band: Band, X: Array) -> bool:
