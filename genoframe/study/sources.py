@@ -6,6 +6,7 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from ..assays.matching import common_with
@@ -21,7 +22,8 @@ from ..data.origin import Origin, place_of, stamps_of, stated
 from ..data.reading import read
 from ..io.names import feature_roles, plain
 from ..io.options import FOR_EACH_SHEET, sharing_options
-from .grouping import FILES_ARE, are_assays, has_column, linked, n_shared
+from .grouping import FILES_ARE, are_assays, cohorts_apart, has_column, linked, n_shared
+from .parts import availability
 from .plan import joined
 from .settings import SETTINGS, split_names
 
@@ -41,7 +43,20 @@ def read_chosen(path: Any, options: Options, **more: Any) -> Dataset:
             feature_roles([name]) or plain(name) == "fid"
         ):
             raise GenoframeError(f"{shown(path)} has no column or row '{name}'. Correct --sample-columns.")
-    return data.where(conditions) if conditions else data
+    return _chosen(data, conditions)
+
+
+def _chosen(data: Dataset, conditions: Mapping[str, list[str]]) -> Dataset:
+    """The samples that meet the conditions, without any assay that none of them has."""
+    if not conditions:
+        return data
+    data = data.where(conditions)
+    assays = assay_columns(data.features)
+    is_held = availability(data.matrix, assays).any(axis=0)
+    if is_held.all():
+        return data
+    lacking = np.concatenate([columns for columns, held in zip(assays.values(), is_held, strict=True) if not held])
+    return data.take(features=np.delete(np.arange(data.shape[1]), lacking))
 
 
 def _conditions(where: Sequence[str] | None) -> dict[str, list[str]]:
@@ -57,7 +72,12 @@ def _conditions(where: Sequence[str] | None) -> dict[str, list[str]]:
 def read_cohorts(
     paths: Sequence[Any], options: Options, by_file: Mapping[str, Options] | None = None, **more: Any
 ) -> dict[str, Dataset]:
-    """Each file by a short name of its own. `by_file` has further options for some, by their full paths."""
+    """Each file by a short name of its own. `by_file` has further options for some, by their full paths.
+
+    `where` is left to `_combined`, since one assay's file may say which samples are wanted of all.
+    """
+    more["sample_columns"] = [*_conditions(options.get("where")), *(more.get("sample_columns") or ())]
+    options = {**options, "where": None}
     sheets = options.get("samples") or []
     is_each = len(sheets) > 1 and len(paths) > 1
     if is_each and len(sheets) != len(paths):
@@ -94,10 +114,12 @@ def read_for_model(
         raise GenoframeError("The model is of a single assay. Give only that file, and leave out --files-are.")
     files = read_cohorts(paths, options, expected_features=features, **more)
     if not assays:
-        return files
+        return _combined(paths, files, [[i] for i in range(len(files))], options)
     groups = linked(list(files.values()), _link(_files_are(options), n_shared))
+    if _files_are(options) is None:
+        groups = cohorts_apart(files, groups, [more["target"]] if more.get("target") else [])
     # Even a single file is given its name, which may be all that tells two assays of the same genes apart.
-    return _combined(paths, files, groups, is_always=True)
+    return _combined(paths, files, groups, options, is_always=True)
 
 
 def _files_are(options: Options) -> str | None:
@@ -111,16 +133,27 @@ def _link(choice: str | None, otherwise: Callable[[Dataset, Dataset], object]) -
 
 
 def _combined(
-    paths: Sequence[Any], files: Mapping[str, Dataset], groups: list[list[int]], is_always: bool = False
+    paths: Sequence[Any],
+    files: Mapping[str, Dataset],
+    groups: list[list[int]],
+    options: Options,
+    is_always: bool = False,
 ) -> dict[str, Dataset]:
-    """A cohort for each group of files, which are its assays."""
+    """A cohort for each group of files, which are its assays, with the samples that `where` chooses."""
+    conditions = _conditions(options.get("where"))
     names, datasets, cohorts = list(files), list(files.values()), {}
     is_always |= len(groups) < len(files)
     for group in groups:
         own = dict(zip(_short_names([paths[i] for i in group], "assay"), (datasets[i] for i in group), strict=True))
         first = datasets[group[0]]
         is_whole = len(group) == 1 and (first.assay == COMBINED or not is_always)
-        cohorts["+".join(names[i] for i in group)] = first if is_whole else combine(own)
+        data = first if is_whole else combine(own)
+        # A column on which the assays disagree, such as each one's quality, chooses within each.
+        apart = {key: values for key, values in conditions.items() if not has_column(data, [key])}
+        if holders := [name for name, one in own.items() if apart and all(has_column(one, [key]) for key in apart)]:
+            data = combine(own | {name: own[name].where(apart) for name in holders})
+        shared = {key: values for key, values in conditions.items() if not (holders and key in apart)}
+        cohorts["+".join(names[i] for i in group)] = _chosen(data, shared)
     return cohorts
 
 
@@ -133,6 +166,8 @@ def _grouped(
     choice, has_one_sheet = _files_are(options), len(options.get("samples") or options.get("records") or ()) == 1
     link = _link(choice, partial(are_assays, targets=targets, has_one_sheet=has_one_sheet))
     groups = linked(list(files.values()), link)
+    if choice is None:
+        groups = cohorts_apart(files, groups, targets)
     if choice == "assays" and len(groups) == len(files) > 1:
         raise GenoframeError("The files share no sample, so they cannot be assays. Give a sample one id in all.")
     if choice is None and len(groups) < len(files):
@@ -140,7 +175,7 @@ def _grouped(
         decide("files", "assays", evidence, "files_are", is_fixed=groups == linked(list(files.values()), n_shared))
     elif choice is None and len(files) > 1:
         decide("files", "cohorts", "They have other samples, or each has its own outcomes.", "files_are")
-    cohorts = _combined(paths, files, groups)
+    cohorts = _combined(paths, files, groups, options)
     for group, (name, data) in zip(groups, cohorts.items(), strict=True):
         if has_column(data, targets) or len(cohorts) == len(files) == 1:
             continue
@@ -161,9 +196,13 @@ def _short_names(paths: Sequence[Any], noun: str = "cohort") -> list[str]:
         return numbered
     if len(set(map(identity, paths))) < len(paths):
         raise GenoframeError("A data file is given twice. Each is a cohort of its own.")
+    stems = [file_name(path).partition(".")[0] for path in paths]
+    folders = [(local_path(path) or Path(shown(path))).resolve().parent.name for path in paths]
     choices = (
-        [file_name(path).partition(".")[0] for path in paths],
-        [(local_path(path) or Path(shown(path))).resolve().parent.name for path in paths],
+        stems,
+        folders,
+        # A plan has full paths, and must give the same names.
+        [f"{folder}/{stem}" for folder, stem in zip(folders, stems, strict=True)],
         [*map(shown, paths)],
         numbered,
     )
