@@ -24,6 +24,9 @@ def plink_weights(features: pa.Table | None, weights: gf.Array, means: gf.Array,
     """The file, if the counted alleles are known and PLINK can apply it; or else a note that says why not."""
     if features is None or "allele" not in features.column_names or not weights.any() or means.max() > 2:
         return
+    # Among several assays, the weights are of scaled values, and need not be of SNPs.
+    if gf.assay_columns(features):
+        return
     used = np.flatnonzero(weights)
     ids, alleles = (features[name].take(used).to_pylist() for name in ("feature_id", "allele"))
     if "source_id" in features.column_names:
