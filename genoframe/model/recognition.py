@@ -110,7 +110,7 @@ def choose_bands(matrix: Matrix, has_whole_values: bool, heaviest: Array) -> lis
 def _cell_bits(X: Array, columns: Array, steps: Array) -> Array:
     """As `_bits`, for the cells of a grid, which are too many for a sample's agreement with itself to count."""
     counts = [np.unique(cells, return_counts=True)[1] for cells in _symbols(("grid", columns, steps), X)[0].T]
-    return np.asarray(-np.log2([max(one @ (one - 1), 1) / (len(X) * (len(X) - 1)) for one in counts]))
+    return np.asarray(-np.log2([max(int(one @ (one - 1)), 1) / (len(X) * (len(X) - 1)) for one in counts]))
 
 
 def _grid(X: Array, own: Array, others: Array) -> Band:
@@ -118,10 +118,10 @@ def _grid(X: Array, own: Array, others: Array) -> Band:
     steps = 3.5 * np.nanstd(X[:, own], axis=0).astype(float) * 2 ** (-BAND_BITS / len(own))
     if np.median((X[:, own] == np.nanmin(X[:, own], axis=0)).sum(axis=0)) <= max(1, SPARSE * len(X)):
         # Skewed values crowd into a few cells, which must then be smaller.
-        bits = _cell_bits(X, own, steps).sum()
+        total = float(_cell_bits(X, own, steps).sum())
         # Few samples cannot show that cells are much rarer than one in their number.
-        is_crowded = bits < min(HASH_BITS, len(own) * np.log2(len(X)))
-        return "grid", own, steps * 2 ** ((bits - BAND_BITS) / len(own) * is_crowded)
+        is_crowded = total < min(HASH_BITS, len(own) * float(np.log2(len(X))))
+        return "grid", own, steps * 2 ** ((total - BAND_BITS) / len(own) * is_crowded)
     # Zeros come together, as in a shallow sample, so it takes more features and bits, and low values told from none.
     columns = np.r_[own, others]
     heights = (X[:, columns] - np.nanmin(X[:, columns], axis=0)).astype(float)

@@ -32,8 +32,14 @@ def assays_table(evaluation: Evaluation, model: Model | None = None) -> pa.Table
     return pa.Table.from_pylist(rows)
 
 
+def _untested(evaluation: Evaluation) -> list[str]:
+    return [name for name, found in evaluation.assays.items() if np.isnan(found.together[0])]
+
+
 def sufficient_assay(evaluation: Evaluation) -> str | None:
     """Of the assays that predict alone, that to which the others add least, unless they clearly add to it."""
+    if _untested(evaluation):
+        return None
     metric = evaluation.study.outcome.metrics[0]
     gains = {
         name: found.gain_over_alone
@@ -47,6 +53,11 @@ def sufficient_assay(evaluation: Evaluation) -> str | None:
 def assays_conclusion(evaluation: Evaluation) -> str:
     """Whether one assay is enough, in a sentence or two."""
     metric, found = evaluation.study.outcome.metrics[0], evaluation.assays
+    if untested := _untested(evaluation):
+        return (
+            f"These splits cannot show the worth of {listing(untested, 20)}. An assay needs samples on both sides of "
+            "a split, which it lacks if only one cohort has it."
+        )
     if name := sufficient_assay(evaluation):
         return (
             f"As far as these data show, one assay is enough: {name}. The others change its {metric.title} by "

@@ -52,8 +52,8 @@ def _chosen(data: Dataset, conditions: Mapping[str, list[str]]) -> Dataset:
         return data
     data = data.where(conditions)
     assays = assay_columns(data.features)
-    is_held = availability(data.matrix, assays).any(axis=0)
-    if is_held.all():
+    is_held = [column.any() for column in availability(data.matrix, assays).T]
+    if all(is_held):
         return data
     lacking = np.concatenate([columns for columns, held in zip(assays.values(), is_held, strict=True) if not held])
     return data.take(features=np.delete(np.arange(data.shape[1]), lacking))

@@ -18,6 +18,7 @@ from .folds import Result, held_out
 
 Estimate = tuple[float, float, float]
 """A value, and its 95% limits."""
+UNDEFINED: Estimate = (np.nan, np.nan, np.nan)
 
 
 class Contribution(NamedTuple):
@@ -46,17 +47,21 @@ def contributions(
 
     def score(rounds: list[HeldOut]) -> Estimate:
         estimate = metric.measure(rounds)
-        return (np.nan,) * 3 if np.isnan(estimate) else (estimate, *sampling.interval(metric, rounds))
+        return UNDEFINED if np.isnan(estimate) else (estimate, *sampling.interval(metric, rounds))
 
     def gain(rounds: list[HeldOut], rivals: list[HeldOut]) -> Estimate:
         if np.isnan(estimate := metric.measure(rounds) - metric.measure(rivals)):
-            return (np.nan,) * 3
+            return UNDEFINED
         low, high = sorted(metric.direction * limit for limit in sampling.difference(metric, rounds, rivals))
         return metric.direction * estimate, low, high
 
     for number, (name, columns) in enumerate(assays.items()):
         # A sample that has this assay only has no prediction without it.
         own, shared = has[:, number], has[:, number] & (has.sum(axis=1) > 1)
+        if not any(own[train].any() and own[test].any() for train, test in plan.splits):
+            # Only one cohort has it, so no model that learned from it was tested on it.
+            found[name] = Contribution(int(own.sum()), len(columns), UNDEFINED, UNDEFINED, UNDEFINED, UNDEFINED)
+            continue
         alone, without = reduced[2 * number : 2 * number + 2]
         found[name] = Contribution(
             int(own.sum()),

@@ -136,3 +136,10 @@ def test_plink_is_not_given_weights_of_scaled_calls(genoframe, tmp_path):
     assert "rs1" in table(tmp_path / "out/signature.tsv")["feature_id"].tolist()
     assert "PLINK" not in str(summary)
     assert not (tmp_path / "out/plink_weights.txt").exists()
+
+
+def test_an_assay_of_one_cohort_is_not_called_needless(genoframe, tmp_path):
+    files = "a_labelled/rna.csv a/protein.csv b_labelled/rna.csv"
+    genoframe(f"train {files} --target label --permutations 0 --jobs 1 --out OUT")
+    assert table(tmp_path / "out/assays.tsv")["AUC alone"][0] == "not defined"
+    assert "cannot show the worth of protein" in (tmp_path / "out/report.html").read_text()
