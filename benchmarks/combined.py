@@ -96,7 +96,7 @@ def one_task(folder: Path, target: str, run: dict[str, str], seed: int) -> list[
             for name, part in parts.items():
                 own = among(part, ids[train])
                 scores[name].append(scores_of(gf.train("signature", own, target, **run), among(part, ids[test])))
-                found = gf.evaluate("signature", own, target, **run, repeats=1, n_jobs=1)
+                found = gf.evaluate("signature", own, target, **run, repeats=1, permutations=0, n_jobs=1)
                 inner[name] = found.metrics.get(found.headline.name, -1)
             scores["picked"].append(scores[max(inner, key=inner.__getitem__)][-1])
             model = gf.train("signature", both.take(train), target, **run)

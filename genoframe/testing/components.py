@@ -38,7 +38,7 @@ def check_assay(name: str, data: Dataset | None = None, target: str = "label") -
     data = Dataset(data.X, data.samples, data.features, assay=name)
     pipeline = recipe(current_registry().default_recipe(kind, name))
     check_promises(pipeline, data, {"target": target})
-    analysis = analyze(pipeline, data, target, group="patient", repeats=1, n_jobs=1)
+    analysis = analyze(pipeline, data, target, group="patient", repeats=1, permutations=0, n_jobs=1)
     with tempfile.TemporaryDirectory() as folder:
         analysis.write(folder)
         data.save(Path(folder, "data.parquet"))

@@ -72,7 +72,7 @@ def _check_held_out(pipeline: Pipeline, data: Dataset, run: Run) -> None:
     outcome[changed] = next(value for value in outcome if value != outcome[changed])
     X[changed] = X[changed, ::-1]
     before, after = (
-        evaluate(pipeline, version, **run, split_column="split", n_jobs=1)
+        evaluate(pipeline, version, **run, split_column="split", permutations=0, n_jobs=1)
         for version in (data, _with(data, X, **{target: outcome}))
     )
     promise = "A held-out sample's label and values must not change its fold's model"

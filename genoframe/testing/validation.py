@@ -54,7 +54,9 @@ def check_metric(name: str, **run: Any) -> None:
     metric = current_registry().get(name, "metric").load()
     require(isinstance(metric, Metric) and metric.name == name, f"Its path must lead to a gf.Metric named '{name}'")
     run = {"target": "value" if metric.estimator_type == "regressor" else "label", **run}
-    found = evaluate("signature", simulate_expression(effect=0.7), **run, metrics=name, repeats=1, n_jobs=1)
+    found = evaluate(
+        "signature", simulate_expression(effect=0.7), **run, metrics=name, repeats=1, permutations=0, n_jobs=1
+    )
     require(name in found.intervals, "It must be defined on a simulated study")
     one, rows = found.rounds[0], np.arange(len(found.rounds[0].rows))
     backwards = metric.measure([one.take(rows[::-1])])
@@ -85,7 +87,8 @@ def check_splitter(name: str, **run: Any) -> None:
     run = {"target": "label", **run}
     try:
         first, second = (
-            evaluate("signature", data, splitter=name, group="patient", repeats=1, n_jobs=1, **run) for _ in range(2)
+            evaluate("signature", data, splitter=name, group="patient", repeats=1, permutations=0, n_jobs=1, **run)
+            for _ in range(2)
         )
     except GenoframeError as error:
         raise AssertionError(str(error)) from error

@@ -37,7 +37,7 @@ def test_the_gain_in_auc_is_covered(effect, clinical, n_simulations):
     fresh, covered = study(3000, 10**6, effect=effect, clinical=clinical), []
     for seed in range(n_simulations):
         data = study(100, seed, effect=effect, clinical=clinical)
-        analysis = gf.analyze("signature", data, "y", covariates=["age"], repeats=1, n_jobs=1)
+        analysis = gf.analyze("signature", data, "y", covariates=["age"], repeats=1, permutations=0, n_jobs=1)
         rival = LogisticRegression().fit(np.c_[data.column("age")], data.column("y"))
         scores = analysis.model.predict(fresh)["probability_1"], rival.decision_function(np.c_[fresh.column("age")])
         truth, (_, low, high) = (

@@ -40,7 +40,7 @@ def test_every_recipe_scores_replicated_noise_at_chance(name, recipe_options):
     simulate = (
         simulate_genotypes if "genomic" in gf.current_registry().get(name, "recipe").path else simulate_expression
     )
-    settings = {"group": "patient", "folds": 2, "repeats": 1, "n_jobs": 1}
+    settings = {"group": "patient", "folds": 2, "repeats": 1, "permutations": 0, "n_jobs": 1}
     results = [gf.evaluate(pipeline, noise(seed, True, simulate), "label", **settings) for seed in range(6)]
     # Six runs of twenty patients: three standard errors are 0.27. A leak of patients would score 0.6 or more.
     assert np.mean([result.metrics["mcc"] for result in results]) < 0.27
