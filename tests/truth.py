@@ -50,7 +50,7 @@ def _scores(outcome, definitions, held_out):
 def simulate(scenario, seed, repeats=3):
     data = scenario.draw(np.random.default_rng(seed), scenario.n_samples)
     settings = {"repeats": None if "split_column" in scenario.settings else repeats, "n_jobs": 1} | scenario.settings
-    found = gf.analyze(scenario.learner(), data, "y", **settings)
+    found = gf.analyze(scenario.learner(), data, "y", **{"permutations": 0} | settings)
     fit, evaluation = found.model.fit, found.evaluation
     fresh, weights = _fresh(scenario.draw, bool(fit.outcome.labels))
     prediction = fit.predict(fit.predictor(fresh.X, fit.coding.read(fresh.samples)))

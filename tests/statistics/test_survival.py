@@ -38,7 +38,7 @@ def test_intervals_cover(n_samples, effect, follow_up, shape, n_simulations):
     new, hits = followed(3000, effect, 10**6, follow_up=follow_up, shape=shape), []
     for seed in range(n_simulations):
         data = followed(n_samples, effect, seed, follow_up=follow_up, shape=shape)
-        analysis = gf.analyze("signature", data, **RUN, repeats=2, n_jobs=1)
+        analysis = gf.analyze("signature", data, **RUN, repeats=2, permutations=0, n_jobs=1)
         outcome, prediction = analysis.model.outcome, analysis.model.answer(new).prediction
         truths = {
             one.name: one.function(outcome.encode(new.samples)[0], prediction, np.ones((1, 3000)))[0]
