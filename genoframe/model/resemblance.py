@@ -23,6 +23,8 @@ from ..matrix.protocol import Matrix
 
 VALUES_PER_BIT = 4
 FEWEST_BITS, MOST_BITS, MOST_BITS_PER_SAMPLE, MOST_IMPRINTED = 256, 1 << 16, 512, 4096
+MOST_CANDIDATES = 1 << 16
+"""Of more features, an even part is looked at for the imprint."""
 FEWEST_TALLIED, MOST_TALLIED = 8, 256
 FEWEST_SAMPLES, MOST_SAMPLES = 6, 2000
 """With fewer, a cohort does not show what is usual for a feature. Of more, an even part is taken."""
@@ -153,7 +155,8 @@ class Resemblance(NamedTuple):
 
     def _with_imprint(self, matrix: Matrix, n_units: int) -> Self:
         # Where biology varies most, technical noise counts least.
-        some = _finite(matrix.take(np.arange(0, len(matrix), 1 + len(matrix) // 50)).to_array())
+        candidates = np.arange(0, matrix.shape[1], 1 + matrix.shape[1] // MOST_CANDIDATES)
+        some = _finite(matrix.take(np.arange(0, len(matrix), 1 + len(matrix) // 50), candidates).to_array())
         # Strangers who share most of their values, as of rare mutations, would agree with the imprint.
         is_sparse = 2 * (some == np.fmin.reduce(some, axis=0)).sum(axis=0) > len(some)
         variances = np.where(varies(some) & ~is_sparse, column_means(centred(some, column_means(some)) ** 2), 0)
@@ -162,7 +165,7 @@ class Resemblance(NamedTuple):
         count = min(n_units * min(width // VALUES_PER_BIT, MOST_BITS_PER_SAMPLE), width**3 // 50, MOST_BITS) // 8 * 8
         if count < FEWEST_BITS:
             return self
-        imprinted = np.sort(np.argsort(-variances, kind="stable")[:width])
+        imprinted = candidates[np.sort(np.argsort(-variances, kind="stable")[:width])]
         columns = _standard_rows(_finite(matrix.take(columns=imprinted).to_array()), n_units)
         signs = np.concatenate([products.sum(axis=1) > 0 for _, products in _products(columns, count)])
         return self._replace(imprinted=imprinted, imprint=np.packbits(signs))
