@@ -188,6 +188,7 @@ class StepwiseLDA(LinearClassifier):
     """
 
     calibrated = True
+    state_version = 2
 
     def __init__(
         self,
@@ -202,6 +203,12 @@ class StepwiseLDA(LinearClassifier):
         self.noise_floor = noise_floor
         self.cv = cv
         self.random_state = random_state
+
+    @classmethod
+    def upgrade_state(cls, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
+        """Version 1 did not store these."""
+        if state is not None:
+            state.update(discriminant_to_odds_=None, has_pairs_=False, is_paired_=False)
 
     def fit(
         self,
@@ -310,7 +317,7 @@ class StepwiseLDA(LinearClassifier):
         return np.asarray(scores)
 
     def method(self) -> gf.Method:
-        pairs = ", on differences within pairs of samples," if getattr(self, "is_paired_", False) else ""
+        pairs = ", on differences within pairs of samples," if self.is_paired_ else ""
         return gf.Method(
             f"Up to {self.max_genes} features, starting with any that were named beforehand, were chosen by forward "
             f"selection{pairs} for linear discriminant analysis with a covariance shrunken toward its diagonal. "
@@ -319,7 +326,7 @@ class StepwiseLDA(LinearClassifier):
         )
 
     def outputs(self) -> Iterator[gf.Output]:
-        if getattr(self, "has_pairs_", False):
+        if self.has_pairs_:
             yield gf.Note(
                 "The groups pair samples of the two classes, so features were chosen by their differences within pairs."
                 if self.is_paired_

@@ -92,10 +92,10 @@ class GBLUP(MixedModel):
     ['breeding_value', 'reliability']
     """
 
-    state_version = 2
+    state_version = 3
     takes_matrix = True
     probes_: dict[str, Any] | None
-    dominance_: dict[str, Any] | None = None
+    dominance_: dict[str, Any] | None
 
     def __init__(
         self, reliability: bool | str = True, n_jobs: int | None = None, large_effects: bool = False, scan: bool = False
@@ -107,8 +107,13 @@ class GBLUP(MixedModel):
 
     @classmethod
     def upgrade_state(cls, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
-        """Version 1 kept the training genotypes for reliabilities, and knew of one record for each sample."""
+        """Version 1 kept the training genotypes for reliabilities, and knew of one record for each sample.
+
+        Version 2 had no dominance, and one residual variance.
+        """
         if state is not None:
+            state.update(dominance_=None, residual_variances_=None)
+        if state is not None and version == 1:
             names = (
                 "probes scan environments liability_slope loci variance_components mean_heritability "
                 "liability_heritability"

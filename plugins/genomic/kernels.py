@@ -86,8 +86,7 @@ class GaussianKernel(GBLUP):
         """Version 1 weighed the training samples' exact kernels, and version 2 was fitted to Fourier features."""
         if state is not None:
             state["expansions_"] = None
-        if version == 1:
-            super().upgrade_state(version, parameters, state)
+        super().upgrade_state(version, parameters, state)
         if version == 1 and state is not None:
             exact = {name: state.pop(f"{name}_", None) for name in ("own_kinships", "sample_weights")}
             state.update(exact_=exact, fourier_weights_=None, additive_weights_=None, signs_=None, order_=None)

@@ -107,11 +107,18 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
     takes_genotypes = True
     takes_gaps = True
     probes_: list[dict[str, Any]]
-    # Models from before release 0.4 lack these.
-    heritability_errors_: gf.Array | None = None
-    shares_in_means_: gf.Array | None = None
-    permanent_covariance_: gf.Array | None = None
-    residual_variances_: pa.Table | None = None
+    state_version = 2
+    heritability_errors_: gf.Array | None
+    shares_in_means_: gf.Array | None
+    permanent_covariance_: gf.Array | None
+    residual_variances_: pa.Table | None
+
+    @classmethod
+    def upgrade_state(cls, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
+        """Version 1 was fitted to the means of the records."""
+        if state is not None:
+            state.update(heritability_errors_=None, shares_in_means_=None)
+            state.update(permanent_covariance_=None, residual_variances_=None)
 
     def __init__(self, reliability: bool = True, n_jobs: int | None = None) -> None:
         self.reliability = reliability

@@ -199,9 +199,17 @@ class OneAgainstAll(Coder):
     ((4, 4), 4)
     """
 
+    state_version = 2
+
     def __init__(self, estimator: Any = None, decoding: str = "l1", max_genes: int | None = None) -> None:
         super().__init__(estimator, decoding)
         self.max_genes = max_genes
+
+    @classmethod
+    def upgrade_state(cls, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
+        """Version 1 calibrated each problem alone."""
+        if state is not None:
+            state["joint_"] = None
 
     def _calibrate(self, labels: gf.Array) -> None:
         joint = Joint.fit(self.estimators_, labels) if len(self.classes_) > 2 and self.decoding == "l1" else None
@@ -209,7 +217,6 @@ class OneAgainstAll(Coder):
 
     @property
     def _joint(self) -> Joint | None:
-        # A model from release 0.3 or before has none.
         stored = getattr(self, "joint_", None)
         return Joint(**stored) if stored else None
 
