@@ -52,7 +52,8 @@ class Submodels(gf.Deferring, gf.Wrapper):
     Examples
     --------
     >>> from genoframe.testing import simulate_expression
-    >>> first, second = simulate_expression(seed=1), simulate_expression(seed=2)
+    >>> data = simulate_expression()
+    >>> first, second = data.take(features=slice(0, None, 2)), data.take(features=slice(1, None, 2))
     >>> model = gf.train("signature", gf.combine({"rna": first, "protein": second}), "label")
     >>> model.predict(gf.combine({"rna": first}))["assays"][0].as_py()
     'rna'
