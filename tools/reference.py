@@ -14,9 +14,12 @@ import genoframe as gf
 from genoframe import io, testing
 
 FOR_USERS = {
-    "Data": "read read_table write_table Dataset annotate concat common_with match_features Matched DEMO_DATA Location",
+    "Data": (
+        "read read_table write_table Dataset annotate concat combine separate common_with match_features Matched "
+        "DEMO_DATA Location"
+    ),
     "Pipelines": "recipe create Pipeline ByOutcome",
-    "Runs": "plan train evaluate analyze compare validate map_trait load Plan Settings GenoframeError",
+    "Runs": "plan train evaluate analyze compare validate map_trait published load Plan Settings GenoframeError",
     "Results": "Model Scoring DecisionRule Adaptation Evaluation Analysis Comparison Validation TraitMap Figure",
 }
 # The other names, by the layer of the core that defines them.
@@ -43,7 +46,7 @@ COMPONENTS = {
     "others": (
         "Readers, assays, outcomes and metrics",
         "These are named in `--format`, `--assay`, `--outcome`, `--splitter` and `--metric`.",
-        ["reader", "assay", "outcome", "splitter", "metric"],
+        ["reader", "assay", "outcome", "splitter", "metric", "mapper"],
     ),
 }
 # The settings are added to their docstrings and signatures on import, so the source does not show them.
