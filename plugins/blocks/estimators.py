@@ -84,7 +84,7 @@ class BernoulliRegression(MixedModel, gf.Selector):
     [0, 1, 2]
     """
 
-    state_version = 2
+    state_version = 3
 
     def __init__(
         self,
@@ -106,7 +106,11 @@ class BernoulliRegression(MixedModel, gf.Selector):
 
     @classmethod
     def upgrade_state(cls, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
-        """Version 1 had no polygenic term."""
+        """Version 1 had no polygenic term, and version 2 had one residual variance."""
+        if version == 2:
+            if state is not None:
+                state["residual_variances_"] = None
+            return
         parameters["polygenic"] = False
         if state is not None:
             state.update(effects_=state["coef_"].copy(), varying_=state["coef_"] != 0)
