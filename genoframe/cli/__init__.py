@@ -26,6 +26,7 @@ from .compare import compare
 from .convert import convert
 from .demo import demo
 from .explain import explain
+from .help import HELP_FLAGS, CommandWithHelp, ProgramWithHelp
 from .inspect import inspect
 from .map import map as map_command
 from .plan import plan
@@ -66,7 +67,7 @@ def _top(
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """From gene expression or SNP files to a small, honestly validated predictor. Start with: genoframe demo"""
+    """From omics or SNP files to a small, honestly validated predictor. Start with: genoframe demo"""
 
 
 def _placeholder() -> None:
@@ -75,9 +76,11 @@ def _placeholder() -> None:
 
 def build_app(arguments: Sequence[str]) -> typer.Typer:
     app = typer.Typer(
+        cls=ProgramWithHelp,
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
+        rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_top)
@@ -92,14 +95,19 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
             *arguments,
             *(f"--recipe={name}" for name in (recipes if isinstance(recipes, list) else [recipes])),
         ]
+
+    def add(name: str, function: Callable[..., None], summary: str | None, **context: Any) -> None:
+        context |= {"obj": arguments, "help_option_names": HELP_FLAGS}
+        app.command(name, cls=CommandWithHelp, help=summary, context_settings=context)(function)
+
     for command in COMMANDS:
         function = expanded(command, arguments) if command.__name__ == invoked else _placeholder
         defaults = defaults_of(saved, function.__annotations__, named) if saved and function is not _placeholder else {}
-        app.command(command.__name__, help=command.__doc__, context_settings={"default_map": defaults})(function)
+        add(command.__name__, function, command.__doc__, default_map=defaults)
     for record in current_registry().components("command"):
         if record.name not in (command.__name__ for command in COMMANDS):
             function = expanded(record.load(), arguments) if record.name == invoked else _placeholder
-            app.command(record.name, help=None if record.name == invoked else record.summary)(function)
+            add(record.name, function, None if record.name == invoked else record.summary)
     return app
 
 

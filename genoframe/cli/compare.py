@@ -22,7 +22,8 @@ def compare(
     recipe: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="NAME | FILE.py:OBJECT", help="Repeat it for each. The default is all that suit the data."
+            metavar="NAME",
+            help="A method, or FILE.py:OBJECT. Repeat it for each. The default is all that suit the data.",
         ),
     ] = None,
     plan: PlanOption = None,

@@ -22,7 +22,7 @@ def convert(
     output: Annotated[str, typer.Argument(callback=standard_or, help="The .parquet or .arrow file to write, or -.")],
     reading: ReadOptions,
     target: Annotated[
-        str | None, typer.Option(help="The outcome's column, so that it is not read as a feature.")
+        str | None, typer.Option(metavar="COLUMN", help="The outcome's column, so that it is not read as a feature.")
     ] = None,
     force: ForceFlag = False,
     as_json: JsonFlag = False,

@@ -29,7 +29,7 @@ TableOption = Annotated[
         "--out",
         metavar="FILE",
         callback=standard_or,
-        help="The table to write: TSV, or CSV if it ends in .csv. - prints it.",
+        help="The table to write: TSV, or CSV if it ends in .csv. - is standard output.",
     ),
 ]
 

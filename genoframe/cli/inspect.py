@@ -17,7 +17,7 @@ def inspect(
     data: Annotated[str, typer.Argument(help="A data file, or a model (.gfm).")],
     reading: ReadOptions,
     target: Annotated[
-        str | None, typer.Option(help="The outcome's column, so that it is not read as a feature.")
+        str | None, typer.Option(metavar="COLUMN", help="The outcome's column, so that it is not read as a feature.")
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:

@@ -26,7 +26,8 @@ class OutcomeOptions(dict[str, str]):
         found: dict[str, inspect.Parameter] = {}
         for record in current_registry().registered("outcome"):
             for name, text in filter(all, record.options):
-                option = typer.Option(help=f"{text} (--outcome {record.name})", rich_help_panel="Samples")
+                metavar = "COLUMN" if name in record.column_options else None
+                option = typer.Option(help=f"{text} ({record.name})", metavar=metavar, rich_help_panel="Samples")
                 annotation: Any = Annotated[str | None, option]
                 found.setdefault(
                     name, inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -6,6 +6,7 @@ import runpy
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -23,9 +24,12 @@ if TYPE_CHECKING:
 
 RECIPE_PANEL = "Recipe options"
 OPTION_TYPES = (bool, int, float, str, Path)
+METAVARS: dict[type, str] = {int: "N", float: "NUMBER", Path: "FILE"}
 RecipeOption = Annotated[
     str | None,
-    typer.Option(metavar="NAME | FILE.py:OBJECT", help="The default is signature, or genomic for genotypes."),
+    typer.Option(
+        metavar="NAME", help="The method, or FILE.py:OBJECT. The default is signature, or genomic for genotypes."
+    ),
 ]
 
 
@@ -88,17 +92,21 @@ def values_of(flag: str, arguments: Sequence[str]) -> list[str]:
     return [value for word, value in pairwise(words) if word == flag]
 
 
+def _keywords_of_recipes(names: Sequence[str]) -> Iterator[tuple[str, str, type, str, Any]]:
+    """The recipe, name, type, help and default of each of these recipes' keywords."""
+    for name in dict.fromkeys(names):
+        # A broken recipe must not stop the others. Using it reports its fault.
+        with suppress(Exception):
+            yield from [(name, *keyword) for keyword in _keywords(_source(name))]
+
+
 def _recipe_parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
     """One optional parameter for each keyword of the recipes named on the command line, and of all the others."""
     named = values_of("--recipe", arguments)
     found: dict[str, tuple[type, str, dict[str, Any]]] = {}
-    for name in dict.fromkeys([*named, *(record.name for record in current_registry().components("recipe"))]):
-        try:
-            for keyword, kind, text, default in _keywords(_source(name)):
-                found.setdefault(keyword, (kind, text, {}))[2][name] = default
-        except Exception:
-            # A broken recipe must not stop the others. Using it reports its fault.
-            continue
+    registered = [record.name for record in current_registry().components("recipe")]
+    for name, keyword, kind, text, default in _keywords_of_recipes([*named, *registered]):
+        found.setdefault(keyword, (kind, text, {}))[2][name] = default
     parameters = []
     for keyword, (kind, text, defaults) in found.items():
         flag = f"--{keyword.replace('_', '-')}"
@@ -108,12 +116,19 @@ def _recipe_parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
             name + ("" if not value or value is inspect.Parameter.empty else f": {value}")
             for name, value in defaults.items()
         ]
-        option = typer.Option(flag, help=f"{text} ({listing(users, 4)})", rich_help_panel=RECIPE_PANEL)
+        text = f"{text} ({listing(users, 4)})"
+        option = typer.Option(flag, help=text, metavar=METAVARS.get(kind), rich_help_panel=RECIPE_PANEL)
         annotation: Any = Annotated[kind | None, option]
         parameters.append(
             inspect.Parameter(keyword, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
         )
     return parameters
+
+
+def keywords_of_interest(arguments: Sequence[str]) -> set[str]:
+    """The keywords of the recipes that the command line names, and of those that the user has installed."""
+    installed = [record.name for record in current_registry().components("recipe") if record.origin != "genoframe"]
+    return {keyword for _, keyword, *_ in _keywords_of_recipes([*values_of("--recipe", arguments), *installed])}
 
 
 def default_recipe(data: "Dataset") -> str:

@@ -26,9 +26,11 @@ from .stored import StoredForest, read_forest
 
 def nimbus(
     config: Annotated[Path | None, typer.Argument(help="Nimbus's configuration. By default, config.yml.")] = None,
-    out: Annotated[Path, typer.Option(help="The folder for the output files.")] = Path(),
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same forest.")] = 0,
-    jobs: Annotated[int, typer.Option(help="Threads; -1 is all cores.")] = -1,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the output files.")] = Path(),
+    seed: Annotated[
+        int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="The same seed gives the same forest.")
+    ] = 0,
+    jobs: Annotated[int, typer.Option(metavar="N", help="Threads; -1 is all cores.")] = -1,
     check_frequencies: Annotated[
         bool, typer.Option(help="Compare the testing file's allele frequencies with those in training.")
     ] = True,

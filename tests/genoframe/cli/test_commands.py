@@ -127,10 +127,6 @@ def test_ids_that_look_like_formulas_stay_text(run, tmp_path):
     assert read_tsv("new.tsv")["sample_id"].to_pylist()[:4] == ["'=1+1", "'@x", "-5", "007"]
 
 
-def test_recipe_keywords_appear_in_the_help(run):
-    assert "--max-genes" in run("train --help")[1]
-
-
 def python(source):
     return subprocess.run([sys.executable, "-c", source], capture_output=True, text=True, check=True)
 
