@@ -38,15 +38,16 @@ SECTIONS = {
     "against": "A published signature beside the model",
     "subgroups": "The scores, calibration and operating points by subgroup",
     "cohorts": "Each cohort's score, and each feature's effect in each cohort",
+    "candidates": "Predictions for the samples that have no outcome",
+    "hybrids": "General and specific combining abilities",
     "features": "The features that the model rests on",
+    "utility": "The decision curve, the predictive values, and the samples that are always misclassified",
     "sizes": "The held-out score of shorter lists",
     "formula": "A linear model in full",
     "luck": "Stability, random features and the permutation test",
-    "hybrids": "General and specific combining abilities",
-    "candidates": "Predictions for the samples that have no outcome",
     "details": "The methods' own tables and figures",
     "samples": "The flow of samples, and their characteristics",
-    "checks": "The data, and the checks before fitting",
+    "checks": "The checks before fitting, and the notes",
 }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -89,7 +90,7 @@ class Figure:
     Parameters
     ----------
     name : str
-        A short name. In the results folder its file is `figure-<name>.svg`.
+        A short name. In the results folder its file is `figures/<name>.svg`.
     title : str
         Its heading in the report.
     draw : callable
@@ -172,10 +173,13 @@ class Section:
         Its heading.
     items : list of Output
         Its notes, tables, files and figures, in order. A section with none is not shown.
+    folded : bool, default=False
+        If True, the page shows only its heading until the reader opens it. It is printed all the same.
     """
 
     title: str
     items: list[Output]
+    folded: bool = False
 
 
 SQUARE = (3.3, 3.1)
@@ -187,3 +191,14 @@ GUIDE: dict[str, Any] = {"color": "#8a949e", "linestyle": ":", "linewidth": 1}
 def short(labels: Iterable[object], width: int = 22) -> list[str]:
     """Labels cut to fit an axis."""
     return [label if len(label) <= width else f"{label[: width - 1]}…" for label in map(str, labels)]
+
+
+def cell_text(value: object) -> str:
+    """A table's value as a page or a terminal shows it."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:z.3g}"
+    if isinstance(value, list):
+        return ", ".join(map(cell_text, value))
+    return str(value)

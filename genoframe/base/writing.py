@@ -134,7 +134,8 @@ def write_together(
     folder : pathlib.Path
         A local folder, which is made if need be.
     writers : mapping of str to callable
-        For each file name, a function that writes that file to the path that it is given.
+        For each file name, which may lead into a subfolder, a function that writes that file to the path that it is
+        given.
     outdated : iterable of str, default=()
         The names of other files in the folder that belong to the earlier results. One that the running command has
         read stays where it is.
@@ -155,15 +156,18 @@ def write_together(
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as staging:
             for name, write in writers.items():
+                Path(staging, name).parent.mkdir(parents=True, exist_ok=True)
                 write(Path(staging, name))
                 _keep_access(folder / name, Path(staging, name))
-            present = {*writers, *outdated} & {path.name for path in folder.iterdir()}
+            for name in writers:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            present = {name for name in (*writers, *outdated) if _is_within(folder, name)}
             earlier = sorted(name for name in present if not is_input(folder / name))
             unchanged, _, _ = filecmp.cmpfiles(folder, staging, earlier, shallow=False)
             if len(unchanged) < len(earlier):
                 keep = next(path for n in count(1) if not (path := folder / f"earlier-{n}").exists())
-                keep.mkdir()
                 for name in earlier:
+                    (keep / name).parent.mkdir(parents=True, exist_ok=True)
                     (folder / name).rename(keep / name)
                 logger.warning("The folder's earlier results are now in %s.", keep)
             for name in writers:
@@ -172,6 +176,12 @@ def write_together(
         cause = error.strerror or error
         raise GenoframeError(f"Cannot write results to {folder}: {cause}. Choose another folder.") from error
     return [folder / name for name in writers]
+
+
+def _is_within(folder: Path, name: str) -> bool:
+    """Whether the name is that of something in the folder. The summary that lists it may have been edited."""
+    path = Path(name)
+    return bool(path.parts) and not path.anchor and ".." not in path.parts and os.path.lexists(folder / path)
 
 
 def local_folder(folder: str | os.PathLike[str]) -> Path:

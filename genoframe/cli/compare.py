@@ -32,7 +32,7 @@ def compare(
     """Validate several recipes on the same splits, and say which differences are real."""
     study.start_workers()
     from ..api import comparison
-    from .summaries import show_comparison
+    from .screens import show_comparison
 
     expect_results(out, "comparison.tsv")
     expect_predictions(out, bool(study.values["cohort"]) or len(data) > 1)

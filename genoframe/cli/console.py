@@ -19,6 +19,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ..base.locations import shown
+from ..base.outputs import cell_text
 
 if TYPE_CHECKING:
     from ..base import outputs, protocols
@@ -115,16 +116,12 @@ def show_json(value: object) -> None:
     sys.stdout.write(json.dumps(finite, indent=2) + "\n")
 
 
-def _cell(value: object) -> Text:
-    return Text("" if value is None else f"{value:z.3g}" if isinstance(value, float) else str(value))
-
-
 def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, show_header=any(header))
     for name in header:
         table.add_column(Text(name), overflow="fold")
     for row in rows:
-        table.add_row(*map(_cell, row))
+        table.add_row(*(Text(cell_text(value)) for value in row))
     out.print()
     if title:
         out.print(title, style="bold")

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 RECIPE_PANEL = "Recipe options"
 OPTION_TYPES = (bool, int, float, str, Path)
 METAVARS: dict[type, str] = {int: "N", float: "NUMBER", Path: "FILE"}
+# Other spellings, in the words of another job.
+SYNONYMS = {"max_genes": ["--max-snps"]}
 RecipeOption = Annotated[
     str | None,
     typer.Option(
@@ -117,7 +119,9 @@ def _recipe_parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
             for name, value in defaults.items()
         ]
         text = f"{text} ({listing(users, 4)})"
-        option = typer.Option(flag, help=text, metavar=METAVARS.get(kind), rich_help_panel=RECIPE_PANEL)
+        option = typer.Option(
+            flag, *SYNONYMS.get(keyword, []), help=text, metavar=METAVARS.get(kind), rich_help_panel=RECIPE_PANEL
+        )
         annotation: Any = Annotated[kind | None, option]
         parameters.append(
             inspect.Parameter(keyword, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

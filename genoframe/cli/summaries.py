@@ -1,108 +1,23 @@
-"""How results look in the terminal."""
+"""How a model, its predictions and its explanations look in the terminal."""
 
 from collections.abc import Iterable
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..base.errors import counted, listing
-from ..base.outputs import Note, Table
-from ..display.page import MOST_ROWS, Verdict
+from ..base.outputs import Note
+from ..display.page import MOST_ROWS
 from ..model.model import Model
 from ..model.published import PublishedModel
 from ..model.scoring import Scoring
-from ..outcomes.operating import INDETERMINATE
-from ..report.analysis import Analysis
-from ..report.assays import assays_conclusion, assays_table
-from ..report.comparison import Comparison
-from ..report.contrasts import contrast_sentences, subgroup_sentence, subgroup_table
-from ..report.external import Validation, sides_table
-from ..report.tables import (
-    cohorts_table,
-    comparison_table,
-    metrics_table,
-    readable_signature,
-    selection_table,
-)
-from ..report.verdict import comparison_verdict, verdict
-from ..study.plan import Plan
-from .console import out, show_arrow, show_decisions, show_json, show_notes, show_table
-
-
-def _show_verdict(said: Verdict) -> None:
-    out.print(f"\n{said.headline}", style="bold green" if said.status == "signal" else "bold yellow")
-    out.print(" ".join(said.sentences), soft_wrap=not out.is_terminal)
-
-
-def _show_files(files: list[Path]) -> None:
-    names = [path.name for path in files if not path.name.startswith("figure-")]
-    names += [f"{counted(len(files) - len(names), 'figure')} (figure-*.svg)"] * (len(files) > len(names))
-    out.print(f"\nWrote {listing(names, 30)} in {files[0].parent}. Start with {files[0]}")
+from .console import out, show_arrow, show_json, show_table
 
 
 def _first_rows(size: int) -> str:
     return f", the first {MOST_ROWS}" if size > MOST_ROWS else ""
-
-
-def _show_plan(plan: Plan, notes: list[Note]) -> None:
-    show_decisions(plan.origin.decisions, [note.text for note in notes if not note.warning])
-    show_notes(notes)
-
-
-def _show_contrasts(run: Analysis | Validation) -> None:
-    for column, found in run.subgroups.items():
-        show_arrow(f"By {column}", subgroup_table(found))
-        out.print(subgroup_sentence(found), soft_wrap=not out.is_terminal)
-    if run.against:
-        out.print(f"\nAgainst {run.against.rival.model.pipeline.name}", style="bold")
-        sentences = [*contrast_sentences(run.against, run.study.outcome), run.against.rival.model.how_scored]
-        out.print(" ".join(sentences), soft_wrap=not out.is_terminal)
-
-
-def show_analysis(analysis: Analysis, files: list[Path], as_json: bool) -> None:
-    _show_plan(analysis.plan, analysis.notes)
-    if as_json:
-        show_json(analysis.summary() | {"files": [path.name for path in files]})
-        return
-    for output in analysis.outputs:
-        if isinstance(output, Table) and output.printed:
-            show_arrow(output.title, output.table.select(output.printed).slice(0, MOST_ROWS))
-    evaluation, signature = analysis.evaluation, readable_signature(analysis.signature)
-    shown = signature.drop_columns([name for name in ("stand_ins", "other_allele") if name in signature.column_names])
-    size = analysis.study.assay.counted(len(shown))
-    show_arrow(f"Signature: {size}{_first_rows(len(shown))}", shown.slice(0, MOST_ROWS))
-    if analysis.candidates is not None:
-        order = ", the highest rank first" if "rank" in analysis.candidates.column_names else ""
-        title = f"{counted(len(analysis.candidates), 'candidate')} with no outcome{order}"
-        show_arrow(
-            title,
-            analysis.candidates.select(
-                [name for name in analysis.candidates.column_names if not name.startswith("in_")]
-            ).slice(0, 10),
-        )
-    if evaluation:
-        positive = f"; positive class: {evaluation.positive}" if evaluation.positive else ""
-        show_arrow(f"By {evaluation.design.description}{positive}", metrics_table(evaluation))
-    if evaluation and len(evaluation.cohorts) > 1:
-        show_arrow("By cohort", cohorts_table(evaluation.cohorts, analysis.study.outcome.metrics))
-    if evaluation and evaluation.assays:
-        show_arrow("By assay", assays_table(evaluation, analysis.model))
-        out.print(assays_conclusion(evaluation))
-    if evaluation and (table := selection_table(evaluation)):
-        show_arrow("Ranking candidates", table)
-    if evaluation and evaluation.confusion.size:
-        counts = [[f"{round(count, 1):g}" for count in row] for row in evaluation.confusion]
-        rows = [(label, *row) for label, row in zip(evaluation.classes, counts, strict=True)]
-        predicted = [*evaluation.classes, INDETERMINATE][: len(counts[0])]
-        show_table("Confusion matrix, per repeat", ["Observed \\ predicted", *predicted], rows)
-    _show_contrasts(analysis)
-    if analysis.model.rule:
-        out.print(f"\nDecision rule: {analysis.model.rule}")
-    _show_verdict(verdict(evaluation, analysis.study.outcome.title))
-    _show_files(files)
 
 
 def show_explanation(table: pa.Table) -> None:
@@ -111,37 +26,6 @@ def show_explanation(table: pa.Table) -> None:
         f"The score of {first['sample_id'][0]} is {pc.sum(first['contribution']).as_py():z.3g}{_first_rows(len(first))}"
     )
     show_arrow(title, first.drop_columns("sample_id").slice(0, MOST_ROWS))
-
-
-def show_comparison(comparison: Comparison, files: list[Path], as_json: bool) -> None:
-    _show_plan(comparison.plan, comparison.best.notes)
-    if as_json:
-        show_json(comparison.summary() | {"files": [path.name for path in files]})
-        return
-    show_arrow(f"By {comparison.best.design.description}", comparison_table(comparison))
-    _show_verdict(comparison_verdict(comparison.evaluations, comparison.nested))
-    _show_files(files)
-
-
-def show_validation(check: Validation, files: list[Path], as_json: bool) -> None:
-    _show_plan(check.plan, check.notes)
-    if as_json:
-        show_json(check.summary() | {"files": [path.name for path in files]})
-        return
-    if len(check.lost_features):
-        show_arrow(
-            f"Features that lost their effect{_first_rows(len(check.lost_features))}",
-            check.lost_features.slice(0, MOST_ROWS),
-        )
-    if len(check.cohorts) > 1:
-        show_arrow("By cohort", cohorts_table(check.cohorts, [*check.definitions.values()]))
-    show_arrow(
-        "On the new samples" + (f"; positive class: {check.outcome.positive}" if check.outcome.positive else ""),
-        sides_table(check),
-    )
-    _show_contrasts(check)
-    _show_verdict(check.verdict)
-    _show_files(files)
 
 
 def verdict_record(model: Model, notes: Iterable[Note] = ()) -> dict[str, Any]:

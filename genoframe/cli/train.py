@@ -21,7 +21,7 @@ def train(
     """Validate a recipe, train it on all samples, and write the model with its report."""
     study.start_workers()
     from ..api.analysis import analyze
-    from .summaries import show_analysis
+    from .screens import show_analysis
 
     expect_results(out, "model.gfm", "signature.tsv")
     if study.values["folds"]:

@@ -34,7 +34,7 @@ def validate(
     from ..api import validation
     from ..report.results import check_folder
     from ..study.sources import _named_columns
-    from .summaries import show_validation
+    from .screens import show_validation
 
     check_folder(out)
     expect_predictions(out, bool(study.values["cohort"]) or len(data) > 1)

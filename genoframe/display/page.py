@@ -1,16 +1,15 @@
 """Sections as HTML that needs no script and no network."""
 
 import base64
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 
 from ..base.columns import is_number_type
-from ..base.outputs import Figure, Note, Section, Table
+from ..base.outputs import Figure, Note, Output, Section, Table, cell_text
 
 MOST_ROWS = 30
 LONGEST_CELL = 90
@@ -28,14 +27,41 @@ class Verdict:
     sentences: list[str]
 
 
-def _cell(value: object) -> str:
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return ""
-    if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:z.3g}"
-    if isinstance(value, list):
-        return ", ".join(map(_cell, value))
-    return str(value)
+class NextStep(NamedTuple):
+    """A piece of advice, and any command that follows it."""
+
+    text: str
+    command: str = ""
+
+
+@dataclass(frozen=True)
+class Page:
+    """A whole report. It opens with the verdict, the warnings among the notes, and the next three fields."""
+
+    title: str
+    verdict: Verdict
+    notes: list[Note]
+    brief: dict[str, str]
+    """The main facts of the run, by heading."""
+    decisions: list[dict[str, str]]
+    """Each one's `subject`, `value`, `evidence` and `option`."""
+    next_steps: list[NextStep]
+    sections: list[Section]
+
+
+@dataclass
+class Files:
+    """The files beside a page, to which it links."""
+
+    names: list[str] = field(default_factory=list)
+    by_output: dict[int, str] = field(default_factory=dict)
+    """The name that each output was written under, by the output's `id`."""
+
+    def of(self, output: Output) -> str | None:
+        """An output's file. A table that is only shown may be a view of the run's table of the same name."""
+        if isinstance(output, Table) and not output.written and f"{output.name}.tsv" in self.names:
+            return f"{output.name}.tsv"
+        return self.by_output.get(id(output))
 
 
 def _cut(text: str, longest: int | None) -> str:
@@ -46,7 +72,7 @@ def _table(item: Table) -> dict[str, Any]:
     # A table with headings has a file that holds it whole.
     longest = LONGEST_CELL if any(map(str.strip, item.table.column_names)) and not item.whole else None
     shown = item.table if item.whole else item.table.slice(0, MOST_ROWS)
-    columns = [[_cut(_cell(value), longest) for value in column.to_pylist()] for column in shown.columns]
+    columns = [[_cut(cell_text(value), longest) for value in column.to_pylist()] for column in shown.columns]
     return {
         "header": [name.replace("_", " ").strip() for name in shown.column_names],
         "numeric": [is_number_type(kind) for kind in shown.schema.types],
@@ -79,11 +105,9 @@ def _templates() -> jinja2.Environment:
 
 def fragment(sections: list[Section]) -> str:
     """The sections alone, for a notebook."""
-    return _templates().get_template("sections.html").render(sections=sections)
+    return _templates().get_template("sections.html").render(sections=sections, files=Files())
 
 
-def page(title: str, verdict: Verdict, notes: list[Note], sections: list[Section]) -> str:
-    """A whole report: the verdict, the warnings among the notes, and the sections."""
-    warnings = [note.text for note in notes if note.warning]
-    template = _templates().get_template("report.html")
-    return template.render(title=title, verdict=verdict, warnings=warnings, sections=sections)
+def html_of(page: Page, files: Files) -> str:
+    """The page as a document."""
+    return _templates().get_template("report.html").render(page=page, sections=page.sections, files=files)

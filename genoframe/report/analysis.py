@@ -18,14 +18,14 @@ from ..base.outputs import Note, Output, Section
 from ..base.threads import one_blas_thread
 from ..base.writing import local_folder
 from ..display.assembly import assemble
-from ..display.page import page
+from ..display.page import Page
 from ..display.presentable import Presentable
 from ..io.ids import positions
 from ..learn.protocol import Properties
 from ..model.answers import answer, trusted
 from ..model.file import why_unsavable
 from ..model.model import Model
-from ..study.plan import Plan
+from ..study.plan import Plan, rows_of
 from ..study.settings import Settings
 from ..study.study import Study
 from ..validation.against import Contrast, Rival
@@ -35,6 +35,7 @@ from ..validation.folds import LARGEST_SIGNATURE
 from ..validation.subgroups import Subgroups, subgroups_of
 from .contrasts import contrasts_methods, contrasts_summary, subgroups_table
 from .methods import MethodsText, methods_of, methods_sections
+from .opening import after_training, model_in_brief, study_in_brief, validation_in_brief
 from .relatives import apart_from_samples
 from .results import Writer, publish
 from .summary import run_summary
@@ -49,6 +50,11 @@ def display_names(features: pa.Table) -> list[str]:
     ids = features["feature_id"].to_pylist()
     symbols = features["symbol"].to_pylist() if "symbol" in features.column_names else ids
     return [symbol or name for symbol, name in zip(symbols, ids, strict=True)]
+
+
+def first_of_each(names: list[str]) -> list[int]:
+    """The position at which each name first occurs, in order. That shows a gene by the first of its probes."""
+    return sorted(np.unique(names, return_index=True)[1].tolist())
 
 
 def standardised(X: Array) -> Array:
@@ -227,12 +233,14 @@ class Analysis(Presentable):
         genes = standardised(X[:, own]).T / len(X)
         correlations = np.hstack([genes @ standardised(X[:, block]) for block in blocks(X.shape[1], len(X), 1 << 18)])
         correlations[:, own] = 0
-        texts = []
+        # Another probe of a gene in the signature is no other gene.
+        texts, own_genes = [], set(display_names(self.study.features.take(own)))
         for row in correlations:
             close = np.flatnonzero(np.abs(row) >= LEAST_PROXY_CORRELATION)
-            best = close[np.argsort(-np.abs(row[close]), kind="stable")[:MOST_PROXIES]]
-            names = display_names(self.study.features.take(best))
-            texts.append(", ".join(f"{name} ({value:.2f})" for name, value in zip(names, row[best], strict=True)))
+            close = close[np.argsort(-np.abs(row[close]), kind="stable")]
+            names = display_names(self.study.features.take(close))
+            best = [index for index in first_of_each(names) if names[index] not in own_genes][:MOST_PROXIES]
+            texts.append(", ".join(f"{names[index]} ({row[close[index]]:.2f})" for index in best))
         return pa.array(texts, pa.string())
 
     @property
@@ -287,7 +295,13 @@ class Analysis(Presentable):
         sections = self.sections()
         sections += methods_sections(self.methods, command, analysis=self, evaluation=evaluation, model=model)
         title = f"genoframe report: {target}, by {self._pipeline_name}"
-        html = page(title, verdict(evaluation, target), self.notes, sections)
+        said = verdict(evaluation, target)
+        brief = study_in_brief(self.study, "Trained on") | validation_in_brief(evaluation)
+        brief |= model_in_brief(model, said.status)
+        rankings = {"candidates.tsv": self.candidates, "breeding-values.tsv": self.breeding_values}
+        ranked = [name for name, table in rankings.items() if table is not None and self.study.is_of_breeding]
+        next_steps = after_training(model, said.status, ranked)
+        page = Page(title, said, self.notes, brief, rows_of(self.study.origin.decisions), next_steps, sections)
         tables = {
             "signature": self.signature,
             "predictions": evaluation and evaluation.predictions,
@@ -297,7 +311,7 @@ class Analysis(Presentable):
             "effects": self.effects and self.effects.table.drop_columns("fate"),
         }
         save: dict[str, Writer] = {} if why_unsavable(model.pipeline) else {"model.gfm": model.save}
-        return publish(place, html, tables, sections, self.summary(), save, self.plan)
+        return publish(place, page, tables, self.summary(), self.plan, save)
 
     def __repr__(self) -> str:
         return "\n".join(repr(part) for part in (self.model, self.evaluation) if part)

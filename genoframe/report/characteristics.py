@@ -16,16 +16,17 @@ MOST_COLUMNS, MOST_LEVELS = 25, 8
 def flow(n_read: int, left_out: dict[str, int], kept: dict[str, int]) -> Table:
     """How many samples were read, left out for each reason, and kept."""
     reasons = {f"Left out: {why[0].lower()}{why[1:]}": count for why, count in left_out.items() if count}
-    rows = {"Read": n_read} | reasons | kept
+    rows = {"Read": n_read} | reasons | {stage: count for stage, count in kept.items() if count}
     return Table("flow", "Flow of samples", pa.table({"stage": list(rows), "samples": list(rows.values())}))
 
 
 def characteristics(
     samples: pa.Table, subsets: dict[str, Array], first: list[str], missing: Array | None = None
-) -> Table:
+) -> list[Table]:
     """A paper's "Table 1", with a column for all samples and one for the rows of each subset, such as a class.
 
     `first` are the sample columns that matter most, and `missing` is each sample's share of missing measurements.
+    The list is empty if there is nothing to describe.
     """
     subsets = subsets if 1 < len(subsets) <= MOST_LEVELS else {}
     members = [np.arange(len(samples)), *subsets.values()]
@@ -37,8 +38,10 @@ def characteristics(
     ]
     for found in islice(filter(None, (_describe(name, samples[name], members) for name in names)), MOST_COLUMNS):
         rows += found
-    if missing is not None:
+    if missing is not None and missing.any():
         rows.append(["Measurements missing", *(f"{missing[own].mean():.1%}" if len(own) else "" for own in members)])
+    if len(rows) == 1:
+        return []
     # The space keeps a class or a cohort from taking the name of another column.
     header = ["characteristic", "All", *(f"{name} " for name in subsets)]
     table = pa.table([list(column) for column in zip(*rows, strict=True)], header)
@@ -46,7 +49,7 @@ def characteristics(
         "Numeric variables are given as the median (lower to upper quartile), and categories as the count (percentage "
         "of the samples with a known value)."
     )
-    return Table("characteristics", "Characteristics", table, caption, whole=True)
+    return [Table("characteristics", "Characteristics", table, caption, whole=True)]
 
 
 def _quartiles(values: Array) -> str:
@@ -66,7 +69,7 @@ def _describe(name: str, column: pa.ChunkedArray, members: list[Array]) -> list[
     if is_number_type(column.type) and len(levels) > 4:
         values = column.to_numpy().astype(float)
         rows = [[title, *(_quartiles(values[own]) for own in known)]]
-    elif 0 < len(levels) <= min(MOST_LEVELS, len(texts) / 2):
+    elif 1 < len(levels) <= min(MOST_LEVELS, len(texts) / 2):
         rows = [
             [f"{title}: {short([level], 30)[0]}", *(_frequency(level, texts[own]) for own in known)]
             for level in sorted(levels)

@@ -14,15 +14,16 @@ from ..base.errors import check_choice
 from ..base.outputs import Section
 from ..base.writing import local_folder
 from ..display.assembly import assemble
-from ..display.page import page
+from ..display.page import Page
 from ..display.presentable import Presentable
 from ..learn.pipeline import Pipeline
 from ..model.provenance import versions
-from ..study.plan import Plan
+from ..study.plan import Plan, rows_of
 from ..study.settings import Settings
 from ..validation.comparison import merit
 from ..validation.evaluation import Evaluation
 from .methods import MethodsText, methods_of, methods_sections
+from .opening import after_comparing, study_in_brief, validation_in_brief
 from .results import publish
 from .summary import run_summary
 from .verdict import comparison_verdict
@@ -200,9 +201,12 @@ class Comparison(Presentable):
         sections = self.sections()
         sections += methods_sections(self.methods, command, comparison=self, evaluation=best)
         title = f"genoframe comparison: {best.study.outcome.title}"
-        html = page(title, comparison_verdict(self.evaluations, self.nested), best.notes, sections)
+        said = comparison_verdict(self.evaluations, self.nested)
+        brief = study_in_brief(best.study, "Compared on") | validation_in_brief(best)
+        decisions, next_steps = rows_of(best.study.origin.decisions), after_comparing(self.winner, said.status)
+        page = Page(title, said, best.notes, brief, decisions, next_steps, sections)
         tables = {"comparison": self.table, "predictions": self.predictions}
-        return publish(place, html, tables, sections, self.summary(), plan=self.plan)
+        return publish(place, page, tables, self.summary(), self.plan)
 
     def __repr__(self) -> str:
         lines = [f"{name}: {found.describe(self.best.criterion.name)}" for name, found in self.rows.items()]

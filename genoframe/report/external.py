@@ -17,7 +17,7 @@ from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Figure, Note, Output, Section, Table
 from ..base.protocols import call
 from ..base.writing import local_folder
-from ..display.page import Verdict, page
+from ..display.page import Page, Verdict
 from ..display.presentable import Presentable
 from ..model.answers import Answers
 from ..model.model import Model
@@ -45,6 +45,7 @@ from . import contrasts, plots
 from .characteristics import characteristics, flow
 from .external_verdict import Findings, judge
 from .methods import DECISION_CURVES, VICKERS, MethodsText, measures, methods_sections
+from .opening import after_validating, remarks, study_in_brief
 from .results import publish
 from .score_plots import score_outputs
 from .summary import SCHEMA_VERSION, checks_summary
@@ -358,9 +359,9 @@ class Validation(Scores, Presentable):
             Section("What do the features add to the covariates?", _added(self)),
             *([contrasts.contrast_section(self.against, self.outcome)] if self.against else []),
             contrasts.subgroups_section(self.subgroups, self.headline.chance),
-            Section("Do the features keep their effects?", _features(self)),
-            Section("The samples", _samples(self)),
-            Section("The model and the data", _facts(self)),
+            Section("Do the features keep their effects?", _features(self), folded=True),
+            Section("The samples", _samples(self), folded=True),
+            Section("The checks", _checks(self), folded=True),
         ]
 
     def summary(self) -> dict[str, Any]:
@@ -427,10 +428,12 @@ class Validation(Scores, Presentable):
             )
         sections = self.sections()
         sections += methods_sections(self.methods, command, validation=self)
-        html = page(f"genoframe validation: {self.outcome.name}", self.verdict, self.notes, sections)
+        title, decisions = f"genoframe validation: {self.outcome.name}", rows_of(self.plan.origin.decisions)
+        next_steps = after_validating(self.verdict.status, self.adapted is not None)
+        page = Page(title, self.verdict, self.notes, _in_brief(self), decisions, next_steps, sections)
         tables = {"predictions": self.predictions, "effects": self.effects and self.effects.table}
         tables["subgroups"] = contrasts.subgroups_table(self.subgroups)
-        return publish(place, html, tables, sections, self.summary(), plan=self.plan)
+        return publish(place, page, tables, self.summary(), self.plan)
 
     def __repr__(self) -> str:
         lines = [
@@ -495,7 +498,7 @@ def _samples(check: Validation) -> list[Output]:
     members = {name: np.flatnonzero(check.roles["cohort"] == name) for name in check.attempts}
     return [
         flow(len(study.y) + sum(study.left_out.values()), study.left_out, kept),
-        characteristics(study.samples, members, first),
+        *characteristics(study.samples, members, first),
     ]
 
 
@@ -586,19 +589,24 @@ def _features(check: Validation) -> list[Output]:
     return [lost if len(lost.table) else Note("No feature clearly lost its effect."), plots.forest(check.effects)]
 
 
-def _facts(check: Validation) -> list[Output]:
-    model, seen, study = check.model, check.training_samples, check.study
-    texts = [f"{model!r}, trained on {counted(model.provenance['n_samples'], 'sample')}."]
-    if check._published:
-        texts = [f"{model!r}. Whether its authors used any of these samples cannot be told from a table."]
+def _in_brief(check: Validation) -> dict[str, str]:
+    model = check.model
+    facts = {"Tested": repr(model)}
+    if not check._published:
+        facts["Trained on"] = counted(model.provenance["n_samples"], "sample")
+    facts |= study_in_brief(check.study, "Tested on")
     if model.rule:
-        texts.append(model.rule.text)
+        facts["Decision rule"] = model.rule.text
+    return facts
+
+
+def _checks(check: Validation) -> list[Output]:
+    model, seen, study, texts = check.model, check.training_samples, check.study, []
+    if check._published:
+        texts.append("Whether its authors used any of these samples cannot be told from a table.")
     if model.knows_its_samples:
         overlap = f"Also in the training set: {listing(seen, 200)}."
         texts.append(overlap if seen else "No sample has the values of a training sample.")
     if tested := [one.name for one in study.confounders if one.has_levels]:
         texts.append(f"These columns were tested as confounders: {listing(tested, 20)}.")
-    items: list[Output] = [*map(Note, texts), *(note for note in check.notes if not note.warning)]
-    if check.plan.origin.decisions:
-        items.append(Table("decisions", "What the run decided", check.plan.decisions, written=False, whole=True))
-    return items
+    return [*map(Note, texts), *remarks(check.notes, check.plan.origin.decisions)]

@@ -123,17 +123,18 @@ def _data(study: Study, settings: Settings, version: str) -> str:
     if settings.cohort:
         sentences.append(f"The samples came from the cohorts {listing(study.roles.cohorts, 50)}.")
     if settings.covariates:
-        sentences.append(
-            f"The covariates were {listing(settings.covariates, 50)}; missing values were set to the training mean."
-        )
+        has_gaps = study.roles.covariates is not None and any(one.null_count for one in study.roles.covariates)
+        gaps = "; missing values were set to the training mean" if has_gaps else ""
+        sentences.append(f"The covariates were {listing(settings.covariates, 50)}{gaps}.")
     if settings.weight:
         sentences.append(f"Samples were weighted by '{settings.weight}', both in fitting and in the metrics.")
     if (trial := study.trial) and (trial.has_repeats or trial.environments is not None):
         places = "" if trial.environments is None else f" from {counted(len(set(trial.environments)), 'environment')}"
+        fixed = " and ".join([*(["the environments"] if places else []), *trial.varying.column_names])
+        adjusted = f", adjusted for the fixed effects of {fixed}, with individuals as random effects" if fixed else ""
         sentences.append(
             f"There were {counted(len(trial), 'record')}{places}. An individual's observed value was the mean of its "
-            "records, adjusted for the fixed effects of any environments and record-level covariates, which were "
-            "estimated with individuals as random effects."
+            f"records{adjusted}."
         )
     return " ".join(sentences)
 
@@ -143,9 +144,8 @@ def _validation(study: Study, settings: Settings, evaluation: Evaluation | None)
         return "The model was not validated."
     units = "samples" if study.roles.groups is None else "groups of samples"
     sentences = [
-        f"Performance was estimated by {evaluation.design.description}. Every step, including normalisation, feature "
-        "selection, parameter tuning and the choice of any threshold, was repeated on the training samples of each "
-        "split."
+        f"Performance was estimated by {evaluation.design.description}. Every step of fitting was repeated on the "
+        "training samples of each split."
     ]
     if study.roles.groups is not None and evaluation.study.roles.environments is None:
         shared = f"had the same '{settings.group}' or " if settings.group else ""
@@ -304,9 +304,10 @@ def methods_sections(methods: MethodsText, command: str | None, **results: Any) 
     """The sections that end a written report, with those of plugins that require the methods text."""
     facts = ({"Command": command} if command else {}) | methods.facts
     repeat = Table("repeat", "", pa.table({"": list(facts), " ": list(facts.values())}), written=False)
+    paragraphs = [methods._replace(validation="").paragraph, methods.validation]
     return [
-        Section("Methods", [Note(methods.paragraph)]),
-        Section("References", [Note(citation) for citation in methods.citations]),
+        Section("Methods", [Note(text) for text in paragraphs if text], folded=True),
+        Section("References", [Note(citation) for citation in methods.citations], folded=True),
         *assemble(methods=methods, **results),
-        Section("To repeat this run", [repeat] if facts else []),
+        Section("To repeat this run", [repeat] if facts else [], folded=True),
     ]

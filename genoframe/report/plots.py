@@ -10,8 +10,9 @@ from ..base.outputs import GUIDE, Figure, short
 from ..stats.metrics import Metric
 from ..validation.effects import Effects
 from ..validation.evaluation import Evaluation
-from .analysis import Analysis, display_names, standardised
+from .analysis import Analysis, display_names, first_of_each, standardised
 from .comparison import Comparison
+from .signature_view import rows_by_gene
 
 MOST_GENES = 40
 
@@ -33,7 +34,8 @@ def against_null(name: str, title: str, caption: str, metric: Metric, null: Arra
 def stability(evaluation: Evaluation) -> Figure:
     """The share of folds that chose each of the 20 most often chosen features."""
     frequencies = evaluation.stability.frequencies
-    top = np.argsort(-frequencies, kind="stable")[: min(20, np.count_nonzero(frequencies))]
+    chosen = np.argsort(-frequencies, kind="stable")[: np.count_nonzero(frequencies)]
+    top = chosen[first_of_each(display_names(evaluation.study.features.take(chosen)))[:20]]
 
     def draw(figure: Any) -> None:
         axes = figure.subplots()
@@ -47,7 +49,8 @@ def stability(evaluation: Evaluation) -> Figure:
 def heat_map(analysis: Analysis) -> Figure:
     """The signature's standardised values, with the samples in the order of their outcome."""
     study, model = analysis.study, analysis.model
-    columns = model.signature_columns[:MOST_GENES]
+    # A gene is shown by its probe with the most weight.
+    columns = model.signature_columns[[rows[0] for rows in rows_by_gene(model)[:MOST_GENES]]]
 
     def draw(figure: Any) -> None:
         order = np.argsort(study.y, kind="stable")
@@ -61,7 +64,7 @@ def heat_map(analysis: Analysis) -> Figure:
         figure.colorbar(image, label="Standard deviations", shrink=min(1, 14 / len(genes)), aspect=15)
 
     caption = (
-        f"The {len(columns)} features with the most weight, in the training samples. They were selected on these same "
+        f"The {len(columns)} with the most weight, in the training samples. They were selected on these same "
         "samples, so a clear pattern here is not evidence that they predict."
     )
     return Figure("heat-map", "Heat map of the signature", draw, caption, (7.0, 1.3 + 0.145 * len(columns)))
@@ -69,7 +72,8 @@ def heat_map(analysis: Analysis) -> Figure:
 
 def forest(effects: Effects) -> Figure:
     """A forest plot of each feature's correlation with the outcome, by cohort."""
-    order = np.argsort(-effects.training[:MOST_GENES], kind="stable")
+    genes = np.array(first_of_each(display_names(effects.features))[:MOST_GENES], int)
+    order = genes[np.argsort(-effects.training[genes], kind="stable")]
     names = np.array(short(display_names(effects.features)))
     if effects.classes:
         names = np.array([f"{name} ({label})" for name, label in zip(names, short(effects.classes, 12), strict=True)])

@@ -15,11 +15,12 @@ import pyarrow as pa
 
 from ..base.errors import GenoframeError
 from ..base.inputs import is_input
-from ..base.outputs import Figure, File, Section, Table
+from ..base.outputs import Figure, File, Output, Table
 from ..base.writing import local_folder, write_table, write_together
+from ..display.page import Files, Page, html_of
 from ..study.plan import FILE_NAME, Plan
 
-SUMMARY = "summary.json"
+REPORT, SUMMARY, FIGURES = "report.html", "summary.json", "figures"
 Writer = Callable[[Path], object]
 
 
@@ -38,25 +39,26 @@ def _text(text: str | bytes) -> Writer:
     return partial(Path.write_text, data=text, encoding="utf-8")
 
 
-def _add(writers: dict[str, Writer], tables: dict[str, pa.Table | None], sections: list[Section]) -> None:
-    """Add the run's own tables and then the sections' outputs, under plain names that clash with no other."""
-    own = [Table(name, "", table) for name, table in tables.items() if table is not None]
-    for output in [*own, *(item for section in sections for item in section.items)]:
-        if isinstance(output, Figure):
-            name, writer = f"figure-{output.name}.svg", _text(output.svg())
-        elif isinstance(output, File):
-            name, writer = output.name, _text(output.text)
-        elif isinstance(output, Table) and output.written:
-            name, writer = f"{output.name}.tsv", partial(write_table, output.table)
-        else:
-            continue
-        writers[_free_name(name, writers)] = writer
+def _file_of(output: Output) -> tuple[str, Writer] | None:
+    """The name that an output asks for, made plain, and what writes it. None if it is only shown."""
+    if isinstance(output, Figure):
+        return f"{FIGURES}/{_plain(output.name)}.svg", _text(output.svg())
+    if isinstance(output, File):
+        return _plain(output.name), _text(output.text)
+    if isinstance(output, Table) and output.written:
+        return f"{_plain(output.name)}.tsv", partial(write_table, output.table)
+    return None
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^\w.-]", "_", name).lstrip(".")
 
 
 def _free_name(wanted: str, taken: Iterable[str]) -> str:
-    """A plain file name, with a number in front if it would clash with another on any file system."""
-    name, lowered = re.sub(r"[^\w.-]", "_", wanted).lstrip("."), {SUMMARY, *map(str.lower, taken)}
-    choices = chain([name], (f"{number}-{name}" for number in count(2)))
+    """The name, with a number in front if it would clash with another on any file system."""
+    folder, slash, name = wanted.rpartition("/")
+    lowered = {REPORT, SUMMARY, FIGURES, *map(str.lower, taken)}
+    choices = chain([wanted], (f"{folder}{slash}{number}-{name}" for number in count(2)))
     return next(choice for choice in choices if choice.lower() not in lowered)
 
 
@@ -69,20 +71,24 @@ def _earlier_files(folder: Path) -> list[str]:
 
 def publish(
     folder: Path,
-    html: str,
+    page: Page,
     tables: dict[str, pa.Table | None],
-    sections: list[Section],
     summary: dict[str, Any],
+    plan: Plan,
     model: dict[str, Writer] | None = None,
-    plan: Plan | None = None,
 ) -> list[Path]:
-    """Write the page, the model's files, the run's tables and those of its sections, and the summary."""
+    """Write the page, the model's files, the plan, the run's tables, the sections' outputs and the summary."""
     check_folder(folder)
-    writers = {"report.html": _text(html)} | (model or {})
-    if plan:
-        # The plan that the run was given may lie there, and stays as it is.
-        writers[f"run-{FILE_NAME}" if is_input(folder / FILE_NAME) else FILE_NAME] = _text(plan._text(folder))
-    _add(writers, tables, sections)
+    writers, files = dict(model or {}), Files()
+    # The plan that the run was given may lie there, and stays as it is.
+    writers[f"run-{FILE_NAME}" if is_input(folder / FILE_NAME) else FILE_NAME] = _text(plan._text(folder))
+    own_tables = [Table(name, "", table) for name, table in tables.items() if table is not None]
+    for output in [*own_tables, *(item for section in page.sections for item in section.items)]:
+        if file := _file_of(output):
+            name = _free_name(file[0], writers)
+            writers[name], files.by_output[id(output)] = file[1], name
+    files.names = [*writers, SUMMARY]
     # The summary comes last: where it stands, the files that it lists are there.
-    text = json.dumps(summary | {"files": [*writers, SUMMARY]}, indent=2, ensure_ascii=False) + "\n"
-    return write_together(folder, writers | {SUMMARY: _text(text)}, _earlier_files(folder))
+    text = json.dumps(summary | {"files": [REPORT, *files.names]}, indent=2, ensure_ascii=False) + "\n"
+    writers = {REPORT: _text(html_of(page, files)), **writers, SUMMARY: _text(text)}
+    return write_together(folder, writers, _earlier_files(folder))

@@ -9,11 +9,10 @@ import pyarrow.compute as pc
 from ..base.arrays import Array, is_missing
 from ..base.boundary import returned_outputs
 from ..base.errors import listing
-from ..base.outputs import File, Note, Output, Section, Table
+from ..base.outputs import Figure, File, Note, Output, Section, Table
 from ..base.writing import table_text
 from ..display.page import MOST_ROWS
 from ..model.model import Model
-from ..study.plan import rows_of
 from ..study.study import Study
 from ..validation.baselines import COVARIATES_ALONE, NO_INFORMATION
 from ..validation.evaluation import Evaluation
@@ -24,17 +23,19 @@ from .characteristics import characteristics, flow
 from .comparison import Comparison
 from .contrasts import contrast_section, subgroups_section
 from .hybrids import hybrids as hybrids
+from .opening import NO_FINDING, remarks
+from .signature_view import shown_signature, signature_size
 from .tables import (
     cohorts_table,
     comparison_table,
     gain_table,
     metrics_table,
-    readable_signature,
     selection_table,
+    without_environments,
 )
 from .verdict import stability_word, verdict
 
-SHOWN_ROLES = ("intercept", "feature", "reference", "covariate", "constant", "result")
+FIGURES_IN_A_ROW = 3
 ADDED = ("odds-ratios", "hazard-ratios")
 """An outcome's tables that stand with what the features add, where there are covariates."""
 
@@ -54,25 +55,40 @@ def recipes(comparison: Comparison) -> Section:
 
 def accuracy(evaluation: Evaluation, comparison: Comparison | None = None) -> Section:
     """The held-out metrics beside the baselines', and what the outcome shows of the predictions."""
-    wrong = evaluation.always_wrong
     positive = f" The positive class is {evaluation.positive}." if evaluation.positive else ""
     caption = (
         f"Estimated by {evaluation.design.description}.{positive} '{NO_INFORMATION.capitalize()}' is a baseline that "
         "gives every sample the same prediction."
     )
     items: list[Output] = [Table("metrics", "", metrics_table(evaluation), caption, written=False)]
-    items += [output for output in evaluation.outputs if not (evaluation.gain and _is_added(output))]
-    if len(wrong):
+    items += _outcome_outputs(evaluation)[0]
+    return Section(f"How well does {evaluation.name if comparison else 'it'} predict?", items)
+
+
+def _outcome_outputs(evaluation: Evaluation) -> tuple[list[Output], list[Output]]:
+    """What the outcome shows of the predictions: up to one row of figures, and then the rest."""
+    outputs = [output for output in evaluation.outputs if not (evaluation.gain and _is_added(output))]
+    figures = [index for index, output in enumerate(outputs) if isinstance(output, Figure)]
+    end = figures[FIGURES_IN_A_ROW] if len(figures) > FIGURES_IN_A_ROW else len(outputs)
+    return outputs[:end], outputs[end:]
+
+
+def utility(evaluation: Evaluation) -> Section:
+    """The outcome's further figures and tables, such as the decision curve, and the samples that are always wrong."""
+    items = _outcome_outputs(evaluation)[1]
+    if len(wrong := evaluation.always_wrong):
         title = "Samples that are always misclassified"
         caption = "Check their labels and quality. Dropping them for being misclassified would inflate the estimate."
         items.append(Table("always-wrong", title, wrong, caption, written=len(wrong) > MOST_ROWS))
-    return Section(f"How well does {evaluation.name if comparison else 'it'} predict?", items)
+    return Section("What does a prediction mean, and where does it err?", items, folded=True)
 
 
 def selection(evaluation: Evaluation) -> Section | None:
     """Predictive ability, accuracy, bias, dispersion and overlap, and r within families."""
     table = selection_table(evaluation)
-    return table and Section("How well does it rank candidates?", [Table("selection", "", table, written=False)])
+    return table and Section(
+        "How well does it rank candidates?", [Table("selection", "", table, written=False, whole=True)]
+    )
 
 
 def _is_added(output: Output) -> bool:
@@ -110,22 +126,23 @@ def sizes(evaluation: Evaluation) -> Section | None:
     if (table := evaluation.sizes) is None:
         return None
     caption = (
-        "The held-out score of shorter signatures, without any covariates. Low and high are 95% confidence limits, and "
-        "a size includes any references. To train a signature of one of these sizes, give it as --max-genes. If "
-        "you pick the size with the best score, that score is slightly optimistic."
+        "The held-out score of shorter signatures, from their features alone and with any references counted. To "
+        "train one, give its size as --max-genes. The best of these scores is slightly optimistic."
     )
-    items: list[Output] = [Table("panel-sizes", "", table, caption), plots.sizes(table, evaluation.headline)]
-    return Section("Would fewer features do?", items)
+    scores = File("panel-sizes.tsv", "each size's score, with its 95% limits", table_text(table))
+    items: list[Output] = [Note(caption), plots.sizes(table, evaluation.headline), scores]
+    return Section("Would fewer features do?", items, folded=True)
 
 
 def formula(model: Model) -> Section | None:
     """The intercept, the weights and the thresholds."""
     if objection := model.why_no_formula:
-        return Section("The model in full", [Note(f"The model is in model.gfm. No formula is written: {objection}")])
+        note = Note(f"The model is in model.gfm. No formula is written: {objection}")
+        return Section("The model in full", [note], folded=True)
     if (found := model.formula) is None:
         return None
     sentences = [
-        f"The score is {found.reckoning.score}. To compute it, multiply each weight by the quantity under "
+        f"The score is {found.reckoning.score}. To compute it, multiply each weight in model.tsv by the quantity under "
         "'definition', and add the products to the intercept."
     ]
     if found.units is None:
@@ -145,17 +162,8 @@ def formula(model: Model) -> Section | None:
             "The probability of a sample that is far from all training samples is shrunk toward the threshold. "
             "model.tsv has the rows from which 'outlying' is computed."
         )
-    caption = "The numbers are rounded here. model.tsv has them in full, with the rule for missing values."
-    shown = found.table.filter(pc.is_in(found.table["role"], pa.array(SHOWN_ROLES)))
-    shown = shown.select(range(shown.column_names.index("training_variance")))
-    return Section(
-        "The model in full",
-        [
-            Note(" ".join(sentences)),
-            Table("model", "", shown, caption, written=False, whole=len(found.weights) <= 60),
-            File("model.tsv", "the formula", table_text(found.table)),
-        ],
-    )
+    file = File("model.tsv", "the formula, with the rule for missing values", table_text(found.table))
+    return Section("The model in full", [Note(" ".join(sentences)), file], folded=True)
 
 
 def _missing_shares(study: Study) -> Array:
@@ -172,6 +180,8 @@ def samples(analysis: Analysis | None = None, evaluation: Evaluation | None = No
     if (run := analysis or evaluation) is None:
         return None
     study, outcome = run.study, run.study.outcome
+    if study.is_of_breeding and not any(study.left_out.values()):
+        return None
     kept = {"Analysed": len(study.y)} | {f"Analysed: {name}": count for name, count in outcome.counts(study.y).items()}
     if evaluation:
         tested = {evaluation.study.sample_ids[row] for one in evaluation.rounds for row in one.rows}
@@ -179,6 +189,15 @@ def samples(analysis: Analysis | None = None, evaluation: Evaluation | None = No
             "Held out in validation": len(tested),
             "Held out, with no prediction (no-call)": len(np.unique(evaluation.refused)),
         }
+    items: list[Output] = [flow(len(study.y) + sum(study.left_out.values()), study.left_out, kept)]
+    if not study.is_of_breeding:
+        items += _characteristics(study)
+    return Section("The samples", items, folded=True)
+
+
+def _characteristics(study: Study) -> list[Table]:
+    """The table of the samples' characteristics, by cohort or else by class."""
+    outcome = study.outcome
     strata, names = outcome.strata(study.y), getattr(outcome, "named_classes", outcome.stratum_names)
     subsets = study.roles.cohorts or {name: np.flatnonzero(strata == code) for code, name in enumerate(names)}
     first = [*outcome.columns, *(study.roles.covariates.column_names if study.roles.covariates else ())]
@@ -188,11 +207,7 @@ def samples(analysis: Analysis | None = None, evaluation: Evaluation | None = No
         shown = shown.drop_columns(study.role_columns["cohort"])
     elif outcome.labels:
         shown = shown.drop_columns(outcome.name)
-    items: list[Output] = [
-        flow(len(study.y) + sum(study.left_out.values()), study.left_out, kept),
-        characteristics(shown, subsets, first, _missing_shares(study)),
-    ]
-    return Section("The samples", items)
+    return characteristics(shown, subsets, first, _missing_shares(study))
 
 
 def cohorts(evaluation: Evaluation | None = None, analysis: Analysis | None = None) -> Section | None:
@@ -212,33 +227,44 @@ def cohorts(evaluation: Evaluation | None = None, analysis: Analysis | None = No
 
 
 def features(model: Model, analysis: Analysis | None = None) -> Section:
-    """The signature and the decision rule."""
-    table = analysis.signature if analysis else model.signature
+    """The signature. A model that stands alone, as in a notebook, also shows its decision rule and its notes."""
+    items: list[Output] = []
+    if analysis is None:
+        table, title, folded = shown_signature(model, model.signature), repr(model), False
+        items += [Note(model.rule.text)] if model.rule else []
+        items += [output for output in model.outputs() if isinstance(output, Note)]
+    else:
+        table = shown_signature(model, analysis.signature, analysis.evaluation)
+        is_finding = verdict(analysis.evaluation, "").status not in NO_FINDING
+        folded = not (is_finding and analysis.has_short_signature)
+        plural = model.fit.assay.plural
+        title = (
+            f"Which {plural} does the model use?" if analysis.has_short_signature else f"The weights of the {plural}"
+        )
+        if not is_finding:
+            text = "The validation showed no clear signal in the features themselves, so they are not findings."
+            items.append(Note(text, warning=True))
     captions = {
         "weight": f"A positive weight points to {model.outcome.higher_means}.",
-        "share": "'Share' is the feature's part of the model's total weight.",
-        "chosen_in_folds": "'Chosen in folds' is the fraction of validation folds that also selected the feature.",
+        "share": "'Share' is its part of the model's total weight.",
+        "chosen_in_folds": "'Chosen in folds' is the fraction of validation folds that also selected it.",
         "stand_ins": (
             "'Stand ins' are correlated proxies: the features outside the signature that are most correlated with it "
             "(r in brackets), and might serve as well."
         ),
     }
-    caption = " ".join(text for column, text in captions.items() if column in table.column_names)
-    items: list[Output] = [Note(model.rule.text)] if model.rule else []
-    if analysis is None:
-        items += [output for output in model.outputs() if isinstance(output, Note)]
-    elif verdict(analysis.evaluation, "").status in ("nothing", "covariates only", "confounded"):
-        text = "The validation showed no clear signal in the features themselves, so they are not findings."
-        items.append(Note(text, warning=True))
+    sentences = [text for column, text in captions.items() if column in table.column_names]
+    if len(table) < len(model.signature):
+        sentences.insert(0, "A gene's weight and share are the sums over its probes, which the file lists one by one.")
+    items.append(Table("signature", signature_size(model), table, " ".join(sentences), written=False))
     assay = model.fit.assay
-    items.append(Table("signature", assay.counted(len(table)), readable_signature(table), caption, written=False))
     items += returned_outputs(assay, "outputs", assay.outputs(model.features, model.weights))
     if analysis and analysis.has_short_signature:
         items.append(plots.heat_map(analysis))
-    return Section("Which features does the model use?" if analysis else repr(model), items)
+    return Section(title, items, folded)
 
 
-def luck(evaluation: Evaluation) -> Section:
+def luck(evaluation: Evaluation, analysis: Analysis | None = None) -> Section:
     """How stable the list of features is, and how random features and shuffled outcomes do."""
     items: list[Output] = []
     metric, stability = evaluation.headline, evaluation.stability
@@ -254,7 +280,10 @@ def luck(evaluation: Evaluation) -> Section:
             "share": stability.frequencies[chosen],
         }
         listed = File("chosen-features.tsv", "the share of folds that chose each feature", table_text(pa.table(shares)))
-        items += [Note(text), plots.stability(evaluation), listed]
+        items += [Note(text), listed]
+        if analysis is None:
+            # A signature has this as a column.
+            items.append(plots.stability(evaluation))
     if len(evaluation.random_sets):
         caption = (
             f"The scores of {len(evaluation.random_sets)} random feature sets of the signature's size, on the "
@@ -271,41 +300,45 @@ def luck(evaluation: Evaluation) -> Section:
         items.append(
             plots.against_null("permutations", "Permutation test", caption, shown, test.shuffled, test.observed)
         )
-    return Section("Could it be luck?", items)
+    return Section("Could it be luck?", items, folded=True)
 
 
 def candidates(analysis: Analysis) -> Section | None:
-    """The predictions for samples that have no outcome."""
-    tested = (
-        "These individuals' own records are part of the fit. breeding-values.tsv also has the candidates, and any "
-        "ungenotyped relatives."
-    )
+    """The predictions for samples that have no outcome, and the breeding values of the others."""
     items: list[Output] = []
+    if (table := analysis.candidates) is not None:
+        caption = "The final model's predictions for those that have no outcome."
+        if "genetic_value" in table.column_names:
+            caption += " They are ranked by genetic value: the prediction with the covariates at their averages."
+        items.append(Table("candidates", "", without_environments(table), caption, written=False))
     if (table := analysis.breeding_values) is not None:
         # A sire may be known only by its progeny's records.
         is_studied = pc.is_in(table["sample_id"], pa.array(analysis.study.sample_ids))
-        table = table.filter(pc.or_(pc.greater(table["records"], 0), is_studied))
-        items.append(Table("breeding-values", "Breeding values of those with records", table, tested, written=False))
-    if analysis.candidates is None:
-        return Section("Breeding values", items) if items else None
-    caption = "The final model's predictions for the samples that have no outcome."
-    if "genetic_value" in analysis.candidates.column_names:
-        caption += " They are ranked by genetic value: the prediction with the covariates at their training averages."
-    return Section("Candidates", [Table("candidates", "", analysis.candidates, caption, written=False), *items])
+        table = without_environments(table.filter(pc.or_(pc.greater(table["records"], 0), is_studied)))
+        title = "Breeding values of those with records" if items else ""
+        caption = "These individuals' own records are part of the fit. The file has everyone, and every column."
+        items.append(Table("breeding-values", title, table, caption, written=False))
+    if not items:
+        return None
+    if analysis.study.is_of_breeding:
+        return Section("Breeding values" if analysis.candidates is None else "Candidates", items)
+    return Section("Genetic values" if analysis.candidates is None else "Samples with no outcome", items, folded=True)
 
 
 def details(model: Model, analysis: Analysis | None = None) -> Section:
     """The components' own tables and figures, and the files that a run writes for them."""
     outputs, left_out = (analysis.outputs, (Note,)) if analysis else (model.outputs(), (Note, File))
-    return Section("Details from the methods", [output for output in outputs if not isinstance(output, left_out)])
+    items = [output for output in outputs if not isinstance(output, left_out)]
+    # A table that the terminal prints is what the method was run for.
+    has_findings = any(isinstance(item, Table) and item.printed for item in items)
+    return Section("Details from the methods", items, folded=not has_findings)
 
 
 def checks(analysis: Analysis | None = None, evaluation: Evaluation | None = None) -> Section | None:
-    """The size of the study, the checks that it passed, and the notes."""
+    """The checks that the study passed, and the notes."""
     if (run := analysis or evaluation) is None:
         return None
     study, batch = run.study, run.study.roles.batch
-    size = f"The study has {study.size} and {study.assay.counted(len(study.features))}."
     passed = [] if study.repeated_ids else ["No repeated samples were found."]
     if study.batch_check and not study.batch_check.is_clear and not study.batch_check.is_held_out:
         passed.append(f"The outcome is not clearly associated with the batch (p = {study.batch_check.p_value:.2g}).")
@@ -313,15 +346,10 @@ def checks(analysis: Analysis | None = None, evaluation: Evaluation | None = Non
         passed.append(f"These unused columns were tested as confounders: {listing(tested, 20)}.")
     elif not study.batch_check:
         passed.append("No batch column was found or named (--batch), so batches could not be checked.")
-    decisions = rows_of(study.origin.decisions)
-    said = [note for note in run.notes if any(one.says(note.text) for one in study.origin.decisions)]
-    items: list[Output] = [Note(" ".join([size, *passed]))]
-    items += [note for note in run.notes if not (note.warning or note in said)]
-    if decisions:
-        rows = [{name.capitalize(): text for name, text in row.items()} for row in decisions]
-        items.append(Table("decisions", "What the run decided by itself", pa.Table.from_pylist(rows), written=False))
+    items: list[Output] = [Note(" ".join(passed))] if passed else []
+    items += remarks(run.notes, study.origin.decisions)
     if batch is not None and study.outcome.stratum_names and len(names := np.unique(batch).tolist()) <= MOST_ROWS:
         counts = [study.outcome.counts(study.y[batch == name]) for name in names]
         columns = {"Batch": names} | {f"{label} ": [row[label] for row in counts] for label in counts[0]}
         items.append(Table("batches", "Classes by batch", pa.table(columns), written=False))
-    return Section("The data and the checks", items)
+    return Section("Checks and notes", items, folded=True)

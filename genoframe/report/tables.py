@@ -13,11 +13,20 @@ from ..validation.evaluation import Evaluation
 from .comparison import Comparison
 
 
+def _breeders_names(evaluation: Evaluation) -> dict[str, str]:
+    """For each usual metric that a breeders' measure only repeats, as it does without covariates, that one's name."""
+    pairs, values = {"r": "predictive_ability", "slope": "dispersion"}, evaluation.metrics
+    return {name: other for name, other in pairs.items() if other in values and values[other] == values.get(name)}
+
+
 def metrics_table(evaluation: Evaluation) -> pa.Table:
     """The model beside the baselines."""
     metrics = [metric for name, metric in evaluation.usual.items() if name in evaluation.metrics]
+    titles = {one.name: one.title for one in metrics}
+    for name, other in _breeders_names(evaluation).items():
+        titles[name] += f" ({evaluation.definitions[other].title.lower()})"
     columns = {
-        "Metric": [one.title for one in metrics],
+        "Metric": [titles[one.name] for one in metrics],
         "Model (95% interval)": [evaluation.describe(one.name) for one in metrics],
     }
     if evaluation.adapted:
@@ -53,10 +62,11 @@ def selection_table(evaluation: Evaluation) -> pa.Table | None:
         f"{headline}_one_parent": "For a cross of a tested line with a new one",
         f"{headline}_no_parent": "For a cross of two new lines",
     }
+    renamed = _breeders_names(evaluation).values()
     rows = [
         {"Measure": metric.title, "Value (95% interval)": evaluation.describe(name), "Meaning": meanings.get(name, "")}
         for name, (metric, _) in evaluation.further.items()
-        if name in evaluation.metrics
+        if name in evaluation.metrics and name not in renamed
     ]
     return pa.Table.from_pylist(rows) if rows else None
 
@@ -99,18 +109,6 @@ def comparison_table(comparison: Comparison) -> pa.Table:
     return pa.Table.from_pylist(records)
 
 
-def readable_signature(table: pa.Table) -> pa.Table:
-    """With the weights of several classes, most of them 0, as one column of text."""
-    names = [name for name in table.column_names if name.startswith("weight_")]
-    if not names:
-        return table
-    texts = []
-    for row in table.select(names).to_pylist():
-        largest = sorted(row.items(), key=lambda item: -abs(item[1]))[:2]
-        texts.append(", ".join(f"{name.removeprefix('weight_')} {weight:+.2g}" for name, weight in largest if weight))
-    return table.drop_columns(names).add_column(table.column_names.index(names[0]), "largest_weights", pa.array(texts))
-
-
 def gain_table(scores: Scores, rival: Scores, gain: tuple[float, float, float], caption: str) -> Table:
     """The headline metric with and without the features, and the paired difference."""
     name = scores.headline.name
@@ -121,3 +119,8 @@ def gain_table(scores: Scores, rival: Scores, gain: tuple[float, float, float], 
     columns = zip((name, "low", "high"), zip(*rows.values(), gain, strict=True), strict=True)
     table = pa.table({"model": [*rows, "Difference"], **{key: list(values) for key, values in columns}})
     return Table("added-value", scores.headline.title, table, f"Low and high are 95% confidence limits. {caption}")
+
+
+def without_environments(table: pa.Table) -> pa.Table:
+    """Predictions without their column for each environment, which would make a page or a screen too wide."""
+    return table.drop_columns([name for name in table.column_names if name.startswith("in_")])

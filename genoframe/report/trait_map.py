@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Container, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
@@ -12,16 +12,17 @@ from typing import Any
 import pyarrow as pa
 
 from ..base.errors import counted, listing
-from ..base.outputs import Note, Section, Table
+from ..base.outputs import Note, Output, Section, Table
 from ..base.protocols import Method
 from ..base.registry import Component
 from ..base.writing import local_folder
-from ..display.page import Verdict, page
+from ..display.page import Page, Verdict
 from ..display.presentable import Presentable
 from ..model.provenance import versions
-from ..study.plan import Plan
+from ..study.plan import Plan, rows_of
 from ..study.settings import SETTINGS, Settings
 from ..study.study import Study
+from .opening import after_mapping, remarks, study_in_brief
 from .results import publish
 from .summary import run_summary
 
@@ -200,10 +201,10 @@ class TraitMap(Presentable):
         facts["Versions"] = ", ".join(f"{name} {number}" for name, number in used.items())
         repeat = Table("repeat", "", pa.table({"": list(facts), " ": list(facts.values())}), written=False)
         return [
-            Section("Notes on the data", [note for note in study.notes if not note.warning]),
-            Section("Methods", [Note(" ".join([*sentences, method.text]))]),
-            Section("References", [Note(citation) for citation in method.citations if citation]),
-            Section("To repeat this run", [repeat]),
+            Section("Notes on the data", [*remarks(study.notes, study.origin.decisions)], folded=True),
+            Section("Methods", [Note(" ".join([*sentences, method.text]))], folded=True),
+            Section("References", [Note(citation) for citation in method.citations if citation], folded=True),
+            Section("To repeat this run", [repeat], folded=True),
         ]
 
     def write(self, folder: str | os.PathLike[str], command: str | None = None) -> list[Path]:
@@ -221,15 +222,26 @@ class TraitMap(Presentable):
         list of Path
             The files written, with report.html first.
         """
-        sections, tables = [*self.sections(), *self._closing_sections(command)], {"loci": self.loci, "scan": self.scan}
-        html = page(f"genoframe report: the loci of {self.study.outcome.title}", self.verdict, self.notes, sections)
-        others = [
-            Section(
-                section.title, [one for one in section.items if not (isinstance(one, Table) and one.name in tables)]
-            )
-            for section in sections
+        tables: dict[str, pa.Table | None] = {"loci": self.loci, "scan": self.scan}
+        # Those two are written whole, whatever the mapper shows of them.
+        sections = [
+            replace(section, items=[_only_shown(item, tables) for item in section.items]) for section in self.sections()
         ]
-        return publish(local_folder(folder), html, tables, others, self.summary(), None, self.plan)
+        page = Page(
+            title=f"genoframe report: the loci of {self.study.outcome.title}",
+            verdict=self.verdict,
+            notes=self.notes,
+            brief=study_in_brief(self.study, "Mapped in") | {"Method": self._mapper.summary},
+            decisions=rows_of(self.study.origin.decisions),
+            next_steps=after_mapping(len(self.loci) > 0),
+            sections=[*sections, *self._closing_sections(command)],
+        )
+        return publish(local_folder(folder), page, tables, self.summary(), self.plan)
 
     def __repr__(self) -> str:
         return " ".join([self.verdict.headline, *self.verdict.sentences])
+
+
+def _only_shown(output: Output, names: Container[str]) -> Output:
+    """A table of one of these names, without a file of its own. Any other output is left as it is."""
+    return replace(output, written=False) if isinstance(output, Table) and output.name in names else output

@@ -80,6 +80,12 @@ class Study:
         counts = listing(parts, 50)
         return counted(len(self.y), "sample") + (f" ({counts})" if counts else "")
 
+    @property
+    def is_of_breeding(self) -> bool:
+        """Whether it ranks individuals for selection: it has genotypes, and a quantitative trait or a trial."""
+        has_trial_design = self.is_within or self.trial is not None
+        return self.assay.is_heritable and (self.outcome.is_quantity or has_trial_design)
+
     def values(self, records: Array | slice = slice(None)) -> Array:
         """A new array of some of the records."""
         return self.view(records).to_array()

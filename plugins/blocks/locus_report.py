@@ -114,8 +114,8 @@ class LocusReport:
         sections = [
             gf.Section("Loci", [*self._loci_outputs(), manhattan]),
             gf.Section("Regions", self._region_outputs()),
-            gf.Section("Blocks", self._block_outputs()),
-            gf.Section("The scan", [*filtered, *self._scan_notes(), scan, quantiles, self._variances()]),
+            gf.Section("Blocks", self._block_outputs(), folded=True),
+            gf.Section("The scan", [*filtered, *self._scan_notes(), scan, quantiles, self._variances()], folded=True),
         ]
         facts = {
             "snps_tested": len(self.layout.order),

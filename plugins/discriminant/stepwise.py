@@ -318,11 +318,12 @@ class StepwiseLDA(LinearClassifier):
 
     def method(self) -> gf.Method:
         pairs = ", on differences within pairs of samples," if self.is_paired_ else ""
+        covariates = " and the covariates" if self.covariate_coef_.size else ""
         return gf.Method(
-            f"Up to {self.max_genes} features, starting with any that were named beforehand, were chosen by forward "
-            f"selection{pairs} for linear discriminant analysis with a covariance shrunken toward its diagonal. "
-            f"Inner {self.cv}-fold cross-validation set the number of features. A logistic regression on its "
-            "held-out scores, with any covariates, turned the discriminant into a probability."
+            f"Up to {self.max_genes} features were chosen by forward selection{pairs} for linear discriminant analysis "
+            f"with a covariance shrunken toward its diagonal. Inner {self.cv}-fold cross-validation set the number of "
+            f"features. A logistic regression on its held-out scores{covariates} turned the discriminant into a "
+            "probability."
         )
 
     def outputs(self) -> Iterator[gf.Output]:
@@ -333,22 +334,6 @@ class StepwiseLDA(LinearClassifier):
                 else "The groups pair samples of the two classes, but the pairing was not used: features chosen "
                 "within pairs predicted single held-out samples worse."
             )
-        if len(self.inner_correlations_) < 2:
-            return
-
-        def draw(figure: Any) -> None:
-            axes = figure.subplots()
-            axes.plot(np.arange(len(self.inner_correlations_)) + 1, self.inner_correlations_, marker=".")
-            axes.axvline(len(self.order_), color="C1")
-            axes.xaxis.get_major_locator().set_params(integer=True)
-            limits = min(0, axes.get_ylim()[0]), 1.02
-            axes.set(xlabel="Features", ylabel="Correlation of score and class", ylim=limits)
-
-        caption = (
-            "Measured on inner folds. The vertical line is the size chosen: "
-            "a shorter list is taken only if it is clearly better."
-        )
-        yield gf.Figure("size", "Score against signature size", draw, caption, (3.4, 2.7))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -348,8 +348,8 @@ class GBLUP(MixedModel):
                 table = table.append_column(name, [self.loci_[name]])
             caption = (
                 "The lead SNP of each locus, the probability that the effect is its own and not a neighbour's, and "
-                "its effect beyond the polygenic one. These loci serve prediction; for association tests, use the "
-                "recipe mixed-scan."
+                "its effect beyond the polygenic one. These loci serve prediction; to find a trait's loci, use "
+                "genoframe map."
             )
             yield gf.Table("loci", "Loci of large effect", table, caption)
         yield from self._scan_outputs(features)

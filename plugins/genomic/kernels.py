@@ -193,13 +193,10 @@ class GaussianKernel(GBLUP):
 
     def outputs(self, features: pa.Table | None = None) -> Iterator[gf.Output]:
         yield from self._variance_outputs(features)
-        if self.heritability_error_ is not None:
-            names = ["additive", *(f"Gaussian, bandwidth {bandwidth:g}" for bandwidth in self.bandwidths), "noise"]
-            yield gf.Table(
-                "variance_components",
-                "Variances of the kernels",
-                pa.table({"component": names, "variance": self.variances_}),
-                "The prediction uses all of these. The kernels absorb additive effects too, so the heritability, the "
-                "weights and the breeding values come from a separate, additive fit.",
+        if self.variances_[1:-1].any():
+            share = self.variances_[1:-1].sum() / self.variances_[:-1].sum()
+            yield gf.Note(
+                f"Gaussian kernels, for non-additive effects, have {share:.0%} of the genetic variance in the "
+                "prediction. The heritability, the weights and the breeding values are from an additive fit."
             )
         yield from plink_weights(features, self.coef_, self.means_, "breeding values")

@@ -43,6 +43,12 @@ class Filled(gf.Matrix):
         return type(known)(np.full(len(gaps), len(self)), known.means + lacking * gaps, variances, lows, highs)
 
 
+def _has_gaps(X: Any) -> bool:
+    if isinstance(X, gf.Matrix):
+        return bool((X.moments().counts < len(X)).any())
+    return bool(np.isnan(X).any())
+
+
 class Impute(Preprocessor):
     """Replaces missing values by the feature's mean or median in the training samples.
 
@@ -68,10 +74,13 @@ class Impute(Preprocessor):
         self.strategy = strategy
 
     def method(self) -> gf.Method:
+        if not getattr(self, "_had_gaps", True):
+            return gf.Method("")
         return gf.Method(f"Remaining missing values were imputed with the feature's training {self.strategy}.")
 
     def _learn(self, X: gf.Array) -> None:
         gf.check_choice("strategy of imputation", self.strategy, ("mean", "median"))
+        self._had_gaps = _has_gaps(X)
         if self.strategy == "mean":
             self.fill_ = gf.column_means(X)
         else:

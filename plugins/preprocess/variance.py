@@ -125,7 +125,7 @@ class VarianceFilter(gf.Selector):
     def method(self) -> gf.Method:
         kept = int(self.support_.sum())
         ranked = f"the {kept:,} most variable" if kept == self.max_features else f"{kept:,} non-constant"
-        text = f"The candidates were {ranked} features"
+        text = f"The model was offered {ranked} features"
         only, exclude, force = map(self.lists_.get, _LISTS)
         text += f", from a list of {len(only):,} given beforehand" if only else ""
         text += f", without {gf.listing(exclude, 20)}" if exclude else ""

@@ -1,7 +1,6 @@
 """The items of TRIPOD+AI and DOME, with what a run can say to each. The topics are in our own words."""
 
 import io
-from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -99,15 +98,21 @@ IN_SAMPLES = "See the section 'The samples'."
 def checklists(
     methods: gf.MethodsText, analysis: gf.Analysis | None = None, validation: gf.Validation | None = None
 ) -> gf.Section | None:
-    """The checklists of a training run or of an external validation. A comparison has none."""
-    if analysis:
-        return gf.Section("Reporting guidelines", _development(analysis, methods))
-    if validation:
-        return gf.Section("Reporting guidelines", _evaluation(validation, methods))
-    return None
+    """The checklists of a training run or of an external validation. Comparisons and breeding trials have none."""
+    if analysis and not analysis.study.is_of_breeding:
+        files = _development(analysis, methods)
+    elif validation and not validation.study.is_of_breeding:
+        files = _evaluation(validation, methods)
+    else:
+        return None
+    note = gf.Note(
+        f"Each item has the run's own answer, or says {FOR_THE_AUTHOR}. That does not show that a study meets the "
+        "guideline: check a paper against the wording there."
+    )
+    return gf.Section("Reporting guidelines", [note, *files], folded=True)
 
 
-def _checklist(title: str, items: str, stage: str, answers: dict[str, str], partly: set[str]) -> Iterator[gf.Output]:
+def _checklist(title: str, items: str, stage: str, answers: dict[str, str], partly: set[str]) -> gf.File:
     """The items of one stage, "D" or "E". Those in `partly` need more than the run's answer."""
     rows = []
     for key, _, topic in (line.partition("|") for line in items.strip().splitlines()):
@@ -117,20 +122,9 @@ def _checklist(title: str, items: str, stage: str, answers: dict[str, str], part
             if item in partly and answer != FOR_THE_AUTHOR:
                 answer += f" THE REST IS {FOR_THE_AUTHOR}."
             rows.append({"item": item, "topic": topic, "answer": answer})
-    table, name = pa.Table.from_pylist(rows), title.lower().replace("+", "-")
-    is_open = np.array([row["answer"] == FOR_THE_AUTHOR for row in rows])
-    caption = f"The items follow {SOURCES[title]}. Check a paper against the wording there."
-    yield gf.Table(name, title, table.filter(~is_open), caption, written=False, whole=True)
-    left = "; ".join(f"{row['item']} {row['topic']}" for row in table.filter(is_open).to_pylist())
-    yield gf.Note(f"Left for the author: {left}.", warning=True)
-    gf.write_table(table, stream := io.BytesIO())
-    yield gf.File(f"{name}.tsv", "the whole checklist, for you to complete", stream.getvalue().decode())
-
-
-def _opening() -> gf.Note:
-    return gf.Note(
-        "These are the checklist items that the run itself can answer. They do not show that a study meets a guideline."
-    )
+    gf.write_table(pa.Table.from_pylist(rows), stream := io.BytesIO())
+    name = title.lower().replace("+", "-")
+    return gf.File(f"{name}.tsv", f"{title}, after {SOURCES[title]}", stream.getvalue().decode())
 
 
 def _performance(scores: gf.Scores | None) -> str:
@@ -154,7 +148,7 @@ def _splits(evaluation: gf.Evaluation | None) -> str:
 def _independence(analysis: gf.Analysis) -> str:
     if analysis.evaluation is None:
         return ""
-    if analysis.settings.new_environments:
+    if analysis.settings.new_environments or analysis.settings.sparse_testing:
         return "Environments were held out, so the same individuals were in both the training and the test sets."
     if analysis.settings.within:
         return "Each family was divided between the training and the test sets, to assess prediction within families."
@@ -163,7 +157,7 @@ def _independence(analysis: gf.Analysis) -> str:
     return "Groups of related samples were never divided between the training and the test sets."
 
 
-def _development(analysis: gf.Analysis, methods: gf.MethodsText) -> list[gf.Output]:
+def _development(analysis: gf.Analysis, methods: gf.MethodsText) -> list[gf.File]:
     """TRIPOD+AI's items for developing a model, and DOME."""
     study, model, evaluation = analysis.study, analysis.model, analysis.evaluation
     outcome, n_cohorts, formula, splits = model.outcome, len(study.roles.cohorts), model.formula, _splits(evaluation)
@@ -222,13 +216,12 @@ def _development(analysis: gf.Analysis, methods: gf.MethodsText) -> list[gf.Outp
             "4.5": "predictions.tsv holds each held-out prediction.",
         }
     return [
-        _opening(),
-        *_checklist("TRIPOD+AI", TRIPOD, "D", tripod, {"7", "8a", "9a", "11", "12c", "20a", "20b", "22", "23a"}),
-        *_checklist("DOME", DOME, "D", dome, {"1.1", "2.8", "4.3", "4.5"}),
+        _checklist("TRIPOD+AI", TRIPOD, "D", tripod, {"7", "8a", "9a", "11", "12c", "20a", "20b", "22", "23a"}),
+        _checklist("DOME", DOME, "D", dome, {"1.1", "2.8", "4.3", "4.5"}),
     ]
 
 
-def _evaluation(check: gf.Validation, methods: gf.MethodsText) -> list[gf.Output]:
+def _evaluation(check: gf.Validation, methods: gf.MethodsText) -> list[gf.File]:
     """TRIPOD+AI's items for evaluating a model."""
     has_cohorts = len(check.cohorts) > 1
     tripod = {
@@ -247,4 +240,4 @@ def _evaluation(check: gf.Validation, methods: gf.MethodsText) -> list[gf.Output
         "23b": "See cohorts.tsv." if has_cohorts else "",
         "24": _performance(check.adapted),
     }
-    return [_opening(), *_checklist("TRIPOD+AI", TRIPOD, "E", tripod, {"7", "8a", "11", "20a", "20b", "20c", "23a"})]
+    return [_checklist("TRIPOD+AI", TRIPOD, "E", tripod, {"7", "8a", "11", "20a", "20b", "20c", "23a"})]

@@ -29,7 +29,7 @@ def workbook(analysis: gf.Analysis) -> gf.Section | None:
     if max(len(text) for _, text in sheet.formulas(VARIANCE - 1)) >= LONGEST_FORMULA:
         return None
     file = gf.File("model.xlsx", "it computes the predictions from pasted values", sheet.written(repr(analysis.model)))
-    return gf.Section("The model as a workbook", [file])
+    return gf.Section("The model as a workbook", [file], folded=True)
 
 
 class Sheet:

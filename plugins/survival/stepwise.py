@@ -4,7 +4,6 @@ Prognosis is usually weak and spread over many correlated genes. Chosen by their
 luck. So the outcome is first smoothed by ridge regression on all genes, and the list is chosen to reproduce that.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -184,30 +183,14 @@ class StepwiseCox(LinearRisk):
 
     def method(self) -> gf.Method:
         smoothed = ", smoothed by ridge regression on all candidates (Paul et al. 2008)" if self.is_smoothed_ else ""
+        covariates = " and the covariates" if self.covariate_coef_.size else ""
         text = (
             "Each feature was divided by the square root of its variance plus the median variance. "
             f"Up to {self.max_genes} features were chosen by forward selection, with a shrunken covariance, to predict "
             f"the martingale residuals{smoothed}. Inner {self.cv}-fold cross-validation set their number, and a Cox "
-            "model of its held-out scores, with any covariates and with Efron's handling of ties, set the weight of "
-            "their score."
+            f"model of its held-out scores{covariates}, with Efron's handling of ties, set the weight of their score."
         )
         return gf.Method(text, (PAUL,) if self.is_smoothed_ else ())
-
-    def outputs(self) -> Iterator[gf.Output]:
-        def draw(figure: Any) -> None:
-            axes = figure.subplots()
-            for label, values in zip(("Smoothed outcome", "Raw outcome"), self.inner_correlations_, strict=True):
-                axes.plot(np.arange(len(values)) + 1, values, marker=".", label=label)
-            axes.axvline(len(self.order_), color="C0" if self.is_smoothed_ else "C1", linestyle=":")
-            axes.xaxis.get_major_locator().set_params(integer=True)
-            axes.set(xlabel="Features", ylabel="Correlation of score and residuals")
-            axes.legend()
-
-        caption = (
-            "Measured on inner folds. The dotted line marks the size that was chosen. "
-            "A shorter list is taken only if it is clearly better."
-        )
-        yield gf.Figure("size", "Score against signature size", draw, caption, (3.4, 2.7))
 
 
 def _moderated_scales(X: gf.Array, weights: gf.Array) -> gf.Array:

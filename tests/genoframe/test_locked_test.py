@@ -361,7 +361,7 @@ def test_the_commands_write_what_a_paper_needs(tmp_path, monkeypatch):
         assert gf.read_table(f"{folder}/added-value.tsv")["auc"][1].as_py() < 0.85
         answers = dict(zip(*gf.read_table(f"{folder}/tripod-ai.tsv").select([0, 2]).to_pydict().values(), strict=True))
         assert answers["17"] == "FOR THE AUTHOR" != answers[item]
-        assert "Covariates alone, AUC" in (tmp_path / folder / "figure-roc.svg").read_text()
+        assert "Covariates alone, AUC" in (tmp_path / folder / "figures/roc.svg").read_text()
     assert set(gf.read_table("e.tsv")["sample_id"].to_pylist()) == {"s1_001"}
     assert "log odds" in (tmp_path / "e.svg").read_text()
 

@@ -1,5 +1,6 @@
 """What the estimators that rest on an animal model share: fixed effects, reliabilities, environments and relatives."""
 
+import io
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -165,8 +166,6 @@ class MixedModel(WithRelatives, LinearModel):
         yield gf.Note(
             f"Genotype by environment: the genetic correlation between two environments is {correlation:.2f}."
         )
-        caption = (
-            "From a second fit, in which the markers have further effects in each environment. It gives the columns "
-            "in_<environment>."
-        )
-        yield gf.Table("interaction", "Genotype by environment", found["variances"], caption)
+        title = "the variances of a second fit, in which the markers have further effects in each environment"
+        gf.write_table(found["variances"], stream := io.BytesIO())
+        yield gf.File("interaction.tsv", title, stream.getvalue())

@@ -34,10 +34,10 @@ def read_tsv(path):
 def test_train_writes_its_files_and_a_new_process_predicts_alike(run, tmp_path):
     status, out, err = run(f"{TRAIN} --where split=train --positive A --max-genes 3")
     assert status == 0
-    assert all(text in out for text in ("MCC", "positive class: A", "Confusion matrix", "GENE"))
+    assert all(text in out for text in ("MCC", "positive class: A", "better than chance", "GENE"))
     assert "Validating" in err
     names = {"report.html", "summary.json", "predictions.tsv", "signature.tsv", "model.gfm"}
-    assert {path.name for path in (tmp_path / "out").iterdir()} > names | {"model.tsv", "figure-roc.svg"}
+    assert {path.name for path in (tmp_path / "out").iterdir()} > names | {"model.tsv", "figures"}
 
     answer = run_process(
         "predict", "out/model.gfm", "data.parquet", "--where", "split=test", "--out", "new.tsv", "--json"
@@ -68,7 +68,8 @@ def test_json_output_is_the_summary_and_follows_the_schema(run, tmp_path, line):
     assert json.loads(out) == summary
     jsonschema.validate(summary, SCHEMA)
     assert set(summary) <= set(SCHEMA["properties"])
-    assert sorted(summary["files"]) == sorted(path.name for path in (tmp_path / "out").iterdir())
+    written = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
+    assert sorted(tmp_path / "out" / name for name in summary["files"]) == sorted(written)
 
 
 def test_a_function_in_the_users_file_is_a_recipe_with_options(run, tmp_path):

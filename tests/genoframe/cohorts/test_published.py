@@ -256,7 +256,7 @@ def test_the_commands(data, tmp_path, monkeypatch, capsys):
     ):
         assert run(command.split()) == 0, command
     shown = capsys.readouterr().out
-    assert "By sex" in shown
+    assert "sex" in shown
     assert "Against genes.csv" in shown
     assert "z-score" in (tmp_path / "check/report.html").read_text()
     plan = tomllib.loads((tmp_path / "run/study.toml").read_text())

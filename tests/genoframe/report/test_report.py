@@ -33,10 +33,12 @@ def test_the_report_runs_from_the_verdict_to_what_repeats_the_run(hostile, tmp_p
     text = report(hostile, tmp_path)
     parts = [
         "better than chance",
+        "In brief",
+        "Decided for you",
+        "What to do next",
         "ROC",
         "Heat map",
-        "chosen most often",
-        "Score against signature",
+        "Score against the size",
         "<h2>Methods",
         "Vickers",
         "SHA-256",
@@ -71,7 +73,8 @@ def test_proxies_are_correlated_genes_outside_the_signature():
 
 
 def test_figures_are_callable_and_results_show_in_a_notebook(hostile, tmp_path):
-    assert {"roc", "confusion", "calibration", "heat-map", "stability", "random-sets", "size"} < set(hostile.figures)
+    assert {"roc", "confusion", "calibration", "heat-map", "random-sets", "panel-sizes"} < set(hostile.figures)
+    assert "stability" in hostile.evaluation.figures
     assert hostile.figures["roc"].render().axes[0].get_ylabel() == "Sensitivity"
     hostile.figures["confusion"].save(tmp_path / "confusion.png")
     assert (tmp_path / "confusion.png").read_bytes().startswith(b"\x89PNG")
@@ -118,6 +121,13 @@ def test_a_browser_shows_it_with_no_error_and_no_request(hostile, tmp_path):
             page.on(name, lambda event: events.append(str(event)))
         page.on("request", lambda request: request.url.startswith((address, "data:")) or events.append(request.url))
         page.goto(address)
+        methods = page.get_by_text("We predicted")
+        assert not methods.is_visible()
+        page.emulate_media(media="print")
+        assert methods.bounding_box()["height"] > 0
+        assert page.evaluate("[...document.querySelectorAll('details')].every(one => one.offsetHeight > 50)")
+        page.emulate_media(media="screen")
+        page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
         assert HOSTILE in page.inner_text("body")
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
@@ -197,8 +207,8 @@ def test_a_section_that_cannot_be_called_is_reported_once(code, cause, genoframe
     [({"folds": 0}, "FOR THE AUTHOR"), ({"within": "family", "repeats": 1, "folds": 3}, "Each family was divided")],
 )
 def test_the_checklist_claims_only_what_the_run_did(settings, independence, tmp_path):
-    herd = with_columns(simulate_genotypes(), family=np.arange(48) // 12)
-    gf.analyze("gblup", herd, "value", **settings).write(tmp_path)
+    patients = with_columns(simulate_expression(48), family=np.arange(48) // 12)
+    gf.analyze("ridge", patients, "value", **settings).write(tmp_path)
     answers = dict(line.split("\t")[::2] for line in (tmp_path / "dome.tsv").read_text().splitlines())
     assert answers["1.3"].startswith(independence)
     assert ("each training set" in answers["2.5"]) == bool(settings["folds"])

@@ -89,7 +89,7 @@ def slow_run(tmp_path):
 
 
 def results(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+    return {path.name: path.read_bytes() for path in [*folder.iterdir(), *folder.glob("figures/*")] if path.is_file()}
 
 
 @pytest.mark.slow

@@ -264,7 +264,7 @@ def test_the_command_writes_its_files_and_repeats_from_its_plan(animals, trait, 
     monkeypatch.chdir(tmp_path)
     genotyped(animals, y=trait, noise=np.random.default_rng(2).normal(size=300)).save("herd.parquet")
     assert run(["map", "herd.parquet", "--target", "y", "--min-maf", "0.05", "--jobs", "1", "--out", "a"]) == 0
-    assert capsys.readouterr().out.split()[0] == "Loci"
+    assert capsys.readouterr().out.split()[:3] == ["'y'", "maps", "to"]
     assert {"report.html", "loci.tsv", "scan.tsv", "study.toml"} <= set(
         json.loads((tmp_path / "a/summary.json").read_text())["files"]
     )
@@ -301,7 +301,8 @@ def test_train_prints_its_blocks_and_points_to_map(animals, trait, tmp_path, mon
         == 0
     )
     printed = capsys.readouterr()
-    assert printed.out.split()[:3] == ["Blocks", "of", "SNPs"]
+    assert "Blocks of SNPs" in printed.out
+    assert "Signature" not in printed.out
     assert "genoframe map" in printed.err
 
 
