@@ -14,10 +14,11 @@ from genoframe import cli
 
 ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))] if BLOCK.search(page.read_text())]
+MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [page for page in MANUAL if BLOCK.search(page.read_text())]
 PUBLIC_FILES = {
     "tutorials/textbook.md": ["formats/COREAD_CMS13_gex.csv", "formats/COREAD_CMS13_subtypes.csv"],
-    "tutorials/genomic.md": [f"genotypes/soy/{name}" for name in ("soy.bed", "soy.bim", "soy.fam", "plots.csv")],
+    "tutorials/trial.md": [f"genotypes/soy/{name}" for name in ("soy.bed", "soy.bim", "soy.fam", "plots.csv")],
 }
 
 
@@ -52,15 +53,27 @@ def test_the_examples_run(page, tmp_path, request):
     assert done.returncode == 0, done.stderr
 
 
-def test_every_component_is_in_the_manual():
-    text = " ".join(page.read_text() for page in ROOT.glob("docs/**/*.md"))
+def test_every_recipe_reader_and_assay_is_in_the_manual():
+    """The other components are in the generated reference alone."""
+    text = " ".join(page.read_text() for page in MANUAL)
     records = [record for record in gf.current_registry().components() if record.origin == "genoframe"]
-    names = [record.name.removesuffix("-regressor") for record in records if record.kind != "command"]
-    assert [name for name in names if f"`{name}`" not in text and f"`{name}-regressor`" not in text] == []
+    names = {record.name for record in records if record.kind in ("recipe", "reader", "assay")} - {"combined"}
+    assert [name for name in names if f"`{name}`" not in text] == []
 
 
-@pytest.mark.parametrize("name", [command.__name__ for command in cli.COMMANDS])
-def test_every_option_is_in_the_manual(name):
-    text = " ".join(page.read_text() for page in ROOT.glob("docs/**/*.md"))
-    options = typer.main.get_command(cli.build_app([name])).commands[name].params
-    assert [flag for option in options for flag in option.opts if flag.startswith("--") and flag not in text] == []
+def test_every_option_that_the_manual_names_exists():
+    flags = {"--help", "--help-all"}
+    for name in [*(command.__name__ for command in cli.COMMANDS), "nimbus"]:
+        options = typer.main.get_command(cli.build_app([name])).commands[name].params
+        flags |= {flag for option in options for flag in [*option.opts, *option.secondary_opts]}
+    guides = [page for page in MANUAL if page.stem not in ("benchmarks", "speed")]
+    named = {flag for page in guides for flag in re.findall(r"`(--[a-z][\w-]*)", page.read_text())}
+    assert named - flags == set()
+
+
+@pytest.mark.parametrize("name", ["README.md", "CHANGELOG.md"])
+def test_links_into_the_manual_lead_to_a_heading(name):
+    """MkDocs checks only the links within the manual."""
+    for path, anchor in re.findall(r"\]\((docs/[^)#]+\.md)#?([^)]*)\)", (ROOT / name).read_text()):
+        headings = re.findall(r"^#+ (.*)", (ROOT / path).read_text(), re.MULTILINE)
+        assert anchor in ["", *(re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings)], path

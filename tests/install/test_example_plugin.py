@@ -20,7 +20,7 @@ from genoframe.learn.protocol import MEMBERS
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLE = ROOT / "examples" / "genoframe-example"
-GUIDE = [ROOT / "docs" / "plugins.md", *sorted(ROOT.glob("docs/plugins/*.md"))]
+GUIDE = [ROOT / "docs" / "plugins.md", ROOT / "docs" / "tutorials" / "plugin.md"]
 GENOFRAME = shutil.which("genoframe", path=sysconfig.get_path("scripts"))
 
 
@@ -143,7 +143,7 @@ def with_short_docstrings(source):
 def test_the_guide_quotes_the_example_exactly():
     guide = "\n".join(page.read_text(encoding="utf-8") for page in GUIDE)
     quotes = re.findall(r"^```(?:py|toml)\n# (\S+)\n(.*?)^```", guide, re.DOTALL | re.MULTILINE)
-    assert {Path(name).name for name, _ in quotes} >= {path.name for path in EXAMPLE.glob("src/*/*.py")}
+    assert {Path(name).name for name, _ in quotes} == {"pyproject.toml", "selector.py", "recipe.py"}
     for name, code in quotes:
         assert code in with_short_docstrings((EXAMPLE / name).read_text(encoding="utf-8")), name
 
