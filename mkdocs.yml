@@ -1,5 +1,5 @@
 site_name: genoframe
-site_description: From gene expression or SNP files to a small, honestly validated predictor
+site_description: From omics or SNP files to a small, honestly validated predictor
 theme:
   name: readthedocs
   highlightjs: false
@@ -32,55 +32,40 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - Tutorials:
-      - tutorials/expression.md
+  - Jobs:
+      - tutorials/signature.md
+      - tutorials/published.md
       - tutorials/survival.md
       - tutorials/assays.md
-      - tutorials/genomic.md
+      - tutorials/trial.md
+      - tutorials/mapping.md
       - tutorials/textbook.md
-  - Using it:
+      - tutorials/plugin.md
+  - Looking things up:
       - formats.md
-      - formats-assays.md
-      - command-line.md
+      - assays.md
       - plans.md
       - validation.md
-      - checks.md
-      - survival.md
-      - trials.md
-      - mapping.md
+      - cohorts.md
       - models.md
       - locked-test.md
-      - cohorts.md
-      - assays.md
-      - nimbus.md
-      - cluster.md
+      - trials.md
+      - methods.md
+      - command-line.md
       - api.md
-      - pipelines.md
-  - Methods:
-      - methods/signature.md
-      - methods/iffs.md
-      - methods/metagenes.md
-      - methods/thinning.md
-      - methods/multiclass.md
-      - methods/forest.md
-      - methods/genomic.md
-      - methods/block-regression.md
-      - methods/classic.md
-  - Reference:
-      - reference/users.md
-      - reference/recipes.md
-      - reference/components.md
-      - reference/others.md
-      - reference/plugin-authors.md
-  - Extending it:
+      - nimbus.md
       - plugins.md
-      - plugins/learning.md
-      - plugins/protocols.md
-      - plugins/assays.md
-      - plugins/readers.md
-      - plugins/outcomes.md
       - architecture.md
   - Evidence:
       - benchmarks.md
       - speed.md
       - alternatives.md
+  - Reference:
+      - reference/commands.md
+      - reference/users.md
+      - reference/recipes.md
+      - reference/components.md
+      - reference/others.md
+      - reference/rules.md
+      - reference/plugin-authors.md
+      - reference/example-plugin.md

@@ -4,6 +4,9 @@ import ast
 import inspect
 import json
 import re
+import runpy
+from contextlib import redirect_stdout
+from io import StringIO
 from pathlib import Path
 
 import griffe
@@ -11,8 +14,9 @@ from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
 import genoframe as gf
-from genoframe import io, testing
+from genoframe import cli, io, testing
 
+ROOT = Path(__file__).resolve().parents[1]
 FOR_USERS = {
     "Data": (
         "read read_table write_table Dataset annotate concat combine separate common_with match_features Matched "
@@ -104,6 +108,33 @@ def component(record: gf.Component) -> str:
     return f"{heading}{text}\n{record.citation}\n"
 
 
+def commands_page() -> str:
+    """Each command's full help."""
+    plugged_in = [record.name for record in gf.current_registry().components("command") if record.origin == "genoframe"]
+    groups = {}
+    for name in [*(command.__name__ for command in cli.COMMANDS), *plugged_in]:
+        with redirect_stdout(StringIO()) as text:
+            cli.run([name, "--help-all"])
+        groups[name] = [f"```text\n{text.getvalue()}```\n"]
+    return page("Commands", "This is what `genoframe COMMAND --help-all` prints.", groups)
+
+
+def rules_page() -> str:
+    """The docstrings of the modules in rules.py."""
+    bare = {"members": False, "show_root_toc_entry": False, "show_root_full_path": True}
+    rules = runpy.run_path(str(ROOT / "tools/rules.py"))["RULES"]
+    groups = {heading: [entry(module, **bare) for module in modules] for heading, modules in rules.items()}
+    opening = "The thresholds, formulas and reasons behind the manual, each from the module that applies it."
+    return page("The rules in detail", opening, groups)
+
+
+def example_page() -> str:
+    """The source of the example plugin."""
+    files = sorted(ROOT.glob("examples/genoframe-example/src/*/*.py"))
+    groups = {f"`{file.name}`": [f"```py\n{file.read_text(encoding='utf-8')}```\n"] for file in files}
+    return page("The example plugin", "These files are in `examples/genoframe-example`.", groups)
+
+
 def pages() -> dict[str, str]:
     modules = homes()
     entries = {name: entry(f"genoframe.{module}.{name}") for name, module in modules.items()}
@@ -117,7 +148,10 @@ def pages() -> dict[str, str]:
         "users": page(
             "For users", "Names of the package `genoframe`. [The Python API](../api.md) is the guide.", users
         ),
-        "plugin-authors": page("For plugin authors", "[Writing a plugin](../plugins.md) shows these in use.", authors),
+        "plugin-authors": page("For plugin authors", "[Plugin protocols](../plugins.md) is the guide.", authors),
+        "commands": commands_page(),
+        "rules": rules_page(),
+        "example-plugin": example_page(),
     }
     records = [record for record in gf.current_registry().components() if record.origin == "genoframe"]
     for name, (title, opening, kinds) in COMPONENTS.items():

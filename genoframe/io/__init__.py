@@ -1,6 +1,6 @@
 """Parsing users' files, and storing a Dataset's parts.
 
-The names that `genoframe` itself does not export are for the authors of readers; see docs/formats.md.
+The names that `genoframe` itself does not export are for the authors of readers; see docs/plugins.md.
 """
 
 from ..matrix.calls import stated_ploidy

@@ -1,4 +1,4 @@
-"""The stored Dataset: Parquet or Arrow IPC, one row per feature. docs/formats.md describes the layout."""
+"""The stored Dataset: Parquet or Arrow IPC, one row per feature."""
 
 from __future__ import annotations
 

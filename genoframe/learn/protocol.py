@@ -69,7 +69,7 @@ class Hook(Member[Callable[..., Value] | None]):
 class Properties:
     """What a step declares about itself, with the default for all that it does not.
 
-    Every member is optional. The manual's page "Protocols for learning components" says when each is used.
+    Every member is optional. One of the wrong type stops a run, and the test kit checks that each is true.
 
     Parameters
     ----------

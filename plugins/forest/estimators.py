@@ -62,7 +62,7 @@ class ForestRegressor(RegressorMixin, BaseForest):
     max_features_ : int
         The number of features that each node tried.
     trees_ : dict of str to ndarray
-        The trees, as the arrays that the manual's page on forests describes.
+        The trees, as the arrays that the module `trees` describes.
 
     Examples
     --------
@@ -190,7 +190,7 @@ class ForestClassifier(ClassifierMixin, BaseForest):
     max_features_ : int
         The number of features that each node tried.
     trees_ : dict of str to ndarray
-        The trees, as the arrays that the manual's page on forests describes.
+        The trees, as the arrays that the module `trees` describes.
 
     Examples
     --------
