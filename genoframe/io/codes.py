@@ -25,6 +25,8 @@ FEATURES = "features"
 
 @dataclass(frozen=True)
 class MissingCodes:
+    """The codes for missing values that the user declared, and those that were recognised while reading."""
+
     everywhere: tuple[str, ...] = ()
     by_column: tuple[tuple[str, str], ...] = ()
     guessed: bool = True
@@ -33,8 +35,8 @@ class MissingCodes:
     found: list[str] = field(default_factory=list, compare=False)
     """The codes that were recognised, as they would be declared. Copies share this list, and the next two."""
     evidence: list[str] = field(default_factory=list, compare=False)
-    doubts: list[str] = field(default_factory=list, compare=False)
-    """Codes that may be values, in columns that this run does not use. A run that does must ask."""
+    ambiguous_columns: list[str] = field(default_factory=list, compare=False)
+    """The columns in which a code may be a value, and which this run does not use. A run that does must ask."""
 
     @classmethod
     def of(cls, given: Any) -> Self:
@@ -53,7 +55,7 @@ class MissingCodes:
         if self.found:
             evidence = " ".join(dict.fromkeys(self.evidence))
             decide("codes for missing values", list(dict.fromkeys(self.found)), evidence, "missing")
-        if self.guessed and not self.doubts:
+        if self.guessed and not self.ambiguous_columns:
             evidence = "No other usual code lies apart from the real values."
             decide("further codes", ["none"], evidence, "missing", is_routine=True)
 
@@ -63,7 +65,7 @@ class MissingCodes:
         self.evidence.append(text)
 
     def among(self, table: pa.Table, other: pa.Table | None = None) -> Self:
-        """Less the codes of the columns that the table lacks. With `other`, less only those that are in that one."""
+        """These codes without those of columns that the table lacks; given `other`, only of such as are in that."""
         names = table.column_names
         kept = [pair for pair in self.by_column if pair[0] in names or (other and pair[0] not in other.column_names)]
         return replace(self, by_column=tuple(kept))
@@ -76,7 +78,10 @@ def stray_codes(values: Array) -> list[float]:
     """The usual codes among a column's known values that lie where none of its measurements could."""
     distinct, counts = np.unique(values, return_counts=True)
     found: list[float] = []
-    while len(distinct) > 1 and (ends := [end for end in (0, -1) if _is_code(distinct, counts, end)]):
+    while len(distinct) > 1:
+        ends = [end for end in (0, -1) if _is_code(distinct, counts, end)]
+        if not ends:
+            break
         found.append(float(distinct[ends[0]]))
         distinct, counts = np.delete(distinct, ends[0]), np.delete(counts, ends[0])
     return found
@@ -99,14 +104,15 @@ def _is_code(distinct: Array, counts: Array, end: int) -> bool:
     if code == 9 and are_whole:
         # Levels are numbered in turn from 0 or 1. Gleason scores of 6, 7 and 9 are not.
         return bool(rest[0] in (0, 1) and span == len(rest) - 1 and gap > span)
+    # A value that repeats among fractions that do not is no measurement.
     is_piled = counts[end] >= 3 and np.median(counts) == 1 and len(rest) >= 10 and not are_whole
     if code < 0:
-        return bool(gap > span or (rest[0] >= 0 and (code != -1 or is_piled or gap > span / 3)) or is_piled)
+        is_only_negative = rest[0] >= 0 and (code != -1 or gap > span / 3)
+        return bool(gap > span or is_only_negative or is_piled)
     # 99 is no outlier among percentages in the nineties.
-    return bool(
-        (gap > max(span, rest[-1] / 4) and (counts[end] > 1 or are_whole or abs(code) >= 999))
-        or (is_piled and gap > span / 5)
-    )
+    is_far = gap > max(span, rest[-1] / 4)
+    looks_typed = counts[end] > 1 or are_whole or code >= 999
+    return bool((is_far and looks_typed) or (is_piled and gap > span / 5))
 
 
 def without_codes(table: pa.Table, codes: MissingCodes, notes: list[str]) -> pa.Table:
@@ -162,31 +168,31 @@ def without_plink_codes(
         if n_coded := np.sum(known == -9):
             is_near = (others < 0).any() and np.abs(others + 9).min() <= others.std()
             if is_near and n_coded <= 2 * counts.max():
-                doubt = f"In '{name}', -9 may be PLINK's code for a missing value, or a value like those around it."
-                codes.doubts.append(name)
-                _leave_open(doubt, f"{name}=-9", "none", name in needed, notes)
+                question = f"In '{name}', -9 may be PLINK's code for a missing value, or a value like those around it."
+                codes.ambiguous_columns.append(name)
+                _leave_open(question, f"{name}=-9", "none", name in needed, notes)
             else:
                 sheet = with_column(sheet, name, pc.if_else(values == -9, None, sheet[name]))
                 codes.found.append(f"{name}=-9")
                 coded.append(name)
         if is_unclear := others.tolist() == [0, 1, 2]:
-            codes.doubts.append(name)
+            codes.ambiguous_columns.append(name)
         if is_unclear and target in (None, name):
-            doubt = f"'{name}' may be a count, or PLINK's controls (1) and cases (2) with 0 for a missing value."
-            _leave_open(doubt, f"{name}=0", "none,-9" if coded or n_coded else "none", name == target, notes)
+            question = f"'{name}' may be a count, or PLINK's controls (1) and cases (2) with 0 for a missing value."
+            _leave_open(question, f"{name}=0", "none,-9" if coded or n_coded else "none", name == target, notes)
     if coded:
         codes.note(f"As in PLINK, -9 was read as missing in {listing(coded)}.", notes)
     return sheet
 
 
-def _leave_open(doubt: str, as_code: str, as_value: str, is_needed: bool, notes: list[str]) -> None:
+def _leave_open(question: str, as_code: str, as_value: str, is_needed: bool, notes: list[str]) -> None:
     if is_needed:
-        raise GenoframeError(f"{doubt} For the code, give --missing {as_code}; for the value, --missing {as_value}.")
-    notes.append(f"{doubt} It was kept as it is; for the code, give --missing {as_code}.")
+        raise GenoframeError(f"{question} For the code, give --missing {as_code}; for the value, --missing {as_value}.")
+    notes.append(f"{question} It was kept as it is; for the code, give --missing {as_code}.")
 
 
 def _codes_among_calls(X: Array, values: Array) -> list[float]:
-    """Codes beside which the values are calls or dosages."""
+    """The codes among a sample of the `values` of X, if all the other values are calls or dosages."""
     # 4 and 5 are copies of an allele if the numbers before them are found too, and -1 is a call beside 0 and 1 alone.
     is_value = {4: 3 in values, 5: 3 in values and 4 in values, -1: not ((values > 1) & (values < 3)).any()}
     is_code = np.isin(values, [code for code in CALL_CODES if not is_value.get(int(code))])
@@ -200,7 +206,9 @@ def _codes_among_calls(X: Array, values: Array) -> list[float]:
         is_unrelated = (shares - shares.mean()) @ (means - means.mean()) < 0.3 * len(means) * shares.std() * means.std()
         return [3] if shares.mean() < 0.15 and is_unrelated else []
     are_markers = np.isin(rest, (0, 1, 2)).all() or dosage_range(rest)
-    return [code for code in found if not 0 <= code <= rest.max() + 1] if are_markers and is_code.mean() < 0.5 else []
+    if not are_markers or is_code.mean() >= 0.5:
+        return []
+    return [code for code in found if not 0 <= code <= rest.max() + 1]
 
 
 def matrix_without_codes(

@@ -21,12 +21,12 @@ Transform = Callable[[Array], Array]
 
 
 class ColumnMap(StrEnum):
-    """Stored models hold these values."""
+    """How a step's output columns relate to its inputs. Stored models hold these values."""
 
     SAME = "same"
     """Each output is the input at its position, transformed."""
     MIXED = "mixed"
-    """Likewise, but it depends on the sample's other inputs too."""
+    """Each output stands for the input at its position, but depends on the sample's other inputs too."""
     SELECTED = "selected"
     """The outputs are the inputs that `get_support` marks."""
     PICKED = "picked"
@@ -34,7 +34,7 @@ class ColumnMap(StrEnum):
     PROJECTED = "projected"
     """The outputs are the products with `components_`."""
     NEW = "new"
-    """Anything else. Unless the step has `trace`, it is opaque."""
+    """The outputs have no known relation to the inputs. Unless the step has `trace`, it is opaque."""
 
 
 def keeps_columns(column_map: str, n_in: int, n_out: int) -> bool:
@@ -97,7 +97,7 @@ def _named_origins(step: ColumnTransformer) -> Array | None:
 
 
 def _names_its_inputs(step: Any, n_in: int) -> bool:
-    """Whether it says in some way that its outputs stand for its inputs, as a normalisation's do."""
+    """Whether a step says in some way that its outputs stand for its inputs, as a normalisation's do."""
     record, properties = current_registry().record_of(step), Properties(step)
     if isinstance(step, OneToOneFeatureMixin) or (record and record.kind == "preprocessor"):
         return True
@@ -107,7 +107,7 @@ def _names_its_inputs(step: Any, n_in: int) -> bool:
 
 
 def _pairs_of_rows(X: Any, with_gaps: bool) -> list[tuple[Array, Array]]:
-    """Rows of values that the step has seen. The bounds differ in every column that varies."""
+    """Pairs of rows from the training values. The first pair, the columns' bounds, differs wherever a column varies."""
     moments = as_matrix(X).moments()
     lows, highs = (np.nan_to_num(bounds).astype(X.dtype) for bounds in (moments.lows, moments.highs))
     pairs = [(lows, highs), (X[0], X[len(X) - 1])]
@@ -118,7 +118,8 @@ def _pairs_of_rows(X: Any, with_gaps: bool) -> list[tuple[Array, Array]]:
 
 def _masks(n_columns: int) -> Array:
     """The bits of each column's position, and their opposites. In some row, any two columns differ either way."""
-    bits = np.arange(n_columns) >> np.arange(n_columns.bit_length() + 1)[:, None] & 1 == 1
+    places = np.arange(n_columns.bit_length() + 1)[:, None]
+    bits = ((np.arange(n_columns) >> places) & 1).astype(bool)
     return np.vstack([bits, ~bits])
 
 
@@ -140,6 +141,7 @@ def reads_only(step: Any, X: Any, columns: Array, transform: Transform) -> bool:
 
 
 def _projects(step: Any, X: Any, transform: Transform) -> bool:
+    """Whether the outputs are the products with `components_`, up to a constant."""
     rows = np.vstack([np.where(_masks(X.shape[1]), second, first) for first, second in _pairs_of_rows(X, False)])
     found = np.asarray(transform(rows), float)
     expected = (rows - rows[0].astype(float)) @ step.components_.T

@@ -27,7 +27,7 @@ class Supervised(NamedTuple):
     context: dict[str, Any]
 
 
-class Fitted(NamedTuple):
+class FittedSteps(NamedTuple):
     """The outcome of `fit_steps`. `Pipeline` stores the first six as its attributes of the same names."""
 
     steps: list[Any]
@@ -49,12 +49,13 @@ def fit_steps(
     context: dict[str, Any],
     memo: Memo | None = None,
     key: Hashable = None,
-) -> Fitted:
+) -> FittedSteps:
     """Fit copies of a flat list of transformers and a predictor. `key` names these samples in the `memo`."""
     steps = [clone(step) for step in unfitted]
     running.check_keywords(steps, context)
     running.check_roles(steps, context)
-    n_features, prepared, supervised = X.shape[1], None, None
+    n_features = X.shape[1]
+    prepared, supervised = None, None
     widths: list[int] = []
     column_maps: list[str] = []
     fills: list[Array | None] = []
@@ -66,30 +67,30 @@ def fit_steps(
         widths.append(X.shape[1])
         # The key is None from the first step that cannot be shared.
         key = memo.key(key, step) if memo else None
-        stage = memo.get(key) if memo and key else None
-        if stage is None:
+        fitted = memo.get(key) if memo and key else None
+        if fitted is None:
             X = input_for(step, X)
             fill = None if is_filled else _fill_for(step, X)
-            stage = running.fitted_stage(step, X, fill, running.outcome_for(step, y, problem), context)
+            fitted = running.fit_transformer(step, X, fill, running.outcome_for(step, y, problem), context)
             if not Properties(step).ignores_outcome or Properties(step).looked_at_outcome_:
                 key = None
             if memo and key:
-                memo.put(key, stage)
-        step, width = stage.step, stage.X.shape[1]
+                memo.put(key, fitted)
+        step, width = fitted.step, fitted.X.shape[1]
         steps[position] = step
-        fills.append(stage.fill)
+        fills.append(fitted.fill)
         # Missing calls are not filled, so they may reach a later step.
-        is_filled |= stage.fill is not None and not (is_genotypes(X) and Properties(step).takes_genotypes)
-        column_maps.append(stage.column_map)
-        if prepared is None and not keeps_columns(stage.column_map, n_features, width):
+        is_filled |= fitted.fill is not None and not (is_genotypes(X) and Properties(step).takes_genotypes)
+        column_maps.append(fitted.column_map)
+        if prepared is None and not keeps_columns(fitted.column_map, n_features, width):
             prepared = input_for(step, X)
         # Some steps know only once they are fitted whether they had to read the outcome.
         if supervised is None and not Properties(step).ignores_outcome:
             supervised = given
         context["records"] = running.with_kin_transformed(step, context.get("records"), width, context["features"])
-        context["features"] = stage.features
+        context["features"] = fitted.features
         # A later step may work in place, which must not change the memo's copy.
-        X = stage.X.copy() if key and isinstance(stage.X, np.ndarray) else stage.X
+        X = fitted.X.copy() if key and isinstance(fitted.X, np.ndarray) else fitted.X
 
     predictor, covariates = steps[-1], context.get("covariates")
     given = Supervised(len(steps) - 1, X, dict(context))
@@ -97,11 +98,14 @@ def fit_steps(
     X = input_for(predictor, X)
     fills.append(None if is_filled else _fill_for(predictor, X))
     spreads = _standard_deviations(X)
-    n_appended = 0 if covariates is None or takes(predictor.fit, "covariates") else np.c_[covariates].shape[1]
+    # A predictor that has no keyword for the covariates gets them as further columns.
+    n_appended = 0
+    if covariates is not None and not takes(predictor.fit, "covariates"):
+        n_appended = np.c_[covariates].shape[1]
     context["features"] = running.with_covariate_names(context["features"], n_appended)
     running.fit_step(predictor, running.with_covariates(X, covariates, n_appended), y, **context)
     prepared = X if prepared is None else prepared
-    return Fitted(steps, widths, column_maps, fills, spreads, n_appended, prepared, supervised or given)
+    return FittedSteps(steps, widths, column_maps, fills, spreads, n_appended, prepared, supervised or given)
 
 
 def _fill_for(step: Any, X: Array) -> Array | None:
@@ -120,6 +124,6 @@ def _fill_for(step: Any, X: Array) -> Array | None:
 
 
 def _standard_deviations(X: Any) -> Array:
-    """Of each column. For an array, at most 256 evenly spaced rows are enough."""
+    """Each column's standard deviation. For an array, at most 256 evenly spaced rows are enough."""
     measured = X if isinstance(X, Matrix) else np.asarray(as_floats(X[:: 1 + len(X) // 256]), float)
     return np.asarray(np.sqrt(as_matrix(measured).moments().variances), np.float32)

@@ -230,7 +230,9 @@ def inner_folds(y: Array, groups: Any, cv: int, seed: int) -> list[Split]:
     splits = []
     for train, test in kfold(y, groups, check_number("cv", cv, whole=True), seed):
         if y.dtype.kind not in "fV":
-            needed = np.isin(units[test], units[~np.isin(y, y[train])])
+            # A group stays in training if it has a class that training would otherwise lack.
+            is_of_lacking_class = ~np.isin(y, y[train])
+            needed = np.isin(units[test], units[is_of_lacking_class])
             train, test = np.sort(np.r_[train, test[needed]]), test[~needed]
         if len(test) and len(train) > 1:
             splits.append((train, test))

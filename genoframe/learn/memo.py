@@ -17,7 +17,7 @@ BYTES_PER_FEATURE = 100
 """A rough size of a fitted step's state."""
 
 
-class Stage(NamedTuple):
+class FittedTransformer(NamedTuple):
     """A fitted step, and what it gives the next."""
 
     step: Any
@@ -32,28 +32,28 @@ class Stage(NamedTuple):
 
 
 class Memo:
-    """A cache of stages. Beyond `MOST_BYTES`, the least recently used are dropped."""
+    """A cache of fitted transformers. Beyond `MOST_BYTES`, the least recently used are dropped."""
 
     def __init__(self) -> None:
-        self._stages, self._lock = OrderedDict[Hashable, Stage](), Lock()
+        self._transformers, self._lock = OrderedDict[Hashable, FittedTransformer](), Lock()
 
     @staticmethod
     def key(before: Hashable, step: Any) -> tuple[Any, ...] | None:
-        """The key of an unfitted step after the stage `before`, or None if that has none or hashing fails."""
+        """The key of an unfitted step that follows the key `before`. None if that is None, or if hashing fails."""
         try:
             return (before, type(step), str(joblib.hash(step.get_params(deep=False)))) if before else None
         except (PicklingError, TypeError, AttributeError):
             # These are the ways in which pickle refuses a value.
             return None
 
-    def get(self, key: Hashable) -> Stage | None:
+    def get(self, key: Hashable) -> FittedTransformer | None:
         with self._lock:
-            if key in self._stages:
-                self._stages.move_to_end(key)
-            return self._stages.get(key)
+            if key in self._transformers:
+                self._transformers.move_to_end(key)
+            return self._transformers.get(key)
 
-    def put(self, key: Hashable, stage: Stage) -> None:
+    def put(self, key: Hashable, fitted: FittedTransformer) -> None:
         with self._lock:
-            self._stages[key] = stage
-            while sum(one.nbytes for one in self._stages.values()) > MOST_BYTES:
-                self._stages.popitem(last=False)
+            self._transformers[key] = fitted
+            while sum(one.nbytes for one in self._transformers.values()) > MOST_BYTES:
+                self._transformers.popitem(last=False)

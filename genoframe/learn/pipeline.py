@@ -30,7 +30,7 @@ from ..stats.recalibration import Recalibration
 from . import running
 from .by_outcome import ByOutcome
 from .columns import ColumnMap, keeps_columns
-from .fitting import Fitted, Supervised, fit_steps
+from .fitting import FittedSteps, Supervised, fit_steps
 from .inputs import inner_folds
 from .memo import Memo
 from .predictor import NUMBER, TWO_CLASSES, Predictor, Problem, are_probabilities, problems_of
@@ -42,7 +42,7 @@ logger = logging.getLogger(__name__)
 CALIBRATION_FOLDS = 5
 
 
-class Training(NamedTuple):
+class TrainingOutputs(NamedTuple):
     """What `Pipeline.fit_for_run` learns about the training samples, which is not stored with the model.
 
     Parameters
@@ -317,7 +317,7 @@ class Pipeline(BaseEstimator, Saveable):
         hold_out: bool = False,
         shared: tuple[Memo, Hashable] | None = None,
         **context: Any,
-    ) -> Training:
+    ) -> TrainingOutputs:
         """Fit as `gf.train` does, which also recalibrates a classifier that is not already calibrated.
 
         Recalibration uses the predictor's own held-out probabilities or, failing those, five inner folds.
@@ -341,32 +341,32 @@ class Pipeline(BaseEstimator, Saveable):
 
         Returns
         -------
-        Training
+        TrainingOutputs
             A named tuple of the `prepared` training samples, their `held_out` probabilities and their held-out
             `scores`. The last two are None where they were not worked out.
         """
         fitted = self._fit(X, y, problem, context, shared)
         if problem.needs_scores:
-            return Training(fitted.prepared, None, self._held_out_scores(fitted.supervised, y, problem, seed))
+            return TrainingOutputs(fitted.prepared, None, self._held_out_scores(fitted.supervised, y, problem, seed))
         if not (self.calibrate or hold_out) or len(getattr(self, "classes_", ())) < 2:
-            return Training(fitted.prepared, None)
+            return TrainingOutputs(fitted.prepared, None)
         held_out = self.held_out_probabilities()
         if held_out is None and (hold_out or not self.calibrated):
             held_out = self._cross_fitted(fitted.supervised, y, problem, seed)
         if held_out is not None and len(held_out) != len(y):
             raise wrong_return(self.steps_[-1], "held_out_probabilities", held_out, "a row per training sample")
         if held_out is None or np.isnan(held_out).all():
-            return Training(fitted.prepared, None)
+            return TrainingOutputs(fitted.prepared, None)
         codes, weights = np.searchsorted(self.classes_, y), context.get("sample_weight")
         if self.calibrate and not self.calibrated:
             found = Recalibration.fit(held_out, codes, weights)
             self.recalibration_, held_out = found._asdict(), found.apply(held_out)
         self._discrimination = discrimination(held_out, codes, weights)
-        return Training(fitted.prepared, held_out)
+        return TrainingOutputs(fitted.prepared, held_out)
 
     def _fit(
         self, X: Any, y: Array, problem: Problem, context: dict[str, Any], shared: tuple[Memo, Hashable] | None = None
-    ) -> Fitted:
+    ) -> FittedSteps:
         memo, key = shared or (None, None)
         fitted = fit_steps(self.steps_for(problem), X, y, problem, context, memo, key)
         self.steps_, self.n_features_in_ = fitted.steps, X.shape[1]
@@ -380,7 +380,7 @@ class Pipeline(BaseEstimator, Saveable):
         return fitted
 
     def _held_out_scores(self, supervised: Supervised, y: Array, problem: Problem, seed: int) -> Array:
-        """The predictor's own, or else those of inner folds."""
+        """Each training sample's held-out score: the predictor's own, or else one from inner folds."""
         if (scores := self.held_out_scores()) is None:
             scores = self._cross_fitted(supervised, y, problem, seed)
         wanted = "a number or NaN per training sample"
@@ -792,11 +792,12 @@ def _rows_of(X: Any, rows: Array) -> Any:
 
 
 def _has_fixed_splits(estimator: Any) -> bool:
-    """Positions in a list of splits lie beyond the samples of a fold."""
+    """Whether an estimator's `cv` lists positions, which lie beyond the samples of an inner fold."""
     return isinstance(estimator.get_params(deep=False).get("cv"), list | tuple | PredefinedSplit)
 
 
 def _assumed_column_map(step: Any, n_in: int, n_out: int) -> str:
+    """The column map by which a model of state version 1 was traced."""
     if hasattr(step, "get_support"):
         return ColumnMap.SELECTED.value
     if np.shape(getattr(step, "components_", ())) == (n_out, n_in):
@@ -824,7 +825,7 @@ def _flatten(steps: Iterable[Any], problem: Problem) -> list[Any]:
 
 
 def _by_name(estimators: Iterable[Any]) -> dict[str, list[Any]]:
-    """A registered name, or a class in lower case, stands for all its instances; `name-2` for the second alone."""
+    """The estimators by registered name, or by class in lower case. `name-2` is the second of that name alone."""
     found = defaultdict(list)
     for estimator in estimators:
         record = current_registry().record_of(estimator)

@@ -14,8 +14,8 @@ from ..base.errors import GenoframeError, suggest
 from ..base.protocols import KEYWORDS, call, context_rows, names, required, takes, walk
 from ..matrix.protocol import Matrix
 from .columns import find_column_map
-from .memo import Stage
-from .nesting import whole_groups
+from .grouped_cv import whole_groups
+from .memo import FittedTransformer
 from .predictor import Problem
 from .protocol import ANSWERING, Properties, input_for, methods_of
 from .records import Records
@@ -76,18 +76,20 @@ def transformed(step: Any, X: Array, width: int | None, **context: Any) -> Array
     )
 
 
-def fitted_stage(step: Any, X: Any, fill: Array | None, y: Array, context: Mapping[str, Any]) -> Stage:
+def fit_transformer(step: Any, X: Any, fill: Array | None, y: Array, context: Mapping[str, Any]) -> FittedTransformer:
     """Fit a transformer, and find out what it gives the next step."""
     fit_step(step, X, y, **context)
     output = transformed(step, X, None, **context)
     width = output.shape[1]
 
     def transform(rows: Array) -> Array:
-        """Made-up rows all have the roles of the first sample."""
+        """Transform made-up rows, which all get the roles of the first sample."""
         return transformed(step, rows, width, **context_rows({**context, "records": None}, np.zeros(len(rows), int)))
 
     column_map = find_column_map(step, X, width, transform).value
-    return Stage(step, fill, output, describe_outputs(step, column_map, context["features"], width), column_map)
+    return FittedTransformer(
+        step, fill, output, describe_outputs(step, column_map, context["features"], width), column_map
+    )
 
 
 def with_kin_transformed(step: Any, records: Records | None, width: int, features: pa.Table) -> Records | None:

@@ -9,7 +9,8 @@ from ..base.arrays import Array
 from .steps import Step
 
 FARTHEST = 5
-"""In standard deviations. No sample lies further from its own cohort than the root of that cohort's size."""
+"""A sample is refused beyond this many standard deviations from the cohort, or beyond the root of the cohort's size if
+that is more, since none of the cohort's own can lie farther."""
 
 
 class WeightedSum(RegressorMixin, Step):

@@ -13,7 +13,7 @@ from ..base.boundary import wrong_return
 from ..base.columns import match_value
 from ..base.protocols import Progress, call, names, walk
 from ..base.threads import one_blas_thread
-from ..learn.pipeline import Pipeline, Training
+from ..learn.pipeline import Pipeline, TrainingOutputs
 from ..learn.protocol import Properties
 from ..matrix.protocol import Matrix
 from ..outcomes.operating import LOCKED
@@ -128,7 +128,7 @@ def _with_own_thresholds(rule: DecisionRule, fit: Fit, y: Array) -> DecisionRule
     return threshold_rule(labels, prevalence(y, len(labels)), thresholds, "where the predictor favours neither class")
 
 
-def _with_assay(fit: Fit, matrix: Matrix, training: Training, y: Array, roles: Roles, n_threads: int) -> Fit:
+def _with_assay(fit: Fit, matrix: Matrix, training: TrainingOutputs, y: Array, roles: Roles, n_threads: int) -> Fit:
     """With the assay fitted and, if that can adapt, with the scores from which adapting starts."""
     pipeline, outcome, codes, mix = fit.pipeline, fit.outcome, np.zeros(len(y), int), np.ones(1)
     if hasattr(pipeline, "classes_"):

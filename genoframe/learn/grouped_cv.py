@@ -17,8 +17,20 @@ from ..base.protocols import takes, walk
 from ..stats.splits import Split, grouped_splitter, kfold
 from .protocol import Properties, methods_of
 
+MOST_SHUFFLES = 20
 
-class Ledger:
+
+def _is_recoding(y: Array, outcomes: Array) -> bool:
+    """Whether `y` is a monotone or a many-to-one function of the outcomes, as one class against the rest is."""
+    order = np.argsort(outcomes, kind="stable")
+    y, outcomes = y[order], outcomes[order]
+    if outcomes.dtype.kind == "f":
+        return bool((np.diff(y.astype(float)) >= 0).all())
+    is_same_class = outcomes[1:] == outcomes[:-1]
+    return bool((y[1:] == y[:-1])[is_same_class].all())
+
+
+class TrainingSets:
     """The groups of a step's samples, and the training sets that have been made of them."""
 
     def __init__(self, y: Array, groups: Array) -> None:
@@ -34,15 +46,9 @@ class Ledger:
 
     def rows_of(self, y: Array) -> Array:
         """The latest training set whose outcomes are `y`, or a recoding of it."""
-
-        def is_recoded(own: Array) -> bool:
-            """Whether `y` is a monotone or a many-to-one function of the outcomes, as one class against the rest is."""
-            ordered = y[order := np.argsort(own, kind="stable")]
-            if own.dtype.kind == "f":
-                return bool((np.diff(ordered.astype(float)) >= 0).all())
-            return bool(((ordered[1:] == ordered[:-1]) | (own[order][1:] != own[order][:-1])).all())
-
-        found = self._matching(y) or [rows for rows in self.sets if len(rows) == len(y) and is_recoded(self.y[rows])]
+        found = self._matching(y)
+        if not found:
+            found = [rows for rows in self.sets if len(rows) == len(y) and _is_recoding(y, self.y[rows])]
         if not found:
             raise GenoframeError(
                 "An estimator runs its own cross-validation inside another that resamples the data, such as bagging, "
@@ -51,9 +57,10 @@ class Ledger:
         return found[-1]
 
     def split(self, y: Array, n_splits: int, seed: Any = 0) -> list[Split]:
+        """Folds of whole groups within the training set that has these outcomes. Each new one is recorded."""
         rows, splits = self.rows_of(y), []
         for train, test in kfold(self.y[rows], self.groups[rows], n_splits, seed):
-            for _ in range(20):
+            for _ in range(MOST_SHUFFLES):
                 if all(np.array_equal(other, rows[train]) for other in self._matching(self.y[rows[train]])):
                     break
                 train = self._rng.permutation(train)
@@ -65,20 +72,20 @@ class Ledger:
 class GroupFolds:
     """A scikit-learn splitter of whole groups."""
 
-    def __init__(self, ledger: Ledger, n_splits: int) -> None:
-        self.ledger, self.n_splits = ledger, n_splits
+    def __init__(self, training_sets: TrainingSets, n_splits: int) -> None:
+        self.training_sets, self.n_splits = training_sets, n_splits
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Split]:
-        is_whole = y is None and len(X) == len(self.ledger.y)
-        yield from self.ledger.split(self.ledger.y if is_whole else np.ravel(y), self.n_splits)
+        is_whole = y is None and len(X) == len(self.training_sets.y)
+        yield from self.training_sets.split(self.training_sets.y if is_whole else np.ravel(y), self.n_splits)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        rows = slice(None) if y is None else self.ledger.rows_of(np.ravel(y))
-        return min(self.n_splits, len(np.unique(self.ledger.groups[rows])))
+        rows = slice(None) if y is None else self.training_sets.rows_of(np.ravel(y))
+        return min(self.n_splits, len(np.unique(self.training_sets.groups[rows])))
 
 
 def _knows_groups(estimator: Any) -> bool:
-    """Ours make their own folds. Others may name `groups` and still ignore them for a number of folds."""
+    """Whether an estimator keeps groups whole by itself. Another library's may name `groups` and still ignore them."""
     return Properties(estimator).follows_protocol and any(
         takes(fit, "groups") for fit in methods_of([estimator], ["fit"])
     )
@@ -90,19 +97,19 @@ def whole_groups(step: Any, y: Array, groups: Array | None) -> Iterator[None]:
     if groups is None or _knows_groups(step):
         yield
         return
-    ledger, before = Ledger(np.asarray(y), np.asarray(groups)), []
+    training_sets, before = TrainingSets(np.asarray(y), np.asarray(groups)), []
     for estimator in walk(step):
         parameters = estimator.get_params(deep=False)
-        if "cv" in parameters and not _knows_groups(estimator) and (cv := parameters["cv"]) not in (0, "prefit"):
-            changes: dict[str, Any] = {
-                "cv": GroupFolds(ledger, cv if isinstance(cv, int) else getattr(cv, "n_splits", 5))
-            }
-            # Another process would not see the ledger grow.
+        cv = parameters.get("cv", 0)
+        if cv not in (0, "prefit") and not _knows_groups(estimator):
+            n_splits = cv if isinstance(cv, int) else getattr(cv, "n_splits", 5)
+            changes: dict[str, Any] = {"cv": GroupFolds(training_sets, n_splits)}
+            # Another process would not see the training sets that are added.
             if parameters.get("n_jobs"):
                 changes["n_jobs"] = 1
             before.append((estimator, {name: parameters[name] for name in changes}))
             vars(estimator).update(changes)
-    token = grouped_splitter.set(ledger.split if any(map(_knows_groups, walk(step))) else None)
+    token = grouped_splitter.set(training_sets.split if any(map(_knows_groups, walk(step))) else None)
     try:
         yield
     finally:
