@@ -224,10 +224,14 @@ def separate(data: Dataset) -> dict[str, Dataset]:
     >>> gf.separate(gf.combine({"rna": rna, "protein": rna.take([1])}))["protein"].sample_ids
     ['b']
     """
+    return {name: part.take(~np.isnan(part.X).all(axis=1)) for name, part in assays_of(data).items()}
+
+
+def assays_of(data: Dataset) -> dict[str, Dataset]:
+    """As `separate`, but each assay keeps the samples that lack it."""
     parts = {}
     for name, columns in assay_columns(data.features).items():
         part = data.take(features=columns)
-        part = part.take(~np.isnan(part.X).all(axis=1))
         assay = part.features["assay_type"][0].as_py()
         parts[name] = Dataset(part.X, part.samples, own_features(part.features), assay=assay).with_tables(part.tables)
     return parts

@@ -2,32 +2,35 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import Array
-from ..base.columns import as_text, is_number, looks_numeric, numbers_of, repeated, word_set, words_of
-from ..base.errors import GenoframeError, listing, suggest
+from ..base.columns import as_text, is_number, repeated, word_set, words_of
+from ..base.errors import GenoframeError, listing
 from .files import blaming
-from .names import SAMPLE_IDS, describes_features, feature_roles, is_id_name, plain
+from .names import SAMPLE_IDS, feature_roles, is_id_name, plain
 from .tables import read_table
+from .weight_columns import Weights, holds_numbers, levels_of, numbers_in, sign_of, signs_in, weights_in
 
-WEIGHT_WORDS = word_set(
-    "weight weights coef coefs coeff coefficient coefficients beta betas estimate loading logfc log2fc "
-    "log2foldchange lfc loghr logor"
-)
-OTHER_WORDS = word_set("p pval pvalue padj fdr q qvalue se sd error ci lower upper rank hr or ratio fold fc exp")
-"""Numbers that stand beside weights, and ratios, whose sign is in their logarithm."""
-ID_WORDS = word_set("id ids entrez ensembl symbol cpg cpgmarker probe marker rsid term variable")
-INTERCEPTS = word_set("intercept constant")
-SIGNS = {
-    **dict.fromkeys(("+", "up", "upregulated", "pos", "positive"), 1.0),
-    **dict.fromkeys(("-", "\N{MINUS SIGN}", "down", "dn", "downregulated", "neg", "negative"), -1.0),
+ID_WORDS = word_set("id ids entrez ensembl symbol symbols cpg cpgs cpgmarker probe marker rsid term variable")
+LIST_WORDS = ID_WORDS | word_set("gene genes probes markers features name names list signature proteins snps")
+"""Those in the heading of a list."""
+INTERCEPTS = word_set("constant const cons bias offset b0 beta0 \N{GREEK SMALL LETTER BETA}0")
+"""What statistical programs and papers call it, beside any name with the word itself."""
+SCORING_FILE_ROLES = {
+    "allele": word_set("effectallele riskallele ea"),
+    "other_allele": word_set("noneffectallele nonriskallele nea oa"),
+    "chromosome": word_set("chrname"),
+    "position": word_set("chrposition"),
 }
+"""Headings in lists of SNP effects, which take precedence over those that files of genotypes have."""
 FURTHER_ID = "other_id_"
 """Starts the names of the feature columns that hold the table's further kinds of id."""
+_NO_HEADING = re.compile(r"column_\d+|Unnamed: \d+|x|V\d|0")
 
 
 class WeightTable(NamedTuple):
@@ -36,151 +39,184 @@ class WeightTable(NamedTuple):
     features: pa.Table
     weights: Array
     intercept: float | None
-    weight_column: str | None
-    """None for a plain list, in which every weight is 1."""
+    reading: str
+    """A sentence on where the weights come from."""
 
 
 def read_weights(source: Any, column: str | None = None) -> WeightTable:
     """`column` names the weights, where the headings leave that open."""
-    table = _with_headings(read_table(source))
+    table = read_table(source)
     with blaming(source):
-        if {"role", "definition"} <= set(table.column_names):
-            raise GenoframeError("It is the formula of a genoframe model. Give that run's model.gfm instead.")
-        if plain(first := table.column_names[0]) in SAMPLE_IDS - {"id", "taxa"}:
-            raise GenoframeError(f"Its rows are samples ('{first}'), and a signature has a row for each feature.")
-        _refuse_several(table)
-        column = _weight_column(table, column)
-        weights, names = _weights(table, column), _id_columns(table, column)
-        ids = [next(filter(None, row), None) for row in zip(*(as_text(table[name]) for name in names), strict=True)]
-        is_intercept = np.array([plain(name or "") in INTERCEPTS for name in ids])
-        for row in range(len(ids)):
-            if (ids[row] is None) != np.isnan(weights[row]) or np.isinf(weights[row]):
-                raise GenoframeError(f"Row {row + 1} ({ids[row] or 'no id'}) lacks an id or a weight. Fill it in.")
-        if is_intercept.sum() > 1 or (is_intercept.any() and column is None):
-            raise GenoframeError("A formula has one intercept, and a column of weights. Correct the table.")
-        rows = np.flatnonzero(~is_intercept & (np.nan_to_num(weights) != 0))
-        if not len(rows):
-            raise GenoframeError("No feature has a weight other than 0. Check that it is the right table.")
-        rows = rows[np.argsort([str(ids[row]) for row in rows], kind="stable")]
-        features = _features(table.take(rows), names, [ids[row] for row in rows])
-    intercept = float(weights[is_intercept][0]) if is_intercept.any() else None
-    return WeightTable(features, weights[rows], intercept, column)
+        _refuse_other_tables(table)
+        table = _without_blank_rows(_with_headings(_as_one_list(table)))
+        roles = _roles(table)
+        names = _id_columns(table, column, roles)
+        ids = _ids(table, names, roles)
+        is_intercept = np.array([_is_intercept(name or "") for name in ids])
+        others = [name for name in table.column_names if name not in (*names, *roles) and not _is_intercept(name)]
+        weights = weights_in(table, others, column, bool(is_intercept.any()))
+        intercept = _intercept(table, weights, is_intercept)
+        rows = _feature_rows(ids, weights.values, is_intercept)
+        features = _features(table.take(rows), names, roles, [ids[row] for row in rows])
+    return WeightTable(features, weights.values[rows], intercept, weights.reading)
+
+
+def _refuse_other_tables(table: pa.Table) -> None:
+    if {"role", "definition"} <= set(table.column_names):
+        raise GenoframeError("It is the formula of a genoframe model. Give that run's model.gfm instead.")
+    if plain(first := table.column_names[0]) in SAMPLE_IDS - {"id", "taxa"}:
+        raise GenoframeError(f"Its rows are samples ('{first}'), and a signature has a row for each feature.")
+    if "members" in table.column_names:
+        raise GenoframeError("It holds gene sets. Give the genes of one in a column, with up or down beside each.")
+    for name in table.column_names:
+        found = levels_of(table[name])
+        is_title = plain(name) in ("signature", "signaturename", "signatureid", "geneset")
+        if is_title and 1 < len(found) < len(table) and signs_in(table[name]) is None:
+            raise GenoframeError(f"It holds several signatures ({listing(sorted(found))}). Keep the rows of one.")
+        if plain(name) in ("isdominant", "isrecessive", "isinteraction") and "true" in map(str.lower, found):
+            raise GenoframeError(f"Some of its effects are not additive ('{name}'). Remove those rows.")
+
+
+def _as_one_list(table: pa.Table) -> pa.Table:
+    """Lists that stand side by side under the headings "Up" and "Down", as one list with signs."""
+    signs = [sign_of(name) for name in table.column_names]
+    if not all(signs) or any(map(holds_numbers, table.columns)):
+        return table
+    rows = [
+        {"feature_id": text, "direction": sign[0]}
+        for sign, column in zip(filter(None, signs), table.columns, strict=True)
+        for text in filter(None, as_text(column))
+    ]
+    return pa.Table.from_pylist(rows) if rows else table
+
+
+def _is_heading(name: str) -> bool:
+    """Whether the first cell of a list is no feature. ID1 is a gene."""
+    words = words_of(name) if re.fullmatch(r"\D+", name) else re.split(r"[\W_]+", name.lower())
+    return is_id_name(name) or not LIST_WORDS.isdisjoint(words) or " " in name or bool(_NO_HEADING.fullmatch(name))
 
 
 def _with_headings(table: pa.Table) -> pa.Table:
     """A bare list has no header, so its first row was taken for one."""
-    names = table.column_names
-    is_name = names[0].isupper() or any(map(str.isdigit, names[0]))
-    is_list = len(names) == 1 and is_name and not _names_ids(names[0])
-    if not (is_list or (len(names) == 2 and (is_number(names[1]) or names[1].lower() in SIGNS))):
+    first, *others = names = table.column_names
+    has_value = any(is_number(name) or (sign_of(name) and signs_in(table[name]) is not None) for name in others)
+    if _is_heading(first) or (others and not has_value):
         return table
+    if len(others) > 1:
+        raise GenoframeError(f"Its first line ({listing(names, 4)}) is no header. Add one that names the columns.")
     columns = [pa.array([name, *as_text(table[name])], pa.string()) for name in names]
     return pa.table(columns, ["feature_id", "weight"][: len(names)])
 
 
-def _levels(column: pa.ChunkedArray) -> set[str]:
-    return set(filter(None, as_text(column)))
-
-
-def _refuse_several(table: pa.Table) -> None:
-    for name in table.column_names:
-        is_title = plain(name) in ("signature", "signaturename", "signatureid", "geneset")
-        if is_title and 1 < len(found := _levels(table[name])) < len(table) and _signs(table[name]) is None:
-            raise GenoframeError(f"It holds several signatures ({listing(sorted(found))}). Keep the rows of one.")
-
-
-def _signs(column: pa.ChunkedArray) -> Array | None:
-    """Words such as up and down as 1 and -1, or None if the column holds anything else."""
-    texts = [text and (plain(text) or text) for text in as_text(column)]
-    if not any(texts) or not set(filter(None, texts)) <= SIGNS.keys():
-        return None
-    return np.array([SIGNS.get(text or "", np.nan) for text in texts])
+def _without_blank_rows(table: pa.Table) -> pa.Table:
+    return table.filter([any(row) for row in zip(*map(as_text, table.columns), strict=True)])
 
 
 def _names_ids(name: str) -> bool:
     return is_id_name(name) or not ID_WORDS.isdisjoint(words_of(name))
 
 
-def _sign_columns(table: pa.Table) -> list[str]:
-    found = []
-    for name in table.column_names:
-        is_named = not {"sign", "signs", "direction"}.isdisjoint(words_of(name)) and looks_numeric(table[name])
-        if is_named or (plain(name) != "strand" and _signs(table[name]) is not None):
-            found.append(name)
-    return found
+def _is_intercept(name: str) -> bool:
+    return plain(name) in INTERCEPTS or "intercept" in words_of(name)
 
 
-def _weight_column(table: pa.Table, given: str | None) -> str | None:
-    names = table.column_names
-    if given is not None:
-        if given not in names:
-            raise GenoframeError(f"It has no column '{given}'. {suggest(given, names)}")
-        return given
-    possible = [name for name in names if not _names_ids(name) and OTHER_WORDS.isdisjoint(words_of(name))]
-    named = [name for name in names if plain(name) in WEIGHT_WORDS]
-    named += [name for name in possible if name not in named and not WEIGHT_WORDS.isdisjoint(words_of(name))]
-    # Without a heading to go by, only numbers of both signs are surely weights.
-    signed = [
-        name
-        for name in possible
-        if looks_numeric(table[name]) and np.nanmin(values := numbers_of(table[name], name)) < 0 < np.nanmax(values)
-    ]
-    found = [name for name in names if plain(name) == "weight"] or named or _sign_columns(table) or signed
-    if len(found) == 1:
-        return found[0]
-    # A column that divides the features, or gives each a number, may say how they count.
-    unclear = found or [
-        name
-        for name in names[1:]
-        if not (_names_ids(name) or describes_features(name))
-        and (looks_numeric(table[name]) or 1 < len(_levels(table[name])) < len(table))
-    ]
-    if unclear:
+def _roles(table: pa.Table) -> dict[str, str]:
+    """From each column that gives the symbol, the place or an allele to that role."""
+    own = {name: role for name in table.column_names for role, to in SCORING_FILE_ROLES.items() if plain(name) in to}
+    usual = feature_roles([name for name in table.column_names if name not in own])
+    # Either of REF and ALT may be the effect allele, and then the other allele is not known by its heading.
+    if "allele" in own.values():
+        usual = {name: role for name, role in usual.items() if plain(name) not in ("ref", "alt", "a1", "a2")}
+    return own | {name: role for name, role in usual.items() if role not in own.values()}
+
+
+def _may_be_ids(column: pa.ChunkedArray) -> bool:
+    """Row numbers under the heading "id" would match the features of data that go by Entrez ids."""
+    texts = levels_of(column)
+    if not all(map(is_number, texts)):
+        return signs_in(column) is None
+    return all(map(str.isdecimal, texts)) and texts not in (set(), {str(row + 1) for row in range(len(column))})
+
+
+def _id_columns(table: pa.Table, weights: str | None, roles: dict[str, str]) -> list[str]:
+    """Those whose headings say so or, failing those, the column of words. The most distinct comes first."""
+    names = [name for name in table.column_names if name != weights and roles.get(name, "symbol") == "symbol"]
+    names = [name for name in names if _may_be_ids(table[name])]
+    found = [name for name in names if _names_ids(name) or name in roles]
+    if not found and not {"chromosome", "position"} <= set(roles.values()):
+        words = [name for name in names if not holds_numbers(table[name])]
+        found = [name for name in words if 2 * len(levels_of(table[name])) > len(table)] or words
+        # Descriptions have spaces.
+        found = [name for name in found if not any(" " in text for text in levels_of(table[name]))] or found[:1]
+        found = names if table.num_columns == 1 else found
+        if len(found) != 1:
+            raise GenoframeError(
+                f"It is not clear which of its columns ({listing(found or table.column_names)}) names the features. "
+                "Give that one the heading 'id'."
+            )
+    return sorted(found, key=lambda name: (-len(levels_of(table[name])), holds_numbers(table[name]), name))
+
+
+def _ids(table: pa.Table, names: list[str], roles: dict[str, str]) -> list[str | None]:
+    """Each row's first id or, for a SNP that has none, its place. An intercept may be named in any of the columns."""
+    columns, of_role = [as_text(table[name]) for name in names], {role: name for name, role in roles.items()}
+    if {"chromosome", "position"} <= of_role.keys():
+        places = zip(as_text(table[of_role["chromosome"]]), as_text(table[of_role["position"]]), strict=True)
+        columns.append([chromosome and position and f"{chromosome}:{position}" for chromosome, position in places])
+    rows = [[text for text in row if text] for row in zip(*columns, strict=True)]
+    return [max(row, key=_is_intercept, default=None) for row in rows]
+
+
+def _intercept(table: pa.Table, weights: Weights, is_intercept: Array) -> float | None:
+    """That of a row, or of a column that repeats it."""
+    found = weights.values[is_intercept].tolist()
+    if len(weights.columns) > 1:
+        # A column of directions has none for it.
+        found = numbers_in(table, weights.columns[0])[is_intercept].tolist()
+    for name in filter(_is_intercept, table.column_names):
+        found += [value for value in np.unique(numbers_in(table, name)).tolist() if not np.isnan(value)]
+    if not found:
+        return None
+    if len(found) > 1 or not weights.columns or not np.isfinite(found[0]):
+        raise GenoframeError("A formula has one intercept, and a column of weights. Correct the table.")
+    headings = set(map(plain, table.column_names)) - set(map(plain, weights.columns))
+    if headings & {"mean", "center", "centre"} and headings & {"sd", "std", "scale"}:
         raise GenoframeError(
-            f"It is not clear where the weights are: it has {listing(f'{name!r}' for name in unclear)}. Give their "
-            "column the heading 'weight'. It takes numbers, or up and down; of a ratio, give the logarithm."
+            "It has an intercept, which makes it a formula of the values, but also a mean and a spread for each "
+            "feature. If the weights are for z-scores, remove the intercept; if not, remove those two columns."
         )
-    return None
+    return float(found[0])
 
 
-def _numbers(table: pa.Table, name: str) -> Array:
-    signs = _signs(table[name])
-    if signs is not None:
-        return signs
-    texts = [text and text.replace("\N{MINUS SIGN}", "-") for text in as_text(table[name])]
-    return numbers_of(table[name] if looks_numeric(table[name]) else pa.chunked_array([texts], pa.string()), name)
-
-
-def _weights(table: pa.Table, column: str | None) -> Array:
-    if column is None:
-        return np.where([bool(any(row)) for row in zip(*map(as_text, table.columns), strict=True)], 1.0, np.nan)
-    weights = _numbers(table, column)
-    # Sizes in one column and their directions in another.
-    directions = [name for name in _sign_columns(table) if name != column]
-    if directions and not (weights < 0).any():
-        return np.asarray(weights * np.sign(np.nan_to_num(_numbers(table, directions[0]), nan=1)))
-    return weights
-
-
-def _id_columns(table: pa.Table, weights: str | None) -> list[str]:
-    """Those whose headings say so or, failing those, the first column of words. The most distinct comes first."""
-    names = [name for name in table.column_names if name != weights]
-    named = [name for name in names if _names_ids(name) or feature_roles([name]).get(name) == "symbol"]
-    words = [name for name in names if not looks_numeric(table[name]) and 2 * len(_levels(table[name])) > len(table)]
-    # Row numbers under the heading "id" would match the features of data that go by Entrez ids.
-    counting = {str(row + 1) for row in range(len(table))}
-    named = [name for name in named if _levels(table[name]) not in (set(), counting)]
-    if not (found := named or words[:1] or (names if len(names) == 1 else [])):
-        raise GenoframeError(f"None of its columns ({listing(names)}) names the features. Give one the heading 'id'.")
-    return sorted(found, key=lambda name: (-len(_levels(table[name])), looks_numeric(table[name]), name))
-
-
-def _features(table: pa.Table, names: list[str], ids: list[str | None]) -> pa.Table:
-    if twice := repeated(ids):
+def _feature_rows(ids: list[str | None], weights: Array, is_intercept: Array) -> Array:
+    """Those of the features that count, in the order of their ids."""
+    for row in np.flatnonzero(~is_intercept):
+        if (name := ids[row]) is None or not np.isfinite(weights[row]):
+            raise GenoframeError(
+                f"Row {row + 1} ({name or 'no id'}) lacks an id or a weight. Fill it in, or remove it."
+            )
+        if (sign := sign_of(name)) and not sign[1].removesuffix("genes"):
+            raise GenoframeError(f"Row {row + 1} ({name}) is a subheading. Give the directions a column of their own.")
+    rows = np.flatnonzero(~is_intercept & (weights != 0))
+    if not len(rows):
+        raise GenoframeError("No feature has a weight other than 0. Check that it is the right table.")
+    # A list names a gene once for each of its probes. Weights of other sizes might have to be added, or averaged.
+    if (np.abs(weights[rows]) == 1).all():
+        rows = np.array(list({(ids[row], weights[row]): row for row in rows}.values()))
+    if twice := repeated([ids[row] for row in rows]):
         raise GenoframeError(f"It lists {listing(twice)} more than once. Keep one row for each feature.")
-    columns, roles = {"feature_id": pa.array(ids, pa.string())}, feature_roles(table.column_names)
+    return rows[np.argsort([str(ids[row]) for row in rows], kind="stable")]
+
+
+def _features(table: pa.Table, names: list[str], roles: dict[str, str], ids: list[str | None]) -> pa.Table:
+    columns = {"feature_id": pa.array(ids, pa.string())}
     for name, role in roles.items():
         columns[role] = table[name] if role in ("position", "cm") else pa.array(as_text(table[name]), pa.string())
+    sides = [as_text(table[name]) for name in table.column_names if plain(name) in ("ref", "alt", "a1", "a2")]
+    if "allele" in columns and "other_allele" not in columns and sides:
+        rows = zip(columns["allele"].to_pylist(), *sides, strict=True)
+        others = [next((side for side in row if side != allele), None) for allele, *row in rows]
+        columns["other_allele"] = pa.array(others, pa.string())
     for number, name in enumerate(name for name in names[1:] if name not in roles):
         columns[f"{FURTHER_ID}{number + 1}"] = pa.array(as_text(table[name]), pa.string())
     return pa.table(columns)

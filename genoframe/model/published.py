@@ -6,7 +6,7 @@ import hashlib
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,12 +14,12 @@ import pyarrow as pa
 from ..assays.protocol import Assay, assay_named
 from ..assays.records import Matched
 from ..base.arrays import Array, as_floats, centred, column_means, varies
-from ..base.columns import cells_of
+from ..base.columns import cells_of, folded
 from ..base.decisions import decide
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note, Output
 from ..data.annotation import named_features
-from ..data.combining import assay_columns, own_features
+from ..data.combining import assays_of
 from ..data.dataset import Dataset
 from ..io.ids import largest
 from ..io.weight_tables import FURTHER_ID, WeightTable
@@ -44,6 +44,8 @@ TRANSFORMATIONS = {
     "Ct values": "minus Ct",
 }
 """What is standardised, on the scales where that is not the value itself."""
+Places: TypeAlias = list[list[int]]
+"""For each feature of a signature, its columns in the data."""
 _VERSION = re.compile(r"^(ENS\w+)\.\d+$")
 
 
@@ -80,6 +82,7 @@ class PublishedModel(Model):
             "seed": 0,
             "checksum": hashlib.sha256(repr(contents).encode()).hexdigest(),
             "versions": versions(pipeline),
+            "weights": table.reading,
         }
         return cls(fit, provenance, Recognition.of_nobody(), FormulaChecks())
 
@@ -96,16 +99,23 @@ class PublishedModel(Model):
     @property
     def how_scored(self) -> str:
         """How the score is made, in sentences."""
+        name, reading = self.pipeline.name, self.provenance["weights"]
         if self.is_formula:
             return (
-                f"{self.pipeline.name} has an intercept, so it is a formula of the values: the score is the intercept "
-                "plus each weight times the value as it was read. It is not taken for a probability."
+                f"{name} has an intercept, so it is a formula of the values: the score is the intercept plus each "
+                f"weight times the value as it was read. {reading} The score is not taken for a probability."
             )
+        if "allele" in self.features.column_names:
+            reading += " If they are effects per allele, as in a polygenic score, add the row (Intercept) with 0."
         return (
-            f"{self.pipeline.name} has no intercept, so the score is the sum of each weight times the feature's "
-            "z-score in the cohort. It is not a probability. Standardising on a cohort makes another model, whose "
-            "means and spreads are then fixed for every sample; `adapt` saves that model."
+            f"{name} has no intercept, so the score is the sum of each weight times the feature's z-score in the "
+            f"cohort. {reading} The score is not a probability."
         )
+
+    @property
+    def needs_cohort(self) -> bool:
+        """Whether each cohort gives its scores a scale of their own, so that those of two cohorts do not compare."""
+        return not self.is_formula and self._sum.cohort is None
 
     @property
     def adaptation(self) -> Standardisation | None:  # type: ignore[override]
@@ -141,7 +151,7 @@ class PublishedModel(Model):
 
     # Finding its features
 
-    def _located(self, data: Dataset) -> list[list[int]]:
+    def _located(self, data: Dataset) -> Places:
         """Each feature's columns in the data, by whichever of the table's kinds of id finds the most."""
         kinds = [name for name in self.features.column_names if name.startswith(("feature_id", "symbol", FURTHER_ID))]
         found = []
@@ -151,18 +161,30 @@ class PublishedModel(Model):
             asked = list(dict.fromkeys(filter(None, [*names, *bare])))
             places = dict(zip(asked, named_features(data.features, asked, required=False), strict=True))
             found.append([places.get(name) or places.get(other, []) for name, other in zip(names, bare, strict=True)])
+        found = self._without_namesakes(found, kinds, data)
         # Of equals, probes go before their genes' symbols. The others stand in where a symbol has changed.
         found.sort(key=lambda groups: (-sum(map(bool, groups)), sum(map(len, groups))))
         return [next(filter(None, groups), []) for groups in zip(*found, strict=True)]
 
+    def _without_namesakes(self, found: list[Places], kinds: list[str], data: Dataset) -> list[Places]:
+        """A mere number is an Entrez id in one file and a probe's in another, which the genes' symbols show."""
+        if "symbol" not in data.features.column_names or len(kinds) == 1:
+            return found
+        ids = [[name or "" for name in cells_of(self.features, kind)] for kind in kinds]
+        are_numbers = [all(name.isdecimal() for name in names if name) for names in ids]
+        named = [groups for groups, is_number in zip(found, are_numbers, strict=True) if not is_number]
+        by_name = [set[int]().union(*groups) for groups in zip(*named, strict=True)]
+        kept = []
+        for groups, is_number in zip(found, are_numbers, strict=True):
+            agree = [not own.isdisjoint(group) for own, group in zip(by_name, groups, strict=False) if own and group]
+            if not is_number or 2 * sum(agree) >= len(agree):
+                kept.append(groups)
+        return kept
+
     def _own_assay(self, data: Dataset) -> Dataset:
         """Of several assays, that which has the most of its features, with every sample."""
         admission.check_samples(data)
-        parts = {}
-        for name, columns in assay_columns(data.features).items():
-            features = data.features.take(columns)
-            assay = features["assay_type"][0].as_py()
-            parts[name] = Dataset(data.X[:, columns], data.samples, own_features(features), assay=assay)
+        parts = assays_of(data)
         counts = {name: sum(map(bool, self._located(one))) for name, one in parts.items()}
         best = [name for name, count in counts.items() if count == max(counts.values())]
         if len(best) > 1 and counts[best[0]]:
@@ -172,15 +194,17 @@ class PublishedModel(Model):
             )
         return parts[best[0]] if best else data
 
+    def has_its_assay(self, data: Dataset) -> Array:
+        """A mask of the samples. Of several assays, some samples may lack the one that the signature is for."""
+        own = self._own_assay(data)
+        return np.ones(data.shape[0], bool) if own is data else np.asarray(~np.isnan(own.X).all(axis=1))
+
     def _values(self, data: Dataset) -> Matched:
         """The values as they were read, as doubles, with NaN for a feature that is not found."""
         data = self._own_assay(data)
         assay = assay_named(data.assay)
         if assay.is_heritable:
-            if "allele" not in self.features.column_names and any(cells_of(data.features, "allele")):
-                raise GenoframeError(
-                    f"{self.pipeline.name} does not say which allele each weight is for. Add the column effect_allele."
-                )
+            self._check_alleles(data)
             matched = assay.match(data, self.features)
         else:
             groups = self._located(data)
@@ -189,7 +213,33 @@ class PublishedModel(Model):
             remedy = "If the data have other ids, map them to gene symbols with --annotation."
             found = np.array(list(map(bool, groups)))
             matched = Matched(largest(as_floats(data.X), groups), found, tuple(notes * has_several), remedy)
+        if self.is_formula:
+            self._refuse_covariates(~matched.present, data)
         return replace(matched, X=as_floats(np.asarray(matched.X)).astype(float))
+
+    def _check_alleles(self, data: Dataset) -> None:
+        """A table has no allele frequencies, which could show the coding of a file that names no alleles."""
+        ours, theirs = (any(cells_of(features, "allele")) for features in (self.features, data.features))
+        if theirs and not ours:
+            raise GenoframeError(
+                f"{self.pipeline.name} does not say which allele each weight is for. Add the column effect_allele."
+            )
+        if ours and not theirs:
+            raise GenoframeError(
+                f"The data do not say which allele they count, so the weights of {self.pipeline.name} may have the "
+                "wrong signs. Give genotypes with their alleles, as in a VCF or PLINK file. If the values count each "
+                "effect allele, remove the alleles from the table."
+            )
+
+    def _refuse_covariates(self, absent: Array, data: Dataset) -> None:
+        """The weight of a year of age is small, and says nothing of how much is lost without that term."""
+        columns = set(map(folded, data.samples.column_names[1:]))
+        if terms := [name for name in self._names(absent) if folded(name) in columns]:
+            raise GenoframeError(
+                f"{self.pipeline.name} has terms that are columns of the samples, and not features: {listing(terms)}. "
+                "If they are coded as in the formula, read them with --feature-columns. Or remove their rows from the "
+                "table, and test what the rest adds to them with --covariates."
+            )
 
     def _refuse_absent(self, absent: Array, most: float, data: Dataset, remedy: str) -> None:
         if (share := self._share(absent)) > most:
@@ -202,7 +252,7 @@ class PublishedModel(Model):
     def _left_out(self, absent: Array) -> list[Note]:
         if not absent.any():
             return []
-        effect = " That shifts every score by the same unknown amount." if self.is_formula else ""
+        effect = " Every score is off by those terms." if self.is_formula else ""
         text = (
             f"Not found{'' if self.is_formula else ' or constant'}, and so left out of {self.pipeline.name}: "
             f"{absent.sum():,} of {counted(len(absent), 'feature')}, with {self._share(absent):.0%} of the weight "
@@ -239,6 +289,9 @@ class PublishedModel(Model):
         answers, cohort = super().answer(data, neutral), self._sum.cohort
         warnings = self._left_out(cohort["lost"] if cohort else ~self._values(data).present)
         notes = [note for note in answers.notes if replace(note, warning=True) not in warnings]
+        if self.is_formula and self._scale_of(self._own_assay(data), None) == "counts":
+            text = f"The values look like raw counts. If {self.pipeline.name} is for normalised ones, give those."
+            warnings.append(Note(text, warning=True))
         return replace(answers, admission=replace(answers.admission, notes=[*warnings, *notes]))
 
     def adapt(self, data: Dataset, target: str | None = None, prevalence: Any = None, **columns: str) -> Self:
@@ -251,12 +304,19 @@ class PublishedModel(Model):
         log(adapted._left_out(adapted._sum.cohort["lost"]))  # type: ignore[index]
         return adapted
 
+    @staticmethod
+    def _scale_of(data: Dataset, stated: str | None) -> str | None:
+        return None if assay_named(data.assay).is_heritable else detect_scale(data.X, stated)
+
     def standardised(self, data: Dataset, scale: str | None) -> Self:
         """The model with this cohort's means and spreads. `scale` is the setting of that name."""
         data = self._own_assay(data)
         matched, found = self._values(data), None
-        if not (self.is_formula or assay_named(data.assay).is_heritable):
-            found = detect_scale(data.X, scale)
+        if not self.is_formula:
+            found = self._scale_of(data, scale)
+            # In a file of little but the signature's genes, a sample's total is its signal and not its depth.
+            if found == "counts" and 2 * np.nansum(matched.X) > np.nansum(data.X, dtype=float):
+                found = SCALES["linear"]
             if scale is None and found in LINEAR:
                 evidence = f"The values look like {found}, so the z-scores are those of {TRANSFORMATIONS[found]}."
                 decide("scale", next(key for key in SCALES if SCALES[key] == found), evidence, "scale", is_fixed=False)
