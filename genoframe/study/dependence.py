@@ -175,7 +175,7 @@ def find_dependence(
         notes.append(Note(f"In {counted(torn, 'set')} of repeated samples the labels disagree.", warning=True))
     is_unknown = is_guessing and known.max() + 1 == len(y)
     joins.append(repeats)
-    codes = _donors_in_any(parts, roles, strata) if is_unknown or CLUSTERS in stated else None
+    codes = _donors_in_any(parts, roles, outcome, y) if is_unknown or CLUSTERS in stated else None
     if codes is not None and merged(*joins, codes).max() < merged(*joins).max():
         text = (
             f"The samples fall into {len(_sets(codes)):,} separate clusters, as samples from the same donor or "
@@ -236,18 +236,23 @@ def _families_in_any(parts: list[Part], n_samples: int) -> Array | None:
     return None
 
 
-def _donors_in_any(parts: list[Part], roles: Roles, strata: Array) -> Array | None:
-    found = [
-        among_all(part, codes, len(strata))
-        for part in parts
-        if (codes := _donors(part.assay, part.profiles, roles.take(part.rows), strata[part.rows])) is not None
-    ]
+def _donors_in_any(parts: list[Part], roles: Roles, outcome: Outcome, y: Array) -> Array | None:
+    strata, residuals, found = outcome.strata(y), outcome.residuals(y), []
+    for part in parts:
+        codes = _clusters(part.assay, part.profiles, roles.take(part.rows))
+        if codes is not None and _may_be_donors(codes, residuals[part.rows], strata[part.rows]):
+            found.append(among_all(part, codes, len(y)))
     return merged(*found) if found else None
 
 
-def _donors(assay: Assay, values: Array, roles: Roles, strata: Array) -> Array | None:
-    """Batches and cohorts are clusters too, and so are classes."""
+def _clusters(assay: Assay, values: Array, roles: Roles) -> Array | None:
+    """Those within any batches and cohorts, which are clusters too."""
     if (labels := roles.joint_strata()) is not None:
         values = less_means(np.nan_to_num(values), labels).astype(np.float32)
-    codes = assay.donors(values)
-    return None if codes is None or _is_most_of_a_class(codes, strata).mean() > 0.2 else codes
+    return assay.donors(values)
+
+
+def _may_be_donors(codes: Array, residuals: Array, strata: Array) -> bool:
+    """Classes are clusters too. One that is most of a class is a donor only if, like donors, all have one outcome."""
+    share = _is_most_of_a_class(codes, strata).mean()
+    return bool(share == 0 or (share <= 0.2 and is_nested(codes, residuals, strata)))

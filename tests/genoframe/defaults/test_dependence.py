@@ -67,6 +67,16 @@ def test_many_tight_classes_are_no_donors():
     )
 
 
+def test_a_tight_class_among_mixed_clusters_is_no_donor():
+    rng, unit = np.random.default_rng(0), np.arange(64) // 8
+    X = 8 + rng.normal(0, 0.5, (8, 400))[unit] + rng.normal(size=(64, 400))
+    label = np.where(unit == 0, "rare", np.array(["a", "b"])[np.arange(64) % 2])
+    assert np.bincount(groups_of(dataset(X, label=label), "label")).max() == 1
+    # Where every cluster has one outcome they are donors, although one of them is a whole class.
+    label = np.where(unit == 0, "rare", np.array(["a", "b"])[unit % 2])
+    assert same_sets(groups_of(dataset(X, label=label), "label"), unit)
+
+
 def test_two_donors_confound_two_classes():
     unit = np.arange(60) % 2
     data = dataset(cells(np.random.default_rng(0), unit), y=unit, donor=np.array(["d1", "d2"])[unit])
