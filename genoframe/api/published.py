@@ -18,7 +18,7 @@ from ..model.published import PublishedModel
 from ..study.roles import labels_in
 from ..study.settings import Settings
 from ..study.study import Study
-from ..validation.against import Rival, refuse_several_scores
+from ..validation.against import Rival, refuse_outcome_by_cohort, refuse_several_scores
 from ..validation.subgroups import subgroup_labels
 from .model import load
 
@@ -35,7 +35,8 @@ def published(table: Any, *, weights: str | None = None) -> Model:
     table : path, URI, file object or table
         A row for each feature. Columns with headings such as `gene`, `probe` or `entrez_id` name it, and the one that
         finds the most features in the data is used. A column such as `weight`, `coefficient` or `direction` holds
-        numbers, or up and down. In a plain list every weight is 1. SNPs need an `effect_allele`.
+        numbers, or up and down; one of hazard or odds ratios gives their logarithms. In a plain list every weight is 1.
+        SNPs need an `effect_allele`.
     weights : str, optional
         The column of the weights, if its heading does not show it.
 
@@ -47,7 +48,7 @@ def published(table: Any, *, weights: str | None = None) -> Model:
     Raises
     ------
     GenoframeError
-        If it is not clear which column holds the weights, or a feature is listed twice or lacks its weight.
+        If it is not clear which column holds the weights, or a feature has two weights or none.
 
     See Also
     --------
@@ -91,6 +92,7 @@ def with_requests(study: Study, data: Dataset, settings: Settings) -> tuple[Stud
         labels = labels_in(data.samples, settings.cohort)
         cohorts = [data.take(labels == name) for name in study.roles.cohorts]
     rival = Rival.of(as_published(settings.against), cohorts, settings.scale)
+    refuse_outcome_by_cohort(rival.model, study)
     rows = positions(study.sample_ids, [name for one in cohorts for name in one.sample_ids])
     origin = replace(study.origin, stamps=study.origin.stamps | stamps_of([settings.against]))
     return replace(study, origin=origin), rival.take(np.asarray(rows))

@@ -25,7 +25,7 @@ from ..study.agreement import agreed_outcome
 from ..study.preparation import outcome_of
 from ..study.roles import cohort_labels
 from ..study.settings import OF_VALIDATE, SETTINGS, Settings
-from ..validation.against import Rival, refuse_several_scores
+from ..validation.against import Rival, refuse_outcome_by_cohort, refuse_several_scores
 from ..validation.external import Request, try_on, try_published
 from ..validation.external_study import external_study, reworded
 from ..validation.subgroups import subgroup_labels
@@ -162,8 +162,10 @@ def validate(
                 name: try_on(model, one, request, name if len(agreed) > 1 else None) for name, one in agreed.items()
             }
         study, rival = external_study(model, judged, attempts, settings), None
-        if signature or isinstance(model, PublishedModel):
-            refuse_several_scores(judged, study.y)
+        for published in (model, signature):
+            if isinstance(published, PublishedModel):
+                refuse_several_scores(judged, study.y)
+                refuse_outcome_by_cohort(published, study)
         if signature:
             scored = np.concatenate([one.scored for one in attempts.values()])
             rival = Rival.of(signature, [one.data for one in attempts.values()], scale).take(scored)

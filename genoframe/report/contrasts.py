@@ -11,6 +11,7 @@ from ..base.errors import counted, listing
 from ..base.outputs import GUIDE, Figure, Note, Output, Section, Table, short
 from ..outcomes.protocol import Outcome
 from ..stats.scores import Scores
+from ..stats.stratified import WithinCohorts
 from ..validation.against import Contrast
 from ..validation.subgroups import Subgroups
 from .verdict import with_limits
@@ -40,8 +41,9 @@ def contrast_sentences(contrast: Contrast, outcome: Outcome) -> list[str]:
     if min(limits) > 0 and is_reversed(contrast.theirs):
         judgement = "better, but only than a signature that points the wrong way"
     sentences = [
-        f"On the same samples, the {metric.title} of {name} is {contrast.theirs.describe(metric.name)}. "
-        f"The model's minus that is {with_limits(contrast.difference)}, so the model is {judgement}."
+        f"On the same {counted(contrast.n_samples, 'sample')}, the {metric.title} of {name} is "
+        f"{contrast.theirs.describe(metric.name)}, and the model's is {contrast.ours.describe(metric.name)}. "
+        f"The difference is {with_limits(contrast.difference)}, so the model is {judgement}."
     ]
     if metric.direction * (contrast.theirs.metrics[metric.name] - (metric.chance or 0)) < 0:
         sentences.append(f"The signature scores below chance. {direction_sentence(name, outcome)}")
@@ -162,6 +164,12 @@ def contrasts_summary(contrast: Contrast | None, subgroups: Mapping[str, Subgrou
     }
 
 
+def stratified_methods(scores: Scores) -> list[str]:
+    """A sentence for the methods paragraph, if the measures are those within cohorts."""
+    text = "A measure within cohorts is the mean of the cohorts' own, weighted by their numbers of samples."
+    return [text] if isinstance(scores.headline, WithinCohorts) else []
+
+
 def contrasts_methods(contrast: Contrast | None, subgroups: Mapping[str, Subgroups]) -> list[str]:
     """Sentences for the methods paragraph."""
     sentences = []
@@ -171,8 +179,10 @@ def contrasts_methods(contrast: Contrast | None, subgroups: Mapping[str, Subgrou
         sentences.append(
             f"A published signature of {counted(len(model.features), 'feature')} ({model.pipeline.name}) was scored on "
             f"the same samples by {terms}. It was compared with the model by the paired difference, and by the partial "
-            "correlation of the model's score with the outcome, adjusted for the signature."
+            "correlation of the model's score with the outcome, adjusted for the signature. Samples that the "
+            "signature could not score were left out of the comparison."
         )
+        sentences += stratified_methods(contrast.ours)
     if subgroups:
         sentences.append(
             f"Performance was also measured in subgroups by {listing(subgroups)}. Differences between them were tested "

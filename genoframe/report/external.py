@@ -29,11 +29,12 @@ from ..stats.intervals import Sampling
 from ..stats.metrics import Metric
 from ..stats.prediction import HeldOut, Prediction
 from ..stats.scores import CohortScores, Scores
+from ..stats.stratified import ranking_metrics
 from ..study.covariates import Covariates
 from ..study.plan import Plan, rows_of
 from ..study.settings import Settings
 from ..study.study import Study
-from ..validation.against import Contrast, Rival, published_record, standard_scores
+from ..validation.against import Contrast, Rival, published_record, standard_scores, within_cohorts
 from ..validation.baselines import Explanation, correlation, predict_from, stacked
 from ..validation.design import Design
 from ..validation.effects import Effects
@@ -137,6 +138,9 @@ class Validation(Scores, Presentable):
         definitions = self._of_a_score(definitions) if self._published else definitions
         sampling = Sampling(study.roles.units, partial(_extremes_of_groups, self.outcome, study.roles.units))
         super().__init__(self._held_out([attempt.locked for attempt in parts]), definitions, sampling)
+        if self._published and self._published.needs_cohort:
+            within = within_cohorts(self, study)
+            super().__init__(within.rounds, within.definitions, within.sampling)
         self.adapted: Scores | None = None
         if any(attempt.adapted for attempt in parts):
             answers = [attempt.adapted or attempt.locked for attempt in parts]
@@ -148,11 +152,17 @@ class Validation(Scores, Presentable):
     def _of_a_score(self, definitions: dict[str, Metric]) -> dict[str, Metric]:
         """The metrics that need only a ranking, and any of a formula's numbers that were asked for."""
         has_unit = bool(self._published and self._published.is_formula and self.outcome.is_quantity)
-        kept = {name: one for name, one in definitions.items() if one.needs == "scores" and one.chance is not None}
+        kept = ranking_metrics(definitions)
+        lost = {name for one in self.attempts.values() if one.adaptation for name in one.adaptation.lost_features}
         for name in self.settings.metrics.keys() - kept.keys():
             if not has_unit:
                 raise GenoframeError(
                     f"The metric '{name}' needs more than a ranking, and the signature gives only a score. "
+                    "Leave it out."
+                )
+            if lost:
+                raise GenoframeError(
+                    f"The metric '{name}' needs the whole formula, and the data lack {listing(sorted(lost))}. "
                     "Leave it out."
                 )
         return kept | {name: definitions[name] for name in self.settings.metrics}
@@ -298,7 +308,9 @@ class Validation(Scores, Presentable):
         ]
         notes += [*self.study.notes, *(self._against.notes if self._against else [])]
         if self._against and self.against is None:
-            notes.append(Note("The signature cannot be compared on samples that all have one outcome.", warning=True))
+            notes.append(
+                Note("The signature cannot be compared, as the samples that it scores have one outcome.", warning=True)
+            )
         return notes
 
     @property
@@ -513,9 +525,10 @@ def _methods(check: Validation) -> MethodsText:
         "The samples were checked for replicates, and for batches and technical differences associated with the "
         f"outcome. The performance measures were {measures(check.definitions.values())}. Their 95% confidence "
         f"intervals were obtained by a jackknife{units}.",
+        *contrasts.stratified_methods(check),
         *contrasts.contrasts_methods(check.against, check.subgroups),
     ]
-    validation = " ".join(sentences)
+    validation = " ".join(dict.fromkeys(sentences))
     tested = f"from {counted(len(check.attempts), 'cohort')}, using genoframe {version}."
     if published := check._published:
         scored = " ".join(
@@ -526,7 +539,10 @@ def _methods(check: Validation) -> MethodsText:
             f"A published signature of {counted(len(model.features), 'feature')} ({model.pipeline.name}) was tested "
             f"as a predictor of '{check.outcome.name}' on {counted(n_tested, 'sample')} {tested}"
         )
-        preparation = f"It was scored {terms}, and a higher score was taken to mean {check.outcome.higher_means}."
+        preparation = (
+            f"It was scored {terms}, and a higher score was taken to mean {check.outcome.higher_means}. "
+            f"{model.provenance['weights']}"
+        )
         return MethodsText(
             data=data,
             preparation=f"{preparation} {scored}",
@@ -566,7 +582,7 @@ def _accuracy(check: Validation) -> list[Output]:
     if len(check.attempts) > 1:
         items.append(Table("cohorts", "By cohort", cohorts_table(check.cohorts, [*check.definitions.values()])))
     if check._published:
-        return items + score_outputs(outcome, check.rounds[0], check.roles)
+        return items + score_outputs(outcome, check.rounds[0], check.roles, check._published.needs_cohort)
     return items + _paired_outputs(check)
 
 

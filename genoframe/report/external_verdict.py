@@ -100,7 +100,10 @@ def _of_one_outcome(found: Findings) -> Verdict:
         *_no_calls(found),
         "One class cannot show whether the model tells the classes apart.",
     ]
-    if missed := _missed_rates(found):
+    missed = _missed_rates(found)
+    if name not in RATES and scores.intervals[name][1] < 1 / len(study.outcome.labels):
+        missed.append(f"its {name} is {scores.describe(name)}, below that of a guess")
+    if missed:
         return Verdict("nothing", f"The model failed this test: {missed[0]}.", sentences)
     return Verdict("not validated", f"Only the {name} could be tested: it is {scores.describe(name)}.", sentences)
 
@@ -117,6 +120,7 @@ def _failure(found: Findings, sentences: list[str]) -> Verdict:
         reason = f"it ranks these samples' '{outcome.name}' the wrong way round"
         sentences += [] if found.published else ["Check that the outcome is coded as it was in training."]
     elif scores.is_above_chance:
+        reason = f"it does not predict '{outcome.name}' clearly better than chance within the cohorts"
         sentences.append(
             "The score may come from differences between the cohorts: within them, it is not clearly above chance."
         )
@@ -185,4 +189,6 @@ def judge(found: Findings) -> Verdict:
     condition = "" if found.holding is scores else ", once it is adapted"
     if not condition and (missed := _missed_rates(found)):
         condition = f", but its locked threshold failed: {' and '.join(missed)}"
+    elif not condition and "r2" in scores.metrics and scores.intervals["r2"][1] < 0:
+        condition = f", but its values are further off than their mean is: R squared is {scores.describe('r2')}"
     return Verdict("signal", f"{subject} predicts '{target}' better than chance in new samples{condition}.", sentences)

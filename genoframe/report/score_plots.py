@@ -18,8 +18,16 @@ from ..outcomes.protocol import Outcome
 from ..stats.prediction import HeldOut
 
 
-def score_outputs(outcome: Outcome, held_out: HeldOut, roles: dict[str, Any]) -> list[Output]:
-    """`roles` are the keywords of `Outcome.outputs`."""
+def score_outputs(outcome: Outcome, held_out: HeldOut, roles: dict[str, Any], by_cohort: bool) -> list[Output]:
+    """`roles` are the keywords of `Outcome.outputs`. Scores that compare only within a cohort are drawn `by_cohort`."""
+    cohorts = list(dict.fromkeys(roles["cohort"].tolist()))
+    if by_cohort and len(cohorts) > 1 and (outcome.labels or not outcome.problem.needs_scores):
+        return [
+            Figure(f"{one.name}-{number}", f"{one.title}: {name}", one.draw, one.caption, one.size)
+            for number, name in enumerate(cohorts, 1)
+            for one in score_outputs(outcome, held_out.take(roles["cohort"] == name), roles, False)
+            if isinstance(one, Figure)
+        ]
     scores, y = held_out.prediction.scores, held_out.observed
     if outcome.labels:
         names = getattr(outcome, "named_classes", outcome.labels)

@@ -18,7 +18,9 @@ from ..outcomes.protocol import Outcome
 from ..stats.intervals import Sampling
 from ..stats.prediction import HeldOut, Prediction
 from ..stats.scores import Scores
+from ..stats.stratified import ranking_metrics, stratified
 from ..study.confounding import Confounder
+from ..study.study import Study
 from .baselines import correlation, net_of
 from .evaluation import Evaluation
 
@@ -29,6 +31,26 @@ def refuse_several_scores(outcome: Outcome, y: Array) -> None:
         raise GenoframeError(
             f"A published signature gives one score, and the target '{outcome.name}' {outcome.reading}. {remedy}"
         )
+
+
+def refuse_outcome_by_cohort(model: PublishedModel, study: Study) -> None:
+    residuals = study.outcome.residuals(study.y)
+    is_constant = [not np.ptp(residuals[rows], axis=0).any() for rows in study.roles.cohorts.values()]
+    if model.needs_cohort and is_constant and all(is_constant) and np.ptp(residuals, axis=0).any():
+        raise GenoframeError(
+            f"The outcome differs only between the cohorts, and {model.pipeline.name} is scored on the z-scores within "
+            "each, which removes that difference. If the samples were measured together, give them as one cohort."
+        )
+
+
+def within_cohorts(scores: Scores, study: Study) -> Scores:
+    """The scores of a signature, or of a model beside it, with no sample ranked against one of another cohort.
+
+    Z-scores have mean 0 in a cohort of mostly cases and in one of mostly controls, so pooling them hides a signal.
+    """
+    if len(study.roles.cohorts) < 2:
+        return scores
+    return stratified(scores, np.asarray(study.roles.cohort)) or scores
 
 
 def standard_scores(scores: Array, called: Array) -> Array:
@@ -42,6 +64,7 @@ class Rival(NamedTuple):
 
     model: PublishedModel
     scores: Array
+    called: Array
     not_found: list[str]
     notes: list[Note]
 
@@ -52,20 +75,22 @@ class Rival(NamedTuple):
         scores = np.concatenate([one.prediction.scores for one in answers])
         found = [one.adaptation for one in models if one.adaptation]
         notes = [note for one in found for note in one.notes] + [note for one in answers for note in one.notes]
+        called = np.concatenate([one.called for one in answers])
         return cls(
             model,
-            standard_scores(scores, np.concatenate([one.called for one in answers])),
+            standard_scores(scores, called),
+            called,
             sorted({name for one in found for name in one.lost_features}),
             list(dict.fromkeys(notes)),
         )
 
     def take(self, rows: Array) -> Self:
-        return self._replace(scores=self.scores[rows])
+        return self._replace(scores=self.scores[rows], called=self.called[rows])
 
 
 @dataclass(frozen=True)
 class Contrast:
-    """The model's scores and a published signature's, with their paired difference in the headline metric."""
+    """The model's scores and a published signature's, on the samples that it scores, with their paired difference."""
 
     rival: Rival
     ours: Scores
@@ -77,15 +102,20 @@ class Contrast:
     @classmethod
     def of(cls, rival: Rival, ours: Scores, evaluation: Evaluation) -> Self | None:
         """`rival` has a score for each of the study's samples. None where the headline metric is not defined."""
-        metric, study = ours.headline, evaluation.study
-        if metric.name not in ours.metrics:
+        study = evaluation.study
+        # To count its no-calls as chance, as for the samples that lack its assay, would flatter the model.
+        shared = [one.take(called) for one in ours.rounds if (called := rival.called[one.rows]).any()]
+        if not shared:
+            return None
+        ours = Scores(shared, {ours.headline.name: ours.headline} | ranking_metrics(ours.usual), ours.sampling)
+        ours = within_cohorts(ours, study)
+        if (metric := ours.headline).name not in ours.metrics:
             return None
         rounds = [replace(one, prediction=Prediction(rival.scores[one.rows])) for one in ours.rounds]
         # It was not fitted to these samples, so each counts once, and no fold adds to its variance.
         joined = HeldOut.joined(rounds)
         once = replace(joined, folds=0 * joined.folds).take(np.unique(joined.rows, return_index=True)[1])
-        ranking = {name: one for name, one in ours.usual.items() if one.needs == "scores" and one.chance is not None}
-        theirs = Scores([once], ranking, Sampling(ours.sampling.units, ours.sampling.extremes))
+        theirs = Scores([once], ranking_metrics(ours.usual), Sampling(ours.sampling.units, ours.sampling.extremes))
         gap = ours.metrics[metric.name] - metric.measure(rounds)
 
         table = pa.table({"(signature)": rival.scores})
@@ -97,14 +127,21 @@ class Contrast:
             cohorts.append(Confounder("cohort", "batch", codes, 0.0, 1.0))
         adjusted = replace(study, roles=replace(study.roles, covariates=table))
         left = net_of(adjusted, evaluation.design, evaluation.results, cohorts)
+        left = [one.take(rival.called[one.rows]) for one in left]
         added = correlation(left, ours.sampling) if left else None
         return cls(rival, ours, theirs, (gap, *ours.sampling.difference(metric, ours.rounds, rounds)), added)
+
+    @property
+    def n_samples(self) -> int:
+        return len(self.theirs.rounds[0].rows)
 
     def as_json(self) -> dict[str, Any]:
         return {
             **published_record(self.rival.model, self.rival.not_found),
             **self.theirs.as_json(),
             "metric": self.ours.headline.name,
+            "samples": self.n_samples,
+            "model": self.ours.as_json(),
             "difference": list(self.difference),
             "partial_r": self.added and list(self.added),
         }

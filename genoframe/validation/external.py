@@ -121,7 +121,11 @@ def try_published(
     model: PublishedModel, outcome: Outcome, data: Dataset, request: Request, name: str | None = None
 ) -> Attempt:
     """Score one cohort by a published signature, which sees the cohort's values and none of its outcomes."""
-    notes = list(map(Note, data.notes))
+    notes, measured = list(map(Note, data.notes)), model.has_its_assay(data)
+    if not measured.all():
+        lacking = np.array(data.sample_ids)[~measured]
+        text = f"Left out {counted(len(lacking), 'sample')} without the signature's assay: {listing(lacking, 5)}."
+        data, notes = data.take(measured), [*notes, Note(text, warning=True)]
     data, y, known = _outcomes(model, outcome, data, request, name, notes)
     here = model.for_cohort(data, request.scale)
     answers, found = here.answer(data), here.adaptation

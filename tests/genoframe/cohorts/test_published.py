@@ -48,6 +48,7 @@ def data():
         "rank,gene,p_value,Coefficient\n1,g0,0.01,1\n2,g1,0.02,1\n3,g20,0.04,\N{MINUS SIGN}1\n4,g30,0.9,0\n",
         "gene,weight,direction\nG0,1,up\nG1,1,up\nG20,1,down\n",
         "probe,gene_name,w\n1_at,G0,1\n2_at,G1,1\n3_at,G20,-1\n",
+        "Up,Down\nG0,G20\nG1,\n",
     ],
 )
 def test_a_list_is_a_sum_of_z_scores_however_it_is_saved(data, content):
@@ -70,7 +71,7 @@ def test_a_plain_list_has_weights_of_one(content):
     ("content", "message"),
     [
         ("patient,weight\nP1,70\nP2,82\n", "rows are samples"),
-        ("gene,HR\nG0,1.5\nG1,0.6\n", "logarithm"),
+        ("gene,fold change\nG0,1.5\nG1,0.6\n", "logarithm"),
         ("gene,coef_os,coef_pfs\nG0,1,2\nG1,-1,1\n", "'coef_os', 'coef_pfs'"),
         ("gene,prognosis\nG0,good\nG1,poor\nG2,poor\n", "'prognosis'"),
         ("gene,weight\nG0,1\nG1,\n", r"Row 2 \(G1\)"),
@@ -128,6 +129,77 @@ def test_each_cohort_is_standardised_alone(data):
     assert check.verdict.status == "signal"
 
 
+@pytest.fixture(scope="module")
+def unequal_cohorts():
+    """One is mostly of cases and the other of controls."""
+    rng, cohorts = np.random.default_rng(0), {}
+    for name, n_cases, size in (("a", 42, 48), ("b", 5, 32)):
+        is_case = np.arange(size) < n_cases
+        X = rng.normal(8, 1, (size, 150))
+        X[is_case, :4] += 1.5
+        samples = {"sample_id": [f"{name}{row:02}" for row in range(size)], "label": np.where(is_case, "case", "no")}
+        cohorts[name] = gf.Dataset(X, samples, GENES)
+    return cohorts
+
+
+def mean_auc(cohorts, score):
+    areas = [roc_auc_score(np.array(one.samples["label"]) == "case", score(one)) for one in cohorts.values()]
+    return np.average(areas, weights=[one.shape[0] for one in cohorts.values()])
+
+
+def test_z_scores_are_ranked_only_within_their_cohort(unequal_cohorts):
+    check = gf.validate(text("gene\nG0\nG1\nG2\nG3\n"), unequal_cohorts, "label")
+    expected = mean_auc(unequal_cohorts, lambda one: standard(one.X[:, :4]).sum(axis=1))
+    assert check.metrics["auc"] == pytest.approx(expected)
+    assert 0.7 < check.intervals["auc"][0] < expected - 0.02
+    assert "weighted by their numbers of samples" in check.methods.validation
+    assert list(check.figures) == ["roc-1", "roc-2"]
+
+
+def test_the_mix_of_outcomes_in_cohorts_gives_a_model_no_lead(unequal_cohorts):
+    genes = "G0,1\nG1,1\nG2,1\nG3,1\n"
+    formula, z_scores = text(f"gene,weight\nintercept,0\n{genes}"), text(f"gene,weight\n{genes}")
+    contrast = gf.validate(formula, unequal_cohorts, "label", against=z_scores).against
+    assert contrast.ours.metrics["auc"] == pytest.approx(
+        mean_auc(unequal_cohorts, lambda one: one.X[:, :4].sum(axis=1))
+    )
+    assert abs(contrast.difference[0]) < 0.02
+    assert contrast.difference[1] <= 0 <= contrast.difference[2]
+
+
+def test_z_scores_cannot_tell_one_cohort_from_another(data):
+    with pytest.raises(gf.GenoframeError, match="only between the cohorts"):
+        gf.validate(text("gene\nG0\n"), [data.take(slice(0, 30)), data.take(slice(30, None))], "label")
+
+
+def test_counts_of_the_signature_alone_are_not_divided_by_their_total(data):
+    counts = np.random.default_rng(0).poisson(2 ** data.X[:, :2]).astype(float)
+    check = gf.validate(text("gene\nG0\nG1\n"), gf.Dataset(counts, data.samples, GENES[:2]), "label", scale="counts")
+    assert scores_of(check, data) == pytest.approx(standard(np.log2(1 + counts)).sum(axis=1), abs=1e-4)
+
+
+def test_an_entrez_id_is_not_taken_for_the_number_of_a_probe(data):
+    features = {"feature_id": [str(number) for number in range(1, 151)], "symbol": GENES}
+    model = text("gene,entrez_id\nG0,101\nG1,77\nTP53,140\n")
+    check = gf.validate(model, gf.Dataset(data.X, data.samples, features), "label")
+    assert scores_of(check, data) == pytest.approx(standard(data.X[:, :2]).sum(axis=1), abs=1e-4)
+
+
+def test_a_formula_is_not_used_without_its_clinical_terms(data):
+    model = text("term,coef\n(Intercept),1\nG0,1\nAge,0.03\n")
+    with pytest.raises(gf.GenoframeError, match="columns of the samples, and not features: Age"):
+        model.predict(aged := with_columns(data, age=np.arange(20.5, 80)))
+    with pytest.raises(gf.GenoframeError, match="needs the whole formula"):
+        gf.validate(text("term,coef\n(Intercept),1\nG0,1\nMYC,0.1\n"), aged, "age", metrics="rmse")
+
+
+def test_a_formula_warns_of_raw_counts(data):
+    counts = np.random.default_rng(0).negative_binomial(1, 0.002, data.shape).astype(float)
+    for X, expected in ((counts, True), (data.X, False)):
+        notes = text("term,coef\n(Intercept),1\nG0,1\n").score(with_columns(data, X)).notes
+        assert any("raw counts" in note.text for note in notes) == expected
+
+
 def test_counts_are_taken_per_million_and_logged(data):
     rng = np.random.default_rng(0)
     counts = rng.poisson(2 ** (data.X + rng.normal(-2, 3, 150)) * rng.uniform(0.3, 3, (60, 1))).astype(float)
@@ -174,6 +246,8 @@ def test_the_counted_allele_changes_no_score():
         assert model.predict(one)["prediction"].to_pylist() == pytest.approx(0.5 * X[:, 0] + 2 - X[:, 1])
     with pytest.raises(gf.GenoframeError, match="effect_allele"):
         text("snp,weight\nintercept,0\nrs1,1\n").predict(dataset(X, features))
+    with pytest.raises(gf.GenoframeError, match="which allele they count"):
+        model.predict(dataset(X, features["feature_id"]))
 
 
 @pytest.mark.slow
@@ -318,3 +392,14 @@ def test_of_several_assays_the_signature_reads_its_own(data):
     assert gf.validate(model, both, "label").metrics == gf.validate(model, data, "label").metrics
     with pytest.raises(gf.GenoframeError, match="each have the features"):
         gf.validate(model, gf.combine({"rna": data, "protein": data}), "label")
+
+
+def test_samples_that_lack_its_assay_do_not_count_against_a_signature(data):
+    model, some = text("gene\nG0\nG1\n"), data.take(np.arange(0, 60, 2))
+    other = gf.Dataset(data.X[:, :40], data.samples, [f"P{number}" for number in range(40)])
+    both, alone = gf.combine({"rna": some, "protein": other}), gf.validate(model, some, "label").metrics
+    assert gf.validate(model, both, "label").metrics == pytest.approx(alone)
+    contrast = gf.validate(text("id\nP0\nP1\n"), both, "label", against=model).against
+    assert contrast.n_samples == 30
+    assert contrast.theirs.metrics == pytest.approx(alone)
+    assert contrast.difference[0] == pytest.approx(0)

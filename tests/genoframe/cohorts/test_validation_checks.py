@@ -214,3 +214,20 @@ def test_the_plan_is_written_and_repeats_the_run(good_model, tmp_path, monkeypat
 def test_a_keyword_that_cannot_be_used_is_refused(good_model, keywords):
     with pytest.raises(gf.GenoframeError, match=next(iter(keywords)).replace("batch", "absent")):
         gf.validate(good_model, population(20, 1, 1), **keywords)
+
+
+def test_one_of_several_classes_that_is_never_recognised_fails():
+    rng, codes = np.random.default_rng(0), np.arange(90) % 3
+    X = 8 + rng.normal(size=(90, 60)) + 2 * np.eye(3)[codes].repeat(20, axis=1) * (np.arange(60) % 4 == 0)
+    model = gf.train("signature", dataset(X[:45], label=np.array(list("abc"))[codes[:45]]), "label")
+    new = X[45:][codes[45:] == 2]
+    assert gf.validate(model, dataset(new, label=["c"] * 15)).verdict.status == "not validated"
+    assert "failed this test" in gf.validate(model, dataset(new, label=["a"] * 15)).verdict.headline
+
+
+def test_numbers_that_are_only_in_the_right_order_are_said_to_be_off():
+    model, new = gf.train("signature", population(80, 3, 0, number=True), "label"), population(60, 3, 1, number=True)
+    assert "R squared" not in gf.validate(model, new).verdict.headline
+    verdict = gf.validate(model, with_columns(new, label=np.array(new.samples["label"]) + 1.5)).verdict
+    assert verdict.status == "signal"
+    assert "further off than their mean" in verdict.headline
