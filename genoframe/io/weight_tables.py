@@ -12,7 +12,7 @@ from ..base.arrays import Array
 from ..base.columns import as_text, is_number, repeated, word_set, words_of
 from ..base.errors import GenoframeError, listing
 from .files import blaming
-from .names import SAMPLE_IDS, feature_roles, is_id_name, plain
+from .names import SAMPLE_IDS, feature_roles, is_id_name, is_summary, plain
 from .tables import read_table
 from .weight_columns import Weights, holds_numbers, levels_of, numbers_in, sign_of, signs_in, weights_in
 
@@ -190,14 +190,15 @@ def _intercept(table: pa.Table, weights: Weights, is_intercept: Array) -> float 
 
 def _feature_rows(ids: list[str | None], weights: Array, is_intercept: Array) -> Array:
     """Those of the features that count, in the order of their ids."""
-    for row in np.flatnonzero(~is_intercept):
+    is_feature = ~is_intercept & [not is_summary(name or "") for name in ids]
+    for row in np.flatnonzero(is_feature):
         if (name := ids[row]) is None or not np.isfinite(weights[row]):
             raise GenoframeError(
                 f"Row {row + 1} ({name or 'no id'}) lacks an id or a weight. Fill it in, or remove it."
             )
         if (sign := sign_of(name)) and not sign[1].removesuffix("genes"):
             raise GenoframeError(f"Row {row + 1} ({name}) is a subheading. Give the directions a column of their own.")
-    rows = np.flatnonzero(~is_intercept & (weights != 0))
+    rows = np.flatnonzero(is_feature & (weights != 0))
     if not len(rows):
         raise GenoframeError("No feature has a weight other than 0. Check that it is the right table.")
     # A list names a gene once for each of its probes. Weights of other sizes might have to be added, or averaged.

@@ -17,10 +17,13 @@ class WeightedSum(RegressorMixin, Step):
 
     `cohort` is None until it has been standardised on one. It then has that cohort's `means` and `spreads`, of which a
     spread is 0 for a feature that was not measured; its `n_samples` and `n_features`; and its `scale`.
+    `reading` is a sentence on where in their table the weights were found.
     """
 
-    def __init__(self, weights: Array, intercept: float | None, cohort: dict[str, Any] | None = None) -> None:
-        self.weights, self.intercept, self.cohort = weights, intercept, cohort
+    def __init__(
+        self, weights: Array, intercept: float | None, cohort: dict[str, Any] | None = None, reading: str = ""
+    ) -> None:
+        self.weights, self.intercept, self.cohort, self.reading = weights, intercept, cohort, reading
 
     @property
     def takes_gaps(self) -> bool:  # type: ignore[override]

@@ -71,7 +71,8 @@ class PublishedModel(Model):
     def of(cls, table: WeightTable, name: str) -> Self:
         # Two rows whose columns all have mean 0 and spread 1, so that the shares are those of the weights.
         neutral = np.outer([-1.0, 1.0], np.ones(len(table.weights)))
-        pipeline = Pipeline([WeightedSum(table.weights, table.intercept)], name).fit(neutral, np.array([0.5, 1.5]))
+        step = WeightedSum(table.weights, table.intercept, reading=table.reading)
+        pipeline = Pipeline([step], name).fit(neutral, np.array([0.5, 1.5]))
         coding = RoleCoding.fit(Roles(np.arange(1)), {})
         fit = Fit(pipeline, Regression("score"), assay_named(Assay.kind), table.features, coding)
         contents = table.features["feature_id"].to_pylist(), table.weights.tolist(), table.intercept
@@ -82,7 +83,6 @@ class PublishedModel(Model):
             "seed": 0,
             "checksum": hashlib.sha256(repr(contents).encode()).hexdigest(),
             "versions": versions(pipeline),
-            "weights": table.reading,
         }
         return cls(fit, provenance, Recognition.of_nobody(), FormulaChecks())
 
@@ -97,9 +97,14 @@ class PublishedModel(Model):
         return self._sum.intercept is not None
 
     @property
+    def reading(self) -> str:
+        """A sentence on where in the table the weights were found."""
+        return self._sum.reading
+
+    @property
     def how_scored(self) -> str:
         """How the score is made, in sentences."""
-        name, reading = self.pipeline.name, self.provenance["weights"]
+        name, reading = self.pipeline.name, self.reading
         if self.is_formula:
             return (
                 f"{name} has an intercept, so it is a formula of the values: the score is the intercept plus each "
@@ -332,7 +337,8 @@ class PublishedModel(Model):
         if not spreads.any():
             raise GenoframeError(f"The features of {self.pipeline.name} are the same in all samples. Check the data.")
         cohort = {"n_samples": len(X), "n_features": data.shape[1], "scale": found, "lost": is_lost}
-        step = WeightedSum(self._sum.weights, self._sum.intercept, cohort | {"means": means, "spreads": spreads})
+        cohort |= {"means": means, "spreads": spreads}
+        step = WeightedSum(self._sum.weights, self._sum.intercept, cohort, self.reading)
         pipeline = Pipeline([step], self.pipeline.name).fit(np.where(np.isnan(X), means, X), np.arange(len(X)) + 0.5)
         return type(self)(replace(self.fit, pipeline=pipeline), self.provenance, self._recognition, self._checks)
 

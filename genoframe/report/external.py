@@ -541,7 +541,7 @@ def _methods(check: Validation) -> MethodsText:
         )
         preparation = (
             f"It was scored {terms}, and a higher score was taken to mean {check.outcome.higher_means}. "
-            f"{model.provenance['weights']}"
+            f"{published.reading}"
         )
         return MethodsText(
             data=data,
@@ -588,7 +588,12 @@ def _accuracy(check: Validation) -> list[Output]:
 
 def _added(check: Validation) -> list[Output]:
     caption = "The model of the covariates alone is fitted to these same samples, which favours it."
-    return [gain_table(check, check.rival, check.gain, caption)] if check.rival and check.gain else []
+    if not (check.rival and check.gain):
+        return []
+    if check.study.roles.covariates is None:
+        return [gain_table(check, check.rival, check.gain, caption)]
+    # Covariates that were named only now are no part of the score.
+    return [gain_table(check, check.rival, check.gain, caption, "The signature" if check._published else "The model")]
 
 
 def _features(check: Validation) -> list[Output]:

@@ -111,12 +111,13 @@ def readable_signature(table: pa.Table) -> pa.Table:
     return table.drop_columns(names).add_column(table.column_names.index(names[0]), "largest_weights", pa.array(texts))
 
 
-def gain_table(scores: Scores, rival: Scores, gain: tuple[float, float, float], caption: str) -> Table:
-    """The headline metric with and without the features, and the paired difference."""
+def gain_table(
+    scores: Scores, rival: Scores, gain: tuple[float, float, float], caption: str, own: str = "Features and covariates"
+) -> Table:
+    """The headline metric with and without the features, and the paired difference. `own` names the first row."""
     name = scores.headline.name
     rows = {
-        title: (one.metrics[name], *one.intervals[name])
-        for title, one in (("Features and covariates", scores), ("Covariates alone", rival))
+        title: (one.metrics[name], *one.intervals[name]) for title, one in ((own, scores), ("Covariates alone", rival))
     }
     columns = zip((name, "low", "high"), zip(*rows.values(), gain, strict=True), strict=True)
     table = pa.table({"model": [*rows, "Difference"], **{key: list(values) for key, values in columns}})

@@ -11,6 +11,8 @@ from .metrics import Metric, ratio
 from .prediction import HeldOut
 from .scores import Scores
 
+SUFFIX = " within cohorts"
+
 
 @dataclass(frozen=True, kw_only=True)
 class WithinCohorts(Metric):
@@ -41,7 +43,7 @@ def stratified(scores: Scores, cohort: Array) -> Scores | None:
     definitions, sampling = dict[str, Metric](), scores.sampling
     for name, metric in ranking_metrics(scores.usual).items():
         own = {field.name: getattr(metric, field.name) for field in fields(Metric)}
-        own["title"] = f"{metric.title} within cohorts"
+        own["title"] = metric.title.removesuffix(SUFFIX) + SUFFIX
         definitions[name] = WithinCohorts(**own, members=members)
 
     def extremes(held_out: HeldOut) -> HeldOut | None:

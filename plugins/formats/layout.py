@@ -67,8 +67,8 @@ def find_delimiter(head: list[Line]) -> str:
         usual, times = Counter(count for count in counts if count).most_common(1)[0] if any(counts) else (0, 0)
         # R writes a header that is one cell short.
         times += usual > 0 and counts[0] == usual - 1 and (usual > 1 or delimiter == "\t")
-        # A single column may have a space in its heading.
-        if delimiter == " " and len(counts) > 1 and not any(counts[1:]):
+        # A single column may have a space in its heading, or in some cells.
+        if delimiter == " " and 2 * counts[1:].count(0) > len(counts[1:]):
             return 0
         # Cells often hold spaces, and seldom tabs.
         return times * {"\t": 2.0, " ": 0.4}.get(delimiter, 1.0)

@@ -118,6 +118,7 @@ def test_z_scores_need_a_cohort_which_makes_another_model(data, tmp_path):
     assert sum(fixed.explain(data.take([7]))["contribution"].to_pylist()) == pytest.approx(expected[7], abs=1e-4)
     assert fixed.predict(with_columns(data, 2**data.X))["prediction"].null_count == 60
     assert fixed.signature["weight"].to_pylist() == [2, -1]
+    assert "in the column 'weight'" in fixed.how_scored
 
 
 def test_each_cohort_is_standardised_alone(data):
@@ -154,6 +155,8 @@ def test_z_scores_are_ranked_only_within_their_cohort(unequal_cohorts):
     assert 0.7 < check.intervals["auc"][0] < expected - 0.02
     assert "weighted by their numbers of samples" in check.methods.validation
     assert list(check.figures) == ["roc-1", "roc-2"]
+    rival = gf.validate(text("gene\nG0\n"), unequal_cohorts, "label", against=text("gene\nG1\n")).against
+    assert rival.ours.headline.title == check.headline.title == "AUC within cohorts"
 
 
 def test_the_mix_of_outcomes_in_cohorts_gives_a_model_no_lead(unequal_cohorts):
@@ -191,6 +194,12 @@ def test_a_formula_is_not_used_without_its_clinical_terms(data):
         model.predict(aged := with_columns(data, age=np.arange(20.5, 80)))
     with pytest.raises(gf.GenoframeError, match="needs the whole formula"):
         gf.validate(text("term,coef\n(Intercept),1\nG0,1\nMYC,0.1\n"), aged, "age", metrics="rmse")
+
+
+def test_covariates_are_not_said_to_be_in_the_score(data):
+    aged = with_columns(data, age=np.random.default_rng(0).normal(60, 10, 60))
+    (added,) = gf.validate(text("gene\nG0\n"), aged, "label", covariates="age").sections()[1].items
+    assert added.table["model"].to_pylist() == ["The signature", "Covariates alone", "Difference"]
 
 
 def test_a_formula_warns_of_raw_counts(data):

@@ -32,6 +32,7 @@ def weights(content):
         "Gene,\N{GREEK SMALL LETTER BETA},HR,P|MYC,1,2.7,0.1|FOS,-1,0.37,0.2",
         "Gene,logFC,coef|MYC,-2,1|FOS,3,-1",
         "gene,weight,direction|MYC,1,higher|FOS,1,lower",
+        "gene,weight|MYC,1|FOS,-1|Total,2",
         "gene,1|MYC,1|FOS,-1",
     ],
 )
