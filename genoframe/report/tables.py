@@ -109,12 +109,13 @@ def comparison_table(comparison: Comparison) -> pa.Table:
     return pa.Table.from_pylist(records)
 
 
-def gain_table(scores: Scores, rival: Scores, gain: tuple[float, float, float], caption: str) -> Table:
-    """The headline metric with and without the features, and the paired difference."""
+def gain_table(
+    scores: Scores, rival: Scores, gain: tuple[float, float, float], caption: str, own: str = "Features and covariates"
+) -> Table:
+    """The headline metric with and without the features, and the paired difference. `own` names the first row."""
     name = scores.headline.name
     rows = {
-        title: (one.metrics[name], *one.intervals[name])
-        for title, one in (("Features and covariates", scores), ("Covariates alone", rival))
+        title: (one.metrics[name], *one.intervals[name]) for title, one in ((own, scores), ("Covariates alone", rival))
     }
     columns = zip((name, "low", "high"), zip(*rows.values(), gain, strict=True), strict=True)
     table = pa.table({"model": [*rows, "Difference"], **{key: list(values) for key, values in columns}})
