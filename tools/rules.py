@@ -6,7 +6,7 @@ RULES = {
         "genoframe.io.codes",
         "genoframe.io.ids",
         "genoframe.io.orientation",
-        "genoframe.io.oddities",
+        "genoframe.io.annotation_columns",
         "genoframe.io.long",
         "genoframe.io.sheets",
         "genoframe.io.limits",
@@ -81,7 +81,7 @@ RULES = {
     ],
     "Trials": [
         "genoframe.study.environments",
-        "genoframe.study.gathering",
+        "genoframe.study.observed_values",
         "genoframe.study.incomplete",
         "genoframe.study.periods",
         "genoframe.study.progeny",

@@ -29,12 +29,12 @@ from .explain import explain
 from .help import HELP_FLAGS, CommandWithHelp, ProgramWithHelp
 from .inspect import inspect
 from .map import map as map_command
+from .parameters import expanded
 from .plan import plan
 from .plugins import plugins
 from .predict import predict
 from .recipes import values_of
 from .runs import defaults_of, saved_plan
-from .signatures import expanded
 from .statuses import Status, fail
 from .train import train
 from .validate import validate

@@ -4,7 +4,6 @@ from typing import Annotated
 import typer
 
 from . import console
-from .applying import ModelArgument, PrevalenceOption, model_in, prevalence_of, reading_for
 from .files import (
     destination,
     output_name,
@@ -12,6 +11,7 @@ from .files import (
     refuse_to_lose,
     standard_or,
 )
+from .model_options import ModelArgument, PrevalenceOption, model_in, prevalence_of, reading_for
 from .outcomes import OutcomeColumns
 from .reading import ReadOptions
 from .study import DataArgument

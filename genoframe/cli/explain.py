@@ -5,7 +5,6 @@ import typer
 from ..base.errors import GenoframeError, suggest
 from ..base.locations import identity, shown
 from ..study.settings import split_names
-from .applying import ModelArgument, model_in, reading_for
 from .console import JsonFlag, show_json, show_notes
 from .console import out as console
 from .files import (
@@ -16,6 +15,7 @@ from .files import (
     destination,
     refuse_to_lose,
 )
+from .model_options import ModelArgument, model_in, reading_for
 from .reading import ReadOptions
 from .study import DataArgument
 

@@ -24,7 +24,7 @@ def inspect(
     """Show how a data file is read, or which inputs a model needs."""
     from ..assays.protocol import assay_named
     from ..data.overview import overview
-    from ..io.signatures import is_model
+    from ..io.sniffing import is_model
 
     with open(data, "rb") if Path(data).is_fifo() else nullcontext(source(data)) as file:
         head = first_of(file, 64) if isinstance(file, str) else file.peek(64)

@@ -1,7 +1,6 @@
 import typer
 
 from ..study.settings import split_names
-from .applying import MetricsOption, ModelArgument, TargetOption, model_in, reading_for
 from .console import JsonFlag, current, show_json, show_notes
 from .files import (
     STANDARD,
@@ -11,6 +10,7 @@ from .files import (
     destination,
     output_name,
 )
+from .model_options import MetricsOption, ModelArgument, TargetOption, model_in, reading_for
 from .outcomes import OutcomeColumns
 from .reading import ReadOptions
 from .statuses import Status, error_record, fail

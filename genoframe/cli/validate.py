@@ -3,9 +3,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..base.inputs import listing_inputs
-from .applying import ModelArgument, PrevalenceOption, TargetOption, model_in, prevalence_of, reading_for
 from .console import JsonFlag, command_line, current
 from .files import expect_predictions, source
+from .model_options import ModelArgument, PrevalenceOption, TargetOption, model_in, prevalence_of, reading_for
 from .outcomes import OutcomeOptions
 from .reading import ReadOptions
 from .runs import PlanOption, Run

@@ -16,7 +16,7 @@ from .limits import MAX_LINE, check_expansion, check_size, check_table_size, che
 from .long import Levels, spread, value_column
 from .names import chromosome_keys, describes_features, is_id_name, plain, sample_name, set_apart
 from .records import BY_POSITION, Grid, Reading
-from .signatures import GZIP_START, first_bytes, first_match
+from .sniffing import GZIP_START, first_bytes, first_match
 from .storage import is_stored_dataset, load_dataset
 from .tables import read_table
 

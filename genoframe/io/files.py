@@ -24,7 +24,7 @@ from .companions import file_set
 from .frames import as_arrow, grid_of
 from .options import READER_OPTIONS, unused
 from .records import Grid, Reading
-from .signatures import first_bytes, first_match, is_model, refuse_unreadable
+from .sniffing import first_bytes, first_match, is_model, refuse_unreadable
 
 PLAIN_TABLE, FOLDER = "csv", "per-sample"
 _R_SUFFIXES = (".rds", ".rda", ".rdata")

@@ -14,6 +14,14 @@ from ..base.arrays import Array, as_floats, blocks, is_genotypes
 from ..base.columns import is_number_type, numbered, repeated
 from ..base.decisions import decide
 from ..base.errors import GenoframeError, counted, listing
+from .annotation_columns import (
+    MOST_ODD_ONES,
+    could_be_measured,
+    doubtful_features,
+    named_unlike,
+    odd_features,
+    written_alike,
+)
 from .cells import parse_numbers, tidy_column, typed
 from .ids import refuse_absent
 from .names import (
@@ -26,7 +34,6 @@ from .names import (
     plain,
     telling,
 )
-from .oddities import MOST_ODD_ONES, could_be_measured, doubtful_features, named_unlike, odd_features, written_alike
 from .orientation import Clues, find_id_column, id_texts, settle_orientation
 from .records import SAMPLES_IN_ROWS, Grid, Reading
 

@@ -17,8 +17,8 @@ from ..outcomes.classification import Classification
 from ..outcomes.protocol import Outcome
 from ..study.agreement import check_labels, check_new_outcomes, check_recoded_columns
 from ..study.environments import NO_ENVIRONMENT
-from ..study.gathering import gather_records
 from ..study.hybrids import as_trained
+from ..study.observed_values import gather_records
 from ..study.preparation import encoded
 from ..study.recoding import cohort_members, is_as_written, parse_recodings, recoded
 from ..study.settings import Settings

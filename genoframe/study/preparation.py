@@ -29,9 +29,9 @@ from . import checks
 from .agreement import agreed_outcome, check_covariates, in_one_coding
 from .confounding import Confounder, of_labels, of_unused_columns, technical_differences_in_any
 from .dependence import find_dependence
-from .gathering import gather_records
 from .incomplete import incomplete_notes
 from .numbers import far_from_others
+from .observed_values import gather_records
 from .parentage import checked_pedigree
 from .parts import Part, joint_profiles, parts_of
 from .periods import periods_of, times_of

@@ -9,7 +9,7 @@ import pyarrow as pa
 import genoframe as gf
 from genoframe.io import Reading
 
-from .growing import GrowingMatrix
+from .growing_matrix import GrowingMatrix
 from .text import read_lines
 
 _DIGITS = "0123456789"

@@ -9,7 +9,7 @@ import pyarrow as pa
 import genoframe as gf
 from genoframe.io import Reading, blaming, check_size, typed
 
-from .growing import GrowingMatrix, narrowed
+from .growing_matrix import GrowingMatrix, narrowed
 from .layout import headless_body
 from .matrices import read_grid
 from .pedigree import ending_of, find_member, read_fields, set_member, variants

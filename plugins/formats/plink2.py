@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import genoframe as gf
 from genoframe.io import Reading, check_size
 
-from .growing import GrowingMatrix, narrowed
+from .growing_matrix import GrowingMatrix, narrowed
 from .pedigree import read_individuals, set_member
 from .vcf import MULTIALLELIC, copies, variant_table
 

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import genoframe as gf
 from genoframe.io import GZIP_START, Reading, check_expansion
 
-from .growing import GrowingMatrix
+from .growing_matrix import GrowingMatrix
 from .ploidy import UNSTATED, scaled, with_ploidy
 from .text import read_lines
 

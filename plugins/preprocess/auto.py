@@ -11,7 +11,6 @@ import pyarrow as pa
 import genoframe as gf
 
 from ..shared.gene_lists import GeneList
-from .account import Account
 from .base import Preprocessor, variances
 from .bridge import Bridge
 from .combat import ComBat
@@ -19,6 +18,7 @@ from .detection import low_values
 from .envelope import Envelope
 from .lists import allowed, best_probes
 from .logs import LAST_CYCLE, log_abundances, m_values, noise_floor, on_one_scale
+from .methods_text import Account
 from .probes import assayable
 from .quantile import Quantile
 from .ranks import elementwise, has_missing

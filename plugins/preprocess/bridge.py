@@ -11,7 +11,7 @@ import numpy as np
 import genoframe as gf
 
 from .base import mean_imputed
-from .likeness import Ratios, correlation, typical_likeness, unlike
+from .profile_check import Ratios, correlation, typical_likeness, unlike
 
 LARGEST_LOG = 40.0
 # With fewer, a change of level or scale cannot be told from a change in the features themselves.

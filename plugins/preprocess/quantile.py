@@ -9,7 +9,7 @@ import genoframe as gf
 
 from ..shared.scales import LINEAR
 from .base import Preprocessor, mean_imputed
-from .likeness import Ratios, typical_likeness, unlike
+from .profile_check import Ratios, typical_likeness, unlike
 from .ranks import Mapped, ranking_of
 
 SKETCH_POINTS = 8

@@ -7,7 +7,7 @@ import pytest
 import genoframe as gf
 from genoframe.base.decisions import deciding
 from genoframe.outcomes.choice import choose_outcome
-from genoframe.study.gathering import gather_records
+from genoframe.study.observed_values import gather_records
 from genoframe.study.plan import options_of
 
 N = 40

@@ -31,7 +31,7 @@ def model_in(name: str) -> "Model":
     """The model of a .gfm file, or the published signature of a table. A stream can only be the first."""
     from ..api.model import load
     from ..api.published import published
-    from ..io.signatures import is_model
+    from ..io.sniffing import is_model
 
     path = local_path(name)
     is_stream = name == STANDARD or (path is not None and not path.is_file())
