@@ -137,7 +137,7 @@ class Run:
         """The pooled files. The settings are then complete."""
         from ..study.sources import read_study
 
-        by_file = self._follow(saved) if (saved := current.get().plan) else {}
+        by_file = self.follow(saved) if (saved := current.get().plan) else {}
         paths, other = [*map(source, self.paths)], source(self.study.common_with)
         data, found = read_study(paths, self.reading.keywords(), self.settings, other, by_file)
         self.settings |= found
@@ -146,7 +146,7 @@ class Run:
             show_notes(data.notes)
         return data
 
-    def _follow(self, saved: "SavedPlan") -> dict[str, dict[str, Any]]:
+    def follow(self, saved: "SavedPlan") -> dict[str, dict[str, Any]]:
         """Add the plan's decisions to the settings, and give those about reading."""
         from ..study.plan import joined
         from ..study.premises import is_stale

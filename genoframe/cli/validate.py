@@ -33,7 +33,7 @@ def validate(
     """Test a model or a published signature on new cohorts, and write the report."""
     from ..api import validation
     from ..report.results import check_folder
-    from ..study.sources import _named_columns
+    from ..study.sources import named_columns
     from .screens import show_validation
 
     check_folder(out)
@@ -41,12 +41,12 @@ def validate(
     run = Run(data, study, reading, outcome_options)
     run.settings = study.values | {"target": target, "positive": outcome_options.pop("positive", None)}
     run.settings["outcome_options"] = dict(outcome_options)
-    by_file = run._follow(saved) if (saved := current.get().plan) else {}
+    by_file = run.follow(saved) if (saved := current.get().plan) else {}
     settings = run.settings | run.settings["outcome_options"] | {"against": source(run.settings["against"])}
     del settings["outcome_options"]
     with listing_inputs() as files:
         shares, trained = prevalence_of(prevalence), model_in(model)
-        named = _named_columns(run.settings | {"target": []})
+        named = named_columns(run.settings | {"target": []})
         keywords = reading_for(trained, target, *named)
         cohorts = reading.read_cohorts(data, by_file=by_file, **keywords)
         check = validation.validate(trained, cohorts, prevalence=shares, new_people=new_people, **settings)

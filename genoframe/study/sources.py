@@ -209,7 +209,7 @@ def _short_names(paths: Sequence[Any], noun: str = "cohort") -> list[str]:
     return next(names for names in choices if len(set(filter(None, names))) == len(paths))
 
 
-def _named_columns(settings: Options) -> list[str]:
+def named_columns(settings: Options) -> list[str]:
     """The sample columns that the settings may name."""
     # A comma may separate targets, or be part of one's name.
     columns = split_names(settings["target"])
@@ -238,9 +238,7 @@ def read_study(
         # A sheet of hybrids has no row for any sample.
         sheets = {**options, "records": options.get("samples"), "samples": None}
     with listing_inputs() as files, sharing_options(lambda option: len(paths) if options.get(option) else 1):
-        each = read_cohorts(
-            paths, sheets, by_file, kind=kind, target=target[0], sample_columns=_named_columns(settings)
-        )
+        each = read_cohorts(paths, sheets, by_file, kind=kind, target=target[0], sample_columns=named_columns(settings))
         is_whole = all(any(has_column(one, [name]) for one in each.values()) for name in target)
         targets = target if is_whole else split_names(target)
         # A plan states this with the first file.
