@@ -77,6 +77,11 @@ static inline double gf_dot_calls(const uint32_t *calls, const float *levels, co
     return gf_sum_lanes(lanes);
 }
 
+/* The SNPs that a sweep visits lie too far apart for the processor to foresee. */
+static inline void gf_prefetch_calls(const uint32_t *calls, ptrdiff_t n_tiles) {
+    for (ptrdiff_t tile = 0; tile < n_tiles; tile += 2) __builtin_prefetch(calls + 8 * tile);
+}
+
 static inline void gf_add_calls(float *out, const uint32_t *calls, const float *levels, float factor,
                                 ptrdiff_t n_tiles, int avx2) {
 #ifdef GF_AVX2

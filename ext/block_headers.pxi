@@ -7,26 +7,21 @@ cdef extern from "block_columns.h" nogil:
     void gf_add(float *out, const float *x, float factor, Py_ssize_t n_tiles)
     double gf_dot_calls(const uint32_t *calls, const float *levels, const float *y, Py_ssize_t n_tiles, bint avx2)
     void gf_add_calls(float *out, const uint32_t *calls, const float *levels, float by, Py_ssize_t n_tiles, bint avx2)
+    void gf_prefetch_calls(const uint32_t *calls, Py_ssize_t n_tiles)
 
-cdef extern from "block_screen.h" nogil:
-    ctypedef struct gf_screen:
-        Py_ssize_t n_snps, n_samples, n_tiles
-        const uint32_t *calls
-        const double *means
-        const double *inverse_norms
-        const double *log_ceilings
-        const double *draws
-        const int64_t *gap_starts
-        const int32_t *gaps
-        const uint8_t *included
-        int8_t *rounded
-        double log_ceiling
-    void gf_screen_round(gf_screen *screen, const float *residuals, double noise)
-    Py_ssize_t gf_screen_skip(const gf_screen *screen, Py_ssize_t j)
+cdef extern from "block_marks.h" nogil:
+    enum: GF_CHANCES
+    Py_ssize_t gf_next_mark(const uint8_t *marks, Py_ssize_t j, Py_ssize_t n_snps)
+    void gf_mark_snps(const uint16_t *draws, const uint16_t *rates, const uint8_t *included, uint8_t *marks,
+                      Py_ssize_t n_snps)
+    void gf_mark_segments(const uint16_t *draws, const uint16_t *rates, const uint8_t *included, const uint8_t *cuts,
+                          uint8_t *marks, Py_ssize_t n_snps)
+    Py_ssize_t gf_mark_cuts(const uint16_t *draws, const double *stay, const uint8_t *included, float keep_out,
+                            float keep_in, uint8_t *cuts, Py_ssize_t n_snps)
 
 cdef extern from "block_random.h" nogil:
     double gf_uniform(uint64_t *state)
-    void gf_fill_uniform(uint64_t *state, double *draws, Py_ssize_t count)
+    void gf_fill_bits(uint64_t *state, uint16_t *draws, Py_ssize_t count)
     double gf_normal(uint64_t *state)
     double gf_positive_normal(uint64_t *state, double mean)
     double gf_gamma(uint64_t *state, double shape)

@@ -7,8 +7,7 @@
 #include <stdint.h>
 #include <string.h>
 
-/* Strictly between 0 and 1. */
-static inline double gf_uniform(uint64_t *state) {
+static inline uint64_t gf_bits(uint64_t *state) {
     uint64_t sum = state[0] + state[3], bits = (sum << 23 | sum >> 41) + state[0], shifted = state[1] << 17;
     state[2] ^= state[0];
     state[3] ^= state[1];
@@ -16,13 +15,20 @@ static inline double gf_uniform(uint64_t *state) {
     state[0] ^= state[3];
     state[2] ^= shifted;
     state[3] = state[3] << 45 | state[3] >> 19;
-    return (double)(int64_t)(bits >> 11 | 1) * 0x1p-53;
+    return bits;
 }
 
-static void gf_fill_uniform(uint64_t *state, double *draws, ptrdiff_t count) {
+/* Strictly between 0 and 1. */
+static inline double gf_uniform(uint64_t *state) { return (double)(int64_t)(gf_bits(state) >> 11 | 1) * 0x1p-53; }
+
+/* `draws` has room for a multiple of four. */
+static void gf_fill_bits(uint64_t *state, uint16_t *draws, ptrdiff_t count) {
     uint64_t local[4];
     memcpy(local, state, sizeof local);
-    for (ptrdiff_t i = 0; i < count; i++) draws[i] = gf_uniform(local);
+    for (ptrdiff_t i = 0; i < count; i += 4) {
+        uint64_t bits = gf_bits(local);
+        memcpy(draws + i, &bits, sizeof bits);
+    }
     memcpy(state, local, sizeof local);
 }
 

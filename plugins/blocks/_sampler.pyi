@@ -1,6 +1,8 @@
 from genoframe import Array
 
 from .design import Design
+from .focus import Focus
+from .trait import Trait
 
 BAND: int
 """The most SNPs that move as one segment."""
@@ -9,28 +11,18 @@ def bayes_factor(square: float, product: float, variance: float, spread: float) 
     """For including a SNP x, from x'x, x'z (z: the residual without it), the noise variance and lambda."""
 
 class Chain:
-    """`outcome` and the rows of `basis` (orthonormal) are padded float32. `seed` is four uint64.
-
-    Along each row, an effect takes that one of the `shares` of the variance: 1 for a covariate.
+    """`seed` is four uint64.
 
     The priors on entering and on prolonging a block are Beta(1, `rarity`) and Beta(1, `rarity` / 10). A sweep has
-    `pair_rounds` passes of pair moves, and tries to switch in `birth_share` of the segments that are out. The draws
-    are the same whether or not it is `vectorised`.
+    `pair_rounds` passes of pair moves. The draws are the same whether or not it is `vectorised`.
     """
 
     def __init__(
-        self,
-        design: Design,
-        outcome: Array,
-        basis: Array,
-        shares: Array,
-        seed: Array,
-        rarity: float,
-        pair_rounds: int,
-        birth_share: float,
-        vectorised: bool = True,
+        self, design: Design, trait: Trait, seed: Array, rarity: float, pair_rounds: int, vectorised: bool = True
     ) -> None: ...
-    def run(self, trace: Array, sums: Array, least_variances: Array, draw_at: Array, states: Array) -> None:
+    def run(
+        self, trace: Array, sums: Array, focus: Focus, least_variances: Array, draw_at: Array, states: Array
+    ) -> None:
         """One sweep per row of `trace`, which gets the noise variance, lambda and the number of SNPs included.
 
         `sums`, shape (n_snps, 2), gains each SNP's state and effect. `least_variances` heats each sweep. After

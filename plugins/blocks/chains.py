@@ -1,6 +1,7 @@
 """Runs the sampler's chains on threads, and judges whether they agree."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
 
 import numpy as np
@@ -8,15 +9,17 @@ import numpy as np
 import genoframe as gf
 
 from . import _sampler
-from .design import Design, padded
+from .design import Design
+from .focus import Focus
+from .trait import Trait
 
 QUANTITIES = ("noise variance", "lambda", "SNPs included")
 N_DRAWS = 400
 """The states of all SNPs are kept this many times per chain, for the probabilities of blocks."""
-SNPS_TRIED = 300
-"""A sweep tries to switch in segments of about this many SNPs in all, or of one SNP in 32 if that is more."""
-CALLS_PER_VISIT = 2e9
-"""A chain returns to Python after reading about this many genotypes."""
+SWEEPS_PER_FOCUS, FOCUS_SHARE = 125, 1 / 4
+"""The focus adapts after that many sweeps, or that share of all so far: ever more seldom, so that its bias dies out."""
+CALLS_PER_VISIT = 1e10
+"""A chain returns to Python after sweeping over about this many genotypes."""
 
 
 @dataclass(frozen=True)
@@ -46,18 +49,15 @@ class Draws:
 
 
 class Chains:
-    """Chains for an outcome of variance 1, each with its own stream of random numbers.
+    """Chains for one trait, each with its own stream of random numbers.
 
-    Along each column of the orthonormal `basis`, an effect takes that one of the `shares` of the variance.
     `entering` replaces the design's own `rarity`.
     """
 
     def __init__(
         self,
         design: Design,
-        outcome: gf.Array,
-        basis: gf.Array,
-        shares: gf.Array,
+        trait: Trait,
         seeds: gf.Array,
         n_jobs: int | None = None,
         progress: gf.Progress | None = None,
@@ -65,14 +65,11 @@ class Chains:
     ) -> None:
         self.design, self.n_jobs, self.progress = design, n_jobs, progress
         self.n_snps = len(design.means)
-        arrays = padded(outcome.astype(np.float32)), padded(basis.T.astype(np.float32)), shares
+        self.focus = Focus(design, trait)
+        self.visit = max(1, int(CALLS_PER_VISIT / (self.n_snps * (design.n_samples + 1000))))
         # A sweep over few SNPs is cheap, and can afford more of the other moves.
         pair_rounds = int(np.clip(1000 // self.n_snps, 1, 3))
-        birth_share = float(np.clip(SNPS_TRIED / self.n_snps, 1 / 32, 1))
-        self.chains = [
-            _sampler.Chain(design, *arrays, seed, entering or rarity(design), pair_rounds, birth_share)
-            for seed in seeds
-        ]
+        self.chains = [_sampler.Chain(design, trait, seed, entering or rarity(design), pair_rounds) for seed in seeds]
 
     def burn_in(self, n_sweeps: int) -> None:
         """The first half starts as if the noise were far larger, so that the strongest signals settle first."""
@@ -89,22 +86,30 @@ class Chains:
         traces, sums = np.empty((n_chains, n_sweeps, len(QUANTITIES))), np.zeros((n_chains, self.n_snps, 2))
         states = np.zeros((n_chains, n_draws, -(-self.n_snps // 8)), np.uint8)
         draw_at = np.arange(1, n_draws + 1) * n_sweeps // max(n_draws, 1) - 1
-        visits = list(gf.blocks(n_sweeps, self.n_snps * (self.design.n_samples + 1000), int(CALLS_PER_VISIT)))
         with gf.Threads(self.n_jobs) as threads, gf.tally(self.progress, task, n_chains * n_sweeps) as count:
 
-            def advance(index: int) -> None:
-                for sweeps in takewhile(lambda _: not threads.stopping, visits):
+            def advance(part: slice, index: int) -> None:
+                for start in takewhile(lambda _: not threads.stopping, range(part.start, part.stop, self.visit)):
+                    sweeps = slice(start, min(start + self.visit, part.stop))
                     drawn = slice(*np.searchsorted(draw_at, [sweeps.start, sweeps.stop]))
                     self.chains[index].run(
                         traces[index, sweeps],
                         sums[index],
+                        self.focus,
                         least_variances[sweeps],
                         draw_at[drawn] - sweeps.start,
                         states[index, drawn],
                     )
                     count(sweeps.stop - sweeps.start)
 
-            threads.map(advance, range(n_chains))
+            done = 0
+            while done < n_sweeps:
+                length = min(max(SWEEPS_PER_FOCUS, int(FOCUS_SHARE * self.focus.n_sweeps)), n_sweeps - done)
+                before = sums[:, :, 0].mean(axis=0)
+                self.focus.adapt(n_sweeps)
+                threads.map(partial(advance, slice(done, done + length)), range(n_chains))
+                self.focus.count(sums[:, :, 0].mean(axis=0) - before, length)
+                done += length
         return traces, sums, states
 
 

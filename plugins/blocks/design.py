@@ -36,9 +36,6 @@ class Design:
     factors: gf.Array
     """What each centred input column was multiplied by."""
     means: gf.Array
-    gap_starts: gf.Array
-    gaps: gf.Array
-    """`gaps[gap_starts[j]:gap_starts[j + 1]]` are SNP j's missing calls, as places among the rounded residuals."""
     inverse_norms: gf.Array
     band: gf.Array
     """Shape (n_snps, BAND): the product of each SNP with itself and with those before it."""
@@ -59,7 +56,7 @@ class Design:
         recombination = np.maximum(rate * np.diff(layout.places, prepend=0), LEAST_RECOMBINATION)
         self.stay[:-1] = np.where(layout.starts, 0, np.exp(-recombination))
 
-    def columns(self, snps: slice) -> gf.Array:
+    def columns(self, snps: slice | gf.Array) -> gf.Array:
         """Those SNPs as rows of floats."""
         if len(self.dense):
             return self.dense[snps]
@@ -82,8 +79,8 @@ def _leading_signs(rows: gf.Array) -> gf.Array:
     return np.asarray(np.sign(rows[np.arange(len(rows)), (rows != 0).argmax(axis=1)]), float)
 
 
-def _pack(X: gf.Array) -> tuple[gf.Array, gf.Array, gf.Array, gf.Array, gf.Array, gf.Array]:
-    """The calls, levels, factors and means of some columns, and the counts and places of their missing calls."""
+def _pack(X: gf.Array) -> tuple[gf.Array, gf.Array, gf.Array, gf.Array]:
+    """The calls, levels, factors and means of some columns."""
     missing = gf.is_missing(X).T
     codes = np.where(missing, 3, X.T).astype(np.uint8, order="C")
     n_missing = missing.sum(axis=1)
@@ -96,16 +93,7 @@ def _pack(X: gf.Array) -> tuple[gf.Array, gf.Array, gf.Array, gf.Array, gf.Array
     fields = padded(codes, 3).reshape(len(codes), -1, 4, 4, 8)
     quartets = fields[:, :, :, 0] | fields[:, :, :, 1] << 2 | fields[:, :, :, 2] << 4 | fields[:, :, :, 3] << 6
     calls = np.ascontiguousarray(quartets.swapaxes(2, 3)).reshape(len(codes), -1).view("<u4").astype(np.uint32)
-    samples = np.flatnonzero(missing) % len(X)
-    gaps = samples // TILE * TILE + samples // 8 % 4 * 32 + samples % 8 * 4 + samples % TILE // 32
-    return (
-        calls,
-        (levels * factors[:, None]).astype(np.float32),
-        factors,
-        sums / known,
-        n_missing,
-        gaps.astype(np.int32),
-    )
+    return calls, (levels * factors[:, None]).astype(np.float32), factors, sums / known
 
 
 def build_design(X: gf.Array, order: gf.Array, n_jobs: int | None = None) -> Design:
@@ -114,7 +102,7 @@ def build_design(X: gf.Array, order: gf.Array, n_jobs: int | None = None) -> Des
     chunks = list(gf.blocks(n_snps, len(X), 1 << 19))
     if _holds_calls(X):
         parts = gf.thread_map(lambda snps: _pack(X[:, order[snps]]), chunks, n_jobs)
-        calls, levels, factors, means, n_missing, gaps = map(np.concatenate, zip(*parts, strict=True))
+        calls, levels, factors, means = map(np.concatenate, zip(*parts, strict=True))
         dense = np.empty((0, 1), np.float32)
     else:
         means = gf.column_means(X)[order]
@@ -123,7 +111,6 @@ def build_design(X: gf.Array, order: gf.Array, n_jobs: int | None = None) -> Des
         factors = _leading_signs(rows) / rows.std()
         dense = padded((rows * factors[:, None]).astype(np.float32))
         calls, levels = np.empty((0, 1), np.uint32), np.empty((0, 4), np.float32)
-        n_missing, gaps = np.zeros(n_snps, int), np.empty(0, np.int32)
     design = Design(
         n_samples=len(X),
         calls=calls,
@@ -131,8 +118,6 @@ def build_design(X: gf.Array, order: gf.Array, n_jobs: int | None = None) -> Des
         dense=dense,
         factors=factors,
         means=means,
-        gap_starts=np.r_[0, np.cumsum(n_missing)].astype(np.int64),
-        gaps=gaps,
         inverse_norms=np.empty(n_snps),
         band=np.empty((n_snps, _sampler.BAND), np.float32),
         partners=np.empty((min(N_PARTNERS, max(n_snps - 1, 1)), n_snps), np.int32),

@@ -15,9 +15,10 @@ from ..shared.mixed.mixed_model import MixedModel
 from ..shared.mixed.reml import MixedFit
 from ..shared.mixed.scan import described, is_one_region
 from . import findings
-from .background import background, directions
+from .background import background
 from .chains import Chains
 from .design import Design, build_design, estimate_rate
+from .trait import Trait
 
 FIRST_SWEEPS, MOST_SWEEPS = 2000, 64_000
 """Without `n_iter`, a run starts with the first of these per chain, and doubles until it converges or has the most."""
@@ -176,7 +177,7 @@ class BernoulliRegression(MixedModel, gf.Selector):
         if model := self._animal_model(X, y, fixed, context, rounded=True):
             model, fit = background(model, families, self.polygenic and not is_one_region(layout))
             self._defer_scan(model, table)
-            self._sample(model, fit, table, layout, progress)
+            self._sample(model, fit, float(fixed.remove(y).std()), table, layout, progress)
             fit = model.solved(fit, linear_scores(model.kinship.X, self.means_, self.effects_))
             self.coef_ = self.effects_ + self._polygenic_effects(model, fit)
             self._defer_relatives(model, fit)
@@ -192,14 +193,12 @@ class BernoulliRegression(MixedModel, gf.Selector):
         return self
 
     def _sample(
-        self, model: AnimalModel, fit: MixedFit, features: pa.Table, layout: gf.Layout, progress: gf.Progress | None
+        self, model: AnimalModel, fit: MixedFit, unit: float, features: pa.Table, layout: gf.Layout, progress: gf.Progress | None
     ) -> None:
         design = build_design(np.asarray(model.kinship.X), layout.order, self.n_jobs)
         self._link(design, layout)
-        outcome, basis, shares = directions(model, fit)
-        unit = float(outcome.std())
         seeds = check_random_state(self.random_state).randint(1, 2**64, (self.n_chains, 4), np.uint64)
-        chains = Chains(design, outcome / unit, basis, shares, seeds, self.n_jobs, progress)
+        chains = Chains(design, Trait.beside(model, fit, unit), seeds, self.n_jobs, progress)
         chains.burn_in(self.burn_in)
         sampled = findings.sample_until_converged(
             chains, layout, self.n_iter or FIRST_SWEEPS, self.n_iter or MOST_SWEEPS

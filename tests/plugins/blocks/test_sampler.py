@@ -9,6 +9,7 @@ import genoframe as gf
 from genoframe_plugins.blocks import _sampler, chains
 from genoframe_plugins.blocks.chains import diagnose
 from genoframe_plugins.blocks.design import LEAST_RECOMBINATION, build_design, padded
+from genoframe_plugins.blocks.trait import Trait
 from reference import block_posterior
 
 
@@ -31,7 +32,8 @@ def test_bayes_factor_is_the_integral(case):
     ],
 )
 def test_inclusion_probabilities_are_those_of_the_exact_posterior(population, monkeypatch, name, effect, adjusted):
-    monkeypatch.setattr(chains, "SNPS_TRIED", 2)
+    # However seldom and unevenly the SNPs are tried, the posterior is the same.
+    monkeypatch.setattr(chains.Chains, "_rates", lambda *_: np.array([9000, 65535, 20000, 30000, 13000], np.uint16))
     X, _, _ = population(40, 5, seed=1)
     rng = np.random.default_rng(2)
     X[:, 3] = 2 - X[:, 1]
@@ -54,17 +56,16 @@ def test_inclusion_probabilities_are_those_of_the_exact_posterior(population, mo
 
 
 def run_chain(design, y, vectorised=True, n_sweeps=70):
-    outcome = padded(((y - y.mean()) / y.std()).astype(np.float32))
-    seed, no_covariates = np.arange(1, 5, dtype=np.uint64) << 40, np.empty((0, len(outcome)), np.float32)
-    chain = _sampler.Chain(design, outcome, no_covariates, np.empty(0), seed, 10.0, 2, 0.5, vectorised)
+    trait, seed = Trait.alone((y - y.mean()) / y.std(), len(y)), np.arange(1, 5, dtype=np.uint64) << 40
+    chain = _sampler.Chain(design, trait, seed, 10.0, 2, vectorised)
     trace, sums = np.empty((n_sweeps, 3)), np.zeros((len(design.means), 2))
     states = np.zeros((n_sweeps, -(-len(sums) // 8)), np.uint8)
-    chain.run(trace, sums, np.zeros(n_sweeps), np.arange(n_sweeps), states)
+    chain.run(trace, sums, np.full(len(sums), 40_000, np.uint16), np.zeros(n_sweeps), np.arange(n_sweeps), states)
     return trace, sums, states
 
 
 @pytest.mark.parametrize(("n_samples", "missing"), [(9, 0), (127, 0.3), (128, 0), (129, 0.02), (2900, 0.01)])
-def test_the_screen_and_the_vector_code_change_no_draw(population, n_samples, missing):
+def test_the_vector_code_changes_no_draw(population, n_samples, missing):
     X, y, features = population(n_samples, 203, missing=missing)
     y += X[:, ::20].clip(0).sum(axis=1) * 6 / np.sqrt(n_samples)
     y[0] += 10
