@@ -2,7 +2,7 @@
  *
  * Calls are packed two bits each, 3 for missing, in tiles of 128 samples: sample 8 f + l of a tile is field f of its
  * 32-bit word l. `levels` holds the centred value of each of the four codes. A SNP without calls is a row of floats.
- * Both versions of a sum add in the same order, in 32 lanes, and so round alike.
+ * All versions of a sum add in the same order, in 32 lanes, and so round alike.
  */
 #ifndef GF_BLOCK_COLUMNS_H
 #define GF_BLOCK_COLUMNS_H
@@ -65,10 +65,51 @@ GF_TARGET_AVX2 static void gf_add_calls_avx2(float *out, const uint32_t *calls, 
 }
 #endif
 
+#ifdef GF_AVX512
+/* The tile's words are in both halves, and give two fields. */
+GF_TARGET_AVX512 static inline __m512 gf_fields(__m512 table, __m512i words, int first) {
+    __m512i shifts = _mm512_mask_set1_epi32(_mm512_set1_epi32(2 * first), 0xff00, 2 * first + 2);
+    return _mm512_permutevar_ps(table, _mm512_srlv_epi32(words, shifts));
+}
+
+GF_TARGET_AVX512 static double gf_dot_calls_avx512(const uint32_t *calls, const float *levels, const float *y,
+                                                   ptrdiff_t n_tiles) {
+    __m512 table = _mm512_broadcast_f32x4(_mm_loadu_ps(levels)), sums[2] = {0};
+    float lanes[32];
+    for (ptrdiff_t tile = 0; tile < n_tiles; tile++, y += GF_TILE) {
+        __m512i words = _mm512_broadcast_i64x4(GF_LOAD(calls + 8 * tile));
+        GF_UNROLLED(pair, 8) sums[pair % 2] += gf_fields(table, words, 2 * pair) * _mm512_loadu_ps(y + 16 * pair);
+    }
+    for (int part = 0; part < 2; part++) _mm512_storeu_ps(lanes + 16 * part, sums[part]);
+    return gf_sum_lanes(lanes);
+}
+
+GF_TARGET_AVX512 static void gf_add_calls_avx512(float *out, const uint32_t *calls, const float *levels, float factor,
+                                                 ptrdiff_t n_tiles) {
+    __m512 table = _mm512_broadcast_f32x4(_mm_loadu_ps(levels)) * factor;
+    for (ptrdiff_t tile = 0; tile < n_tiles; tile++, out += GF_TILE) {
+        __m512i words = _mm512_broadcast_i64x4(GF_LOAD(calls + 8 * tile));
+        GF_UNROLLED(pair, 8)
+        _mm512_storeu_ps(out + 16 * pair, _mm512_loadu_ps(out + 16 * pair) + gf_fields(table, words, 2 * pair));
+    }
+}
+#endif
+
+/* The bits of the widest vector that the functions below can use here, or 0. */
+static inline int gf_widest(void) {
+#ifdef GF_AVX512
+    if (gf_has_avx512()) return 512;
+#endif
+    return gf_has_avx2() ? 256 : 0;
+}
+
 static inline double gf_dot_calls(const uint32_t *calls, const float *levels, const float *y, ptrdiff_t n_tiles,
-                                  int avx2) {
+                                  int width) {
+#ifdef GF_AVX512
+    if (width == 512) return gf_dot_calls_avx512(calls, levels, y, n_tiles);
+#endif
 #ifdef GF_AVX2
-    if (avx2) return gf_dot_calls_avx2(calls, levels, y, n_tiles);
+    if (width) return gf_dot_calls_avx2(calls, levels, y, n_tiles);
 #endif
     float lanes[32] = {0};
     for (ptrdiff_t tile = 0; tile < n_tiles; tile++, calls += 8, y += GF_TILE)
@@ -83,9 +124,15 @@ static inline void gf_prefetch_calls(const uint32_t *calls, ptrdiff_t n_tiles) {
 }
 
 static inline void gf_add_calls(float *out, const uint32_t *calls, const float *levels, float factor,
-                                ptrdiff_t n_tiles, int avx2) {
+                                ptrdiff_t n_tiles, int width) {
+#ifdef GF_AVX512
+    if (width == 512) {
+        gf_add_calls_avx512(out, calls, levels, factor, n_tiles);
+        return;
+    }
+#endif
 #ifdef GF_AVX2
-    if (avx2) {
+    if (width) {
         gf_add_calls_avx2(out, calls, levels, factor, n_tiles);
         return;
     }

@@ -2,11 +2,11 @@
 
 cdef extern from "block_columns.h" nogil:
     int GF_TILE
-    bint gf_has_avx2()
+    int gf_widest()
     double gf_dot(const float *x, const float *y, Py_ssize_t n_tiles)
     void gf_add(float *out, const float *x, float factor, Py_ssize_t n_tiles)
-    double gf_dot_calls(const uint32_t *calls, const float *levels, const float *y, Py_ssize_t n_tiles, bint avx2)
-    void gf_add_calls(float *out, const uint32_t *calls, const float *levels, float by, Py_ssize_t n_tiles, bint avx2)
+    double gf_dot_calls(const uint32_t *calls, const float *levels, const float *y, Py_ssize_t n_tiles, int width)
+    void gf_add_calls(float *out, const uint32_t *calls, const float *levels, float by, Py_ssize_t n_tiles, int width)
     void gf_prefetch_calls(const uint32_t *calls, Py_ssize_t n_tiles)
 
 cdef extern from "block_marks.h" nogil:

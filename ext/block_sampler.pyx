@@ -60,14 +60,15 @@ cdef class Chain:
     # These, `linked` and `stay` end with a SNP that starts a chromosome, so that the last one is no special case.
     cdef uint8_t[::1] included, cuts, marks
     cdef Py_ssize_t n_snps, n_tiles, n_sweeps, pair_rounds, period
-    cdef bint packed, avx2, collapsed
+    cdef bint packed, collapsed
+    cdef int width
     cdef double variance, spread, rarity, freedom, total
     cdef double transitions[2][2]
     cdef uint64_t random[4]
     # Keeps the next chain's fields off the cache line that this one writes at every draw.
     cdef char padding[64]
 
-    def __init__(self, design, trait, seed, rarity, pair_rounds, vectorised=True):
+    def __init__(self, design, trait, seed, rarity, pair_rounds, width=512):
         self.calls, self.levels, self.dense = design.calls, design.levels, design.dense
         self.inverse_norms, self.band = design.inverse_norms, design.band
         self.partners, self.signs, self.stay, self.linked = design.partners, design.signs, design.stay, design.linked
@@ -75,7 +76,7 @@ cdef class Chain:
         self.total, self.freedom, self.period = trait.total, trait.freedom, trait.period
         self.rarity, self.pair_rounds = rarity, pair_rounds
         self.n_snps, self.n_tiles = len(design.means), len(trait.outcome) // GF_TILE
-        self.packed, self.avx2 = len(design.calls) > 0, vectorised and gf_has_avx2()
+        self.packed, self.width = len(design.calls) > 0, min(width, gf_widest())
         self.residuals, self.direction, self.change, self.scatter = aligned((4, len(trait.outcome)), np.float32)
         self.effects, self.draws = np.zeros(self.n_snps), np.empty(self.n_snps + 3, np.uint16)
         self.included, self.cuts, self.marks = np.zeros((3, self.n_snps + 1), np.uint8)
@@ -99,12 +100,12 @@ cdef class Chain:
 
     cdef inline double dot(self, Py_ssize_t j) noexcept nogil:
         if self.packed:
-            return gf_dot_calls(&self.calls[j, 0], &self.levels[j, 0], &self.residuals[0], self.n_tiles, self.avx2)
+            return gf_dot_calls(&self.calls[j, 0], &self.levels[j, 0], &self.residuals[0], self.n_tiles, self.width)
         return gf_dot(&self.dense[j, 0], &self.residuals[0], self.n_tiles)
 
     cdef inline void add(self, float *out, Py_ssize_t j, double factor) noexcept nogil:
         if self.packed:
-            gf_add_calls(out, &self.calls[j, 0], &self.levels[j, 0], <float>factor, self.n_tiles, self.avx2)
+            gf_add_calls(out, &self.calls[j, 0], &self.levels[j, 0], <float>factor, self.n_tiles, self.width)
         else:
             gf_add(out, &self.dense[j, 0], <float>factor, self.n_tiles)
 
@@ -473,5 +474,5 @@ def unpack(const uint32_t[:, ::1] calls, const float[:, ::1] levels):
     cdef float[:, ::1] rows = np.zeros((calls.shape[0], n_tiles * GF_TILE), np.float32)
     with nogil:
         for j in range(calls.shape[0]):
-            gf_add_calls(&rows[j, 0], &calls[j, 0], &levels[j, 0], 1, n_tiles, gf_has_avx2())
+            gf_add_calls(&rows[j, 0], &calls[j, 0], &levels[j, 0], 1, n_tiles, gf_widest())
     return np.asarray(rows)

@@ -14,11 +14,11 @@ class Chain:
     """`seed` is four uint64.
 
     The priors on entering and on prolonging a block are Beta(1, `rarity`) and Beta(1, `rarity` / 10). A sweep has
-    `pair_rounds` passes of pair moves. The draws are the same whether or not it is `vectorised`.
+    `pair_rounds` passes of pair moves. The draws are the same for any `width`, the most bits that a vector may have.
     """
 
     def __init__(
-        self, design: Design, trait: Trait, seed: Array, rarity: float, pair_rounds: int, vectorised: bool = True
+        self, design: Design, trait: Trait, seed: Array, rarity: float, pair_rounds: int, width: int = 512
     ) -> None: ...
     def run(
         self, trace: Array, sums: Array, focus: Focus, least_variances: Array, draw_at: Array, states: Array

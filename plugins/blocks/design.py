@@ -70,7 +70,9 @@ def padded(values: gf.Array, fill: int = 0) -> gf.Array:
     return result
 
 
-def _holds_calls(X: gf.Array) -> bool:
+def _holds_calls(X: gf.Array | gf.Matrix) -> bool:
+    if isinstance(X, gf.Matrix):
+        return X.holds_calls
     parts = (X[rows] for rows in gf.blocks(len(X), X.shape[1], 1 << 18))
     return all(((part == 0) | (part == 1) | (part == 2) | gf.is_missing(part)).all() for part in parts)
 
@@ -96,7 +98,7 @@ def _pack(X: gf.Array) -> tuple[gf.Array, gf.Array, gf.Array, gf.Array]:
     return calls, (levels * factors[:, None]).astype(np.float32), factors, sums / known
 
 
-def build_design(X: gf.Array, order: gf.Array, n_jobs: int | None = None) -> Design:
+def build_design(X: gf.Array | gf.Matrix, order: gf.Array, n_jobs: int | None = None) -> Design:
     """The design of the columns `order`, which must all vary, with no links yet."""
     n_snps = len(order)
     chunks = list(gf.blocks(n_snps, len(X), 1 << 19))
@@ -148,8 +150,9 @@ def _correlate(design: Design, snps: slice) -> None:
     own = np.arange(snps.start, snps.stop) - first
     rows = own - own[0]
     inverse_norms = np.maximum(np.einsum("ij,ij->i", around, around), 1e-30) ** -0.5
-    design.inverse_norms[snps] = np.maximum(np.square(around[own], dtype=float).sum(axis=1), 1e-30) ** -0.5
-    products = around[own[0] : own[-1] + 1] @ around.T
+    middle = around[own[0] : own[-1] + 1]
+    design.inverse_norms[snps] = np.maximum(np.einsum("ij,ij->i", middle, middle, dtype=float), 1e-30) ** -0.5
+    products = middle @ around.T
     design.band[snps] = products[rows[:, None], np.maximum(own[:, None] - np.arange(_sampler.BAND), 0)]
     correlations = products * inverse_norms * inverse_norms[own, None]
     design.linkage[:, snps] = correlations[rows, np.minimum(own + OFFSETS[:, None], len(around) - 1)] ** 2

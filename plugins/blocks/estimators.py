@@ -195,7 +195,7 @@ class BernoulliRegression(MixedModel, gf.Selector):
     def _sample(
         self, model: AnimalModel, fit: MixedFit, unit: float, features: pa.Table, layout: gf.Layout, progress: gf.Progress | None
     ) -> None:
-        design = build_design(np.asarray(model.kinship.X), layout.order, self.n_jobs)
+        design = build_design(model.kinship.X, layout.order, self.n_jobs)
         self._link(design, layout)
         seeds = check_random_state(self.random_state).randint(1, 2**64, (self.n_chains, 4), np.uint64)
         chains = Chains(design, Trait.beside(model, fit, unit), seeds, self.n_jobs, progress)

@@ -74,9 +74,10 @@ def _root_of_complement(precision: gf.Array) -> tuple[gf.Array, float]:
     # Lanczos falls short of the largest eigenvalue, and seldom by more than its residual.
     margin = 2 * np.linalg.norm(precision @ vector - top * vector) + 1e-8 * top
     while True:
-        factor = precision / -(top + margin)
-        factor.flat[:: len(factor) + 1] += 1
+        complement = np.divide(precision, -(top + margin), order="C")
+        complement.flat[:: len(complement) + 1] += 1
         # The transpose is in Fortran order, so LAPACK works in place.
-        if not lapack.dpotrf(factor.T, lower=True, overwrite_a=True)[1]:
-            return factor, float(1 / (top + margin))
+        factor, failed = lapack.dpotrf(complement.T, lower=True, overwrite_a=True)
+        if not failed:
+            return factor.T, float(1 / (top + margin))
         margin *= 10

@@ -53,15 +53,25 @@ def evidence(X, y, degrees):
     return total - np.log(len(effects)), np.exp(log_weights - total) @ effects
 
 
-def posterior(X, y, stay, starts, rarity, covariates=None):
-    """Each SNP's inclusion probability and mean effect. Missing values are NaN."""
+def posterior(X, y, stay, starts, rarity, covariates=None, covariance=None):
+    """Each SNP's inclusion probability and mean effect. Missing values are NaN.
+
+    `covariance` is that of the background and the noise together, up to a factor.
+    """
     fixed = np.column_stack([np.ones(len(y))] + ([] if covariates is None else [covariates]))
     residual_maker = np.eye(len(y)) - fixed @ np.linalg.pinv(fixed)
     X, y = residual_maker @ np.nan_to_num(X - np.nanmean(X, axis=0)), residual_maker @ y
+    unit = y.std()
+    if covariance is not None:
+        # The noise is the least variance in any direction that the fixed effects leave.
+        variances, directions = np.linalg.eigh(residual_maker @ covariance @ residual_maker)
+        variances, directions = variances[fixed.shape[1] :], directions[:, fixed.shape[1] :]
+        whitener = directions * np.sqrt(variances[0] / variances) @ directions.T
+        X, y = whitener @ X, whitener @ y
     patterns = np.array(list(product([False, True], repeat=X.shape[1])))
     log_weights, means = np.zeros(len(patterns)), np.zeros(patterns.shape)
     for row, states in enumerate(patterns):
-        log_weights[row], means[row, states] = evidence(X[:, states], y / y.std(), len(y) - fixed.shape[1])
+        log_weights[row], means[row, states] = evidence(X[:, states], y / unit, len(y) - fixed.shape[1])
         log_weights[row] += np.log(prior_probability(states, stay, starts, rarity))
     weights = np.exp(log_weights - logsumexp(log_weights))
-    return weights @ patterns, weights @ means * y.std()
+    return weights @ patterns, weights @ means * unit
