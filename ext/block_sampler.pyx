@@ -443,7 +443,7 @@ cdef class Chain:
         uint8_t[:, ::1] states,
     ):
         cdef Py_ssize_t sweep, j, count, n_drawn = 0
-        cdef bint is_kept
+        cdef bint is_kept, collapses = focus.collapses
         cdef const uint16_t[::1] rates = focus.rates
         cdef const uint16_t[::1] own_rates = np.where(focus.slots < 0, 0, GF_CHANCES - 1).astype(np.uint16)
         self.slots, self.projected, self.projected_band = focus.slots, focus.projected, focus.band
@@ -451,7 +451,7 @@ cdef class Chain:
             for sweep in range(trace.shape[0]):
                 if self.n_sweeps % self.period == 0:
                     self.integrate_background()
-                    if self.projected.shape[0]:
+                    if collapses:
                         self.move_all(&own_rates[0], True)
                     self.draw_variance_and_background(least_variances[sweep])
                 self.n_sweeps += 1

@@ -193,7 +193,13 @@ class BernoulliRegression(MixedModel, gf.Selector):
         return self
 
     def _sample(
-        self, model: AnimalModel, fit: MixedFit, unit: float, features: pa.Table, layout: gf.Layout, progress: gf.Progress | None
+        self,
+        model: AnimalModel,
+        fit: MixedFit,
+        unit: float,
+        features: pa.Table,
+        layout: gf.Layout,
+        progress: gf.Progress | None,
     ) -> None:
         design = build_design(model.kinship.X, layout.order, self.n_jobs)
         self._link(design, layout)

@@ -16,6 +16,8 @@ MOST_COLLAPSED, LEAST_PROBABILITY = 1000, 0.002
 """The likeliest SNPs also move with the background integrated out, since a draw of it holds their effects in place."""
 LEAST_FREE = 1e-3
 """Unless the background leaves less than this share of their squares, of which float32 would say too little."""
+MOST_FREE = 0.95
+"""If it leaves more than this of every one, it holds none in place."""
 
 
 class Focus:
@@ -29,6 +31,8 @@ class Focus:
     """P x, for each of those SNPs x."""
     band: gf.Array
     """x'P x with itself and with those in the rows before."""
+    collapses: bool
+    """Whether it is worth moving them so."""
 
     def __init__(self, design: Design, trait: Trait) -> None:
         self.design, self.root = design, trait.root
@@ -54,7 +58,9 @@ class Focus:
         projected = np.empty_like(columns)
         projected[~is_new] = self.projected[self.slots[snps[~is_new]]]
         projected[is_new] = columns[is_new] - columns[is_new] @ self.root.T @ self.root
-        is_free = np.einsum("ij,ij->i", columns, projected) > LEAST_FREE * self.design.band[snps, 0]
+        free = np.einsum("ij,ij->i", columns, projected) * self.design.inverse_norms[snps] ** 2
+        is_free = free > LEAST_FREE
+        self.collapses = bool((free[is_free] < MOST_FREE).any())
         snps, columns, self.projected = snps[is_free], columns[is_free], projected[is_free]
         self.slots[:] = -1
         self.slots[snps] = np.arange(len(snps))

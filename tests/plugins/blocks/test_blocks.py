@@ -120,6 +120,8 @@ def test_the_default_run_converges_on_the_mice(mice):
     model = sampler(n_jobs=2).fit(mice.X, mice.column("Obesity.BodyLength").to_numpy(), mice.features, male)
     assert model.converged_
     assert model.distance_unit_ == "cM"
+    # A haplotype on chromosome 4 is in about half the draws, and the polygenic term can stand in for it.
+    assert model.n_sweeps_ <= 4000
 
 
 @pytest.mark.slow
