@@ -127,6 +127,6 @@ def test_the_default_run_converges_on_the_mice(mice):
 @pytest.mark.slow
 def test_the_albino_locus_leads_on_the_mice(mice):
     albino = np.array(mice.column("CoatColour").to_pylist()) == "albino"
-    near = mice.take(features=np.array(mice.features["chromosome"].to_pylist()) == "7")
-    best = sampler(n_jobs=2).fit(near.X, albino, near.features).blocks_.to_pylist()[0]
+    best = sampler(n_jobs=2).fit(mice.X, albino, mice.features).blocks_.to_pylist()[0]
+    assert (best["chromosome"], best["probability"]) == ("7", 1)
     assert 49.4 - 3 <= best["start_cm"] <= best["end_cm"] <= 49.4 + 3
