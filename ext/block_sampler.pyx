@@ -332,14 +332,16 @@ cdef class Chain:
                     self.swap_segment(k, j)
 
     cdef void swap_segment(self, Py_ssize_t leaving, Py_ssize_t entering) noexcept nogil:
-        """One segment takes over from another. Otherwise a locus could move only by being in both, or in neither."""
+        """One segment takes over from another. Else a locus could move only by being in both, or in neither."""
         cdef Py_ssize_t left = self.segment_stop(leaving), entered = self.segment_stop(entering)
         cdef gf_segment old, new
         cdef double present[GF_BAND]
         cdef double proposal[GF_BAND]
         cdef double odds
         # Segments that touch share a link, and single SNPs shift a block well enough.
-        if left == entering or entered == leaving or not (self.can_move(leaving, left) and self.can_move(entering, entered)):
+        if left == entering or entered == leaving:
+            return
+        if not (self.can_move(leaving, left) and self.can_move(entering, entered)):
             return
         memcpy(present, &self.effects[leaving], (left - leaving) * sizeof(double))
         memset(proposal, 0, sizeof(proposal))
@@ -402,7 +404,7 @@ cdef class Chain:
         return count
 
     cdef float *fitted_values(self) noexcept nogil:
-        """X b, which lasts until the next pair move."""
+        """X b. It stays in `direction` until the next pair move."""
         cdef Py_ssize_t j = self.next_included(0)
         memset(&self.direction[0], 0, self.n_tiles * GF_TILE * sizeof(float))
         while j < self.n_snps:
@@ -411,7 +413,7 @@ cdef class Chain:
         return &self.direction[0]
 
     cdef void integrate_background(self) noexcept nogil:
-        """Make the residuals P (y - X b), afresh so that rounding does not build up; and `scatter` R'z. See `Trait`."""
+        """Rebuild the residuals as P (y - X b), so that rounding does not build up. `scatter` gets R'z; see `Trait`."""
         cdef float *fitted = self.fitted_values()
         cdef const float *row
         cdef Py_ssize_t i, first, n_tiles
@@ -425,8 +427,8 @@ cdef class Chain:
         gf_add(&self.residuals[0], fitted, -1, self.n_tiles)
 
     cdef void draw_variance_and_background(self, double least_variance) noexcept nogil:
-        """From the residuals P (y - X b). The prior gives one degree of freedom."""
-        cdef float *fitted = self.fitted_values()
+        """From the fitted values and the residuals P (y - X b). The prior gives one degree of freedom."""
+        cdef float *fitted = &self.direction[0]
         cdef double size, squares = self.total - gf_dot(fitted, &self.outcome[0], self.n_tiles)
         cdef Py_ssize_t count = self.count_effects(&size)
         squares = max(squares - gf_dot(fitted, &self.residuals[0], self.n_tiles), 0) + size / self.spread + 1
@@ -453,6 +455,7 @@ cdef class Chain:
                     self.integrate_background()
                     if collapses:
                         self.move_all(&own_rates[0], True)
+                        self.fitted_values()
                     self.draw_variance_and_background(least_variances[sweep])
                 self.n_sweeps += 1
                 self.move_all(&rates[0], False)
