@@ -175,6 +175,8 @@ def main() -> None:
     parser.add_argument("--limit", type=float, default=300, help="the seconds after which a fit is given up")
     parser.add_argument("--quick", action="store_true", help="a tenth of the SNPs and sweeps")
     arguments = parser.parse_args()
+    if arguments.release and not (arguments.release / "genoframe_plugins").is_dir():
+        parser.error(f"{arguments.release} holds no release. Make one with pip install --no-deps --target.")
     data, n_sweeps = common.mice(arguments.data), 2000
     if arguments.quick:
         data, n_sweeps = data.take(features=np.arange(data.X.shape[1] // 10)), 200
