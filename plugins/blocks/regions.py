@@ -15,6 +15,7 @@ from .chains import Chains, rarity
 from .design import build_design, estimate_rate, with_columns
 from .findings import Sampled, block_table, sample_until_converged
 from .fine_mapping import Background
+from .trait import Trait
 
 FLANK = 10
 """A region has this many SNPs on either side of its credible set."""
@@ -58,8 +59,8 @@ def sample_blocks(
     rows = np.linalg.cholesky(products + 1e-6 * np.diag(products.diagonal()))
     design = with_columns(design, rows[:-1], statistics.freedom)
     seeds = np.random.default_rng(seed).integers(1, 2**64, (N_CHAINS, 4), np.uint64)
-    no_basis, no_shares = np.empty((count + 1, 0)), np.empty(0)
-    chains = Chains(design, rows[-1], no_basis, no_shares, seeds, kinship.n_jobs, progress, rarity(design, n_snps))
+    trait = Trait.alone(rows[-1], statistics.freedom)
+    chains = Chains(design, trait, seeds, kinship.n_jobs, progress, rarity(design, n_snps))
     chains.burn_in(BURN_IN)
     return sample_until_converged(chains, regions, FIRST_SWEEPS, MOST_SWEEPS)
 
