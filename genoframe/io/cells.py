@@ -24,6 +24,8 @@ NO_NUMBER = (
 _NUMBER = r"(?i)^-?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _SPACERS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 
+_THOUSANDS_POINT = "\x02"
+"""Stands for the point of 1.234,5 once the comma has become a point."""
 
 _declared_words: ContextVar[tuple[str, ...]] = ContextVar("_declared_words", default=())
 
@@ -73,11 +75,12 @@ def parse_numbers(cells: pa.Array, decimal: str = ".", precise: bool = False) ->
             return cells.cast(floats).to_numpy(zero_copy_only=False), no_words
     cells = _without(pc.utf8_trim_whitespace(cells), NO_NUMBER + _declared_words.get())
     if decimal == ",":
-        cells = pc.replace_substring(pc.replace_substring(cells, ".", "\x02"), ",", ".")
+        cells = pc.replace_substring(pc.replace_substring(cells, ".", _THOUSANDS_POINT), ",", ".")
     with suppress(pa.ArrowInvalid):
         return cells.cast(floats).to_numpy(zero_copy_only=False), no_words
     cells = pc.replace_substring_regex(pc.replace_substring(cells, "\N{MINUS SIGN}", "-"), r"^\+", "")
-    spacer = f"[{_SPACERS}{',' if decimal == '.' else chr(2)}]"
+    thousands_mark = "," if decimal == "." else _THOUSANDS_POINT
+    spacer = f"[{_SPACERS}{thousands_mark}]"
     grouped = pc.match_substring_regex(cells, rf"^-?[1-9]\d{{0,2}}({spacer}\d{{3}})+(\.\d*)?$")
     cells = pc.if_else(grouped, pc.replace_substring_regex(cells, spacer, ""), cells)
     are_numbers = pc.match_substring_regex(cells, _NUMBER)
@@ -144,7 +147,11 @@ def typed(cells: pa.Array, decimal: str = ".") -> pa.Array:
     cells = labels(cells)
     numbers, words = parse_numbers(cells, decimal, precise=True)
     known = ~np.isnan(numbers)
-    if words.any() or not known.any() or pc.any(pc.match_substring_regex(cells, r"^(0\d+|\d{16,})$")).as_py():
+    if words.any() or not known.any():
+        return cells
+    # As numbers, these would lose their leading zeros or their last digits.
+    are_codes = pc.match_substring_regex(cells, r"^(0\d+|\d{16,})$")
+    if pc.any(are_codes).as_py():
         return cells
     column = pa.array(numbers, mask=~known)
     is_whole = (numbers[known] == np.rint(numbers[known])).all() and np.abs(numbers[known]).max() < 2**53
@@ -159,8 +166,18 @@ def tidy_column(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         column = pa.array(column.to_pylist())
     if column.type in (pa.string(), pa.large_string(), pa.string_view()):
         return labels(column.cast(pa.string()))
-    return pc.if_else(pc.is_nan(column), None, column) if pa.types.is_floating(column.type) else column
+    if pa.types.is_floating(column.type):
+        return pc.if_else(pc.is_nan(column), None, column)
+    return column
+
+
+def annotation_column(cells: pa.Array, decimal: str | None) -> pa.Array:
+    """A Grid's cells as a column of the sample or feature table. Text is typed only if the Grid has a `decimal`."""
+    if decimal and cells.type == pa.string():
+        return typed(cells, decimal)
+    return tidy_column(cells)
 
 
 def _without(cells: pa.Array, spellings: tuple[str, ...]) -> pa.Array:
+    """The cells, with null in place of each of these spellings."""
     return pc.if_else(pc.is_in(cells, pa.array(spellings, cells.type)), None, cells)

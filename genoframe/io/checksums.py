@@ -15,22 +15,24 @@ _DIGITS = 8
 _PIECE = 1 << 18
 
 
-def _place(file: io.BufferedIOBase) -> int | None:
-    """Where the digits after the last mark start."""
+def _digits_offset(file: io.BufferedIOBase) -> int | None:
+    """The offset in the file of the digits after the last `MARK`, or None if it has no mark."""
     for start in reversed(range(0, file.seek(0, os.SEEK_END), _PIECE)):
         file.seek(start)
-        if (found := file.read(_PIECE + len(MARK) - 1).rfind(MARK)) >= 0:
-            return start + found + len(MARK)
+        # The pieces overlap, as the mark may lie across two.
+        within = file.read(_PIECE + len(MARK) - 1).rfind(MARK)
+        if within >= 0:
+            return start + within + len(MARK)
     return None
 
 
-def _checksum(file: io.BufferedIOBase, place: int) -> bytes:
-    """The checksum of all bytes but its own digits."""
+def _checksum(file: io.BufferedIOBase, offset: int) -> bytes:
+    """The CRC-32, in hexadecimal, of all the file's bytes but the checksum's own digits at `offset`."""
     file.seek(0)
     checksum = 0
-    for start in range(0, place, _PIECE):
-        checksum = zlib.crc32(file.read(min(_PIECE, place - start)), checksum)
-    file.seek(place + _DIGITS)
+    for start in range(0, offset, _PIECE):
+        checksum = zlib.crc32(file.read(min(_PIECE, offset - start)), checksum)
+    file.seek(offset + _DIGITS)
     while piece := file.read(_PIECE):
         checksum = zlib.crc32(piece, checksum)
     return b"%08x" % checksum
@@ -39,10 +41,10 @@ def _checksum(file: io.BufferedIOBase, place: int) -> bytes:
 def seal(path: Path) -> None:
     """Fill in the blank checksum of a finished file."""
     with path.open("r+b") as file:
-        place = _place(file)
-        assert place
-        checksum = _checksum(file, place)
-        file.seek(place)
+        offset = _digits_offset(file)
+        assert offset
+        checksum = _checksum(file, offset)
+        file.seek(offset)
         file.write(checksum)
 
 
@@ -60,10 +62,10 @@ def verify_checksum(path: Path) -> None:
         If the checksum does not match.
     """
     with path.open("rb") as file:
-        if (place := _place(file)) is None:
+        if (offset := _digits_offset(file)) is None:
             return
-        file.seek(place)
-        if file.read(_DIGITS) != _checksum(file, place):
+        file.seek(offset)
+        if file.read(_DIGITS) != _checksum(file, offset):
             raise GenoframeError(
                 "It is cut short or damaged: its checksum does not match. Copy it again, or convert the source again."
             )

@@ -17,18 +17,25 @@ ROLES = {"bim": (".bim", ".pvar", ".map"), "fam": (".fam", ".psam", ".tfam", ".s
 
 
 @dataclass
-class _Set:
+class _FileSet:
+    """The files that are being read together.
+
+    `uri` is that of the main file, if it is remote. `named` has the files that the user gave, by role, and `used` the
+    roles that the reader has asked for.
+    """
+
     uri: str | None
     named: dict[str, Path]
     used: set[str] = field(default_factory=set)
     stamps: dict[Path, Stamp | None] = field(default_factory=dict)
 
     def watch(self, file: Path) -> Path:
+        """Note the file's present stamp for `refuse_changes`, and return the file."""
         self.stamps.setdefault(file, stamp_of(file))
         return file
 
     def refuse_changes(self) -> None:
-        """A file that changed under its reader gave a mixture of two files, or an error that misleads."""
+        """Stop if a watched file has changed: its reader got a mixture of two files, or an error that misleads."""
         for file, stamp in self.stamps.items():
             if stamp_of(file) != stamp:
                 raise GenoframeError(
@@ -36,7 +43,7 @@ class _Set:
                 )
 
 
-_current: ContextVar[_Set | None] = ContextVar("file_set", default=None)
+_current: ContextVar[_FileSet | None] = ContextVar("file_set", default=None)
 
 
 @contextmanager
@@ -46,22 +53,21 @@ def file_set(source: Any, named: Mapping[str, Any]) -> Iterator[Path]:
         if file is not None:
             note_input(file)
     with ExitStack() as stack:
-        own = _Set(
-            source if is_uri(source) and local_path(source) is None else None,
-            {role: stack.enter_context(fetched(file)) for role, file in named.items() if file is not None},
-        )
-        for role, file in own.named.items():
+        is_remote = is_uri(source) and local_path(source) is None
+        copies = {role: stack.enter_context(fetched(file)) for role, file in named.items() if file is not None}
+        files = _FileSet(source if is_remote else None, copies)
+        for role, file in files.named.items():
             if not exists(file) or not file.is_file():
                 raise GenoframeError(f"There is no file {file}. Check the path of --{role}.")
-        stack.callback(_current.reset, _current.set(own))
+        stack.callback(_current.reset, _current.set(files))
         local = stack.enter_context(fetched(source))
-        if own.uri and local.is_dir():
-            note_folder_copy(local, own.uri)
+        if files.uri and local.is_dir():
+            note_folder_copy(local, files.uri)
         try:
-            yield own.watch(local)
+            yield files.watch(local)
         finally:
-            own.refuse_changes()
-        if unused := sorted(own.named.keys() - own.used):
+            files.refuse_changes()
+        if unused := sorted(files.named.keys() - files.used):
             raise GenoframeError(
                 f"It was read in a format that has no use for --{unused[0]}. Leave that option out or, if the file is "
                 "a .ped, .tped, .lgen or .gen under another name, give --format."
@@ -84,17 +90,20 @@ def companion(path: Path, name: str) -> Path | None:
         The file that the user named for that ending, or else the one beside `path`, which is downloaded if the data
         came from a URI. None if there is neither. The file counts as an input, which no command replaces.
     """
-    own, file = _current.get() or _Set(None, {}), path.parent / name
-    for role in own.named:
+    files = _current.get() or _FileSet(None, {})
+    for role in files.named:
         if name.endswith(ROLES[role]):
-            own.used.add(role)
-            return own.watch(own.named[role])
+            files.used.add(role)
+            return files.watch(files.named[role])
+    file = path.parent / name
     is_within = file.resolve().is_relative_to(path.parent.resolve())
-    if own.uri and is_within and not file.exists() and exists(uri := beside(own.uri, name)):
-        note_input(uri)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        download(uri, file)
+    if files.uri and is_within and not file.exists():
+        uri = beside(files.uri, name)
+        if exists(uri):
+            note_input(uri)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            download(uri, file)
     if not file.is_file():
         return None
     note_input(file)
-    return own.watch(file)
+    return files.watch(file)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import gzip
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
@@ -109,7 +109,7 @@ def run_reader(
 
 
 def _with_plink_ending(path: Location) -> Location:
-    """As in PLINK, a set may be given by the name that its files share."""
+    """The path itself if it exists, or else the .bed or .pgen file of the PLINK set with that prefix."""
     if exists(path):
         return path
     endings = (".bed", ".pgen")
@@ -121,10 +121,12 @@ def _with_plink_ending(path: Location) -> Location:
 
 
 def _packed_rows(path: Path, **keywords: Any) -> Any:
+    """Read a file of packed calls again, as another process does, and give its `Source.rows`."""
     return run_reader(path, **keywords).X.source.rows
 
 
 def _read_local(path: Path, format: str | None, encoding: str | None, keywords: dict[str, Any]) -> Any:
+    """Run the reader on a local file, refuse options that it has no use for, and explain any failure."""
     if not exists(path):
         raise GenoframeError("There is no such file. Check the path.")
     if not path.is_file() and not path.is_dir():
@@ -133,28 +135,32 @@ def _read_local(path: Path, format: str | None, encoding: str | None, keywords: 
         codecs.lookup(encoding or "utf-8")
     except LookupError:
         raise GenoframeError(f"There is no encoding '{encoding}'. Give one such as utf-8 or shift_jis.") from None
-    name, token = format or "data", stated_encoding.set(encoding)
+    name = format or "data"
+    token = stated_encoding.set(encoding)
     try:
         record = choose_reader(path, format, keywords.get("as_table", False))
         name, reader = record.name, record.load()
-        idle = [key for key in READER_OPTIONS if keywords.get(key) and not takes(reader, key)]
-        for option in (option for option in idle if option != "layer"):
-            _refuse(option, name)
+        not_taken = [key for key in READER_OPTIONS if keywords.get(key) and not takes(reader, key)]
+        for option in not_taken:
+            if option != "layer":
+                _refuse_option(option, name)
         with deciding() as made:
             content = call(reader, path, **keywords)
         if format is None:
             decide("format", name, "The file's ending or its first lines show it.", "format", is_routine=True)
-        report(_statable(made, reader))
+        report(_decisions_to_report(made, reader))
         if keywords.get("id_column") and isinstance(content, Reading) and not takes(reader, "id_column"):
             unused("id_column", "Its format says which are the ids, so it takes no")
         # Any table may turn out to be long, with several columns of values. Only R's tables are picked by `layer`.
         is_table = isinstance(content, pa.Table)
-        if "layer" in idle or (keywords.get("layer") and is_table and not path.name.lower().endswith(_R_SUFFIXES)):
-            content = grid_of(as_arrow(content), keywords.get("named", ())) if is_table else content
+        is_r_file = path.name.lower().endswith(_R_SUFFIXES)
+        if "layer" in not_taken or (keywords.get("layer") and is_table and not is_r_file):
+            if is_table:
+                content = grid_of(as_arrow(content), keywords.get("named", ()))
             if isinstance(content, Grid):
                 content.layer = keywords["layer"]
             else:
-                _refuse("layer", name)
+                _refuse_option("layer", name)
         return content
     except GenoframeError:
         raise
@@ -175,22 +181,24 @@ def _read_local(path: Path, format: str | None, encoding: str | None, keywords: 
         stated_encoding.reset(token)
 
 
-def _refuse(option: str, format: str) -> None:
+def _refuse_option(option: str, format: str) -> None:
     hint = ", or if it is a plain table, give --format csv" if option in ("delimiter", "header_row") else ""
     unused(option, f"It is read as {format}, which takes no", f"Leave that out{hint}.")
 
 
-def _statable(made: list[Decision], reader: Any) -> list[Decision]:
-    """Those that the reader could be told. It may have run other readers, or read files or columns that differ."""
-    kept = [
-        one for one in made if one.option not in (*READER_OPTIONS, "format", "decimal") or takes(reader, one.option)
-    ]
-    return [
-        one._replace(
-            is_fixed=one.is_fixed and all(one.value == other.value for other in kept if other.option == one.option)
-        )
-        for one in kept
-    ]
+def _decisions_to_report(made: list[Decision], reader: Any) -> list[Decision]:
+    """The decisions that an option could state to this reader, which may have run other readers.
+
+    If it decided an option differently for two files or columns, no one value states it, and it is not `is_fixed`.
+    """
+    reader_options = (*READER_OPTIONS, "format", "decimal")
+    kept = [one for one in made if one.option not in reader_options or takes(reader, one.option)]
+    reported = []
+    for decision in kept:
+        values = [other.value for other in kept if other.option == decision.option]
+        is_fixed = decision.is_fixed and all(decision.value == value for value in values)
+        reported.append(decision._replace(is_fixed=is_fixed))
+    return reported
 
 
 def choose_reader(path: Path, format: str | None = None, as_table: bool = False) -> Component:
@@ -222,9 +230,9 @@ def choose_reader(path: Path, format: str | None = None, as_table: bool = False)
         raise GenoframeError("The file is empty. Copy or export it again.")
     if format is not None:
         return registry.get(format, "reader")
-    readers, name = registry.components("reader"), path.name.lower().removesuffix(".gz").removesuffix(".bgz")
-    claims = [(len(end), record) for record in readers for end in record.suffixes if name.endswith(end)]
-    by_name = max(claims, key=lambda claim: claim[0])[1] if claims else None
+    readers = registry.components("reader")
+    name = path.name.lower().removesuffix(".gz").removesuffix(".bgz")
+    by_name = _reader_by_ending(readers, name)
     # What follows would refuse XML, which another distribution's reader may take, or xz, with which R compresses.
     if by_name and (by_name.origin != "genoframe" or name.endswith(_R_SUFFIXES)):
         return by_name
@@ -244,12 +252,25 @@ def choose_reader(path: Path, format: str | None = None, as_table: bool = False)
             f"Its name says {by_name.name}, but it starts like {by_start.name} ({by_start.summary}). "
             f"Correct its ending, or give --format {by_start.name}."
         )
-    if found := by_start or (None if is_plain else by_name):
-        return found
+    if by_start:
+        return by_start
+    if by_name and not is_plain:
+        return by_name
+    by_pattern = first_match(((record, record.pattern) for record in readers if record.pattern), head)
     # A sheet may begin like a file of measurements.
-    found = first_match(((record, record.pattern) for record in readers if record.pattern), head)
-    return found if found and (not as_table or takes(found.load(), "as_table")) else registry.get(PLAIN_TABLE, "reader")
+    if by_pattern and (not as_table or takes(by_pattern.load(), "as_table")):
+        return by_pattern
+    return registry.get(PLAIN_TABLE, "reader")
+
+
+def _reader_by_ending(readers: Iterable[Component], name: str) -> Component | None:
+    """The reader that claims the longest ending of a file's name, if any claims one."""
+    claims = [(len(end), record) for record in readers for end in record.suffixes if name.endswith(end)]
+    if not claims:
+        return None
+    return max(claims, key=lambda claim: claim[0])[1]
 
 
 def _starts_like(record: Component, head: bytes) -> bool:
+    """Whether a file's first bytes match one of the reader's `starts`, which are bytes or patterns."""
     return any(head.startswith(one) if isinstance(one, bytes) else one.match(head) for one in record.starts)

@@ -42,7 +42,8 @@ def as_arrow(frame: Any) -> pa.Table:
     """
     try:
         if hasattr(frame, "iloc"):
-            return _from_pandas(frame, with_index=frame.index.name or type(frame.index).__name__ != "RangeIndex")
+            has_ids = bool(frame.index.name) or type(frame.index).__name__ != "RangeIndex"
+            return _from_pandas(frame, with_index=has_ids)
         if isinstance(frame, Mapping) or hasattr(frame, "__arrow_c_stream__"):
             return _index_first(frame if isinstance(frame, pa.Table) else pa.table(frame))
     except (pa.ArrowException, TypeError) as error:
@@ -64,7 +65,8 @@ def _index_first(table: pa.Table) -> pa.Table:
                 table = table.add_column(0, str(name or ""), pa.array(map(str, ids), pa.string()))
         elif index in table.column_names:
             ids = pa.array(as_text(table[index]), pa.string())
-            table = table.drop_columns(index).add_column(0, "" if index == "__index_level_0__" else index, ids)
+            name = "" if index == "__index_level_0__" else index
+            table = table.drop_columns(index).add_column(0, name, ids)
     return table.replace_schema_metadata() if stored else table
 
 
@@ -76,6 +78,7 @@ def _from_pandas(frame: Any, with_index: bool) -> pa.Table:
 
 
 def _from_series(series: Any) -> pa.Array:
+    """A pandas column in Arrow, as text if its types are mixed."""
     try:
         return pa.array(series, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError):
@@ -97,22 +100,35 @@ def grid_of(table: pa.Table, named: Collection[str]) -> Grid:
     """An Arrow table with its numbers in one matrix, of the narrowest type that holds them."""
     if not table.num_rows or not table.num_columns:
         raise GenoframeError("It holds no values. Check that it is the right table.")
-    names, types, columns = [name.strip() for name in table.column_names], table.schema.types, table.columns
+    names = [name.strip() for name in table.column_names]
+    types, columns = table.schema.types, table.columns
     is_number = {kind: is_number_type(kind) for kind in set(types)}
-    apart = {0, *set_apart(names), *(j for j, name in enumerate(names) if name in named or not is_number[types[j]])}
-    # The first column may yet turn out to be a measurement.
-    kinds = {kind for j, kind in enumerate(types) if j not in apart or (j == 0 and pa.types.is_floating(kind))}
-    is_narrow = all(kind.bit_width <= 16 or kind == pa.float32() for kind in kinds)
-    floats = np.float32 if is_narrow else np.float64
-    dtype = np.dtype(np.int8 if kinds == {pa.int8()} else floats)
+    # These columns keep their exact cells, and stay out of the matrix.
+    apart = {0, *set_apart(names)}
+    apart.update(j for j, name in enumerate(names) if name in named or not is_number[types[j]])
+    value_types = {kind for j, kind in enumerate(types) if j not in apart}
+    if pa.types.is_floating(types[0]):
+        # The first column may yet turn out to be a measurement.
+        value_types.add(types[0])
+    dtype = _narrowest_dtype(value_types)
+    are_calls = dtype == np.int8
     check_table_size(table.num_rows, len(names), dtype.itemsize)
-    values = np.full((len(names), table.num_rows), MISSING_CALL if dtype == np.int8 else np.nan, dtype)
+    values = np.full((len(names), table.num_rows), MISSING_CALL if are_calls else np.nan, dtype)
     for j, column in enumerate(columns):
         if j not in apart:
-            filled = column.fill_null(MISSING_CALL) if dtype == np.int8 and column.null_count else column
+            filled = column.fill_null(MISSING_CALL) if are_calls and column.null_count else column
             values[j] = filled.to_numpy()
     cells = {j: columns[j].combine_chunks() if types[j] == pa.string() else tidy_column(columns[j]) for j in apart}
     return Grid(names, values.T, cells)
+
+
+def _narrowest_dtype(types: set[pa.DataType]) -> np.dtype[Any]:
+    """The first of int8, float32 and float64 that suits columns of all these types."""
+    if types == {pa.int8()}:
+        return np.dtype(np.int8)
+    if all(kind.bit_width <= 16 or kind == pa.float32() for kind in types):
+        return np.dtype(np.float32)
+    return np.dtype(np.float64)
 
 
 def from_anndata(data: Any, layer: str | None = None) -> Reading:
@@ -152,13 +168,14 @@ def from_anndata(data: Any, layer: str | None = None) -> Reading:
         matrix.check_format()
     X = matrix.toarray() if hasattr(matrix, "toarray") else np.asarray(matrix)
     notes = [f"Read X, and not the layers {listing(layers)} (--layer)."] if layer is None and layers else []
-    features = with_standard_names(_described(source.var, "feature_id"))
-    return Reading(X, _described(data.obs, "sample_id"), features, None, notes)
+    features = with_standard_names(_annotation_table(source.var, "feature_id"))
+    return Reading(X, _annotation_table(data.obs, "sample_id"), features, None, notes)
 
 
-def _described(frame: Any, id_name: str) -> pa.Table:
-    facts = {
-        f"{name}_column" if name == id_name else str(name): tidy_column(_from_series(series))
-        for name, series in frame.items()
-    }
-    return pa.table({id_name: pa.array([str(name).strip() or None for name in frame.index], pa.string()), **facts})
+def _annotation_table(frame: Any, id_name: str) -> pa.Table:
+    """AnnData's `obs` or `var` as a table, with its index as the first column, `id_name`."""
+    columns = {id_name: pa.array([str(name).strip() or None for name in frame.index], pa.string())}
+    for name, series in frame.items():
+        heading = f"{name}_column" if name == id_name else str(name)
+        columns[heading] = tidy_column(_from_series(series))
+    return pa.table(columns)

@@ -22,7 +22,7 @@ from .annotation_columns import (
     odd_features,
     written_alike,
 )
-from .cells import parse_numbers, tidy_column, typed
+from .cells import annotation_column, parse_numbers, typed
 from .ids import refuse_absent
 from .names import (
     describes_features,
@@ -32,7 +32,7 @@ from .names import (
     is_summary,
     only_describes_samples,
     plain,
-    telling,
+    screen_names,
 )
 from .orientation import Clues, find_id_column, id_texts, settle_orientation
 from .records import SAMPLES_IN_ROWS, Grid, Reading
@@ -42,46 +42,57 @@ _IF_NO_MEASUREMENT = "They are read as measurements. If they describe the sample
 
 @dataclass
 class _Axis:
-    """The rows or the columns of a grid."""
+    """The rows or the columns of a grid, each of which is a measurement, an annotation or left out."""
 
     noun: str
+    """Either "row" or "column", for messages."""
     names: list[str | None]
     cells: dict[int, pa.Array]
+    """By position, the exact cells of those that the reader kept out of `values`."""
     values: Array
     """The grid's values, with this axis first."""
     decimal: str | None
     measured: Array
-    facts: list[int]
+    """A mask of those that belong to the matrix."""
+    annotations: list[int]
+    """The positions of those that are annotations."""
 
     def exact(self, position: int) -> pa.Array:
+        """The cells of one row or column, as near as can be to what the file has."""
         if position not in self.cells:
             # By way of text, so that 0.1 in float32 does not become 0.10000000149.
             return typed(pa.array(as_floats(self.values[position]), from_pandas=True).cast(pa.string()))
         return self.cells[position]
 
-    def fact(self, position: int, across: Array) -> pa.Array:
+    def annotation(self, position: int, across: Array) -> pa.Array:
+        """One row or column in its natural type, at the places that the mask `across` selects."""
         cells = self.exact(position).filter(across)
-        return typed(cells, self.decimal) if self.decimal and cells.type == pa.string() else tidy_column(cells)
+        return annotation_column(cells, self.decimal)
 
     def numbers(self, position: int) -> Array:
-        """With NaN for text."""
+        """One row or column as float64, with NaN for text."""
         return parse_numbers(self.exact(position).cast(pa.string()), self.decimal or ".", precise=True)[0]
 
     def set_apart(self, positions: list[int]) -> None:
+        """Turn these rows or columns from measurements into annotations."""
         self.measured[positions] = False
-        self.facts = sorted({*self.facts, *positions})
+        self.annotations = sorted({*self.annotations, *positions})
 
     def named(self, positions: list[int]) -> list[str]:
+        """The names at these positions, with one such as `column_3` for a blank."""
         return [self.names[i] or f"{self.noun}_{i + 1}" for i in positions]
 
 
 def arrange(grid: Grid, clues: Clues) -> Reading:
-    """Settle the ids and the orientation, and sort every row and column into measurements and annotations (`facts`)."""
+    """Settle the ids and the orientation, and sort every row and column into measurements and annotations."""
     notes = list(grid.notes)
     id_column = find_id_column(grid, clues)
     n_rows, n_columns = grid.values.shape
-    row_ids: list[str | None] = [None] * n_rows if id_column is None else id_texts(grid.columns[id_column])
-    corner = "" if id_column is None else grid.names[id_column]
+    row_ids: list[str | None] = [None] * n_rows
+    corner = ""
+    if id_column is not None:
+        row_ids = id_texts(grid.columns[id_column])
+        corner = grid.names[id_column]
     header = [name for j, name in enumerate(grid.names) if name and j != id_column]
     orientation, note = settle_orientation(corner, [name for name in row_ids if name], header, clues)
     if note:
@@ -129,15 +140,16 @@ def arrange(grid: Grid, clues: Clues) -> Reading:
 
 
 def _report_annotations(samples: _Axis, features: _Axis, table: pa.Table, clues: Clues, notes: list[str]) -> None:
-    """`table` is that of the samples. A column of text with a name such as `sex` needs no note."""
+    """Note what was read as annotations, other than text with a name such as `sex`. `table` is that of the samples."""
     obvious = {field.name for field in table.schema if field.type == pa.string() and describes_samples(field.name)}
-    for subject, across, reading, unsaid in (
+    for subject, across, reading, need_no_note in (
         ("sample columns", features, "sample annotations, not as features", obvious),
         ("feature annotations", samples, "feature annotations, not as samples", set()),
     ):
-        apart = [name for i in across.facts if (name := across.names[i]) and name not in clues.named]
+        names = filter(None, (across.names[i] for i in across.annotations))
+        apart = [name for name in names if name not in clues.named]
         evidence = "They hold text, under the names of annotations."
-        if unasked := [name for name in across.named(across.facts) if name not in clues.named | unsaid]:
+        if unasked := [name for name in across.named(across.annotations) if name not in clues.named | need_no_note]:
             evidence = f"Read as {reading}: {listing(unasked, 20)}."
             notes.append(evidence)
         if apart:
@@ -158,49 +170,59 @@ def _compacted(values: Array, rows: Array, columns: Array) -> Array:
 
 
 def _name_the_nameless(features: _Axis) -> None:
-    """One feature with a blank id is a measurement like its neighbours. At the edge, it is row numbers or totals."""
+    """Call a sole feature with a blank id "unnamed". One that is empty, or at the edge as totals are, stays blank."""
     inner = [i for i in range(1, len(features.names) - 1) if features.names[i] is None and features.measured[i]]
     if len(inner) == 1:
-        cells = features.fact(inner[0], np.ones(features.values.shape[1], bool))
+        cells = features.annotation(inner[0], np.ones(features.values.shape[1], bool))
         features.names[inner[0]] = None if cells.null_count == len(cells) else "unnamed"
 
 
 def _sort_by_name(samples: _Axis, features: _Axis, clues: Clues, notes: list[str]) -> None:
+    """Set apart annotations and drop totals, going by the names that the user gave and by the usual ones."""
     if clues.left_out:
         refuse_absent(clues.left_out, [*samples.names, *features.names])
     for axis in (samples, features):
         axis.set_apart([i for i, name in enumerate(axis.names) if name in clues.named and axis.measured[i]])
         axis.measured[[i for i, name in enumerate(axis.names) if name in clues.left_out]] = False
-    of_samples, of_features = (
-        {i: name for i in telling(axis.names) if axis.measured[i] and (name := axis.names[i]) and name not in spared}
-        for axis, spared in ((samples, clues.sheet_ids), (features, clues.expected))
-    )
-    samples.set_apart([i for i, name in of_samples.items() if describes_features(name)])
-    facts = {i: name for i, name in of_features.items() if describes_samples(name)}
-    if measured := _measured_all_the_same(facts, features, samples):
+    among_samples = _suspect_names(samples, clues.sheet_ids)
+    among_features = _suspect_names(features, clues.expected)
+    samples.set_apart([i for i, name in among_samples.items() if describes_features(name)])
+    annotations = {i: name for i, name in among_features.items() if describes_samples(name)}
+    if measured := _measured_all_the_same(annotations, features, samples):
         evidence = (
             "Their names could be those of annotations, but are written as the features' are, as are their values."
         )
         decide("features named like annotations", features.named(measured), evidence, "feature_columns")
-        facts = {i: name for i, name in facts.items() if i not in measured}
-    if len(facts) > min(MOST_ODD_ONES, features.measured.sum() / 2):
+        annotations = {i: name for i, name in annotations.items() if i not in measured}
+    if len(annotations) > min(MOST_ODD_ONES, features.measured.sum() / 2):
         # So many are the features' own names: a series such as response_1, response_2..., or descriptions.
-        series = Counter(re.sub(r"\d", "", name) for name in facts.values())
-        facts = {i: name for i, name in facts.items() if series[re.sub(r"\d", "", name)] == 1 and name.count(" ") < 2}
-    features.set_apart(list(facts))
-    for axis, names in ((samples, of_samples), (features, of_features)):
+        stems = {i: re.sub(r"\d", "", name) for i, name in annotations.items()}
+        series = Counter(stems.values())
+        annotations = {i: name for i, name in annotations.items() if series[stems[i]] == 1 and name.count(" ") < 2}
+    features.set_apart(list(annotations))
+    for axis, names in ((samples, among_samples), (features, among_features)):
         if totals := [i for i, name in names.items() if is_summary(name)]:
             axis.measured[totals] = False
             notes.append(f"Left out {counted(len(totals), axis.noun)} of totals: {listing(axis.named(totals))}.")
             decide(f"{axis.noun}s of totals", axis.named(totals), notes[-1], "leave_out")
 
 
-def _measured_all_the_same(facts: dict[int, str], features: _Axis, samples: _Axis) -> list[int]:
-    """Those of the `facts` that only a word in the name tells from the features, such as PSA among proteins."""
-    unclear = [i for i, name in facts.items() if not only_describes_samples(name)]
+def _suspect_names(axis: _Axis, known_ids: frozenset[str]) -> dict[int, str]:
+    """By position, the names still among the measurements that may be those of annotations or totals."""
+    suspects = {}
+    for i in screen_names(axis.names):
+        name = axis.names[i]
+        if name and axis.measured[i] and name not in known_ids:
+            suspects[i] = name
+    return suspects
+
+
+def _measured_all_the_same(annotations: dict[int, str], features: _Axis, samples: _Axis) -> list[int]:
+    """Those of the `annotations` that only a word in the name tells from the features, such as PSA among proteins."""
+    unclear = [i for i, name in annotations.items() if not only_describes_samples(name)]
     if not unclear:
         return []
-    rest = np.setdiff1d(np.flatnonzero(features.measured), [*facts, *features.cells])
+    rest = np.setdiff1d(np.flatnonzero(features.measured), [*annotations, *features.cells])
     alike = written_alike(features.named(unclear), features.named(rest.tolist()))
     unclear = [i for i in compress(unclear, alike) if np.isfinite(features.numbers(i)).any()]
     if not unclear:
@@ -211,14 +233,16 @@ def _measured_all_the_same(facts: dict[int, str], features: _Axis, samples: _Axi
 
 
 def _sort_by_text(axis: _Axis, across: _Axis, clues: Clues) -> None:
+    """Set apart the rows or columns that hold text. In a known sample or feature, text is an error."""
     for i in [i for i, name in enumerate(axis.names) if (not name or i in axis.cells) and axis.measured[i]]:
         name = axis.names[i]
-        cells = axis.fact(i, across.measured)
+        cells = axis.annotation(i, across.measured)
         is_empty = cells.null_count == len(cells)
         if not name and (is_empty or axis.noun == "column"):
             # A column with no heading is a spacer, row numbers or remarks.
             axis.measured[i] = False
-            axis.facts += [] if is_empty else [i]
+            if not is_empty:
+                axis.annotations.append(i)
         elif not is_empty and not is_number_type(cells.type):
             if cells.type == pa.string() and (name in clues.sheet_ids or name in clues.expected):
                 words = parse_numbers(cells, axis.decimal or ".")[1]
@@ -249,32 +273,35 @@ def _sort_by_values(features: _Axis, samples: _Axis, clues: Clues, notes: list[s
     names = [features.names[i] or "" for i in kept]
     odd = kept[odd_features(features.values, kept, across, names, clues.kind)].tolist()
     features.set_apart([i for i in odd if features.names[i] not in clues.expected])
-    is_open = features.measured[kept]
-    doubtful = [names[i] for i in doubtful_features(features.values, kept, across, names) if is_open[i]]
-    if doubtful := [name for name in doubtful if name not in clues.expected]:
+    doubtful = [
+        names[i]
+        for i in doubtful_features(features.values, kept, across, names)
+        if features.measured[kept[i]] and names[i] not in clues.expected
+    ]
+    if doubtful:
         raise GenoframeError(
             f"These are unlike the other features, both in name and in values: {listing(doubtful)}. If they describe "
             "the samples, name them with --sample-columns; if they are measurements, with --feature-columns."
         )
-    if twice := [n for i, n in enumerate(features.names) if n in clues.sheet_columns and n and features.measured[i]]:
-        notes.append(f"Both a feature and a column of the sheet: {listing(twice)}. {_IF_NO_MEASUREMENT}")
     left = [name for name, i in zip(names, kept, strict=True) if name and features.measured[i]]
+    if twice := [name for name in left if name in clues.sheet_columns]:
+        notes.append(f"Both a feature and a column of the sheet: {listing(twice)}. {_IF_NO_MEASUREMENT}")
     if unlike := [name for name in named_unlike(left) if name not in clues.expected]:
         notes.append(f"Named unlike the other features: {listing(unlike)}. {_IF_NO_MEASUREMENT}")
 
 
 def _side_table(id_name: str, axis: _Axis, across: _Axis) -> pa.Table:
-    """The ids of one axis, with the facts that lie across it."""
+    """The sample table or the feature table: the ids of one axis, with the annotations that lie across it."""
     ids = [name for name, measured in zip(axis.names, axis.measured, strict=True) if measured]
     if id_name == "sample_id" and None in ids:
         place = next(i for i in np.flatnonzero(axis.measured) if axis.names[i] is None)
         raise GenoframeError(f"The sample in {axis.noun} {place + 1} of the table has no id. Give it one.")
-    names = across.named(across.facts)
+    names = across.named(across.annotations)
     if clashes := repeated([id_name, *names]):
         raise GenoframeError(f"More than one {across.noun} is called {listing(clashes)}. Rename or remove one.")
-    facts = {name: across.fact(i, axis.measured) for name, i in zip(names, across.facts, strict=True)}
-    facts = {"FID" if plain(name) == "fid" else name: column for name, column in facts.items()}
-    table = pa.table({id_name: pa.array(ids, pa.string()), **facts})
+    annotations = {name: across.annotation(i, axis.measured) for name, i in zip(names, across.annotations, strict=True)}
+    annotations = {"FID" if plain(name) == "fid" else name: column for name, column in annotations.items()}
+    table = pa.table({id_name: pa.array(ids, pa.string()), **annotations})
     return with_standard_names(table) if id_name == "feature_id" else table
 
 

@@ -37,7 +37,10 @@ def positions(wanted: Sequence[Any], ids: Sequence[Any]) -> Array:
 
 
 def match_rest(found: Array, wanted: Sequence[Any], ids: Sequence[Any], key: Callable[[str], str]) -> list[int]:
-    """Match those at -1 in `found` to unused ids with the same key, if only one pair has that key. Returns which."""
+    """Match the `wanted` ids that are at -1 in `found` to unused `ids` with the same key, and return their positions.
+
+    `found` is filled in place. A key that several ids have, on either side, matches nothing.
+    """
     unmatched = [i for i in np.flatnonzero(found < 0).tolist() if wanted[i] is not None]
     if not unmatched:
         return []
@@ -76,9 +79,11 @@ def largest(X: Array, groups: Sequence[Sequence[int]]) -> Array:
 
 
 def _summed(X: Array, groups: Sequence[Sequence[int]]) -> Array:
+    """Merge groups of columns by each sample's sum, which is NaN where all of a group's values are."""
     merged = largest(X, groups)
     for position, group in enumerate(groups):
         if len(group) > 1:
+            # nansum gives 0 where every value is missing. The largest is NaN there, and so is 0 times it.
             merged[:, position] = np.nansum(X[:, list(group)], axis=1) + 0 * merged[:, position]
     return merged
 
@@ -104,7 +109,7 @@ def leave_out(reading: Reading, names: Collection[str]) -> Reading:
 
 
 def refuse_absent(left_out: Collection[str], names: Sequence[str | None]) -> None:
-    """A misspelt name would leave the real row or column in the data."""
+    """Refuse a name to leave out that the data lack: if it is misspelt, the real row or column would stay in."""
     if absent := sorted(set(left_out).difference(names)):
         unused("leave_out", f"It lacks {listing(absent)}, of the names given to", "Correct that option.")
 
@@ -112,8 +117,11 @@ def refuse_absent(left_out: Collection[str], names: Sequence[str | None]) -> Non
 def settle_feature_ids(reading: Reading, clues: Clues) -> None:
     """Give every feature an id of its own, and name those that a spreadsheet has damaged."""
     ids = reading.features["feature_id"]
-    if len(ids) > 1 and is_summary(last := ids[-1].as_py() or "") and last not in clues.expected:
-        reading.X, reading.features, ids = reading.X[:, :-1], reading.features[:-1], ids[:-1]
+    last = (ids[-1].as_py() or "") if len(ids) > 1 else ""
+    if is_summary(last) and last not in clues.expected:
+        reading.X = reading.X[:, :-1]
+        reading.features = reading.features[:-1]
+        ids = ids[:-1]
         reading.notes.append(decide("totals", [last], f"Left out the totals in '{last}'.", "leave_out"))
     if dates := ids.filter(pc.match_substring_regex(ids, _DATE)).to_pylist():
         reading.notes.append(
@@ -131,15 +139,18 @@ def settle_feature_ids(reading: Reading, clues: Clues) -> None:
             _merge_genes(reading, clues.repeated_features)
 
 
-def _add_up(X: Array) -> bool:
+def _are_counts(X: Array) -> bool:
     """Whether these are counts. Estimated counts and TPM are fractions, but unlike intensities they hold zeros."""
     values = sample_values(X)
     if values.min(initial=0) < 0:
         return False
-    return bool((values == np.rint(values)).all() or (detect_scale(X) in LINEAR and np.mean(values == 0) > 0.02))
+    if (values == np.rint(values)).all():
+        return True
+    return bool(detect_scale(X) in LINEAR and np.mean(values == 0) > 0.02)
 
 
 def _merge_genes(reading: Reading, merge: str | None) -> None:
+    """Merge the features that share an id, and drop those with none. `merge` is the user's choice of `MERGES`."""
     groups: dict[str, list[int]] = {}
     ids = cells_of(reading.features, "feature_id")
     for position, name in enumerate(ids):
@@ -152,7 +163,7 @@ def _merge_genes(reading: Reading, merge: str | None) -> None:
         )
     if nameless := ids.count(None):
         reading.notes.append(f"Left out {counted(nameless, 'feature')} with no id.")
-    are_counts = merge == "sum" if merge else _add_up(reading.X)
+    are_counts = merge == "sum" if merge else _are_counts(reading.X)
     if repeats := repeated(ids):
         # Numbering the repeats would match them to another cohort's by their order in the file.
         reading.notes.append(
@@ -161,11 +172,13 @@ def _merge_genes(reading: Reading, merge: str | None) -> None:
         )
         if not merge:
             decide("repeated features", "sum" if are_counts else "largest", reading.notes[-1], "repeated_features")
-    reading.X = (_summed if are_counts else largest)(reading.X, list(groups.values()))
+    merged = _summed if are_counts else largest
+    reading.X = merged(reading.X, list(groups.values()))
     reading.features = reading.features.take(np.array([group[0] for group in groups.values()], np.intp))
 
 
 def _rename_variants(reading: Reading) -> None:
+    """Name the variants that have no id, and make repeated ids unique. `source_id` keeps what those were."""
     ids, chromosomes, places, *alleles = (
         cells_of(reading.features, name) for name in ("feature_id", "chromosome", "position", "allele", "other_allele")
     )
@@ -176,13 +189,17 @@ def _rename_variants(reading: Reading) -> None:
         ]
         reading.notes.append(f"Named {counted(nameless, 'variant')} with no id by chromosome and position.")
     if repeats := repeated(ids):
-        clashing, seen = set(repeats), Counter[str]()
+        clashing = set(repeats)
         known = zip(cells_of(reading.features, "source_id"), ids, strict=True)
         sources = [source or (name if name in clashing else None) for source, name in known]
         reading.features = with_column(reading.features, "source_id", pa.array(sources, pa.string()))
+        seen = Counter[str]()
         for i in [i for i, name in enumerate(ids) if name in clashing]:
-            place = [str(places[i])] if places[i] and not re.search(rf":{places[i]}$", ids[i]) else []
-            name = ":".join([ids[i], *place, *sorted(allele[i] for allele in alleles if allele[i])])
+            parts = [ids[i]]
+            if places[i] and not re.search(rf":{places[i]}$", ids[i]):
+                parts.append(str(places[i]))
+            parts += sorted(allele[i] for allele in alleles if allele[i])
+            name = ":".join(parts)
             seen[name] += 1
             ids[i] = name if seen[name] == 1 else f"{name}__{seen[name]}"
         reading.notes.append(

@@ -15,27 +15,45 @@ MAX_VALUES = 20_000_000_000
 MAX_LINE = 64_000_000
 """The most characters that a line of a text file may have."""
 MAX_EXPANSION = 250
+"""How many times its size compressed data may unpack to."""
 FREE_EXPANSION = 8_000_000
+"""The bytes that any file may unpack to, or take in memory, with no check."""
 FREE_TEXT = 256_000_000
+"""The bytes of text that any table's dictionary columns may stand for."""
 OWN_CGROUPS, CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def memory_limit() -> float:
     """The bytes that this process may use: the least of the machine's, its container's and its SLURM job's."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else float("inf")]
-    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else float("inf")
+    megabytes = _slurm_number("MEM_PER_NODE") or _slurm_number("MEM_PER_CPU") * _slurm_number("CPUS_ON_NODE")
+    # 0 means that there is no limit.
+    return min(filter(None, [physical, *_cgroup_limits(), megabytes << 20]))
+
+
+def _cgroup_limits() -> list[int]:
+    """The memory limits, in bytes, of this process's control groups and of all those above them."""
+    if not OWN_CGROUPS.exists():
+        return []
+    limits = []
+    for line in OWN_CGROUPS.read_text().splitlines():
         _, controllers, place = line.split(":", 2)
-        if controllers in ("", "memory"):
-            # Any group above this one limits it too.
-            for group in (own := Path(place.lstrip("/")), *own.parents):
-                with suppress(OSError, ValueError):
-                    name = "memory.limit_in_bytes" if controllers else "memory.max"
-                    limits.append(int((CGROUP_ROOT / controllers / group / name).read_text()))
-    per_node, per_cpu, cpus = (
-        int(value) if (value := os.environ.get(f"SLURM_{name}", "")).isdecimal() else 0
-        for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE")
-    )
-    return min(filter(None, [*limits, (per_node or per_cpu * cpus) << 20]))
+        if controllers not in ("", "memory"):
+            continue
+        # Version 1 of cgroups names its controllers, and version 2 does not.
+        name = "memory.limit_in_bytes" if controllers else "memory.max"
+        own = Path(place.lstrip("/"))
+        for group in (own, *own.parents):
+            # A group with no limit has no such file, or the word "max" in it.
+            with suppress(OSError, ValueError):
+                limits.append(int((CGROUP_ROOT / controllers / group / name).read_text()))
+    return limits
+
+
+def _slurm_number(name: str) -> int:
+    """The value of one of SLURM's environment variables, or 0 if it is not set to a whole number."""
+    value = os.environ.get(f"SLURM_{name}", "")
+    return int(value) if value.isdecimal() else 0
 
 
 def check_size(n_samples: int, n_features: int, item_size: float) -> None:
@@ -62,7 +80,10 @@ def check_size(n_samples: int, n_features: int, item_size: float) -> None:
             f"{MAX_VALUES:,} values. If the file is not damaged, keep a part of it."
         )
     needed = n_samples * n_features * item_size
-    if needed > FREE_EXPANSION and needed > (memory := memory_limit()):
+    if needed <= FREE_EXPANSION:
+        return
+    memory = memory_limit()
+    if needed > memory:
         raise GenoframeError(
             f"Its {shape} need {needed / 1e9:,.1f} GB, over the limit of {memory / 1e9:,.1f} GB of memory that this "
             "machine, container or job has. Keep a part of the file, or ask for more memory."

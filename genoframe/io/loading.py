@@ -22,7 +22,7 @@ from .frames import as_arrow, from_anndata, grid_of, is_anndata
 from .grids import arrange
 from .ids import leave_out, settle_feature_ids, settle_sample_ids
 from .indicators import are_indicators
-from .long import widened
+from .long import read_long_table
 from .options import unused
 from .orientation import Clues
 from .records import SAMPLES_IN_ROWS, Described, Grid, Reading
@@ -37,14 +37,15 @@ def read_content(source: Any, format: str | None, clues: Clues, **keywords: Any)
 
 
 def settled(content: Reading, clues: Clues) -> Reading:
-    """With its kind, its codes for missing values and its repeated ids dealt with."""
+    """The content with its kind decided, its codes for missing values blanked and its ids made unique."""
     if content.is_settled:
         if clues.missing.everywhere or clues.missing.in_features:
             content.X = matrix_without_codes(
                 content.X, content.kind, replace(clues.missing, guessed=False), content.notes
             )
-        is_same = clues.kind in (None, content.kind)
-        return content if is_same else replace(content, X=as_floats(content.X), kind=clues.kind, assay=None)
+        if clues.kind in (None, content.kind):
+            return content
+        return replace(content, X=as_floats(content.X), kind=clues.kind, assay=None)
     if not content.X.size:
         raise GenoframeError("It holds no samples or no features. Check that it is the right file.")
     kind = _settle_values(content, clues.kind or content.kind, clues.missing)
@@ -69,21 +70,25 @@ def read_frame(frame: Any, samples: Any, kind: str | None) -> Reading:
 
 
 def _content(source: Any, format: str | None, clues: Clues, keywords: dict[str, Any]) -> Reading | dict[str, Reading]:
+    """Any source as samples by features, before its values and ids are settled: by name, if several assays."""
     named = clues.named | {*filter(None, [clues.id_column]), *clues.long_columns[:2]}
-    layer, options = keywords.get("layer"), ["id_column", "long_columns"]
+    layer = keywords.get("layer")
+    table_options = ["id_column", "long_columns"]
     if is_location(source):
-        source, layer = run_reader(source, format, named=named, id_column=clues.id_column, **keywords), None
+        source = run_reader(source, format, named=named, id_column=clues.id_column, **keywords)
+        # The reader has used the layer, or has left it in the Grid.
+        layer = None
         if isinstance(source, dict):
             return source
         if isinstance(source, Reading):
             # Its reader has used that, or it has been refused.
-            options.remove("id_column")
+            table_options.remove("id_column")
     elif keywords.get("bim") or keywords.get("fam"):
         raise GenoframeError("bim and fam go with a PLINK file, not with a table in memory. Leave them out.")
     else:
         refuse_for_memory(keywords | {"format": format, "layer": None})
     if (content := _arranged_by_format(source, layer)) is not None:
-        for option in options:
+        for option in table_options:
             if getattr(clues, option):
                 unused(option, "Its format says which are the ids, so it takes no")
         return leave_out(content, clues.left_out)
@@ -92,7 +97,7 @@ def _content(source: Any, format: str | None, clues: Clues, keywords: dict[str, 
     del source
     pa.default_memory_pool().release_unused()
     layer = layer or grid.layer
-    if grid.decode is None and (content := widened(grid, clues, layer)):
+    if grid.decode is None and (content := read_long_table(grid, clues, layer)):
         return leave_out(content, clues.left_out)
     if layer:
         unused("layer", "It is a table with one kind of value, which takes no")
@@ -100,7 +105,7 @@ def _content(source: Any, format: str | None, clues: Clues, keywords: dict[str, 
 
 
 def _arranged_by_format(source: Any, layer: str | None) -> Reading | None:
-    """None for a table, which does not say what its rows and columns are."""
+    """The content of a source that says which are its samples and its features. None for a table, which does not."""
     if isinstance(source, Reading):
         return source
     # Packed genotypes are looked for first, since the test for Described reads X, which would unpack them.
@@ -109,7 +114,8 @@ def _arranged_by_format(source: Any, layer: str | None) -> Reading | None:
     if is_packed or isinstance(source, Described):
         if layer:
             unused("layer", "A Dataset has one kind of value, and takes no")
-        X, tables = matrix if is_packed else source.X, getattr(source, "tables", {})
+        X = matrix if is_packed else source.X
+        tables = getattr(source, "tables", {})
         assay = getattr(source, "assay", None)
         return Reading(X, source.samples, source.features, source.kind, list(source.notes), True, tables, assay)
     return from_anndata(source, layer) if is_anndata(source) else None
@@ -137,32 +143,15 @@ def _settle_values(reading: Reading, kind: str | None, codes: MissingCodes) -> s
             "replace both by 1. If they count a polyploid's alleles, give --kind genotypes --missing none; if these "
             "are not genotypes, --kind expression."
         )
-    if kind is None and not stray and are_indicators(X, reading.features):
-        evidence = "The values are 0 and seldom 1, and the features are not named as markers are."
-        kind = "expression"
-        decide("kind of data", kind, evidence, "kind")
-    elif kind is None and not stray:
-        evidence = "Every value is 0, 1 or 2, so they were read as genotypes (--kind)."
-        notes.append(decide("kind of data", "genotypes", evidence, "kind"))
-    elif kind is None and are_dosages(X):
-        kind = "genotypes"
-        evidence = f"The values were read as allele dosages, from {np.nanmin(X):g} to {np.nanmax(X):g} (--kind)."
-        notes.append(decide("kind of data", kind, evidence, "kind"))
-    elif kind is None and stray and _is_mostly_calls(X):
-        sample, feature = reading.samples["sample_id"][stray[0]], reading.features["feature_id"][stray[1]]
-        raise GenoframeError(
-            f"Nearly every value is 0, 1 or 2, but '{sample}' has {X[stray]:g} at '{feature}'. If these are genotypes, "
-            f"correct it or give --missing {X[stray]:g}; if not, give --kind expression."
-        )
-    elif kind is None:
-        decide("kind of data", "expression", "The values are neither calls nor dosages.", "kind", is_routine=True)
-    kind = kind or ("expression" if stray else "genotypes")
+    kind = kind or _detect_kind(X, stray, reading)
     if kind == "expression":
         X = as_floats(X)
-        X = X if X.dtype.kind == "f" else X.astype(np.result_type(X.dtype, np.float32))
-        if (endless := np.isinf(X)).any():
-            ids = reading.features["feature_id"].filter(endless.any(axis=0)).to_pylist()
-            count = counted(int(endless.sum()), "infinite value")
+        if X.dtype.kind != "f":
+            X = X.astype(np.result_type(X.dtype, np.float32))
+        is_infinite = np.isinf(X)
+        if is_infinite.any():
+            ids = reading.features["feature_id"].filter(is_infinite.any(axis=0)).to_pylist()
+            count = counted(int(is_infinite.sum()), "infinite value")
             notes.append(f"It has {count}, as the logarithm of 0 gives, in {listing(ids)}.")
     elif not stray and not is_genotypes(X):
         X = as_calls(X)
@@ -170,7 +159,32 @@ def _settle_values(reading: Reading, kind: str | None, codes: MissingCodes) -> s
     return kind
 
 
+def _detect_kind(X: Any, stray: tuple[int, int] | None, reading: Reading) -> str:
+    """Whether the values are "genotypes" or "expression". `stray` is the place of the first that is no call."""
+    if not stray and are_indicators(X, reading.features):
+        evidence = "The values are 0 and seldom 1, and the features are not named as markers are."
+        decide("kind of data", "expression", evidence, "kind")
+        return "expression"
+    if not stray:
+        evidence = "Every value is 0, 1 or 2, so they were read as genotypes (--kind)."
+        reading.notes.append(decide("kind of data", "genotypes", evidence, "kind"))
+        return "genotypes"
+    if are_dosages(X):
+        evidence = f"The values were read as allele dosages, from {np.nanmin(X):g} to {np.nanmax(X):g} (--kind)."
+        reading.notes.append(decide("kind of data", "genotypes", evidence, "kind"))
+        return "genotypes"
+    if _is_mostly_calls(X):
+        sample, feature = reading.samples["sample_id"][stray[0]], reading.features["feature_id"][stray[1]]
+        raise GenoframeError(
+            f"Nearly every value is 0, 1 or 2, but '{sample}' has {X[stray]:g} at '{feature}'. If these are genotypes, "
+            f"correct it or give --missing {X[stray]:g}; if not, give --kind expression."
+        )
+    decide("kind of data", "expression", "The values are neither calls nor dosages.", "kind", is_routine=True)
+    return "expression"
+
+
 def _may_be_phased(X: Any) -> bool:
+    """Whether the values are 0, 2, 3 and 4, as in QMSim's genotypes, where 3 and 4 are the two heterozygotes."""
     if X.size < 100 or (X[0] > 5).any():
         return False
     # 5 is QMSim's missing call.
@@ -178,6 +192,7 @@ def _may_be_phased(X: Any) -> bool:
 
 
 def _is_mostly_calls(X: Any) -> bool:
+    """Whether the first features look like genotypes with a few wrong values, rather than like low counts."""
     part = X[:, next(blocks(X.shape[1], len(X), 1 << 16))]
     are_calls = np.isin(part, (0, 1, 2)) | np.isnan(part)
     # Shallow read counts thin out gradually, and have far more of 3 than of anything above.

@@ -132,15 +132,17 @@ def is_id_name(name: str) -> bool:
     return plain(name) in SAMPLE_IDS or plain(name) in FEATURE_IDS
 
 
-def telling(names: Sequence[str | None]) -> list[int]:
+def screen_names(names: Sequence[str | None]) -> list[int]:
     """The positions of the names that may mean something other than a measurement: a quick screen for long lists."""
     texts = pa.array(names, pa.string()).fill_null("")
     words = pc.split_pattern(pc.replace_substring_regex(pc.utf8_lower(texts), "[^a-z0-9]+", " "), " ")
     known = pa.array(_KNOWN_WORDS, pa.string())
-    found = np.array(pc.is_in(pc.binary_join(words, ""), known))
-    found |= np.array(pc.match_substring_regex(texts, f"^({_SUMMARY.pattern})$"))
-    found[pc.list_parent_indices(words).filter(pc.is_in(words.flatten(), known)).to_numpy()] = True
-    return list(np.flatnonzero(found).tolist())
+    is_known_name = np.array(pc.is_in(pc.binary_join(words, ""), known))
+    is_total = np.array(pc.match_substring_regex(texts, f"^({_SUMMARY.pattern})$"))
+    is_suspect = is_known_name | is_total
+    with_known_word = pc.list_parent_indices(words).filter(pc.is_in(words.flatten(), known))
+    is_suspect[with_known_word.to_numpy()] = True
+    return list(np.flatnonzero(is_suspect).tolist())
 
 
 def set_apart(names: Sequence[str]) -> list[int]:
@@ -156,7 +158,7 @@ def set_apart(names: Sequence[str]) -> list[int]:
     list of int
         The positions of names such as `age`, `batch`, `Length` or `chr`.
     """
-    return [j for j in telling(names) if describes_samples(names[j]) or describes_features(names[j])]
+    return [j for j in screen_names(names) if describes_samples(names[j]) or describes_features(names[j])]
 
 
 def is_summary(name: str) -> bool:
@@ -165,13 +167,13 @@ def is_summary(name: str) -> bool:
 
 
 def feature_column(role: str, names: Iterable[str]) -> str | None:
-    """The one of `names` that holds the `symbol`, `chromosome`, `position`, `cm`, `allele` or `other_allele`."""
+    """Which of `names` is the usual heading of a `role`, such as "symbol" or "position", if any is."""
     by_plain = {plain(name): name for name in names}
     return next((by_plain[spelling] for spelling in _FEATURE_COLUMNS[role] if spelling in by_plain), None)
 
 
 def feature_roles(names: Sequence[str]) -> dict[str, str]:
-    """From each of `names` that has a standard name to that name."""
+    """The role, such as "symbol" or "position", of each of `names` that is the usual heading of one."""
     roles: dict[str, str] = {}
     for role in _FEATURE_COLUMNS:
         # ALT is the counted allele beside REF, but the other one beside COUNTED.
@@ -186,7 +188,7 @@ def respelled(name: str) -> str:
     return name[1:] if re.match(r"X\d", name) else name
 
 
-def beginnings(name: str) -> list[str]:
+def id_prefixes(name: str) -> list[str]:
     """What an id may be known by elsewhere: a TCGA or TARGET barcode's vial, sample and patient, or a gene's symbol."""
     if found := re.match(r"((?:TCGA|TARGET)[-._]\w\w[-._][^\W_]+)([-._]\d\d)([A-Z]?)", name):
         return [re.sub("[._]", "-", name[: found.end(part)]) for part in (3, 2, 1)]
@@ -236,8 +238,13 @@ def chromosome_keys(first: Iterable[str], second: Iterable[str]) -> dict[str, st
     aliases = {"XY": "X", "M": "MT"}
     for lettered, numbered in permutations(set(side.values()) for side in sides):
         autosomes, numbers = ({int(key) for key in side if key.isdecimal()} for side in (lettered, numbered))
-        last = 22 if numbers == set(range(1, 24)) and max(autosomes, default=0) < 23 else max(autosomes, default=0)
-        is_whole = (autosomes | numbers if last == 22 else autosomes) >= set(range(1, max(last, 4) + 1))
-        if "X" in lettered - numbered and is_whole and max(numbers, default=0) <= last + 4:
+        last = max(autosomes, default=0)
+        # The numbers 1 to 23 are taken for man's, even if the other file lacks some autosomes.
+        if numbers == set(range(1, 24)) and last < 23:
+            last = 22
+        listed = autosomes | numbers if last == 22 else autosomes
+        has_all_autosomes = listed >= set(range(1, max(last, 4) + 1))
+        if "X" in lettered - numbered and has_all_autosomes and max(numbers, default=0) <= last + 4:
+            # PLINK's order is X, Y, the pseudo-autosomal part of X, and the mitochondrion.
             aliases |= {str(last + step): key for step, key in enumerate(("X", "Y", "X", "MT"), 1)}
     return {name: aliases.get(key, key) for side in sides for name, key in side.items()}

@@ -11,9 +11,9 @@ from ..base.decisions import Decision, decide
 from ..base.errors import GenoframeError, counted
 
 READER_OPTIONS = ("worksheet", "layer", "min_depth", "delimiter", "header_row")
-"""Those that only some readers take."""
+"""The options that only some readers take."""
 SHEET_OPTIONS = ("worksheet", "delimiter", "header_row", "encoding", "decimal")
-"""Each has a twin for the sheets, whose name starts with `samples_`."""
+"""The options of the data file that have a twin for the sheets, whose name starts with `samples_`."""
 FOR_EACH_SHEET = ("sheet_id", *(f"samples_{name}" for name in SHEET_OPTIONS))
 
 
@@ -32,7 +32,8 @@ def unused(option: str, reason: str, remedy: str = "Leave that out.") -> None:
 @contextmanager
 def sharing_options(n_users: Callable[[str], int], prefix: str = "") -> Iterator[None]:
     """Within the block, an option is unused only once all the files that it is given to have found it so."""
-    outer, counts = _on_unused.get(), Counter[str]()
+    outer = _on_unused.get()
+    counts = Counter[str]()
 
     def count(option: str, reason: str, remedy: str) -> None:
         counts[option] += 1
@@ -63,15 +64,20 @@ def for_each_sheet(option: str, given: Any, n_sheets: int) -> list[Any]:
 def report_of_sheets(made: Sequence[list[Decision]], given: dict[str, list[Any]], has_decimal: bool) -> None:
     """Report what was decided in reading each sheet, as the options `samples_...` would state it."""
     for option in SHEET_OPTIONS:
-        own = [next((one for one in some if one.option == option and one.is_fixed), None) for some in made]
-        found = list(filter(None, own))
         blank = 0 if option == "header_row" else ""
-        values = [one.value if one else value or blank for one, value in zip(own, given[option], strict=True)]
+        decisions, values = [], []
+        for of_sheet, value in zip(made, given[option], strict=True):
+            decision = next((one for one in of_sheet if one.option == option and one.is_fixed), None)
+            if decision:
+                decisions.append(decision)
+                values.append(decision.value)
+            else:
+                values.append(value or blank)
         stated = values[0] if len(set(values)) == 1 else values
-        if found:
-            evidence = " ".join(dict.fromkeys(one.evidence for one in found))
-            is_routine = all(one.is_routine for one in found)
-            decide(f"sheet's {found[0].subject}", stated, evidence, f"samples_{option}", is_routine=is_routine)
+        if decisions:
+            evidence = " ".join(dict.fromkeys(one.evidence for one in decisions))
+            is_routine = all(one.is_routine for one in decisions)
+            decide(f"sheet's {decisions[0].subject}", stated, evidence, f"samples_{option}", is_routine=is_routine)
         elif option == "decimal" and has_decimal and made:
             # A sheet would otherwise take the data's mark.
             decide("sheet's decimal mark", stated, "No one mark holds for it.", "samples_decimal", is_routine=True)

@@ -18,14 +18,14 @@ from .codes import MissingCodes
 from .names import (
     FEATURE_IDS,
     SAMPLE_IDS,
-    beginnings,
     describes_features,
     describes_samples,
+    id_prefixes,
     is_id_name,
     plain,
     respelled,
     sample_name,
-    telling,
+    screen_names,
 )
 from .records import SAMPLES_IN_COLUMNS, SAMPLES_IN_ROWS, Grid
 
@@ -39,26 +39,29 @@ class Clues:
 
     orientation: str | None = None
     usual_orientation: str | None = None
-    """Taken when nothing else settles it."""
+    """The orientation to take when nothing else settles it."""
     id_column: str | None = None
     kind: str | None = None
     named: frozenset[str] = frozenset()
     """The target, and whatever else the user says is not a measurement."""
     sheet_ids: frozenset[str] = frozenset()
     parent_ids: frozenset[str] = frozenset()
+    """What may be the ids of parents, in tables of records."""
     sheet_columns: frozenset[str] = frozenset()
     expected: frozenset[str] = frozenset()
     """Ids and symbols of features."""
     missing: MissingCodes = field(default_factory=MissingCodes)
     left_out: frozenset[str] = frozenset()
     long_columns: tuple[str, ...] = ()
-    """Those of the samples, the features and perhaps the values; or just "none"."""
+    """A long table's columns of the samples, the features and perhaps the values; or just "none"."""
     repeated_features: str | None = None
 
 
 def id_texts(cells: pa.Array) -> list[str | None]:
     """A column of ids as text, with None for blanks. "NA" may be somebody's id."""
-    return [text or None for text in stripped(cells).to_pylist()] if cells.type == pa.string() else as_text(cells)
+    if cells.type != pa.string():
+        return as_text(cells)
+    return [text or None for text in stripped(cells).to_pylist()]
 
 
 def find_id_column(grid: Grid, clues: Clues) -> int | None:
@@ -84,12 +87,13 @@ def find_id_column(grid: Grid, clues: Clues) -> int | None:
         # A first column of patients or symbols may repeat where a later one, of samples or probes, does not.
         return next((j for j in (0, *id_like) if j in distinct), 0)
     # Row numbers and Entrez ids look like counts, so they name the rows only if nothing better does.
-    is_bare = 0 in distinct and all(name and name.isdigit() for name in texts[0])
+    is_numbered = 0 in distinct and _are_digits(texts[0])
     better = id_like or [j for j in worded if j in distinct]
-    if is_bare and not (known := clues.sheet_ids | clues.expected).isdisjoint(texts[0]):
+    known = clues.sheet_ids | clues.expected
+    if is_numbered and not known.isdisjoint(texts[0]):
         # Row numbers match a sheet's plot numbers too, so a column of ids that also matches is not passed over.
         rival = next((j for j in better if j in distinct and not known.isdisjoint(texts[j])), 0)
-        if texts[rival] != texts[0] and all(name and name.isdigit() for name in texts[rival]):
+        if texts[rival] != texts[0] and _are_digits(texts[rival]):
             raise GenoframeError(
                 f"Both its first column, which may be row numbers, and '{names[rival]}' hold known ids. "
                 f"Choose with --id-column '{names[rival]}' or --id-column '{names[0]}'."
@@ -97,7 +101,13 @@ def find_id_column(grid: Grid, clues: Clues) -> int | None:
         return rival
     if better:
         return better[0]
-    return 0 if is_bare and (grid.columns[0].type == pa.string() or not names[0]) else None
+    if is_numbered and (grid.columns[0].type == pa.string() or not names[0]):
+        return 0
+    return None
+
+
+def _are_digits(ids: Iterable[str | None]) -> bool:
+    return all(name and name.isdigit() for name in ids)
 
 
 def settle_orientation(corner: str, rows: Sequence[str], columns: Sequence[str], clues: Clues) -> tuple[str, str]:
@@ -119,43 +129,46 @@ def _orientation(corner: str, rows: Sequence[str], columns: Sequence[str], clues
         return (in_rows > 2 * in_columns) - (in_columns > 2 * in_rows)
 
     def among(known: frozenset[str]) -> int:
+        """1 if the rows have clearly more of these ids, -1 if the columns have, else 0. Exact spellings come first."""
         if not known:
             return 0
         if exact := lean(lambda names: len(known.intersection(names))):
             return exact
         keys = set(map(respelled, known))
-        if respelt := lean(
-            lambda names: sum(respelled(name) in keys or not known.isdisjoint(beginnings(name)) for name in names)
-        ):
-            return respelt
+
+        def is_known(name: str) -> bool:
+            return respelled(name) in keys or not known.isdisjoint(id_prefixes(name))
+
+        if loose := lean(lambda names: sum(map(is_known, names))):
+            return loose
         return lean(lambda names: len(known.intersection(sample_name(name) for name in names if "." in name)))
 
+    def by_vote(vote: int) -> str:
+        return SAMPLES_IN_ROWS if vote > 0 else SAMPLES_IN_COLUMNS
+
+    # The sheet's ids lie along the samples. The target and the expected features lie along the other side.
     if vote := among(clues.sheet_ids) or -among(clues.named) or -among(clues.expected):
-        return (
-            SAMPLES_IN_ROWS if vote > 0 else SAMPLES_IN_COLUMNS,
-            "the place of known ids and names",
-            False,
-        )
+        return by_vote(vote), "the place of known ids and names", False
     if plain(corner) in FEATURE_IDS:
         return SAMPLES_IN_COLUMNS, f"the heading '{corner}'", True
-    fact_rows, fact_columns = _facts_among(rows), _facts_among(columns)
-    if fact_rows and not fact_columns:
-        return SAMPLES_IN_COLUMNS, f"the row '{fact_rows[0]}'", True
+    trait_rows, trait_columns = _sample_annotations(rows), _sample_annotations(columns)
+    if trait_rows and not trait_columns:
+        return SAMPLES_IN_COLUMNS, f"the row '{trait_rows[0]}'", True
     # Some portals head a column of genes "sample", meaning the row that the word stands in.
     may_head_its_row = len(rows) > len(columns) and (len(rows) > 1000 or plain(corner) in ("sample", "samples"))
-    if plain(corner) in SAMPLE_IDS - {"id"} and (fact_columns or not may_head_its_row):
+    if plain(corner) in SAMPLE_IDS - {"id"} and (trait_columns or not may_head_its_row):
         return SAMPLES_IN_ROWS, f"the heading '{corner}'", corner != "sample_id"
-    gene_facts = [columns[j] for j in telling(columns) if describes_features(columns[j])]
-    if gene_facts and not fact_columns:
-        return SAMPLES_IN_COLUMNS, f"the column '{gene_facts[0]}'", True
-    if fact_columns and not gene_facts and not fact_rows and len(rows) <= max(1000, len(columns)):
-        return SAMPLES_IN_ROWS, f"the column '{fact_columns[0]}'", True
+    gene_columns = [columns[j] for j in screen_names(columns) if describes_features(columns[j])]
+    if gene_columns and not trait_columns:
+        return SAMPLES_IN_COLUMNS, f"the column '{gene_columns[0]}'", True
+    if trait_columns and not gene_columns and not trait_rows and len(rows) <= max(1000, len(columns)):
+        return SAMPLES_IN_ROWS, f"the column '{trait_columns[0]}'", True
     if vote := lean(_count_feature_ids):
-        return SAMPLES_IN_COLUMNS if vote > 0 else SAMPLES_IN_ROWS, "the form of the features' ids", False
+        return by_vote(-vote), "the form of the features' ids", False
     if clues.usual_orientation:
         return clues.usual_orientation, "the custom for tables in memory", False
     if vote := among(clues.parent_ids):
-        return SAMPLES_IN_ROWS if vote > 0 else SAMPLES_IN_COLUMNS, "the parents that the records name", False
+        return by_vote(vote), "the parents that the records name", False
     if not rows:
         raise GenoframeError(
             "No column names its rows. Add one, or name it with --id-column; to number the rows as samples, "
@@ -172,12 +185,14 @@ def _orientation(corner: str, rows: Sequence[str], columns: Sequence[str], clues
 
 
 def _count_feature_ids(names: Iterable[str]) -> int:
-    """How many have a form that no sample's id has, or 0 if most have not."""
+    """The number of names in a form that only features' ids have, or 0 unless that is most of them."""
     found = np.asarray(pc.match_substring_regex(pa.array(names, pa.string()), _FEATURE_ID))
     return int(found.sum()) if 2 * found.sum() > len(found) else 0
 
 
-def _facts_among(names: Sequence[str]) -> list[str]:
+def _sample_annotations(names: Sequence[str]) -> list[str]:
     """The names of sample annotations. Samples may be called batch_1 or patient-a too, but then most of them are."""
-    facts = [names[i] for i in telling(names) if describes_samples(names[i])]
-    return [name for name in facts if not re.search(r"\d", name)] if 2 * len(facts) <= len(names) else []
+    annotations = [names[i] for i in screen_names(names) if describes_samples(names[i])]
+    if 2 * len(annotations) > len(names):
+        return []
+    return [name for name in annotations if not re.search(r"\d", name)]

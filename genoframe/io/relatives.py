@@ -4,17 +4,17 @@ from collections.abc import Collection, Iterable
 from itertools import combinations
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from ..base.columns import is_number_type, repeated
+from ..base.columns import repeated
 from ..base.errors import counted, listing
 from .cells import tidy_column, typed
 from .names import FATHERS, MOTHERS, plain
 from .orientation import id_texts
-from .sheets import _is_place, id_columns
+from .sheets import bare_ids, holds_whole_numbers, id_columns, is_place
 
 
 def cross_id(female: str | None, male: str | None) -> str:
+    """The id of a hybrid, such as "A x B", with "?" for an unknown parent."""
     return f"{female or '?'} x {male or '?'}"
 
 
@@ -47,7 +47,7 @@ def _id_cells(sheet: pa.Table) -> dict[str, list[str]]:
     return {
         name: [*filter(None, id_texts(sheet[name]))]
         for name in sheet.column_names
-        if name != "sample_id" and not _is_place(name) and _may_hold_ids(sheet[name])
+        if name != "sample_id" and not is_place(name) and _may_hold_ids(sheet[name])
     }
 
 
@@ -58,9 +58,7 @@ def _other_ids(sheet: pa.Table) -> list[str | None]:
 
 
 def _may_hold_ids(column: pa.ChunkedArray) -> bool:
-    if is_number_type(column.type):
-        return bool(pc.all(pc.equal(pc.floor(column), column)).as_py())
-    return bool(column.type == pa.string())
+    return bool(column.type == pa.string()) or holds_whole_numbers(column)
 
 
 def of_relatives(
@@ -72,24 +70,28 @@ def of_relatives(
     """
     if not (candidates := id_columns(sheet, chosen)):
         return None
-    parents, key = parent_columns(sheet, set(ids), named), next(iter(candidates))
+    parents = parent_columns(sheet, set(ids), named)
+    key = next(iter(candidates))
+    possible_ids = list(candidates[key])
+    if not chosen:
+        possible_ids += _other_ids(sheet)
     if parents and chosen is None:
-        key, owners = "", [*map(cross_id, *(id_texts(sheet[name]) for name in parents))]
+        # No column holds the hybrids' ids, which are made from those of their parents.
+        key = ""
+        owners = list(map(cross_id, *(id_texts(sheet[name]) for name in parents)))
         notes.append(f"The records seem to be of hybrids, as these columns each name samples: {listing(parents)}.")
-    elif _bare(ids).isdisjoint(_bare([*candidates[key], *([] if chosen else _other_ids(sheet))])):
+    elif bare_ids(filter(None, ids)).isdisjoint(bare_ids(possible_ids)):
         owners = list(map(str, candidates[key]))
         notes.append(f"None of the {counted(len(sheet), 'record')} is of a genotyped sample, going by '{key}'.")
     else:
         return None
-    first, columns = sheet.column_names[0], {"sample_id": pa.array(owners)}
-    for name in (name for name in sheet.column_names if name not in (key, "sample_id")):
+    first = sheet.column_names[0]
+    columns = {"sample_id": pa.array(owners)}
+    for name in sheet.column_names:
+        if name in (key, "sample_id"):
+            continue
         # The reader keeps the first column as text, in case it holds the ids.
         is_kept_text = name == first and name not in parents and sheet[name].type == pa.string()
         columns[name] = tidy_column(typed(sheet[name].combine_chunks()) if is_kept_text else sheet[name])
     records = pa.table(columns)
     return records.filter([name is not None for name in candidates[key]]) if key else records
-
-
-def _bare(ids: Collection[str | None]) -> set[str]:
-    """Without the case, punctuation and leading zeros that a spreadsheet may change."""
-    return {plain(name).lstrip("0") for name in ids if name}

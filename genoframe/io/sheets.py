@@ -16,7 +16,7 @@ from ..base.errors import GenoframeError, counted, listing, suggest
 from .cells import tidy_column, typed
 from .codes import MissingCodes, without_plink_codes
 from .ids import match_rest, positions
-from .names import BREEDERS_IDS, FATHERS, MOTHERS, SAMPLE_IDS, beginnings, plain, respelled, sample_name
+from .names import BREEDERS_IDS, FATHERS, MOTHERS, SAMPLE_IDS, id_prefixes, plain, respelled, sample_name
 from .orientation import id_texts
 from .records import BY_POSITION
 
@@ -26,6 +26,8 @@ _IDS = SAMPLE_IDS | BREEDERS_IDS | {"gen", "germplasm"}
 _PARENTS = FATHERS | MOTHERS
 _COUNTERS = word_set("id entry")
 """Names for ids that are also given to a table's own numbering."""
+_VIAL, _SAMPLE, _PATIENT = range(3)
+"""The places of a barcode's parts in the result of `id_prefixes`."""
 ID_MATCHINGS = ("exact", "loose")
 RIVAL_SHARE = 0.8
 """A column that matches this share of the samples that the best one does is its rival."""
@@ -40,28 +42,31 @@ class Joining:
     needed: Collection[str] = ()
     target: str | None = None
     id_matching: str | None = None
-    spare: list[pa.Table] = field(default_factory=list)
-    """Of each sheet, the rows that match no sample."""
-    on_keys: list[str] = field(default_factory=list)
-    on_spellings: list[str] = field(default_factory=list)
-    """This and `on_keys` hold the notes that are evidence for a decision."""
+    unmatched: list[pa.Table] = field(default_factory=list)
+    """Each sheet's rows that match no sample."""
+    key_evidence: list[str] = field(default_factory=list)
+    """The notes on which column a sheet was joined by."""
+    spelling_evidence: list[str] = field(default_factory=list)
+    """The notes on ids that were matched in another spelling."""
 
     def note(self, text: str, evidence: list[str]) -> None:
+        """Add a note for the user, and keep it as `evidence` for a decision."""
         self.notes.append(text)
         evidence.append(text)
 
     def report(self, keys: list[str], chosen: list[str | None]) -> None:
         """Report how the sheets were joined. A sheet with no ids has the empty name among the `keys`."""
         if any(key and not given for key, given in zip(keys, chosen, strict=True)):
-            evidence = " ".join(self.on_keys) or "It matches the samples' ids, and has no rival."
+            evidence = " ".join(self.key_evidence) or "It matches the samples' ids, and has no rival."
             decide("sheet's ids", keys[0] if len(keys) == 1 else keys, evidence, "sheet_id")
-        if self.id_matching is None and self.on_spellings:
-            decide("matching of ids", "loose", " ".join(self.on_spellings), "id_matching")
+        if self.id_matching is None and self.spelling_evidence:
+            decide("matching of ids", "loose", " ".join(self.spelling_evidence), "id_matching")
         elif self.id_matching is None and any(keys):
             decide("matching of ids", "exact", "No id needs another spelling.", "id_matching", is_routine=True)
 
 
 def _stems(name: str) -> set[str]:
+    """A column's plain name, with and without an ending such as "id" or "no"."""
     return {plain(name).removesuffix(ending) for ending in ("", "id", "name", "no", "nr", "number", "code")}
 
 
@@ -70,7 +75,8 @@ def _is_id(name: str) -> bool:
     return not _stems(name).isdisjoint(_IDS)
 
 
-def _is_place(name: str) -> bool:
+def is_place(name: str) -> bool:
+    """Whether a column is named for a part of a trial's design, such as the plot, the block or the year."""
     return not _PLACES.isdisjoint(words_of(name))
 
 
@@ -107,14 +113,16 @@ def join_sheet(samples: pa.Table, sheet: pa.Table, chosen: str | None, joining: 
                 "Give the file that belongs to the data."
             )
         notes.append("The sheet has no ids, so its values were given to the samples in the order of the data file.")
-        key, rows = "", np.arange(len(ids))
+        key = ""
+        rows = np.arange(len(ids))
     else:
         key, keys, rows = _find_rows(samples, sheet, chosen, joining)
-        sheet = _agreed(sheet, key, keys, rows, joining.needed, notes)
+        sheet = _merge_repeated_rows(sheet, key, keys, rows, joining.needed, notes)
         samples = _with_patients(samples, keys, rows, notes)
-        sheet = _facts(sheet, key, samples, joining)
+        sheet = _annotations(sheet, key, samples, joining)
         table = _with_ids(sheet, _owners(ids, keys, rows))
-        joining.spare.append(table.filter(pc.invert(pc.is_in(table["sample_id"], pa.array([*ids, None], pa.string())))))
+        is_matched_or_blank = pc.is_in(table["sample_id"], pa.array([*ids, None], pa.string()))
+        joining.unmatched.append(table.filter(pc.invert(is_matched_or_blank)))
     taken = pa.array(rows, mask=rows < 0)
     replaced = []
     for name in sheet.column_names:
@@ -125,19 +133,24 @@ def join_sheet(samples: pa.Table, sheet: pa.Table, chosen: str | None, joining: 
             before, after = as_text(samples[name]), as_text(column)
             if all(new in (None, old) for old, new in zip(before, after, strict=True)):
                 continue
-            replaced += [name] if any(old not in (None, new) for old, new in zip(before, after, strict=True)) else []
+            if any(old not in (None, new) for old, new in zip(before, after, strict=True)):
+                replaced.append(name)
         samples = with_column(samples, name, column)
     if replaced:
         notes.append(f"The sheet and the data file differ in {listing(replaced)}; the sheet's values are used.")
     return samples, key
 
 
-def _facts(sheet: pa.Table, key: str, samples: pa.Table, joining: Joining) -> pa.Table:
-    """The sheet without its ids, or PLINK's codes."""
-    if (first := sheet.column_names[0]) != key and sheet[first].type == pa.string():
+def _annotations(sheet: pa.Table, key: str, samples: pa.Table, joining: Joining) -> pa.Table:
+    """The sheet without its columns of ids, and with PLINK's codes for missing values blanked."""
+    first = sheet.column_names[0]
+    if first != key and sheet[first].type == pa.string():
         # The reader kept it as text in case it held the ids.
         sheet = with_column(sheet, first, typed(sheet[first].combine_chunks()))
-    sheet = sheet.drop_columns([key, *(["FID"] if "FID" in samples.column_names and _family(sheet) == "FID" else [])])
+    dropped = [key]
+    if "FID" in samples.column_names and _fid_column(sheet) == "FID":
+        dropped.append("FID")
+    sheet = sheet.drop_columns(dropped)
     if plain(key) != "iid":
         return sheet
     return without_plink_codes(sheet, joining.codes, joining.target, joining.needed, joining.notes)
@@ -149,9 +162,11 @@ def _owners(ids: list[str], keys: list[str | None], rows: Array) -> list[str | N
     return [spellings.get(key, key) for key in keys]
 
 
-def _with_ids(facts: pa.Table, ids: list[str | None]) -> pa.Table:
+def _with_ids(annotations: pa.Table, ids: list[str | None]) -> pa.Table:
+    """A sheet's columns after `ids`, which become `sample_id`. Its own column of that name is renamed."""
     columns = {
-        "sheet_sample_id" if name == "sample_id" else name: tidy_column(facts[name]) for name in facts.column_names
+        "sheet_sample_id" if name == "sample_id" else name: tidy_column(annotations[name])
+        for name in annotations.column_names
     }
     return pa.table({"sample_id": pa.array(ids, pa.string()), **columns})
 
@@ -161,14 +176,15 @@ def join_records(samples: pa.Table, sheet: pa.Table, chosen: str | None, joining
     if sheet.schema.metadata == BY_POSITION:
         raise GenoframeError("It has no ids, so it cannot hold records. Give it with --samples.")
     key, keys, rows = _find_rows(samples, sheet, chosen, joining, are_records=True)
-    facts = _facts(sheet, key, samples, joining)
-    records = _with_ids(facts, _owners(cells_of(samples, "sample_id"), keys, rows))
+    annotations = _annotations(sheet, key, samples, joining)
+    records = _with_ids(annotations, _owners(cells_of(samples, "sample_id"), keys, rows))
     if nameless := records["sample_id"].null_count:
         joining.notes.append(f"Left out {counted(nameless, 'record')} with no '{key}'.")
     return records.filter(records["sample_id"].is_valid()), key
 
 
-def _family(sheet: pa.Table) -> str | None:
+def _fid_column(sheet: pa.Table) -> str | None:
+    """The name of the sheet's column of PLINK's family ids, if it has one."""
     return next((name for name in sheet.column_names if plain(name) == "fid"), None)
 
 
@@ -181,38 +197,38 @@ def _find_rows(
 ) -> tuple[str, list[str | None], Array]:
     """The column that the sheet joins on, its ids, and each sample's row."""
     ids = cells_of(samples, "sample_id")
-    notes, needed, is_loose = joining.notes, joining.needed, joining.id_matching != "exact"
+    notes = joining.notes
+    is_loose = joining.id_matching != "exact"
     noun = "table of records" if are_records else "sheet"
     columns = id_columns(sheet, chosen)
-    likeliest, unlikely = next(iter(columns)), {}
+    likeliest = next(iter(columns))
+    unlikely = {}
     if plain(likeliest) == "iid":
         columns[likeliest], ids = _plink_keys(samples, sheet, columns[likeliest])
     elif chosen is None and any(respelled(name).isdigit() for name in ids):
-        unlikely = {name: id_texts(sheet[name]) for name in _whole_columns(sheet) if name not in {*columns, *needed}}
+        # Numbered samples may be in any column of whole numbers, whatever it is called.
+        has_role = {*columns, *joining.needed}
+        unlikely = {name: id_texts(sheet[name]) for name in _whole_columns(sheet) if name not in has_role}
     columns |= unlikely
     written = dict(columns)
     if are_records and is_loose:
         columns = {name: _one_spelling(keys, ids) for name, keys in columns.items()}
+
+    # For each candidate column, each sample's row, or -1.
     found = {name: positions(ids, keys) for name, keys in columns.items()}
-    spellings = (_sample_key, _caseless_key) if is_loose else ()
-    loose = {
-        name: [i for spelling in spellings for i in match_rest(found[name], ids, _once(keys), spelling)]
-        for name, keys in columns.items()
-    }
-    barcodes = {i: parts for i, name in enumerate(ids) if name and (parts := beginnings(name))}
-    for part in range(3):
-        # A sample that a sheet of samples lacks must not get the row of another from its patient.
-        if part == 2 and any((found[name][list(barcodes)] >= 0).any() for name in columns):
-            break
+    loose: dict[str, list[int]] = {name: [] for name in columns}
+    if is_loose:
         for name, keys in columns.items():
-            unmatched = [i for i, parts in barcodes.items() if found[name][i] < 0 and part < len(parts)]
-            found[name][unmatched] = positions([barcodes[i][part] for i in unmatched], keys) if unmatched else []
+            for spelling in (_sample_key, _caseless_key):
+                loose[name] += match_rest(found[name], ids, _without_repeats(keys), spelling)
+    _match_prefixes(found, ids, columns)
     if all((rows < 0).all() for rows in found.values()):
         # A sheet of patients joins through the column that a sheet of samples has brought.
         shared = [name for name in columns if name in samples.column_names and plain(name) in SAMPLE_IDS]
         found |= {name: positions(as_text(samples[name]), columns[name]) for name in shared}
         if not shared and "Sample Name" in samples.column_names:
             found = {name: positions(as_text(samples["Sample Name"]), keys) for name, keys in columns.items()}
+
     key = _best_column(found, columns, are_records)
     rows, keys = found[key], columns[key]
     if (rows < 0).all():
@@ -221,28 +237,29 @@ def _find_rows(
         raise GenoframeError(f"It starts with the sample '{key}', so it has no header. Add a line of column names.")
     # Some numbers match numbered samples in any sheet, even if its true ids match none.
     is_partial = key in unlikely and np.mean(rows >= 0) < RIVAL_SHARE
-    is_plot = are_records and _is_place(key) and _are_numbers(keys) and not all(map(_is_place, columns))
+    is_plot = are_records and is_place(key) and _are_numbers(keys) and not all(map(is_place, columns))
     if chosen is None and (is_partial or is_plot):
         raise GenoframeError(
             f"The numbers in its column '{key}' match {counted(int(np.sum(rows >= 0)), 'sample')}, perhaps by chance, "
             f"and no column of ids matches the data's ({listing(ids, 3)}). Make the ids agree or, if those numbers "
             f"are the ids, give --sheet-id {key}."
         )
+
     if changed := [(old, new) for old, new in zip(written[key], keys, strict=True) if old != new]:
         text = (
             f"Matched {counted(len(changed), 'record')} by another spelling of the id, "
             f"such as '{changed[0][0]}' to '{changed[0][1]}'."
         )
-        joining.note(text, joining.on_spellings)
+        joining.note(text, joining.spelling_evidence)
     if key != likeliest:
-        joining.note(f"The {noun} was joined on its column '{key}'.", joining.on_keys)
+        joining.note(f"The {noun} was joined on its column '{key}'.", joining.key_evidence)
     if loose[key]:
         example = loose[key][0]
         text = (
             f"Matched {counted(len(loose[key]), 'sample')} to the {noun} by another spelling of the id, "
             f"such as '{ids[example]}' to '{keys[rows[example]]}'."
         )
-        joining.note(text, joining.on_spellings)
+        joining.note(text, joining.spelling_evidence)
     if absent := [name for name, row in zip(ids, rows, strict=True) if row < 0]:
         notes.append(f"The {noun} has no row for {counted(len(absent), 'sample')}: {listing(absent)}.")
     used = {keys[row] for row in rows[rows >= 0]}
@@ -254,12 +271,29 @@ def _find_rows(
     return key, keys, rows
 
 
+def _match_prefixes(found: dict[str, Array], ids: list[str], columns: dict[str, list[str | None]]) -> None:
+    """Fill in `found` for the barcodes that a column lists by their vial, their sample or their patient."""
+    barcodes = {}
+    for i, name in enumerate(ids):
+        if name and (prefixes := id_prefixes(name)):
+            barcodes[i] = prefixes
+    for level in (_VIAL, _SAMPLE, _PATIENT):
+        # A sample that a sheet of samples lacks must not get the row of another from its patient.
+        if level == _PATIENT and any((found[name][list(barcodes)] >= 0).any() for name in columns):
+            break
+        for name, keys in columns.items():
+            unmatched = [i for i, prefixes in barcodes.items() if found[name][i] < 0 and level < len(prefixes)]
+            if unmatched:
+                found[name][unmatched] = positions([barcodes[i][level] for i in unmatched], keys)
+
+
+def holds_whole_numbers(column: pa.ChunkedArray) -> bool:
+    return is_number_type(column.type) and bool(pc.all(pc.equal(pc.floor(column), column)).as_py())
+
+
 def _whole_columns(sheet: pa.Table) -> list[str]:
     """The columns of whole numbers, other than parents."""
-    numbers = (
-        column.name for column in sheet.schema if is_number_type(column.type) and plain(column.name) not in _PARENTS
-    )
-    return [name for name in numbers if pc.all(pc.equal(pc.floor(sheet[name]), sheet[name])).as_py()]
+    return [name for name in sheet.column_names if plain(name) not in _PARENTS and holds_whole_numbers(sheet[name])]
 
 
 def _are_numbers(keys: Iterable[str | None]) -> bool:
@@ -272,6 +306,7 @@ def _best_column(found: dict[str, Array], columns: dict[str, list[str | None]], 
     best = max(counts, key=counts.__getitem__)
 
     def leading(names: list[str]) -> list[str]:
+        """The columns among `names` that match nearly as many samples as the best of them."""
         most = max((counts[name] for name in names), default=0)
         return [name for name in names if counts[name] >= max(1, RIVAL_SHARE * most)]
 
@@ -288,9 +323,7 @@ def _best_column(found: dict[str, Array], columns: dict[str, list[str | None]], 
     close |= {name for name, rows in found.items() if 2 * np.sum((rows >= 0) & (found[best] < 0)) > counts[best]}
     if are_records and _are_numbers(columns[best]) and not repeated(filter(None, columns[best])):
         # A different number in every row may be the record's own.
-        close.update(
-            leading([name for name in counts if repeated(filter(None, columns[name])) and not _is_place(name)])
-        )
+        close.update(leading([name for name in counts if repeated(filter(None, columns[name])) and not is_place(name)]))
     rivals: list[str] = []
     for name in sorted(counts, key=lambda name: (-counts[name], not _is_id(name))):
         if name in close and not any(adds_nothing(name, other) for other in rivals):
@@ -304,7 +337,7 @@ def _best_column(found: dict[str, Array], columns: dict[str, list[str | None]], 
         (name,) = named
         others = [other for other in rivals if other != name]
         may_count_rows = not _stems(name).isdisjoint(_COUNTERS) and _are_numbers(columns[name])
-        if all(map(_is_place, others)) or (name in leading(rivals) and not may_count_rows):
+        if all(map(is_place, others)) or (name in leading(rivals) and not may_count_rows):
             return name
     matches = listing(f"'{name}' ({counts[name]:,})" for name in rivals)
     raise GenoframeError(
@@ -314,26 +347,27 @@ def _best_column(found: dict[str, Array], columns: dict[str, list[str | None]], 
 
 
 def _one_spelling(keys: list[str | None], ids: list[str]) -> list[str | None]:
-    """With the data's spelling for each id that differs from one sample's only in case or spacing.
+    """The `keys`, in the data's spelling where one differs from one sample's only in case or spacing.
 
     Records are often put together from several years' files, so one individual may be spelled in several ways.
     """
-    known, unclear = set(ids), set(repeated(map(folded, ids)))
+    known = set(ids)
+    unclear = set(repeated(map(folded, ids)))
     by_fold = {folded(name): name for name in ids if folded(name) not in unclear}
     spellings = {key: by_fold.get(folded(key), key) for key in set(keys) if key and key not in known}
     return [spellings.get(key, key) if key else key for key in keys]
 
 
-def _once(keys: list[str | None]) -> list[str | None]:
-    """With each id only where `positions` finds it."""
-    return [
-        key if place == row else None for row, (key, place) in enumerate(zip(keys, positions(keys, keys), strict=True))
-    ]
+def _without_repeats(keys: list[str | None]) -> list[str | None]:
+    """The `keys` with None for each repeat, so that an id stays only in the row where `positions` finds it."""
+    kept_rows = positions(keys, keys)
+    return [key if kept_rows[row] == row else None for row, key in enumerate(keys)]
 
 
 def _plink_keys(samples: pa.Table, sheet: pa.Table, iids: list[str | None]) -> tuple[list[str | None], list[str]]:
     """The keys of the sheet and of the samples: IID, with FID where IIDs repeat on either side."""
-    ids, family = cells_of(samples, "sample_id"), _family(sheet)
+    ids = cells_of(samples, "sample_id")
+    family = _fid_column(sheet)
     has_long_ids = "IID" in samples.column_names and "FID" in samples.column_names
     if family is None:
         if has_long_ids and set(ids).isdisjoint(iids):
@@ -349,6 +383,7 @@ def _plink_keys(samples: pa.Table, sheet: pa.Table, iids: list[str | None]) -> t
 
 
 def _sample_key(name: str) -> str:
+    """One key for an id, for the name of its file and for R's spelling of either."""
     return respelled(sample_name(name))
 
 
@@ -357,32 +392,44 @@ def _caseless_key(name: str) -> str:
 
 
 def _with_patients(samples: pa.Table, keys: list[str | None], rows: Array, notes: list[str]) -> pa.Table:
-    """Barcodes that were joined by their beginning give the columns `patient` and `sample_type`."""
+    """`samples` with the columns `patient` and `sample_type`, if barcodes were joined by their beginning."""
     ids = cells_of(samples, "sample_id")
-    parts = [found if len(found := beginnings(name)) == 3 else None for name in ids]
-    cut = [i for i, found in enumerate(parts) if found and rows[i] >= 0 and keys[rows[i]] in set(found) - {ids[i]}]
+    barcodes = [prefixes if len(prefixes) == 3 else None for prefixes in map(id_prefixes, ids)]
+    cut = []
+    for i, prefixes in enumerate(barcodes):
+        if prefixes and rows[i] >= 0 and keys[rows[i]] in set(prefixes) - {ids[i]}:
+            cut.append(i)
     if not cut or "patient" in samples.column_names:
         return samples
-    types = [found[1][-2:] if found else None for found in parts]
+    types = [prefixes[_SAMPLE][-2:] if prefixes else None for prefixes in barcodes]
     notes.append(
         f"Matched {counted(len(cut), 'barcode')} to the sheet by the beginning, such as '{keys[rows[cut[0]]]}'. "
         "The column 'patient' keeps a patient's samples together."
     )
+    # TCGA's types 01 to 09 are tumours.
     if normal := sum(kind is not None and kind >= "10" for kind in types):
         notes.append(
             f"By their barcodes, {normal:,} are not tumours. --where sample_type=01 keeps the primary tumours."
         )
-    samples = with_column(samples, "patient", pa.array([found and found[2] for found in parts], pa.string()))
+    patients = [prefixes[_PATIENT] if prefixes else None for prefixes in barcodes]
+    samples = with_column(samples, "patient", pa.array(patients, pa.string()))
     if "sample_type" in samples.column_names:
         return samples
     return with_column(samples, "sample_type", pa.array(types, pa.string()))
 
 
+def bare_ids(ids: Iterable[str | None]) -> set[str]:
+    """The ids without the case, punctuation and leading zeros that a spreadsheet may change."""
+    return {plain(name).lstrip("0") for name in ids if name is not None}
+
+
 def _no_match(ids: list[str], key: str, keys: list[str | None]) -> str:
+    """The message for a sheet whose column `key` matches no sample, with the likely cause."""
     known = [name for name in keys if name]
-    alike = {plain(name).lstrip("0") for name in ids} & {plain(name).lstrip("0") for name in known}
-    hint = " They differ in case, punctuation or leading zeros, which a spreadsheet drops." if alike else ""
-    if not alike and any(name.startswith(tuple(known[:1000])) for name in ids[:20]):
+    hint = ""
+    if bare_ids(ids) & bare_ids(known):
+        hint = " They differ in case, punctuation or leading zeros, which a spreadsheet drops."
+    elif any(name.startswith(tuple(known[:1000])) for name in ids[:20]):
         hint = " They are the beginnings of those: if they are patients, also give the sheet of their samples."
     return (
         f"None of its ids (column '{key}': {listing(known, 3)}) is among the data's samples ({listing(ids, 3)}).{hint} "
@@ -390,18 +437,24 @@ def _no_match(ids: list[str], key: str, keys: list[str | None]) -> str:
     )
 
 
-def _agreed(
+def _merge_repeated_rows(
     sheet: pa.Table, key: str, keys: list[str | None], rows: Array, needed: Collection[str], notes: list[str]
 ) -> pa.Table:
-    """The sheet with what an id's rows agree on. GDC's patients have a row for each treatment."""
+    """The sheet with each id's known values in one row, and without the columns in which an id's rows differ.
+
+    GDC's patients, for example, have a row for each treatment. A difference in a `needed` column is an error.
+    """
     used = {keys[row] for row in rows[rows >= 0]}
     if not (clashes := [name for name in repeated(keys) if name in used]):
         return sheet
-    owners, unclear = positions(keys, keys), []
+    # For each row, the one row of its id that the join takes.
+    owners = positions(keys, keys)
+    unclear = []
     for name in [name for name in sheet.column_names if name != key]:
         cells = tidy_column(sheet[name])
         levels = np.asarray(cells.dictionary_encode().indices.fill_null(-1))
         known = np.flatnonzero((levels >= 0) & np.isin(owners, rows[rows >= 0]))
+        # That row gets its cell from one of the id's rows in which it is known.
         source = np.arange(len(keys))
         source[owners[known]] = known
         if (levels[source[owners[known]]] != levels[known]).any():

@@ -16,6 +16,7 @@ _HEAD_BYTES = 1 << 16
 _CONVERT = "Convert it with plink --make-bed"
 _EXPORT = "Export a table with one column for each sample"
 
+# These map a format's first bytes, or a pattern of its first lines, to what follows "It is" in the message.
 _BINARY = {
     (b"<!DOCTYPE", b"<!doctype", b"<html", b"<?xml"): "a web page or XML. Download the data file itself",
     (b"version https://git-lfs",): "a Git LFS pointer. Fetch the file with `git lfs pull`",
@@ -101,20 +102,28 @@ def first_match(patterns: Iterable[tuple[Key, bytes]], head: bytes) -> Key | Non
     object or None
         The key of that pattern, or None if none matches.
     """
+    # Dropping nulls and byte-order marks turns UTF-16 and UTF-32 into ASCII.
     raw = head.translate(None, b'\0"\xef\xbb\xbf\xff\xfe').splitlines()[:200]
     # A pattern may take quadratic time in the length of a line.
     cut = (re.sub(rb" *([\t,;]) *", rb"\1", line[:4000]).strip(b" ").rstrip(b"\t,;") for line in raw)
     lines = [line + b"\n" for line in cut if line]
     widths = [len(re.findall(rb"[^\t,;]+", line)) for line in lines[:12]]
-    starts = [0, *(row for row in range(1, len(widths)) if widths[row] > max(2, *widths[:row]) + 1)][:2]
-    texts = [b"".join(lines[start:]) for start in starts]
-    return next(
-        (key for key, pattern in patterns if any(re.match(pattern, text, re.IGNORECASE) for text in texts)), None
-    )
+    texts = [b"".join(lines)]
+    # The header below a title is the first line that is clearly wider than all before it.
+    for row in range(1, len(widths)):
+        if widths[row] > max(2, *widths[:row]) + 1:
+            texts.append(b"".join(lines[row:]))
+            break
+    for key, pattern in patterns:
+        if any(re.match(pattern, text, re.IGNORECASE) for text in texts):
+            return key
+    return None
 
 
 def refuse_unreadable(head: bytes, as_table: bool) -> None:
     """Name a known format that no reader takes, with the remedy."""
-    found = next((problem for starts, problem in _BINARY.items() if head.lstrip().startswith(starts)), None)
-    if found := found or (None if as_table else first_match(zip(_TEXT.values(), _TEXT, strict=True), head)):
-        raise GenoframeError(f"It is {found}.")
+    problem = next((problem for starts, problem in _BINARY.items() if head.lstrip().startswith(starts)), None)
+    if not problem and not as_table:
+        problem = first_match(zip(_TEXT.values(), _TEXT, strict=True), head)
+    if problem:
+        raise GenoframeError(f"It is {problem}.")

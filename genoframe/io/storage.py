@@ -44,7 +44,7 @@ def save_dataset(data: Reading, path: Location) -> None:
     # A reader of format 1 would lose the records, and can open any other file.
     header = {"version": 2 if "records" in data.tables else 1, "kind": data.kind, "n_features": n_features}
     header |= {"notes": data.notes, "tables": list(data.tables), "assay": data.assay}
-    tables = b"".join(map(_packed, [data.samples, *data.tables.values()]))
+    tables = b"".join(map(_ipc_bytes, [data.samples, *data.tables.values()]))
     values_type = pa.list_(pa.from_numpy_dtype(data.X.dtype), n_samples)
     fields = [*data.features.schema, pa.field(_VALUES, values_type), pa.field(_SAMPLES, pa.large_binary())]
     schema = pa.schema(fields, {_KEY: json.dumps(header)})
@@ -55,10 +55,12 @@ def save_dataset(data: Reading, path: Location) -> None:
                 # Schema metadata has a size limit that a sample table can exceed, so that table rides in the first row.
                 samples = [tables if block.start == 0 else None] + [None] * (len(values) - 1)
                 columns = [*data.features[block].columns, values, pa.array(samples, pa.large_binary())]
-                writer.write_table(table := pa.table(columns, schema=schema))
+                table = pa.table(columns, schema=schema)
+                writer.write_table(table)
             if isinstance(writer, pq.ParquetWriter):
                 writer.add_key_value_metadata(BLANK)
             else:
+                # An IPC file takes late metadata only with a batch, so this one is empty.
                 writer.write_batch(table.to_batches()[0].slice(0, 0), BLANK)
         seal(temporary)
 
@@ -78,7 +80,8 @@ def _writer(path: Path, schema: pa.Schema, is_calls: bool) -> pq.ParquetWriter |
     )
 
 
-def _packed(table: pa.Table) -> bytes:
+def _ipc_bytes(table: pa.Table) -> bytes:
+    """A table as an Arrow IPC stream. Such streams can be joined, and read back one after another."""
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)
@@ -139,10 +142,14 @@ def load_dataset(schema: pa.Schema, parts: Iterable[pa.Table]) -> Reading:
         )
     values_type = schema.field(_VALUES).type
     dtype = pa.array([], values_type.value_type).to_numpy().dtype
-    n_samples, n_features, features, tables = values_type.list_size, header["n_features"], [], list[pa.Table]()
+    n_samples, n_features = values_type.list_size, header["n_features"]
     check_size(n_samples, n_features, 0.25 if dtype == np.int8 else dtype.itemsize)
 
+    features: list[pa.Table] = []
+    tables: list[pa.Table] = []
+
     def blocks_of_values() -> Iterator[Array]:
+        """Each part's values, as samples by features. On the way, it fills `features` and `tables`."""
         for part in filter(len, parts):
             if not tables:
                 stream = pa.BufferReader(part[_SAMPLES][0].as_py())
@@ -160,7 +167,8 @@ def load_dataset(schema: pa.Schema, parts: Iterable[pa.Table]) -> Reading:
         X = PackedMatrix.of(blocks_of_values(), n_samples, n_features)
         done = X.shape[1]
     else:
-        X, done = np.empty((n_samples, n_features), dtype, "F"), 0
+        X = np.empty((n_samples, n_features), dtype, "F")
+        done = 0
         for values in blocks_of_values():
             X[:, done : done + values.shape[1]] = values
             done += values.shape[1]

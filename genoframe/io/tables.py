@@ -75,7 +75,7 @@ def read_table(
 
 
 def table_in(path: Location | Any, format: str | None, id_column: str | None, **layout: Any) -> pa.Table:
-    """As `read_table`, with its decisions reported."""
+    """Read a table as `read_table` does, but let the decisions reach the caller. `layout` has the reader's options."""
     with blaming(path):
         content = path
         if is_location(path):

@@ -36,34 +36,40 @@ class Weights(NamedTuple):
 
     values: Array
     columns: list[str]
-    """Those that they were read from. There are none in a plain list."""
+    """The columns that the weights were read from. There are none in a plain list."""
     reading: str
     """A sentence on where they come from."""
 
 
 def sign_of(text: str) -> tuple[float, str] | None:
-    """Of a text that starts with a direction, as "Up in responders" does: 1 or -1, and the rest."""
+    """The sign (1 or -1) and the rest of a text that starts with a direction, such as "Up in responders"; or None."""
     found = _SIGN.fullmatch(text.translate(_DASHES))
-    return (1.0 if found["up"] else -1.0, plain(found["rest"])) if found else None
+    if not found:
+        return None
+    sign = 1.0 if found["up"] else -1.0
+    return sign, plain(found["rest"])
 
 
 def levels_of(column: pa.ChunkedArray) -> set[str]:
+    """The distinct texts of a column, other than blanks."""
     return set(filter(None, as_text(column)))
 
 
-def _bare(column: pa.ChunkedArray) -> list[str | None]:
-    """Its cells without what a journal sets around a number: a long dash, stars, or an interval."""
+def _undecorated(column: pa.ChunkedArray) -> list[str | None]:
+    """A column's texts without what a journal sets around a number: a long dash, stars, or an interval."""
     return [text and _AFTER_A_NUMBER.sub("", text.translate(_DASHES)) for text in as_text(column)]
 
 
 def holds_numbers(column: pa.ChunkedArray) -> bool:
-    texts = [text for text in _bare(column) if text]
+    """Whether most of the column's filled cells are numbers."""
+    texts = [text for text in _undecorated(column) if text]
     return 2 * sum(is_number(text.replace(",", ".")) for text in texts) > len(texts)
 
 
 def signs_in(column: pa.ChunkedArray) -> Array | None:
-    """Its words as 1 and -1. None unless all are directions of one thing, which "up in A" and "up in B" are not."""
-    texts, signs = as_text(column), {}
+    """A column's words as 1 and -1. None unless all are directions of one thing, unlike "up in A" and "up in B"."""
+    texts = as_text(column)
+    signs = {}
     for text in set(filter(None, texts)):
         if (sign := sign_of(text)) is None:
             return None
@@ -74,16 +80,20 @@ def signs_in(column: pa.ChunkedArray) -> Array | None:
 
 
 def numbers_in(table: pa.Table, name: str) -> Array:
+    """A column as floats, with 1 and -1 for words that give directions."""
     signs = signs_in(table[name])
-    return numbers_of(pa.chunked_array([_bare(table[name])], pa.string()), name) if signs is None else signs
+    if signs is not None:
+        return signs
+    return numbers_of(pa.chunked_array([_undecorated(table[name])], pa.string()), name)
 
 
 def _heading(name: str) -> str:
-    """Without the "(95% CI)" that follows "HR"."""
+    """A column's name without a remark such as the "(95% CI)" after "HR", and with the Greek beta spelled out."""
     return _ERROR_IN_BRACKETS.sub("", name).replace("\N{GREEK SMALL LETTER BETA}", " beta ")
 
 
 def _gives_directions(table: pa.Table, name: str) -> bool:
+    """Whether a column's name or its words say up or down. The + and - of a DNA strand do not."""
     words = set(words_of(name))
     return bool(words & DIRECTIONS) or (signs_in(table[name]) is not None and not words & {"strand", "orientation"})
 
@@ -92,7 +102,8 @@ def _directions(table: pa.Table, name: str) -> Array:
     """1 or -1 for each row. Codes such as 0 and 1, or 1 and 2, do not say which is up."""
     if signs_in(table[name]) is not None or holds_numbers(table[name]):
         signs = numbers_in(table, name)
-        if (found := set(signs[~np.isnan(signs)].tolist())) == {1} or min(found) < 0:
+        levels = set(signs[~np.isnan(signs)].tolist())
+        if levels == {1} or min(levels) < 0:
             return signs
     raise GenoframeError(
         f"The column '{name}' has {listing(sorted(levels_of(table[name])), 4)}, which are not clearly directions. "
@@ -101,7 +112,7 @@ def _directions(table: pa.Table, name: str) -> Array:
 
 
 def _has_both_signs(column: pa.ChunkedArray) -> bool:
-    return len({text.startswith("-") for text in _bare(column) if text and is_number(text)}) == 2
+    return len({text.startswith("-") for text in _undecorated(column) if text and is_number(text)}) == 2
 
 
 def _candidates(table: pa.Table, names: list[str], has_intercept: bool) -> list[str]:
@@ -109,6 +120,7 @@ def _candidates(table: pa.Table, names: list[str], has_intercept: bool) -> list[
     words = {name: set(words_of(_heading(name))) for name in names}
     possible = [name for name in names if not words[name] & (STATISTICS | UNLOGGED)]
     numeric = [name for name in possible if holds_numbers(table[name])]
+    # From the strongest claim to the weakest.
     claims = (
         [name for name in names if plain(_heading(name)) == "weight"],
         [name for name in possible if words[name] & COEFFICIENTS],
@@ -121,15 +133,17 @@ def _candidates(table: pa.Table, names: list[str], has_intercept: bool) -> list[
 
 
 def _may_say_how_features_count(table: pa.Table, name: str) -> bool:
-    """Whether it gives each feature a number or a direction, or divides the features."""
+    """Whether a column gives each feature a number or a direction, or divides the features into groups."""
     texts = as_text(table[name])
-    if describes_features(name) or "strand" in words_of(name) or texts == [str(row + 1) for row in range(len(texts))]:
+    are_row_numbers = texts == [str(row + 1) for row in range(len(texts))]
+    if describes_features(name) or "strand" in words_of(name) or are_row_numbers:
         return False
-    return holds_numbers(table[name]) or 1 < len(set(texts)) < len(texts) or all(sign_of(one or "") for one in texts)
+    are_groups = 1 < len(set(texts)) < len(texts)
+    return holds_numbers(table[name]) or are_groups or all(sign_of(one or "") for one in texts)
 
 
 def weights_in(table: pa.Table, names: list[str], given: str | None, has_intercept: bool) -> Weights:
-    """From the columns `names`, which are those that identify no feature. `given` is the user's choice."""
+    """Find the weights among the columns `names`, which identify no feature. `given` is the user's choice."""
     if given is not None and given not in table.column_names:
         raise GenoframeError(f"It has no column '{given}'. {suggest(given, table.column_names)}")
     found = [given] if given else _candidates(table, names, has_intercept)
@@ -145,7 +159,8 @@ def weights_in(table: pa.Table, names: list[str], given: str | None, has_interce
     directions = [name for name in names if _gives_directions(table, name)]
     if column in directions and COEFFICIENTS.isdisjoint(words_of(_heading(column))):
         return Weights(_directions(table, column), found, f"The weights are the signs in the column '{column}'.")
-    values, directions = numbers_in(table, column), [name for name in directions if name != column]
+    values = numbers_in(table, column)
+    directions = [name for name in directions if name != column]
     if plain(_heading(column)) in RATIOS:
         return _log_ratios(table, column, values, directions)
     if (values < 0).any() or not directions:
@@ -157,6 +172,7 @@ def weights_in(table: pa.Table, names: list[str], given: str | None, has_interce
 
 
 def _log_ratios(table: pa.Table, column: str, ratios: Array, directions: list[str]) -> Weights:
+    """The logarithms of hazard or odds ratios, which must agree with any columns of `directions`."""
     if (ratios <= 0).any():
         raise GenoframeError(f"'{column}' is not always above 0, as a ratio is. Give weights the heading 'weight'.")
     for name in directions:

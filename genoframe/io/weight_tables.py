@@ -18,9 +18,9 @@ from .weight_columns import Weights, holds_numbers, levels_of, numbers_in, sign_
 
 ID_WORDS = word_set("id ids entrez ensembl symbol symbols cpg cpgs cpgmarker probe marker rsid term variable")
 LIST_WORDS = ID_WORDS | word_set("gene genes probes markers features name names list signature proteins snps")
-"""Those in the heading of a list."""
+"""The words that show the first cell of a list to be its heading."""
 INTERCEPTS = word_set("constant const cons bias offset b0 beta0 \N{GREEK SMALL LETTER BETA}0")
-"""What statistical programs and papers call it, beside any name with the word itself."""
+"""What statistical programs and papers call the intercept, beside any name with that word in it."""
 SCORING_FILE_ROLES = {
     "allele": word_set("effectallele riskallele ea"),
     "other_allele": word_set("noneffectallele nonriskallele nea oa"),
@@ -30,11 +30,16 @@ SCORING_FILE_ROLES = {
 """Headings in lists of SNP effects, which take precedence over those that files of genotypes have."""
 FURTHER_ID = "other_id_"
 """Starts the names of the feature columns that hold the table's further kinds of id."""
+_UNORDERED_ALLELES = ("ref", "alt", "a1", "a2")
+"""Headings of alleles, either of which may be the effect allele."""
 _NO_HEADING = re.compile(r"column_\d+|Unnamed: \d+|x|V\d|0")
 
 
 class WeightTable(NamedTuple):
-    """`features` has `feature_id`, any further ids, and any symbol, position and alleles, in the order of the ids."""
+    """A signature as read from a table, with its features in the order of their ids.
+
+    `features` has `feature_id`, any further ids, and any symbol, position and alleles.
+    """
 
     features: pa.Table
     weights: Array
@@ -44,7 +49,7 @@ class WeightTable(NamedTuple):
 
 
 def read_weights(source: Any, column: str | None = None) -> WeightTable:
-    """`column` names the weights, where the headings leave that open."""
+    """Read a signature's table. `column` names the weights, where the headings leave that open."""
     table = read_table(source)
     with blaming(source):
         _refuse_other_tables(table)
@@ -62,9 +67,11 @@ def read_weights(source: Any, column: str | None = None) -> WeightTable:
 
 
 def _refuse_other_tables(table: pa.Table) -> None:
+    """Stop at a table that is not one additive signature, and say what it is."""
     if {"role", "definition"} <= set(table.column_names):
         raise GenoframeError("It is the formula of a genoframe model. Give that run's model.gfm instead.")
-    if plain(first := table.column_names[0]) in SAMPLE_IDS - {"id", "taxa"}:
+    first = table.column_names[0]
+    if plain(first) in SAMPLE_IDS - {"id", "taxa"}:
         raise GenoframeError(f"Its rows are samples ('{first}'), and a signature has a row for each feature.")
     if "members" in table.column_names:
         raise GenoframeError("It holds gene sets. Give the genes of one in a column, with up or down beside each.")
@@ -82,11 +89,9 @@ def _as_one_list(table: pa.Table) -> pa.Table:
     signs = [sign_of(name) for name in table.column_names]
     if not all(signs) or any(map(holds_numbers, table.columns)):
         return table
-    rows = [
-        {"feature_id": text, "direction": sign[0]}
-        for sign, column in zip(filter(None, signs), table.columns, strict=True)
-        for text in filter(None, as_text(column))
-    ]
+    rows = []
+    for (sign, _), column in zip(filter(None, signs), table.columns, strict=True):
+        rows += [{"feature_id": text, "direction": sign} for text in as_text(column) if text]
     return pa.Table.from_pylist(rows) if rows else table
 
 
@@ -97,8 +102,9 @@ def _is_heading(name: str) -> bool:
 
 
 def _with_headings(table: pa.Table) -> pa.Table:
-    """A bare list has no header, so its first row was taken for one."""
-    first, *others = names = table.column_names
+    """The table with its first row put back among the others, if it is a bare list that had no header."""
+    names = table.column_names
+    first, *others = names
     has_value = any(is_number(name) or (sign_of(name) and signs_in(table[name]) is not None) for name in others)
     if _is_heading(first) or (others and not has_value):
         return table
@@ -113,6 +119,7 @@ def _without_blank_rows(table: pa.Table) -> pa.Table:
 
 
 def _names_ids(name: str) -> bool:
+    """Whether a column's heading says that it holds ids."""
     return is_id_name(name) or not ID_WORDS.isdisjoint(words_of(name))
 
 
@@ -121,17 +128,24 @@ def _is_intercept(name: str) -> bool:
 
 
 def _roles(table: pa.Table) -> dict[str, str]:
-    """From each column that gives the symbol, the place or an allele to that role."""
-    own = {name: role for name in table.column_names for role, to in SCORING_FILE_ROLES.items() if plain(name) in to}
+    """The role of each column that gives the symbol, the place or an allele, by the column's name."""
+    own = {}
+    for name in table.column_names:
+        for role, headings in SCORING_FILE_ROLES.items():
+            if plain(name) in headings:
+                own[name] = role
     usual = feature_roles([name for name in table.column_names if name not in own])
     # Either of REF and ALT may be the effect allele, and then the other allele is not known by its heading.
     if "allele" in own.values():
-        usual = {name: role for name, role in usual.items() if plain(name) not in ("ref", "alt", "a1", "a2")}
+        usual = {name: role for name, role in usual.items() if plain(name) not in _UNORDERED_ALLELES}
     return own | {name: role for name, role in usual.items() if role not in own.values()}
 
 
 def _may_be_ids(column: pa.ChunkedArray) -> bool:
-    """Row numbers under the heading "id" would match the features of data that go by Entrez ids."""
+    """Whether a column holds words other than directions, or whole numbers other than those of the rows.
+
+    Row numbers under the heading "id" would match the features of data that go by Entrez ids.
+    """
     texts = levels_of(column)
     if not all(map(is_number, texts)):
         return signs_in(column) is None
@@ -139,7 +153,7 @@ def _may_be_ids(column: pa.ChunkedArray) -> bool:
 
 
 def _id_columns(table: pa.Table, weights: str | None, roles: dict[str, str]) -> list[str]:
-    """Those whose headings say so or, failing those, the column of words. The most distinct comes first."""
+    """The columns of ids, by their headings or else the one column of words. The most distinct comes first."""
     names = [name for name in table.column_names if name != weights and roles.get(name, "symbol") == "symbol"]
     names = [name for name in names if _may_be_ids(table[name])]
     found = [name for name in names if _names_ids(name) or name in roles]
@@ -148,7 +162,8 @@ def _id_columns(table: pa.Table, weights: str | None, roles: dict[str, str]) -> 
         found = [name for name in words if 2 * len(levels_of(table[name])) > len(table)] or words
         # Descriptions have spaces.
         found = [name for name in found if not any(" " in text for text in levels_of(table[name]))] or found[:1]
-        found = names if table.num_columns == 1 else found
+        if table.num_columns == 1:
+            found = names
         if len(found) != 1:
             raise GenoframeError(
                 f"It is not clear which of its columns ({listing(found or table.column_names)}) names the features. "
@@ -159,7 +174,8 @@ def _id_columns(table: pa.Table, weights: str | None, roles: dict[str, str]) -> 
 
 def _ids(table: pa.Table, names: list[str], roles: dict[str, str]) -> list[str | None]:
     """Each row's first id or, for a SNP that has none, its place. An intercept may be named in any of the columns."""
-    columns, of_role = [as_text(table[name]) for name in names], {role: name for name, role in roles.items()}
+    columns = [as_text(table[name]) for name in names]
+    of_role = {role: name for name, role in roles.items()}
     if {"chromosome", "position"} <= of_role.keys():
         places = zip(as_text(table[of_role["chromosome"]]), as_text(table[of_role["position"]]), strict=True)
         columns.append([chromosome and position and f"{chromosome}:{position}" for chromosome, position in places])
@@ -168,7 +184,7 @@ def _ids(table: pa.Table, names: list[str], roles: dict[str, str]) -> list[str |
 
 
 def _intercept(table: pa.Table, weights: Weights, is_intercept: Array) -> float | None:
-    """That of a row, or of a column that repeats it."""
+    """The intercept, from a row of its own or from a column that repeats it. None if the table has none."""
     found = weights.values[is_intercept].tolist()
     if len(weights.columns) > 1:
         # A column of directions has none for it.
@@ -189,31 +205,36 @@ def _intercept(table: pa.Table, weights: Weights, is_intercept: Array) -> float 
 
 
 def _feature_rows(ids: list[str | None], weights: Array, is_intercept: Array) -> Array:
-    """Those of the features that count, in the order of their ids."""
+    """The rows of the features whose weight is not 0, in the order of their ids."""
     is_feature = ~is_intercept & [not is_summary(name or "") for name in ids]
     for row in np.flatnonzero(is_feature):
-        if (name := ids[row]) is None or not np.isfinite(weights[row]):
+        name = ids[row]
+        if name is None or not np.isfinite(weights[row]):
             raise GenoframeError(
                 f"Row {row + 1} ({name or 'no id'}) lacks an id or a weight. Fill it in, or remove it."
             )
-        if (sign := sign_of(name)) and not sign[1].removesuffix("genes"):
+        # A cell such as "Up" or "Downregulated genes".
+        sign = sign_of(name)
+        if sign and not sign[1].removesuffix("genes"):
             raise GenoframeError(f"Row {row + 1} ({name}) is a subheading. Give the directions a column of their own.")
     rows = np.flatnonzero(is_feature & (weights != 0))
     if not len(rows):
         raise GenoframeError("No feature has a weight other than 0. Check that it is the right table.")
     # A list names a gene once for each of its probes. Weights of other sizes might have to be added, or averaged.
     if (np.abs(weights[rows]) == 1).all():
-        rows = np.array(list({(ids[row], weights[row]): row for row in rows}.values()))
+        last_rows = {(ids[row], weights[row]): row for row in rows}
+        rows = np.array(list(last_rows.values()))
     if twice := repeated([ids[row] for row in rows]):
         raise GenoframeError(f"It lists {listing(twice)} more than once. Keep one row for each feature.")
     return rows[np.argsort([str(ids[row]) for row in rows], kind="stable")]
 
 
 def _features(table: pa.Table, names: list[str], roles: dict[str, str], ids: list[str | None]) -> pa.Table:
+    """The feature table: the `ids`, the columns that have `roles`, and the further columns of ids among `names`."""
     columns = {"feature_id": pa.array(ids, pa.string())}
     for name, role in roles.items():
         columns[role] = table[name] if role in ("position", "cm") else pa.array(as_text(table[name]), pa.string())
-    sides = [as_text(table[name]) for name in table.column_names if plain(name) in ("ref", "alt", "a1", "a2")]
+    sides = [as_text(table[name]) for name in table.column_names if plain(name) in _UNORDERED_ALLELES]
     if "allele" in columns and "other_allele" not in columns and sides:
         rows = zip(columns["allele"].to_pylist(), *sides, strict=True)
         others = [next((side for side in row if side != allele), None) for allele, *row in rows]
