@@ -65,10 +65,16 @@ def annotate(data: Dataset, annotation: Any, symbol_column: str | None = None) -
 
 
 def symbol_lookup(annotation: Any, stated: str | None = None, is_sole: bool = False) -> dict[str, set[str]]:
-    """Each probe's symbols, in one cell or in a row each. A plan can state the column of a sole table."""
+    """Read an annotation: each probe's symbols, from one cell or from a row each.
+
+    `stated` is the column of symbols that the user named. A guess at it is reported only if this `is_sole` annotation,
+    since a plan can state just one.
+    """
     table = read_table(annotation)
     names = table.column_names
-    symbol = stated or feature_column("symbol", names) or (names[1] if len(names) == 2 else None)
+    symbol = stated or feature_column("symbol", names)
+    if not symbol and len(names) == 2:
+        symbol = names[1]
     if symbol is None or symbol not in names or len(names) < 2:
         with blaming(annotation):
             raise GenoframeError(
@@ -83,11 +89,12 @@ def symbol_lookup(annotation: Any, stated: str | None = None, is_sole: bool = Fa
     lookup: dict[str, set[str]] = {}
     for name, cell in zip(id_texts(table[probe]), id_texts(table[symbol]), strict=True):
         if name:
-            lookup.setdefault(name, set()).update(_split(cell))
+            lookup.setdefault(name, set()).update(_symbols_in(cell))
     return lookup
 
 
-def _split(cell: str | None) -> list[str]:
+def _symbols_in(cell: str | None) -> list[str]:
+    """The gene symbols that one cell of an annotation lists."""
     if cell and " // " in cell:
         # Affymetrix's gene_assignment has an accession, the symbol and more for each transcript.
         cell = ";".join(part.split(" // ")[1] for part in cell.split(SEPARATOR) if " // " in part)
@@ -100,9 +107,12 @@ def add_symbols(features: pa.Table, lookups: Sequence[dict[str, set[str]]], note
     symbols: list[str | None] = [None] * len(ids)
     for lookup in sorted(lookups, key=lambda lookup: -len(lookup.keys() & ids)):
         unnamed = [i for i, symbol in enumerate(symbols) if symbol is None]
-        loose = {respelled(name): found for name, found in lookup.items()} if unnamed else {}
+        if not unnamed:
+            break
+        loose = {respelled(name): genes for name, genes in lookup.items()}
         for i in unnamed:
-            symbols[i] = SEPARATOR.join(sorted(lookup.get(ids[i], loose.get(respelled(ids[i]), ())))) or None
+            genes = lookup[ids[i]] if ids[i] in lookup else loose.get(respelled(ids[i]), set())
+            symbols[i] = SEPARATOR.join(sorted(genes)) or None
     named = len(ids) - symbols.count(None)
     notes.append(f"The annotation gives a symbol to {named:,} of {counted(len(ids), 'feature')}.")
     if not named:
@@ -126,7 +136,7 @@ def genes_of(features: pa.Table) -> list[list[str]]:
     """
     if "symbol" not in features.column_names:
         return [[name] for name in cells_of(features, "feature_id")]
-    return [_split(cell) for cell in cells_of(features, "symbol")]
+    return [_symbols_in(cell) for cell in cells_of(features, "symbol")]
 
 
 def probes_by_gene(features: pa.Table) -> dict[str, list[int]]:
@@ -145,8 +155,9 @@ def probes_by_gene(features: pa.Table) -> dict[str, list[int]]:
     own: dict[str, list[int]] = {}
     shared: dict[str, list[int]] = {}
     for position, genes in enumerate(genes_of(features)):
+        probes = own if len(genes) == 1 else shared
         for gene in genes:
-            (own if len(genes) == 1 else shared).setdefault(gene, []).append(position)
+            probes.setdefault(gene, []).append(position)
     return shared | own
 
 
@@ -180,12 +191,17 @@ def named_features(features: pa.Table, names: Iterable[str], required: bool = Tr
     >>> gf.named_features(features, ["tp53", "3_at"])
     [[0, 1], [2]]
     """
-    ids, by_gene = cells_of(features, "feature_id"), dict[str, list[int]]()
+    ids = cells_of(features, "feature_id")
     by_id = {name: [position] for position, name in enumerate(ids)}
+    by_gene: dict[str, list[int]] = {}
     for position, genes in enumerate(genes_of(features)):
-        for gene in {*genes, ids[position].partition(".")[0] if ids[position].startswith("ENS") else ids[position]}:
+        unversioned = ids[position]
+        if unversioned.startswith("ENS"):
+            unversioned = unversioned.partition(".")[0]
+        for gene in {*genes, unversioned}:
             by_gene.setdefault(gene.upper(), []).append(position)
     found = {name: by_id.get(name) or by_gene.get(name.upper(), []) for name in names}
-    if required and (absent := [name for name, positions in found.items() if not positions]):
+    absent = [name for name, positions in found.items() if not positions]
+    if required and absent:
         raise GenoframeError(f"No feature has the id or the symbol {listing(absent)}. {suggest(absent[0], by_gene)}")
     return list(found.values())

@@ -89,9 +89,11 @@ def combine(assays: Mapping[str, Dataset]) -> Dataset:
 
 
 def _joined_origin(origins: list[Origin]) -> Origin:
+    """The origin of a combination: the first assay's, with the decisions and the blanked cells of all."""
     blanked: dict[str, dict[str, float]] = {}
     for origin in origins:
-        blanked |= {name: blanked.get(name, {}) | cells for name, cells in origin.blanked.items()}
+        for name, cells in origin.blanked.items():
+            blanked.setdefault(name, {}).update(cells)
     decisions = tuple(one for origin in origins for one in origin.decisions)
     return replace(origins[0].altered(), decisions=decisions, blanked=blanked)
 
@@ -124,12 +126,14 @@ def _joined_ids(parts: Mapping[str, Dataset], notes: list[str]) -> tuple[list[st
 def _joined_samples(
     parts: Mapping[str, Dataset], ids: list[str], rows: Mapping[str, Array], notes: list[str]
 ) -> pa.Table:
+    """One sample table for all assays. A column on which they disagree is kept once for each."""
     stacked = stacked_tables([data.samples for data in parts.values()])
     owners = np.concatenate(list(rows.values()))
     sources = np.repeat(list(parts), [len(own) for own in rows.values()])
     columns = {"sample_id": pa.array(ids, pa.string())}
     for column in stacked.column_names[1:]:
-        if (agreed := per_individual(stacked[column], owners, len(ids))) is not None:
+        agreed = per_individual(stacked[column], owners, len(ids))
+        if agreed is not None:
             columns[column] = agreed
             continue
         own_names = {name: f"{name}:{column}" for name, data in parts.items() if column in data.samples.column_names}
@@ -140,6 +144,7 @@ def _joined_samples(
 
 
 def _stacked_features(parts: Mapping[str, Dataset]) -> pa.Table:
+    """One feature table for all assays. If any id repeats, every id gets its assay's name in front."""
     tables = []
     for name, data in parts.items():
         table = with_column(data.features, "assay", pa.repeat(name, data.shape[1]))
@@ -198,7 +203,8 @@ def own_features(features: pa.Table) -> pa.Table:
     >>> both.feature_ids, gf.own_features(both.features[:1]).to_pylist()
     (['rna:TP53', 'protein:TP53'], [{'feature_id': 'TP53'}])
     """
-    prefix, ids = f"{features['assay'][0]}:", features["feature_id"]
+    prefix = f"{features['assay'][0]}:"
+    ids = features["feature_id"]
     if pc.all(pc.starts_with(ids, prefix)).as_py():
         features = with_column(features, "feature_id", pc.utf8_slice_codeunits(ids, len(prefix)))
     features = features.drop_columns(["assay", "assay_type"])
@@ -228,7 +234,7 @@ def separate(data: Dataset) -> dict[str, Dataset]:
 
 
 def assays_of(data: Dataset) -> dict[str, Dataset]:
-    """As `separate`, but each assay keeps the samples that lack it."""
+    """Each assay of a combined Dataset by name. Unlike with `separate`, each keeps the samples that lack it."""
     parts = {}
     for name, columns in assay_columns(data.features).items():
         part = data.take(features=columns)

@@ -154,13 +154,20 @@ class Dataset:
         )
 
     def _recognised(self) -> str:
+        """The name of the one assay that claims these data, or else of their kind. A claim adds a note."""
         records = [record for record in current_registry().registered("assay") if record.name not in KINDS]
-        found = {one.name: one.load().recognises(self) for one in records if one.load().kind == self.kind}
-        claims = {name: f", because {why}" if isinstance(why, str) else "" for name, why in found.items() if why}
+        claims = {}
+        for record in records:
+            assay = record.load()
+            if assay.kind != self.kind:
+                continue
+            if why := assay.recognises(self):
+                claims[record.name] = f", because {why}" if isinstance(why, str) else ""
         if len(claims) > 1:
             rivals = "; or ".join(name + why for name, why in claims.items())
             raise GenoframeError(f"These data may be of the assay {rivals}. Name one with --assay.")
-        for name, why in claims.items():
+        if claims:
+            name, why = claims.popitem()
             evidence = decide("assay", name, f"The data were recognised as {name}{why} (--assay).", "assay")
             self.notes = (*self.notes, evidence)
             return name
@@ -176,10 +183,10 @@ class Dataset:
         `gf.MISSING_CALL`. Calls from a binary file take two bits each until this is first read, and a byte each after
         that; `shape` and `matrix` do not unpack them.
         """
-        if isinstance(packed := self._values, PackedMatrix):
-            check_size(*packed.shape, 1)
-            packed = self._values = packed.by_snp()
-        return packed
+        if isinstance(self._values, PackedMatrix):
+            check_size(*self._values.shape, 1)
+            self._values = self._values.by_snp()
+        return self._values
 
     @X.setter
     def X(self, values: Array) -> None:
@@ -198,7 +205,8 @@ class Dataset:
     @property
     def tables(self) -> dict[str, pa.Table]:
         """Those of `records` and `ungenotyped` that are not None, by name."""
-        return {name: table for name in ("records", "ungenotyped") if (table := getattr(self, name)) is not None}
+        tables = {"records": self.records, "ungenotyped": self.ungenotyped}
+        return {name: table for name, table in tables.items() if table is not None}
 
     def with_tables(self, tables: Mapping[str, pa.Table]) -> Dataset:
         """Replace `records` and `ungenotyped`.
@@ -266,11 +274,10 @@ class Dataset:
         columns = np.arange(self.shape[1])[slice(None) if features is None else features]
         # A part keeps the type of the whole, whatever its own values look like.
         part = copy(self)
-        part._values = (
-            self._values.take(rows, columns)
-            if isinstance(self._values, Matrix)
-            else gather(self._values, rows, columns)
-        )
+        if isinstance(self._values, Matrix):
+            part._values = self._values.take(rows, columns)
+        else:
+            part._values = gather(self._values, rows, columns)
         if self.records is not None:
             gone = np.delete(np.array(self.sample_ids), rows)
             part.records = self.records.filter(pc.invert(pc.is_in(self.records["sample_id"], pa.array(gone))))
@@ -302,21 +309,24 @@ class Dataset:
         >>> gf.read(gf.DEMO_DATA).where(label="NEG").shape
         (42, 12625)
         """
-        keep, tables = np.ones(self.shape[0], bool), self.tables
+        keep = np.ones(self.shape[0], bool)
+        tables = self.tables
+        record_columns = [] if self.records is None else self.records.column_names
         for name, wanted in {**(conditions or {}), **more}.items():
-            of_records = (
-                name not in self.samples.column_names and name in tables.get("records", self.samples).schema.names
-            )
+            of_records = name in record_columns and name not in self.samples.column_names
             texts = as_text(self.records[name] if self.records and of_records else self.column(name))
-            values = [match_value(value, texts, name) for value in (wanted if isinstance(wanted, list) else [wanted])]
+            choices = wanted if isinstance(wanted, list) else [wanted]
+            values = [match_value(value, texts, name) for value in choices]
             if not of_records:
                 keep &= [text in values for text in texts]
             for key, table in tables.items():
                 if name in table.column_names:
-                    # A sample's own value speaks for its records.
-                    own = np.asarray(pc.is_in(table["sample_id"], self.samples["sample_id"])) & (not of_records)
-                    tables[key] = table.filter(own | np.array([text in values for text in as_text(table[name])], bool))
-        if not keep.any() or not len(tables.get("records", keep)):
+                    stays = np.array([text in values for text in as_text(table[name])], bool)
+                    if not of_records:
+                        # A sample's own value speaks for its records, which `take` drops with it.
+                        stays |= np.asarray(pc.is_in(table["sample_id"], self.samples["sample_id"]))
+                    tables[key] = table.filter(stays)
+        if not keep.any() or ("records" in tables and not len(tables["records"])):
             raise GenoframeError("No sample meets all the conditions at once. Drop one of them.")
         return self.with_tables(tables).take(keep)
 
@@ -340,7 +350,8 @@ class Dataset:
         other = copy(self)
         other.samples = _id_table(samples, "sample", self.shape[0])
         other.features = _id_table(features, "feature", self.shape[1])
-        other.notes, other._origin = tuple(notes), self._origin.altered()
+        other.notes = tuple(notes)
+        other._origin = self._origin.altered()
         return other
 
     def save(self, path: Location) -> None:
@@ -419,7 +430,7 @@ def kind_of(assay: str | None, kind: str | None) -> str | None:
 
 
 def tidied(data: Dataset, rank: str | None, expected: pa.Table | None) -> Dataset:
-    """With the features that its assay chooses, where the table holds several ranks."""
+    """The data with only the features that their assay chooses, where the table holds several taxonomic ranks."""
     if rank is None and data.assay in KINDS:
         return data
     chosen: Dataset = current_registry().get(data.assay, "assay").load().tidied(data, rank, expected)
@@ -427,6 +438,7 @@ def tidied(data: Dataset, rank: str | None, expected: pa.Table | None) -> Datase
 
 
 def _id_table(table: Any, noun: str, length: int) -> pa.Table:
+    """A checked sample or feature table (`noun`) with its ids first, made from a table, a list of ids or None."""
     id_name = f"{noun}_id"
     if table is None:
         table = {id_name: numbered(noun, length)}
@@ -447,4 +459,5 @@ def _id_table(table: Any, noun: str, length: int) -> pa.Table:
 
 
 def _as_measurements(X: Array) -> Array:
+    """The values as float32 or float64, without a copy if they are already."""
     return X if X.dtype in (np.float32, np.float64) else X.astype(np.result_type(X.dtype, np.float32))

@@ -35,28 +35,33 @@ _COLUMNS = (
 def mapped(features: pa.Table, genetic_map: Any, notes: list[str], columns: Sequence[str] = ()) -> pa.Table:
     """Add the map's chromosomes and positions where the features have none, and its centimorgans.
 
-    These go by id where the map lists the marker, and else by interpolation between its base-pair positions.
+    Centimorgans go by id where the map lists the marker, and else by interpolation between its base-pair positions.
     """
     table = read_table(genetic_map)
     with blaming(genetic_map):
         ids, names = cells_of(features, "feature_id"), table.column_names
-        stated, is_open = _stated_columns(table, columns), "none" not in columns
-        roles = _found_columns(table, stated, ids) if is_open else stated
+        stated = _stated_columns(table, columns)
+        may_guess = "none" not in columns
+        roles = _found_columns(table, stated, ids) if may_guess else stated
         marker, chromosome, place, cm = map(roles.get, _ROLES)
-        others = [name for name in names if name not in roles.values()] if is_open else []
+        others = [name for name in names if name not in roles.values()] if may_guess else []
         rows = _rows_of(table, marker, ids, [name for name in (cm, place, chromosome) if name])
-        is_listed, along = rows >= 0, cm or place
-        if not along and (unread := [name for name in others if is_number_type(table[name].type)]):
+        is_listed = rows >= 0
+        # The column of distances along a chromosome, in either unit.
+        along = cm or place
+        unread = [name for name in others if is_number_type(table[name].type)]
+        if not along and unread:
             raise GenoframeError(f"The unit of its column '{unread[0]}' is not known. {_unit_remedy(unread[0])}")
 
         n_notes = len(notes)
         has_positions = any(cells_of(features, "position"))
         has_chromosomes = any(map(_is_placed, cells_of(features, "chromosome")))
-        if along and not chromosome and not has_chromosomes and is_listed.any() and is_open:
+        if along and not chromosome and not has_chromosomes and is_listed.any() and may_guess:
             chromosome = _chromosome_column(table, others, along, rows, notes)
-        if is_open:
-            _report(roles | {"chromosome": chromosome}, notes[n_notes:])
-        taken, added = pa.array(rows, mask=~is_listed), []
+        if may_guess:
+            _report_columns(roles | {"chromosome": chromosome}, notes[n_notes:])
+        taken = pa.array(rows, mask=~is_listed)
+        added = []
         if chromosome and is_listed.any():
             offered = pa.array(id_texts(table[chromosome]), pa.string()).take(taken).to_pylist()
             own = cells_of(features, "chromosome")
@@ -84,7 +89,9 @@ def mapped(features: pa.Table, genetic_map: Any, notes: list[str], columns: Sequ
 def _stated_columns(table: pa.Table, entries: Sequence[str]) -> dict[str, str | None]:
     """The column of each role that the user has named."""
     stated: dict[str, str | None] = {}
-    for entry in (entry for entry in entries if entry != "none"):
+    for entry in entries:
+        if entry == "none":
+            continue
         role, _, name = (part.strip() for part in entry.partition("="))
         if role not in _ROLES or not name:
             raise GenoframeError(f"--map-columns takes ROLE=COLUMN, for the roles {listing(_ROLES)}; not '{entry}'.")
@@ -99,9 +106,11 @@ def _stated_columns(table: pa.Table, entries: Sequence[str]) -> dict[str, str | 
 
 
 def _found_columns(table: pa.Table, stated: dict[str, str | None], ids: list[str]) -> dict[str, str | None]:
-    """With the other roles, among the other columns."""
+    """The column of each role, or None: the `stated` ones, and for the rest a guess among the other columns."""
     roles = dict(stated)
-    for role in (role for role in ("cm", "position", "chromosome", "marker") if role not in stated):
+    for role in ("cm", "position", "chromosome", "marker"):
+        if role in stated:
+            continue
         free = [name for name in table.column_names if name not in roles.values()]
         roles[role] = _marker_column(table, free, ids) if role == "marker" else _named_column(table, free, role)
     place = roles["position"]
@@ -122,7 +131,8 @@ def _unit_remedy(name: str) -> str:
     )
 
 
-def _report(roles: dict[str, str | None], remarks: list[str]) -> None:
+def _report_columns(roles: dict[str, str | None], remarks: list[str]) -> None:
+    """Report the columns that were used, as --map-columns would state them."""
     entries = [f"{role}={roles[role]}" for role in _ROLES if roles[role]]
     evidence = " ".join(remarks) or "The markers' column holds the data's ids, and the others have the usual names."
     decide("map's columns", [*entries, "none"], evidence, "map_columns", is_routine=not remarks)
@@ -133,6 +143,7 @@ def _are_whole(table: pa.Table, name: str) -> bool:
 
 
 def _is_placed(chromosome: Any) -> bool:
+    """Whether this names a real chromosome, unlike a blank, 0 or "Un"."""
     return str(chromosome or "").lower().removeprefix("chr") not in UNPLACED
 
 
@@ -164,12 +175,17 @@ def _marker_column(table: pa.Table, names: list[str], ids: list[str]) -> str | N
 
 
 def _rows_of(table: pa.Table, marker: str | None, ids: list[str], used: list[str]) -> Array:
-    """The map's row for each id, or -1."""
+    """The map's row for each id, or -1. A marker that is listed twice must agree in the columns `used`."""
     listed = id_texts(table[marker]) if marker else []
-    wanted, places = set(ids), dict[str | None, tuple[Any, ...]]()
     if len(set(listed)) < len(listed):
-        rows = zip(listed, *(table[name].to_pylist() for name in used), strict=True)
-        if twice := {row[0] for row in rows if row[0] in wanted and places.setdefault(row[0], row) != row}:
+        wanted = set(ids)
+        first_rows: dict[str | None, tuple[Any, ...]] = {}
+        twice = set()
+        for row in zip(listed, *(table[name].to_pylist() for name in used), strict=True):
+            name = row[0]
+            if name in wanted and first_rows.setdefault(name, row) != row:
+                twice.add(name)
+        if twice:
             raise GenoframeError(f"It gives several places for {listing(sorted(twice))}. Keep one row of each.")
     return positions(ids, listed)
 
@@ -210,6 +226,7 @@ def _moved(ids: list[str], own: list[Any], offered: list[str | None], notes: lis
     """A mask of the markers that the map parts from the rest of their chromosome, whatever it calls that."""
     pairs = list(zip(own, offered, strict=True))
     counts = Counter(pair for pair in pairs if all(map(_is_placed, pair)))
+    # The map's commonest name for each of the data's chromosomes sorts last, and so stays in the dict.
     usual = dict(sorted(counts, key=lambda pair: (counts[pair], str(pair[0]) == pair[1], pair[1])))
     moved = np.array([pair in counts and usual[pair[0]] != pair[1] for pair in pairs])
     if moved.any():
@@ -232,28 +249,30 @@ def _with_cm(
     chromosome: str | None,
     notes: list[str],
 ) -> pa.Table:
+    """The features with the column `cm`: from the map's `rows`, or else interpolated between its positions."""
     known = _numbers(table, cm)
     if not np.nan_to_num(known).any():
         raise GenoframeError(f"Its column '{cm}' is all 0. Give a map with genetic distances.")
-    found = np.full(features.num_rows, np.nan)
-    found[rows >= 0] = known[rows[rows >= 0]]
+    feature_cm = np.full(features.num_rows, np.nan)
+    feature_cm[rows >= 0] = known[rows[rows >= 0]]
     beyond = 0
     # A map that names no chromosomes can still give cM to the markers that it lists.
     is_by_id = not chromosome and (rows >= 0).any() and len(set(cells_of(features, "chromosome"))) > 1
     if place and "position" in features.column_names and not is_by_id:
-        beyond = _interpolate(found, features, _chromosomes(table, chromosome), _numbers(table, place), known)
-    placed = ~np.isnan(found)
+        beyond = _interpolate(feature_cm, features, _chromosomes(table, chromosome), _numbers(table, place), known)
+    placed = ~np.isnan(feature_cm)
     if not placed.any():
         raise GenoframeError(
             "It shares no marker and no chromosome with the data, or the data has no positions. Give the map of the "
             f"data's species and build. {_COLUMNS} This has {listing(table.column_names)}."
         )
     ends = f"; {beyond:,} of them lie beyond its ends, and take the nearest end's value" if beyond else ""
-    notes.append(f"The genetic map gives cM to {int(placed.sum()):,} of {counted(len(found), 'variant')}{ends}.")
-    return with_column(features, "cm", pa.array(found, mask=~placed))
+    notes.append(f"The genetic map gives cM to {int(placed.sum()):,} of {counted(len(feature_cm), 'variant')}{ends}.")
+    return with_column(features, "cm", pa.array(feature_cm, mask=~placed))
 
 
 def _numbers(table: pa.Table, name: str) -> Array:
+    """A column as float64, with NaN for missing values. A word in it is an error."""
     cells = table[name].combine_chunks().cast(pa.string())
     numbers, words = parse_numbers(cells, precise=True)
     if words.any():
@@ -262,13 +281,14 @@ def _numbers(table: pa.Table, name: str) -> Array:
 
 
 def _chromosomes(table: pa.Table, name: str | None) -> Array | None:
+    """A column of chromosomes as text, with "" for blanks. None if there is no such column."""
     if name not in table.column_names:
         return None
     return np.asarray(table[name].cast(pa.string()).fill_null("").to_numpy(), str)
 
 
-def _interpolate(found: Array, features: pa.Table, map_chromosomes: Array | None, places: Array, cm: Array) -> int:
-    """Fill the missing values of `found`. Returns how many lie outside the map."""
+def _interpolate(feature_cm: Array, features: pa.Table, map_chromosomes: Array | None, places: Array, cm: Array) -> int:
+    """Fill in the NaN among the features' centimorgans, `feature_cm`. Returns how many lie beyond the map's ends."""
     chromosomes, wanted = _chromosomes(features, "chromosome"), _numbers(features, "position")
     if chromosomes is not None and map_chromosomes is not None:
         key = np.vectorize(chromosome_keys(set(chromosomes), set(map_chromosomes)).get)
@@ -281,8 +301,9 @@ def _interpolate(found: Array, features: pa.Table, map_chromosomes: Array | None
     for chromosome in np.unique(map_chromosomes):
         points = np.flatnonzero((map_chromosomes == chromosome) & (places > 0) & ~np.isnan(cm))
         points = points[np.lexsort((cm[points], places[points]))]
-        lacking = np.flatnonzero((chromosomes == chromosome) & (wanted > 0) & np.isnan(found))
+        lacking = np.flatnonzero((chromosomes == chromosome) & (wanted > 0) & np.isnan(feature_cm))
         if len(points):
-            found[lacking] = np.interp(wanted[lacking], places[points], cm[points])
-            beyond += int(((wanted[lacking] < places[points[0]]) | (wanted[lacking] > places[points[-1]])).sum())
+            feature_cm[lacking] = np.interp(wanted[lacking], places[points], cm[points])
+            start, end = places[points[0]], places[points[-1]]
+            beyond += int(((wanted[lacking] < start) | (wanted[lacking] > end)).sum())
     return beyond

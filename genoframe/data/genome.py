@@ -1,5 +1,6 @@
 """The order of features along the genome, and the distances between them."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +14,8 @@ from ..base.columns import as_text
 
 USUAL_KB_PER_CM = 1000.0
 UNPLACED = ("", "0", "un", "unknown", "na")
+"""The names, in lower case and without "chr", that stand for an unknown chromosome."""
+_MOST_TICKS = 30
 
 
 @dataclass(frozen=True)
@@ -83,16 +86,19 @@ class Layout:
         parts = [np.flatnonzero(self.chromosomes == number) for number in np.unique(self.chromosomes[placed])]
         tracks = [((self.names[self.order[snps[0]]] or "")[:18], snps, self.places[snps]) for snps in parts]
         length = sum(float(np.ptp(places)) for _, _, places in tracks)
-        if len(unplaced := np.flatnonzero(~placed)):
-            tracks.append(("unplaced", unplaced, np.linspace(0, length / 20 or len(unplaced), len(unplaced))))
+        unplaced = np.flatnonzero(~placed)
+        if len(unplaced):
+            width = length / 20 or len(unplaced)
+            tracks.append(("unplaced", unplaced, np.linspace(0, width, len(unplaced))))
         offset, ticks = 0.0, []
         for number, (_, snps, places) in enumerate(tracks):
-            x, colour = places - places[0] + offset if len(tracks) > 1 else places, ("C0", "0.55")[number % 2]
+            x = places - places[0] + offset if len(tracks) > 1 else places
+            colour = ("C0", "0.55")[number % 2]
             axes.plot(x, values[self.order[snps]], ".", color=colour, markersize=3, rasterized=len(placed) > 2000)
             ticks.append((x[0] + x[-1]) / 2)
             offset = x[-1] + length / 200
         if len(tracks) > 1:
-            step = -(-len(tracks) // 30)
+            step = math.ceil(len(tracks) / _MOST_TICKS)
             axes.set_xticks(ticks[::step], [name for name, _, _ in tracks[::step]], fontsize=7, parse_math=False)
             axes.set_xlabel("Chromosome")
         else:
@@ -107,7 +113,7 @@ def _numbers(features: pa.Table, name: str) -> Array:
 
 
 def _columns_by_chromosome(names: list[str | None]) -> dict[str, Array]:
-    """In natural order: 2 before 10 before X."""
+    """The input columns of each known chromosome, with the chromosomes in natural order: 2 before 10 before X."""
     columns: dict[str, list[int]] = {}
     for column, name in enumerate(names):
         columns.setdefault((name or "").lower().removeprefix("chr"), []).append(column)
@@ -117,6 +123,7 @@ def _columns_by_chromosome(names: list[str | None]) -> dict[str, Array]:
 
 
 def _span(values: Array) -> float:
+    """The range of the known values, or 0 if there are none."""
     known = values[~np.isnan(values)]
     return float(np.ptp(known)) if len(known) else 0.0
 
@@ -148,16 +155,20 @@ def lay_out(features: pa.Table, *, physical: bool = False) -> Layout:
     ([2, 1, 0, 3], [4.0, 9.0, 1.0, 3.0], 'kb')
     """
     positions, cm = _numbers(features, "position"), _numbers(features, "cm")
-    kb, has_names = positions / 1000, "chromosome" in features.column_names
+    kb = positions / 1000
+    has_names = "chromosome" in features.column_names
     names = as_text(features["chromosome"] if has_names else pa.nulls(len(features)))
     # A table that names no chromosomes is taken for a single one.
     members = _columns_by_chromosome(names) if has_names else {"": np.arange(len(names))}
     spans = np.array([(_span(kb[columns]), _span(cm[columns])) for columns in members.values()]).reshape(-1, 2)
-    both = spans[spans.all(axis=1)].sum(axis=0)
-    kb_per_cm = both[0] / both[1] if both[1] else USUAL_KB_PER_CM
+    has_both_units = spans.all(axis=1)
+    total_kb, total_cm = spans[has_both_units].sum(axis=0)
+    kb_per_cm = total_kb / total_cm if total_cm else USUAL_KB_PER_CM
     in_cm = not physical and bool(spans[:, 1].any())
 
-    chromosomes, places = np.full(len(features), len(members)), np.full(len(features), np.nan)
+    # A feature with no place keeps a number after those of all chromosomes.
+    chromosomes = np.full(len(features), len(members))
+    places = np.full(len(features), np.nan)
     for number, (columns, (kb_span, cm_span)) in enumerate(zip(members.values(), spans, strict=True)):
         if cm_span and (in_cm or not kb_span):
             places[columns] = cm[columns] * (1 if in_cm else kb_per_cm)
@@ -168,7 +179,6 @@ def lay_out(features: pa.Table, *, physical: bool = False) -> Layout:
     if "feature_id" in features.column_names:
         keys["id"] = features["feature_id"]
     order = pc.sort_indices(pa.table(keys), [(name, "ascending") for name in keys]).to_numpy().astype(np.intp)
-    unplaced = np.isnan(places[order])
-    return Layout(
-        order, chromosomes[order] + np.cumsum(unplaced), places[order], "cM" if in_cm else "kb", names, positions, cm
-    )
+    # Each of those then becomes a chromosome of its own.
+    numbers = chromosomes[order] + np.cumsum(np.isnan(places[order]))
+    return Layout(order, numbers, places[order], "cM" if in_cm else "kb", names, positions, cm)

@@ -44,21 +44,32 @@ def stated(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
+    """A value as text or a number that a plan can hold, or else `IN_MEMORY`."""
     if isinstance(value, os.PathLike):
         return place_of(value)
-    value = value.item() if hasattr(value, "item") and getattr(value, "ndim", 1) == 0 else value
+    if hasattr(value, "item") and getattr(value, "ndim", 1) == 0:
+        # A NumPy scalar.
+        value = value.item()
     return value if isinstance(value, str | int | float) else IN_MEMORY
 
 
 def stamps_of(sources: Iterable[Any]) -> dict[str, tuple[int, int]]:
-    """The size and the time of change of those that are regular files on this machine."""
-    paths = (path for source in sources if (path := local_path(source)) and os.path.isfile(path))
-    return {place_of(path): (path.stat().st_size, path.stat().st_mtime_ns) for path in paths}
+    """The size and the time of change of each source that is a regular file on this machine, by `place_of`."""
+    stamps = {}
+    for source in sources:
+        path = local_path(source)
+        if path and os.path.isfile(path):
+            status = path.stat()
+            stamps[place_of(path)] = (status.st_size, status.st_mtime_ns)
+    return stamps
 
 
 @dataclass(frozen=True)
 class Origin:
-    """`options` are those of a plan, with the files under "data". `by_file` has any that hold for one file only."""
+    """How a Dataset was read, so that a run's plan can read it again.
+
+    `options` are those of a plan, with the files under "data". `by_file` has any that hold for one file only.
+    """
 
     options: dict[str, Any] = field(default_factory=lambda: {"data": [IN_MEMORY]})
     by_file: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -68,7 +79,7 @@ class Origin:
     """By column and sample, the numbers that were guessed to be codes. A model goes by its own codes instead."""
 
     def altered(self) -> Self:
-        """For data that are no longer what the files hold."""
+        """The origin of data that are no longer what the files hold. It keeps the decisions and the missing codes."""
         codes = {"missing": self.options["missing"]} if "missing" in self.options else {}
         return type(self)({"data": [IN_MEMORY]} | codes, decisions=self.decisions, blanked=self.blanked)
 
@@ -82,7 +93,8 @@ def with_origin(read: Callable[Parameters, Read]) -> Callable[Parameters, Read]:
         with deciding() as made, listing_inputs() as files:
             data: Any = read(*arguments, **keywords)
         given = signature.bind(*arguments, **keywords).arguments
-        given["data"], given["expected_features"] = [given.pop("path")], None
+        given["data"] = [given.pop("path")]
+        given["expected_features"] = None
         # A plan's own target takes the place of this one, which must still be no feature.
         named = given.get("sample_columns", ())
         given["sample_columns"] = [named] if isinstance(named, str) else list(filter(None, named))

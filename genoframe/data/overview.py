@@ -37,14 +37,17 @@ def overview(data: Dataset) -> dict[str, Any]:
 
 
 def _matrix_facts(X: Matrix) -> dict[str, Any]:
+    """The range of the finite values, and the numbers of missing values and of constant features."""
     by_sample, by_feature = np.zeros(len(X), np.int64), np.zeros(X.shape[1], np.int64)
     lowest, highest = np.full((2, X.shape[1]), np.nan)
     for rows, columns, values in X.blocks():
         missing = is_missing(values)
         by_sample[rows] += missing.sum(axis=1)
         by_feature[columns] += missing.sum(axis=0)
-        found = as_matrix(values if X.holds_calls else np.where(np.isinf(values), np.nan, values)).moments()
-        lowest[columns], highest[columns] = np.fmin(lowest[columns], found.lows), np.fmax(highest[columns], found.highs)
+        finite = values if X.holds_calls else np.where(np.isinf(values), np.nan, values)
+        moments = as_matrix(finite).moments()
+        lowest[columns] = np.fmin(lowest[columns], moments.lows)
+        highest[columns] = np.fmax(highest[columns], moments.highs)
     known = ~np.isnan(lowest)
     return {
         "values": {"min": float(lowest[known].min()), "max": float(highest[known].max())} if known.any() else {},
@@ -63,6 +66,7 @@ def _describe_columns(table: pa.Table) -> dict[str, Any]:
 
 
 def _column_facts(column: pa.ChunkedArray) -> dict[str, Any]:
+    """A sample column's missing values and near-identical labels, with its classes or else its range."""
     counts = Counter(text for text in as_text(column) if text is not None)
     spellings = Counter(map(folded, counts))
     facts: dict[str, Any] = {

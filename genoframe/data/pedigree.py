@@ -63,8 +63,9 @@ class Pedigree:
         GenoframeError
             If an individual is its own ancestor.
         """
-        graph = {name: list[str]() for name in others} | {name: [*filter(None, pair)] for name, pair in parents.items()}
-        sorter, ids, generations = TopologicalSorter(graph), list[str](), []
+        graph: dict[str, list[str]] = {name: [] for name in others}
+        graph |= {name: list(filter(None, pair)) for name, pair in parents.items()}
+        sorter = TopologicalSorter(graph)
         try:
             sorter.prepare()
         except CycleError as error:
@@ -73,6 +74,8 @@ class Pedigree:
                 f"The pedigree has a loop, in which {loop[0]} is its own ancestor: {' > '.join(loop[:30])}, "
                 "each a parent of the next. Correct one of those links."
             ) from None
+        ids: list[str] = []
+        generations = []
         while ready := sorted(sorter.get_ready()):
             generations.append(slice(len(ids), len(ids) + len(ready)))
             ids += ready
@@ -97,7 +100,7 @@ class Pedigree:
 
     @cached_property
     def _descent(self) -> list[tuple[slice, Any, Array]]:
-        """Each later generation, with the halves that it gets from its parents, and those parents."""
+        """For each generation after the founders: its rows, a matrix with 1/2 for each parent, and those parents."""
         steps = []
         for rows in self.generations[1:]:
             children, sides = np.nonzero(self.parents[rows] >= 0)
@@ -106,7 +109,10 @@ class Pedigree:
         return steps
 
     def _times(self, values: Array, variances: Array, n_steps: int | None = None) -> Array:
-        """Colleau (2002): A is T D T', and T passes halves down the generations."""
+        """Overwrite `values` with A times them, by Colleau's (2002) method, in the founders and `n_steps` generations.
+
+        A is T D T', where D has the Mendelian sampling `variances` and T passes halves down the generations.
+        """
         for rows, halves, parents in self._descent[:n_steps][::-1]:
             values[parents] += halves.T @ values[rows]
         values *= variances[:, None]
@@ -117,20 +123,23 @@ class Pedigree:
     @cached_property
     def _moments(self) -> tuple[Array, Array]:
         """The diagonal of A, and each individual's Mendelian sampling variance."""
-        # The last entry is that of an unknown parent.
-        own, variances = np.r_[np.ones(len(self.ids)), 0], np.ones(len(self.ids))
+        # An unknown parent is at -1, where it finds the extra 0.
+        diagonal = np.append(np.ones(len(self.ids)), 0)
+        variances = np.ones(len(self.ids))
         for done, rows in enumerate(self.generations[1:]):
             pairs = self.parents[rows]
-            variances[rows] = 1 - own[pairs].sum(axis=1) / 4
+            variances[rows] = 1 - diagonal[pairs].sum(axis=1) / 4
+            # A child's inbreeding is half the relationship of its parents, which is in the sire's column of A.
             children = np.flatnonzero((pairs >= 0).all(axis=1))
             sires, places = np.unique(pairs[children, 0], return_inverse=True)
             for block in blocks(len(sires), rows.start):
                 units = np.zeros((rows.start, len(sires[block])))
                 units[sires[block], np.arange(units.shape[1])] = 1
                 related = self._times(units, variances[: rows.start], done)
-                some = (places >= block.start) & (places < block.stop)
-                own[rows.start + children[some]] += related[pairs[children[some], 1], places[some] - block.start] / 2
-        return own[:-1], variances
+                in_block = (places >= block.start) & (places < block.stop)
+                dams = pairs[children[in_block], 1]
+                diagonal[rows.start + children[in_block]] += related[dams, places[in_block] - block.start] / 2
+        return diagonal[:-1], variances
 
     @property
     def diagonal(self) -> Array:

@@ -52,8 +52,8 @@ def read_parents(
         if not stated:
             evidence = "Their names or their order show it, and no other column may hold the individuals or a parent."
             is_named = plain(sire or "") in FATHERS and plain(dam or "") in MOTHERS
-            found = [own, sire or "none", dam or "none"]
-            decide("pedigree's columns", found, evidence, "pedigree_columns", is_routine=is_named)
+            chosen = [own, sire or "none", dam or "none"]
+            decide("pedigree's columns", chosen, evidence, "pedigree_columns", is_routine=is_named)
         unknown: list[str | None] = [None] * len(columns[own])
         sires, dams = (columns[name] if name else unknown for name in (sire, dam))
         ids, sires, dams = _without_codes(columns[own], sires, dams, samples=samples)
@@ -70,6 +70,7 @@ def read_parents(
 
 
 def _is_name(text: str) -> bool:
+    """Whether a cell names an individual, and is no code for an unknown one."""
     return text not in _NO_NAME and not _is_code(text)
 
 
@@ -89,6 +90,7 @@ def _form(name: str) -> str:
 
 
 def _is_headless(names: Collection[str]) -> bool:
+    """Whether these are the names that the reader makes up for a file with no header."""
     return list(names) == [f"column_{number + 1}" for number in range(len(names))]
 
 
@@ -111,12 +113,14 @@ def _below_header(table: pa.Table, in_data: set[str], notes: list[str]) -> Colum
     start = next((number for number, row in enumerate(rows) if sum(map(bool, row)) > 2), 0)
     header = rows[start]
     rest = [row for row in rows if row != header]
-    headings, others = list(filter(None, header)), {cell for row in rest for cell in row if cell}
+    headings = list(filter(None, header))
+    others = {cell for row in rest for cell in row if cell}
     if not rest or not all(map(_is_name, headings)) or set(map(_form, headings)) <= set(map(_form, others)):
         return columns
     above = {cell for row in rows[:start] for cell in row if cell}
     below = {cell for row in rest[start:] for cell in row if cell}
-    if not (in_data | set(map(_key, below))).isdisjoint(map(_key, {*headings, *above})) or above & set(headings):
+    individuals = in_data | set(map(_key, below))
+    if not individuals.isdisjoint(map(_key, {*headings, *above})) or above & set(headings):
         return columns
     notes.append(f"The pedigree's row '{', '.join(headings)}' names no known individual, and was read as its header.")
     names = [name if name and header.count(name) == 1 else old for name, old in zip(header, columns, strict=True)]
@@ -124,10 +128,12 @@ def _below_header(table: pa.Table, in_data: set[str], notes: list[str]) -> Colum
 
 
 def _stated_columns(names: list[str], stated: Sequence[str]) -> tuple[str, str | None, str | None]:
+    """The columns of the individual, the sire and the dam, which the user gave by name, number or as "none"."""
     known: dict[str, str | None] = {str(place): name for place, name in enumerate(names, 1)}
     known |= {"none": None} | dict(zip(names, names, strict=True))
-    for entry in (entry for entry in map(str, stated) if entry not in known):
-        raise GenoframeError(f"It has no column '{entry}'. {suggest(entry, names)}")
+    for entry in map(str, stated):
+        if entry not in known:
+            raise GenoframeError(f"It has no column '{entry}'. {suggest(entry, names)}")
     found = [known[str(entry)] for entry in stated]
     if len(set(found)) != 3 or len(found) != 3 or not found[0]:
         raise GenoframeError("--pedigree-columns takes three different columns: the individual, its sire and its dam.")
@@ -135,7 +141,7 @@ def _stated_columns(names: list[str], stated: Sequence[str]) -> tuple[str, str |
 
 
 def _id_sire_and_dam(columns: Columns, in_data: set[str]) -> tuple[str, str | None, str | None]:
-    """The names of those three columns."""
+    """Find the columns of the individual, the sire and the dam. A parent that the file lacks is None."""
     names = list(columns)
     values = {name: {_key(text) for text in set(cells) if text and _is_name(text)} for name, cells in columns.items()}
     sires, dams = ([name for name in names if plain(name) in side] for side in (FATHERS, MOTHERS))
@@ -164,18 +170,22 @@ def _id_sire_and_dam(columns: Columns, in_data: set[str]) -> tuple[str, str | No
 
 
 def _sole_parent(names: list[str], columns: Columns, values: dict[str, set[str]], listed: set[str]) -> str | None:
-    """The one that holds the parents, of the columns that are named for one side."""
+    """The column that holds the parents, among the `names` of sires' columns or among those of dams'."""
     holding = [name for name in names if values[name] & listed] or [name for name in names if values[name]] or names
     if any(columns[name] != columns[holding[0]] for name in holding):
         raise GenoframeError(f"Its columns {listing(holding)} could each hold the same parent. Keep one. {_OR_STATE}")
     return next(iter(holding), None)
 
 
+def _are_mostly_fractions(values: set[str]) -> bool:
+    return 2 * sum(1 for value in values if _is_fraction(value)) > len(values)
+
+
 def _may_be_parents(values: set[str], ids: set[str]) -> bool:
-    """Numbers are not parents if they are measurements, or if the individuals have names."""
+    """Whether `values` could be parents of `ids`. Numbers cannot if they are measurements, or the ids are words."""
     if not all(map(_is_number, values)):
         return True
-    if 2 * sum(map(bool, map(_is_fraction, values))) > len(values):
+    if _are_mostly_fractions(values):
         return any(map(_is_fraction, ids))
     return bool(values) and any(map(_is_number, ids))
 
@@ -203,7 +213,10 @@ def _other_parent(first: str, others: list[str], values: dict[str, set[str]], ow
 
 
 def _by_position(columns: Columns, values: dict[str, set[str]], in_data: set[str]) -> tuple[str, str, str]:
-    """The usual order, if the values bear it out: parents are individuals too, and are no measurements."""
+    """The columns of the individual, the sire and the dam by their usual order, where no name shows them.
+
+    The values must bear that order out: parents are individuals too, and are no measurements.
+    """
     names = list(columns)
     if len(names) < 3:
         raise GenoframeError("A pedigree needs three columns: the individual, its sire and its dam.")
@@ -216,13 +229,14 @@ def _by_position(columns: Columns, values: dict[str, set[str]], in_data: set[str
         if len(values[name]) > len(values[own]) and len(values[name] & in_data) > len(values[own] & in_data):
             own = name
     sire, dam = (name for name in first if name != own)
+    # How many of a column's values occur in other columns.
     links = {name: sum(len(values[name] & values[other]) for other in names if other != name) for name in names}
     unlinked = [name for name in first if values[name] and not links[name]]
     rivals = [name for name in later if links[name] > 1]
     if not _is_headless(names):
         # The usual order is a convention of files with no header only.
         rivals += [name for name in later if len(values[name]) > 1 and _may_be_parents(values[name], values[own])]
-    are_fractions = {name: 2 * sum(map(bool, map(_is_fraction, values[name]))) > len(values[name]) for name in first}
+    are_fractions = {name: _are_mostly_fractions(values[name]) for name in first}
     is_measured = (are_fractions[sire] or are_fractions[dam]) and not are_fractions[own]
     if is_measured or (unlinked and rivals) or (own != names[0] and later):
         instead = f", which may be in {listing(dict.fromkeys(rivals))}" if rivals else ""
@@ -253,6 +267,7 @@ def _without_codes(*columns: list[str | None], samples: Collection[str]) -> list
     codes = {text for text in {*ids, *as_parents} if not text or not _is_name(text)}
     for code in sorted(set(samples) & codes & set(ids)):
         row = ids.index(code)
+        # Nobody is their own parent, so there it is a code.
         if code in (sires[row], dams[row]):
             continue
         if code in as_parents and as_parents & codes == {code}:
@@ -265,13 +280,16 @@ def _without_codes(*columns: list[str | None], samples: Collection[str]) -> list
 
 
 def _as_ids(parents: list[str | None], ids: list[str | None]) -> list[str | None]:
-    """With the spelling of the column of ids."""
+    """A column of parents, with each number spelled as the column of `ids` spells it, and otherwise without ".0"."""
     known = set(filter(None, ids))
     spelled = {_number(name): name for name in sorted(known)}
-    return [
-        name if not name or name in known else spelled.get(_number(name), re.sub(r"^(\d+)\.0$", r"\1", name))
-        for name in parents
-    ]
+
+    def as_id(name: str | None) -> str | None:
+        if not name or name in known:
+            return name
+        return spelled.get(_number(name), re.sub(r"^(\d+)\.0$", r"\1", name))
+
+    return list(map(as_id, parents))
 
 
 def _merged(ids: list[str | None], sires: list[str | None], dams: list[str | None]) -> Parents:
@@ -293,7 +311,7 @@ def _merged(ids: list[str | None], sires: list[str | None], dams: list[str | Non
 
 
 def _spelled_as(parents: Parents, ids: list[str]) -> Parents:
-    """With the spelling of those `ids` that it has in another, as R and spreadsheets make them."""
+    """The pedigree with the data's spelling of each id that R or a spreadsheet has respelled in one of the two."""
     known = sorted({name for child, pair in parents.items() for name in (child, *pair) if name})
     found = positions(ids, known)
     names: dict[Any, Any] = {known[found[row]]: ids[row] for row in match_rest(found, ids, known, respelled)}
@@ -313,11 +331,11 @@ def _refuse_placeholders(parents: Parents, samples: Collection[str]) -> None:
     listed_forms = set(map(_form, listed))
     forms = Counter(map(_form, unlisted))
     # Zeros and nines are fillers, unless the name is one of a series.
-    unnumbered = {
-        name
-        for name in n_offspring
-        if _is_nines(name) or not re.search(r"\d", name) or (forms[_form(name)] == 1 and not re.search("[1-8]", name))
-    }
+    unnumbered = set()
+    for name in n_offspring:
+        has_only_fillers = forms[_form(name)] == 1 and not re.search("[1-8]", name)
+        if _is_nines(name) or not re.search(r"\d", name) or has_only_fillers:
+            unnumbered.add(name)
     are_exceptions = len(set(map(plain, unnumbered))) <= min(MOST_PLACEHOLDERS, len(n_offspring) - len(unnumbered))
     are_most_listed = 2 * len(unlisted) < len(n_offspring)
     selfed = {sire for sire, dam in parents.values() if sire == dam}

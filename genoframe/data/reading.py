@@ -224,7 +224,9 @@ def read(
         if value and not as_list(source):
             unused(option, f"No {needed} is given, so there is no use for")
 
-    sources, n_sheets = [*as_list(samples), *as_list(records)], len(as_list(samples))
+    # The first `n_sheets` of these are sample sheets, and the rest are tables of records.
+    sources = [*as_list(samples), *as_list(records)]
+    n_sheets = len(as_list(samples))
     chosen = for_each_sheet("sheet_id", sheet_id, len(sources))
     given = {
         "worksheet": samples_worksheet,
@@ -273,9 +275,11 @@ def read(
             encoding=encoding,
         )
         if isinstance(content, dict):
-            data, is_settled = _combined(content, clues, assay), False
+            data = _combined(content, clues, assay)
+            is_settled = False
         else:
-            data, is_settled = _dataset(content, assay), content.is_settled
+            data = _dataset(content, assay)
+            is_settled = content.is_settled
     report(made)
     report_of_sheets([sheet.decisions for sheet in sheets], layouts, any(one.option == "decimal" for one in made))
 
@@ -285,27 +289,26 @@ def read(
     notes = list(data.notes)
     sample_table, features = data.samples, data.features
 
-    tables, parts, keys = data.tables, [], [""] * len(sheets)
+    keys = [""] * len(sheets)
     joining = Joining(notes, codes, named, target, id_matching)
     # A sheet of patients may need the sheet of samples to have been joined.
     for i in sorted(range(n_sheets), key=lambda i: sheets[i].ids.isdisjoint(data.sample_ids)):
         with blaming(sources[i]):
             sample_table, keys[i] = join_sheet(sample_table, sheets[i].table, chosen[i], joining)
+    parts = []
     for i in range(n_sheets, len(sheets)):
         with blaming(sources[i]):
-            try:
-                part, keys[i] = join_records(sample_table, sheets[i].table, chosen[i], joining)
-            except GenoframeError:
-                if data.kind != "genotypes":
-                    raise
-                if (part := of_relatives(data.sample_ids, sheets[i].table, chosen[i], named, notes)) is None:
-                    raise
+            part, keys[i] = _join_records_or_relatives(data, sample_table, sheets[i].table, chosen[i], joining)
         parts.append(part)
     joining.report(keys, chosen)
-    if data.kind == "genotypes" and (unmatched := side_by_side(joining.spare)):
+
+    tables = data.tables
+    unmatched = side_by_side(joining.unmatched) if data.kind == "genotypes" else None
+    if unmatched:
         tables["ungenotyped"] = without_codes(unmatched, codes.among(unmatched), [])
     if parts:
-        tables["records"] = without_codes(stacked := stacked_tables(parts), codes.among(stacked), notes)
+        stacked = stacked_tables(parts)
+        tables["records"] = without_codes(stacked, codes.among(stacked), notes)
         sample_table = with_shared_columns(sample_table, tables["records"])
         codes = codes.among(sample_table, tables["records"])
     # A stored Dataset comes back as it was saved.
@@ -322,13 +325,28 @@ def read(
     return data.with_tables(tables).described(sample_table, features, dict.fromkeys(notes))
 
 
+def _join_records_or_relatives(
+    data: Dataset, samples: pa.Table, sheet: pa.Table, chosen: str | None, joining: Joining
+) -> tuple[pa.Table, str]:
+    """A table of records, and its column of ids. That is "" if they are of the genotyped samples' relatives."""
+    try:
+        return join_records(samples, sheet, chosen, joining)
+    except GenoframeError:
+        if data.kind != "genotypes":
+            raise
+        records = of_relatives(data.sample_ids, sheet, chosen, joining.needed, joining.notes)
+        if records is None:
+            raise
+        return records, ""
+
+
 def _dataset(content: Reading, assay: str | None) -> Dataset:
     fields = content.X, content.samples, content.features, content.kind, content.notes
     return Dataset(*fields, assay or content.assay).with_tables(content.tables)
 
 
 def _combined(contents: dict[str, Reading], clues: Clues, assay: str | None) -> Dataset:
-    """The assays of one file."""
+    """The several assays of one file, each settled on its own, as one Dataset."""
     if assay not in (None, COMBINED):
         raise GenoframeError(f"It holds the assays {listing(contents)}. To give --assay, pick one with --layer.")
     parts = {}
@@ -341,6 +359,8 @@ def _combined(contents: dict[str, Reading], clues: Clues, assay: str | None) -> 
 
 
 class _Sheet(NamedTuple):
+    """A sample sheet or a table of records, read but not yet joined, with the decisions made in reading it."""
+
     table: pa.Table
     ids: set[str]
     """The cells of every column that may hold the ids."""
@@ -348,6 +368,7 @@ class _Sheet(NamedTuple):
 
 
 def _read_sheets(sources: list[Any], chosen: list[str | None], layouts: dict[str, list[Any]]) -> list[_Sheet]:
+    """Read each sheet. `chosen` has their columns of ids, and `layouts` each option's value for each sheet."""
     sheets = []
     with sharing_options(lambda option: sum(map(bool, layouts.get(option, ()))), "samples_"):
         for i, source in enumerate(sources):
@@ -360,4 +381,5 @@ def _read_sheets(sources: list[Any], chosen: list[str | None], layouts: dict[str
 
 
 def _names(given: Iterable[Any] | None) -> list[Any]:
+    """An option that takes one name or several, as a list."""
     return [given] if isinstance(given, str) else list(given or ())

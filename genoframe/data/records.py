@@ -14,9 +14,14 @@ def rows_of(table: pa.Table, ids: pa.ChunkedArray) -> Array:
 
 
 def per_individual(column: pa.ChunkedArray, owners: Array, count: int) -> pa.ChunkedArray | None:
-    """The value of each of `count` individuals, or None if the records of one differ. `owners` are -1 for others."""
+    """The value of each of `count` individuals in a column of records, or None if the records of one differ.
+
+    `owners` has each record's individual, or -1 for a record of somebody else.
+    """
     levels = np.asarray(column.combine_chunks().dictionary_encode().indices.fill_null(-1))
-    known, source = np.flatnonzero((levels >= 0) & (owners >= 0)), np.full(count, -1)
+    known = np.flatnonzero((levels >= 0) & (owners >= 0))
+    # One record with a value is picked for each individual, and all its others must agree with that.
+    source = np.full(count, -1)
     source[owners[known]] = known
     is_shared = (levels[source[owners[known]]] == levels[known]).all()
     return column.take(pa.array(source, mask=source < 0)) if is_shared else None
@@ -25,8 +30,11 @@ def per_individual(column: pa.ChunkedArray, owners: Array, count: int) -> pa.Chu
 def with_shared_columns(samples: pa.Table, records: pa.Table) -> pa.Table:
     """The sample table with the columns in which each sample's records agree, such as its family."""
     owners = rows_of(samples, records["sample_id"])
-    for name in records.column_names[1:] if (owners >= 0).any() or not len(records) else ():
-        if (column := per_individual(records[name], owners, len(samples))) is not None:
+    if len(records) and (owners < 0).all():
+        return samples
+    for name in records.column_names[1:]:
+        column = per_individual(records[name], owners, len(samples))
+        if column is not None:
             samples = with_column(samples, name, filled(column, samples, name))
     return samples
 
@@ -41,7 +49,8 @@ def filled(column: pa.ChunkedArray, table: pa.Table, name: str) -> pa.ChunkedArr
 
 def side_by_side(tables: list[pa.Table]) -> pa.Table | None:
     """One row for each id of any of the sheets, with the columns of all. None if there is no row."""
-    if not (tables := [table for table in tables if len(table)]):
+    tables = [table for table in tables if len(table)]
+    if not tables:
         return None
     stacked = stacked_tables(tables)
     ids = pa.table({"sample_id": pc.unique(stacked["sample_id"])})

@@ -32,7 +32,8 @@ def summed_to_genes(data: Dataset, tx2gene: Any, gene_column: str | None = None)
     wanted = [respelled(name.partition("|")[0]) for name in data.feature_ids]
     found = {name: positions(wanted, [cell and respelled(cell) for cell in cells]) for name, cells in columns.items()}
     own = max(found, key=lambda name: int(np.sum(found[name] >= 0)))
-    rows, others = found[own], [name for name in columns if name != own]
+    rows = found[own]
+    others = [name for name in columns if name != own]
     n_mapped = int(np.sum(rows >= 0)) if others else 0
     with blaming(tx2gene):
         if gene_column not in (None, *columns):
@@ -43,16 +44,7 @@ def summed_to_genes(data: Dataset, tx2gene: Any, gene_column: str | None = None)
                 f"({listing(data.feature_ids, 3)}). Give the table of transcripts and genes that belongs to the "
                 "quantifier's index."
             )
-    distinct = {name: len(set(columns[name])) for name in others}
-    chosen = gene_column or min(
-        others,
-        key=lambda name: (
-            bool(re.search("type|length|description|transcript", plain(name))) or 50 * distinct[name] < len(table),
-            not re.search("gene(stable)?id|^ensg", plain(name)),
-            "gene" not in plain(name) and "symbol" not in plain(name),
-            name.isdecimal(),
-        ),
-    )
+    chosen = gene_column or min(others, key=lambda name: _rank_as_genes(name, columns[name], len(table)))
     if own == chosen or _holds_genes(own, chosen, columns):
         note = f"Its features, such as {data.feature_ids[0]}, are genes of --tx2gene already, so none were summed."
         return data.described(data.samples, data.features, [*data.notes, note])
@@ -74,6 +66,16 @@ def summed_to_genes(data: Dataset, tx2gene: Any, gene_column: str | None = None)
     return Dataset((members @ X.T).T, data.samples, ids, "expression", [*data.notes, note], data.assay)
 
 
+def _rank_as_genes(name: str, cells: list[Any], n_rows: int) -> tuple[bool, ...]:
+    """A sort key for a table's columns that puts genes' ids first, then their names, and descriptions last."""
+    heading = plain(name)
+    has_few_values = 50 * len(set(cells)) < n_rows
+    is_description = bool(re.search("type|length|description|transcript", heading)) or has_few_values
+    is_gene_id = bool(re.search("gene(stable)?id|^ensg", heading))
+    is_gene_name = "gene" in heading or "symbol" in heading
+    return is_description, not is_gene_id, not is_gene_name, name.isdecimal()
+
+
 def _holds_genes(own: str, chosen: str, columns: dict[str, list[Any]]) -> bool:
     """Whether the column `own`, which has the data's ids, is of genes. `chosen` is the best other column for genes."""
     if _TRANSCRIPTS.search(plain(own)):
@@ -82,7 +84,8 @@ def _holds_genes(own: str, chosen: str, columns: dict[str, list[Any]]) -> bool:
     n_own = len(set(columns[own]))
     for cells in columns.values():
         pairs = {pair for pair in zip(cells, columns[own], strict=True) if all(pair)}
-        if len(pairs) == len({cell for cell, _ in pairs}) > len({name for _, name in pairs}):
+        n_others = len({cell for cell, _ in pairs})
+        if len(pairs) == n_others and n_others > len({name for _, name in pairs}):
             return True
     # With one transcript for each gene, only the names can tell.
     is_named = _TRANSCRIPTS.search(plain(chosen)) or re.search(r"gene|^ens[a-z]*g\d", plain(own))
