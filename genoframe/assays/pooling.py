@@ -69,7 +69,9 @@ def concat(datasets: Mapping[str, Dataset] | Sequence[Dataset], column: str = "s
     matched = assay.pool(cohorts, common.features)
     everywhere = np.logical_and.reduce([match.present for match in matched.values()])
     parts = [match.X if everywhere.all() else match.X[:, everywhere] for match in matched.values()]
-    X = np.concatenate(parts if all(map(is_genotypes, parts)) else [*map(as_floats, parts)])
+    if not all(map(is_genotypes, parts)):
+        parts = [as_floats(part) for part in parts]
+    X = np.concatenate(parts)
 
     notes = [f"{name}: {note}" for name, data in cohorts.items() for note in (*data.notes, *matched[name].notes)]
     sizes = listing(f"{name} has {data.shape[1]:,}" for name, data in cohorts.items())
@@ -81,16 +83,21 @@ def concat(datasets: Mapping[str, Dataset] | Sequence[Dataset], column: str = "s
 def _stack_samples(
     cohorts: Mapping[str, Dataset], column: str, notes: list[str]
 ) -> tuple[pa.Table, dict[str, pa.Table]]:
-    """The sample table, and the Dataset's other tables."""
+    """The pooled sample table, and the pooled `records` and `ungenotyped`. In each, `column` names the cohort."""
     if clashes := repeated(sample for data in cohorts.values() for sample in data.sample_ids):
         notes.append(
             f"Every id now starts with its study, because {counted(len(clashes), 'id')} occurred in more than one: "
             f"{listing(clashes)}. If those are the same individuals, keep each in one study only."
         )
-    parts, have_records = defaultdict(list), any(data.records for data in cohorts.values())
+    parts = defaultdict(list)
+    have_records = any(data.records for data in cohorts.values())
     taken = {sample for data in cohorts.values() for sample in data.sample_ids}
     for name, data in cohorts.items():
-        tables = {"samples": data.samples} | ({"records": data.samples} if have_records else {}) | data.tables
+        tables = {"samples": data.samples}
+        if have_records:
+            # A cohort with no records of its own gives one for each sample.
+            tables["records"] = data.samples
+        tables |= data.tables
         # One sheet may have served all the files, and its rows must count once.
         others = pa.array(sorted(taken - set(data.sample_ids)), pa.string())
         for key, table in tables.items():
@@ -104,6 +111,7 @@ def _stack_samples(
 
 
 def _marked(table: pa.Table, column: str) -> pa.Table:
+    """The table with `column` marked as naming the cohorts, for `pooled_columns` to find."""
     field = table.field(column).with_metadata(_NAMES_COHORTS)
     return table.set_column(table.column_names.index(column), field, table[column])
 

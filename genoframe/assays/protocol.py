@@ -239,7 +239,8 @@ class Assay(Deferring):
             return np.arange(len(wanted)), []
         ids, offered_ids = cells_of(wanted, "feature_id"), cells_of(offered, "feature_id")
         columns = positions(ids, offered_ids)
-        if not (loose := match_rest(columns, ids, offered_ids, key)):
+        loose = match_rest(columns, ids, offered_ids, key)
+        if not loose:
             return columns, []
         count = self.counted(len(loose))
         example = f"'{offered_ids[columns[loose[0]]]}' to '{ids[loose[0]]}'"
@@ -261,7 +262,8 @@ class Assay(Deferring):
             The values, and which features are present.
         """
         columns, notes = self.locate(features, data.features)
-        present, X = columns >= 0, data.X
+        present = columns >= 0
+        X = data.X
         if not np.array_equal(columns, np.arange(X.shape[1])):
             X = gather(X, np.arange(len(X)), np.maximum(columns, 0))
         X = as_floats(X)
@@ -634,11 +636,13 @@ def _means_and_variances(matrix: Matrix) -> tuple[Array, Array]:
 def assay_named(name: str) -> Assay:
     """A new, unfitted instance of a registered assay."""
     record = current_registry().get(name, "assay")
-    if not isinstance(assay := record.call(), Assay):
+    assay = record.call()
+    if not isinstance(assay, Assay):
         raise GenoframeError(f"The assay '{name}' of {record.origin} is not a subclass of gf.Assay.")
     return assay
 
 
 def registered_name(assay: Assay) -> str:
+    """The name under which an assay is registered, or else that of its class."""
     record = current_registry().record_of(assay)
     return record.name if record else type(assay).__name__

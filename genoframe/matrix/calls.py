@@ -34,7 +34,8 @@ def first_non_call(X: Array, also: int | None = None) -> tuple[int, int] | None:
             valid |= values == also
         if not valid.all():
             line, place = (int(index) for index in np.argwhere(~valid)[0])
-            return (place, block.start + line) if by_column else (block.start + line, place)
+            line += block.start
+            return (place, line) if by_column else (line, place)
     return None
 
 
@@ -53,11 +54,15 @@ def are_dosages(X: Array, declared: bool = False) -> bool:
     values = sample_values(X)
     if not len(values):
         return False
-    bounds = dosage_range(values) or ((0, 2) if declared else None)
+    bounds = dosage_range(values)
     if bounds is None:
-        return False
+        if not declared:
+            return False
+        bounds = (0, 2)
+    low, high = bounds
     # The sample may miss the few values of 2. Codes from -1 to 1 have no such slack.
-    low, high = bounds[0], max(bounds[1], 2) if bounds[0] == 0 else bounds[1]
+    if low == 0:
+        high = max(high, 2)
     return bool(low <= np.nanmin(X) and np.nanmax(X) <= high)
 
 
@@ -92,7 +97,9 @@ def stated_ploidy(features: pa.Table) -> Array | None:
 def first_non_dosage(X: Array, ploidy: Array) -> tuple[int, int] | None:
     """The row and the column of a float that is negative, or above its column's ploidy."""
     lows, highs = np.fmin.reduce(X, axis=0, initial=0), np.fmax.reduce(X, axis=0, initial=0)
-    if not len(columns := np.flatnonzero((lows < 0) | (highs > ploidy))):
+    columns = np.flatnonzero((lows < 0) | (highs > ploidy))
+    if not len(columns):
         return None
-    values = X[:, columns[0]]
-    return int(np.argmax((values < 0) | (values > ploidy[columns[0]]))), int(columns[0])
+    column = int(columns[0])
+    values = X[:, column]
+    return int(np.argmax((values < 0) | (values > ploidy[column]))), column

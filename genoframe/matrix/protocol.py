@@ -70,12 +70,17 @@ class Matrix(ABC):
     by_column = False
 
     def __init__(self, n_samples: int, n_features: int, dtype: Any) -> None:
-        self.dtype, self._rows, self._columns = np.dtype(dtype), np.arange(n_samples), np.arange(n_features)
+        self.dtype = np.dtype(dtype)
+        # The stored rows and columns that this view shows.
+        self._rows, self._columns = np.arange(n_samples), np.arange(n_features)
+        # The shared matrix that this view was taken from, and the view's rows and columns in that.
         self._whole: Matrix | None = None
-        self._places, self._is_shared = (self._rows, self._columns), False
+        self._places = (self._rows, self._columns)
+        self._is_shared = False
         self._forget()
 
     def _forget(self) -> None:
+        """Drop what `once` has kept. Every copy does so, since a new view has other values."""
         self._kept: dict[Hashable, Any] = {}
         self._lock = RLock()
 
@@ -142,10 +147,12 @@ class Matrix(ABC):
             A view of the same storage.
         """
         view = copy(self)
-        view._rows, view._columns, view._is_shared = self._rows[rows], self._columns[columns], False
+        view._rows, view._columns = self._rows[rows], self._columns[columns]
+        view._is_shared = False
         whole = self if self._is_shared else self._whole
         if whole is not None:
-            view._whole, view._places = whole, (self.places[0][rows], self.places[1][columns])
+            view._whole = whole
+            view._places = (self.places[0][rows], self.places[1][columns])
         return view
 
     def to_array(self) -> Array:
@@ -184,11 +191,15 @@ class Matrix(ABC):
             Its values, which may share memory with the storage. Do not write to them.
         """
         n_rows, n_columns = self.shape
-        for part in blocks(n_columns, n_rows, budget) if self.by_column else blocks(n_rows, n_columns, budget):
-            rows, columns = (slice(0, n_rows), part) if self.by_column else (part, slice(0, n_columns))
+        if self.by_column:
+            parts = ((slice(0, n_rows), columns) for columns in blocks(n_columns, n_rows, budget))
+        else:
+            parts = ((rows, slice(0, n_columns)) for rows in blocks(n_rows, n_columns, budget))
+        for rows, columns in parts:
             yield rows, columns, self._block(self._rows[rows], self._columns[columns])
 
     def _block(self, rows: Array, columns: Array) -> Array:
+        """Read values as `read` does, except that they may be in any memory order and may be the storage itself."""
         return self.read(rows, columns)
 
     def packed(self, columns: Array | slice = ALL) -> Array:
@@ -219,7 +230,8 @@ class Matrix(ABC):
             The same values. It is the `whole` of every view that is taken from it.
         """
         view = copy(self)
-        view._whole, view._is_shared = None, True
+        view._whole = None
+        view._is_shared = True
         return view
 
     @property
@@ -230,7 +242,9 @@ class Matrix(ABC):
     @property
     def places(self) -> tuple[Array, Array]:
         """The positions of this view's rows, and of its columns, in `whole`."""
-        return (np.arange(len(self)), np.arange(self.shape[1])) if self._whole is None else self._places
+        if self._whole is None:
+            return np.arange(len(self)), np.arange(self.shape[1])
+        return self._places
 
     def once(self, key: Hashable, make: Callable[[], Value]) -> Value:
         """Compute something once for this view, and keep it. This is safe in threads.
@@ -273,7 +287,8 @@ class Matrix(ABC):
             _loops.count_codes(self.packed(columns), counts[columns])
         zeros, twos, missing = counts.T
         known = len(self) - missing
-        sizes, ones = np.maximum(known, 1), known - zeros - twos
+        ones = known - zeros - twos
+        sizes = np.maximum(known, 1)
         # Integer numerators are exactly the same whichever allele is counted.
         variances = (sizes * (zeros + twos) - (twos - zeros) ** 2) / sizes**2
         lows = np.select([zeros > 0, ones > 0, twos > 0], [0, 1, 2], np.nan)
@@ -281,15 +296,18 @@ class Matrix(ABC):
         return Moments(known, (ones + 2 * twos) / sizes, variances, lows, highs)
 
     def _moments_of_floats(self) -> Moments:
-        found = np.zeros((6, self.shape[1]))
-        origins, counts, sums, squares, lows, highs = found
+        # The kernel adds to this one array, of which each statistic is a row.
+        totals = np.zeros((6, self.shape[1]))
+        origins, counts, sums, squares, lows, highs = totals
         lows[:], highs[:] = np.inf, -np.inf
         if len(self):
             # Summing differences from the first sample avoids cancellation in the variance.
             origins[:] = np.nan_to_num(self[0], posinf=0, neginf=0)
         for _, columns, values in self.blocks(1 << 20):
-            _loops.add_moments(np.ascontiguousarray(as_floats(values)), found[:, columns])
-        sizes, is_known = np.maximum(counts, 1), counts > 0
+            _loops.add_moments(np.ascontiguousarray(as_floats(values)), totals[:, columns])
+        sizes = np.maximum(counts, 1)
+        is_known = counts > 0
+        # A constant column gets exactly its value and no variance, whatever the rounding.
         variances = np.maximum(squares / sizes - (sums / sizes) ** 2, 0) * (lows < highs)
         means = np.where(lows == highs, lows, origins + sums / sizes)
         return Moments(

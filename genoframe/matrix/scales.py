@@ -38,7 +38,8 @@ def sample_values(X: Any) -> Array:
         The finite values of evenly spaced columns: about 500,000 to a million, or all of them if there are fewer.
     """
     values = X[:, :: max(1, X.size // SAMPLE_SIZE)].ravel()
-    return np.asarray(values if (is_finite := np.isfinite(values)).all() else values[is_finite])
+    is_finite = np.isfinite(values)
+    return np.asarray(values if is_finite.all() else values[is_finite])
 
 
 def dosage_range(values: Array) -> tuple[int, int] | None:
@@ -77,15 +78,32 @@ def are_markers(X: Any) -> bool:
     # The first sample of expression data usually has a value above any ploidy.
     if len(X) and (X[0][:: max(1, X.size // SAMPLE_SIZE)] > PLOIDIES[-1]).any():
         return False
-    return bool(len(values := sample_values(X)) and dosage_range(values))
+    values = sample_values(X)
+    return bool(len(values) and dosage_range(values))
 
 
 def _are_betas(values: Array) -> bool:
-    """Methylation, as fractions or percentages, has a mode near each end. Expression scaled to 0 to 1 has only one."""
-    if len(values) < 100 or values.min() < 0 or not (0.8 < values.max() <= 1 or 80 < values.max() <= 100):
+    """Whether values have a mode near each end of 0 to 1, or 0 to 100, as methylation does. Expression has one."""
+    if len(values) < 100 or values.min() < 0:
         return False
-    low, middle, high = np.histogram(values / (1 if values.max() <= 1 else 100), [0, 0.3, 0.7, 1])[0] / len(values)
-    return bool(min(low, high) > 0.08 and middle / 0.4 < 1.25 * min(low, high) / 0.3 and middle < 0.3)
+    highest = values.max()
+    if not (0.8 < highest <= 1 or 80 < highest <= 100):
+        return False
+    fractions = values / (1 if highest <= 1 else 100)
+    low, middle, high = np.histogram(fractions, [0, 0.3, 0.7, 1])[0] / len(values)
+    rarer_end = min(low, high)
+    # Each share is divided by the width of its bin.
+    has_no_central_mode = middle / 0.4 < 1.25 * rarer_end / 0.3 and middle < 0.3
+    return bool(rarer_end > 0.08 and has_no_central_mode)
+
+
+def _log_scale(values: Array) -> str:
+    """The name for logarithms: they are ratios if over a quarter are negative."""
+    return "log ratios" if np.mean(values < 0) > 0.25 else "log values"
+
+
+def _are_whole(values: Array) -> bool:
+    return np.array_equal(values, np.round(values))
 
 
 def detect_scale(X: Any, named: str | None = None) -> str:
@@ -119,7 +137,7 @@ def detect_scale(X: Any, named: str | None = None) -> str:
     """
     if named is not None:
         check_choice("scale", named, SCALES)
-        return "log ratios" if named == "log" and np.mean(sample_values(X) < 0) > 0.25 else SCALES[named]
+        return _log_scale(sample_values(X)) if named == "log" else SCALES[named]
     if is_genotypes(X):
         return "genotypes"
     values = sample_values(X)
@@ -135,14 +153,12 @@ def detect_scale(X: Any, named: str | None = None) -> str:
     lowest, low, middle, top = below + (above - below) * (places % 1)
     if top <= LARGEST_LOG:
         # Shallow counts, as of single cells, are as small as logarithms, but keep their tail.
-        if (
-            lowest == 0 < top
-            and np.array_equal(values, np.round(values))
-            and 0 < np.quantile(values[values > 0], 0.5) * 6 <= top
-        ):
+        if lowest == 0 and top > 0 and _are_whole(values) and 6 * np.quantile(values[values > 0], 0.5) <= top:
             return "counts"
-        return "log ratios" if np.mean(values < 0) > 0.25 else "log values"
+        return _log_scale(values)
     # Raw measurements have a long upper tail. Large values without one gain nothing from a logarithm.
     if top - middle <= 2 * (middle - low):
         return "other values"
-    return "counts" if lowest >= 0 and low <= 10 and np.array_equal(values, np.round(values)) else "linear intensities"
+    if lowest >= 0 and low <= 10 and _are_whole(values):
+        return "counts"
+    return "linear intensities"

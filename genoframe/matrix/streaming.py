@@ -68,7 +68,8 @@ class FileRows:
                 ends = np.cumsum(counts)
                 if ends[-1] > len(buffer):
                     buffer = np.empty((ends[-1], width), np.uint8)
-                flat, start = buffer.reshape(-1).data, 0
+                flat = buffer.reshape(-1).data
+                start = 0
                 offsets = self.offset + span.start + firsts.astype(np.int64) * self.width
                 for offset, stop in zip(offsets.tolist(), (ends * width).tolist(), strict=True):
                     _read_into(file, offset, flat[start:stop])
@@ -87,6 +88,7 @@ def _runs(rows: Array, reach: int) -> tuple[Array, Array, Array]:
     breaks = np.flatnonzero(is_break)
     firsts = ascending[np.concatenate([[0], breaks + 1])]
     lasts = ascending[np.concatenate([breaks, [-1]])]
+    # Once joined, each run starts straight after the one before.
     steps[breaks] = 1
     places = np.zeros(len(rows), np.intp)
     places[order[1:]] = np.cumsum(steps)
@@ -94,6 +96,7 @@ def _runs(rows: Array, reach: int) -> tuple[Array, Array, Array]:
 
 
 def _read_into(file: io.FileIO, offset: int, target: memoryview) -> None:
+    """Fill `target` with the file's bytes from `offset` on, which may take several reads, or raise EOFError."""
     file.seek(offset)
     while (count := file.readinto(target)) != len(target):
         if not count:
