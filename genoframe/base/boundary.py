@@ -22,6 +22,7 @@ def name_of(component: object) -> str:
 
 
 def _described(value: object) -> str:
+    """Words for a returned value in an error: an array's shape and type, or anything else's class."""
     if isinstance(value, np.ndarray):
         return f"the shape {value.shape} and the type {value.dtype}"
     return "None" if value is None else f"a {type(value).__name__}"
@@ -65,7 +66,8 @@ def returned_numbers(
     """
     try:
         array: Any = given if is_matrix(given) and not finite else np.asarray(given)
-        array = array.astype(float) if array.ndim and array.dtype.hasobject else array
+        if array.ndim and array.dtype.hasobject:
+            array = array.astype(float)
     except (TypeError, ValueError):
         raise wrong_return(component, method, given, wanted) from None
     fits = array.ndim == len(shape) and all(size in (None, own) for size, own in zip(shape, array.shape, strict=True))

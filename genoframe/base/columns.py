@@ -39,9 +39,12 @@ def as_text(column: pa.ChunkedArray | pa.Array) -> list[str | None]:
 
 
 def _text(value: object) -> str | None:
+    """One value as a user would type it, or None if it is null, NaN, blank or a word such as "unknown"."""
     if value is None or value != value or (isinstance(value, str) and _is_not_stated(value.strip())):
         return None
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip() or None
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value).strip() or None
 
 
 def match_value(value: object, texts: Iterable[str | None], column: str) -> str:
@@ -86,7 +89,8 @@ def repeated(ids: Iterable[str | None]) -> list[str]:
 
 def numbered(noun: str, length: int) -> list[str]:
     """Ids for things that have none. Padding makes the order of the ids the order of the matrix."""
-    return [f"{noun}_{i + 1:0{len(str(length))}}" for i in range(length)]
+    width = len(str(length))
+    return [f"{noun}_{i + 1:0{width}}" for i in range(length)]
 
 
 def labels_of(column: pa.ChunkedArray, name: str) -> list[str | None]:
@@ -240,15 +244,17 @@ def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+def _with_text_column(table: pa.Table, name: str) -> pa.Table:
+    """The table with this column as text, if it has the column."""
+    if name not in table.column_names:
+        return table
+    return with_column(table, name, pa.array(as_text(table[name]), pa.string()))
+
+
 def stacked_tables(tables: list[pa.Table]) -> pa.Table:
     """The rows of all the tables, with every column of any of them. A column whose types differ becomes text."""
     for name in {name for table in tables for name in table.column_names}:
         types = {table[name].type for table in tables if name in table.column_names} - {pa.null()}
         if len(types) > 1 and not all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in types):
-            tables = [
-                with_column(table, name, pa.array(as_text(table[name]), pa.string()))
-                if name in table.column_names
-                else table
-                for table in tables
-            ]
+            tables = [_with_text_column(table, name) for table in tables]
     return pa.concat_tables(tables, promote_options="permissive").combine_chunks()

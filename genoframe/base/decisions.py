@@ -26,11 +26,15 @@ class Decision(NamedTuple):
 
     @property
     def flag(self) -> str:
+        """The `option` as it is written on the command line."""
         return f"--{self.option.replace('_', '-')}"
 
     def says(self, note: str) -> bool:
         """Whether a note only repeats the evidence. Pooling puts the cohort's name before a note."""
-        texts = [note, *note.split(": ", 1)[1:]] if self.file else [note]
+        texts = [note]
+        if self.file and ": " in note:
+            texts.append(note.partition(": ")[2])
+        # The full stop in front makes a text match only from the start of a sentence.
         return not self.is_routine and any(f". {text}" in f". {self.evidence}" for text in texts)
 
 

@@ -31,6 +31,7 @@ class Range(NamedTuple):
 
 
 def _plain(value: Any) -> Any:
+    """A setting's value as results record it: a tuple, a list or a mapping's keys become a list."""
     return list(value) if isinstance(value, tuple | list | Mapping) else value
 
 

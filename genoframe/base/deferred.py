@@ -27,12 +27,14 @@ class Deferring(Saveable):
         vars(self)["_deferred"] = vars(self).get("_deferred", {}) | {name: make}
 
     def __getattr__(self, name: str) -> Any:
-        if (make := vars(self).get("_deferred", {}).get(name)) is None:
+        make = vars(self).get("_deferred", {}).get(name)
+        if make is None:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         with one_blas_thread():
             return vars(self).setdefault(name, make())
 
     def _settle(self, private_too: bool) -> None:
+        """Compute the deferred attributes now: the public ones, and with `private_too` all."""
         for name in vars(self).get("_deferred", ()):
             if private_too or not name.startswith("_"):
                 getattr(self, name)

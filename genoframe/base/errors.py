@@ -87,7 +87,9 @@ def suggest(name: str, known: Iterable[str]) -> str:
     by_lower_case = {option.lower(): option for option in known}
     if close := get_close_matches(name.lower(), by_lower_case, n=1):
         return f"Did you mean '{by_lower_case[close[0]]}'?"
-    return f"Choose from: {listing(by_lower_case.values(), 30)}." if by_lower_case else "There is none to choose from."
+    if not by_lower_case:
+        return "There is none to choose from."
+    return f"Choose from: {listing(by_lower_case.values(), 30)}."
 
 
 def check_choice(noun: str, choice: object, known: Collection[str]) -> None:

@@ -38,7 +38,8 @@ class _Files:
     def find(self, file: Location) -> Location | None:
         """The name under which this file was added, if it was."""
         stored = stored_in(file)
-        if (path := _real_path(stored)) and path in self._by_path:
+        path = _real_path(stored)
+        if path and path in self._by_path:
             return self._by_path[path]
         key = identity(stored)
         known = self._by_identity.get(key)
@@ -52,6 +53,7 @@ class _Files:
 
 
 def _real_path(file: Location) -> Path | None:
+    """The file's local path with all links followed, or None if it is not local."""
     path = local_path(file)
     return path and Path(os.path.realpath(path))
 
@@ -66,6 +68,8 @@ def _is_stored(stream: object) -> bool:
 
 @dataclass
 class _Record:
+    """What the running command has read and will write. `folder_copies` gives the URI of each downloaded folder."""
+
     inputs: _Files = field(default_factory=_Files)
     expected_outputs: _Files = field(default_factory=_Files)
     folder_copies: dict[Path, str] = field(default_factory=dict)

@@ -133,7 +133,9 @@ def fetched(source: Any) -> Iterator[Path]:
 
     The copy lasts for the block, and a GenoframeError that names it is made to name the source.
     """
-    if (path := local_path(source)) is not None and not (os.path.exists(path) and path.is_fifo()):
+    path = local_path(source)
+    # A named pipe can be read only once, so it is copied as a stream is.
+    if path is not None and not (os.path.exists(path) and path.is_fifo()):
         yield path
         return
     with tempfile.TemporaryDirectory(prefix="genoframe-", ignore_cleanup_errors=True) as folder:
@@ -152,6 +154,7 @@ def fetched(source: Any) -> Iterator[Path]:
 
 
 def _position(stream: Any) -> int:
+    """How far a stream has been read, or 0 if it cannot tell."""
     try:
         return int(stream.tell())
     except (AttributeError, OSError):
@@ -180,10 +183,12 @@ def download(source: Any, target: Path) -> None:
 
 
 def _download_folder(system: Any, folder: str, target: Path) -> bool:
+    """Copy the files of a remote folder, to four levels deep. Returns whether it had any."""
     files = system.find(folder, maxdepth=4)
     for path in files:
+        copy = target / path.removeprefix(folder).lstrip("/")
         # An archive's members may be named so as to climb out of the folder.
-        if (copy := target / path.removeprefix(folder).lstrip("/")).resolve().is_relative_to(target.resolve()):
+        if copy.resolve().is_relative_to(target.resolve()):
             copy.parent.mkdir(parents=True, exist_ok=True)
             system.get_file(path, str(copy))
     return bool(files)
@@ -230,16 +235,16 @@ def identity(source: object) -> object:
     if (path := local_path(source)) is not None:
         if not os.path.exists(path):
             return os.path.realpath(path)
-        found = path.stat()
-        return found.st_dev, found.st_ino
+        status = path.stat()
+        return status.st_dev, status.st_ino
     if isinstance(source, str):
         system, inner = file_system(source)
         return system, inner.rstrip("/")
     try:
-        found = os.fstat(cast(IO[Any], source).fileno())
+        status = os.fstat(cast(IO[Any], source).fileno())
     except (AttributeError, OSError, ValueError):
         return id(source)
-    return found.st_dev, found.st_ino
+    return status.st_dev, status.st_ino
 
 
 def first_of(source: object, count: int) -> bytes:

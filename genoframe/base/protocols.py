@@ -254,13 +254,13 @@ def context_rows(context: Mapping[str, Any], rows: Array) -> dict[str, Any]:
     >>> gf.context_rows({"groups": [7, 7, 8], "prevalence": 0.1}, [0, 2])
     {'groups': array([7, 8]), 'prevalence': 0.1}
     """
-    found = {
-        name: np.asarray(value)[rows] if name in PER_SAMPLE_KEYWORDS and value is not None else value
-        for name, value in context.items()
-    }
+    subset = dict(context)
+    for name in PER_SAMPLE_KEYWORDS:
+        if context.get(name) is not None:
+            subset[name] = np.asarray(context[name])[rows]
     if records := context.get("records"):
-        found["records"] = records.of_samples(rows)
-    return found
+        subset["records"] = records.of_samples(rows)
+    return subset
 
 
 def walk(value: object) -> Iterator[Any]:
@@ -282,4 +282,5 @@ def fitted_steps(value: object) -> Iterator[Any]:
                 yield from fitted_steps(item)
     elif hasattr(value, "get_params") and not isinstance(value, type):
         yield value
+        # Each gets a list of its own, so that a number in the first place does not hide the others.
         yield from fitted_steps([[item] for name, item in vars(value).items() if _is_fitted_name(name)])

@@ -150,6 +150,7 @@ class Failure:
 
 
 def _key(kind: str, name: str) -> tuple[str, str]:
+    """A component's key in the registry: the set of names that its kind belongs to, and its name."""
     # `create` takes a bare name, so the learning kinds share one set of names.
     return ("component" if kind in LEARNING_KINDS else kind, name)
 
@@ -208,6 +209,7 @@ class Registry:
             raise GenoframeError(" ".join(map(str, self.failures[before:])))
 
     def _admit(self, load: Callable[[], object], plugin: str, origin: str) -> None:
+        """Load a plugin and register its sound components. Whatever goes wrong is added to `failures`."""
         try:
             records = ask_plugin(load())
         except GenoframeError as error:
@@ -222,6 +224,7 @@ class Registry:
                     self._components[_key(record.kind, record.name)] = replace(record, origin=origin)
 
     def _fault(self, record: object) -> str | None:
+        """Why a record cannot be registered, in words that follow the plugin's name; or None if it can."""
         if not isinstance(record, Component):
             return f"returns a {type(record).__name__} where a genoframe.Component belongs"
         if not all(isinstance(text, str) for text in (record.name, record.summary, record.path, record.citation)):

@@ -27,19 +27,20 @@ class Stamp(NamedTuple):
 def stamp_of(path: Path) -> Stamp | None:
     """The file's stamp, or None if no regular file is there."""
     try:
-        found = os.stat(path)
+        status = os.stat(path)
     except OSError:
         return None
-    if not stat.S_ISREG(found.st_mode):
+    if not stat.S_ISREG(status.st_mode):
         return None
-    return Stamp(found.st_dev, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+    return Stamp(status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 def _fingerprint(path: Path, stamp: Stamp | None) -> tuple[int, int, int] | None:
     """What all machines agree on: the size, the second of modification, and a checksum of pieces from end to end."""
     if stamp is None:
         return None
-    checksum, last_start = 0, max(stamp.size - _PIECE_BYTES, 0)
+    checksum = 0
+    last_start = max(stamp.size - _PIECE_BYTES, 0)
     try:
         with path.open("rb") as file:
             for piece in range(_PIECES):
@@ -54,18 +55,20 @@ class WatchedFile:
     """A file of genotypes that will be read again, here or on another machine, and must stay as it is now."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._machine, self._stamp = path, platform.node(), stamp_of(path)
+        self.path = path
+        self._machine = platform.node()
+        self._stamp = stamp_of(path)
         self._fingerprint = _fingerprint(path, self._stamp)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        found = stamp_of(self.path)
-        if found is None or self._stamp is None:
+        stamp = stamp_of(self.path)
+        if stamp is None or self._stamp is None:
             return
         # Another mount of the same storage may have its own inodes and coarser times, so it takes its own stamp.
-        is_elsewhere = (platform.node(), found.device) != (self._machine, self._stamp.device)
-        if is_elsewhere and _fingerprint(self.path, found) == self._fingerprint:
-            self._machine, self._stamp = platform.node(), found
+        is_elsewhere = (platform.node(), stamp.device) != (self._machine, self._stamp.device)
+        if is_elsewhere and _fingerprint(self.path, stamp) == self._fingerprint:
+            self._machine, self._stamp = platform.node(), stamp
 
     def changed(self) -> GenoframeError:
         """The error for a file that is not what it was."""

@@ -65,7 +65,7 @@ def atomic_path(path: Location) -> Iterator[Path]:
         raise GenoframeError(f"Cannot write {path}: it is a folder or a device. Give the name of a file.")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with _aside(target, local.name) as temporary:
+        with _temporary_beside(target, local.name) as temporary:
             yield temporary
             _keep_access(target, temporary)
             temporary.replace(target)
@@ -74,7 +74,7 @@ def atomic_path(path: Location) -> Iterator[Path]:
 
 
 @contextmanager
-def _aside(target: Path, name: str) -> Iterator[Path]:
+def _temporary_beside(target: Path, name: str) -> Iterator[Path]:
     """A temporary path that ends in `name`, from which a file can be renamed to `target`."""
     if target.exists():
         # The file may be private, and the writer chooses its own mode. Only its owner can enter this folder.
@@ -92,14 +92,14 @@ def _keep_access(old: Path, new: Path) -> None:
     """Give a file the owner, the group and the permissions of the one that it replaces, if there is one."""
     if sys.platform == "win32" or not old.is_file():
         return
-    found = old.stat()
+    status = old.stat()
     # Only root may give a file away, but a member of the group may keep the group.
-    for owner, group in ((-1, found.st_gid), (found.st_uid, -1)):
+    for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
         with suppress(OSError):
             os.chown(new, owner, group)
     has_same_list = _copy_access_list(old, new)
-    mode = found.st_mode & 0o777
-    if new.stat().st_gid != found.st_gid or not has_same_list:
+    mode = status.st_mode & 0o777
+    if new.stat().st_gid != status.st_gid or not has_same_list:
         # The other bits would apply to other people than before.
         mode &= 0o700
     # FAT and some network drives have one mode for all files, and refuse any change.
@@ -165,17 +165,23 @@ def write_together(
             earlier = sorted(name for name in present if not is_input(folder / name))
             unchanged, _, _ = filecmp.cmpfiles(folder, staging, earlier, shallow=False)
             if len(unchanged) < len(earlier):
-                keep = next(path for n in count(1) if not (path := folder / f"earlier-{n}").exists())
-                for name in earlier:
-                    (keep / name).parent.mkdir(parents=True, exist_ok=True)
-                    (folder / name).rename(keep / name)
-                logger.warning("The folder's earlier results are now in %s.", keep)
+                _move_to_subfolder(folder, earlier)
             for name in writers:
                 Path(staging, name).replace(folder / name)
     except OSError as error:
         cause = error.strerror or error
         raise GenoframeError(f"Cannot write results to {folder}: {cause}. Choose another folder.") from error
     return [folder / name for name in writers]
+
+
+def _move_to_subfolder(folder: Path, names: list[str]) -> None:
+    """Move a folder's earlier results to the first of `earlier-1`, `earlier-2`... that does not exist yet."""
+    subfolders = (folder / f"earlier-{n}" for n in count(1))
+    subfolder = next(path for path in subfolders if not path.exists())
+    for name in names:
+        (subfolder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).rename(subfolder / name)
+    logger.warning("The folder's earlier results are now in %s.", subfolder)
 
 
 def _is_within(folder: Path, name: str) -> bool:
@@ -238,13 +244,16 @@ def _write_rows(table: pa.Table, stream: TextIO, delimiter: str) -> None:
 
 
 def _cell(value: object) -> object:
+    """A value as it is written in a table: NA if missing, and with an apostrophe before a would-be formula."""
     if value is None or value != value:
         return "NA"
     if isinstance(value, list):
         value = ",".join(map(str, value))
-    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) and _is_risky(value) else value
+    if isinstance(value, str) and value.startswith(FORMULA_STARTS) and _is_risky(value):
+        return f"'{value}"
+    return value
 
 
 def _is_risky(text: str) -> bool:
-    """Labels such as "-1" and "+" are common, and compute nothing."""
+    """Whether text is more than signs and a number. Labels such as "-1" and "+" are common, and compute nothing."""
     return bool(text.lstrip("+-").replace(".", "", 1).strip("0123456789"))
