@@ -51,6 +51,8 @@ _READERS = (
     ("vcf", "vcf:read_vcf", "VCF and BCF calls or dosages", ".vcf .bcf"),
     ("xlsx", "workbook:read_workbook", "Excel workbooks", ".xlsx .xlsm .xls"),
 )
+"""Each reader's name, its function, its summary and the endings of its files."""
+
 _STARTS: dict[str, tuple[bytes | re.Pattern[bytes], ...]] = {
     "anndata": (b"\x89HDF",),
     "arrow": (b"ARROW1", b"\xff\xff\xff\xff"),
@@ -67,6 +69,8 @@ _STARTS: dict[str, tuple[bytes | re.Pattern[bytes], ...]] = {
     "vcf": (b"##fileformat=VCF", b"#CHROM\tPOS\tID\tREF\tALT\tQUAL", b"BCF\x02"),
     "xlsx": (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"),
 }
+"""The magic bytes with which a format's files begin."""
+
 _COMMENTS = rb"(#.*\n)*"
 PER_SAMPLE = {
     "salmon": rb"(?=.*Effective.?Length).*Num.?Reads",
@@ -87,7 +91,7 @@ METAPHLAN_PROFILE = (
 )
 """How MetaPhlAn's file for one sample begins, from version 3 and before."""
 
-_PLACE = rb"[ \t]+-?[\d.]+(e-?\d+)?[ \t]+-?\d+"
+_PLACE = rb"[ \t]+-?[\d.]+(e-?\d+)?[ \t]+-?\d+"  # A variant's centimorgans and base pairs.
 SET_MEMBERS = {
     ".bim": rb"(\S+[ \t]+\S+" + _PLACE + rb"[ \t]+([ACGTN]+|[IDB0.*])[ \t]+([ACGTN]+|[IDB])\n){2}",
     ".fam": rb"(\S+[ \t]+(?!0\s)\S+[ \t]+0[ \t]+0[ \t]+[012][ \t]+\S+\n){3}",
@@ -130,6 +134,7 @@ _PATTERNS = {
     "spectronaut": rb"(?!" + _SAMPLES + rb")(.*\W)?PG[._](ProteinGroups|ProteinAccessions|UniProtIds|Genes)\W",
     "tassel": _COMMENTS + rb"(?:<(Trait|Phenotype|Numeric|Marker|Covariate|Data)>)",
 }
+"""The first lines by which a text format is recognised."""
 
 
 @gf.hookimpl

@@ -21,9 +21,10 @@ from genoframe.io import Reading, labels, stripped, typed
 
 from .layout import Body
 from .matrices import read_grid
+from .missing import nonempty_columns
 from .text import Line, TextFile, cells_in, line_source, read_rows
 
-_NAMES = ("SampleId", "PlateId", "SlideId", "ScannerID", "Barcode", "Barcode2d", "SubjectID")
+_TEXT_FIELDS = ("SampleId", "PlateId", "SlideId", "ScannerID", "Barcode", "Barcode2d", "SubjectID")
 """Fields that stay text, though they may be all digits."""
 
 
@@ -49,7 +50,8 @@ def read_adat(path: Path, decimal: str | None = None) -> Reading:
     body, aptamers, n_fields = _find_table(line_source(path))
     grid = read_grid(body, decimal=decimal, measured=range(n_fields + 1, len(body.names)))
     fields = {name: stripped(grid.columns[j]) for j, name in enumerate(body.names[:n_fields]) if name}
-    notes, is_sample = [], np.ones(len(grid.values), bool)
+    notes = []
+    is_sample = np.ones(len(grid.values), bool)
     if (types := fields.pop("SampleType", None)) is not None:
         is_sample = np.asarray(pc.is_in(pc.utf8_lower(types), pa.array(["sample", ""])))
         if others := Counter(types.filter(~is_sample).to_pylist()):
@@ -68,8 +70,8 @@ def read_adat(path: Path, decimal: str | None = None) -> Reading:
         # The genes of a complex are listed with spaces or bars between them.
         features["symbol"] = pc.replace_substring_regex(labels(symbols), r"[\s,|]+", ";")
     X = gf.as_floats(grid.values[is_sample, n_fields + 1 :])
-    samples = pa.table({"sample_id": pa.array(ids, pa.string())} | _filled(fields, grid.decimal or "."))
-    features |= _filled(aptamers, grid.decimal or ".")
+    samples = pa.table({"sample_id": pa.array(ids, pa.string())} | _typed_fields(fields, grid.decimal or "."))
+    features |= _typed_fields(aptamers, grid.decimal or ".")
     return Reading(X, samples, pa.table(features), "expression", notes, assay="proteomics")
 
 
@@ -77,13 +79,17 @@ def _find_table(lines: TextFile) -> tuple[Body, dict[str, pa.Array], int]:
     """The rows of the samples, the fields of the aptamers, and the number of the samples' fields."""
 
     def table_lines() -> Iterator[Line]:
-        return islice(dropwhile(lambda line: not line[1].lstrip('" ').startswith("^TABLE_BEGIN"), lines()), 1, None)
+        from_marker = dropwhile(lambda line: not line[1].lstrip('" ').startswith("^TABLE_BEGIN"), lines())
+        return islice(from_marker, 1, None)
 
     start = next((text.lstrip('" ') for _, text in table_lines() if re.search(r"\w", text)), "")
-    if (delimiter := start[:1]) not in ("\t", ",", ";"):
+    # The first row is blank under the samples' fields, so it starts with the delimiter.
+    delimiter = start[:1]
+    if delimiter not in ("\t", ",", ";"):
         raise gf.GenoframeError("It has no table below a line ^TABLE_BEGIN. If it is cut short, copy it again.")
     aptamers: dict[str, list[str]] = {}
-    n_fields, fields = 0, list[str]()
+    fields: list[str] = []
+    n_fields = 0
     for _, row in read_rows(table_lines(), delimiter):
         cells = cells_in(row, delimiter)
         if cells[0]:
@@ -103,9 +109,11 @@ def _find_table(lines: TextFile) -> tuple[Body, dict[str, pa.Array], int]:
 
 
 def _sample_ids(fields: dict[str, pa.Array], notes: list[str]) -> list[str]:
+    """Each sample's `SampleId`, with its plate and well added if that is repeated or blank."""
     ids: list[str] = fields["SampleId"].to_pylist()
     counts = Counter(ids)
-    if not (unclear := [row for row, name in enumerate(ids) if counts[name] > 1 or not name]):
+    unclear = [row for row, name in enumerate(ids) if counts[name] > 1 or not name]
+    if not unclear:
         return ids
     places = [fields[name].to_pylist() for name in ("PlateId", "PlatePosition") if name in fields]
     for row in unclear:
@@ -117,6 +125,7 @@ def _sample_ids(fields: dict[str, pa.Array], notes: list[str]) -> list[str]:
     return ids
 
 
-def _filled(fields: dict[str, pa.Array], decimal: str) -> dict[str, pa.Array]:
-    columns = {name: labels(cells) if name in _NAMES else typed(cells, decimal) for name, cells in fields.items()}
-    return {name: cells for name, cells in columns.items() if cells.null_count < len(cells)}
+def _typed_fields(fields: dict[str, pa.Array], decimal: str) -> dict[str, pa.Array]:
+    """The fields that have any value, as numbers where they can be."""
+    columns = {name: labels(cells) if name in _TEXT_FIELDS else typed(cells, decimal) for name, cells in fields.items()}
+    return nonempty_columns(columns)

@@ -28,8 +28,12 @@ def read_arrow(path: Path) -> gf.Reading | pa.Table:
     with pa.OSFile(str(path)) as file:
         is_stream = file.read_at(6, 0) != b"ARROW1"
         file.seek(0)
-        reader = pa.ipc.open_stream(file) if is_stream else pa.ipc.open_file(file)
-        batches = _checked(reader if is_stream else map(reader.get_batch, range(reader.num_record_batches)))
+        if is_stream:
+            reader = pa.ipc.open_stream(file)
+            batches = _checked(reader)
+        else:
+            reader = pa.ipc.open_file(file)
+            batches = _checked(map(reader.get_batch, range(reader.num_record_batches)))
         if is_stored_dataset(reader.schema):
             return load_dataset(reader.schema, (pa.Table.from_batches([batch]) for batch in batches))
         table = pa.Table.from_batches(batches, reader.schema)
@@ -38,6 +42,7 @@ def read_arrow(path: Path) -> gf.Reading | pa.Table:
 
 
 def _checked(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Pass the batches on, refusing a damaged one or a table that grows too large."""
     n_rows = 0
     for batch in batches:
         n_rows += batch.num_rows

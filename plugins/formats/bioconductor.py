@@ -15,6 +15,7 @@ MultiAssayExperiment
 """
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -43,6 +44,7 @@ class _Side:
 
 
 def is_experiment(item: RObject) -> bool:
+    """Whether an R object has the slots of one of Bioconductor's containers."""
     return is_multi_assay(item) or any(name in item.slots for name in ("assays", "assayData", "otu_table"))
 
 
@@ -57,27 +59,29 @@ def read_experiment(item: RObject, layer: str | None) -> Reading | dict[str, Rea
     experiments = dict(item.slot("ExperimentList").items())
     chosen, inner = split_layer(layer, experiments)
     readings, notes = {}, []
-    for name in experiments if chosen is None else [chosen]:
+    wanted = list(experiments) if chosen is None else [chosen]
+    for name in wanted:
         try:
             readings[name] = _read_one(experiments[name], inner, name)
         except _NoNumbers as error:
             if chosen is not None:
                 raise
             notes.append(f"Left out the experiment '{name}'. {error}")
-    sample_map = {name: texts_of(cells) for name, cells in item.slot("sampleMap").columns()}
+    sample_map: dict[str, list[Any]] = {name: texts_of(cells) for name, cells in item.slot("sampleMap").columns()}
     patients: dict[str, dict[str, str]] = {name: {} for name in experiments}
-    for name, patient, column in zip(*(sample_map[key] for key in ("assay", "primary", "colname")), strict=True):
-        patients.get(name, {})[column] = patient
+    for name, patient, column in zip(sample_map["assay"], sample_map["primary"], sample_map["colname"], strict=True):
+        if name in patients:
+            patients[name][column] = patient
     parts = by_patient(readings, sample_table(item), patients, chosen, notes)
     return parts if chosen is None else parts[chosen]
 
 
 def sample_table(item: RObject) -> pa.Table:
-    """A container's table of samples alone. That of a MultiAssayExperiment has its patients."""
+    """A container's table of samples, or a MultiAssayExperiment's table of patients."""
     table = item.slot("colData") or item.slot("phenoData", "data") or item.slot("sam_data")
     if not table:
         raise gf.GenoframeError(f"Its {item.class_name} has no table of samples. Give the sheet as a file of its own.")
-    return _described("sample", _Side.of(table), [], table.shape[0], [])
+    return _side_table("sample", _Side.of(table), [], table.shape[0], [])
 
 
 class _NoNumbers(gf.GenoframeError):
@@ -85,6 +89,7 @@ class _NoNumbers(gf.GenoframeError):
 
 
 def _read_one(item: RObject, layer: str | None, experiment: str | None = None) -> Reading:
+    """Read one matrix of a container. `experiment` is the container's name within a MultiAssayExperiment."""
     matrices, samples, features = _contents(item)
     notes: list[str] = []
     name = _chosen_matrix(list(matrices), layer, experiment, notes)
@@ -98,8 +103,8 @@ def _read_one(item: RObject, layer: str | None, experiment: str | None = None) -
     if matrix.slot("taxa_are_rows") and not matrix.slot("taxa_are_rows").numbers()[0]:
         feature_axis = 1
     X = values if feature_axis else values.T
-    sample_rows = _described("sample", samples, matrix.names(1 - feature_axis), X.shape[0], notes)
-    feature_rows = _described("feature", features, matrix.names(feature_axis), X.shape[1], notes)
+    sample_rows = _side_table("sample", samples, matrix.names(1 - feature_axis), X.shape[0], notes)
+    feature_rows = _side_table("feature", features, matrix.names(feature_axis), X.shape[1], notes)
     has_ranks = {"phylum", "genus"} <= set(map(plain, feature_rows.column_names))
     if has_ranks and "taxonomy" not in feature_rows.column_names:
         feature_rows = feature_rows.append_column("taxonomy", pa.array(joined_lineages(feature_rows), pa.string()))
@@ -135,6 +140,7 @@ def _contents(item: RObject) -> tuple[dict[str, RObject], _Side, _Side]:
 
 
 def _features_of(item: RObject) -> _Side:
+    """The names and annotations of a SummarizedExperiment's features, with any places on the genome."""
     if not (ranges := item.slot("rowRanges")):
         return _Side(item.slot("NAMES").texts(), item.slot("elementMetadata").columns())
     names = (ranges.slot("partitioning", "NAMES") or ranges.slot("ranges", "NAMES")).texts()
@@ -148,6 +154,7 @@ def _features_of(item: RObject) -> _Side:
 
 
 def _chosen_matrix(names: list[str], layer: str | None, experiment: str | None, notes: list[str]) -> str:
+    """The name of the matrix to read: `layer`, or else the first, unless that is a raw channel."""
     if layer is not None:
         if layer not in names:
             raise gf.GenoframeError(f"It has no matrix '{layer}'. {gf.suggest(layer, names)}")
@@ -168,14 +175,18 @@ def _chosen_matrix(names: list[str], layer: str | None, experiment: str | None, 
     return names[0]
 
 
-def _described(noun: str, side: _Side, own_names: Names, length: int, notes: list[str]) -> pa.Table:
-    """The table of one side of a matrix, which has `own_names` there."""
+def _side_table(noun: str, side: _Side, own_names: Names, length: int, notes: list[str]) -> pa.Table:
+    """The table of samples or of features, as `noun` says, with the ids first.
+
+    The ids are the container's names, or else the matrix's `own_names`, a column of ids, or numbers.
+    """
     facts: dict[str, pa.Array] = {}
     for name, cells in side.columns:
         while name in facts or name == f"{noun}_id":
             name += "_2"
         facts[name] = cells
-    if not (ids := side.names or own_names):
+    ids = side.names or own_names
+    if not ids:
         candidates = [name for name, cells in side.columns if is_id_name(name) and len(cells.unique()) == length]
         if candidates:
             ids = texts_of(dict(side.columns)[candidates[0]])

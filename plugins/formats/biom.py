@@ -29,7 +29,7 @@ from .matrices import read_grid
 from .text import TextFile, line_source
 
 _Fields: TypeAlias = dict[str, list[Any]]
-_ABOUT_OBSERVATIONS = (*TAXONOMY_NAMES, *RANKS, "domain", "confidence", "sequence", "keggpathways", "keggdescription")
+_FEATURE_ANNOTATIONS = (*TAXONOMY_NAMES, *RANKS, "domain", "confidence", "sequence", "keggpathways", "keggdescription")
 
 
 def read_biom(
@@ -66,12 +66,14 @@ def read_biom(
         with path.open("rb") as file:
             return read_hdf5(file)
     lines = line_source(path)
-    if next((text for _, text in lines() if text.strip()), "").lstrip().startswith("{"):
+    first_line = next((text for _, text in lines() if text.strip()), "")
+    if first_line.lstrip().startswith("{"):
         return _read_json(json.loads("\n".join(text for _, text in lines())))
     return _read_classic(lines, named, decimal, delimiter, header_row)
 
 
 def _read_json(table: dict[str, Any]) -> Reading:
+    """Read BIOM 1 from its parsed JSON."""
     if absent := [key for key in ("rows", "columns", "matrix_type", "data") if key not in table]:
         raise gf.GenoframeError(f"It is JSON, but not BIOM: it has no {gf.listing(absent)}. Check the file.")
     if table.get("matrix_element_type") == "unicode":
@@ -86,14 +88,17 @@ def _read_json(table: dict[str, Any]) -> Reading:
         raise gf.GenoframeError(
             f"Its values do not fit its {shape[0]:,} rows and {shape[1]:,} columns. Export it again."
         )
-    features, samples = (
-        ([entry["id"] for entry in table[side]], _by_field([entry.get("metadata") for entry in table[side]]))
-        for side in ("rows", "columns")
-    )
+    features, samples = (_json_side(table[side]) for side in ("rows", "columns"))
     return _reading(values.reshape(shape).T, samples, features, table.get("type"))
 
 
+def _json_side(entries: Sequence[Any]) -> tuple[list[Any], _Fields]:
+    """The ids and the metadata of BIOM 1's `rows` or `columns`."""
+    return [entry["id"] for entry in entries], _by_field([entry.get("metadata") for entry in entries])
+
+
 def _by_field(records: Sequence[Any]) -> _Fields:
+    """Turn the metadata records of samples or observations into a list of values for each field."""
     # R's biomformat writes a lineage as a bare list.
     records = [{"taxonomy": record} if isinstance(record, list) else record or {} for record in records]
     names = dict.fromkeys(name for record in records for name in record)
@@ -119,6 +124,7 @@ def read_hdf5(file: IO[bytes]) -> Reading:
 
 
 def _stored_fields(metadata: Any) -> _Fields:
+    """The values of each field of BIOM 2's `metadata`, which is a group in 2.1 and one JSON text in 2.0."""
     if metadata is None:
         return {}
     if hasattr(metadata, "shape"):
@@ -127,18 +133,20 @@ def _stored_fields(metadata: Any) -> _Fields:
     return {name.replace("@@SLASH@@", "/"): cells[:].tolist() for name, cells in metadata.items()}
 
 
-def _text(value: Any) -> str | None:
+def _as_text(value: Any) -> str | None:
+    """A metadata value as text. A list, such as a lineage, is joined by semicolons."""
     if isinstance(value, list):
-        return "; ".join(filter(None, map(_text, value))) or None
+        return "; ".join(filter(None, map(_as_text, value))) or None
     if isinstance(value, bytes):
         return value.decode().strip()
     return None if value is None else str(value).strip()
 
 
-def _table(id_name: str, ids: Sequence[Any], fields: _Fields) -> pa.Table:
-    columns = {id_name: pa.array([_text(name) or None for name in ids], pa.string())}
+def _side_table(id_name: str, ids: Sequence[Any], fields: _Fields) -> pa.Table:
+    """The table of samples or of features, in which a lineage becomes a column for each rank."""
+    columns = {id_name: pa.array([_as_text(name) or None for name in ids], pa.string())}
     for name, cells in fields.items():
-        texts = list(map(_text, cells))
+        texts = list(map(_as_text, cells))
         if id_name == "feature_id" and plain(name) in TAXONOMY_NAMES:
             columns |= taxonomy_columns(texts)
         else:
@@ -149,22 +157,28 @@ def _table(id_name: str, ids: Sequence[Any], fields: _Fields) -> pa.Table:
 def _reading(
     X: gf.Array, samples: tuple[list[Any], _Fields], features: tuple[list[Any], _Fields], table_type: Any = None
 ) -> Reading:
-    assay = "metabolomics" if re.match("(?i)metabolite", _text(table_type) or "") else "microbiome"
-    return Reading(X, _table("sample_id", *samples), _table("feature_id", *features), "expression", assay=assay)
+    """The Reading of a matrix of samples by features, given the ids and the metadata of each side."""
+    assay = "metabolomics" if re.match("(?i)metabolite", _as_text(table_type) or "") else "microbiome"
+    return Reading(
+        X, _side_table("sample_id", *samples), _side_table("feature_id", *features), "expression", assay=assay
+    )
 
 
 def _read_classic(
     lines: TextFile, named: Collection[str], decimal: str | None, delimiter: str | None, header_row: int | None
 ) -> Reading:
+    """Read the text table that `biom convert --to-tsv` writes."""
     body = body_headed(lines, r"(?:OTU|ASV|Feature).?ID", delimiter, header_row)
     body.names = [name.lstrip("# ") for name in body.names]
     first = body.required("OTU ID", "ASV ID", "Feature ID", *filter(None, body.names))
-    about = [j for j, name in enumerate(body.names) if j != first and plain(name) in _ABOUT_OBSERVATIONS]
+    about = [j for j, name in enumerate(body.names) if j != first and plain(name) in _FEATURE_ANNOTATIONS]
     columns = list(sample_columns(body, (first, *about), named))
     grid = read_grid(padded(body, max(first, *columns) + 1), decimal=decimal, measured=columns)
     ids = stripped(grid.columns[first]).to_pylist()
     refuse_sample_rows(ids, named)
     fields = {body.names[j]: labels(grid.columns[j]).to_pylist() for j in about}
-    reading = _reading(gf.as_floats(grid.values[:, columns]).T, ([body.names[j] for j in columns], {}), (ids, fields))
+    X = gf.as_floats(grid.values[:, columns]).T
+    sample_ids = [body.names[j] for j in columns]
+    reading = _reading(X, (sample_ids, {}), (ids, fields))
     reading.notes += body.notes
     return reading

@@ -37,11 +37,16 @@ def read_blupf90(path: Path, missing: Collection[str] = ()) -> Reading:
         The calls or dosages.
     """
     no_calls = [*_NO_CALLS, *(digit for digit in range(3, 10) if str(digit) in missing)]
+    # Each digit is translated to the byte that holds its call as an int8.
     calls = [gf.MISSING_CALL % 256 if digit in no_calls else digit for digit in range(10)]
     translation = bytes.maketrans(_DIGITS.encode(), bytes(calls))
     ids, matrix, length = [], None, 0
     for number, text in read_lines(path):
-        if not (fields := text.replace(",", " ").replace('"', "").split()) or (number == 1 and fields[-1][0].isalpha()):
+        fields = text.replace(",", " ").replace('"', "").split()
+        if not fields:
+            continue
+        is_header = number == 1 and fields[-1][0].isalpha()
+        if is_header:
             continue
         packed = fields[-1].encode()
         length = length or len(packed)
@@ -62,9 +67,8 @@ def read_blupf90(path: Path, missing: Collection[str] = ()) -> Reading:
         raise gf.GenoframeError("The file is empty. Copy or export it again.")
     n_markers = matrix.values.shape[1]
     # With their number in the name, the markers of two chips do not match by their order.
-    features = pa.table(
-        {"feature_id": [f"snp_{j + 1:0{len(str(n_markers))}}_of_{n_markers}" for j in range(n_markers)]}
-    )
+    n_digits = len(str(n_markers))
+    features = pa.table({"feature_id": [f"snp_{j + 1:0{n_digits}}_of_{n_markers}" for j in range(n_markers)]})
     notes = ["The file names no markers, so they are numbered: another file must list them in the same order."]
     if np.fmax.reduce(matrix.values, axis=None) > 2:
         _merge_phases(matrix.values)
@@ -74,11 +78,11 @@ def read_blupf90(path: Path, missing: Collection[str] = ()) -> Reading:
 
 def _merge_phases(X: gf.Array) -> None:
     """Replace 3 and 4 by 1, in place, unless they may mean something else."""
-    found: set[float] = set()
+    nonzero_calls: set[float] = set()
     for block in gf.blocks(*X.shape):
-        found.update(np.unique(X[block][X[block] > 0]).tolist())
-    if found - {2} != {3, 4}:
-        strays = gf.listing(f"{value:g}" for value in sorted(found) if value > 2)
+        nonzero_calls.update(np.unique(X[block][X[block] > 0]).tolist())
+    if nonzero_calls - {2} != {3, 4}:
+        strays = gf.listing(f"{value:g}" for value in sorted(nonzero_calls) if value > 2)
         raise gf.GenoframeError(
             f"It has {strays} among its calls, where BLUPF90 has only 0, 1, 2 and 5. Such a digit may be a phased "
             "heterozygote (3 and 4 in FImpute), a polyploid's dosage or a missing call. Replace heterozygotes by 1, "

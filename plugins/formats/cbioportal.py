@@ -33,9 +33,9 @@ _ASSAYS = {
     "protein|rppa": "proteomics",
     "copy.number|(?<![a-z])cna(?![a-z])|gistic|generic.assay|geneset": "generic",
 }
-"""By the words of a meta file's `genetic_alteration_type`, or of a data file's name."""
-_OWN_IDS = {"ENTITY_STABLE_ID": "generic", "Composite.Element.REF": "proteomics"}
-_CALLS = (-2, -1.5, -1, 0, 1, 2)
+"""The assay that goes with the words of a meta file's `genetic_alteration_type`, or of a data file's name."""
+_ASSAY_OF_ID_COLUMN = {"ENTITY_STABLE_ID": "generic", "Composite.Element.REF": "proteomics"}
+_COPY_NUMBER_LEVELS = (-2, -1.5, -1, 0, 1, 2)
 
 
 def read_cbioportal(
@@ -81,14 +81,17 @@ def read_cbioportal(
         return read_sheet(body, named, decimal)
     if body.column(*_IDS) is None:
         raise gf.GenoframeError("It is cBioPortal's clinical table. Give it with --samples, beside the data.")
-    assay = _stated_assay(path) or next((name for key, name in _OWN_IDS.items() if body.column(key) is not None), None)
+    implied = (assay for heading, assay in _ASSAY_OF_ID_COLUMN.items() if body.column(heading) is not None)
+    assay = _stated_assay(path) or next(implied, None)
     if body.column("Sample_Id") is not None and body.column("Value") is not None:
         return _read_long(body, decimal, assay or "generic")
     about = {*map(body.column, _ABOUT_GENES), *(j for j, name in enumerate(body.names) if describes_features(name))}
     if body.column("ENTITY_STABLE_ID") is not None:
         about.update(map(body.column, _ABOUT_ENTITIES))
     columns = [j for j, name in enumerate(body.names) if name and j not in about]
-    if assay in (None, "expression") and sum(body.column(name) is not None for name in _IDS[:2]) == 1:
+    n_gene_ids = sum(body.column(name) is not None for name in ("Hugo_Symbol", "Entrez_Gene_Id"))
+    if assay in (None, "expression") and n_gene_ids == 1:
+        # A user's own table may have one such heading too, so it is read as any other unless it is copy number.
         grid = cast(Grid, read_delimited(path, False, named, decimal, delimiter, header_row))
         is_bare = not grid.rows and not grid.decode and about >= grid.columns.keys()
         if assay or not is_bare or not are_copy_number_calls(grid.values):
@@ -96,17 +99,22 @@ def read_cbioportal(
     else:
         grid = read_grid(body, decimal=decimal, measured=columns)
     X = gf.gather(grid.values, np.arange(len(grid.values)), np.array(columns, np.intp))
-    assay = assay or ("generic" if are_copy_number_calls(X) else None)
+    if assay is None and are_copy_number_calls(X):
+        assay = "generic"
     samples = pa.table({"sample_id": [body.names[j] for j in columns]})
     features = _features({name: grid.columns[j] for name in _IDS if (j := body.column(name)) is not None})
     return Reading(X.T, samples, features, "expression", body.notes, assay=assay)
 
 
 def _stated_assay(path: Path) -> str | None:
-    if not (name := path.name.removesuffix(".gz")).startswith("data_"):
+    """The assay that the meta file beside a file data_X states, or else that the file's name shows."""
+    name = path.name.removesuffix(".gz")
+    if not name.startswith("data_"):
         return None
     meta = companion(path, name.replace("data_", "meta_", 1))
-    types = [text for _, text in (read_lines(meta) if meta else ()) if re.match(r"\w+_(alteration|assay)_type", text)]
+    types = []
+    if meta:
+        types = [text for _, text in read_lines(meta) if re.match(r"\w+_(alteration|assay)_type", text)]
     for text in (" ".join(types), name):
         for words, assay in _ASSAYS.items():
             if re.search(words, text, re.IGNORECASE):
@@ -116,10 +124,12 @@ def _stated_assay(path: Path) -> str | None:
 
 def are_copy_number_calls(values: gf.Array) -> bool:
     """Whether all values are levels of discrete copy number, which no expression is."""
-    return all((np.isin(part, _CALLS) | gf.is_missing(part)).all() for part in (values[:10], values))
+    # The first rows rule out most tables without a pass over the whole.
+    return all((np.isin(part, _COPY_NUMBER_LEVELS) | gf.is_missing(part)).all() for part in (values[:10], values))
 
 
 def _features(ids: dict[str, pa.Array]) -> pa.Table:
+    """The feature table, from whichever of cBioPortal's columns of ids the file has."""
     ids = {name: labels(cells) for name, cells in ids.items()}
     # A gene that has no symbol goes by its Entrez id.
     order = ("ENTITY_STABLE_ID", "Composite.Element.REF", "Hugo_Symbol", "Entrez_Gene_Id")
@@ -133,6 +143,7 @@ def _features(ids: dict[str, pa.Array]) -> pa.Table:
 
 
 def _read_long(body: Body, decimal: str | None, assay: str) -> Reading:
+    """Read a table with a row for each sample and gene."""
     report, value = Report.of_text(body, decimal), body.required("Value")
     ids = {name: j for name in _IDS for j in report.present(name)}
     samples, genes = Key([body.required("Sample_Id")]), Key(list(ids.values()))

@@ -27,6 +27,7 @@ _AXIOM_FACTS = (
 )
 _CALL_CODE = re.compile(r"#%call-code-\d+=(\w+):(-?\d+)")
 _USUAL_CALL_CODES = {0: "AA", 1: "AB", 2: "BB"}
+_MOST_LETTERS = 16  # So that a pair of alleles fits in a byte.
 
 
 def read_final_report(
@@ -67,7 +68,8 @@ def read_final_report(
         codes, spellings, facts = read_codes(body, columns)
         X, alleles = count_alleles(codes, spelled_pairs(spellings), body.notes)
         samples = pa.table({"sample_id": [body.names[j].removesuffix(".GType") for j in columns]})
-        features = _places(path, body, facts[marker := body.column("Name", "SNP Name") or 0], marker)
+        marker_column = body.column("Name", "SNP Name") or 0
+        features = _marker_table(path, body, facts[marker_column], marker_column)
     else:
         offered = [coding for coding in _CODINGS if body.column(f"Allele1 - {coding}") is not None]
         if layer is not None and layer not in offered:
@@ -81,40 +83,50 @@ def read_final_report(
         wanted.append(body.required("Sample Name", *_SAMPLES))
         markers, samples, codes, pairs = _spread_calls(column_blocks(body, wanted))
         X, alleles = count_alleles(codes, pairs, body.notes)
-        features = _places(path, body, markers, wanted[0])
+        features = _marker_table(path, body, markers, wanted[0])
         _check_counts([text for _, text in top], X.shape, body.notes)
     count_parent(X, alleles)
     return Reading(X.T, samples, with_alleles(features, alleles), "genotypes", body.notes)
 
 
 def _spread_calls(blocks: Iterator[list[pa.Array]]) -> tuple[pa.Array, pa.Table, gf.Array, list[Pair]]:
-    """From columns of markers, samples, two alleles and names: the first two, and the input of `count_alleles`."""
-    markers, samples, letters, aliases = Levels(), Levels(), Levels(), list[str]()
+    """Turn the rows of a long report into a matrix of markers by samples.
+
+    Each block has the columns of markers, samples, first alleles, second alleles and the samples' names. Returns the
+    markers' ids, the sample table, and the codes and pairs that `count_alleles` takes.
+    """
+    markers, samples, letters = Levels(), Levels(), Levels()
+    aliases: list[str] = []
+    # The code 0 is kept for no allele, which is what a sample gets at a marker for which it has no row.
     letters.codes(pa.array([""]))
     parts = []
     for marker, sample, *pair, alias in blocks:
         first, second = (letters.codes(cells) for cells in pair)
-        if len(letters.known) > 16:
+        if len(letters.known) > _MOST_LETTERS:
             raise gf.GenoframeError(
                 f"Its alleles are not single letters: {gf.listing(letters.known[-3:].to_pylist())}."
             )
-        parts.append((markers.codes(marker), samples.codes(sample), (first * 16 + second).astype(np.uint8)))
-        new = samples.known[len(aliases) :]
-        aliases += alias.take(pc.index_in(new, sample)).to_pylist() if len(new) else []
+        pair_codes = (first * _MOST_LETTERS + second).astype(np.uint8)
+        parts.append((markers.codes(marker), samples.codes(sample), pair_codes))
+        new_samples = samples.known[len(aliases) :]
+        if len(new_samples):
+            aliases += alias.take(pc.index_in(new_samples, sample)).to_pylist()
     if not parts:
         raise gf.GenoframeError("It has a header but no calls. If it is cut short, copy or export it again.")
     at_marker, at_sample, calls = map(np.concatenate, zip(*parts, strict=True))
-    ids = stripped(samples.known), stripped(markers.known)
+    sample_ids, marker_ids = stripped(samples.known), stripped(markers.known)
     names = [None if name in "-0N" else name for name in stripped(letters.known).to_pylist()]
-    names += [None] * (16 - len(names))
+    names += [None] * (_MOST_LETTERS - len(names))
     pairs = list(product(names, names))
-    table = {"sample_id": ids[0]}
+    table = {"sample_id": sample_ids}
     if aliases != samples.known.to_pylist():
         table["Sample Name"] = labels(pa.array(aliases))
-    return ids[1], pa.table(table), spread(at_sample, at_marker, calls, ids, 0).T, pairs
+    codes = spread(at_sample, at_marker, calls, (sample_ids, marker_ids), 0).T
+    return marker_ids, pa.table(table), codes, pairs
 
 
-def _places(path: Path, body: Body, markers: pa.Array, column: int) -> pa.Table:
+def _marker_table(path: Path, body: Body, markers: pa.Array, column: int) -> pa.Table:
+    """The feature table of the `markers`, whose ids are in `column`, with their places if the report has them."""
     chromosome, position = body.column("Chr"), body.column("Position")
     if chromosome is None or position is None:
         return pa.table({"feature_id": markers})
@@ -122,18 +134,21 @@ def _places(path: Path, body: Body, markers: pa.Array, column: int) -> pa.Table:
     for block in column_blocks(body, [column, chromosome, position]):
         parts.append(pa.table(list(map(stripped, block)), ["id", "chromosome", "position"]))
         table = pa.concat_tables(parts).combine_chunks()
-        if not (rows := pc.index_in(markers, table["id"])).null_count:
+        rows = pc.index_in(markers, table["id"])
+        # Every sample repeats the places, so reading can stop once each marker has been seen.
+        if not rows.null_count:
             break
         parts = [table.take(rows.drop_null())]
     return variants(path, *(column.combine_chunks() for column in table.take(rows).columns))
 
 
 def _check_counts(top: list[str], shape: tuple[int, ...], notes: list[str]) -> None:
+    """Add a note if the header's "Num SNPs" or "Num Samples" is more than the report holds."""
     for line in map(plain, top):
-        for noun, found in zip(("SNPs", "Samples"), shape, strict=True):
+        for noun, n_read in zip(("SNPs", "Samples"), shape, strict=True):
             stated = line.removeprefix(f"num{noun.lower()}")
-            if stated != line and stated.isdecimal() and int(stated) > found:
-                notes.append(f"Its header counts {int(stated):,} {noun}, but it holds {found:,}. It may be cut short.")
+            if stated != line and stated.isdecimal() and int(stated) > n_read:
+                notes.append(f"Its header counts {int(stated):,} {noun}, but it holds {n_read:,}. It may be cut short.")
 
 
 def read_axiom(path: Path) -> Reading:
@@ -162,13 +177,7 @@ def read_axiom(path: Path) -> Reading:
         raise gf.GenoframeError(
             "Its first column is not probeset_id. Put that column first, or export the calls again."
         )
-    end = min((j for name in _AXIOM_FACTS if (j := body.column(name)) is not None and j > 1), default=len(body.names))
-    columns = [
-        j
-        for j in range(1, end)
-        if plain(body.names[j]) not in map(plain, _AXIOM_FACTS) and "confidence" not in body.names[j]
-    ]
-    columns = [j for j in columns if ".CEL" in body.names[j].upper()] or columns
+    columns = _axiom_sample_columns(body)
     if not columns:
         raise gf.GenoframeError("It has no samples. Export the calls from Axiom Analysis Suite as text.")
     first = cells_in(next(body.rows(), (0, ""))[1], body.delimiter)[columns[0] : columns[-1] + 1]
@@ -198,10 +207,23 @@ def read_axiom(path: Path) -> Reading:
     return Reading(X.T, samples, with_ploidy(with_alleles(features, alleles), ploidies, X), "genotypes", body.notes)
 
 
+def _axiom_sample_columns(body: Body) -> list[int]:
+    """The columns of calls, which lie between the probe sets' ids and the annotations that follow the samples."""
+    annotated = [j for j in map(body.column, _AXIOM_FACTS) if j is not None and j > 1]
+    end = min(annotated, default=len(body.names))
+    annotations = set(map(plain, _AXIOM_FACTS))
+    columns = [
+        j for j in range(1, end) if plain(body.names[j]) not in annotations and "confidence" not in body.names[j]
+    ]
+    cel_files = [j for j in columns if ".CEL" in body.names[j].upper()]
+    return cel_files or columns
+
+
 def _named_calls(values: gf.Array, lines: Iterator[Line]) -> tuple[gf.Array, list[str]]:
-    """From Axiom's numbers to positions among the names of the calls; and those names."""
+    """Turn Axiom's numeric calls into positions in a list of names such as AB. Returns both."""
     header = takewhile(lambda line: "probesetid" not in plain(line[1][:20]), lines)
-    stated = {int(found[2]): found[1] for _, text in header if (found := _CALL_CODE.search(text))}
+    definitions = filter(None, (_CALL_CODE.search(text) for _, text in header))
+    stated = {int(match[2]): match[1] for match in definitions}
     names = stated or _USUAL_CALL_CODES
     # The last position is for no-calls, which are empty or negative.
     codes = np.full(values.shape, len(names), np.min_scalar_type(len(names)))
@@ -209,7 +231,8 @@ def _named_calls(values: gf.Array, lines: Iterator[Line]) -> tuple[gf.Array, lis
     for position, number in enumerate(names):
         if number <= highest:
             codes[values == number] = position
-    if len(strays := values[(codes == len(names)) & (values >= 0)]):
+    strays = values[(codes == len(names)) & (values >= 0)]
+    if len(strays):
         raise gf.GenoframeError(
             f"Its values are not calls: it has {strays[0]:g}, which no line #%call-code defines. Give the file of "
             "calls with its header; for a plain table, --format csv."
@@ -218,21 +241,29 @@ def _named_calls(values: gf.Array, lines: Iterator[Line]) -> tuple[gf.Array, lis
 
 
 def _copies_of_b(codes: gf.Array, spellings: Sequence[str], notes: list[str]) -> tuple[gf.Array, gf.Array]:
-    """From probe sets by samples of positions in `spellings`, to genotypes; and the ploidy of each probe set."""
+    """The copies of the allele B, and each probe set's ploidy.
+
+    `codes` has the shape (n_probe_sets, n_samples), and holds positions in `spellings`.
+    """
     # A call has a letter for each copy. Alleles after A and B go on through the alphabet.
     calls = [re.sub("[/:|_ ]", "", text.strip().upper()) for text in spellings]
-    copies, own, is_third = np.full(len(calls), np.nan), np.zeros(len(calls), np.uint8), np.zeros(len(calls), bool)
+    copies = np.full(len(calls), np.nan)
+    call_ploidies = np.zeros(len(calls), np.uint8)
+    is_third = np.zeros(len(calls), bool)
     for position, (call, spelling) in enumerate(zip(calls, spellings, strict=True)):
         if re.fullmatch("[AB]+", call):
-            copies[position], own[position] = call.count("B"), len(call)
+            copies[position], call_ploidies[position] = call.count("B"), len(call)
         elif re.fullmatch("[A-H]{3,}", call) and call not in NO_CALL:
             is_third[position] = True
         else:
             # A word that is no call at all is an error there.
             is_third[position] = all(spelled_pairs([spelling])[0])
-    if is_third.any() and (n_third := int(is_third[codes].any(axis=1).sum())):
+    n_third = int(is_third[codes].any(axis=1).sum()) if is_third.any() else 0
+    if n_third:
         notes.append(f"At {gf.counted(n_third, 'probe set')}, calls with an allele other than A and B are missing.")
-    if own.max() > 2 and (ploidies := np.maximum(own[codes].max(axis=1), 2)).max() > 2:
-        return scaled(copies[codes], own[codes], ploidies[:, None]), ploidies
-    table = np.nan_to_num(scaled(copies, own, 2), nan=gf.MISSING_CALL).astype(np.int8)
+    if call_ploidies.max() > 2:
+        ploidies = np.maximum(call_ploidies[codes].max(axis=1), 2)
+        if ploidies.max() > 2:
+            return scaled(copies[codes], call_ploidies[codes], ploidies[:, None]), ploidies
+    table = np.nan_to_num(scaled(copies, call_ploidies, 2), nan=gf.MISSING_CALL).astype(np.int8)
     return table[codes], np.full(len(codes), 2)

@@ -37,11 +37,13 @@ def read_cls(path: Path, as_table: bool = False) -> pa.Table:
     if not as_table:
         raise gf.GenoframeError("A CLS file holds outcomes, not measurements. Give it with --samples, beside the data.")
     lines = [(number, text.strip()) for number, text in read_lines(path) if text.strip()]
-    columns = _numbers(lines[1:]) if lines and lines[0][1].lower() == "#numeric" else {"label": _classes(lines)}
-    return pa.table(columns, metadata=BY_POSITION)
+    if lines and lines[0][1].lower() == "#numeric":
+        return pa.table(_numbers(lines[1:]), metadata=BY_POSITION)
+    return pa.table({"label": _classes(lines)}, metadata=BY_POSITION)
 
 
 def _classes(lines: list[Line]) -> list[str]:
+    """The name of each sample's class, from all the lines of a categorical file."""
     counts = lines[0][1].split() if len(lines) >= 3 else []
     if len(counts) not in (2, 3) or not all(map(str.isdecimal, counts)) or not lines[1][1].startswith("#"):
         raise gf.GenoframeError(
@@ -73,6 +75,7 @@ def _classes(lines: list[Line]) -> list[str]:
 
 
 def _numbers(lines: list[Line]) -> dict[str, pa.Array]:
+    """The values of each variable, from the lines below `#numeric`."""
     columns: dict[str, list[float]] = {}
     for number, text in lines:
         if text.startswith("#"):

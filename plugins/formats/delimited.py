@@ -58,10 +58,7 @@ def read_delimited(
         The parsed table, whose ids and orientation the core settles; or the sheet.
     """
     lines = line_source(path)
-    start = " ".join(text for _, text in islice(lines(), 20)) if header_words else ""
-    # A word that recurs is a value, such as the parent P1 or the sex "male".
-    once = [word for word, count in Counter(re.split(r"[\s,;|]+", start)).items() if count == 1]
-    if header_words and set(header_words).isdisjoint(map(plain, once)):
+    if header_words and not _has_header(lines, header_words):
         columns = _whole_columns(lines)
         return pa.table({f"column_{number}": stripped(cells) for number, cells in enumerate(columns, 1)})
     body = find_body(lines, delimiter, header_row)
@@ -71,6 +68,14 @@ def read_delimited(
     if (values := value_column(body.names)) is not None:
         return long_grid(body, values, decimal)
     return letter_grid(body, named) or read_grid(body, named, decimal)
+
+
+def _has_header(lines: TextFile, header_words: Collection[str]) -> bool:
+    """Whether one of the `header_words` occurs exactly once in the first lines."""
+    start = " ".join(text for _, text in islice(lines(), 20))
+    # A word that recurs is a value, such as the parent P1 or the sex "male".
+    once = [word for word, count in Counter(re.split(r"[\s,;|]+", start)).items() if count == 1]
+    return not set(header_words).isdisjoint(map(plain, once))
 
 
 def _whole_columns(lines: TextFile) -> list[pa.Array]:

@@ -83,15 +83,20 @@ def read_diann(
 
 
 def is_report(names: Collection[str]) -> bool:
+    """Whether a table with these columns is DIA-NN's main report."""
     keys = set(map(plain, names))
     return "proteingroup" in keys and "run" in keys
 
 
 def _read_matrix(body: Body, named: Collection[str], id_column: str | None, decimal: str | None) -> Reading:
-    runs, notes = sample_columns(body, list(map(body.column, _ANNOTATIONS)), named), []
+    """Read a matrix with a column for each run, such as pg_matrix."""
+    runs = sample_columns(body, list(map(body.column, _ANNOTATIONS)), named)
+    notes = []
     # Each release adds annotations, and all of them come before the first run.
     first = next((j for j, name in runs.items() if re.search(r"[/\\]", name) and sample_name(name) != name), 0)
-    if unknown := [runs.pop(j) for j in list(runs) if j < first]:
+    unknown = [name for j, name in runs.items() if j < first]
+    runs = {j: name for j, name in runs.items() if j >= first}
+    if unknown:
         notes.append(f"Left out the columns before the first run: {gf.listing(unknown)}.")
     features = {name: body.column(heading) for name, heading in _FACTS.items()}
     features["feature_id"] = body.required("Precursor.Id", "Protein.Group", "Genes")
@@ -106,10 +111,12 @@ def read_report(report: Report, layer: str | None) -> Reading:
     quantity = header.required(name)
     level = _LEVELS.get(re.split("[._ ]", name.lower())[0], "Precursor.Id")
     # Two folders may hold runs of one name, which only File.Name shows.
-    run, channel = header.required("File.Name", "Run"), report.present("Channel")
+    run = header.required("File.Name", "Run")
+    channel = report.present("Channel")
     samples = Key([run, *channel])
     features = Key([header.required(level)], report.present(*_FACTS.values()))
-    library, overall = (report.present(f"{scope}.Q.Value", f"{scope}.PG.Q.Value") for scope in ("Lib", "Global"))
+    library = report.present("Lib.Q.Value", "Lib.PG.Q.Value")
+    overall = report.present("Global.Q.Value", "Global.PG.Q.Value")
     limits = {j: limit for heading, limit in _RUN_LIMITS.items() for j in report.present(heading)}
     numbers = report.read(samples, features, [quantity, *limits, *library, *overall])
 
@@ -118,6 +125,7 @@ def read_report(report: Report, layer: str | None) -> Reading:
     limits |= dict.fromkeys(library if is_matched else overall, _EXPERIMENT_LIMIT)
     kept = np.ones(len(numbers[quantity]), bool)
     for j, limit in limits.items():
+        # Written as a negation, so that a row with no q-value is kept.
         kept &= ~(numbers[j] > np.float32(limit))
     if not kept.all():
         rules = gf.listing((f"{header.names[j]} {limit:g}" for j, limit in limits.items()), 10)

@@ -54,7 +54,8 @@ def by_patient(
             )
         ids = pa.array(owners[name], pa.string())
         samples = shared.take(pc.index_in(ids, shared["sample_id"])).drop_columns("sample_id")
-        own_notes = [*notes, *reading.notes] if not parts else list(reading.notes)
+        # The notes about the whole file go with its first assay only.
+        own_notes = list(reading.notes) if parts else [*notes, *reading.notes]
         if repeats:
             kept = [column for column in samples.column_names if column != "patient"]
             samples = samples.select(kept).append_column("patient", ids)
@@ -68,7 +69,8 @@ def by_patient(
             if column in samples.column_names and _agree(samples[column], cells):
                 continue
             is_plain = column not in samples.column_names and _is_about_patients(column, readings, owners)
-            if (heading := column if is_plain else f"{name}:{column}") not in samples.column_names:
+            heading = column if is_plain else f"{name}:{column}"
+            if heading not in samples.column_names:
                 samples = samples.append_column(heading, cells)
         columns = dict(zip(samples.column_names, samples.columns, strict=True))
         parts[name] = replace(reading, samples=pa.table({"sample_id": ids, **columns}), notes=own_notes)
@@ -83,14 +85,17 @@ def _are_alterations(X: gf.Array) -> bool:
 
 
 def _agree(shared: pa.ChunkedArray, own: pa.ChunkedArray) -> bool:
+    """Whether each value that an experiment's `own` column has is that of the `shared` column."""
     return all(mine in (None, theirs) for theirs, mine in zip(shared.to_pylist(), own.to_pylist(), strict=True))
 
 
 def _is_about_patients(column: str, readings: Mapping[str, Reading], owners: Mapping[str, list[str]]) -> bool:
-    """Whether no two experiments give a patient different values there, as they may for a batch or a library size."""
+    """Whether no two experiments give a patient different values in a column, as they may for a batch."""
     seen: dict[str, Any] = {}
     holders = [name for name, reading in readings.items() if column in reading.samples.column_names]
-    for name in holders if len(holders) > 1 else ():
+    if len(holders) < 2:
+        return True
+    for name in holders:
         for patient, value in zip(owners[name], readings[name].samples[column].to_pylist(), strict=True):
             if value is not None and seen.setdefault(patient, value) != value:
                 return False

@@ -22,13 +22,13 @@ from .layout import Body, find_body
 from .proteins import chosen_quantity, read_wide
 from .text import line_source
 
-_USUAL = (
+_PREFERRED_QUANTITIES = (
     *("MaxLFQ Intensity", "MaxLFQ Razor Intensity", "MaxLFQ Unique Intensity", "MaxLFQ Total Intensity"),
     *("Intensity", "Razor Intensity", "Unique Intensity", "Total Intensity"),
     *("Spectral Count", "Razor Spectral Count"),
 )
 # R writes dots for spaces. The shortest name leaves the longest quantity.
-_OF_A_SAMPLE = re.compile(
+_SAMPLE_HEADING = re.compile(
     r"(?i)(?P<sample>.+?)([ ._])(?P<quantity>(Max\2?LFQ\2)?((Razor|Unique|Total)\2)?(Intensity|Spectral\2Count))"
 )
 _NOT_SAMPLES = ("combined", "summarized", "razor", "unique", "total")
@@ -95,10 +95,12 @@ def read_fragpipe(
 def _read_combined(
     body: Body, named: Collection[str], id_column: str | None, layer: str | None, decimal: str | None
 ) -> Reading:
+    """Read one quantity of a combined table, which has several columns for each sample."""
     offered: dict[str, dict[int, str]] = {}
     for j, name in enumerate(body.names):
-        if (found := _OF_A_SAMPLE.fullmatch(name)) and found["sample"].lower() not in _NOT_SAMPLES:
-            offered.setdefault(found["quantity"], {})[j] = found["sample"]
+        match = _SAMPLE_HEADING.fullmatch(name)
+        if match and match["sample"].lower() not in _NOT_SAMPLES:
+            offered.setdefault(match["quantity"], {})[j] = match["sample"]
     if not offered:
         raise gf.GenoframeError(
             "It has no columns such as 'S1 Intensity'. Give combined_protein.tsv, or if it is a plain table, "
@@ -107,21 +109,23 @@ def _read_combined(
     features = {"feature_id": _id_column(body), "symbol": body.column(*_GENES), "protein": body.column("Protein")}
     features["description"] = body.column("Description", "Protein Description")
     body = padded(body, max(j for columns in offered.values() for j in columns) + 1)
-    usual = [name for quantity in _USUAL for name in offered if plain(name) == plain(quantity)]
+    usual = [name for quantity in _PREFERRED_QUANTITIES for name in offered if plain(name) == plain(quantity)]
     if layer is None and len(usual) > 1:
         # A search that quantified nothing still writes the columns, full of zeros.
         usual = [next((quantity for quantity in usual if _has_values(body, offered[quantity])), usual[0])]
     notes: list[str] = []
-    quantity = chosen_quantity(offered, usual or _USUAL, layer, notes)
+    quantity = chosen_quantity(offered, usual or _PREFERRED_QUANTITIES, layer, notes)
     return read_wide(body, offered[quantity], features, named, id_column, decimal, notes)
 
 
 def _id_column(body: Body) -> int:
+    """The position of the column that names a combined table's sites, peptides or proteins."""
     if body.column("Charge") is not None:
         raise gf.GenoframeError("It is a table of ions. Give combined_protein.tsv or combined_peptide.tsv.")
     return body.required("Index", "Modified Sequence", "Peptide Sequence", "Sequence", "Protein ID", "Protein")
 
 
 def _has_values(body: Body, columns: Collection[int]) -> bool:
+    """Whether any cell of these columns has a digit other than 0."""
     rows = (row.split(body.delimiter) for _, row in body.rows())
     return any(re.search("[1-9]", cells[j]) for cells in rows for j in columns if j < len(cells))

@@ -61,17 +61,18 @@ def read_gct(path: Path, decimal: str | None = None) -> Reading:
             "Correct the count, or if the file is cut short, copy it again."
         )
     ids = stripped(grid.columns[0])
-    features = {names[j]: _facts(grid.columns[j]) for j in range(1, n_leading)}
+    features = {names[j]: _annotation(grid.columns[j]) for j in range(1, n_leading)}
     features["feature_id"] = pc.if_else(pc.equal(ids, ""), None, ids)
     samples = {}
     if n_sample_facts:
         columns = [column.to_pylist() for column in read_columns(part(3, 3 + n_sample_facts))]
-        samples = {row[0].strip(): _facts(pa.array(row[n_leading:])) for row in zip(*columns, strict=True)}
+        samples = {row[0].strip(): _annotation(pa.array(row[n_leading:])) for row in zip(*columns, strict=True)}
     samples["sample_id"] = [name or None for name in names[n_leading:]]
     return Reading(grid.values[:, n_leading:].copy().T, pa.table(samples), with_standard_names(pa.table(features)))
 
 
 def _counts(head: list[Line]) -> list[int]:
+    """The numbers of features, of samples, of columns about the features and of rows about the samples."""
     version = head[0][1].strip() if head else ""
     if version not in _N_COUNTS:
         raise gf.GenoframeError(
@@ -84,8 +85,13 @@ def _counts(head: list[Line]) -> list[int]:
             f"After {version} must come a line of {_N_COUNTS[version]} counts, and then the header. "
             "Correct the file, or copy it again."
         )
-    return [*map(int, counts), *([int(version == "#1.2"), 0] if len(counts) == 2 else [])]
+    numbers = list(map(int, counts))
+    if len(numbers) == 2:
+        n_feature_facts = 1 if version == "#1.2" else 0  # Version 1.2 always has the column Description.
+        numbers += [n_feature_facts, 0]
+    return numbers
 
 
-def _facts(cells: pa.Array) -> pa.Array:
+def _annotation(cells: pa.Array) -> pa.Array:
+    """A description of the features or samples, as numbers if it can be, with -666 as missing."""
     return typed(pc.if_else(pc.equal(stripped(cells), "-666"), None, cells))

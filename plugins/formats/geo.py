@@ -49,7 +49,7 @@ def read_series_matrix(path: Path, as_table: bool = False, decimal: str | None =
     samples = _samples(lines())
     if as_table:
         return samples
-    head = list(islice(_table(lines()), 2))
+    head = list(islice(_table_rows(lines()), 2))
     if len(head) < 2:
         raise gf.GenoframeError(
             f"This GEO series matrix describes {gf.counted(len(samples), 'sample')} but holds no values, as is usual "
@@ -61,13 +61,14 @@ def read_series_matrix(path: Path, as_table: bool = False, decimal: str | None =
             f"The samples on line {head[0][0]} are not those of !Sample_geo_accession. Download the file again."
         )
     grid = read_grid(
-        Body(names, lambda: islice(_table(lines()), 1, None), "\t"), decimal=decimal, measured=range(1, len(names))
+        Body(names, lambda: islice(_table_rows(lines()), 1, None), "\t"), decimal=decimal, measured=range(1, len(names))
     )
     features = pa.table({"feature_id": stripped(grid.columns[0])})
     return Reading(np.ascontiguousarray(grid.values[:, 1:]).T, samples, features)
 
 
-def _table(lines: Iterator[Line]) -> Iterator[Line]:
+def _table_rows(lines: Iterator[Line]) -> Iterator[Line]:
+    """The header and the rows of the table of values."""
     next((text for _, text in lines if text.startswith(_BEGIN)), None)
     for number, row in read_rows(lines, "\t"):
         if row.startswith(_END):
@@ -77,6 +78,7 @@ def _table(lines: Iterator[Line]) -> Iterator[Line]:
 
 
 def _samples(lines: Iterator[Line]) -> pa.Table:
+    """The sample table, from the `!Sample_` lines above the values."""
     joined: list[Line] = []
     for number, text in lines:
         if text.startswith(_BEGIN):
@@ -108,32 +110,42 @@ def _samples(lines: Iterator[Line]) -> pa.Table:
 
 
 def sample_table(ids: list[str], fields: list[list[tuple[str, str]]]) -> pa.Table:
-    """From each sample's lines, as their names and texts. A key that a sample repeats goes on as `key_2`."""
+    """The sample table, from the name and text of each sample's lines. A repeated key goes on as `key_2`."""
     facts: dict[str, list[str | None]] = {}
     for i, own in enumerate(fields):
         seen = Counter[str]()
-        for key, value in dict.fromkeys(fact for name, cell in own for fact in _facts(name, cell.strip())):
+        pairs = [fact for name, cell in own for fact in _facts(name, cell.strip())]
+        for key, value in dict.fromkeys(pairs):
             seen[key] += 1
             name = key if seen[key] == 1 else f"{key}_{seen[key]}"
             if name not in facts:
                 facts[name] = [None] * len(ids)
             facts[name][i] = value
-    columns = {key: (labels if key == "title" else typed)(pa.array(cells, pa.string())) for key, cells in facts.items()}
+    columns = {}
+    for key, cells in facts.items():
+        texts = pa.array(cells, pa.string())
+        columns[key] = labels(texts) if key == "title" else typed(texts)
     return pa.table({"sample_id": ids, **columns})
 
 
 def _facts(line_name: str, cell: str) -> Iterator[tuple[str, str]]:
+    """The keys and values in one sample's cell of a `!Sample_` line, which may hold several `key: value`."""
     if cell and line_name in _DESCRIPTIONS:
         yield _DESCRIPTIONS[line_name], cell
     elif cell and line_name.startswith("characteristics"):
         channel = line_name.removeprefix("characteristics")
         mark = ":" if ":" in cell else "="
         # Brackets often explain the codes, with marks of their own.
-        masked = re.sub(r"\([^()]*\)|\[[^][]*]", lambda found: "_" * len(found[0]), cell)
-        cuts = [found.start() for found in re.finditer(rf"[;,]\s*[A-Za-z][\w .%/+-]{{0,60}}{mark}(?!//)", masked)]
+        masked = re.sub(r"\([^()]*\)|\[[^][]*]", lambda match: "_" * len(match[0]), cell)
+        # A comma or semicolon starts another pair only between a key's value and the next key. A URL is no key.
+        cuts = [match.start() for match in re.finditer(rf"[;,]\s*[A-Za-z][\w .%/+-]{{0,60}}{mark}(?!//)", masked)]
         cuts = [cut for cut in cuts if mark in masked[:cut]]
         for start, end in pairwise([-1, *cuts, len(cell)]):
             at = masked.find(mark, start + 1, end)
             key, value = cell[start + 1 : max(at, 0)].strip(), cell[at + 1 : end].strip()
-            is_taken = key in ("sample_id", *_DESCRIPTIONS.values())
-            yield (key + (channel if is_taken or channel != "_ch1" else ""), value) if key else (line_name, cell)
+            if not key:
+                yield line_name, cell
+            elif channel != "_ch1" or key in ("sample_id", *_DESCRIPTIONS.values()):
+                yield key + channel, value
+            else:
+                yield key, value

@@ -5,12 +5,16 @@ import numpy as np
 import genoframe as gf
 from genoframe.io import check_table_size
 
+_BYTES_BETWEEN_CHECKS = 1 << 24
+
 
 class GrowingMatrix:
     """Rows in a bytearray, which grows in place. They stay int8 for as long as all of them are calls."""
 
     def __init__(self, width: int) -> None:
-        self._width, self._bytes, self._checked = width, bytearray(), 0
+        self._width = width
+        self._bytes = bytearray()
+        self._next_check = 0
         self._dtype: type = np.int8
 
     @property
@@ -19,15 +23,19 @@ class GrowingMatrix:
 
     def append(self, rows: gf.Array) -> None:
         if self._dtype is np.int8 and not gf.is_genotypes(rows):
-            self._bytes, self._dtype = bytearray(gf.as_floats(self.values).tobytes()), np.float32
-        if len(self._bytes) + rows.nbytes > self._checked:
+            self._bytes = bytearray(gf.as_floats(self.values).tobytes())
+            self._dtype = np.float32
+        if len(self._bytes) + rows.nbytes > self._next_check:
             check_table_size(len(self.values) + len(rows), self._width, np.dtype(self._dtype).itemsize)
-            self._checked = len(self._bytes) + (1 << 24)
-        self._bytes += (rows if self._dtype is np.int8 else gf.as_floats(rows).astype(np.float32, copy=False)).data
+            self._next_check = len(self._bytes) + _BYTES_BETWEEN_CHECKS
+        if self._dtype is not np.int8:
+            rows = gf.as_floats(rows).astype(np.float32, copy=False)
+        self._bytes += rows.data
 
 
 def narrowed(values: gf.Array) -> gf.Array:
-    """A block of genotypes takes a byte for each call from the start."""
+    """The values as int8 calls if all are 0, 1, 2 or missing, and otherwise unchanged."""
+    # The first few values rule out most measurements without a pass over the whole.
     for part in (values[:1, :200], values):
         if not ((part == 0) | (part == 1) | (part == 2) | np.isnan(part)).all():
             return values

@@ -53,6 +53,7 @@ def opened(path: Path, purpose: str) -> Iterator[Any]:
 
 
 def read_element(element: Any) -> Any:
+    """A matrix or a table of an open file, as anndata decodes it."""
     from anndata.io import read_elem
 
     return read_elem(element)
@@ -63,12 +64,19 @@ def read_group(group: Any, layer: str | None) -> Reading:
     # Only the chosen matrix is read: embeddings and the other layers can be far larger.
     layers = dict.fromkeys(group.get("layers", ()))
     is_raw = layer == "raw" and layer not in layers and "raw/X" in group
-    layers |= {"raw": None} if "raw/X" in group else {}
-    stored = group.get("raw/X" if is_raw else "X" if layer is None else f"layers/{layer}")
+    if "raw/X" in group:
+        layers["raw"] = None
+    if is_raw:
+        stored = group.get("raw/X")
+    elif layer is None:
+        stored = group.get("X")
+    else:
+        stored = group.get(f"layers/{layer}")
     matrix = None
     if stored is not None:
         n_samples, n_features = map(int, stored.shape if hasattr(stored, "shape") else stored.attrs["shape"])
         check_size(n_samples, n_features, 4)
         matrix = read_element(stored)
-    obs, var = (read_element(group[name]) for name in ("obs", "raw/var" if is_raw else "var"))
+    obs = read_element(group["obs"])
+    var = read_element(group["raw/var" if is_raw else "var"])
     return from_anndata(SimpleNamespace(X=matrix, layers=dict.fromkeys(layers, matrix), obs=obs, var=var), layer)

@@ -41,15 +41,22 @@ def read_hapmap(path: Path) -> Reading:
     is_indel = np.asarray(pc.match_substring_regex(facts[1], r"[-+]/|/[-+]"))
     if is_indel.any():
         codes = codes + (is_indel * len(spellings)).astype(np.uint16)[:, None]
-    X, alleles = count_alleles(
-        codes, [*spelled_pairs(spellings, False, True), *spelled_pairs(spellings, True, True)], body.notes
-    )
-    for marker, cell in enumerate(facts[1].to_pylist()):
+    # The codes of such markers were shifted into the second half of this list.
+    pairs = [
+        *spelled_pairs(spellings, has_indels=False, is_iupac=True),
+        *spelled_pairs(spellings, has_indels=True, is_iupac=True),
+    ]
+    X, alleles = count_alleles(codes, pairs, body.notes)
+    listed = [cell.split("/") for cell in facts[1].to_pylist()]
+    for marker, stated in enumerate(listed):
+        counted, other = alleles[:, marker]
         # A file of few lines may show one allele only.
-        if alleles[0, marker] is None and len(stated := cell.split("/")) == 2 and alleles[1, marker] in stated:
-            alleles[0, marker] = stated[stated[0] == alleles[1, marker]]
-    recount(X, alleles, alleles[0] == np.array([cell.partition("/")[0] for cell in facts[1].to_pylist()], object))
+        if counted is None and len(stated) == 2 and other in stated:
+            alleles[0, marker] = stated[1] if stated[0] == other else stated[0]
+    first_listed = np.array([stated[0] for stated in listed], object)
+    recount(X, alleles, alleles[0] == first_listed)
     features = with_alleles(variants(path, facts[0], facts[2], facts[3]), alleles)
-    if not (is_marker := np.asarray(features["feature_id"].is_valid()) | alleles[1].astype(bool)).all():
+    is_marker = np.asarray(features["feature_id"].is_valid()) | alleles[1].astype(bool)
+    if not is_marker.all():
         X, features = X[is_marker], features.filter(is_marker)
     return Reading(X.T, pa.table({"sample_id": body.names[N_LEADING:]}), features, "genotypes", body.notes)

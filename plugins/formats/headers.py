@@ -24,8 +24,8 @@ def body_headed(lines: TextFile, heading: str, delimiter: str | None, header_row
     """
     pattern = re.compile(rf'(?i)(?:[^#]*([\t,;]))?[\s"]*#?[\s"]*(?:{heading})"? *(?:([\t,;])|\s|$)')
     for number, text in islice(lines(), _MOST_LINES_ABOVE):
-        if found := pattern.match(text):
-            return find_body(lines, delimiter or found[2] or found[1], header_row or number)
+        if match := pattern.match(text):
+            return find_body(lines, delimiter or match[2] or match[1], header_row or number)
     return find_body(lines, delimiter, header_row)
 
 
@@ -40,7 +40,10 @@ def padded(body: Body, n_needed: int) -> Body:
     def rows() -> Iterator[Line]:
         for number, row in body.rows():
             n_cells = row.count(body.delimiter) + 1
-            yield number, row + body.delimiter * (len(body.names) - n_cells) if n_cells >= n_needed else row
+            if n_cells >= n_needed:
+                yield number, row + body.delimiter * (len(body.names) - n_cells)
+            else:
+                yield number, row
 
     return replace(body, rows=rows)
 
@@ -55,7 +58,9 @@ def sample_columns(body: Body, about: Collection[int | None], named: Collection[
         values, words = (part.reshape(-1, width) for part in parse_numbers(cells, decimal))
         is_text &= words.any(axis=0) & np.isnan(values).all(axis=0)
     columns = {j: name for j, name in enumerate(body.names) if name and j not in about and name not in named}
-    if others := [columns.pop(j) for j, name in list(columns.items()) if is_text[j] or describes_features(name)]:
+    annotations = [j for j, name in columns.items() if is_text[j] or describes_features(name)]
+    if annotations:
+        others = [columns.pop(j) for j in annotations]
         body.notes.append(f"Left out the columns that describe the features: {gf.listing(others)}.")
     if not columns:
         raise gf.GenoframeError(f"It has no column for a sample, only {gf.listing(body.names)}. Export it again.")

@@ -16,6 +16,7 @@ from .text import Line, TextFile, cells_in, read_rows
 
 _DELIMITERS = ("\t", ";", ",", "|", " ")
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+_DELIMITER_WEIGHTS = {"\t": 2.0, " ": 0.4}  # Cells often hold spaces, and seldom tabs.
 _QUOTED = re.compile(r'"[^"]*"')
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d+([eE][-+]?\d+)?")
 
@@ -38,6 +39,7 @@ class Body:
         return next((names.index(name) for name in map(plain, spellings) if name in names), None)
 
     def required(self, *spellings: str) -> int:
+        """The position of the first of these columns that there is. It is an error if there is none."""
         if (position := self.column(*spellings)) is None:
             raise gf.GenoframeError(
                 f"It has no column '{spellings[0]}', but {gf.listing(self.names)}. Export it with that column, or if "
@@ -64,14 +66,16 @@ def find_delimiter(head: list[Line]) -> str:
 
     def agreement(delimiter: str) -> float:
         counts = [len(text.split()) - 1 if delimiter == " " else text.count(delimiter) for text in texts]
-        usual, times = Counter(count for count in counts if count).most_common(1)[0] if any(counts) else (0, 0)
+        if not any(counts):
+            return 0
+        usual, n_agreeing = Counter(count for count in counts if count).most_common(1)[0]
         # R writes a header that is one cell short.
-        times += usual > 0 and counts[0] == usual - 1 and (usual > 1 or delimiter == "\t")
+        if counts[0] == usual - 1 and (usual > 1 or delimiter == "\t"):
+            n_agreeing += 1
         # A single column may have a space in its heading, or in some cells.
         if delimiter == " " and 2 * counts[1:].count(0) > len(counts[1:]):
             return 0
-        # Cells often hold spaces, and seldom tabs.
-        return times * {"\t": 2.0, " ": 0.4}.get(delimiter, 1.0)
+        return n_agreeing * _DELIMITER_WEIGHTS.get(delimiter, 1.0)
 
     return max(_DELIMITERS, key=agreement)
 
@@ -83,7 +87,9 @@ def find_body(lines: Callable[[], Iterator[Line]], delimiter: str | None = None,
     """
 
     def uncommented() -> Iterator[Line]:
-        return dropwhile(lambda line: line[0] < header_row if header_row else _is_preamble(line[1]), lines())
+        if header_row:
+            return dropwhile(lambda line: line[0] < header_row, lines())
+        return dropwhile(lambda line: _is_preamble(line[1]), lines())
 
     delimiter = _DELIMITER_NAMES.get(delimiter, delimiter) if delimiter else find_delimiter(head_of(uncommented()))
     if len(delimiter) != 1 or not delimiter.isascii() or delimiter.isalnum() or delimiter == '"':
@@ -94,11 +100,8 @@ def find_body(lines: Callable[[], Iterator[Line]], delimiter: str | None = None,
     if not head:
         place = f"nothing from line {header_row} on" if header_row else "only blank lines or comments"
         raise gf.GenoframeError(f"It holds no table, {place}. Export it again.")
-    extents = [row.rstrip(f"{delimiter} ").count(delimiter) + 1 for _, row in head]
-    width = max(Counter(extents[1:] or extents).items(), key=lambda pair: (pair[0] > 1, pair[1], pair[0]))[0]
-    start = next(
-        (i for i in range(len(head) - 1) if header_row or not _is_title(head[i], head[i + 1], delimiter, width)), 0
-    )
+    extents = [_extent(row, delimiter) for _, row in head]
+    start = 0 if header_row else _count_titles(head, extents, delimiter)
     notes = [_skipped(line, delimiter, "above") for line in head[:start] if not line[1].startswith("#")]
     header_line, header = head[start]
     firsts = [row.partition(delimiter)[0].strip() for _, row in head[start + 1 :]]
@@ -110,7 +113,8 @@ def find_body(lines: Callable[[], Iterator[Line]], delimiter: str | None = None,
         below = dropwhile(lambda line: line[0] <= header_line, read_rows(uncommented(), delimiter))
         return _without_remarks(below, delimiter, notes) if len(names) > 1 else below
 
-    return Body(names, rows, delimiter, notes, (lines, header_line) if isinstance(lines, TextFile) else None)
+    source = (lines, header_line) if isinstance(lines, TextFile) else None
+    return Body(names, rows, delimiter, notes, source)
 
 
 def headless_body(lines: TextFile, delimiter: str | None = None, usual: int = 0) -> Body:
@@ -120,44 +124,70 @@ def headless_body(lines: TextFile, delimiter: str | None = None, usual: int = 0)
     def rows() -> Iterator[Line]:
         return read_rows((line for line in lines() if not line[1].startswith("#")), mark)
 
-    if not (widths := Counter(row.rstrip(f"{mark} ").count(mark) + 1 for _, row in head_of(rows()))):
+    widths = Counter(_extent(row, mark) for _, row in head_of(rows()))
+    if not widths:
         raise gf.GenoframeError("The file is empty. Copy or export it again.")
-    return Body(
-        [""] * max(widths, key=lambda width: (widths[width], width == usual, width)), rows, mark, source=(lines, 0)
-    )
+    n_columns = max(widths, key=lambda width: (widths[width], width == usual, width))
+    return Body([""] * n_columns, rows, mark, source=(lines, 0))
+
+
+def _extent(row: str, delimiter: str) -> int:
+    """The number of a row's cells, up to the last that holds something."""
+    return row.rstrip(f"{delimiter} ").count(delimiter) + 1
+
+
+def _count_titles(head: list[Line], extents: list[int], delimiter: str) -> int:
+    """How many of the first rows are titles above the header. 0 if they all look like titles."""
+    # The table is as wide as most rows that have several cells. A tie goes to the wider.
+    n_rows = Counter(extents[1:] or extents)
+    width = max(n_rows, key=lambda extent: (extent > 1, n_rows[extent], extent))
+    for i in range(len(head) - 1):
+        if not _is_title(head[i], head[i + 1], delimiter, width):
+            return i
+    return 0
 
 
 def _is_preamble(line: str) -> bool:
-    """A comment that is certainly no header. Such lines can outnumber those that the table is judged by."""
+    """Whether a line is blank, or a comment that is certainly no header.
+
+    Such lines are dropped first, since they can outnumber those that the table is judged by.
+    """
     if line.startswith(("##", "#!", "sep=")) or not line.strip():
         return True
     return line.startswith("#") and not re.search(r"[\t,;]|^#(FID|IID|CHROM)\b", line)
 
 
 def _is_title(line: Line, following: Line, delimiter: str, width: int) -> bool:
+    """Whether a line is a title or a comment, and not the header of a table with `width` columns."""
     cells = cells_in(line[1], delimiter)
     filled = sum(map(bool, cells))
+    has_gap_below = following[0] > line[0] + 1
     if cells[0].startswith("#"):
         return filled != width or (width == 2 and cells[0].startswith("# "))
     if delimiter == " ":
-        return len(cells) < width - 1 or (following[0] > line[0] + 1 and len(cells) not in (width, width - 1))
+        return len(cells) < width - 1 or (has_gap_below and len(cells) not in (width, width - 1))
     if width == 2 and filled == 1 and cells[0]:
         # A lone word may be R's header for one column.
         below = cells_in(following[1], delimiter)
-        return len(cells) > 1 or " " in cells[0] or following[0] > line[0] + 1 or not below[0] or is_id_name(below[0])
+        return len(cells) > 1 or " " in cells[0] or has_gap_below or not below[0] or is_id_name(below[0])
     return filled <= min(2, width - 2) and not any(cells[width - 1 :])
 
 
 def _refuse_values(number: int, names: list[str], firsts: list[str]) -> None:
-    """A first line of measurements is no header."""
+    """Raise an error if the supposed header, on line `number`, is a row of measurements.
+
+    `firsts` are the first cells of the rows below it.
+    """
     if not names[0] or is_id_name(names[0]) or len(names) < 2:
         return
-    are_counts = all(map(str.isdecimal, names[1:])) and (
-        len(set(names)) < len(names)
-        or re.sub(r"\d", "0", names[0]) in {re.sub(r"\d", "0", name) for name in firsts}
-        or (names[0].isupper() and any(map(str.isdecimal, names[0])) and len(names[0]) > 2)
-    )
-    if are_counts or sum(bool(_FRACTION.fullmatch(name)) for name in names[1:20]) > len(names[1:20]) / 2:
+    # Whole numbers may be the samples' names, unless some repeat or the first cell looks like a feature's id.
+    has_repeats = len(set(names)) < len(names)
+    is_like_ids_below = re.sub(r"\d", "0", names[0]) in {re.sub(r"\d", "0", name) for name in firsts}
+    is_like_accession = names[0].isupper() and any(map(str.isdecimal, names[0])) and len(names[0]) > 2
+    are_counts = all(map(str.isdecimal, names[1:])) and (has_repeats or is_like_ids_below or is_like_accession)
+    leading = names[1:20]
+    are_fractions = sum(bool(_FRACTION.fullmatch(name)) for name in leading) > len(leading) / 2
+    if are_counts or are_fractions:
         raise gf.GenoframeError(
             f"Line {number} holds numbers ({gf.listing(names, 3)}) where the header belongs. "
             "Add a first line that names the columns."
@@ -165,7 +195,7 @@ def _refuse_values(number: int, names: list[str], firsts: list[str]) -> None:
 
 
 def _names(header: list[str], extents: list[int], firsts: list[str]) -> list[str]:
-    """The header, as wide as the rows. `firsts` are the first cells of those."""
+    """The columns' names, from the header's cells and the widths (`extents`) and first cells of the rows below."""
     names: list[str] = stripped(pa.array(header)).to_pylist()
     names[0] = names[0].lstrip("# ")
     filled = max(j for j, name in enumerate(names) if name or j == 0) + 1
@@ -179,8 +209,10 @@ def _names(header: list[str], extents: list[int], firsts: list[str]) -> list[str
 
 
 def _without_remarks(rows: Iterator[Line], delimiter: str, notes: list[str]) -> Iterator[Line]:
+    """The rows without comments, and without the lines of prose at the end, which go into `notes`."""
     mark = re.escape(delimiter)
     is_remark = re.compile(rf"[^{mark} ]+ [^{mark}]+[{mark} ]*").fullmatch
+    # A line of prose is a remark only if no row follows it, so it is held back until that is known.
     held: list[Line] = []
     for number, row in rows:
         if row.startswith("# ") or (row.startswith("#") and delimiter not in row):
@@ -196,12 +228,13 @@ def _without_remarks(rows: Iterator[Line], delimiter: str, notes: list[str]) -> 
 
 
 def _skipped(line: Line, delimiter: str, side: str) -> str:
+    """The note about a line that was skipped on one `side` of the table, "above" or "below"."""
     text = " ".join(filter(None, cells_in(line[1], delimiter)))
     return f"Skipped line {line[0]:,}, {side} the table: '{text[:60]}'."
 
 
 def report_layout(body: Body, delimiter: str | None, header_row: int | None) -> None:
-    """Report whichever of the two the user left open."""
+    """Report the detected delimiter and line of the header, unless the user gave them."""
     if not delimiter:
         name = {"\t": "tab", " ": "space"}.get(body.delimiter, body.delimiter)
         gf.decide("delimiter", name, "It cuts the most lines into equally many cells.", "delimiter", is_routine=True)
@@ -212,10 +245,10 @@ def report_layout(body: Body, delimiter: str | None, header_row: int | None) -> 
 
 def decimal_mark(cells: pa.Array, delimiter: str, holder: str = "It") -> str:
     """The decimal mark of these cells. If they read both ways, the error starts with their `holder`."""
-    mark, doubtful = find_decimal(cells, delimiter)
-    if doubtful:
+    mark, ambiguous = find_decimal(cells, delimiter)
+    if ambiguous:
         raise gf.GenoframeError(
-            f"{holder} has numbers such as {doubtful}, whose mark may be a decimal mark or a thousands separator. "
+            f"{holder} has numbers such as {ambiguous}, whose mark may be a decimal mark or a thousands separator. "
             "Give the decimal mark: --decimal , or --decimal ."
         )
     if pc.any(pc.match_substring_regex(cells, r"[.,]\d")).as_py():
@@ -226,21 +259,26 @@ def decimal_mark(cells: pa.Array, delimiter: str, holder: str = "It") -> str:
 def find_decimal(cells: pa.Array, delimiter: str) -> tuple[str, str | None]:
     """The decimal mark of these cells, and one that reads both ways if nothing decides between them."""
     cells = pc.utf8_trim_whitespace(cells)
-    shown: dict[str, int] = {}
-    doubtful: dict[str, pa.Array] = {}
+    n_certain: dict[str, int] = {}
+    ambiguous: dict[str, pa.Array] = {}
     for mark, other in (".,", ",."):
         fractions = cells.filter(pc.match_substring_regex(cells, rf"^\W?[\d{other} ']*[{mark}]\d+([eE][-+]?\d+)?$"))
+        # 1,234 may be a fraction or a thousand and more, whereas 0,234 and 1,23 are fractions.
         thousands = pc.match_substring_regex(fractions, rf"^\W?[1-9]\d{{0,2}}[{mark}]\d{{3}}$")
-        doubtful[mark] = fractions.filter(thousands)
-        shown[mark] = len(fractions) - len(doubtful[mark])
+        ambiguous[mark] = fractions.filter(thousands)
+        n_certain[mark] = len(fractions) - len(ambiguous[mark])
         # Only thousands can be marked twice.
         if pc.any(pc.match_substring_regex(cells, rf"^-?[1-9]\d{{0,2}}([{mark}]\d{{3}}){{2,}}$")).as_py():
             return other, None
-    if any(shown.values()):
-        return max(shown, key=lambda mark: shown[mark]), None
-    if len(doubtful[","]):
-        return (",", None) if delimiter == ";" else (".", doubtful[","][0].as_py())
-    if delimiter == ";" and len(doubtful["."]):
-        has_small_integers = pc.any(pc.match_substring_regex(cells, r"^[1-9]\d{1,2}$")).as_py()
-        return ".", doubtful["."][0].as_py() if has_small_integers else None
-    return "," if delimiter == ";" else ".", None
+    if any(n_certain.values()):
+        return max(n_certain, key=lambda mark: n_certain[mark]), None
+    # Spreadsheets separate cells by semicolons where the comma is the decimal mark.
+    if delimiter != ";":
+        example = ambiguous[","][0].as_py() if len(ambiguous[","]) else None
+        return ".", example
+    if len(ambiguous[","]) or not len(ambiguous["."]):
+        return ",", None
+    # Beside 12 or 345, 1.234 may well be a count.
+    has_small_integers = pc.any(pc.match_substring_regex(cells, r"^[1-9]\d{1,2}$")).as_py()
+    example = ambiguous["."][0].as_py() if has_small_integers else None
+    return ".", example

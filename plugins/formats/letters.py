@@ -31,7 +31,7 @@ _BLANK = NO_CALL | {"-", "?", ".", "--", "0", "00", "./."}
 _NO_ALLELE = frozenset("N0?.UX")
 _CALL = re.compile(r"[A-Z]([/:|_ ]?[A-Z])?|[A-Z-][/:][A-Z-]")
 _ABOUT_MARKERS = re.compile(r"\w*allele\w*|ref|alt|counted|major|minor")
-_SCORE = r"\|(\d[.,]\d+|NaN)$"
+_SCORE = r"\|(\d[.,]\d+|NaN)$"  # The quality score that may follow a call, as in AB|0.87.
 _MOST_SPELLINGS = 250
 
 
@@ -42,8 +42,12 @@ def spelled_pairs(spellings: Sequence[str], has_indels: bool | None = None, is_i
     is_iupac = is_iupac or (letters <= {*"ACGT", *_IUPAC} and not letters.isdisjoint("ACGT"))
     if has_indels is None:
         has_indels = any(re.fullmatch("[ACGT][/:]-|-[/:][ACGT]", call) for call in calls)
-    # In an F2 cross, C and D say only which homozygote it is not.
-    unknown = _NO_ALLELE | set("CD" if letters >= {*"ABH"} else "") | set("" if has_indels else "-+")
+    unknown = set(_NO_ALLELE)
+    if letters >= {*"ABH"}:
+        # In an F2 cross, C and D say only which homozygote it is not.
+        unknown.update("CD")
+    if not has_indels:
+        unknown.update("-+")
     pairs: list[Pair] = []
     for spelling, call in zip(spellings, calls, strict=True):
         if call in NO_CALL:
@@ -56,35 +60,45 @@ def spelled_pairs(spellings: Sequence[str], has_indels: bool | None = None, is_i
             )
         if not unknown.isdisjoint((call[0], call[-1])):
             pairs.append((None, None))
+        elif call == "HH":
+            pairs.append((BOTH, BOTH))
         else:
-            pairs.append((BOTH, BOTH) if call == "HH" else (call[0], call[-1]))
+            pairs.append((call[0], call[-1]))
     return pairs
 
 
 def count_alleles(
     codes: gf.Array, pairs: Sequence[Pair], notes: list[str], most_third: float = 1.0
 ) -> tuple[gf.Array, gf.Array]:
-    """From markers by samples of positions in `pairs`, to copies of an allele; and the names of it and of the other.
+    """Count one allele of each marker. Returns the copies, and the names of the counted and the other allele.
 
-    The later of two alleles in the alphabet is counted. Calls of a third, rarer allele are missing, if no more than
-    the share `most_third` of the markers has one.
+    `codes` has the shape (n_markers, n_samples), and holds positions in `pairs`. The later of two alleles in the
+    alphabet is counted. Calls of a third, rarer allele are missing, if no more than the share `most_third` of the
+    markers has one.
     """
     names = [None, *sorted({allele for pair in pairs for allele in pair if allele and allele != BOTH})]
     order = {name: position for position, name in enumerate(names)}
+    # Alleles are numbered from 1 in the alphabet's order, with 0 for missing. `table` gives both numbers of each pair.
     table = np.array([[order.get(allele, 0) if all(pair) else 0 for allele in pair] for pair in pairs])
     table = table.T.astype(np.min_scalar_type(len(names)))
     both = np.flatnonzero([pair[0] == BOTH for pair in pairs])
-    X, alleles, n_third = np.empty(codes.shape, np.int8), np.zeros((2, len(codes)), table.dtype), 0
+    X = np.empty(codes.shape, np.int8)
+    alleles = np.zeros((2, len(codes)), table.dtype)
+    n_third = 0
     for block in gf.blocks(len(codes), codes.shape[1], 1 << 18):
-        called = table.take(codes[block], axis=1)
+        called = table.take(codes[block], axis=1)  # Shape (2, n_markers, n_samples).
+        high = called.max(axis=(0, 2))
         # Less one, a missing allele wraps around to the largest number.
-        high, low = called.max(axis=(0, 2)), (called - 1).min(axis=(0, 2)) + 1
+        low = (called - 1).min(axis=(0, 2)) + 1
         is_third = (called > low[:, None]) & (called < high[:, None])
         for marker in np.flatnonzero(is_third.any(axis=(0, 2))):
             counts = np.bincount(called[:, marker].ravel())[1:]
-            low[marker], high[marker] = np.sort(np.argsort(-counts, kind="stable")[:2]) + 1
-            called[:, marker] *= np.isin(called[:, marker], (low[marker], high[marker])).all(axis=0)
+            two_commonest = np.argsort(-counts, kind="stable")[:2] + 1
+            low[marker], high[marker] = np.sort(two_commonest)
+            has_only_those = np.isin(called[:, marker], two_commonest).all(axis=0)
+            called[:, marker] *= has_only_those
             n_third += 1
+        # A monomorphic marker's one allele is the other allele, and none is counted.
         high[high == low] = 0
         copies = (called == high[:, None]).view(np.int8)
         X[block] = np.where(called[0], copies[0] + copies[1], np.int8(gf.MISSING_CALL))
@@ -117,24 +131,28 @@ def count_parent(X: gf.Array, alleles: gf.Array) -> None:
 
 
 def with_alleles(features: pa.Table, alleles: gf.Array) -> pa.Table:
+    """The feature table with the two rows of `alleles` as its columns `allele` and `other_allele`."""
     for name, column in zip(("allele", "other_allele"), alleles, strict=True):
-        features = features.drop_columns([name] if name in features.column_names else [])
+        if name in features.column_names:
+            features = features.drop_columns([name])
         features = features.append_column(name, pa.array(column, pa.string()))
     return features
 
 
 def read_codes(body: Body, columns: Sequence[int]) -> tuple[gf.Array, list[str], dict[int, pa.Array]]:
     """The calls in these columns as positions among their spellings; the spellings; and the other columns."""
-    width, levels, codes = len(body.names), Levels(), bytearray()
+    width = len(body.names)
+    levels = Levels()
+    codes = bytearray()
     is_call = np.isin(np.arange(width), columns)
     others: dict[int, list[pa.Array]] = {j: [] for j in np.flatnonzero(~is_call).tolist()}
     for cells in cell_blocks(body):
         calls = cells.filter(np.tile(is_call, len(cells) // width))
         if re.search(_SCORE, calls[0].as_py()):
             calls = pc.replace_substring_regex(calls, _SCORE, "")
-        found = levels.codes(calls)
-        codes += found.astype(np.uint8).data
+        codes += levels.codes(calls).astype(np.uint8).data
         if len(levels.known) > _MOST_SPELLINGS:
+            # If a cell is no call at all, the error that names it is the more useful one.
             spelled_pairs(levels.known.to_pylist(), has_indels=True)
             raise gf.GenoframeError(f"It spells its calls in over {_MOST_SPELLINGS} ways. Export the calls alone.")
         check_table_size(len(codes) // len(columns), len(columns), 2)
@@ -151,28 +169,31 @@ def call_columns(body: Body) -> list[int]:
     rows = [cells_in(row.upper(), body.delimiter) for _, row in head_of(body.rows())]
     allowed = {cell for row in rows for cell in set(row) if cell in _BLANK or _CALL.fullmatch(cell)}
     columns = zip(*(row for row in rows if len(row) >= len(body.names)), strict=False)
-    found = {
+    candidates = {
         j: set(cells)
         for j, cells in enumerate(columns)
         if 0 < j < len(body.names) and body.names[j] and allowed.issuperset(cells)
     }
-    if 2 * sum(not _BLANK.issuperset(cells) for cells in found.values()) < len(found):
+    if 2 * sum(not _BLANK.issuperset(cells) for cells in candidates.values()) < len(candidates):
         return []
     # Abbreviations of breeds or groups have letters that few other columns have.
-    letters = {j: set("".join(cell for cell in cells - NO_CALL if len(cell) == 2)) for j, cells in found.items()}
+    letters = {j: set("".join(cell for cell in cells - NO_CALL if len(cell) == 2)) for j, cells in candidates.items()}
     counts = Counter(letter for own in letters.values() for letter in own)
     rare = {
         letter
         for letter, count in counts.items()
-        if count <= 2 and 3 * count < len(found) and letter not in "ACGTNIDB0-"
+        if count <= 2 and 3 * count < len(candidates) and letter not in "ACGTNIDB0-"
     }
-    return [j for j in found if rare.isdisjoint(letters[j])]
+    return [j for j in candidates if rare.isdisjoint(letters[j])]
 
 
 def letter_grid(body: Body, named: Collection[str]) -> Grid | None:
     """A table that lies either way round, if most of its columns hold letter calls."""
     first = next(body.rows(), (0, ""))[1]
-    if 2 * len(re.findall(r"\d", first[-2000:])) > first[-2000:].count(body.delimiter) > 50:
+    # A wide row that is full of digits holds numbers, which spares a look at each column.
+    row_end = first[-2000:]
+    n_digits = len(re.findall(r"\d", row_end))
+    if 2 * n_digits > row_end.count(body.delimiter) > 50:
         return None
     apart = {
         *set_apart(body.names),
@@ -189,7 +210,8 @@ def letter_grid(body: Body, named: Collection[str]) -> Grid | None:
     if stems[::2] == stems[1::2] and all(len(text.strip()) < 2 or text in NO_CALL for text in spellings):
         # Each marker has a column for each of its two alleles.
         alleles = ["N" if text in NO_CALL else text.strip() or "N" for text in spellings]
-        codes, spellings = codes[:, ::2] * len(alleles) + codes[:, 1::2], [a + b for a in alleles for b in alleles]
+        codes = codes[:, ::2] * len(alleles) + codes[:, 1::2]
+        spellings = [a + b for a in alleles for b in alleles]
         kept = sorted({*others, *columns[::2]})
         stem_of = dict(zip(columns, stems, strict=True))
         names = [stem_of.get(j, names[j]) for j in kept]
@@ -204,6 +226,7 @@ def letter_grid(body: Body, named: Collection[str]) -> Grid | None:
 
 
 def _decoded(pairs: list[Pair], reading: Reading) -> Reading:
+    """Turn a Reading of positions in `pairs` into genotypes, once the core has settled which way round it lies."""
     X, alleles = count_alleles(reading.X.T, pairs, reading.notes, most_third=0.2)
     count_parent(X, alleles)
     return Reading(X.T, reading.samples, with_alleles(reading.features, alleles), "genotypes", reading.notes)

@@ -20,12 +20,18 @@ def joined_lineages(features: pa.Table) -> list[str | None]:
     """The lineages of a table that has a column for each rank, with the usual prefixes."""
     headings = {plain(name): name for name in features.column_names}
     headings.setdefault("kingdom", headings.get("domain", ""))
-    levels = [
-        [name and (name if _PREFIXED.match(name) else f"{rank[0]}__{name}") for name in gf.cells_of(features, heading)]
-        for rank in RANKS[:-1]
-        if (heading := headings.get(rank))
-    ]
+    levels = []
+    for rank in RANKS[:-1]:
+        if heading := headings.get(rank):
+            levels.append([_with_prefix(name, rank) for name in gf.cells_of(features, heading)])
     return ["; ".join(filter(None, names)) or None for names in zip(*levels, strict=True)]
+
+
+def _with_prefix(name: str | None, rank: str) -> str | None:
+    """A taxon's name with its rank's prefix, such as `g__`, unless it has one or is missing."""
+    if not name or _PREFIXED.match(name):
+        return name
+    return f"{rank[0]}__{name}"
 
 
 def taxonomy_columns(lineages: Sequence[str | None]) -> dict[str, pa.Array]:
@@ -38,11 +44,11 @@ def taxonomy_columns(lineages: Sequence[str | None]) -> dict[str, pa.Array]:
     names: dict[str, list[str | None]] = {rank: [None] * len(split) for rank in RANKS}
     for row, parts in enumerate(split):
         for place, part in enumerate(parts):
-            found = _PREFIXED.fullmatch(part)
+            match = _PREFIXED.fullmatch(part)
             rank = RANKS[place] if by_place else None
-            if found and found[1]:
-                rank = _RANK_OF_PREFIX.get(found[1])
+            if match and match[1]:
+                rank = _RANK_OF_PREFIX.get(match[1])
             if rank:
-                names[rank][row] = (found[2] if found else part) or None
+                names[rank][row] = (match[2] if match else part) or None
     columns = {"taxonomy": [lineage or None for lineage in lineages]} | names
     return {name: pa.array(cells, pa.string()) for name, cells in columns.items() if any(cells)}

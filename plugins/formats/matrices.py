@@ -35,6 +35,8 @@ Result = TypeVar("Result")
 
 @dataclass
 class _Block:
+    """What is kept of a block of rows besides its numbers."""
+
     lines: gf.Array
     columns: pa.Array
     """The cells of the columns set apart, row by row."""
@@ -42,7 +44,7 @@ class _Block:
     n_words: gf.Array
     """For each column, the cells of text outside `rows`."""
     first_word: tuple[int, int, str] | None
-    """Its line, its column and its text."""
+    """The line, the column and the text of the first cell that should be a number and is not."""
 
 
 def read_columns(body: Body, wanted: Sequence[int] | None = None) -> list[pa.Array]:
@@ -60,6 +62,7 @@ def column_blocks(body: Body, wanted: Sequence[int]) -> Iterator[list[pa.Array]]
             return
         n_read += batch.num_rows
         yield [batch.column(str(j)) for j in wanted]
+    # From the first irregular row on, the general parser takes over.
     for cells in cell_blocks(body, n_read):
         yield [cells.take(np.arange(j, len(cells), len(body.names))) for j in wanted]
 
@@ -89,7 +92,9 @@ def read_sheet(body: Body, named: Collection[str], decimal: str | None) -> pa.Ta
     """A table whose ids stay text, and whose other columns are numbers where they can be."""
     columns = [stripped(column) for column in read_columns(body)]
     kept = [j for j, name in enumerate(body.names) if name or pc.any(pc.not_equal(columns[j], "")).as_py()]
-    for j in kept[0 if any(map(is_id_name, body.names)) else 1 :]:
+    # If no column is named as ids, the first one holds them.
+    first_typed = 0 if any(map(is_id_name, body.names)) else 1
+    for j in kept[first_typed:]:
         if body.names[j] not in named and not is_id_name(body.names[j]):
             mark = decimal or decimal_mark(columns[j], body.delimiter, f"The column '{body.names[j]}'")
             columns[j] = typed(columns[j], mark)
@@ -108,19 +113,23 @@ def read_grid(
         raise gf.GenoframeError("It has a header but no values. If it is cut short, copy or export it again.")
     width = len(body.names)
     cells = _cells(body, head)
-    apart = np.arange(width) < 1 if measured is None else ~np.isin(np.arange(width), measured)
+    # `apart` marks the columns that are kept as text.
     if measured is None:
+        apart = np.arange(width) == 0
         apart |= [not name or name in named for name in body.names]
         apart[set_apart(body.names)] = True
+    else:
+        apart = ~np.isin(np.arange(width), measured)
     if decimal is None:
-        sample = np.flatnonzero(np.tile(~apart if not apart.all() else np.arange(width) > 0, len(head)))
+        is_judged = np.arange(width) > 0 if apart.all() else ~apart
+        sample = np.flatnonzero(np.tile(is_judged, len(head)))
         decimal = decimal_mark(cells.take(sample[:: len(sample) // 20_000 + 1]), body.delimiter)
     expected = apart.copy()
     if measured is None:
         apart |= _mostly_words(cells, decimal, apart)
 
     while True:
-        parse = partial(_parse, body, apart, decimal, named if measured is None else None)
+        parse = partial(_parse_block, body, apart, decimal, named if measured is None else None)
         blocks, matrix = [], GrowingMatrix(width)
         for values, block in _map_blocks(parse, body.rows()):
             blocks.append(block)
@@ -148,6 +157,7 @@ def _not_a_number(body: Body, line: int, column: int, word: str) -> gf.Genoframe
 
 
 def _mostly_words(cells: pa.Array, decimal: str, apart: gf.Array) -> gf.Array:
+    """Which columns have more words than numbers, judged by the rows that have any number."""
     values, words = (part.reshape(-1, len(apart)) for part in parse_numbers(cells, decimal))
     numbers = ~np.isnan(values) & ~apart
     rows = numbers.any(axis=1) if numbers.any() else slice(None)
@@ -156,7 +166,10 @@ def _mostly_words(cells: pa.Array, decimal: str, apart: gf.Array) -> gf.Array:
 
 
 def _refuse_stray_words(body: Body, grid: Grid, lines: gf.Array, columns: gf.Array) -> None:
-    """A column of numbers with a few words among them is a damaged measurement, not a column of text."""
+    """Raise an error if one of the `columns` has words among at least as many numbers.
+
+    Such a column is a damaged measurement, not a column of text. `lines` are the rows' line numbers.
+    """
     for j in columns.tolist():
         values, words = parse_numbers(grid.columns[j], grid.decimal or ".")
         words[list(grid.rows)] = False
@@ -200,25 +213,28 @@ def _cells(body: Body, rows: list[Line]) -> pa.Array:
 def _trimmed(number: int, row: str, body: Body) -> str:
     """The row less the empty cells that a spreadsheet leaves beyond the last column."""
     delimiter, width = body.delimiter, len(body.names)
-    found = row.count(delimiter) + 1
-    if (
-        found > width
-        and (kept := row.rsplit(delimiter, found - width)[0])
-        and not row[len(kept) :].strip(f"{delimiter} ")
-    ):
-        return kept
+    n_cells = row.count(delimiter) + 1
+    if n_cells > width:
+        kept = row.rsplit(delimiter, n_cells - width)[0]
+        surplus = row[len(kept) :].strip(f"{delimiter} ")
+        if kept and not surplus:
+            return kept
     if not any(body.names):
         remedy = "White space separates its fields, so a name cannot contain any. If it is cut short, copy it again."
-    elif found < width:
+    elif n_cells < width:
         remedy = "Write NA for a missing value; if the file is cut short, copy it again."
     else:
         remedy = "Give every column a heading, and quote any cell that holds the delimiter."
-    raise gf.GenoframeError(f"Line {number:,} has {gf.counted(found, 'cell')} where {width:,} belong. {remedy}")
+    raise gf.GenoframeError(f"Line {number:,} has {gf.counted(n_cells, 'cell')} where {width:,} belong. {remedy}")
 
 
-def _parse(
+def _parse_block(
     body: Body, apart: gf.Array, decimal: str, named: Collection[str] | None, rows: list[Line]
 ) -> tuple[gf.Array, _Block]:
+    """The numbers of some rows, and their text: the columns `apart`, and any rows of annotations.
+
+    `named` is None if the format has no rows of annotations, and otherwise holds the names that the user gave.
+    """
     cells, width = _cells(body, rows), len(apart)
     # Marking the other columns as null lets one cast pass over them, with no copy.
     measured = pa.py_buffer(np.packbits(np.tile(~apart, len(rows)), bitorder="little"))
@@ -235,8 +251,9 @@ def _parse(
     n_words, first_word = np.zeros(width, np.intp), None
     if words.any():
         if named is not None:
-            in_row = words.sum(axis=1)
-            text_rows += np.flatnonzero((in_row > 1) & (in_row > (~np.isnan(values)).sum(axis=1))).tolist()
+            words_in_row = words.sum(axis=1)
+            numbers_in_row = (~np.isnan(values)).sum(axis=1)
+            text_rows += np.flatnonzero((words_in_row > 1) & (words_in_row > numbers_in_row)).tolist()
         words[text_rows] = False
         n_words = words.sum(axis=0)
         if words.any():
@@ -252,6 +269,7 @@ def _parse(
 
 
 def _assemble(body: Body, values: gf.Array, blocks: list[_Block], apart: gf.Array, decimal: str) -> Grid:
+    """Join the text that was kept of each block, and make a Grid of it and the `values`."""
     rows, start = {}, 0
     for block in blocks:
         rows.update({start + i: cells for i, cells in block.rows.items()})

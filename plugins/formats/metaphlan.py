@@ -31,6 +31,8 @@ _NO_NAME = re.compile(r"(?i)metaphlan\d?_analysis")
 
 @dataclass
 class _Table:
+    """A profile or a merged table, with what its comments state."""
+
     body: Body
     database: str | None
     sample: str | None
@@ -78,7 +80,7 @@ def read_metaphlan(
     """
     table = _open(path, delimiter, header_row)
     if table.is_profile:
-        return _stacked([_profile(table, layer, decimal)], [table.sample or sample_name(path.name)])
+        return _merge_profiles([_profile_rows(table, layer, decimal)], [table.sample or sample_name(path.name)])
     if layer is not None:
         raise gf.GenoframeError(f"A merged table has one value for each clade, and no '{layer}'. Leave out --layer.")
     body = table.body
@@ -105,21 +107,23 @@ def read_profiles(
     for file in files:
         with blaming(file.relative_to(folder)):
             table = _open(file, None, None)
-            profiles.append(_profile(table, layer, decimal))
+            profiles.append(_profile_rows(table, layer, decimal))
         stated.append(table.sample)
         databases[table.database] = file.relative_to(folder)
-    if len(versions := sorted(filter(None, databases))) > 1:
+    versions = sorted(filter(None, databases))
+    if len(versions) > 1:
         raise gf.GenoframeError(
             f"Its profiles were made with different databases, which name the clades differently: {versions[0]} "
             f"({databases[versions[0]]}) and {versions[1]} ({databases[versions[1]]}). Profile all samples with one."
         )
     own = [name for name in stated if name]
-    reading = _stacked(profiles, own if len(set(own)) == len(names) else names)
+    reading = _merge_profiles(profiles, own if len(set(own)) == len(names) else names)
     reading.notes.append(f"Read {gf.counted(len(names), 'MetaPhlAn profile')}. A clade that one does not list is 0.")
     return reading
 
 
 def _open(path: Path, delimiter: str | None, header_row: int | None) -> _Table:
+    """Find a file's table, and the database and the sample that its first lines name."""
     lines = line_source(path)
     head = "\n".join(text for _, text in islice(lines(), 30)).replace('"', "")
     heading = "clade.name" if re.search(r"(?i)\bclade.name", head) else "ID|Sample.?ID"
@@ -127,15 +131,18 @@ def _open(path: Path, delimiter: str | None, header_row: int | None) -> _Table:
     database = re.search(r"(?m)^\W*# *(mpa_v\w+)", head)
     sample = re.search(r"(?im)^\W*#? *Sample.?ID *[\t,; ] *([^\t,;\n]+)", head)
     name = sample[1].strip() if sample and not _NO_NAME.match(sample[1]) else None
-    return _Table(keeping_rows(body, lambda row: not row.lstrip().startswith("#")), database and database[1], name)
+    body = keeping_rows(body, lambda row: not row.lstrip().startswith("#"))
+    return _Table(body, database[1] if database else None, name)
 
 
-def _profile(table: _Table, layer: str | None, decimal: str | None) -> pa.Table:
+def _profile_rows(table: _Table, layer: str | None, decimal: str | None) -> pa.Table:
+    """A profile's clades that have a value, as the columns `feature_id`, `ncbi_tax_id` and `value`."""
     body = table.body
     column = body.column(layer or _ABUNDANCE)
     if column is None and layer is not None:
         raise gf.GenoframeError(f"It has no column '{layer}'. {gf.suggest(layer, body.names[1:])}")
-    column = 1 if column is None else column
+    if column is None:
+        column = 1  # Version 2 has no heading for its values.
     clade, tax_id = body.column("clade_name") or 0, body.column(*_TAX_IDS)
     body = padded(body, max(column, clade) + 1)
     clades, tax_ids, cells = read_columns(body, [clade, clade if tax_id is None else tax_id, column])
@@ -146,14 +153,16 @@ def _profile(table: _Table, layer: str | None, decimal: str | None) -> pa.Table:
     return pa.table({"feature_id": stripped(clades), "ncbi_tax_id": tax_ids, "value": values}).filter(~np.isnan(values))
 
 
-def _stacked(profiles: list[pa.Table], names: list[str]) -> Reading:
+def _merge_profiles(profiles: list[pa.Table], names: list[str]) -> Reading:
+    """One Reading of the profiles of the samples `names`, with 0 for a clade that a profile does not list."""
     rows = pa.concat_tables(profiles)
     clades = rows["feature_id"].combine_chunks().dictionary_encode()
     check_size(len(names), len(clades.dictionary), 4)
     X = np.zeros((len(names), len(clades.dictionary)), np.float32)
     samples = np.repeat(np.arange(len(names)), [len(profile) for profile in profiles])
     np.add.at(X, (samples, np.asarray(clades.indices)), np.asarray(rows["value"]))
-    features = rows.drop_columns("value").take(np.unique(clades.indices, return_index=True)[1])
+    _, first_rows = np.unique(clades.indices, return_index=True)
+    features = rows.drop_columns("value").take(first_rows)
     if features["ncbi_tax_id"].null_count == len(features):
         features = features.drop_columns("ncbi_tax_id")
     return Reading(X, pa.table({"sample_id": names}), features, "expression", assay="microbiome")

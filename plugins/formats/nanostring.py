@@ -17,6 +17,10 @@ _GENE = re.compile(r"(Endogenous|Housekeeping)(?:(\d)s|\d*)")
 
 
 def read_rcc(path: Path, name: str, decimal: str | None = None) -> Reading:
+    """Read one lane as the sample `name`, or a PlexSet lane as `name_1` to `name_8`.
+
+    The Reading's one note says what was read, as a phrase for the note about the whole folder.
+    """
     sections: dict[str, list[Line]] = {}
     current: list[Line] = []
     for number, text in read_lines(path):
@@ -33,17 +37,20 @@ def read_rcc(path: Path, name: str, decimal: str | None = None) -> Reading:
     for kind, gene, count in zip(
         classes.to_pylist(), genes.to_pylist(), numbers_in(body, wanted[2], cells, decimal), strict=True
     ):
-        if found := _GENE.fullmatch(kind.strip()):
-            own = counts.setdefault(f"{name}_{found[2]}" if found[2] else name, {})
+        if match := _GENE.fullmatch(kind.strip()):
+            code_class, plex_set = match.groups()
+            own = counts.setdefault(f"{name}_{plex_set}" if plex_set else name, {})
             # A gene may have several probes.
-            own[gene.strip(), found[1]] = own.get((gene.strip(), found[1]), 0) + count
+            key = gene.strip(), code_class
+            own[key] = own.get(key, 0) + count
     if not counts:
         raise gf.GenoframeError("It counts no endogenous genes. Check that it is the right file.")
-    ids, probes = sorted(counts), sorted({probe for sample in counts.values() for probe in sample})
+    ids = sorted(counts)
+    probes = sorted({probe for sample in counts.values() for probe in sample})
     X = np.array([[counts[sample].get(probe, np.nan) for probe in probes] for sample in ids], np.float32)
     samples = {"sample_id": ids}
     for _, text in sections.get("Lane_Attributes", ()):
-        if found := re.match(r'\W*CartridgeID\W+([^,;\t"]+)', text):
-            samples["cartridge"] = [found[1].strip()] * len(ids)
+        if cartridge := re.match(r'\W*CartridgeID\W+([^,;\t"]+)', text):
+            samples["cartridge"] = [cartridge[1].strip()] * len(ids)
     features = pa.table(list(map(list, zip(*probes, strict=True))), ["feature_id", "code_class"])
     return Reading(X, pa.table(samples), features, notes=["the genes' counts, without the controls,"])

@@ -46,14 +46,17 @@ def clean_batches(body: Body, wanted: Sequence[int]) -> Iterator[pa.RecordBatch 
             for batch in table.to_batches():
                 # Remarks and rows of delimiters have nothing after their first cell.
                 lengths = sum(np.asarray(pc.binary_length(cells)) for cells in batch.columns[1:])
-                is_odd = pc.any(pc.starts_with(batch[0], "#")).as_py() or np.min(lengths) == 0
-                if is_odd or (b'"' in block and (b' "' in block or batch.num_rows < block.count(b"\n"))):
+                has_remarks = pc.any(pc.starts_with(batch[0], "#")).as_py() or np.min(lengths) == 0
+                # The general parser treats a space before a quote, and a line break within quotes, differently.
+                has_odd_quotes = b'"' in block and (b' "' in block or batch.num_rows < block.count(b"\n"))
+                if has_remarks or has_odd_quotes:
                     return
                 yield batch if block.isascii() else pa.record_batch(list(map(_tidied, batch.columns)), included)
         yield None
 
 
 def _tidied(cells: pa.Array) -> pa.Array:
+    """The cells with `tidied` applied, once for each distinct text, as it is to the general parser's lines."""
     if pc.all(pc.string_is_ascii(cells)).as_py():
         return cells
     encoded = cells.dictionary_encode()

@@ -12,6 +12,7 @@ from genoframe.io import Reading, blaming, check_size, typed
 from .growing_matrix import GrowingMatrix, narrowed
 from .layout import headless_body
 from .matrices import read_grid
+from .missing import nonempty_columns
 from .pedigree import ending_of, find_member, read_fields, set_member, variants
 from .ploidy import scaled, with_ploidy
 from .text import line_source
@@ -46,9 +47,12 @@ def read_bgen(path: Path) -> Reading:
         check_size(n_samples, n_variants, 1)
         is_named = file.header.has_sample_ids and not find_member(path, ".sample")
         samples = pa.table({"sample_id": list(file.samples)}) if is_named else _samples(path, n_samples)
-        matrix, rows, block, n_read = GrowingMatrix(n_samples), [], [], 0
+        matrix = GrowingMatrix(n_samples)
+        rows, block = [], []
+        n_read = 0
         for n_read, variant in enumerate(file, 1):
-            if len(alleles := variant.alleles) == 2:
+            alleles = variant.alleles
+            if len(alleles) == 2:
                 name = next((name for name in (variant.rsid, variant.varid) if name not in ("", ".")), None)
                 dosages, ploidy = _dosages(variant)
                 rows.append((name, variant.chrom, variant.pos, alleles[1], alleles[0], ploidy))
@@ -68,18 +72,20 @@ def read_bgen(path: Path) -> Reading:
 
 def _dosages(variant: Any) -> tuple[gf.Array, int]:
     """The dosages of a BGEN variant's second allele, and its ploidy."""
-    own = np.asarray(variant.ploidy)
-    ploidy = max(int(own.max()), 2)
+    sample_ploidies = np.asarray(variant.ploidy)
+    ploidy = max(int(sample_ploidies.max()), 2)
     if ploidy == 2:
         dosages = variant.alt_dosage
-        return (dosages if own.min() == 2 else scaled(dosages, own, 2)), 2
+        if sample_ploidies.min() != 2:
+            dosages = scaled(dosages, sample_ploidies, 2)
+        return dosages, 2
     # The library works out no dosages of polyploids.
     probabilities = variant.probabilities
     copies = np.arange(probabilities.shape[1])
     if variant.is_phased:
         copies %= 2  # Each haplotype has a probability for each allele.
     expected = np.where(np.isnan(probabilities[:, 0]), np.nan, np.nan_to_num(probabilities) @ copies)
-    return np.minimum(scaled(expected, own, ploidy), ploidy), ploidy
+    return np.minimum(scaled(expected, sample_ploidies, ploidy), ploidy), ploidy
 
 
 def read_gen(path: Path, as_table: bool = False) -> Reading | pa.Table:
@@ -103,8 +109,10 @@ def read_gen(path: Path, as_table: bool = False) -> Reading | pa.Table:
     samples = _samples(path)
     if as_table:
         return samples.rename_columns({"sample_id": "IID"})
-    body = headless_body(line_source(set_member(path, ".gen") if ending_of(path) == ".sample" else path), " ")
-    if (n_leading := len(body.names) - 3 * len(samples)) not in (5, 6):
+    gen = set_member(path, ".gen") if ending_of(path) == ".sample" else path
+    body = headless_body(line_source(gen), " ")
+    n_leading = len(body.names) - 3 * len(samples)
+    if n_leading not in (5, 6):
         raise gf.GenoframeError(
             f"Its lines have {len(body.names):,} fields, but should have five or six about the variant and three for "
             f"each of the {len(samples):,} samples of its .sample file. Copy both files again."
@@ -127,4 +135,4 @@ def _samples(path: Path, expected: int | None = None) -> pa.Table:
             raise gf.GenoframeError(f"It lists {len(first):,} samples, not {expected:,}. Copy both files again.")
     ids = {"sample_id": columns.pop("ID_2"), "FID": first} if "ID_2" in columns else {"sample_id": first}
     facts = {name: typed(cells) for name, cells in columns.items() if name != "missing"}
-    return pa.table(ids | {name: cells for name, cells in facts.items() if cells.null_count < len(cells)})
+    return pa.table(ids | nonempty_columns(facts))

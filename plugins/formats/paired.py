@@ -56,9 +56,14 @@ def read_protein_groups(path: Path, layer: str | None = None, decimal: str | Non
         The intensities, of the assay `proteomics`, with the gene names as symbols.
     """
     body = find_body(line_source(path))
-    offered = {name: found for name in (*_QUANTITIES, *filter(None, [layer])) if (found := _samples_of(body, name))}
-    if not (columns := offered.get(quantity := layer or next(iter(offered), _QUANTITIES[0]))):
+    offered = {}
+    for name in filter(None, (*_QUANTITIES, layer)):
+        if columns := _samples_of(body, name):
+            offered[name] = columns
+    quantity = layer or next(iter(offered), _QUANTITIES[0])
+    if quantity not in offered:
         raise gf.GenoframeError(f"It has no columns '{quantity}' for its samples. {gf.suggest(quantity, offered)}")
+    columns = offered[quantity]
     # Some versions leave the empty cells off the end of a line.
     grid = read_grid(padded(body, max(columns) + 1), decimal=decimal, measured=list(columns))
     features = {"feature_id": labels(grid.columns[body.required("Majority protein IDs", "Protein IDs")])}
@@ -87,6 +92,7 @@ def _prefixed(body: Body, start: str) -> dict[int, str]:
 
 
 def _without(columns: dict[int, str], pattern: str) -> dict[int, str]:
+    """The columns whose names do not match `pattern`, whatever their case."""
     return {j: name for j, name in columns.items() if not re.fullmatch(pattern, name, re.IGNORECASE)}
 
 
@@ -132,20 +138,8 @@ def read_signals(path: Path, decimal: str | None = None) -> Reading:
         The signals, with gene symbols if the file has them.
     """
     body = find_body(line_source(path))
-    columns = {j: _SIGNAL.sub("", name) for j, name in enumerate(body.names) if _SIGNAL.search(name)}
     detections = [j for j, name in enumerate(body.names) if j and _DETECTION.search(name)]
-    stems = [_DETECTION.sub("", body.names[j]) for j in detections]
-    if not columns and detections and all(stem and stem in body.names for stem in stems):
-        columns = {body.names.index(stem): stem for stem in stems}
-    elif (
-        not columns
-        and detections
-        and set(np.diff(detections)) <= {2}
-        and len(body.names) - detections[-1] + detections[0] <= 3 + sum(map(describes_features, body.names[1:]))
-        and detections[-1] + (detections[0] == 1) < len(body.names)
-    ):
-        step = 1 if detections[0] == 1 else -1
-        columns = {j + step: body.names[j + step] for j in detections}
+    columns = _signal_columns(body.names, detections)
     if (
         not columns
         or (0 in columns and body.column("PROBE_ID", "ID_REF", "ProbeID") is None)
@@ -169,3 +163,23 @@ def read_signals(path: Path, decimal: str | None = None) -> Reading:
     return Reading(
         X.T, pa.table({"sample_id": list(columns.values())}), pa.table(features), "expression", [*body.notes, note]
     )
+
+
+def _signal_columns(names: list[str], detections: list[int]) -> dict[int, str]:
+    """The columns of signals with their samples, given the positions of the p-values. Empty if they are not found."""
+    columns = {j: _SIGNAL.sub("", name) for j, name in enumerate(names) if _SIGNAL.search(name)}
+    if columns or not detections:
+        return columns
+    stems = [_DETECTION.sub("", names[j]) for j in detections]
+    if all(stem and stem in names for stem in stems):
+        return {names.index(stem): stem for stem in stems}
+
+    # Otherwise they must alternate. A signal comes before its p-value, unless a p-value directly follows the ids.
+    first, last = detections[0], detections[-1]
+    step = 1 if first == 1 else -1
+    do_alternate = set(np.diff(detections)) <= {2} and last + step < len(names)
+    # Outside the p-values' span there may be only the ids, one signal and annotations.
+    n_outside = len(names) - (last - first + 1)
+    if do_alternate and n_outside <= 2 + sum(map(describes_features, names[1:])):
+        return {j + step: names[j + step] for j in detections}
+    return {}

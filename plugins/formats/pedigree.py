@@ -14,6 +14,7 @@ from genoframe.io import Reading, blaming, companion, first_bytes, first_match, 
 from . import SET_MEMBERS
 from .layout import find_body, headless_body
 from .matrices import read_columns, read_sheet
+from .missing import as_missing, nonempty_columns
 from .text import line_source
 
 PEDIGREE_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
@@ -29,6 +30,7 @@ _OPTIONS = {
 
 
 def _unzipped(path: Path) -> Path:
+    """A file's name without its folder and any ending .gz."""
     return Path(path.name.removesuffix(".gz"))
 
 
@@ -47,7 +49,7 @@ def find_member(path: Path, *suffixes: str) -> Path | None:
 
 
 def set_member(path: Path, *suffixes: str) -> Path:
-    """As `find_member`, for a file that must be there."""
+    """The file of the same set with the first of these endings that there is. It is an error if there is none."""
     if (other := find_member(path, *suffixes)) is None:
         remedy = f", or name it with {_OPTIONS[suffixes[0]]}" if suffixes[0] in _OPTIONS else ""
         raise gf.GenoframeError(
@@ -79,27 +81,25 @@ def read_individuals(path: Path, notes: list[str]) -> pa.Table:
     for name, own in {"PAT": "father", "MAT": "mother", "SEX": "sex"}.items():
         if (cells := columns.pop(name, None)) is not None:
             columns[own] = pc.if_else(pc.equal(cells.cast(pa.string()), "0"), None, cells)
-    known = pa.table({name: cells for name, cells in columns.items() if cells.null_count < len(cells)})
-    return known.rename_columns({"IID": "sample_id"})
+    return pa.table(nonempty_columns(columns)).rename_columns({"IID": "sample_id"})
 
 
 def individuals(columns: Sequence[pa.Array], notes: list[str]) -> pa.Table:
-    """The sample table. Columns that say nothing are left out."""
+    """The sample table, from the six or more columns of a .fam. Those with no value are left out."""
     family, ids, father, mother, sex, phenotype, *more = columns
-    phenotype = _unless(labels(phenotype), "-9", "-9.0")
+    phenotype = as_missing(labels(phenotype), "-9", "-9.0")
     # PLINK's cases are 2, its controls 1, and 0 is then missing. With no 2, the coding is the other usual one, 0 and 1.
     if {"0", "2"} <= set(phenotype.drop_null().to_pylist()) <= {"0", "1", "2"}:
-        phenotype = _unless(phenotype, "0")
+        phenotype = as_missing(phenotype, "0")
         notes.append("As in PLINK, a phenotype of 0 among cases (2) and controls (1) was read as missing.")
     facts = {
-        "father": _unless(labels(father), "0", "-9"),
-        "mother": _unless(labels(mother), "0", "-9"),
-        "sex": typed(_unless(sex, "0", "-9")),
+        "father": as_missing(labels(father), "0", "-9"),
+        "mother": as_missing(labels(mother), "0", "-9"),
+        "sex": typed(as_missing(sex, "0", "-9")),
         "phenotype": typed(phenotype),
     }
-    facts |= {f"phenotype_{k}": typed(_unless(cells, "-9")) for k, cells in enumerate(more, 2)}
-    known = {name: column for name, column in facts.items() if column.null_count < len(column)}
-    return pa.table({"sample_id": ids, "FID": family, **known})
+    facts |= {f"phenotype_{k}": typed(as_missing(cells, "-9")) for k, cells in enumerate(more, 2)}
+    return pa.table({"sample_id": ids, "FID": family, **nonempty_columns(facts)})
 
 
 def read_variants(path: Path, n_alleles: int) -> pa.Table:
@@ -112,9 +112,11 @@ def read_variants(path: Path, n_alleles: int) -> pa.Table:
 
 
 def included(reading: Reading) -> Reading:
-    """PLINK leaves out the variants with a negative position."""
-    if (dropped := np.asarray(pc.less(reading.features["position"], 0).fill_null(False))).any():
-        X, reading.features = reading.X, reading.features.filter(~dropped)
+    """The Reading without the variants that have a negative position, which PLINK leaves out too."""
+    dropped = np.asarray(pc.less(reading.features["position"], 0).fill_null(False))
+    if dropped.any():
+        X = reading.X
+        reading.features = reading.features.filter(~dropped)
         reading.X = X.take(columns=~dropped) if isinstance(X, gf.Matrix) else X[:, ~dropped]
         reading.notes.append(
             f"As in PLINK, left out {gf.counted(int(dropped.sum()), 'variant')} with a negative position."
@@ -131,21 +133,22 @@ def variants(
     alleles: Sequence[pa.Array] = (),
 ) -> pa.Table:
     """The feature table, from columns of text."""
-    table = {"feature_id": _unless(ids, ".", ""), "chromosome": pc.replace_substring_regex(chromosome, r"\.0$", "")}
-    table["position"] = pa.array(_numbers(path, position), from_pandas=True).cast(pa.int64(), safe=False)
-    if cm is not None and np.nan_to_num(distances := _numbers(path, cm)).any():
-        table["cm"] = pa.array(distances, from_pandas=True)
-    table.update(zip(("allele", "other_allele"), (_unless(column, "0", ".") for column in alleles), strict=False))
+    table = {"feature_id": as_missing(ids, ".", ""), "chromosome": pc.replace_substring_regex(chromosome, r"\.0$", "")}
+    table["position"] = pa.array(_positions(path, position), from_pandas=True).cast(pa.int64(), safe=False)
+    if cm is not None:
+        distances = _positions(path, cm)
+        # A file with no genetic map has zeros there.
+        if np.nan_to_num(distances).any():
+            table["cm"] = pa.array(distances, from_pandas=True)
+    for name, cells in zip(("allele", "other_allele"), alleles, strict=False):
+        table[name] = as_missing(cells, "0", ".")
     return pa.table(table)
 
 
-def _numbers(path: Path, cells: pa.Array) -> gf.Array:
+def _positions(path: Path, cells: pa.Array) -> gf.Array:
+    """A column of base pairs or centimorgans, as numbers."""
     numbers, words = parse_numbers(cells, precise=True)
     if words.any():
         row = int(words.argmax())
         raise gf.GenoframeError(f"Variant {row + 1:,} of {path.name} has '{cells[row]}' as a position. Correct it.")
     return numbers
-
-
-def _unless(cells: pa.Array, *codes: str) -> pa.Array:
-    return pc.if_else(pc.is_in(cells, pa.array(codes)), None, cells)

@@ -23,7 +23,7 @@ from .nanostring import read_rcc
 from .repeats import numbered_repeats
 from .text import line_source
 
-_VALUES = {
+_DEFAULT_COLUMNS = {
     "salmon": "NumReads",
     "kallisto": "est_counts",
     "RSEM": "expected_count",
@@ -38,9 +38,12 @@ _IN_A_FOLDER = {
     "two-column": rb"(#.*\n)*((gene|probe|ensembl|feature|symbol|id_ref|transcript)[\w .]{0,12})?[\t,;][^\t,;\n]+\n"
     rb"([^\t,;\n]+[\t,;][-\d.,eE+]+\n){30}",
 }
+"""How the files begin that count as one sample's only in a folder, since another reader takes them singly."""
 _NOT_SAMPLES = frozenset(("aux_info", "logs", "libParams", "__MACOSX"))
 _MOST_FILES = 200_000
 _DEPTH = 3
+_STRANDED_RATIO = 4
+"""A library is stranded if one strand has over this many times the reads of the other."""
 
 
 def read_per_sample(path: Path, layer: str | None = None, decimal: str | None = None, transcripts: bool = False) -> Any:
@@ -68,7 +71,8 @@ def read_per_sample(path: Path, layer: str | None = None, decimal: str | None = 
     Reading
         The values, with a sample for each file, or eight for a PlexSet lane.
     """
-    if path.is_dir() and (matrices := sorted(path.glob("*matrix.mtx*"))):
+    matrices = sorted(path.glob("*matrix.mtx*")) if path.is_dir() else []
+    if matrices:
         if len(matrices) > 1:
             raise gf.GenoframeError(
                 f"It holds several matrices: {gf.listing(file.name for file in matrices)}. Give one."
@@ -76,7 +80,7 @@ def read_per_sample(path: Path, layer: str | None = None, decimal: str | None = 
         return run_reader(matrices[0], "mtx", layer=layer)
     if path.is_dir():
         program, files = _find_files(path, transcripts)
-    elif found := _program(path):
+    elif found := _detect_program(path):
         program, files = found, [path]
     else:
         raise gf.GenoframeError(
@@ -87,7 +91,7 @@ def read_per_sample(path: Path, layer: str | None = None, decimal: str | None = 
     for file in files:
         gf.note_input(file)
     if program == "MetaPhlAn":
-        return read_profiles(path, files, _names(path, files), layer, decimal)
+        return read_profiles(path, files, _sample_names(path, files), layer, decimal)
 
     def read(file: Path, name: str) -> Reading:
         with blaming(file.relative_to(path) if path.is_dir() else None):
@@ -96,16 +100,18 @@ def read_per_sample(path: Path, layer: str | None = None, decimal: str | None = 
             return _read_counts(file, name, program, layer, decimal)
 
     with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
-        context, names = copy_context(), _names(path, files)
+        context, names = copy_context(), _sample_names(path, files)
         parts = pool.map(lambda file, name: context.copy().run(read, file, name), files, names)
-        return _stacked(parts, [file.relative_to(path) for file in files], program, layer)
+        return _merge_samples(parts, [file.relative_to(path) for file in files], program, layer)
 
 
-def _program(file: Path) -> str | None:
+def _detect_program(file: Path) -> str | None:
+    """The program that wrote a file, judged by its first lines, or None."""
     return first_match((PER_SAMPLE | _IN_A_FOLDER).items(), first_bytes(file))
 
 
 def _walk(folder: Path, depth: int) -> Iterator[Path]:
+    """The files in a folder and `depth` levels below it, without hidden ones and the programs' logs."""
     for path in sorted(folder.iterdir()):
         if not path.name.startswith(".") and path.name not in _NOT_SAMPLES:
             if path.is_file():
@@ -115,6 +121,7 @@ def _walk(folder: Path, depth: int) -> Iterator[Path]:
 
 
 def _find_files(folder: Path, transcripts: bool) -> tuple[str, list[Path]]:
+    """The one program whose output a folder holds, and its file for each sample."""
     kinds: dict[str | None, list[Path]] = {}
     for count, file in enumerate(_walk(folder, _DEPTH)):
         if count > _MOST_FILES:
@@ -122,20 +129,26 @@ def _find_files(folder: Path, transcripts: bool) -> tuple[str, list[Path]]:
                 f"It holds over {_MOST_FILES:,} files, which is the limit. Give a folder within it."
             )
         with blaming(file.relative_to(folder)):
-            kinds.setdefault(_program(file), []).append(file)
+            kinds.setdefault(_detect_program(file), []).append(file)
     programs = [name for name in (*PER_SAMPLE, "MetaPhlAn") if name in kinds and name != "HTSeq"]
     if len(programs) > 1:
         raise gf.GenoframeError(
             f"It holds the output of {gf.listing(programs)}. Give a folder with that of one program."
         )
-    if not (programs := programs or sorted(filter(None, kinds), key=lambda name: -len(kinds[name]))):
+    if not programs:
+        # Many a stray table looks like a gene and a value, so these kinds count only if no program's output is there.
+        programs = sorted(filter(None, kinds), key=lambda name: -len(kinds[name]))
+    if not programs:
         raise gf.GenoframeError(
             f"It is a folder with no output of {gf.listing([*PER_SAMPLE, 'MetaPhlAn'], 10)}. Check the path, or give "
             "the data file."
         )
-    is_bare = programs[0] in ("HTSeq", "two-column")
-    files = sorted(kinds.pop("HTSeq", []) + kinds.pop("two-column", [])) if is_bare else kinds.pop(programs[0])
+    if programs[0] in ("HTSeq", "two-column"):
+        files = sorted(kinds.pop("HTSeq", []) + kinds.pop("two-column", []))
+    else:
+        files = kinds.pop(programs[0])
     files = _of_one_level(files, folder, transcripts)
+    # A damaged file is not recognised, and its sample would otherwise be left out in silence.
     endings = {file.name.removeprefix(sample_name(file.name)) for file in files} - {"", ".txt", ".tsv", ".csv", ".tab"}
     odd = [file for file in chain(*kinds.values()) if file.name.removeprefix(sample_name(file.name)) in endings]
     empty = [file for file in kinds.get(None, ()) if file.suffix == files[0].suffix and not file.stat().st_size]
@@ -148,7 +161,7 @@ def _find_files(folder: Path, transcripts: bool) -> tuple[str, list[Path]]:
 
 
 def _of_one_level(files: list[Path], folder: Path, transcripts: bool) -> list[Path]:
-    """salmon and RSEM write genes beside transcripts. Of the two, take one that every sample has."""
+    """The files of genes or of transcripts, where salmon or RSEM wrote both. Every sample must have its file."""
     of_genes: dict[Path, list[Path]] = {}
     others: dict[Path, list[Path]] = {}
     for file in files:
@@ -167,25 +180,28 @@ def _of_one_level(files: list[Path], folder: Path, transcripts: bool) -> list[Pa
     return list(chain(*wanted.values()))
 
 
-def _names(root: Path, files: list[Path]) -> list[str]:
+def _sample_names(root: Path, files: list[Path]) -> list[str]:
+    """A distinct name for each file: its own, or else that of a folder above it, or else its whole path."""
     choices = [[sample_name(file.name) for file in files]]
-    choices += [
-        [file.absolute().parents[min(level, len(file.absolute().parents) - 1)].name for file in files]
-        for level in range(_DEPTH)
-    ]
+    ancestors = [file.absolute().parents for file in files]
+    for level in range(_DEPTH):
+        choices.append([folders[min(level, len(folders) - 1)].name for folders in ancestors])
     distinct = (names for names in choices if all(names) and len(set(names)) == len(names))
     return next(distinct, None) or [file.relative_to(root).as_posix() for file in files]
 
 
 def _read_counts(file: Path, name: str, program: str, layer: str | None, decimal: str | None) -> Reading:
+    """Read one sample's file. The Reading's one note is the name of the column that was read."""
     lines = line_source(file)
-    program = (_program(file) or program) if program in ("HTSeq", "two-column") else program
+    if program in ("HTSeq", "two-column"):
+        # A folder may mix these two, which differ in having a header.
+        program = _detect_program(file) or program
     body = headless_body(lines) if program in ("STAR", "HTSeq") else find_body(lines)
     if program == "STAR":
         body.names[1:4] = _STRANDS
     if layer is not None and body.column(layer) is None:
         raise gf.GenoframeError(f"It has no column '{layer}'. {gf.suggest(layer, filter(None, body.names[1:]))}")
-    chosen = layer or _VALUES.get(program)
+    chosen = layer or _DEFAULT_COLUMNS.get(program)
     if chosen:
         wanted = [body.required(chosen)]
     elif program == "STAR":
@@ -194,17 +210,22 @@ def _read_counts(file: Path, name: str, program: str, layer: str | None, decimal
         wanted = [len(body.names) - 1]
     # RSEM lists transcripts in the files that have IsoPct, beside their genes.
     transcripts = [] if body.column("IsoPct") is None else ["transcript_id"]
-    own = body.column(*transcripts, "Name", "target_id", "gene_id") or 0
+    id_column = body.column(*transcripts, "Name", "target_id", "gene_id") or 0
     symbol = 1 if program == "HTSeq" and len(body.names) > 2 else body.column("gene_name")
-    ids, symbols, *cells = read_columns(body, [own, symbol or own, *wanted])
+    ids, symbols, *cells = read_columns(body, [id_column, symbol or id_column, *wanted])
     ids = pc.utf8_trim_whitespace(ids)
+    # HTSeq's totals start with two underscores.
     is_gene = ~np.asarray(pc.or_(pc.starts_with(ids, "__"), pc.is_in(ids, pa.array(["", *_STAR_TOTALS]))))
     values = np.array([numbers_in(body, j, column, decimal) for j, column in zip(wanted, cells, strict=True)])
     values = values[:, is_gene]
     best = 0
-    if len(wanted) > 1 and (totals := np.nansum(values[1:], axis=1)).max() > 4 * totals.min():
-        best = 1 + int(totals.argmax())  # A stranded library has nearly all its reads on one strand.
-    features = {"feature_id": ids} | ({"symbol": pc.utf8_trim_whitespace(symbols)} if symbol else {})
+    if len(wanted) > 1:
+        strand_totals = np.nansum(values[1:], axis=1)
+        if strand_totals.max() > _STRANDED_RATIO * strand_totals.min():
+            best = 1 + int(strand_totals.argmax())
+    features = {"feature_id": ids}
+    if symbol:
+        features["symbol"] = pc.utf8_trim_whitespace(symbols)
     column = body.names[wanted[best]] if chosen or program == "STAR" else "the counts"
     return Reading(values[[best]], pa.table({"sample_id": [name]}), pa.table(features).filter(is_gene), notes=[column])
 
@@ -220,16 +241,20 @@ def _summed(part: Reading) -> Reading:
     return part
 
 
-def _stacked(parts: Iterator[Reading], files: list[Path], program: str, layer: str | None) -> Reading:
+def _merge_samples(parts: Iterator[Reading], files: list[Path], program: str, layer: str | None) -> Reading:
+    """One Reading of all the files' Readings, with the features in the first file's order."""
     # Counts and TPM add up. A bare table does not say what its values are, so its repeats are left to the core.
     are_additive = program != "two-column"
     first = next(parts)
-    listed, rows, samples, columns = first.features["feature_id"], [], [], set[str]()
+    listed = first.features["feature_id"]
     check_size(len(files) * len(first.X), len(listed), 4)
-    repeats = pc.value_counts(listed)
-    repeats = repeats.field(0).filter(pc.greater(repeats.field(1), 1)).to_pylist()
-    first = _summed(first) if repeats and are_additive else first
+    distinct, counts = pc.value_counts(listed).flatten()
+    repeats = distinct.filter(pc.greater(counts, 1)).to_pylist()
+    if repeats and are_additive:
+        first = _summed(first)
     ids = first.features["feature_id"]
+    rows, samples = [], []
+    columns: set[str] = set()
     for file, part in zip(files, chain([first], parts), strict=True):
         if not part.features["feature_id"].equals(ids):
             part = _summed(part) if are_additive else part
@@ -248,7 +273,7 @@ def _stacked(parts: Iterator[Reading], files: list[Path], program: str, layer: s
         raise gf.GenoframeError(
             f"Its files differ in their strand: {gf.listing(sorted(columns))}. Choose one for all with --layer."
         )
-    choice = " (--layer)" if program in (*_VALUES, "STAR") else ""
+    choice = " (--layer)" if program in (*_DEFAULT_COLUMNS, "STAR") else ""
     notes = [f"Read {first.notes[0]} from {gf.counted(len(files), f'{program} file')}{choice}."]
     if choice and layer is None:
         gf.decide("layer", first.notes[0], notes[0], "layer")

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 import genoframe as gf
 from genoframe.io import Reading, check_size
 
 from .growing_matrix import GrowingMatrix, narrowed
+from .missing import as_missing
 from .pedigree import read_individuals, set_member
 from .vcf import MULTIALLELIC, copies, variant_table
 
@@ -47,12 +47,13 @@ def read_pgen(path: Path, as_table: bool = False) -> Reading | pa.Table:
         pgenlib.PgenReader(bytes(pgen), raw_sample_ct=len(sheet), pvar=pvar) as file,
     ):
         features, n_alternatives = _variants(pvar)
-        has_dosages, n_split = _may_have_dosages(pgen), int(np.sum(n_alternatives > 1))
+        has_dosages = _may_have_dosages(pgen)
+        n_split = int(np.sum(n_alternatives > 1))
         shape = len(sheet), len(n_alternatives)
         check_size(len(sheet), len(features), 1 if has_dosages or n_split else 0.25)
         X: Any = _dosages(file, *shape).T if has_dosages else gf.PackedMatrix.of(_calls(file, *shape), *shape)
         if n_split:
-            X = _split(file, np.asarray(X).T, n_alternatives).T
+            X = _split_multiallelic(file, np.asarray(X).T, n_alternatives).T
             notes.append(MULTIALLELIC.format(gf.counted(n_split, "multi-allelic record")))
     return Reading(X, sheet, features, "genotypes", notes)
 
@@ -61,39 +62,50 @@ def _variants(pvar: Any) -> tuple[pa.Table, gf.Array]:
     """The feature table, and each record's number of ALT alleles."""
     records = range(pvar.get_variant_ct())
     counts = np.fromiter(map(pvar.get_allele_ct, records), np.intp, len(records)) - 1
+    # For each feature, its record and the number of its ALT allele there. REF is allele 0.
     owners = np.repeat(records, counts)
     codes = np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners] + 1
 
     def texts(getter: Any, *arguments: gf.Array) -> pa.Array:
         cells = pa.array(list(map(getter, *(part.tolist() for part in arguments))), pa.binary()).cast(pa.string())
-        return pc.if_else(pc.equal(cells, "."), None, cells)
+        return as_missing(cells, ".")
 
     columns = [
         texts(pvar.get_variant_id, owners),
         texts(pvar.get_variant_chrom, owners),
         pa.array(list(map(pvar.get_variant_pos, owners.tolist())), pa.int64()),
         texts(pvar.get_allele_code, owners, codes),
-        texts(pvar.get_allele_code, owners, 0 * codes),
+        texts(pvar.get_allele_code, owners, np.zeros_like(codes)),
     ]
     return variant_table(columns, counts[owners] > 1), counts
 
 
 def _may_have_dosages(path: Path) -> bool:
-    """Records whose type takes four bits hold calls alone, which are several times quicker to read."""
+    """Whether a .pgen's header allows for dosages. Calls alone are several times quicker to read."""
     with path.open("rb") as file:
         header = file.read(12)
-    return header[2] in (3, 4) or (header[2] >= 16 and (header[2] >= 32 or header[11] & 15 in range(4, 8)))
+    mode = header[2]
+    if mode < 16:
+        # All records are of one type, which has dosages in these two modes.
+        return mode in (3, 4)
+    if mode >= 32:
+        return True
+    # Records whose type takes four bits hold calls alone. These values say that it takes eight.
+    return header[11] & 15 in range(4, 8)
 
 
 def _calls(file: Any, n_samples: int, n_variants: int) -> Iterator[gf.Array]:
+    """The calls in blocks of shape (n_samples, some variants)."""
     for block in gf.blocks(n_variants, n_samples, 1 << 20):
-        file.read_range(block.start, block.stop, calls := np.empty((block.stop - block.start, n_samples), np.int8))
-        # pgenlib's missing call is -9.
+        calls = np.empty((block.stop - block.start, n_samples), np.int8)
+        file.read_range(block.start, block.stop, calls)
+        # pgenlib's missing call is -9. The shift sets all bits of a negative call, and none of any other.
         calls += (calls >> 7) & (gf.MISSING_CALL + 9)
         yield calls.T
 
 
 def _dosages(file: Any, n_samples: int, n_variants: int) -> gf.Array:
+    """The dosages, shape (n_variants, n_samples)."""
     matrix = GrowingMatrix(n_samples)
     for block in gf.blocks(n_variants, n_samples, 1 << 18):
         values = np.empty((block.stop - block.start, n_samples), np.float32)
@@ -103,11 +115,13 @@ def _dosages(file: Any, n_samples: int, n_variants: int) -> gf.Array:
     return matrix.values
 
 
-def _split(file: Any, X: gf.Array, n_alternatives: gf.Array) -> gf.Array:
-    """One row for each ALT allele, as for a VCF file."""
-    X, starts = np.repeat(X, n_alternatives, axis=0), np.cumsum(n_alternatives) - n_alternatives
+def _split_multiallelic(file: Any, X: gf.Array, n_alternatives: gf.Array) -> gf.Array:
+    """The matrix of variants by samples with a row for each ALT allele, as for a VCF file."""
+    X = np.repeat(X, n_alternatives, axis=0)
+    starts = np.cumsum(n_alternatives) - n_alternatives
     for j in np.flatnonzero(n_alternatives > 1):
-        file.read_alleles(j, alleles := np.empty(2 * X.shape[1], np.int32))
+        alleles = np.empty(2 * X.shape[1], np.int32)
+        file.read_alleles(j, alleles)
         for k in range(n_alternatives[j]):
             calls = copies(alleles.reshape(-1, 2).T, k + 1)
             X[starts[j] + k] = calls if gf.is_genotypes(X) else gf.as_floats(calls)

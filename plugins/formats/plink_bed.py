@@ -41,7 +41,8 @@ def read_bed(path: Path, as_table: bool = False) -> Reading | pa.Table:
         return table.rename_columns({"sample_id": "IID"})
     bed = set_member(path, ".bed") if ending in (".bim", ".fam") else path
     with bed.open("rb") as file:
-        if (start := file.read(3)) not in (_BY_VARIANT, _BY_SAMPLE):
+        start = file.read(3)
+        if start not in (_BY_VARIANT, _BY_SAMPLE):
             raise gf.GenoframeError(
                 "It is not a PLINK .bed file of genotypes, or is one from before PLINK 1.0. "
                 "Make it with plink --make-bed."
@@ -49,8 +50,10 @@ def read_bed(path: Path, as_table: bool = False) -> Reading | pa.Table:
     bim, fam = set_member(bed, ".bim"), set_member(bed, ".fam")
     samples, features = read_individuals(fam, notes), read_variants(bim, 2)
     shape = len(samples), len(features)
+    # A run holds the calls of one variant, or of one sample, four to a byte and padded to a whole byte.
     length, n_runs = shape if start == _BY_VARIANT else shape[::-1]
-    size, expected = bed.stat().st_size, len(start) + (length + 3) // 4 * n_runs
+    size = bed.stat().st_size
+    expected = len(start) + (length + 3) // 4 * n_runs
     if size != expected:
         raise gf.GenoframeError(
             f"It has {size:,} bytes, but the {gf.counted(len(samples), 'sample')} of {fam.name} and the "
@@ -67,6 +70,7 @@ def read_bed(path: Path, as_table: bool = False) -> Reading | pa.Table:
 
 
 def _loaded(path: Path, n_runs: int) -> gf.Array:
+    """The packed calls in memory, with a row of bytes for each run."""
     return np.fromfile(path, np.uint8, offset=len(_BY_VARIANT)).reshape(n_runs, -1)
 
 

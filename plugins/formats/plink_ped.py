@@ -33,28 +33,38 @@ class _Calls:
     """Numbers the distinct calls of a file, which has two alleles for each or one cell of two letters."""
 
     def __init__(self) -> None:
-        self._alleles, self._codes = Levels(), {(0, 0): 0}
+        self._alleles = Levels()
+        # The number of each pair of alleles. 0 is kept for a call that is not given.
+        self._codes = {(0, 0): 0}
         self._alleles.codes(pa.array([""]))
 
     def codes(self, cells: pa.Array, is_compound: bool) -> gf.Array:
+        """The number of each call. `cells` has two alleles for each, or if `is_compound` one cell of two letters."""
         if is_compound:
             joined = cells.dictionary_encode()
             if (np.asarray(pc.utf8_length(joined.dictionary)) != 2).any():
                 raise gf.GenoframeError("It has one field for each variant, but not of two letters. Copy it again.")
-            return self.codes(pa.array(list("".join(joined.dictionary.to_pylist()))), False).take(
-                np.asarray(joined.indices)
-            )
-        alleles, base = self._alleles.codes(cells), len(self._alleles.known)
-        found = pa.array(alleles[::2].astype(np.int64) * base + alleles[1::2]).dictionary_encode()
-        known = [self._codes.setdefault(divmod(code, base), len(self._codes)) for code in found.dictionary.to_pylist()]
-        return np.array(known, np.min_scalar_type(len(self._codes))).take(np.asarray(found.indices))
+            letters = pa.array(list("".join(joined.dictionary.to_pylist())))
+            return self.codes(letters, is_compound=False).take(np.asarray(joined.indices))
+        alleles = self._alleles.codes(cells)
+        # A pair becomes one number of two digits in this base, so that Arrow can find the distinct ones.
+        base = len(self._alleles.known)
+        encoded = pa.array(alleles[::2].astype(np.int64) * base + alleles[1::2]).dictionary_encode()
+        known = []
+        for pair in encoded.dictionary.to_pylist():
+            known.append(self._codes.setdefault(divmod(pair, base), len(self._codes)))
+        return np.array(known, np.min_scalar_type(len(self._codes))).take(np.asarray(encoded.indices))
 
     def pairs(self) -> list[Pair]:
+        """The two alleles of each numbered call, with None for a missing one."""
         names = self._alleles.known.to_pylist()
         spelled = [(names[first], names[second]) for first, second in self._codes]
         # `--recode 01` makes 0 an allele, and another character missing.
         is_01 = not {("0", "1"), ("1", "0")}.isdisjoint(spelled) and "2" not in names and len(names) <= 4
-        kept = {name: name for name in names if (name in ("0", "1") if is_01 else name and name not in _NO_ALLELE)}
+        if is_01:
+            kept = {name: name for name in names if name in ("0", "1")}
+        else:
+            kept = {name: name for name in names if name and name not in _NO_ALLELE}
         return [(kept.get(first), kept.get(second)) for first, second in spelled]
 
 
@@ -76,7 +86,8 @@ def read_ped(path: Path, as_table: bool = False) -> Reading | pa.Table:
     Reading or pyarrow.Table
         The calls, with parents, sex and phenotype as sample columns.
     """
-    is_map, map_path = ending_of(path) == ".map", set_member(path, ".map")
+    is_map = ending_of(path) == ".map"
+    map_path = set_member(path, ".map")
     features = read_variants(map_path, 0)
     if as_table and is_map:
         return features
@@ -89,7 +100,7 @@ def read_ped(path: Path, as_table: bool = False) -> Reading | pa.Table:
         )
     leading, codes, pairs = _read_calls(body, n_leading, len(features))
     notes: list[str] = []
-    return _counted(np.ascontiguousarray(codes.T), pairs, individuals(leading, notes), features, notes)
+    return _count_minor_alleles(np.ascontiguousarray(codes.T), pairs, individuals(leading, notes), features, notes)
 
 
 def read_tped(path: Path, as_table: bool = False) -> Reading | pa.Table:
@@ -111,7 +122,8 @@ def read_tped(path: Path, as_table: bool = False) -> Reading | pa.Table:
         The calls, with the .tfam's parents, sex and phenotype as sample columns.
     """
     notes: list[str] = []
-    samples = read_individuals(tfam := set_member(path, ".tfam"), notes)
+    tfam = set_member(path, ".tfam")
+    samples = read_individuals(tfam, notes)
     if as_table:
         return samples.rename_columns({"sample_id": "IID"})
     body = headless_body(line_source(set_member(path, ".tped") if path == tfam else path), " ")
@@ -121,7 +133,7 @@ def read_tped(path: Path, as_table: bool = False) -> Reading | pa.Table:
             f"{tfam.name} need {4 + 2 * len(samples):,}. Copy both files again."
         )
     (chromosome, ids, cm, position), codes, pairs = _read_calls(body, 4, len(samples))
-    return _counted(codes, pairs, samples, variants(path, ids, chromosome, position, cm), notes)
+    return _count_minor_alleles(codes, pairs, samples, variants(path, ids, chromosome, position, cm), notes)
 
 
 def read_lgen(path: Path) -> Reading:
@@ -145,30 +157,38 @@ def read_lgen(path: Path) -> Reading:
         raise gf.GenoframeError(
             "It leaves out the calls that its .ref gives. Convert it with plink --lfile --reference."
         )
-    samples, features = read_individuals(set_member(path, ".fam"), notes), read_variants(set_member(path, ".map"), 0)
+    samples = read_individuals(set_member(path, ".fam"), notes)
+    features = read_variants(set_member(path, ".map"), 0)
     ids = pc.binary_join_element_wise(samples["FID"], samples["sample_id"], " "), features["feature_id"]
     body, calls = headless_body(line_source(path), " "), _Calls()
 
     def parts() -> Iterator[tuple[gf.Array, ...]]:
         for family, name, marker, *alleles in column_blocks(body, range(len(body.names))):
-            places = pc.index_in(pc.binary_join_element_wise(family, name, " "), ids[0]), pc.index_in(marker, ids[1])
-            if any(found.null_count for found in places):
+            rows = pc.index_in(pc.binary_join_element_wise(family, name, " "), ids[0])
+            columns = pc.index_in(marker, ids[1])
+            if rows.null_count or columns.null_count:
                 raise gf.GenoframeError(
                     "It has individuals or variants that its .fam or .map lacks. Copy all three again."
                 )
+            # Interleave the columns of alleles, so that those of one call lie side by side.
             order = np.arange(len(alleles) * len(name)).reshape(len(alleles), -1).T.ravel()
-            yield *map(np.asarray, places), calls.codes(pa.concat_arrays(alleles).take(order), len(alleles) == 1)
+            codes = calls.codes(pa.concat_arrays(alleles).take(order), is_compound=len(alleles) == 1)
+            yield np.asarray(rows), np.asarray(columns), codes
 
     rows, columns, codes = map(np.concatenate, zip(*parts(), strict=True))
-    return _counted(spread(rows, columns, codes, ids, 0).T, calls.pairs(), samples, features, notes)
+    return _count_minor_alleles(spread(rows, columns, codes, ids, 0).T, calls.pairs(), samples, features, notes)
 
 
 def _read_calls(body: Body, n_leading: int, n_calls: int) -> tuple[list[pa.Array], gf.Array, list[Pair]]:
-    width, calls, leading, parts = len(body.names), _Calls(), [], []
+    """The leading columns of a .ped or .tped, the codes of each line's calls, and the alleles of each code."""
+    width = len(body.names)
+    is_compound = width - n_leading == n_calls
+    calls = _Calls()
+    leading, parts = [], []
     for cells in cell_blocks(body):
         is_call = np.tile(np.arange(width) >= n_leading, len(cells) // width)
         leading.append(cells.filter(~is_call))
-        parts.append(calls.codes(cells.filter(is_call), width - n_leading == n_calls).reshape(-1, n_calls))
+        parts.append(calls.codes(cells.filter(is_call), is_compound).reshape(-1, n_calls))
         check_table_size(sum(map(len, parts)), n_calls, 3)
     fields = pa.concat_arrays(leading)
     return (
@@ -178,8 +198,12 @@ def _read_calls(body: Body, n_leading: int, n_calls: int) -> tuple[list[pa.Array
     )
 
 
-def _counted(codes: gf.Array, pairs: list[Pair], samples: pa.Table, features: pa.Table, notes: list[str]) -> Reading:
+def _count_minor_alleles(
+    codes: gf.Array, pairs: list[Pair], samples: pa.Table, features: pa.Table, notes: list[str]
+) -> Reading:
+    """The Reading of each variant's rarer allele, from variants by samples of positions in `pairs`."""
     X, alleles = count_alleles(codes, pairs, notes)
     known = X != gf.MISSING_CALL
-    recount(X, alleles, X.sum(axis=1, where=known) > known.sum(axis=1))
+    is_major = X.sum(axis=1, where=known) > known.sum(axis=1)
+    recount(X, alleles, is_major)
     return included(Reading(X.T, samples, with_alleles(features, alleles), "genotypes", notes))

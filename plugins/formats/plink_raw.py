@@ -46,9 +46,10 @@ def read_raw(path: Path) -> Reading:
     grid = read_grid(body, decimal=".", measured=range(n_leading, len(names)))
     additive = [j for j in range(n_leading, len(names)) if not names[j].endswith("_HET")]
     notes = []
-    if dominant := len(names) - n_leading - len(additive):
-        notes.append(f"Left out {gf.counted(dominant, '_HET column')}.")
-    parts = [match.groups() if (match := _COLUMN.fullmatch(names[j])) else (names[j], None, None) for j in additive]
+    n_dominance = len(names) - n_leading - len(additive)
+    if n_dominance:
+        notes.append(f"Left out {gf.counted(n_dominance, '_HET column')}.")
+    parts = [_split_heading(names[j]) for j in additive]
     features = {
         name: pa.array([None if part[k] in (".", "0") else part[k] for part in parts], pa.string())
         for k, name in enumerate(("feature_id", "allele", "other_allele"))
@@ -56,3 +57,9 @@ def read_raw(path: Path) -> Reading:
     X = gf.gather(grid.values, np.arange(len(grid.values)), np.array(additive, np.intp))
     samples = individuals([grid.columns[j] for j in range(n_leading)], notes)
     return Reading(X, samples, pa.table(features), "genotypes", notes)
+
+
+def _split_heading(heading: str) -> tuple[str | None, ...]:
+    """The variant, the counted allele and the other allele of a heading such as `rs1_A(/G)`, as far as it has them."""
+    match = _COLUMN.fullmatch(heading)
+    return match.groups() if match else (heading, None, None)

@@ -12,8 +12,9 @@ from genoframe.io import Reading, labels, largest, sample_name, typed
 from .headers import refuse_sample_rows
 from .layout import Body
 from .matrices import read_grid
+from .missing import nonempty_columns
 
-_NOT_OF_THE_SAMPLE = r"(?i)^(sp\||tr\|)?(rev_|decoy_|con__|cont_|contam_|crap-)"
+_DECOY_OR_CONTAMINANT = r"(?i)^(sp\||tr\|)?(rev_|decoy_|con__|cont_|contam_|crap-)"
 """How the programs and the usual databases of contaminants tag an accession."""
 
 
@@ -27,7 +28,8 @@ def chosen_quantity(offered: Iterable[str], usual: Sequence[str], layer: str | N
     """The quantity that `layer` names, or else the first of the `usual` ones that the file has."""
     offered = list(offered)
     spellings = Body(offered, lambda: iter(()), "\t")
-    if (position := spellings.column(*([layer] if layer else usual))) is None:
+    position = spellings.column(layer) if layer else spellings.column(*usual)
+    if position is None:
         wanted = layer or usual[0]
         remedy = gf.suggest(wanted, offered) if layer else "Export it with that, or name another with --layer."
         raise gf.GenoframeError(f"It has no quantity '{wanted}'. {remedy}")
@@ -69,7 +71,7 @@ def proteome(
     columns = {name: labels(cells) for name, cells in facts.items()}
     is_kept = np.ones(X.shape[1], bool)
     for name in columns.keys() & {"feature_id", "protein"}:
-        is_kept &= ~np.asarray(pc.match_substring_regex(columns[name], _NOT_OF_THE_SAMPLE).fill_null(False))
+        is_kept &= ~np.asarray(pc.match_substring_regex(columns[name], _DECOY_OR_CONTAMINANT).fill_null(False))
     if not is_kept.all():
         notes = [*notes, f"Left out {gf.counted(int(np.sum(~is_kept)), 'decoy or contaminant')}."]
         X, columns = X[:, is_kept], {name: cells.filter(is_kept) for name, cells in columns.items()}
@@ -77,17 +79,22 @@ def proteome(
         X = np.where(X == 0, np.float32("nan"), X)
     ids = columns.pop("feature_id")
     features = {name: cells if name == "symbol" else typed(cells) for name, cells in columns.items()}
-    features = {name: cells for name, cells in features.items() if cells.null_count < len(cells)}
-    X, table = _without_repeats(X, pa.table({"feature_id": ids, **features}))
+    X, table = _without_repeats(X, pa.table({"feature_id": ids, **nonempty_columns(features)}))
     return Reading(X, samples, table, "expression", notes, assay="proteomics")
 
 
 def _without_repeats(X: gf.Array, features: pa.Table) -> tuple[gf.Array, pa.Table]:
-    """A table with a row for each peptide repeats its protein's quantity on each."""
+    """Keep each id once, if all its repeats agree in their values.
+
+    A table with a row for each peptide repeats its protein's quantity on each.
+    """
     rows: dict[str | None, list[int]] = {}
     for row, name in enumerate(gf.cells_of(features, "feature_id")):
         rows.setdefault(name, []).append(row)
     groups = list(rows.values())
-    if len(groups) == len(features) or not np.array_equal(most := largest(X, groups), -largest(-X, groups), True):
+    if len(groups) == len(features):
         return X, features
-    return most, features.take([group[0] for group in groups])
+    highest, lowest = largest(X, groups), -largest(-X, groups)
+    if not np.array_equal(highest, lowest, equal_nan=True):
+        return X, features
+    return highest, features.take([group[0] for group in groups])

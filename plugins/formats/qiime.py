@@ -15,7 +15,6 @@ from itertools import takewhile
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import yaml
 
 import genoframe as gf
@@ -24,6 +23,7 @@ from genoframe.io import Grid, Reading, check_expansion, stripped, typed
 from .biom import read_hdf5
 from .headers import body_headed, keeping_rows
 from .matrices import read_grid, read_sheet
+from .missing import as_missing
 from .text import cells_in, line_source
 
 _IDS = "id|sample.?(?:id|name)|feature.?id|OTU.?ID"
@@ -99,7 +99,6 @@ def read_metadata(
     coded = [name for name, scheme in directives.get("#q2:missing", {}).items() if scheme == "insdc:missing"]
     sheet = read_sheet(body, {*named, *categorical, *coded}, decimal)
     for name in coded:
-        cells = stripped(sheet[name].combine_chunks())
-        cells = pc.if_else(pc.is_in(cells, pa.array(_INSDC_MISSING)), None, cells)
+        cells = as_missing(stripped(sheet[name].combine_chunks()), *_INSDC_MISSING)
         sheet = sheet.set_column(sheet.column_names.index(name), name, cells if name in categorical else typed(cells))
     return sheet

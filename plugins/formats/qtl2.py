@@ -15,6 +15,7 @@ from genoframe.io import Reading, blaming, companion, stripped, typed
 from .layout import Body, find_body
 from .letters import read_codes
 from .matrices import read_columns
+from .missing import as_missing
 from .text import line_source, read_lines
 
 _USUAL_GENOTYPES = {"A": 1, "H": 2, "B": 3, "D": 4, "C": 5}
@@ -41,10 +42,12 @@ def read_cross(path: Path) -> Reading:
     control = yaml.load("\n".join(text.expandtabs() for _, text in read_lines(path)), yaml.BaseLoader)
     if not isinstance(control, dict) or "geno" not in control:
         raise gf.GenoframeError("It is no R/qtl2 control file, which has 'geno'. Give the data file.")
-    absent = control.get("na.strings", ["-", "NA"])
-    absent = {"", *([absent] if isinstance(absent, str) else absent)}
+    na_strings = control.get("na.strings", ["-", "NA"])
+    absent = {"", *_as_list(na_strings)}
     copies = _copies(control) | dict.fromkeys(absent, gf.MISSING_CALL)
-    parts, markers, unlisted = [], list[str](), Counter[str]()
+    parts = []
+    markers: list[str] = []
+    unlisted = Counter[str]()
     for body in _bodies(path, control, "geno"):
         if not all(body.names[1:]):
             # Otherwise the true header would pass for a row of unlisted calls.
@@ -68,12 +71,18 @@ def read_cross(path: Path) -> Reading:
         if (X == gf.MISSING_CALL).all():
             raise gf.GenoframeError(f"Its {problem}, which leaves no call. Add them there.")
         notes.append(f"Read {gf.counted(unlisted.total(), 'call')} as missing, as R/qtl2 does: the {problem}.")
-    samples = {**_facts(path, control, "covar", ids, absent), **_facts(path, control, "pheno", ids, absent)}
-    places = list(_facts(path, control, "gmap", markers, absent).values())
-    features = {"feature_id": markers} | (
-        {"chromosome": places[0].cast(pa.string()), "cm": places[1].cast(pa.float64())} if places else {}
-    )
+    samples = {**_annotations(path, control, "covar", ids, absent), **_annotations(path, control, "pheno", ids, absent)}
+    places = list(_annotations(path, control, "gmap", markers, absent).values())
+    features = {"feature_id": markers}
+    if places:
+        features["chromosome"] = places[0].cast(pa.string())
+        features["cm"] = places[1].cast(pa.float64())
     return Reading(X, pa.table(samples | {"sample_id": ids}), pa.table(features), "genotypes", notes)
+
+
+def _as_list(value: str | list[str]) -> list[str]:
+    """A setting of the control file that may be one text or a list of them, as a list."""
+    return [value] if isinstance(value, str) else value
 
 
 def _copies(control: dict[str, Any]) -> dict[str, int]:
@@ -103,9 +112,11 @@ def _is_transposed(control: dict[str, Any], key: str) -> bool:
 
 
 def _bodies(path: Path, control: dict[str, Any], key: str) -> list[Body]:
-    names, bodies = control.get(key, []), []
-    for name in [names] if isinstance(names, str) else names:
-        if not (file := companion(path, name)) or not file.resolve().is_relative_to(path.parent.resolve()):
+    """The tables of the files that the control file lists under `key`. They must lie within its folder."""
+    bodies = []
+    for name in _as_list(control.get(key, [])):
+        file = companion(path, name)
+        if not file or not file.resolve().is_relative_to(path.parent.resolve()):
             raise gf.GenoframeError(f"It needs {name} beside it. Copy all the files of the cross.")
         with blaming(name):
             lines = line_source(file)
@@ -115,16 +126,17 @@ def _bodies(path: Path, control: dict[str, Any], key: str) -> list[Body]:
     return bodies
 
 
-def _facts(path: Path, control: dict[str, Any], key: str, ids: Any, absent: set[str]) -> dict[str, pa.Array]:
+def _annotations(path: Path, control: dict[str, Any], key: str, ids: Any, absent: set[str]) -> dict[str, pa.Array]:
     """The columns of the files under `key`, in the order of `ids`."""
     facts: dict[str, pa.Array] = {}
     for body in _bodies(path, control, key):
         names, columns = body.names, list(map(stripped, read_columns(body)))
         if _is_transposed(control, key):
             lines = list(zip(*(column.to_pylist() for column in columns), strict=True))
-            names, columns = ["", *(line[0] for line in lines)], [pa.array(line[1:]) for line in (names, *lines)]
+            columns = [pa.array(line[1:]) for line in (names, *lines)]
+            names = ["", *(line[0] for line in lines)]
         rows = pc.index_in(pa.array(ids), columns[0])
         for name, cells in zip(names[1:], columns[1:], strict=True):
-            cells = pc.if_else(pc.is_in(cells, pa.array(absent)), None, cells).take(rows)
+            cells = as_missing(cells, *absent).take(rows)
             facts[name] = pc.coalesce(facts[name], cells) if name in facts else cells
     return {name: typed(cells) for name, cells in facts.items()}

@@ -40,7 +40,8 @@ def read_r_data(
         A table, whose ids and orientation the core settles; a container's content; or that of each experiment.
     """
     content = parse(path)
-    if not (objects := dict(_objects("", content))):
+    objects = dict(_objects("", content))
+    if not objects:
         raise gf.GenoframeError(
             "It holds no matrix with names, data frame, SummarizedExperiment, ExpressionSet or MultiAssayExperiment. "
             "In R, take the matrix out of the object, and save that with saveRDS."
@@ -85,14 +86,16 @@ def _choose(objects: dict[str, RObject], layer: str | None, as_table: bool) -> t
             return containers[0], layer
         raise gf.GenoframeError(f"It has no table '{layer}'. {gf.suggest(layer, objects)}")
     # Beside its sample sheet, the data is the one container or table of numbers.
-    fitting = [name for name, item in objects.items() if (name in containers or _is_numbers(item)) != as_table]
-    if len(names := fitting or list(objects)) > 1:
+    fitting = [name for name, item in objects.items() if (name in containers or _holds_measurements(item)) != as_table]
+    names = fitting or list(objects)
+    if len(names) > 1:
         remedy = "Save the sheet alone, with saveRDS" if as_table else "Choose one with --layer"
         raise gf.GenoframeError(f"It holds several tables: {gf.listing(names, 10)}. {remedy}.")
     return names[0], None
 
 
-def _is_numbers(table: RObject) -> bool:
+def _holds_measurements(table: RObject) -> bool:
+    """Whether a table is a matrix of numbers, or a data frame with enough columns of them to be the data."""
     if not table.is_frame:
         return table.is_matrix_of_numbers
     numeric = [item.type in ("REAL", "INT") and not item.classes for _, item in table.items()]

@@ -22,7 +22,7 @@ from genoframe.io import check_table_size
 Names: TypeAlias = list[str | None]
 Column: TypeAlias = tuple[str, pa.Array]
 
-_LATIN1 = 1 << 2
+_LATIN1 = 1 << 2  # The flag of a string that R has marked as Latin-1.
 _NULL_SLOT = "\x01NULL\x01"
 """The symbol that stands for NULL in a slot."""
 _NUMBERS = ("REAL", "INT", "LGL")
@@ -76,7 +76,7 @@ class RObject:
             self.type = "NULL"
 
     def _expand(self) -> None:
-        """R stores 1:n, numbers that it has yet to turn into text, and sorted vectors in forms of their own."""
+        """Expand an ALTREP object: R's compact form of 1:n, of numbers yet to become text, or of a sorted vector."""
         info, state, self._attributes = self._value
         form = self._text(self._child(info.value[0])._value) or ""
         if form.startswith("compact_"):
@@ -94,6 +94,7 @@ class RObject:
         return RObject(node, self._encoding)
 
     def _text(self, node: Any) -> str | None:
+        """The decoded text of a string's node, or None for NA."""
         if node.value is None:
             return None
         content: bytes = node.value
@@ -106,6 +107,7 @@ class RObject:
             return content.decode("cp1252" if self._encoding.lower() == "utf-8" else self._encoding, "replace")
 
     def _pairs(self, node: Any) -> Iterator[tuple[str, "RObject"]]:
+        """The names and values of a pairlist, with "" where one has no name."""
         while node is not None and node.info.type.name == "LIST":
             name = "" if node.tag is None else self._text(self._child(node.tag)._value)
             yield name or "", self._child(node.value[0])
@@ -121,10 +123,10 @@ class RObject:
 
     def slot(self, *path: str) -> "RObject":
         """A slot, or with several names a slot of a slot."""
-        found = self
+        item = self
         for name in path:
-            found = found.slots.get(name) or self._child(None)
-        return found
+            item = item.slots.get(name) or self._child(None)
+        return item
 
     @property
     def classes(self) -> Names:
@@ -152,7 +154,7 @@ class RObject:
     # Vectors
 
     def texts(self) -> Names:
-        """As `as.character` gives them. What is no vector has none."""
+        """A vector's values as R's `as.character` gives them. Empty for anything but a vector."""
         if self.type == "STR":
             return list(map(self._text, self._value))
         if self.type == "DEFERRED":
@@ -172,7 +174,9 @@ class RObject:
     def vector(self) -> pa.Array | None:
         """A column's values, with factors and dates as text, as a sheet would have them. None if it is no vector."""
         if {"values", "lengths"} <= self.slots.keys():
-            runs, lengths = self.slot("values").vector(), self.slot("lengths").numbers().astype(np.intp)
+            # S4Vectors' Rle, a run-length encoding.
+            runs = self.slot("values").vector()
+            lengths = self.slot("lengths").numbers().astype(np.intp)
             check_table_size(int(lengths.sum()), 1, 8)
             return None if runs is None else runs.take(np.repeat(np.arange(len(runs)), lengths))
         if self.type in ("STR", "DEFERRED"):
@@ -186,12 +190,14 @@ class RObject:
         values = np.ma.getdata(self._value)
         cells = pa.array(values, mask=np.isnan(values) if self.type == "REAL" else np.ma.getmaskarray(self._value))
         if "levels" in self.slots and self.type == "INT":
+            # A factor's codes count from 1.
             return pa.array([None, *self.slot("levels").texts()], pa.string()).take(cells)
         if "Date" in self.classes or "POSIXct" in self.classes:
             return pa.array(map(self._moment, cells.to_pylist()), pa.string())
         return cells.cast(pa.int64()) if self.type == "INT" else cells
 
     def _moment(self, value: float | None) -> str | None:
+        """A Date's days or a POSIXct's seconds since 1970, as text."""
         if value is None or np.isinf(value):
             return None
         if "Date" in self.classes:
@@ -209,7 +215,7 @@ class RObject:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """That of a matrix or a data frame. Anything else has no dimensions."""
+        """The dimensions of a matrix or a data frame. Anything else has none."""
         if not self.is_frame:
             size = self.slot("dim") or self.slot("Dim")
             return tuple(map(int, size.numbers())) if size else ()
@@ -220,7 +226,7 @@ class RObject:
 
     @property
     def _counts_rows(self) -> bool:
-        """A data frame with no row names has NA and the number of its rows in their place."""
+        """Whether these `row.names` are NA and a count of rows, as in a data frame with no row names."""
         return self.type == "INT" and len(self._value) == 2 and bool(np.isnan(self.numbers()[0]))
 
     def names(self, axis: int) -> Names:
@@ -234,9 +240,10 @@ class RObject:
         return [] if names._counts_rows else names.texts()
 
     def columns(self) -> list[Column]:
-        """Those of a matrix or a data frame. A table within a column gives `outer.inner`, and lists are left out."""
+        """The columns of a matrix or a data frame. A table in a column gives `outer.inner`; lists are left out."""
         if not self.is_frame:
-            if len(self.shape) != 2 or (cells := self.vector()) is None:
+            cells = self.vector() if len(self.shape) == 2 else None
+            if cells is None:
                 return []
             n_rows, n_columns = self.shape
             names = self.names(1) or [None] * n_columns
@@ -261,8 +268,9 @@ class RObject:
             return self.slot("seed").matrix()
         if self.is_frame:
             items = [item for _, item in self.items()]
-            are_numbers = items and all(item.type in _NUMBERS and not item.classes for item in items)
-            return np.column_stack([item.numbers() for item in items]).astype(np.float64) if are_numbers else None
+            if not items or any(item.type not in _NUMBERS or item.classes for item in items):
+                return None
+            return np.column_stack([item.numbers() for item in items]).astype(np.float64)
         if not self.is_matrix_of_numbers:
             return None
         check_table_size(self.shape[0], self.shape[1], 8)
@@ -271,6 +279,7 @@ class RObject:
         return (self.slot("x") or self).numbers().astype(np.float64, copy=False).reshape(self.shape, order="F")
 
     def _densified(self) -> gf.Array:
+        """A sparse matrix of the package Matrix, in triplets or compressed columns or rows, as a dense array."""
         index = (self.slot("i") or self.slot("j")).numbers()
         values = self.slot("x").numbers().astype(np.float64) if self.slot("x") else np.ones(len(index))
         if not self.slot("p"):

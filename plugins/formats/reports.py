@@ -42,7 +42,7 @@ class Report:
         return cls(Body(names, lambda: iter(()), "\t"), blocks, ".")
 
     def present(self, *names: str) -> list[int]:
-        """The positions of those of these columns that it has."""
+        """The positions of the columns `names`, leaving out any that the report lacks."""
         return [j for j in map(self.header.column, names) if j is not None]
 
     def read(self, samples: "Key", features: "Key", numbers: Sequence[int]) -> dict[int, gf.Array]:
@@ -54,14 +54,15 @@ class Report:
             cells = dict(zip(wanted, block, strict=True))
             samples.add(cells)
             features.add(cells)
-            for j, found in parts.items():
-                found.append(self._numbers(j, cells[j], n_rows))
+            for j, arrays in parts.items():
+                arrays.append(self._numbers(j, cells[j], n_rows))
             n_rows += len(block[0])
         if not n_rows:
             raise gf.GenoframeError("It has a header but no values. If it is cut short, copy or export it again.")
-        return {j: np.concatenate(found) for j, found in parts.items()}
+        return {j: np.concatenate(arrays) for j, arrays in parts.items()}
 
     def _numbers(self, column: int, cells: pa.Array, n_above: int) -> gf.Array:
+        """One block of a column, as numbers. `n_above` counts the rows before the block, for the error."""
         if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
             return np.asarray(cells.cast(pa.float32(), safe=False).to_numpy(zero_copy_only=False))
         cells = cells.cast(pa.string())
@@ -71,7 +72,8 @@ class Report:
             # A flag, such as that of decoys, counts as 0 or 1.
             flags = pc.index_in(pc.utf8_lower(stripped(cells)), pa.array(["false", "true"]))
             values = np.where(words, flags.to_numpy(zero_copy_only=False), values).astype(np.float32)
-            if (words := words & np.isnan(values)).any():
+            words = words & np.isnan(values)
+            if words.any():
                 row = int(words.argmax())
                 raise gf.GenoframeError(
                     f"Row {n_above + row + 1:,} below the header has '{cells[row].as_py()[:40]}' in the column "
@@ -87,10 +89,13 @@ class Report:
         """
         is_whole = samples.is_named() & features.is_named() & ~np.isnan(values)
         kept = kept & is_whole
-        rows, columns, values = samples.keep(is_whole)[kept], features.keep(kept)[kept], values[kept]
+        rows = samples.keep(is_whole)[kept]
+        columns = features.keep(kept)[kept]
+        values = values[kept]
         places = rows.astype(np.int64) * len(features.ids) + columns
         _, firsts, owners = np.unique(places, return_index=True, return_inverse=True)
-        if (differs := values != values[firsts][owners]).any():
+        differs = values != values[firsts][owners]
+        if differs.any():
             row = int(differs.argmax())
             raise gf.GenoframeError(
                 f"It gives '{features.ids[columns[row]]}' in '{samples.ids[rows[row]]}' more than one "
@@ -113,6 +118,7 @@ class Key:
     _is_kept: gf.Array = field(init=False)
 
     def add(self, cells: dict[int, pa.Array]) -> None:
+        """Take in a block of rows: each row's code, and the descriptions of the ids that are new."""
         n_known = len(self._levels.known)
         parts = [pc.utf8_trim_whitespace(cells[j].cast(pa.string()).fill_null("")) for j in self.columns]
         codes = self._levels.codes(pc.binary_join_element_wise(*parts, " ") if len(parts) > 1 else parts[0])

@@ -24,13 +24,15 @@ from .text import Line, cells_in, read_lines
 
 @dataclass
 class _Entity:
+    """A platform, sample, DataSet or subset, with its `!` lines as keys and values, and the lines of its table."""
+
     kind: str
     name: str
     fields: list[tuple[str, str]] = field(default_factory=list)
     table: list[Line] = field(default_factory=list)
 
     def body(self) -> Body:
-        """GEO quotes nothing, and leaves out the empty cells at the end of a row."""
+        """The entity's table. GEO quotes nothing, and leaves out the empty cells at the end of a row."""
         names = cells_in(self.table[0][1].rstrip(), "\t")
         rows = [(number, text + "\t" * (len(names) - 1 - text.count("\t"))) for number, text in self.table[1:]]
         return Body(names, lambda: iter(rows), "\t")
@@ -61,7 +63,8 @@ def read_soft(
         The values, with gene symbols if the file has them.
     """
     platforms: dict[str, pa.Table] = {}
-    datasets, subsets, samples, rows = [], [], [], _Rows()
+    datasets, subsets, samples = [], [], []
+    rows = _SampleValues()
     for entity in _entities(path):
         if entity.kind == "SAMPLE":
             if entity.table and not as_table:
@@ -94,10 +97,11 @@ def read_soft(
         raise _several_platforms(f" ({gf.listing(platforms)}), and do not say which is whose")
     # The probes of two platforms may have the same ids, so only the samples' own platform can give their symbols.
     platform = platforms.get(rows.platform or next(iter(platforms), ""))
-    if platform and "symbol" in (platform := with_standard_names(platform)).column_names:
-        features["symbol"] = labels(
-            platform["symbol"].take(pc.index_in(features["feature_id"], platform[0])).combine_chunks()
-        )
+    if platform:
+        platform = with_standard_names(platform)
+        if "symbol" in platform.column_names:
+            places = pc.index_in(features["feature_id"], platform[0])
+            features["symbol"] = labels(platform["symbol"].take(places).combine_chunks())
     return Reading(rows.matrix(), sheet, pa.table(features), "expression")
 
 
@@ -105,7 +109,7 @@ def _several_platforms(evidence: str) -> gf.GenoframeError:
     return gf.GenoframeError(f"Its samples are of several platforms{evidence}. Give the series matrix of one.")
 
 
-class _Rows:
+class _SampleValues:
     """The values of one platform's samples, each of which may list its own part of the probes, in its own order."""
 
     def __init__(self) -> None:
@@ -132,6 +136,7 @@ class _Rows:
         self._rows.append(row)
 
     def probes(self) -> pa.Array:
+        """The probes' ids, without the numbers that `numbered_repeats` gave to the repeated ones."""
         return pc.replace_substring_regex(self._keys.known, r"\n\d+$", "")
 
     def matrix(self) -> gf.Array:
@@ -142,6 +147,7 @@ class _Rows:
 
 
 def _entities(path: Path) -> Iterator[_Entity]:
+    """The file's entities, one at a time. Whatever precedes the first ^ counts as a platform with no name."""
     entity, in_table = _Entity("PLATFORM", ""), False
     for number, text in read_lines(path):
         if text.startswith("!") and text.rstrip().lower().endswith(("_table_begin", "_table_end")):
@@ -167,13 +173,14 @@ def _platform(body: Body) -> pa.Table:
 
 
 def _dataset(body: Body, subsets: list[dict[str, str]], decimal: str | None) -> Reading:
+    """Read a DataSet's table. Each type of subset, such as "disease state", becomes a sample column."""
     columns = [j for j, name in enumerate(body.names) if name.startswith("GSM")]
-    grid, ids = read_grid(body, decimal=decimal, measured=columns), [body.names[j] for j in columns]
+    grid = read_grid(body, decimal=decimal, measured=columns)
+    ids = [body.names[j] for j in columns]
     facts: dict[str, dict[str, str]] = {}
     for subset in subsets:
-        facts.setdefault(subset["type"], {}).update(
-            dict.fromkeys(subset["sample_id"].replace(",", " ").split(), subset["description"])
-        )
+        members = subset["sample_id"].replace(",", " ").split()
+        facts.setdefault(subset["type"], {}).update(dict.fromkeys(members, subset["description"]))
     samples = {kind: typed(pa.array(map(known.get, ids), pa.string())) for kind, known in facts.items()}
     features = {"feature_id": stripped(grid.columns[0])}
     if (symbol := body.column("Gene symbol", "IDENTIFIER")) is not None:

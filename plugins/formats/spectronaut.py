@@ -11,12 +11,12 @@ from collections.abc import Collection
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from genoframe.io import Reading, plain, typed
 
 from .headers import sample_columns
 from .layout import Body, find_body
+from .missing import as_missing
 from .proteins import chosen_quantity, proteome, read_wide, run_names
 from .reports import Key, Report
 from .text import line_source
@@ -26,11 +26,17 @@ _RUNS = ("R.FileName", "R.Raw File Name", "R.Label")
 _FACTS = {"protein": _GROUPS, "symbol": ("PG.Genes",), "description": ("PG.ProteinDescriptions",)}
 _PRECURSORS = ("EG.PrecursorId", "FG.Id")
 _IDS = {"PEP": ("PEP.GroupingKey", "PEP.StrippedSequence"), "EG": _PRECURSORS, "FG": _PRECURSORS}
-_USUAL = ("PG.Quantity", "PG.MS2Quantity", "PG.MS1Quantity", "PEP.Quantity", "EG.TotalQuantity (Settings)")
+_PREFERRED_QUANTITIES = (
+    "PG.Quantity",
+    "PG.MS2Quantity",
+    "PG.MS1Quantity",
+    "PEP.Quantity",
+    "EG.TotalQuantity (Settings)",
+)
 _FIELD = r"(?P<level>PG|PEP|EG|FG|F|PTM)[._].+"
 _QUANTITY = re.compile(r"(?i)(PG|PEP|EG|FG)[._](?!UsedFor).*(Quantity|IBAQ).*")
 # R's read.delim makes X.1..S01.raw.PG.Quantity of such a heading.
-_OF_A_RUN = re.compile(rf"(?:\[\d+\] ?|X\.\d+\.\.)?(?P<run>.+)\.(?P<field>{_FIELD})")
+_RUN_HEADING = re.compile(rf"(?:\[\d+\] ?|X\.\d+\.\.)?(?P<run>.+)\.(?P<field>{_FIELD})")
 
 
 def read_spectronaut(
@@ -71,15 +77,15 @@ def read_spectronaut(
         The quantities, of the assay `proteomics`, with the genes as symbols.
     """
     body = find_body(line_source(path), delimiter, header_row)
-    if body.column(*_RUNS, *_USUAL) is not None:
+    if body.column(*_RUNS, *_PREFERRED_QUANTITIES) is not None:
         return read_report(Report.of_text(body, decimal), layer)
     runs: dict[str, dict[int, str]] = {}
     for j, name in enumerate(body.names):
-        if found := _OF_A_RUN.fullmatch(name):
-            runs.setdefault(found["field"], {})[j] = found["run"]
+        if match := _RUN_HEADING.fullmatch(name):
+            runs.setdefault(match["field"], {})[j] = match["run"]
     notes: list[str] = []
     if runs or layer is not None:
-        quantity = chosen_quantity(filter(_QUANTITY.fullmatch, runs), _USUAL, layer, notes)
+        quantity = chosen_quantity(filter(_QUANTITY.fullmatch, runs), _PREFERRED_QUANTITIES, layer, notes)
         return read_wide(body, runs[quantity], _features(body, quantity), named, id_column, decimal, notes)
     # The user has given the runs' columns the names of the samples.
     about = [j for j, name in enumerate(body.names) if re.fullmatch(_FIELD, name) and not name.startswith("F")]
@@ -90,6 +96,7 @@ def read_spectronaut(
 
 
 def is_report(names: Collection[str]) -> bool:
+    """Whether a table with these columns is Spectronaut's normal report."""
     keys = set(map(plain, names))
     return not keys.isdisjoint(map(plain, _RUNS)) and not keys.isdisjoint(map(plain, _GROUPS))
 
@@ -104,7 +111,7 @@ def _features(header: Body, quantity: str) -> dict[str, int]:
 def read_report(report: Report, layer: str | None) -> Reading:
     """Read a normal report, whatever kind of file holds it."""
     header, notes = report.header, list(report.header.notes)
-    name = chosen_quantity(filter(_QUANTITY.fullmatch, header.names), _USUAL, layer, notes)
+    name = chosen_quantity(filter(_QUANTITY.fullmatch, header.names), _PREFERRED_QUANTITIES, layer, notes)
     quantity, columns = header.required(name), _features(header, name)
     samples = Key([header.required(*_RUNS)], report.present("R.Condition", "R.Replicate"))
     features = Key([columns["feature_id"]], list(columns.values()))
@@ -117,7 +124,7 @@ def read_report(report: Report, layer: str | None) -> Reading:
 
     table = {"sample_id": pa.array(run_names(samples.ids.to_pylist()))}
     for j in samples.about:
-        cells = samples.fact(j)
-        if (cells := typed(pc.if_else(pc.equal(cells, "Not Defined"), None, cells))).null_count < len(cells):
+        cells = typed(as_missing(samples.fact(j), "Not Defined"))
+        if cells.null_count < len(cells):
             table[header.names[j]] = cells
     return proteome(X, pa.table(table), {name: features.fact(j) for name, j in columns.items()}, notes)

@@ -16,6 +16,8 @@ from .layout import Body, find_delimiter, head_of
 from .matrices import read_grid, read_sheet
 from .text import Line, cells_in, line_source, read_rows
 
+_MISSING = -999
+
 
 def read_tassel(path: Path, as_table: bool = False, decimal: str | None = None) -> Reading | pa.Table:
     """Read TASSEL's numeric genotypes (`<Numeric>`), or its traits (`<Phenotype>`, `<Trait>`, `<Covariate>`).
@@ -63,7 +65,7 @@ def read_tassel(path: Path, as_table: bool = False, decimal: str | None = None) 
     if "<marker>" in tagged:
         grid = read_grid(body, decimal=decimal, measured=range(1, len(names)))
         X = gf.as_floats(grid.values[:, 1:])
-        X[X == -999] = np.nan
+        X[X == _MISSING] = np.nan
         ids = pa.table({"sample_id": stripped(grid.columns[0])}), pa.table({"feature_id": names[1:]})
         if ((X < 0) | (X > 1)).any():
             return Reading(np.ascontiguousarray(X), *ids, "genotypes")
@@ -73,7 +75,7 @@ def read_tassel(path: Path, as_table: bool = False, decimal: str | None = None) 
         raise gf.GenoframeError("It holds TASSEL's traits, not genotypes. Give it with --samples, beside the data.")
     table = read_sheet(body, (), decimal)
     known = [
-        cells if cells.type == pa.string() else pc.if_else(pc.equal(cells, -999), None, cells)
+        cells if cells.type == pa.string() else pc.if_else(pc.equal(cells, _MISSING), None, cells)
         for cells in table.columns
     ]
     return pa.table(known, table.column_names)

@@ -55,10 +55,12 @@ def split_rows(rows: list[str], delimiter: str, width: int) -> pa.Array | None:
     if not any(rows):
         return pa.array(rows, pa.string()) if width == 1 or not rows else None
     _, offsets, data = pa.array(rows, pa.string()).buffers()
-    text, row_starts = np.frombuffer(data, np.uint8), np.frombuffer(offsets, np.int32, len(rows) + 1)
+    text = np.frombuffer(data, np.uint8)
+    row_starts = np.frombuffer(offsets, np.int32, len(rows) + 1)
     # No text holds more cells than bytes and rows.
     n_cells = min(len(rows) * width, len(text) + len(rows))
-    cells, starts = np.empty_like(text), np.empty(n_cells + np.diff(row_starts).max() + 2, np.int32)
+    cells = np.empty_like(text)
+    starts = np.empty(n_cells + np.diff(row_starts).max() + 2, np.int32)
     if _cells.split(text, row_starts, ord(delimiter), width, cells, starts) >= 0:
         return None
     return pa.Array.from_buffers(pa.string(), n_cells, [None, pa.py_buffer(starts), pa.py_buffer(cells)])
@@ -70,12 +72,17 @@ def _single_spaced(line: str) -> str:
 
 
 def _unquote(number: int, line: str, remaining: Iterator[Line], delimiter: str) -> str:
+    """A row without its quotes, and with `QUOTED_DELIMITER` for each delimiter within them.
+
+    If a quoted cell runs over several lines, those are taken from `remaining`.
+    """
     if delimiter == " ":
         line = _single_spaced(line).strip()
     for n_joined in range(_MOST_LINES_IN_A_CELL):
         # Usually only the id is quoted, and the numbers after it need no parsing here.
         cut = line.find(delimiter, line.rfind('"'))
         head, rest = (line, "") if cut < 0 else (line[:cut], line[cut:])
+        # The added cell comes out on its own only if every quotation mark before it is closed.
         *cells, end = next(csv.reader([f"{head}{delimiter}end"], delimiter=delimiter, skipinitialspace=True))
         if end == "end":
             if n_joined and delimiter == "\t" and any("\t" in cell for cell in cells):

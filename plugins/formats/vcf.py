@@ -31,6 +31,7 @@ _FEATURES = pa.schema(
 )
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _FIELDS = ("GT", "DS", "GP")
+# For the header of a copy, which has none of the original's own declarations.
 _DECLARED = [
     f'##FORMAT=<ID={name},Number={number},Type={kind},Description="">'
     for name, number, kind in (("DP", "1", "Integer"), ("DS", ".", "Float"), ("GP", ".", "Float"))
@@ -72,7 +73,7 @@ def read_vcf(path: Path, min_depth: int = 0, layer: str | None = None) -> Readin
     if layer not in (None, *_FIELDS):
         raise gf.GenoframeError(f"A VCF file has no layer '{layer}'. Choose from {gf.listing(_FIELDS)}.")
     cyvcf2 = gf.import_extra("cyvcf2", "vcf", "Reading a VCF or BCF file")
-    with _for_htslib(path) as source, _quiet(cyvcf2):
+    with _for_htslib(path) as source, _silenced_htslib(cyvcf2):
         try:
             file = cyvcf2.VCF(str(source.resolve()))
         except Exception as error:
@@ -87,8 +88,8 @@ def read_vcf(path: Path, min_depth: int = 0, layer: str | None = None) -> Readin
 
 
 @contextmanager
-def _quiet(cyvcf2: Any) -> Iterator[None]:
-    """htslib prints to standard error about every field that a header leaves undeclared."""
+def _silenced_htslib(cyvcf2: Any) -> Iterator[None]:
+    """Stop htslib from printing to standard error about every field that a header leaves undeclared."""
     cyvcf2.cyvcf2.set_htslib_log_level(_HTSLIB_SILENT)
     try:
         yield
@@ -103,8 +104,10 @@ def _for_htslib(path: Path) -> Iterator[Path]:
         start = file.read(16)
         file.seek(max(0, path.stat().st_size - len(_BGZF_END)))
         end = file.read()
-        if is_packed := start.startswith(GZIP_START):
-            if start[12:14] == b"BC" and end != _BGZF_END:
+        is_packed = start.startswith(GZIP_START)
+        if is_packed:
+            is_bgzf = start[12:14] == b"BC"
+            if is_bgzf and end != _BGZF_END:
                 raise gf.GenoframeError("It is cut short: its last block is missing. Copy or download it again.")
             file.seek(0)
             with gzip.GzipFile(fileobj=file) as unpacked:
@@ -128,6 +131,7 @@ def _for_htslib(path: Path) -> Iterator[Path]:
 
 
 def _records(file: Any) -> Iterator[Any]:
+    """The file's records. One that htslib cannot parse gives an error that says where it is."""
     place = "the header"
     try:
         for record in file:
@@ -142,7 +146,10 @@ def _records(file: Any) -> Iterator[Any]:
 
 
 def variant_table(columns: Iterable[Any], is_split: Any = ()) -> pa.Table:
-    """From the id, chromosome, position, ALT and REF of each feature. One of several ALT alleles is named `ID:ALT`."""
+    """The feature table, from the columns of ids, chromosomes, positions, ALT and REF.
+
+    A feature that `is_split` marks as one of its record's several ALT alleles is named `ID:ALT`.
+    """
     table = pa.table(list(columns), schema=_FEATURES)
     if not np.any(is_split):
         return table
@@ -153,11 +160,15 @@ def variant_table(columns: Iterable[Any], is_split: Any = ()) -> pa.Table:
 
 
 def _read_records(file: Any, min_depth: int, layer: str | None) -> Reading:
+    """Read all the records of an open file, with a feature for each ALT allele."""
     samples = list(file.samples)
     if not samples:
         raise gf.GenoframeError("It lists variants but no samples. Give a VCF file with genotypes.")
-    matrix, features, tally = GrowingMatrix(len(samples)), list[tuple[Any, ...]](), Counter[str]()
-    wanted, scales = (layer, "GT") if layer else _FIELDS, _DosageScales()
+    matrix = GrowingMatrix(len(samples))
+    features: list[tuple[Any, ...]] = []
+    tally = Counter[str]()
+    scales = _DosageScales()
+    wanted = (layer, "GT") if layer else _FIELDS
     for record in _records(file):
         # A gVCF has a placeholder for all unseen alleles, and blocks with no other ALT.
         codes = {code: allele for code, allele in enumerate(record.ALT or [None], 1) if allele not in _ANY_OTHER_ALLELE}
@@ -176,7 +187,8 @@ def _read_records(file: Any, min_depth: int, layer: str | None) -> Reading:
             values, own, ploidy = _dosages(record, fields[0], codes, len(samples))
             if layer != "GP":
                 scales.add(record.CHROM, slice(len(features), len(features) + len(codes)), values, own, ploidy)
-            if "GT" in offered and (absent := np.isnan(values)).any():
+            absent = np.isnan(values)
+            if "GT" in offered and absent.any():
                 calls, called_ploidy = _calls(_alleles(record, len(samples)), codes)
                 ploidy = ploidy or called_ploidy
                 values[absent] = gf.as_floats(calls)[absent] * (ploidy / called_ploidy)
@@ -188,7 +200,8 @@ def _read_records(file: Any, min_depth: int, layer: str | None) -> Reading:
             tally["DP"] += 1
             # A depth that is not given reads as a negative number, and counts against no call.
             depths = record.format("DP", int)[:, 0]
-            values[:, (depths >= 0) & (depths < min_depth)] = gf.MISSING_CALL if gf.is_genotypes(values) else np.nan
+            is_shallow = (depths >= 0) & (depths < min_depth)
+            values[:, is_shallow] = gf.MISSING_CALL if gf.is_genotypes(values) else np.nan
             tally["unread"] += int(np.count_nonzero((depths == 0) & (values >= 0).any(axis=0)))
         features += [
             (record.ID, record.CHROM, record.start + 1, one, record.REF, len(codes) > 1, ploidy)
@@ -202,6 +215,16 @@ def _read_records(file: Any, min_depth: int, layer: str | None) -> Reading:
     if min_depth and not tally["DP"]:
         raise gf.GenoframeError("None of its records has read depths (DP). Leave out --min-depth.")
     scales.apply(matrix.values)
+    notes = _record_notes(tally)
+    *columns, is_split, ploidies = map(list, zip(*features, strict=True))
+    if max(ploidies) > 2:
+        notes.append(f"Its ploidy is {max(ploidies)}. A sample with fewer copies than others in a record is scaled up.")
+    table = with_ploidy(variant_table(columns, is_split), ploidies, matrix.values)
+    return Reading(matrix.values.T, pa.table({"sample_id": samples}), table, "genotypes", notes)
+
+
+def _record_notes(tally: Counter[str]) -> list[str]:
+    """The notes on what `_read_records` counted. If it chose calls over dosages, that is reported as a decision."""
     notes = []
     if tally["multiallelic"]:
         notes.append(MULTIALLELIC.format(gf.counted(tally["multiallelic"], "multi-allelic record")))
@@ -216,11 +239,7 @@ def _read_records(file: Any, min_depth: int, layer: str | None) -> Reading:
         )
     if tally["filtered"]:
         notes.append(f"Kept {gf.counted(tally['filtered'], 'record')} that failed a FILTER.")
-    *columns, is_split, ploidies = map(list, zip(*features, strict=True))
-    if max(ploidies) > 2:
-        notes.append(f"Its ploidy is {max(ploidies)}. A sample with fewer copies than others in a record is scaled up.")
-    table = with_ploidy(variant_table(columns, is_split), ploidies, matrix.values)
-    return Reading(matrix.values.T, pa.table({"sample_id": samples}), table, "genotypes", notes)
+    return notes
 
 
 def _place(record: Any) -> str:
@@ -249,15 +268,15 @@ def _calls(alleles: gf.Array, codes: Iterable[int]) -> tuple[gf.Array, int]:
     return scaled(np.where(is_known, counts, np.nan), own, len(alleles)), len(alleles)
 
 
-def _numbers(record: Any, field: str) -> gf.Array:
+def _field_values(record: Any, field: str) -> gf.Array:
     """A field's values, shape (values per sample, n_samples)."""
     values = record.format(field, float).T
     # htslib marks a missing value with a signalling NaN, which NumPy's nanmax and fmax do not skip.
     return np.where(np.isnan(values), np.float32("nan"), values)
 
 
-def _own_ploidies(record: Any, n_samples: int) -> gf.Array:
-    """Each sample's ploidy: the number of its alleles in GT, or else one less than that of its probabilities."""
+def _sample_ploidies(record: Any, n_samples: int) -> gf.Array:
+    """Each sample's ploidy: the number of its alleles in GT, or else the number of its GP values less one."""
     own = np.full(n_samples, UNSTATED, np.int16)
     if "GT" in record.FORMAT:
         alleles = _alleles(record, n_samples)
@@ -268,21 +287,26 @@ def _own_ploidies(record: Any, n_samples: int) -> gf.Array:
         # A lone dot is a missing haploid call, but many programs write it for a missing call of any ploidy.
         own[(own == 1) & (alleles[0] == _NO_ALLELE)] = UNSTATED
     if "GP" in record.FORMAT and len(record.ALT) == 1 and not own.all():
-        counts = np.sum(~np.isnan(_numbers(record, "GP")), axis=0)
+        counts = np.sum(~np.isnan(_field_values(record, "GP")), axis=0)
         own = np.where(own == UNSTATED, np.maximum(counts - 1, UNSTATED), own).astype(np.int16)
     return own
 
 
 def _dosages(record: Any, field: str, codes: Collection[int], n_samples: int) -> tuple[gf.Array, gf.Array, int]:
-    """The dosages, shape (n_codes, n_samples); the ploidy up to which each sample's run; and the record's ploidy."""
-    own = _own_ploidies(record, n_samples)
+    """A record's dosages from DS or GP, shape (n_codes, n_samples), or all NaN if `field` is GT.
+
+    Also returns the ploidy up to which each sample's dosages run, and the record's ploidy.
+    """
+    own = _sample_ploidies(record, n_samples)
     ploidy = max(int(own.max()), 2) if own.any() else UNSTATED
-    if field == "GT" or np.isnan(values := _numbers(record, field)).all():
+    values = None if field == "GT" else _field_values(record, field)
+    if values is None or np.isnan(values).all():
         return np.full((len(codes), n_samples), np.nan, np.float32), own, ploidy
     if field == "DS" and len(values) == max(len(record.ALT), 1):
         dosages = np.ascontiguousarray(values[[code - 1 for code in codes]], np.float32)
         highest = ploidy or 2
-        if (is_above := dosages > highest).any():
+        is_above = dosages > highest
+        if is_above.any():
             dosages[is_above & (dosages < highest + _ROUNDING)] = highest
         return dosages, own, ploidy
     if field == "DS" or len(record.ALT) > 1 or (values > 1.001).any():
@@ -292,8 +316,10 @@ def _dosages(record: Any, field: str, codes: Collection[int], n_samples: int) ->
         )
     # There is a probability for each number of copies, from none to the sample's ploidy.
     ploidy = max(ploidy, len(values) - 1, 2)
-    expected = np.where(np.nansum(values, axis=0) > 0, np.arange(len(values)) @ np.nan_to_num(values), np.nan)
-    dosages = scaled(expected, np.sum(~np.isnan(values), axis=0) - 1, ploidy)
+    is_known = np.nansum(values, axis=0) > 0
+    expected = np.where(is_known, np.arange(len(values)) @ np.nan_to_num(values), np.nan)
+    n_probabilities = np.sum(~np.isnan(values), axis=0)
+    dosages = scaled(expected, n_probabilities - 1, ploidy)
     return np.minimum(dosages, ploidy)[None], np.full(n_samples, ploidy, np.int16), ploidy
 
 
@@ -306,6 +332,7 @@ class _DosageScales:
         self._waiting: list[tuple[str, slice, gf.Array, int]] = []
 
     def add(self, chromosome: str, rows: slice, values: gf.Array, own: gf.Array, ploidy: int) -> None:
+        """Note the samples' `own` ploidies in a record, and remember its `rows` if any may need scaling up."""
         stated = np.where(own == UNSTATED, np.float32("nan"), own)
         self._lowest[chromosome] = np.fmin(self._lowest.get(chromosome, stated), stated)
         ploidy = ploidy or 2

@@ -78,7 +78,8 @@ def read_workbook(
     # A cover page of a few lines often comes first.
     chosen = next((sheet for sheet in filled if sheet.width > 1 and sheet.height > 1), filled[0])
 
-    rows, notes = _rows(chosen), []
+    rows = _rows(chosen)
+    notes = []
     if decimal is None:
         typed_in = [cell for row in rows[:200] for cell in row[:200] if isinstance(cell, str)]
         decimal = decimal_mark(pa.array(typed_in, pa.string()), "\t")
@@ -117,21 +118,29 @@ def _rows(sheet: Any) -> list[list[Any]]:
     """The cells from the first row on. A merged value stands in each of its cells."""
     top, left = sheet.start or (0, 0)
     rows: list[list[Any]] = [[] for _ in range(top)] + sheet.to_python()
-    for (first_row, first), (last_row, last) in sheet.merged_cell_ranges or ():
-        if top <= first_row < len(rows) and 0 <= first - left < len(rows[first_row]):
-            own = rows[first_row]
-            # Headings span columns too, but only a row of values has a label before them.
-            end = min(last - left + 1, len(own)) if own[0] != "" and first > left else first - left + 1
-            for row in rows[first_row : last_row + 1] if sum(cell != "" for cell in own) > 1 else ():
-                row[first - left : end] = [own[first - left]] * (end - first + left)
+    for (first_row, first_column), (last_row, last_column) in sheet.merged_cell_ranges or ():
+        start = first_column - left
+        if not (top <= first_row < len(rows) and 0 <= start < len(rows[first_row])):
+            continue
+        own = rows[first_row]
+        # A merged cell that is alone in its row is a title.
+        if sum(cell != "" for cell in own) <= 1:
+            continue
+        # Headings span columns too, but only a row of values has a label before them.
+        has_label = own[0] != "" and start > 0
+        end = min(last_column - left + 1, len(own)) if has_label else start + 1
+        for row in rows[first_row : last_row + 1]:
+            row[start:end] = [own[start]] * (end - start)
     return rows
 
 
 def _is_stray(row: list[Any], above: list[Any]) -> bool:
+    """Whether a row has a single value, and the row above it has none."""
     return len(row) > 2 and sum(cell != "" for cell in row) == 1 and not any(cell != "" for cell in above)
 
 
 def _text(cell: object, decimal: str) -> str:
+    """A cell as it would stand in a tab-separated file with this decimal mark."""
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0").replace(".", decimal)
     if isinstance(cell, datetime.date):
@@ -141,22 +150,29 @@ def _text(cell: object, decimal: str) -> str:
 
 
 def _check_archive(path: Path) -> None:
-    """The library sets aside memory for the whole rectangle around a worksheet's cells, however few they are."""
+    """Refuse an archive that is no workbook, or that would take far more memory than its values need.
+
+    The library sets aside memory for the whole rectangle around a worksheet's cells, however few they are.
+    """
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
         check_expansion(path.stat().st_size, sum(member.file_size for member in members))
         if not any(member.filename.startswith("xl/") for member in members):
             raise gf.GenoframeError("It is a zip archive, not a workbook. Unpack it and give the data file.")
         for member in (member for member in members if "worksheets/" in member.filename):
-            n_rows, n_cells, last_column, tail = 0, 0, b"A", b""
+            n_rows = n_cells = 0
+            last_column = b"A"
+            tail = b""  # The end of the last chunk, since a cell's tag may straddle two.
             with archive.open(member) as xml:
                 while chunk := xml.read(1 << 20):
                     if places := _CELL_PLACE.findall(tail + chunk):
                         letters, numbers = map(set, zip(*places, strict=True))
                         last_column = max({last_column, *letters}, key=lambda name: (len(name), name))
                         n_rows = max(n_rows, *map(int, numbers))
+                    # A value lies between two tags `v`, or two tags `is` if it is inline text.
                     n_cells += chunk.count(b"v>") // 2 + chunk.count(b"is>") // 2
                     tail = chunk[-100:]
+            # A column's letters are its number in base 26, with A as 1.
             n_columns = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(last_column)))
             if n_rows > 100_000 + 10 * n_cells or n_rows * n_columns > min(MAX_CELLS, 1_000_000 + 100 * n_cells):
                 raise gf.GenoframeError(
