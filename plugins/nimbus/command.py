@@ -74,12 +74,14 @@ def nimbus(
 
     writers = {name: partial(_write_lines, lines) for name, lines in results.files.items()}
     gf.write_together(out, writers, (IMPORTANCES_FILE, TESTING_FILE) if training else ())
-    for note in [] if quiet else results.notes:
-        typer.echo(f"Note: {note}", err=True)
+    if not quiet:
+        for note in results.notes:
+            typer.echo(f"Note: {note}", err=True)
     typer.echo("\n".join([*results.summary, *(f"Wrote {out / name}" for name in results.files)]))
 
 
 def _output_names(settings: Config) -> list[str]:
+    """The names of the files that a run with these settings writes."""
     names = [TESTING_FILE] if settings.testing else []
     if settings.training:
         names += [FOREST_FILE, ERRORS_FILE, TRAINING_FILE]
@@ -89,7 +91,9 @@ def _output_names(settings: Config) -> list[str]:
 
 
 def _check_width(settings: Config, forest: StoredForest, testing: Samples) -> None:
-    n_snps, highest = testing.X.shape[1], int(forest.snps.max()) + 1
+    """Raise an error if the testing file's number of SNPs does not suit the stored forest."""
+    n_snps = testing.X.shape[1]
+    highest = int(forest.snps.max()) + 1
     if forest.training_means is not None and len(forest.training_means) != n_snps:
         demand = f"was grown on {len(forest.training_means)}"
     elif highest > n_snps:

@@ -22,6 +22,8 @@ FOREST_FILE = "random_forest.yml"
 
 @dataclass(frozen=True)
 class Config:
+    """The settings of config.yml, with the files' paths joined to its folder and the defaults filled in."""
+
     path: Path
     training: Path | None
     testing: Path | None
@@ -62,6 +64,7 @@ def read_config(given: Path | None) -> Config:
 def _settings(path: Path) -> tuple[dict[str, Any], list[str]]:
     """The values by "section.key", and a note for each key that means nothing."""
     text = read_text(path, 1_000_000)
+    # This pass refuses deep nesting and large aliases before the loader can build them.
     for _ in yaml_events(text, path, most_depth=20):
         pass
     try:
@@ -82,6 +85,7 @@ def _settings(path: Path) -> tuple[dict[str, Any], list[str]]:
 
 
 def _mapping(path: Path, value: Any, what: str) -> dict[str, Any]:
+    """The file or one of its sections, as `what` says, checked to be a mapping. An empty one gives {}."""
     if value is None or value in EMPTY:
         return {}
     if not isinstance(value, dict):
@@ -90,6 +94,7 @@ def _mapping(path: Path, value: Any, what: str) -> dict[str, Any]:
 
 
 def _text(path: Path, values: dict[str, Any], key: str) -> str | None:
+    """The setting `key`, checked to be a single value, or None if it is not set."""
     value = values.get(key)
     if value is not None and not (isinstance(value, str) and "\0" not in value):
         raise gf.GenoframeError(f"{path}: {key} is not a single value. Write it as '{key.split('.')[1]}: value'.")
@@ -97,6 +102,7 @@ def _text(path: Path, values: dict[str, Any], key: str) -> str | None:
 
 
 def _count(path: Path, values: dict[str, Any], key: str) -> int | None:
+    """The setting `key` as a positive whole number, or None if it is not set."""
     if (text := _text(path, values, key)) is None:
         return None
     digits = text.replace("_", "").removesuffix(".0")
@@ -106,6 +112,7 @@ def _count(path: Path, values: dict[str, Any], key: str) -> int | None:
 
 
 def _classes(path: Path, labels: Any) -> list[str]:
+    """The labels of input.classes, checked to be distinct single words."""
     if not (isinstance(labels, list) and all(isinstance(label, str) and len(label.split()) == 1 for label in labels)):
         raise gf.GenoframeError(f"{path}: input.classes must be a list of labels without blanks, such as [0, 1].")
     classes = [label.strip() for label in labels]
@@ -130,6 +137,10 @@ def _files(path: Path, values: dict[str, Any]) -> tuple[Path | None, Path | None
             f"There is nothing to do. Name input.training or input.testing in {path}, "
             "or put training.data or testing.data in its folder."
         )
-    if not training and not (forest := forest or if_present(FOREST_FILE)):
+    if not training and not forest:
+        forest = if_present(FOREST_FILE)
+    if not training and not forest:
         raise gf.GenoframeError(f"There is no forest to predict with. Name input.training or input.forest in {path}.")
-    return training, testing, forest if testing else None
+    if not testing:
+        forest = None  # A stored forest serves only to predict.
+    return training, testing, forest

@@ -16,6 +16,7 @@ LONGEST_ALIASED_TEXT = 1000
 
 @contextmanager
 def opened(path: Path) -> Iterator[TextIO]:
+    """Open a UTF-8 file as one of the run's inputs, with a message for the user if it cannot be read."""
     gf.note_input(path)
     try:
         with path.open(encoding="utf-8-sig") as stream:
@@ -58,12 +59,15 @@ def yaml_events(text: str, path: Path, most_depth: int) -> Iterator[Any]:
                 if event.anchor not in scalars:
                     raise fault(path, event, "An alias may stand only for a single short value. Write this one out")
                 yield scalars[event.anchor]
-            elif isinstance(event, yaml.DocumentStartEvent) and (n_documents := n_documents + 1) > 1:
-                raise fault(path, event, "A second YAML document starts here. Keep only one")
+            elif isinstance(event, yaml.DocumentStartEvent):
+                n_documents += 1
+                if n_documents > 1:
+                    raise fault(path, event, "A second YAML document starts here. Keep only one")
     except yaml.YAMLError as error:
         problem = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
         raise gf.GenoframeError(f"{path} is not valid YAML: {problem}. Mend it there.") from error
 
 
 def fault(path: Path, event: Any, sentences: str) -> gf.GenoframeError:
+    """The error for a fault at a YAML event, with the file and the line."""
     return gf.GenoframeError(f"{path}, line {event.start_mark.line + 1}: {sentences}.")

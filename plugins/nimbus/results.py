@@ -48,13 +48,17 @@ def train(config: Config, samples: Samples, results: Results, seed: int, jobs: i
     ).fit(samples.X, samples.y)
 
     if config.classes:
-        rng, error_decimals, measure, unknown = np.random.default_rng(seed), 5, "error rate", "NA"
+        measure, unknown = "error rate", "NA"
+        error_decimals = 5
+        rng = np.random.default_rng(seed)
         leaf_values = _majority(forest, forest.trees_["leaf_values"], rng)
         is_unscored = np.isnan(forest.oob_decision_function_[:, 0])
         winners = _majority(forest, forest.oob_decision_function_, rng)
         predictions = np.where(is_unscored, unknown, np.array(config.classes)[winners]).tolist()
     else:
-        decimals, error_decimals = decimals_for(_spread(samples.y)), decimals_for(_spread(samples.y) ** 2)
+        spread = _spread(samples.y)
+        decimals = decimals_for(spread)
+        error_decimals = decimals_for(spread**2)
         measure, unknown = "mean squared error", "NaN"
         leaf_values = np.array([round(value, decimals) for value in forest.trees_["leaf_values"][:, 0].tolist()])
         is_unscored = np.isnan(forest.oob_prediction_)
@@ -87,17 +91,22 @@ def _spread(values: gf.Array) -> float:
 def _majority(forest: Any, shares: gf.Array, rng: np.random.Generator) -> gf.Array:
     """The class with the highest share in each row, with ties drawn at random."""
     is_highest = shares == shares.max(axis=1, keepdims=True)
-    return np.asarray(forest.classes_[(is_highest + rng.random(shares.shape)).argmax(axis=1)])
+    # Noise below 1 orders the highest classes at random, and lifts no other above them.
+    winners = (is_highest + rng.random(shares.shape)).argmax(axis=1)
+    return np.asarray(forest.classes_[winners])
 
 
 def _numbered(words: str, values: gf.Array, decimals: int) -> Iterable[str]:
+    """A line "WORDS N: VALUE" for each value, numbered from 1."""
     return (f"{words} {number}: {number_text(value, decimals)}" for number, value in enumerate(values, 1))
 
 
 def predict(forest: StoredForest, samples: Samples) -> list[str]:
     """The lines of the testing predictions."""
-    n_trees, texts = len(forest.roots), []
-    decimals = decimals_for(_spread(forest.values[(forest.snps < 0) & ~np.isnan(forest.values)]))
+    n_trees = len(forest.roots)
+    leaf_values = forest.values[(forest.snps < 0) & ~np.isnan(forest.values)]
+    decimals = decimals_for(_spread(leaf_values))
+    texts = []
     for rows in gf.blocks(len(samples.X), n_trees, 1 << 18):
         for leaves in forest.leaves(samples.X[rows]):
             if forest.classes:
@@ -110,19 +119,25 @@ def predict(forest: StoredForest, samples: Samples) -> list[str]:
 
 
 def compare_frequencies(forest: StoredForest, X: gf.Array, path: Path) -> list[str]:
-    """SNPs have no names here, so allele frequencies are the only sign of another order or counted allele."""
+    """A note if some allele frequencies in `X` are far from those in training; an error if they are unrelated.
+
+    SNPs have no names here, so allele frequencies are the only sign of another order or counted allele.
+    """
     if forest.training_means is None:
         return []
-    expected, found = forest.training_means, X.mean(axis=0)
+    expected, observed = forest.training_means, X.mean(axis=0)
     # A genotype's variance is at most 1, so this is four standard errors or more.
-    shifted = np.flatnonzero(np.abs(found - expected) > max(0.5, 4 * np.sqrt(1 / len(X) + 1 / forest.n_training)))
+    limit = max(0.5, 4 * np.sqrt(1 / len(X) + 1 / forest.n_training))
+    shifted = np.flatnonzero(np.abs(observed - expected) > limit)
     if not len(shifted):
         return []
     finding = (
         f"In {path}, the allele frequencies of {gf.counted(len(shifted), 'SNP')} ({gf.listing(shifted + 1)}) are far "
         "from those in training. Check that both files have the same SNPs, in the same order, counting the same allele."
     )
-    is_unrelated = np.mean((found - found.mean()) * (expected - expected.mean())) <= 0.2 * found.std() * expected.std()
-    if is_unrelated and len(shifted) > len(found) / 10:
+    # The correlation is at most 0.2. Written without a division, this also holds if either side is constant.
+    covariance = np.mean((observed - observed.mean()) * (expected - expected.mean()))
+    is_unrelated = covariance <= 0.2 * observed.std() * expected.std()
+    if is_unrelated and len(shifted) > len(observed) / 10:
         raise gf.GenoframeError(f"{finding} If they do, pass --no-check-frequencies.")
     return [finding]

@@ -18,7 +18,7 @@ CALLS = {f"{call}{ending}": call for call in range(3) for ending in ("", ".0")}
 
 @dataclass(frozen=True)
 class Samples:
-    """In order of id."""
+    """The individuals of a training or testing file, in order of id."""
 
     ids: list[str]
     X: gf.Array
@@ -36,7 +36,8 @@ def read_samples(path: Path, n_snps: int | None, counted_by: str, classes: list[
     calls, phenotypes = [], []
     with opened(path) as stream:
         for number, line in enumerate(stream, 1):
-            if not (fields := line.split()):
+            fields = line.split()
+            if not fields:
                 continue
             place = f"{path}, line {number}"
             if n_snps is None:
@@ -47,7 +48,8 @@ def read_samples(path: Path, n_snps: int | None, counted_by: str, classes: list[
                     f"{gf.counted(n_snps, 'genotype')}, as {counted_by} has it."
                 )
             sample_id = fields[len(leading) - 1]
-            if (first := lines.setdefault(sample_id, number)) != number:
+            first = lines.setdefault(sample_id, number)
+            if first != number:
                 raise gf.GenoframeError(f"{place} repeats the id '{sample_id}' of line {first}. Give each its own id.")
             calls.append(_calls(fields[len(leading) :], place, len(leading)))
             phenotypes.append(fields[0])
@@ -61,7 +63,7 @@ def read_samples(path: Path, n_snps: int | None, counted_by: str, classes: list[
 
 
 def _id_order(sample_id: str) -> tuple[bool, int, str]:
-    """Whole numbers of any length by value, then other ids as text."""
+    """The key that sorts ids: whole numbers of any length by value, then other ids as text."""
     if sample_id.isascii() and sample_id.isdigit():
         digits = sample_id.lstrip("0")
         return False, len(digits), f"{digits} {sample_id}"
@@ -69,6 +71,8 @@ def _id_order(sample_id: str) -> tuple[bool, int, str]:
 
 
 def _calls(fields: list[str], place: str, n_leading: int) -> gf.Array:
+    """One line's genotypes as int8. `place` and the `n_leading` fields before them locate an error."""
+    # The usual line, of single digits, is converted at once. A character below "0" wraps around to a large number.
     digits = np.frombuffer("".join(fields).encode(), np.uint8) - np.uint8(ord("0"))
     if len(digits) == len(fields) and digits.max() <= 2:
         return digits.view(np.int8)
@@ -82,6 +86,7 @@ def _calls(fields: list[str], place: str, n_leading: int) -> gf.Array:
 
 
 def _outcomes(phenotypes: list[str], places: list[str], classes: list[str]) -> gf.Array:
+    """The phenotypes as positions in `classes`, or as numbers if there are none. `places` locate an error."""
     if classes:
         for label, place in zip(phenotypes, places, strict=True):
             if label not in classes:
@@ -96,11 +101,13 @@ def _outcomes(phenotypes: list[str], places: list[str], classes: list[str]) -> g
         )
     coded = np.array(phenotypes) == "-9"
     others = y[~coded]
-    if coded.any() and len(others) and (others.min() >= 0 or abs(others.mean() + 9) > 4 * others.std()):
-        raise gf.GenoframeError(
-            f"{places[coded.argmax()]}: the phenotype -9 lies far from the others, and is the usual code for a "
-            "missing one. Remove the line, or write -9.0 if it was measured."
-        )
+    if coded.any() and len(others):
+        is_far = others.min() >= 0 or abs(others.mean() + 9) > 4 * others.std()
+        if is_far:
+            raise gf.GenoframeError(
+                f"{places[coded.argmax()]}: the phenotype -9 lies far from the others, and is the usual code for a "
+                "missing one. Remove the line, or write -9.0 if it was measured."
+            )
     return y
 
 

@@ -26,6 +26,7 @@ from .samples import as_number
 SIDES = {"zero": 0, "two": 2}
 MOST_CHARACTERS = 2_000_000_000
 MOST_LEVELS = 2000
+ALL_DECIMALS = 400  # More than any float has, so that nothing is rounded.
 COMMENT = "\n# genoframe training genotypes: "
 
 
@@ -47,11 +48,14 @@ class StoredForest:
 
     def leaves(self, X: gf.Array) -> gf.Array:
         """Shape (n_samples, n_trees): the value of the leaf that each sample reaches."""
+        # All pairs of a sample and a tree step down together. `walking` holds those that are not yet in a leaf.
         nodes = np.tile(self.roots, len(X))
-        walking = np.arange(len(nodes))
-        while len(walking := walking[self.snps[nodes[walking]] >= 0]):
+        walking = np.flatnonzero(self.snps[nodes] >= 0)
+        while len(walking):
             at = nodes[walking]
-            nodes[walking] = self.children[at, X[walking // len(self.roots), self.snps[at]]]
+            genotypes = X[walking // len(self.roots), self.snps[at]]
+            nodes[walking] = self.children[at, genotypes]
+            walking = walking[self.snps[nodes[walking]] >= 0]
         return np.asarray(self.values[nodes].reshape(len(X), -1))
 
     def lines(self) -> Iterator[str]:
@@ -65,20 +69,24 @@ class StoredForest:
             if isinstance(node, str):
                 yield f"{indent}- {node}"
             elif snps[node] < 0:
-                yield f"{indent}- {labels[int(values[node])] if labels else number_text(values[node], 400)}"
+                leaf = labels[int(values[node])] if labels else number_text(values[node], ALL_DECIMALS)
+                yield f"{indent}- {leaf}"
             else:
                 yield f"{indent}- {snps[node] + 1}:"
                 zero, one, two = children[node]
-                pending += [(item, indent + "  ") for item in (two, "zero" if one == zero else "two", zero)]
+                middle = "zero" if one == zero else "two"
+                # The stack gives them back in the order of the genotypes.
+                pending += [(item, indent + "  ") for item in (two, middle, zero)]
         if self.training_means is not None:
             yield COMMENT[1:] + json.dumps({"individuals": self.n_training, "means": self.training_means.tolist()})
 
 
 def from_trees(trees: Mapping[str, gf.Array], leaf_values: gf.Array, classes: list[str], X: gf.Array) -> StoredForest:
-    """A fitted forest's `trees_`, with one value for each row of its leaf values, grown on `X`."""
+    """Convert the `trees_` of a forest grown on `X`. `leaf_values` has a number or class for each of its leaves."""
     is_leaf = trees["features"] < 0
     values = np.zeros(len(is_leaf))
     values[is_leaf] = leaf_values[trees["children"][is_leaf]]
+    # A split's right child follows its left one, and takes the genotypes above the threshold.
     children = trees["children"][:, None] + (np.arange(3) > trees["thresholds"][:, None])
     return StoredForest(trees["roots"], trees["features"], children, values, classes, X.mean(axis=0).round(2), len(X))
 
@@ -136,6 +144,7 @@ def _parse(text: str, path: Path, classes: list[str]) -> tuple[list[int], gf.Arr
 
 
 def _leaf_values(leaves: list[Any], classes: list[str], path: Path) -> list[float]:
+    """The leaves' numbers, or their positions in `classes`. Leaves of the wrong kind are an error."""
     labels = sorted({leaf for leaf in leaves if isinstance(leaf, str)})
     if not classes and labels:
         raise gf.GenoframeError(f"The leaves of {path} are classes ({gf.listing(labels)}). List them as input.classes.")
@@ -151,7 +160,9 @@ def _leaf_values(leaves: list[Any], classes: list[str], path: Path) -> list[floa
 
 
 def _training_genotypes(text: str, path: Path) -> tuple[gf.Array | None, int]:
-    if (start := text.rfind(COMMENT)) < 0:
+    """The SNPs' mean genotypes and the number of individuals in the forest's last comment, or None and 0."""
+    start = text.rfind(COMMENT)
+    if start < 0:
         return None, 0
     try:
         record = json.loads(text[start + len(COMMENT) :].partition("\n")[0])
