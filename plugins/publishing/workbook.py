@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import math
 import re
 from collections.abc import Iterator
 from itertools import groupby
@@ -14,6 +15,8 @@ MOST_WEIGHTS, MOST_ROWS = 300, 2000
 LONGEST_FORMULA = 8192
 """Excel's limit, in characters."""
 TOP = 3
+"""The row of the headings, counted from 0."""
+# The columns, from left to right. The first has the rows' names, and those from OUTLYING on are as many as needed.
 SYMBOL, WEIGHT, MEAN, FIRST_SAMPLE = 1, 2, 3, 4
 VARIANCE, FILL, SHARE, OUTLYING = range(FIRST_SAMPLE + N_SAMPLES, FIRST_SAMPLE + N_SAMPLES + 4)
 
@@ -41,6 +44,7 @@ class Sheet:
         self.covariates = list(dict.fromkeys(term.column for term in formula.covariates))
         self.constants = {"intercept": formula.intercept, **formula.constants}
         self.working = [*formula.statistics, "shift", "outlying", *(f"effect of {name}" for name in self.covariates)]
+        # The first row of each part. An empty row comes before the constants, and another before the working.
         self.first_covariate = TOP + 1 + len(self.answers)
         self.first_feature = self.first_covariate + len(self.covariates)
         self.first_other = self.first_feature + len(formula.weights)
@@ -49,12 +53,15 @@ class Sheet:
         self.first_working = self.first_term + len(formula.covariates) + 1
 
     def written(self, title: str) -> bytes:
+        """The bytes of the .xlsx file."""
         import xlsxwriter
 
-        with xlsxwriter.Workbook(stream := io.BytesIO(), {"in_memory": True}) as book:
+        stream = io.BytesIO()
+        with xlsxwriter.Workbook(stream, {"in_memory": True}) as book:
             # A fixed date keeps the file the same from run to run.
             book.set_properties({"created": datetime.datetime(2000, 1, 1)})
-            sheet, bold = book.add_worksheet("Test"), book.add_format({"bold": True})
+            sheet = book.add_worksheet("Test")
+            bold = book.add_format({"bold": True})
             shaded = book.add_format({"bg_color": "#FFF8E6", "locked": False})
             number = book.add_format({"num_format": "0.000", "align": "right"})
             advice = "Paste each sample's values, in the units of the training data, into a shaded column."
@@ -79,7 +86,7 @@ class Sheet:
         return stream.getvalue()
 
     def _write_model(self, sheet: Any, bold: Any, number: Any) -> None:
-        """The columns beside the samples, which name the rows and hold the model's numbers."""
+        """Write the columns beside the samples, which name the rows and hold the model's numbers."""
         formula, units = self.formula, self.units
         sheet.write_row(TOP, 0, ("term", "symbol", "weight", "training mean"), bold)
         sheet.write_row(TOP, VARIANCE, ("variance", "if missing", "share"), bold)
@@ -103,9 +110,8 @@ class Sheet:
             titles = ["scale", *["centre"] * len(outliers.centres), *["weight"] * len(outliers.weights)]
             sheet.write_row(TOP, OUTLYING, [f"outlying {title}" for title in titles], bold)
         for column, values in columns.items():
-            sheet.write_column(
-                self.first_feature, column, [one if one == one else "none" for one in values.tolist()], number
-            )
+            cells = ["none" if math.isnan(value) else value for value in values.tolist()]
+            sheet.write_column(self.first_feature, column, cells, number)
         for first, texts in (
             (self.first_covariate, self.covariates),
             (self.first_constant, [*self.constants, *(term.column for term in formula.covariates)]),
@@ -133,14 +139,15 @@ class Sheet:
         # The effects of the covariates and the sum of the features are the last rows.
         end = self.first_working + len(working)
         parts = _span(end - len(self.covariates) - 1, end, column)
-        is_lacking = f"OR(NOT({_filled(self.formula.completeness, cells)}),COUNT({parts})<{len(self.covariates) + 1})"
+        is_complete = _substitute(self.formula.completeness, cells)
+        is_lacking = f"OR(NOT({is_complete}),COUNT({parts})<{len(self.covariates) + 1})"
         n_given = f"COUNTA({_span(self.first_covariate, self.first_feature, column)})" if self.covariates else "0"
         passed = f'IF({cells["missing"]}+{len(self.covariates)}>{n_given},"imputed","ok")'
-        scale = f'IFERROR(IF({_filled(self.formula.check, cells)},{passed},"off scale"),"off scale")'
+        scale = f'IFERROR(IF({_substitute(self.formula.check, cells)},{passed},"off scale"),"off scale")'
         yield TOP + 1, f'IF(COUNTA({inputs})=0,"",IF({is_lacking},"incomplete",{scale}))'
         check, score = _cell(TOP + 1, column), _cell(TOP + 2, column)
         places |= {"score": score, "outlying": cells["outlying"]}
-        results = [_filled(text, places) for text in self.formula.results.values()]
+        results = [_substitute(text, places) for text in self.formula.results.values()]
         for row, text in enumerate([f"{places['intercept']}+SUM({parts})", *results], TOP + 2):
             yield row, f'IF(OR({check}="ok",{check}="imputed"),{text},"")'
 
@@ -151,15 +158,20 @@ class Sheet:
         """
         inputs = _span(first, end, column)
         names = {"mean": _span(first, end, MEAN), "variance": _span(first, end, VARIANCE)}
-        names["value"] = f"({_filled(self.units.formula, {'value': inputs})})"
-        return f"IF(ISNUMBER({inputs}),{_filled(term, names)},{otherwise})"
+        names["value"] = f"({_substitute(self.units.formula, {'value': inputs})})"
+        return f"IF(ISNUMBER({inputs}),{_substitute(term, names)},{otherwise})"
 
     def _statistics(self, column: int) -> list[str]:
+        """The formulas of the statistics by which a sample is checked, and last that of its shift.
+
+        The shift is the reference features' mean difference from their training means.
+        """
+
         def over_all(function: str, term: str) -> str:
             return f"{function}({self._measured(self.first_feature, self.first_constant - 1, column, term)})"
 
         weighted, shares = (_span(self.first_feature, self.first_other, place) for place in (column, SHARE))
-        found = {
+        by_name = {
             "missing": f"{len(self.formula.weights)}-COUNT({weighted})",
             "missing_share": f"SUM(IF(ISNUMBER({weighted}),0,{shares}))",
             "measured": f"COUNT({_span(self.first_feature, self.first_constant - 1, column)})",
@@ -172,16 +184,18 @@ class Sheet:
             "noise": over_all("AVERAGE", "variance"),
         }
         first_reference = self.first_other - int(self.formula.is_reference.sum())
-        shift = f"AVERAGE({self._measured(first_reference, self.first_other, column, 'value-mean')})"
-        return [*(found[name] for name in self.formula.statistics), shift if self.formula.is_reference.any() else "0"]
+        shift = "0"
+        if self.formula.is_reference.any():
+            shift = f"AVERAGE({self._measured(first_reference, self.first_other, column, 'value-mean')})"
+        return [*(by_name[name] for name in self.formula.statistics), shift]
 
     def _effects(self, column: int) -> Iterator[str]:
-        """Of each covariate: its average effect if it is empty, and no number if its value is not one of its own."""
+        """The formula of each covariate's effect: its average if the cell is empty, and "" for an invalid value."""
         first = self.first_term
-        for row, (_, group) in enumerate(
-            groupby(self.formula.covariates, lambda term: term.column), self.first_covariate
-        ):
-            terms, cell = list(group), _cell(row, column)
+        by_covariate = groupby(self.formula.covariates, lambda term: term.column)
+        for row, (_, group) in enumerate(by_covariate, self.first_covariate):
+            terms = list(group)
+            cell = _cell(row, column)
             levels, weights, means = (_span(first, first + len(terms), place) for place in (SYMBOL, WEIGHT, MEAN))
             first += len(terms)
             effect = f'IF(ISNUMBER({cell}),SUM({weights}*{cell}),"")'
@@ -198,30 +212,36 @@ class Sheet:
         )
 
     def _outlying(self, column: int, shift: str) -> str:
+        """The formula of how outlying a sample is, which is 0 for an ordinary one.
+
+        Each set of weights gives a squared distance to the nearest centre. The result is the largest excess over 1.
+        """
         if (outliers := self.formula.outliers) is None:
             return "0"
-        end, n_centres = self.first_constant - 1, len(outliers.centres)
+        end = self.first_constant - 1
+        n_centres = len(outliers.centres)
         places = range(OUTLYING, OUTLYING + 1 + n_centres + len(outliers.weights))
         scales, *spans = (_span(self.first_feature, end, place) for place in places)
         values = f"{scales}*{self._values(end, column, shift)}"
-        nearest = (
-            ",".join(f"SUM({weights}*({values}-{centres})^2)" for centres in spans[:n_centres])
-            for weights in spans[n_centres:]
-        )
-        return f"MAX(1,{','.join(f'MIN({sums})' for sums in nearest)})-1"
+        nearest = []
+        for weights in spans[n_centres:]:
+            distances = [f"SUM({weights}*({values}-{centres})^2)" for centres in spans[:n_centres]]
+            nearest.append(f"MIN({','.join(distances)})")
+        return f"MAX(1,{','.join(nearest)})-1"
 
 
 def _cell(row: int, column: int) -> str:
+    """A cell's reference, such as $C$5. Only a sample's column is relative."""
     from xlsxwriter.utility import xl_rowcol_to_cell
 
     return str(xl_rowcol_to_cell(row, column, row_abs=True, col_abs=not FIRST_SAMPLE <= column < VARIANCE))
 
 
 def _span(first: int, end: int, column: int) -> str:
-    """The rows from `first` up to, but not including, `end`."""
+    """The reference to a column's rows from `first` up to, but not including, `end`."""
     return f"{_cell(first, column)}:{_cell(end - 1, column)}"
 
 
-def _filled(formula: str, places: dict[str, str]) -> str:
-    """With cells in place of the names, but for any inside quoted text."""
-    return re.sub(r'"[^"]*"|(?<![\w.])[a-z][a-z_\d]*', lambda found: places.get(found[0], found[0]), formula)
+def _substitute(formula: str, places: dict[str, str]) -> str:
+    """The formula with each name of `places` replaced by its reference, except inside quoted text."""
+    return re.sub(r'"[^"]*"|(?<![\w.])[a-z][a-z_\d]*', lambda match: places.get(match[0], match[0]), formula)
