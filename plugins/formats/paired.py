@@ -72,8 +72,9 @@ def read_protein_groups(path: Path, layer: str | None = None, decimal: str | Non
     if (symbol := body.column("Gene names")) is not None:
         features["symbol"] = labels(grid.columns[symbol])
     flagged = np.array(pc.match_substring_regex(features["feature_id"], "^(REV|CON)__").fill_null(False))
-    for j in filter(None, map(body.column, _FLAGS)):
-        flagged |= np.asarray(pc.equal(stripped(grid.columns[j]), "+"))
+    for j in map(body.column, _FLAGS):
+        if j is not None:
+            flagged |= np.asarray(pc.equal(stripped(grid.columns[j]), "+"))
     X = gf.as_floats(gf.gather(grid.values, np.flatnonzero(~flagged), np.array(list(columns))))
     X[X == 0] = np.nan
     left = gf.counted(int(flagged.sum()), "flagged protein group")

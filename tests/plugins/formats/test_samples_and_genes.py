@@ -130,3 +130,9 @@ def test_a_sample_with_no_file_of_genes_is_not_dropped(run):
     (run / "b/quant.genes.sf").unlink()
     with pytest.raises(gf.GenoframeError, match=r"quant\.sf has no file of genes"):
         gf.read(run)
+
+
+def test_a_maxquant_flag_counts_in_the_first_column(tmp_path):
+    header = "Only~identified~by~site Protein~IDs Peptide~counts~(all) LFQ~intensity~a LFQ~intensity~b|"
+    path = write(tmp_path / "proteinGroups.txt", header + " P1 3 100 200|+ P2 3 300 400| P3 3 500 600|")
+    assert gf.read(path).feature_ids == ["P1", "P3"]
