@@ -7,7 +7,7 @@ RULES = {
         "genoframe.io.ids",
         "genoframe.io.orientation",
         "genoframe.io.annotation_columns",
-        "genoframe.io.long",
+        "genoframe.io.long_tables",
         "genoframe.io.sheets",
         "genoframe.io.limits",
         "genoframe.base.stamps",
@@ -15,7 +15,7 @@ RULES = {
         "plugins.formats.per_sample",
         "plugins.formats.experiments",
         "plugins.formats.r_objects",
-        "plugins.formats.letters",
+        "plugins.formats.letter_calls",
         "plugins.formats.vcf",
         "plugins.formats.ploidy",
         "genoframe.data.genetic_maps",
@@ -141,7 +141,7 @@ RULES = {
     ],
     "Nimbus": [
         "plugins.nimbus.config",
-        "plugins.nimbus.stored",
-        "plugins.nimbus.printing",
+        "plugins.nimbus.forest_file",
+        "plugins.nimbus.number_formats",
     ],
 }

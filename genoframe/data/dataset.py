@@ -18,7 +18,7 @@ from ..base.locations import Location
 from ..base.registry import current_registry
 from ..io.limits import check_size
 from ..io.loading import read_frame
-from ..io.records import Reading
+from ..io.reader_results import Reading
 from ..io.storage import save_dataset
 from ..matrix.calls import are_dosages, as_calls, first_non_call, first_non_dosage, stated_ploidy
 from ..matrix.dense import as_matrix

@@ -20,7 +20,7 @@ from ..io.ids import MERGES
 from ..io.loading import read_content, settled
 from ..io.options import for_each_sheet, report_of_sheets, sharing_options, unused
 from ..io.orientation import Clues
-from ..io.records import ORIENTATIONS, SAMPLES_IN_ROWS, Reading
+from ..io.reader_results import ORIENTATIONS, SAMPLES_IN_ROWS, Reading
 from ..io.relatives import of_relatives, possible_parents
 from ..io.sheets import ID_MATCHINGS, Joining, id_columns, join_records, join_sheet
 from ..io.tables import table_in

@@ -13,9 +13,9 @@ from .frames import as_arrow, from_anndata
 from .grids import with_standard_names
 from .ids import largest
 from .limits import MAX_LINE, check_expansion, check_size, check_table_size, check_text_size
-from .long import Levels, spread, value_column
+from .long_tables import Levels, spread, value_column
 from .names import chromosome_keys, describes_features, is_id_name, plain, sample_name, set_apart
-from .records import BY_POSITION, Grid, Reading
+from .reader_results import BY_POSITION, Grid, Reading
 from .sniffing import GZIP_START, first_bytes, first_match
 from .storage import is_stored_dataset, load_dataset
 from .tables import read_table

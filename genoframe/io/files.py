@@ -23,7 +23,7 @@ from ..matrix.packed import PackedMatrix, Source
 from .companions import file_set
 from .frames import as_arrow, grid_of
 from .options import READER_OPTIONS, unused
-from .records import Grid, Reading
+from .reader_results import Grid, Reading
 from .sniffing import first_bytes, first_match, is_model, refuse_unreadable
 
 PLAIN_TABLE, FOLDER = "csv", "per-sample"

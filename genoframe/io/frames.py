@@ -15,7 +15,7 @@ from .cells import tidy_column
 from .grids import with_standard_names
 from .limits import check_size, check_table_size
 from .names import set_apart
-from .records import Grid, Reading
+from .reader_results import Grid, Reading
 
 
 def is_anndata(source: object) -> bool:

@@ -35,7 +35,7 @@ from .names import (
     screen_names,
 )
 from .orientation import Clues, find_id_column, id_texts, settle_orientation
-from .records import SAMPLES_IN_ROWS, Grid, Reading
+from .reader_results import SAMPLES_IN_ROWS, Grid, Reading
 
 _IF_NO_MEASUREMENT = "They are read as measurements. If they describe the samples, name them with --sample-columns."
 

@@ -20,7 +20,7 @@ from ..matrix.scales import LINEAR, detect_scale, sample_values
 from .names import SYMBOL_AND_ENTREZ, is_summary
 from .options import unused
 from .orientation import Clues
-from .records import Reading
+from .reader_results import Reading
 
 MERGES = ("sum", "largest")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|sept|oct|nov|dec|mrz|okt|dez)"

@@ -22,10 +22,10 @@ from .frames import as_arrow, from_anndata, grid_of, is_anndata
 from .grids import arrange
 from .ids import leave_out, settle_feature_ids, settle_sample_ids
 from .indicators import are_indicators
-from .long import read_long_table
+from .long_tables import read_long_table
 from .options import unused
 from .orientation import Clues
-from .records import SAMPLES_IN_ROWS, Described, Grid, Reading
+from .reader_results import SAMPLES_IN_ROWS, Described, Grid, Reading
 from .sheets import Joining, join_sheet
 from .tables import read_table, refuse_for_memory
 

@@ -27,7 +27,7 @@ from .names import (
     sample_name,
     screen_names,
 )
-from .records import SAMPLES_IN_COLUMNS, SAMPLES_IN_ROWS, Grid
+from .reader_results import SAMPLES_IN_COLUMNS, SAMPLES_IN_ROWS, Grid
 
 _FEATURE_ID = r"^(cg\d{8}|ENS[A-Z]*[GTP]\d{11}|ILMN_\d{7}|[a-z]__\w)|^\d+_([a-z]_)?at$"
 """Illumina's and Affymetrix's probes, Ensembl's ids, and taxa with the prefix of a rank."""

@@ -18,7 +18,7 @@ from .codes import MissingCodes, without_plink_codes
 from .ids import match_rest, positions
 from .names import BREEDERS_IDS, FATHERS, MOTHERS, SAMPLE_IDS, id_prefixes, plain, respelled, sample_name
 from .orientation import id_texts
-from .records import BY_POSITION
+from .reader_results import BY_POSITION
 
 _NAMELESS = "column_1"
 _PLACES = word_set("plot row range col column rep replicate block record obs env environment location year")

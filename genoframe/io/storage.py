@@ -19,7 +19,7 @@ from ..matrix.calls import first_non_call
 from ..matrix.packed import PackedMatrix
 from .checksums import BLANK, seal
 from .limits import check_size
-from .records import Reading
+from .reader_results import Reading
 
 FORMAT_VERSION = 2
 IPC_SUFFIXES = (".arrow", ".feather", ".ipc")

@@ -12,7 +12,7 @@ from ..base.locations import Location, is_location
 from .files import blaming, run_reader
 from .frames import as_arrow, as_sheet
 from .options import READER_OPTIONS, unused
-from .records import Described
+from .reader_results import Described
 
 
 def read_table(

@@ -20,8 +20,8 @@ from genoframe.io import Grid, Reading, companion, describes_features, labels
 
 from .delimited import read_delimited
 from .layout import Body, find_body, head_of
+from .long_reports import Key, Report
 from .matrices import read_grid, read_sheet
-from .reports import Key, Report
 from .text import line_source, read_lines
 
 _IDS = ("Hugo_Symbol", "Entrez_Gene_Id", "Composite.Element.REF", "ENTITY_STABLE_ID")

@@ -13,9 +13,9 @@ import genoframe as gf
 from genoframe.io import Levels, Reading, labels, plain, spread, stripped
 
 from .layout import Body, find_body
-from .letters import NO_CALL, Pair, count_alleles, count_parent, read_codes, spelled_pairs, with_alleles
+from .letter_calls import NO_CALL, Pair, count_alleles, count_parent, read_codes, spelled_pairs, with_alleles
 from .matrices import column_blocks, read_grid, read_sheet
-from .pedigree import variants
+from .plink_tables import variants
 from .ploidy import scaled, with_ploidy
 from .text import Line, cells_in, line_source
 

@@ -12,10 +12,10 @@ import genoframe as gf
 from genoframe.io import Grid, plain, stripped, value_column
 
 from .layout import find_body, headless_body, report_layout
-from .letters import letter_grid
+from .letter_calls import letter_grid
+from .long_tables import long_grid
 from .matrices import read_columns, read_grid, read_sheet
 from .text import TextFile, line_source
-from .tidy import long_grid
 
 
 def read_delimited(

@@ -19,8 +19,8 @@ from genoframe.io import Reading, plain, sample_name
 
 from .headers import sample_columns
 from .layout import Body, find_body
+from .long_reports import Key, Report
 from .proteins import chosen_quantity, proteome, read_wide, run_names
-from .reports import Key, Report
 from .text import line_source
 
 _FACTS = {"protein": "Protein.Group", "symbol": "Genes", "description": "First.Protein.Description"}

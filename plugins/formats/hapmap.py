@@ -10,8 +10,8 @@ import genoframe as gf
 from genoframe.io import Reading
 
 from .layout import find_body
-from .letters import count_alleles, read_codes, recount, spelled_pairs, with_alleles
-from .pedigree import variants
+from .letter_calls import count_alleles, read_codes, recount, spelled_pairs, with_alleles
+from .plink_tables import variants
 from .text import line_source
 
 N_LEADING = 11

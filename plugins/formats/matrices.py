@@ -21,9 +21,9 @@ import pyarrow.compute as pc
 import genoframe as gf
 from genoframe.io import Grid, is_id_name, parse_numbers, set_apart, stripped, typed
 
+from .arrow_csv import clean_batches
 from .growing_matrix import GrowingMatrix, narrowed
 from .layout import Body, decimal_mark, head_of
-from .narrow import clean_batches
 from .text import QUOTED_DELIMITER, Line, split_rows
 
 BLOCK_CHARACTERS = 1 << 22

@@ -13,7 +13,7 @@ from .growing_matrix import GrowingMatrix, narrowed
 from .layout import headless_body
 from .matrices import read_grid
 from .missing import nonempty_columns
-from .pedigree import ending_of, find_member, read_fields, set_member, variants
+from .plink_tables import ending_of, find_member, read_fields, set_member, variants
 from .ploidy import scaled, with_ploidy
 from .text import line_source
 from .vcf import variant_table

@@ -9,7 +9,7 @@ import genoframe as gf
 from genoframe.io import check_table_size, check_text_size, is_stored_dataset, load_dataset, verify_checksum
 
 from . import diann, spectronaut
-from .reports import Report
+from .long_reports import Report
 
 
 def read_parquet(path: Path, as_table: bool = False, layer: str | None = None) -> gf.Reading | pa.Table:

@@ -12,7 +12,7 @@ from genoframe.io import Reading, check_size
 
 from .growing_matrix import GrowingMatrix, narrowed
 from .missing import as_missing
-from .pedigree import read_individuals, set_member
+from .plink_tables import read_individuals, set_member
 from .vcf import MULTIALLELIC, copies, variant_table
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import genoframe as gf
 from genoframe.io import STREAMED_BYTES, Reading, Source, check_size
 
-from .pedigree import ending_of, included, read_individuals, read_variants, set_member
+from .plink_tables import ending_of, included, read_individuals, read_variants, set_member
 
 _BY_VARIANT, _BY_SAMPLE = b"\x6c\x1b\x01", b"\x6c\x1b\x00"
 

@@ -11,9 +11,9 @@ import genoframe as gf
 from genoframe.io import Levels, Reading, check_table_size, spread
 
 from .layout import Body, headless_body
-from .letters import Pair, count_alleles, recount, with_alleles
+from .letter_calls import Pair, count_alleles, recount, with_alleles
 from .matrices import cell_blocks, column_blocks
-from .pedigree import (
+from .plink_tables import (
     PEDIGREE_COLUMNS,
     ending_of,
     find_member,

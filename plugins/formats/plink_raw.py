@@ -12,7 +12,7 @@ from genoframe.io import Reading
 
 from .layout import Body
 from .matrices import read_grid
-from .pedigree import PEDIGREE_COLUMNS, individuals
+from .plink_tables import PEDIGREE_COLUMNS, individuals
 from .text import cells_in, line_source, read_rows
 
 _COLUMN = re.compile(r"(.+)_([^_()]+)(?:\(/(.+)\))?")

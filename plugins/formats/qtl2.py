@@ -13,7 +13,7 @@ import genoframe as gf
 from genoframe.io import Reading, blaming, companion, stripped, typed
 
 from .layout import Body, find_body
-from .letters import read_codes
+from .letter_calls import read_codes
 from .matrices import read_columns
 from .missing import as_missing
 from .text import line_source, read_lines

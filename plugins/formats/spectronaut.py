@@ -16,9 +16,9 @@ from genoframe.io import Reading, plain, typed
 
 from .headers import sample_columns
 from .layout import Body, find_body
+from .long_reports import Key, Report
 from .missing import as_missing
 from .proteins import chosen_quantity, proteome, read_wide, run_names
-from .reports import Key, Report
 from .text import line_source
 
 _GROUPS = ("PG.ProteinGroups", "PG.ProteinAccessions", "PG.UniProtIds")

@@ -10,6 +10,7 @@ import typer
 import genoframe as gf
 
 from .config import FOREST_FILE, Config, read_config
+from .forest_file import StoredForest, read_forest
 from .results import (
     ERRORS_FILE,
     IMPORTANCES_FILE,
@@ -21,7 +22,6 @@ from .results import (
     train,
 )
 from .samples import Samples, read_samples
-from .stored import StoredForest, read_forest
 
 
 def nimbus(

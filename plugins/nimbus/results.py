@@ -10,9 +10,9 @@ import numpy as np
 import genoframe as gf
 
 from .config import FOREST_FILE, Config
-from .printing import decimals_for, number_text, share_text
+from .forest_file import StoredForest, from_trees
+from .number_formats import decimals_for, number_text, share_text
 from .samples import Samples
-from .stored import StoredForest, from_trees
 
 ERRORS_FILE = "generalization_errors.txt"
 IMPORTANCES_FILE = "snp_importances.txt"

@@ -1,6 +1,5 @@
 """What the estimators that rest on an animal model share: fixed effects, reliabilities, environments and relatives."""
 
-import io
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -166,6 +165,11 @@ class MixedModel(WithRelatives, LinearModel):
         yield gf.Note(
             f"Genotype by environment: the genetic correlation between two environments is {correlation:.2f}."
         )
-        title = "the variances of a second fit, in which the markers have further effects in each environment"
-        gf.write_table(found["variances"], stream := io.BytesIO())
-        yield gf.File("interaction.tsv", title, stream.getvalue())
+        caption = (
+            "From a second fit, in which the markers have further effects in each environment. It gives the columns "
+            "in_<environment>."
+        )
+        # This is not the additive variance of the main fit, and must not pass for it.
+        names = ["common to all environments" if name == ADDITIVE else name for name in variances]
+        table = found["variances"].set_column(0, "component", [names])
+        yield gf.Table("interaction", "Genotype by environment", table, caption)

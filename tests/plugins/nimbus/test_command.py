@@ -11,7 +11,7 @@ import yaml
 
 import genoframe as gf
 from genoframe_plugins.nimbus.command import nimbus
-from genoframe_plugins.nimbus.printing import number_text, share_text
+from genoframe_plugins.nimbus.number_formats import number_text, share_text
 from reference.nimbus import leaf
 
 TESTING = "testing_file_predictions.txt"

@@ -19,7 +19,7 @@ from .grids import with_standard_names
 from .limits import check_size
 from .names import FEATURE_IDS, SAMPLE_IDS, describes_samples, plain
 from .orientation import Clues, id_texts
-from .records import Grid, Reading
+from .reader_results import Grid, Reading
 
 MOST_COLUMNS = 60
 _FEATURES = FEATURE_IDS | word_set("olinkid assay protein proteinid analyte targetname snpname target")

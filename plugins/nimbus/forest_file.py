@@ -19,7 +19,7 @@ import yaml
 
 import genoframe as gf
 
-from .printing import number_text
+from .number_formats import number_text
 from .reading import fault, read_text, yaml_events
 from .samples import as_number
 
