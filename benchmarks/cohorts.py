@@ -1,15 +1,16 @@
 """Models that are trained on some cohorts and applied to others, beside the usual recipes for that."""
 
+import logging
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from common import parser, print_table
+from families import CHOSEN_ON, HELD_BACK, family
 from joblib import Parallel, delayed
 from scipy.stats import rankdata
 from sklearn.linear_model import ElasticNetCV, RidgeClassifierCV
@@ -17,16 +18,13 @@ from sklearn.metrics import matthews_corrcoef
 
 import genoframe as gf
 
-FAMILIES = ("breast", "tb", "bladder", "ovhist")
+GROUPS = {
+    "the four families": ("breast", "tb", "bladder", "ovhist"),
+    "chosen on": tuple(CHOSEN_ON),
+    "held back": tuple(HELD_BACK),
+}
 FEWEST_TO_TRAIN = 40
 Caller = Callable[[gf.Dataset], Any]
-
-
-def family(folder: Path, name: str) -> dict[str, gf.Dataset]:
-    """Its cohorts' labelled samples, on the genes that all of them share."""
-    pooled = gf.concat({path.stem: gf.read(path) for path in sorted((folder / "cohorts" / name).iterdir())})
-    pooled = pooled.take(np.asarray(pooled.samples["label"].is_valid()))
-    return {study: pooled.where(study=study) for study in sorted(set(pooled.samples["study"].to_pylist()))}
 
 
 def labels(data: gf.Dataset) -> Any:
@@ -34,7 +32,12 @@ def labels(data: gf.Dataset) -> Any:
 
 
 def normalised(data: gf.Dataset) -> Any:
-    """Logs and quantiles within the cohort, with gaps filled."""
+    """Logs and quantiles within the cohort, with gaps filled. Other assays get their usual logs."""
+    if data.assay == "microbiome":
+        return np.log10(data.X / data.X.sum(axis=1, keepdims=True) + 1e-5)
+    if data.assay == "metabolomics":
+        detected = np.where(data.X > 0, data.X, np.inf)
+        return np.log2(np.where(data.X > 0, data.X, np.nan_to_num(detected.min(axis=0), posinf=1) / 2))
     return gf.create("impute").fit_transform(gf.create("auto-normalize").fit_transform(data.X))
 
 
@@ -94,7 +97,8 @@ def top_scoring_pairs(training: list[gf.Dataset], n_pairs: int = 15) -> Caller:
     return lambda new: classes[(np.diff(ranks(new)[:, pairs])[..., 0] < 0).sum(axis=2).argmax(axis=1)]
 
 
-PEERS = {"z-scores, ridge": ridge, "ComBat, elastic net": combat_net, "top-scoring pairs": top_scoring_pairs}
+RIDGE = "z-scores, ridge"
+PEERS = {RIDGE: ridge, "ComBat, elastic net": combat_net, "top-scoring pairs": top_scoring_pairs}
 LOCKED, ADAPTED = "`predict`", "`adapt`"
 
 
@@ -110,47 +114,71 @@ def calls_of(table: Any) -> Any:
     return np.array(table["prediction"].to_pylist(), object)
 
 
-def trial(training: list[gf.Dataset], tests: list[gf.Dataset], with_peers: bool) -> list[tuple[str, str, float]]:
+def joined(cohorts: list[gf.Dataset]) -> gf.Dataset:
+    X, samples = np.vstack([one.X for one in cohorts]), pa.concat_tables(one.samples for one in cohorts)
+    return gf.Dataset(X, samples, cohorts[0].features, assay=cohorts[0].assay)
+
+
+def trial(training: list[gf.Dataset], tests: list[gf.Dataset], peers: list[str]) -> list[tuple[str, str, float]]:
     """Each measurement as the method, the column of the table and the value."""
     warnings.simplefilter("ignore")
+    logging.disable()
     design, found, start = "pooled" if len(training) > 1 else "one to another", [], perf_counter()
-    data = gf.Dataset(
-        np.vstack([one.X for one in training]), pa.concat_tables(one.samples for one in training), training[0].features
-    )
-    model = gf.train("signature", data, "label", cohort="study", n_jobs=1)
-    seconds = {LOCKED: perf_counter() - start}
-    seconds[ADAPTED] = seconds[LOCKED]
-    callers: dict[str, Caller] = {
-        LOCKED: lambda new: calls_of(model.answer(new).table),
-        ADAPTED: lambda new: calls_of(model.adapt(new).answer(new).table),
-    }
-    for name, peer in PEERS.items() if with_peers else ():
+    model = gf.train("signature", data := joined(training), "label", cohort="study", n_jobs=1)
+    seconds = dict.fromkeys((LOCKED, ADAPTED), perf_counter() - start)
+
+    def locked(new: gf.Dataset) -> Any:
+        answers = model.answer(new)
+        if len(training) == 1 and len(set(labels(new))) > 1:
+            stated = answers.prediction.probabilities
+            sure = answers.called & (stated.max(axis=1) >= 0.9)
+            right = np.array(model.classes)[stated.argmax(axis=1)] == labels(new)
+            found.extend((LOCKED, "sure and right", one) for one in right[sure])
+            found.extend([(LOCKED, "sure", sure.mean()), (LOCKED, "no call", 1 - answers.called.mean())])
+        return calls_of(answers.table)
+
+    def adapted(new: gf.Dataset) -> Any:
+        here, observed = model.adapt(new), labels(new)
+        low, high = here.adaptation.intervals[model.classes[-1]]
+        column = "limits" if len(set(observed)) > 1 else "one class: limits"
+        found.append((ADAPTED, f"{column} hold", low <= np.mean(observed == model.classes[-1]) <= high))
+        found.append((ADAPTED, f"{column}' width", high - low))
+        return calls_of(here.answer(new).table)
+
+    callers = {LOCKED: or_no_calls(locked), ADAPTED: or_no_calls(adapted)}
+    for name in peers:
         start = perf_counter()
-        callers[name] = peer(training)
+        callers[name] = PEERS[name](training)
         seconds[name] = perf_counter() - start
-    for name, call in callers.items():
-        for index, new in enumerate(tests):
-            observed, start = labels(new), perf_counter()
-            found.append((name, design, mcc(observed, call(new))))
+    for index, new in enumerate(tests):
+        observed, mccs = labels(new), {}
+        for name, call in callers.items():
+            start = perf_counter()
+            mccs[name] = mcc(observed, call(new))
+            found.append((name, design, mccs[name]))
             found += [(name, "seconds", seconds[name] + perf_counter() - start)] * (index == 0)
             for label in np.unique(observed) if len(training) == 1 else ():
                 if (rows := observed == label).sum() >= 10:
                     calls = call(new.take(rows))
                     right = (calls == label) + (calls == None) / len(model.classes)  # noqa: E711
                     found.append((name, "one class", right.mean()))
-    for new in tests if len(training) == 1 else ():
-        answers = model.answer(new)
-        stated = answers.prediction.probabilities
-        sure = answers.called & (stated.max(axis=1) >= 0.9)
-        right = np.array(model.classes)[stated.argmax(axis=1)] == labels(new)
-        found += [(LOCKED, "sure and right", one) for one in right[sure]] + [(LOCKED, "sure", sure.mean())]
-        found.append((LOCKED, "no call", 1 - answers.called.mean()))
-    for new in tests:
-        low, high = model.adapt(new).adaptation.intervals[model.classes[-1]]
-        found.append((ADAPTED, "limits hold", low <= np.mean(labels(new) == model.classes[-1]) <= high))
+        if RIDGE in peers:
+            found.append((f"{ADAPTED} less {RIDGE}", design, mccs[ADAPTED] - mccs[RIDGE]))
     if len(training) == 1:
         found += panel_changes(data, tests)
     return [*found, (LOCKED, "most genes", len(model.signature))]
+
+
+def or_no_calls(call: Caller) -> Caller:
+    """A cohort that is refused gets no calls."""
+
+    def calls(new: gf.Dataset) -> Any:
+        try:
+            return call(new)
+        except gf.GenoframeError:
+            return np.full(len(new.X), None)
+
+    return calls
 
 
 def panel_changes(data: gf.Dataset, tests: list[gf.Dataset]) -> Iterator[tuple[str, str, float]]:
@@ -174,36 +202,46 @@ def panel_changes(data: gf.Dataset, tests: list[gf.Dataset]) -> Iterator[tuple[s
 def designs(cohorts: dict[str, gf.Dataset]) -> Iterator[tuple[list[gf.Dataset], list[gf.Dataset]]]:
     for name, one in cohorts.items():
         others = [data for other, data in cohorts.items() if other != name]
-        yield others, [one]
+        if len(others) > 1:
+            yield others, [one]
         if len(one.X) >= FEWEST_TO_TRAIN:
             yield [one], others
 
 
+def summary(column: str, families: list[list[float]]) -> float | str:
+    """Each family that has the measure counts alike, except in totals and extremes."""
+    if not (values := [value for one in families for value in one]):
+        return ""
+    if "pairs" in column:
+        return str(sum(values))
+    if "most" in column:
+        return float(max(values))
+    # A family may have few such calls, so each call counts once.
+    if column == "sure and right":
+        return float(np.mean(values))
+    return float(np.mean([np.mean(one) for one in families if one]))
+
+
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--families", nargs="+", default=[*FAMILIES, "aml"])
-    options.add_argument("--no-peers", action="store_true")
+    options.add_argument("--families", nargs="+", default=[*CHOSEN_ON, *HELD_BACK])
+    options.add_argument("--peers", nargs="*", choices=list(PEERS), default=list(PEERS))
     options.add_argument("--jobs", type=int, default=-1)
     given = options.parse_args()
     values: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for name in given.families:
-        tasks = (delayed(trial)(*design, not given.no_peers) for design in designs(family(given.data, name)))
+        tasks = (delayed(trial)(*design, given.peers) for design in designs(family(given.data, name)))
         for found in Parallel(given.jobs)(tasks):
             for method, column, value in found:
                 values[column, method][name].append(value)
     rows = []
     for (column, method), by_family in sorted(values.items()):
-        summary = np.max if "most" in column else np.sum if "pairs" in column else np.mean
-        scores = {name: float(summary(by_family[name] or np.nan)) for name in given.families}
-        main_scores = [scores[name] for name in FAMILIES if name in scores]
-        if column == "sure and right":
-            # A family may have no such call, so each call counts once.
-            main_scores = [value for name in FAMILIES for value in by_family[name]]
-        rows.append([column, method, float(summary(main_scores or np.nan)), *scores.values()])
+        cells = [summary(column, [by_family[name] for name in group]) for group in GROUPS.values()]
+        rows.append([column, method, *cells, *(summary(column, [by_family[name]]) for name in given.families)])
     title = (
         "MCC one to another and pooled; the share right in cohorts of one class, and among calls stated at 0.9 or more"
     )
-    print_table(title, ["measure", "method", "the four families", *given.families], rows)
+    print_table(title, ["measure", "method", *GROUPS, *given.families], rows)
 
 
 if __name__ == "__main__":
