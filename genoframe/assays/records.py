@@ -105,15 +105,16 @@ class Shift:
         The positions of the features that the laboratory does not measure.
     departures : ndarray of shape (n_features,)
         What `aligned` takes from each feature's mean, on the training scale. Outcomes or the laboratory caused it.
-    doubts : ndarray of shape (n_features,)
-        How large a departure the laboratory alone might cause. Infinite if the values were centred on this cohort.
+    distance : float
+        The root mean square of those departures in standard deviations, by each feature's share of the model. The
+        greater it is, the less the cohort's mean says of its outcomes. Infinite if the values were centred on it.
     """
 
     assay: Any
     is_clear: bool
     lost: Array
     departures: Array
-    doubts: Array
+    distance: float
 
 
 class TrainingRegion(NamedTuple):

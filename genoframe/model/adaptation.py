@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ..assays.protocol import registered_name
-from ..assays.records import Matched, Shift
+from ..assays.records import Matched
 from ..base.arrays import Array
 from ..base.columns import match_value
 from ..base.errors import GenoframeError, counted, listing
@@ -28,12 +28,15 @@ from ..stats.calibration import log_probabilities
 from ..stats.corrections import closest_correction
 from ..stats.mixture import Posterior, Trained, infer
 from ..stats.recalibration import Correction, log_scores
-from ..study.fit import Fit, Laboratory, TrainingScores, some_rows
+from ..study.fit import Fit, Laboratory, TrainingScores
 from ..study.roles import Roles
 from . import admission
 
 FEWEST_SAMPLES = 10
 MOST_LOST_WEIGHT = 0.75
+# The standard deviation of a cohort's mean score from what its outcomes explain, in those of its scores, where the
+# features lie as in training. The variance grows by as much again for each unit of their squared distance.
+COHORT_SD = 0.5
 # What is inferred from the scores weighs as much as this many samples with known outcomes.
 INFERRED_SAMPLES = 20
 # A classifier stays as sure as it was, if that is within this factor of the inferred slope.
@@ -172,7 +175,9 @@ def adapt_fit(
     lost_share = _lost_share(shares, shift.lost)
     aligned = shift.assay.aligned(prepared, X)
     scores = fit.scores(aligned, roles)
-    level, errors = _level(fit, shift, aligned, roles, scores)
+    # Centring hides whether the cohort's outcomes are high or low. Its mean score without that is uncertain evidence.
+    level = fit.scores(aligned + shift.departures.astype(aligned.dtype), roles).mean(axis=0)
+    errors = shift.is_clear * COHORT_SD * np.hypot(1, shift.distance) * np.maximum(scores.std(axis=0), 1e-12)
 
     lost_features = fit.features["feature_id"].take(shift.lost[shares[shift.lost] > 0]).to_pylist()
     found = Adaptation(len(X), int(known.sum()), shift.is_clear, lost_features, lost_share)
@@ -207,24 +212,6 @@ def _lost_share(shares: Array, columns: Array) -> float:
             f"{MOST_LOST_WEIGHT:.0%} may be. Check the ids (--annotation), or train again with --common-with."
         )
     return lost
-
-
-def _level(fit: Fit, shift: Shift, aligned: Array, roles: Roles, scores: Array) -> tuple[Array, Array]:
-    """The cohort's mean scores without centring, and the standard deviation of the laboratory's offset in each."""
-    level = scores.mean(axis=0)
-    if not shift.is_clear:
-        return level, np.zeros(len(level))
-    if np.isinf(shift.doubts).any():
-        return level, np.full(len(level), np.inf)
-    rows = np.arange(len(scores))[some_rows(len(scores))]
-    rows = np.resize(rows, max(len(rows), 64))
-
-    def change(moves: Array) -> Array:
-        return np.asarray(fit.scores(aligned[rows] + moves, roles.take(rows)) - scores[rows])
-
-    # Were the departures the laboratory's doing alone, their signs would be arbitrary.
-    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.int8), (len(rows), len(shift.doubts)))
-    return level + change(shift.departures).mean(axis=0), np.sqrt(np.mean(change(signs * shift.doubts) ** 2, axis=0))
 
 
 def _posteriors(
@@ -270,12 +257,12 @@ def _for_classification(
     assert trained
     if not (found.shifted or found.n_outcomes or is_given):
         return _for_other_proportions(fit, trained, np.transpose([one.limits for one in posteriors]))
-    shares, slope = _cautious(posteriors, scores, before)
-    cuts = np.array([one.cut for one in posteriors])
+    shares, slope = _cautious(posteriors, scores, before, trained.mix)
+    middles, cuts = np.transpose([(one.middle, one.cut) for one in posteriors])
     if found.shifted or found.n_outcomes:
         # Bayes's rule gives the offsets. Where the classes overlap, the mean probabilities then move toward the shares.
         targets = np.tile(shares * INFERRED_SAMPLES / len(scores), (len(scores), 1))
-        correction = Correction(np.array(slope), np.log(shares) - slope * cuts)
+        correction = Correction(np.array(slope), np.log(shares) - slope * middles)
         correction = closest_correction(scores, targets, correction, keeps_slope=True)
     else:
         correction = Correction(np.array(1.0), np.log(shares / trained.mix))
@@ -285,19 +272,22 @@ def _for_classification(
     # The training samples of a fold may lack a class.
     labels, present = fit.outcome.labels, fit.pipeline.classes_
     shares, thresholds = (np.bincount(present, part, len(labels)) for part in (shares, thresholds))
-    return correction, threshold_rule(labels, shares, thresholds, "midway between the two classes in this laboratory")
+    return correction, threshold_rule(labels, shares, thresholds, "set for the scores of this laboratory")
 
 
-def _cautious(posteriors: list[Posterior], scores: Array, before: Array | None) -> tuple[Array, float]:
+def _cautious(posteriors: list[Posterior], scores: Array, before: Array | None, mix: Array) -> tuple[Array, float]:
     """The mean probabilities and the slope to aim at. They leave those of `before` only as far as is clearly needed.
 
-    That seldom does harm, and keeps most of the gain.
+    The means may go toward training's `mix` until they are likely. They go away from it only if they are ruled out,
+    since a laboratory's offset looks just like a more extreme mix. That seldom does harm, and keeps most of the gain.
     """
     shares = np.array([one.share for one in posteriors])
     # A centred score rises as the others fall, so the log odds rise faster than it does.
     slope = np.mean([one.slope for one in posteriors]) * (1 - 1 / len(posteriors))
     if before is not None:
-        shares = np.clip(before.mean(axis=0), *np.transpose([one.likely for one in posteriors]))
+        means = before.mean(axis=0)
+        likely = np.clip(means, *np.transpose([one.likely for one in posteriors]))
+        shares = np.clip(np.median([means, likely, mix], axis=0), *np.transpose([one.limits for one in posteriors]))
         as_sure = log_scores(before).std(axis=0).mean() / max(scores.std(axis=0).mean(), 1e-12)
         slope = np.clip(as_sure, slope / SLOPE_LEEWAY, slope * SLOPE_LEEWAY)
     return shares / shares.sum(), float(slope)
@@ -347,10 +337,10 @@ def _for_other_proportions(fit: Fit, trained: TrainingScores, limits: Array) -> 
 def _for_regression(
     trained: TrainingScores, scores: Array, level: Array, errors: Array, y: Array, known: Array
 ) -> Correction:
-    """Shrinks the cohort's mean toward training's, with a prior SD between cohorts of half that between samples."""
+    """Shrinks the cohort's mean toward training's, from which a cohort's outcomes differ by `COHORT_SD`."""
     usual, spread = trained.means[0, 0], trained.covariance[0, 0]
     error = float(errors[0] ** 2)
-    trust = spread / max(spread + 4 * error, 1e-300)
+    trust = spread / max(spread + error / COHORT_SD**2, 1e-300)
     mean, slope = usual + trust * (level[0] - usual), 1.0
     if len(y):
         if y.dtype.names:

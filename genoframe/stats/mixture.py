@@ -1,33 +1,29 @@
 """Infers one class's share of a cohort, and where the class lies, from a model's scores of the cohort.
 
-The scores are a mixture of two normals of one spread: the class and the rest. Unknown are the class's share, the
-separation of the two, and a skew of the scores. The evidence is the shape of the scores, and their mean on the training
-scale, which is off by the laboratory's offset. The posterior is worked out on a grid.
+The scores are a mixture of two normals of one spread: the class and the rest. Unknown are the class's share and the
+separation of the two. The evidence is the shape of the scores, and their mean on the training scale, which is off by
+the laboratory's offset. The posterior is worked out on a grid.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit, logsumexp, ndtri, softmax
+from scipy.special import logit, softmax
 
 from ..base.arrays import Array
 
-SEPARATION, SEPARATION_SD = 0.8, 0.4
-"""The prior of the separation, in multiples of training's: classes usually lie a little closer elsewhere."""
+SEPARATION_SD = 0.4
+"""Of the prior of the separation, which is centred on training's, in multiples of that."""
 MOST_SEPARATION = 8.0
 """In standard deviations. More than that in training says nothing of another laboratory."""
-SKEW_SD = 0.2
-"""The prior of the exponent by which standard scores are bent. Without it, any long tail would pass for a class."""
-OFFSET_FREEDOM = 8
-"""Of the Student's t that the laboratory's offset follows."""
-MOST_EVIDENCE = 100
+MOST_EVIDENCE = 50
 """Scores are never quite normal, so the shape of any number of them counts as that of fewer than this many."""
 PRIOR_SAMPLES = 8
 """Half of the share's prior lies about the training share, as after this many samples. The other half is Jeffreys's."""
-SUPPORT = 2.5
+SUPPORT = 3.0
 """The limits hold each share whose log likelihood is within this of the greatest. A normal one would need 1.92."""
-MISFITS = 0.02
-"""The limits are widened by one sample, and by this share of samples that resemble a class which is not theirs."""
+RARE = 0.2
+"""As either side's share falls from this to 0, the cut moves toward that side by up to one standard deviation."""
 
 # Cells of equal probability under Jeffreys's prior, which are finest near 0 and 1.
 _EDGES = np.sin(np.linspace(0, np.pi / 2, 61)) ** 2
@@ -56,8 +52,10 @@ class Posterior(NamedTuple):
     """The shares that the scores do not rule out, whatever the prior."""
     slope: float
     """The log odds of the class for each unit of score."""
-    cut: float
+    middle: float
     """The score midway between the class and the rest."""
+    cut: float
+    """The score above which to predict the class: the middle, moved toward a side that is probably `RARE`."""
 
 
 def infer(
@@ -77,11 +75,13 @@ def infer(
     # Training itself knew the scores' mean and the intercept only so well.
     variance = level_error**2 + trained.spread**2 * (1 / n_samples + 1 / trained.n_samples) + _sampling(trained) / 4
     expected = (shares - 0.5) * separations * spreads * size
-    logs -= (OFFSET_FREEDOM + 1) / 2 * np.log1p((level - trained.middle - expected) ** 2 / variance / OFFSET_FREEDOM)
+    logs -= (level - trained.middle - expected) ** 2 / variance / 2
 
     # The cut treats the classes alike, so its prior does not lean toward the training share.
     even = softmax(logs)
-    cut = scores.mean() - (even * expected).sum()
+    middle = scores.mean() - (even * expected).sum()
+    sides = np.maximum(1 - shares / RARE, 0) - np.maximum(1 - (1 - shares) / RARE, 0)
+    cut = middle + (even * sides * spreads).sum() * size
     leaning = PRIOR_SAMPLES * (trained.share * np.log(shares) + (1 - trained.share) * np.log1p(-shares))
     weights = softmax(logs + np.log(softmax(leaning) + 1 / len(shares)))
     # Doubt about the intercept flattens the probabilities (MacKay 1992).
@@ -89,13 +89,13 @@ def infer(
     doubt = (weights * (intercepts - (weights * intercepts).sum()) ** 2).sum()
     slope = (weights * separations / spreads).sum() / size / np.sqrt(1 + np.pi / 8 * doubt)
     if share is not None:
-        return Posterior(share, (share, share), (share, share), slope, cut)
+        return Posterior(share, (share, share), (share, share), slope, middle, cut)
     low, median, high = np.interp([1 / 3, 1 / 2, 2 / 3], np.r_[0, weights.sum(axis=1).cumsum()], _EDGES).tolist()
     support = even.sum(axis=1)
     cells = np.flatnonzero(support >= support.max() * np.exp(-SUPPORT))
-    margin = 1 / n_samples + MISFITS
+    margin = 1 / n_samples
     limits = max(float(_EDGES[cells[0]]) - margin, 0.0), min(float(_EDGES[cells[-1] + 1]) + margin, 1.0)
-    return Posterior(median, (low, high), limits, slope, cut)
+    return Posterior(median, (low, high), limits, slope, middle, cut)
 
 
 def _sampling(trained: Trained) -> float:
@@ -106,23 +106,20 @@ def _sampling(trained: Trained) -> float:
 def _separations(trained: Trained) -> tuple[Array, Array]:
     """A grid of distances between the two means, in standard deviations, and its log prior."""
     usual = np.clip(trained.distance / max(trained.spread, 1e-300), 0, MOST_SEPARATION)
-    centre, deviation = SEPARATION * usual, np.sqrt((SEPARATION_SD * usual) ** 2 + _sampling(trained))
-    grid = (np.arange(24) + 0.5) / 24 * (centre + 3 * deviation)
-    return grid, -(((grid - centre) / deviation) ** 2) / 2
+    deviation = np.sqrt((SEPARATION_SD * usual) ** 2 + _sampling(trained))
+    grid = (np.arange(24) + 0.5) / 24 * (usual + 3 * deviation)
+    return grid, -(((grid - usual) / deviation) ** 2) / 2
 
 
 def _shape(standard: Array, labels: Array, shares: Array, separations: Array, spreads: Array) -> Array:
-    """The log likelihood of scores with mean 0 and variance 1, averaged over skews."""
+    """The log likelihood of scores with mean 0 and variance 1."""
     n_samples = len(standard)
     # Evenly spaced ranks stand for a large cohort.
-    count = min(n_samples, MOST_EVIDENCE)
+    count = min(n_samples, 2 * MOST_EVIDENCE)
     rows = np.lexsort((standard, labels))[((np.arange(count) + 0.5) * n_samples / count).astype(int)]
-    standard, labels, logs = standard[rows], labels[rows], []
-    for skew in SKEW_SD * ndtri((np.arange(6) + 0.5) / 6):
-        bent = np.expm1(skew * standard) / skew
-        size = max(bent.std(), 1e-12)
-        rest = (bent - bent.mean()) / size / spreads[..., None] + (shares * separations)[..., None]
-        of_rest = np.where(labels == 1, -np.inf, np.log1p(-shares)[..., None] - rest**2 / 2)
-        of_class = np.where(labels == 0, -np.inf, np.log(shares)[..., None] - (rest - separations[:, None]) ** 2 / 2)
-        logs.append(np.logaddexp(of_rest, of_class).mean(axis=2) + skew * standard.mean() - np.log(size * spreads))
-    return np.asarray(logsumexp(np.array(logs) / (1 / n_samples + 1 / MOST_EVIDENCE), axis=0))
+    standard, labels = standard[rows], labels[rows]
+    rest = standard / spreads[..., None] + (shares * separations)[..., None]
+    of_rest = np.where(labels == 1, -np.inf, np.log1p(-shares)[..., None] - rest**2 / 2)
+    of_class = np.where(labels == 0, -np.inf, np.log(shares)[..., None] - (rest - separations[:, None]) ** 2 / 2)
+    each = np.logaddexp(of_rest, of_class).mean(axis=2) - np.log(spreads)
+    return np.asarray(each / (1 / n_samples + 1 / MOST_EVIDENCE))

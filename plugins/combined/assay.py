@@ -198,13 +198,13 @@ class Combined(gf.Assay):
                 )
         adapted, is_clear, lost = copy(self), False, []
         adapted.parts_, adapted.is_adapted_ = dict(self.parts_), True
-        departures, doubts = np.zeros((2, X.shape[1]))
+        departures, distance = np.zeros(X.shape[1]), 0.0
         for name, columns in self._adaptable().items():
             shift = self.parts_[name].adapt(X[:, columns], prepared[:, columns], is_unbridged)
             adapted.parts_[name], is_clear = shift.assay, is_clear or shift.is_clear
-            departures[columns], doubts[columns] = shift.departures, shift.doubts
+            departures[columns], distance = shift.departures, max(distance, shift.distance)
             lost.append(columns[shift.lost])
-        return gf.Shift(adapted, is_clear, np.concatenate(lost), departures, doubts)
+        return gf.Shift(adapted, is_clear, np.concatenate(lost), departures, distance)
 
     def aligned(self, prepared: gf.Array, X: gf.Array) -> gf.Array:
         aligned = np.array(prepared)

@@ -139,9 +139,8 @@ class Measurements(gf.Assay):
         boost = 1 / max(1 - reference.shares[is_lost].sum(), 1e-12)
         adapted = copy(self)
         adapted.laboratory_ = {"levels": found.levels, "centres": found.centres, "gains": found.gains * boost}
-        departures, doubts = np.zeros((2, X.shape[1]))
-        departures[columns], doubts[columns] = found.departures * boost, found.doubts * boost
-        return gf.Shift(adapted, found.is_clear, columns[is_lost], departures, doubts)
+        departures = np.bincount(columns, found.departures * boost, X.shape[1])
+        return gf.Shift(adapted, found.is_clear, columns[is_lost], departures, found.distance)
 
     def aligned(self, prepared: gf.Array, X: gf.Array) -> gf.Array:
         assert self.laboratory_

@@ -12,6 +12,8 @@ from .reference import FEWEST_VALUES, Reference, following, moderated, some_rows
 CLEAR_SHIFT = 4.0
 # Unshifted cohorts differ by their samples alone, and even those of one class by less than this in spread.
 CLEAR_SCALE = 1.5
+# Fewer features, as in a panel, give no broad score to judge each by. They keep their weights relative to each other.
+FEWEST_TO_REWEIGH = 50
 
 
 class LaboratoryEffect(NamedTuple):
@@ -25,7 +27,7 @@ class LaboratoryEffect(NamedTuple):
         What to add to an imputed value, which is on the training scale, to put it on the laboratory's.
     centres, gains
         What to subtract from each feature, and what to multiply it by then. A gain of 0 drops the feature.
-    departures, doubts
+    departures, distance
         As in `gf.Shift`.
     """
 
@@ -34,7 +36,7 @@ class LaboratoryEffect(NamedTuple):
     centres: gf.Array
     gains: gf.Array
     departures: gf.Array
-    doubts: gf.Array
+    distance: float
 
 
 def find_shift(reference: Reference, raw: gf.Array, prepared: gf.Array, is_unbridged: bool) -> LaboratoryEffect:
@@ -60,14 +62,16 @@ def find_shift(reference: Reference, raw: gf.Array, prepared: gf.Array, is_unbri
     if not (is_unbridged or is_centred or is_scaled or _has_moved(reference, means, deviations, counts, live)):
         # A feature that is constant at its usual value, as a marker of an absent class may be, is not dead.
         live |= ~missing.all(axis=0) & ((means - reference.means) ** 2 < 4 * reference.variances)
-        return LaboratoryEffect(False, nothing, reference.means, live.astype(float), nothing, nothing)
+        return LaboratoryEffect(False, nothing, reference.means, live.astype(float), nothing, 0.0)
 
-    departures = np.zeros(len(live))
-    departures[live] = (means[live] - _trend(reference.means[live], means[live])) * gains[live]
-    doubts = np.sqrt((departures**2 + np.mean(departures[live] ** 2)) / 2) * live
-    factors = _reliability(reference, deviations * live, live & (reference.shares > 0))
-    doubts = np.full(len(live), np.inf) if is_centred else doubts * factors
-    return LaboratoryEffect(True, levels, means, gains * factors, departures * factors, doubts)
+    departures = means - reference.means
+    squares = (departures * gains)[live] ** 2 / moderated(reference.variances[live])
+    distance = np.inf if is_centred else float(np.sqrt(squares @ shares / max(shares.sum(), 1e-300)))
+    if len(live) < FEWEST_TO_REWEIGH:
+        gains[live] = np.median(gains[live])
+    else:
+        gains *= _reliability(reference, deviations * live, live & (reference.shares > 0))
+    return LaboratoryEffect(True, levels, means, gains, departures * gains, distance)
 
 
 def _is_centred(raw: gf.Array) -> bool:
@@ -75,15 +79,6 @@ def _is_centred(raw: gf.Array) -> bool:
     means = gf.column_means(raw)
     errors = gf.centred(raw, means).std(axis=0) / np.sqrt(len(raw))
     return bool(len(means) >= 3 and np.median(np.abs(means) / errors) < 0.05)
-
-
-def _trend(trained: gf.Array, means: gf.Array) -> gf.Array:
-    """The means that the training means predict, as a platform treats all features of one intensity alike."""
-    if len(means) < 10 or np.ptp(trained) == 0:
-        return trained
-    degree = 3 if len(means) >= 200 else 1
-    powers = np.vander((trained - trained.mean()) / trained.std(), degree + 1)
-    return np.asarray(powers @ np.linalg.lstsq(powers, means)[0])
 
 
 def _reliability(reference: Reference, deviations: gf.Array, used: gf.Array) -> gf.Array:
