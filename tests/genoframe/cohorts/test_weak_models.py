@@ -4,6 +4,7 @@ import logging
 
 import numpy as np
 import pytest
+from scipy.special import logit
 
 import genoframe as gf
 from genoframe.stats.mixture import Trained, infer
@@ -121,3 +122,29 @@ def test_classes_far_apart_get_a_moderate_threshold(cohort):
         here = model.adapt(new := cohort(laboratory, 40, laboratory, (0.6, 0.4), 100, effect=4))
         assert 0.1 < here.rule.thresholds[1] < 0.9
         assert here.score(new).metrics["brier"] < 0.01
+
+
+def test_a_shifted_panel_keeps_its_order_of_the_samples(cohort, changed):
+    panel = gf.train(gf.recipe("signature", panel=True, max_genes=12), cohort(0, n_features=100, effect=0.5), "label")
+    new, rng = cohort(1, 60, n_features=100, effect=0.5), np.random.default_rng(0)
+    means = new.X.mean(axis=0)
+    new = changed(new, means + (new.X - means) * rng.uniform(0.7, 1.3, 100) + rng.normal(0, 0.3, 100))
+    here = panel.adapt(new)
+    assert here.adaptation.shifted
+    assert np.corrcoef(logit(chances(here, new)), logit(chances(panel, new)))[0, 1] > 0.999
+
+
+def test_an_offset_is_not_taken_for_a_more_extreme_mix(cohort, changed):
+    panel = gf.train(gf.recipe("signature", panel=True, max_genes=12), cohort(0, n_features=100, effect=0.3), "label")
+    for seed in range(1, 9):
+        new = cohort(seed, 100, n_features=100, effect=0.3)
+        new = changed(new, new.X + np.random.default_rng(seed).normal(0, 0.3, 100))
+        assert abs(chances(panel.adapt(new), new).mean() - 0.5) < abs(chances(panel, new).mean() - 0.5) + 0.02
+
+
+def test_the_cut_moves_toward_a_class_that_is_probably_absent():
+    scores, trained = np.random.default_rng(0).normal(size=60), Trained(100, 0.5, 0.0, 2.0, 1.0)
+    low, even, high = (infer(scores, trained, level, 0.5, np.full(60, -1)) for level in (-1.5, 0, 1.5))
+    assert low.cut > low.middle + 0.5
+    assert high.cut < high.middle - 0.5
+    assert even.cut == pytest.approx(even.middle, abs=0.15)
