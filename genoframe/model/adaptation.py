@@ -33,6 +33,8 @@ from ..study.roles import Roles
 from . import admission
 
 FEWEST_SAMPLES = 10
+UNINFORMATIVE_WIDTH = 0.9
+"""A proportion whose interval is wider than this is not printed, since it says nothing."""
 MOST_LOST_WEIGHT = 0.75
 # The standard deviation of a cohort's mean score from what its outcomes explain, in those of its scores, where the
 # features lie as in training. The variance grows by as much again for each unit of their squared distance.
@@ -87,7 +89,10 @@ class Adaptation:
         notes = [Note(f"Adapted on {counted(self.n_samples, 'sample')}, whose features {moved}.")]
         # Of two classes, the positive one says it all.
         shown = list(self.prevalence)[1:] if len(self.prevalence) == 2 else list(self.prevalence)
-        if self.intervals:
+        if self.intervals and min(high - low for low, high in self.intervals.values()) > UNINFORMATIVE_WIDTH:
+            text = "These scores do not show the class proportions. If you know them, give --prevalence."
+            notes.append(Note(text, warning=True))
+        elif self.intervals:
             parts = [
                 "{} {:.0%} ({:.0%} to {:.0%})".format(name, self.prevalence[name], *self.intervals[name])
                 for name in shown

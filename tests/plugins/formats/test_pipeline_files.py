@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import genoframe as gf
-from genoframe_plugins.formats import narrow
+from genoframe_plugins.formats import arrow_csv
 
 GENES = ["ENSG01", "ENSG02", "ENSG03"]
 PROGRAMS = {
@@ -151,8 +151,8 @@ def test_a_long_table_in_any_order(tmp_path_factory, is_large, X, order, gap):
     )
     with pytest.MonkeyPatch.context() as patch:
         if is_large:
-            patch.setattr(narrow, "_SMALL_FILE", 0)
-            patch.setattr(narrow, "_BLOCK_BYTES", 20)
+            patch.setattr(arrow_csv, "_SMALL_FILE", 0)
+            patch.setattr(arrow_csv, "_BLOCK_BYTES", 20)
         for data in (gf.read(path), gf.read(frame.reset_index(drop=True))):
             rows, columns = np.argsort(data.sample_ids), np.argsort(data.feature_ids)
             np.testing.assert_array_equal(data.X[rows][:, columns], X)

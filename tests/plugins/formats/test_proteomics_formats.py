@@ -4,7 +4,7 @@ import pytest
 
 import genoframe as gf
 from genoframe.io import choose_reader
-from genoframe_plugins.formats import matrices, narrow
+from genoframe_plugins.formats import matrices, arrow_csv
 
 NAN = np.nan
 VALUES = [[10.5, NAN], [30.5, 40.5]]
@@ -147,7 +147,7 @@ def test_a_large_report_is_read_by_columns(tmp_path, monkeypatch):
     report = pd.DataFrame(rows, columns=["File.Name", "Protein.Group", "PG.MaxLFQ"]).sample(frac=1, random_state=0)
     report.insert(0, "Empty", "")
     report = report.join(pd.DataFrame(0, report.index, [f"Score.{k}" for k in range(70)]))
-    monkeypatch.setattr(narrow, "_BLOCK_BYTES", 5000)
+    monkeypatch.setattr(arrow_csv, "_BLOCK_BYTES", 5000)
     monkeypatch.setattr(matrices, "cell_blocks", lambda *arguments: pytest.fail("It was read row by row."))
     data = gf.read(save(report, tmp_path / "report.tsv"))
     places = [[int(name[1:]) for name in ids] for ids in (data.sample_ids, data.feature_ids)]
