@@ -25,16 +25,20 @@ def environment_weights(y: Array, environments: Array, weights: Array, fit: Call
     """
     codes, current = np.unique(environments, return_inverse=True)[1], weights
     residuals, freedoms, others = fit(current)
+    expression = np.ones(codes.max() + 1)
     # The variance of a trait of two values follows from its mean, and says nothing of precision.
-    for _ in range(MOST_ROUNDS if codes.any() and len(np.unique(y)) > 2 else 0):
+    for done in range(MOST_ROUNDS if codes.any() and len(np.unique(y)) > 2 else 0):
         squares, freedom = np.bincount(codes, weights * residuals**2), np.bincount(codes, freedoms.clip(0))
         if not (squares.sum() > 0 and freedom.sum() > 1):
             break
         pooled = squares.sum() / freedom.sum()
         variances = _moderated(squares / pooled, freedom)
         # Where nothing lodged, records agree without being precise. So an environment counts for more than the average
-        # only as far as it shows the differences between individuals.
-        variances = np.minimum(variances / _expression(y, others, codes, weights), np.maximum(variances, 1))
+        # only as far as it shows the differences between individuals: a slope of b makes its errors 1 / b as large.
+        # From the first weighted fit on, it may only fall: a narrow environment that counts for more shrinks the
+        # individuals' values to its own scale, and then seems to show them in full.
+        expression = np.minimum(_expression(y, others, codes, weights), expression if done > 1 else 1)
+        variances = np.minimum(variances / expression**2, np.maximum(variances, 1))
         following = weights / variances[codes]
         following *= weights.mean() / following.mean()
         if np.abs(np.log(following / current)).max() < SETTLED:

@@ -1,6 +1,6 @@
 """From a table of records to one value for each individual, and the Trial behind those values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from ..base.outputs import Note
 from ..data.dataset import Dataset
 from ..data.records import filled, per_individual, rows_of, with_shared_columns
 from ..outcomes.protocol import Outcome
+from ..stats.environment_scales import environment_scales
 from .dependence import FAMILIES, PERSONS, names_one_of
 from .environments import NO_ENVIRONMENT, find_environment
 from .hybrids import crossed
@@ -216,6 +217,19 @@ def _levels(table: pa.Table, name: str) -> Array:
     return codes
 
 
+def _scale_notes(values: Array, environments: Array, targets: Sequence[str]) -> Iterator[Note]:
+    names, codes = np.unique(environments, return_inverse=True)
+    for target, y in zip(targets, values.T, strict=True):
+        scales = environment_scales(y, codes)
+        if found := [f"{name} ({scale:.3g} times)" for name, scale in zip(names, scales, strict=True) if scale != 1]:
+            yield Note(
+                f"'{target}' is on another scale, in both mean and spread, in {listing(found)}. The differences "
+                "between records there were divided by that. If it is another unit, convert those records: the "
+                "predictions' level is the mean of all as they are written.",
+                warning=True,
+            )
+
+
 def _trial(table: pa.Table, values: Array, entries: Array, settings: Settings, notes: list[Note]) -> Trial:
     ids = np.array(table["sample_id"], str)
     individuals, owners = np.unique(ids, return_inverse=True)
@@ -267,6 +281,8 @@ def _trial(table: pa.Table, values: Array, entries: Array, settings: Settings, n
             f"The environments and factors have {n_levels:,} levels, over the limit of {MOST_FIXED_LEVELS:,}. "
             "Merge some of them."
         )
+    if environments is not None:
+        notes += _scale_notes(values, environments, settings.targets)
     if trial.has_repeats or environments is not None:
         net = listing(f"'{name}'" for name in (settings.environment, *trial.varying.column_names) if name)
         adjusted = f", adjusted for {net}" if net else ""

@@ -16,6 +16,7 @@ from ..data.pedigree import Pedigree
 from ..learn.records import Kin, Records
 from ..matrix.protocol import Matrix
 from ..stats.adjustment import adjust, indicators, replicated_weights
+from ..stats.environment_scales import on_one_scale
 from .covariates import Covariates
 from .incomplete import are_worth_fitting, completeness, design_of, empty_cells
 
@@ -70,10 +71,17 @@ class Trial:
         return np.zeros(len(self), bool) if self.tested is None else np.asarray(self.tested != "")
 
     @cached_property
+    def comparable(self) -> Array:
+        """The values, with every environment's on one scale."""
+        if self.environments is None:
+            return self.values
+        return np.column_stack([on_one_scale(y, self.environments) for y in self.values.T])
+
+    @cached_property
     def precisions(self) -> Array:
         """The weights, lowered where a covariate is empty."""
         columns = {name: table[name] for table in (self.own, self.varying) for name in table.column_names}
-        if (shares := completeness(self.values, pa.table(columns), self.environments)) is None:
+        if (shares := completeness(self.comparable, pa.table(columns), self.environments)) is None:
             return self.weights
         # What is unknown of an individual is the same error in all its records, and does not average out.
         owners = np.unique(self.ids, return_inverse=True)[1]
@@ -144,7 +152,7 @@ class Trial:
         holders = self.ids if self.tested is None else np.where(self.of_progeny, self.tested, self.ids)
         # A parent passes on half of its value.
         scales = 1 + (np.bincount(owners + 1, self.of_progeny, count + 1) > 0)
-        for y in self.values.T:
+        for y in self.comparable.T:
             if not (known := ~np.isnan(y)).any():
                 parts.append((np.full(count, np.nan), np.zeros(count)))
                 continue
@@ -176,8 +184,8 @@ class Trial:
         if pedigree := self.pedigree:
             X = matrix.take(np.array([*self.relatives.values()], np.intp)).to_array()
             kin = Kin(pedigree, pedigree.positions([*ids, *self.relatives]), X, pedigree.positions(others.tolist()))
-        y, design = self.values[:, 0] if self.values.shape[1] == 1 else self.values, sparse.hstack(nuisance, "csr")
-        fixed = self._coded(coding), design
+        y = self.comparable[:, 0] if self.values.shape[1] == 1 else self.comparable
+        fixed = self._coded(coding), sparse.hstack(nuisance, "csr")
         records = Records(
             len(ids), individuals, y, self.precisions, *fixed, self.environments, self.random, kin, self.are_hybrids
         )
