@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import lsmr
 
 from ..base.arrays import Array, blocks, centred, column_means
@@ -17,6 +18,10 @@ from .model import Model
 
 MOST_CROSSES = 20_000
 """Beyond this, abilities rest on a sample of each line's crosses, and only those of the best lines are ranked."""
+LEAST_BETWEEN = 0.75
+"""A design has two sides if over this share of its crosses join them. In a diallel, about half would."""
+FEWEST_CYCLES = 6
+"""Crosses at random make a cycle even half the time, so this many that are all even show two sides."""
 
 
 class CombiningAbility(NamedTuple):
@@ -39,9 +44,12 @@ def combining_ability(
     trained = np.searchsorted(ids, np.array([tested[name].to_pylist() for name in parents]).T)
     females, males = _sides(lines, listed)
     n_possible = len(females) * len(males)
-    pairs = _distinct(_all_pairs(females, males) if n_possible <= MOST_CROSSES else _some_pairs(females, males), listed)
+    possible = _all_pairs(females, males) if n_possible <= MOST_CROSSES else _some_pairs(females, males)
+    pairs = _distinct(possible, listed)
     table = _predicted(model, lines, pairs, parents)
-    level, general = _general(pairs, table[key].to_numpy(), len(ids))
+    # A self, or a cross within one side, has less heterosis, and would count against the few lines that have one.
+    is_usual = np.isin(_codes(pairs), _codes(possible)) & (pairs[:, 0] != pairs[:, 1])
+    level, general = _general(pairs[is_usual], table[key].to_numpy()[is_usual], len(ids))
     if n_possible > MOST_CROSSES:
         fewer = min(len(females), len(males), int(MOST_CROSSES**0.5))
         counts = (
@@ -51,20 +59,25 @@ def combining_ability(
             side[np.argsort(-general[side], kind="stable")[:n]]
             for side, n in zip((females, males), counts, strict=True)
         ]
-        pairs = _distinct(_all_pairs(*best), listed)
-        table = _predicted(model, lines, pairs, parents)
+        wanted = _distinct(_all_pairs(*best), listed)
+        is_kept, new = np.isin(_codes(pairs), _codes(wanted)), wanted[~np.isin(_codes(wanted), _codes(pairs))]
+        tables = [table.filter(is_kept), *([_predicted(model, lines, new, parents)] if len(new) else [])]
+        pairs, table = np.r_[pairs[is_kept], new], pa.concat_tables(tables, promote_options="default")
     is_tested = np.isin(_codes(pairs), _codes(trained))
     columns = {"sample_id": table["sample_id"], parents[0]: ids[pairs[:, 0]], parents[1]: ids[pairs[:, 1]]}
     columns |= {"tested": is_tested, "tested_parents": np.isin(pairs, trained).sum(axis=1), key: table[key]}
     columns |= {f"gca_{name}": general[side] for name, side in zip(parents, pairs.T, strict=True)}
-    columns["sca"] = pa.array(table[key].to_numpy() - level - general[pairs].sum(axis=1), from_pandas=True)
+    specific = table[key].to_numpy() - level - general[pairs].sum(axis=1)
+    # An additive model leaves nothing but rounding.
+    specific[np.abs(specific) < 1e-6 * np.nanmax(np.abs(general), initial=0)] = 0
+    columns["sca"] = pa.array(specific, from_pandas=True)
     columns |= {name: table[name] for name in table.column_names if name not in columns}
     roles = np.isin(np.arange(len(ids)), females) + 2 * np.isin(np.arange(len(ids)), males)
     of_lines = {
         "line": ids,
         "side": np.array(["", *parents, "both"])[roles],
-        "tested_crosses": np.bincount(trained.ravel(), minlength=len(ids)),
-        "gca": general,
+        "tested_crosses": np.bincount(_links(trained).ravel(), minlength=len(ids)),
+        "gca": pa.array(general, from_pandas=True),
     }
     return CombiningAbility(
         pa.table(of_lines).sort_by([("gca", "descending"), ("line", "ascending")]),
@@ -78,17 +91,41 @@ def _sides(lines: Dataset, listed: Array) -> tuple[Array, Array]:
 
     In a diallel, all can be both. Otherwise a line that is in no cross joins the side that its genotypes are nearer to.
     """
-    sides, everyone = [np.unique(side) for side in listed.T], np.arange(lines.shape[0])
-    if 2 * len(np.intersect1d(sides[0], sides[1])) > min(map(len, sides)):
+    everyone, crosses = np.arange(lines.shape[0]), listed[listed[:, 0] != listed[:, 1]]
+    if (is_first := _first_side(crosses, len(everyone))) is None:
         return everyone, everyone
+    crossed = np.unique(crosses)
+    sides, others = (crossed[is_first[crossed]], crossed[~is_first[crossed]]), np.setdiff1d(everyone, crossed)
     distances = np.zeros((2, len(everyone)))
-    others = np.setdiff1d(everyone, listed)
     for columns in blocks(lines.shape[1], len(everyone)) if len(others) else ():
         X = lines.matrix.take(columns=columns).to_array()
         X = centred(X, column_means(X))
         distances += [((X - X[side].mean(axis=0)) ** 2).sum(axis=1) for side in sides]
     nearer = distances.round(6).argmin(axis=0)[others]
     return np.union1d(sides[0], others[nearer == 0]), np.union1d(sides[1], others[nearer == 1])
+
+
+def _first_side(crosses: Array, count: int) -> Array | None:
+    """A mask of the lines on the side of the first column. None for a diallel, which has no sides."""
+    if not len(links := _links(crosses)):
+        return None
+    leaning = np.bincount(crosses[:, 0], minlength=count) - np.bincount(crosses[:, 1], minlength=count)
+    # Either line may have been the seed parent. With two copies of every line, and each cross joining unlike copies,
+    # a line's copies stay apart only if the crosses are all between two sides.
+    ends = np.concatenate([np.add(links, [0, count]), np.add(links, [count, 0])])
+    graph = sparse.csr_array((np.ones(len(ends)), tuple(ends.T)), (2 * count, 2 * count))
+    own, opposite = connected_components(graph, directed=False)[1].reshape(2, count)
+    n_cycles = len(links) - count + len(np.unique(np.minimum(own, opposite)))
+    if (own != opposite).all() and n_cycles >= FEWEST_CYCLES:
+        totals = np.bincount(own, leaning, 2 * count)
+        return np.asarray(np.where(totals[own] == 0, own < opposite, totals[own] > 0))
+    is_first = leaning > 0
+    return is_first if np.mean(is_first[links[:, 0]] != is_first[links[:, 1]]) > LEAST_BETWEEN else None
+
+
+def _links(pairs: Array) -> Array:
+    """The pairs of different lines, each once whichever way it was crossed."""
+    return np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1), axis=0)
 
 
 def _all_pairs(females: Array, males: Array) -> Array:

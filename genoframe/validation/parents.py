@@ -65,8 +65,11 @@ def score_by_parents(evaluation: Evaluation, pipeline: Pipeline, runner: Runner,
 def _of_kind(study: Study, parents: Array, fits: list[tuple[Split, Result]], count: int) -> HeldOut | None:
     """The predictions of the crosses of which so many parents had other crosses in training."""
     splits, results = [], []
+    # A line itself is no cross, and its want of heterosis is easy to predict.
+    is_cross = parents[:, 0] != parents[:, 1]
     for (train, test), result in fits:
-        if (is_kind := np.isin(parents[test], parents[train]).sum(axis=1) == count).any():
+        n_tested = np.isin(parents[test], parents[train]).sum(axis=1)
+        if (is_kind := is_cross[test] & (n_tested == count)).any():
             splits.append((train, test[is_kind]))
             results.append(replace(result, prediction=result.prediction.take(np.flatnonzero(is_kind))))
     if len({row for _, test in splits for row in test.tolist()}) < FEWEST_CROSSES:
