@@ -16,6 +16,7 @@ from ..model.training import train_study
 from ..report.analysis import Analysis
 from ..report.hybrids import HybridAnalysis
 from ..report.verdict import verdict
+from ..study.hybrids import crossed
 from ..study.preparation import prepare
 from .evaluation import evaluate_study
 from .keywords import Keywords, settings_of, takes
@@ -58,7 +59,8 @@ def analyze(pipeline: Pipeline | str, data: Dataset, target: str | Sequence[str]
     if not chosen.folds:
         chosen.refuse_validation("Leave it out, or give 2 folds or more.")
     study = prepare([steps], data, chosen)
-    study, rival = with_requests(study, data, chosen)
+    is_of_crosses = chosen.parents and chosen.against is not None
+    study, rival = with_requests(study, crossed(data, chosen.parents, []) if is_of_crosses else data, chosen)
     if reason := why_unsavable(steps.flattened(study.outcome.problem)):
         text = f"No model file can be written: {reason}. To save it, register it as a plugin, with gf.Saveable."
         if not chosen.folds:
@@ -67,8 +69,8 @@ def analyze(pipeline: Pipeline | str, data: Dataset, target: str | Sequence[str]
         study.notes.append(Note(text, warning=True))
     evaluation = evaluate_study(steps, study, chosen) if chosen.folds else None
     model = train_study(steps, study, chosen)
-    if chosen.parents:
-        return HybridAnalysis(study, chosen, model, evaluation, data, pipeline)
-    candidates = model.rank(data.take(study.unlabelled)) if len(study.unlabelled) else None
     model.provenance["verdict"] = verdict(evaluation, study.outcome.title).status
+    if chosen.parents:
+        return HybridAnalysis(study, chosen, model, evaluation, data, pipeline, rival)
+    candidates = model.rank(data.take(study.unlabelled)) if len(study.unlabelled) else None
     return Analysis(study, chosen, model, evaluation, candidates, pipeline, rival)

@@ -11,21 +11,31 @@ from ..model.combining_ability import MOST_CROSSES, combining_ability
 from ..model.model import Model
 from ..study.settings import Settings
 from ..study.study import Study
+from ..validation.against import Rival
 from ..validation.evaluation import Evaluation
 from .analysis import Analysis
+
+N_BEST = 10
 
 
 class HybridAnalysis(Analysis):
     """An `Analysis` whose `candidates` are the untested crosses of the `lines`. It also has `combining_ability`."""
 
     def __init__(
-        self, study: Study, settings: Settings, model: Model, evaluation: Evaluation | None, lines: Dataset, recipe: Any
+        self,
+        study: Study,
+        settings: Settings,
+        model: Model,
+        evaluation: Evaluation | None,
+        lines: Dataset,
+        recipe: Any,
+        rival: Rival | None,
     ) -> None:
         self.combining_ability, untested = combining_ability(model, lines, settings.parents, study.samples), None
         if found := self.combining_ability:
             untested = found.crosses.filter(pc.invert(found.crosses["tested"])).drop_columns("tested")
             untested = untested.append_column("rank", pa.array(range(1, len(untested) + 1), pa.int64()))
-        super().__init__(study, settings, model, evaluation, untested if untested else None, recipe)
+        super().__init__(study, settings, model, evaluation, untested if untested else None, recipe, rival)
 
 
 def hybrids(analysis: Analysis) -> Section | None:
@@ -42,10 +52,13 @@ def hybrids(analysis: Analysis) -> Section | None:
         )
     caption = "A line that is in no listed cross is put on the side that its genotypes are nearer to."
     tested = found.crosses.filter(found.crosses["tested"])
-    shown = [name for name in tested.column_names[: tested.column_names.index("sca") + 1] if "tested" not in name]
-    items: list[Output] = [
-        Note(text),
+    shown = [name for name in tested.column_names[: tested.column_names.index("sca") + 1] if name != "tested"]
+    items: list[Output] = [Note(text)]
+    if analysis.candidates is not None:
+        best = analysis.candidates.select(shown).slice(0, N_BEST)
+        items.append(Table("best-crosses", "The best untested crosses", best, written=False))
+    items += [
         Table("general-combining-ability", "General combining ability", found.lines, caption),
-        Table("specific-combining-ability", "The tested crosses", tested.select(shown)),
+        Table("specific-combining-ability", "The tested crosses", tested.select(shown).drop_columns("tested_parents")),
     ]
     return Section("Combining ability", items)

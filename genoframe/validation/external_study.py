@@ -89,6 +89,7 @@ def external_study(model: Model, outcome: Outcome, attempts: Mapping[str, Attemp
     named, repeated_ids, confounders = roles.groups, list[list[str]](), list[Confounder]()
     # The columns that the model reads have a role, and so do those that the outcome was read from.
     read = *model.fit.coding.covariates.levels, *outcome.columns, model.fit.coding.columns.get("weight")
+    read += tuple(model.provenance.get("settings", {}).get("parents", ()))
     used = replace(settings, follows_outcome=(*settings.follows_outcome, *filter(None, read)))
     if len(y) >= FEWEST_SAMPLES:
         roles, repeated_ids, confounders = examine(roles, samples, matrix, assay, features, outcome, y, used, notes)

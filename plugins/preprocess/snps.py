@@ -47,13 +47,16 @@ class GenotypeFilter(gf.Selector):
         self.min_maf = min_maf
         self.min_call_rate = min_call_rate
 
-    def fit(self, X: Any, y: Any = None, features: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, features: Any = None, records: gf.Records | None = None) -> Self:
         gf.check_number("min_maf", self.min_maf, 0, 0.5)
         gf.check_number("min_call_rate", self.min_call_rate, 0, 1)
         X = self.training_input(X)
         known, means, _, low, high = gf.as_matrix(X).moments()
         sums, low, high = (known * means).round(6), np.nan_to_num(low, nan=np.inf), np.nan_to_num(high, nan=-np.inf)
         self.call_rates_ = known / len(X)
+        if records and records.are_hybrids:
+            # A hybrid's call needs those of both its parents, and the limit is for theirs.
+            self.call_rates_ = np.sqrt(self.call_rates_)
         # The allele counts are whole numbers, so a SNP at the threshold falls alike under either coding.
         if (stated := stated_ploidy(features, X)) is not None:
             minor = np.minimum(sums, stated * known - sums) / stated
