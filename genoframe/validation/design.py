@@ -27,6 +27,7 @@ SETTINGS = {
     "cohorts": "cohort",
     "periods": "forward",
     "environments": "new_environments",
+    "individuals": "sparse_testing",
 }
 
 
@@ -129,7 +130,8 @@ def _ask(study: Study, strata: Array, settings: Settings, repeats: int) -> tuple
         "seed": settings.seed,
     }
     used = {SETTINGS.get(keyword, keyword) for keyword in offered if is_function and takes(splitter, keyword)}
-    for setting in ("split_column", "test_size", "forward" if settings.forward else "new_environments"):
+    held_out = "forward" if settings.forward else "new_environments"
+    for setting in ("split_column", "test_size", "sparse_testing", held_out):
         if getattr(settings, setting) and setting not in used:
             raise GenoframeError(f"{name} has no use for '{setting}'. Leave one of the two out.")
     if not is_function:
