@@ -6,11 +6,11 @@ Many records of few individuals are rotated, so that all contrasts but a few hol
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import cho_solve, cholesky, get_lapack_funcs, solve_triangular
+from scipy.linalg import blas, cho_solve, cholesky, get_lapack_funcs, lapack, solve_triangular
 
 import genoframe as gf
 
@@ -19,6 +19,8 @@ from ..linear.relationship import mirror
 PERMANENT, INTERACTION = "permanent environment", "genotype by environment"
 MOST_DIMENSIONS = 25_000
 LARGE_ENVIRONMENT = 500
+DEPENDENT = 1e-10
+"""A column is a sum of others if they leave less than this share of its sum of squares."""
 
 
 def check_dimensions(count: int) -> None:
@@ -29,6 +31,49 @@ def check_dimensions(count: int) -> None:
         )
 
 
+class Triangle(NamedTuple):
+    """Loadings that are upper triangular for the `recorded` of `count` individuals, and zero elsewhere.
+
+    That shape saves from half to three quarters of the work of each product.
+    """
+
+    upper: gf.Array
+    recorded: gf.Array
+    count: int
+    n_observations: int
+
+    def times(self, values: gf.Array) -> gf.Array:
+        product = np.zeros((self.n_observations, *values.shape[1:]))
+        product[: len(self.upper)] = self._product(values[self.recorded], False)
+        return product
+
+    def transposed_times(self, values: gf.Array) -> gf.Array:
+        product = np.zeros((self.count, *values.shape[1:]))
+        product[self.recorded] = self._product(values[: len(self.upper)], True)
+        return product
+
+    def _product(self, values: gf.Array, is_transposed: bool) -> gf.Array:
+        columns = values.reshape(len(values), -1)
+        return np.asarray(blas.dtrmm(1.0, self.upper, columns, trans_a=is_transposed)).reshape(values.shape)
+
+    def around(self, kernel: gf.Array) -> gf.Array:
+        """L K L', in the kernel's precision."""
+        own = kernel[self.recorded].take(self.recorded, axis=1).T
+        product = get_lapack_funcs("sygst", [own])(own, self.upper.astype(own.dtype), 2, lower=False, overwrite_a=True)
+        return self._whole(product[0])
+
+    def squared(self) -> gf.Array:
+        """L L'."""
+        return self._whole(lapack.dlauum(self.upper)[0])
+
+    def _whole(self, upper: gf.Array) -> gf.Array:
+        """The symmetric matrix of all the observations, from the upper triangle of its first block."""
+        whole = np.zeros((self.n_observations,) * 2, upper.dtype)
+        whole[: len(upper), : len(upper)] = upper
+        mirror(whole)
+        return whole
+
+
 @dataclass(frozen=True)
 class Observations:
     """The records, scaled or rotated so that their residuals are independent and have one variance."""
@@ -37,7 +82,7 @@ class Observations:
     design: gf.Array
     """The design matrix of the fixed effects."""
     loadings: Any
-    """Takes the individuals' values to the observations. None if they are the same."""
+    """Takes the individuals' values to the observations: sparse, a `Triangle`, or None if they are the same."""
     kernels: dict[str, Any]
     """The covariance of each random effect other than the genetic value."""
     by_environment: Callable[[gf.Array], gf.Array]
@@ -77,15 +122,18 @@ class Observations:
         return bool(left @ left <= 1e-24 * (self.y @ self.y))
 
     def lift(self, values: gf.Array) -> gf.Array:
+        if isinstance(self.loadings, Triangle):
+            return self.loadings.times(values)
         return values if self.loadings is None else np.asarray(self.loadings @ values)
 
     def gather(self, values: gf.Array) -> gf.Array:
+        if isinstance(self.loadings, Triangle):
+            return self.loadings.transposed_times(values)
         return values if self.loadings is None else np.asarray(self.loadings.T @ values)
 
     def lifted(self, kernel: gf.Array) -> gf.Array:
-        if isinstance(self.loadings, np.ndarray):
-            loadings = self.loadings.astype(kernel.dtype)
-            return np.asarray(loadings @ kernel @ loadings.T)
+        if isinstance(self.loadings, Triangle):
+            return self.loadings.around(kernel)
         return self.lift(self.lift(kernel).T).T
 
 
@@ -147,7 +195,8 @@ class Reduction:
         check_dimensions(n_effects(records))
         self.kinship, self.level, places = kinship, records.y.mean(), environment_codes(records)
         self.random = random_designs(records)
-        parts = [members(records.individuals, len(kinship)), fixed_design(records), *self.random.values()]
+        self.recorded = np.unique(records.individuals)
+        parts = [gf.indicators(records.individuals), fixed_design(records), *self.random.values()]
         self.edges, self.n_records = np.cumsum([part.shape[1] for part in parts]), len(records.y)
         columns = sparse.hstack([*parts, records.y[:, None] - self.level], "csr")
         cells, codes = np.unique(places * len(kinship) + records.individuals, return_inverse=True)
@@ -186,25 +235,48 @@ class Reduction:
 
     def __call__(self, ratio: float) -> Observations:
         products, log_determinant = self._products(ratio)
-        pivots, rotated = gf.independent_columns(products[:-1, :-1])
-        y = solve_triangular(rotated[:, pivots], products[pivots, -1], trans="T")
-        loadings, design, *others = np.hsplit(rotated, self.edges[:-1])
-        designs = {PERMANENT: loadings} | dict(zip(self.random, others, strict=True))
+        # The individuals' columns are independent, so only what they leave of the others needs pivots.
+        count, size = len(self.recorded), len(products)
+        upper = cholesky(products[:count, :count].T, check_finite=False)
+        above = solve_triangular(upper, products[:count, count:], trans="T", check_finite=False)
+        left = products[count:, count:] - above.T @ above
+        pivots, below = _independent(left[:-1, :-1], products.diagonal()[count:-1])
+        corner = below[:, pivots]
+        y = np.r_[above[:, -1], _solved(corner, left[pivots, -1], "T")]
+        design, *others = np.hsplit(np.r_[above[:, :-1], below], self.edges[1:-1] - count)
+        loadings = Triangle(upper, self.recorded, len(self.kinship), len(y))
+        kernels = {name: one @ one.T for name, one in zip(self.random, others, strict=True)}
 
         def by_environment(residuals: gf.Array) -> gf.Array:
-            effects, sums = np.r_[np.zeros(len(products) - 1), 1], np.zeros((len(self.environments), len(self.kinship)))
-            effects[pivots] = solve_triangular(rotated[:, pivots], residuals - y)
-            left = self.means @ effects
+            effects, sums = np.r_[np.zeros(size - 1), 1], np.zeros((len(self.environments), len(self.kinship)))
+            effects[count + pivots] = rest = _solved(corner, (residuals - y)[count:], "N")
+            effects[:count] = solve_triangular(upper, (residuals - y)[:count] - above[:, pivots] @ rest)
+            errors = self.means @ effects
             for row, cells in zip(sums, self.environments, strict=True):
-                row[self.individuals[cells]] = cho_solve((self._factor(cells, ratio), True), left[cells])
+                row[self.individuals[cells]] = cho_solve((self._factor(cells, ratio), True), errors[cells])
             return sums
 
         return Observations(
             y + self.level * design[:, 0],
             design,
-            np.ascontiguousarray(loadings),
-            {name: one @ one.T for name, one in designs.items()},
+            loadings,
+            {PERMANENT: loadings.squared()} | kernels,
             by_environment,
             (max(products[-1, -1] - y @ y, 0.0), self.n_records - len(y)),
             log_determinant + self.within_determinant,
         )
+
+
+def _independent(left: gf.Array, squares: gf.Array) -> tuple[gf.Array, gf.Array]:
+    """As `gf.independent_columns`, for what is `left` of the products of columns with these sums of `squares`."""
+    scales = np.sqrt(np.maximum(squares, 1e-300))
+    scaled = left / scales / scales[:, None]
+    # LAPACK always takes the first pivot.
+    if scaled.diagonal().max() <= DEPENDENT:
+        return np.zeros(0, int), np.zeros((0, len(left)))
+    factor, order, rank, _ = lapack.dpstrf(scaled, tol=DEPENDENT)
+    return order[:rank] - 1, np.triu(factor[:rank])[:, np.argsort(order)] * scales
+
+
+def _solved(upper: gf.Array, values: gf.Array, trans: str) -> gf.Array:
+    return np.asarray(solve_triangular(upper, values, trans=trans)) if len(values) else values
