@@ -117,6 +117,8 @@ class Properties:
         For a predictor, `predict_details(X)` gives more columns for the table of predictions.
     pedigree_details : callable or None
         After a fit with a pedigree, it gives `sample_id` and those columns for everyone who has no genotypes.
+    training_details : callable or None
+        Just after a fit, it gives any of those columns that it knows better for the training samples, or None.
     forest : callable or None
         For a predictor, `forest()` gives its trees, or None.
     outputs : callable or None
@@ -174,6 +176,7 @@ class Properties:
     screen = Hook[Iterable[str | None]]()
     predict_details = Hook[dict[str, Array]]()
     pedigree_details = Hook[dict[str, Array] | None]()
+    training_details = Hook[dict[str, Array] | None]()
     forest = Hook[Forest | None]()
 
     outputs = Hook[Iterable[Output]]()

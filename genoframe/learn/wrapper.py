@@ -213,6 +213,17 @@ class Wrapper(Step):
         own = self._last_step().pedigree_details
         return own() if own else None
 
+    def training_details(self) -> dict[str, Array] | None:
+        """Give the details that the only predictor knows better for its training samples.
+
+        Returns
+        -------
+        dict of str to ndarray, or None
+            None if it has none, or if there are several pipelines.
+        """
+        own = self._last_step().training_details
+        return own() if own else None
+
     def scores_by_size(self, X: Any, **context: Any) -> Array | None:
         """Give the only predictor's scores for each length of its list of features.
 

@@ -35,7 +35,7 @@ from ..validation.folds import LARGEST_SIGNATURE
 from ..validation.subgroups import Subgroups, subgroups_of
 from .contrasts import contrasts_methods, contrasts_summary, subgroups_table
 from .methods import MethodsText, methods_of, methods_sections
-from .relatives import apart_from_samples
+from .relatives import apart_from_samples, with_exact_reliabilities
 from .results import Writer, publish
 from .summary import run_summary
 from .verdict import verdict
@@ -131,6 +131,15 @@ class Analysis(Presentable):
         self.plan = Plan._of(study.origin, settings, [recipe])
         self.evaluation, self.candidates = evaluation, candidates
         self._rival = rival
+        if candidates is not None and (relatives := self._relatives):
+            self.candidates = with_exact_reliabilities(candidates, relatives)
+
+    @cached_property
+    def _relatives(self) -> pa.Table | None:
+        """What the model's pedigree says of those who have no genotypes, or no records."""
+        last = Properties(self.model.pipeline.steps_[-1])
+        found = last.pedigree_details() if last.pedigree_details else None
+        return pa.table(found) if found else None
 
     @cached_property
     def against(self) -> Contrast | None:
@@ -187,17 +196,21 @@ class Analysis(Presentable):
             return None
         with one_blas_thread():
             found = answer(fit, trusted(study.view()), study.roles)
-            details, relatives = found.predictor.details(), last.pedigree_details() if last.pedigree_details else None
+            details, relatives = found.predictor.details(), self._relatives
+            exact = last.training_details() if last.training_details else None
             answers = study.outcome.table(found.prediction)
         if not (keys := [name for name in details if name.startswith("breeding_value")]):
             return None
+        # A fit may leave samples out, and its rows are then not the study's.
+        details = details | {name: values for name, values in (exact or {}).items() if len(values) == len(study.y)}
         observed = study.outcome.decode(study.y)
         tables = [pa.table({"sample_id": study.sample_ids, **observed, **answers, **details})]
         if self.candidates is not None:
             shared = [name for name in tables[0].column_names if name in self.candidates.column_names]
             tables.append(self.candidates.select(shared))
         if relatives:
-            tables[0], relatives = apart_from_samples(tables[0], pa.table(relatives))
+            genotyped, relatives = apart_from_samples(stacked_tables(tables), relatives)
+            tables = [genotyped]
         table = stacked_tables([*tables, *([relatives] if relatives else [])])
         counts = Counter(study.trial.ids.tolist() if study.trial else study.sample_ids)
         table = table.add_column(1, "records", pa.array([counts[name] for name in table["sample_id"].to_pylist()]))

@@ -7,11 +7,16 @@ from ..base.columns import with_column
 from ..data.records import rows_of
 
 
-def apart_from_samples(samples: pa.Table, relatives: pa.Table) -> tuple[pa.Table, pa.Table]:
-    """The samples, with the exact reliabilities of any that are among the relatives; and the other relatives."""
+def with_exact_reliabilities(samples: pa.Table, relatives: pa.Table) -> pa.Table:
+    """The samples, with the reliabilities that the pedigree gives to any that are among the relatives."""
     rows = rows_of(relatives, samples["sample_id"])
     exact = relatives.take(pa.array(rows, mask=rows < 0))
     for name in samples.column_names:
         if name.startswith("reliability") and name in exact.column_names:
             samples = with_column(samples, name, pc.coalesce(exact[name], samples[name]))
-    return samples, relatives.filter(rows_of(samples, relatives["sample_id"]) < 0)
+    return samples
+
+
+def apart_from_samples(samples: pa.Table, relatives: pa.Table) -> tuple[pa.Table, pa.Table]:
+    """The samples `with_exact_reliabilities`, and the other relatives."""
+    return with_exact_reliabilities(samples, relatives), relatives.filter(rows_of(samples, relatives["sample_id"]) < 0)

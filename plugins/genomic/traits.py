@@ -24,6 +24,7 @@ from ..shared.mixed.reml import LEAST_SHARE, MixedFit, Term, fit_mixed
 from ..shared.mixed.scan import described
 from . import SINGLE_STEP, VANRADEN
 from .means import Means, means_of
+from .own_reliability import exact_reliabilities
 from .reliability import Probes
 
 
@@ -261,11 +262,18 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
         def precision(trait: int) -> gf.Array:
             return np.asarray(recorded(trait) @ (recorded(trait) @ fit.projection).T / genetic[trait, trait])
 
+        def among_genotyped() -> Iterator[gf.Array]:
+            for trait in range(count if self.reliability else 0):
+                yield kinship.gather(kinship.gather(precision(trait)).T)
+
         def probes() -> list[dict[str, Any]]:
-            if not self.reliability:
-                return []
-            wanted = (kinship.gather(kinship.gather(precision(trait)).T) for trait in range(count))
-            return [Probes.of(kinship, one, records.n_samples)._asdict() for one in wanted]
+            return [Probes.of(kinship, one, records.n_samples)._asdict() for one in among_genotyped()]
+
+        def exact() -> dict[str, gf.Array]:
+            return {
+                f"reliability_{name}": exact_reliabilities(kinship, one, records.n_samples)
+                for name, one in zip(self.traits_, among_genotyped(), strict=False)
+            }
 
         def relatives() -> dict[str, gf.Array] | None:
             if not isinstance(kinship, SingleStep):
@@ -277,6 +285,7 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
 
         self.has_pedigree_ = records.kin is not None
         self.defer("probes_", probes)
+        self.defer("_exact", exact)
         self.defer("_relatives", relatives)
 
     def _keep_heritabilities(self, fit: MixedFit, noise: gf.Array, mean_errors: gf.Array) -> None:

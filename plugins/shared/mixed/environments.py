@@ -40,6 +40,8 @@ def fit_trial(kinship: Kinship, records: gf.Records, shared: Mapping[str, gf.Arr
     joined = with_replicates_joined(weighted)
     if model is None or joined is not weighted:
         model = AnimalModel(kinship, replace(joined, environments=None), shared)
+    # The joined replicates are more precise than a record is.
+    model.usual_weight = float(np.median(weighted.weights)) / model.mean_weight
     return TrialFit(model, joined, _variances(model, records, weighted))
 
 
