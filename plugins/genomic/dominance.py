@@ -58,3 +58,8 @@ class DominanceKernels:
         if HETEROSIS in self.kernels:
             effects = effects + variances[1] * (self.totals @ weights) / self.totals.var()
         return Dominance(self.ploidy, self.means, effects * self.varying)
+
+    def of_several(self, covariances: gf.Array, weights: gf.Array) -> Dominance:
+        """One trait's, from its covariances with each trait, shape (n_kernels, n_traits), and each trait's Py."""
+        effects = sum(self.fitted(column, own).effects for column, own in zip(covariances.T, weights, strict=True))
+        return Dominance(self.ploidy, self.means, np.asarray(effects))

@@ -22,7 +22,8 @@ from ..shared.mixed.mixed_model import SINGLE_STEP_SENTENCE, WithRelatives, of_r
 from ..shared.mixed.observations import check_dimensions, members, random_designs
 from ..shared.mixed.reml import LEAST_SHARE, MixedFit, Term, fit_mixed
 from ..shared.mixed.scan import described
-from . import SINGLE_STEP, VANRADEN
+from . import DOMINANCE_PAPER, SINGLE_STEP, VANRADEN
+from .dominance import HETEROSIS, Dominance, DominanceKernels
 from .means import Means, means_of
 from .own_reliability import exact_reliabilities
 from .reliability import Probes
@@ -90,6 +91,8 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
         That of an individual's mean over its records, counting its permanent effect as genetic.
     permanent_covariance_ : ndarray of shape (n_traits, n_traits) or None
         With repeated records, the covariances of what an individual's records share beyond the markers.
+    dominance_ : list of dict or None
+        If the records are of hybrids, each trait's `effects` of each SNP's heterozygosity, which `predict` includes.
     correlations_ : pyarrow.Table
         For each pair of traits, the `genetic` and `residual` correlations with their standard errors.
 
@@ -108,16 +111,19 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
     takes_genotypes = True
     takes_gaps = True
     probes_: list[dict[str, Any]]
-    state_version = 2
+    state_version = 3
     heritability_errors_: gf.Array | None
     shares_in_means_: gf.Array | None
     permanent_covariance_: gf.Array | None
     residual_variances_: pa.Table | None
+    dominance_: list[dict[str, Any]] | None
 
     @classmethod
     def upgrade_state(cls, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
-        """Version 1 was fitted to the means of the records."""
+        """Version 1 was fitted to the means of the records, and version 2 had no dominance."""
         if state is not None:
+            state.update(dominance_=None)
+        if state is not None and version == 1:
             state.update(heritability_errors_=None, shares_in_means_=None)
             state.update(permanent_covariance_=None, residual_variances_=None)
 
@@ -180,18 +186,20 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
             )
         check_dimensions(sum(len(np.unique(records.individuals[~np.isnan(y)])) for y in records.y.T))
         kinship = kinship_of(X, self.means_, records, self.n_jobs, progress)
-        trials = [fit_trial(kinship, replace(records, y=y).where(~np.isnan(y))) for y in records.y.T]
+        dominance = DominanceKernels(X, self.n_jobs) if records.are_hybrids else None
+        shared = dominance.kernels if dominance else {}
+        trials = [fit_trial(kinship, replace(records, y=y).where(~np.isnan(y)), shared) for y in records.y.T]
         means, alone = means_of(records, trials), [trial.model for trial in trials]
         if means.records is not records and all(model.fit for model in alone):
             alone = [
-                AnimalModel(kinship, replace(means.records, y=y, weights=weights).where(~np.isnan(y)))
+                AnimalModel(kinship, replace(means.records, y=y, weights=weights).where(~np.isnan(y)), shared)
                 for y, weights in zip(means.records.y.T, means.weights.T, strict=True)
             ]
         if idle := [name for name, model in zip(self.traits_, alone, strict=True) if not model.fit]:
             raise gf.GenoframeError(
                 f"The fixed effects explain all the variation in {gf.listing(idle)}. Leave that trait out."
             )
-        self._fit_together(kinship, means, alone)
+        self._fit_together(kinship, means, alone, dominance)
         tables = [
             table.add_column(0, "trait", [[name] * len(table)])
             for name, (_, _, table) in zip(self.traits_, trials, strict=True)
@@ -204,7 +212,9 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
             self.levels_ += np.nanmean(values - self.predict(X, covariates), axis=0)
         return self
 
-    def _fit_together(self, kinship: Kinship, means: Means, alone: Sequence[AnimalModel]) -> None:
+    def _fit_together(
+        self, kinship: Kinship, means: Means, alone: Sequence[AnimalModel], dominance: DominanceKernels | None
+    ) -> None:
         """The last covariance matrix is the residual one, or for traits with repeats that of the permanent effects."""
         records, known = means.records, ~np.isnan(means.records.y)
         count, singles = len(alone), np.array([model.fit.variances for model in alone if model.fit])
@@ -217,9 +227,22 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
         ]
         loadings = [pick @ members(records.individuals, len(kinship.matrix)) for pick in picks]
         pairs = list(combinations_with_replacement(range(count), 2))
-        terms = [Term(loadings[a] @ (loadings[b] @ kinship.matrix).T, spans[a], spans[b]) for a, b in pairs]
-        for design in [*random_designs(records).values(), sparse.eye_array(len(known), format="csr")]:
-            terms += [Term((picks[a] @ design @ (picks[b] @ design).T).tocoo(), spans[a], spans[b]) for a, b in pairs]
+
+        def related(kernel: gf.Array, is_linked: gf.Array) -> list[Term]:
+            return [
+                Term(loadings[a] @ (loadings[b] @ kernel).T * is_linked[a, b], spans[a], spans[b]) for a, b in pairs
+            ]
+
+        def grouped(design: Any) -> list[Term]:
+            return [Term((picks[a] @ design @ (picks[b] @ design).T).tocoo(), spans[a], spans[b]) for a, b in pairs]
+
+        # Heterosis is one number for each trait, which can show no covariance.
+        every = np.ones((count, count), bool)
+        links = [np.eye(count, dtype=bool) if name == HETEROSIS else every for name in alone[0].shared]
+        # In the order of a single trait's variances.
+        kinds = [related(kinship.matrix, every), *map(grouped, random_designs(records).values())]
+        kinds += [*map(related, alone[0].shared.values(), links), grouped(sparse.eye_array(len(known), format="csr"))]
+        terms, n_shared = [term for kind in kinds for term in kind], len(alone[0].shared)
         y = np.concatenate([model.observations.y for model in alone]) / np.repeat(spreads, known.sum(axis=0))
         errors = means.errors / np.outer(spreads, spreads)
         mean_errors = np.array([errors[mask, a, a].mean() for a, mask in enumerate(known.T)])
@@ -231,14 +254,14 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
         start = np.concatenate([np.diag(one)[np.triu_indices(count)] for one in shares])
         basis = block_diag(*(model.observations.basis for model in alone))
         fit = fit_mixed(terms, basis, y, start, step=partial(semidefinite, count), errors=offset.tocoo())
-        genetic, *_, last = _matrices(fit.variances, count)
+        genetic, *others, last = _matrices(fit.variances, count)
         self.genetic_covariance_ = genetic * np.outer(spreads, spreads)
         units = spreads * np.sqrt([model.mean_weight for model in alone])
         is_single, last = means.residual.diagonal() == 0, last * np.outer(units, units)
         self.residual_covariance_ = means.residual + last * np.outer(is_single, is_single)
         self.permanent_covariance_ = None if is_single.all() else last * ~np.outer(is_single, is_single)
         noise = means.residual / np.outer(spreads, spreads)
-        self._keep_heritabilities(fit, noise.diagonal(), mean_errors)
+        self._keep_heritabilities(fit, noise.diagonal(), mean_errors, n_shared)
         self.correlations_ = self._correlations(fit, known, noise, means.freedom)
 
         def recorded(trait: int) -> Any:
@@ -247,6 +270,13 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
 
         weights = np.array([recorded(trait) @ fit.weights for trait in range(count)]) * spreads[:, None]
         self.coef_ = kinship.marker_effects(kinship.gather(weights.T).T) * self.varying_
+        self.dominance_ = None
+        if dominance and n_shared:
+            by_trait = np.array([one.T @ fit.weights[span] for one, span in zip(loadings, spans, strict=True)])
+            covariances = np.array(others[-n_shared:]) * links * spreads[:, None]
+            self.dominance_ = [
+                dominance.of_several(covariances[:, trait], by_trait)._asdict() for trait in range(count)
+            ]
         effects = [
             model.observations.solve(fit.fixed_part[span]) * spread
             for model, span, spread in zip(alone, spans, spreads, strict=True)
@@ -288,8 +318,11 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
         self.defer("_exact", exact)
         self.defer("_relatives", relatives)
 
-    def _keep_heritabilities(self, fit: MixedFit, noise: gf.Array, mean_errors: gf.Array) -> None:
-        """`noise` and `mean_errors` are the variances that replicates show, of a record and of a mean."""
+    def _keep_heritabilities(self, fit: MixedFit, noise: gf.Array, mean_errors: gf.Array, n_shared: int) -> None:
+        """`noise` and `mean_errors` are the variances that replicates show, of a record and of a mean.
+
+        The `n_shared` variances before the last are of dominance.
+        """
         places = _matrices(np.arange(len(fit.variances)), len(self.traits_)).astype(int).diagonal(axis1=1, axis2=2)
         variances = fit.variances[places]
         totals = variances.sum(axis=0) + noise
@@ -298,7 +331,7 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
         self.heritability_errors_ = np.sqrt(
             [own @ fit.covariance[np.ix_(used, used)] @ own for own, used in zip(slopes.T, places.T, strict=True)]
         )
-        lasting = variances[0] + variances[-1] * (noise > 0)
+        lasting = variances[0] + variances[-1 - n_shared : -1].sum(axis=0) + variances[-1] * (noise > 0)
         self.shares_in_means_ = lasting / (variances.sum(axis=0) + mean_errors)
 
     def _correlations(self, fit: MixedFit, known: gf.Array, noise: gf.Array, freedom: gf.Array) -> pa.Table:
@@ -339,7 +372,10 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
         """
         X = self.new_input(X)
         fixed = gf.covariate_matrix(covariates, len(X), self.covariate_means_) @ self.covariate_coef_.T
-        return np.asarray(self.levels_ + linear_scores(X, self.means_, self.coef_.T) + fixed)
+        values = self.levels_ + linear_scores(X, self.means_, self.coef_.T) + fixed
+        for trait, stored in enumerate(self.dominance_ or ()):
+            values[:, trait] += Dominance(**stored).values(X)
+        return np.asarray(values)
 
     def _named(self, values: gf.Array, reliabilities: Sequence[gf.Array]) -> dict[str, gf.Array]:
         details = {f"breeding_value_{name}": column for name, column in zip(self.traits_, values.T, strict=True)}
@@ -362,6 +398,9 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
             "The model was multi-trait GBLUP (VanRaden 2008), "
             "with unstructured genetic and residual covariances by REML."
         )
+        if self.dominance_:
+            more = "Dominance was fitted as effects of each SNP's heterozygosity (Su et al. 2012)."
+            return gf.Method(f"{text} {more}", (VANRADEN, DOMINANCE_PAPER))
         if self.has_pedigree_:
             return gf.Method(f"{text} {SINGLE_STEP_SENTENCE}", (VANRADEN, SINGLE_STEP))
         return gf.Method(text, (VANRADEN,))

@@ -173,3 +173,20 @@ def test_no_cross_is_predicted_twice(monkeypatch):
         zip(*whole.select(names).to_pydict().values(), strict=True)
     )
     assert found["prediction"][:3].to_pylist() == pytest.approx(whole["prediction"][:3].to_pylist())
+
+
+@pytest.mark.parametrize("n_sites", [1, 2])
+def test_hybrids_have_dominance_in_each_of_several_traits(n_sites, tmp_path):
+    records = {name: np.tile(cells, n_sites) for name, cells in CROSSES.records.items()}
+    count, rng = len(records["y"]), np.random.default_rng(0)
+    records["y"] = records["y"] + rng.normal(0, 0.2, count)
+    records["z"] = 100 * (np.tile(CROSSES.crosses[CROSSES.tested, :9].sum(axis=1), n_sites) + rng.normal(size=count))
+    records["z"][::5] = np.nan
+    data = dataset(CROSSES.X, CROSSES.ids, records)
+    together, alone = (gf.analyze("gblup", data, target, folds=0, **PARENTS) for target in (["z", "y"], "y"))
+    found, expected = (one.combining_ability.crosses.sort_by("sample_id") for one in (together, alone))
+    assert np.sqrt(np.mean((found["prediction_y"].to_numpy() - expected["prediction"].to_numpy()) ** 2)) < 0.1
+    assert np.std(found["sca"]) > 0.1
+    assert (together.model.pipeline.steps_[-1].heritability_errors_ < 0.3).all()
+    together.model.save(tmp_path / "model.gfm")
+    assert gf.load(tmp_path / "model.gfm").predict(data).equals(together.model.predict(data))
