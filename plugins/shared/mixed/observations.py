@@ -32,14 +32,14 @@ def check_dimensions(count: int) -> None:
 
 
 class Triangle(NamedTuple):
-    """Loadings that are upper triangular for the `recorded` of `count` individuals, and zero elsewhere.
+    """Loadings that are upper triangular for the `recorded` individuals, and zero elsewhere.
 
     That shape saves from half to three quarters of the work of each product.
     """
 
     upper: gf.Array
     recorded: gf.Array
-    count: int
+    n_individuals: int
     n_observations: int
 
     def times(self, values: gf.Array) -> gf.Array:
@@ -48,7 +48,7 @@ class Triangle(NamedTuple):
         return product
 
     def transposed_times(self, values: gf.Array) -> gf.Array:
-        product = np.zeros((self.count, *values.shape[1:]))
+        product = np.zeros((self.n_individuals, *values.shape[1:]))
         product[self.recorded] = self._product(values[: len(self.upper)], True)
         return product
 
