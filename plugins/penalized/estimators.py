@@ -212,12 +212,26 @@ class _Sparse(_Penalized):
             # Features that enter together can pass the limit.
             coef[np.argsort(-np.abs(coef), kind="stable")[limit:]] = 0
             if given is None and coef.any():
-                error, scale = _relaxed(whole, coef, [(path_for(train), test) for train, test in folds], alpha)
+                paths, tried = [(path_for(train), test) for train, test in folds], steps[: best + 1]
+                error, scale = _relaxed(whole, coef, [(one, _within(one, tried, limit), test) for one, test in paths])
                 coef = coef * scale
         return error, alpha, coef
 
 
-def _relaxed(whole: Path, coef: gf.Array, folds: Sequence[tuple[Path, gf.Array]], alpha: float) -> tuple[float, float]:
+def _within(path: Path, alphas: Sequence[float], limit: int) -> gf.Array:
+    """The coefficients at the last of the falling penalties that keeps to the limit.
+
+    A fold has fewer samples, so the penalty of the whole would let in more features, and shrink the true ones less.
+    """
+    found = path.solve(alphas[0])
+    for alpha in alphas[1:]:
+        if np.count_nonzero(following := path.solve(alpha)) > limit and found.any():
+            break
+        found = following
+    return found
+
+
+def _relaxed(whole: Path, coef: gf.Array, folds: Sequence[tuple[Path, gf.Array, gf.Array]]) -> tuple[float, float]:
     """The multiple of the coefficients with the least held-out error, and that error.
 
     A penalty that keeps all but a few features out also shrinks those few too much. The multiple is at least 1, and at
@@ -228,10 +242,7 @@ def _relaxed(whole: Path, coef: gf.Array, folds: Sequence[tuple[Path, gf.Array]]
         errors = [sum(path.squared_error(scale * own, rows) for path, own, rows in parts) for scale in (0, 1, 2)]
         return np.polyfit([0, 1, 2], errors, 2) / sum(len(rows) for _, _, rows in parts)
 
-    held_out, fitted = (
-        parabola([(path, path.solve(alpha), test) for path, test in folds]),
-        parabola([(whole, coef, whole.train)]),
-    )
+    held_out, fitted = parabola(folds), parabola([(whole, coef, whole.train)])
     best, most = (-linear / (2 * square) if square > 0 else 1.0 for square, linear, _ in (held_out, fitted))
     scale = max(min(best, most), 1.0)
     return float(np.polyval(held_out, scale)), float(scale)

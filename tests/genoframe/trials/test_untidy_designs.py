@@ -7,6 +7,7 @@ from designs import dataset, daughters, factorial, sites, two_traits
 import genoframe as gf
 from genoframe.model import combining_ability
 from genoframe.stats.environment_scales import environment_scales
+from genoframe_plugins.penalized import estimators
 
 QUICK = {"folds": 3, "repeats": 1, "n_jobs": 1}
 CROSSES = factorial()
@@ -190,3 +191,16 @@ def test_hybrids_have_dominance_in_each_of_several_traits(n_sites, tmp_path):
     assert (together.model.pipeline.steps_[-1].heritability_errors_ < 0.3).all()
     together.model.save(tmp_path / "model.gfm")
     assert gf.load(tmp_path / "model.gfm").predict(data).equals(together.model.predict(data))
+
+
+def test_the_slope_of_a_panel_comes_from_panels_of_its_size(monkeypatch):
+    relaxed, sizes = estimators._relaxed, []
+
+    def counting(whole, coef, folds):
+        sizes.extend(np.count_nonzero(own) for _, own, _ in folds)
+        return relaxed(whole, coef, folds)
+
+    monkeypatch.setattr(estimators, "_relaxed", counting)
+    trial = sites([1], count=300, n_snps=200)
+    gf.create("lasso", max_features=10).fit(trial.X, trial.records["y"])
+    assert 0 < min(sizes) <= max(sizes) <= 10
