@@ -22,6 +22,7 @@ from ..data.dataset import Dataset
 from ..data.origin import stamps_of
 from ..learn.pipeline import Pipeline
 from ..learn.predictor import Problem
+from ..learn.protocol import Properties
 from ..matrix.protocol import Matrix
 from ..outcomes.protocol import Outcome
 from ..stats.prediction import Prediction
@@ -225,7 +226,8 @@ def outcome_of(data: Dataset, settings: Settings) -> Outcome:
 
 def reads_records(pipeline: Pipeline, problem: Problem) -> bool:
     """Whether its predictor is, or holds, a model of the records themselves."""
-    return any(names(step.fit, "records") for step in walk(pipeline.steps_for(problem)[-1:]) if hasattr(step, "fit"))
+    steps = (step for step in walk(pipeline.steps_for(problem)[-1:]) if hasattr(step, "fit"))
+    return any(names(step.fit, "records") and not Properties(step).label_free for step in steps)
 
 
 def encoded(outcome: Outcome, samples: pa.Table) -> tuple[Array, Array]:

@@ -204,3 +204,11 @@ def test_the_slope_of_a_panel_comes_from_panels_of_its_size(monkeypatch):
     trial = sites([1], count=300, n_snps=200)
     gf.create("lasso", max_features=10).fit(trial.X, trial.records["y"])
     assert 0 < min(sizes) <= max(sizes) <= 10
+
+
+def test_a_filter_that_reads_the_records_is_no_mixed_model():
+    trial, member = daughters(), gf.Pipeline([gf.create("genotype-filter"), gf.create("ridge")])
+    with pytest.raises(gf.GenoframeError, match="need a mixed model"):
+        gf.train(
+            gf.Pipeline([gf.create("stack", estimators=[member, member])]), trial.data, "y", pedigree=trial.pedigree
+        )
