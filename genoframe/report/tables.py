@@ -36,10 +36,7 @@ def selection_table(evaluation: Evaluation) -> pa.Table | None:
     meanings = {
         "r_within": "Correlation among sibs, after removing family means from predicted and observed values",
         "predictive_ability": "Correlation with the observed values, adjusted for any covariates",
-        "accuracy": (
-            "Correlation with the true genetic values: the predictive ability divided by the square root of the "
-            f"heritability of an individual's mean ({heritability:.2f})"
-        ),
+        "accuracy": f"Correlation with the true genetic values, if a mean's heritability is {heritability:.2f}",
         "bias": "Mean of predicted minus observed; ideally 0",
         "dispersion": "Slope of observed on predicted; below 1, the predictions are inflated",
         "top_overlap": (

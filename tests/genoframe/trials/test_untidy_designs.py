@@ -208,7 +208,6 @@ def test_the_slope_of_a_panel_comes_from_panels_of_its_size(monkeypatch):
 
 def test_a_filter_that_reads_the_records_is_no_mixed_model():
     trial, member = daughters(), gf.Pipeline([gf.create("genotype-filter"), gf.create("ridge")])
+    stack = gf.Pipeline([gf.create("stack", estimators=[member, member])])
     with pytest.raises(gf.GenoframeError, match="need a mixed model"):
-        gf.train(
-            gf.Pipeline([gf.create("stack", estimators=[member, member])]), trial.data, "y", pedigree=trial.pedigree
-        )
+        gf.train(stack, trial.data, "y", pedigree=trial.pedigree, environment="herd")
