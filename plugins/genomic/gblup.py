@@ -23,6 +23,7 @@ from ..shared.mixed.scan import described
 from . import DOMINANCE_PAPER, SINGLE_STEP, SUSIE, VANRADEN
 from .dominance import Dominance, DominanceKernels
 from .mixture import prior_means
+from .own_reliability import own_reliabilities
 from .reliability import Probes
 
 ITERATIVE_PROBES = 4
@@ -225,6 +226,8 @@ class GBLUP(MixedModel):
         self.noise_variance_ = float(fit.variances[-1] * model.mean_weight)
         self.heritability_, self.heritability_error_ = model.heritability(fit)
         self.mean_heritability_ = model.mean_heritability(fit)
+        if self.reliability and self.reliability != "exact":
+            self.defer("_exact", lambda: {"reliability": own_reliabilities(model, fit)})
         if slope := self.liability_slope_:
             expected = fixed_design(model.records) @ model.observations.solve(fit.fixed_part)
             share = self.genetic_variance_ / (slope * flattening(*self._levels, expected)) ** 2

@@ -22,6 +22,7 @@ from .observations import (
     Reduction,
     as_they_are,
     environment_codes,
+    fixed_design,
     members,
     n_effects,
 )
@@ -87,6 +88,8 @@ class AnimalModel:
         self.shared = shared or {}
         self.kinship, self.mean_weight = kinship, float(records.weights.mean())
         self.records = records = replace(records, weights=records.weights / self.mean_weight)
+        self.usual_weight = float(np.median(records.weights))
+        """That of the single record whose heritability is given."""
         self.ratio = 0.0
         """The interaction's variance over the noise's, where the observations have absorbed it."""
         if not are_replicated(records):
@@ -131,7 +134,11 @@ class AnimalModel:
         def deviance(share: float) -> float:
             nonlocal lowest, best
             self.ratio, best_fit = share / (1 - share), best[-1] if best else None
-            self._observe(reduction(share)(self.ratio), best_fit.variances if best_fit else None)
+            start = best_fit.variances.copy() if best_fit else None
+            if best and start is not None:
+                # The noise and the interaction keep their sum.
+                start[-1] *= (1 + best[0]) / (1 + self.ratio)
+            self._observe(reduction(share)(self.ratio), start)
             found = -2 * (self.fit.likelihood + self.observations.constant) if self.fit else 0.0
             if found < lowest:
                 lowest, best = found, (self.ratio, self.observations, self.terms, self.fit)
@@ -207,7 +214,7 @@ class AnimalModel:
 
     def heritability(self, fit: MixedFit) -> tuple[float, float]:
         """The heritability of a single record of the median weight, and its standard error."""
-        scales = np.r_[np.ones(len(fit.variances) - 1), 1 / np.median(self.records.weights)]
+        scales = np.r_[np.ones(len(fit.variances) - 1), 1 / self.usual_weight]
         share = fit.variances[0] / (total := fit.variances @ scales)
         slopes = ((np.arange(len(fit.variances)) == 0) - share * scales) / total
         return float(share), float(np.sqrt(slopes @ fit.covariance @ slopes))
@@ -231,7 +238,13 @@ class AnimalModel:
             else:
                 in_levels = shares @ members(levels[name], max(levels[name].max(), 0) + 1)
                 parts[name] = variance * in_levels.power(2).sum() / len(totals)
-        return float(max(sum(parts.get(name, 0) for name in genetic) / sum(parts.values()), self.heritability(fit)[0]))
+        total = sum(parts.values())
+        error = total - sum(parts.get(name, 0) for name in genetic)
+        if records.are_hybrids and len(totals) > 1:
+            # Crosses of a few selected lines may vary far more or less than their relationships lead one to expect.
+            means = shares @ (records.y - fixed_design(records) @ self.observations.solve(fit.fixed_part))
+            total = max(np.cov(means, aweights=totals), error)
+        return float(max(1 - error / total, self.heritability(fit)[0]))
 
     def error_variance(self, fit: MixedFit, groups: Any) -> float:
         """The mean squared error when each sample, or each group, is predicted from all the others."""

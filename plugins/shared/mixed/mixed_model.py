@@ -28,14 +28,19 @@ class WithRelatives(gf.Deferring):
     def pedigree_details(self) -> dict[str, gf.Array] | None:
         """Just after a fit with a pedigree: the breeding values of all who have no genotypes. They are not saved.
 
-        Training samples that have no records of their own are there too, with their exact reliabilities.
+        Training samples and parents that have no records of their own are there too, with their exact reliabilities.
         """
         return getattr(self, "_relatives", None)
+
+    def training_details(self) -> dict[str, gf.Array] | None:
+        """Just after a fit: the training samples' exact reliabilities. They are not saved."""
+        return getattr(self, "_exact", None)
 
 
 def of_relatives(kinship: SingleStep, records: gf.Records, details: Mapping[str, gf.Array]) -> dict[str, gf.Array]:
     """Columns over the whole pedigree, cut down to the ungenotyped and the samples known only by their progeny."""
     tested = kinship.genotyped[np.setdiff1d(np.arange(records.n_samples), records.individuals)]
+    tested = np.r_[tested, np.intersect1d(kinship.genotyped[records.n_samples :], kinship.pedigree.parents)]
     columns = {"sample_id": np.array(kinship.pedigree.ids), **details}
     return {name: values[np.r_[kinship.ungenotyped, tested]] for name, values in columns.items()}
 
@@ -72,7 +77,7 @@ class MixedModel(WithRelatives, LinearModel):
     ) -> bool:
         """Fit the fixed effects alone, and return whether they leave the markers anything to explain."""
         self.varying_, self.coef_ = gf.varies(X), np.zeros(X.shape[1])
-        self.scan_ = self.environments_ = self.residual_variances_ = self._relatives = None
+        self.scan_ = self.environments_ = self.residual_variances_ = self._relatives = self._exact = None
         self.liability_slope_ = liability_slope(scores, prevalence)
         self._levels = np.unique(scores if self.liability_slope_ else [], return_counts=True)
         self.noise_variance_ = self.error_variance_ = float(fixed.remove(y).var())
