@@ -33,6 +33,7 @@ SECTIONS = {
     "recipes": "The recipes of a comparison side by side",
     "accuracy": "Held-out metrics beside the baselines, and the outcome's figures",
     "selection": "The measures by which breeders judge a ranking",
+    "hybrids": "The best untested crosses, and combining abilities",
     "added": "What the features add to the covariates",
     "assays": "What each of several assays gives alone, and what it adds",
     "against": "A published signature beside the model",

@@ -24,7 +24,7 @@ def test_a_model_of_noise_keeps_the_training_share(cohort, seed, laboratory):
     assert low < 0.1 < 0.9 < high
     assert here.adaptation.prevalence["case"] == pytest.approx(0.3, abs=0.15)
     assert chances(here, new).mean() == pytest.approx(0.3, abs=0.15)
-    assert any("very uncertain" in note.text and note.warning for note in here.adaptation.notes)
+    assert any("give --prevalence" in note.text and note.warning for note in here.adaptation.notes)
 
 
 NOISE = {

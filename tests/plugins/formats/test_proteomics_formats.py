@@ -4,7 +4,7 @@ import pytest
 
 import genoframe as gf
 from genoframe.io import choose_reader
-from genoframe_plugins.formats import matrices, arrow_csv
+from genoframe_plugins.formats import arrow_csv, matrices
 
 NAN = np.nan
 VALUES = [[10.5, NAN], [30.5, 40.5]]
