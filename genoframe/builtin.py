@@ -40,7 +40,6 @@ SECTIONS = {
     "subgroups": "The scores, calibration and operating points by subgroup",
     "cohorts": "Each cohort's score, and each feature's effect in each cohort",
     "candidates": "Predictions for the samples that have no outcome",
-    "hybrids": "General and specific combining abilities",
     "features": "The features that the model rests on",
     "utility": "The decision curve, the predictive values, and the samples that are always misclassified",
     "sizes": "The held-out score of shorter lists",
