@@ -43,6 +43,7 @@ class MinorAllele(Preprocessor):
 
     def _learn(self, X: gf.Array, stated: gf.Array | None = None) -> None:
         self.flipped_ = np.zeros(X.shape[1], bool)
+        """Decide which markers to recode. `stated` has the ploidies that the feature table gives, if it gives any."""
         self.ploidy_ = 1
         if stated is None and not gf.are_markers(X):
             return
@@ -57,9 +58,11 @@ class MinorAllele(Preprocessor):
         for block in gf.blocks(X.shape[1], len(X)):
             calls = X[:, block]
             excess = np.where(gf.is_missing(calls), 0, 2 * calls - self.ploidy_)
-            first = excess[(excess != 0).argmax(axis=0), np.arange(calls.shape[1])]
+            # Where both alleles are equally common, the first homozygous sample decides.
+            first_homozygous = (excess != 0).argmax(axis=0)
+            tie_breaks = excess[first_homozygous, np.arange(calls.shape[1])]
             total = excess.sum(axis=0, dtype=float)
-            self.flipped_[block] = np.where(total == 0, first, total) > 0
+            self.flipped_[block] = np.where(total == 0, tie_breaks, total) > 0
 
     def _apply(self, X: gf.Array) -> gf.Array:
         if not self.flipped_.any():

@@ -18,7 +18,7 @@ from .detection import low_values
 from .envelope import Envelope
 from .lists import allowed, best_probes
 from .logs import LAST_CYCLE, log_abundances, m_values, noise_floor, on_one_scale
-from .methods_text import Account
+from .methods_text import FitSummary
 from .probes import assayable
 from .quantile import Quantile
 from .ranks import elementwise, has_missing
@@ -127,7 +127,7 @@ class AutoNormalize(Preprocessor):
 
     @property
     def looked_at_outcome_(self) -> bool:
-        return getattr(self, "_looked", False)
+        return getattr(self, "_looked_at_outcome", False)
 
     def fit(
         self, X: Any, y: Any = None, cohort: Any = None, batch: Any = None, features: Any = None, assay: Any = None
@@ -149,7 +149,7 @@ class AutoNormalize(Preprocessor):
         self.top_: float | None = None
         self.lows_: gf.Array | None = None
         self.flat_: gf.Array | None = None
-        self._read_outcome = self._looked = False
+        self._read_outcome = self._looked_at_outcome = False
         self.normalizer_: Quantile | CountsPerMillion | None = None
         self.offset_: float | None = None
         self.references_: ReferenceGenes | None = None
@@ -160,29 +160,35 @@ class AutoNormalize(Preprocessor):
         if self.scale_ in MARKERS:
             return self
         is_pooled = cohort is not None and len(np.unique(cohort)) > 1
-        is_plain = self._takes_quantiles(X) and self.scale_ not in ("beta values", OF_THE_ASSAY) and not is_pooled
-        # Quantile normalisation works from shared ranks, so it needs no copy of a lazy Matrix.
+        is_normalised_here = self.scale_ not in ("beta values", OF_THE_ASSAY)
+        takes_plain_quantiles = self._takes_quantiles(X) and is_normalised_here and not is_pooled
         is_done = self.scale_ == OF_THE_ASSAY and self.missing_values is None and not assay.has_detection_limit
-        X = X if is_plain or is_done else np.asarray(X)
+        # Quantile normalisation works from shared ranks, so it needs no copy of a lazy Matrix.
+        if not (takes_plain_quantiles or is_done):
+            X = np.asarray(X)
         if self.scale_ == "Ct values" and is_pooled:
             raise gf.GenoframeError(
                 "Ct values are on one scale already, so their cohorts are not normalised separately. "
                 "Give the column of cohorts with --batch instead of --cohort."
             )
-        missing_values = self.missing_values or ("low" if self.scale_ == "Ct values" else None)
+        missing_values = self.missing_values
+        if missing_values is None and self.scale_ == "Ct values":
+            missing_values = "low"
         if self.scale_ == "beta values":
             # Hypomethylation of much of the genome is biology, so samples are not normalised to each other.
             self.top_ = 1.0 if np.nanmax(X) <= 1 else 100.0
         elif is_pooled and self.scale_ != OF_THE_ASSAY:
-            self._learn_pooled(on_one_scale(X, np.asarray(cohort), "log" if self.transformer_ else self.scale))
+            named_scale = "log" if self.transformer_ else self.scale
+            self._learn_pooled(on_one_scale(X, np.asarray(cohort), named_scale))
         elif self.scale_ != OF_THE_ASSAY:
             self._learn(X)
-        if missing_values or (not (is_done or are_ratios or self.top_) and has_missing(X)):
-            is_usual = bool(assay and assay.has_detection_limit)
+        may_have_detection_limit = not (is_done or are_ratios or self.top_)
+        if missing_values or (may_have_detection_limit and has_missing(X)):
+            has_detection_limit = bool(assay and assay.has_detection_limit)
             logs = np.asarray(self._apply(X))
-            self.lows_, self._read_outcome = low_values(logs, y, missing_values, is_usual, cohort)
-            self._looked = missing_values is None and not is_usual
-        self._looked |= is_pooled or batch is not None
+            self.lows_, self._read_outcome = low_values(logs, y, missing_values, has_detection_limit, cohort)
+            self._looked_at_outcome = missing_values is None and not has_detection_limit
+        self._looked_at_outcome |= is_pooled or batch is not None
         if self.n_references is not None:
             self._design_panel(np.asarray(X), gf.feature_table(features, X.shape[1]))
         if is_pooled:
@@ -192,6 +198,7 @@ class AutoNormalize(Preprocessor):
         return self
 
     def _fit_transformer(self, X: Any, features: Any, cohort: Any, assay: gf.Assay) -> None:
+        """Fit the assay's own step, after refusing the options that it cannot honour."""
         step = self.transformer_
         if self.scale is not None and "scale" not in signature(step.fit).parameters:
             raise gf.GenoframeError("The assay transforms its own values. Leave out --scale, or give another --assay.")
@@ -209,8 +216,10 @@ class AutoNormalize(Preprocessor):
     def _design_panel(self, X: gf.Array, features: pa.Table) -> None:
         """Choose the reference genes, and make constant the features that a targeted assay should not measure."""
         logs = self._apply(X)
-        named, forced = best_probes(features, self.reference_genes, gf.column_means(logs)), np.zeros(X.shape[1], bool)
-        forced[best_probes(features, self.force, variances(logs)) if self.force else []] = True
+        named = best_probes(features, self.reference_genes, gf.column_means(logs))
+        forced = np.zeros(X.shape[1], bool)
+        if self.force:
+            forced[best_probes(features, self.force, variances(logs))] = True
         permitted = allowed(features, self.only, self.exclude)
         kept = assayable(logs, features, permitted) | forced
         kept[named] = True
@@ -220,7 +229,8 @@ class AutoNormalize(Preprocessor):
             self.references_ = ReferenceGenes(len(named))
             self.references_.use(logs, named)
         elif self.n_references and can_choose:
-            logs, references = self._apply(X), ReferenceGenes(self.n_references)
+            logs = self._apply(X)  # Again, now that the features left out are constant.
+            references = ReferenceGenes(self.n_references)
             references.choose(logs, permitted & ~forced)
             self.references_ = references
 
@@ -228,6 +238,7 @@ class AutoNormalize(Preprocessor):
         return self.n_references is None and self.normalize is not False and X.shape[1] >= FEWEST_FOR_QUANTILES
 
     def _learn(self, X: gf.Array) -> None:
+        """Fit the normaliser, the pseudo-count and the bridge to the values of one cohort."""
         between_samples = self.n_references is None and self.normalize is not False
         if self._takes_quantiles(X):
             self.normalizer_ = Quantile().fit(X)
@@ -236,13 +247,16 @@ class AutoNormalize(Preprocessor):
         if self.scale_ == "linear intensities":
             self.offset_ = noise_floor(X)
         elif self.scale_ == "counts":
-            # One read of a typical library, in the normaliser's unit.
-            is_per_million = isinstance(self.normalizer_, CountsPerMillion)
-            self.offset_ = 1e6 / max(1.0, float(np.median(np.nansum(X, axis=1)))) if is_per_million else 1.0
+            self.offset_ = 1.0
+            if isinstance(self.normalizer_, CountsPerMillion):
+                # One read of a typical library, in the normaliser's unit.
+                library_size = float(np.median(np.nansum(X, axis=1)))
+                self.offset_ = 1e6 / max(1.0, library_size)
         if not isinstance(self.normalizer_, Quantile) and self.normalize is not False:
             self.bridge_ = Bridge.of(self._to_logs(X), pooled=False)._asdict()
 
     def _learn_pooled(self, logs: gf.Array) -> None:
+        """Fit the normaliser or the bridge to the logs of several cohorts, which are at one level and spread."""
         if self.normalize is False:
             raise gf.GenoframeError(
                 "Cohorts cannot be pooled with normalisation switched off. "
@@ -279,30 +293,35 @@ class AutoNormalize(Preprocessor):
         return self._corrected(self._transformed(self.new_input(X)), cohort, batch)
 
     def _corrected(self, X: Any, cohort: Any = None, batch: Any = None) -> gf.Array:
+        """Normalised log values, less the effects of cohorts and batches."""
         can_stay_lazy = isinstance(self.normalizer_, Quantile) or self.scale_ in (*MARKERS, OF_THE_ASSAY)
         X = self._apply(X if can_stay_lazy else np.asarray(X))
-        X = self.cohorts_.transform(X, cohort) if self.cohorts_ else X
+        if self.cohorts_:
+            X = self.cohorts_.transform(X, cohort)
         return self.batches_.transform(X, batch) if self.batches_ else X
 
     def _to_logs(self, X: gf.Array) -> gf.Array:
         """Normalised log values, for samples that are on the training samples' scale."""
         if self.top_:
             return m_values(X, self.top_)
-        X = self.normalizer_.transform(X) if self.normalizer_ else X
+        if self.normalizer_:
+            X = self.normalizer_.transform(X)
         if self.scale_ == "Ct values":
             return log_abundances(X)
         return X if self.offset_ is None else elementwise(partial(floored_log, offset=self.offset_), X)
 
     def _bridged(self, X: gf.Array) -> tuple[gf.Array, list[str | None]]:
-        """The same for samples at any level or on any scale, and the reason to refuse each, if there is one."""
+        """Normalised log values for samples at any level or on any scale, and any reason to refuse each sample."""
         logs = self._to_logs(X)
         if self.bridge_ is None:
             return logs, [None] * len(X)
         return Bridge(**self.bridge_).apply(X, logs, self.offset_ is not None, bool(self.n_references))
 
     def _apply(self, X: gf.Array) -> gf.Array:
+        """Normalised log values, with low values imputed and the features that a panel leaves out made constant."""
         X = self._bridged(X)[0]
-        X = self.references_.transform(X) if self.references_ else X
+        if self.references_:
+            X = self.references_.transform(X)
         if self.lows_ is not None:
             X = np.asarray(X)
             X = np.where(np.isnan(X), self.lows_.astype(X.dtype), X)
@@ -316,16 +335,21 @@ class AutoNormalize(Preprocessor):
     def units(self) -> gf.Units | None:
         """None unless each value is transformed alone, and then at most shifted by reference genes."""
         matches_batches = any(step and step.match_unseen for step in (self.cohorts_, self.batches_))
-        own = gf.Properties(self.transformer_).units
+        assay_units = gf.Properties(self.transformer_).units
         if self.scale_ == OF_THE_ASSAY:
-            return own() if own and not (matches_batches or self.references_) else None
+            if not assay_units or matches_batches or self.references_:
+                return None
+            return assay_units()
         if self.bridge_ is None or self.normalizer_ or matches_batches:
             return None
-        formula, check = "value", Bridge(**self.bridge_).check(bool(self.n_references))
+        formula = "value"
+        check = Bridge(**self.bridge_).check(bool(self.n_references))
         if self.transformer_ is not None:
-            if not (units := own and own()):
+            units = assay_units() if assay_units else None
+            if not units:
                 return None
-            formula, check = units.formula, f"AND({units.check},{check})"
+            formula = units.formula
+            check = f"AND({units.check},{check})"
         if self.scale_ == "Ct values":
             formula = f"({LAST_CYCLE}-value+ABS({LAST_CYCLE}-value))/2"
         elif self.offset_ is not None:
@@ -343,19 +367,19 @@ class AutoNormalize(Preprocessor):
 
     def screen(self, X: gf.Array) -> list[str | None]:
         screen = gf.Properties(self.transformer_).screen
-        own: list[str | None] = list(screen(np.asarray(X))) if screen else [None] * len(X)
+        assay_reasons: list[str | None] = list(screen(np.asarray(X))) if screen else [None] * len(X)
         if self.scale_ in (*MARKERS, OF_THE_ASSAY):
-            return own
-        return [
-            one or other for one, other in zip(own, self._objections(np.asarray(self._transformed(X))), strict=True)
-        ]
+            return assay_reasons
+        scale_reasons = self._objections(np.asarray(self._transformed(X)))
+        return [first or second for first, second in zip(assay_reasons, scale_reasons, strict=True)]
 
     def _objections(self, X: gf.Array) -> list[str | None]:
+        """For each sample, the reason why its values cannot be brought to the training scale, or None."""
         reasons: list[str | None] = self.normalizer_.screen(X) if self.normalizer_ else [None] * len(X)
         if self.bridge_ is not None:
             # Negative values are not counts, but may be their logs, so then the bridge alone decides.
-            found = zip(reasons, self._bridging_faults(X), np.fmin.reduce(X, axis=1) < 0, strict=True)
-            return [fault if has_negatives else (reason or fault) for reason, fault, has_negatives in found]
+            per_sample = zip(reasons, self._bridging_faults(X), np.fmin.reduce(X, axis=1) < 0, strict=True)
+            return [fault if has_negatives else (reason or fault) for reason, fault, has_negatives in per_sample]
         if self.top_:
             lowest, highest = np.fmin.reduce(X, axis=1), np.fmax.reduce(X, axis=1)
             is_off = (lowest < -0.01) | (highest > 1.01 * self.top_) | (highest <= self.top_ / 100)
@@ -369,10 +393,12 @@ class AutoNormalize(Preprocessor):
         return [reason or (None if envelope.holds(row) else off_scale) for reason, row in pairs]
 
     def _bridging_faults(self, X: gf.Array) -> list[str | None]:
+        """For each sample, the reason why the bridge or the reference genes cannot normalise it, or None."""
         logs, faults = self._bridged(X)
         if not self.references_:
             return faults
-        raw, is_ct = X[:, self.references_.references_], self.scale_ == "Ct values"
+        raw = X[:, self.references_.references_]
+        is_ct = self.scale_ == "Ct values"
         if is_ct:
             # An undetermined reference was not measured.
             logs = np.where((raw < LAST_CYCLE).any(axis=1, keepdims=True), logs, np.nan)
@@ -380,11 +406,11 @@ class AutoNormalize(Preprocessor):
         failures = self.references_.faults(logs, is_ct | (raw == 0).any(axis=1))
         return [fault or failure for fault, failure in zip(faults, failures, strict=True)]
 
-    def _account(self, features: pa.Table | None) -> Account:
+    def _summary(self, features: pa.Table | None) -> FitSummary:
         references: list[dict[str, Any]] = []
         if self.references_:
             references = gf.feature_table(features, self.n_features_in_).take(self.references_.references_).to_pylist()
-        return Account(
+        return FitSummary(
             scale=self.scale_,
             is_pooled=self.scale_ == POOLED,
             normalizer=self.normalizer_,
@@ -400,10 +426,10 @@ class AutoNormalize(Preprocessor):
         )
 
     def method(self, features: pa.Table | None = None) -> gf.Method:
-        return gf.Method("") if self.scale_ in MARKERS else self._account(features).method()
+        return gf.Method("") if self.scale_ in MARKERS else self._summary(features).method()
 
     def outputs(self, features: pa.Table | None = None) -> Iterator[gf.Output]:
         if self.scale_ not in MARKERS:
-            yield from self._account(features).outputs()
+            yield from self._summary(features).outputs()
         if outputs := gf.Properties(self.transformer_).outputs:
             yield from gf.call(outputs, features=features)

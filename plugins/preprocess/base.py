@@ -14,7 +14,7 @@ def variances(X: gf.Array) -> gf.Array:
 
 
 def mean_imputed(X: gf.Array) -> gf.Array:
-    """With each feature's mean for its missing values, so that a sample's summary does not depend on what it lacks."""
+    """`X` with each feature's mean imputed, so that a sample's summary does not depend on which values it lacks."""
     missing = np.isnan(X)
     return np.where(missing, gf.column_means(X).astype(X.dtype), X) if missing.any() else X
 
@@ -43,6 +43,8 @@ def outcome_columns(y: gf.Array) -> gf.Array:
     """The outcome as centred columns: an indicator for each class but the first, or its values."""
     if y.dtype.names:
         columns = np.column_stack([y[name] for name in y.dtype.names]).astype(float)
+    elif y.dtype.kind == "f":
+        columns = np.c_[y]
     else:
-        columns = np.c_[y] if y.dtype.kind == "f" else (y[:, None] == np.unique(y)[1:]).astype(float)
+        columns = (y[:, None] == np.unique(y)[1:]).astype(float)
     return np.asarray(columns - columns.mean(axis=0))

@@ -12,17 +12,25 @@ import genoframe as gf
 from .base import mean_imputed, outcome_columns
 
 TOLERANCE = 1e-4
+MOST_ITERATIONS = 200
 # A batch's name may recur by chance in another study. Its correction then takes a sample farther from the others.
 MOST_HARM = 1.5
+# With fewer features, a batch's correction is applied without that check.
+FEWEST_TO_JUDGE_HARM = 50
+# A sample from an unseen batch is matched only if there are this many features for each training batch.
+FEATURES_PER_BATCH = 5
 
 
 def _differs_between(members: gf.Array, design: gf.Array) -> bool:
     """Whether the batches differ in outcome by more than chance, by an F test of each column."""
-    (n_batches, n_samples), means = members.shape, members @ design / members.sum(axis=1, keepdims=True)
+    n_batches, n_samples = members.shape
+    residual_df = max(n_samples - n_batches, 1)
+    means = members @ design / members.sum(axis=1, keepdims=True)
     between = (members.T @ means).var(axis=0)
-    within = np.maximum((design.var(axis=0) - between) / max(n_samples - n_batches, 1), 1e-300)
-    ratios = between / (n_batches - 1) / within
-    return bool(fdtrc(n_batches - 1, max(n_samples - n_batches, 1), ratios).min(initial=1) < 0.05)
+    within = np.maximum((design.var(axis=0) - between) / residual_df, 1e-300)
+    f_statistics = between / (n_batches - 1) / within
+    p_values = fdtrc(n_batches - 1, residual_df, f_statistics)
+    return bool(p_values.min(initial=1) < 0.05)
 
 
 def _without_lone_batch(members: gf.Array) -> tuple[gf.Array, gf.Array]:
@@ -43,17 +51,25 @@ def _shrunken(standard: gf.Array) -> tuple[gf.Array, gf.Array]:
     if count < 2:
         # The shifts of a batch of one would be that sample, for anyone to read from the model.
         return np.full(len(means), means.mean()), np.ones(len(means))
-    centre, spread = means.mean(), means.var(ddof=1) if len(means) > 1 else 1e6
+    # The normal prior of the shifts. One feature says nothing of their variance, so then it is nearly flat.
+    prior_mean = means.mean()
+    prior_variance = means.var(ddof=1) if len(means) > 1 else 1e6
     variances = standard.var(axis=0, ddof=1)
     if len(means) < 2 or variances.var(ddof=1) < 1e-12:
-        return (count * spread * means + centre) / (count * spread + 1), np.ones(len(means))
+        shifts = (count * prior_variance * means + prior_mean) / (count * prior_variance + 1)
+        return shifts, np.ones(len(means))
+    # The inverse gamma prior of the variances, by the method of moments.
     typical, variation = variances.mean(), variances.var(ddof=1)
-    shape, rate = 2 + typical**2 / variation, typical + typical**3 / variation
-    squares, shifts = (count - 1) * variances, means
-    for _ in range(200):
-        new_shifts = (count * spread * means + variances * centre) / (count * spread + variances)
+    shape = 2 + typical**2 / variation
+    rate = typical + typical**3 / variation
+    squares = (count - 1) * variances
+    shifts = means
+    for _ in range(MOST_ITERATIONS):
+        new_shifts = (count * prior_variance * means + variances * prior_mean) / (count * prior_variance + variances)
         new_variances = ((squares + count * (means - new_shifts) ** 2) / 2 + rate) / (count / 2 + shape - 1)
-        change = max(np.abs(new_shifts - shifts).max(), np.abs(new_variances / np.maximum(variances, 1e-300) - 1).max())
+        shift_change = np.abs(new_shifts - shifts).max()
+        variance_change = np.abs(new_variances / np.maximum(variances, 1e-300) - 1).max()
+        change = max(shift_change, variance_change)
         shifts, variances = new_shifts, new_variances
         if change < TOLERANCE:
             break
@@ -117,9 +133,13 @@ class ComBat(OneToOneFeatureMixin, gf.Transformer):
         members, hosts = _without_lone_batch((np.asarray(batch) == self.batches_[:, None]).astype(float))
         if len(members) < 2:
             return self
-        design = np.empty((len(X), 0)) if y is None or self.keep_outcome is False else outcome_columns(np.asarray(y))
-        self.read_outcome_ = bool(design.size) and (bool(self.keep_outcome) or _differs_between(members, design))
-        design = np.c_[members.T, design if self.read_outcome_ else design[:, :0]]
+        outcome = np.empty((len(X), 0))
+        if y is not None and self.keep_outcome is not False:
+            outcome = outcome_columns(np.asarray(y))
+        self.read_outcome_ = bool(outcome.size) and (bool(self.keep_outcome) or _differs_between(members, outcome))
+        if not self.read_outcome_:
+            outcome = outcome[:, :0]
+        design = np.c_[members.T, outcome]
         self.confounded_ = bool(np.linalg.matrix_rank(design) < design.shape[1] or len(X) <= design.shape[1])
         if not self.confounded_:
             self._estimate(X, members, design)
@@ -127,10 +147,13 @@ class ComBat(OneToOneFeatureMixin, gf.Transformer):
         return self
 
     def _estimate(self, X: gf.Array, members: gf.Array, design: gf.Array) -> None:
-        values, n_batches = X.astype(np.float64), len(members)
-        for rows in members.astype(bool) if np.isnan(values).any() else ():
-            part = values[rows]
-            values[rows] = np.where(np.isnan(part).all(axis=0), self.centre_, mean_imputed(part))
+        """Estimate each batch's shifts and scales. `design` has the batches' indicators, then any outcome columns."""
+        values = X.astype(np.float64)
+        n_batches = len(members)
+        if np.isnan(values).any():
+            for rows in members.astype(bool):
+                part = values[rows]
+                values[rows] = np.where(np.isnan(part).all(axis=0), self.centre_, mean_imputed(part))
         effects = np.linalg.pinv(design) @ values
         deviations = (values - design @ effects).std(axis=0)
         self.centre_ = members.mean(axis=1) @ effects[:n_batches]
@@ -139,9 +162,12 @@ class ComBat(OneToOneFeatureMixin, gf.Transformer):
         self.shifts_ = effects[:n_batches] - self.centre_
         self.deviations_ = np.hypot(deviations, np.median(deviations[varied]) if varied.any() else 1)
         standard = (values - self.centre_ - design[:, n_batches:] @ effects[n_batches:])[:, varied] / deviations[varied]
-        for index, rows in enumerate(members.astype(bool) if varied.any() else ()):
+        if not varied.any():
+            return
+        for index, rows in enumerate(members.astype(bool)):
             shifts, variances = _shrunken(standard[rows])
-            self.shifts_[index, varied], self.scales_[index, varied] = shifts * deviations[varied], variances**-0.5
+            self.shifts_[index, varied] = shifts * deviations[varied]
+            self.scales_[index, varied] = variances**-0.5
 
     @property
     def label_free(self) -> bool:
@@ -155,20 +181,27 @@ class ComBat(OneToOneFeatureMixin, gf.Transformer):
         X = self.new_input(X)
         if not self.shifts_.any():
             return np.asarray(X)
-        adjusted, names = np.empty_like(X), [None] * len(X) if batch is None else gf.per_sample("batch", batch, len(X))
+        adjusted = np.empty_like(X)
+        names = [None] * len(X) if batch is None else gf.per_sample("batch", batch, len(X))
         positions = {name: index for index, name in enumerate(self.batches_.tolist())}
         patterns = self.shifts_ / self.deviations_
-        solver = np.linalg.pinv(patterns.T, 1e-6) if self.match_unseen and X.shape[1] >= 5 * len(patterns) else None
+        solver = None
+        if self.match_unseen and X.shape[1] >= FEATURES_PER_BATCH * len(patterns):
+            solver = np.linalg.pinv(patterns.T, 1e-6)
         for row, name, result in zip(X, names, adjusted, strict=True):
-            values = plain = row - self.centre_
+            values = centred = row - self.centre_
             if solver is not None:
-                known = ~np.isnan(plain)
-                own = solver if known.all() else np.linalg.pinv(patterns.T[known], 1e-6)
-                values = plain - own @ (plain / self.deviations_)[known] @ self.shifts_
-            if (index := positions.get(name)) is not None:
-                sizes = [np.nansum((one / self.deviations_) ** 2) for one in (plain - self.shifts_[index], values)]
-                if X.shape[1] < 50 or sizes[0] <= MOST_HARM * sizes[1]:
-                    values = (plain - self.shifts_[index]) * self.scales_[index]
+                # Subtract the least-squares combination of the training batches' shifts.
+                known = ~np.isnan(centred)
+                row_solver = solver if known.all() else np.linalg.pinv(patterns.T[known], 1e-6)
+                values = centred - row_solver @ (centred / self.deviations_)[known] @ self.shifts_
+            index = positions.get(name)
+            if index is not None:
+                shifted = centred - self.shifts_[index]
+                distance_by_name = np.nansum((shifted / self.deviations_) ** 2)
+                distance_otherwise = np.nansum((values / self.deviations_) ** 2)
+                if X.shape[1] < FEWEST_TO_JUDGE_HARM or distance_by_name <= MOST_HARM * distance_otherwise:
+                    values = shifted * self.scales_[index]
             result[:] = self.centre_ + values
         return np.asarray(adjusted)
 

@@ -19,6 +19,7 @@ class Envelope(NamedTuple):
     noise: float
 
     def holds(self, values: gf.Array) -> bool:
+        """Whether a sample's values are on the training scale: half or more in range, and at the usual level."""
         known = ~np.isnan(values)
         if np.sum((values < self.lows) | (values > self.highs)) > known.sum() / 2:
             return False

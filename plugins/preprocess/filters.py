@@ -21,6 +21,7 @@ class Filter(gf.Selector):
 
 
 def _column_blocks(X: gf.Array) -> Iterator[tuple[slice, gf.Array]]:
+    """Blocks of about a million values: the slice of each block's columns, and its values as floats."""
     return ((columns, gf.as_floats(X[:, columns])) for columns in gf.blocks(X.shape[1], len(X), 1 << 20))
 
 
@@ -76,6 +77,7 @@ def _value_counts(block: gf.Array) -> gf.Array:
     starts = known.copy()
     starts[:, 1:] &= ordered[:, 1:] != ordered[:, :-1]
     n_columns, width = len(ordered), len(block) + 1
+    # Number the runs of equal values, with a range of numbers for each column, so that one count serves them all.
     runs = starts.cumsum(axis=1) + width * np.arange(n_columns)[:, None]
     counts = np.bincount(runs[known], minlength=n_columns * width).reshape(n_columns, width)
     counts.sort(axis=1)
@@ -118,7 +120,9 @@ class CorrelationFilter(Filter):
         kept: list[gf.Array] = []
         for start in range(0, len(order), CORRELATION_BLOCK):
             columns = order[start : start + CORRELATION_BLOCK]
-            units = _centred(gf.as_floats(X[:, columns])).T / np.where(lengths[columns], lengths[columns], 1)[:, None]
+            divisors = np.where(lengths[columns], lengths[columns], 1)
+            # For centred vectors of length 1, inner products are correlations.
+            units = _centred(gf.as_floats(X[:, columns])).T / divisors[:, None]
             for earlier in kept:
                 free = np.abs(units @ earlier.T).max(axis=1, initial=0) <= limit
                 columns, units = columns[free], units[free]
@@ -171,10 +175,13 @@ class UnivariateFilter(Filter):
         count = gf.check_number("max_features", self.max_features, 1, whole=True)
         X, y = self.training_input(X, y, ensure_min_samples=2)
         if y.dtype.kind == "f":
-            design, n_effects = _centred((rankdata(y) if self.ranks else y)[:, None]), 1
+            outcome = rankdata(y) if self.ranks else y
+            design = _centred(outcome[:, None])
+            n_effects = 1
         else:
             classes, codes = gf.class_codes(y)
-            design, n_effects = np.eye(len(classes))[codes], len(classes) - 1
+            design = np.eye(len(classes))[codes]
+            n_effects = len(classes) - 1
         design /= np.maximum(np.linalg.norm(design, axis=0), np.finfo(float).tiny)
         explained, known = np.empty(X.shape[1]), np.empty(X.shape[1])
         for columns, block in _column_blocks(X):
@@ -182,9 +189,9 @@ class UnivariateFilter(Filter):
             centred = _centred(rankdata(block, axis=0, nan_policy="omit") if self.ranks else block)
             total = (centred**2).sum(axis=0)
             explained[columns] = ((design.T @ centred) ** 2).sum(axis=0) / np.where(total, total, 1)
-        freedom = np.maximum(known - n_effects - 1, 1)
-        self.scores_ = explained / np.maximum(1 - explained, 1e-12) * freedom / n_effects
-        self.pvalues_ = fdtrc(n_effects, freedom, self.scores_)
+        residual_df = np.maximum(known - n_effects - 1, 1)
+        self.scores_ = explained / np.maximum(1 - explained, 1e-12) * residual_df / n_effects
+        self.pvalues_ = fdtrc(n_effects, residual_df, self.scores_)
         self.support_ = np.zeros(X.shape[1], bool)
         # Rounded, so that features that tie, such as one SNP coded by either allele, stay in their order.
         self.support_[np.argsort(-self.scores_.astype(np.float32), kind="stable")[:count]] = True

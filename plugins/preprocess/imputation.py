@@ -32,15 +32,19 @@ class Filled(gf.Matrix):
         return values
 
     def moments(self) -> Any:
-        """The source's, which a fit has already worked out, joined with those of the fills."""
+        """The columns' moments after filling, derived from the source's, which a fit has already worked out."""
         if self.is_part:
             return super().moments()
         known = self.source.moments()
-        lacking, gaps = 1 - known.counts / len(self), self.fills - known.means
-        fills = np.where(lacking > 0, self.fills, np.nan)
+        filled_share = 1 - known.counts / len(self)
+        offsets = self.fills - known.means
+        fills = np.where(filled_share > 0, self.fills, np.nan)
         lows, highs = np.fmin(known.lows, fills), np.fmax(known.highs, fills)
-        variances = (1 - lacking) * (known.variances + lacking * gaps**2) * (lows < highs)
-        return type(known)(np.full(len(gaps), len(self)), known.means + lacking * gaps, variances, lows, highs)
+        # Each column is a mixture of its known values and a constant.
+        means = known.means + filled_share * offsets
+        variances = (1 - filled_share) * (known.variances + filled_share * offsets**2) * (lows < highs)
+        counts = np.full(len(offsets), len(self))
+        return type(known)(counts, means, variances, lows, highs)
 
 
 def _has_gaps(X: Any) -> bool:
@@ -137,7 +141,8 @@ class KnnImpute(OneToOneFeatureMixin, gf.Transformer):
 
     def transform(self, X: Any) -> gf.Array:
         filled = self.new_input(X, copy=True)
-        if (incomplete := np.isnan(filled).any(axis=1)).any():
+        incomplete = np.isnan(filled).any(axis=1)
+        if incomplete.any():
             # In float32, rounding could pick other neighbours for a sample that comes with other samples.
             imputer = KNNImputer(n_neighbors=self.n_neighbors, keep_empty_features=True)
             filled[incomplete] = imputer.fit(self.samples_.astype(float)).transform(filled[incomplete].astype(float))

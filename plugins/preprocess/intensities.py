@@ -25,7 +25,7 @@ class LogIntensities(Preprocessor):
     are_large_ : ndarray of bool, shape (n_features,)
         Which features had linear values that were typically above 1,024.
     means_, variances_ : ndarray of shape (n_features,)
-        Those of the training samples' logarithms.
+        The mean and the variance of each feature's logarithms in the training samples.
 
     Examples
     --------
@@ -51,7 +51,8 @@ class LogIntensities(Preprocessor):
         return gf.Units("value", self.means_, self.variances_, f"AND(ABS(lowest)>0,highest<={LARGEST_LOG:g})")
 
     def _apply(self, X: gf.Array) -> gf.Array:
-        n_known, n_large = (~np.isnan(X)).sum(axis=1), (X > LARGEST_LOG).sum(axis=1)
+        n_known = (~np.isnan(X)).sum(axis=1)
+        n_large = (X > LARGEST_LOG).sum(axis=1)
         are_ratios = 4 * (X < 0).sum(axis=1) > n_known
         if self.is_linear_:
             is_linear = (n_large > 0) | ~(X[:, self.are_large_] > 0).any(axis=1)

@@ -19,7 +19,8 @@ def allowed(features: pa.Table, only: GeneList | None, exclude: GeneList | None)
     for genes, value in ((only, True), (exclude, False)):
         if genes is not None:
             names = gene_names(features, genes)
-            mask[list(chain(*gf.named_features(features, names, len(names) <= MOST_CHECKED)))] = value
+            matches = gf.named_features(features, names, len(names) <= MOST_CHECKED)
+            mask[list(chain(*matches))] = value
     if not mask.any():
         raise gf.GenoframeError(
             "No feature is left after applying --only-genes and --exclude-genes. "
@@ -30,5 +31,5 @@ def allowed(features: pa.Table, only: GeneList | None, exclude: GeneList | None)
 
 def best_probes(features: pa.Table, genes: GeneList | None, merits: gf.Array) -> gf.Array:
     """For each name, the position of its feature with the highest merit."""
-    found = gf.named_features(features, gene_names(features, genes)) if genes else []
-    return np.unique([max(positions, key=merits.__getitem__) for positions in found]).astype(np.intp)
+    matches = gf.named_features(features, gene_names(features, genes)) if genes else []
+    return np.unique([max(positions, key=merits.__getitem__) for positions in matches]).astype(np.intp)

@@ -1,5 +1,7 @@
 """How each kind of measurement is brought to a log scale."""
 
+from typing import Any
+
 import numpy as np
 
 import genoframe as gf
@@ -37,13 +39,21 @@ def noise_floor(X: gf.Array) -> float:
 def _logs(X: gf.Array, named: str | None) -> gf.Array:
     """One cohort on a log scale, by its own kind of values."""
     scale = gf.detect_scale(X, named)
-    return floored_log(X, 1.0 if scale == "counts" else noise_floor(X)) if scale in LINEAR else X
+    if scale not in LINEAR:
+        return X
+    offset = 1.0 if scale == "counts" else noise_floor(X)
+    return floored_log(X, offset)
+
+
+def _spread(logs: gf.Array) -> Any:
+    """A typical sample's standard deviation. If that is 0, it is that of all the values, or else 1."""
+    return np.median(logs.std(axis=1)) or logs.std() or 1
 
 
 def on_one_scale(X: gf.Array, cohort: gf.Array, named: str | None) -> gf.Array:
     """Each cohort's logs, with no missing values, at the level and the spread of the median cohort."""
     parts = [mean_imputed(_logs(X[cohort == code], named)) for code in np.unique(cohort)]
-    levels, spreads = np.array([(part.mean(), np.median(part.std(axis=1)) or part.std() or 1) for part in parts]).T
+    levels, spreads = np.array([(part.mean(), _spread(part)) for part in parts]).T
     pooled = np.empty_like(X)
     for code, part, level, spread in zip(np.unique(cohort), parts, levels, spreads, strict=True):
         pooled[cohort == code] = (part - level) * (np.median(spreads) / spread) + np.median(levels)

@@ -16,7 +16,7 @@ from .values import CountsPerMillion
 
 
 @dataclass(frozen=True)
-class Account:
+class FitSummary:
     """The facts of one fit. `references` are the reference genes' rows of the feature table."""
 
     scale: str
@@ -31,7 +31,7 @@ class Account:
     cohorts: ComBat | None
     batches: ComBat | None
     transformer: Any
-    """The assay's own, if it has one."""
+    """The assay's own fitted step, if it has one."""
 
     def _transformations(self) -> Iterator[str]:
         """What is done to every sample's values, in order, before any reference genes."""
@@ -46,11 +46,11 @@ class Account:
         if self.offset is not None:
             yield f"transformed as log2(x + {self.offset:.3g})"
 
-    def _own(self) -> gf.Method:
+    def _assay_method(self) -> gf.Method:
         """What the assay's own step says of itself."""
         if method := gf.Properties(self.transformer).method:
-            found: gf.Method = gf.call(method)
-            return found
+            described: gf.Method = gf.call(method)
+            return described
         record = gf.current_registry().record_of(self.transformer)
         return gf.Method(f"Values were transformed by {record.name if record else type(self.transformer).__name__}.")
 
@@ -66,15 +66,18 @@ class Account:
         sentences = [f"{subject} were {', then '.join(actions) or 'used as they were'}."]
         citations = [BOLSTAD] if isinstance(self.normalizer, Quantile) else []
         if self.transformer is not None:
-            own = self._own()
-            sentences = [own.text, *([f"They were then {', then '.join(actions)}."] if actions else [])]
-            citations += own.citations
+            assay_method = self._assay_method()
+            sentences = [assay_method.text]
+            if actions:
+                sentences.append(f"They were then {', then '.join(actions)}.")
+            citations += assay_method.citations
         if self.lows is not None and not np.isnan(self.lows).all():
             sentences.append(
                 "Missing values were taken to lie below the limit of detection, and imputed as half the feature's "
                 "lowest value."
             )
-        if corrected := [name for name, step in (("cohorts", self.cohorts), ("batches", self.batches)) if step]:
+        corrected = [name for name, step in (("cohorts", self.cohorts), ("batches", self.batches)) if step]
+        if corrected:
             sentences.append(
                 f"Differences between {' and '.join(corrected)} were removed by ComBat (Johnson et al. 2007)."
             )
@@ -92,8 +95,10 @@ class Account:
         treated = f"Each sample's values are {', then '.join(actions) or 'used as they are'}."
         if self.transformer is None:
             yield gf.Note(f"{opening} {self.scale}. {treated}")
+        elif actions:
+            yield gf.Note(f"{self._assay_method().text} {treated}")
         else:
-            yield gf.Note(f"{self._own().text} {treated}" if actions else self._own().text)
+            yield gf.Note(self._assay_method().text)
         if self.lows is not None:
             yield gf.Note(
                 "Missing values are taken to lie below the limit of detection, and are imputed as half the feature's "

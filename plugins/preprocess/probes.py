@@ -22,8 +22,10 @@ def assayable(logs: gf.Array, features: pa.Table, permitted: gf.Array) -> gf.Arr
     """
     ids = features["feature_id"].to_pylist()
     symbols = features["symbol"].to_pylist() if "symbol" in features.column_names else [None] * len(ids)
-    needs_symbol, is_control = 2 * symbols.count(None) < len(ids), re.compile(CONTROLS).match
-    kept, taken = np.zeros(len(ids), bool), set[str]()
+    needs_symbol = 2 * symbols.count(None) < len(ids)
+    is_control = re.compile(CONTROLS).match
+    kept = np.zeros(len(ids), bool)
+    taken: set[str] = set()
     spreads = variances(logs - gf.column_means(logs.T)[:, None])
     for column in np.argsort(-spreads.astype(np.float32), kind="stable").tolist():
         name, symbol = ids[column], symbols[column]

@@ -10,10 +10,14 @@ import genoframe as gf
 # keep more than this fraction of the usual likeness; ratios and z-scores do not.
 LEAST_LIKENESS = 0.3
 INFORMATIVE_LIKENESS = 0.5
+# Standard deviations within this factor of each other are alike.
 LIKE_SPREAD = 1.3
+# Below this likeness, the training samples' absolute deviations have no pattern to compare a sample with.
+LEAST_PATTERN = 0.15
 
 
 def correlation(first: gf.Array, second: gf.Array) -> float:
+    """Pearson's correlation, or 0 if either vector is constant."""
     first, second = first - first.mean(), second - second.mean()
     size = np.linalg.norm(first) * np.linalg.norm(second)
     return float(first @ second / size) if size > 0 else 0.0
@@ -22,7 +26,9 @@ def correlation(first: gf.Array, second: gf.Array) -> float:
 def typical_likeness(X: gf.Array, profile: gf.Array) -> float:
     """The correlation with `profile` that nine of ten rows exceed."""
     # With a handful of samples, each resembles their mean merely by being part of it.
-    return float(np.quantile([correlation(row, profile) for row in X], 0.1)) if len(X) > 7 else 0.0
+    if len(X) <= 7:
+        return 0.0
+    return float(np.quantile([correlation(row, profile) for row in X], 0.1))
 
 
 def unlike(
@@ -66,11 +72,19 @@ class Ratios(NamedTuple):
         return cls(deviations, typical_likeness(sizes, deviations), float(np.median(raw.std(axis=1))))
 
     def objection(self, raw: gf.Array, sizes: gf.Array, known: gf.Array) -> gf.Unbridged | None:
-        """`sizes` are the sample's distances from the training means, after normalisation."""
+        """The reason to refuse a sample that does not seem to hold ratios, or None.
+
+        `sizes` are the sample's distances from the training means, after normalisation.
+        """
         raw = raw[known]
-        spreads = [raw.std(), np.log2(raw).std()] if raw.min() > 0 else [raw.std()]
-        is_moved = any(1 / LIKE_SPREAD < spread / self.spread < LIKE_SPREAD for spread in spreads)
-        follows = self.likeness > 0.15 and correlation(sizes[known], self.deviations[known]) > 0.7 * self.likeness
-        if np.mean(raw < 0) > 0.02 or (follows if self.likeness > 0.15 else is_moved):
+        if self.likeness > LEAST_PATTERN:
+            is_like_ratios = correlation(sizes[known], self.deviations[known]) > 0.7 * self.likeness
+        else:
+            spreads = [raw.std()]
+            if raw.min() > 0:
+                spreads.append(np.log2(raw).std())
+            is_like_ratios = any(1 / LIKE_SPREAD < spread / self.spread < LIKE_SPREAD for spread in spreads)
+        has_negatives = np.mean(raw < 0) > 0.02
+        if has_negatives or is_like_ratios:
             return None
         return gf.Unbridged("it seems to hold intensities or counts, and the model was trained on ratios or z-scores")

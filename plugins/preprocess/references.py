@@ -57,19 +57,27 @@ class ReferenceGenes(Preprocessor):
     def choose(self, X: gf.Array, allowed: gf.Array) -> None:
         """Fit by choosing the most stable of the highly expressed genes in the mask `allowed`."""
         count = gf.check_number("n_references", self.n_references, 1, whole=True)
-        means, varying = gf.column_means(X), gf.varies(X) & allowed
-        is_high = varying & (means >= np.quantile(means[varying], 0.75)) if varying.any() else ~varying
+        means = gf.column_means(X)
+        varying = gf.varies(X) & allowed
+        is_high = np.ones(X.shape[1], bool)
+        if varying.any():
+            is_high = varying & (means >= np.quantile(means[varying], 0.75))
         candidates = np.flatnonzero(is_high)
         residuals = X[:, candidates] - means[candidates]
         instability = variances(residuals - gf.column_means(residuals.T)[:, None])
-        self.use(X, candidates[np.lexsort((instability, np.isnan(residuals).sum(axis=0)))[:count]])
+        # The genes with the fewest missing values come first, and among those the most stable.
+        order = np.lexsort((instability, np.isnan(residuals).sum(axis=0)))
+        self.use(X, candidates[order[:count]])
 
     def use(self, X: gf.Array, columns: gf.Array) -> None:
         """Fit with these columns as the reference genes."""
-        self.n_features_in_, self.references_, self.levels_ = X.shape[1], columns, gf.column_means(X[:, columns])
+        self.n_features_in_ = X.shape[1]
+        self.references_ = columns
+        self.levels_ = gf.column_means(X[:, columns])
         self.discord_: float | None = float(np.fmax.reduce(self._discords(X), initial=0)) if len(columns) else None
 
     def _discords(self, X: gf.Array) -> gf.Array:
+        """For each sample, the range of its reference genes' shifts from their training levels."""
         shifts = X[:, self.references_] - self.levels_
         return np.asarray(np.fmax.reduce(shifts, axis=1) - np.fmin.reduce(shifts, axis=1))
 

@@ -6,6 +6,9 @@ import genoframe as gf
 
 from .base import Preprocessor, variances
 
+# A sample's library size is estimated only from genes that held at least this share of the training counts.
+LEAST_MEASURED_SHARE = 0.05
+
 
 def floored_log(X: gf.Array, offset: float, base: float = 2.0) -> gf.Array:
     """log(max(x, 0) + offset): a background-corrected value below zero means that nothing was there."""
@@ -113,10 +116,11 @@ class CountsPerMillion(Preprocessor):
         return [self._objection(row) for row in X]
 
     def _objection(self, row: gf.Array) -> str | None:
+        """The reason why a sample's counts cannot be scaled, or None."""
         if (row < 0).any():
             return "it has negative values, and the model needs counts"
         if not (row > 0).any():
             return "it has no counts"
-        if self.shares_[~np.isnan(row)].sum() < 0.05:
+        if self.shares_[~np.isnan(row)].sum() < LEAST_MEASURED_SHARE:
             return "too few genes were measured to estimate its library size"
         return None
