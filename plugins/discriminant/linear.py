@@ -23,6 +23,7 @@ class LinearClassifier(ClassifierMixin, gf.Step):
     intercept_: gf.Array
 
     def _training_data(self, X: Any, y: Any, dtype: Any = np.float64) -> tuple[gf.Array, gf.Array]:
+        """Set `classes_`, and return the checked matrix and each sample's class code."""
         X, y = self.training_input(X, y, dtype=dtype)
         self.classes_, codes = gf.class_codes(y)
         return X, codes
@@ -83,18 +84,24 @@ class LDA(LinearClassifier):
     def fit(self, X: Any, y: Any, covariates: gf.Array | None = None) -> "LDA":
         X, codes = self._training_data(X, y)
         gf.check_number("shrinkage", self.shrinkage, 0, 1)
-        X = X if covariates is None else np.hstack([X, gf.covariate_matrix(covariates, len(X))])
-        centre, varying = X.mean(axis=0), gf.varies(X)
+        if covariates is not None:
+            X = np.hstack([X, gf.covariate_matrix(covariates, len(X))])
+        centre = X.mean(axis=0)
+        varying = gf.varies(X)
         scale = np.divide(1, X.std(axis=0), out=np.zeros(X.shape[1]), where=varying)
-        standard, counts = (X - centre) * scale, np.bincount(codes)
+        standard = (X - centre) * scale
+        counts = np.bincount(codes)
         means = np.array([standard[codes == code].mean(axis=0) for code in range(len(counts))])
         residuals = (standard - means[codes]) / np.sqrt(max(len(X) - len(counts), 1))
         variances = (residuals**2).sum(axis=0)
         extra = shrink_diagonal(variances.copy(), self.shrinkage, varying) - (1 - self.shrinkage) * variances
-        # S is a diagonal plus a matrix of low rank, so its inverse needs no features-by-features matrix.
+        # The covariance is a diagonal plus a matrix of low rank, so Woodbury's identity inverts it
+        # with no features-by-features matrix.
         root = np.sqrt(np.maximum(extra, RIDGE))
         _, singular, axes = np.linalg.svd(np.sqrt(1 - self.shrinkage) * residuals / root, full_matrices=False)
-        solved = (means / root - (means / root @ axes.T * (singular**2 / (1 + singular**2))) @ axes) / root
+        scaled_means = means / root
+        damping = singular**2 / (1 + singular**2)
+        solved = (scaled_means - (scaled_means @ axes.T * damping) @ axes) / root
         coefficients = solved * scale
         intercepts = np.log(counts / len(X)) - (solved * means).sum(axis=1) / 2 - coefficients @ centre
         if len(counts) == 2:
@@ -159,9 +166,10 @@ class Logistic(LinearClassifier):
         # A gradient of the mean loss leaves an error in the coefficients of up to C n times its size.
         tolerance = min(TOLERANCE, 1e-4 * unit / (self.C_ * len(X)))
         solver = _fitted(_solver(tolerance), design * np.sqrt(unit), codes, self.C_ / unit)
-        own, others = np.hsplit(solver.coef_, [axes.shape[1]])
-        coefficients = own @ axes.T * np.sqrt(unit)
-        self._store(np.hstack([coefficients, others * COVARIATE_STRETCH]), solver.intercept_ - coefficients @ centre)
+        on_axes, on_covariates = np.hsplit(solver.coef_, [axes.shape[1]])
+        coefficients = on_axes @ axes.T * np.sqrt(unit)
+        intercepts = solver.intercept_ - coefficients @ centre
+        self._store(np.hstack([coefficients, on_covariates * COVARIATE_STRETCH]), intercepts)
         return self
 
     def _best_strength(self, design: gf.Array, codes: gf.Array, groups: gf.Array | None) -> float:
@@ -175,12 +183,13 @@ class Logistic(LinearClassifier):
                 logs[index, test] = gf.log_probabilities(scores)
         if np.isnan(logs).all():
             return 10.0
-        best = np.nansum(logs[:, np.arange(len(codes)), codes], axis=1).argmax()
+        log_likelihoods = np.nansum(logs[:, np.arange(len(codes)), codes], axis=1)
+        best = log_likelihoods.argmax()
         self._held_out = np.exp(logs[best])
         return float(strengths[best])
 
     def held_out_probabilities(self) -> gf.Array | None:
-        """Those of the inner folds, if they chose `C_`, from which a run calibrates it. They are not saved."""
+        """The inner folds' probabilities, if they chose `C_`. A run calibrates on them; they are not saved."""
         return getattr(self, "_held_out", None)
 
 
@@ -189,5 +198,6 @@ def _solver(tolerance: float = TOLERANCE) -> LogisticRegression:
 
 
 def _fitted(solver: LogisticRegression, X: gf.Array, codes: gf.Array, strength: float) -> LogisticRegression:
+    """`solver`, fitted with `strength` as its C."""
     # Weighting every sample by C is the same as setting C, which scikit-learn renames in 1.10.
     return solver.fit(X, codes, sample_weight=np.full(len(X), strength))

@@ -75,9 +75,11 @@ class _Selection(NamedTuple):
 
 def _forward(moments: Moments, budget: Budget, limit: int) -> list[int]:
     """Keep adding the feature that most raises the score d' S^-1 d, growing the Cholesky factor by a row each time."""
-    factor, chosen = np.empty((limit + 2, len(moments.diagonal)), np.float32), np.zeros(limit, np.intp)
+    factor = np.empty((limit + 2, len(moments.diagonal)), np.float32)
+    chosen = np.zeros(limit, np.intp)
     # The kernel reduces the variances and contrasts, in place, to what the chosen features leave unexplained.
-    size, state = 0, (moments.diagonal.copy(), moments.contrasts[0].copy(), RIDGE, SINGLE_TOLERANCE)
+    state = (moments.diagonal.copy(), moments.contrasts[0].copy(), RIDGE, SINGLE_TOLERANCE)
+    size = 0
     while size < limit:
         # A metagene or a forced gene changes which others may follow.
         stop = size + 1 if budget.has_metagenes or size < len(budget.forced) else limit
@@ -94,12 +96,14 @@ def _heterogeneity(X: gf.Array, codes: gf.Array, cohort: gf.Array, variances: gf
     A few cohorts estimate it poorly, and platforms rescale even a true effect. So only what is beyond twice the
     sampling error, and beyond `USUAL_HETEROGENEITY` of the effect itself, counts.
     """
+    # Shape (n_cohorts, 2, n_samples). Only a cohort with both classes has a class difference.
     members = np.array([[(cohort == one) & (codes == code) for code in (0, 1)] for one in np.unique(cohort)], float)
     members = members[members.sum(axis=2).min(axis=1) > 0]
     if len(members) < 2:
         return np.zeros(X.shape[1])
     sizes = members.sum(axis=2, keepdims=True)
-    differences, weights = np.diff(members / sizes, axis=1)[:, 0] @ X, 1 / (1 / sizes).sum(axis=(1, 2))
+    differences = np.diff(members / sizes, axis=1)[:, 0] @ X
+    weights = 1 / (1 / sizes).sum(axis=(1, 2))
     pooled = np.average(differences, axis=0, weights=weights)
     excess = weights @ (differences - pooled) ** 2 - 2 * (len(weights) - 1) * variances
     between = excess / (weights.sum() - weights @ weights / weights.sum())
@@ -119,16 +123,20 @@ def _pairs(groups: Any, codes: gf.Array) -> gf.Array | None:
 def _within_pairs(X: gf.Array, codes: gf.Array, pairs: gf.Array) -> gf.Array:
     """The class means, plus what neither class nor group explains, scaled for the degrees of freedom that are lost."""
     units = np.unique(pairs, return_inverse=True)[1]
-    members = csr_array((1 / np.bincount(units)[units], (units, np.arange(len(units)))))
-    left, side = X - (members @ X)[units], codes - (members @ codes)[units]
-    if side @ side < 1e-9:
+    averaging = csr_array((1 / np.bincount(units)[units], (units, np.arange(len(units)))))
+    residuals = X - (averaging @ X)[units]
+    contrast = codes - (averaging @ codes)[units]
+    if contrast @ contrast < 1e-9:
         return X
-    differences = side @ left / (side @ side)
-    left = (left - np.outer(side, differences)) * np.sqrt(max(len(X) - 2, 1) / max(len(X) - members.shape[0] - 1, 1))
-    return np.asarray(X.mean(axis=0) + np.outer(codes - codes.mean(), differences) + left)
+    differences = contrast @ residuals / (contrast @ contrast)
+    unpaired_df = max(len(X) - 2, 1)
+    paired_df = max(len(X) - averaging.shape[0] - 1, 1)
+    residuals = (residuals - np.outer(contrast, differences)) * np.sqrt(unpaired_df / paired_df)
+    return np.asarray(X.mean(axis=0) + np.outer(codes - codes.mean(), differences) + residuals)
 
 
 def _correlations(scores: gf.Array, codes: gf.Array) -> gf.Array:
+    """The correlation of each column of `scores` with the class, or 0 for a constant column."""
     centred, labels = scores - scores.mean(axis=0), codes - codes.mean()
     return np.asarray(labels @ centred / np.maximum(np.linalg.norm(centred, axis=0) * np.linalg.norm(labels), 1e-300))
 
@@ -206,7 +214,7 @@ class StepwiseLDA(LinearClassifier):
 
     @classmethod
     def upgrade_state(cls, version: int, parameters: dict[str, Any], state: dict[str, Any] | None) -> None:
-        """Version 1 did not store these."""
+        """Version 1 knew no pairs, and did not store how the discriminant became log odds."""
         if state is not None:
             state.update(discriminant_to_odds_=None, has_pairs_=False, is_paired_=False)
 
@@ -230,52 +238,66 @@ class StepwiseLDA(LinearClassifier):
         covariates = gf.covariate_matrix(covariates, len(X))
         cohort = np.zeros(len(X), int) if cohort is None else gf.per_sample("cohort", cohort, len(X))
         pairs = _pairs(groups, codes)
+        pairings = [None] if pairs is None else [pairs, None]
         selections = [
-            self._select(_Training(X, codes, covariates, cohort, pairing), features, groups)
-            for pairing in ([None] if pairs is None else [pairs, None])
+            self._select(_Training(X, codes, covariates, cohort, pairing), features, groups) for pairing in pairings
         ]
         best = max(selections, key=lambda selection: selection.merits.max())
-        path, last, rows = best.path, int(best.merits.argmax()), best.tested
-        self._path_taken, self.has_pairs_, self.is_paired_ = path, pairs is not None, best.is_paired
+        path, rows = best.path, best.tested
+        last = int(best.merits.argmax())
+        self._path_taken = path
+        self.has_pairs_ = pairs is not None
+        self.is_paired_ = best.is_paired
         self.inner_correlations_ = best.correlations
         self.order_ = np.array(path.features[: last + 1])
-        found = gf.calibrate(best.scores[:, last], codes[rows], gf.prevalence(codes, 2), covariates=covariates[rows])
-        self.discriminant_to_odds_ = None if covariates.size else np.r_[found.slope, found.offsets]
-        weights = found.slope * path.coefficients[last]
-        intercept = found.offsets - weights @ path.midpoint
-        weights[len(path.features) :] += found.effects[:, 0]
+        prevalence = gf.prevalence(codes, 2)
+        calibration = gf.calibrate(best.scores[:, last], codes[rows], prevalence, covariates=covariates[rows])
+        self.discriminant_to_odds_ = None if covariates.size else np.r_[calibration.slope, calibration.offsets]
+        weights = calibration.slope * path.coefficients[last]
+        intercept = calibration.offsets - weights @ path.midpoint
+        weights[len(path.features) :] += calibration.effects[:, 0]
         self._held_out = np.full((len(X), 2), np.nan)
-        self._held_out[rows] = found.probabilities
+        self._held_out[rows] = calibration.probabilities
         coefficients = np.zeros((1, X.shape[1] + covariates.shape[1]))
         coefficients[0, [*path.features, *range(X.shape[1], coefficients.shape[1])]] = weights
         self._store(coefficients, intercept)
         return self
 
     def held_out_probabilities(self) -> gf.Array | None:
-        """Those of the inner folds, from which a run sets its decision rule. They are not saved."""
+        """The inner folds' held-out probabilities, from which a run sets its decision rule. They are not saved."""
         return getattr(self, "_held_out", None)
 
     def _select(self, training: _Training, features: pa.Table | None, groups: gf.Array | None) -> _Selection:
         """Choose features on all the samples, and rate each size of the list on inner folds."""
-        path, is_paired = self._path(training, features), training.pairs is not None
+        path = self._path(training, features)
+        is_paired = training.pairs is not None
         scores, tested = self._inner_scores(training, features, groups, len(path.features))
         codes = training.codes[tested]
         correlations = _correlations(scores, codes) if len(set(codes)) == 2 else np.zeros(scores.shape[1])
+        # The log likelihood ratio of a linear regression with this correlation.
         merits = -len(codes) / 2 * np.log1p(-(np.clip(correlations, 0, 1 - 1e-9) ** 2))
         merits += SIZE_PREFERENCE * np.log(np.arange(len(merits)) + 1) + (PAIRING_PREFERENCE if is_paired else 0)
+        # No list may end before its forced genes do.
         merits[: max(path.n_forced - 1, 0)] = -np.inf
         return _Selection(path, is_paired, tested, scores, correlations, merits)
 
     def _path(self, training: _Training, features: pa.Table | None) -> _Path:
+        """Choose features by forward selection, and fit the discriminant of each size of the list."""
         X, codes, covariates, cohort, pairs = training
         budget = Budget(X, features, self.max_genes)
+        # Regress the features on the covariates within the classes, so that they are chosen for what they add.
+        root_df = np.sqrt(max(len(X) - 2, 1))
         means = np.array([covariates[codes == code].mean(axis=0) for code in (0, 1)])
-        within = (covariates - means[codes]) / np.sqrt(max(len(X) - 2, 1))
+        within = (covariates - means[codes]) / root_df
         precision = np.linalg.inv(within.T @ within + COVARIATE_RIDGE * np.eye(within.shape[1]))
-        effects = precision @ within.T @ X / np.sqrt(max(len(X) - 2, 1)) if within.size else np.empty((0, X.shape[1]))
+        effects = precision @ within.T @ X / root_df if within.size else np.empty((0, X.shape[1]))
         moments = Moments(X - covariates @ effects if effects.size else X, codes, self.shrinkage, self.noise_floor)
-        own_diagonal, is_pooled = moments.diagonal, cohort.min() < cohort.max()
-        moments.diagonal = own_diagonal + (SELECTION_FLOOR * (2 if is_pooled else 1) - 1) * moments.floor
+
+        own_diagonal = moments.diagonal
+        is_pooled = cohort.min() < cohort.max()
+        floor_multiple = 2 * SELECTION_FLOOR if is_pooled else SELECTION_FLOOR
+        # The diagonal holds the floor once already.
+        moments.diagonal = own_diagonal + (floor_multiple - 1) * moments.floor
         if is_pooled:
             moments.diagonal += 2 * _heterogeneity(X, codes, cohort, moments.variances) * moments.scale**2
         choosing = moments
@@ -290,11 +312,13 @@ class StepwiseLDA(LinearClassifier):
         # Row k of the inverse factor involves only the first k features, so sums of rows give every size at once.
         whitener = solve_triangular(np.linalg.cholesky(moments.block(tuple(chosen))), np.eye(len(chosen)), lower=True)
         gains = whitener @ moments.contrasts[0, chosen]
-        own = 2 * np.cumsum(gains[:, None] * whitener, axis=0) / np.maximum(np.cumsum(gains**2), 1e-12)[:, None]
-        own *= moments.scale[chosen]
+        squared_distances = np.maximum(np.cumsum(gains**2), 1e-12)
+        on_features = 2 * np.cumsum(gains[:, None] * whitener, axis=0) / squared_distances[:, None]
+        on_features *= moments.scale[chosen]
+        on_covariates = -on_features @ effects[:, chosen].T
         centre = means.mean(axis=0)
         midpoint = np.r_[moments.class_means[:, chosen].mean(axis=0) + centre @ effects[:, chosen], centre]
-        return _Path(chosen, np.hstack([own, -own @ effects[:, chosen].T]), midpoint, len(budget.forced))
+        return _Path(chosen, np.hstack([on_features, on_covariates]), midpoint, len(budget.forced))
 
     def _inner_scores(
         self, training: _Training, features: pa.Table | None, groups: gf.Array | None, n_sizes: int
@@ -304,12 +328,16 @@ class StepwiseLDA(LinearClassifier):
         for train, test in gf.inner_folds(training.codes, groups, self.cv, gf.draw_seed(self.random_state)):
             path = self._path(training.take(train), features)
             by_size = path.scores(training.X[test], training.covariates[test])
-            scores[test], tested[test] = by_size[:, np.minimum(np.arange(n_sizes), len(path.features) - 1)], True
+            # A fold's list may be shorter, and then its longest stands for the larger sizes.
+            columns = np.minimum(np.arange(n_sizes), len(path.features) - 1)
+            scores[test] = by_size[:, columns]
+            tested[test] = True
         return scores[tested], tested
 
     def scores_by_size(self, X: Any) -> gf.Array | None:
         """Just after `fit`: the features' own score for each size of the list, or NaN for a size too small."""
-        if (path := getattr(self, "_path_taken", None)) is None:
+        path = getattr(self, "_path_taken", None)
+        if path is None:
             return None
         X = self.new_input(X, dtype=np.float64)
         scores = path.scores(X, np.tile(path.midpoint[len(path.features) :], (len(X), 1)))
@@ -327,11 +355,15 @@ class StepwiseLDA(LinearClassifier):
         )
 
     def outputs(self) -> Iterator[gf.Output]:
-        if self.has_pairs_:
+        if not self.has_pairs_:
+            return
+        if self.is_paired_:
             yield gf.Note(
                 "The groups pair samples of the two classes, so features were chosen by their differences within pairs."
-                if self.is_paired_
-                else "The groups pair samples of the two classes, but the pairing was not used: features chosen "
+            )
+        else:
+            yield gf.Note(
+                "The groups pair samples of the two classes, but the pairing was not used: features chosen "
                 "within pairs predicted single held-out samples worse."
             )
 
