@@ -64,8 +64,9 @@ class Boosting(Learner):
     def _walk(
         self, data: gf.Array, training: Training, test: gf.Array, path: Sequence[Setting], loss: Any = None
     ) -> Walk:
-        """`loss`, if given, has the first and second derivatives of another objective."""
-        xgboost, baseline = _xgboost(), training.baseline
+        """Grow trees along `path`, and score `test` at each setting. `loss` gives another objective's derivatives."""
+        xgboost = _xgboost()
+        baseline = training.baseline
         parameters = {
             "objective": {0: "reg:squarederror", 2: "binary:logistic"}.get(training.n_classes, "multi:softprob"),
             "num_class": training.n_classes if training.n_classes > 2 else 0,
@@ -90,7 +91,8 @@ class Boosting(Learner):
             nthread=1,
         )
         booster = xgboost.Booster(parameters, [matrix])
-        held_out, margins = data[test], np.tile(baseline, (len(test), 1))
+        held_out = data[test]
+        margins = np.tile(baseline, (len(test), 1))
         for setting in path:
             for iteration in range(booster.num_boosted_rounds(), setting["n_estimators"]):
                 booster.update(matrix, iteration, loss)
@@ -108,8 +110,11 @@ class Boosting(Learner):
         self.roots_ = (np.cumsum(sizes) - sizes).astype(np.int32)
         self.tree_columns_ = np.array(model["tree_info"], np.int32)
         children = np.c_[joined("left_children", np.int32), joined("right_children", np.int32)]
-        splits, own = children[:, 0] >= 0, np.arange(len(children), dtype=np.int32)
-        self.children_ = np.where(splits[:, None], children + np.repeat(self.roots_, sizes)[:, None], own[:, None])
+        splits = children[:, 0] >= 0
+        nodes = np.arange(len(children), dtype=np.int32)
+        # XGBoost numbers each tree's nodes from 0.
+        children += np.repeat(self.roots_, sizes)[:, None]
+        self.children_ = np.where(splits[:, None], children, nodes[:, None])
         self.split_features_ = np.where(splits, joined("split_indices", np.int32), 0)
         self.values_ = joined("split_conditions", np.float32)
         self.gaps_go_left_ = joined("default_left", bool)
@@ -140,7 +145,8 @@ class Boosting(Learner):
 
         columns = np.repeat(self.tree_columns_, np.diff(self.roots_, append=len(nodes)))
         features = np.where(self.children_[:, 0] == nodes, -1, self.split_features_)
-        return gf.Forest(self.roots_, features, self.values_[:, None] * np.eye(len(self.baseline_))[columns], turns)
+        leaf_scores = self.values_[:, None] * np.eye(len(self.baseline_))[columns]
+        return gf.Forest(self.roots_, features, leaf_scores, turns)
 
     @property
     def feature_importances_(self) -> gf.Array:
@@ -154,10 +160,12 @@ class Boosting(Learner):
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         super().set_state(state)
-        own = np.arange(len(self.children_))[:, None]
-        forward = ((self.children_ > own) & (self.children_ < len(own))).all(axis=1)
+        nodes = np.arange(len(self.children_))[:, None]
+        # Children must follow their parents, or a prediction could loop for ever.
+        leads_forward = ((self.children_ > nodes) & (self.children_ < len(nodes))).all(axis=1)
+        is_leaf = (self.children_ == nodes).all(axis=1)
         known = (self.split_features_ >= 0) & (self.split_features_ < self.n_features_in_)
-        if not ((forward | (self.children_ == own).all(axis=1)).all() and known.all()):
+        if not ((leads_forward | is_leaf).all() and known.all()):
             raise gf.GenoframeError("The model's boosted trees are damaged. Train the model again.")
 
 

@@ -73,7 +73,8 @@ class ShrunkenCentroids(Classifier, Linear):
         return [[{"threshold": threshold} for threshold in thresholds[::-1]]]
 
     def _walk(self, data: gf.Array, training: Training, test: gf.Array, path: Sequence[Setting]) -> Walk:
-        centroids, held_out = _Centroids(data, training), data[test].astype(float)
+        centroids = _Centroids(data, training)
+        held_out = data[test].astype(float)
         for setting in path:
             weights, biases = centroids.discriminants(setting["threshold"])
             yield held_out @ weights + biases, (weights, biases)

@@ -68,13 +68,16 @@ class _Solver:
         self.threshold = float(np.abs(self.gradient).max())
 
     def _fitted(self) -> gf.Array:
+        """The fitted values: the scores in regression, and otherwise the probabilities of the scored classes."""
         if self.n_classes == 0:
             return self.scores
         return np.asarray(np.exp(gf.log_probabilities(self.scores)))[:, -len(self.biases) :]
 
     def _gradient(self) -> gf.Array:
+        """Minus the gradient of the mean loss in the coefficients, for centred features."""
         residuals = self.shares[:, None] * (self.targets - self._fitted())
         padded = np.zeros((len(self.X), len(self.biases)), self.X.dtype)
+        # Centring the residuals stands in for centring X, and zeros in the other rows save a copy of it.
         padded[self.rows] = residuals - self.shares[:, None] * residuals.sum(axis=0)
         return np.asarray(self.X.T @ padded, float)
 
@@ -85,6 +88,7 @@ class _Solver:
         self._solve(penalty, ratio)
 
     def _solve(self, penalty: float, ratio: float) -> None:
+        """Solve on a working set, and add the features that break the optimality conditions until none does."""
         self.threshold = penalty * ratio
         working = self.coefficients != 0
         entering = np.abs(self.gradient) > self.threshold
@@ -97,6 +101,7 @@ class _Solver:
                 return
 
     def _descend(self, working: list[gf.Array], penalty: float, ratio: float) -> None:
+        """Take Newton steps on the `working` features of each column of scores. Least squares needs only one."""
         blocks = [self.X.T[np.ix_(features, self.rows)].T.astype(float) for features in working]
         for _ in range(NEWTON_STEPS if self.n_classes else 1):
             moves = [self._step(column, working[column], block, penalty, ratio) for column, block in enumerate(blocks)]
@@ -105,11 +110,13 @@ class _Solver:
 
     def _step(self, column: int, features: gf.Array, block: gf.Array, penalty: float, ratio: float) -> float:
         """Minimise the quadratic approximation in one column of scores, and return how far they moved."""
-        fitted, before = self._fitted()[:, column], self.scores[:, column].copy()
+        fitted = self._fitted()[:, column]
+        before = self.scores[:, column].copy()
         curvature = np.maximum(fitted * (1 - fitted), 1e-4) if self.n_classes else np.ones(len(fitted))
         response = before + (self.targets[:, column] - fitted) / curvature
         weights = self.shares * curvature
-        means, level = weights @ block / weights.sum(), weights @ response / weights.sum()
+        means = weights @ block / weights.sum()
+        level = weights @ response / weights.sum()
         solution = self.coefficients[features, column]
         if len(features):
             roots = np.sqrt(weights * len(weights))

@@ -29,6 +29,7 @@ class Ensemble(gf.Wrapper):
         self.random_state = random_state
 
     def _estimators(self, seed: int = 0) -> Sequence[Any]:
+        """The members as given, once checked, or else the default ones, seeded with `seed`."""
         if self.estimators is None:
             return [gf.create(name, random_state=seed) for name in DEFAULT_MEMBERS]
         if not isinstance(self.estimators, list | tuple) or not self.estimators:
@@ -45,6 +46,7 @@ class Ensemble(gf.Wrapper):
         return self.estimators
 
     def _predicts(self, problem: gf.Problem) -> bool:
+        """Whether every member can predict this kind of outcome."""
         is_usual = problem.estimator_type in ("classifier", "regressor")
         return is_usual and all(gf.Pipeline([member]).predicts(problem) for member in self._estimators())
 
@@ -60,10 +62,12 @@ class Ensemble(gf.Wrapper):
             )
         if is_regressor(self) or (y.dtype.kind == "f" and not is_classifier(self)):
             self.__dict__.pop("classes_", None)
-            y, problem, wanted = y.astype(float), gf.NUMBER, "a numeric outcome"
+            y = y.astype(float)
+            problem, wanted = gf.NUMBER, "a numeric outcome"
         else:
             self.classes_, y = gf.class_codes(y)
-            problem, wanted = gf.MANY_CLASSES if len(self.classes_) > 2 else gf.TWO_CLASSES, "classes"
+            problem = gf.MANY_CLASSES if len(self.classes_) > 2 else gf.TWO_CLASSES
+            wanted = "classes"
         seed = gf.draw_seed(self.random_state)
         estimators = self._estimators(seed)
         self.names_ = _names(estimators)
@@ -78,6 +82,7 @@ class Ensemble(gf.Wrapper):
         return self
 
     def _learn_shares(self, estimators: Sequence[Any], X: gf.Array, y: gf.Array, seed: int, context: Any) -> gf.Array:
+        """The weight of each member. They are equal unless a subclass learns them."""
         return np.full(len(estimators), 1 / len(estimators))
 
     def _member_predictions(self, X: Any, context: dict[str, Any]) -> gf.Array:
@@ -96,7 +101,8 @@ class Ensemble(gf.Wrapper):
         return self.classes_[combined.argmax(axis=1)] if hasattr(self, "classes_") else combined
 
     def _has_probabilities(self) -> bool:
-        return hasattr(self, "classes_") if hasattr(self, "members_") else not is_regressor(self)
+        is_fitted = hasattr(self, "members_")
+        return hasattr(self, "classes_") if is_fitted else not is_regressor(self)
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any, **context: Any) -> gf.Array:
@@ -112,7 +118,8 @@ class Ensemble(gf.Wrapper):
 
     def score(self, X: Any, y: Any) -> float:
         """Accuracy, or R squared."""
-        return float((accuracy_score if hasattr(self, "classes_") else r2_score)(y, self.predict(X)))
+        metric = accuracy_score if hasattr(self, "classes_") else r2_score
+        return float(metric(y, self.predict(X)))
 
     def weigh(self) -> gf.Weights:
         """The members' weights, averaged by share. They keep their signs if every member has coefficients."""
@@ -270,7 +277,9 @@ class Stack(Ensemble):
         weights = gf.sample_weights(context.get("sample_weight"), len(y))
         by_fold = []
         for done, (train, test) in enumerate(splits, 1):
-            fitting, predicting = (gf.context_rows({**context, "progress": None}, rows) for rows in (train, test))
+            quiet = {**context, "progress": None}
+            fitting = gf.context_rows(quiet, train)
+            predicting = gf.context_rows(quiet, test)
             fitted = (gf.Pipeline([member]).fit(X[train], y[train], **fitting) for member in estimators)
             differences = [_predict(member, X[test], predicting) - truth[test] for member in fitted]
             by_fold.append(np.array([(one.T * np.sqrt(weights[test])).ravel() for one in differences]))
@@ -301,7 +310,9 @@ def best_shares(residuals: gf.Array, n_samples: int) -> gf.Array:
 
 
 def _predict(member: gf.Pipeline, X: gf.Array, context: dict[str, Any]) -> gf.Array:
-    return np.asarray((member.predict_proba if hasattr(member, "classes_") else member.predict)(X, **context), float)
+    """A member's probabilities or, for regression, its predicted values."""
+    predict = member.predict_proba if hasattr(member, "classes_") else member.predict
+    return np.asarray(predict(X, **context), float)
 
 
 def _names(estimators: Sequence[Any]) -> list[str]:
@@ -311,6 +322,7 @@ def _names(estimators: Sequence[Any]) -> list[str]:
 
 
 def _name(member: Any) -> str:
+    """A member's name: its pipeline's, or else its predictor's registered name or class name."""
     if isinstance(member, gf.Pipeline) and member.steps:
         return member.name or _name(member.steps[-1])
     if isinstance(member, gf.ByOutcome):

@@ -57,7 +57,8 @@ class Knn(Learner):
 def _average(distances: gf.Array, k: int, y: gf.Array, weights: gf.Array, n_classes: int) -> gf.Array:
     """The neighbours' mean, or the logs of their votes, with a pseudo-count of one half for every class."""
     last = min(k, distances.shape[1]) - 1
-    near = (distances <= np.partition(distances, last, axis=1)[:, last, None] + TIE) * weights
+    kth_distances = np.partition(distances, last, axis=1)[:, last, None]
+    near = (distances <= kth_distances + TIE) * weights
     if n_classes == 0:
         return np.asarray(near @ y / near.sum(axis=1))[:, None]
     logs: gf.Array = np.log(near @ np.eye(n_classes)[y] + 0.5)

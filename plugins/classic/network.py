@@ -71,7 +71,8 @@ class NeuralNet(Learner):
         weighting = {"sample_weight": training.weights} if np.ptp(training.weights) else {}
         # Each fit starts afresh: strong decay leaves the weights at 0, where the gradient vanishes.
         for setting in path:
-            network = (MLPClassifier if training.n_classes else MLPRegressor)(
+            network_class = MLPClassifier if training.n_classes else MLPRegressor
+            network = network_class(
                 hidden_layer_sizes=sizes,
                 activation="tanh",
                 solver="lbfgs",
@@ -82,8 +83,10 @@ class NeuralNet(Learner):
             yield _forward(data.coordinates[test], network.coefs_, network.intercepts_), network
 
     def _keep(self, X: gf.Array, data: _Inputs, solution: Any) -> None:
-        (first, *layers), (bias, *biases) = solution.coefs_, solution.intercepts_
+        first, *layers = solution.coefs_
+        bias, *biases = solution.intercepts_
         self.n_iter_ = int(solution.n_iter_)
+        # Bring the first layer back from the samples' coordinates to the features.
         first = data.gram.feature_weights(X, data.rotation @ first) if data.gram else first * data.rotation
         self.layers_ = [first, *layers]
         self.biases_ = [bias - data.centre @ first, *biases]
@@ -99,6 +102,7 @@ class NeuralNet(Learner):
 
 
 def _forward(X: gf.Array, layers: Sequence[gf.Array], biases: Sequence[gf.Array]) -> gf.Array:
+    """The network's scores: a forward pass through tanh layers and a linear last one."""
     for layer, bias in zip(layers[:-1], biases[:-1], strict=True):
         X = np.tanh(X @ layer + bias)
     return np.asarray(X @ layers[-1] + biases[-1])

@@ -67,29 +67,32 @@ class SurvivalBoosting(RiskModel, Boosting):
         X = self.training_input(X, ensure_min_samples=2)
         likelihood = likelihood_of(y, len(X), sample_weight, cohort)
         likelihood = Likelihood(likelihood.y, likelihood.weights / likelihood.weights.mean(), likelihood.codes)
-        data, rows, seed = self._prepare(X), np.arange(len(X)), gf.draw_seed(self.random_state)
+        data = self._prepare(X)
+        rows = np.arange(len(X))
+        seed = gf.draw_seed(self.random_state)
+        # The outcome and the weights reach XGBoost through the derivatives, so these are placeholders.
         training = Training(rows, np.zeros(len(X)), np.ones(len(X)), 0, seed)
         folds = gf.inner_folds(likelihood.y["event"], groups, self.cv, seed)
 
         def walk(train: gf.Array, path: Sequence[dict[str, Any]]) -> Iterator[tuple[gf.Array, Any]]:
-            own = likelihood.take(train)
+            fold_likelihood = likelihood.take(train)
 
             def derivatives(scores: gf.Array, _: object) -> tuple[gf.Array, gf.Array]:
-                terms = own.terms(scores.ravel().astype(float))
+                terms = fold_likelihood.terms(scores.ravel().astype(float))
                 return -terms.gradient, np.maximum(terms.expected, 1e-6)
 
             return self._walk(data, training.take(train), rows, path, derivatives)
 
         def scores_along(path: Sequence[dict[str, Any]], train: gf.Array) -> list[gf.Array]:
-            return [found[:, 0] for found, _ in walk(train, path)]
+            return [scores[:, 0] for scores, _ in walk(train, path)]
 
         trials = []
         for path in self._paths(data, training):
             scores = gf.thread_map(partial(scores_along, path), [train for train, _ in folds], self.n_jobs)
             for step in range(len(path)):
                 held_out = np.full(len(X), np.nan)
-                for (_, test), own in zip(folds, scores, strict=True):
-                    held_out[test] = own[step][test] - own[step].mean()
+                for (_, test), fold_scores in zip(folds, scores, strict=True):
+                    held_out[test] = fold_scores[step][test] - fold_scores[step].mean()
                 # The decision rule refits the scores' slope, so each setting is judged at its own best slope.
                 known = np.nan_to_num(held_out)
                 slope = max(fit_cox(known[:, None], likelihood, 0.25).coefficients[0], 0)
@@ -97,13 +100,13 @@ class SurvivalBoosting(RiskModel, Boosting):
         _, path, self._held_out = max(trials, key=lambda trial: round(trial[0], 6))
         ((scores_of_all, solution),) = walk(rows, path[-1:])
         self._keep(X, data, solution)
-        self.best_params_, self.baseline_ = path[-1], -scores_of_all.mean(axis=0)
+        self.best_params_ = path[-1]
+        self.baseline_ = -scores_of_all.mean(axis=0)
         return self
 
     def predict(self, X: Any) -> gf.Array:
         return self._scores(self.new_input(X))[:, 0]
 
     def outputs(self) -> Iterator[gf.Output]:
-        yield gf.Note(
-            f"Inner folds chose {gf.listing(f'{name} = {value:g}' for name, value in self.best_params_.items())}."
-        )
+        chosen = gf.listing(f"{name} = {value:g}" for name, value in self.best_params_.items())
+        yield gf.Note(f"Inner folds chose {chosen}.")

@@ -22,7 +22,7 @@ ITERATIONS_PER_SAMPLE = 1000
 
 
 def _walk_costs(kernel: gf.Array, test_kernel: gf.Array, training: Training, path: Sequence[Setting]) -> Walk:
-    """The solutions are dual coefficients, shape (n_train, n_columns), and biases."""
+    """Fit each cost of `path` in turn. A solution is the dual coefficients, shape (n_train, n_columns), and biases."""
     targets = training.targets
     limit = ITERATIONS_PER_SAMPLE * len(kernel)
     duals, biases = np.zeros(targets.shape), np.zeros(targets.shape[1])
@@ -36,7 +36,8 @@ def _walk_costs(kernel: gf.Array, test_kernel: gf.Array, training: Training, pat
             machine = SVC(**options, random_state=0) if training.n_classes else SVR(**options, epsilon=EPSILON)
             machine.fit(kernel, targets[:, column], sample_weight=training.weights)
             duals[:, column] = 0
-            duals[machine.support_, column], biases[column] = machine.dual_coef_[0], machine.intercept_[0]
+            duals[machine.support_, column] = machine.dual_coef_[0]
+            biases[column] = machine.intercept_[0]
             bounded[column] = (np.abs(duals[:, column]) >= 0.999 * cost * training.weights).any()
         yield test_kernel @ duals + biases, (duals, biases)
 
@@ -84,12 +85,14 @@ class RadialSvm(Learner):
         return Gram.of(X)
 
     def _paths(self, data: Gram, training: Training) -> list[list[Setting]]:
-        costs, gammas = grid("C", self.C, COSTS, above=True), grid("gamma", self.gamma, GAMMAS, above=True)
+        costs = grid("C", self.C, COSTS, above=True)
+        gammas = grid("gamma", self.gamma, GAMMAS, above=True)
         return [[{"gamma": gamma, "C": cost} for cost in costs] for gamma in gammas]
 
     def _walk(self, data: Gram, training: Training, test: gf.Array, path: Sequence[Setting]) -> Walk:
         gamma = path[0]["gamma"]
-        kernel, test_kernel = (np.exp(-gamma * data.distances(rows, training.rows)) for rows in (training.rows, test))
+        kernel = np.exp(-gamma * data.distances(training.rows, training.rows))
+        test_kernel = np.exp(-gamma * data.distances(test, training.rows))
         return _walk_costs(kernel, test_kernel, training, path)
 
     def _keep(self, X: gf.Array, data: Gram, solution: Any) -> None:

@@ -48,7 +48,9 @@ class Training:
         means: gf.Array = np.average(self.targets, axis=0, weights=self.weights)
         if self.n_classes == 0:
             return means
-        return np.asarray(np.log(means / (1 - means) if self.n_classes == 2 else means))
+        if self.n_classes == 2:
+            return np.asarray(np.log(means / (1 - means)))
+        return np.asarray(np.log(means))
 
 
 @dataclass(frozen=True)
@@ -106,15 +108,19 @@ class Learner(gf.Step):
     ) -> Self:
         X, y = self.training_input(X, y, ensure_min_samples=2)
         weights = gf.sample_weights(sample_weight, len(y))
-        if not (counted := weights > 0).all():
+        counted = weights > 0
+        if not counted.all():
             X, y, weights = X[counted], y[counted], weights[counted]
             groups = None if groups is None else np.asarray(groups)[counted]
         if is_classifier(self):
             self.classes_, y = gf.class_codes(y)
-            n_classes, centre, unit = len(self.classes_), 0.0, 1.0
+            n_classes = len(self.classes_)
+            centre, unit = 0.0, 1.0
         else:
             y = y.astype(float)
-            n_classes, centre, unit = 0, y.mean(), float(y.std()) or 1.0
+            n_classes = 0
+            centre = y.mean()
+            unit = float(y.std()) or 1.0
             y = (y - centre) / unit
         training = Training(np.arange(len(y)), y, weights / weights.mean(), n_classes, gf.draw_seed(self.random_state))
         data = self._prepare(X)
@@ -122,7 +128,9 @@ class Learner(gf.Step):
             # The solvers' iteration limits are part of the method: the inner folds judge the fits as they are.
             warnings.simplefilter("ignore", ConvergenceWarning)
             best = self._tune(data, training, groups, progress)
-            walk = self._walk(data, training, training.rows[:1], best.path if self._warm_starts else best.path[-1:])
+            path = best.path if self._warm_starts else best.path[-1:]
+            # One row is scored, only to learn the number of columns, and only the last fit is kept.
+            walk = self._walk(data, training, training.rows[:1], path)
             scores, solution = deque(walk, maxlen=1)[0]
         self.best_params_ = best.path[-1]
         self._held_out = best.probabilities if counted.all() else None
@@ -132,25 +140,30 @@ class Learner(gf.Step):
         return self
 
     def _tune(self, data: Any, training: Training, groups: Any, progress: gf.Progress | None) -> Candidate:
+        """Walk every path on the inner folds, record the losses in `tuning_`, and return the best setting."""
         paths = self._paths(data, training)
         splits = gf.inner_folds(training.y, groups, self.cv, training.seed)
         self.tuning_: dict[str, list[float]] = {}
-        if not splits or (training.n_classes == 0 and sum(map(len, paths)) == 1):
+        total = sum(map(len, paths))
+        # A classifier needs the folds even for a single setting, to calibrate it.
+        if not splits or (training.n_classes == 0 and total == 1):
             path = paths[len(paths) // 2]
             return Candidate(path[: len(path) // 2 + 1], np.nan, 1.0, 0.0)
         tested = np.concatenate([test for _, test in splits])
         candidates: list[Candidate] = []
-        done, total = 0, sum(map(len, paths))
+        done = 0
         for path in paths:
             walks = [self._walk(data, training.take(train), test, path) for train, test in splits]
             rises = 0
             for length in range(1, len(path) + 1):
                 scores = np.vstack(gf.thread_map(lambda walk: next(walk)[0], walks, self.n_jobs))
                 candidates.append(_evaluate(path[:length], scores, training, tested))
-                rises = rises + 1 if length > 1 and candidates[-1].loss > candidates[-2].loss else 0
+                has_risen = length > 1 and candidates[-1].loss > candidates[-2].loss
+                rises = rises + 1 if has_risen else 0
+                stops = rises == self._rises_to_stop
                 if progress:
-                    progress("Tuning", done + (len(path) if rises == self._rises_to_stop else length), total)
-                if rises == self._rises_to_stop:
+                    progress("Tuning", done + (len(path) if stops else length), total)
+                if stops:
                     break
             done += len(path)
         self.tuning_ = {name: [candidate.path[-1][name] for candidate in candidates] for name in paths[0][0]}
@@ -172,14 +185,17 @@ class Learner(gf.Step):
 
 
 def _evaluate(path: Sequence[Setting], scores: gf.Array, training: Training, tested: gf.Array) -> Candidate:
+    """Rate a setting by its held-out scores: their mean squared error or, for classes, their calibrated log loss."""
     y, weights = training.y[tested], training.weights[tested]
     if training.n_classes == 0:
         return Candidate(path, float(np.average((scores[:, 0] - y) ** 2, weights=weights)), 1.0, 0.0)
-    found = gf.calibrate(scores, y, gf.prevalence(training.y, training.n_classes, training.weights), weights)
-    logs = gf.log_probabilities(found.slope * scores + found.offsets)[np.arange(len(y)), y]
+    prevalence = gf.prevalence(training.y, training.n_classes, training.weights)
+    calibration = gf.calibrate(scores, y, prevalence, weights)
+    logs = gf.log_probabilities(calibration.slope * scores + calibration.offsets)
+    loss = float(-np.average(logs[np.arange(len(y)), y], weights=weights))
     probabilities = np.full((len(training.y), training.n_classes), np.nan)
-    probabilities[tested] = found.probabilities
-    return Candidate(path, float(-np.average(logs, weights=weights)), found.slope, found.offsets, probabilities)
+    probabilities[tested] = calibration.probabilities
+    return Candidate(path, loss, calibration.slope, calibration.offsets, probabilities)
 
 
 class Classifier(ClassifierMixin, Learner):
@@ -190,7 +206,7 @@ class Classifier(ClassifierMixin, Learner):
         return bool(getattr(self, "tuning_", None))
 
     def held_out_probabilities(self) -> gf.Array | None:
-        """Those of the inner folds, from which a run sets its decision rule. They are not saved."""
+        """The inner folds' held-out probabilities, from which a run sets its decision rule. They are not saved."""
         return getattr(self, "_held_out", None)
 
     def decision_function(self, X: Any) -> gf.Array:
