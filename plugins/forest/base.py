@@ -56,7 +56,8 @@ class BaseForest(gf.Step):
         groups = None if groups is None else gf.per_sample("groups", groups, n_samples)
         bags = Bags(parameters.relative_weights(weights), groups)
         covariates = gf.covariate_matrix(covariates, n_samples, gaps=True)
-        encoded = Encoded(X, covariates, choices[-1] >= BY_SAMPLE_SHARE * n_features, self.n_jobs)
+        by_sample = choices[-1] >= BY_SAMPLE_SHARE * n_features
+        encoded = Encoded(X, covariates, by_sample, self.n_jobs)
 
         targets = np.eye(n_classes)[y.astype(int)] if n_classes else y[:, None]
         with gf.tally(progress, "Growing trees", settings.n_trees * len(choices)) as count:
@@ -88,6 +89,7 @@ class BaseForest(gf.Step):
         )
 
     def _score_out_of_bag(self, values: gf.Array, y: gf.Array, n_classes: int, weights: gf.Array) -> None:
+        """Set `oob_error_` and `oob_score_` from the out-of-bag values. Each is NaN where it is undefined."""
         known = ~np.isnan(values[:, 0])
         self.oob_error_ = self.oob_score_ = float("nan")
         if not known.any():
@@ -109,6 +111,7 @@ class BaseForest(gf.Step):
         return X, y
 
     def _average(self, X: Any, covariates: Any) -> gf.Array:
+        """The mean of the trees' leaf values for new samples, shape (n_samples, n_values)."""
         X = self.new_input(X, dtype="numeric")
         covariates = gf.covariate_matrix(covariates, len(X), self.covariate_means_, gaps=True)
         return Trees(**self.trees_).average(X, covariates, self.n_jobs)
@@ -119,9 +122,8 @@ class BaseForest(gf.Step):
 
         def turns(sample: gf.Array) -> gf.Array:
             values = sample[trees.features]
-            return np.asarray(
-                trees.children + np.where(np.isnan(values), trees.missing_second, values > trees.thresholds)
-            )
+            goes_second = np.where(np.isnan(values), trees.missing_second, values > trees.thresholds)
+            return np.asarray(trees.children + goes_second)
 
         leaves = trees.leaf_values[np.where(trees.features < 0, trees.children, 0)] / len(trees.roots)
         return gf.Forest(trees.roots, trees.features, leaves, turns)
@@ -139,17 +141,23 @@ class BaseForest(gf.Step):
         return forest_outputs(self)
 
     def set_state(self, state: Mapping[str, Any]) -> None:
-        trees = state.get("trees_")
-        if not (
-            isinstance(trees, dict)
-            and trees.keys() == set(Trees._fields)
-            and isinstance(n_features := state.get("n_features_in_"), int)
-            and np.ndim(means := state.get("covariate_means_", 0)) == 1
-            and Trees(**trees).is_sound(n_features + len(means), np.size(state.get("classes_", 0)))
-        ):
+        if not _has_sound_trees(state):
             raise gf.GenoframeError("The stored forest is damaged. Use another copy of the model, or train it again.")
         super().set_state(state)
-        self.trees_ = {name: np.ascontiguousarray(array) for name, array in trees.items()}
+        self.trees_ = {name: np.ascontiguousarray(array) for name, array in state["trees_"].items()}
+
+
+def _has_sound_trees(state: Mapping[str, Any]) -> bool:
+    """Whether a stored state holds trees that the compiled prediction can safely follow."""
+    trees = state.get("trees_")
+    if not isinstance(trees, dict) or trees.keys() != set(Trees._fields):
+        return False
+    n_features = state.get("n_features_in_")
+    covariate_means = state.get("covariate_means_", 0)
+    if not isinstance(n_features, int) or np.ndim(covariate_means) != 1:
+        return False
+    n_values = np.size(state.get("classes_", 0))
+    return Trees(**trees).is_sound(n_features + len(covariate_means), n_values)
 
 
 def _squared_error(grown: Grown, targets: gf.Array, weights: gf.Array) -> float:

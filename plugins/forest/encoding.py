@@ -12,8 +12,9 @@ from ._encode import bin_features, pack, survey, to_calls
 
 MOST_BINS = 255
 CACHE_LINE = 64
-HAS_MISSING, HAS_OTHER = 8, 16
-# By the three bits that say which of 0, 1 and 2 a column holds.
+# The bits that `survey` sets for a column. The lowest three say which of 0, 1 and 2 it holds.
+GENOTYPE_BITS, HAS_MISSING, HAS_OTHER = 7, 8, 16
+# A column's lowest and highest genotype, by those three bits.
 LOWEST = np.array([0, 0, 1, 0, 2, 0, 1, 0], np.int8)
 HIGHEST = np.array([0, 0, 1, 1, 2, 2, 2, 2], np.int8)
 
@@ -29,7 +30,11 @@ def _float_type(X: gf.Array) -> type:
 
 def _aligned_lines(n_lines: int, n_calls: int) -> gf.Array:
     """Zeroed lines that start on cache lines. An odd number of those each spreads the lines over the cache's sets."""
-    line_bytes = CACHE_LINE * (-(-n_calls // (4 * CACHE_LINE)) | 1) if n_calls > 128 else 32
+    if n_calls <= 128:
+        line_bytes = 32
+    else:
+        n_cache_lines = -(-n_calls // (4 * CACHE_LINE))  # Four calls to a byte, rounded up.
+        line_bytes = CACHE_LINE * (n_cache_lines | 1)
     return gf.aligned((n_lines, line_bytes), np.uint8)
 
 
@@ -48,6 +53,7 @@ class Encoded:
         self.origins, self.directions = np.zeros(width, np.int8), np.ones(width, np.int8)
         step = 4 * CACHE_LINE * max(1, 2048 // n_samples)
         seen = np.concatenate(gf.thread_map(lambda block: self._pack(X, block), gf.blocks(n_features, 1, step), n_jobs))
+        # Columns with other values are binned, so their missing values do not count here.
         self.has_missing_calls = bool((seen & (HAS_MISSING | HAS_OTHER) == HAS_MISSING).any())
 
         binned = np.flatnonzero(seen & HAS_OTHER)
@@ -64,12 +70,13 @@ class Encoded:
         self._bin(covariates.T, slice(len(binned), None))
 
     def _pack(self, X: gf.Array, columns: slice) -> gf.Array:
+        """Pack the genotypes among `columns` into `calls`, and return the bits that say what each column holds."""
         values = np.ascontiguousarray(as_numbers(X[:, columns]))
         calls = values if gf.is_genotypes(values) else to_calls(values)
         seen, last_known, last_homozygous = survey(calls)
         is_snp = seen & HAS_OTHER == 0
         if is_snp.any():
-            lowest, highest = LOWEST[seen & 7], HIGHEST[seen & 7]
+            lowest, highest = LOWEST[seen & GENOTYPE_BITS], HIGHEST[seen & GENOTYPE_BITS]
             origins = np.where(highest - lowest == 2, last_homozygous, last_known)
             self.origins[columns] = origins
             self.directions[columns] = np.where(is_snp & (origins > lowest), -1, 1)
@@ -81,6 +88,7 @@ class Encoded:
         return np.asarray(seen)
 
     def _bin(self, values: gf.Array, rows: slice) -> None:
+        """Fill `rows` of `edges` and `bins` from `values`, which has a row for each column to be binned."""
         values = np.ascontiguousarray(values, np.float64)
         bin_features(values, np.sort(values, axis=1), self.edges[rows], self.bins[rows])
 

@@ -21,7 +21,7 @@ class ForestRegressor(RegressorMixin, BaseForest):
     A column that holds only 0, 1, 2 and missing values is split by counting genotypes. Any other is first cut into at
     most 255 bins. Missing values need no imputation.
 
-    Besides `X` and `y`, `fit` takes `sample_weight` (chances of being drawn), `groups` (bootstrapped as wholes),
+    Besides `X` and `y`, `fit` takes `sample_weight` (chances of being drawn), `groups` (bootstrapped whole),
     `covariates` (tried at every node) and `progress`.
 
     Parameters
@@ -145,7 +145,7 @@ class ForestClassifier(ClassifierMixin, BaseForest):
     Features are treated as in `forest-regressor`. A class's probability is its share of the leaf that a sample reaches,
     averaged over the trees.
 
-    Besides `X` and `y`, `fit` takes `sample_weight` (chances of being drawn), `groups` (bootstrapped as wholes),
+    Besides `X` and `y`, `fit` takes `sample_weight` (chances of being drawn), `groups` (bootstrapped whole),
     `covariates` (tried at every node) and `progress`.
 
     Parameters

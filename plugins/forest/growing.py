@@ -35,7 +35,8 @@ class Bags:
             counts = self._resample(rng, self.chances)
             is_out = counts == 0
         else:
-            counts = np.bincount(rng.integers(self.n_units, size=self.n_units), minlength=self.n_units)[self.units]
+            group_counts = np.bincount(rng.integers(self.n_units, size=self.n_units), minlength=self.n_units)
+            counts = group_counts[self.units]
             is_out = counts == 0
             if self.chances is not None or self.n_units == 1:
                 counts = self._resample(rng, counts * self.weights[self.eligible])
@@ -46,6 +47,7 @@ class Bags:
         return draws, rng.permutation(self.eligible[is_out]).astype(np.int64, copy=False)
 
     def _resample(self, rng: np.random.Generator, chances: gf.Array | None) -> gf.Array:
+        """How often each eligible sample is drawn in one bootstrap. Without `chances`, all are equally likely."""
         size = len(self.eligible)
         drawn = rng.integers(size, size=size) if chances is None else rng.choice(size, size, p=chances / chances.sum())
         return np.bincount(drawn, minlength=size)
@@ -53,6 +55,8 @@ class Bags:
 
 @dataclass(frozen=True)
 class Settings:
+    """A forest's checked parameters, with shares turned into counts."""
+
     n_trees: int
     max_features: int
     min_split: int
@@ -64,6 +68,8 @@ class Settings:
 
 @dataclass(frozen=True)
 class Grown:
+    """A forest, with its out-of-bag results."""
+
     trees: Trees
     oob_values: gf.Array
     """Shape (n_samples, n_values): the mean over the trees that did not see a sample, or NaN if all did."""
@@ -74,6 +80,8 @@ class Grown:
 
 @dataclass(frozen=True)
 class _Batch:
+    """The trees of one task, with out-of-bag sums that are added up over the batches."""
+
     trees: Trees
     oob_sums: gf.Array
     oob_counts: gf.Array
@@ -115,25 +123,34 @@ def grow(
 
 
 def _grow_batch(grower: Grower, encoded: Encoded, bags: Bags, settings: Settings, numbers: range) -> _Batch:
-    """Threads take turns outside the kernels, so the trees' results are worked on together and not one by one."""
-    streams = (np.random.default_rng([settings.seed, number]) for number in numbers)
-    drawn = [(bags.draw(rng), rng.bit_generator.random_raw(2).tolist()) for rng in streams]
-    results = [
-        (*grower.grow(draws, seed), rows, *grower.score(rows, bags.weights, permutation_seed, settings.importance))
-        for (draws, rows), (seed, permutation_seed) in drawn
-    ]
+    """Grow the trees with these numbers, and score each on the samples that are out of its bag.
+
+    Threads take turns outside the kernels, so the trees' results are worked on together and not one by one.
+    """
+    drawn = []
+    for number in numbers:
+        rng = np.random.default_rng([settings.seed, number])
+        drawn.append((bags.draw(rng), rng.bit_generator.random_raw(2).tolist()))
+    results = []
+    for (draws, out_of_bag), (seed, permutation_seed) in drawn:
+        tree = grower.grow(draws, seed)
+        scored = grower.score(out_of_bag, bags.weights, permutation_seed, settings.importance)
+        results.append((*tree, out_of_bag, *scored))
     columns = list(zip(*results, strict=True))
     nodes, leaf_values, rows, leaves, losses, split_features, added = map(np.concatenate, columns)
     n_nodes, n_leaves, n_rows = (np.array([len(array) for array in column], np.int32) for column in columns[:3])
     roots, first_leaves = (np.cumsum(counts, dtype=np.int32) - counts for counts in (n_nodes, n_leaves))
 
     features = nodes["feature"]
+    # Each tree numbers its nodes and leaves from 0. A leaf's child is its row of the leaf values.
     children = nodes["child"] + np.where(features < 0, first_leaves.repeat(n_nodes), roots.repeat(n_nodes))
     trees = Trees(
         roots, features, encoded.thresholds(features, nodes["bin"]), children, nodes["missing_second"], leaf_values
     )
-    values, n_samples = leaf_values[leaves + first_leaves.repeat(n_rows)], len(bags.weights)
-    tree_of_row, weights = np.arange(len(numbers)).repeat(n_rows), bags.weights[rows]
+    n_samples = len(bags.weights)
+    values = leaf_values[leaves + first_leaves.repeat(n_rows)]
+    tree_of_row = np.arange(len(numbers)).repeat(n_rows)
+    weights = bags.weights[rows]
     totals = np.bincount(tree_of_row, weights, len(numbers))
     return _Batch(
         trees,

@@ -16,12 +16,12 @@ def _is_whole(value: object) -> bool:
 
 
 def whole_number(name: str, value: Any, least: int) -> int:
-    """Capped at what the kernels' integers hold."""
+    """A parameter checked to be a whole number of at least `least`, and capped at what the kernels' integers hold."""
     return int(min(gf.check_number(name, value, least, whole=True), 2**30 - 1))
 
 
 def sample_count(name: str, value: Any, least: int, n_samples: int) -> int:
-    """A count, or a share of the samples."""
+    """The number of samples that a parameter stands for, given as a count or as a share of the samples."""
     if isinstance(value, float) and 0 < value <= 1:
         return max(least, math.ceil(value * n_samples))
     return whole_number(name, value, least)
@@ -38,6 +38,7 @@ def features_per_node(value: Any, X: gf.Array, is_regression: bool) -> list[int]
 
 
 def _feature_count(value: Any, n_features: int, is_regression: bool) -> int:
+    """The number of features that one setting of `max_features` stands for. It may be 0."""
     if value is None:
         return n_features
     if isinstance(value, str) and value in RULES:
@@ -55,5 +56,6 @@ def _feature_count(value: Any, n_features: int, is_regression: bool) -> int:
 
 
 def relative_weights(weights: gf.Array) -> gf.Array:
+    """The checked sample weights, scaled so that the largest is 1."""
     weights = gf.sample_weights(weights, len(weights))
     return np.asarray(weights / weights.max())

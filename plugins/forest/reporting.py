@@ -23,6 +23,7 @@ def forest_outputs(forest: Any) -> Iterator[gf.Output]:
 
 
 def _sentences(forest: Any) -> Iterator[str]:
+    """The sentences of the note on the forest's size and its out-of-bag error."""
     yield (
         f"The forest has {gf.counted(len(forest.tree_errors_), 'tree')} and tries {forest.max_features_:,} of "
         f"{gf.counted(forest.n_features_in_, 'feature')} at each node."

@@ -33,11 +33,14 @@ class Trees(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence[Trees]) -> Trees:
-        shifted, n_nodes, n_leaves = [], 0, 0
+        """One forest from several, with the nodes and leaves renumbered."""
+        shifted = []
+        n_nodes = n_leaves = 0
         for part in parts:
             shift = np.where(part.features < 0, np.int32(n_leaves), np.int32(n_nodes))
             shifted.append(part._replace(roots=part.roots + n_nodes, children=part.children + shift))
-            n_nodes, n_leaves = n_nodes + len(part.features), n_leaves + len(part.leaf_values)
+            n_nodes += len(part.features)
+            n_leaves += len(part.leaf_values)
         return cls(*map(np.concatenate, zip(*shifted, strict=True)))
 
     def is_sound(self, n_columns: int, n_values: int) -> bool:
