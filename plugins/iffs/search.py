@@ -63,22 +63,27 @@ class Scorer:
         return [self.best_addition(*problem) for problem in problems]
 
     def _add_to_each(self, subsets: list[Subset]) -> list[Record | None]:
+        """The best addition to each subset, or None where no feature may join. Results are cached."""
         # Swapping out the newest feature repeats the scan that chose it.
         new = [(subset, self.allowed(subset)) for subset in subsets if frozenset(subset) not in self._additions]
         self._additions |= dict.fromkeys(frozenset(subset) for subset, _ in new)
-        if problems := [problem for problem in new if problem[1].any()]:
+        problems = [(subset, candidates) for subset, candidates in new if candidates.any()]
+        if problems:
             for (subset, _), record in zip(problems, self.best_additions(problems), strict=True):
                 self._additions[frozenset(subset)] = record
         return [self._additions[frozenset(subset)] for subset in subsets]
 
     def add(self, subset: Subset) -> Record | None:
+        """The best subset with one feature more, or None if no feature may join."""
         return self._add_to_each([subset])[0]
 
     def remove(self, subset: Subset) -> Record | None:
+        """The best subset with one feature fewer."""
         smaller = [without(subset, position) for position in range(len(subset))]
         return best_of([Record(rest, self.score(rest)) for rest in smaller])
 
     def swap(self, subset: Subset) -> Record | None:
+        """The best subset with one feature exchanged."""
         return best_of(self._add_to_each([without(subset, position) for position in range(len(subset))]))
 
 
@@ -86,7 +91,8 @@ def search(scorer: Scorer, max_features: int, floating: bool, progress: gf.Progr
     """The best subset found of each size, from one feature up."""
     records: dict[int, Record] = {}
 
-    def is_record(candidate: Record | None) -> bool:
+    def keep_if_best(candidate: Record | None) -> bool:
+        """Keep a subset that beats the best so far of its size, and say whether it did."""
         if candidate is None:
             return False
         held = records.get(len(candidate.subset))
@@ -96,14 +102,18 @@ def search(scorer: Scorer, max_features: int, floating: bool, progress: gf.Progr
         return True
 
     size = 0
-    while size < max_features and (grown := scorer.add(records[size].subset if size else ())):
+    while size < max_features:
+        current = records[size].subset if size else ()
+        grown = scorer.add(current)
+        if grown is None:
+            break
         # If an earlier pass did better at this size, the search goes on from that record.
-        is_record(grown)
+        keep_if_best(grown)
         size += 1
         while floating:
-            while size > 2 and is_record(scorer.remove(records[size].subset)):
+            while size > 2 and keep_if_best(scorer.remove(records[size].subset)):
                 size -= 1
-            if not is_record(scorer.swap(records[size].subset)):
+            if not keep_if_best(scorer.swap(records[size].subset)):
                 break
         if progress:
             progress("Selecting features", len(records), max_features)

@@ -121,7 +121,10 @@ class IFFS(gf.Selector):
 
     @property
     def _criterion(self) -> str:
-        return self.criterion or ("shrunken" if self.estimator is None else "lexicographic")
+        """The criterion that was given, or else the default one."""
+        if self.criterion:
+            return self.criterion
+        return "shrunken" if self.estimator is None else "lexicographic"
 
     def _check_parameters(self) -> None:
         gf.check_choice("criterion", self._criterion, CRITERIA)
@@ -142,6 +145,7 @@ class IFFS(gf.Selector):
     def _scorer(
         self, X: gf.Array, codes: gf.Array, budget: Budget, groups: gf.Array | None, threads: gf.Threads
     ) -> Scorer:
+        """The scorer that suits the criterion, the estimator and the number of samples."""
         splits = [] if self._criterion == "shrunken" else self._splits(X, codes, groups)
         # LdaScorer finds missing values as it loads, which spares it a pass over the matrix.
         if not splits or self.estimator is not None:
@@ -162,9 +166,11 @@ class IFFS(gf.Selector):
         return LdaScorer(X, codes, splits, rule, self.shrinkage or 0.0, budget, threads)
 
     def _splits(self, X: gf.Array, codes: gf.Array, groups: gf.Array | None) -> list[gf.Split]:
+        """The folds of Bosio's rules, less any that would train on fewer than two classes."""
         if isinstance(self.cv, Integral):
             seed = gf.draw_seed(self.random_state)
-            splits = gf.kfold(codes, groups, min(int(self.cv), max(2, len(X) // 4)), seed)
+            n_folds = min(int(self.cv), max(2, len(X) // 4))
+            splits = gf.kfold(codes, groups, n_folds, seed)
         else:
             splits = [
                 (np.asarray(train), np.asarray(test)) for train, test in check_cv(self.cv).split(X, codes, groups)

@@ -18,7 +18,8 @@ class ShrunkenScorer(Scorer):
     def __init__(self, X: gf.Array, codes: gf.Array, shrinkage: float, allowed: Allowed) -> None:
         super().__init__(allowed)
         self.moments = Moments(X, codes, shrinkage)
-        self.contrasts, self.diagonal = self.moments.contrasts, self.moments.diagonal
+        self.contrasts = self.moments.contrasts
+        self.diagonal = self.moments.diagonal
         self._row = cache(self.moments.row)
 
     def _solve(self, subset: Subset) -> tuple[gf.Array, gf.Array, float]:
@@ -38,6 +39,7 @@ class ShrunkenScorer(Scorer):
         return Score(0, self._solve(subset)[2])
 
     def _best(self, subset: Subset, values: gf.Array, candidates: gf.Array) -> Record:
+        """`subset` with the candidate of the highest value added."""
         best = first_best(np.where(candidates, values, -np.inf))
         return Record((*subset, best), Score(0, float(values[best])))
 

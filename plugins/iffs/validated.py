@@ -42,6 +42,7 @@ class Rule:
         return Score(*map(float, self.scores(errors, reliability)))
 
     def best(self, subset: Subset, features: gf.Array, errors: gf.Array, reliability: gf.Array) -> Record:
+        """`subset` with the best of `features` added: of those with the fewest errors, that of the highest value."""
         errors, values = self.scores(errors, reliability)
         fewest = np.flatnonzero(errors == errors.min())
         best = fewest[first_best(values[fewest])]
@@ -62,18 +63,23 @@ class LdaScorer(Scorer):
         threads: gf.Threads,
     ) -> None:
         super().__init__(allowed)
-        self.rule, self.threads, self.prunes = rule, threads, rule.name == "lexicographic"
+        self.rule = rule
+        self.threads = threads
+        self.prunes = rule.name == "lexicographic"
         tests = [test[codes[test] == code] for _, test in splits for code in (0, 1)]
-        rows, bounds = np.concatenate(tests), np.cumsum([0, *map(len, tests)]).astype(np.int32)
+        rows = np.concatenate(tests)
+        bounds = np.cumsum([0, *map(len, tests)]).astype(np.int32)
         counts = np.array([np.bincount(codes[train], minlength=2) for train, _ in splits], float)
         # With the samples in the order that they are tested, a scan reads memory straight through.
         order = np.array(list(dict.fromkeys([*rows.tolist(), *range(len(X))])), np.int64)
         screens = self.prunes and np.array_equal(rows, order)
-        rows, labels = np.argsort(order).astype(np.int32)[rows], codes[order].astype(np.int8)
+        rows = np.argsort(order).astype(np.int32)[rows]
+        labels = codes[order].astype(np.int8)
         self.tiles = _scan.Tiles(np.ascontiguousarray(X), order, labels, rows, bounds, counts, 1 - shrinkage, screens)
         diagonal = np.asarray(self.tiles.diagonal)
         n_tiles = len(diagonal)
-        tiles_per_call = min(-(-n_tiles // threads.count), VALUES_PER_CALL // (len(X) * _scan.TILE_WIDTH))
+        tiles_per_thread = -(-n_tiles // threads.count)  # Rounded up.
+        tiles_per_call = min(tiles_per_thread, VALUES_PER_CALL // (len(X) * _scan.TILE_WIDTH))
         self.parts = list(gf.blocks(n_tiles, 1, tiles_per_call))
         threads.map(lambda part: self.tiles.load(part.start, part.stop), self.parts)
         if np.isnan(diagonal[:, 0]).any():
@@ -98,21 +104,28 @@ class LdaScorer(Scorer):
 
     def best_additions(self, problems: list[Problem]) -> list[Record]:
         pairs = zip(problems, self.measure(problems), strict=True)
-        return [self.rule.best(subset, *found) for (subset, _), found in pairs]
+        return [self.rule.best(subset, *measured) for (subset, _), measured in pairs]
 
     def score(self, subset: Subset) -> Score:
-        if (key := frozenset(subset)) not in self._scores:
+        key = frozenset(subset)
+        if key not in self._scores:
             self._scores[key] = self.rule.score(*self._fit(subset[:-1]).measure(subset[-1]))
         return self._scores[key]
 
 
 def reliability(margins: gf.Array, codes: gf.Array) -> float:
-    """Of one fold, from each test sample's distance to the boundary (positive when right). Guarded as in the kernel."""
+    """One fold's reliability: the sum of the classes' mean margins, over its standard error.
+
+    A margin is a test sample's distance to the boundary, positive when it is right. The small constants keep the
+    error above 0, as in the kernel.
+    """
     total, noise = 0.0, 1e-12
     for code in np.unique(codes):
-        own = margins[codes == code]
-        total += own.mean()
-        noise += (own.var(ddof=1) / len(own) if len(own) > 1 else 0) + 1e-6 * own.mean() ** 2
+        class_margins = margins[codes == code]
+        mean = class_margins.mean()
+        variance_of_mean = class_margins.var(ddof=1) / len(class_margins) if len(class_margins) > 1 else 0
+        total += mean
+        noise += variance_of_mean + 1e-6 * mean**2
     return float(total / np.sqrt(noise))
 
 
@@ -131,10 +144,14 @@ class EstimatorScorer(Scorer):
     ) -> None:
         super().__init__(allowed)
         self.X, self.codes, self.splits, self.rule = X, codes, splits, rule
-        self.pipeline, self.groups = gf.Pipeline([estimator]), groups
+        self.pipeline = gf.Pipeline([estimator])
+        self.groups = groups
 
     def measure(self, subset: Subset) -> tuple[float, float]:
-        columns, errors, reliabilities = self.X[:, subset], 0, []
+        """A subset's number of cross-validated errors, and its mean reliability over the folds."""
+        columns = self.X[:, subset]
+        errors = 0
+        reliabilities = []
         for train, test in self.splits:
             context = gf.context_rows({"groups": self.groups}, train)
             fitted = clone(self.pipeline).fit(columns[train], self.codes[train], **context)
@@ -144,7 +161,8 @@ class EstimatorScorer(Scorer):
 
     def best_addition(self, subset: Subset, candidates: gf.Array) -> Record:
         features = np.flatnonzero(candidates)
-        return self.rule.best(subset, features, *np.transpose([self.measure((*subset, int(j))) for j in features]))
+        errors, reliabilities = np.transpose([self.measure((*subset, int(feature))) for feature in features])
+        return self.rule.best(subset, features, errors, reliabilities)
 
     def score(self, subset: Subset) -> Score:
         return self.rule.score(*self.measure(subset))
