@@ -112,8 +112,9 @@ def over_representation(signature: Iterable[str], features: pa.Table, gene_sets:
         If `features` lacks an id of the signature, or no gene of any set was measured.
     """
     ids = list(signature)
-    if strangers := sorted(set(ids) - set(features["feature_id"].to_pylist())):
-        raise gf.GenoframeError(f"The feature table lacks {gf.listing(strangers)}. Give the signature as feature ids.")
+    unknown = sorted(set(ids) - set(features["feature_id"].to_pylist()))
+    if unknown:
+        raise gf.GenoframeError(f"The feature table lacks {gf.listing(unknown)}. Give the signature as feature ids.")
     used = pc.is_in(features["feature_id"], pa.array(ids, pa.string())).to_numpy()
     return _test_sets(as_collection(gene_sets), features, used)[0]
 
@@ -125,7 +126,8 @@ def _test_sets(collection: pa.Table, features: pa.Table, used: gf.Array) -> tupl
     sizes = sets_of_gene.sum(axis=0).astype(int)
     tested = np.flatnonzero(sizes)
     hits = sets_of_gene[chosen][:, tested].tocsc()
-    sizes, overlaps = sizes[tested], np.diff(hits.indptr)
+    sizes = sizes[tested]
+    overlaps = np.diff(hits.indptr)
     p_values = np.clip(stats.hypergeom.sf(overlaps - 1, len(genes), sizes, len(chosen)), 0, 1)
     symbols = pa.ListArray.from_arrays(hits.indptr.astype(np.int32), genes.take(chosen[hits.indices]))
     table = pa.table(
@@ -143,6 +145,7 @@ def _test_sets(collection: pa.Table, features: pa.Table, used: gf.Array) -> tupl
 
 
 def _draw(table: pa.Table, figure: matplotlib.figure.Figure) -> None:
+    """Draw a bar of -log10 p for each gene set of the table."""
     axes = figure.add_subplot()
     rows = table.to_pylist()
     lengths = [-np.log10(max(row["p_value"], 1e-300)) for row in rows]

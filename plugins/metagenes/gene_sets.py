@@ -56,25 +56,28 @@ def match(collection: pa.Table, features: pa.Table) -> tuple[pa.Array, Any, Any]
     """The measured genes, and two sparse matrices of 0 and 1: features by genes, and genes by sets."""
     positions, symbols = symbols_of(features)
     encoded = symbols.dictionary_encode()
-    genes, lists = encoded.dictionary, collection["members"].combine_chunks()
+    genes = encoded.dictionary
+    lists = collection["members"].combine_chunks()
     members = lists.flatten().cast(pa.string())
-    found = pc.index_in(members, genes).fill_null(-1).to_numpy()
-    measured = found >= 0
+    member_genes = pc.index_in(members, genes).fill_null(-1).to_numpy()
+    measured = member_genes >= 0
     if not measured.any():
         raise gf.GenoframeError(_why_no_match(members, genes, "symbol" in features.column_names))
     sets = np.repeat(np.arange(len(lists)), lists.value_lengths().fill_null(0).to_numpy())
     return (
         genes,
         _incidence(positions, encoded.indices.to_numpy(), (len(features), len(genes))),
-        _incidence(found[measured], sets[measured], (len(genes), len(collection))),
+        _incidence(member_genes[measured], sets[measured], (len(genes), len(collection))),
     )
 
 
 def _incidence(rows: gf.Array, columns: gf.Array, shape: tuple[int, int]) -> Any:
+    """A sparse matrix with 1 at each (row, column) pair, however often the pair occurs."""
     return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape).sign()
 
 
 def _why_no_match(members: pa.Array, genes: pa.Array, has_symbols: bool) -> str:
+    """The message for gene sets that share no gene with the data, with the likeliest cause."""
     if not len(members):
         return "The gene sets hold no genes. Give a GMT file with a name, a description and genes on each line."
 

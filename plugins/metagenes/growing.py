@@ -36,9 +36,12 @@ def grow(X: gf.Array, euclidean: bool, guide: Guide | None, n_jobs: int | None, 
         nodes = _merge.Nodes(units, spreads, levels)
         if guide is not None:
             similarity: _merge.Correlation = guide.similarity(nodes, units, genes)
+        elif euclidean:
+            similarity = _merge.Distance(nodes)
         else:
-            similarity = _merge.Distance(nodes) if euclidean else _merge.Correlation(nodes)
+            similarity = _merge.Correlation(nodes)
         scores = _merge_all(similarity, len(X), n_jobs, progress)
+        # The kernel numbers only the columns that it was given, and then their metagenes.
         numbers = np.r_[genes, n_genes : n_genes + len(genes) - 1].astype(np.int32)
         similarities = scores * (scale if euclidean else 1.0)
         merges = Merges(numbers[np.asarray(nodes.children)], np.asarray(nodes.weights), similarities)
@@ -68,12 +71,16 @@ def _standardise(X: gf.Array, genes: gf.Array) -> tuple[gf.Array, gf.Array, gf.A
 def _merge_all(
     similarity: _merge.Correlation, n_samples: int, n_jobs: int | None, progress: gf.Progress | None
 ) -> gf.Array:
+    """Merge the nodes until one is left, and return each merge's similarity."""
     nodes = similarity.nodes
-    n_genes, n_nodes = nodes.n_genes, 2 * nodes.n_genes - 1
+    n_genes = nodes.n_genes
+    n_nodes = 2 * n_genes - 1
     row_bytes = 4 * nodes.capacity + 8 * n_nodes * similarity.n_terms
-    merger = _merge.Merger(similarity, min(CACHED_ROWS, max(64, min(n_genes // 24, CACHE_BYTES // row_bytes))))
+    wanted_rows = min(n_genes // 24, CACHE_BYTES // row_bytes)
+    merger = _merge.Merger(similarity, min(CACHED_ROWS, max(64, wanted_rows)))
     # Choosing from a row costs about as much as 64 more samples would, and far more with gene sets.
-    step = min(1000, max(40, PRODUCTS_PER_CALL // (n_genes * (n_samples + 64 + 256 * similarity.n_terms)) // 40 * 40))
+    products_per_row = n_genes * (n_samples + 64 + 256 * similarity.n_terms)
+    step = min(1000, max(40, PRODUCTS_PER_CALL // products_per_row // 40 * 40))
 
     with gf.Threads(n_jobs) as threads, gf.tally(progress, "Growing the metagene tree", n_nodes) as count:
 
@@ -82,7 +89,8 @@ def _merge_all(
             count(genes.stop - genes.start)
 
         threads.map(list_genes, gf.blocks(n_genes, 1, step))
-        while (start := nodes.n_nodes) < n_nodes:
+        while nodes.n_nodes < n_nodes:
+            start = nodes.n_nodes
             stop = min(start + step, n_nodes)
             while merger.advance(stop, PRODUCTS_WORTH_THREADS if threads.count > 1 else sys.maxsize):
                 threads.map(lambda part: merger.compute(part, threads.count), range(threads.count))
@@ -99,7 +107,8 @@ def _add_constants(merges: Merges, genes: gf.Array, n_genes: int) -> Merges:
     weights = np.full(children.shape, np.sqrt(0.5))
     if len(genes):
         root = first_new - 1 if len(genes) > 1 else genes[0]
-        children, weights = np.vstack([children, [root, queue[-1]]]), np.vstack([weights, [1, 0]])
+        children = np.vstack([children, [root, queue[-1]]])
+        weights = np.vstack([weights, [1, 0]])
     return Merges(
         np.vstack([merges.children, children]).astype(np.int32),
         np.vstack([merges.weights, weights]),

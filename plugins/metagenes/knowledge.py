@@ -24,7 +24,8 @@ class Guide:
         self.measure, self.combine = measure, combine
         _, genes_of_feature, sets_of_gene = match(collection, features)
         membership = (genes_of_feature @ sets_of_gene).sign()
-        n_features, sizes = len(features), membership.sum(axis=0)
+        n_features = len(features)
+        sizes = membership.sum(axis=0)
         informative = (sizes > 0) & (sizes < n_features)
         self.membership = membership[:, informative].tocsr()
         self.n_sets = int(informative.sum())
@@ -59,11 +60,11 @@ class Guide:
         if self.measure == "anderberg":
             return 1.0
         # No gene shares more with another than with itself, so few need be tried.
-        own = (self.membership @ self.set_weights[:, 0])[genes]
-        order = np.argsort(-own, kind="stable")
+        with_itself = (self.membership @ self.set_weights[:, 0])[genes]
+        order = np.argsort(-with_itself, kind="stable")
         best = 0.0
         for start in range(0, len(order), 64):
-            if own[order[start]] <= best:
+            if with_itself[order[start]] <= best:
                 break
             values = self.between(genes[order[start : start + 64]], genes[order[start:]])
             best = max(best, float(np.triu(values, 1).max()))

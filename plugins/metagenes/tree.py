@@ -45,6 +45,7 @@ class Tree:
         """The tree as text, with `names` for all nodes, and differences of height as branch lengths."""
         heights, children = self.heights.tolist(), self.children.tolist()
         parts: list[str] = []
+        # A stack of texts and of nodes with what follows them, since a tree can be too deep for recursion.
         pending: list[str | tuple[int, str]] = [(len(heights) - 1, ";\n")]
         while pending:
             item = pending.pop()
@@ -70,7 +71,8 @@ class Tree:
         opened: list[int] = []
         closed = [(-1.0, root)]
         while closed and len(opened) < DRAWN_LEAVES - 1:
-            opened.append(node := heapq.heappop(closed)[1])
+            _, node = heapq.heappop(closed)
+            opened.append(node)
             for child in self.children[node - self.n_genes]:
                 if child >= self.n_genes:
                     heapq.heappush(closed, (-abs(loadings[child]), int(child)))
@@ -82,10 +84,10 @@ class Tree:
             x = max(x0, x1) + 1
             places[node] = (x, (y0 + y1) / 2)
             axes.plot([x0, x, x, x1], [y0, y0, y1, y1], color="C0", linewidth=1)
-        labels = [
-            f"{loadings[leaf]:+.2f}  {names[leaf]}" + (f" ({self.sizes[leaf]:,} genes)" if leaf >= self.n_genes else "")
-            for leaf in leaves
-        ]
+        labels = []
+        for leaf in leaves:
+            size = f" ({self.sizes[leaf]:,} genes)" if leaf >= self.n_genes else ""
+            labels.append(f"{loadings[leaf]:+.2f}  {names[leaf]}{size}")
         axes.set_yticks(range(len(leaves)), labels, parse_math=False)
         axes.set(xticks=[], xlim=(places[root][0] * 1.05, 0), ylim=(len(leaves) - 0.5, -0.5), frame_on=False)
         axes.yaxis.tick_right()
@@ -94,5 +96,6 @@ class Tree:
 
 
 def _quoted(name: str) -> str:
+    """A name as Newick needs it: in quotes, unless it holds only letters, digits, dots and hyphens."""
     # Outside quotes, Newick reads an underscore as a space.
     return name if re.fullmatch(r"[A-Za-z0-9.-]+", name) else "'" + name.replace("'", "''") + "'"

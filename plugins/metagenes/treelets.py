@@ -19,6 +19,7 @@ from .tree import DRAWN_LEAVES, Tree
 
 SIMILARITIES = ("correlation", "euclidean")
 DRAWN_METAGENES = 6
+LISTED_METAGENES = 500
 LISTED_MEMBERS = 100_000
 TREE_COLUMNS = ("height", "n_members", "members")
 
@@ -185,7 +186,8 @@ class Treelets(UsesGeneSets):
         return self._tree().linkage()
 
     def outputs(self, features: pa.Table | None = None, used: gf.Array | None = None) -> Iterator[gf.Output]:
-        tree, features = self._tree(), self._features(features)
+        tree = self._tree()
+        features = self._features(features)
         if self.gene_sets is not None:
             yield gf.Note(
                 f"The tree was guided by {gf.counted(self.n_sets_, 'gene set')}, covering {self.n_covered_:,} of its "
@@ -197,9 +199,11 @@ class Treelets(UsesGeneSets):
         yield gf.File("metagene_tree.nwk", "The metagene tree (Newick)", tree.newick(self._names(features)))
 
     def _metagene_outputs(self, tree: Tree, nodes: gf.Array, features: pa.Table) -> Iterator[gf.Output]:
+        """A table of the genes in the metagenes `nodes`, and figures of the largest metagenes that it lists."""
         # A dense predictor uses every metagene, and all their members could be p squared rows.
         nodes = nodes[np.argsort(tree.sizes[nodes], kind="stable")]
-        n_listed = max(1, min(500, int(np.searchsorted(tree.sizes[nodes].cumsum(), LISTED_MEMBERS, side="right"))))
+        n_that_fit = int(np.searchsorted(tree.sizes[nodes].cumsum(), LISTED_MEMBERS, side="right"))
+        n_listed = max(1, min(LISTED_METAGENES, n_that_fit))
         tables = []
         for node in nodes[:n_listed]:
             table = _member_table(tree, node, features)
@@ -211,7 +215,8 @@ class Treelets(UsesGeneSets):
         names = self._names(features)
         if "symbol" in features.column_names:
             for gene, symbol in enumerate(features["symbol"].to_pylist()):
-                names[gene] = f"{symbol[:30]} ({names[gene]})" if symbol else names[gene]
+                if symbol:
+                    names[gene] = f"{symbol[:30]} ({names[gene]})"
         for node in nodes[:n_listed][::-1][:DRAWN_METAGENES]:
             yield _subtree_figure(tree, int(node), names)
 
@@ -220,6 +225,7 @@ class Treelets(UsesGeneSets):
         return Tree(self.children_, self.weights_)
 
     def _features(self, features: pa.Table | None) -> pa.Table:
+        """The table of the input features: the one given, or else one of their names in `fit` or of default ids."""
         if features is None and hasattr(self, "feature_names_in_"):
             return pa.table({"feature_id": list(self.feature_names_in_)})
         return gf.feature_table(features, self.n_features_in_)
@@ -228,13 +234,16 @@ class Treelets(UsesGeneSets):
         return [f"metagene_{node}" for node in range(self.n_features_in_, 2 * self.n_features_in_ - 1)]
 
     def _names(self, features: pa.Table | None) -> list[str]:
+        """The ids of all nodes: the genes, and then the metagenes."""
         return [*self._features(features)["feature_id"].to_pylist(), *self._metagene_ids()]
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         super().set_state(state)
         if not state:
             return
-        n_genes, children = self.n_features_in_, np.asarray(self.children_)
+        n_genes = self.n_features_in_
+        children = np.asarray(self.children_)
+        # Every node but the root must be merged once, and only after it was formed.
         if not (
             children.shape == np.shape(self.weights_) == (n_genes - 1, 2)
             and np.array_equal(np.sort(children, axis=None), np.arange(2 * n_genes - 2))
@@ -246,6 +255,7 @@ class Treelets(UsesGeneSets):
 
 
 def _member_table(tree: Tree, node: int, features: pa.Table) -> pa.Table:
+    """The genes of a node with their weights in it, from the largest absolute weight down."""
     genes, weights = tree.members(node)
     order = np.argsort(-np.abs(weights), kind="stable")
     shown = features.select([name for name in ("feature_id", "symbol") if name in features.column_names])
