@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 RULES = ("kuncheva", "aid")
 DEFAULT_SHARPNESS = 2.0
 """Without inner folds, the log odds of a unanimous vote."""
+SIZE_RATIO = 1.25
+"""Each number of experts that is tried is about this many times the one before."""
 
 
 class Thinning(ClassifierMixin, gf.Step):
@@ -110,24 +112,26 @@ class Thinning(ClassifierMixin, gf.Step):
 
             experts, *inner = gf.thread_map(thin, [np.arange(len(X)), *(train for train, _ in folds)], self.n_jobs)
         largest = len(experts.columns)
-        # Odd sizes, each about a quarter more than the last
-        sizes = np.unique((1.25 ** np.arange(np.log(largest) / np.log(1.25) + 2)).clip(max=largest) - 1) // 2 * 2 + 1
-        self.sizes_ = np.array([largest]) if self.n_experts else np.unique(sizes.astype(int))
-        size, self.errors_, self.sharpness_ = self.sizes_[-1], np.full(len(self.sizes_), np.nan), DEFAULT_SHARPNESS
+        self.sizes_ = np.array([largest]) if self.n_experts else _odd_sizes(largest)
+        size = self.sizes_[-1]
+        self.errors_ = np.full(len(self.sizes_), np.nan)
+        self.sharpness_ = DEFAULT_SHARPNESS
         self._held_out = np.full((len(X), len(self.classes_)), np.nan)
         if folds:
             tests = [test for _, test in folds]
             support = np.vstack([fold.support(X[test], self.sizes_) for fold, test in zip(inner, tests, strict=True)])
             rows = np.concatenate(tests)
             best = self._tune(support, labels[rows])
-            size, self._held_out[rows] = self.sizes_[best], softmax(self.sharpness_ * support[:, best], axis=1)
+            size = self.sizes_[best]
+            self._held_out[rows] = softmax(self.sharpness_ * support[:, best], axis=1)
         self.columns_, self.origins_, self.slopes_, self.intercepts_ = experts.take(slice(size))
         return self
 
     def _check_parameters(self) -> None:
         gf.check_choice("rule", self.rule, RULES)
         for name, least in (("n_experts", 1), ("max_experts", 1), ("cv", 2)):
-            if (value := getattr(self, name)) is not None:
+            value = getattr(self, name)
+            if value is not None:
                 gf.check_number(name, value, least, whole=True)
 
     def _tune(self, support: gf.Array, labels: gf.Array) -> int:
@@ -146,13 +150,14 @@ class Thinning(ClassifierMixin, gf.Step):
         return int(best)
 
     def held_out_probabilities(self) -> gf.Array | None:
-        """Those of the inner folds, from which a run calibrates the vote. They are not saved."""
+        """The inner folds' held-out probabilities, from which a run calibrates the vote. They are not saved."""
         return getattr(self, "_held_out", None)
 
     def predict_proba(self, X: Any) -> gf.Array:
         X = self.new_input(X)
         experts = Experts(self.columns_, self.origins_, self.slopes_, self.intercepts_)
-        return np.asarray(softmax(self.sharpness_ * experts.support(X, np.array([len(self.columns_)]))[:, 0], axis=1))
+        support = experts.support(X, np.array([len(self.columns_)]))[:, 0]
+        return np.asarray(softmax(self.sharpness_ * support, axis=1))
 
     def predict(self, X: Any) -> gf.Array:
         best = self.predict_proba(X).argmax(axis=1)
@@ -183,6 +188,7 @@ class Thinning(ClassifierMixin, gf.Step):
             yield gf.Figure("thinning", "Error against the number of experts", self._draw, caption)
 
     def _draw(self, figure: matplotlib.figure.Figure) -> None:
+        """Draw the inner error rate against the number of experts."""
         axes = figure.add_subplot()
         axes.semilogx(self.sizes_, self.errors_, marker="o")
         axes.axvline(len(self.columns_), color="grey", linestyle=":")
@@ -195,3 +201,11 @@ class Thinning(ClassifierMixin, gf.Step):
         # One feature at a time cannot separate scikit-learn's three test classes in two dimensions.
         tags.classifier_tags.poor_score = True
         return tags
+
+
+def _odd_sizes(largest: int) -> gf.Array:
+    """The numbers of experts to try: odd ones from 1 to `largest`, in about geometric steps."""
+    exponents = np.arange(np.log(largest) / np.log(SIZE_RATIO) + 2)
+    sizes = (SIZE_RATIO**exponents).clip(max=largest)
+    odd = (sizes - 1) // 2 * 2 + 1
+    return np.asarray(np.unique(odd.astype(int)))

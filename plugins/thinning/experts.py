@@ -35,7 +35,8 @@ class Experts(NamedTuple):
         support = np.empty((len(X), len(sizes), n_classes))
         for rows in gf.blocks(len(X), self.slopes.size):
             scores = (X[rows][:, self.columns] - self.origins)[:, :, None] * self.slopes.T + self.intercepts.T
-            votes = (scores.argmax(axis=2)[:, :, None] == np.arange(n_classes)).cumsum(axis=1)[:, sizes - 1]
+            is_chosen = scores.argmax(axis=2)[:, :, None] == np.arange(n_classes)
+            votes = is_chosen.cumsum(axis=1)[:, sizes - 1]
             means = scores.cumsum(axis=1)[:, sizes - 1] / sizes[:, None]
             means -= means[:, :, known].mean(axis=2, keepdims=True)
             support[rows] = (votes + 0.3 * np.arctan(means)) / sizes[:, None]
@@ -49,7 +50,9 @@ def removal_order(
     removed = []
     while len(experts):
         # Starting afresh packs the survivors together, which shortens every round.
-        n_rounds = len(experts) if len(experts) <= 1024 else min(len(experts) // 3, WORK_PER_CALL // len(experts))
+        n_rounds = len(experts)
+        if len(experts) > 1024:
+            n_rounds = min(len(experts) // 3, WORK_PER_CALL // len(experts))
         places = _rounds.remove(errors, experts, n_rounds, rule == "aid", n_classes)
         removed.append(experts[places])
         experts = np.delete(experts, places)
