@@ -35,6 +35,7 @@ class Coder(ClassifierMixin, gf.Wrapper):
         raise NotImplementedError
 
     def _pipeline(self) -> gf.Pipeline:
+        """A new, unfitted pipeline for one two-class problem."""
         # The default is no parameter, so nothing else can seed it.
         return gf.Pipeline([gf.create("logistic", random_state=0) if self.estimator is None else self.estimator])
 
@@ -45,7 +46,8 @@ class Coder(ClassifierMixin, gf.Wrapper):
     def fit(self, X: Any, y: Any, **context: Any) -> Self:
         gf.check_choice("decoding", self.decoding, DECODINGS)
         X, y = self.training_input(X, y, dtype="numeric")
-        if (weights := context.get("sample_weight")) is not None and not np.all(weights):
+        weights = context.get("sample_weight")
+        if weights is not None and not np.all(weights):
             counted = np.flatnonzero(gf.sample_weights(weights, len(y)))
             X, y, context = X[counted], y[counted], gf.context_rows(context, counted)
         self.classes_, labels = gf.class_codes(y)
@@ -79,7 +81,7 @@ class Coder(ClassifierMixin, gf.Wrapper):
         return self.estimators_
 
     def combined(self, probabilities: gf.Array) -> gf.Array | None:
-        """Decoded, if each problem has all the samples."""
+        """The classes' probabilities from the problems', or None if some problem leaves a class out."""
         if (self.problems_ == codes.LEFT_OUT).any():
             return None
         known = ~np.isnan(probabilities.sum(axis=(0, 2)))[:, None]
@@ -104,10 +106,13 @@ class Coder(ClassifierMixin, gf.Wrapper):
             return parts[0]
         ones, zeros = self.problems_ == 1, self.problems_ == 0
         # Being among "all the others" says little about a class.
-        shares = (ones * 1.0 - zeros * (zeros.sum(axis=0) == ones.sum(axis=0))) / ones.sum(axis=0)
+        is_balanced = zeros.sum(axis=0) == ones.sum(axis=0)
+        shares = (ones * 1.0 - zeros * is_balanced) / ones.sum(axis=0)
         shares /= np.maximum(np.abs(shares).sum(axis=1, keepdims=True), 1e-300)
         meaning = parts[0].meaning
-        values = (shares if meaning == "coefficient" else np.abs(shares)) @ np.array([p.values[-1] for p in parts])
+        if meaning != "coefficient":
+            shares = np.abs(shares)
+        values = shares @ np.array([part.values[-1] for part in parts])
         return gf.Weights(values, np.any([part.used for part in parts], axis=0), meaning)
 
     def outputs(self, features: pa.Table | None = None, classes: Sequence[str] | None = None) -> Iterator[gf.Output]:
@@ -130,7 +135,8 @@ class Coder(ClassifierMixin, gf.Wrapper):
                     table = item.table.add_column(0, "problem", pa.repeat(number, len(item.table)))
                     tables.setdefault(item.name, []).append(replace(item, table=table))
                 elif isinstance(item, gf.File) or n_figures < MOST_FIGURES:
-                    n_figures += isinstance(item, gf.Figure)
+                    if isinstance(item, gf.Figure):
+                        n_figures += 1
                     title = f"{item.title} (problem {number}: {labels[1]})"
                     yield replace(item, name=f"problem_{number}_{item.name}", title=title)
         for name, parts in tables.items():
@@ -143,6 +149,7 @@ class Coder(ClassifierMixin, gf.Wrapper):
                 yield replace(note, text=f"Problem {gf.listing(numbers)}: {note.text}")
 
     def _problem_table(self, features: pa.Table, sides: list[list[str]]) -> gf.Table:
+        """A table of each problem's two sides and the features that it uses."""
         used = [features["feature_id"].filter(pipeline.weigh().used).to_pylist() for pipeline in self.estimators_]
         columns = {
             "problem": np.arange(1, len(sides) + 1),
@@ -185,7 +192,7 @@ class OneAgainstAll(Coder):
     code_ : ndarray of shape (n_classes, n_columns)
         The code matrix: 1 and 0 are a column's two sides, and -1 is a class that it leaves out.
     problems_ : ndarray of shape (n_classes, n_problems)
-        The same, without constant, repeated or complementary columns.
+        The columns of `code_`, less those that are constant, repeated or complementary.
     estimators_ : list of Pipeline
         The fitted estimator of each of those problems.
 
@@ -212,8 +219,10 @@ class OneAgainstAll(Coder):
             state["joint_"] = None
 
     def _calibrate(self, labels: gf.Array) -> None:
-        joint = Joint.fit(self.estimators_, labels) if len(self.classes_) > 2 and self.decoding == "l1" else None
-        self.joint_ = joint and joint._asdict()
+        joint = None
+        if len(self.classes_) > 2 and self.decoding == "l1":
+            joint = Joint.fit(self.estimators_, labels)
+        self.joint_ = joint._asdict() if joint else None
 
     @property
     def _joint(self) -> Joint | None:
@@ -231,18 +240,23 @@ class OneAgainstAll(Coder):
         return joint.probabilities(joint.boundaries[None])[0] if joint else None
 
     def weigh(self) -> gf.Weights:
-        weights, joint = super().weigh(), self._joint
-        return gf.Weights(joint.factors[:, None] * weights.values, weights.used, weights.meaning) if joint else weights
+        weights = super().weigh()
+        joint = self._joint
+        if joint is None:
+            return weights
+        return gf.Weights(joint.factors[:, None] * weights.values, weights.used, weights.meaning)
 
     def method(self, features: pa.Table | None = None) -> gf.Method | None:
         first, *later = self.estimators_[0].steps_
         method = gf.Properties(first).method
-        own = gf.call(method, features=features) if method and not later else None
-        if not own:
+        if not method or later:
+            return None
+        inner = gf.call(method, features=features)
+        if not inner:
             return None
         total = f", with at most {self.max_genes} features in all" if self.max_genes else ""
         return gf.Method(
-            f"Each class was set against all the others by a model of its own{total}. {own.text}", own.citations
+            f"Each class was set against all the others by a model of its own{total}. {inner.text}", inner.citations
         )
 
     def _next_pipeline(self, features: pa.Table | None) -> gf.Pipeline:
@@ -285,7 +299,7 @@ class OneAgainstOne(Coder):
     code_ : ndarray of shape (n_classes, n_columns)
         The code matrix: 1 and 0 are a column's two sides, and -1 is a class that it leaves out.
     problems_ : ndarray of shape (n_classes, n_problems)
-        The same, without constant, repeated or complementary columns.
+        The columns of `code_`, less those that are constant, repeated or complementary.
     estimators_ : list of Pipeline
         The fitted estimator of each of those problems.
 
@@ -321,7 +335,7 @@ class PairsAgainstAll(Coder):
     code_ : ndarray of shape (n_classes, n_columns)
         The code matrix: 1 and 0 are a column's two sides, and -1 is a class that it leaves out.
     problems_ : ndarray of shape (n_classes, n_problems)
-        The same, without constant, repeated or complementary columns.
+        The columns of `code_`, less those that are constant, repeated or complementary.
     estimators_ : list of Pipeline
         The fitted estimator of each of those problems.
 
@@ -364,7 +378,7 @@ class RandomCode(Coder):
     code_ : ndarray of shape (n_classes, n_columns)
         The code matrix: 1 and 0 are a column's two sides, and -1 is a class that it leaves out.
     problems_ : ndarray of shape (n_classes, n_problems)
-        The same, without constant, repeated or complementary columns.
+        The columns of `code_`, less those that are constant, repeated or complementary.
     estimators_ : list of Pipeline
         The fitted estimator of each of those problems.
 

@@ -33,14 +33,19 @@ def random_code(n_classes: int, n_columns: int, rng: np.random.RandomState) -> g
     """Distinct splits of the classes: all, if there are no more, or else the draw whose words lie farthest apart."""
     n_splits = 2 ** (n_classes - 1) - 1
     if n_splits <= n_columns:
-        return (np.arange(1, n_splits + 1) >> np.arange(n_classes)[:, None] & 1).astype(np.int8)
+        # The binary digits of the numbers from 1 to n_splits.
+        digits = (np.arange(1, n_splits + 1) >> np.arange(n_classes)[:, None]) & 1
+        return digits.astype(np.int8)
 
     def draw() -> gf.Array:
         # The first columns spell out a number for each class, so that no two share a word.
-        digits = rng.permutation(n_classes) >> np.arange((n_classes - 1).bit_length())[:, None] & 1
+        n_digits = (n_classes - 1).bit_length()
+        digits = (rng.permutation(n_classes) >> np.arange(n_digits)[:, None]) & 1
+        # The first class is always on side 0, so that a split and its complement are one key.
         columns = dict.fromkeys(tuple(column ^ column[0]) for column in digits)
         while len(columns) < n_columns:
-            if (column := rng.randint(2, size=n_classes - 1)).any():
+            column = rng.randint(2, size=n_classes - 1)
+            if column.any():
                 columns[(0, *column)] = None
         return np.array(list(columns), np.int8).T
 
@@ -91,6 +96,7 @@ def decode(observed: gf.Array, problems: gf.Array, counts: gf.Array, hamming: bo
     # Where the columns contradict each other, the likelihood may order the classes otherwise than the distance does.
     probabilities = np.empty((len(observed), len(problems)))
     falling = np.sort(couple(observed, problems, counts), axis=1)[:, ::-1]
+    # The nearest class must be strictly the most probable.
     falling[:, 0] = np.maximum(falling[:, 0], np.nextafter(falling[:, 1], 1))
     np.put_along_axis(probabilities, np.lexsort(keys, axis=1), falling, axis=1)
     return probabilities

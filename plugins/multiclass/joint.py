@@ -16,7 +16,7 @@ POOLING_SAMPLES = 30
 
 
 def log_odds(probabilities: gf.Array) -> gf.Array:
-    """Of shape (n_samples, n_problems), from two-class probabilities of shape (n_problems, n_samples, 2)."""
+    """Log odds, shape (n_samples, n_problems), from two-class probabilities of shape (n_problems, n_samples, 2)."""
     return np.asarray(np.diff(np.log(np.maximum(probabilities, 1e-300)))[..., 0].T)
 
 
@@ -29,20 +29,25 @@ class Joint(NamedTuple):
 
     @classmethod
     def fit(cls, pipelines: Sequence[gf.Pipeline], labels: gf.Array) -> Self | None:
-        """None unless each class's classifier tells its `discriminant_to_odds_`, and each class was held out."""
-        own = [getattr(pipeline.steps_[-1], "discriminant_to_odds_", None) for pipeline in pipelines]
+        """Calibrate the classes' pipelines together.
+
+        It gives None unless each class's classifier has a `discriminant_to_odds_`, and each class was held out.
+        """
+        calibrations = [getattr(pipeline.steps_[-1], "discriminant_to_odds_", None) for pipeline in pipelines]
         held_out = [pipeline.held_out_probabilities() for pipeline in pipelines]
-        if any(part is None for part in (*own, *held_out)):
+        if any(part is None for part in (*calibrations, *held_out)):
             return None
-        odds, counts = log_odds(np.array(held_out)), np.bincount(labels)
+        odds = log_odds(np.array(held_out))
+        counts = np.bincount(labels)
         known = ~np.isnan(odds).any(axis=1)
         if len(np.unique(labels[known])) < len(counts):
             return None
-        slopes, boundaries = np.array(own).T
+        slopes, boundaries = np.array(calibrations).T
         typical = np.exp(np.median(np.log(slopes)))
-        factors = (slopes / typical) ** (counts / (counts + POOLING_SAMPLES)) / slopes
-        found = gf.calibrate(factors * (odds[known] - boundaries), labels[known], counts / counts.sum())
-        return cls(found.slope * factors, boundaries, found.offsets)
+        kept_shares = counts / (counts + POOLING_SAMPLES)
+        factors = (slopes / typical) ** kept_shares / slopes
+        shared = gf.calibrate(factors * (odds[known] - boundaries), labels[known], counts / counts.sum())
+        return cls(shared.slope * factors, boundaries, shared.offsets)
 
     def probabilities(self, odds: gf.Array) -> gf.Array:
         return np.asarray(np.exp(gf.log_probabilities(self.factors * (odds - self.boundaries) + self.offsets)))
