@@ -30,7 +30,7 @@ class Path:
         return np.asarray(padded @ self.Z / len(self.train), float)
 
     def squared_error(self, coef: gf.Array, test: gf.Array) -> float:
-        """Summed over the rows `test`."""
+        """The weighted sum of squared errors of `coef` on the rows `test`, with fixed effects fitted on `train`."""
         used = np.flatnonzero(coef)
         columns = used if 8 * len(used) < len(coef) else slice(None)
         remainder = self.y - self.Z[:, columns] @ coef[columns].astype(self.Z.dtype)
@@ -49,10 +49,12 @@ class RidgePath(Path):
         super().__init__(Z, y, fixed, train)
         self.is_dual = is_dual
         if is_dual:
-            product, targets = self.fixed.remove(self.fixed.remove(Z[np.ix_(train, train)]).T), self.outcome
+            product = self.fixed.remove(self.fixed.remove(Z[np.ix_(train, train)]).T)
+            targets = self.outcome
         else:
             adjusted = self.fixed.remove(Z[train])
-            product, targets = adjusted.T @ adjusted, self.gradient(self.outcome)
+            product = adjusted.T @ adjusted
+            targets = self.gradient(self.outcome)
         values, vectors = np.linalg.eigh(product / len(train))
         kept = values > 1e-10 * values[-1]
         self.values, self.vectors = values[kept], vectors[:, kept]
@@ -76,7 +78,8 @@ class LassoPath(Path):
         self, Z: gf.Array, y: gf.Array, fixed: FixedEffects, train: gf.Array, starts: gf.Array, fusion: float
     ) -> None:
         super().__init__(Z, y, fixed, train)
-        self.starts, self.fusion = starts.astype(np.uint8), fusion
+        self.starts = starts.astype(np.uint8)
+        self.fusion = fusion
         self.coef = np.zeros(Z.shape[1])
         self.slopes = self.gradient(self.outcome)
         self.steepest = float(np.abs(self.slopes).max())
@@ -84,10 +87,13 @@ class LassoPath(Path):
         self._keys, self._gram = np.empty(0, np.intp), np.empty((0, 0))
 
     def solve(self, alpha: float) -> gf.Array:
-        working, cuts = self.coef != 0, (np.diff(self.coef, prepend=0) != 0) | (self.starts > 0) | (not self.fusion)
+        working = self.coef != 0
+        # A segment begins where the effect changes or a chain starts. Without fusion, one begins at every column.
+        cuts = (np.diff(self.coef, prepend=0) != 0) | (self.starts > 0) | (not self.fusion)
         is_solved = not working.any()
         while True:
-            step, least = self._step(alpha), self.precision * alpha
+            step = self._step(alpha)
+            least = self.precision * alpha
             entering = self._entering(np.where(working, 0, np.abs(step)), least, int(working.sum()))
             working[entering] = True
             breaking = (np.abs(np.diff(step, prepend=0)) > least) & working & ~cuts
@@ -110,8 +116,11 @@ class LassoPath(Path):
     def _entering(sizes: gf.Array, least: float, n_working: int) -> gf.Array:
         """The columns that would move most."""
         moving = np.flatnonzero(sizes > least)
-        if len(moving) > (room := max(20, n_working)):
-            moving = moving[sizes[moving] >= np.sort(sizes[moving])[-room] * (1 - 1e-6)]
+        room = max(20, n_working)
+        if len(moving) > room:
+            # Columns that tie with the last one to fit enter with it.
+            cutoff = np.sort(sizes[moving])[-room] * (1 - 1e-6)
+            moving = moving[sizes[moving] >= cutoff]
         return moving
 
     def _gram_of(self, keys: gf.Array, adjusted: gf.Array) -> gf.Array:
@@ -128,18 +137,27 @@ class LassoPath(Path):
         return gram
 
     def _descend(self, alpha: float, working: gf.Array, cuts: gf.Array) -> None:
+        """Solve for the segments of the `working` columns, which begin at `cuts`, and update `coef` and `slopes`."""
         firsts = np.flatnonzero(np.r_[True, cuts[1:]])
-        lengths, is_free, columns = np.diff(firsts, append=len(cuts)), working[firsts], np.flatnonzero(working)
-        firsts, lengths, is_free = (part[is_free | bool(self.fusion)] for part in (firsts, lengths, is_free))
+        lengths = np.diff(firsts, append=len(cuts))
+        is_free = working[firsts]
+        if not self.fusion:
+            firsts, lengths, is_free = firsts[is_free], lengths[is_free], is_free[is_free]
+        # Each free segment acts as one column: the sum of its members.
+        columns = np.flatnonzero(working)
         members = (np.ones(len(columns), self.Z.dtype), columns, np.r_[0, lengths[is_free].cumsum()])
         sums = csr_array(members, (is_free.sum(), len(cuts))) @ self.Z.T
         adjusted = self.fixed.remove(sums.take(self.train, axis=1).T.astype(float))
-        gram, targets = self._gram_of((firsts * (len(cuts) + 1) + lengths)[is_free], adjusted), np.zeros(len(firsts))
+        keys = firsts * (len(cuts) + 1) + lengths  # One number for each segment's place and length.
+        gram = self._gram_of(keys[is_free], adjusted)
+        targets = np.zeros(len(firsts))
         targets[is_free] = self.outcome @ adjusted / len(adjusted)
         # A run of zeros joins the chain with no column, and a length whose penalty holds it at zero.
-        coef, weights = self.coef[firsts], np.where(is_free, lengths, 2 * self.fusion + 1.0)
+        weights = np.where(is_free, lengths, 2 * self.fusion + 1.0)
+        coef = self.coef[firsts]
         tolerance = self.precision * max(alpha, 1e-4 * self.steepest)
-        limits = alpha, alpha * self.fusion, tolerance, int(np.clip(1e9 // gram.size, 100, 10_000))
+        most_sweeps = int(np.clip(1e9 // gram.size, 100, 10_000))
+        limits = alpha, alpha * self.fusion, tolerance, most_sweeps
         for _ in range(20):
             if _descent.descend(gram, np.flatnonzero(is_free), weights, targets, coef, self.starts[firsts], *limits):
                 break
