@@ -15,8 +15,10 @@ def _by_time(y: gf.Array, weights: gf.Array) -> tuple[gf.Array, gf.Array, gf.Arr
     """The distinct times and, for each row of weights, the weight of the events, the censored and those at risk."""
     times, places = np.unique(y["time"], return_inverse=True)
     members = sparse.csr_array((np.ones(len(y)), (np.arange(len(y)), places)))
-    events, leaving = (weights * y["event"]) @ members, weights @ members
-    return times, events, leaving - events, np.cumsum(leaving[..., ::-1], axis=-1)[..., ::-1]
+    events = (weights * y["event"]) @ members
+    leaving = weights @ members
+    at_risk = np.cumsum(leaving[..., ::-1], axis=-1)[..., ::-1]
+    return times, events, leaving - events, at_risk
 
 
 def share(part: gf.Array, whole: gf.Array, undefined: float = 0.0) -> gf.Array:
@@ -50,7 +52,8 @@ def limits(y: gf.Array, weights: gf.Array, n_independent: int | None = None) -> 
     times, events, _, at_risk = _by_time(y, weights / weights.sum() * (n_independent or len(y)))
     values = kaplan_meier(y, weights).values
     errors = np.sqrt(np.cumsum(share(events, at_risk * (at_risk - events))))
-    powers = np.exp(np.minimum(1.96 * share(errors, -np.log(np.maximum(values, 1e-300))), 50))
+    log_log_errors = share(errors, -np.log(np.maximum(values, 1e-300)))
+    powers = np.exp(np.minimum(1.96 * log_log_errors, 50))
     return Curve(times, values**powers), Curve(times, values ** (1 / powers))
 
 
@@ -74,10 +77,13 @@ def log_rank(y: gf.Array, labels: gf.Array, weights: gf.Array, strata: gf.Array 
     """The chi-squared statistic of several groups, and its degrees of freedom."""
     members = (labels == np.unique(labels)[:, None]) * weights
     excess, variance = np.zeros(len(members)), np.zeros((len(members), len(members)))
-    for rows in [True] if strata is None else strata == np.unique(strata)[:, None]:
+    masks = [True] if strata is None else strata == np.unique(strata)[:, None]
+    for rows in masks:
         _, events, _, at_risk = _by_time(y, members * rows)
         deaths, everyone = events.sum(axis=0), at_risk.sum(axis=0)
-        shares, factors = at_risk / np.maximum(everyone, 1e-300), deaths * share(everyone - deaths, everyone - 1)
+        shares = at_risk / np.maximum(everyone, 1e-300)
+        # Each time's factor in the hypergeometric variance.
+        factors = deaths * share(everyone - deaths, everyone - 1)
         excess += events.sum(axis=1) - shares @ deaths
         variance += np.diag(shares @ factors) - shares * factors @ shares.T
     solution, _, rank, _ = np.linalg.lstsq(variance, excess, rcond=1e-9)
@@ -92,16 +98,17 @@ def proportional_hazards(scores: gf.Array, likelihood: Likelihood) -> tuple[floa
     scores = scores - scores.mean()
     terms = likelihood.terms(scores * fit_cox(scores[:, None], likelihood).coefficients)
     curve = kaplan_meier(likelihood.y, likelihood.weights)
-    sums = np.zeros(4)
+    # The score of an effect that grows with time, and the information matrix of that and of the constant effect.
+    score = constant_information = cross_information = trend_information = 0.0
     for stratum, total in zip(likelihood.strata, terms.totals, strict=True):
         rows = stratum.rows[stratum.events]
         means, squares = (stratum.sums(terms.risks * scores**power) / total for power in (1, 2))
         passed = 1 - curve.before(likelihood.y["time"][rows])
         variances = stratum.weights * (squares - means**2)
-        sums += [
-            passed @ (likelihood.weights[rows] * scores[rows] - stratum.weights * means),
-            *(variances @ passed**power for power in range(3)),
-        ]
-    variance = sums[3] - sums[2] ** 2 / max(sums[1], 1e-300)
-    z = float(sums[0] / np.sqrt(variance)) if variance > 1e-12 else 0.0
+        score += passed @ (likelihood.weights[rows] * scores[rows] - stratum.weights * means)
+        constant_information += float(variances @ np.ones(len(passed)))
+        cross_information += variances @ passed
+        trend_information += variances @ passed**2
+    variance = trend_information - cross_information**2 / max(constant_information, 1e-300)
+    z = float(score / np.sqrt(variance)) if variance > 1e-12 else 0.0
     return z, float(2 * ndtr(-abs(z)))

@@ -32,7 +32,7 @@ class Cox(LinearRisk):
     coef_ : ndarray of shape (n_features,)
         The log hazard ratio per unit of each feature.
     covariate_coef_ : ndarray of shape (n_covariates,)
-        The same for the covariates.
+        The log hazard ratio per unit of each covariate.
     standard_errors_ : ndarray of shape (n_features,)
         The standard errors of `coef_`.
     ridge_ : float
@@ -54,8 +54,8 @@ class Cox(LinearRisk):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, covariates: Any = None, cohort: Any = None) -> Self:
         X, covariates, likelihood = self._begin_fit(X, y, sample_weight, covariates, cohort)
-        usual = 0.0 if 2 * X.shape[1] < len(X) else float(X.var(axis=0).sum())
-        self.ridge_ = usual if self.ridge is None else gf.check_number("ridge", self.ridge)
+        default = 0.0 if 2 * X.shape[1] < len(X) else float(X.var(axis=0).sum())
+        self.ridge_ = default if self.ridge is None else gf.check_number("ridge", self.ridge)
         if X.shape[1] > MOST_FEATURES:
             raise gf.GenoframeError(
                 f"cox takes up to {MOST_FEATURES:,} features, not {X.shape[1]:,}. Select some, or use penalized-cox."
@@ -113,9 +113,10 @@ class SurvivalTrait(gf.Wrapper, RiskModel):
         return [self.regressor_]
 
     def method(self, features: pa.Table | None = None) -> gf.Method | None:
-        if (own := super().method(features)) is None:
+        inner = super().method(features)
+        if inner is None:
             return None
-        return gf.Method(f"{own.text} The trait was each sample's martingale residual.", own.citations)
+        return gf.Method(f"{inner.text} The trait was each sample's martingale residual.", inner.citations)
 
     def outputs(self, features: pa.Table | None = None, classes: Sequence[str] | None = None) -> Iterator[gf.Output]:
         yield gf.Note(

@@ -26,11 +26,13 @@ _BARE = frozenset(("0", "1", "n", "y", "no", "yes", "f", "t", "false", "true"))
 # In a column of such a name, some studies write 1 for the event and others for its absence.
 _NAMES_THE_OPPOSITE = re.compile(r"(?i)cens|cnsr|alive|living|surviv(ed|or)|free[\W_]*$|^(no|non|not)[\W_]")
 FEWEST_EVENTS = 3
-DAYS, MONTHS = (30, 90, 180, 365, 730, 1095, 1825, 3650), (3, 6, 12, 24, 36, 60, 120, 180)
+# Customary horizons, for times that seem to be in days and in months.
+DAYS = (30, 90, 180, 365, 730, 1095, 1825, 3650)
+MONTHS = (3, 6, 12, 24, 36, 60, 120, 180)
 
 
 def _words(label: str) -> str:
-    """In lower case, less the number of cBioPortal's `1:DECEASED`."""
+    """A label's words in lower case, without a leading code such as that of cBioPortal's `1:DECEASED`."""
     if label[0] == "-":
         return label
     without_number = re.sub(r"^\d\s*[:=-]\s*(?=[A-Za-z])", "", label)
@@ -38,30 +40,35 @@ def _words(label: str) -> str:
 
 
 def are_bare(labels: Collection[str]) -> bool:
-    """Whether they only say yes and no, so that their meaning rests on the column's name."""
+    """Whether the labels only say yes and no, so that their meaning rests on the column's name."""
     return _BARE.issuperset(map(_words, labels))
 
 
 def named_labels(named: list[str], labels: Collection[str], column: str) -> list[str]:
     """The labels that the values of `COLUMN=VALUE,VALUE` stand for. A label may hold commas itself."""
-    found, start = [], 0
+    matched = []
+    start = 0
     parts = {tuple(part.strip() for part in label.split(",")): label for label in labels}
     while start < len(named):
-        end = next((end for end in range(len(named), start, -1) if tuple(named[start:end]) in parts), start + 1)
-        found.append(parts.get(tuple(named[start:end]), named[start]))
-        gf.check_choice(f"value of '{column}' that is", found[-1], sorted(labels))
+        # Take the longest run of values that spells a label. A value that starts none stands alone, and is refused.
+        end = len(named)
+        while end > start + 1 and tuple(named[start:end]) not in parts:
+            end -= 1
+        matched.append(parts.get(tuple(named[start:end]), named[start]))
+        gf.check_choice(f"value of '{column}' that is", matched[-1], sorted(labels))
         start = end
-    return found
+    return matched
 
 
 def naming_remedy(column: str) -> str:
-    """It suggests no value: a suggestion would be followed, and a wrong one inverts the events."""
+    """The sentence that says how to name the events. It suggests no value, since a wrong one would invert them."""
     return f"Name them, as in --event {shlex.quote(f'{column}=VALUE')}, with commas between several."
 
 
 def event_labels(labels: Collection[str], column: str) -> list[str]:
     """Those of a column's labels that mean the event. Labels that do not say so clearly are refused."""
-    if (events := clear_events(labels, column)) is None:
+    events = clear_events(labels, column)
+    if events is None:
         raise gf.GenoframeError(
             f"It is not clear which values of '{column}' ({gf.listing(sorted(labels), 12)}) mean that the event "
             f"happened. {naming_remedy(column)}"
@@ -76,9 +83,8 @@ def clear_events(labels: Collection[str], column: str) -> list[str] | None:
     unclear = [label for label, text in words.items() if label not in events and not _NO_EVENT.fullmatch(text)]
     unclear += [label for label, text in words.items() if _DOUBTFUL.search(text)]
     # "Survival: yes" is no event, though 1 is one in a column of that name.
-    is_opposite = _NAMES_THE_OPPOSITE.search(column) or (
-        column.lower() == "survival" and not "".join(labels).isdecimal()
-    )
+    is_survival_in_words = column.lower() == "survival" and not "".join(labels).isdecimal()
+    is_opposite = _NAMES_THE_OPPOSITE.search(column) or is_survival_in_words
     if unclear or (is_opposite and not _BARE.isdisjoint(words.values())):
         return None
     return events
@@ -86,7 +92,8 @@ def clear_events(labels: Collection[str], column: str) -> list[str] | None:
 
 def usual_horizon(y: gf.Array) -> float:
     """The round time nearest to that by which two thirds of the events happen, while a tenth are still followed."""
-    times, longest = y["time"], y["time"].max()
+    times = y["time"]
+    longest = times.max()
     aim = float(np.quantile(times[y["event"]], 2 / 3)) or float(longest) / 2
     latest = float(np.quantile(times[times < longest], 0.9)) or float(longest) / 2
     unit = 10.0 ** np.floor(np.log10(min(aim, latest)))
@@ -98,4 +105,5 @@ def usual_horizon(y: gf.Array) -> float:
     rounded = [time for time in usual if time <= latest]
     if not rounded:
         rounded = [unit * step for step in (1, 2, 3, 5, 10) if unit * step <= latest]
-    return float(f"{min(rounded, key=lambda time: abs(np.log(time / aim))):g}")
+    nearest = min(rounded, key=lambda time: abs(np.log(time / aim)))
+    return float(f"{nearest:g}")

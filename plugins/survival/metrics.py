@@ -13,6 +13,7 @@ from .curves import log_rank, share, still_followed
 
 
 def _uno(y: gf.Array, prediction: gf.Prediction, weights: gf.Array) -> gf.Array:
+    """Uno's C: concordance with each event weighted by 1 / G(T-)^2, where G is the chance of still being followed."""
     cases = share(weights * y["event"], still_followed(y, weights).before(y["time"]) ** 2)
     return concordant_share(order_in_time(y), prediction.scores, cases, weights)
 
@@ -22,23 +23,28 @@ def _at_horizon(horizon: float, y: gf.Array, weights: gf.Array) -> tuple[gf.Arra
 
     An event at T is seen unless follow-up ended before T, so its weight is 1 / G(T-).
     """
-    followed, is_later = still_followed(y, weights), y["time"] > horizon
+    followed = still_followed(y, weights)
+    is_later = y["time"] > horizon
     cases = share(weights * (y["event"] & ~is_later), followed.before(y["time"]))
     return cases, share(weights * is_later, followed.at([horizon]))
 
 
 def _auc(horizon: float, y: gf.Array, prediction: gf.Prediction, weights: gf.Array) -> gf.Array:
-    return concordant_share((y["time"] > horizon).astype(int), prediction.scores, *_at_horizon(horizon, y, weights))
+    """The AUC of the samples with the event by the horizon, against those who outlived it."""
+    cases, controls = _at_horizon(horizon, y, weights)
+    return concordant_share((y["time"] > horizon).astype(int), prediction.scores, cases, controls)
 
 
 def _brier(horizon: float, y: gf.Array, prediction: Any, weights: gf.Array) -> gf.Array:
-    (cases, controls), predicted = _at_horizon(horizon, y, weights), prediction.probabilities[:, 0]
+    """The Brier score of the predicted survival at the horizon, or NaN if nobody outlived it."""
+    cases, controls = _at_horizon(horizon, y, weights)
+    predicted = prediction.probabilities[:, 0]
     errors = share(cases @ predicted**2 + controls @ (1 - predicted) ** 2, weights.sum(axis=1), np.nan)
     return np.where(controls.any(axis=1), np.minimum(errors, 1), np.nan)
 
 
 def _log_rank(y: gf.Array, prediction: Any, weights: gf.Array) -> float:
-    """Signed, since cross-validated groups of noise tend to differ the wrong way."""
+    """The risk groups' log-rank statistic, signed: cross-validated groups of noise tend to differ the wrong way."""
     groups = prediction.values
     sign = float(np.sign(Likelihood(y, weights).terms(0.0 * groups).gradient @ groups))
     return sign * log_rank(y, groups, weights / weights.mean())[0]

@@ -25,19 +25,24 @@ HAZARD_POINTS = 25
 LEAST_SLOPE, SLOPE_SD = 1e-3, 2.0
 # In recalibration, the training data count as this many events, and their slope has this standard deviation.
 TRAINING_EVENTS, NEW_SLOPE_SD = 5, 0.3
+# Samples that tie at a cut, as genotypes can, must fall alike whatever the rounding.
+CUT_MARGIN = 1e-6
 
 
 def _horizons(given: Any) -> tuple[float, ...]:
+    """The distinct horizons, checked, from a number, a list of numbers or a text with commas."""
     try:
-        found = [float(one) for one in (given.split(",") if isinstance(given, str) else np.ravel(given))]
+        parts = given.split(",") if isinstance(given, str) else np.ravel(given)
+        times = [float(part) for part in parts]
     except (TypeError, ValueError):
         raise gf.GenoframeError(
             f"horizon takes times in the target's own unit, such as 60 or 60,24, not '{given}'."
         ) from None
-    return tuple(dict.fromkeys(gf.check_number("horizon", one, above=True) for one in found))
+    return tuple(dict.fromkeys(gf.check_number("horizon", time, above=True) for time in times))
 
 
 def _times(samples: pa.Table, name: str, is_used: gf.Array) -> gf.Array:
+    """The times in the column `name`, with NaN outside the mask `is_used`. Negative ones are refused."""
     times = np.where(is_used, gf.column_numbers(samples, name), np.nan)
     if (times < 0).any():
         raise gf.GenoframeError(
@@ -101,7 +106,8 @@ class Survival(gf.Outcome):
             return None
         column, named = gf.column_and_values(options["event"], samples)
         labels = set(filter(None, gf.column_texts(samples, column)))
-        named, clear = named_labels(named, labels, column), clear_events(labels, column)
+        named = named_labels(named, labels, column)
+        clear = clear_events(labels, column)
         # Labels that each say what they mean need not be the same in all cohorts.
         if clear is not None and (not named or set(named) == set(clear)):
             return None
@@ -137,7 +143,8 @@ class Survival(gf.Outcome):
         if event_time is None:
             refuse_unused_event_times(samples, target, *outcome._states(samples))
         y = y[known]
-        if (count := int(y["event"].sum())) < FEWEST_EVENTS:
+        count = int(y["event"].sum())
+        if count < FEWEST_EVENTS:
             raise gf.GenoframeError(
                 f"'{column}' shows {gf.counted(count, 'event')}, and at least {FEWEST_EVENTS} are needed."
             )
@@ -178,6 +185,7 @@ class Survival(gf.Outcome):
         return "is a time to an event"
 
     def _events_among(self, texts: list[str | None]) -> list[str]:
+        """The labels among `texts` that mean the event: those of training, and new ones by their wording."""
         labels = set(filter(None, texts))
         new = labels.difference(self.event_labels, self.other_labels)
         kept = sorted(labels.intersection(self.event_labels))
@@ -185,7 +193,8 @@ class Survival(gf.Outcome):
             return kept
         events = event_labels(new, self.event)
         # A new word for death, beside an old one that was censored, may be either.
-        if (new != labels and (events or are_bare(new))) and set(event_labels(labels, self.event)) != {*kept, *events}:
+        may_be_either = new != labels and (events or are_bare(new))
+        if may_be_either and set(event_labels(labels, self.event)) != {*kept, *events}:
             raise gf.GenoframeError(
                 f"'{self.event}' has values that did not occur in training ({gf.listing(sorted(new))}), so it is not "
                 f"clear which mean the event. {naming_remedy(self.event)}"
@@ -193,12 +202,14 @@ class Survival(gf.Outcome):
         return sorted([*kept, *events])
 
     def adopted(self, samples: pa.Table, column: str) -> pa.Array:
-        """What 0 and 1 mean depends on the new column's name, not on the old one's."""
+        """Another column's events, with bare codes such as 0 and 1, read by its name, put as the training labels."""
         texts = gf.column_texts(samples, column)
-        if not are_bare(labels := set(filter(None, texts))):
+        labels = set(filter(None, texts))
+        if not are_bare(labels):
             return samples[column]
         names = dict.fromkeys(event_labels(labels, column), self.event_labels[0])
-        return pa.array([text and names.get(text, (*self.other_labels, "censored")[0]) for text in texts], pa.string())
+        censored = self.other_labels[0] if self.other_labels else "censored"
+        return pa.array([text and names.get(text, censored) for text in texts], pa.string())
 
     def unit_ratio(self, y: gf.Array, reference: gf.Array | None = None) -> float:
         usual = Pace(self.median_time, self.time_per_event) if reference is None else Pace.to_compare(reference)
@@ -215,10 +226,13 @@ class Survival(gf.Outcome):
         return bias_of_untimed(samples, self.name, self.encode(samples)[1], *self._states(samples))
 
     def notes(self, samples: pa.Table) -> list[gf.Note]:
-        texts, (y, known) = gf.column_texts(samples, self.event), self.encode(samples)
-        events, y = self._events_among(texts), y[known]
+        texts = gf.column_texts(samples, self.event)
+        y, known = self.encode(samples)
+        y = y[known]
+        events = self._events_among(texts)
         others = gf.listing(sorted(set(filter(None, texts)).difference(events))) or "none"
-        n_events, horizons = int(y["event"].sum()), gf.listing(f"{time:g}" for time in self.horizons)
+        n_events = int(y["event"].sum())
+        horizons = gf.listing(f"{time:g}" for time in self.horizons)
         text = (
             f"In '{self.event}', the event is {gf.listing(events) or 'absent'} ({gf.counted(n_events, 'sample')}), and "
             f"censored is {others} ({len(y) - n_events:,}). Survival is predicted at a '{self.name}' of {horizons}."
@@ -233,10 +247,11 @@ class Survival(gf.Outcome):
         return [gf.Note(text)]
 
     def encode(self, samples: pa.Table) -> tuple[gf.Array, gf.Array]:
-        (is_event, is_censored), times = self._states(samples), _times(samples, self.name, np.ones(len(samples), bool))
+        is_event, is_censored = self._states(samples)
+        times = _times(samples, self.name, np.ones(len(samples), bool))
         if self.event_time in samples.column_names:
-            own = _times(samples, self.event_time, is_event)
-            times = np.where(np.isnan(own), times, own)
+            event_times = _times(samples, self.event_time, is_event)
+            times = np.where(np.isnan(event_times), times, event_times)
         y = np.zeros(len(samples), OUTCOME)
         y["event"], y["time"] = is_event, np.nan_to_num(times)
         return y, np.isfinite(times) & (is_event | is_censored)
@@ -266,10 +281,12 @@ class Survival(gf.Outcome):
     def decision_rule(
         self, y: gf.Array, weights: gf.Array, discrimination: float = 0.0, scores: Any = None, cohort: Any = None
     ) -> gf.DecisionRule:
-        scores = np.zeros(len(y)) if scores is None or np.isnan(scores).all() else scores
+        if scores is None or np.isnan(scores).all():
+            scores = np.zeros(len(y))
         centre, spread = float(np.nanmean(scores)), float(np.nanstd(scores))
         spread = spread if spread > 1e-12 * (1 + abs(centre)) else 1.0
-        standard, weights = np.nan_to_num((scores - centre) / spread), weights / weights.mean()
+        standard = np.nan_to_num((scores - centre) / spread)
+        weights = weights / weights.mean()
         fit = fit_cox(standard[:, None], Likelihood(y, weights, cohort), SLOPE_SD**-2)
         slope = max(float(fit.coefficients[0]), LEAST_SLOPE)
         times = np.union1d(np.linspace(0, y["time"].max(), HAZARD_POINTS), self.horizons)
@@ -293,30 +310,34 @@ class Survival(gf.Outcome):
         self, rule: gf.DecisionRule, y: gf.Array, prediction: gf.Prediction, weights: gf.Array
     ) -> gf.DecisionRule:
         """The slope and the level of the baseline hazard follow the outcomes. The risk groups stay."""
-        known, scores, weights = rule.parameters, prediction.scores, weights / weights.mean()
-        found = fit_cox(scores[:, None], Likelihood(y, weights), NEW_SLOPE_SD**-2, prior=known["slope"])
-        slope = max(float(found.coefficients[0]), LEAST_SLOPE)
-        expected = weights @ (np.interp(y["time"], known["times"], known["hazards"]) * np.exp(slope * scores))
-        observed = weights @ (y["event"] & (y["time"] <= known["times"][-1]))
-        hazards = np.multiply(known["hazards"], (observed + TRAINING_EVENTS) / (expected + TRAINING_EVENTS))
-        return replace(rule, parameters=known | {"slope": slope, "hazards": hazards.tolist()})
+        parameters = rule.parameters
+        times, hazards = parameters["times"], parameters["hazards"]
+        scores = prediction.scores
+        weights = weights / weights.mean()
+        fit = fit_cox(scores[:, None], Likelihood(y, weights), NEW_SLOPE_SD**-2, prior=parameters["slope"])
+        slope = max(float(fit.coefficients[0]), LEAST_SLOPE)
+        expected = weights @ (np.interp(y["time"], times, hazards) * np.exp(slope * scores))
+        observed = weights @ (y["event"] & (y["time"] <= times[-1]))
+        hazards = np.multiply(hazards, (observed + TRAINING_EVENTS) / (expected + TRAINING_EVENTS))
+        return replace(rule, parameters=parameters | {"slope": slope, "hazards": hazards.tolist()})
 
     def predict(self, predictor: gf.Predictor, rule: Any) -> gf.Prediction:
-        known = rule.parameters
-        scores = (predictor.values().astype(float) - known["centre"]) / known["spread"]
-        hazards = np.outer(
-            np.exp(np.minimum(known["slope"] * scores, 100)), np.interp(self.horizons, known["times"], known["hazards"])
-        )
-        # Samples that tie at a cut, as genotypes can, must fall alike whatever the rounding.
-        return gf.Prediction(scores, np.searchsorted(rule.thresholds, scores - 1e-6), np.exp(-hazards))
+        parameters = rule.parameters
+        scores = (predictor.values().astype(float) - parameters["centre"]) / parameters["spread"]
+        hazard_ratios = np.exp(np.minimum(parameters["slope"] * scores, 100))
+        baseline = np.interp(self.horizons, parameters["times"], parameters["hazards"])
+        groups = np.searchsorted(rule.thresholds, scores - CUT_MARGIN)
+        return gf.Prediction(scores, groups, np.exp(-np.outer(hazard_ratios, baseline)))
 
     def reckoning(self, rule: Any) -> gf.Reckoning:
-        known, names = rule.parameters, list(map(gf.Reckoning.quoted, GROUP_NAMES[self.n_groups]))
-        constants = {"slope": known["slope"]} | {f"cut_{k}": cut + 1e-6 for k, cut in enumerate(rule.thresholds, 1)}
-        passed = "+".join(f"(score>{name})" for name in constants if name != "slope")
+        parameters = rule.parameters
+        names = [gf.Reckoning.quoted(name) for name in GROUP_NAMES[self.n_groups]]
+        cuts = {f"cut_{k}": cut + CUT_MARGIN for k, cut in enumerate(rule.thresholds, 1)}
+        constants = {"slope": parameters["slope"]} | cuts
+        passed = "+".join(f"(score>{name})" for name in cuts)
         results = {"prediction": "score", "risk_group": f"CHOOSE(1+{passed},{','.join(names)})"}
         for k, time in enumerate(self.horizons, 1):
-            constants[f"baseline_hazard_{k}"] = float(np.interp(time, known["times"], known["hazards"]))
+            constants[f"baseline_hazard_{k}"] = float(np.interp(time, parameters["times"], parameters["hazards"]))
             results[f"survival_{time:g}"] = f"EXP(-baseline_hazard_{k}*EXP(slope*score))"
         return gf.Reckoning("the risk score, in standard deviations of the training samples", constants, results)
 
@@ -350,7 +371,7 @@ class Survival(gf.Outcome):
         return Likelihood(y).residuals(covariates)
 
     def association(self, y: gf.Array, batch: gf.Array) -> tuple[float, float]:
-        """By the log-rank test, so that batches which differ only in follow-up are not confounded."""
+        """The strength and p-value of a batch's link to survival, by the log-rank test, which ignores follow-up."""
         statistic, freedom = curves.log_rank(y, batch, np.ones(len(y)))
         if not (freedom and statistic > 0):
             return 0.0, 1.0
@@ -359,10 +380,12 @@ class Survival(gf.Outcome):
     def extremes(self, held_out: gf.HeldOut) -> gf.HeldOut | None:
         """An event at a usual time, once with the lowest risk and once with the highest."""
         y = held_out.observed
-        if not len(events := np.flatnonzero(y["event"])):
+        events = np.flatnonzero(y["event"])
+        if not len(events):
             return None
         usual = events[np.argsort(y["time"][events], kind="stable")[(len(events) - 1) // 2]]
-        scores, survival = held_out.prediction.scores, np.outer([1.0, 0.0], np.ones(len(self.horizons)))
+        scores = held_out.prediction.scores
+        survival = np.outer([1.0, 0.0], np.ones(len(self.horizons)))
         prediction = gf.Prediction(
             np.array([scores.min() - 1, scores.max() + 1]), np.array([0, self.n_groups - 1]), survival
         )

@@ -14,7 +14,10 @@ from ..shared.survival.likelihood import CoxFit, Likelihood, fit_cox
 from . import curves
 from .events import FEWEST_EVENTS
 
-SUSPECT_BELOW, MOST_DELETIONS = 0.01, 50
+SUSPECT_BELOW = 0.01
+"""The p-value below which the report warns that hazards are not proportional."""
+MOST_DELETIONS = 50
+"""The most fits of the jackknife. More groups than this are left out several at a time."""
 COLOURS = {2: ("C0", "C1"), 3: ("C0", "C4", "C1"), 4: ("C0", "C2", "C4", "C1")}
 
 
@@ -31,8 +34,10 @@ def risk_groups(
     units: gf.Array | None,
 ) -> gf.Figure:
     """Kaplan-Meier curves of the risk groups. `units` are groups of samples that are not independent."""
-    y, weights, groups = held_out.observed, held_out.weights, np.asarray(held_out.prediction.values)
-    present, owners = np.unique(groups).tolist(), held_out.rows if units is None else units[held_out.rows]
+    y, weights = held_out.observed, held_out.weights
+    groups = np.asarray(held_out.prediction.values)
+    present = np.unique(groups).tolist()
+    sample_units = held_out.rows if units is None else units[held_out.rows]
 
     def draw(figure: Any) -> None:
         axes, counts = figure.subplots(2, 1, sharex=True, height_ratios=[9, len(present) + 0.5])
@@ -40,16 +45,19 @@ def risk_groups(
         ticks = [tick for tick in axes.xaxis.get_major_locator()() if 0 <= tick <= y["time"].max()]
         for place, code in enumerate(present):
             rows = groups == code
-            own, colour = y[rows], COLOURS[len(names)][code]
-            curve, times = curves.kaplan_meier(own, weights[rows]), np.r_[0, np.unique(own["time"])]
+            group_y = y[rows]
+            colour = COLOURS[len(names)][code]
+            curve = curves.kaplan_meier(group_y, weights[rows])
+            times = np.r_[0, np.unique(group_y["time"])]
             axes.step(times, curve.at(times), where="post", color=colour, label=f"{names[code].capitalize()} risk")
-            band = (limit.at(times) for limit in curves.limits(own, weights[rows], len(np.unique(owners[rows]))))
-            axes.fill_between(times, *band, step="post", color=colour, alpha=0.13, linewidth=0)
-            censored = np.unique(own["time"][~own["event"]])
+            low, high = curves.limits(group_y, weights[rows], len(np.unique(sample_units[rows])))
+            axes.fill_between(times, low.at(times), high.at(times), step="post", color=colour, alpha=0.13, linewidth=0)
+            censored = np.unique(group_y["time"][~group_y["event"]])
             marked = censored[:: 1 + len(censored) // 300]
             axes.plot(marked, curve.at(marked), "|", color=colour, markersize=5)
             for tick in ticks:
-                counts.text(tick, place, f"{np.sum(own['time'] >= tick):,}", ha="center", va="center", color=colour)
+                n_at_risk = np.sum(group_y["time"] >= tick)
+                counts.text(tick, place, f"{n_at_risk:,}", ha="center", va="center", color=colour)
         axes.legend(loc="best")
         axes.tick_params(labelbottom=True)
         axes.set(xticks=ticks, xlabel=f"{time_name:.40}")
@@ -74,7 +82,7 @@ def risk_groups(
             sentences.append(
                 f"Log-rank p = {p_value:.2g}, by permutation of the whole validation, given any covariates."
             )
-    elif len(np.unique(owners)) < len(owners):
+    elif len(np.unique(sample_units)) < len(sample_units):
         sentences.append("Samples come in groups, so a log-rank p-value would not hold: see the hazard ratio.")
     else:
         strata = cohort[held_out.rows] if cohort is not None and len(np.unique(cohort)) > 1 else None
@@ -90,14 +98,19 @@ def risk_groups(
 
 def calibration(held_out: gf.HeldOut, horizon: float) -> gf.Figure:
     """Predicted against Kaplan-Meier survival at the horizon."""
-    y, weights, expected = held_out.observed, held_out.weights, np.asarray(held_out.prediction.probabilities)[:, 0]
+    y, weights = held_out.observed, held_out.weights
+    expected = np.asarray(held_out.prediction.probabilities)[:, 0]
 
     def draw(figure: Any) -> None:
-        axes, n_bins = figure.subplots(), int(np.clip(y["event"].sum() // 12, 2, 8))
+        axes = figure.subplots()
+        n_bins = int(np.clip(y["event"].sum() // 12, 2, 8))
         bins = np.digitize(expected, np.quantile(expected, np.arange(1, n_bins) / n_bins))
         axes.plot([0, 1], [0, 1], **gf.GUIDE)
-        for rows in (bins == one for one in np.unique(bins)):
-            curve, mean = curves.kaplan_meier(y[rows], weights[rows]), np.average(expected[rows], weights=weights[rows])
+        for code in np.unique(bins):
+            rows = bins == code
+            curve = curves.kaplan_meier(y[rows], weights[rows])
+            mean = np.average(expected[rows], weights=weights[rows])
+            # The curve is unknown beyond the last follow-up, unless it has reached 0.
             if y["time"][rows].max() >= horizon or curve.values[-1] == 0:
                 axes.vlines(mean, *(limit.at(horizon) for limit in curves.limits(y[rows], weights[rows])), color="C0")
                 axes.plot(mean, curve.at(horizon), "o", color="C0")
@@ -112,15 +125,16 @@ def calibration(held_out: gf.HeldOut, horizon: float) -> gf.Figure:
 
 def _grouped_error(design: gf.Array, likelihood: Likelihood, fit: CoxFit, groups: gf.Array) -> float:
     """The first coefficient's standard error, by a jackknife over the groups where they hold several samples."""
-    found, codes = np.unique(groups, return_inverse=True)
-    if not 1 < len(found) < len(groups):
+    labels, codes = np.unique(groups, return_inverse=True)
+    if not 1 < len(labels) < len(groups):
         return float(fit.errors[0])
-    parts = codes % (n_parts := min(len(found), MOST_DELETIONS))
-    left = [
+    n_parts = min(len(labels), MOST_DELETIONS)
+    parts = codes % n_parts
+    estimates = [
         fit_cox(design[parts != part], likelihood.take(parts != part), 1e-9, fit.coefficients).coefficients[0]
         for part in range(n_parts)
     ]
-    return float(max(np.sqrt((n_parts - 1) * np.var(left)), fit.errors[0]))
+    return float(max(np.sqrt((n_parts - 1) * np.var(estimates)), fit.errors[0]))
 
 
 def hazard_ratios(
@@ -130,16 +144,17 @@ def hazard_ratios(
     estimates: dict[str, list[tuple[float, float]]] = defaultdict(list)
     trends = []
     for one in rounds:
-        if (spread := one.prediction.scores.std()) < 1e-9 or one.observed["event"].sum() < FEWEST_EVENTS:
+        spread = one.prediction.scores.std()
+        if spread < 1e-9 or one.observed["event"].sum() < FEWEST_EVENTS:
             continue
         scores = one.prediction.scores / spread
         if covariates is not None and _is_cross_validated(one) and len(scores) >= 10 * len(np.unique(one.folds)):
             # Beside covariates, each fold's model gives the features' score a scale of its own.
-            for rows in (one.folds == fold for fold in np.unique(one.folds)):
+            for fold in np.unique(one.folds):
+                rows = one.folds == fold
                 scores[rows] = (scores[rows] - scores[rows].mean()) / max(scores[rows].std(), 1e-9)
-        likelihood = Likelihood(
-            one.observed, one.weights / one.weights.mean(), None if cohort is None else cohort[one.rows]
-        )
+        strata = None if cohort is None else cohort[one.rows]
+        likelihood = Likelihood(one.observed, one.weights / one.weights.mean(), strata)
         designs = {"Alone": scores[:, None]}
         if covariates is not None:
             designs["Adjusted for the covariates"] = np.c_[scores, covariates[one.rows]]
@@ -152,7 +167,8 @@ def hazard_ratios(
         yield gf.Note("There are too few events, or too little spread in the scores, to estimate a hazard ratio.")
         return
     # As for the metrics, each sample of a cross-validation counts twice: it both tests and trains.
-    margin = ndtri(0.975) * np.sqrt(1 + _is_cross_validated(rounds[0]))
+    variance_factor = 2 if _is_cross_validated(rounds[0]) else 1
+    margin = ndtri(0.975) * np.sqrt(variance_factor)
     logs, errors = np.mean(list(estimates.values()), axis=1).T
     columns = {
         name: np.exp(np.clip(logs + side * margin * errors, -30, 30))

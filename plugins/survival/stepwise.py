@@ -35,19 +35,27 @@ class Path:
     """Shape (n_sizes, n_chosen)."""
 
     def scores(self, X: gf.Array, n_sizes: int) -> gf.Array:
-        return np.asarray(
-            X[:, self.features] @ self.coefficients[np.minimum(np.arange(n_sizes), len(self.features) - 1)].T
-        )
+        """The score for each of `n_sizes` sizes. The longest list stands for any size beyond it."""
+        rows = np.minimum(np.arange(n_sizes), len(self.features) - 1)
+        return np.asarray(X[:, self.features] @ self.coefficients[rows].T)
 
 
 def _forward(X: gf.Array, target: gf.Array, budget: Budget, limit: int) -> Path:
     """Ridge regression on the scaled feature that adds most, one after another, by a growing Cholesky factor."""
     diagonal = np.einsum("ij,ij->j", X, X, dtype=float) + len(X) * SHRINKAGE / (1 - SHRINKAGE)
-    factor, schur, products = np.empty((limit, X.shape[1])), diagonal.copy(), (target.astype(X.dtype) @ X).astype(float)
-    chosen, gains = list[int](), list[float]()
-    while len(chosen) < limit and (allowed := budget(tuple(chosen))).any():
-        best, size = first_best(np.where(allowed, products**2 / schur, -np.inf).astype(np.float32)), len(chosen)
-        row, root = (X[:, best] @ X).astype(float), np.sqrt(schur[best])
+    factor = np.empty((limit, X.shape[1]))
+    # Each feature's sum of squares and its product with the target, less what the chosen features explain.
+    schur = diagonal.copy()
+    products = (target.astype(X.dtype) @ X).astype(float)
+    chosen: list[int] = []
+    gains: list[float] = []
+    for size in range(limit):
+        allowed = budget(tuple(chosen))
+        if not allowed.any():
+            break
+        best = first_best(np.where(allowed, products**2 / schur, -np.inf).astype(np.float32))
+        row = (X[:, best] @ X).astype(float)
+        root = np.sqrt(schur[best])
         row[best] = diagonal[best]
         factor[size] = (row - factor[:size, best] @ factor[:size]) / root
         gains.append(products[best] / root)
@@ -90,7 +98,7 @@ class StepwiseCox(LinearRisk):
     coef_ : ndarray of shape (n_features,)
         The log hazard ratio per unit of each feature, which is 0 outside the list.
     covariate_coef_ : ndarray of shape (n_covariates,)
-        The same for the covariates.
+        The log hazard ratio per unit of each covariate.
     is_smoothed_ : bool
         Whether the list was chosen for the smoothed residuals.
     inner_correlations_ : ndarray of shape (2, n_sizes)
@@ -124,8 +132,9 @@ class StepwiseCox(LinearRisk):
     ) -> Self:
         X, covariates, likelihood = self._begin_fit(X, y, sample_weight, covariates, cohort)
         limit = min(gf.check_number("max_genes", self.max_genes, 1, whole=True), X.shape[1])
-        budget, roots = Budget(X, features, self.max_genes), np.sqrt(likelihood.weights / likelihood.weights.mean())
-        # No outcome enters here, so the inner folds share it.
+        budget = Budget(X, features, self.max_genes)
+        roots = np.sqrt(likelihood.weights / likelihood.weights.mean())
+        # Regress the covariates and the cohorts out of the features. No outcome enters, so the inner folds share this.
         design = np.c_[covariates, likelihood.codes[:, None] == np.unique(likelihood.codes)]
         net = gf.centred(X, self.means_)
         effects = np.linalg.pinv(design * roots[:, None], 1e-9) * roots @ net
@@ -136,10 +145,11 @@ class StepwiseCox(LinearRisk):
         products = (weighted @ weighted.T).astype(float) if len(X) <= X.shape[1] else None
 
         def paths(rows: gf.Array) -> list[Path]:
+            """The paths fitted to these rows: for the smoothed residuals, and for the raw ones."""
             residuals = likelihood.take(rows).residuals(covariates[rows]) * roots[rows]
-            own = weighted[rows]
-            smoothed = _smoothed(own, residuals, None if products is None else products[np.ix_(rows, rows)])
-            return [_forward(own, target, budget, limit) for target in (smoothed, residuals)]
+            training = weighted[rows]
+            smoothed = _smoothed(training, residuals, None if products is None else products[np.ix_(rows, rows)])
+            return [_forward(training, target, budget, limit) for target in (smoothed, residuals)]
 
         scores = np.full((len(X), 2, limit), np.nan)
         for train, test in gf.inner_folds(likelihood.y["event"], groups, self.cv, gf.draw_seed(self.random_state)):
@@ -147,14 +157,20 @@ class StepwiseCox(LinearRisk):
         kind, size = self._choose(scores, likelihood.residuals(covariates), likelihood.weights, len(budget.forced))
         path = paths(np.arange(len(X)))[kind]
         path = Path(path.features, path.coefficients / scales[path.features])
-        self._path_taken, self._n_forced = path, len(budget.forced)
-        size, held_out = min(size, len(path.features) - 1), scores[:, kind, size]
+        self._path_taken = path
+        self._n_forced = len(budget.forced)
+
+        # A Cox model of the held-out scores sets the list's weight beside the covariates.
+        held_out = scores[:, kind, size]
+        size = min(size, len(path.features) - 1)
         penalties = np.r_[0.25, np.full(covariates.shape[1], SLIGHT_RIDGE)]
         fit = fit_cox(np.c_[np.nan_to_num(held_out), covariates], likelihood, penalties)
         slope, slopes = fit.coefficients[0], fit.coefficients[1:]
         if slope < LEAST_SLOPE:
-            slope, slopes = LEAST_SLOPE, fit_cox(covariates, likelihood, SLIGHT_RIDGE).coefficients
-        self.order_, self.is_smoothed_ = np.array(path.features[: size + 1]), kind == 0
+            slope = LEAST_SLOPE
+            slopes = fit_cox(covariates, likelihood, SLIGHT_RIDGE).coefficients
+        self.order_ = np.array(path.features[: size + 1])
+        self.is_smoothed_ = kind == 0
         self.coef_ = np.zeros(X.shape[1])
         self.coef_[self.order_] = slope * path.coefficients[size, : size + 1]
         self.covariate_coef_ = slopes - effects[: len(slopes)] @ self.coef_
@@ -162,12 +178,14 @@ class StepwiseCox(LinearRisk):
         return self
 
     def _choose(self, scores: gf.Array, residuals: gf.Array, weights: gf.Array, n_forced: int) -> tuple[int, int]:
-        """The kind of path and the position of its size."""
+        """From the held-out scores, choose the kind of path (0 smoothed, 1 raw) and the position of its size."""
         tested = ~np.isnan(scores[:, 0, 0])
-        scores, residuals = scores[tested], residuals[tested] * weights[tested]
+        scores = scores[tested]
+        residuals = residuals[tested] * weights[tested]
         scores = scores - scores.sum(axis=0) / max(len(scores), 1)
         sizes = np.linalg.norm(scores, axis=0) * np.linalg.norm(residuals)
         self.inner_correlations_ = np.tensordot(residuals, scores, 1) / np.maximum(sizes, 1e-300)
+        # The log likelihood ratio of a linear regression with this correlation.
         merits = -len(scores) / 2 * np.log1p(-(self.inner_correlations_.clip(0, 1 - 1e-9) ** 2))
         merits += SIZE_PREFERENCE * np.log(np.arange(merits.shape[1]) + 1) + [[SMOOTHING_PREFERENCE], [0]]
         merits[:, : max(n_forced - 1, 0)] = -np.inf
@@ -175,7 +193,8 @@ class StepwiseCox(LinearRisk):
 
     def scores_by_size(self, X: Any) -> gf.Array | None:
         """Just after `fit`: the features' own score for each size of the list, or NaN for a size too small."""
-        if (path := getattr(self, "_path_taken", None)) is None:
+        path = getattr(self, "_path_taken", None)
+        if path is None:
             return None
         scores = path.scores(gf.centred(self.new_input(X), self.means_), len(path.features))
         scores[:, : max(self._n_forced - 1, 0)] = np.nan

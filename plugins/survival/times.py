@@ -31,7 +31,7 @@ class Pace(NamedTuple):
 
     @classmethod
     def to_compare(cls, y: gf.Array) -> Self:
-        """As `of`, but unknown for too few times to judge by."""
+        """The pace of `y`, or an unknown one if there are too few times to judge by."""
         return cls.of(y) if (y["time"] > 0).sum() >= FEWEST_TIMES else cls(0.0, 0.0)
 
     def unit_ratio(self, usual: Self) -> float:
@@ -48,19 +48,19 @@ class Pace(NamedTuple):
         return 1.0 if 1 / bound < ratio < bound else ratio
 
 
-def _times_of_only(samples: pa.Table, target: str, own: gf.Array, others: gf.Array) -> list[str]:
-    """The other columns of numbers that most of the samples `own` have, and hardly any of the `others`."""
-    found = []
+def _times_of_only(samples: pa.Table, target: str, group: gf.Array, others: gf.Array) -> list[str]:
+    """The other columns of numbers that most samples of the mask `group` have, and under half of the `others`."""
+    names = []
     for name in samples.column_names[1:]:
-        if name == target or not own.any():
+        if name == target or not group.any():
             continue
         try:
             is_filled = np.isfinite(gf.column_numbers(samples, name))
         except gf.GenoframeError:
             continue
-        if is_filled[own].mean() > 0.5 and is_filled[others].sum() < others.sum() / 2:
-            found.append(name)
-    return found
+        if is_filled[group].mean() > 0.5 and is_filled[others].sum() < others.sum() / 2:
+            names.append(name)
+    return names
 
 
 def bias_of_untimed(
@@ -69,39 +69,43 @@ def bias_of_untimed(
     """The objection to leaving out the samples with no time, if whether they have one depends on the event."""
     from scipy.stats import fisher_exact
 
-    for own, others in ((is_event, is_censored), (is_censored, is_event)):
-        if not (own.any() and others.any() and known[own].mean() < 0.85 * known[others].mean()):
+    for group, others in ((is_event, is_censored), (is_censored, is_event)):
+        if not (group.any() and others.any() and known[group].mean() < 0.85 * known[others].mean()):
             continue
-        counts = [[(rows & known).sum(), (rows & ~known).sum()] for rows in (own, others)]
+        counts = [[(rows & known).sum(), (rows & ~known).sum()] for rows in (group, others)]
         if fisher_exact(counts).pvalue >= 0.01:
             continue
-        candidates = _times_of_only(samples, target, own & ~known, others & known) if own is is_event else []
-        if own is is_event:
-            which, remedy = "with", "If another column has the times of the events, name it with --event-time COLUMN."
+        if group is is_event:
+            which = "with"
+            remedy = "If another column has the times of the events, name it with --event-time COLUMN."
+            candidates = _times_of_only(samples, target, group & ~known, others & known)
+            if candidates:
+                remedy += f" These are filled in for the events only: {gf.listing(candidates)}."
         else:
             which = "without"
             remedy = (
                 f"Give the last follow-up as the target, and the events' times as --event-time {shlex.quote(target)}."
             )
-        if candidates:
-            remedy += f" These are filled in for the events only: {gf.listing(candidates)}."
         return (
-            f"{counts[0][1]:,} of the {own.sum():,} samples {which} the event have no '{target}', and leaving them out "
-            f"would bias the survival. {remedy}"
+            f"{counts[0][1]:,} of the {group.sum():,} samples {which} the event have no '{target}', and leaving them "
+            f"out would bias the survival. {remedy}"
         )
     return None
 
 
 def refuse_unused_event_times(samples: pa.Table, target: str, is_event: gf.Array, is_censored: gf.Array) -> None:
-    """The last follow-up of the dead is often before their death, whose time is then in another column."""
+    """Refuse a last follow-up as the target, if another column seems to hold the later times of the events."""
     if not _LAST_CONTACT.search(target):
         return
-    times, words = gf.column_numbers(samples, target), set(re.findall(r"[a-z]{3,}", target.lower()))
+    times = gf.column_numbers(samples, target)
+    words = set(re.findall(r"[a-z]{3,}", target.lower()))
     for name in _times_of_only(samples, target, is_event, is_censored):
         # A shared word, such as "days", sets a time apart from an age or a year.
         if words.isdisjoint(re.findall(r"[a-z]{3,}", name.lower())):
             continue
-        if (n_later := int((gf.column_numbers(samples, name) > times)[is_event].sum())) >= FEWEST_TIMES:
+        is_later = gf.column_numbers(samples, name) > times
+        n_later = int(is_later[is_event].sum())
+        if n_later >= FEWEST_TIMES:
             raise gf.GenoframeError(
                 f"For {n_later:,} samples with the event, '{name}' is later than '{target}'. If it is the time of the "
                 f"event, give --event-time {shlex.quote(name)}; if not, give --event-time {shlex.quote(target)}."

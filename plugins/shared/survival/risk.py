@@ -38,7 +38,9 @@ class RiskModel(gf.Step):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.regressor_tags, tags.target_tags.required = "survival", None, True
+        tags.estimator_type = "survival"
+        tags.regressor_tags = None
+        tags.target_tags.required = True
         return tags
 
 
@@ -60,9 +62,11 @@ class LinearRisk(RiskModel):
     def _begin_fit(
         self, X: Any, y: Any, sample_weight: Any, covariates: Any, cohort: Any
     ) -> tuple[gf.Array, gf.Array, Likelihood]:
+        """Learn the training means, and return the checked `X`, the centred covariates and the likelihood."""
         X = self.training_input(X)
         covariates = gf.covariate_matrix(covariates, len(X))
-        self.means_, self.covariate_means_ = gf.column_means(X), covariates.mean(axis=0)
+        self.means_ = gf.column_means(X)
+        self.covariate_means_ = covariates.mean(axis=0)
         return X, covariates - self.covariate_means_, likelihood_of(y, len(X), sample_weight, cohort)
 
     def predict(self, X: Any, covariates: Any = None) -> gf.Array:
@@ -80,6 +84,7 @@ class LinearRisk(RiskModel):
         ndarray of shape (n_samples,)
             The log hazard ratio against a sample at the training means.
         """
-        X, used = self.new_input(X), np.flatnonzero(self.coef_)
+        X = self.new_input(X)
+        used = np.flatnonzero(self.coef_)
         offsets = gf.covariate_matrix(covariates, len(X), self.covariate_means_) - self.covariate_means_
         return np.asarray(gf.centred(X[:, used], self.means_[used]) @ self.coef_[used] + offsets @ self.covariate_coef_)
