@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import genoframe as gf
 
-from .options import GeneSets
+from .options import GeneSets, enrichment_steps
 
 THESIS = (
     "Bosio M (2014). Hierarchical information representation and efficient classification of gene expression "
@@ -153,6 +153,7 @@ def bosio_knowledge(
 
 
 def _search(size: int, criterion: str) -> gf.Pipeline:
+    """A floating search for up to `size` features, and LDA on those."""
     return gf.Pipeline([gf.create("iffs", max_features=size, criterion=criterion), gf.create("lda")])
 
 
@@ -164,7 +165,7 @@ def _pipeline(tree: Any, two_classes: Any, coder: str, gene_sets: Any) -> gf.Pip
         # The search sees early events and the other samples as two classes. Cox regression is fitted to what it finds.
         survival = gf.Pipeline([two_classes.steps[0], gf.create("scale"), gf.create("cox", ridge=1.0)])
     steps = [
-        *([] if gene_sets is None else [gf.create("enrichment", gene_sets=gene_sets)]),
+        *enrichment_steps(gene_sets),
         gf.create("minor-allele"),
         gf.create("auto-normalize"),
         gf.create("impute"),

@@ -32,11 +32,13 @@ def _any_outcome(regressor: Any, for_survival: Any = None, for_traits: Any = Non
 def _on_genotypes(
     regressor: Any, min_maf: float, min_call_rate: float, repeats: int, for_traits: Any = None
 ) -> gf.Pipeline:
+    """A pipeline that filters the SNPs, and then fits the regressor as the outcome needs."""
     snps = gf.create("genotype-filter", min_maf=min_maf, min_call_rate=min_call_rate)
     return gf.Pipeline([snps, _any_outcome(regressor, None, for_traits)], repeats=repeats)
 
 
 def _on_any_data(name: str, repeats: int, l1_ratio: float | None = None) -> gf.Pipeline:
+    """A pipeline that normalises, and then fits the regressor `name`. With `l1_ratio`, survival gets penalized Cox."""
     cox = None if l1_ratio is None else gf.create("penalized-cox", l1_ratio=l1_ratio)
     return gf.Pipeline([gf.create("auto-normalize"), _any_outcome(gf.create(name), cox)], repeats=repeats)
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import genoframe as gf
 
-from .options import MAX_GENES, GeneSets
+from .options import MAX_GENES, GeneSets, enrichment_steps
 
 CANDIDATES = 4000
 MOST_REFERENCES = 5
@@ -85,12 +85,14 @@ def signature(
         n_references = len(likely_genes(references))
     elif panel:
         n_references = min(MOST_REFERENCES, max_genes // 4)
-    if max_genes < (needed := (n_references or 0) + max(1, len(likely_genes(force)))):
+    needed = (n_references or 0) + max(1, len(likely_genes(force)))
+    if max_genes < needed:
         raise gf.GenoframeError(
             f"--max-genes is {max_genes}, but the signature needs at least {needed} genes, counting the reference "
             "genes and any forced ones. Raise --max-genes."
         )
-    if clash := sorted(set(likely_genes(references)) & {*likely_genes(force), *likely_genes(exclude)}):
+    clash = sorted(set(likely_genes(references)) & {*likely_genes(force), *likely_genes(exclude)})
+    if clash:
         raise gf.GenoframeError(
             f"'{clash[0]}' is a reference gene, so it cannot also be forced or excluded. Keep it in one list only."
         )
@@ -101,12 +103,13 @@ def signature(
         )
     max_genes -= n_references or 0
     tree = [gf.create("treelets")] if metagenes else []
-    two_classes, lists = gf.create("stepwise-lda", max_genes=max_genes), {"only": only, "force": force}
+    two_classes = gf.create("stepwise-lda", max_genes=max_genes)
+    lists = {"only": only, "force": force}
     for_panel = {"reference_genes": references, "exclude": exclude, **lists} if n_references is not None else {}
     many_classes = gf.create("oaa", estimator=two_classes, max_genes=max_genes if in_total else None)
     return gf.Pipeline(
         [
-            *([] if gene_sets is None else [gf.create("enrichment", gene_sets=gene_sets)]),
+            *enrichment_steps(gene_sets),
             gf.create("auto-normalize", n_references=n_references, **for_panel),
             gf.create("impute"),
             gf.create(

@@ -16,6 +16,7 @@ BOOK_MEMBERS = "knn,elastic-net,forest"
 
 
 def _preparation(most_variable: int | None) -> list[Any]:
+    """The steps that open every textbook recipe: recoding, normalisation and the filter of variable genes."""
     return [
         gf.create("minor-allele"),
         gf.create("auto-normalize"),
@@ -24,6 +25,7 @@ def _preparation(most_variable: int | None) -> list[Any]:
 
 
 def _learner(name: str, **parameters: Any) -> gf.ByOutcome:
+    """The learner `name`, in the form that each kind of outcome needs."""
     others = {"survival": gf.create(FOR_SURVIVAL[name], **parameters)} if name in FOR_SURVIVAL else None
     return gf.ByOutcome(
         classes=gf.create(name, **parameters), number=gf.create(f"{name}-regressor", **parameters), others=others
@@ -31,6 +33,7 @@ def _learner(name: str, **parameters: Any) -> gf.ByOutcome:
 
 
 def _on_scaled(name: str, most_variable: int | None, repeats: int = 10, **parameters: Any) -> gf.Pipeline:
+    """A pipeline that fits the learner `name` to imputed and standardised features."""
     steps = [*_preparation(most_variable), gf.create("impute"), gf.create("scale"), _learner(name, **parameters)]
     return gf.Pipeline(steps, repeats=repeats)
 
@@ -149,7 +152,7 @@ def radial_svm(most_variable: MostVariable = 1000) -> gf.Pipeline:
 
 
 def _entries(given: object) -> list[str]:
-    """Those of a list, or of a text with commas, as the command line gives it."""
+    """The entries of a list, or of a text with commas, as the command line gives it."""
     parts = given if isinstance(given, list | tuple) and given else str(given).split(",")
     return [str(part).strip() for part in parts]
 
@@ -253,6 +256,7 @@ def shrunken_centroids(most_variable: MostVariable = None) -> gf.Pipeline:
 
 
 def _members(members: str | Sequence[str]) -> list[gf.Pipeline]:
+    """A new pipeline for each recipe that is named."""
     return [gf.recipe(name) for name in _entries(members)]
 
 
@@ -278,7 +282,8 @@ def vote(members: Members = BOOK_MEMBERS) -> gf.Pipeline:
     >>> model.score(data.where(split="test")).metrics["auc"] > 0.8
     True
     """
-    classes, number = (gf.create(name, estimators=_members(members)) for name in ("vote", "mean"))
+    classes = gf.create("vote", estimators=_members(members))
+    number = gf.create("mean", estimators=_members(members))
     return gf.Pipeline([gf.create("minor-allele"), gf.ByOutcome(classes=classes, number=number)], repeats=3)
 
 
@@ -303,7 +308,8 @@ def stack(members: Members = BOOK_MEMBERS) -> gf.Pipeline:
     >>> model.score(data.where(split="test")).metrics["auc"] > 0.8
     True
     """
-    classes, number = (gf.create("stack", estimators=_members(members)) for _ in range(2))
+    classes = gf.create("stack", estimators=_members(members))
+    number = gf.create("stack", estimators=_members(members))
     return gf.Pipeline([gf.create("minor-allele"), gf.ByOutcome(classes=classes, number=number)], repeats=1)
 
 
