@@ -60,6 +60,20 @@ static void gf_transpose(const int8_t *values, ptrdiff_t stride, ptrdiff_t n_row
             }
 }
 
+/* Turns over squares of 32 by 32 calls, one for each column of `words`, by swapping ever smaller parts. */
+GF_CLONES static void gf_turn_calls(uint64_t *words, ptrdiff_t n_columns) {
+    uint64_t mask = 0x00000000FFFFFFFF;
+    for (int step = 16; step; mask ^= mask << step, step /= 2)
+        for (int row = 0; row < 32; row++) {
+            if (row & step) continue;
+            uint64_t *first = words + row * n_columns, *second = first + step * n_columns;
+            GF_INDEPENDENT for (ptrdiff_t at = 0; at < n_columns; at++) {
+                const uint64_t moved = (first[at] >> 2 * step ^ second[at]) & mask;
+                first[at] ^= moved << 2 * step, second[at] ^= moved;
+            }
+        }
+}
+
 /* The rows of `moments` are the origin, the count, the sum, the sum of squares, the least and the greatest. */
 #define GF_ADD_MOMENTS(type, n_rows)                                                                                  \
     GF_CLONES static void gf_add_moments_##type##_##n_rows(const type *restrict rows, ptrdiff_t n,                    \

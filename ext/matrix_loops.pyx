@@ -4,7 +4,7 @@
 import numpy as np
 
 from cython cimport floating
-from libc.stdint cimport int8_t, int64_t, uint8_t
+from libc.stdint cimport int8_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 cdef extern from "matrix_loops.h" nogil:
@@ -13,6 +13,7 @@ cdef extern from "matrix_loops.h" nogil:
     void gf_count_codes(const uint8_t *packed, Py_ssize_t n_bytes, int64_t *counts)
     void gf_transpose(const int8_t *values, Py_ssize_t stride, Py_ssize_t n_rows, Py_ssize_t n_columns, int8_t *out,
                       Py_ssize_t out_stride)
+    void gf_turn_calls(uint64_t *words, Py_ssize_t n_columns)
     void gf_add_moments_float_1(const float *rows, Py_ssize_t n, double *out, Py_ssize_t stride)
     void gf_add_moments_float_4(const float *rows, Py_ssize_t n, double *out, Py_ssize_t stride)
     void gf_add_moments_double_1(const double *rows, Py_ssize_t n, double *out, Py_ssize_t stride)
@@ -20,6 +21,7 @@ cdef extern from "matrix_loops.h" nogil:
 
 cdef enum:
     STRIP = 64
+    WORD = 32  # The calls in 64 bits.
 
 # The four calls of each byte.
 cdef const int8_t[:, ::1] CALLS = np.array([2, -127, 1, 0], np.int8)[np.arange(256)[:, None] >> np.arange(0, 8, 2) & 3]
@@ -56,8 +58,32 @@ def unpack(const uint8_t[:, ::1] packed, const Py_ssize_t[::1] rows, const Py_ss
                 gf_transpose(&lines[0, 0], n_rows, count, n_rows, &out[0, strip * STRIP], out.strides[0])
 
 
+cdef select_by_words(const uint8_t[:, ::1] packed, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] columns,
+                     uint8_t[:, ::1] out):
+    """Once a strip of SNPs is turned over, a word holds all the calls of one sample, and moves them at once."""
+    cdef Py_ssize_t strip, j, i, count, n_words = (packed.shape[1] + 7) // 8, n_out = out.shape[1] // 8
+    # A last word of heterozygotes pads the rows.
+    cdef uint64_t[::1] given = np.full(WORD * n_words + 1, 0xAAAAAAAAAAAAAAAA, np.uint64)
+    cdef uint64_t[::1] chosen = np.empty(WORD * n_out, np.uint64)
+    cdef Py_ssize_t[::1] places = np.full(WORD * n_out, WORD * n_words, np.intp)
+    with nogil:
+        for i in range(rows.shape[0]):
+            places[i % WORD * n_out + i // WORD] = rows[i] % WORD * n_words + rows[i] // WORD
+        for strip in range((columns.shape[0] + WORD - 1) // WORD):
+            count = min(WORD, columns.shape[0] - strip * WORD)
+            for j in range(count):
+                memcpy(&given[j * n_words], &packed[columns[strip * WORD + j], 0], packed.shape[1])
+            gf_turn_calls(&given[0], n_words)
+            for i in range(WORD * n_out):
+                chosen[i] = given[places[i]]
+            gf_turn_calls(&chosen[0], n_out)
+            memcpy(&out[strip * WORD, 0], &chosen[0], count * out.shape[1])
+
+
 def select(const uint8_t[:, ::1] packed, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] columns, bint is_run,
            uint8_t[:, ::1] out):
+    if not is_run and rows.shape[0] >= packed.shape[1] // 8:
+        return select_by_words(packed, rows, columns, out)
     cdef Py_ssize_t j, n_rows = rows.shape[0], whole = rows.shape[0] // 4 if is_run and rows[0] == 0 else 0
     cdef int8_t[::1] scratch = np.empty(4 * packed.shape[1], np.int8), line = np.ones(4 * out.shape[1], np.int8)
     with nogil:
