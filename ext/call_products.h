@@ -29,6 +29,19 @@ GF_CLONES static void gf_add_by_table(const uint8_t *calls, ptrdiff_t n_bytes, c
     for (ptrdiff_t at = 0; at < n_bytes; at++) ((gf_four *)scores)[at] += GF_CENTRED(calls[at]) * effect;
 }
 
+typedef float gf_four_floats __attribute__((vector_size(16), aligned(4)));
+
+GF_CLONES static void gf_centre_double(const uint8_t *calls, ptrdiff_t n_bytes, const double *table, double shift,
+                                       double *restrict out) {
+    for (ptrdiff_t at = 0; at < n_bytes; at++) ((gf_four *)out)[at] = GF_CENTRED(calls[at]);
+}
+
+GF_CLONES static void gf_centre_float(const uint8_t *calls, ptrdiff_t n_bytes, const double *table, double shift,
+                                      float *restrict out) {
+    for (ptrdiff_t at = 0; at < n_bytes; at++)
+        ((gf_four_floats *)out)[at] = __builtin_convertvector(GF_CENTRED(calls[at]), gf_four_floats);
+}
+
 /* The lowest of each missing call's two bits. */
 static inline uint64_t gf_gaps(const uint8_t *calls) {
     uint64_t word;

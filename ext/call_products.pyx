@@ -3,8 +3,9 @@
 
 import numpy as np
 
+from cython cimport floating
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 cdef extern from "call_products.h" nogil:
     enum:
@@ -16,6 +17,8 @@ cdef extern from "call_products.h" nogil:
                           const double *weights)
     void gf_add_centred(const uint8_t *calls, Py_ssize_t n_bytes, const double *table, double shift, double effect,
                         double *scores)
+    void gf_centre_double(const uint8_t *calls, Py_ssize_t n_bytes, const double *table, double shift, double *out)
+    void gf_centre_float(const uint8_t *calls, Py_ssize_t n_bytes, const double *table, double shift, float *out)
     void gf_lay_out_panel(const uint8_t *calls, Py_ssize_t n_runs, uint8_t *out)
     uint64_t gf_gaps(const uint8_t *calls)
     void gf_multiply_panels(const uint8_t *a, const uint8_t *b, Py_ssize_t n_runs, float *out)
@@ -47,13 +50,25 @@ def add(const uint8_t[:, ::1] calls, const double[::1] shifts, const double[:, :
                 gf_add_centred(&calls[j, 0], calls.shape[1], &CENTRED[0, 0], shifts[j], effects[j, k], &scores[k, 0])
 
 
-def arrange(const uint8_t[:, ::1] calls, Py_ssize_t panel, uint8_t[:, ::1] own, uint8_t[:, ::1] pairs):
-    """One panel's calls into `own`, which is padded with heterozygotes, and into `pairs` as products read them."""
+def centre(const uint8_t[:, ::1] calls, const double[::1] shifts, floating[:, ::1] out):
     cdef Py_ssize_t j
     with nogil:
         for j in range(calls.shape[0]):
+            if floating is float:
+                gf_centre_float(&calls[j, 0], calls.shape[1], &CENTRED[0, 0], shifts[j], &out[j, 0])
+            else:
+                gf_centre_double(&calls[j, 0], calls.shape[1], &CENTRED[0, 0], shifts[j], &out[j, 0])
+
+
+def arrange(const uint8_t[:, ::1] calls, Py_ssize_t panel, uint8_t[:, ::1] own, uint8_t[:, ::1] pairs):
+    """One panel's calls into `own`, which is padded with heterozygotes, and into any `pairs` as products read them."""
+    cdef Py_ssize_t j
+    cdef bint has_pairs = pairs is not None
+    with nogil:
+        for j in range(calls.shape[0]):
             memcpy(&own[j, 0], &calls[j, panel * (WIDTH // 4)], WIDTH // 4)
-        gf_lay_out_panel(&own[0, 0], pairs.shape[0] // GF_RUN, &pairs[0, 0])
+        if has_pairs:
+            gf_lay_out_panel(&own[0, 0], pairs.shape[0] // GF_RUN, &pairs[0, 0])
 
 
 def list_gaps(const uint8_t[:, ::1] own, int64_t[::1] ends, int32_t[::1] snps):
@@ -75,14 +90,17 @@ def list_gaps(const uint8_t[:, ::1] own, int64_t[::1] ends, int32_t[::1] snps):
 
 def add_panels(const uint8_t[:, :, ::1] pairs, const uint8_t[:, :, ::1] own, const int64_t[::1] starts,
                const int32_t[::1] snps, const float[:, ::1] levels, Py_ssize_t a, double[:, ::1] out):
-    """Adds to panel a's rows, from the diagonal on: the products, and the levels at each sample's missing calls."""
+    """Adds to panel a's rows, from the diagonal on: any `pairs`' products, and the levels at the missing calls."""
     cdef Py_ssize_t b, i, j, sample, n = out.shape[0]
     cdef float products[WIDTH][WIDTH]
     cdef float across[WIDTH][WIDTH]
     cdef float down[WIDTH][WIDTH]
+    cdef bint has_pairs = pairs is not None
     with nogil:
-        for b in range(a, pairs.shape[0]):
-            gf_multiply_panels(&pairs[a, 0, 0], &pairs[b, 0, 0], pairs.shape[1] // GF_RUN, products[0])
+        memset(products, 0, sizeof(products))
+        for b in range(a, own.shape[0]):
+            if has_pairs:
+                gf_multiply_panels(&pairs[a, 0, 0], &pairs[b, 0, 0], pairs.shape[1] // GF_RUN, products[0])
             for i in range(WIDTH):
                 sample = a * WIDTH + i
                 gf_sum_levels(&own[b, 0, 0], &snps[0] + starts[sample], starts[sample + 1] - starts[sample],

@@ -12,7 +12,10 @@ HELD_CALLS = 1 << 30
 """Up to this many calls, a fit packs its own samples once. More are read again for each product."""
 BLOCK = 48 * 2 * _products.RUN
 """SNPs at a time. Their products must fit 16 bits, and two panels of them the second-level cache."""
+CENTRED = 256
+"""SNPs to turn into floats at a time, so that they are still in the cache when BLAS reads them."""
 HETEROZYGOTES = 0b10101010
+ORIGIN = "the view that was packed"
 
 
 def are_packable(X: Any) -> bool:
@@ -26,7 +29,33 @@ def compact(X: Any, most: float = HELD_CALLS) -> Any:
             return X
     elif not gf.is_genotypes(X) or gf.first_non_call(X):
         return X
-    return gf.PackedMatrix.of([X], *X.shape) if X.dtype == np.int8 else X.to_array()
+    if X.dtype != np.int8:
+        return X.to_array()
+    packed = gf.PackedMatrix.of([X], *X.shape)
+    if isinstance(X, gf.Matrix) and X.whole is not X:
+        packed.once(ORIGIN, lambda: X)
+    return packed
+
+
+def take(X: Any, rows: Any, columns: Any) -> Any:
+    """Part of an array, or a view of a Matrix, which reads nothing. One of the two must be a slice."""
+    return X.take(rows, columns) if isinstance(X, gf.Matrix) else X[rows, columns]
+
+
+def origin(X: gf.Matrix) -> gf.Matrix:
+    """The view of a study's matrix that `compact` made this from, or else X itself."""
+    view: gf.Matrix | None = X.once(ORIGIN, lambda: None)
+    return X if view is None else view
+
+
+def centred_columns(X: Any, means: gf.Array, columns: slice, dtype: Any) -> gf.Array:
+    """`gf.centred` of some columns. Packed calls go straight to floats."""
+    if not are_packable(X):
+        return gf.centred(X[:, columns], means[columns], dtype)
+    calls = X.packed(columns)
+    Z = np.empty((len(calls), 4 * calls.shape[1]), dtype)
+    _products.centre(calls, means[columns] - 1, Z)
+    return Z[:, : len(X)].T
 
 
 def _padded_length(X: gf.Matrix) -> int:
@@ -63,31 +92,37 @@ def weighted_sums(X: gf.Matrix, means: gf.Array, weights: gf.Array, n_jobs: int 
     return np.hstack(parts).reshape(*weights.shape[:-1], -1)
 
 
-def add_upper_products(X: gf.Matrix, means: gf.Array, out: gf.Array, threads: gf.Threads) -> gf.Array:
+def add_upper_products(
+    X: gf.Matrix, means: gf.Array, out: gf.Array, threads: gf.Threads, has_raw: bool = False
+) -> gf.Array:
     """Adds to the upper triangle of `out` what gives ZZ', once each sample's returned offset is taken off both ways.
 
     With s = x - 1, or 0 for a missing call, and m = mean - 1, z is s - m, plus m where the call is missing. So the
-    products are those of s, in whole numbers, with a correction for each missing call.
+    products are the raw ones of s, in whole numbers, with a correction for each missing call. If `out` already
+    `has_raw` products, only the corrections are added.
     """
     calls, shifts, n_panels = X.packed(), means - 1, -(-len(X) // _products.PANEL)
     n_pairs = -(-len(calls) // (2 * _products.RUN)) * _products.RUN
     own = np.full((n_panels, 2 * n_pairs, _products.PANEL // 4), HETEROZYGOTES, np.uint8)
-    pairs = gf.aligned((n_panels, n_pairs, _products.PANEL), np.uint8)
-    counts = np.zeros((n_panels, _products.PANEL), np.int64)
+    pairs = None if has_raw else gf.aligned((n_panels, n_pairs, _products.PANEL), np.uint8)
+    counts, is_shifted = np.zeros((n_panels, _products.PANEL), np.int64), shifts.any()
 
     def arrange(panel: int) -> None:
-        _products.arrange(calls, panel, own[panel], pairs[panel])
-        _products.list_gaps(own[panel], counts[panel], None)
+        _products.arrange(calls, panel, own[panel], None if pairs is None else pairs[panel])
+        if is_shifted:
+            _products.list_gaps(own[panel], counts[panel], None)
 
     threads.map(arrange, range(n_panels))
     starts = np.r_[0, counts.cumsum()]
     ends, snps = starts[:-1].reshape(counts.shape).copy(), np.empty(starts[-1] + 1, np.int32)
-    threads.map(lambda panel: _products.list_gaps(own[panel], ends[panel], snps), range(n_panels))
+    if starts[-1]:
+        threads.map(lambda panel: _products.list_gaps(own[panel], ends[panel], snps), range(n_panels))
     # Where both calls are missing, each sample's correction holds half.
     levels = (shifts[:, None] * np.c_[1 - shifts, -shifts / 2, -shifts, -1 - shifts]).astype(np.float32)
 
     def multiply(panel: int) -> gf.Array:
-        _products.add_panels(pairs, own, starts, snps, levels, panel, out)
+        if starts[-1] or not has_raw:
+            _products.add_panels(pairs, own, starts, snps, levels, panel, out)
         sums = np.zeros((1, _products.PANEL))
         _products.add(own[panel, : len(calls)], np.zeros(len(calls)), shifts[:, None], sums)
         return sums

@@ -1,5 +1,6 @@
 """Products of centred genotypes, a block of SNPs at a time, so that the matrix is never held as floats."""
 
+from collections.abc import Iterator
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -42,6 +43,53 @@ def mirror(matrix: gf.Array) -> None:
         matrix[rows, rows] = np.triu(matrix[rows, rows]) + np.triu(matrix[rows, rows], 1).T
 
 
+def _add_calls(
+    X: gf.Matrix,
+    means: gf.Array,
+    out: gf.Array,
+    threads: gf.Threads,
+    progress: gf.Progress | None = None,
+    has_raw: bool = False,
+) -> gf.Array:
+    """`calls.add_upper_products` of any number of SNPs."""
+    offsets = np.zeros(len(X))
+    for columns in _reported(_tiles(X.shape[1], calls.BLOCK), progress):
+        offsets += calls.add_upper_products(X.take(columns=columns), means[columns], out, threads, has_raw)
+    return offsets
+
+
+def _reported(blocks: list[slice], progress: gf.Progress | None) -> Iterator[slice]:
+    for done, columns in enumerate(blocks, 1):
+        yield columns
+        if progress and len(blocks) > 1:
+            progress("Relationships", done, len(blocks))
+
+
+def _raw_products(X: gf.Matrix, threads: gf.Threads) -> gf.Array:
+    """The products of the calls less 1. They are whole numbers, and each rests on one pair of samples alone."""
+    products = np.zeros((len(X), len(X)))
+    _add_calls(X, np.ones(X.shape[1]), products, threads)
+    mirror(raw := products.astype(np.int32))
+    return raw
+
+
+def _shared_raw_products(X: gf.Matrix, threads: gf.Threads) -> gf.Array | None:
+    """From those of the study's whole matrix, if X is most of it. Being exact, they are the same as X's own."""
+    whole, (rows, columns) = X.whole, X.places
+    is_dropped = np.bincount(columns, minlength=whole.shape[1]) == 0
+    if 2 * X.size < whole.size or is_dropped.sum() + len(columns) > whole.shape[1]:
+        return None
+    # Folds come before the final fit. With none, there is nothing to share.
+    if not whole.once("is fitted in folds", lambda: len(X) < len(whole)):
+        return None
+    raw, products = whole.once("raw products", lambda: _raw_products(whole, threads)), np.empty((len(X), len(X)))
+    for part in gf.blocks(len(X), len(whole), 1 << 16):
+        products[part] = raw[rows[part]].take(rows, axis=1)
+    if is_dropped.any():
+        products -= _raw_products(whole.take(rows, is_dropped), threads)
+    return products
+
+
 def relationships(X: Any, means: gf.Array, n_jobs: int | None, progress: gf.Progress | None) -> gf.Array:
     """ZZ', where Z is the centred matrix."""
     dtype = np.float32 if X.dtype != np.float64 and len(X) * X.size > LARGE else np.float64
@@ -51,16 +99,14 @@ def relationships(X: Any, means: gf.Array, n_jobs: int | None, progress: gf.Prog
         and calls.are_packable(X)
         and X.moments().counts.sum() >= (1 - MOST_MISSING) * X.size
     )
-    products, offsets = np.zeros((len(X), len(X))), np.zeros(len(X))
-    blocks = _tiles(X.shape[1], calls.BLOCK if is_packed else BLOCK)
     with gf.Threads(n_jobs) as threads:
-        for done, columns in enumerate(blocks, 1):
-            if is_packed:
-                offsets += calls.add_upper_products(X.take(columns=columns), means[columns], products, threads)
-            else:
+        raw = _shared_raw_products(calls.origin(X), threads) if is_packed else None
+        products, offsets = np.zeros((len(X), len(X))) if raw is None else raw, np.zeros(len(X))
+        if is_packed:
+            offsets = _add_calls(X, means, products, threads, progress, has_raw=raw is not None)
+        else:
+            for columns in _reported(_tiles(X.shape[1], BLOCK), progress):
                 _add_floats(X[:, columns], means[columns], dtype, products, threads)
-            if progress and len(blocks) > 1:
-                progress("Relationships", done, len(blocks))
     result = products if dtype == np.float64 else np.empty(products.shape, dtype)
     for rows in gf.blocks(len(X), len(X), 1 << 16):
         result[rows, rows.start :] = products[rows, rows.start :] - (offsets[rows, None] + offsets[rows.start :])
@@ -89,10 +135,6 @@ def column_products(X: Any, means: gf.Array, weights: gf.Array, n_jobs: int | No
     dtype = np.result_type(weights, np.float32)
 
     def product(columns: slice) -> gf.Array:
-        values = X[:, columns]
-        parts = (
-            weights[..., rows] @ gf.centred(values[rows], means[columns], dtype) for rows in _tiles(len(X), TILE // 4)
-        )
-        return np.asarray(sum(parts))
+        return np.asarray(weights @ calls.centred_columns(X, means, columns, dtype))
 
-    return np.concatenate(gf.thread_map(product, _tiles(X.shape[1], TILE // 2), n_jobs), axis=-1)
+    return np.concatenate(gf.thread_map(product, _tiles(X.shape[1], calls.CENTRED), n_jobs), axis=-1)
