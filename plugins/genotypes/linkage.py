@@ -13,11 +13,16 @@ from scipy.sparse.linalg import splu
 
 import genoframe as gf
 
+from ..shared.linear.calls import centred_columns
+from . import _parents
+
 MOST_SAMPLES, SAMPLES_PER_PARENT, MOST_PARENTS = 2000, 12, 12
 WINDOW = 64
 """A marker's parents are among this many before it. Without a map it is as many as `UNMAPPED_PRODUCTS` allow."""
 UNMAPPED_PRODUCTS = 2e10
 RIDGE = 0.01
+LEAST_BLOCK = 512
+"""Markers at a time. Each block also reads the window before it."""
 MOST_OWN_MISSING = 0.2
 """A sample that lacks a larger share of the markers that are present is treated as typed on another chip."""
 
@@ -54,8 +59,9 @@ class Linkage(NamedTuple):
         is_mapped = np.isnan(layout.places).mean() < 0.5
         window = WINDOW if is_mapped else int(np.clip(UNMAPPED_PRODUCTS / n_samples / n_markers, WINDOW, 4096))
         count = int(np.clip(n_samples // SAMPLES_PER_PARENT, 1, MOST_PARENTS))
+        window, size = min(window, max(n_markers - 1, 1)), max(2 * window, LEAST_BLOCK)
         parts = gf.thread_map(
-            lambda block: _regressed(matrix, block, window, count), gf.blocks(n_markers, 1, 2 * window), n_jobs
+            lambda block: _regressed(matrix, block, window, count), gf.blocks(n_markers, 1, size), n_jobs
         )
         return cls(layout.order.astype(np.int32), *map(np.concatenate, zip(*parts, strict=True)))
 
@@ -77,39 +83,28 @@ class Linkage(NamedTuple):
         )
 
 
+def _band(Z: gf.Array, window: int) -> gf.Array:
+    """Z'Z within `window` of the diagonal. The rest is not written."""
+    products = np.empty((Z.shape[1], Z.shape[1]), np.float32)
+    for rows in gf.blocks(len(products), 1, max(window // 8, WINDOW)):
+        near = slice(max(rows.start - window, 0), rows.stop)
+        np.matmul(Z[:, rows].T, Z[:, near], out=products[rows, near])
+        products[near.start : rows.start, rows] = products[rows, near.start : rows.start].T
+    return products
+
+
 def _regressed(matrix: gf.Matrix, block: slice, window: int, count: int) -> tuple[gf.Array, ...]:
+    """The fields of `Linkage` after `order`, for a block of markers, by forward selection."""
     first = max(block.start - window, 0)
-    values = matrix.take(columns=slice(first, block.stop)).to_array()
-    means = gf.column_means(values)
-    Z = gf.centred(values, means, np.float32)
-    spreads, own = np.sqrt(np.einsum("ij,ij->j", Z, Z) / len(Z)), np.arange(block.start - first, block.stop - first)
-    Z /= np.maximum(spreads, 1e-6) * np.float32(len(Z) ** 0.5)
-    correlations = Z.T @ Z
-    # Forward selection, for all markers at once. A correlation that chance alone would give chooses no parent.
-    lags = np.arange(1, min(window, max(own[-1], 1)) + 1)
-    candidates = np.maximum(own[:, None] - lags, 0)
-    with_marker = np.where(lags <= own[:, None], correlations[own[:, None], candidates], 0)
-    rows, left = np.arange(len(own)), np.ones(len(own))
-    unexplained = np.full(candidates.shape, 1 + RIDGE, np.float32)
-    factors = np.zeros((len(own), count, len(lags)), np.float32)
-    chosen, parts = np.zeros((len(own), count), int), np.zeros((len(own), count))
-    usable = (lags <= own[:, None]).astype(np.float32)
-    for step in range(count):
-        # Rounding keeps the choice among equals the same whichever allele is counted.
-        gains = (usable * with_marker**2 / unexplained).round(5)
-        best = chosen[:, step] = gains.argmax(axis=1)
-        is_real = gains[rows, best] * len(Z) > 2 * np.log(len(lags) + 2) * left
-        root = np.where(is_real, np.sqrt(unexplained[rows, best]), np.inf)
-        column = correlations[candidates[rows, best][:, None], candidates] + RIDGE * (lags == lags[best, None])
-        factors[:, step] = (column - (factors[rows, :, best][:, None] @ factors)[:, 0]) / root[:, None]
-        parts[:, step] = with_marker[rows, best] / root
-        with_marker -= factors[:, step] * parts[:, step, None].astype(np.float32)
-        unexplained, left = np.maximum(unexplained - factors[:, step] ** 2, RIDGE), left - parts[:, step] ** 2
-        usable[rows, best] = 0
-    upper = np.triu(np.take_along_axis(factors, chosen[:, None], axis=2)) + np.eye(count) * (parts == 0)[:, None]
-    slopes = np.linalg.solve(upper, parts[..., None])[..., 0]
-    found = np.where(slopes != 0, lags[chosen], 0).astype(np.uint16)
-    return means[own], spreads[own], found, slopes.astype(np.float32), np.maximum(left, RIDGE).astype(np.float32)
+    markers, own = matrix.take(columns=slice(first, block.stop)), slice(block.start - first, None)
+    means, spreads = markers.moments().means, np.sqrt(markers.moments().variances * markers.moments().counts)
+    Z = centred_columns(markers, means, slice(None), np.float32)
+    Z /= np.maximum(spreads, 1e-6).astype(np.float32)
+    left = np.zeros(block.stop - block.start, np.float32)
+    lags, slopes = np.zeros((len(left), count), np.uint16), np.zeros((len(left), count), np.float32)
+    # A correlation that chance alone would give chooses no parent.
+    _parents.regress(_band(Z, window), window, RIDGE, 2 * np.log(window + 2) / len(Z), lags, slopes, left)
+    return means[own], (spreads[own] / np.sqrt(len(Z))).astype(np.float32), lags, slopes, left
 
 
 class Imputed(NamedTuple):
