@@ -9,21 +9,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.fft import dct
 
 import genoframe as gf
 
+from ..shared.linear.calls import CENTRED, centred_columns, compact, take
 from ..shared.linear.model import linear_scores
 from ..shared.linear.relationship import column_products
-from ..shared.mixed.reml import multiply
+from . import _features
 
-WIDTH = 4096
+WIDTH = _features.WIDTH
 """More SNPs than this are first summed, with random signs, into this many columns. That keeps distances to about 2%."""
 ROUNDS = 3
 MOST_BLOCKS = 24
 """A block is a sine and a cosine for each of `WIDTH` directions."""
-ROWS = 32
-"""So many samples' angles stay in the processor's cache."""
 
 
 def _signs(key: str, count: int) -> gf.Array:
@@ -42,19 +40,53 @@ def orientation(X: gf.Array, means: gf.Array) -> gf.Array:
 
 def folded(X: gf.Array, means: gf.Array, signs: gf.Array, order: gf.Array | None) -> gf.Array:
     """The centred samples in `WIDTH` columns. `order` is that of the SNPs' ids, unless they are in it."""
+    X = compact(X)
     if order is not None:
-        X, means, signs = X[:, order], means[order], signs[order]
-    result, signs = np.zeros((len(X), WIDTH), np.float32), signs * _signs("fold", X.shape[1])
-    for columns in gf.blocks(X.shape[1], 1, WIDTH):
-        for rows in gf.blocks(len(X), 1, 256):
-            part = gf.centred(X[rows, columns], means[columns], np.float32)
-            part *= signs[columns]
-            result[rows, : part.shape[1]] += part
+        X, means, signs = take(X, slice(None), order), means[order], signs[order]
+    result, signs = np.zeros((len(X), WIDTH), np.float32, "F"), signs * _signs("fold", X.shape[1])
+    for columns in gf.blocks(X.shape[1], 1, CENTRED):
+        part = centred_columns(X, means, columns, np.float32)
+        part *= signs[columns]
+        result[:, columns.start % WIDTH :][:, : part.shape[1]] += part
     return result
 
 
-def _turned(values: gf.Array, signs: gf.Array) -> gf.Array:
-    return np.asarray(dct(values * signs, norm="ortho", overwrite_x=True))
+def _in_lanes(values: gf.Array) -> gf.Array:
+    """A few samples' values as the kernels take them: transposed, and padded with zeros."""
+    lanes = np.zeros((*values.shape[1:], _features.LANES), np.float32)
+    lanes[..., : len(values)] = values.T
+    return lanes
+
+
+def _remainders(
+    samples: gf.Array, rate: float, heights: gf.Array, keys: list[str]
+) -> Iterator[tuple[slice, int, gf.Array]]:
+    """For some rows and a block at a time, the cosines and then the sines, less what `Kernel`'s two terms hold of them.
+
+    There is a key for each round. The array has a column for each lane, and is used again.
+    """
+    signs = [_signs(key, WIDTH) for key in keys]
+    angles, features = (gf.aligned((size, _features.LANES), np.float32) for size in (WIDTH, 2 * WIDTH))
+    for rows in gf.blocks(len(samples), 1, _features.LANES):
+        mixed, own_heights = _in_lanes(samples[rows]), _in_lanes(heights[rows])
+        mixed *= np.float32(np.sqrt(2 * rate * WIDTH))
+        # Once the values are well mixed, one more round gives new directions.
+        for own in signs[: ROUNDS - 1]:
+            _features.turn(mixed, own, angles)
+            mixed[:] = angles
+        for block, own in enumerate(signs[ROUNDS - 1 :]):
+            _features.turn(mixed, own, angles)
+            _features.remainders(angles, own_heights, features)
+            yield rows, block, features
+
+
+def _weighed(remainders: Iterator[tuple[slice, int, gf.Array]], weights: gf.Array, n_samples: int) -> gf.Array:
+    """Each sample's features times the weights, which have a row for each block."""
+    values = np.zeros(n_samples + _features.LANES)
+    weights = np.ascontiguousarray(weights.reshape(len(weights), -1), np.float32)
+    for rows, block, features in remainders:
+        _features.add_weighted(features, weights[block], values[rows.start :])
+    return values[:n_samples]
 
 
 class Kernel(NamedTuple):
@@ -70,18 +102,8 @@ class Kernel(NamedTuple):
         """a(x) of folded samples."""
         return np.asarray(np.exp(-self.rate * np.einsum("ij,ij->i", samples, samples, dtype=float)))
 
-    def remainders(self, samples: gf.Array, n_blocks: int) -> Iterator[tuple[slice, int, gf.Array, gf.Array]]:
-        """For some rows and a block at a time, the cosines and the sines, less what the two terms hold of them."""
-        signs = [_signs(f"{self.key} {step}", WIDTH) for step in range(ROUNDS - 1 + n_blocks)]
-        heights = self.heights(samples).astype(np.float32)[:, None]
-        for rows in gf.blocks(len(samples), 1, ROWS):
-            mixed = samples[rows] * np.float32(np.sqrt(2 * self.rate * WIDTH))
-            # Once the values are well mixed, one more round gives new directions.
-            for own in signs[: ROUNDS - 1]:
-                mixed = _turned(mixed, own)
-            for block, own in enumerate(signs[ROUNDS - 1 :]):
-                angles = _turned(mixed, own)
-                yield rows, block, np.cos(angles) - heights[rows], np.sin(angles) - heights[rows] * angles
+    def remainders(self, samples: gf.Array, heights: gf.Array, n_blocks: int) -> Iterator[tuple[slice, int, gf.Array]]:
+        return _remainders(samples, self.rate, heights, [f"{self.key} {step}" for step in range(ROUNDS - 1 + n_blocks)])
 
     def expanded(
         self, X: gf.Array, means: gf.Array, samples: gf.Array, weights: gf.Array, tolerance: float
@@ -91,8 +113,8 @@ class Kernel(NamedTuple):
         left = 1 - heights**2 * (1 - 2 * np.log(heights.clip(1e-300)))
         n_blocks = int(np.clip(np.ceil(left.mean() * (left @ weights**2) / (2 * WIDTH) / tolerance), 1, MOST_BLOCKS))
         sums, scaled = np.zeros((n_blocks, 2, WIDTH)), (weights / (n_blocks * WIDTH)).astype(np.float32)
-        for rows, block, cosines, sines in self.remainders(samples, n_blocks):
-            sums[block] += scaled[rows] @ cosines, scaled[rows] @ sines
+        for rows, block, features in self.remainders(samples, heights, n_blocks):
+            sums[block] += (features @ _in_lanes(scaled[rows])).reshape(2, WIDTH)
         slopes = 2 * self.rate * column_products(X, means, weights * heights, None) * gf.varies(X)
         return Expansion(self.rate, self.key, float(weights @ heights), slopes, sums.astype(np.float32))
 
@@ -109,20 +131,12 @@ class Expansion(NamedTuple):
 
     def values(self, X: gf.Array, means: gf.Array, samples: gf.Array) -> gf.Array:
         kernel = Kernel(self.rate, self.key)
-        values = kernel.heights(samples) * (self.level + linear_scores(X, means, self.slopes))
-        weights = self.weights.astype(float)
-        for rows, block, cosines, sines in kernel.remainders(samples, len(weights)):
-            values[rows] += multiply(cosines, weights[block, 0]) + multiply(sines, weights[block, 1])
-        return np.asarray(values)
+        heights = kernel.heights(samples)
+        rest = _weighed(kernel.remainders(samples, heights, len(self.weights)), self.weights, len(samples))
+        return np.asarray(heights * (self.level + linear_scores(X, means, self.slopes)) + rest)
 
 
-def features(samples: gf.Array, rate: float, key: str) -> gf.Array:
-    """A block of features of folded samples, as the models of releases 0.2 and 0.3 were fitted to."""
-    angles = samples * np.float32(np.sqrt(2 * rate * WIDTH))
-    for step in range(ROUNDS):
-        angles = _turned(angles, _signs(f"{key} {step}", WIDTH))
-    result = np.empty((len(samples), 2, WIDTH), np.float32)
-    np.cos(angles, out=result[:, 0])
-    np.sin(angles, out=result[:, 1])
-    result *= WIDTH**-0.5
-    return result.reshape(len(samples), -1)
+def block_values(samples: gf.Array, rate: float, key: str, weights: gf.Array) -> gf.Array:
+    """A block of plain features times its weights, as the models of releases 0.2 and 0.3 have them."""
+    features = _remainders(samples, rate, np.zeros(len(samples)), [f"{key} {step}" for step in range(ROUNDS)])
+    return np.asarray(_weighed(features, weights[None], len(samples)) / np.sqrt(WIDTH))

@@ -14,7 +14,7 @@ from ..shared.linear.plink import plink_weights
 from ..shared.linear.relationship import TILE
 from ..shared.mixed.animal_model import AnimalModel
 from ..shared.mixed.loci import find_loci
-from ..shared.mixed.reml import ROUGHLY, MixedFit, multiply
+from ..shared.mixed.reml import ROUGHLY, MixedFit
 from . import KERNELS, fourier
 from .gblup import GBLUP
 from .mixture import prior_means
@@ -124,7 +124,7 @@ class GaussianKernel(GBLUP):
         self.variances_[[0, -1]] = additive.variances[[0, -1]]
         if self.has_pedigree_ or not count:
             return additive
-        explained, own = linear_scores(X, self.means_, large), G.diagonal()
+        explained, own = linear_scores(X, self.means_, large), G.diagonal().copy()
         kernels = self._gaussians(G, own, own)
         fit = model.refit(explained, kernels, additive, ROUGHLY)
         if fit.likelihood < additive.likelihood + ROUGHLY:
@@ -150,8 +150,12 @@ class GaussianKernel(GBLUP):
         return fit
 
     def _gaussians(self, kinship: gf.Array, own: gf.Array, others: gf.Array) -> list[gf.Array]:
-        nearness = kinship - own[:, None] / 2 - others / 2
-        return [np.exp(bandwidth * nearness) for bandwidth in map(float, self.bandwidths)]
+        kernels = [np.empty_like(kinship) for _ in self.bandwidths]
+        for rows in gf.blocks(len(kinship), len(others), 1 << 16):
+            nearness = kinship[rows] - own[rows, None] / 2 - others / 2
+            for kernel, bandwidth in zip(kernels, self.bandwidths, strict=True):
+                np.exp(float(bandwidth) * nearness, out=kernel[rows])
+        return kernels
 
     def _count_values(self, X: gf.Array) -> gf.Array:
         if self.training_ is not None:
@@ -173,7 +177,7 @@ class GaussianKernel(GBLUP):
         for index in np.flatnonzero(self.variances_[1:-1]).tolist():
             rate = self.bandwidths[index] / (2 * self.scale_)
             for block, own in enumerate(weights[index]):
-                values += multiply(fourier.features(samples, rate, f"{index} {block}"), own.astype(float))
+                values += fourier.block_values(samples, rate, f"{index} {block}", own)
         return values
 
     def _exact_values(self, kinship: gf.Array, own: gf.Array) -> gf.Array:
