@@ -224,8 +224,8 @@ def formula_of(scorer: Scorer, takes_missing: bool) -> Formula | None:
     """None unless the model is linear, with one score. It is for a new batch and cohort, and is not yet checked."""
     fit, pipeline = scorer.fit, scorer.pipeline
     reckoning = fit.outcome.reckoning(fit.rule)
-    linear = scorer.linear if reckoning else None
-    if reckoning is None or linear is None or not linear.is_exact:
+    linear = scorer.exact if reckoning else None
+    if reckoning is None or linear is None:
         return None
     gains, centre = _alignment(scorer)
     slopes, shrinkage = linear.slopes * gains, fit.shrinkage

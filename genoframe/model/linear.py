@@ -69,6 +69,23 @@ class Scorer:
         """Shape (n_samples, n_scores)."""
         return np.asarray(np.c_[self.fit.predict(self.predictor(values, covariates)).scores], float)
 
+    def _moves(self, rng: np.random.Generator) -> Array:
+        """Random steps from the centre, in the features that are used."""
+        moves = rng.normal(size=(N_CHECKS, len(self.centre)))
+        return np.asarray(moves * self.weights.used * rng.uniform(0.05, 0.5, (N_CHECKS, 1)))
+
+    @cached_property
+    def exact(self) -> Linear | None:
+        """`linear`, if it is the whole model."""
+        if self.weights.meaning != "coefficient":
+            return None
+        # Three points of a line show a curved score, which saves probing each feature.
+        moves = self._moves(np.random.default_rng(0))
+        base, halfway, ends = (self(self.centre + steps) for steps in (0 * moves[:1], moves / 2, moves))
+        if np.abs(base - 2 * halfway + ends).max() > 10 * TOLERANCE * np.abs(ends - base).max():
+            return None
+        return self.linear if self.linear and self.linear.is_exact else None
+
     @cached_property
     def linear(self) -> Linear | None:
         """None if the model has no coefficients, or several scores."""
@@ -80,7 +97,7 @@ class Scorer:
         level, width, rng = float(base[0, 0]), len(self.centre), np.random.default_rng(0)
         steps = np.eye(self.n_covariates) / 8
         effects = 8 * (self(np.tile(self.centre, (len(steps), 1)), steps)[:, 0] - level) if len(steps) else np.empty(0)
-        moves = rng.normal(size=(N_CHECKS, width)) * self.weights.used * rng.uniform(0.05, 0.5, (N_CHECKS, 1))
+        moves = self._moves(rng)
         coded = rng.normal(size=(N_CHECKS, self.n_covariates)) / 2
         changes = self(self.centre + moves, coded)[:, 0] - level - coded @ effects
 
