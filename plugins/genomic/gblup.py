@@ -190,6 +190,10 @@ class GBLUP(MixedModel):
         self._dominance = None
         return self
 
+    @property
+    def _only_predicts(self) -> bool:
+        return not self.scan and self.reliability != "exact"
+
     def _further_kernels(self, X: gf.Array, records: gf.Records) -> dict[str, gf.Array]:
         self._dominance = DominanceKernels(X, self.n_jobs) if records.are_hybrids else None
         return self._dominance.kernels if self._dominance else {}
@@ -239,7 +243,7 @@ class GBLUP(MixedModel):
             )
 
     def _fit_effects(self, model: AnimalModel, fit: MixedFit, y: gf.Array, fixed: FixedEffects, groups: Any) -> None:
-        loci, fit = find_loci(model, fit) if self.large_effects else (None, fit)
+        loci, fit = find_loci(model, fit.rough or fit) if self.large_effects else (None, fit)
         large = found = loci.effects if loci else np.zeros(len(self.coef_))
         if self.large_effects:
             large = found + prior_means(model, fit)
@@ -290,7 +294,7 @@ class GBLUP(MixedModel):
             ]
             details["reliability"] = np.clip(self.genetic_variance_ * np.concatenate(shares), 0, 1)
         elif self.probes_:
-            details["reliability"] = Probes(**self.probes_).reliabilities(X, self.means_, self.varying_)
+            details["reliability"] = Probes(**self.probes_).reliabilities(X, self.means_, self.varying_, self.n_jobs)
         return details | self._in_environments(X)
 
     def weigh(self) -> gf.Weights:

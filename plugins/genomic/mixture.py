@@ -11,7 +11,7 @@ import genoframe as gf
 
 from ..shared.linear.model import linear_scores
 from ..shared.mixed.animal_model import AnimalModel, draws
-from ..shared.mixed.reml import MixedFit
+from ..shared.mixed.reml import MixedFit, project
 
 SHARES, SIZES = np.array([[0.98], [0.02]]), np.array([[0.5], [25.5]])
 """The share of the SNPs in each class, and its variance as a multiple of GBLUP's: 2% of them hold half of it."""
@@ -54,7 +54,9 @@ def prior_means(model: AnimalModel, fit: MixedFit) -> gf.Array:
         return means
     step = move(means, scores)
     for _ in range(N_STEPS):
-        change = scores_of(fit.projection @ model.lift(linear_scores(kinship.X, kinship.means, step)))
+        change = scores_of(
+            project(fit.projection, model.lift(linear_scores(kinship.X, kinship.means, step, kinship.n_jobs)))
+        )
         # Linked SNPs would all take up the same effect, so the step is cut where it overshoots.
         for size in STEP_SIZES:
             if (following := move(means + size * step, scores - size * change)) @ (step * information) > 0:
@@ -63,6 +65,6 @@ def prior_means(model: AnimalModel, fit: MixedFit) -> gf.Array:
     # The two priors are averaged by their posterior probabilities. Linked SNPs repeat one another's evidence, as many
     # times as their squared correlations with a SNP sum to.
     repeats = (
-        is_known.sum() * np.einsum("ij,ij->", kinship.genomic, kinship.genomic, dtype=float) / kinship.genomic.size
+        is_known.sum() * np.einsum("ij,ij->i", kinship.genomic, kinship.genomic).sum(dtype=float) / kinship.genomic.size
     )
     return np.asarray(means * expit(evidence / max(repeats, 1)))

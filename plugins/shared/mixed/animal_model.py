@@ -25,7 +25,7 @@ from .observations import (
     members,
     n_effects,
 )
-from .reml import TOLERANCE, MixedFit, Term, fit_mixed
+from .reml import ROUGHLY, TOLERANCE, MixedFit, Term, finished, fit_mixed, project
 
 ADDITIVE, NOISE = "additive", "noise"
 WORTH_REDUCING = 1.5
@@ -101,7 +101,16 @@ class AnimalModel:
         observations = replace(observations, kernels=observations.kernels | lifted)
         self.observations, noise = observations, sparse.eye_array(len(observations.y), format="coo")
         self.terms = [*map(Term, (observations.lifted(self.kinship.matrix), *observations.kernels.values(), noise))]
-        self.fit = None if observations.is_explained else self.refit(start=self._start() if start is None else start)
+        self.fit: MixedFit | None = None
+        if not observations.is_explained:
+            start, tolerance = self._start() if start is None else start, ROUGHLY if self._is_rough else TOLERANCE
+            fit = self.refit(start=start, tolerance=tolerance)
+            self.fit = finished(fit, self.terms, observations.basis, observations.y) if self._is_rough else fit
+
+    @property
+    def _is_rough(self) -> bool:
+        """Whether P is in single precision, and at variances that are only near the best."""
+        return self.kinship.only_predicts and len(self.observations.y) > LARGE
 
     def _start(self) -> gf.Array | None:
         """Each step of REML costs an inverse, and a few products save most of them."""
@@ -158,9 +167,13 @@ class AnimalModel:
         """
         seen, known = self.observations, None
         if isinstance(start, MixedFit):
-            known, start = start, np.insert(start.variances, 1, np.zeros(len(kernels)))
+            known = start.rough or start
+            start = np.insert(known.variances, 1, np.zeros(len(kernels)))
         y = seen.y if explained is None else seen.y - self.lift(explained)
-        return fit_mixed(self._with(kernels), seen.basis, y, start, seen.pure_error, tolerance=tolerance, known=known)
+        terms, dtype = self._with(kernels), np.float32 if self._is_rough else np.float64
+        if known:
+            dtype = known.projection.dtype.type
+        return fit_mixed(terms, seen.basis, y, start, seen.pure_error, tolerance=tolerance, known=known, dtype=dtype)
 
     def _with(self, kernels: Sequence[gf.Array]) -> list[Term]:
         return [self.terms[0], *(Term(self.observations.lifted(kernel)) for kernel in kernels), *self.terms[1:]]
@@ -168,7 +181,7 @@ class AnimalModel:
     def solved(self, fit: MixedFit, explained: gf.Array, kernels: Sequence[gf.Array] = ()) -> MixedFit:
         """Solve again at the same variances, with the `explained` values of the genotyped subtracted."""
         y = self.observations.y - self.lift(explained)
-        weights = fit.projection @ y
+        weights = project(fit.projection, y)
         return replace(
             fit, weights=weights, fixed_part=y - fit.variances @ [term.times(weights) for term in self._with(kernels)]
         )

@@ -18,6 +18,9 @@ class Kinship:
     That gives the genetic variance of these samples, whether outbred or inbred, 0/1 or 0/1/2.
     """
 
+    only_predicts = False
+    """Whether the models on it test no SNP, so that a large one can do with a rough inverse."""
+
     def __init__(self, X: Any, means: gf.Array, n_jobs: int | None, progress: gf.Progress | None) -> None:
         self.X: Any = X if isinstance(X, gf.Matrix) else compact(X)
         self.means, self.n_jobs = means, n_jobs

@@ -10,7 +10,7 @@ import genoframe as gf
 
 from ..linear.model import linear_scores
 from .animal_model import AnimalModel
-from .reml import ROUGHLY, MixedFit
+from .reml import ROUGHLY, MixedFit, project
 
 MOST_LOCI, CANDIDATES = 20, 500
 ROUNDS = 2
@@ -68,7 +68,8 @@ def find_loci(model: AnimalModel, fit: MixedFit, kernels: Sequence[gf.Array] = (
     X, means, loci = model.kinship.X, model.kinship.means, None
     spreads = gf.as_matrix(X).moments().variances
     for _ in range(ROUNDS):
-        scores = model.kinship.marker_effects(model.gather(fit.projection @ model.observations.y)) * model.kinship.scale
+        weights = model.gather(project(fit.projection, model.observations.y))
+        scores = model.kinship.marker_effects(weights) * model.kinship.scale
         # Their information is nearly in proportion to their variance, which is enough to pick the candidates.
         strengths = (scores**2 / (spreads + 0.01 * spreads.mean() + 1e-30)).astype(np.float32)
         columns = np.sort(np.argsort(-strengths, kind="stable")[: min(CANDIDATES, np.count_nonzero(strengths))])
@@ -76,7 +77,8 @@ def find_loci(model: AnimalModel, fit: MixedFit, kernels: Sequence[gf.Array] = (
             break
         Z = gf.centred(X[:, columns], means[columns])
         lifted = model.lift(Z)
-        shares, sizes, variances = single_effects(lifted.T @ fit.projection @ lifted, scores[columns], X.shape[1])
+        information = lifted.T @ project(fit.projection, lifted)
+        shares, sizes, variances = single_effects(information, scores[columns], X.shape[1])
         if not len(shares):
             break
         effects = np.bincount(columns, (shares * sizes).sum(axis=0), X.shape[1])
@@ -84,5 +86,9 @@ def find_loci(model: AnimalModel, fit: MixedFit, kernels: Sequence[gf.Array] = (
         uncertainty = second_moments - (Z @ (shares * sizes).T).var(axis=0).sum()
         likely = shares[shares.sum(axis=1) > 0.5]
         loci = Loci(effects, columns[likely.round(9).argmax(axis=1)], likely.max(axis=1), float(uncertainty))
+        before = fit.variances
         fit = model.refit(linear_scores(X, means, effects), kernels, fit.variances if kernels else fit, ROUGHLY)
+        # At the same variances, another round would find the same loci.
+        if np.allclose(fit.variances, before, 1e-12, 0):
+            break
     return loci, fit

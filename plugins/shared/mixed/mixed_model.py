@@ -67,6 +67,11 @@ class MixedModel(WithRelatives, LinearModel):
     environments_: dict[str, Any] | None
     residual_variances_: pa.Table | None = None
 
+    @property
+    def _only_predicts(self) -> bool:
+        """See `Kinship.only_predicts`."""
+        return False
+
     def _fit_without_markers(
         self, X: gf.Array, y: gf.Array, fixed: FixedEffects, scores: gf.Array, prevalence: float | None
     ) -> bool:
@@ -90,6 +95,7 @@ class MixedModel(WithRelatives, LinearModel):
         if not self._fit_without_markers(X, y, fixed, records.y, context["prevalence"]):
             return None
         kinship = kinship_of(X, self.means_, records, self.n_jobs, context["progress"])
+        kinship.only_predicts = self._only_predicts
         if rounded:
             kinship.matrix = kinship.matrix.astype(np.float32)
         trial = fit_trial(kinship, records, self._further_kernels(X, records))

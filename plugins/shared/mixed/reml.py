@@ -1,12 +1,12 @@
 """Variance components by restricted maximum likelihood, with average-information steps."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import blas, lapack, solve_triangular
+from scipy.linalg import get_blas_funcs, get_lapack_funcs, solve_triangular
 from scipy.optimize import nnls
 
 import genoframe as gf
@@ -20,6 +20,8 @@ TOLERANCE = 1e-4
 """The gain in log likelihood that is not worth another step."""
 ROUGHLY = 0.05
 """The same, for variances that only weigh a prediction."""
+MOST_RESIDUAL = 1e-4
+"""An inverse in single precision must solve the equations to this share of the outcome, or double precision is used."""
 
 Step = Callable[[gf.Array, gf.Array], gf.Array]
 """From U and t, the allowed variances v with the least |Uv - t|."""
@@ -55,12 +57,17 @@ class Term(NamedTuple):
         if sparse.issparse(self.matrix):
             cells = self.matrix.tocoo()
             return float(copies * block[cells.row, cells.col] @ cells.data)
-        return float(copies * np.einsum("ij,ij->", block, self.matrix))
+        return float(copies * np.einsum("ij,ij->i", block, self.matrix).sum(dtype=float))
 
 
 def multiply(matrix: Any, vector: gf.Array) -> gf.Array:
     """`matrix @ vector` in float64, with no copy of a float32 matrix."""
     return np.asarray(np.einsum("ij,j->i", matrix, vector) if matrix.dtype == np.float32 else matrix @ vector)
+
+
+def project(projection: gf.Array, values: gf.Array) -> gf.Array:
+    """`projection @ values` as float64, but worked out in the matrix's own precision."""
+    return np.asarray(projection @ values.astype(projection.dtype, copy=False), float)
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,10 @@ class MixedFit:
     likelihood: float
     log_determinant: float
     """The log determinant of the covariance, once the fixed effects are projected out."""
+    last_step: gf.Array | None = None
+    """The change of the variances that was not worth another inverse."""
+    rough: "MixedFit | None" = None
+    """If `finished` has taken that step: the fit before it, whose `projection` and `log_determinant` this one keeps."""
 
 
 def above_floors(root: gf.Array, target: gf.Array) -> gf.Array:
@@ -98,12 +109,14 @@ def fit_mixed(
     tolerance: float = TOLERANCE,
     known: MixedFit | None = None,
     errors: Any = None,
+    dtype: Any = np.float64,
 ) -> MixedFit:
     """Fit the variances, with one matrix of the covariance's size as all the working memory.
 
     `basis` spans the fixed effects, and is orthonormal. The last term is the noise. `pure_error` has the sum of squares
     and the number of any further contrasts, which hold nothing but noise. `known` is a fit whose covariance is the one
     at the `start`, and saves an inverse. `errors` is a sparse covariance that is known, and is added as it is.
+    A `dtype` of float32 halves the time and the memory of P, and is given up where it proves too coarse.
     """
     outcome, (squares, n_pure) = y - basis @ (basis.T @ y), pure_error
     freedom = (rank := len(y) - basis.shape[1]) + n_pure
@@ -111,7 +124,9 @@ def fit_mixed(
     outcome, squares = outcome / np.sqrt(unit), squares / unit
     variances = np.r_[np.full(len(terms) - 1, 0.5 / max(len(terms) - 1, 1)), 0.5] if start is None else start / unit
     offset = Term(sparse.coo_array((len(y), len(y))) if errors is None else errors)
-    projection, best, previous = np.empty((len(y), len(y))), -np.inf, variances
+    # Single precision also has too small a range for a trait in absurd units.
+    projection = np.empty((len(y), len(y)), dtype if 1e-12 < unit < 1e12 else np.float64)
+    best, previous = -np.inf, variances
     for count in range(MAX_STEPS, 0, -1):
         noise = variances[-1]
         if known and count == MAX_STEPS:
@@ -119,15 +134,19 @@ def fit_mixed(
             determinant = known.log_determinant - rank * np.log(unit)
         else:
             determinant = _project([*terms, offset], np.r_[variances, 1 / unit], basis, projection)
-        weights = projection @ outcome if determinant < np.inf else outcome
+        weights = project(projection, outcome) if determinant < np.inf else outcome
+        effects = np.array([term.times(weights) for term in terms])
+        left = outcome - variances @ effects - offset.times(weights) / unit
+        is_solved = np.linalg.norm(left - basis @ (basis.T @ left)) < MOST_RESIDUAL * np.linalg.norm(outcome)
+        if projection.dtype == np.float32 and not is_solved:
+            return fit_mixed(terms, basis, y, variances * unit, pure_error, step, tolerance, errors=errors)
         likelihood = -(determinant + outcome @ weights + n_pure * np.log(noise) + squares / noise) / 2
         if likelihood < best - TOLERANCE and count > 1:
             variances = (variances + previous) / 2 if count > 2 else previous
             continue
         best, previous = likelihood, variances
-        effects = np.array([term.times(weights) for term in terms])
         gradient = (effects @ weights - [term.trace(projection) for term in terms]) / 2
-        information = effects @ projection @ effects.T / 2
+        information = effects @ project(projection, effects.T) / 2
         gradient[-1] += (squares / noise - n_pure) / noise / 2
         information[-1, -1] += squares / noise**3 / 2
         information += np.diag(1e-8 * information.diagonal() + 1e-12 * information.trace())
@@ -145,7 +164,24 @@ def fit_mixed(
         y - previous @ effects * np.sqrt(unit) - offset.times(weights) / np.sqrt(unit),
         best - freedom * np.log(unit) / 2,
         determinant + rank * np.log(unit),
+        move * unit if count > 1 else None,
     )
+
+
+def finished(fit: MixedFit, terms: Sequence[Term], basis: gf.Array, y: gf.Array) -> MixedFit:
+    """Take the last step with no new inverse. The old one is so near that a few corrections solve the equations."""
+    if fit.last_step is None:
+        return fit
+    variances, weights = fit.variances + fit.last_step, fit.weights
+    for _ in range(MAX_STEPS):
+        left = y - variances @ [term.times(weights) for term in terms]
+        change = project(fit.projection, left - basis @ (basis.T @ left))
+        if np.linalg.norm(change) < 1e-6 * np.linalg.norm(weights):
+            gain = fit.last_step @ np.linalg.solve(fit.covariance, fit.last_step) / 2
+            taken = replace(fit, variances=variances, weights=weights, fixed_part=left)
+            return replace(taken, likelihood=fit.likelihood + gain, last_step=None, rough=fit)
+        weights = weights + change
+    return fit
 
 
 def _project(terms: Sequence[Term], variances: gf.Array, basis: gf.Array, out: gf.Array) -> float:
@@ -155,13 +191,16 @@ def _project(terms: Sequence[Term], variances: gf.Array, basis: gf.Array, out: g
         if variance:
             term.add_to(out, variance)
     # The transpose is in Fortran order, so LAPACK works in place.
-    _, failed = lapack.dpotrf(out.T, lower=True, overwrite_a=True, clean=False)
+    factor, invert = get_lapack_funcs(["potrf", "potri"], [out])
+    times, add_products = get_blas_funcs(["symm", "syrk"], [out])
+    if factor(out.T, lower=True, overwrite_a=True, clean=False)[1]:
+        return np.inf
+    log_determinant = 2 * np.log(out.diagonal(), dtype=float).sum()
+    invert(out.T, lower=True, overwrite_c=True)
+    weighted = times(1.0, out.T, basis, lower=True)
+    root, failed = get_lapack_funcs("potrf", [basis])(basis.T @ weighted, lower=True)
     if failed:
         return np.inf
-    log_determinant = 2 * np.log(out.diagonal()).sum()
-    lapack.dpotri(out.T, lower=True, overwrite_c=True)
-    weighted = blas.dsymm(1.0, out.T, basis, lower=True)
-    root = np.linalg.cholesky(basis.T @ weighted)
-    blas.dsyrk(-1.0, solve_triangular(root, weighted.T, lower=True).T, 1.0, out.T, lower=True, overwrite_c=True)
+    add_products(-1.0, solve_triangular(root, weighted.T, lower=True).T, 1.0, out.T, lower=True, overwrite_c=True)
     mirror(out)
     return float(log_determinant + 2 * np.log(root.diagonal()).sum())
