@@ -49,6 +49,44 @@ static inline uint64_t gf_gaps(const uint8_t *calls) {
     return word & ~(word >> 1) & 0x5555555555555555;
 }
 
+/* A short loop that the compiler is to turn into vectors, which it does badly once it has unrolled it. */
+#define GF_ROLLED(index, count) _Pragma("GCC unroll 1") for (int index = 0; index < (count); index++)
+
+/* Many vectors are taken 16 at a time, and so are calls: a word has 16 samples of one SNP, or 16 SNPs of one sample. */
+enum { GF_VECTORS = 16, GF_WORD = 16 };
+
+/* For each call of each word, adds `terms[its place][its code]` to the word's sums. One look-up serves four calls. */
+GF_CLONES static void gf_add_terms(const uint32_t *words, ptrdiff_t step, ptrdiff_t n_words, const float *terms,
+                                   float *restrict sums) {
+    /* The spare rows keep the tables' common rows from competing for the same places in the cache. */
+    float tables[4][256 + 21][GF_VECTORS] __attribute__((aligned(64))), halves[2][16][GF_VECTORS];
+    for (int byte = 0; byte < 4; byte++) {
+        for (int half = 0; half < 2; half++, terms += 8 * GF_VECTORS)
+            for (int codes = 0; codes < 16; codes++) {
+                const float *first = terms + (codes & 3) * GF_VECTORS, *second = terms + (4 + codes / 4) * GF_VECTORS;
+                GF_ROLLED(k, GF_VECTORS) halves[half][codes][k] = first[k] + second[k];
+            }
+        for (int high = 0; high < 16; high++)
+            for (int low = 0; low < 16; low++)
+                GF_ROLLED(k, GF_VECTORS) tables[byte][16 * high + low][k] = halves[0][low][k] + halves[1][high][k];
+    }
+    for (ptrdiff_t j = 0; j < n_words; j++, words += step, sums += GF_VECTORS) {
+        const float *a = tables[0][*words & 255], *b = tables[1][*words >> 8 & 255];
+        const float *c = tables[2][*words >> 16 & 255], *d = tables[3][*words >> 24];
+        GF_ROLLED(k, GF_VECTORS) sums[k] += (a[k] + b[k]) + (c[k] + d[k]);
+    }
+}
+
+/* Takes the weights of a SNP's missing calls off the `totals` of all the samples. */
+GF_CLONES static void gf_remove_gaps(const uint8_t *calls, ptrdiff_t n_bytes, const float *weights, ptrdiff_t count,
+                                     float *restrict totals) {
+    for (ptrdiff_t at = 0; at < n_bytes; at += 8)
+        for (uint64_t gaps = gf_gaps(calls + at); gaps; gaps &= gaps - 1) {
+            const float *own = weights + (4 * at + __builtin_ctzll(gaps) / 2) * count;
+            for (ptrdiff_t k = 0; k < count; k++) totals[k] -= own[k];
+        }
+}
+
 #ifdef GF_AVX512
 #include "call_products_avx512.h"
 #define GF_WIDEST(avx512, other) (gf_has_avx512() ? avx512 : other)

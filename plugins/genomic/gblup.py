@@ -28,6 +28,11 @@ from .reliability import Probes
 ITERATIVE_PROBES = 4
 
 
+def _probes(model: AnimalModel, fit: MixedFit) -> Probes:
+    drawn = None if fit.draws is None else model.gather(fit.draws).astype(np.float32)
+    return Probes.of(model.kinship, model.precision(fit), model.records.n_samples, fit.variances[0], drawn)
+
+
 class GBLUP(MixedModel):
     """Genomic best linear unbiased prediction, with its variances fitted by REML.
 
@@ -237,10 +242,7 @@ class GBLUP(MixedModel):
         if self.reliability == "exact":
             self.training_, self.projection_ = np.asarray(model.kinship.X), model.precision(fit)
         elif self.reliability:
-            count = model.records.n_samples
-            self.defer(
-                "probes_", lambda: Probes.of(model.kinship, model.precision(fit), count, fit.variances[0])._asdict()
-            )
+            self.defer("probes_", lambda: _probes(model, fit)._asdict())
 
     def _fit_effects(self, model: AnimalModel, fit: MixedFit, y: gf.Array, fixed: FixedEffects, groups: Any) -> None:
         loci, fit = find_loci(model, fit.rough or fit) if self.large_effects else (None, fit)

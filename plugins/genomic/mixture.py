@@ -11,19 +11,18 @@ import genoframe as gf
 
 from ..shared.linear.model import linear_scores
 from ..shared.mixed.animal_model import AnimalModel, draws
-from ..shared.mixed.reml import MixedFit, project
+from ..shared.mixed.reml import N_DRAWS, MixedFit, project
 
 SHARES, SIZES = np.array([[0.98], [0.02]]), np.array([[0.5], [25.5]])
 """The share of the SNPs in each class, and its variance as a multiple of GBLUP's: 2% of them hold half of it."""
 N_STEPS, STEP_SIZES = 10, 0.5 ** np.arange(7)
-N_PROBES = 128
 
 
 def _information(model: AnimalModel, fit: MixedFit) -> gf.Array:
     """z'Pz for each SNP, as the mean square of its products with random vectors of covariance P."""
-    probes = draws(fit.projection, N_PROBES)
+    probes = draws(fit.projection, N_DRAWS) if fit.draws is None else fit.draws
     products = model.kinship.marker_effects(model.gather(probes).T) * model.kinship.scale
-    return np.asarray(np.einsum("ij,ij->j", products, products) / N_PROBES)
+    return np.asarray(np.einsum("ij,ij->j", products, products) / N_DRAWS)
 
 
 def prior_means(model: AnimalModel, fit: MixedFit) -> gf.Array:

@@ -11,13 +11,13 @@ import numpy as np
 
 import genoframe as gf
 
-from ..shared.linear.calls import CENTRED, centred_columns, compact, take
+from ..shared.linear.calls import CENTRED, TABULATED, are_packable, compact, scores_and_squares, take
 from ..shared.mixed.animal_model import draws
 from ..shared.mixed.kinship import Kinship
 
 MOST_PROBES = 64
 SAMPLES_PER_PROBE = 8
-ROWS, SNPS_PER_TASK = 8192, 1 << 15
+ROWS, SNPS_PER_TASK = 8192, 8 * TABULATED
 
 
 class Probes(NamedTuple):
@@ -30,8 +30,13 @@ class Probes(NamedTuple):
     """The variance of those log reliabilities."""
 
     @classmethod
-    def of(cls, kinship: Kinship, precision: gf.Array, n_samples: int, genetic: float = 1.0) -> Self:
-        """`precision` is P among the genotyped, and `genetic` their variance. The first `n_samples` have records."""
+    def of(
+        cls, kinship: Kinship, precision: gf.Array, n_samples: int, genetic: float = 1.0, drawn: gf.Array | None = None
+    ) -> Self:
+        """`precision` is P among the genotyped, and `genetic` their variance. The first `n_samples` have records.
+
+        `drawn` are random columns of covariance P, if there are some already.
+        """
         rows, count = np.arange(0, n_samples, 1 + n_samples // 200), min(MOST_PROBES, n_samples // SAMPLES_PER_PROBE)
         related = kinship.genomic[rows].astype(precision.dtype)
         weighted, own = genetic * (related @ precision), related[np.arange(len(rows)), rows]
@@ -40,7 +45,7 @@ class Probes(NamedTuple):
         explained = (weighted * related).sum(axis=1) - by_own_records
         floor = 0.01 * max(min(genetic * np.median(precision.diagonal()), 1), 1e-6)
         logs = np.log((explained / np.maximum(own, 1e-300)).clip(floor, 1))
-        probes = genetic**0.5 * draws(precision, count)
+        probes = float(genetic**0.5) * (draws(precision, count) if drawn is None else drawn[:, :count])
         weights = kinship.marker_effects(probes.T).T
         largest = float(max(weights.max(initial=1e-30), -weights.min(initial=0)))
         # With many SNPs this is the largest array of a fit, so it is not copied.
@@ -56,13 +61,14 @@ class Probes(NamedTuple):
 
         def sums(rows: slice, snps: slice) -> gf.Array:
             """The scores, and in a last column the sum of squares."""
-            part = take(X, rows, snps)
-            found = np.zeros((count + 1, len(part)))
-            for columns in gf.blocks(part.shape[1], 1, CENTRED):
-                Z = centred_columns(part, means[snps], columns, float).T
-                found[:-1] += self.weights[snps][columns].T.astype(float) @ Z
-                found[-1] += used[snps][columns].astype(float) @ np.square(Z, out=Z)
-            return found.T
+            part, centre, weights = take(X, rows, snps), means[snps], self.weights[snps]
+            if are_packable(part):
+                return scores_and_squares(part, centre, weights, used[snps])
+            found = np.zeros((len(part), count + 1))
+            for columns in gf.blocks(len(centre), 1, CENTRED):
+                Z = gf.centred(part[:, columns], centre[columns])
+                found += np.c_[Z @ weights[columns], Z**2 @ used[snps][columns]]
+            return found
 
         totals, tasks = np.zeros((len(X), count + 1)), list(gf.blocks(X.shape[1], 1, SNPS_PER_TASK))
         for rows in gf.blocks(len(X), 1, ROWS):

@@ -14,6 +14,10 @@ BLOCK = 48 * 2 * _products.RUN
 """SNPs at a time. Their products must fit 16 bits, and two panels of them the second-level cache."""
 CENTRED = 256
 """SNPs to turn into floats at a time, so that they are still in the cache when BLAS reads them."""
+TABULATED = 4000
+"""SNPs at a time in a product with many vectors."""
+SIGNS, IS_KNOWN = np.array([1, 0, 0, -1], np.float32), np.array([1, 0, 1, 1], np.float32)
+"""By code: the call less 1, and whether there is one."""
 HETEROZYGOTES = 0b10101010
 ORIGIN = "the view that was packed"
 
@@ -90,6 +94,58 @@ def weighted_sums(X: gf.Matrix, means: gf.Array, weights: gf.Array, n_jobs: int 
 
     parts = gf.thread_map(part, gf.blocks(X.shape[1], len(X), 1 << 24), n_jobs)
     return np.hstack(parts).reshape(*weights.shape[:-1], -1)
+
+
+def _terms(levels: gf.Array, vectors: gf.Array) -> list[gf.Array]:
+    """The level of each code times each row of `vectors`, in groups of as many columns as `add_terms` takes."""
+    padded = np.pad(vectors.astype(np.float32), [(0, 0), (0, -vectors.shape[1] % _products.VECTORS)])
+    return [levels[..., None] * padded[:, None, some] for some in gf.blocks(padded.shape[1], 1, _products.VECTORS)]
+
+
+def _summed(words: gf.Array, terms: list[gf.Array]) -> gf.Array:
+    sums = gf.aligned((len(terms), words.shape[1], _products.VECTORS), np.float32)
+    for own, out in zip(terms, sums, strict=True):
+        _products.add_terms(words, own, out)
+    return np.hstack(list(sums))
+
+
+def many_weighted_sums(X: gf.Matrix, means: gf.Array, weights: gf.Array, n_jobs: int | None) -> gf.Array:
+    """Many rows of weights times Z, in single precision."""
+    padded, out = (
+        np.zeros((_padded_length(X), len(weights)), np.float32),
+        np.empty((len(means), len(weights)), np.float32),
+    )
+    padded[: len(X)] = weights.T
+    terms, totals, shifts = _terms(SIGNS, padded), weights.sum(axis=1, dtype=float), (means - 1).astype(np.float32)
+
+    def part(snps: slice) -> None:
+        calls, own = X.packed(snps), out[snps]
+        own[:] = totals
+        _products.sum_known(calls, padded, own)
+        own *= -shifts[snps, None]
+        own += _summed(calls.view(np.uint32).T.copy(), terms)[:, : len(weights)]
+
+    gf.thread_map(part, gf.blocks(len(means), 1, TABULATED), n_jobs)
+    return out.T
+
+
+def scores_and_squares(X: gf.Matrix, means: gf.Array, effects: gf.Array, used: gf.Array) -> gf.Array:
+    """Z times many columns of effects, and last the sum of squares of the `used` SNPs, each in single precision.
+
+    A sample's sums do not depend on the other samples.
+    """
+    found = np.zeros((len(X), effects.shape[1] + 1))
+    for snps in gf.blocks(len(means), 1, TABULATED):
+        spare = [(0, (snps.start - snps.stop) % 32), (0, 0)]
+        calls = np.pad(X.packed(snps), spare)
+        strips = calls.view(np.uint64).reshape(len(calls) // 32, 32, -1)
+        _products.turn(strips)
+        words = strips.view(np.uint32).reshape(*strips.shape, 2).transpose(0, 3, 1, 2).reshape(2 * len(strips), -1)
+        levels = np.pad(SIGNS - (means[snps, None] - 1) * IS_KNOWN, spare).astype(np.float32)
+        terms = _terms(levels, np.pad(effects[snps], spare)) + _terms(levels**2, np.pad(used[snps, None], spare))
+        sums = _summed(words, terms)[:, np.r_[: effects.shape[1], -_products.VECTORS]]
+        found += sums.reshape(32, -1, sums.shape[1]).swapaxes(0, 1).reshape(len(sums), -1)[: len(X)]
+    return found
 
 
 def add_upper_products(

@@ -19,7 +19,7 @@ LARGE = 1e9
 MOST_MISSING = 0.1
 """With a larger share of missing calls, floats are quicker than corrections."""
 FEW_VECTORS = 8
-"""With more, BLAS is quicker than a pass over the calls for each."""
+"""With more, a pass over the calls for each is not the quickest way."""
 
 
 def _tiles(length: int, size: int = TILE) -> list[slice]:
@@ -133,6 +133,8 @@ def column_products(X: Any, means: gf.Array, weights: gf.Array, n_jobs: int | No
     if calls.are_packable(X) and weights.size <= FEW_VECTORS * len(X):
         return calls.weighted_sums(X, means, weights, n_jobs)
     dtype = np.result_type(weights, np.float32)
+    if calls.are_packable(X) and dtype == np.float32:
+        return calls.many_weighted_sums(X, means, weights, n_jobs)
 
     def product(columns: slice) -> gf.Array:
         return np.asarray(weights @ calls.centred_columns(X, means, columns, dtype))

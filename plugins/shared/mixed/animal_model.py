@@ -171,8 +171,6 @@ class AnimalModel:
             start = np.insert(known.variances, 1, np.zeros(len(kernels)))
         y = seen.y if explained is None else seen.y - self.lift(explained)
         terms, dtype = self._with(kernels), np.float32 if self._is_rough else np.float64
-        if known:
-            dtype = known.projection.dtype.type
         return fit_mixed(terms, seen.basis, y, start, seen.pure_error, tolerance=tolerance, known=known, dtype=dtype)
 
     def _with(self, kernels: Sequence[gf.Array]) -> list[Term]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import get_blas_funcs, get_lapack_funcs, solve_triangular
+from scipy.linalg import cho_solve, get_blas_funcs, get_lapack_funcs, solve_triangular
 from scipy.optimize import nnls
 
 import genoframe as gf
@@ -20,6 +20,7 @@ TOLERANCE = 1e-4
 """The gain in log likelihood that is not worth another step."""
 ROUGHLY = 0.05
 """The same, for variances that only weigh a prediction."""
+N_DRAWS = 128
 MOST_RESIDUAL = 1e-4
 """An inverse in single precision must solve the equations to this share of the outcome, or double precision is used."""
 
@@ -86,6 +87,8 @@ class MixedFit:
     likelihood: float
     log_determinant: float
     """The log determinant of the covariance, once the fixed effects are projected out."""
+    draws: gf.Array | None = None
+    """In single precision: `N_DRAWS` random columns of covariance P, which the inverse gives at little cost."""
     last_step: gf.Array | None = None
     """The change of the variances that was not worth another inverse."""
     rough: "MixedFit | None" = None
@@ -125,28 +128,30 @@ def fit_mixed(
     variances = np.r_[np.full(len(terms) - 1, 0.5 / max(len(terms) - 1, 1)), 0.5] if start is None else start / unit
     offset = Term(sparse.coo_array((len(y), len(y))) if errors is None else errors)
     # Single precision also has too small a range for a trait in absurd units.
-    projection = np.empty((len(y), len(y)), dtype if 1e-12 < unit < 1e12 else np.float64)
+    room = np.empty((len(y), len(y)), dtype if 1e-12 < unit < 1e12 else np.float64)
     best, previous = -np.inf, variances
     for count in range(MAX_STEPS, 0, -1):
         noise = variances[-1]
         if known and count == MAX_STEPS:
-            np.multiply(known.projection, unit, out=projection)
-            determinant = known.log_determinant - rank * np.log(unit)
+            projection, determinant, draws = known.projection, known.log_determinant, known.draws
         else:
-            determinant = _project([*terms, offset], np.r_[variances, 1 / unit], basis, projection)
-        weights = project(projection, outcome) if determinant < np.inf else outcome
+            projection, (determinant, draws) = room, _project([*terms, offset], np.r_[variances * unit, 1], basis, room)
+        # P is in the trait's own units, so that a known one serves with no copy.
+        weights = unit * project(projection, outcome) if determinant < np.inf else outcome
         effects = np.array([term.times(weights) for term in terms])
         left = outcome - variances @ effects - offset.times(weights) / unit
         is_solved = np.linalg.norm(left - basis @ (basis.T @ left)) < MOST_RESIDUAL * np.linalg.norm(outcome)
         if projection.dtype == np.float32 and not is_solved:
             return fit_mixed(terms, basis, y, variances * unit, pure_error, step, tolerance, errors=errors)
-        likelihood = -(determinant + outcome @ weights + n_pure * np.log(noise) + squares / noise) / 2
+        likelihood = (
+            -(determinant - rank * np.log(unit) + outcome @ weights + n_pure * np.log(noise) + squares / noise) / 2
+        )
         if likelihood < best - TOLERANCE and count > 1:
             variances = (variances + previous) / 2 if count > 2 else previous
             continue
         best, previous = likelihood, variances
-        gradient = (effects @ weights - [term.trace(projection) for term in terms]) / 2
-        information = effects @ project(projection, effects.T) / 2
+        gradient = (effects @ weights - [unit * term.trace(projection) for term in terms]) / 2
+        information = unit * effects @ project(projection, effects.T) / 2
         gradient[-1] += (squares / noise - n_pure) / noise / 2
         information[-1, -1] += squares / noise**3 / 2
         information += np.diag(1e-8 * information.diagonal() + 1e-12 * information.trace())
@@ -155,7 +160,6 @@ def fit_mixed(
         if gradient @ move - move @ information @ move / 2 < tolerance:
             break
         variances = variances + move if count > 2 else variances
-    projection /= unit
     return MixedFit(
         previous * unit,
         np.linalg.inv(information) * unit**2,
@@ -163,7 +167,8 @@ def fit_mixed(
         weights / np.sqrt(unit),
         y - previous @ effects * np.sqrt(unit) - offset.times(weights) / np.sqrt(unit),
         best - freedom * np.log(unit) / 2,
-        determinant + rank * np.log(unit),
+        determinant,
+        draws,
         move * unit if count > 1 else None,
     )
 
@@ -184,8 +189,10 @@ def finished(fit: MixedFit, terms: Sequence[Term], basis: gf.Array, y: gf.Array)
     return fit
 
 
-def _project(terms: Sequence[Term], variances: gf.Array, basis: gf.Array, out: gf.Array) -> float:
-    """Write P into `out`, and return the log determinant, which is infinite if there is no inverse."""
+def _project(
+    terms: Sequence[Term], variances: gf.Array, basis: gf.Array, out: gf.Array
+) -> tuple[float, gf.Array | None]:
+    """Write P into `out`. Returns the log determinant, which is infinite if there is no inverse, and any draws."""
     out[:] = 0
     for term, variance in zip(terms, variances.tolist(), strict=True):
         if variance:
@@ -194,13 +201,19 @@ def _project(terms: Sequence[Term], variances: gf.Array, basis: gf.Array, out: g
     factor, invert = get_lapack_funcs(["potrf", "potri"], [out])
     times, add_products = get_blas_funcs(["symm", "syrk"], [out])
     if factor(out.T, lower=True, overwrite_a=True, clean=False)[1]:
-        return np.inf
+        return np.inf, None
     log_determinant = 2 * np.log(out.diagonal(), dtype=float).sum()
+    draws = None
+    if out.dtype == np.float32:
+        noise = np.random.default_rng(0).standard_normal((N_DRAWS, len(out)), np.float32).T
+        draws = solve_triangular(out.T, noise, lower=True, trans="T", check_finite=False)
     invert(out.T, lower=True, overwrite_c=True)
     weighted = times(1.0, out.T, basis, lower=True)
     root, failed = get_lapack_funcs("potrf", [basis])(basis.T @ weighted, lower=True)
     if failed:
-        return np.inf
+        return np.inf, None
     add_products(-1.0, solve_triangular(root, weighted.T, lower=True).T, 1.0, out.T, lower=True, overwrite_c=True)
     mirror(out)
-    return float(log_determinant + 2 * np.log(root.diagonal()).sum())
+    if draws is not None:
+        draws -= weighted @ cho_solve((root, True), basis.T @ draws)
+    return float(log_determinant + 2 * np.log(root.diagonal()).sum()), draws
