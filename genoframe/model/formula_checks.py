@@ -16,7 +16,9 @@ from .formula import SHRUNKEN_SCORE, Formula, formula_of
 from .linear import Scorer
 from .spreadsheet import UnknownFormula, compute
 
-N_TRIED = 32
+N_TRIED, FEWEST_TRIED = 32, 4
+MOST_VALUES = 1 << 19
+"""With more values than this, fewer samples are tried."""
 CERTAIN = 15.0
 """Beyond these log odds, a probability has too few digits to give them back."""
 
@@ -34,7 +36,8 @@ class FormulaChecks(NamedTuple):
         unlabelled = replace(fit, ignores_batches=True)
         if (formula := formula_of(Scorer(unlabelled), takes_missing=True)) is None:
             return cls()
-        rows = np.arange(0, len(matrix), -(-len(matrix) // N_TRIED))
+        count = int(np.clip(MOST_VALUES // matrix.shape[1], FEWEST_TRIED, N_TRIED))
+        rows = np.arange(0, len(matrix), -(-len(matrix) // count))
         if (strata := roles.joint_strata()) is not None:
             rows = np.union1d(rows, np.unique(strata, return_index=True)[1][:N_TRIED])
         roles, in_batches = roles.take(rows).without_covariates(), True

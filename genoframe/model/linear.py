@@ -69,10 +69,10 @@ class Scorer:
         """Shape (n_samples, n_scores)."""
         return np.asarray(np.c_[self.fit.predict(self.predictor(values, covariates)).scores], float)
 
-    def _moves(self, rng: np.random.Generator) -> Array:
+    def _moves(self, rng: np.random.Generator, count: int = N_CHECKS) -> Array:
         """Random steps from the centre, in the features that are used."""
-        moves = rng.normal(size=(N_CHECKS, len(self.centre)))
-        return np.asarray(moves * self.weights.used * rng.uniform(0.05, 0.5, (N_CHECKS, 1)))
+        moves = rng.normal(size=(count, len(self.centre)))
+        return np.asarray(moves * self.weights.used * rng.uniform(0.05, 0.5, (count, 1)))
 
     @cached_property
     def exact(self) -> Linear | None:
@@ -80,7 +80,7 @@ class Scorer:
         if self.weights.meaning != "coefficient":
             return None
         # Three points of a line show a curved score, which saves probing each feature.
-        moves = self._moves(np.random.default_rng(0))
+        moves = self._moves(np.random.default_rng(0), 2)
         base, halfway, ends = (self(self.centre + steps) for steps in (0 * moves[:1], moves / 2, moves))
         if np.abs(base - 2 * halfway + ends).max() > 10 * TOLERANCE * np.abs(ends - base).max():
             return None
