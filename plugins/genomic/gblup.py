@@ -209,7 +209,7 @@ class GBLUP(MixedModel):
 
     def _count_values(self, X: gf.Array) -> gf.Array:
         """The part of the genetic values that is fitted to the allele counts."""
-        return super()._genetic_values(X)
+        return self.level_ + linear_scores(X, self.means_, self.coef_, self.n_jobs)
 
     def _fit_iteratively(self, X: Any, y: gf.Array, fixed: FixedEffects, progress: gf.Progress | None) -> None:
         moments = gf.as_matrix(X).moments()
@@ -288,7 +288,7 @@ class GBLUP(MixedModel):
             true value) and `in_<environment>` (the prediction in each environment).
         """
         X = self.new_input(X)
-        details = self._on_both_scales(linear_scores(X, self.means_, self.coef_))
+        details = self._on_both_scales(linear_scores(X, self.means_, self.coef_, self.n_jobs))
         if self.projection_ is not None:
             shares = [
                 np.einsum("ij,ij->i", kinship @ self.projection_, kinship) / np.maximum(own, 1e-12)

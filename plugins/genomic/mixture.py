@@ -16,6 +16,8 @@ from ..shared.mixed.reml import N_DRAWS, MixedFit, project
 SHARES, SIZES = np.array([[0.98], [0.02]]), np.array([[0.5], [25.5]])
 """The share of the SNPs in each class, and its variance as a multiple of GBLUP's: 2% of them hold half of it."""
 N_STEPS, STEP_SIZES = 10, 0.5 ** np.arange(7)
+SETTLED = 1e-3
+"""A step is not worth taking once its squares, in each SNP's standard errors, sum to less than this."""
 
 
 def _information(model: AnimalModel, fit: MixedFit) -> gf.Array:
@@ -53,6 +55,8 @@ def prior_means(model: AnimalModel, fit: MixedFit) -> gf.Array:
         return means
     step = move(means, scores)
     for _ in range(N_STEPS):
+        if step**2 @ information < SETTLED:
+            break
         change = scores_of(
             project(fit.projection, model.lift(linear_scores(kinship.X, kinship.means, step, kinship.n_jobs)))
         )
