@@ -73,11 +73,15 @@ class File:
         What the report calls it.
     text : str or bytes
         Its contents.
+    holds_weights : bool, default False
+        Whether it has the weight of every feature of the signature. For a model of over 100,000 features, it then takes
+        the place of signature.tsv.
     """
 
     name: str
     title: str
     text: str | bytes = field(repr=False)
+    holds_weights: bool = False
 
 
 @dataclass(frozen=True)

@@ -166,7 +166,8 @@ def _independence(analysis: gf.Analysis) -> str:
 def _development(analysis: gf.Analysis, methods: gf.MethodsText) -> list[gf.Output]:
     """TRIPOD+AI's items for developing a model, and DOME."""
     study, model, evaluation = analysis.study, analysis.model, analysis.evaluation
-    outcome, n_cohorts, formula, splits = model.outcome, len(study.roles.cohorts), model.formula, _splits(evaluation)
+    outcome, n_cohorts, splits = model.outcome, len(study.roles.cohorts), _splits(evaluation)
+    formula = None if analysis.sole_weights_file else model.formula
     output = methods.rule or f"The predicted {outcome.name}."
     predictors = [gf.counted(len(model.features), "measured feature"), *analysis.settings.covariates]
     checks = "Samples were checked for replicates, and for technical differences associated with the outcome."
@@ -198,7 +199,7 @@ def _development(analysis: gf.Analysis, methods: gf.MethodsText) -> list[gf.Outp
         "2.8": "summary.json and model.gfm hold all settings.",
         "3.1": "The score is linear, with the weights in model.tsv."
         if formula
-        else "signature.tsv ranks the features.",
+        else f"{analysis.sole_weights_file or 'signature.tsv'} has the features and their weights.",
         "3.2": output,
         "3.4": f"genoframe {model.provenance['versions']['genoframe']}, under the MIT licence.",
         "4.1": splits,

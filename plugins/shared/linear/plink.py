@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 import genoframe as gf
 
@@ -15,9 +16,14 @@ COMMAND = (
 )
 
 
-def is_word(*texts: str | None) -> bool:
+def _are_words(texts: pa.ChunkedArray) -> gf.Array:
     """Whether each text is safe as one field: PLINK splits at white space, and a spreadsheet runs a leading "="."""
-    return all(text and text.split() == [text] and (len(text) == 1 or text[0] not in "=+-@") for text in texts)
+    return np.asarray(pc.match_substring_regex(texts, r"^$|[\s\v\pZ\x1c-\x1f\x85]|^[=+@-].").fill_null(True)) == 0
+
+
+def is_word(*texts: str | None) -> bool:
+    """Whether all the texts are safe as one field each."""
+    return bool(_are_words(pa.array(texts, pa.string())).all())
 
 
 def plink_weights(features: pa.Table | None, weights: gf.Array, means: gf.Array, result: str) -> Iterator[gf.Output]:
@@ -28,16 +34,19 @@ def plink_weights(features: pa.Table | None, weights: gf.Array, means: gf.Array,
     if gf.assay_columns(features):
         return
     used = np.flatnonzero(weights)
-    ids, alleles = (features[name].take(used).to_pylist() for name in ("feature_id", "allele"))
+    ids, alleles = (features[name].take(used).cast(pa.string()) for name in ("feature_id", "allele"))
     if "source_id" in features.column_names:
-        ids = [source or name for source, name in zip(features["source_id"].take(used).to_pylist(), ids, strict=True)]
-    if unfit := [name for name, allele in zip(ids, alleles, strict=True) if not is_word(name, allele)]:
+        sources = features["source_id"].take(used).cast(pa.string()).fill_null("")
+        ids = pc.if_else(pc.equal(sources, ""), ids, sources)
+    if (is_unfit := ~(_are_words(ids) & _are_words(alleles))).any():
+        unfit = ids.filter(is_unfit).to_pylist()
         yield gf.Note(
             f"No weights for PLINK were written: the id or allele of {gf.listing(unfit)} is empty, holds white space, "
             "or starts with =, +, - or @. Correct it in the data, and train again."
         )
         return
-    if shared := [name for name, count in Counter(ids).items() if count > 1]:
+    if len(ids.unique()) < len(ids):
+        shared = [name for name, count in Counter(ids.to_pylist()).items() if count > 1]
         yield gf.Note(
             f"No weights for PLINK were written, since several variants or alleles share the id {gf.listing(shared)}. "
             "Split the multi-allelic records and give each an id (bcftools norm -m-, and annotate --set-id), "
@@ -45,7 +54,10 @@ def plink_weights(features: pa.Table | None, weights: gf.Array, means: gf.Array,
         )
         return
     # PLINK 1.9 and 2 agree on how to ask for the average over alleles, but not for the sum.
-    columns = weights[used].tolist(), (2 * len(used) * weights[used]).tolist()
-    lines = map("{}\t{}\t{:.12g}\t{:.12g}\n".format, ids, alleles, *columns)
+    table = pa.table([ids, alleles, weights[used], 2 * len(used) * weights[used]], list("abcd"))
+    line = "{}\t{}\t{:.12g}\t{:.12g}\n".format
+    lines = ("".join(map(line, *batch.to_pydict().values())) for batch in table.to_batches(10_000))
     title = f"Weights for PLINK 1.9 or 2, which give the {result}: {COMMAND}"
-    yield gf.File("plink_weights.txt", title, "".join(["SNP\tA1\tWEIGHT\tWEIGHT_FOR_AVERAGE\n", *lines]))
+    yield gf.File(
+        "plink_weights.txt", title, "".join(["SNP\tA1\tWEIGHT\tWEIGHT_FOR_AVERAGE\n", *lines]), holds_weights=True
+    )
