@@ -40,12 +40,16 @@ def small_panels(folder: Path) -> Iterator[tuple[str, gf.Dataset]]:
 
 
 def beside_bayes_b(name: str, data: gf.Dataset, scratch: Path) -> list[object]:
-    """Both start from the matrix in memory, with their code loaded."""
-    ours = common.best_seconds(lambda: gf.train("genomic", data, "y", n_jobs=1).save(scratch / "model.gfm"))
+    """Both start from the matrix in memory, with their code loaded. BayesB can use only one core."""
+
+    def ours(n_jobs: int) -> float:
+        return common.best_seconds(lambda: gf.train("genomic", data, "y", n_jobs=n_jobs).save(scratch / "model.gfm"))
+
+    seconds, on_one_core = ours(-1), ours(1)
     gf.centred(data.X, gf.column_means(data.X)).tofile(scratch / "X.bin")
     np.savetxt(scratch / "y.txt", data.column("y"))
     theirs = float((scratch / "seconds").read_text()) if common.run_r(BAYES_B, scratch) else np.nan
-    return [name, "{:,} x {:,}".format(*data.X.shape), ours, theirs, theirs / ours]
+    return [name, "{:,} x {:,}".format(*data.X.shape), seconds, on_one_core, theirs, theirs / seconds]
 
 
 def beside_release(name: str, release: Path | None, inputs: Path, scratch: Path) -> list[object]:
@@ -73,8 +77,8 @@ def main() -> None:
         scratch = Path(folder)
         if "panels" in arguments.only:
             common.print_table(
-                "`genomic` with no map, trained and saved, beside BayesB at 1,500 sweeps; one thread",
-                ["panel", "size", "seconds", "BayesB, seconds", "times faster"],
+                "`genomic` with no map, trained and saved, beside BayesB at 1,500 sweeps",
+                ["panel", "size", "seconds", "on one core", "BayesB, seconds", "times faster"],
                 [beside_bayes_b(name, data, scratch) for name, data in small_panels(arguments.data)],
             )
         release, inputs = arguments.release and arguments.release.resolve(), (arguments.inputs or scratch).resolve()

@@ -62,7 +62,8 @@ def add_terms(const uint32_t[:, :] words, const float[:, :, ::1] terms, float[:,
     cdef Py_ssize_t row
     with nogil:
         for row in range(words.shape[0]):
-            gf_add_terms(&words[row, 0], words.strides[1] // 4, words.shape[1], &terms[row * GF_WORD, 0, 0], &sums[0, 0])
+            gf_add_terms(&words[row, 0], words.strides[1] // 4, words.shape[1], &terms[row * GF_WORD, 0, 0],
+                         &sums[0, 0])
 
 
 def turn(uint64_t[:, :, ::1] strips):

@@ -13,16 +13,31 @@ typedef float gf_eight __attribute__((vector_size(32), aligned(4)));
 /* Half of the samples are the real parts of one Fourier transform, and half the imaginary parts. */
 typedef struct { gf_eight real, imaginary; } gf_lanes;
 
-/* One stage of a fast Fourier transform, on `length` values. `roots` are the complex exp(-2 pi i k / GF_WIDTH). */
-GF_INLINE void gf_butterflies(gf_lanes *values, ptrdiff_t length, ptrdiff_t half, const float *roots) {
-    const ptrdiff_t stride = GF_WIDTH / half;
-    for (gf_lanes *low = values; low < values + length; low += 2 * half)
-        for (ptrdiff_t k = 0; k < half; k++) {
-            const float cosine = roots[k * stride], sine = roots[k * stride + 1];
-            const gf_eight real = low[half + k].real * cosine - low[half + k].imaginary * sine;
-            const gf_eight imaginary = low[half + k].real * sine + low[half + k].imaginary * cosine;
-            low[half + k].real = low[k].real - real, low[half + k].imaginary = low[k].imaginary - imaginary;
-            low[k].real += real, low[k].imaginary += imaginary;
+GF_INLINE gf_lanes gf_rotated(const gf_lanes *value, const float *root) {
+    return (gf_lanes){value->real * root[0] - value->imaginary * root[1],
+                      value->real * root[1] + value->imaginary * root[0]};
+}
+
+/* Two stages of a fast Fourier transform, on `length` values. `roots` are the complex exp(-2 pi i k / GF_WIDTH). */
+GF_INLINE void gf_butterflies(gf_lanes *values, ptrdiff_t length, ptrdiff_t quarter, const float *roots) {
+    const ptrdiff_t stride = GF_WIDTH / 2 / quarter;
+    for (ptrdiff_t start = 0; start < length; start += 4 * quarter)
+        for (ptrdiff_t k = 0; k < quarter; k++) {
+            gf_lanes *at = values + start + k;
+            const gf_lanes b = gf_rotated(at + quarter, roots + 2 * k * stride);
+            const gf_lanes c = gf_rotated(at + 2 * quarter, roots + k * stride);
+            const gf_lanes d = gf_rotated(at + 3 * quarter, roots + 3 * k * stride);
+            const gf_lanes sum = {at->real + b.real, at->imaginary + b.imaginary};
+            const gf_lanes gap = {at->real - b.real, at->imaginary - b.imaginary};
+            const gf_lanes even = {c.real + d.real, c.imaginary + d.imaginary};
+            const gf_lanes odd = {c.imaginary - d.imaginary, d.real - c.real};
+            at->real = sum.real + even.real, at->imaginary = sum.imaginary + even.imaginary;
+            at += quarter;
+            at->real = gap.real + odd.real, at->imaginary = gap.imaginary + odd.imaginary;
+            at += quarter;
+            at->real = sum.real - even.real, at->imaginary = sum.imaginary - even.imaginary;
+            at += quarter;
+            at->real = gap.real - odd.real, at->imaginary = gap.imaginary - odd.imaginary;
         }
 }
 
@@ -35,9 +50,9 @@ GF_CLONES static void gf_turn(const gf_lanes *values, const float *signs, const 
             out[k].real = values[order[k]].real * signs[order[k]];
             out[k].imaginary = values[order[k]].imaginary * signs[order[k]];
         }
-        for (ptrdiff_t half = 1; half < CACHED; half *= 2) gf_butterflies(out + start, CACHED, half, roots);
+        for (ptrdiff_t part = 1; part < CACHED; part *= 4) gf_butterflies(out + start, CACHED, part, roots);
     }
-    for (ptrdiff_t half = CACHED; half < GF_WIDTH; half *= 2) gf_butterflies(out, GF_WIDTH, half, roots);
+    for (ptrdiff_t part = CACHED; part < GF_WIDTH; part *= 4) gf_butterflies(out, GF_WIDTH, part, roots);
     /* The transform of a real sequence is symmetric, which tells the two halves of the samples apart. */
     for (ptrdiff_t k = 0; k <= GF_WIDTH / 2; k++) {
         gf_lanes *own = out + k, *other = out + (GF_WIDTH - k) % GF_WIDTH;

@@ -1,5 +1,5 @@
 # module: genoframe_plugins.genomic._features
-"""Random Fourier features. The float32 arrays of samples have `WIDTH` rows, and a column for each of `LANES` samples."""
+"""Random Fourier features. The float32 arrays have `WIDTH` rows, and a column for each of `LANES` samples."""
 
 import numpy as np
 

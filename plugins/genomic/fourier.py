@@ -20,6 +20,8 @@ from . import _features
 WIDTH = _features.WIDTH
 """More SNPs than this are first summed, with random signs, into this many columns. That keeps distances to about 2%."""
 ROUNDS = 3
+N_TASKS = 8
+"""It is fixed, so that sums do not depend on the threads."""
 MOST_BLOCKS = 24
 """A block is a sine and a cosine for each of `WIDTH` directions."""
 
@@ -66,14 +68,14 @@ def _remainders(
     There is a key for each round. The array has a column for each lane, and is used again.
     """
     signs = [_signs(key, WIDTH) for key in keys]
-    angles, features = (gf.aligned((size, _features.LANES), np.float32) for size in (WIDTH, 2 * WIDTH))
+    mixed, angles, features = (gf.aligned((size * WIDTH, _features.LANES), np.float32) for size in (1, 1, 2))
     for rows in gf.blocks(len(samples), 1, _features.LANES):
-        mixed, own_heights = _in_lanes(samples[rows]), _in_lanes(heights[rows])
-        mixed *= np.float32(np.sqrt(2 * rate * WIDTH))
+        np.multiply(_in_lanes(samples[rows]), np.float32(np.sqrt(2 * rate * WIDTH)), out=mixed)
+        own_heights = _in_lanes(heights[rows])
         # Once the values are well mixed, one more round gives new directions.
         for own in signs[: ROUNDS - 1]:
             _features.turn(mixed, own, angles)
-            mixed[:] = angles
+            mixed, angles = angles, mixed
         for block, own in enumerate(signs[ROUNDS - 1 :]):
             _features.turn(mixed, own, angles)
             _features.remainders(angles, own_heights, features)
@@ -106,17 +108,24 @@ class Kernel(NamedTuple):
         return _remainders(samples, self.rate, heights, [f"{self.key} {step}" for step in range(ROUNDS - 1 + n_blocks)])
 
     def expanded(
-        self, X: gf.Array, means: gf.Array, samples: gf.Array, weights: gf.Array, tolerance: float
+        self, X: gf.Array, means: gf.Array, samples: gf.Array, weights: gf.Array, tolerance: float, n_jobs: int | None
     ) -> "Expansion":
         """The sum of the samples' kernels times `weights`, with enough blocks for an error variance of `tolerance`."""
         heights = self.heights(samples)
         left = 1 - heights**2 * (1 - 2 * np.log(heights.clip(1e-300)))
         n_blocks = int(np.clip(np.ceil(left.mean() * (left @ weights**2) / (2 * WIDTH) / tolerance), 1, MOST_BLOCKS))
-        sums, scaled = np.zeros((n_blocks, 2, WIDTH)), (weights / (n_blocks * WIDTH)).astype(np.float32)
-        for rows, block, features in self.remainders(samples, heights, n_blocks):
-            sums[block] += (features @ _in_lanes(scaled[rows])).reshape(2, WIDTH)
+        scaled = weights / (n_blocks * WIDTH)
+
+        def sums_of(part: slice) -> gf.Array:
+            found = np.zeros((n_blocks, 2 * WIDTH), np.float32)
+            for rows, block, features in self.remainders(samples[part], heights[part], n_blocks):
+                found[block] += features @ _in_lanes(scaled[part][rows])
+            return found.reshape(n_blocks, 2, WIDTH)
+
+        size = -(-len(samples) // (N_TASKS * _features.LANES)) * _features.LANES
+        sums = np.sum(gf.thread_map(sums_of, gf.blocks(len(samples), 1, size), n_jobs), axis=0)
         slopes = 2 * self.rate * column_products(X, means, weights * heights, None) * gf.varies(X)
-        return Expansion(self.rate, self.key, float(weights @ heights), slopes, sums.astype(np.float32))
+        return Expansion(self.rate, self.key, float(weights @ heights), slopes, sums)
 
 
 class Expansion(NamedTuple):

@@ -145,7 +145,7 @@ class GaussianKernel(GBLUP):
         for index in np.flatnonzero(self.variances_[1:-1]).tolist():
             kernel = fourier.Kernel(self.bandwidths[index] / (2 * self.scale_), str(index))
             own = weights * self.variances_[1 + index]
-            found = kernel.expanded(X, self.means_, samples, own, APPROXIMATION * self.variances_.sum())
+            found = kernel.expanded(X, self.means_, samples, own, APPROXIMATION * self.variances_.sum(), self.n_jobs)
             self.expansions_.append(found._asdict())
         return fit
 

@@ -41,7 +41,9 @@ def families(values: gf.Array, features: pa.Table) -> gf.Array | None:
     if values.shape[1] < FEWEST_MARKERS or 0 < len(chromosomes) < FEWEST_CHROMOSOMES or len(values) < 8:
         return None
     units, some = gf.unit_rows(values), clustered_rows(len(values))
-    similarities = units[some] @ units[some].T
+    # With one array on both sides, BLAS works out only a triangle.
+    clustered = units[some]
+    similarities = clustered @ clustered.T
     codes = _cut(similarities, LEAST_RELATIONSHIP)
     sizes, sample = np.bincount(codes), similarities[:: 1 + len(some) // 300]
     levels = np.bincount(codes, mean_similarities(similarities, codes)[0]) / sizes
