@@ -18,7 +18,7 @@ COMMAND = (
 
 def _are_words(texts: pa.ChunkedArray) -> gf.Array:
     """Whether each text is safe as one field: PLINK splits at white space, and a spreadsheet runs a leading "="."""
-    return np.asarray(pc.match_substring_regex(texts, r"^$|[\s\v\pZ\x1c-\x1f\x85]|^[=+@-].").fill_null(True)) == 0
+    return ~np.asarray(pc.match_substring_regex(texts, r"^$|[\s\v\pZ\x1c-\x1f\x85]|^[=+@-].").fill_null(True), bool)
 
 
 def is_word(*texts: str | None) -> bool:

@@ -182,7 +182,7 @@ def finished(fit: MixedFit, terms: Sequence[Term], basis: gf.Array, y: gf.Array)
         left = y - variances @ [term.times(weights) for term in terms]
         change = project(fit.projection, left - basis @ (basis.T @ left))
         if np.linalg.norm(change) < 1e-6 * np.linalg.norm(weights):
-            gain = fit.last_step @ np.linalg.solve(fit.covariance, fit.last_step) / 2
+            gain = float(fit.last_step @ np.linalg.solve(fit.covariance, fit.last_step)) / 2
             taken = replace(fit, variances=variances, weights=weights, fixed_part=left)
             return replace(taken, likelihood=fit.likelihood + gain, last_step=None, rough=fit)
         weights = weights + change
