@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from ..base.arrays import Array, blocks, centred, column_means
 from ..base.columns import stacked_tables
-from ..base.outputs import Note, Output, Section
+from ..base.outputs import File, Note, Output, Section
 from ..base.threads import one_blas_thread
 from ..base.writing import local_folder
 from ..display.assembly import assemble
@@ -42,6 +42,8 @@ from .verdict import verdict
 
 MOST_PROXIES = 3
 LEAST_PROXY_CORRELATION = 0.6
+MOST_REPEATED_WEIGHTS = 100_000
+"""The weights of more features than this are written to one file only."""
 
 
 def display_names(features: pa.Table) -> list[str]:
@@ -164,6 +166,14 @@ class Analysis(Presentable):
     def has_short_signature(self) -> bool:
         """Whether the signature has 1 to 300 features, few enough for a heat map and for correlated proxies."""
         return 0 < len(self.model.signature) <= LARGEST_SIGNATURE
+
+    @property
+    def sole_weights_file(self) -> str | None:
+        """For a signature of over 100,000 features, the one file in which `write` puts the weights. Otherwise None."""
+        if len(self.model.signature) <= MOST_REPEATED_WEIGHTS:
+            return None
+        files = (output.name for output in self.outputs if isinstance(output, File) and output.holds_weights)
+        return next(files, "signature.tsv")
 
     @cached_property
     def normalised(self) -> Array:
@@ -289,7 +299,7 @@ class Analysis(Presentable):
         title = f"genoframe report: {target}, by {self._pipeline_name}"
         html = page(title, verdict(evaluation, target), self.notes, sections)
         tables = {
-            "signature": self.signature,
+            "signature": self.signature if self.sole_weights_file in (None, "signature.tsv") else None,
             "predictions": evaluation and evaluation.predictions,
             "candidates": self.candidates,
             "subgroups": subgroups_table(self.subgroups),

@@ -118,8 +118,10 @@ def sizes(evaluation: Evaluation) -> Section | None:
     return Section("Would fewer features do?", items)
 
 
-def formula(model: Model) -> Section | None:
+def formula(model: Model, analysis: Analysis | None = None) -> Section | None:
     """The intercept, the weights and the thresholds."""
+    if analysis and (name := analysis.sole_weights_file):
+        return Section("The model in full", [Note(f"The model is in model.gfm, and its weights are in {name}.")])
     if objection := model.why_no_formula:
         return Section("The model in full", [Note(f"The model is in model.gfm. No formula is written: {objection}")])
     if (found := model.formula) is None:
@@ -230,8 +232,10 @@ def features(model: Model, analysis: Analysis | None = None) -> Section:
     elif verdict(analysis.evaluation, "").status in ("nothing", "covariates only", "confounded"):
         text = "The validation showed no clear signal in the features themselves, so they are not findings."
         items.append(Note(text, warning=True))
-    assay = model.fit.assay
-    items.append(Table("signature", assay.counted(len(table)), readable_signature(table), caption, written=False))
+    assay, count = model.fit.assay, len(table)
+    if analysis and (name := analysis.sole_weights_file):
+        table, caption = table[:MOST_ROWS], f"{caption} These are the largest; {name} has all the weights."
+    items.append(Table("signature", assay.counted(count), readable_signature(table), caption, written=False))
     items += returned_outputs(assay, "outputs", assay.outputs(model.features, model.weights))
     if analysis and analysis.has_short_signature:
         items.append(plots.heat_map(analysis))
