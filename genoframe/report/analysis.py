@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from ..base.arrays import Array, blocks, centred, column_means
 from ..base.columns import stacked_tables
-from ..base.outputs import Note, Output, Section
+from ..base.outputs import File, Note, Output, Section
 from ..base.threads import one_blas_thread
 from ..base.writing import local_folder
 from ..display.assembly import assemble
@@ -43,6 +43,8 @@ from .verdict import verdict
 
 MOST_PROXIES = 3
 LEAST_PROXY_CORRELATION = 0.6
+MOST_REPEATED_WEIGHTS = 2_000
+"""The weights of more features than this are written to one file only."""
 
 
 def display_names(features: pa.Table) -> list[str]:
@@ -180,6 +182,14 @@ class Analysis(Presentable):
         """Whether the signature has 1 to 300 features, few enough for a heat map and for correlated proxies."""
         return 0 < len(self.model.signature) <= LARGEST_SIGNATURE
 
+    @property
+    def sole_weights_file(self) -> str | None:
+        """For a model of over 2,000 SNPs, the one file in which `write` puts the weights. Otherwise None."""
+        if not self.study.assay.is_heritable or len(self.model.signature) <= MOST_REPEATED_WEIGHTS:
+            return None
+        files = (output.name for output in self.outputs if isinstance(output, File) and output.holds_weights)
+        return next(files, "signature.tsv")
+
     @cached_property
     def normalised(self) -> Array:
         """The training values after normalisation and imputation, of shape (n_samples, n_features)."""
@@ -316,7 +326,7 @@ class Analysis(Presentable):
         next_steps = after_training(model, said.status, ranked)
         page = Page(title, said, self.notes, brief, rows_of(self.study.origin.decisions), next_steps, sections)
         tables = {
-            "signature": self.signature,
+            "signature": self.signature if self.sole_weights_file in (None, "signature.tsv") else None,
             "predictions": evaluation and evaluation.predictions,
             "candidates": self.candidates,
             "subgroups": subgroups_table(self.subgroups),

@@ -134,8 +134,11 @@ def sizes(evaluation: Evaluation) -> Section | None:
     return Section("Would fewer features do?", items, folded=True)
 
 
-def formula(model: Model) -> Section | None:
+def formula(model: Model, analysis: Analysis | None = None) -> Section | None:
     """The intercept, the weights and the thresholds."""
+    if analysis and (name := analysis.sole_weights_file):
+        note = Note(f"The model is in model.gfm, and its weights are in {name}.")
+        return Section("The model in full", [note], folded=True)
     if objection := model.why_no_formula:
         note = Note(f"The model is in model.gfm. No formula is written: {objection}")
         return Section("The model in full", [note], folded=True)
@@ -256,6 +259,9 @@ def features(model: Model, analysis: Analysis | None = None) -> Section:
     sentences = [text for column, text in captions.items() if column in table.column_names]
     if len(table) < len(model.signature):
         sentences.insert(0, "A gene's weight and share are the sums over its probes, which the file lists one by one.")
+    if analysis and (name := analysis.sole_weights_file):
+        table = table[:MOST_ROWS]
+        sentences.append(f"These are the largest; {name} has all the weights.")
     items.append(Table("signature", signature_size(model), table, " ".join(sentences), written=False))
     assay = model.fit.assay
     items += returned_outputs(assay, "outputs", assay.outputs(model.features, model.weights))

@@ -29,6 +29,11 @@ from .reliability import Probes
 ITERATIVE_PROBES = 4
 
 
+def _probes(model: AnimalModel, fit: MixedFit) -> Probes:
+    drawn = None if fit.draws is None else model.gather(fit.draws).astype(np.float32)
+    return Probes.of(model.kinship, model.precision(fit), model.records.n_samples, fit.variances[0], drawn)
+
+
 class GBLUP(MixedModel):
     """Genomic best linear unbiased prediction, with its variances fitted by REML.
 
@@ -191,6 +196,10 @@ class GBLUP(MixedModel):
         self._dominance = None
         return self
 
+    @property
+    def _only_predicts(self) -> bool:
+        return not self.scan and self.reliability != "exact"
+
     def _further_kernels(self, X: gf.Array, records: gf.Records) -> dict[str, gf.Array]:
         self._dominance = DominanceKernels(X, self.n_jobs) if records.are_hybrids else None
         return self._dominance.kernels if self._dominance else {}
@@ -201,7 +210,7 @@ class GBLUP(MixedModel):
 
     def _count_values(self, X: gf.Array) -> gf.Array:
         """The part of the genetic values that is fitted to the allele counts."""
-        return super()._genetic_values(X)
+        return self.level_ + linear_scores(X, self.means_, self.coef_, self.n_jobs)
 
     def _fit_iteratively(self, X: Any, y: gf.Array, fixed: FixedEffects, progress: gf.Progress | None) -> None:
         moments = gf.as_matrix(X).moments()
@@ -236,13 +245,10 @@ class GBLUP(MixedModel):
         if self.reliability == "exact":
             self.training_, self.projection_ = np.asarray(model.kinship.X), model.precision(fit)
         elif self.reliability:
-            count = model.records.n_samples
-            self.defer(
-                "probes_", lambda: Probes.of(model.kinship, model.precision(fit), count, fit.variances[0])._asdict()
-            )
+            self.defer("probes_", lambda: _probes(model, fit)._asdict())
 
     def _fit_effects(self, model: AnimalModel, fit: MixedFit, y: gf.Array, fixed: FixedEffects, groups: Any) -> None:
-        loci, fit = find_loci(model, fit) if self.large_effects else (None, fit)
+        loci, fit = find_loci(model, fit.rough or fit) if self.large_effects else (None, fit)
         large = found = loci.effects if loci else np.zeros(len(self.coef_))
         if self.large_effects:
             large = found + prior_means(model, fit)
@@ -285,7 +291,7 @@ class GBLUP(MixedModel):
             true value) and `in_<environment>` (the prediction in each environment).
         """
         X = self.new_input(X)
-        details = self._on_both_scales(linear_scores(X, self.means_, self.coef_))
+        details = self._on_both_scales(linear_scores(X, self.means_, self.coef_, self.n_jobs))
         if self.projection_ is not None:
             shares = [
                 np.einsum("ij,ij->i", kinship @ self.projection_, kinship) / np.maximum(own, 1e-12)
@@ -293,7 +299,7 @@ class GBLUP(MixedModel):
             ]
             details["reliability"] = np.clip(self.genetic_variance_ * np.concatenate(shares), 0, 1)
         elif self.probes_:
-            details["reliability"] = Probes(**self.probes_).reliabilities(X, self.means_, self.varying_)
+            details["reliability"] = Probes(**self.probes_).reliabilities(X, self.means_, self.varying_, self.n_jobs)
         return details | self._in_environments(X)
 
     def weigh(self) -> gf.Weights:

@@ -11,19 +11,20 @@ import genoframe as gf
 
 from ..shared.linear.model import linear_scores
 from ..shared.mixed.animal_model import AnimalModel, draws
-from ..shared.mixed.reml import MixedFit
+from ..shared.mixed.reml import N_DRAWS, MixedFit, project
 
 SHARES, SIZES = np.array([[0.98], [0.02]]), np.array([[0.5], [25.5]])
 """The share of the SNPs in each class, and its variance as a multiple of GBLUP's: 2% of them hold half of it."""
 N_STEPS, STEP_SIZES = 10, 0.5 ** np.arange(7)
-N_PROBES = 128
+SETTLED = 1e-3
+"""A step is not worth taking once its squares, in each SNP's standard errors, sum to less than this."""
 
 
 def _information(model: AnimalModel, fit: MixedFit) -> gf.Array:
     """z'Pz for each SNP, as the mean square of its products with random vectors of covariance P."""
-    probes = draws(fit.projection, N_PROBES)
+    probes = draws(fit.projection, N_DRAWS) if fit.draws is None else fit.draws
     products = model.kinship.marker_effects(model.gather(probes).T) * model.kinship.scale
-    return np.asarray(np.einsum("ij,ij->j", products, products) / N_PROBES)
+    return np.asarray(np.einsum("ij,ij->j", products, products) / N_DRAWS)
 
 
 def prior_means(model: AnimalModel, fit: MixedFit) -> gf.Array:
@@ -54,7 +55,11 @@ def prior_means(model: AnimalModel, fit: MixedFit) -> gf.Array:
         return means
     step = move(means, scores)
     for _ in range(N_STEPS):
-        change = scores_of(fit.projection @ model.lift(linear_scores(kinship.X, kinship.means, step)))
+        if step**2 @ information < SETTLED:
+            break
+        change = scores_of(
+            project(fit.projection, model.lift(linear_scores(kinship.X, kinship.means, step, kinship.n_jobs)))
+        )
         # Linked SNPs would all take up the same effect, so the step is cut where it overshoots.
         for size in STEP_SIZES:
             if (following := move(means + size * step, scores - size * change)) @ (step * information) > 0:
@@ -63,6 +68,6 @@ def prior_means(model: AnimalModel, fit: MixedFit) -> gf.Array:
     # The two priors are averaged by their posterior probabilities. Linked SNPs repeat one another's evidence, as many
     # times as their squared correlations with a SNP sum to.
     repeats = (
-        is_known.sum() * np.einsum("ij,ij->", kinship.genomic, kinship.genomic, dtype=float) / kinship.genomic.size
+        is_known.sum() * np.einsum("ij,ij->i", kinship.genomic, kinship.genomic).sum(dtype=float) / kinship.genomic.size
     )
     return np.asarray(means * expit(evidence / max(repeats, 1)))
