@@ -71,6 +71,22 @@ def with_covariates(rng, n_samples, number):
     return _dataset(7 + X, y, age=age, smoker=np.where(smoker, "yes", "no"))
 
 
+def censored(rng, n_samples, effect, follow_up):
+    """Weibull times in whole months, so that many are tied."""
+    X = _genes(rng, n_samples)
+    times = 24 * rng.exponential(np.exp(-effect * X @ EFFECTS)) ** 0.7
+    ends = rng.uniform(3, follow_up, n_samples)
+    return _dataset(7 + X, np.ceil(np.minimum(times, ends)), event=(times <= ends) * 1)
+
+
+def remeasured(rng, n_samples):
+    """One to three samples of each patient."""
+    patient = np.repeat(np.arange(n_samples // 2), np.resize([1, 2, 3], n_samples // 2))
+    y = _labels(rng, patient.max() + 1, (0.6, 0.4))
+    X = _genes(rng, len(y)) + 0.9 * y[:, None] * EFFECTS
+    return _dataset(7 + X[patient] + 0.5 * _genes(rng, len(patient)), y[patient], patient=patient)
+
+
 @dataclass(frozen=True)
 class Scenario:
     n_samples: int
@@ -85,6 +101,7 @@ def _step(name, **parameters):
 
 SIGNATURE = partial(gf.recipe, "signature")
 BOTH = {"covariates": ["age", "smoker"]}
+TIMED = {"event": "event", "horizon": 12}
 SCENARIOS = {
     "9 cases in 300": Scenario(300, partial(classes, effect=0.7, shares=(0.97, 0.03)), SIGNATURE),
     "12 cases in 120": Scenario(120, partial(classes, effect=0.6, shares=(0.9, 0.1)), _step("shrunken-centroids")),
@@ -106,4 +123,7 @@ SCENARIOS = {
     "one test set": Scenario(
         120, partial(classes, effect=0.7, shares=(0.75, 0.25)), SIGNATURE, {"split_column": "part"}
     ),
+    "36 patients, remeasured": Scenario(72, remeasured, _step("stepwise-lda"), {"group": "patient"}),
+    "survival, tied times": Scenario(90, partial(censored, effect=1.3, follow_up=60), _step("stepwise-cox"), TIMED),
+    "survival, short follow-up": Scenario(150, partial(censored, effect=0.5, follow_up=20), SIGNATURE, TIMED),
 }

@@ -7,10 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 import genoframe as gf
+from genoframe.api.evaluation import evaluate_study
+from genoframe.api.keywords import settings_of
+from genoframe.learn.recipes import as_pipeline
 from genoframe.stats import utility
 from genoframe.stats.intervals import Sampling
+from genoframe.study.fitting import Evidence, fit_records
+from genoframe.study.preparation import prepare
 
 POPULATION, FRESH_SAMPLES = 40_000, 6000
+_ENCODED = {}
+"""The fresh samples' outcomes, by the function that drew them."""
 
 
 class Run(NamedTuple):
@@ -22,19 +29,17 @@ class Run(NamedTuple):
     outcome: gf.Outcome
     truths: dict
     """Each metric on fresh samples, with any classes in the study's mix."""
-    population: dict
-    """The same in the population's mix."""
 
 
 @cache
 def _fresh(draw, has_classes):
-    """Samples of the population, with as many of a rare class as can be had, and their weights."""
+    """Samples of the population, with as many of a rare class as can be had."""
     data = draw(np.random.default_rng(10**6), POPULATION)
     if not has_classes:
-        return data.take(np.arange(2 * FRESH_SAMPLES)), np.ones(2 * FRESH_SAMPLES)
+        return data.take(np.arange(2 * FRESH_SAMPLES))
     y = data.column("y").to_numpy()
     rows = np.concatenate([np.flatnonzero(y == code)[: FRESH_SAMPLES // (y.max() + 1)] for code in np.unique(y)])
-    return data.take(rows), (np.bincount(y) / np.bincount(y[rows]))[y[rows]]
+    return data.take(rows)
 
 
 def _scores(outcome, definitions, held_out):
@@ -50,20 +55,22 @@ def _scores(outcome, definitions, held_out):
 def simulate(scenario, seed, repeats=3):
     data = scenario.draw(np.random.default_rng(seed), scenario.n_samples)
     settings = {"repeats": None if "split_column" in scenario.settings else repeats, "n_jobs": 1} | scenario.settings
-    found = gf.analyze(scenario.learner(), data, "y", **{"permutations": 0} | settings)
-    fit, evaluation = found.model.fit, found.evaluation
-    fresh, weights = _fresh(scenario.draw, bool(fit.outcome.labels))
+    # The fits of gf.analyze, without the verdict and the model's records, which would take a third of the time.
+    pipeline, settings = as_pipeline(scenario.learner()), settings_of("y", {"permutations": 0} | settings)
+    study = prepare([pipeline], data, settings)
+    evaluation = evaluate_study(pipeline, study, settings)
+    fit = fit_records(pipeline, study, Evidence.of(study, np.arange(len(study.y))))
+    fresh = _fresh(scenario.draw, bool(fit.outcome.labels))
     prediction = fit.predict(fit.predictor(fresh.X, fit.coding.read(fresh.samples)))
-    y, everyone = fit.outcome.encode(fresh.samples)[0], np.arange(len(weights))
-    mixed = weights
+    if scenario.draw not in _ENCODED:
+        _ENCODED[scenario.draw] = fit.outcome.encode(fresh.samples)[0]
+    y, everyone = _ENCODED[scenario.draw], np.arange(len(fresh.X))
+    weights = np.ones(len(y))
     if fit.outcome.labels:
-        mixed = (np.bincount(evaluation.rounds[0].observed, minlength=y.max() + 1) / np.bincount(y))[y]
-    truths, population = (
-        _scores(fit.outcome, evaluation.usual, gf.HeldOut(everyone, y, prediction, own, 0 * everyone))
-        for own in (mixed, weights)
-    )
+        weights = (np.bincount(evaluation.rounds[0].observed, minlength=y.max() + 1) / np.bincount(y))[y]
+    truths = _scores(fit.outcome, evaluation.usual, gf.HeldOut(everyone, y, prediction, weights, 0 * everyone))
     sampling = evaluation.sampling
-    return Run(evaluation.rounds, sampling.units, sampling.held_out_share, fit.outcome, truths, population)
+    return Run(evaluation.rounds, sampling.units, sampling.held_out_share, fit.outcome, truths)
 
 
 class Judgement(NamedTuple):
