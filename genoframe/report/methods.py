@@ -1,8 +1,9 @@
 """The methods paragraph, the citations, and what is needed to repeat a run."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from ..base.errors import counted, listing
@@ -15,10 +16,12 @@ from ..learn.protocol import Properties
 from ..model.provenance import components_of, versions
 from ..outcomes.protocol import Outcome
 from ..outcomes.rules import DecisionRule
-from ..stats.class_metrics import AUC
-from ..stats.intervals import MOST_BLOCKS, PROBABILITY_STRETCH, PSEUDO_COUNT, STRETCH, pooled
+from ..stats.class_metrics import AUC, SENSITIVITY
+from ..stats.intervals import MODEL_VARIANCE, MOST_BLOCKS, PSEUDO_COUNT, STRETCH, pooled
 from ..stats.metrics import Metric
+from ..stats.number_metrics import SLOPE
 from ..stats.permutation import PermutationTest
+from ..stats.prediction import HeldOut
 from ..stats.scores import Scores
 from ..study.settings import Settings
 from ..study.study import Study
@@ -138,7 +141,7 @@ def _data(study: Study, settings: Settings, version: str) -> str:
     return " ".join(sentences)
 
 
-def _validation(study: Study, settings: Settings, evaluation: Evaluation | None) -> str:
+def _validation(study: Study, settings: Settings, evaluation: Evaluation | None, is_comparison: bool) -> str:
     if evaluation is None:
         return "The model was not validated."
     units = "samples" if study.roles.groups is None else "groups of samples"
@@ -158,7 +161,8 @@ def _validation(study: Study, settings: Settings, evaluation: Evaluation | None)
         f"The performance measures were {measures(evaluation.definitions.values())}, computed from the pooled held-out "
         f"predictions{averaged}."
     )
-    sentences += interval_methods(evaluation, study.outcome, units)
+    has_differences = is_comparison or bool(evaluation.gain or evaluation.assays or settings.against)
+    sentences += interval_methods(evaluation, study.outcome, units, has_differences)
     if study.outcome.positive:
         sentences.append(DECISION_CURVES)
     if evaluation.gain:
@@ -174,63 +178,107 @@ def _validation(study: Study, settings: Settings, evaluation: Evaluation | None)
     return " ".join(sentences)
 
 
-def interval_methods(scores: Scores, outcome: Outcome, units: str) -> list[str]:
+def interval_methods(scores: Scores, outcome: Outcome, units: str, has_differences: bool = False) -> list[str]:
     """All that a reader needs to compute the intervals from the predictions. `units` is what the jackknife deletes."""
     sampling, metrics = scores.sampling, scores.definitions.values()
-    n_blocks = sampling.blocks_of(pooled(scores.rounds)[0].rows).max() + 1
-    deleted = f"{MOST_BLOCKS} random blocks of {units}" if n_blocks == MOST_BLOCKS else units
+    tested, share = pooled(scores.rounds)[0].rows, sampling.held_out_share
+    deleted = units
+    if sampling.blocks_of(tested).max() + 1 == MOST_BLOCKS:
+        deleted = f"{MOST_BLOCKS} random blocks of {units}"
+    if not np.ptp(sampling.units[tested]):
+        deleted = deleted.replace(units, "samples")
     fixed = ", with the classes reweighted to their observed shares" if outcome.labels else ""
     sentences = [f"Their 95% confidence intervals were obtained by a jackknife over {deleted}{fixed}."]
-    if share := sampling.held_out_share:
-        added = [
-            f"{factor:g} times the jackknife variance of the mean over repeats was added for "
-            f"{measures(metric for metric in metrics if metric.training_variance == factor)}"
-            for factor in sorted({metric.training_variance for metric in metrics} - {0})
-        ]
-        if len(scores.rounds) > 1:
-            is_pooled = len(pooled(scores.rounds)) == 1
-            sentences.append(
-                "The repeats were taken as one." if is_pooled else "Variances were averaged over the repeats."
-            )
-        sentences.append(
-            f"To allow for training, {', '.join(added) or 'nothing was added'}. For every measure, at least twice the "
-            "amount by which a jackknife over folds gave a larger variance was added."
-        )
-    stretched = f", and on the better side {(1 - share) ** -STRETCH:.4g} times that" if share else ""
-    if share and any(metric.needs == "probabilities" for metric in metrics):
-        stretched += f" ({(1 - share) ** -PROBABILITY_STRETCH:.4g} times for a measure of probabilities)"
-    sentences.append(
+    stretched = gained = ""
+    if share:
+        sentences += _training(scores)
+        sides = "on the better side" + (" (for the slope, on both)" if SLOPE in metrics else "")
+        stretched = f", and {sides} {(1 - share) ** -STRETCH:.4g} times that"
+        gained = f", where the better limit gained a further {sampling.gain(tested):.3g}"
+    sentences += [
         f"The margin was the standard error times Student's t, with one degree of freedom fewer than the deletions"
-        f"{stretched}."
-    )
-    if sampling.extremes(scores.rounds[0]) is None:
+        f"{stretched}.",
+        f"By the delta method, it was applied on the arcsine square root scale of a measure's range{gained}, or on the "
+        "log scale of the distance from a perfect value if the range has one end.",
+    ]
+    extremes = sampling.extremes(scores.rounds[0])
+    skewed = "on the side to which the jackknife's influences d were skewed grew by sum(d^3) / sum(d^2) times"
+    if extremes is None:
         sentences.append(
-            "On the side to which the jackknife's influences d were skewed, it grew by sum(d^3) / sum(d^2) times "
-            f"{PSEUDO_COUNT // 2} for a measure of scores, or times {PSEUDO_COUNT} for one of errors."
+            f"Before that, the margin {skewed} {PSEUDO_COUNT // 2} for a measure of scores, or times {PSEUDO_COUNT} "
+            "for one of errors."
         )
-    sentences.append(
-        "By the delta method, it was applied on the arcsine square root scale of a measure's range, or on the log "
-        "scale of the distance from a perfect value if the range has one end."
-    )
-    if sampling.extremes(scores.rounds[0]) is not None:
-        kind = "samples of any one class" if outcome.labels else "typical cases"
-        sentences.append(
-            f"Each interval was extended to hold the value with {PSEUDO_COUNT // 2} more {kind} ({PSEUDO_COUNT} for a "
-            "measure of predicted classes), predicted with certainty and all rightly or all wrongly."
-        )
-    if share and outcome.positive and AUC in metrics:
-        sentences.append(
-            "That of the AUC was extended to 0.5 if the AUC lay within 1.96 standard errors of it, by "
-            f"{1 + AUC.training_variance:g} times the Mann-Whitney variance."
-        )
-    if share and (widened := [metric for metric in metrics if metric.widen and metric is not AUC]):
-        sentences.append(f"That of the {measures(widened)} was widened for the differences between the folds' models.")
-    if outcome.positive:
+    else:
+        sentences.append(_pseudo_observations(extremes, outcome))
+    if share:
+        sentences += _widening(metrics, outcome)
+    if outcome.positive and SENSITIVITY.name in scores.definitions:
         sentences.append(
             "Intervals for likelihood ratios were derived from those of the two underlying rates, by the method of "
             "variance estimates recovery (MOVER) on the log scale; for a rate under a half, the lower limit was kept "
             "within twice the upper one's distance in log odds."
         )
+    if has_differences:
+        trained = f"; all of the variance of the mean was added, and the margin was divided by {1 - share:.4g}"
+        sentences.append(
+            f"A paired difference was jackknifed on the same deletions and kept its own scale{trained if share else ''}"
+            f". Its margin {skewed} {PSEUDO_COUNT}. Any partial correlation was treated as a measure of scores, with "
+            f"{PSEUDO_COUNT // 2} times that skew and no added samples."
+        )
+    return sentences
+
+
+def _training(scores: Scores) -> list[str]:
+    """The variance that cross-validation adds."""
+    sentences, metrics = [], scores.definitions.values()
+    if len(scores.rounds) > 1:
+        is_pooled = len(pooled(scores.rounds)) == 1
+        sentences.append("The repeats were taken as one." if is_pooled else "Variances were averaged over the repeats.")
+    added = [
+        f"{factor:g} times the jackknife variance of the mean over repeats was added for "
+        f"{measures(metric for metric in metrics if metric.training_variance == factor)}"
+        for factor in sorted({metric.training_variance for metric in metrics} - {0})
+    ]
+    return [
+        *sentences,
+        f"To allow for training, {', '.join(added) or 'nothing was added'}. For every measure, at least "
+        f"{MODEL_VARIANCE} times the amount by which a jackknife over folds gave a larger variance was added.",
+    ]
+
+
+def _pseudo_observations(extremes: HeldOut, outcome: Outcome) -> str:
+    """The samples that are added, so that a perfect score has an interval."""
+    weights = [f"{extremes.weights[0]:.4g}"]
+    if outcome.labels:
+        kind = f"of any one class ({PSEUDO_COUNT} for a measure of predicted classes)"
+        by_class = dict(zip(extremes.observed.tolist(), extremes.weights.tolist(), strict=True))
+        if np.ptp(extremes.weights):
+            weights = [f"{weight:.4g} ({outcome.labels[code]})" for code, weight in by_class.items()]
+    else:
+        typical = [f"{name} = {values[0]}" for name, values in outcome.decode(extremes.observed).items()]
+        kind = f"of a typical outcome ({', '.join(typical)} in the first repeat)"
+    weighed = f" Each had a weight of {' or '.join(weights)}." if (extremes.weights != 1).any() else ""
+    return (
+        f"Each interval was extended to hold the value with {PSEUDO_COUNT // 2} more samples {kind}, predicted with "
+        f"certainty and all rightly or all wrongly.{weighed}"
+    )
+
+
+def _widening(metrics: Collection[Metric], outcome: Outcome) -> list[str]:
+    """What each metric's own `widen` does."""
+    sentences = []
+    if outcome.positive and AUC in metrics:
+        sentences.append(
+            "That of the AUC was extended to 0.5 if the AUC lay within 1.96 standard errors of it, by "
+            f"{1 + AUC.training_variance:g} times the Mann-Whitney variance."
+        )
+    if SLOPE in metrics:
+        sentences.append(
+            "That of the slope was extended to hold its limits times the largest ratio of the standard deviation of a "
+            "repeat's scores to the lower 95% chi-squared limit of that in one of its folds."
+        )
+    if others := [metric for metric in metrics if metric.widen and metric not in (AUC, SLOPE)]:
+        sentences.append(f"That of the {measures(others)} was widened for variation that the jackknife cannot see.")
     return sentences
 
 
@@ -294,7 +342,7 @@ def methods_of(
         " ".join(filter(None, texts[:n_preparing])),
         " ".join(filter(None, texts[n_preparing:])),
         rule.text if rule else "",
-        _validation(study, settings, evaluation),
+        _validation(study, settings, evaluation, len(pipelines) > 1),
         list(dict.fromkeys(filter(None, citations))),
         facts,
     )

@@ -21,10 +21,12 @@ MOST_BLOCKS = 100
 """More units than this are deleted in random blocks, which keeps the cost linear in the samples."""
 PSEUDO_COUNT = 4
 """The number of pseudo-observations added, about z squared, as in Wilson's and Agresti and Coull's intervals."""
-STRETCH, PROBABILITY_STRETCH = 1.5, 2.5
-"""The better side is stretched by this power of the ratio of all samples to those that trained a fold's model.
+STRETCH = 1.5
+"""The better side is stretched by this power of the ratio of all samples to those that trained a fold's model."""
+MODEL_VARIANCE = 3
+"""This many times the variance that the folds' models add to their mean is allowed for the final model.
 
-Probabilities gain most from more samples, which improve their calibration as well as their order.
+With five folds it would be 5 if the final model were as free as a new fold's, and 0 if it were their mean.
 """
 
 Score = Callable[[int, Array], Array]
@@ -53,8 +55,7 @@ class Sampling:
 
         margin, skew = self._margin(merit, rounds, metric.training_variance)
         # The final model has more samples than a fold's, so its score tends to lie on the good side.
-        power = PROBABILITY_STRETCH if metric.needs == "probabilities" else STRETCH
-        better = margin * (1 - self.held_out_share) ** -power
+        better = margin * (1 - self.held_out_share) ** -STRETCH
         worse, limits = margin if isfinite(metric.best) else better, [estimate]
         # An unseen sample is often given the wrong class, but seldom the most extreme score.
         count = PSEUDO_COUNT if metric.needs == "values" else PSEUDO_COUNT // 2
@@ -63,7 +64,9 @@ class Sampling:
         else:
             padded = [_with_each(metric, *pair, count) for pair in zip(rounds, extremes, strict=True)]
             limits += mean_where_defined(padded).tolist()
-        limits += _stepped(metric, metric.measure(rounds), np.array([-worse, better])).tolist()
+        limits += _stepped(
+            metric, metric.measure(rounds), np.array([-worse, better]), self.gain(rounds[0].rows)
+        ).tolist()
         low, high = float(np.nanmin(limits)), float(np.nanmax(limits))
         return metric.widen(rounds, low, high) if metric.widen and self.held_out_share else (low, high)
 
@@ -82,6 +85,14 @@ class Sampling:
         low, high = np.clip([estimate - margin + min(skew, 0), estimate + margin + max(skew, 0)], -span, span)
         return float(low), float(high)
 
+    def gain(self, rows: Array) -> float:
+        """What the better limit gains on the arcsine scale, given the tested `rows`: f times a proportion's margin.
+
+        A fold's model that found little predicts almost a constant. Its margin is then narrow, and stretching that
+        cannot reach a final model that found more.
+        """
+        return float(self.held_out_share / np.sqrt(len(np.unique(rows))))
+
     def blocks_of(self, rows: Array) -> Array:
         """For each of all the tested `rows`, the block with which the jackknife deletes it, from 0."""
         # A single group has no variation to show, so its samples are the units.
@@ -95,8 +106,8 @@ class Sampling:
             by_fold = [_influences(score, index, _in_blocks(one.folds)) for index, one in enumerate(rounds)]
             # Each sample also trains. The variance of the mean over the repeats leaves out the luck of one split.
             from_samples = training_variance * _variance(by_unit.mean(axis=0))
-            # What the samples leave of the folds' differences is their models'. The final model differs as much again.
-            from_models = 2 * (float(np.mean([*map(_variance, by_fold)])) - variance)
+            # What the samples leave of the folds' differences is their models'.
+            from_models = MODEL_VARIANCE * (float(np.mean([*map(_variance, by_fold)])) - variance)
             variance += max(from_samples, from_models)
         skew = ratio((by_unit**3).sum(), (by_unit**2).sum(), 0.0)
         return float(stdtrit(max(n_blocks - 1, 1), 0.975) * np.sqrt(variance)), float(skew)
@@ -121,11 +132,11 @@ def _under(metric: Metric, held_out: HeldOut, weightings: Array, original: Array
     return metric.under(held_out, weightings * ratio(np.broadcast_to(totals, now.shape), now, 0.0)[:, codes])
 
 
-def _stepped(metric: Metric, estimate: float, steps: Array) -> Array:
-    """The estimate after steps towards the best, taken on a scale on which the variance changes little with the score.
+def _stepped(metric: Metric, estimate: float, steps: Array, gain: float) -> Array:
+    """The worse and the better limit, after steps on a scale on which the variance changes little with the score.
 
     Only the steps are carried to that scale, by its slope at the estimate. A jackknife on the scale itself blows up
-    near a perfect score.
+    near a perfect score. A metric with two ends has the arcsine scale, on which its better limit also gets the `gain`.
     """
     best, worst, sign = metric.best, metric.worst, metric.direction
     if isinf(best):
@@ -135,7 +146,7 @@ def _stepped(metric: Metric, estimate: float, steps: Array) -> Array:
         return np.asarray(best - sign * loss * np.exp(np.minimum(-steps, 700 * loss) / loss))
     share = np.clip((estimate - worst) / (best - worst), 0, 1)
     slope = 1 / (2 * abs(best - worst) * np.sqrt(max(share * (1 - share), 1e-12)))
-    angles = np.clip(np.arcsin(np.sqrt(share)) + slope * steps, 0, np.pi / 2)
+    angles = np.clip(np.arcsin(np.sqrt(share)) + slope * steps + np.array([0, gain]), 0, np.pi / 2)
     return np.asarray(worst + (best - worst) * np.sin(angles) ** 2)
 
 

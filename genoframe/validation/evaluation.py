@@ -45,7 +45,7 @@ from .design import Design
 from .folds import LARGEST_SIGNATURE, Result, Task, held_out
 from .runner import Runner
 from .selection import WITHIN, selection_measures
-from .tables import prediction_table, size_table, with_scores
+from .tables import prediction_table, size_table, with_residuals, with_scores
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,8 @@ class Evaluation(Scores, Presentable):
         Each metric by name. The first, the `headline`, is the one on which the verdict rests.
     predictions : pyarrow.Table
         Every held-out prediction, with its `sample_id`, `repeat`, `fold` and observed outcome. `score` is what
-        the ranking metrics are computed from, and `jackknife_block` what the intervals delete.
+        the ranking metrics are computed from, and `jackknife_block` what the intervals delete. With covariates,
+        `partial_r` is the correlation of `outcome_residual` and `score_residual`.
     design : Design
         How the samples were split. Its `description` says so in words.
     folds : list of Fold
@@ -350,7 +351,10 @@ class Evaluation(Scores, Presentable):
         for name, column in ((COVARIATES_ALONE, "covariates_score"), (BATCH_ALONE, "batch_score")):
             if name in self.baselines:
                 others[column] = self.baselines[name].rounds
-        return with_scores(table, self.study, self, others)
+        table = with_scores(table, self.study, self, others)
+        if self.partial_r:
+            table = with_residuals(table, self.rounds, net_of(self.study, self.design, self.results))
+        return table
 
     @cached_property
     def folds(self) -> list[Fold]:

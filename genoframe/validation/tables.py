@@ -41,8 +41,13 @@ def prediction_table(
     return pa.table(columns)
 
 
-def with_scores(table: pa.Table, study: Study, scores: Scores, others: dict[str, list[HeldOut]]) -> pa.Table:
-    """The predictions, with what else their metrics and intervals are computed from. `others` are named scores."""
+def with_scores(
+    table: pa.Table, study: Study, scores: Scores, others: dict[str, list[HeldOut]], is_scored: Array | None = None
+) -> pa.Table:
+    """The predictions, with what else their metrics and intervals are computed from. `others` are named scores.
+
+    The table has a row for each prediction; or, with `is_scored`, that mask gives its rows of the study's samples.
+    """
     everything = HeldOut.joined(scores.rounds)
     columns = {}
     for name, rounds in ({"score": scores.rounds} | others).items():
@@ -54,9 +59,37 @@ def with_scores(table: pa.Table, study: Study, scores: Scores, others: dict[str,
     if study.roles.weights is not None:
         columns["weight"] = everything.weights
     columns["jackknife_block"] = scores.sampling.blocks_of(everything.rows) + 1
+    places = np.arange(len(table)) if is_scored is None else np.flatnonzero(is_scored)[everything.rows]
+    return _appended(table, columns, places)
+
+
+def with_residuals(table: pa.Table, rounds: list[HeldOut], residuals: list[HeldOut]) -> pa.Table:
+    """The predictions of the `rounds`, with the two `residuals` whose correlation is the partial r.
+
+    With several classes or traits a prediction has several pairs, which are numbered.
+    """
+    everything, pairs = HeldOut.joined(rounds), HeldOut.joined(residuals)
+    keys, own = (one.folds * (everything.rows.max() + 1) + one.rows for one in (everything, pairs))
+    order = np.argsort(keys)
+    places = order[np.searchsorted(keys, own, sorter=order)]
+    n_pairs, left = np.bincount(places).max(), np.arange(len(places))
+    for number in range(1, n_pairs + 1):
+        first = left[np.unique(places[left], return_index=True)[1]]
+        suffix = f"_{number}" if n_pairs > 1 else ""
+        columns = {"outcome_residual": pairs.observed[first], "score_residual": pairs.prediction.scores[first]}
+        table = _appended(table, {name + suffix: values for name, values in columns.items()}, places[first])
+        left = np.setdiff1d(left, first)
+    return table
+
+
+def _appended(table: pa.Table, columns: dict[str, Array], places: Array) -> pa.Table:
+    """The table with more columns, whose values go in the rows at `places`. The other rows are left empty."""
+    sources = np.full(len(table), -1)
+    sources[places] = np.arange(len(places))
     for name, values in columns.items():
+        column = pa.array(values).take(pa.array(sources, mask=sources < 0))
         # An outcome's own column keeps its name.
-        table = table.append_column(f"pooled_{name}" if name in table.column_names else name, pa.array(values))
+        table = table.append_column(f"pooled_{name}" if name in table.column_names else name, column)
     return table
 
 

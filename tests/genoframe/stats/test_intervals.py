@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import genoframe as gf
-from genoframe.stats.class_metrics import AUC, SENSITIVITY
+from genoframe.stats.class_metrics import AUC, BRIER, SENSITIVITY
 from genoframe.stats.intervals import Sampling
 from genoframe.stats.number_metrics import R
 
@@ -50,6 +50,14 @@ def test_folds_that_disagree_widen_the_interval():
     alike, unlike = np.where(np.arange(200) < 120, 1.0, -1.0), np.where(folds < 3, 1.0, -1.0)
     widths = [np.ptp(sampling(200, 0.2).interval(SENSITIVITY, held_out(y, one, folds))) for one in (alike, unlike)]
     assert widths[1] > 3 * widths[0]
+
+
+def test_the_final_model_may_beat_a_model_that_predicted_almost_a_constant():
+    y = np.arange(40) % 2
+    flat = held_out(y, 1e-3 * np.random.default_rng(0).normal(size=40))
+    fixed, trained = (sampling(40, share).interval(BRIER, flat) for share in (0.0, 1 / 3))
+    assert trained[0] < 0.21 < fixed[0]
+    assert trained[1] == pytest.approx(fixed[1])
 
 
 def test_a_few_cases_that_rank_alike_do_not_exclude_chance():
