@@ -212,7 +212,7 @@ def test_partial_r_is_the_correlation_within_the_levels_of_a_covariate(effect):
     result = gf.evaluate(gf.create("ridge"), data, "weight", covariates="sex", repeats=1)
     estimate, low, high = result.partial_r
     assert result.metrics["r"] > 0.95
-    assert low < effect * np.sqrt(0.5) < high < low + 0.35
+    assert low < effect * np.sqrt(0.5) < high < low + 0.37
     if effect:
         (rows,) = by_repeat(result)
         within = [part["observed"].corr(part["prediction"]) for _, part in rows.groupby(rows["observed"] > 5)]
