@@ -77,7 +77,7 @@ if __name__ == "__main__":
     arguments.add_argument(
         "--cache",
         type=Path,
-        help="a folder that keeps each run. Intervals are computed anew from the kept predictions, but verdicts are not",
+        help="a folder that keeps each run. Intervals are computed anew from its predictions; verdicts are not",
     )
     given = arguments.parse_args()
     seeds = range(given.first_seed, given.first_seed + given.runs)

@@ -214,6 +214,18 @@ def test_figures_of_what_the_features_add_to_a_covariate(tmp_path):
     assert limits == pytest.approx(reader.summary["validation"]["gain"], abs=1e-3)
 
 
+def test_the_partial_r_of_three_classes_pools_their_residuals():
+    data = population(45, 2.0, 0, n_features=60, number=True)
+    grade = np.array(["a", "b", "c"])[np.argsort(np.argsort(data.column("label").to_numpy())) // 15]
+    data = with_columns(data, label=grade, age=np.random.default_rng(1).normal(size=45))
+    found = gf.evaluate("signature", data, "label", covariates="age", repeats=1, permutations=0, n_jobs=1)
+    t = found.predictions.to_pandas()
+    pairs = [t.filter(like=name).to_numpy().ravel() for name in ("outcome_residual_", "score_residual_")]
+    assert len(pairs[0]) == 3 * 45
+    assert np.corrcoef(pairs)[0, 1] == pytest.approx(found.partial_r[0])
+    assert (t.outcome_residual_1 > 0).equals(t.observed == "a")
+
+
 def survival_metrics(horizon):
     """By their definitions, pair by pair."""
 
