@@ -1,4 +1,4 @@
-"""Awkward designs that judge the intervals. No constant of the product may be chosen on them.
+"""Awkward designs that judge the intervals. No constant of the product may be chosen on their seeds from 1000.
 
 Each draws a study of any size from a fixed population, so that a large fresh sample gives a model's true score.
 """

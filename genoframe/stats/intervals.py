@@ -2,7 +2,8 @@
 
 One deletes a unit, a sample or a group, and shows how much the score depends on who was tested. The other deletes a
 fold, and shows how much it depends on who was trained on. docs/validation.md gives the reason for each term, and
-report/methods.py the text from which a reader can repeat them. The constants were chosen on benchmarks/designs.py.
+report/methods.py the text from which a reader can repeat them. The constants were chosen on benchmarks/designs.py,
+and on other seeds of tests/scenarios.py than those that judge them.
 """
 
 from collections.abc import Callable, Sequence
@@ -64,9 +65,8 @@ class Sampling:
         else:
             padded = [_with_each(metric, *pair, count) for pair in zip(rounds, extremes, strict=True)]
             limits += mean_where_defined(padded).tolist()
-        limits += _stepped(
-            metric, metric.measure(rounds), np.array([-worse, better]), self.gain(rounds[0].rows)
-        ).tolist()
+        steps, gain = np.array([-worse, better]), self.gain(rounds[0].rows)
+        limits += _stepped(metric, metric.measure(rounds), steps, gain).tolist()
         low, high = float(np.nanmin(limits)), float(np.nanmax(limits))
         return metric.widen(rounds, low, high) if metric.widen and self.held_out_share else (low, high)
 
@@ -86,10 +86,10 @@ class Sampling:
         return float(low), float(high)
 
     def gain(self, rows: Array) -> float:
-        """What the better limit gains on the arcsine scale, given the tested `rows`: f times a proportion's margin.
+        """What the better limit gains on the arcsine scale, given the tested `rows`.
 
         A fold's model that found little predicts almost a constant. Its margin is then narrow, and stretching that
-        cannot reach a final model that found more.
+        cannot reach a final model that found more. On this scale a proportion has a margin of 1 / sqrt(n).
         """
         return float(self.held_out_share / np.sqrt(len(np.unique(rows))))
 
