@@ -41,10 +41,11 @@ from ..validation.evaluation import Evaluation
 from ..validation.external import Attempt
 from ..validation.folds import Result
 from ..validation.subgroups import Subgroups, subgroups_of
+from ..validation.tables import with_scores
 from . import contrasts, plots
 from .characteristics import characteristics, flow
 from .external_verdict import Findings, judge
-from .methods import DECISION_CURVES, VICKERS, MethodsText, measures, methods_sections
+from .methods import DECISION_CURVES, VICKERS, MethodsText, interval_methods, measures, methods_sections
 from .results import publish
 from .score_plots import score_outputs
 from .summary import SCHEMA_VERSION, checks_summary
@@ -345,7 +346,9 @@ class Validation(Scores, Presentable):
                     columns |= {prefix + key: answers.table[key] for key in answers.table.column_names[1:]}
             columns["in_training"] = pa.array(attempt.seen, mask=~(attempt.seen | self.model.knows_its_samples))
             tables.append(pa.table(columns))
-        return pa.concat_tables(tables, promote_options="default")
+        table = pa.concat_tables(tables, promote_options="default")
+        others = {"adapted_score": self.adapted.rounds} if self.adapted else {}
+        return with_scores(table, self.study, self, others, self._scored)
 
     @property
     def methods(self) -> MethodsText:
@@ -508,11 +511,11 @@ def _methods(check: Validation) -> MethodsText:
         "and the scores were corrected accordingly."
     )
     n_units = len(np.unique(check.sampling.units))
-    units = f" over {counted(n_units, 'group')} of related samples" if n_units < n_tested else ""
+    units = f"{counted(n_units, 'group')} of related samples" if n_units < n_tested else "samples"
     sentences = [
         "The samples were checked for replicates, and for batches and technical differences associated with the "
-        f"outcome. The performance measures were {measures(check.definitions.values())}. Their 95% confidence "
-        f"intervals were obtained by a jackknife{units}.",
+        f"outcome. The performance measures were {measures(check.definitions.values())}.",
+        *interval_methods(check, check.outcome, units, bool(check.gain or check.against)),
         *contrasts.contrasts_methods(check.against, check.subgroups),
     ]
     validation = " ".join(sentences)
