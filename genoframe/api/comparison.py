@@ -14,7 +14,6 @@ from ..report.comparison import Comparison
 from ..study.preparation import outcome_of, prepare, reads_records
 from ..study.settings import Settings
 from ..validation.chance import permute
-from ..validation.comparison import pick_fold_winners
 from ..validation.design import design
 from ..validation.evaluation import validate
 from ..validation.runner import Runner
@@ -65,7 +64,7 @@ def compare(
     Returns
     -------
     Comparison
-        Each pipeline's evaluation, their paired differences, and a nested estimate that allows for picking the winner.
+        Each pipeline's evaluation, their paired differences, and an estimate that allows for picking the winner.
 
     See Also
     --------
@@ -95,6 +94,6 @@ def compare(
             name: validate(name, steps, plan, runner, f"Validating {name}", True) for name, steps in named.items()
         }
         recipes = given if isinstance(given, list | tuple) else [None]
-        comparison = Comparison(named, evaluations, pick_fold_winners(named, plan, runner), chosen, recipes)
+        comparison = Comparison(named, evaluations, chosen, recipes)
         permute(list(named.values()), list(evaluations.values()), comparison.nested, runner)
     return comparison

@@ -20,14 +20,12 @@ from ..learn.pipeline import Pipeline
 from ..model.provenance import versions
 from ..study.plan import Plan
 from ..study.settings import Settings
-from ..validation.comparison import merit
+from ..validation.comparison import TAKE_THE_WINNER, Bootstrap, Winner, ranked
 from ..validation.evaluation import Evaluation
 from .methods import MethodsText, methods_of, methods_sections
 from .results import publish
 from .summary import run_summary
 from .verdict import comparison_verdict
-
-TAKE_THE_WINNER = "take the winner"
 
 
 class Comparison(Presentable):
@@ -42,8 +40,6 @@ class Comparison(Presentable):
         The pipelines by name.
     evaluations : dict of str to Evaluation
         The validation of each.
-    fold_winners : list of str
-        The best pipeline within each split.
     settings : Settings
         The run's keywords.
     recipes : list, optional
@@ -61,12 +57,14 @@ class Comparison(Presentable):
     best : Evaluation
         The winner's evaluation.
     nested : Evaluation
-        The estimate for the procedure of taking the winner. In each split, a winner is picked by inner cross-validation
-        of the training samples, and then predicts the held-out ones.
+        The winner's evaluation, with its scores and their intervals corrected for its having been picked. In each of 200
+        bootstrap resamples of the samples, or of their groups, a winner is picked by its held-out predictions and scored
+        on those that the resample left out. The fall from its usual score counts 1.5 times in cross-validation, where
+        those left out have trained the models for the others. The `predictions` are the winner's own.
     evaluations : dict of str to Evaluation
         Each pipeline's evaluation, the best first.
-    fold_winners : list of str
-        The pipeline that the inner cross-validation picked in each split.
+    wins : dict of str to float
+        The share of the resamples in which each pipeline scored highest.
     pipelines : dict of str to Pipeline
         The unfitted pipelines. Pass `pipelines[winner]` to `train` to get a model.
     predictions : pyarrow.Table
@@ -81,19 +79,16 @@ class Comparison(Presentable):
         self,
         pipelines: dict[str, Pipeline],
         evaluations: Mapping[str, Evaluation],
-        fold_winners: list[str],
         settings: Settings,
         recipes: Iterable[Any] = (None,),
     ) -> None:
         self.plan = Plan._of(next(iter(evaluations.values())).study.origin, settings, recipes)
-        self.pipelines, self.fold_winners, self.settings = pipelines, fold_winners, settings
-        ranked = sorted(
-            evaluations.values(), key=lambda found: merit(found.study, found.design, found.results), reverse=True
-        )
-        self.evaluations = {evaluation.name: evaluation for evaluation in ranked}
-        self.best = ranked[0]
-        results = [evaluations[name].results[index] for index, name in enumerate(fold_winners)]
-        self.nested = self.best.alongside(TAKE_THE_WINNER, results)
+        self.pipelines, self.settings = pipelines, settings
+        rivals = ranked(list(evaluations.values()))
+        self.evaluations = {evaluation.name: evaluation for evaluation in rivals}
+        self.best, bootstrap = rivals[0], Bootstrap(rivals)
+        self.nested: Evaluation = Winner(TAKE_THE_WINNER, rivals, bootstrap)
+        self.wins = {one.name: float((bootstrap.picks == place).mean()) for place, one in enumerate(rivals)}
 
     @property
     def winner(self) -> str:
@@ -128,6 +123,10 @@ class Comparison(Presentable):
         for name in (first, second):
             check_choice("row", name, self.rows)
         check_choice("metric", metric := metric or self.best.criterion.name, self.best.definitions)
+        if second == TAKE_THE_WINNER != first:
+            # Only that row knows its correction.
+            estimate, low, high = self.difference(second, first, metric)
+            return -estimate, -high, -low
         return self.rows[first].difference(self.rows[second], self.best.definitions[metric])
 
     @cached_property
@@ -177,7 +176,7 @@ class Comparison(Presentable):
         return run_summary(nested.study, self.settings, nested, said, nested.notes) | {
             "recipe": self.winner,
             "comparison": rows,
-            "fold_winners": self.fold_winners,
+            "wins": self.wins,
             "versions": versions(self.pipelines),
         }
 

@@ -41,12 +41,12 @@ ADDED = ("odds-ratios", "hazard-ratios")
 
 def recipes(comparison: Comparison) -> Section:
     """The table and the figure of a comparison."""
-    best, names = comparison.best, comparison.fold_winners
-    wins = ", ".join(f"{name} in {names.count(name)}" for name in comparison.evaluations if name in names)
+    best = comparison.best
+    wins = ", ".join(f"{name} in {share:.1%}" for name, share in comparison.wins.items() if share)
     caption = (
         f"Estimated by {best.design.description}, with the same splits for all recipes. Ranges are 95% confidence "
         "intervals. Features and seconds are means per fit, and stability is Nogueira's index. For "
-        f"'{comparison.nested.name}', inner cross-validation picked {wins} of {len(names)} folds."
+        f"'{comparison.nested.name}', the bootstrap picked {wins} of its resamples."
     )
     table = Table("comparison", "", comparison_table(comparison), caption, written=False)
     return Section("The recipes side by side", [table, plots.comparison(comparison)])

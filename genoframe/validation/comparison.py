@@ -1,44 +1,173 @@
-"""Ranks pipelines that were validated on the same splits, and picks a winner within each split."""
+"""Ranks pipelines that were validated on the same splits, and takes the optimism out of the winner's scores.
+
+The method is the bootstrap of held-out predictions of Tsamardinos, Greasidou and Borboudakis (2018), so it fits
+nothing. Each resample of the independent units picks a winner, which is then scored on the units that it left out.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 
-from ..learn.pipeline import Pipeline
-from ..stats.splits import kfold
-from ..study.study import Study
+from ..base.arrays import Array, blocks
+from ..stats.metrics import Metric, mean_where_defined
+from ..stats.number_metrics import R
+from ..stats.prediction import HeldOut
+from ..stats.scores import Scores
+from ..study.confounding import Confounder
+from .baselines import cohort_labels, net_of, within_cohorts
 from .design import Design
-from .folds import Result, Task, held_out
-from .runner import Runner
-from .selection import WITHIN, within_rounds
+from .evaluation import Evaluation
+from .selection import WITHIN
 
-INNER_FOLDS = 3
+TAKE_THE_WINNER = "take the winner"
+RESAMPLES = 200
+TRAINING_LUCK = 0.5
+"""The part of a winner's luck that no resample shows, relative to the part that it does.
+
+The units that a resample leaves out trained the models that predicted the others, so they had a say in the pick. With
+0, as published, the winner among recipes of pure noise keeps about a third of its optimism.
+"""
+
+Estimate = tuple[float, float, float]
 
 
-def merit(study: Study, plan: Design, results: list[Result]) -> list[float]:
-    """Sorts by the outcome's first metric, and equals by its second. If asked for, r within families comes first."""
-    rounds = held_out(study, plan, study.y, results)
-    values = [WITHIN.measure(within_rounds(study, plan, results))] if study.is_within else []
-    values += [metric.direction * metric.measure(rounds) for metric in study.outcome.metrics[:2]]
-    return [np.nan_to_num(value, nan=-np.inf) for value in values]
+def _criteria(evaluation: Evaluation) -> list[tuple[Metric, list[HeldOut]]]:
+    """The outcome's first metric, and for equals its second. If asked for, r within families comes first."""
+    criteria = [(metric, evaluation.rounds) for metric in evaluation.study.outcome.metrics[:2]]
+    if evaluation.study.is_within and WITHIN.name in evaluation.further:
+        criteria.insert(0, evaluation.further[WITHIN.name])
+    return criteria
 
 
-def pick_fold_winners(pipelines: dict[str, Pipeline], plan: Design, runner: Runner) -> list[str]:
-    """For each split, the pipeline that does best on inner folds of its training samples."""
-    study, names = runner.study, list(pipelines)
-    strata, inner_plans = study.outcome.strata(study.y), []
-    for train, _ in plan.splits:
-        splits = kfold(strata[train], study.roles.take(train).wholes, INNER_FOLDS, study.seed) if len(names) > 1 else []
-        inner_plans.append(Design([[(train[fit], train[test]) for fit, test in splits]], "", []))
-    tasks = [
-        Task(pipelines[name], *split, is_shared=True)
-        for inner in inner_plans
-        for name in names
-        for split in inner.splits
+def _under(metric: Metric, rounds: Sequence[HeldOut], weightings: Array, units: Array) -> Array:
+    """The metric's mean over the rounds, for each row of weights of the units."""
+    if not rounds:
+        return np.full(len(weightings), np.nan)
+    parts = list(blocks(len(weightings), len(units)))
+    return mean_where_defined(
+        [np.concatenate([metric.under(one, weightings[part][:, units[one.rows]]) for part in parts]) for one in rounds]
+    )
+
+
+def _orders(rivals: Sequence[Evaluation], weightings: Array, units: Array) -> Array:
+    """The rivals' positions from the best to the worst, in a column for each weighting. Equals keep their order."""
+    by_rival = [
+        [metric.direction * _under(metric, own, weightings, units) for metric, own in _criteria(one)] for one in rivals
     ]
-    results = iter(runner.run("Picking winners within folds", tasks))
-    winners = []
-    for inner in inner_plans:
-        merits = [merit(study, inner, [next(results) for _ in inner.splits]) for _ in (names if inner.splits else ())]
-        winners.append(names[merits.index(max(merits)) if merits else 0])
-    return winners
+    # A rival for which r within families is not defined lacks that first criterion.
+    depth, undefined = max(map(len, by_rival)), np.full(len(weightings), np.nan)
+    merits = np.array([[undefined] * (depth - len(own)) + own for own in by_rival])
+    # The last key of lexsort decides first, and NaN sorts last.
+    return np.asarray(np.lexsort(-merits.transpose(1, 0, 2)[::-1], axis=0))
+
+
+def ranked(rivals: Sequence[Evaluation]) -> list[Evaluation]:
+    """The best first."""
+    everyone = np.zeros(len(rivals[0].study.y), int)
+    return [rivals[place] for place in _orders(rivals, np.ones((1, 1)), everyone)[:, 0]]
+
+
+def _mutual_share(plan: Design, n_samples: int) -> float:
+    """Where one sample trains the model for another, how often the reverse holds: 1 in k-fold, 0 in a single split."""
+    trained, tested = np.zeros((2, len(plan.splits), n_samples), np.float32)
+    for number, (train, test) in enumerate(plan.splits):
+        trained[number, train] = tested[number, test] = 1
+    crossed = trained @ tested.T
+    return float((crossed * crossed.T).sum() / ((trained @ trained.T) * (tested @ tested.T)).sum())
+
+
+class Bootstrap:
+    """Resamples of the tested units, and the position among the `rivals` of the winner of each."""
+
+    def __init__(self, rivals: Sequence[Evaluation]) -> None:
+        study, plan = rivals[0].study, rivals[0].design
+        tested, units = np.unique(np.concatenate([test for _, test in plan.splits])), study.roles.units
+        # A single group has no variation to show, so its samples are the units.
+        found, codes = np.unique(units[tested] if np.ptp(units[tested]) else tested, return_inverse=True)
+        self.units = np.zeros(len(units), int)
+        self.units[tested] = codes
+        draws = np.random.default_rng((study.seed, 2**32, 1)).integers(len(found), size=(RESAMPLES, len(found)))
+        self.counts = np.array([np.bincount(row, minlength=len(found)) for row in draws], np.uint8)
+        self.picks = _orders(rivals, self.counts, self.units)[0]
+        self.stretch = 1 + TRAINING_LUCK * _mutual_share(plan, len(units))
+
+    def optimism(self, metric: Metric, rounds: Sequence[Sequence[HeldOut]]) -> float:
+        """The first rival's score, less that to expect of a winner. `rounds` has each rival's predictions."""
+        expected = np.full(RESAMPLES, np.nan)
+        for pick in np.unique(self.picks).tolist():
+            left_out, has_won = _under(metric, rounds[pick], self.counts == 0, self.units), self.picks == pick
+            # Measured from the rival's mean over all resamples, the fall is exactly 0 for one that always wins.
+            falls = np.nan_to_num(mean_where_defined(left_out) - left_out[has_won])
+            expected[has_won] = _score(metric, rounds[pick]) - self.stretch * falls
+        low, high = sorted((metric.best, metric.worst))
+        return float(np.nan_to_num(_score(metric, rounds[0]) - mean_where_defined(expected).clip(low, high)).round(12))
+
+    def corrected(self, found: Estimate, metric: Metric, rounds: Sequence[Sequence[HeldOut]]) -> Estimate:
+        """The first rival's score and its limits, all moved by the optimism."""
+        moved = np.clip(np.array(found) - self.optimism(metric, rounds), *sorted((metric.best, metric.worst)))
+        return float(moved[0]), float(moved[1]), float(moved[2])
+
+    def correct(self, scores: Scores, rivals: Sequence[Scores]) -> None:
+        """Give `scores` the metrics and the intervals of the first rival, without their optimism."""
+        scores.metrics, scores._limits = {}, {}
+        for name, value in rivals[0].metrics.items():
+            rounds = [one.basis(name)[1] if name in one.metrics else [] for one in rivals]
+            value, low, high = self.corrected((value, *rivals[0].intervals[name]), rivals[0].definitions[name], rounds)
+            scores.metrics[name], scores._limits[name] = value, (low, high)
+
+
+def _score(metric: Metric, rounds: Sequence[HeldOut]) -> float:
+    return metric.measure(rounds) if rounds else np.nan
+
+
+class Winner(Evaluation):
+    """The first of the ranked `rivals`, with each estimate and interval corrected for its having been picked.
+
+    The predictions, and the tables and figures of them, are the winner's own.
+    """
+
+    def __init__(self, name: str, rivals: Sequence[Evaluation], bootstrap: Bootstrap) -> None:
+        self.rivals, self.bootstrap, best = rivals, bootstrap, rivals[0]
+        super().__init__(name, best.study, best.design, best.results, best.usual, best.top_fraction)
+        bootstrap.correct(self, rivals)
+
+    def alongside(self, name: str, results: Any) -> Any:
+        return self.rivals[0].alongside(name, results)
+
+    @cached_property
+    def adapted(self) -> Winner | None:
+        if (best := self.rivals[0].adapted) is None:
+            return None
+        return Winner(f"{self.name}, adapted", [best, *(one.adapted or one for one in self.rivals[1:])], self.bootstrap)
+
+    def among(self, rows: Array) -> Scores | None:
+        if scores := super().among(rows):
+            self.bootstrap.correct(scores, [own for one in self.rivals if (own := one.among(rows))])
+        return scores
+
+    def difference(self, other: Evaluation, metric: Metric) -> Estimate:
+        if other is self:
+            return 0.0, 0.0, 0.0
+        best = self.rivals[0]
+        shift = self.metrics.get(metric.name, np.nan) - best.metrics.get(metric.name, np.nan)
+        estimate, low, high = best.difference(other, metric)
+        return estimate + shift, low + shift, high + shift
+
+    @cached_property
+    def r_within_cohorts(self) -> Estimate | None:
+        if (found := self.rivals[0].r_within_cohorts) is None:
+            return None
+        labels = np.asarray(cohort_labels(self.study))
+        return self.bootstrap.corrected(
+            found, R, [within_cohorts(self.study, one.rounds, labels) for one in self.rivals]
+        )
+
+    def r_net_of(self, confounders: Sequence[Confounder]) -> Estimate | None:
+        if (found := self.rivals[0].r_net_of(confounders)) is None:
+            return None
+        rounds = [net_of(self.study, self.design, one.results, confounders) for one in self.rivals]
+        return self.bootstrap.corrected(found, R, rounds)
