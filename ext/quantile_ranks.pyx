@@ -1,17 +1,27 @@
 # module: genoframe_plugins.preprocess._ranks
 """Ranks one sample's values, and looks up a reference's values by those ranks."""
 
+import numpy as np
+
 from cython cimport floating
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.math cimport NAN
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memset
+
+cdef extern from "quantile_ranks.h" nogil:
+    void gf_looked_up_moments(const int32_t *codes, Py_ssize_t n, const Py_ssize_t *rows, Py_ssize_t n_rows,
+                              const float *table, double *moments)
 
 cdef enum:
     BITS = 11
     DIGITS = 1 << BITS
+    STREAMS = 4  # rows that are read side by side, since one alone leaves the processor waiting for memory
 
 
 cdef inline uint32_t key_of(uint32_t bits) noexcept nogil:
-    """A float's bits as an integer of the same order."""
+    """A float's bits as an integer of the same order, with NaN of either sign last."""
+    if (bits & <uint32_t>0x7FFFFFFF) > <uint32_t>0x7F800000:
+        return <uint32_t>0xFFFFFFFF
     return bits ^ (<uint32_t>(<int32_t>bits >> 31) | <uint32_t>0x80000000)
 
 
@@ -68,13 +78,71 @@ def encode(const floating[::1] ordered, const int64_t[::1] order, int32_t[::1] c
     return count
 
 
+def add_rows(const floating[:, ::1] values, const Py_ssize_t[::1] rows, double[::1] sums):
+    cdef Py_ssize_t i = 0, j, k, n = sums.shape[0]
+    cdef const floating *own[STREAMS]
+    cdef double *out = &sums[0]
+    with nogil:
+        while i + STREAMS <= rows.shape[0]:
+            for k in range(STREAMS):
+                own[k] = &values[rows[i + k], 0]
+            for j in range(n):
+                for k in range(STREAMS):
+                    out[j] += own[k][j]
+            i += STREAMS
+        for i in range(i, rows.shape[0]):
+            for j in range(n):
+                out[j] += values[rows[i], j]
+
+
+def add_moments(const int32_t[:, ::1] codes, const Py_ssize_t[::1] rows, const float[::1] table,
+                double[:, ::1] moments):
+    with nogil:
+        gf_looked_up_moments(&codes[0, 0], codes.shape[1], &rows[0], rows.shape[0], &table[0], &moments[0, 0])
+
+
+def map_incomplete(const int32_t[::1] codes, const uint8_t[::1] known, const int32_t[:, ::1] ties,
+                   const int32_t[::1] owners, const double[::1] reference, floating[::1] out):
+    cdef Py_ssize_t i, j, k, count = 0, n = codes.shape[0], points = owners.shape[0] // n
+    cdef int32_t code, start, stop
+    cdef double total
+    cdef double[::1] kept = np.empty(owners.shape[0] + 1), own = np.full(n, NAN), sums = np.zeros(n + 1)
+    with nogil:
+        for j in range(n):
+            for i in range(j * points, (j + 1) * points):
+                kept[count] = reference[j]
+                count += known[owners[i]]
+        for j in range(count // points):
+            total = 0
+            for k in range(j * points, (j + 1) * points):
+                total += kept[k]
+            own[j] = total / points
+            sums[j + 1] = sums[j] + (own[j] - own[0])
+        for j in range(n):
+            code = codes[j]
+            if code < n:
+                out[j] = <floating>own[code]
+            else:
+                start, stop = ties[code - n, 0], ties[code - n, 1]
+                out[j] = <floating>(own[0] + (sums[stop] - sums[start]) / (stop - start))
+
+
 def look_up(const int32_t[:, ::1] codes, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] columns,
             const floating[::1] table, floating[:, ::1] out):
-    cdef Py_ssize_t i, j
-    cdef const int32_t *own
+    cdef Py_ssize_t i = 0, j, k, column, n = columns.shape[0]
+    cdef const int32_t *own[STREAMS]
+    cdef const floating *values = &table[0]
     cdef floating *result
     with nogil:
-        for i in range(rows.shape[0]):
-            own, result = &codes[rows[i], 0], &out[i, 0]
-            for j in range(columns.shape[0]):
-                result[j] = table[own[columns[j]]]
+        while i + STREAMS <= rows.shape[0]:
+            for k in range(STREAMS):
+                own[k] = &codes[rows[i + k], 0]
+            result = &out[i, 0]
+            for j in range(n):
+                column = columns[j]
+                for k in range(STREAMS):
+                    result[k * n + j] = values[own[k][column]]
+            i += STREAMS
+        for i in range(i, rows.shape[0]):
+            for j in range(n):
+                out[i, j] = values[codes[rows[i], columns[j]]]

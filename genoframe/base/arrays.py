@@ -131,6 +131,15 @@ def aligned(shape: int | tuple[int, ...], dtype: Any, *, zeroed: bool = True) ->
     return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
 
 
+def is_run(positions: Array) -> bool:
+    """Whether the positions are consecutive and ascending, so that a slice can stand for them."""
+    return (
+        len(positions) > 0
+        and positions[-1] - positions[0] == len(positions) - 1
+        and bool((np.diff(positions) == 1).all())
+    )
+
+
 def gather(X: Array, rows: Array, columns: Array) -> Array:
     """Copy some rows and columns of an array, as `X[rows][:, columns]` does but without the large temporary.
 
@@ -148,6 +157,8 @@ def gather(X: Array, rows: Array, columns: Array) -> Array:
     ndarray of shape (len(rows), len(columns))
         A new C-ordered array, of the type of `X`.
     """
+    if not X.flags.f_contiguous and is_run(columns):
+        return np.ascontiguousarray(X[rows, columns[0] : columns[-1] + 1])
     result = np.empty((len(rows), len(columns)), X.dtype)
     if X.flags.f_contiguous:
         for block in blocks(len(columns), len(X), 1 << 18):

@@ -2,20 +2,11 @@
 
 import numpy as np
 
-from ..base.arrays import Array, gather
+from ..base.arrays import Array, gather, is_run
 from .protocol import Matrix, Moments
 
 TILE_COLUMNS = 2048
 WIDEST_WHOLE_ROWS = 1 << 18
-
-
-def is_run(positions: Array) -> bool:
-    """Whether the positions are consecutive and ascending, so that a slice can stand for them."""
-    return (
-        len(positions) > 0
-        and positions[-1] - positions[0] == len(positions) - 1
-        and bool((np.diff(positions) == 1).all())
-    )
 
 
 class DenseMatrix(Matrix):

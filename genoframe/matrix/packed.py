@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..base.arrays import Array, blocks
+from ..base.arrays import Array, blocks, is_run
 from ..base.stamps import WatchedFile
 from . import _loops
-from .dense import DenseMatrix, is_run
+from .dense import DenseMatrix
 from .protocol import ALL, Matrix, packed_width
 from .streaming import FileRows
 

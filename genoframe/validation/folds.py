@@ -167,8 +167,11 @@ def _answers(study: Study, fit: Fit, X: Any, roles: Roles) -> Answers:
 
 def _by_assay(fit: Fit, answers: Answers, roles: Roles, null: Prediction) -> Array:
     """The scores that the same samples would get if they had only one assay, or lacked it."""
-    assays, scores = assay_columns(fit.features), []
+    assays, scores = assay_columns(fit.features), list[Array]()
     for columns in assays.values() if len(assays) > 1 else ():
+        if len(assays) == len(scores) == 2:
+            # Of two assays, to have one is to lack the other.
+            return np.array(scores + scores[::-1])
         is_own = np.isin(np.arange(len(fit.features)), columns)
         for is_kept in (is_own, ~is_own):
             admitted = replace(answers.admission, X=np.where(is_kept, answers.admission.X, np.nan))

@@ -48,6 +48,7 @@ class ByAssay(OneToOneFeatureMixin, gf.Transformer):
     """
 
     takes_gaps = True
+    takes_matrix = True
     needs_batch = False
 
     def __init__(self, normalizer: Any = None) -> None:
@@ -66,8 +67,11 @@ class ByAssay(OneToOneFeatureMixin, gf.Transformer):
             step = gf.create("auto-normalize") if self.normalizer is None else clone(self.normalizer)
             roles = gf.context_rows({"cohort": cohort, "batch": batch}, rows)
             own_y = None if y is None else np.asarray(y)[rows]
+            values = gf.input_for(step, values)
             gf.call(step.fit, values, own_y, features=part.features, assay=part.new_assay(), **roles)
-            moments = gf.as_matrix(gf.as_floats(np.asarray(gf.call(step.transform, values, **roles)))).moments()
+            normalised = gf.call(step.transform, values, **roles)
+            is_lazy = isinstance(normalised, gf.Matrix)
+            moments = (normalised if is_lazy else gf.as_matrix(gf.as_floats(np.asarray(normalised)))).moments()
             varying = moments.variances[moments.variances > 0]
             self.means_[part.columns] = moments.means
             self.scales_[part.columns] = np.sqrt(moments.variances + (np.median(varying) if len(varying) else 1))
@@ -81,7 +85,7 @@ class ByAssay(OneToOneFeatureMixin, gf.Transformer):
         for number, columns in enumerate(self.columns_):
             rows, values = measured(X, columns)
             if len(rows):
-                yield number, rows, values
+                yield number, rows, gf.input_for(self.steps_[number], values)
 
     def transform(self, X: Any, cohort: Any = None, batch: Any = None) -> gf.Array:
         X = self.new_input(X)
@@ -89,12 +93,14 @@ class ByAssay(OneToOneFeatureMixin, gf.Transformer):
         for number, rows, values in self._parts(X):
             columns, roles = self.columns_[number], gf.context_rows({"cohort": cohort, "batch": batch}, rows)
             normalised = gf.as_floats(np.asarray(gf.call(self.steps_[number].transform, values, **roles)))
-            prepared[np.ix_(rows, columns)] = (normalised - self.means_[columns]) / self.scales_[columns]
+            means, scales = self.means_[columns], self.scales_[columns]
+            for row, own in zip(rows, normalised, strict=True):
+                prepared[row][columns] = (own - means) / scales
         return prepared
 
     def screen(self, X: Any) -> list[str | None]:
         reasons: list[str | None] = [None] * len(X)
-        for number, rows, values in self._parts(self.new_input(X)):
+        for number, rows, values in self._parts(np.asarray(self.new_input(X))):
             screen = gf.Properties(self.steps_[number]).screen
             for row, reason in zip(rows, screen(values) if screen else (), strict=False):
                 # A reason that adapting would remove must not hide one that it would not.

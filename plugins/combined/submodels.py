@@ -114,11 +114,10 @@ class Submodels(gf.Deferring, gf.Wrapper):
 
     def _blanked(self, X: gf.Array, pattern: gf.Array) -> gf.Array:
         """With the other assays constant, so that no step can use them."""
-        X = X.copy()
+        are_kept = np.ones(X.shape[1], bool)
         for columns, is_kept in zip(self.columns_, pattern, strict=True):
-            if not is_kept:
-                X[:, columns] = 0
-        return X
+            are_kept[columns] = is_kept
+        return np.where(are_kept, X, 0)
 
     def _submodel_number(self, number: int) -> gf.Pipeline | None:
         if "submodels_" in vars(self):

@@ -27,9 +27,11 @@ def _own_logs(values: gf.Array) -> gf.Array:
     return np.asarray(np.log2(np.maximum(values, values[values > 0].min(initial=np.inf))))
 
 
-def _skew(values: gf.Array) -> float:
-    deviations = values - values.mean()
-    return float(np.mean(deviations**3) / max(deviations.std() ** 3, 1e-300))
+def _skew(values: gf.Array) -> Any:
+    """Of one sample, or of each row."""
+    deviations = values - values.mean(axis=-1, keepdims=True)
+    squares = deviations**2
+    return (squares * deviations).mean(axis=-1) / np.maximum(squares.mean(axis=-1) ** 1.5, 1e-300)
 
 
 def _onset(deviations: float, start: float = ONSET) -> float:
@@ -56,7 +58,7 @@ class Bridge(NamedTuple):
         level_sd, log_spread_sd = logs.mean(axis=1).std(), np.log(np.maximum(logs.std(axis=1), 1e-12)).std()
         likeness = 0.0 if pooled else typical_likeness(some, means)
         ratios = None if pooled or len(means) < 50 else Ratios.of(some, some)
-        skew = float(np.median([*map(_skew, some)]))
+        skew = float(np.median(_skew(some)))
         return cls(
             means,
             logs.var(axis=0),
@@ -67,19 +69,26 @@ class Bridge(NamedTuple):
             ratios and ratios._asdict(),
         )
 
-    def _departures(self, values: gf.Array, known: gf.Array) -> tuple[float, float, float, float]:
-        """The sample's level and its log spread, less those expected, and the standard deviation of each."""
-        means, count = self.means[known], known.sum()
-        profile, noise = means.var(), self.variances[known].mean()
+    def _departures(self, values: gf.Array, known: gf.Array) -> gf.Array:
+        """A sample's level and log spread, less those expected, and the standard deviation of each; or each row's."""
+        count = np.maximum(known.sum(axis=-1, keepdims=True), 1)
+
+        def mean(terms: gf.Array) -> gf.Array:
+            return np.asarray(np.where(known, terms, 0).sum(axis=-1, dtype=float, keepdims=True) / count)
+
+        level, usual_level, noise = mean(values), mean(self.means), mean(self.variances)
+        variance, profile = mean((values - level) ** 2), mean((self.means - usual_level) ** 2)
         # The mean of a subset of the features varies more than that of all, and a signature's genes move together.
-        part = 2 * (1 - known.mean()) / count
+        part = 2 * (1 - count / len(self.means)) / count
         level_sd = np.sqrt(self.level_sd**2 + part * noise)
         spread_sd = np.sqrt(
-            self.log_spread_sd**2 + part * (profile * noise + noise**2 / 2) / max(profile + noise, 1e-300) ** 2
+            self.log_spread_sd**2 + part * (profile * noise + noise**2 / 2) / np.maximum(profile + noise, 1e-150) ** 2
         )
-        expected = profile + max(noise - self.level_sd**2, 0) * (1 - 1 / count)
-        spread = np.log(max(values.var(), 1e-300) / max(expected, 1e-300)) / 2
-        return values.mean() - means.mean(), spread, max(level_sd, 1e-12), max(spread_sd, 1e-12)
+        expected = profile + np.maximum(noise - self.level_sd**2, 0) * (1 - 1 / count)
+        spread = (np.log(np.maximum(variance, 1e-300)) - np.log(np.maximum(expected, 1e-300))) / 2
+        return np.array(np.broadcast_arrays(level - usual_level, spread, *np.maximum([level_sd, spread_sd], 1e-12)))[
+            ..., 0
+        ]
 
     def check(self, has_references: bool) -> str:
         """When a sample is left as it is: the tests of `_one` on its `_departures`, as a formula for `gf.Units`."""
@@ -106,10 +115,12 @@ class Bridge(NamedTuple):
     ) -> tuple[gf.Array, list[str | None]]:
         """The samples on the training scale, and any reason to refuse each. `usual` is after the training steps."""
         # Most samples need no correction, which one vectorised pass shows.
-        expected = self.means.var() + max(self.variances.mean() - self.level_sd**2, 0) * (1 - 1 / len(self.means))
-        levels, variances = usual.mean(axis=1, dtype=float) - self.means.mean(), usual.var(axis=1, dtype=float)
-        spreads = np.log(np.maximum(variances, 1e-300) / max(expected, 1e-300)) / 2
-        are_usual = (np.abs(levels) <= ONSET * self.level_sd) & (np.abs(spreads) <= ONSET * self.log_spread_sd)
+        known = ~np.isnan(raw)
+        # Complete samples share one mask, and so what is expected of them.
+        masks = known[:1] if known.all() else known
+        levels, spreads, level_sds, spread_sds = self._departures(usual, masks)
+        are_usual = (np.abs(levels) <= ONSET * level_sds) & (np.abs(spreads) <= ONSET * spread_sds)
+        are_usual &= known.sum(axis=1) >= min(FEWEST_FEATURES, len(self.means))
         bridged, reasons = usual.copy(), list[str | None]([None] * len(raw))
         for row in np.flatnonzero(~are_usual):
             bridged[row], reasons[row] = self._one(raw[row], usual[row], is_linear, has_references)
@@ -122,7 +133,7 @@ class Bridge(NamedTuple):
         if known.sum() < FEWEST_FEATURES or np.ptp(raw[known]) == 0:
             return usual, self._far_off(usual, known)
         values = usual[known].astype(np.float64)
-        level, spread, level_sd, spread_sd = self._departures(values, known)
+        level, spread, level_sd, spread_sd = self._departures(usual, known)
         if max(_onset(level / level_sd), _onset(spread / spread_sd)) == 0:
             return usual, None
         given = raw[known].astype(np.float64)
@@ -133,8 +144,9 @@ class Bridge(NamedTuple):
             strict_margin = 0.5 if known.sum() >= 20 else 0.0
             margin = 1.0 if size_suggests_other else strict_margin
             if self._misfit(other, known) < margin * self._misfit(values, known) or (is_linear and np.ptp(values) == 0):
-                values = other
-                level, spread, level_sd, spread_sd = self._departures(values, known)
+                values, whole = other, np.zeros(len(known))
+                whole[known] = other
+                level, spread, level_sd, spread_sd = self._departures(whole, known)
         moved = _onset(level / level_sd)
         # A sample at another level may well be on another scale too. Reference genes must remove any level exactly.
         likely = 0 if has_references else moved * TYPICAL_LOG_SCALE**2 / (TYPICAL_LOG_SCALE**2 + spread_sd**2)

@@ -8,6 +8,7 @@ import numpy as np
 import genoframe as gf
 
 from ..shared.scales import LINEAR
+from . import _ranks
 from .base import Preprocessor, mean_imputed
 from .likeness import Ratios, typical_likeness, unlike
 from .ranks import Mapped, ranking_of
@@ -54,11 +55,9 @@ class Quantile(gf.Deferring, Preprocessor):
         ranking, rows = ranking_of(filled)
         if ranking.has_missing[rows].any():
             filled = gf.as_matrix(mean_imputed(np.asarray(X)))
-            ranking, rows = ranking_of(filled)
-        self.reference_ = np.zeros(X.shape[1])
-        for row in rows.tolist():
-            self.reference_ += ranking.ordered[row]
-        self.reference_ /= len(rows)
+            self.reference_ = np.sort(filled.to_array()).mean(axis=0, dtype=float)
+        else:
+            self.reference_ = ranking.mean_ordered(rows)
         # A few dozen samples are enough to sketch each feature's range. Most folds never ask for that.
         some = filled.take(slice(None, None, max(1, len(X) // 24)))
         # A step that referred to itself would keep its fold's samples until the next search for cycles.
@@ -88,22 +87,20 @@ class Quantile(gf.Deferring, Preprocessor):
     def _comparable(self, mapped: gf.Array) -> gf.Array:
         return mapped if self.floor_ is None else np.asarray(np.log2(np.maximum(mapped, self.floor_)))
 
-    def _reference_for(self, known: gf.Array) -> gf.Array:
-        places = np.flatnonzero(known[self.owners_]) // SKETCH_POINTS
-        reference: gf.Array = self.reference_[places].reshape(-1, SKETCH_POINTS).mean(axis=1)
-        return reference
-
     def _apply(self, X: Any) -> Any:
         ranking, rows = ranking_of(gf.as_matrix(X))
         mapped, incomplete = Mapped(ranking, rows, self.reference_), np.flatnonzero(ranking.has_missing[rows])
         if isinstance(X, gf.Matrix) and not len(incomplete):
             return mapped
         values = mapped.to_array()
-        for row in incomplete:
-            raw = X[row]
-            values[row], known = np.nan, ~np.isnan(raw)
-            if known.any():
-                values[row, known] = Mapped(*ranking_of(gf.as_matrix(raw[None, known])), self._reference_for(known))[0]
+        if len(incomplete):
+            # The kernel checks no bounds, and a stored model may be damaged.
+            owners, width = np.ascontiguousarray(self.owners_, np.int32), X.shape[1]
+            if len(self.reference_) != width or not 0 <= owners.min() <= owners.max() < width <= len(owners):
+                raise gf.GenoframeError("The stored quantiles are damaged. Use another copy of the model.")
+            for row, known in zip(incomplete, ~np.isnan(np.ascontiguousarray(X[incomplete])), strict=True):
+                codes = ranking.codes[rows[row]]
+                _ranks.map_incomplete(codes, known.view(np.uint8), ranking.ties, owners, self.reference_, values[row])
         return values
 
     def screen(self, X: gf.Array) -> list[str | None]:

@@ -16,7 +16,7 @@ class Ranking(NamedTuple):
 
     `codes` has each value's rank or, for a tied one, the number of features plus its row of `ties`. Such a row holds
     the first rank of a set of equal values, and the rank after its last. `ordered` has each sample's sorted values.
-    The codes of a sample that `has_missing` values mean nothing.
+    Missing values come last, and are not tied.
     """
 
     codes: gf.Array
@@ -37,7 +37,13 @@ class Ranking(NamedTuple):
                 values.take(order, out=sorted_values, mode="clip")
                 ties.append(room[: _ranks.encode(sorted_values, order, own, room, count)].copy())
                 count += len(ties[-1])
-        return cls(codes, np.concatenate(ties), ordered, np.isnan(ordered[:, 0]) | np.isnan(ordered[:, -1]))
+        return cls(codes, np.concatenate(ties), ordered, np.isnan(ordered[:, -1]))
+
+    def mean_ordered(self, rows: gf.Array) -> gf.Array:
+        """The mean of some samples' sorted values."""
+        sums = np.zeros(self.ordered.shape[1])
+        _ranks.add_rows(self.ordered, np.ascontiguousarray(rows), sums)
+        return sums / len(rows)
 
 
 def ranking_of(X: gf.Matrix) -> tuple[Ranking, gf.Array]:
@@ -62,6 +68,26 @@ class Mapped(gf.Matrix):
         if values.size:
             _ranks.look_up(self.codes, self.samples[rows], np.ascontiguousarray(columns), self.table, values)
         return values
+
+    def moments(self) -> Any:
+        """Summed as the values are looked up, which takes half the time of reading them first."""
+        has_all_columns = np.array_equal(self._columns, np.arange(self.codes.shape[1]))
+        if len(self) > 1 and has_all_columns and self.table.dtype == np.float32:
+            return self.once("summed", self._summed)
+        return super().moments()
+
+    def _summed(self) -> Any:
+        first = self.take(slice(1)).moments()
+        found = np.outer([1, 0, 0, 1, 1], first.means)
+        _ranks.add_moments(self.codes, self.samples[self._rows], self.table, found)
+        origins, sums, squares, lows, highs = found
+        return first._replace(
+            counts=first.counts * len(self),
+            means=origins + sums / len(self),
+            variances=np.maximum(squares / len(self) - (sums / len(self)) ** 2, 0),
+            lows=lows,
+            highs=highs,
+        )
 
 
 def elementwise(function: Callable[[gf.Array], gf.Array], X: Any) -> Any:

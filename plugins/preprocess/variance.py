@@ -15,6 +15,15 @@ from .lists import allowed, best_probes
 _LISTS = ("only", "exclude", "force")
 
 
+def _largest(values: gf.Array, count: int | None) -> gf.Array:
+    """The positions of the `count` largest values, in no order. Of equals, the first are taken."""
+    if count is None or count >= len(values):
+        return np.arange(len(values))
+    # Sorting the values is many times as fast as a stable sort of their positions.
+    least = np.sort(values)[-count]
+    return np.asarray(np.r_[np.flatnonzero(values > least), np.flatnonzero(values == least)][:count])
+
+
 class VarianceFilter(gf.Selector):
     """Drops constant features, and keeps the most variable of the others.
 
@@ -98,7 +107,7 @@ class VarianceFilter(gf.Selector):
             spread = np.where(allowed(features, only, exclude), spread, -1)
         self.support_ = np.zeros(len(spread), bool)
         for columns, limit in self._limits(X, features):
-            ranked = columns[np.argsort(-spread[columns], kind="stable")[:limit]]
+            ranked = columns[_largest(spread[columns], limit)]
             self.support_[ranked[spread[ranked] > 0]] = True
         self.support_[spread.argmax()] = self.support_[self.forced_] = True
         return self

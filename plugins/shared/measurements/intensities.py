@@ -46,14 +46,18 @@ def are_linear(X: gf.Array, named: str | None = None) -> bool:
 
 def without_zeros(X: gf.Array) -> gf.Array:
     """With NaN for the zeros of each sample whose other values all lie well above 0, on whichever scale."""
+    if not (X == 0).any():
+        return X
     least = np.where((X != 0) & ~np.isnan(X), X, np.inf).min(axis=1, keepdims=True, initial=np.inf)
     return np.where((X == 0) & (least > CLEAR_OF_ZERO), np.nan, X)
 
 
 def detected_logs(X: gf.Array, is_linear: bool | gf.Array) -> gf.Array:
     """On the log2 scale, with NaN for what was not detected. `is_linear` may have a row for each sample."""
-    logs = np.log2(X, out=np.full_like(X, np.nan), where=X > 0)
-    return np.where(is_linear, logs, without_zeros(X))
+    if not np.any(is_linear):
+        return np.array(without_zeros(X))
+    logs = np.log2(np.where(X > 0, X, np.nan))
+    return np.asarray(logs if np.all(is_linear) else np.where(is_linear, logs, without_zeros(X)))
 
 
 class Intensities(Measurements):
