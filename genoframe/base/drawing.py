@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import matplotlib
 import matplotlib.figure
 from cycler import cycler
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 
 from .locations import Location
 from .writing import atomic_path
@@ -56,7 +57,10 @@ def render(draw: Draw, size: tuple[float, float]) -> matplotlib.figure.Figure:
 def svg(draw: Draw, size: tuple[float, float]) -> str:
     text = io.StringIO()
     with _styled():
-        render(draw, size).savefig(text, format="svg", metadata={"Date": None, "Creator": None})
+        canvas = render(draw, size)
+        canvas.set_dpi(STYLE["savefig.dpi"])
+        # `savefig` would draw it twice, first for the layout alone.
+        FigureCanvasSVG(canvas).print_svg(text, metadata={"Date": None, "Creator": None})
     return text.getvalue()
 
 

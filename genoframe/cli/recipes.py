@@ -70,11 +70,21 @@ def _source(name: str) -> Any:
     return names[attribute]
 
 
+def _globals_of(source: Any) -> dict[str, Any]:
+    """Those of a function, of the one inside a `partial`, or of an object's `__call__`."""
+    function = inspect.unwrap(getattr(source, "func", source))
+    found: dict[str, Any] = getattr(function, "__globals__", None) or type(function).__call__.__globals__
+    return found
+
+
 def _keywords(source: Any) -> Iterator[tuple[str, type, str, Any]]:
     """The name, type, help and default of each keyword that an option can give."""
     is_function = callable(source) and not isinstance(source, type)
-    for parameter in inspect.signature(source, eval_str=True).parameters.values() if is_function else ():
+    for parameter in inspect.signature(source).parameters.values() if is_function else ():
         kind, text = parameter.annotation, ""
+        if isinstance(kind, str):
+            # With `eval_str`, the return type would import scikit-learn before any worker has been started.
+            kind = eval(kind, _globals_of(source))
         if get_origin(kind) is Annotated:
             kind, text = get_args(kind)[0], str(get_args(kind)[1])
         kinds = [type(parameter.default)] if kind is parameter.empty else get_args(kind) or [kind]

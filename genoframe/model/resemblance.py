@@ -39,12 +39,18 @@ OVERLAPPING = 0.1
 FALSE_ALARMS = 1e-4
 
 
-def _ranks(values: Array, axis: int) -> Array:
-    from scipy.stats import rankdata
-
-    known = ~np.isnan(values)
-    ranks = rankdata(np.where(known, values, np.inf), axis=axis) / (known.sum(axis=axis, keepdims=True) + 1)
-    return np.where(known, ranks, np.nan)
+def _row_ranks(values: Array) -> Array:
+    """Mid-ranks as fractions. SciPy's `rankdata` takes twice as long, for a stable sort that ties do not need."""
+    ranks, width = np.empty(values.shape), values.shape[1]
+    for rows in blocks(len(values), width, 1 << 15):
+        known = ~np.isnan(values[rows])
+        filled = np.where(known, values[rows], np.inf)
+        ordered = np.take_along_axis(filled, order := np.argsort(filled), 1)
+        starts = np.flatnonzero(np.c_[np.ones(len(filled), bool), ordered[:, 1:] != ordered[:, :-1]])
+        sizes = np.diff(starts, append=filled.size)
+        np.put_along_axis(ranks[rows], order, np.repeat(starts % width + (sizes + 1) / 2, sizes).reshape(-1, width), 1)
+        ranks[rows] /= np.where(known, known.sum(axis=1, keepdims=True) + 1, np.nan)
+    return ranks
 
 
 def _peculiarities(values: Array, n_units: int, residuals: Array | None = None) -> Array:
@@ -54,7 +60,7 @@ def _peculiarities(values: Array, n_units: int, residuals: Array | None = None) 
     """
     from sklearn.utils.extmath import randomized_svd
 
-    ranks = _ranks(values, axis=0)
+    ranks = _row_ranks(values.T).T
     ranks = centred(ranks, column_means(ranks))
     if residuals is not None:
         design = np.c_[residuals] - np.mean(residuals, axis=0)
@@ -73,7 +79,7 @@ def _signs(key: str, count: int) -> Array:
 def _standard_rows(values: Array, n_units: int) -> Array:
     """A column for each sample, in which the mean square is 1."""
     # Ranks within a sample take off its depth, and any transformation of it as a whole.
-    own = _peculiarities(_ranks(values, axis=1), n_units)
+    own = _peculiarities(_row_ranks(values), n_units)
     return np.ascontiguousarray(own.T * np.sqrt(values.shape[1]), np.float32)
 
 

@@ -31,11 +31,12 @@ def donors(values: gf.Array, may_be_faint: bool = True) -> gf.Array | None:
     if not may_be_faint:
         return None
     # What many cells share may be faint in each, and shows once the noise is projected out.
-    _, singular, axes = np.linalg.svd(units[some], full_matrices=False)
+    variances = np.linalg.eigvalsh(similarities)[-units.shape[1] :]
     shape = min(len(some), units.shape[1]) / max(len(some), units.shape[1])
-    rank = int(np.sum(singular**2 > 1.1 * np.median(singular**2) / (1 - shape / 3) * (1 + np.sqrt(shape)) ** 2))
+    rank = int(np.sum(variances > 1.1 * np.median(variances) / (1 - shape / 3) * (1 + np.sqrt(shape)) ** 2))
     if not FEWEST_DONORS - 1 <= rank <= len(some) / 4:
         return None
+    _, singular, axes = np.linalg.svd(units[some], full_matrices=False)
     # The first components may be cell types, which every donor has.
     for start in dict.fromkeys((0, 1 + int((singular[: rank - 1] / singular[1:rank]).argmax()))):
         projected = gf.unit_rows(units @ (axes[start:rank].T / singular[start:rank]))
