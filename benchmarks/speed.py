@@ -15,6 +15,7 @@ import numpy as np
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
+import runs
 from common import best_seconds, print_table, run_r
 from threadpoolctl import threadpool_limits
 
@@ -29,22 +30,17 @@ FIT = (
 
 def run(release: Path | None, folder: Path, *arguments: object) -> tuple[float, float]:
     """Seconds, and the highest sum of the resident gigabytes of the process and its workers."""
-    environment = os.environ | ({"PYTHONPATH": str(release)} if release else {})
+    python = release.resolve() / ".venv/bin/python" if release else sys.executable
     began, peak = time.perf_counter(), 0
-    process = psutil.Popen(
-        [sys.executable, *map(str, arguments)],
-        cwd=folder,
-        env=environment,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-    )
+    with (folder / "errors.txt").open("w") as errors:
+        process = psutil.Popen([python, *map(str, arguments)], cwd=folder, stdout=subprocess.DEVNULL, stderr=errors)
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):
             peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
         with suppress(psutil.TimeoutExpired):
             process.wait(0.25)
     if process.returncode:
-        raise SystemExit(f"{arguments} failed: {process.stderr.read().decode()}")
+        raise SystemExit(f"{arguments} failed: {(folder / 'errors.txt').read_text()}")
     return time.perf_counter() - began, peak / 1e9
 
 
@@ -102,7 +98,7 @@ def commands(name: str, folder: Path) -> list[tuple[object, ...]]:
     """Writes the input. The last command is the one to time."""
     program, out = ("-m", "genoframe"), ("--target", "y", "--out", "out")
     if name in ("train", "compare"):
-        write_table(folder / "x.parquet", *{"train": (500, 55_000), "compare": (1000, 5000)}[name])
+        write_table(folder / "x.parquet", *{"train": (450, 48_000), "compare": (400, 4000)}[name])
         return [
             (*program, "convert", "x.parquet", "out/x.parquet"),
             (*program, name, "out/x.parquet", "--target", "y", "--out", "out/run"),
@@ -143,7 +139,7 @@ def relationship_matrix(folder: Path) -> None:
 
 GLMNET = """
 suppressMessages(library(glmnet))
-X <- matrix(readBin("x.bin", "double", 500 * 55000), 500); y <- rep(1:0, 250); fold <- rep(1:5, each = 100)
+X <- matrix(readBin("x.bin", "double", 450 * 48000), 450); y <- rep(1:0, 225); fold <- rep(1:5, each = 90)
 fit <- function(k) cv.glmnet(X[fold != k, ], y[fold != k], family = "binomial", nfolds = 5)
 writeLines(format(system.time(parallel::mclapply(0:5, fit, mc.cores = 2))[[3]]), "seconds")
 """
@@ -167,7 +163,7 @@ def peers(folder: Path) -> None:
     (folder / "out").mkdir()
     ours = [run(None, folder, *line, *("--repeats", 1) * ("train" in line))[0] for line in commands("train", folder)]
     X = gf.read(folder / "out/x.parquet").X
-    beside_r("`train --repeats 1`, 500 x 55,000", ours[-1], "nested `cv.glmnet`", GLMNET, X)
+    beside_r("`train --repeats 1`, 450 x 48,000", ours[-1], "nested `cv.glmnet`", GLMNET, X)
 
     write_bed(folder / "x", 3000, 50_000)
     work, (seconds, _) = "GBLUP, 3,000 x 50,000", run(None, folder, "-c", FIT, "x.bed", "x.csv")
@@ -184,28 +180,49 @@ def peers(folder: Path) -> None:
     print_table("Beside other programs, on two cores", header, [[*row, row[3] / row[1]] for row in rows])
 
 
+def each_run(folder: Path, data: Path | None, kinds: list[str] | None) -> None:
+    """Seconds from the shell and from Python, for each kind of run in runs.py."""
+    inputs = {"usual": runs.simulated(folder, 1), "10 times": runs.simulated(folder, 10)}
+    inputs |= {"public": runs.public(folder, data.resolve())} if data else {}
+    # This imports the libraries.
+    gf.analyze("signature", gf.read(gf.DEMO_DATA), "label")
+    rows: dict[str, list[str]] = {}
+    for size, found in inputs.items():
+        for kind, one in found:
+            if kind in (kinds or [kind]):
+                seconds = run(None, folder, "-m", "genoframe", *one.arguments())[0], one.seconds_from_python()
+                rows.setdefault(kind, [kind]).extend(f"{value:.1f}" for value in seconds)
+                print(kind, size, *rows[kind][-2:], file=sys.stderr)
+    header = [f"{size}: {place}" for size in inputs for place in ("shell", "Python")]
+    print_table("Seconds for each kind of run", ["run", *header], rows.values())
+
+
 def main() -> None:
     works = ["train", "permutations", "genotypes", "compare", "predict", "relationships", "peers", "wide", "tall"]
+    works.append("runs")
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--release", type=Path, help="a folder into which pip has installed the release to compare with"
-    )
+    parser.add_argument("data", type=Path, nargs="?", help="the folder of public data sets, for `runs`")
+    parser.add_argument("--release", type=Path, help="a checkout of the release to compare with, with its .venv")
+    parser.add_argument("--kinds", nargs="+", help="the rows of `runs` to time; by default all")
     parser.add_argument("--only", nargs="+", choices=works, default=works)
     arguments, rows = parser.parse_args(), []
+    tables = {"relationships": relationship_matrix, "peers": peers}
+    tables["runs"] = partial(each_run, data=arguments.data, kinds=arguments.kinds)
     for name in arguments.only:
         with tempfile.TemporaryDirectory() as scratch:
-            if name in ("relationships", "peers"):
-                (peers if name == "peers" else relationship_matrix)(Path(scratch))
+            if name in tables:
+                tables[name](Path(scratch))
                 continue
             *before, timed = commands(name, Path(scratch))
             found = []
-            # 0.2.0 would need 120 GB for the tall one.
-            for release in [None, *[arguments.release] * bool(arguments.release and name != "tall")]:
+            for release in [None, *[arguments.release] * bool(arguments.release)]:
                 shutil.rmtree(Path(scratch, "out"), ignore_errors=True)
                 Path(scratch, "out").mkdir()
                 for command in before:
                     run(release, Path(scratch), *command)
-                found += min(run(release, Path(scratch), *timed) for _ in range(5 if name == "predict" else 1))
+                found += min(
+                    run(release, Path(scratch), *timed) for _ in range({"predict": 5, "train": 3}.get(name, 1))
+                )
             rows.append([name, *found, *([found[2] / found[0]] if len(found) > 2 else [""] * 3)])
             print(*rows[-1], file=sys.stderr)
     if rows:
