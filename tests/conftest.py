@@ -1,14 +1,23 @@
+import gc
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from genoframe.base.workers import collect_seldom
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+collect_seldom()
 
 
 def pytest_addoption(parser):
     parser.addoption("--simulations", type=int, default=40, help="runs of each scenario in tests/statistics")
+
+
+def pytest_collection_finish():
+    # The garbage collector need not search the libraries and the collected tests again and again.
+    gc.freeze()
 
 
 @pytest.fixture

@@ -1,12 +1,15 @@
 """What a run was made with: components, citations and versions."""
 
 import platform
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 
 from ..base.protocols import walk
 from ..base.registry import Component, current_registry
 
 LIBRARIES = ("genoframe", "numpy", "scipy", "scikit-learn", "pyarrow")
+# Each reading parses a file, and the code that is running stays the same.
+_version = cache(version)
 
 
 def components_of(pipeline: object) -> list[Component]:
@@ -19,7 +22,7 @@ def versions(pipeline: object) -> dict[str, str]:
     found = {"python": platform.python_version()}
     for name in (*LIBRARIES, *(record.origin for record in components_of(pipeline))):
         try:
-            found[name] = found.get(name) or version(name)
+            found[name] = _version(name)
         except PackageNotFoundError:
             # A component may be registered by the running program.
             continue

@@ -173,7 +173,7 @@ def test_noise_scores_at_chance_though_only_the_cases_have_an_assay():
 def test_a_repeat_in_one_assay_keeps_its_samples_together():
     parts = assays(40)
     parts["protein"].X[1] = parts["protein"].X[0]
-    evaluation = gf.evaluate("signature", gf.combine(parts), "label", repeats=1, n_jobs=1)
+    evaluation = gf.evaluate("signature", gf.combine(parts), "label", repeats=1, permutations=0, n_jobs=1)
     assert evaluation.study.repeated_ids == [["p0-0000", "p0-0001"]]
 
 
