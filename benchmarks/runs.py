@@ -31,7 +31,8 @@ class Run(NamedTuple):
     def arguments(self) -> list[object]:
         values = {name: ",".join(one) if isinstance(one, tuple) else one for name, one in self.options.items()}
         flags = [part for name, value in values.items() for part in (f"--{name}", value)]
-        return [self.command, *self.files, *flags, "--out", "out.toml" if self.command == "plan" else "out"]
+        out = ["out.toml", "--force"] if self.command == "plan" else ["out"]
+        return [self.command, *self.files, *flags, "--out", *out]
 
     def seconds_from_python(self) -> float:
         options, began = dict(self.options), time.perf_counter()

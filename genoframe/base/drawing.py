@@ -60,7 +60,8 @@ def svg(draw: Draw, size: tuple[float, float]) -> str:
         canvas = render(draw, size)
         canvas.set_dpi(STYLE["savefig.dpi"])
         # `savefig` would draw it twice, first for the layout alone.
-        FigureCanvasSVG(canvas).print_svg(text, metadata={"Date": None, "Creator": None})
+        writer: Any = FigureCanvasSVG(canvas)
+        writer.print_svg(text, metadata={"Date": None, "Creator": None})
     return text.getvalue()
 
 

@@ -57,10 +57,10 @@ class Comparison(Presentable):
     best : Evaluation
         The winner's evaluation.
     nested : Evaluation
-        The winner's evaluation, with its scores and their intervals corrected for its having been picked. In each of 200
-        bootstrap resamples of the samples, or of their groups, a winner is picked by its held-out predictions and scored
-        on those that the resample left out. The fall from its usual score counts 1.5 times in cross-validation, where
-        those left out have trained the models for the others. The `predictions` are the winner's own.
+        The winner's evaluation, with its scores and their intervals corrected for its having been picked. In each of
+        200 bootstrap resamples of the samples, or of their groups, a winner is picked by its held-out predictions and
+        scored on those that the resample left out. The fall from its usual score counts 1.5 times in cross-validation,
+        where those left out have trained the models for the others. The `predictions` are the winner's own.
     evaluations : dict of str to Evaluation
         Each pipeline's evaluation, the best first.
     wins : dict of str to float

@@ -90,7 +90,8 @@ class Bootstrap:
         found, codes = np.unique(units[tested] if np.ptp(units[tested]) else tested, return_inverse=True)
         self.units = np.zeros(len(units), int)
         self.units[tested] = codes
-        draws = np.random.default_rng((study.seed, 2**32, 1)).integers(len(found), size=(RESAMPLES, len(found)))
+        rng = np.random.default_rng((study.seed, 2**32, 1))
+        draws = (rng.integers(len(found), size=len(found)) for _ in range(RESAMPLES))
         self.counts = np.array([np.bincount(row, minlength=len(found)) for row in draws], np.uint8)
         self.picks = _orders(rivals, self.counts, self.units)[0]
         self.stretch = 1 + TRAINING_LUCK * _mutual_share(plan, len(units))
@@ -108,13 +109,15 @@ class Bootstrap:
 
     def corrected(self, found: Estimate, metric: Metric, rounds: Sequence[Sequence[HeldOut]]) -> Estimate:
         """The first rival's score and its limits, all moved by the optimism."""
-        moved = np.clip(np.array(found) - self.optimism(metric, rounds), *sorted((metric.best, metric.worst)))
+        low, high = sorted((metric.best, metric.worst))
+        moved = np.clip(np.array(found) - self.optimism(metric, rounds), low, high)
         return float(moved[0]), float(moved[1]), float(moved[2])
 
     def correct(self, scores: Scores, rivals: Sequence[Scores]) -> None:
         """Give `scores` the metrics and the intervals of the first rival, without their optimism."""
+        own = {name: value for name, value in rivals[0].metrics.items() if name in scores.metrics}
         scores.metrics, scores._limits = {}, {}
-        for name, value in rivals[0].metrics.items():
+        for name, value in own.items():
             rounds = [one.basis(name)[1] if name in one.metrics else [] for one in rivals]
             value, low, high = self.corrected((value, *rivals[0].intervals[name]), rivals[0].definitions[name], rounds)
             scores.metrics[name], scores._limits[name] = value, (low, high)
