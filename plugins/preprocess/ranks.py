@@ -62,6 +62,12 @@ class Mapped(gf.Matrix):
         sums, (starts, stops) = np.r_[0, np.cumsum(reference - reference[0])], ranking.ties.T
         self.codes, self.samples = ranking.codes, rows
         self.table = np.r_[reference, reference[0] + (sums[stops] - sums[starts]) / (stops - starts)].astype(self.dtype)
+        self.is_part = False
+
+    def take(self, rows: gf.Array | slice = slice(None), columns: gf.Array | slice = slice(None)) -> Self:
+        part = super().take(rows, columns)
+        part.is_part = True
+        return part
 
     def read(self, rows: gf.Array, columns: gf.Array) -> gf.Array:
         values = np.empty((len(rows), len(columns)), self.dtype)
@@ -71,15 +77,14 @@ class Mapped(gf.Matrix):
 
     def moments(self) -> Any:
         """Summed as the values are looked up, which takes half the time of reading them first."""
-        has_all_columns = np.array_equal(self._columns, np.arange(self.codes.shape[1]))
-        if len(self) > 1 and has_all_columns and self.table.dtype == np.float32:
-            return self.once("summed", self._summed)
-        return super().moments()
+        if self.is_part or not self.size or self.table.dtype != np.float32:
+            return super().moments()
+        return self.once("summed", self._summed)
 
     def _summed(self) -> Any:
         first = self.take(slice(1)).moments()
         found = np.outer([1, 0, 0, 1, 1], first.means)
-        _ranks.add_moments(self.codes, self.samples[self._rows], self.table, found)
+        _ranks.add_moments(self.codes, np.ascontiguousarray(self.samples), self.table, found)
         origins, sums, squares, lows, highs = found
         return first._replace(
             counts=first.counts * len(self),
