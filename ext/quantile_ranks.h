@@ -8,7 +8,7 @@
 
 #define GF_STREAMS 8 /* rows that are read side by side, since one alone leaves the processor waiting for memory */
 
-/* The rows of `moments` are the origin, the sum of deviations from it, that of their squares, the least and greatest. */
+/* The rows of `moments`: the origin, the sum of deviations from it, that of their squares, the least and greatest. */
 GF_INLINE void gf_add_looked_up(const int32_t *codes, ptrdiff_t n, const ptrdiff_t *rows, int n_rows,
                                 const float *restrict table, double *restrict moments) {
     GF_INDEPENDENT for (ptrdiff_t j = 0; j < n; j++) {
