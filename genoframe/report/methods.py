@@ -270,8 +270,11 @@ def methods_of(
         citations = [citation for one in found for citation in one.citations]
     else:
         text = (
-            f"The recipes {listing(steps, 50)} were compared on the same splits. To estimate the performance of the "
-            "best one without selection bias, it was also chosen anew in each split, by nested cross-validation."
+            f"The recipes {listing(steps, 50)} were compared on the same splits. The scores of the best one and their "
+            "intervals were corrected for its selection by a bootstrap of the held-out predictions (Tsamardinos, "
+            "Greasidou and Borboudakis 2018): it was chosen anew in each of 200 resamples of the independent units, "
+            "and scored on the units left out. Where those had also trained the models, the fall from its usual "
+            "score was multiplied by up to 1.5."
         )
         texts, n_preparing = [text], 0
         citations = [record.citation for record in components_of(steps)]

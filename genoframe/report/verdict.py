@@ -202,7 +202,7 @@ def verdict(evaluation: Evaluation | None, target: str) -> Verdict:
 
 
 def comparison_verdict(ranked: Mapping[str, Evaluation], nested: Evaluation) -> Verdict:
-    """The verdict on a comparison, which rests on the nested estimate and not on the score of the first ranked."""
+    """The verdict on a comparison, which rests on the corrected estimate and not on the score of the first ranked."""
     best, *others = ranked.values()
     honest = verdict(nested, best.study.outcome.title)
     if honest.status == "not validated":
@@ -210,7 +210,7 @@ def comparison_verdict(ranked: Mapping[str, Evaluation], nested: Evaluation) -> 
     metric = best.criterion
     sentences = [
         f"{best.name} scores highest, with {metric.title} {best.describe(metric.name)}. {how_to_read(metric)}",
-        "A winner's own score is optimistic. With the winner picked within each fold, by nested cross-validation, "
+        "A winner's own score is optimistic. Corrected for picking it, by a bootstrap of the held-out predictions, "
         f"{metric.title} is {nested.describe(metric.name)}: that is the figure to report.",
     ]
     sentences += _permutation(nested)
