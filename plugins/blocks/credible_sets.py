@@ -7,13 +7,12 @@ from scipy.special import expit, log_expit
 
 import genoframe as gf
 
+from ..shared.mixed.scan import LINKED
 from .signals import Draws
 
 COVERAGE = 0.95
 SUGGESTIVE = 0.5
 """A less probable locus is dropped."""
-LINKED = 0.25
-"""A SNP with a lower r^2 with the lead SNP is no part of its locus."""
 ONE_PEAK = 0.5
 """Two loci whose lead SNPs have this r^2, and whose effects go the same way, are taken to flank one untyped variant."""
 

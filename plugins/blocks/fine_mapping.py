@@ -9,10 +9,10 @@ import genoframe as gf
 
 from ..shared.linear.relationship import column_products
 from ..shared.mixed.animal_model import AnimalModel
-from ..shared.mixed.reml import ROUGHLY, MixedFit, fit_mixed
+from ..shared.mixed.reml import MixedFit, Term, fit_mixed
 from ..shared.mixed.saddlepoint import residuals_of
-from ..shared.mixed.scan import Scan, is_one_region
-from .credible_sets import LINKED, SUGGESTIVE, Locus, gather_loci, joined_where_one_peak
+from ..shared.mixed.scan import LINKED, Scan, is_one_region, variances_beside
+from .credible_sets import SUGGESTIVE, Locus, gather_loci, joined_where_one_peak
 from .signals import Prior, Statistics, sample_signals
 
 MOST_ROUNDS = 4
@@ -72,14 +72,18 @@ def fine_map(model: AnimalModel, found: Scan, layout: gf.Layout, parts: gf.Array
     In a cross, a few loci look much like a polygenic term, which would then hide them all. So a chromosome on which the
     scan has a peak is expected to hold a locus, and the polygenic variance is what remains beside those peaks.
     """
-    order, is_polygenic, chromosomes = layout.order, not is_one_region(layout), parts + 1
+    order, chromosomes = layout.order, parts + 1
     leads = peaks = peaks_of(found, order, chromosomes)
     shares = np.bincount(chromosomes[order], minlength=chromosomes.max() + 1) / len(order)
     favour = np.ones(len(shares))
     favour[chromosomes[peaks]] = 1 / shares[chromosomes[peaks]]
-    fit = model.fit if is_polygenic else None
+    seen, terms, fit = model.observations, model.terms, model.fit
+    if is_one_region(layout):
+        terms = terms[1:]
+        fit = fit_mixed(terms, seen.basis, seen.y, None, seen.pure_error)
+    assert fit
     for rounds_left in reversed(range(MOST_ROUNDS)):
-        background = _background(model, leads, fit, is_polygenic)
+        background = _background(model, terms, leads, fit)
         fit, snps = background.fit, _candidates(background, found, order, leads)
         Z, prior = background.genotypes(snps), Prior(len(order), chromosomes[snps], favour[chromosomes[snps]])
         statistics, units = background.statistics(Z), gf.unit_rows(Z.T)
@@ -112,18 +116,12 @@ def _leads(loci: list[Locus]) -> gf.Array:
     return np.array([locus.lead for locus in loci], int)
 
 
-def _background(model: AnimalModel, leads: gf.Array, earlier: MixedFit | None, is_polygenic: bool) -> Background:
+def _background(model: AnimalModel, terms: list[Term], leads: gf.Array, earlier: MixedFit) -> Background:
     """The variances are fitted with the leads as fixed effects, or the polygenic term would keep their share."""
-    if earlier and earlier is model.fit and not len(leads):
+    seen, variances = model.observations, variances_beside(model, terms, leads, earlier)
+    if np.allclose(variances, earlier.variances, 1e-9, 0):
         return Background(model, earlier)
-    seen, terms = model.observations, model.terms if is_polygenic else model.terms[1:]
-    Z = model.lift(gf.centred(model.kinship.X[:, leads], model.kinship.means[leads]))
-    left, singular, _ = np.linalg.svd(np.c_[seen.basis, Z / np.linalg.norm(Z, axis=0)], full_matrices=False)
-    basis, start = left[:, singular > 1e-7], earlier.variances if earlier else None
-    # Loci that explain the trait entirely leave nothing from which to estimate a variance.
-    if len(terms) > 1 and np.sum((seen.y - basis @ (basis.T @ seen.y)) ** 2) > 1e-12 * np.var(seen.y):
-        start = fit_mixed(terms, basis, seen.y, start, seen.pure_error, tolerance=ROUGHLY).variances
-    return Background(model, fit_mixed(terms, seen.basis, seen.y, start, seen.pure_error, tolerance=np.inf))
+    return Background(model, fit_mixed(terms, seen.basis, seen.y, variances, seen.pure_error, tolerance=np.inf))
 
 
 def _candidates(background: Background, found: Scan, order: gf.Array, leads: gf.Array) -> gf.Array:

@@ -13,7 +13,8 @@ import genoframe as gf
 
 from ..shared.mixed.saddlepoint import CasesAndControls, residuals_of
 from ..shared.mixed.scan import Scan, by_p_value, is_one_region, scan_figures, scan_note
-from ..shared.mixed.shared_environment import FAMILY, GROUP, LIKELY_FAMILY
+from ..shared.mixed.shared_environment import FAMILY, GROUP
+from ..shared.mixed.structure import STRUCTURE
 from . import KIM_XING
 from .credible_sets import COVERAGE, SUGGESTIVE, Locus
 from .findings import block_outputs
@@ -232,8 +233,8 @@ class LocusReport:
     def _method(self, filtering: str) -> gf.Method:
         model, citations = self.mapped.background.model, []
         assert model.fit
-        own = {FAMILY: "families", GROUP: "groups of samples", LIKELY_FAMILY: "families as the genotypes predict them"}
-        effects = [own.get(name, name) for name in model.observations.kernels]
+        own = {FAMILY: "families", GROUP: "groups of samples"}
+        effects = [own.get(name, name.strip()) for name in model.observations.kernels]
         effects[:0] = [] if is_one_region(self.layout) else ["genomic relationships"]
         sentences = [filtering, f"Each was tested in a mixed model with random effects of {gf.listing(effects, 20)}."]
         if not effects:
@@ -241,6 +242,11 @@ class LocusReport:
         if (self.parts >= 0).any():
             sentences.append("Its chromosome was left out of the relationships (Yang et al. 2014).")
             citations.append(LEAVE_ONE_OUT)
+        if STRUCTURE in model.observations.kernels:
+            sentences.append(
+                "The effect of population structure had a Gaussian covariance over the canonical variates that the "
+                "parts of the genome have in common."
+            )
         if residuals := residuals_of(model, model.fit):
             source = "each individual's risk" if isinstance(residuals, CasesAndControls) else "the observed residuals"
             sentences.append(f"P-values came from a saddlepoint approximation (Zhou et al. 2018) based on {source}.")

@@ -13,8 +13,9 @@ from ..shared.mixed.animal_model import AnimalModel, records_of
 from ..shared.mixed.environments import fit_trial
 from ..shared.mixed.kinship import kinship_of
 from ..shared.mixed.liability import liability_slope
-from ..shared.mixed.scan import is_one_region, parts_left_out, scan_genome, scan_table
-from ..shared.mixed.shared_environment import shared_effects
+from ..shared.mixed.scan import is_one_region, parts_left_out, scan_genome, scan_table, structure_of
+from ..shared.mixed.shared_environment import with_shared_effects
+from ..shared.mixed.structure import Structure
 from . import locus_report
 from .fine_mapping import fine_map
 from .regions import blocks_of, regions_of, sample_blocks
@@ -88,9 +89,9 @@ def map_loci(
     X, features = compact(screen.transform(X)), features.filter(screen.support_)
     fixed = FixedEffects(len(y), gf.covariate_matrix(covariates, len(y)), gf.sample_weights(sample_weight, len(y)))
     records = records_of(y, fixed.covariates, sample_weight, records)
-    model = _model(X, records, families, groups, n_jobs, progress)
     layout, parts = gf.lay_out(features), parts_left_out(features)
-    found = scan_genome(model, features, parts, not is_one_region(layout), progress)
+    model, structure = _model(X, with_shared_effects(records, families, groups), layout, parts, n_jobs, progress)
+    found = scan_genome(model, features, parts, not is_one_region(layout), structure, progress)
     if np.isnan(found.p_values).all():
         raise gf.GenoframeError("No SNP can be tested, since the covariates explain them all. Leave some out.")
     layout = layout.keep(~np.isnan(found.p_values))
@@ -113,13 +114,14 @@ def map_loci(
 
 
 def _model(
-    X: Any, records: gf.Records, families: Any, groups: Any, n_jobs: int | None, progress: gf.Progress | None
-) -> AnimalModel:
+    X: Any, records: gf.Records, layout: gf.Layout, parts: gf.Array, n_jobs: int | None, progress: gf.Progress | None
+) -> tuple[AnimalModel, Structure]:
     """The model of no locus. An interaction with environments is left in the residual, as main effects are sought."""
     if not gf.varies(X).any():
         raise gf.GenoframeError("No SNP varies among the samples that have the trait.")
     kinship = kinship_of(X, gf.column_means(X), records, n_jobs, progress)
-    model = fit_trial(kinship, *shared_effects(kinship, records, families, groups)).model
+    structure = structure_of(kinship, layout, parts)
+    model = fit_trial(kinship, records, structure.kernels).model
     if not model.fit:
         raise gf.GenoframeError("The covariates explain the trait entirely, so nothing is left to map. Leave some out.")
-    return model
+    return model, structure

@@ -5,7 +5,8 @@ SNP's probability allows for the doubt about its neighbours' effects.
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,11 @@ class Statistics:
     total: float
     """y'Py."""
     freedom: int
+
+    @cached_property
+    def marginal(self) -> gf.Array:
+        """Each SNP's own information, side by side in memory."""
+        return self.information.diagonal().copy()
 
 
 class Prior(NamedTuple):
@@ -68,7 +74,7 @@ class _Choice(NamedTuple):
 
 def _one_more(statistics: Statistics, prior: Prior, others: tuple[int, ...]) -> _Choice:
     """The posterior of a further signal. Each of the `others` is a SNP times the number of sizes, plus its size."""
-    information, marginal = statistics.information, statistics.information.diagonal()
+    information, marginal = statistics.information, statistics.marginal
     own, scores, total = marginal, statistics.scores, statistics.total
     snps, sizes = np.divmod(np.array(others, int), len(SIZES))
     if others:
@@ -78,12 +84,13 @@ def _one_more(statistics: Statistics, prior: Prior, others: tuple[int, ...]) -> 
         rows, explained = inverse @ rows, inverse @ scores[snps]
         own = np.maximum(own - np.einsum("ij,ij->j", rows, rows), 0)
         scores, total = scores - explained @ rows, total - explained @ explained
-    precisions = own + marginal / SIZES
+    shrinkage = marginal / SIZES
+    precisions = own + shrinkage
     # The scale of the background is integrated out too, which matters in a small cross.
     logs = np.log1p(-np.minimum(scores**2 / total / precisions, 1 - 1e-12)) * (-statistics.freedom / 2)
     logs[:, snps] = -1e300
     top = logs.max()
-    weights = np.exp(logs - top) * np.sqrt(marginal / SIZES / precisions) * SIZE_SHARES
+    weights = np.exp(logs - top) * np.sqrt(shrinkage / precisions) * SIZE_SHARES
     is_first = np.bincount(prior.chromosomes[snps], minlength=prior.chromosomes.max() + 1) == 0
     weights *= np.where(is_first[prior.chromosomes], prior.favour, 1)
     cumulative = np.cumsum(weights.T)
@@ -103,13 +110,12 @@ def sample_signals(statistics: Statistics, prior: Prior, n_chains: int, n_sweeps
         slots: dict[int, int] = {}
         for sweep in range(-BURN_IN, n_sweeps):
             # A logistic variate falls under the log odds with just their probability.
-            for slot, (hurdle, place) in enumerate(
-                zip(rng.logistic(size=MOST_SIGNALS), rng.random(MOST_SIGNALS), strict=True)
-            ):
+            hurdles, places = rng.logistic(size=MOST_SIGNALS).tolist(), rng.random(MOST_SIGNALS).tolist()
+            for slot, (hurdle, place) in enumerate(zip(hurdles, places, strict=True)):
                 slots.pop(slot, None)
                 choice = choice_given(tuple(sorted(slots.values())))
                 # Any of the empty slots could hold the further signal.
-                if hurdle < choice.log_odds - np.log(MOST_SIGNALS - len(slots)):
+                if hurdle < choice.log_odds - log(MOST_SIGNALS - len(slots)):
                     slots[slot] = int(choice.cumulative.searchsorted(place * choice.cumulative[-1]))
                     if sweep >= 0:
                         kept.append(

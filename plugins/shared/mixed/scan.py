@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,12 +14,14 @@ from scipy.special import chdtri, ndtr, ndtri, stdtr
 import genoframe as gf
 
 from ..linear.calls import compact
-from ..linear.relationship import relationships
+from ..linear.relationship import column_products, relationships
 from ..ploidy import stated_ploidy
 from .animal_model import AnimalModel
-from .reml import ROUGHLY, Term, fit_mixed
+from .kinship import Kinship
+from .reml import ROUGHLY, MixedFit, Term, fit_mixed
 from .saddlepoint import CENTRE, CasesAndControls, Residuals, residuals_of
-from .shared_environment import with_families
+from .shared_environment import with_effects
+from .structure import Structure, find_structure
 from .whitening import Whitening
 
 if TYPE_CHECKING:
@@ -32,7 +35,9 @@ MOST_PARTS = 40
 LARGEST_SHARE = 0.75
 """A chromosome with more of the SNPs than this stays in, since the others say too little about kinship."""
 WORTH_REFITTING = 0.05
-"""The variances are fitted again without a chromosome if that changes the weighted sum of squares by this share."""
+"""The variances are fitted again without a chromosome, or beside a SNP, that holds this share of the sum of squares."""
+LINKED = 0.25
+"""A SNP with a lower r^2 with the lead SNP is no part of its locus."""
 BLOCK = 512
 WORKING_BYTES = 2e9
 """Chromosomes are tested side by side while their matrices fit in about this much memory."""
@@ -86,50 +91,117 @@ def parts_left_out(features: pa.Table) -> gf.Array:
 
 
 def scan(model: AnimalModel, features: Any = None, families: Any = None, groups: Any = None) -> Scan:
-    """The scan of a model, to which effects of the families and the groups are added first."""
+    """The scan of a model, to which effects of the families, the groups and any structure are added first."""
     table = gf.feature_table(features, len(model.kinship.means))
-    is_polygenic = not is_one_region(gf.lay_out(table))
-    return scan_genome(with_families(model, families, groups), table, parts_left_out(table), is_polygenic)
+    layout, parts = gf.lay_out(table), parts_left_out(table)
+    structure = structure_of(model.kinship, layout, parts)
+    model = with_effects(model, families, groups, structure.kernels)
+    return scan_genome(model, table, parts, not is_one_region(layout), structure)
+
+
+def structure_of(kinship: Kinship, layout: gf.Layout, parts: gf.Array) -> Structure:
+    """One region shows none, since what its SNPs have in common is a haplotype."""
+    return Structure({}) if is_one_region(layout) else find_structure(kinship, layout, parts)
 
 
 def scan_genome(
-    model: AnimalModel, features: pa.Table, parts: gf.Array, is_polygenic: bool, progress: gf.Progress | None = None
+    model: AnimalModel,
+    features: pa.Table,
+    parts: gf.Array,
+    is_polygenic: bool,
+    structure: Structure,
+    progress: gf.Progress | None = None,
 ) -> Scan:
-    """A Wald test of each SNP, whose one of the `parts` is left out of the relationships."""
+    """A Wald test of each SNP, whose one of the `parts` is left out of the relationships.
+
+    It stays in for as much of the additive variance as may be due to structure that the model's effect misses.
+    Where no part can be left out, a peak that holds most of the polygenic variance is tested beside the rest of it.
+    """
     assert model.fit
     seen, terms, whole = model.observations, model.terms, model.fit
+    left_out = 1 - structure.missed_variance(model) / whole.variances[0]
     if not is_polygenic:
         terms = terms[1:]
         whole = fit_mixed(terms, seen.basis, seen.y, None, seen.pure_error)
     residuals, results = residuals_of(model, whole), np.full((5, len(features)), np.nan)
     n_workers = int(np.clip(WORKING_BYTES / (32 * len(seen.y) ** 2), 1, gf.thread_count(model.kinship.n_jobs)))
     n_jobs = model.kinship.n_jobs if n_workers == 1 else 1
+
+    def test(whitening: Whitening, snps: gf.Array) -> None:
+        blocks = np.split(snps, range(BLOCK, len(snps), BLOCK))
+        results[:, snps] = np.hstack(gf.thread_map(partial(_test, model, whitening, residuals), blocks, n_jobs))
+
+    stays_in = is_polygenic and np.mean(parts < 0) > 0.5
+    if left_out <= 0:
+        parts = np.full(len(parts), -1)
     with gf.tally(progress, "Scan", len(features)) as count:
 
         def test_part(part: int) -> None:
             snps = np.flatnonzero(parts == part)
-            whitening = Whitening(terms, whole.variances, seen) if part < 0 else _without(model, snps, n_jobs)
-            test = partial(_test, model, whitening, residuals)
-            results[:, snps] = np.hstack(gf.thread_map(test, np.split(snps, range(BLOCK, len(snps), BLOCK)), n_jobs))
+            whitening = Whitening(terms, whole.variances, seen) if part < 0 else _without(model, snps, left_out, n_jobs)
+            test(whitening, snps)
             count(len(snps))
 
         gf.thread_map(test_part, np.unique(parts).tolist(), n_workers)
+    if stays_in and len(peak := _large_peak(model)):
+        remaining = variances_beside(model, terms, peak[:1], whole)
+        is_genomic = [True, *(name in structure.kernels for name in seen.kernels), False]
+        # A SNP that merely marks one family of several leaves most of their variance.
+        if remaining[is_genomic].sum() < whole.variances[is_genomic].sum() / 2:
+            test(Whitening(terms, remaining, seen), peak)
     effects, errors, p_values, discounts, log_odds = results
     frequencies, counts = _frequencies(model, features)
     is_binary = isinstance(residuals, CasesAndControls)
     return Scan(effects, errors, p_values, frequencies, counts, discounts, log_odds if is_binary else None)
 
 
-def _without(model: AnimalModel, snps: gf.Array, n_jobs: int | None) -> Whitening:
-    """The model whose relationships come from all the other SNPs."""
+def _large_peak(model: AnimalModel) -> gf.Array:
+    """The SNP that alone fits best and then those linked to it, if it may have swollen the polygenic variance."""
+    kinship, seen = model.kinship, model.observations
+    y = seen.y - seen.basis @ (seen.basis.T @ seen.y)
+    scores = column_products(kinship.X, kinship.means, model.gather(y) / np.linalg.norm(y), kinship.n_jobs)
+    strengths = scores**2 / np.maximum(gf.as_matrix(kinship.X).moments().variances, 1e-12)
+    best = int(np.nanargmax(strengths.astype(np.float32)))
+    z = gf.centred(kinship.X[:, [best]], kinship.means[[best]])[:, 0]
+    if scores[best] ** 2 <= WORTH_REFITTING * np.sum(model.lift(z) ** 2):
+        return np.empty(0, int)
+    blocks = gf.blocks(len(scores), len(z))
+    linkage = np.concatenate([gf.unit_rows(gf.centred(kinship.X[:, b], kinship.means[b]).T) @ z for b in blocks])
+    return np.r_[best, np.setdiff1d(np.flatnonzero(linkage**2 >= LINKED * (z @ z)), best)]
+
+
+def variances_beside(model: AnimalModel, terms: list[Term], snps: gf.Array, fit: MixedFit) -> gf.Array:
+    """The variances of a fit of those terms, once the SNPs are fixed effects too."""
+    seen = model.observations
+    Z = model.lift(gf.centred(model.kinship.X[:, snps], model.kinship.means[snps]))
+    Z = Z / np.linalg.norm(Z, axis=0)
+    left, singular, _ = np.linalg.svd(Z - seen.basis @ (seen.basis.T @ Z), full_matrices=False)
+    added = left[:, singular > 1e-7]
+    basis = np.c_[seen.basis, added]
+    # SNPs that explain the trait entirely leave nothing from which to estimate a variance.
+    is_explained = np.sum((seen.y - basis @ (basis.T @ seen.y)) ** 2) <= 1e-12 * np.var(seen.y)
+    if len(terms) == 1 or not added.size or is_explained:
+        return fit.variances
+    # The first step needs no inverse, since further fixed effects only take a few directions out of P.
+    projected = fit.projection @ added
+    root = np.linalg.cholesky(added.T @ projected)
+    removed = np.linalg.solve(root, projected.T)
+    projection = -removed.T @ removed
+    projection += fit.projection
+    known = replace(fit, projection=projection, log_determinant=fit.log_determinant + 2 * np.log(root.diagonal()).sum())
+    return fit_mixed(terms, basis, seen.y, fit.variances, seen.pure_error, tolerance=ROUGHLY, known=known).variances
+
+
+def _without(model: AnimalModel, snps: gf.Array, left_out: float, n_jobs: int | None) -> Whitening:
+    """The model whose relationships have lost that share of what those SNPs add to them."""
     assert model.fit
     kinship, seen, variances = model.kinship, model.observations, model.fit.variances
     own = relationships(compact(gf.as_matrix(kinship.X).take(columns=snps)), kinship.means[snps], n_jobs, None)
-    share = own.diagonal().mean(dtype=float) / kinship.scale / kinship.genomic.diagonal().mean(dtype=float)
+    share = left_out * own.diagonal().mean(dtype=float) / kinship.scale / kinship.genomic.diagonal().mean(dtype=float)
     if share > 0.99:
         return Whitening(model.terms, variances, seen)
     others = model.lift(model.lift(own).T).T
-    others *= -1 / kinship.scale
+    others *= -left_out / kinship.scale
     others += model.terms[0].matrix
     others /= 1 - share
     terms = [Term(others), *model.terms[1:]]

@@ -9,7 +9,6 @@ from scipy.linalg import solve
 import genoframe as gf
 
 from .animal_model import AnimalModel
-from .kinship import Kinship
 from .observations import members
 
 FAMILY, LIKELY_FAMILY, GROUP = " family", " likely family", " group"
@@ -31,11 +30,9 @@ def _is_same_partition(first: gf.Array, second: gf.Array) -> bool:
     return len(np.unique(np.c_[first, second], axis=0)) == len(np.unique(first)) == len(np.unique(second))
 
 
-def shared_effects(
-    kinship: Kinship, records: gf.Records, families: Any, groups: Any = None
-) -> tuple[gf.Records, dict[str, gf.Array]]:
-    """The records with an effect for each family and each group, and the further covariances for an `AnimalModel`."""
-    random, kernels = dict(records.random), {}
+def with_shared_effects(records: gf.Records, families: Any, groups: Any = None) -> gf.Records:
+    """The records with an effect for each family and each group."""
+    random = dict(records.random)
     family, group = _codes("families", families, records.n_samples), _codes("groups", groups, records.n_samples)
     for name, codes in ((FAMILY, family), (GROUP, group)):
         if codes is None:
@@ -43,9 +40,7 @@ def shared_effects(
         of_records = np.r_[codes, -1][np.minimum(records.individuals, records.n_samples)]
         if not any(_is_same_partition(of_records, known) for known in random.values()):
             random[name] = of_records
-    if family is not None:
-        kernels[LIKELY_FAMILY] = _likely_families(kinship.matrix, family)
-    return replace(records, random=random), kernels
+    return replace(records, random=random)
 
 
 def _likely_families(related: gf.Array, codes: gf.Array) -> gf.Array:
@@ -57,10 +52,18 @@ def _likely_families(related: gf.Array, codes: gf.Array) -> gf.Array:
     return kernel
 
 
-def with_families(model: AnimalModel, families: Any, groups: Any = None) -> AnimalModel:
-    """The model fitted again with those effects, if there are any."""
+def with_families(model: AnimalModel, families: Any) -> AnimalModel:
+    """The model with an effect of the families, both as they are given and as the genotypes predict them."""
+    codes = _codes("families", families, model.records.n_samples)
+    if codes is None:
+        return model
+    return with_effects(model, families, None, {LIKELY_FAMILY: _likely_families(model.kinship.matrix, codes)})
+
+
+def with_effects(model: AnimalModel, families: Any, groups: Any, kernels: dict[str, gf.Array]) -> AnimalModel:
+    """The model fitted again with effects of the families, the groups and those covariances, if there are any."""
     records = replace(model.records, weights=model.records.weights * model.mean_weight)
-    records, kernels = shared_effects(model.kinship, records, families, groups)
+    records = with_shared_effects(records, families, groups)
     if not kernels and len(records.random) == len(model.records.random):
         return model
     return AnimalModel(model.kinship, records, {**model.shared, **kernels})

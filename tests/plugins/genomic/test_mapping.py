@@ -15,7 +15,9 @@ from reference import mixed_model
 def test_the_scan_is_the_wald_test_of_each_snp_without_its_chromosome():
     animals, rng = herd(2, 40, 100), np.random.default_rng(0)
     age = rng.normal(size=80)
-    y, X = animals.value + 1.2 * animals.X[:, 5] + age + rng.normal(size=80), animals.X.copy()
+    # Each chromosome is dealt out anew, so there is no structure, for which the reference has no effect.
+    X = np.hstack([rng.permutation(one) for one in np.hsplit(animals.X, 5)])
+    y = X @ rng.normal(0, 0.15, 100) + 1.2 * X[:, 5] + age + rng.normal(size=80)
     X[:, 9] = 1
     found = gf.create("gblup", scan=True).fit(X, y, covariates=age, features=animals.features).scan_
     Z, fixed = X[:, 20:] - X[:, 20:].mean(axis=0), np.c_[np.ones(80), age]
