@@ -109,6 +109,15 @@ def unrelated_people(rng: np.random.Generator, n_samples: int, n_snps: int, limi
     return gf.Dataset(X, {"sample_id": [f"p{row:05}" for row in range(n_samples)]}, pa.table(features))
 
 
+def admixed_people(rng: np.random.Generator, n_samples: int, n_snps: int) -> tuple[gf.Dataset, np.ndarray]:
+    """Mixtures of two populations with an Fst of 0.15, and each one's share of the first."""
+    plain, ancestry = unrelated_people(rng, n_samples, n_snps, (0.2, 0.8)), rng.random(n_samples)
+    ancestral = np.asarray(plain.X).mean(axis=0) / 2
+    frequencies = rng.beta(ancestral * 0.85 / 0.15, (1 - ancestral) * 0.85 / 0.15, (2, n_snps))
+    X = rng.binomial(2, np.c_[ancestry, 1 - ancestry] @ frequencies).astype(np.int8)
+    return gf.Dataset(X, {"sample_id": plain.sample_ids}, plain.features), ancestry
+
+
 def null_designs(folder: Path, rng: np.random.Generator) -> dict[str, tuple[gf.Dataset, Callable[[], dict]]]:
     """Genotypes, and a function that draws the columns of a trait on which no SNP has an effect."""
     people, cross = unrelated_people(rng, 600, 2000, (0.011, 0.05)), barley(folder)
@@ -118,17 +127,29 @@ def null_designs(folder: Path, rng: np.random.Generator) -> dict[str, tuple[gf.D
     labels = np.array([name.split("-")[1][:2] for name in soy.sample_ids])
     families = np.unique(labels, return_inverse=True)[1]
 
+    sparse = whole.take(features=np.arange(0, whole.shape[1], 50))
+    unmapped = gf.Dataset(soy.X, {"sample_id": soy.sample_ids}, soy.features.select(["feature_id"]))
+    mixed, ancestry = admixed_people(rng, 500, 200)
+
     def shared() -> np.ndarray:
         return rng.normal(size=families.max() + 1)[families]
+
+    def unnamed() -> dict:
+        return {"y": shared() + rng.normal(size=500)}
 
     return {
         "12 cases in 600, rare alleles": (people, lambda: {"y": (rng.permutation(600) < 12).astype(int)}),
         "log-normal trait, rare alleles": (people, lambda: {"y": rng.lognormal(size=600)}),
         "soy families, named": (soy, lambda: {"y": shared() + rng.normal(size=500), "family": labels}),
-        "soy families, not named": (soy, lambda: {"y": shared() + rng.normal(size=500)}),
+        "soy families, not named": (soy, unnamed),
         "soy families, rare disease": (soy, lambda: {"y": (rng.random(500) < expit(shared() - 3)).astype(int)}),
         "barley cross": (cross, lambda: {"y": rng.normal(size=cross.shape[0])}),
-        "soy families, not named, whole genome": (whole, lambda: {"y": shared() + rng.normal(size=500)}),
+        "soy families, not named, whole genome": (whole, unnamed),
+        "soy families, not named, two chromosomes": (on_chromosomes(whole, 2), unnamed),
+        "soy families, not named, one chromosome": (on_chromosomes(whole, 1), unnamed),
+        "soy families, not named, few markers": (sparse, unnamed),
+        "soy families, not named, no map": (unmapped, unnamed),
+        "a cline of ancestry": (mixed, lambda: {"y": 2 * ancestry + rng.normal(size=500)}),
     }
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import PackageNotFoundError, version
@@ -145,9 +146,13 @@ class TraitMap(Presentable):
     def verdict(self) -> Verdict:
         """The conclusion at the top of the report: its `status` ("signal" or "nothing"), `headline` and `sentences`."""
         title, count = self.study.outcome.title, len(self.loci)
+        if not count and self._findings.facts.get("snps_under_threshold"):
+            headline = f"SNPs are associated with '{title}', but no single locus stands out."
+            return Verdict("nothing", headline, self._findings.sentences)
         if not count:
             return Verdict("nothing", f"No locus was found for '{title}'.", self._findings.sentences)
         names = list(dict.fromkeys(filter(None, self.loci["chromosome"].to_pylist())))
+        names = [re.sub("^chr(?!om)", "", str(name), flags=re.IGNORECASE) for name in names]
         where = f", on chromosome{'s' * (len(names) > 1)} {listing(names, 12)}" if names else ""
         headline = f"'{title}' maps to {count} {'locus' if count == 1 else 'loci'}{where}."
         return Verdict("signal", headline, self._findings.sentences)

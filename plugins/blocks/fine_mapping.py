@@ -13,10 +13,12 @@ from ..shared.mixed.reml import MixedFit, Term, fit_mixed
 from ..shared.mixed.saddlepoint import residuals_of
 from ..shared.mixed.scan import LINKED, Scan, is_one_region, variances_beside
 from .credible_sets import SUGGESTIVE, Locus, gather_loci, joined_where_one_peak
-from .signals import Prior, Statistics, sample_signals
+from .signals import MOST_SIGNALS, Prior, Statistics, sample_signals
 
 MOST_ROUNDS = 4
 """Of fitting the background beside the loci, and then the loci beside the background."""
+UNLINKED = 0.05
+"""SNPs with a lower r^2 do not owe their significance to each other."""
 ROUGH_SWEEPS, N_CHAINS, N_SWEEPS = 30, 4, 125
 LEAST_STRENGTH, MOST_CANDIDATES = 1 / 3, 4000
 """A SNP is a candidate if its chi-squared statistic is that share of the largest, given all loci or all but one."""
@@ -73,12 +75,14 @@ def fine_map(model: AnimalModel, found: Scan, layout: gf.Layout, parts: gf.Array
     scan has a peak is expected to hold a locus, and the polygenic variance is what remains beside those peaks.
     """
     order, chromosomes = layout.order, parts + 1
-    leads = peaks = peaks_of(found, order, chromosomes)
+    peaks = peaks_of(found, order, chromosomes)
+    leads = _with_unlinked(model, peaks, _significant(found, order))
     shares = np.bincount(chromosomes[order], minlength=chromosomes.max() + 1) / len(order)
     favour = np.ones(len(shares))
     favour[chromosomes[peaks]] = 1 / shares[chromosomes[peaks]]
     seen, terms, fit = model.observations, model.terms, model.fit
-    if is_one_region(layout):
+    # In a panel so small that each SNP can be a signal, a polygenic term would only be their rival.
+    if is_one_region(layout) or len(order) <= MOST_SIGNALS:
         terms = terms[1:]
         fit = fit_mixed(terms, seen.basis, seen.y, None, seen.pure_error)
     assert fit
@@ -107,9 +111,25 @@ def fine_map(model: AnimalModel, found: Scan, layout: gf.Layout, parts: gf.Array
 
 def peaks_of(found: Scan, order: gf.Array, chromosomes: gf.Array) -> gf.Array:
     """The most significant SNP of each chromosome that has one under Bonferroni's threshold."""
-    passed = order[found.p_values[order] < found.threshold]
-    passed = passed[np.argsort(np.log(found.p_values[passed]).round(3), kind="stable")]
+    passed = _significant(found, order)
     return np.asarray(passed[np.unique(chromosomes[passed], return_index=True)[1]])
+
+
+def _significant(found: Scan, order: gf.Array) -> gf.Array:
+    """The SNPs under Bonferroni's threshold, the most significant first."""
+    passed = order[found.p_values[order] < found.threshold]
+    return np.asarray(passed[np.argsort(np.log(found.p_values[passed]).round(3), kind="stable")])
+
+
+def _with_unlinked(model: AnimalModel, peaks: gf.Array, others: gf.Array) -> gf.Array:
+    """The peaks, and each of the others in turn that is linked to none before it, and so is a peak of its own."""
+    snps = np.r_[peaks, others[:MOST_CANDIDATES]]
+    units = gf.unit_rows(gf.centred(model.kinship.X[:, snps], model.kinship.means[snps], np.float32).T)
+    chosen, is_free = list(range(len(peaks))), ((units @ units[: len(peaks)].T) ** 2 < UNLINKED).all(axis=1)
+    while is_free.any() and len(chosen) < MOST_SIGNALS:
+        chosen.append(int(is_free.argmax()))
+        is_free &= (units @ units[chosen[-1]]) ** 2 < UNLINKED
+    return np.asarray(snps[chosen])
 
 
 def _leads(loci: list[Locus]) -> gf.Array:

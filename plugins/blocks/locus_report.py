@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+from scipy.special import ndtr, ndtri, stdtr
 
 import genoframe as gf
 
 from ..shared.mixed.saddlepoint import CasesAndControls, residuals_of
-from ..shared.mixed.scan import Scan, by_p_value, is_one_region, scan_figures, scan_note
+from ..shared.mixed.scan import LEAST_P, Scan, by_p_value, is_one_region, scan_figures, scan_note
 from ..shared.mixed.shared_environment import FAMILY, GROUP
 from ..shared.mixed.structure import STRUCTURE
 from . import KIM_XING
 from .credible_sets import COVERAGE, SUGGESTIVE, Locus
 from .findings import block_outputs
-from .fine_mapping import FineMap, peaks_of
+from .fine_mapping import FineMap, Joint, peaks_of
 from .regions import around
 from .signals import MOST_SIGNALS
 
@@ -28,6 +29,10 @@ if TYPE_CHECKING:
 PROBABLE = 0.9
 """A locus is reported from this probability, and is suggestive below it."""
 MOST_PLOTS, PLOTTED_FLANK = 20, 40
+SHOWN = (
+    *("locus", "chromosome", "lead", "probability", "position", "cm", "allele", "effect", "log_odds_ratio"),
+    *("p_value", "joint_p_value", "credible_set"),
+)
 LEAVE_ONE_OUT = (
     "Yang J, Zaitlen NA, Goddard ME, Visscher PM, Price AL (2014). Advantages and pitfalls in the application of "
     "mixed-model association methods. Nature Genetics 46:100-106."
@@ -88,12 +93,44 @@ class LocusReport:
                     columns[end + ending] = pa.array(picked, from_pandas=True).cast(kind, safe=False)
         columns["n_snps"] = pa.array([len(locus.snps) for locus in loci], pa.int64())
         columns |= {name: leads[name] for name in ("allele", "other_allele", "frequency") if name in leads.column_names}
-        spreads = self.mapped.background.genotypes(self.leads).var(axis=0)
         columns |= {"effect": self.mapped.effects, "standard_error": self.mapped.errors}
-        columns["variance_explained"] = np.minimum(self.mapped.effects**2 * spreads / self.variance, 1)
+        columns["variance_explained"] = np.minimum(self.mapped.effects**2 * self._own_variances() / self.variance, 1)
         columns |= {name: leads[name] for name in ("log_odds_ratio", "p_value") if name in leads.column_names}
+        columns["joint_p_value"] = self._p_values(self.mapped.effects / self.mapped.errors, self.leads)
         columns["credible_set"] = pa.array([" ".join(ids[locus.snps]) for locus in loci], pa.string())
         return pa.table(columns)
+
+    def _own_variances(self) -> gf.Array:
+        """The variance of each lead's genotypes that the other leads do not explain."""
+        Z = self.mapped.background.genotypes(self.leads)
+        products = Z.T @ Z / len(Z)
+        return np.asarray(1 / np.linalg.inv(products + 1e-9 * np.diag(products.diagonal())).diagonal())
+
+    def _p_values(self, t: gf.Array, snps: gf.Array) -> gf.Array:
+        """Of those SNPs' t statistics beside the loci, with the scan's allowance for residuals that are not normal."""
+        assert self.found.discounts is not None
+        seen = self.mapped.background.model.observations
+        freedom = max(len(seen.y) - seen.basis.shape[1] - len(self.leads), 1)
+        deviates = ndtri(np.maximum(stdtr(freedom, -np.abs(t)), LEAST_P)) * np.sqrt(
+            self.found.discounts[snps].clip(max=1)
+        )
+        return np.asarray(np.maximum(2 * ndtr(deviates), LEAST_P))
+
+    def _neighbours(self, locus: Locus) -> list[int]:
+        """The leads of the other loci on its chromosome."""
+        name = self.layout.names[locus.lead]
+        return [
+            lead for lead in self.leads[: self.n_probable] if lead != locus.lead and self.layout.names[lead] == name
+        ]
+
+    def _given_neighbours(self, locus: Locus, snps: gf.Array) -> gf.Array:
+        """The p-values of those SNPs. A locus can be hidden in the scan by a linked one that acts the other way."""
+        if not (others := self._neighbours(locus)):
+            return np.asarray(self.found.p_values[snps])
+        background = self.mapped.background
+        statistics = background.statistics(background.genotypes(np.r_[others, snps]))
+        fits = (Joint.of(statistics, np.r_[: len(others), len(others) + place]) for place in range(len(snps)))
+        return self._p_values(np.array([fit.effects[-1] / fit.errors[-1] for fit in fits]), snps)
 
     def _on_own_chromosome(self, locus: Locus) -> list[int]:
         """A misplaced SNP can be in the set, but does not stretch its interval."""
@@ -152,9 +189,11 @@ class LocusReport:
         caption = (
             f"The probability is that the locus has an effect of its own. If it has, the SNP with the effect, or the "
             f"one that best stands for it, is in the credible set with a probability of {COVERAGE:.0%}. The effect is "
-            "that of one copy of the lead SNP's allele, given the other loci. The p-value is the scan's."
+            "that of one copy of the lead SNP's allele, given the other loci, as is the joint p-value. "
+            "The other p-value is the scan's. loci.tsv has more columns."
         )
-        outputs: list[gf.Output] = [gf.Table("loci", "Loci", self.loci.slice(0, self.n_probable), caption)]
+        shown = self.loci.select([name for name in self.loci.column_names if name in SHOWN])
+        outputs: list[gf.Output] = [gf.Table("loci", "Loci", shown.slice(0, self.n_probable), caption)]
         if not self.n_probable:
             outputs = [gf.Note(f"No locus has a probability of {PROBABLE} or more.")]
         if len(suggestive := self.loci.slice(self.n_probable)):
@@ -177,6 +216,7 @@ class LocusReport:
             name = self.layout.names[locus.lead]
             title = f"Locus {number}: {self.snps['feature_id'][locus.lead]}" + (f", chromosome {name}" if name else "")
             caption = "Colour is r² with the lead SNP, and rings mark the credible set."
+            caption += " P-values are given the chromosome's other loci." * bool(self._neighbours(locus))
             caption += " Blocks are shaded." * bool(self.blocks)
             draw = partial(self._draw_region, locus, places)
             outputs.append(gf.Figure(f"locus-{number}", title, draw, caption, (5.0, 3.2)))
@@ -189,7 +229,7 @@ class LocusReport:
         axes, layout, snps = figure.subplots(), self.layout, self.layout.order[places]
         unit, x = ("Mb", layout.places[places] / 1000) if layout.unit == "kb" else (layout.unit, layout.places[places])
         units = gf.unit_rows(self.mapped.background.genotypes(snps).T)
-        linkage, heights = (units @ units[snps == locus.lead][0]) ** 2, -np.log10(self.found.p_values[snps])
+        linkage, heights = (units @ units[snps == locus.lead][0]) ** 2, -np.log10(self._given_neighbours(locus, snps))
         ids = self.snps["feature_id"].take(snps).to_pylist()
         for members in self.blocks["snps"].to_pylist() if self.blocks else ():
             if len(inside := x[np.isin(ids, members)]):
@@ -217,8 +257,8 @@ class LocusReport:
         if not (count := int(np.sum(self.parts < 0))):
             return []
         text = (
-            f"{gf.counted(count, 'SNP')} stayed in the polygenic term while being tested, for lack of a chromosome or "
-            "of other chromosomes, which costs power."
+            f"For {gf.counted(count, 'SNP')}, the SNPs nearby stayed in the polygenic term, for lack of a chromosome "
+            "or of other chromosomes, which costs power."
         )
         return [gf.Note(text + " Give a map with --genetic-map." * ("chromosome" not in self.snps.column_names))]
 

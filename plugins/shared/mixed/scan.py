@@ -115,7 +115,8 @@ def scan_genome(
     """A Wald test of each SNP, whose one of the `parts` is left out of the relationships.
 
     It stays in for as much of the additive variance as may be due to structure that the model's effect misses.
-    Where no part can be left out, a peak that holds most of the polygenic variance is tested beside the rest of it.
+    A SNP with no part is left out alone. If most have none, a peak that holds most of the polygenic variance is tested
+    beside the rest of it.
     """
     assert model.fit
     seen, terms, whole = model.observations, model.terms, model.fit
@@ -127,9 +128,11 @@ def scan_genome(
     n_workers = int(np.clip(WORKING_BYTES / (32 * len(seen.y) ** 2), 1, gf.thread_count(model.kinship.n_jobs)))
     n_jobs = model.kinship.n_jobs if n_workers == 1 else 1
 
-    def test(whitening: Whitening, snps: gf.Array) -> None:
+    def test(whitening: Whitening, snps: gf.Array, additive: float) -> None:
+        """`additive` is the variance of the polygenic term, if that holds these SNPs."""
+        own = additive * max(left_out, 0) / model.kinship.scale / whitening.unit
         blocks = np.split(snps, range(BLOCK, len(snps), BLOCK))
-        results[:, snps] = np.hstack(gf.thread_map(partial(_test, model, whitening, residuals), blocks, n_jobs))
+        results[:, snps] = np.hstack(gf.thread_map(partial(_test, model, whitening, own, residuals), blocks, n_jobs))
 
     stays_in = is_polygenic and np.mean(parts < 0) > 0.5
     if left_out <= 0:
@@ -139,7 +142,7 @@ def scan_genome(
         def test_part(part: int) -> None:
             snps = np.flatnonzero(parts == part)
             whitening = Whitening(terms, whole.variances, seen) if part < 0 else _without(model, snps, left_out, n_jobs)
-            test(whitening, snps)
+            test(whitening, snps, whole.variances[0] if is_polygenic and part < 0 else 0.0)
             count(len(snps))
 
         gf.thread_map(test_part, np.unique(parts).tolist(), n_workers)
@@ -148,7 +151,7 @@ def scan_genome(
         is_genomic = [True, *(name in structure.kernels for name in seen.kernels), False]
         # A SNP that merely marks one family of several leaves most of their variance.
         if remaining[is_genomic].sum() < whole.variances[is_genomic].sum() / 2:
-            test(Whitening(terms, remaining, seen), peak)
+            test(Whitening(terms, remaining, seen), peak, remaining[0])
     effects, errors, p_values, discounts, log_odds = results
     frequencies, counts = _frequencies(model, features)
     is_binary = isinstance(residuals, CasesAndControls)
@@ -214,8 +217,13 @@ def _without(model: AnimalModel, snps: gf.Array, left_out: float, n_jobs: int | 
     )
 
 
-def _test(model: AnimalModel, whitening: Whitening, residuals: Residuals | None, snps: gf.Array) -> gf.Array:
-    """Rows of effects, standard errors, p-values, discounts and log odds ratios."""
+def _test(
+    model: AnimalModel, whitening: Whitening, own: float, residuals: Residuals | None, snps: gf.Array
+) -> gf.Array:
+    """Rows of effects, standard errors, p-values, discounts and log odds ratios.
+
+    `own` is the variance that the polygenic term gives to the tested SNP's effect, and which the test takes out again.
+    """
     seen, results = model.observations, np.full((5, len(snps)), np.nan)
     Z = model.lift(gf.centred(model.kinship.X[:, snps], model.kinship.means[snps], np.float32))
     whitened = whitening(Z)
@@ -225,11 +233,14 @@ def _test(model: AnimalModel, whitening: Whitening, residuals: Residuals | None,
     # Contrasts among an individual's records say nothing about a SNP, so they add no degrees of freedom.
     total, freedom = whitening.y @ whitening.y, max(len(seen.y) - seen.basis.shape[1] - 1, 1)
     effects = scores / information
-    errors = np.sqrt(np.maximum(total - effects * scores, 1e-12 * total) / freedom / information)
+    left = np.maximum(total - effects * scores, 1e-12 * total)
+    information = information / np.maximum(1 - own * information, 1e-6)
+    errors = np.sqrt(left / freedom / information)
     p_values = 2 * stdtr(freedom, -np.abs(effects) / errors)
     discounts, log_odds = np.ones(len(effects)), np.zeros(len(effects))
     if residuals:
-        z, is_binary = scores / np.sqrt(information * total / (freedom + 1)), isinstance(residuals, CasesAndControls)
+        z = effects * np.sqrt((freedom + 1) / (left / information + effects**2))
+        is_binary = isinstance(residuals, CasesAndControls)
         chosen = np.flatnonzero(np.abs(z) > (0 if is_binary else CENTRE))
         weights = model.gather(whitening.back(whitened[:, np.flatnonzero(is_testable)[chosen]])).astype(float)
         found, normal = residuals.test(weights, z[chosen]), -ndtri(np.clip(p_values[chosen], LEAST_P, 1 - 1e-12) / 2)
@@ -299,7 +310,8 @@ def scan_figures(found: Scan, layout: gf.Layout, marked: gf.Array | None = None)
 
 
 def by_p_value(table: pa.Table) -> gf.Table:
-    caption = "Each SNP on its own, beside a polygenic term. The effect and the frequency are those of `allele`."
+    allele = "the SNP's allele" if "allele" in table.column_names else "the allele that the genotypes count"
+    caption = f"Each SNP on its own, beside a polygenic term. The effect and the frequency are those of {allele}."
     return gf.Table("scan", "Mixed-model scan", table.sort_by("p_value"), caption)
 
 

@@ -2,7 +2,9 @@
 
 import itertools
 import json
+from importlib.resources import files
 
+import jsonschema
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -73,6 +75,23 @@ def test_each_locus_has_its_snp_its_effect_and_a_block(found):
     assert found.summary()["verdict"]["status"] == "signal"
 
 
+def test_the_schema_describes_the_summary(found):
+    schema = json.loads(files("genoframe").joinpath("summary.schema.json").read_text())
+    summary = json.loads(json.dumps(found.summary()))
+    jsonschema.validate(summary, schema)
+    assert set(summary) <= set(schema["properties"])
+    del summary["loci"]
+    with pytest.raises(jsonschema.ValidationError, match="loci"):
+        jsonschema.validate(summary, schema)
+
+
+def test_no_note_or_decision_speaks_of_splits(animals, trait):
+    summary = gf.map_trait(genotyped(animals, y=trait, family=animals.family), "y", blocks=False).summary()
+    said = json.dumps([summary["notes"], summary["warnings"], summary["decisions"]])
+    assert "given a shared random effect" in said
+    assert "split" not in said
+
+
 def test_the_scan_has_what_a_meta_analysis_needs(animals, trait):
     X = animals.X.copy()
     X[:7, 30] = gf.MISSING_CALL
@@ -120,6 +139,9 @@ def test_two_peaks_of_a_cross_are_two_loci_and_two_blocks():
     assert_finds(result, ("m010", "m021"))
     assert result.loci["cm"].to_pylist() == [30, 63]
     assert "position" not in result.loci.column_names
+    # The scan misses the second, and neither is credited with variance that the other cancels.
+    assert result.loci["joint_p_value"][1].as_py() < 1e-10 * result.loci["p_value"][1].as_py()
+    assert result.loci["variance_explained"][0].as_py() < 1.5**2 * X[:, 10].var() / np.var(data.column("y"))
     blocks = output(gf.train(gf.recipe("block-regression", sweeps=2000), data, "y"), "blocks")["snps"].to_pylist()
     assert sorted(len({"m010", "m021"} & set(block)) for block in blocks)[-2:] == [1, 1]
 
@@ -307,8 +329,9 @@ def test_train_prints_its_blocks_and_points_to_map(animals, trait, tmp_path, mon
 
 @pytest.mark.slow
 def test_the_barley_has_two_loci_for_heading_on_one_chromosome(shared_data):
-    files = shared_data / "genotypes/barley"
-    data = gf.read(files / "markers.csv", records=files / "records.txt", genetic_map=files / "map.csv")
+    folder = shared_data / "genotypes/barley"
+    data = gf.read(folder / "markers.csv", records=folder / "records.txt", genetic_map=folder / "map.csv")
     loci = gf.map_trait(data, "hddate").loci
     assert (loci["chromosome"].to_pylist(), loci["cm"].to_pylist()) == (["2", "2"], [39.3, 71.8])
     assert gf.map_trait(data, "height").loci["chromosome"].to_pylist() == ["2", "3", "7"]
+    assert gf.map_trait(data, "amylase").verdict.headline.startswith("SNPs are associated")
