@@ -212,10 +212,10 @@ def scored(sets: list[list[np.ndarray]], causal: list[np.ndarray], others: list[
     ]
 
 
-def credible_sets(folder: Path, seed: int, runs: int, genotypes: str, with_peer: bool) -> None:
+def credible_sets(folder: Path, seed: int, runs: int, genotypes: str, with_peer: bool, shares: list[float]) -> None:
     data, rows = {"mice": common.mice, "soy": common.soy}[genotypes](folder), []
     Z, columns = gf.centred(data.X, gf.column_means(data.X)), {name: j for j, name in enumerate(data.feature_ids)}
-    for polygenic in (0.0, 0.3):
+    for polygenic in shares:
         rng = np.random.default_rng([seed, int(100 * polygenic)])
         traits, causal = map(list, zip(*(simulated(Z, polygenic, rng) for _ in range(runs)), strict=True))
         start = time.process_time()
@@ -252,6 +252,7 @@ def main() -> None:
     parser.add_argument("--nulls", type=int, default=100, help="null traits for each design")
     parser.add_argument("--design", default="", help="only the null designs whose names hold this")
     parser.add_argument("--traits", type=int, default=15, help="traits with loci, for each polygenic share")
+    parser.add_argument("--polygenic", type=float, nargs="+", default=[0.0, 0.3], help="shares of the variance")
     parser.add_argument("--genotypes", choices=["mice", "soy"], default="mice", help="for the credible sets")
     parser.add_argument("--no-susie", action="store_true")
     given = parser.parse_args()
@@ -260,7 +261,7 @@ def main() -> None:
     if given.only in (None, "nulls"):
         error_rates(given.data, given.seed, given.nulls, given.design)
     if given.only in (None, "sets"):
-        credible_sets(given.data, given.seed, given.traits, given.genotypes, not given.no_susie)
+        credible_sets(given.data, given.seed, given.traits, given.genotypes, not given.no_susie, given.polygenic)
 
 
 if __name__ == "__main__":

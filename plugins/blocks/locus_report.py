@@ -280,7 +280,8 @@ class LocusReport:
         if not effects:
             sentences[-1] = "Each was tested in a linear model."
         if (self.parts >= 0).any():
-            sentences.append("Its chromosome was left out of the relationships (Yang et al. 2014).")
+            limit = ", except for as much as may stand for structure" * (STRUCTURE in model.observations.kernels)
+            sentences.append(f"Its chromosome was left out of the relationships (Yang et al. 2014){limit}.")
             citations.append(LEAVE_ONE_OUT)
         if STRUCTURE in model.observations.kernels:
             sentences.append(

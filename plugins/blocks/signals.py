@@ -4,8 +4,10 @@ The model is a sum of single effects (Wang et al. 2020). It is sampled exactly, 
 SNP's probability allows for the doubt about its neighbours' effects.
 """
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import accumulate
 from math import log
 from typing import NamedTuple
 
@@ -41,6 +43,11 @@ class Statistics:
         """Each SNP's own information, side by side in memory."""
         return self.information.diagonal().copy()
 
+    @cached_property
+    def shrinkage(self) -> gf.Array:
+        """The prior precision of an effect, for each size and SNP."""
+        return self.marginal / SIZES
+
 
 class Prior(NamedTuple):
     """Where signals are expected."""
@@ -68,8 +75,16 @@ class Draws(NamedTuple):
 class _Choice(NamedTuple):
     log_odds: float
     cumulative: gf.Array
-    """Over the pairs of a SNP and a size."""
+    """Over the SNPs."""
+    weights: gf.Array
+    """Of each size, in a column for each SNP."""
     places: gf.Array
+
+    def drawn(self, place: float, size: float) -> int:
+        """From two uniform numbers, a SNP times the number of sizes, plus its size."""
+        snp = int(self.cumulative.searchsorted(place * self.cumulative[-1]))
+        sums = list(accumulate(self.weights[:, snp].tolist()))
+        return snp * len(SIZES) + bisect_left(sums, size * sums[-1])
 
 
 def _one_more(statistics: Statistics, prior: Prior, others: tuple[int, ...]) -> _Choice:
@@ -84,18 +99,21 @@ def _one_more(statistics: Statistics, prior: Prior, others: tuple[int, ...]) -> 
         rows, explained = inverse @ rows, inverse @ scores[snps]
         own = np.maximum(own - np.einsum("ij,ij->j", rows, rows), 0)
         scores, total = scores - explained @ rows, total - explained @ explained
-    shrinkage = marginal / SIZES
-    precisions = own + shrinkage
+    # Single precision is twice as quick, and is enough for each SNP's odds against the best one's.
+    precisions = own + statistics.shrinkage
+    left = np.maximum(1 - scores**2 / total / precisions, 1e-12)
+    left[:, snps] = 1
+    least = left.min()
     # The scale of the background is integrated out too, which matters in a small cross.
-    logs = np.log1p(-np.minimum(scores**2 / total / precisions, 1 - 1e-12)) * (-statistics.freedom / 2)
-    logs[:, snps] = -1e300
-    top = logs.max()
-    weights = np.exp(logs - top) * np.sqrt(shrinkage / precisions) * SIZE_SHARES
+    logs = np.log((left / least).astype(np.float32)) * (-statistics.freedom / 2)
+    weights = np.exp(np.maximum(logs, -60)) * np.sqrt(statistics.shrinkage / precisions, dtype=np.float32)
+    weights *= SIZE_SHARES.astype(np.float32)
     is_first = np.bincount(prior.chromosomes[snps], minlength=prior.chromosomes.max() + 1) == 0
-    weights *= np.where(is_first[prior.chromosomes], prior.favour, 1)
-    cumulative = np.cumsum(weights.T)
-    log_odds = top + np.log(cumulative[-1] * ONE_MORE * (len(others) + 1) / prior.n_snps)
-    return _Choice(float(log_odds), cumulative, (weights.sum(axis=0) / cumulative[-1]).astype(np.float32))
+    places = weights.sum(axis=0) * np.where(is_first[prior.chromosomes], prior.favour, 1)
+    places[snps] = 1e-300
+    cumulative = np.cumsum(places)
+    log_odds = log(cumulative[-1] * ONE_MORE * (len(others) + 1) / prior.n_snps) - log(least) * statistics.freedom / 2
+    return _Choice(log_odds, cumulative, weights, (places / cumulative[-1]).astype(np.float32))
 
 
 def sample_signals(statistics: Statistics, prior: Prior, n_chains: int, n_sweeps: int, seed: int) -> Draws:
@@ -110,13 +128,13 @@ def sample_signals(statistics: Statistics, prior: Prior, n_chains: int, n_sweeps
         slots: dict[int, int] = {}
         for sweep in range(-BURN_IN, n_sweeps):
             # A logistic variate falls under the log odds with just their probability.
-            hurdles, places = rng.logistic(size=MOST_SIGNALS).tolist(), rng.random(MOST_SIGNALS).tolist()
-            for slot, (hurdle, place) in enumerate(zip(hurdles, places, strict=True)):
+            hurdles, pairs = rng.logistic(size=MOST_SIGNALS).tolist(), rng.random((MOST_SIGNALS, 2)).tolist()
+            for slot, (hurdle, uniforms) in enumerate(zip(hurdles, pairs, strict=True)):
                 slots.pop(slot, None)
                 choice = choice_given(tuple(sorted(slots.values())))
                 # Any of the empty slots could hold the further signal.
                 if hurdle < choice.log_odds - log(MOST_SIGNALS - len(slots)):
-                    slots[slot] = int(choice.cumulative.searchsorted(place * choice.cumulative[-1]))
+                    slots[slot] = choice.drawn(*uniforms)
                     if sweep >= 0:
                         kept.append(
                             (chain * n_sweeps + sweep, slots[slot] // len(SIZES), choice.log_odds, choice.places)

@@ -134,7 +134,6 @@ def scan_genome(
         blocks = np.split(snps, range(BLOCK, len(snps), BLOCK))
         results[:, snps] = np.hstack(gf.thread_map(partial(_test, model, whitening, own, residuals), blocks, n_jobs))
 
-    stays_in = is_polygenic and np.mean(parts < 0) > 0.5
     if left_out <= 0:
         parts = np.full(len(parts), -1)
     with gf.tally(progress, "Scan", len(features)) as count:
@@ -146,7 +145,7 @@ def scan_genome(
             count(len(snps))
 
         gf.thread_map(test_part, np.unique(parts).tolist(), n_workers)
-    if stays_in and len(peak := _large_peak(model)):
+    if is_polygenic and np.mean(parts < 0) > 0.5 and len(peak := _large_peak(model)):
         remaining = variances_beside(model, terms, peak[:1], whole)
         is_genomic = [True, *(name in structure.kernels for name in seen.kernels), False]
         # A SNP that merely marks one family of several leaves most of their variance.

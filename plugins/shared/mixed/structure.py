@@ -13,12 +13,14 @@ from scipy.linalg import eigh, inv, qr
 
 import genoframe as gf
 
-from .animal_model import AnimalModel, variances_by_name
+from .animal_model import ADDITIVE, AnimalModel, variances_by_name
 from .kinship import Kinship
 
 STRUCTURE, HAPLOTYPES = " population structure", " shared haplotypes"
 N_STRETCHES = 3
 """A single chromosome, or SNPs with no map, are cut into as many stretches, which stand in for chromosomes."""
+LARGE_CHROMOSOME = 0.4
+"""If there is structure, and a chromosome has more than this share of the SNPs, shared haplotypes get an effect too."""
 MOST_SNPS, MOST_OF_A_PART = 4000, 400
 """No more are used, in all and on one chromosome. They are evenly spaced."""
 LEAST_RIDGE, SAMPLES_PER_DIMENSION = 0.1, 6
@@ -40,6 +42,9 @@ class Structure(NamedTuple):
         """How much of the model's additive variance may be due to the part of the structure that is not measured."""
         assert model.fit
         variances = variances_by_name(model.components(model.fit))
+        # One or two chromosomes miss whole families, which the reliability of what they do find cannot show.
+        if HAPLOTYPES in variances and variances[HAPLOTYPES] + variances[STRUCTURE] > 0:
+            return variances[ADDITIVE]
         return variances.get(STRUCTURE, 0.0) * (1 - self.reliability)
 
 
@@ -49,20 +54,20 @@ def find_structure(kinship: Kinship, layout: gf.Layout, parts: gf.Array) -> Stru
     chromosomes = [order[codes == code] for code in np.unique(codes[codes >= 0])]
     if len(chromosomes) < 2 or np.mean(codes < 0) > 0.5:
         chromosomes = np.array_split(order, min(N_STRETCHES, len(order)))
-        if np.bincount(layout.chromosomes).max() > len(order) / 2:
-            kernels[HAPLOTYPES] = _haplotype_kernel(kinship.matrix)
     coordinates, reliability = structure_coordinates(kinship.X, kinship.means, chromosomes)
     if coordinates.size:
         coordinates = kinship.spread(coordinates)
         coordinates /= np.sqrt(coordinates.var(axis=0).sum())
         kernels[STRUCTURE] = _gaussian_kernel(coordinates @ coordinates.T)
+        if np.bincount(layout.chromosomes).max() > LARGE_CHROMOSOME * len(order):
+            kernels[HAPLOTYPES] = _haplotype_kernel(kinship.matrix)
     return Structure(kernels, reliability)
 
 
 def _haplotype_kernel(related: gf.Array) -> gf.Array:
     """How alike two samples are in the kinds of haplotype that they carry, whatever the amounts.
 
-    The stretches of one chromosome agree through linkage, which hides families. So the genotypes are whitened, which
+    One or two chromosomes show only some of the families by their agreement. So the genotypes are whitened, which
     gives a family's own alleles as much weight as the common ones, and only their direction counts.
     """
     identity = np.eye(len(related))
