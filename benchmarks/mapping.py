@@ -56,9 +56,14 @@ def compared(name: str, ours: pa.Table, theirs: pa.Table, keys: tuple[str, str, 
     return [name, len(both), f"{r:.5f}", f"{effects:.5f}", np.median(gaps), gaps.max(), own.max(), other.max()]
 
 
-def agreement(folder: Path, seed: int) -> None:
-    """Families get no effect here, since neither peer has one."""
-    data = on_chromosomes(common.mice(folder), 3)
+def agreement(folder: Path, seed: int, design: str) -> None:
+    """Traits of the mice, on three chromosomes, each left out in turn; and a rare disease of the unrelated.
+
+    Families get no effect here, since neither peer has one. The scan has one for structure, and they do not.
+    """
+    data = common.mice(folder)
+    tested = on_chromosomes(data, 3)
+    is_tested = np.isin(data.feature_ids, tested.feature_ids)
     X, rng, rows = np.asarray(data.X), np.random.default_rng(seed), []
     mapper, is_male = (
         gf.current_registry().get("mixed-model", "mapper").load(),
@@ -74,18 +79,35 @@ def agreement(folder: Path, seed: int) -> None:
             to_bed(Path(scratch, f"{name}.bed"), values, {"pheno": y.astype(str), "sid": ids})
 
         np.savetxt(Path(scratch, "sex.txt"), np.c_[np.ones(len(X)), is_male], "%d")
-        y, ids, parts = np.asarray(data.column("Obesity.BodyLength"), float), np.array(data.feature_ids), []
-        for name in dict.fromkeys(chromosomes) if shutil.which("gemma") else ():
-            write("rest", X[:, chromosomes != name], ids[chromosomes != name], y)
-            write("own", X[:, chromosomes == name], ids[chromosomes == name], y)
-            run("gemma -bfile rest -gk 1")
-            run("gemma -bfile own -lmm 1 -k output/result.cXX.txt -c sex.txt")
-            parts.append(gf.read_table(Path(scratch, "output/result.assoc.txt")).select(["rs", "beta", "p_wald"]))
-        if parts:
+        ids = np.array(data.feature_ids)
+
+        def gemma(y: np.ndarray, known: np.ndarray) -> pa.Table:
+            parts = []
+            for name in dict.fromkeys(chromosomes[is_tested]):
+                for label, snps in (("rest", known & (chromosomes != name)), ("own", chromosomes == name)):
+                    write(label, X[:, snps], ids[snps], y)
+                run("gemma -bfile rest -gk 1")
+                run("gemma -bfile own -lmm 1 -k output/result.cXX.txt -c sex.txt")
+                parts.append(gf.read_table(Path(scratch, "output/result.assoc.txt")).select(["rs", "beta", "p_wald"]))
+            return pa.concat_tables(parts)
+
+        def scan(genotypes: gf.Dataset, y: np.ndarray) -> pa.Table:
             with gf.one_blas_thread():
-                ours = mapper(data.X, y, data.features, is_male[:, None].astype(float), blocks=False).scan
-            name = "GEMMA, each chromosome left out; mouse body length"
-            rows.append(compared(name, ours, pa.concat_tables(parts), ("rs", "beta", "p_wald"), "effect"))
+                return mapper(genotypes.X, y, genotypes.features, is_male[:, None].astype(float), blocks=False).scan
+
+        keys, everywhere = ("rs", "beta", "p_wald"), np.ones(len(ids), bool)
+        if shutil.which("gemma") and design in "simulated":
+            y = simulated(gf.centred(X, gf.column_means(X)), 0.3, np.random.default_rng([seed, 1]))[0]
+            name = "GEMMA; a simulated trait with no family environment"
+            rows.append(compared(name, scan(data, y), gemma(y, everywhere), keys, "effect"))
+        if shutil.which("gemma") and design in "body length":
+            y = np.asarray(data.column("Obesity.BodyLength"), float)
+            for name, genotypes, known in (
+                ("the whole genome", data, everywhere),
+                ("three chromosomes", tested, is_tested),
+            ):
+                name = f"GEMMA; body length, with relationships from {name}"
+                rows.append(compared(name, scan(genotypes, y), gemma(y, known), keys, "effect"))
         if shutil.which("plink2"):
             unrelated = unrelated_people(rng, 3000, 2000, (0.02, 0.5))
             X = np.asarray(unrelated.X)
@@ -250,14 +272,16 @@ def main() -> None:
     parser.add_argument("--only", choices=["agreement", "nulls", "sets"])
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--nulls", type=int, default=100, help="null traits for each design")
-    parser.add_argument("--design", default="", help="only the null designs whose names hold this")
+    parser.add_argument(
+        "--design", default="", help="only the null designs, or the traits for GEMMA, whose names hold this"
+    )
     parser.add_argument("--traits", type=int, default=15, help="traits with loci, for each polygenic share")
     parser.add_argument("--polygenic", type=float, nargs="+", default=[0.0, 0.3], help="shares of the variance")
     parser.add_argument("--genotypes", choices=["mice", "soy"], default="mice", help="for the credible sets")
     parser.add_argument("--no-susie", action="store_true")
     given = parser.parse_args()
     if given.only in (None, "agreement"):
-        agreement(given.data, given.seed)
+        agreement(given.data, given.seed, given.design)
     if given.only in (None, "nulls"):
         error_rates(given.data, given.seed, given.nulls, given.design)
     if given.only in (None, "sets"):
