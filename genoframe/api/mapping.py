@@ -35,14 +35,6 @@ NEEDED_BY = {
     "records": ("random", "pedigree"),
 }
 """For each keyword of a mapper, the settings that would be lost on one that does not name it."""
-REWORDED = {
-    "kept on one side of every split": "given a shared random effect",
-    "To split them, give": "If they share none, give",
-    "Not trained on": "Left out",
-    "Predictions are scored against each individual's mean, adjusted for": "They are adjusted for",
-    ", so a model may learn that and not the biology": "",
-}
-"""The checks speak of a run that splits and predicts."""
 
 
 def map_trait(data: Dataset, target: str, *, mapper: str = DEFAULT_MAPPER, **options: Any) -> TraitMap:
@@ -85,9 +77,9 @@ def map_trait(data: Dataset, target: str, *, mapper: str = DEFAULT_MAPPER, **opt
     settings = _settings(target, options, function, mapper)
     if isinstance(data, Dataset) and not assay_named(data.assay).is_heritable:
         raise GenoframeError(f"Mapping needs genotypes, and these data are read as {data.assay}. Check --kind.")
-    study = prepare([], data, settings)
+    study = prepare([], data, settings, "given a shared random effect")
     _check_trait(study)
-    study = replace(study, notes=[*map(_reworded, study.notes), *_unused_columns(study)])
+    study = replace(study, notes=[*study.notes, *_unused_columns(study)])
     X, y, keywords = _inputs(study, settings)
     with one_blas_thread():
         findings = call(function, X, y, **keywords, **own)
@@ -120,13 +112,6 @@ def _check_trait(study: Study) -> None:
             f"The target '{outcome.name}' {outcome.reading}, but mapping takes numbers or two classes. Set one class "
             "against the others with --positive, or give --outcome number if the values are a score."
         )
-
-
-def _reworded(note: Note) -> Note:
-    text = note.text
-    for words, others in REWORDED.items():
-        text = text.replace(words, others)
-    return replace(note, text=text)
 
 
 def _unused_columns(study: Study) -> Iterator[Note]:

@@ -1,10 +1,9 @@
 import inspect
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from ..base.outputs import Table
 from ..base.registry import current_registry
 from ..study.mapping import DEFAULT_MAPPER, MAP_OUTCOME_OPTIONS, MAP_SETTINGS, own_keywords
 from ..study.settings import SETTINGS
@@ -12,14 +11,9 @@ from .console import Invocation, JsonFlag, command_line, current
 from .files import expect_results
 from .outcomes import OutcomeOptions
 from .reading import ReadOptions
-from .recipes import RecipeOptions, _keywords, values_of
+from .recipes import RecipeOptions, option_keywords, values_of
 from .runs import PlanOption, Run
 from .study import OutFolder, StudyOptions
-
-if TYPE_CHECKING:
-    from pathlib import Path
-
-    from ..report.trait_map import TraitMap
 
 HELP = {
     "target": "The column of the trait: numbers, or two classes.",
@@ -32,8 +26,6 @@ HELP = {
     "prevalence": "The share of cases in the population, for effects on the liability scale.",
 }
 """For the options that mean something else here than in `train`."""
-SHOWN = ("locus", "chromosome", "lead", "position", "cm", "probability", "effect", "p_value")
-MOST_IDS = 3
 
 
 def _reworded(parameter: inspect.Parameter) -> inspect.Parameter:
@@ -70,7 +62,7 @@ class MapperOptions(RecipeOptions):
         planned = saved.options.get("mapper", DEFAULT_MAPPER) if saved else DEFAULT_MAPPER
         mapper = current_registry().get([str(planned), *values_of("--mapper", arguments)][-1], "mapper").load()
         parameters = []
-        for name, kind, text, default in _keywords(mapper):
+        for name, kind, text, default in option_keywords(mapper):
             if name in own_keywords(mapper):
                 option = typer.Option(help=f"{text} (default: {default})", rich_help_panel="Mapping")
                 annotation: Any = Annotated[kind | None, option]
@@ -95,6 +87,7 @@ def map(
 ) -> None:
     """Find the loci of a trait, each with a credible set of SNPs, and test every SNP."""
     from ..api.mapping import map_trait
+    from .summaries import show_map
 
     expect_results(out, "loci.tsv", "scan.tsv")
     run = Run(data, study, reading, outcome_options)
@@ -105,33 +98,4 @@ def map(
         found.plan = run.completed(found.plan, [], options)._with({"recipe": None}, [])
         found.study.notes.extend(run.warnings)
         files = found.write(out, command_line())
-    _show(found, files, as_json)
-
-
-def _show(found: "TraitMap", files: "list[Path]", as_json: bool) -> None:
-    from .console import show_arrow, show_json, show_table
-    from .summaries import _show_files, _show_plan, _show_verdict
-
-    _show_plan(found.plan, found.notes)
-    if as_json:
-        show_json(found.summary() | {"files": [path.name for path in files]})
-        return
-    for name, title in (("loci", "Loci"), ("suggestive", "Suggestive loci")):
-        if table := found.tables.get(name):
-            columns = [column for column in SHOWN if column in table.column_names]
-            rows = [
-                [*(row[column] for column in columns), _first_ids(row["credible_set"])] for row in table.to_pylist()
-            ]
-            show_table(title, [*columns, "credible_set"], rows)
-    for item in (item for section in found.sections() for item in section.items):
-        if isinstance(item, Table) and item.printed:
-            show_arrow(item.title, item.table.select(item.printed))
-    _show_verdict(found.verdict)
-    _show_files(files)
-
-
-def _first_ids(credible_set: str) -> str:
-    ids = credible_set.split()
-    return (
-        credible_set if len(ids) <= MOST_IDS else f"{' '.join(ids[: MOST_IDS - 1])} and {len(ids) - MOST_IDS + 1} more"
-    )
+    show_map(found, files, as_json)

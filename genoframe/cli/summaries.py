@@ -27,9 +27,13 @@ from ..report.tables import (
     readable_signature,
     selection_table,
 )
+from ..report.trait_map import TraitMap
 from ..report.verdict import comparison_verdict, verdict
 from ..study.plan import Plan
 from .console import out, show_arrow, show_decisions, show_json, show_notes, show_table
+
+LOCUS_COLUMNS = ("locus", "chromosome", "lead", "position", "cm", "probability", "allele", "effect", "joint_p_value")
+MOST_IDS = 3
 
 
 def _show_verdict(said: Verdict) -> None:
@@ -222,3 +226,29 @@ def show_model(model: Model, as_json: bool) -> None:
     for note in notes:
         out.print(note.text, style="yellow" if note.warning else None)
     out.print("--json lists every input.")
+
+
+def show_map(found: TraitMap, files: list[Path], as_json: bool) -> None:
+    _show_plan(found.plan, found.notes)
+    if as_json:
+        show_json(found.summary() | {"files": [path.name for path in files]})
+        return
+    for name, title in (("loci", "Loci"), ("suggestive", "Suggestive loci")):
+        if table := found.tables.get(name):
+            columns = [column for column in LOCUS_COLUMNS if column in table.column_names]
+            rows = [
+                [*(row[column] for column in columns), _first_ids(row["credible_set"])] for row in table.to_pylist()
+            ]
+            show_table(title, [*columns, "credible_set"], rows)
+    for item in (item for section in found.sections() for item in section.items):
+        if isinstance(item, Table) and item.printed:
+            show_arrow(item.title, item.table.select(item.printed))
+    _show_verdict(found.verdict)
+    _show_files(files)
+
+
+def _first_ids(credible_set: str) -> str:
+    ids = credible_set.split()
+    return (
+        credible_set if len(ids) <= MOST_IDS else f"{' '.join(ids[: MOST_IDS - 1])} and {len(ids) - MOST_IDS + 1} more"
+    )
