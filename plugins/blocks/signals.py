@@ -46,7 +46,7 @@ class Statistics:
     @cached_property
     def shrinkage(self) -> gf.Array:
         """The prior precision of an effect, for each size and SNP."""
-        return self.marginal / SIZES
+        return np.asarray(self.marginal / SIZES)
 
 
 class Prior(NamedTuple):

@@ -169,7 +169,7 @@ def _large_peak(model: AnimalModel) -> gf.Array:
         return np.empty(0, int)
     blocks = gf.blocks(len(scores), len(z))
     linkage = np.concatenate([gf.unit_rows(gf.centred(kinship.X[:, b], kinship.means[b]).T) @ z for b in blocks])
-    return np.r_[best, np.setdiff1d(np.flatnonzero(linkage**2 >= LINKED * (z @ z)), best)]
+    return np.asarray(np.r_[best, np.setdiff1d(np.flatnonzero(linkage**2 >= LINKED * (z @ z)), best)])
 
 
 def variances_beside(model: AnimalModel, terms: list[Term], snps: gf.Array, fit: MixedFit) -> gf.Array:
