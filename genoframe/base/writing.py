@@ -224,7 +224,15 @@ def _write_rows(table: pa.Table, stream: TextIO, delimiter: str) -> None:
     writer = csv.writer(stream, delimiter=delimiter, lineterminator="\n")
     writer.writerow(map(_cell, table.column_names))
     for batch in table.to_batches(max_chunksize=10_000):
-        writer.writerows(zip(*(map(_cell, column.to_pylist()) for column in batch.columns), strict=True))
+        writer.writerows(zip(*map(_cells, batch.columns), strict=True))
+
+
+def _cells(column: pa.Array) -> Iterable[object]:
+    """Numbers with no gaps need no look at each cell, which is most of the work on a long table."""
+    is_number = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+    if is_number and not column.is_null(nan_is_null=True).true_count:
+        return list(column.to_numpy().tolist())
+    return map(_cell, column.to_pylist())
 
 
 def _cell(value: object) -> object:
