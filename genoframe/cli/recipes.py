@@ -70,7 +70,7 @@ def _source(name: str) -> Any:
     return names[attribute]
 
 
-def _keywords(source: Any) -> Iterator[tuple[str, type, str, Any]]:
+def option_keywords(source: Any) -> Iterator[tuple[str, type, str, Any]]:
     """The name, type, help and default of each keyword that an option can give."""
     is_function = callable(source) and not isinstance(source, type)
     for parameter in inspect.signature(source, eval_str=True).parameters.values() if is_function else ():
@@ -94,7 +94,7 @@ def _recipe_parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
     found: dict[str, tuple[type, str, dict[str, Any]]] = {}
     for name in dict.fromkeys([*named, *(record.name for record in current_registry().components("recipe"))]):
         try:
-            for keyword, kind, text, default in _keywords(_source(name)):
+            for keyword, kind, text, default in option_keywords(_source(name)):
                 found.setdefault(keyword, (kind, text, {}))[2][name] = default
         except Exception:
             # A broken recipe must not stop the others. Using it reports its fault.
@@ -123,7 +123,7 @@ def default_recipe(data: "Dataset") -> str:
 def build_pipelines(names: Sequence[str], options: RecipeOptions) -> "dict[str, Pipeline]":
     """Each recipe, given the options that it takes. An option that none takes is a mistake."""
     sources = {name: _source(name) for name in names}
-    taken = {name: {keyword for keyword, *_ in _keywords(source)} for name, source in sources.items()}
+    taken = {name: {keyword for keyword, *_ in option_keywords(source)} for name, source in sources.items()}
     for keyword in sorted(options.keys() - set().union(*taken.values())):
         raise GenoframeError(f"--{keyword.replace('_', '-')} is not an option of {listing(names)}. Leave it out.")
     for value in options.values():

@@ -108,6 +108,7 @@ def find_dependence(
     y: Array,
     settings: Settings,
     notes: list[Note],
+    treatment: str,
 ) -> Dependence:
     """Join dependent samples in groups. `samples` and the profiles in `values` have a row for each record."""
     strata, ids, alone = outcome.strata(y), np.array(cells_of(samples, "sample_id")), np.arange(len(y))
@@ -131,7 +132,7 @@ def find_dependence(
             )
 
     def join_column(name: str, codes: Array, reason: str = "") -> None:
-        text = f"Samples that share a '{name}' {reason}are kept on one side of every split."
+        text = f"Samples that share a '{name}' {reason}are {treatment}."
         join(name, codes, text if name in stated else f"{text} If they are independent, give --group sample_id.")
 
     pending = [name for name in dict.fromkeys(stated) if name not in ("none", CLUSTERS, RELATIVES)]
@@ -168,9 +169,7 @@ def find_dependence(
     known, sets = merged(*joins), _sets(repeats)
     if new := [rows for rows in sets if np.ptp(known[rows]) or not np.ptp(copies[rows])]:
         named = listing((" = ".join(ids[rows[:6]]) for rows in new), 5)
-        notes.append(
-            Note(f"Repeated or nearly identical samples, kept on one side of every split: {named}.", warning=True)
-        )
+        notes.append(Note(f"Repeated or nearly identical samples, {treatment}: {named}.", warning=True))
     if torn := sum(np.ptp(strata[rows]) > 0 for rows in _sets(copies)):
         notes.append(Note(f"In {counted(torn, 'set')} of repeated samples the labels disagree.", warning=True))
     is_unknown = is_guessing and known.max() + 1 == len(y)
@@ -179,7 +178,7 @@ def find_dependence(
     if codes is not None and merged(*joins, codes).max() < merged(*joins).max():
         text = (
             f"The samples fall into {len(_sets(codes)):,} separate clusters, as samples from the same donor or "
-            "library do, and each cluster is kept on one side of every split. Name the true groups with --group, "
+            f"library do, and each cluster is {treatment}. Name the true groups with --group, "
             "or give --group sample_id if the samples are independent."
         )
         join(CLUSTERS, codes, text, warning=True)
@@ -193,8 +192,8 @@ def find_dependence(
             family = None
         elif RELATIVES in stated or (is_unknown and not has_own_splits and (are_small or is_family_trait)):
             text = (
-                f"The markers show {counted(len(_sets(family)), 'set')} of relatives, each of which is kept on "
-                "one side of every split. To split them, give --group sample_id."
+                f"The markers show {counted(len(_sets(family)), 'set')} of relatives, each of which is "
+                f"{treatment}. If they are independent, give --group sample_id."
             )
             join(RELATIVES, family, text)
     elif RELATIVES in stated:

@@ -274,7 +274,7 @@ def _trial(table: pa.Table, values: Array, entries: Array, settings: Settings, n
         notes.append(
             Note(
                 f"There are {counted(len(table), 'record')} of {counted(len(set(trial.ids)), 'individual')}{places}. "
-                f"Predictions are scored against each individual's mean{adjusted}."
+                f"Each individual's observed value is its mean{adjusted}."
             )
         )
     return trial

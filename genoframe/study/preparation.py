@@ -43,19 +43,23 @@ from .trial import Trial
 FEWEST_SAMPLES = 4
 STRONG = 0.7
 MOST_RELATIVES = 5000
+KEPT_TOGETHER = "kept on one side of every split"
 
 
-def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) -> Study:
-    """The Study, after checking that each pipeline can predict its outcome. All that is left open is decided here."""
+def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings, treatment: str = KEPT_TOGETHER) -> Study:
+    """The Study, after checking that each pipeline can predict its outcome. All that is left open is decided here.
+
+    `treatment` is what the notes say becomes of samples that are not independent.
+    """
     with deciding() as made, listing_inputs() as files:
-        study = _checked_study(pipelines, data, settings)
+        study = _checked_study(pipelines, data, settings, treatment)
     # The outcome of a trial is chosen for its records, and again for their means.
     decisions = (*data._origin.decisions, *{one.subject: one for one in made}.values())
     origin = replace(data._origin, stamps=data._origin.stamps | stamps_of(files), decisions=decisions)
     return replace(study, origin=origin)
 
 
-def _checked_study(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings) -> Study:
+def _checked_study(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings, treatment: str) -> Study:
     _check_data(data)
     _check_settings(data, settings)
     notes, asked, assay = [*map(Note, data.notes)], settings, assay_named(data.assay)
@@ -109,7 +113,7 @@ def _checked_study(pipelines: Sequence[Pipeline], data: Dataset, settings: Setti
         decide("scale", scale, f"The values' range and distribution are those of {assay.scale(data)}.", "scale")
         settings = replace(settings, scale=scale)
     roles, repeated_ids, confounders = examine(
-        named, samples, own, assay, data.features.take(columns), outcome, y, settings, notes, split_labels
+        named, samples, own, assay, data.features.take(columns), outcome, y, settings, notes, split_labels, treatment
     )
     return Study(
         matrix=matrix,
@@ -147,6 +151,7 @@ def examine(
     settings: Settings,
     notes: list[Note],
     split_labels: Sequence[str | None] | None = None,
+    treatment: str = KEPT_TOGETHER,
 ) -> tuple[Roles, list[list[str]], list[Confounder]]:
     """The checks of training and of validation alike: the roles with all groups, the repeats, and the confounders."""
     # To ask for subgroups must not hide a site or a family from these checks.
@@ -155,7 +160,7 @@ def examine(
         parts = parts_of(matrix, features, assay, named, settings.scale)
         values = joint_profiles(parts, len(matrix))
         roles, repeated_ids, unusable, others = find_dependence(
-            named, samples, values, parts, outcome, y, settings, notes
+            named, samples, values, parts, outcome, y, settings, notes, treatment
         )
         if (y == y[0]).all():
             return roles, repeated_ids, []
@@ -296,7 +301,7 @@ def _labelled_rows(
         named = f"{counted(len(unlabelled), 'sample')} ({listing(ids[unlabelled])})"
         left_out["No outcome"] = len(unlabelled)
         lacking = " or ".join(f"'{name}'" for name in outcome.columns)
-        notes.append(Note(f"Not trained on, for lack of {lacking}: {named}."))
+        notes.append(Note(f"Left out of the fit, for lack of {lacking}: {named}."))
     if is_raw and outcome.is_quantity and outcome.measured(y) is None:
         apart = far_from_others(
             y[rows], ids[rows], outcome.name, settings.outcome is None, notes, settings.drop_outliers
@@ -391,7 +396,7 @@ def _confounding_notes(confounders: list[Confounder]) -> Iterator[Note]:
     for found in confounders:
         if found.is_clear and found.kind == "batch":
             text = (
-                f"The outcome is confounded with {found.name} ({found.figures}), so a model may learn that and not "
+                f"The outcome is confounded with {found.name} ({found.figures}), so a result may reflect that and not "
                 "the biology."
             )
             yield Note(text, warning=True)
