@@ -11,7 +11,7 @@ from .console import Invocation, JsonFlag, command_line, current
 from .files import expect_results
 from .outcomes import OutcomeOptions
 from .reading import ReadOptions
-from .recipes import RecipeOptions, _keywords, values_of
+from .recipes import RecipeOptions, option_keywords, values_of
 from .runs import PlanOption, Run
 from .study import OutFolder, StudyOptions
 
@@ -62,7 +62,7 @@ class MapperOptions(RecipeOptions):
         planned = saved.options.get("mapper", DEFAULT_MAPPER) if saved else DEFAULT_MAPPER
         mapper = current_registry().get([str(planned), *values_of("--mapper", arguments)][-1], "mapper").load()
         parameters = []
-        for name, kind, text, default in _keywords(mapper):
+        for name, kind, text, default in option_keywords(mapper):
             if name in own_keywords(mapper):
                 option = typer.Option(help=f"{text} (default: {default})", rich_help_panel="Mapping")
                 annotation: Any = Annotated[kind | None, option]

@@ -83,7 +83,7 @@ def _globals_of(source: Any) -> dict[str, Any]:
     return found
 
 
-def _keywords(source: Any) -> Iterator[tuple[str, type, str, Any]]:
+def option_keywords(source: Any) -> Iterator[tuple[str, type, str, Any]]:
     """The name, type, help and default of each keyword that an option can give."""
     is_function = callable(source) and not isinstance(source, type)
     for parameter in inspect.signature(source).parameters.values() if is_function else ():
@@ -109,7 +109,7 @@ def _keywords_of_recipes(names: Sequence[str]) -> Iterator[tuple[str, str, type,
     for name in dict.fromkeys(names):
         # A broken recipe must not stop the others. Using it reports its fault.
         with suppress(Exception):
-            yield from [(name, *keyword) for keyword in _keywords(_source(name))]
+            yield from [(name, *keyword) for keyword in option_keywords(_source(name))]
 
 
 def _recipe_parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
@@ -152,7 +152,7 @@ def default_recipe(data: "Dataset") -> str:
 def build_pipelines(names: Sequence[str], options: RecipeOptions) -> "dict[str, Pipeline]":
     """Each recipe, given the options that it takes. An option that none takes is a mistake."""
     sources = {name: _source(name) for name in names}
-    taken = {name: {keyword for keyword, *_ in _keywords(source)} for name, source in sources.items()}
+    taken = {name: {keyword for keyword, *_ in option_keywords(source)} for name, source in sources.items()}
     for keyword in sorted(options.keys() - set().union(*taken.values())):
         raise GenoframeError(f"--{keyword.replace('_', '-')} is not an option of {listing(names)}. Leave it out.")
     for value in options.values():

@@ -24,7 +24,7 @@ from .console import out, show_arrow, show_decisions, show_json, show_notes, sho
 TOP_ROWS = 5
 FEW_METRICS = 3
 MOST_IDS = 3
-LOCUS_COLUMNS = ("locus", "chromosome", "lead", "position", "cm", "probability", "effect", "p_value")
+LOCUS_COLUMNS = ("locus", "chromosome", "lead", "position", "cm", "probability", "allele", "effect", "joint_p_value")
 
 
 def _say(text: str) -> None:
