@@ -9,7 +9,7 @@ import pytest
 import genoframe as gf
 from genoframe.cli.study import StudyOptions
 from genoframe.study.settings import SETTINGS
-from genoframe.study.sources import _named_columns
+from genoframe.study.sources import named_columns
 
 PROGRAM = """
 from typing import assert_type
@@ -48,7 +48,7 @@ def test_options_become_keywords_and_name_their_columns():
     options = StudyOptions(target=["y"], random=["cage,site:block"], split_column="set", metric=["auc,mcc"], jobs=2)
     settings = gf.Settings.of(**options.values)
     assert (settings.random, list(settings.metrics), settings.n_jobs) == (("cage", "site:block"), ["auc", "mcc"], 2)
-    assert set(_named_columns(options.values | {"outcome_options": {}})) == {
+    assert set(named_columns(options.values | {"outcome_options": {}})) == {
         "y",
         "cage",
         "site:block",
