@@ -42,7 +42,7 @@ def agreed_outcome(
 ) -> tuple[Outcome, list[Note]]:
     """The outcome that the settings ask for, if all cohorts write it alike."""
     pooled = [cohorts for cohorts in divisions(samples, settings.cohort) if len(cohorts) > 1]
-    compared = _compared(samples, settings, settings.target)
+    compared = _divisions_to_compare(samples, settings, settings.target)
 
     def compare_labels(kind: type[Outcome]) -> None:
         for cohorts in compared:
@@ -58,12 +58,13 @@ def agreed_outcome(
                 raise GenoframeError(f"In the cohort {name}: {objection}")
     for cohorts in compared:
         _check_units(outcome, samples, cohorts)
-        for name in outcome.columns if outcome.is_quantity else ():
-            _check_scores(name, _label_counts(samples, name, cohorts))
+        if outcome.is_quantity:
+            for name in outcome.columns:
+                _check_scores(name, _label_counts(samples, name, cohorts))
     return outcome, notes
 
 
-def _compared(samples: pa.Table, settings: Settings, column: str) -> list[dict[str, Array]]:
+def _divisions_to_compare(samples: pa.Table, settings: Settings, column: str) -> list[dict[str, Array]]:
     """The divisions into cohorts, unless the user declares that those agree in this column."""
     if is_as_written(settings.recode) or column in columns_as_written(settings.recode):
         return []
@@ -71,11 +72,12 @@ def _compared(samples: pa.Table, settings: Settings, column: str) -> list[dict[s
 
 
 def _label_counts(samples: pa.Table, column: str, cohorts: Mapping[str, Array]) -> dict[str, Counter[str]]:
+    """For each cohort, how many of its samples have each label of the column."""
     texts = as_text(sample_column(samples, column))
     return {name: Counter(filter(None, compress(texts, rows))) for name, rows in cohorts.items()}
 
 
-def _shifted(counts: Mapping[str, Counter[str]]) -> tuple[str, str] | None:
+def _cohorts_off_by_one(counts: Mapping[str, Counter[str]]) -> tuple[str, str] | None:
     """Two cohorts of which the first counts its few levels from 0, and the second as many from 1."""
     spans = {
         name: (min(map(int, own)), max(map(int, own)))
@@ -85,13 +87,14 @@ def _shifted(counts: Mapping[str, Counter[str]]) -> tuple[str, str] | None:
     for (first, (low, high)), (second, span) in permutations(spans.items(), 2):
         if low == 0 and span == (1, high + 1):
             ends = [Counter({end: own[end] for end in ("0", str(high + 1)) if own[end]}) for own in counts.values()]
-            if _apart(ends):
+            if _pairs_never_together(ends):
                 return first, second
     return None
 
 
 def _check_scores(column: str, counts: Mapping[str, Counter[str]]) -> None:
-    if pair := _shifted(counts):
+    """Refuse a score that one cohort counts from 0 and another from 1."""
+    if pair := _cohorts_off_by_one(counts):
         labels = sorted(counts[pair[1]], key=int)
         raise Disagreement(
             f"'{column}' runs from 0 to {int(labels[-1]) - 1} in the cohort {pair[0]}, and from 1 to {labels[-1]} in "
@@ -102,8 +105,10 @@ def _check_scores(column: str, counts: Mapping[str, Counter[str]]) -> None:
 
 def check_covariates(samples: pa.Table, settings: Settings) -> None:
     """Refuse a covariate that cohorts may write in other codes or units, since it gets one effect for all."""
-    for name in (name for name in settings.covariates if name in samples.column_names):
-        for cohorts in _compared(samples, settings, name):
+    for name in settings.covariates:
+        if name not in samples.column_names:
+            continue
+        for cohorts in _divisions_to_compare(samples, settings, name):
             if difference := _covariate_difference(samples, name, cohorts, name in settings.factors):
                 raise GenoframeError(
                     f"The covariate '{name}' {difference}. Write it alike in the cohorts' sheets, as new samples must "
@@ -113,13 +118,14 @@ def check_covariates(samples: pa.Table, settings: Settings) -> None:
 
 
 def _covariate_difference(samples: pa.Table, name: str, cohorts: Mapping[str, Array], is_factor: bool) -> str | None:
+    """How the cohorts differ in a covariate's codes or unit, as the rest of a sentence. Empty or None if they agree."""
     counts = _label_counts(samples, name, cohorts)
     is_few = {cohort: 1 < len(own) <= MOST_CODED_LEVELS for cohort, own in counts.items()}
-    pairs = [_shifted(counts)]
+    pairs = [_cohorts_off_by_one(counts)]
     for first, second in combinations(filter(is_few.get, counts), 2):
         one, other = counts[first], counts[second]
         has_no_link = not any(own.keys() & one.keys() and own.keys() & other.keys() for own in counts.values())
-        if has_no_link and _apart([one, other]):
+        if has_no_link and _pairs_never_together([one, other]):
             pairs.append((first, second))
     if pair := next(filter(None, pairs), None):
         return "has the values " + ", but ".join(f"{listing(sorted(counts[one]), 12)} in {one}" for one in pair)
@@ -137,7 +143,7 @@ def check_recoded_columns(recoded_columns: Collection[str], own: Collection[str]
         )
 
 
-def _apart(counts: Collection[Counter[str]]) -> list[tuple[str, str]]:
+def _pairs_never_together(counts: Collection[Counter[str]]) -> list[tuple[str, str]]:
     """The pairs of labels that no cohort has together, so that nothing shows them to be two classes."""
     total: Counter[str] = sum(counts, Counter())
     return [
@@ -150,7 +156,7 @@ def _apart(counts: Collection[Counter[str]]) -> list[tuple[str, str]]:
 
 def _doubtful_labels(counts: Collection[Counter[str]], named: set[str]) -> set[str]:
     """The labels that may be other names for one another. Those `named` are set against all others."""
-    pairs = _apart(counts)
+    pairs = _pairs_never_together(counts)
     if not named:
         return {label for pair in pairs for label in pair}
     # A word means the same in every cohort, but 1 beside 2 need not mean what it does beside 0.
@@ -181,7 +187,8 @@ def check_labels(
             sharing.setdefault(tuple(sorted(own)), []).append(name)
     facts = "; ".join(f"{listing(labels, 12)} in {listing(names, 4)}" for labels, names in sharing.items())
     # The example is a cohort with the least usual labels.
-    odd = min(reversed([one for one in sharing if doubtful.intersection(one)]), key=lambda one: len(sharing[one]))
+    doubtful_sets = [labels for labels in sharing if doubtful.intersection(labels)]
+    odd = min(reversed(doubtful_sets), key=lambda labels: len(sharing[labels]))
     raise Disagreement(
         f"The cohorts differ in their values of '{column}': {facts}. State what a cohort's values are in the others' "
         f"terms, as in {_label_option(f'{column}@{sharing[odd][0]}', odd)}; further cohorts follow after commas. "
@@ -190,12 +197,14 @@ def check_labels(
 
 
 def _label_option(place: str, labels: Collection[str]) -> str:
+    """A --recode option for these labels, for the user to complete."""
     # No value is filled in: a suggestion would be followed, and the data cannot show the right one.
     changes = ",".join(f"{label.replace(',', '')}=NEW" for label in labels)
     return f"--recode {shlex.quote(f'{place}:{changes}')}"
 
 
 def _check_units(outcome: Outcome, samples: pa.Table, cohorts: Mapping[str, Array]) -> None:
+    """Refuse an outcome whose size differs between cohorts as much as a change of unit would make it."""
     if outcome.is_quantity and len(outcome.columns) > 1:
         for trait in outcome.columns:
             _check_units(Regression(trait), samples, cohorts)
@@ -217,6 +226,7 @@ def _unit_difference(outcome: Outcome, samples: pa.Table, cohorts: Mapping[str, 
 
 
 def _unit_remedy(outcome: Outcome, samples: pa.Table, cohort: str) -> str:
+    """The advice on how to state a unit. `cohort` is "@NAME", or empty for all samples."""
     # A further column with many values holds amounts too, such as the times of the events.
     further = [name for name in outcome.columns[1:] if len(set(as_text(samples[name]))) > MOST_NUMBERED_CLASSES]
     entries = shlex.quote(",".join(f"{name}{cohort}:FROM=TO" for name in (outcome.name, *further)))

@@ -14,6 +14,7 @@ N_SHUFFLES = 20
 CLEAR_SPREADS = 5
 """How many standard deviations of the shuffled labels' figures the true labels' must lie above their mean."""
 FEWEST_COMPARED, MOST_COMPARED, MOST_VALUES = 30, 500, 300_000
+MOST_LEVELS_PER_SAMPLE = 0.75
 
 
 class Categories(NamedTuple):
@@ -41,27 +42,30 @@ class Categories(NamedTuple):
 
     @property
     def sets(self) -> Array:
-        """With a code of its own for each empty cell."""
+        """The levels as codes from 0, where each empty cell has a code of its own."""
         own = np.where(self.codes < 0, self.codes.max() + 1 + np.arange(len(self.codes)), self.codes)
         return np.asarray(np.unique(own, return_inverse=True)[1])
 
 
 def unused_categories(samples: pa.Table, settings: Settings) -> dict[str, Categories]:
     """The columns with no role, in which samples share their values, in the order of their names."""
-    found = {}
+    columns = {}
     for name in sorted(set(samples.column_names[1:]) - settings.named_columns - {settings.split_column}):
         column = Categories.of(samples[name], name)
-        if np.ptp(column.codes) and 2 * len(np.unique(column.codes)) <= 1.5 * len(column.codes):
-            found[name] = column
-    return found
+        n_levels = len(np.unique(column.codes))
+        if 1 < n_levels <= MOST_LEVELS_PER_SAMPLE * len(column.codes):
+            columns[name] = column
+    return columns
 
 
 def is_nested(codes: Array, residuals: Array, strata: Array) -> bool:
     """Whether each level lies within one class or one range of the outcome, as a recoding of the outcome does."""
     # Beside a single value, the empty cell is the other level.
-    codes = codes if codes.max() else codes + 1
+    if codes.max() == 0:
+        codes = codes + 1
+    n_levels = codes.max() + 1
     known = codes >= 0
-    codes, n_levels = codes[known], codes.max() + 1
+    codes = codes[known]
     ranks = np.unique(np.c_[residuals][known], axis=0, return_inverse=True)[1].ravel()
     # One entry for each outcome in each level, in the order of the outcomes.
     ranks, in_order = np.unique(np.c_[ranks, codes], axis=0).T
@@ -86,12 +90,15 @@ class Likeness:
         width = np.clip(MOST_VALUES // len(profiles), FEWEST_COMPARED, MOST_COMPARED)
         some = profiles[:, :: 1 + profiles.shape[1] // width].astype(float)
         means = np.nansum(some, axis=0) / np.maximum((~np.isnan(some)).sum(axis=0), 1)
-        self.values, self.strata = less_means(np.nan_to_num(some - means), strata), strata
+        self.values = less_means(np.nan_to_num(some - means), strata)
+        self.strata = strata
 
     def excess(self, codes: Array) -> float:
         """The intraclass correlation above that of labels which are shuffled within strata; 0 unless it is clear."""
-        rng, rows = np.random.default_rng(0), np.argsort(self.strata, kind="stable")
-        shuffled, shares = np.empty_like(codes), []
+        rng = np.random.default_rng(0)
+        rows = np.argsort(self.strata, kind="stable")
+        shuffled = np.empty_like(codes)
+        shares = []
         for _ in range(N_SHUFFLES):
             shuffled[rows] = codes[np.lexsort([rng.random(len(codes)), self.strata])]
             shares.append(between_share(self.values, shuffled))
@@ -99,9 +106,10 @@ class Likeness:
         return float(excess) if excess > CLEAR_SPREADS * np.std(shares) + 1e-9 else 0.0
 
     def of_sets(self, column: Categories) -> float:
-        """The same for many small sets. Among rounded measurements, neighbouring values are as alike as equal ones.
+        """The `excess` of a column whose levels are many small sets, such as patients.
 
-        So for numbers it must fall by a quarter when neighbours are joined, as it does for ids.
+        Among rounded measurements, neighbouring values are as alike as equal ones. So for numbers the excess must fall
+        by a quarter when neighbours are joined, as it does for ids.
         """
         excess = self.excess(column.sets)
         if excess and column.are_numbers:

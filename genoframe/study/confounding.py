@@ -78,7 +78,7 @@ class Confounder:
 
 
 def of_labels(name: str, kind: str, labels: Array, outcome: Outcome, y: Array, wholes: Iterable[Array]) -> Confounder:
-    """`wholes` are the labels of sets that no split divides."""
+    """Test a column of labels against the outcome. Each of `wholes` labels sets of samples that no split divides."""
     codes = np.unique(labels, return_inverse=True)[1]
     # The code -1 marks samples with no relatives, which are not one family.
     rows = np.flatnonzero(labels != -1) if kind == "families" else slice(None)
@@ -86,8 +86,10 @@ def of_labels(name: str, kind: str, labels: Array, outcome: Outcome, y: Array, w
         len(set(zip(codes[rows].tolist(), whole[rows].tolist(), strict=True))) == len(set(codes[rows].tolist()))
         for whole in wholes
     )
-    found = outcome.association(y, codes) if 0 < codes.max() < len(y) - 1 else (0.0, 1.0)
-    return Confounder(name, kind, codes, *found, is_held_out)
+    association, p_value = 0.0, 1.0
+    if 0 < codes.max() < len(y) - 1:
+        association, p_value = outcome.association(y, codes)
+    return Confounder(name, kind, codes, association, p_value, is_held_out)
 
 
 def of_unused_columns(
@@ -98,7 +100,7 @@ def of_unused_columns(
     y: Array,
     wholes: Collection[Array],
 ) -> list[Confounder]:
-    """Each of the unused `columns`, unless it only restates the outcome."""
+    """A confounder for each of the unused `columns`, except those that only restate the outcome."""
     residuals, strata = outcome.residuals(y), outcome.strata(y)
     found, restating = [], []
     for name, column in columns.items():
@@ -129,16 +131,18 @@ def _divides_each_class(codes: Array, strata: Array, profiles: Array) -> bool:
     return bool(has_several.all() and Likeness(profiles, strata).excess(codes))
 
 
-def _tested(summary: Array, residuals: Array, cohort: Array) -> tuple[float, float]:
+def _correlation_test(summary: Array, residuals: Array, cohort: Array) -> tuple[float, float]:
     """The multiple correlation with the outcome within cohorts, and its p-value."""
     summary, residuals = (less_means(np.c_[one], cohort) for one in (summary, residuals))
     if summary.std() < 1e-9:
         return 0.0, 1.0
     fitted, _, rank, _ = np.linalg.lstsq(residuals, summary, rcond=1e-9)
-    share, left = min((residuals @ fitted).var() / summary.var(), 1 - 1e-12), len(summary) - rank - cohort.max() - 1
-    if not rank or left <= 0:
+    r_squared = min((residuals @ fitted).var() / summary.var(), 1 - 1e-12)
+    residual_df = len(summary) - rank - cohort.max() - 1
+    if not rank or residual_df <= 0:
         return 0.0, 1.0
-    return share**0.5, float(fdtrc(rank, left, share / rank / ((1 - share) / left)))
+    f_statistic = r_squared / rank / ((1 - r_squared) / residual_df)
+    return r_squared**0.5, float(fdtrc(rank, residual_df, f_statistic))
 
 
 def technical_differences(
@@ -149,35 +153,37 @@ def technical_differences(
     if n_features < FEWEST_MEASURED:
         return []
     n_read = int(np.clip(MOST_VALUES // n_samples, 200, 4000))
-    step, cohort = -(-n_features // n_read), np.zeros(n_samples, int)
+    step = -(-n_features // n_read)
+    cohort = np.zeros(n_samples, int)
     summaries: dict[tuple[str, bool], Array] = defaultdict(lambda: np.zeros((2, n_samples)))
     for code, rows in enumerate(cohorts or [np.arange(n_samples)]):
         cohort[rows] = code
         values = as_floats(matrix.take(rows, slice(None, None, step)).to_array())
-        missingness = [("missingness", missing, False)] if (missing := np.isnan(values)).any() else []
-        for name, trace, is_level in (*missingness, *assay.technical_measures(values, scale)):
+        missing = np.isnan(values)
+        measures = [("missingness", missing, False)] if missing.any() else []
+        measures += assay.technical_measures(values, scale)
+        for name, trace, is_level in measures:
             trace = trace.astype(np.float32, copy=False)
             trace = trace[:, varies(trace)]
             trace = centred(trace, column_means(trace), np.float32)
             if trace.shape[1] < FEWEST_MEASURED / 2:
                 continue
             strengths = np.abs(correlations(trace, residuals[rows])).max(axis=1)
-            both = np.array(
-                [trace.mean(axis=1), trace[:, strengths <= np.quantile(strengths, 1 - SPARED)].mean(axis=1)]
-            )
+            is_weak = strengths <= np.quantile(strengths, 1 - SPARED)
+            both = np.array([trace.mean(axis=1), trace[:, is_weak].mean(axis=1)])
             summaries[name, is_level][:, rows] = both / np.maximum(both.std(axis=1, keepdims=True), 1e-6)
     found = []
-    for (name, is_level), (whole, rest) in summaries.items():
-        (association, p_value), diffuse = (_tested(one, residuals, cohort) for one in (whole, rest))
-        if max(p_value, diffuse[1]) < SUSPECT_BELOW:
-            found.append(
-                Confounder(name, "measurement", whole, association, max(p_value, diffuse[1]), is_level=is_level)
-            )
+    for (name, is_level), (over_all, over_weak) in summaries.items():
+        association, p_over_all = _correlation_test(over_all, residuals, cohort)
+        _, p_over_weak = _correlation_test(over_weak, residuals, cohort)
+        p_value = max(p_over_all, p_over_weak)
+        if p_value < SUSPECT_BELOW:
+            found.append(Confounder(name, "measurement", over_all, association, p_value, is_level=is_level))
     return found
 
 
 def technical_differences_in_any(parts: list[Part], scale: str | None, residuals: Array) -> Iterator[Confounder]:
-    """Those of each assay, among the samples that have it."""
+    """The `technical_differences` of each assay, among the samples that have it."""
     for part in parts:
         for found in technical_differences(part.matrix, part.assay, scale, residuals[part.rows], part.cohorts):
             values = np.full(len(residuals), found.values.mean())

@@ -39,10 +39,14 @@ class Covariates:
     @property
     def owners(self) -> list[str]:
         """The covariate behind each coded column."""
-        return [name for name, levels in self.levels.items() for _ in ([None] if levels is None else levels[1:])]
+        owners = []
+        for name, levels in self.levels.items():
+            n_columns = 1 if levels is None else len(levels[1:])
+            owners += [name] * n_columns
+        return owners
 
     def transform(self, table: pa.Table) -> Array | None:
-        """None if there is nothing to code. A column that the table lacks counts as missing."""
+        """The centred, scaled design, or None if it has no columns. A column that the table lacks counts as missing."""
         if not len(self.means):
             return None
         return np.asarray(np.nan_to_num((_design(table, self.levels) - self.means) / self.scales))
@@ -80,6 +84,7 @@ class Covariates:
 
 
 def _design(table: pa.Table, levels_by_name: dict[str, list[str] | None]) -> Array:
+    """A column for each numeric covariate, and an indicator for each level but the first. NaN where it is unknown."""
     columns: list[Any] = []
     for name, levels in levels_by_name.items():
         column = table[name] if name in table.column_names else pa.nulls(len(table))

@@ -35,6 +35,8 @@ SUFFIXES = word_set(
 CLUSTERS, RELATIVES = "clusters", "relatives"
 FEWEST_FAMILIES = 4
 SMALL_FAMILY = 5
+MOST_IN_DOMINANT_SETS = 0.4
+"""Sets are too large to hold out if more than this share of the samples lie in one that is most of a class."""
 # Above this share of the outcome's variance between families, too little is left to judge a model within them.
 FAMILY_TRAIT = 0.85
 SHARED_OUTCOME = 0.1
@@ -61,10 +63,10 @@ def names_one_of(name: str, nouns: Collection[str], suffixes: Collection[str] = 
 
 
 def _sets(codes: Array) -> list[Array]:
+    """The rows of each code that several samples share, in the order of their first rows."""
     order = np.argsort(codes, kind="stable")
-    return sorted(
-        (rows for rows in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1) if len(rows) > 1), key=min
-    )
+    starts = np.flatnonzero(np.diff(codes[order])) + 1
+    return sorted((rows for rows in np.split(order, starts) if len(rows) > 1), key=min)
 
 
 def _is_most_of_a_class(codes: Array, strata: Array) -> Array:
@@ -75,18 +77,23 @@ def _is_most_of_a_class(codes: Array, strata: Array) -> Array:
 
 
 def _column_codes(samples: pa.Table, name: str, cohort: Array | None) -> Array | None:
-    """None if it pairs no samples, or says yes or no."""
+    """Codes for a column of persons or families. None if it pairs no samples, or says yes or no."""
+    # PLINK writes 0 for a sample with no family.
     texts = [None if text == "0" and name == "FID" else text for text in as_text(samples[name])]
     labels = set(filter(None, texts))
-    if len(labels) in (0, 1, len(texts) - texts.count(None)) or (
-        len(labels) == 2 and any(map(NEGATIVE_LABEL.search, labels))
-    ):
+    n_filled = len(texts) - texts.count(None)
+    is_yes_or_no = len(labels) == 2 and any(map(NEGATIVE_LABEL.search, labels))
+    if len(labels) in (0, 1, n_filled) or is_yes_or_no:
         return None
-    # Every study has a patient 1.
-    keys = [
-        f"{row}" if text is None else f"{cohort[row] if cohort is not None and len(text) < 6 else ''} {folded(text)}"
-        for row, text in enumerate(texts)
-    ]
+    keys = []
+    for row, text in enumerate(texts):
+        if text is None:
+            keys.append(f"{row}")
+        elif cohort is not None and len(text) < 6:
+            # Every study has a patient 1, so a short id holds only within its cohort.
+            keys.append(f"{cohort[row]} {folded(text)}")
+        else:
+            keys.append(f" {folded(text)}")
     codes = np.unique(keys, return_inverse=True)[1]
     return codes if codes.max() + 1 < len(codes) else None
 
@@ -110,9 +117,13 @@ def find_dependence(
     notes: list[Note],
 ) -> Dependence:
     """Join dependent samples in groups. `samples` and the profiles in `values` have a row for each record."""
-    strata, ids, alone = outcome.strata(y), np.array(cells_of(samples, "sample_id")), np.arange(len(y))
-    joins, unusable, family = [roles.units], {}, roles.families
-    columns, stated = unused_categories(samples, settings), settings.keep_together
+    strata = outcome.strata(y)
+    ids = np.array(cells_of(samples, "sample_id"))
+    columns = unused_categories(samples, settings)
+    stated = settings.keep_together
+    family = roles.families
+    joins = [roles.units]
+    unusable = {}
     # By giving each sample a group of its own, the user declares them independent.
     is_open = roles.groups is None or roles.groups.max() + 1 < len(y)
     is_guessing = is_open and "none" not in stated
@@ -123,17 +134,14 @@ def find_dependence(
         joins.append(codes)
         notes.append(Note(text, warning=warning))
         if name not in stated:
-            decide(
-                f"groups of {name}" if name in (CLUSTERS, RELATIVES) else f"groups by '{name}'",
-                [name],
-                text,
-                "keep_together",
-            )
+            subject = f"groups of {name}" if name in (CLUSTERS, RELATIVES) else f"groups by '{name}'"
+            decide(subject, [name], text, "keep_together")
 
     def join_column(name: str, codes: Array, reason: str = "") -> None:
         text = f"Samples that share a '{name}' {reason}are kept on one side of every split."
         join(name, codes, text if name in stated else f"{text} If they are independent, give --group sample_id.")
 
+    # First, the columns that the user names, and those that are named like persons or families.
     pending = [name for name in dict.fromkeys(stated) if name not in ("none", CLUSTERS, RELATIVES)]
     for name in samples.column_names[1:]:
         is_family = names_one_of(name, FAMILIES)
@@ -144,37 +152,45 @@ def find_dependence(
         if not (is_family or name in stated or _may_be_persons(codes, values, outcome, y)):
             continue
         columns.pop(name, None)
-        if is_open and is_family and codes.max() + 1 >= FEWEST_FAMILIES:
-            family = codes if family is None else family
+        if family is None and is_open and is_family and codes.max() + 1 >= FEWEST_FAMILIES:
+            family = codes
         together = merged(*joins, codes)
         if name in pending:
             pending.remove(name)
             join_column(name, codes)
         elif not is_open or (is_family and (has_own_splits or settings.group)):
             continue
-        elif _is_most_of_a_class(together, strata).mean() > 0.4 or (is_family and family is None):
+        elif _is_most_of_a_class(together, strata).mean() > MOST_IN_DOMINANT_SETS or (is_family and family is None):
             unusable[name] = codes
         elif is_guessing and together.max() < merged(*joins).max():
             join_column(name, codes)
     for name in pending:
         join_column(name, Categories.of(sample_column(samples, name), name).sets)
-    # Relatives are told from the genotypes below, whatever the columns say.
+
+    # Failing those, any column whose levels are alike in the data. Relatives are told from the genotypes below,
+    # whatever the columns say.
     is_genetic = len(parts) == 1 and parts[0].assay.is_heritable
     is_unclear = is_guessing and merged(*joins).max() + 1 == len(y) and not (has_own_splits or is_genetic)
     if is_unclear and (found := _grouping_column(columns, values, outcome, y)):
         join_column(found, columns[found].sets, "are alike in their data and outcome, and ")
+
+    # Then copies and technical replicates, which are kept together whatever the user declares.
     copies, replicates = repeats_in_any(parts, len(y))
-    repeats = merged(copies, np.where(_is_most_of_a_class(replicates, strata), alone + len(y), replicates))
-    known, sets = merged(*joins), _sets(repeats)
+    own_codes = np.arange(len(y)) + len(y)
+    repeats = merged(copies, np.where(_is_most_of_a_class(replicates, strata), own_codes, replicates))
+    known = merged(*joins)
+    sets = _sets(repeats)
     if new := [rows for rows in sets if np.ptp(known[rows]) or not np.ptp(copies[rows])]:
         named = listing((" = ".join(ids[rows[:6]]) for rows in new), 5)
         notes.append(
             Note(f"Repeated or nearly identical samples, kept on one side of every split: {named}.", warning=True)
         )
-    if torn := sum(np.ptp(strata[rows]) > 0 for rows in _sets(copies)):
-        notes.append(Note(f"In {counted(torn, 'set')} of repeated samples the labels disagree.", warning=True))
+    if n_conflicting := sum(np.ptp(strata[rows]) > 0 for rows in _sets(copies)):
+        notes.append(Note(f"In {counted(n_conflicting, 'set')} of repeated samples the labels disagree.", warning=True))
     is_unknown = is_guessing and known.max() + 1 == len(y)
     joins.append(repeats)
+
+    # Last, the clusters and the relatives that only the data show.
     codes = _donors_in_any(parts, roles, outcome, y) if is_unknown or CLUSTERS in stated else None
     if codes is not None and merged(*joins, codes).max() < merged(*joins).max():
         text = (
@@ -188,7 +204,8 @@ def find_dependence(
         is_constant = not np.ptp(strata[related]) and len(np.unique(y[related])) < 2
         is_family_trait = is_constant or between_share(outcome.residuals(y)[related], family[related]) > FAMILY_TRAIT
         are_small = np.median(np.bincount(family)[family[related]]) < SMALL_FAMILY
-        if RELATIVES not in stated and _is_most_of_a_class(family, strata).mean() > 0.4 and is_family_trait:
+        are_too_large = _is_most_of_a_class(family, strata).mean() > MOST_IN_DOMINANT_SETS
+        if RELATIVES not in stated and are_too_large and is_family_trait:
             # The classes are the breeds or populations themselves.
             family = None
         elif RELATIVES in stated or (is_unknown and not has_own_splits and (are_small or is_family_trait)):
@@ -225,11 +242,12 @@ def _grouping_column(columns: dict[str, Categories], values: Array, outcome: Out
     if not possible:
         return None
     likeness = Likeness(values, strata)
-    found = {name: likeness.of_sets(column) for name, column in possible.items()}
-    return max(found, key=found.__getitem__) if any(found.values()) else None
+    excess = {name: likeness.of_sets(column) for name, column in possible.items()}
+    return max(excess, key=excess.__getitem__) if any(excess.values()) else None
 
 
 def _families_in_any(parts: list[Part], n_samples: int) -> Array | None:
+    """Codes of the families that the first assay to show any finds, or None."""
     for part in parts:
         if (codes := part.assay.families(part.profiles, part.features)) is not None:
             return among_all(part, codes, n_samples)
@@ -237,6 +255,7 @@ def _families_in_any(parts: list[Part], n_samples: int) -> Array | None:
 
 
 def _donors_in_any(parts: list[Part], roles: Roles, outcome: Outcome, y: Array) -> Array | None:
+    """Codes that join the samples which any assay clusters as if they had one donor, or None."""
     strata, residuals, found = outcome.strata(y), outcome.residuals(y), []
     for part in parts:
         codes = _clusters(part.assay, part.profiles, roles.take(part.rows))
@@ -246,13 +265,16 @@ def _donors_in_any(parts: list[Part], roles: Roles, outcome: Outcome, y: Array) 
 
 
 def _clusters(assay: Assay, values: Array, roles: Roles) -> Array | None:
-    """Those within any batches and cohorts, which are clusters too."""
+    """The assay's clusters of samples, once the means of batches and cohorts, which are clusters too, are removed."""
     if (labels := roles.joint_strata()) is not None:
         values = less_means(np.nan_to_num(values), labels).astype(np.float32)
     return assay.donors(values)
 
 
 def _may_be_donors(codes: Array, residuals: Array, strata: Array) -> bool:
-    """Classes are clusters too. One that is most of a class is a donor only if, like donors, all have one outcome."""
+    """Whether the clusters may be donors, rather than the classes themselves.
+
+    One that is most of a class is a donor only if, like donors, all have one outcome.
+    """
     share = _is_most_of_a_class(codes, strata).mean()
     return bool(share == 0 or (share <= 0.2 and is_nested(codes, residuals, strata)))

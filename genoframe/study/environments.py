@@ -44,7 +44,8 @@ def find_environment(table: pa.Table, values: Array, settings: Settings, notes: 
     n_cells = _cells(table, names).max() + 1
     for name in names[::-1]:
         # A trial's name implies its site and year.
-        if _cells(table, rest := [other for other in names if other != name]).max() + 1 == n_cells:
+        rest = [other for other in names if other != name]
+        if _cells(table, rest).max() + 1 == n_cells:
             names = rest
     if n_cells > len(table) / 2:
         names = []
@@ -100,17 +101,21 @@ def _acts_as_environment(table: pa.Table, name: str, taken: list[str], values: A
     without, with_it = (sparse.hstack([*terms, indicators(codes)], "csr") for codes in (cells, finer))
     for y in values.T:
         known = np.isfinite(y)
-        (before, n_before), (after, n_after) = (_residual(design[known], y[known]) for design in (without, with_it))
-        if not (n_before > n_after > 0 and after / n_after < (1 - RIVAL_SHARE) * before / n_before):
+        rss_before, df_before = _residual(without[known], y[known])
+        rss_after, df_after = _residual(with_it[known], y[known])
+        if not df_before > df_after > 0:
             continue
-        ratio = (before - after) / (n_before - n_after) / max(after / n_after, 1e-300)
-        if fdtrc(n_before - n_after, n_after, ratio) < RIVAL_P:
+        variance = rss_after / df_after
+        if not variance < (1 - RIVAL_SHARE) * rss_before / df_before:
+            continue
+        f_statistic = (rss_before - rss_after) / (df_before - df_after) / max(variance, 1e-300)
+        if fdtrc(df_before - df_after, df_after, f_statistic) < RIVAL_P:
             return True
     return False
 
 
 def _centred(numbers: Array) -> Array:
-    """As a column with mean 0, and 0 where it is missing."""
+    """The numbers as a column with mean 0, and 0 where one is missing."""
     known = numbers[np.isfinite(numbers)]
     centred: Array = np.nan_to_num(numbers - (known.mean() if len(known) else 0))
     return centred[:, None]
@@ -121,7 +126,8 @@ def _residual(design: Any, y: Array) -> tuple[float, int]:
     if len(y) < 2:
         return 0, 0
     norms = np.sqrt(design.multiply(design).sum(axis=0))
-    scaled, y = design[:, norms > 0].multiply(1 / norms[norms > 0]).tocsr(), y - y.mean()
+    scaled = design[:, norms > 0].multiply(1 / norms[norms > 0]).tocsr()
+    y = y - y.mean()
     errors = y - scaled @ lsmr(scaled, y, atol=1e-9, btol=1e-9, maxiter=500)[0]
     # What is left of an exact fit is the solver's rounding.
     return max(float(errors @ errors), 1e-10 * float(y @ y)), len(y) - scaled.shape[1] + 1

@@ -43,7 +43,8 @@ class TrainingScores(NamedTuple):
     def of(cls, scores: Array, codes: Array, mix: Array) -> Self:
         """`codes` are positions in `mix`. `scores` has a row for each sample, of NaN where it is unknown."""
         known = ~np.isnan(scores).any(axis=1)
-        members, scores = (codes[known] == np.arange(len(mix))[:, None]).astype(float), scores[known]
+        members = (codes[known] == np.arange(len(mix))[:, None]).astype(float)
+        scores = scores[known]
         sizes = members.sum(axis=1, keepdims=True)
         means = np.where(sizes > 0, members @ scores / np.maximum(sizes, 1), scores.mean(axis=0))
         within = scores - means[codes[known]]
@@ -62,6 +63,7 @@ class Shrinkage(NamedTuple):
     """The centred logs of the thresholds."""
 
     def applied(self, correction: Correction | None, prepared: Array) -> Correction:
+        """The correction, with a slope and offsets for each prepared sample that shrink it by its distance."""
         slope, offsets = correction or (np.array(1.0), np.zeros(len(self.target)))
         distances = self.region.distances(centred(prepared[:, self.region.columns], self.region.means))
         kept = (1 + self.rate * np.maximum(distances.max(axis=1) - 1, 0))[:, None] ** -0.5
@@ -125,7 +127,8 @@ class Fit:
             return None
         # Noise counts twice, as a laboratory's errors go together more than those of samples do.
         variance = 2 * np.trace(trained.covariance) / max(len(trained.mix) - 1, 1)
-        variance *= float(self.laboratory.slope) ** 2 if self.laboratory else 1
+        if self.laboratory:
+            variance *= float(self.laboratory.slope) ** 2
         thresholds = np.array(rule.thresholds)[self.pipeline.classes_]
         return Shrinkage(region, float(np.pi / 8 * 2 * variance), log_scores(thresholds[None])[0])
 
@@ -149,12 +152,15 @@ class Fit:
         return replace(predictor, correction=shrinkage.applied(predictor.correction, prepared))
 
     def predictor_of_prepared(self, prepared: Array, keywords: dict[str, Any]) -> Predictor:
-        """The same from prepared values, with the laboratory's correction but no shrinkage."""
-        predictor, laboratory = self.pipeline.predictor(prepared, True, **keywords), self.laboratory
-        return replace(predictor, correction=laboratory and Correction(laboratory.slope, laboratory.offsets))
+        """The last step, with prepared samples brought up to it: with a laboratory's correction, but no shrinkage."""
+        predictor = self.pipeline.predictor(prepared, True, **keywords)
+        correction = None
+        if self.laboratory:
+            correction = Correction(self.laboratory.slope, self.laboratory.offsets)
+        return replace(predictor, correction=correction)
 
     def scores(self, prepared: Array, roles: Roles) -> Array:
-        """With a row per sample: centred log probabilities, or the predicted number."""
+        """The scores of prepared samples, a row for each: centred log probabilities, or the predicted number."""
         predictor = self.predictor_of_prepared(prepared, self.keywords(roles))
         if predictor.classes is None:
             return np.asarray(np.c_[predictor.values().astype(float)])

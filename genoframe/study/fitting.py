@@ -36,18 +36,21 @@ class Evidence(NamedTuple):
     """Positions in the study, one for each individual."""
     y: Array
     precisions: Array | None = None
-    """Of each individual's mean."""
+    """The precision of each individual's mean."""
     trial: Trial | None = None
-    """Its entries point into these."""
+    """The records that the fit may see. Their entries are positions in `entries`."""
 
     @classmethod
     def of(cls, study: Study, train: Array, donors: Array | None = None) -> Self:
-        """Of some of the study's entries. With `donors`, each entry has the outcome of another."""
+        """The evidence in the study's entries `train`. With `donors`, each entry has the outcome of another."""
         y = study.y if donors is None else study.y[donors]
         if (trial := study.trial) is None:
             return cls(train, y[train], _precisions(study, train, y[train]))
-        trial = (trial if donors is None else trial.permuted(donors)).training(train)
+        if donors is not None:
+            trial = trial.permuted(donors)
+        trial = trial.training(train)
         _, firsts, owners = np.unique(np.array(study.sample_ids)[train], return_index=True, return_inverse=True)
+        # The extra place keeps the entry -1, of the ungenotyped, at -1.
         places = np.full(len(y) + 1, -1)
         places[train] = owners
         trial = replace(trial, entries=places[trial.entries])
@@ -61,11 +64,13 @@ class Evidence(NamedTuple):
 
 
 def _precisions(study: Study, train: Array, y: Array) -> Array | None:
-    """Of a quantitative trait's single records, if they differ because some covariate is empty."""
+    """The precisions of a quantitative trait's single records, if some covariate is empty. Otherwise None."""
     if not (study.assay.is_heritable and study.outcome.is_quantity):
         return None
-    roles, known = study.roles.take(train), study.outcome.measured(y)
-    values = np.where(True if known is None else known, np.c_[study.outcome.residuals(y)], np.nan)
+    roles = study.roles.take(train)
+    values = np.c_[study.outcome.residuals(y)]
+    known = study.outcome.measured(y)
+    values = np.where(True if known is None else known, values, np.nan)
     shares = completeness(values, roles.covariates)
     return None if shares is None else shares * are_worth_fitting(shares) * roles.weights_or_ones
 
@@ -86,7 +91,8 @@ def fit_records(
     fitted = _configured(study.assay.arranged(pipeline.flattened(outcome.problem)), study, n_threads)
     fit = Fit(fitted, outcome, type(study.assay)(), study.features, RoleCoding.fit(roles, study.role_columns))
     keywords = fit.keywords(roles) | {"progress": progress, "prevalence": getattr(outcome, "prevalence", None)}
-    keywords["assay"], matrix = study.assay, study.view(evidence.entries)
+    keywords["assay"] = study.assay
+    matrix = study.view(evidence.entries)
     if evidence.precisions is not None and (roles.weights is not None or names(fitted.steps[-1].fit, "sample_weight")):
         keywords["sample_weight"] = evidence.precisions / evidence.precisions.mean()
     if (trial := evidence.trial) and reads_records(fitted, outcome.problem):
@@ -118,8 +124,13 @@ def fit_records(
 
 
 def _with_own_thresholds(rule: DecisionRule, fit: Fit, y: Array) -> DecisionRule:
-    """A predictor that knows where its classes meet knows it better than the held-out probabilities show."""
-    last, labels, present = fit.pipeline.steps_[-1], fit.outcome.labels, fit.pipeline.classes_
+    """The rule at the predictor's own neutral probabilities, if it states any.
+
+    A predictor that knows where its classes meet knows it better than the held-out probabilities show.
+    """
+    last = fit.pipeline.steps_[-1]
+    labels = fit.outcome.labels
+    present = fit.pipeline.classes_
     if (own := Properties(last).neutral_probabilities) is None:
         return rule
     if own.shape != present.shape or not (own > 0).all():
@@ -129,13 +140,16 @@ def _with_own_thresholds(rule: DecisionRule, fit: Fit, y: Array) -> DecisionRule
 
 
 def _with_assay(fit: Fit, matrix: Matrix, training: TrainingOutputs, y: Array, roles: Roles, n_threads: int) -> Fit:
-    """With the assay fitted and, if that can adapt, with the scores from which adapting starts."""
-    pipeline, outcome, codes, mix = fit.pipeline, fit.outcome, np.zeros(len(y), int), np.ones(1)
+    """The fit with its assay fitted and, if that can adapt, with the scores from which adapting starts."""
+    pipeline, outcome = fit.pipeline, fit.outcome
+    # An outcome with no classes counts as one class.
+    codes, mix = np.zeros(len(y), int), np.ones(1)
     if hasattr(pipeline, "classes_"):
         codes = np.searchsorted(pipeline.classes_, y)
         mix = prevalence(codes, len(pipeline.classes_), roles.weights)
     residuals = outcome.residuals(y) if outcome.measured(y) is None else None
-    shares, is_whole = pipeline.shares(prepared=True), pipeline.reads_whole_sample
+    shares = pipeline.shares(prepared=True)
+    is_whole = pipeline.reads_whole_sample
     fit.assay.fit(TrainingSet(matrix, fit.features, training.prepared, shares, is_whole, residuals, codes, n_threads))
     if not fit.assay.can_adapt:
         return fit
@@ -174,7 +188,9 @@ def _is_from_scikit_learn(step: Any) -> bool:
 
 def _keeps_own_classes(pipeline: Pipeline) -> bool:
     """Whether the default rule has no true probabilities to rest on, or would undo the user's own."""
-    return (hasattr(pipeline, "classes_") and not pipeline.has_true_probabilities) or any(
+    if hasattr(pipeline, "classes_") and not pipeline.has_true_probabilities:
+        return True
+    return any(
         isinstance(step, FixedThresholdClassifier | TunedThresholdClassifierCV)
         or isinstance(step.get_params(deep=False).get("class_weight"), dict)
         for step in walk(pipeline.steps[-1])

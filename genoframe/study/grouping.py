@@ -54,6 +54,7 @@ def linked(files: Sequence[Dataset], is_link: Callable[[Dataset, Dataset], objec
 
 
 def _outcomes(data: Dataset, target: str) -> dict[str, str]:
+    """The outcome of each sample that has one, by its respelled id."""
     if target not in data.samples.column_names:
         return {}
     pairs = zip(data.sample_ids, as_text(data.samples[target]), strict=True)
@@ -61,6 +62,7 @@ def _outcomes(data: Dataset, target: str) -> dict[str, str]:
 
 
 def _disagree(first: Dataset, second: Dataset, targets: Collection[str]) -> bool:
+    """Whether the ids that two files share differ in some target more often than slips would explain."""
     for target in targets:
         one, other = _outcomes(first, target), _outcomes(second, target)
         shared = one.keys() & other.keys()
@@ -71,7 +73,8 @@ def _disagree(first: Dataset, second: Dataset, targets: Collection[str]) -> bool
 
 def cohorts_apart(files: Mapping[str, Dataset], groups: list[list[int]], targets: Collection[str]) -> list[list[int]]:
     """Divide by their outcomes the groups that hold an assay twice, as cohorts do that number their samples alike."""
-    names, datasets, found = list(files), list(files.values()), []
+    names, datasets = list(files), list(files.values())
+    divided = []
 
     def are_rivals(i: int, j: int) -> bool:
         first, second = datasets[i], datasets[j]
@@ -79,12 +82,12 @@ def cohorts_apart(files: Mapping[str, Dataset], groups: list[list[int]], targets
 
     for group in groups:
         if not any(are_rivals(*pair) for pair in combinations(group, 2)):
-            found.append(group)
+            divided.append(group)
             continue
         own = [datasets[i] for i in group]
         parts = linked(own, lambda first, second: n_shared(first, second) and not _disagree(first, second, targets))
-        found += [[group[i] for i in part] for part in parts]
-    for i, j in (pair for group in found for pair in combinations(group, 2)):
+        divided += [[group[i] for i in part] for part in parts]
+    for i, j in (pair for group in divided for pair in combinations(group, 2)):
         # Folders of cohorts hold files of the same names, and may list their outcomes in the same order.
         is_namesake = names[i].rpartition("/")[2] == names[j].rpartition("/")[2]
         if are_rivals(i, j) or (is_namesake and _share_features(datasets[i], datasets[j])):
@@ -93,4 +96,4 @@ def cohorts_apart(files: Mapping[str, Dataset], groups: list[list[int]], targets
                 "clear which files belong together. Give each cohort ids of its own, or each file its outcomes "
                 "(--samples). If all are of the same samples, give --files-are assays."
             )
-    return sorted(found)
+    return sorted(divided)

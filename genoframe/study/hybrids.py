@@ -30,9 +30,10 @@ def listed_crosses(lines: Dataset, parents: Sequence[str]) -> Array:
     unclear = set(repeated(map(folded, ids)))
     loose = {folded(name): row for row, name in enumerate(ids) if folded(name) not in unclear}
     exact = {name: row for row, name in enumerate(ids)}
-    return np.array(
-        [[exact.get(text, loose.get(folded(text), -1)) for text in _parent_ids(lines, name)] for name in parents], int
-    ).T
+    rows = []
+    for column in parents:
+        rows.append([exact.get(text, loose.get(folded(text), -1)) for text in _parent_ids(lines, column)])
+    return np.array(rows, int).T
 
 
 def _parent_ids(lines: Dataset, name: str) -> list[str]:
@@ -43,18 +44,27 @@ def _parent_ids(lines: Dataset, name: str) -> list[str]:
 
 
 def _column_of(lines: Dataset, name: str) -> str | None:
-    """Its name in the records. With few testers, the other parent's column passes for the records' own ids."""
-    if lines.records is None or name in lines.records.column_names:
-        return None if lines.records is None else name
+    """What the records now call the column `name`, or None if they lack it.
+
+    With few testers, the other parent's column passes for the records' own ids, and has become `sample_id`.
+    """
+    if lines.records is None:
+        return None
+    if name in lines.records.column_names:
+        return name
     origin = lines._origin
     keys = [origin.options.get("sheet_id"), *(one.value for one in origin.decisions if one.option == "sheet_id")]
-    return "sample_id" if any(name in (key if isinstance(key, list) else [key]) for key in keys) else None
+    for key in keys:
+        if name == key or (isinstance(key, list) and name in key):
+            return "sample_id"
+    return None
 
 
 def hybrids_of(lines: Dataset, pairs: Array, parents: Sequence[str]) -> Dataset:
     """A sample for each pair of rows, with its expected genotypes, and its parents in two columns."""
     used, places = np.unique(pairs, return_inverse=True)
-    gametes, places = as_floats(lines.matrix.take(used).to_array()), places.reshape(pairs.shape)
+    places = places.reshape(pairs.shape)
+    gametes = as_floats(lines.matrix.take(used).to_array())
     # Inbred lines that are coded 0 and 1 give a gamete of that value.
     if lines.matrix.moments().highs.max() > 1 or np.isnan(gametes).all():
         gametes = gametes / 2
@@ -72,7 +82,8 @@ def crossed(lines: Dataset, parents: Sequence[str], notes: list[Note]) -> Datase
     """The hybrids that the records are of, with those records."""
     pairs, records = listed_crosses(lines, parents), lines.records
     assert records is not None
-    if not (is_known := (pairs >= 0).all(axis=1)).all():
+    is_known = (pairs >= 0).all(axis=1)
+    if not is_known.all():
         written = np.array([_parent_ids(lines, name) for name in parents]).T
         lacking = listing(sorted({text or "an empty cell" for text in written[pairs < 0].tolist()}))
         if not is_known.any():

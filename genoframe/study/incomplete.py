@@ -14,7 +14,7 @@ from ..base.outputs import Note
 from ..stats.adjustment import indicators
 
 NOISE_SHARE = 0.5
-"""Of what the covariates leave, the share that is taken to be noise. The weights depend little on it."""
+"""The share of the variance left by the covariates that is taken to be noise. The weights depend little on it."""
 LEAST_WEIGHT, FEWEST_LEFT = 1 / 3, 30
 
 
@@ -23,14 +23,18 @@ def design_of(column: pa.ChunkedArray, name: str) -> Any:
     if not looks_numeric(column):
         return indicators(np.array([text or "" for text in as_text(column)]))
     values = numbers_of(column, name)[:, None]
+    columns = [centred(values, column_means(values))]
     is_empty = np.isnan(values)
-    return sparse.csr_array(np.hstack([centred(values, column_means(values)), *[is_empty] * bool(is_empty.any())]))
+    if is_empty.any():
+        columns.append(is_empty)
+    return sparse.csr_array(np.hstack(columns))
 
 
 def empty_cells(covariates: pa.Table | None) -> dict[str, Array]:
     """For each covariate that is empty in some rows but not in all, a mask of those."""
-    names = [] if covariates is None else covariates.column_names
-    masks = {name: np.array([not text for text in as_text(covariates[name])]) for name in names}  # type: ignore[index]
+    if covariates is None:
+        return {}
+    masks = {name: np.array([not text for text in as_text(covariates[name])]) for name in covariates.column_names}
     return {name: mask for name, mask in masks.items() if mask.any() and not mask.all()}
 
 
@@ -47,23 +51,27 @@ def completeness(values: Array, covariates: pa.Table | None, environments: Array
     design = design @ sparse.diags_array(1 / np.sqrt(design.power(2).sum(axis=0)).clip(1e-12))
     edges = np.cumsum([0, *(part.shape[1] for part in parts.values())])
     spans = {name: slice(*edges[place : place + 2]) for place, name in enumerate(parts)}
-    is_whole, ratios = ~np.any([*empty.values()], axis=0), np.zeros(len(values))
+    is_complete = ~np.any([*empty.values()], axis=0)
+    ratios = np.zeros(len(values))
     for y in values.T:
         known = ~np.isnan(y)
-        y = y - (y[known].mean() if known.any() else 0)
-        effects = lsmr(design[known], y[known], atol=1e-10, btol=1e-10, maxiter=1000)[0] if known.any() else None
-        if (
-            effects is None
-            or not (scored := known & is_whole if (known & is_whole).sum() > len(effects) else known).any()
-        ):
+        if not known.any():
             continue
-        left = np.sum((y - design @ effects)[scored] ** 2) / max(scored.sum() - len(effects), 1)
+        y = y - y[known].mean()
+        effects = lsmr(design[known], y[known], atol=1e-10, btol=1e-10, maxiter=1000)[0]
+        # The residual variance is that of the complete records, if they outnumber the effects.
+        scored = known & is_complete
+        if scored.sum() <= len(effects):
+            scored = known
+        residual_variance = np.sum((y - design @ effects)[scored] ** 2) / max(scored.sum() - len(effects), 1)
         excess = np.zeros(len(y))
         for name, mask in empty.items():
+            contributions = design[:, spans[name]] @ effects[spans[name]]
             # Estimated effects vary by their errors too.
-            chance = left * (parts[name].shape[1] - 1) / (~mask).sum()
-            excess += mask * max((design[:, spans[name]] @ effects[spans[name]])[~mask].var() - chance, 0)
-        ratios = np.maximum(ratios, excess / max(NOISE_SHARE * left, 1e-6 * y[known].var(), 1e-300))
+            chance = residual_variance * (parts[name].shape[1] - 1) / (~mask).sum()
+            excess += mask * max(contributions[~mask].var() - chance, 0)
+        noise = max(NOISE_SHARE * residual_variance, 1e-6 * y[known].var(), 1e-300)
+        ratios = np.maximum(ratios, excess / noise)
     return 1 / (1 + ratios)
 
 

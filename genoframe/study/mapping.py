@@ -15,6 +15,6 @@ MAP_OUTCOME_OPTIONS = ("prevalence",)
 
 
 def own_keywords(mapper: Callable[..., Any]) -> list[str]:
-    """Those that are `Annotated` with their help, as a recipe's are."""
+    """The names of a mapper's own options: its parameters that are `Annotated` with their help, as a recipe's are."""
     parameters = inspect.signature(mapper, eval_str=True).parameters.values()
     return [one.name for one in parameters if get_origin(one.annotation) is Annotated]

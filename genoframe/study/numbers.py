@@ -28,9 +28,10 @@ def strays(values: Array) -> Array:
     marked however many they are.
     """
     known = np.sort(values[np.isfinite(values)])
-    found = np.isin(values, [code for code in stray_codes(known) if abs(code) >= 99 and code not in (99, 99.9)])
-    if len(known := np.sort(values[np.isfinite(values) & ~found])) < FEWEST_VALUES or len(np.unique(known)) < 5:
-        return found
+    is_stray = np.isin(values, [code for code in stray_codes(known) if abs(code) >= 99 and code not in (99, 99.9)])
+    known = np.sort(values[np.isfinite(values) & ~is_stray])
+    if len(known) < FEWEST_VALUES or len(np.unique(known)) < 5:
+        return is_stray
     most = max(2, len(known) // 20)
     for sign, ordered in ((1, known), (-1, -known[::-1])):
         for count in range(most, 0, -1):
@@ -41,17 +42,17 @@ def strays(values: Array) -> Array:
                 logs = np.log(rest[rest > 0])
                 is_apart = len(logs) > len(rest) / 2 and np.log(nearest) - logs[-1] > 0.7 * np.ptp(logs)
             if is_apart:
-                found |= sign * values >= nearest
+                is_stray |= sign * values >= nearest
                 break
-    return found
+    return is_stray
 
 
 def zeros_apart(values: Array) -> bool:
     """Whether some values are 0 and all the others lie farther from it than their range and five deviations."""
     rest = values[np.isfinite(values) & (values != 0)]
-    return bool(
-        (values == 0).any() and len(np.unique(rest)) >= FEWEST_VALUES and rest.min() > max(np.ptp(rest), 5 * rest.std())
-    )
+    if not (values == 0).any() or len(np.unique(rest)) < FEWEST_VALUES:
+        return False
+    return bool(rest.min() > max(np.ptp(rest), 5 * rest.std()))
 
 
 def are_codes(name: str, values: Array, residuals: Array) -> bool:
@@ -60,16 +61,24 @@ def are_codes(name: str, values: Array, residuals: Array) -> bool:
     levels, codes = np.unique(values[known], return_inverse=True)
     if not 2 < len(levels) <= known.sum() / 3 or (levels != np.rint(levels)).any():
         return False
-    if not (words := set(words_of(name))).isdisjoint(CODE_WORDS) and words.isdisjoint(QUANTITY_WORDS):
+    words = set(words_of(name))
+    if not words.isdisjoint(CODE_WORDS) and words.isdisjoint(QUANTITY_WORDS):
         return True
-    residuals, places = np.c_[residuals][known], (codes - codes.mean()) / codes.std()
-    curve = np.vander(places, 2 if len(levels) <= 5 else 4)
-    curve = np.c_[curve, values[known] - values[known].mean()] if len(levels) > 3 else curve
+    # A lack-of-fit F test: the levels' means against a line or a cubic in their ranks, and a line in their values.
+    residuals = np.c_[residuals][known]
+    ranks = (codes - codes.mean()) / codes.std()
+    curve = np.vander(ranks, 2 if len(levels) <= 5 else 4)
+    if len(levels) > 3:
+        curve = np.c_[curve, values[known] - values[known].mean()]
     means = np.array([np.bincount(codes, column) / np.bincount(codes) for column in residuals.T]).T[codes]
     fitted, _, rank, _ = np.linalg.lstsq(curve, means)
-    misfit, error = ((means - curve @ fitted) ** 2).sum(), ((residuals - means) ** 2).sum()
-    between, within = len(levels) - rank, len(codes) - len(levels)
-    return bool(between > 0 and fdtrc(between, within, misfit / between / max(error / within, 1e-300)) < 1e-4)
+    misfit_df = len(levels) - rank
+    if misfit_df <= 0:
+        return False
+    error_df = len(codes) - len(levels)
+    misfit = ((means - curve @ fitted) ** 2).sum() / misfit_df
+    pure_error = ((residuals - means) ** 2).sum() / error_df
+    return bool(fdtrc(misfit_df, error_df, misfit / max(pure_error, 1e-300)) < 1e-4)
 
 
 def outliers(values: Array, name: str, stated: Sequence[str]) -> Array:

@@ -31,7 +31,7 @@ class Part(NamedTuple):
 
 
 def parts_of(matrix: Matrix, features: pa.Table, assay: Assay, roles: Roles, scale: str | None) -> list[Part]:
-    """`matrix` has a row for each of the study's samples."""
+    """A Part for each assay that enough samples have. `matrix` has a row for each of the study's samples."""
     parts = []
     for name, own_assay, own, rows, values in _split(matrix, features, assay):
         cohorts = list(roles.take(rows).cohorts.values())
@@ -41,6 +41,7 @@ def parts_of(matrix: Matrix, features: pa.Table, assay: Assay, roles: Roles, sca
 
 
 def _split(matrix: Matrix, features: pa.Table, assay: Assay) -> Iterator[tuple[str, Assay, pa.Table, Array, Matrix]]:
+    """Each assay's name, type, features, rows and values, if enough samples have it to be compared."""
     if not (assays := assay_columns(features)):
         yield "", assay, features, np.arange(len(matrix)), matrix
     for name, columns in assays.items():
@@ -60,13 +61,15 @@ def availability(matrix: Matrix, assays: dict[str, Array]) -> Array:
 
 
 def joint_profiles(parts: list[Part], n_samples: int) -> Array:
-    """Those of all parts side by side, each with the same total variance."""
+    """The profiles of all parts side by side, each with the same total variance."""
     if len(parts) == 1 and len(parts[0].rows) == n_samples:
         return parts[0].profiles
     blocks = [np.empty((n_samples, 0), np.float32)]
     for part in parts:
-        blocks.append(np.full((n_samples, part.profiles.shape[1]), np.nan, np.float32))
-        blocks[-1][part.rows] = part.profiles / np.sqrt(max(column_means(part.profiles**2).sum(), 1e-30))
+        total_variance = column_means(part.profiles**2).sum()
+        block = np.full((n_samples, part.profiles.shape[1]), np.nan, np.float32)
+        block[part.rows] = part.profiles / np.sqrt(max(total_variance, 1e-30))
+        blocks.append(block)
     return np.hstack(blocks)
 
 
@@ -82,7 +85,8 @@ def repeats_in_any(parts: list[Part], n_samples: int) -> tuple[Array, Array]:
     copies, replicates = [np.arange(n_samples)], [np.arange(n_samples)]
     for part in parts:
         # Only measurements that are noisy differ in spread between cohorts.
-        found = repeated_samples(part.profiles, part.assay, part.cohorts if part.assay.has_replicates else [])
-        copies.append(among_all(part, found[0], n_samples))
-        replicates.append(among_all(part, found[1], n_samples))
+        cohorts = part.cohorts if part.assay.has_replicates else []
+        own_copies, own_replicates = repeated_samples(part.profiles, part.assay, cohorts)
+        copies.append(among_all(part, own_copies, n_samples))
+        replicates.append(among_all(part, own_replicates, n_samples))
     return merged(*copies), merged(*replicates)

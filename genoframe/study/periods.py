@@ -23,11 +23,14 @@ def times_of(table: pa.Table, name: str) -> Array:
         )
     if all(is_number(str(text)) for text in texts):
         return np.array(texts, float)
-    days = pc.replace_substring_regex(pc.replace_substring_regex(pa.array(texts), r"[ T]\d+:.*", ""), r"[./ ]+", "-")
+    without_clock = pc.replace_substring_regex(pa.array(texts), r"[ T]\d+:.*", "")
+    days = pc.replace_substring_regex(without_clock, r"[./ ]+", "-")
+    # Seasons such as 2019/20, and months such as 2019-03, sort as text.
     if pc.all(pc.match_substring_regex(days, r"^\d{4}-(\d\d){1,2}$")).as_py():
         return np.asarray(np.unique(days, return_inverse=True)[1], float)
     readings = [pc.strptime(days, form, "s", error_is_null=True).cast(pa.int64()) for form in DATES]
     has_years = pc.all(pc.match_substring_regex(days, r"\d{4}")).as_py()
+    # Several formats may fit. That is harmless if all put the dates in the same order.
     orders = {
         tuple(np.unique(one, return_inverse=True)[1].tolist()) for one in readings if has_years and not one.null_count
     }
@@ -54,8 +57,11 @@ def periods_of(times: Array, units: Array, is_testable: Array, name: str, folds:
             "To predict the same lines in later seasons, also give --environment and --new-environments."
         )
     if len(distinct) > MOST_SEASONS:
-        starts = np.unique(firsts[(len(firsts) * np.linspace(0.5, 1, folds, endpoint=False)).astype(int)])
+        # The later half of the units is cut into periods of equal size.
+        positions = len(firsts) * np.linspace(0.5, 1, folds, endpoint=False)
+        starts = np.unique(firsts[positions.astype(int)])
     else:
-        starts = distinct[np.searchsorted(firsts, distinct) >= LEAST_TRAINING_SHARE * len(firsts)][-folds:]
+        n_earlier = np.searchsorted(firsts, distinct)
+        starts = distinct[n_earlier >= LEAST_TRAINING_SHARE * len(firsts)][-folds:]
     starts = starts[starts > distinct[0]]
     return np.searchsorted(starts if len(starts) else distinct[-1:], times, "right")

@@ -65,7 +65,7 @@ class Plan:
 
     @classmethod
     def _of(cls, origin: Origin, settings: Settings, recipes: Iterable[Any]) -> Self:
-        """A recipe that was built in Python cannot be named, since its options are unknown."""
+        """The plan of a run. A recipe that was built in Python cannot be named, since its options are unknown."""
         names = [name if isinstance(name, str) else IN_MEMORY for name in recipes]
         options = origin.options | {"recipe": names[0] if len(names) == 1 else names} | _stated_settings(settings)
         # These columns are named anyway, and may be in the sheet.
@@ -73,7 +73,7 @@ class Plan:
         return cls(replace(origin, options=options | stated({"sample_columns": others})))
 
     def _with(self, options: Mapping[str, Any], files: Iterable[Any], decided: dict[str, Any] | None = None) -> Self:
-        """With other options, of which None removes one; further files; and an earlier plan's choices."""
+        """A copy with other options, of which None removes one; further files; and an earlier plan's choices."""
         origin = self.origin
         kept = {name: value for name, value in origin.options.items() if options.get(name, value) is not None}
         by_file = origin.by_file | {OF_THE_STUDY: decided or {}}
@@ -104,6 +104,7 @@ class Plan:
             temporary.write_text(text, encoding="utf-8")
 
     def _text(self, folder: Path) -> str:
+        """The plan as TOML, with paths that start from `folder`."""
         import tomlkit
 
         origin, base = self.origin, os.path.realpath(folder)
@@ -113,6 +114,7 @@ class Plan:
             return Path(os.path.relpath(name, base)).as_posix() if is_local else name
 
         def table_of(file: str | None) -> Any:
+            """The decisions about one file or, for None, about the study, each under a comment with its evidence."""
             table = tomlkit.table()
             earlier = origin.by_file.get(file or OF_THE_STUDY, {})
             table.update(_moved(earlier, relative) if file else earlier)
@@ -155,7 +157,7 @@ class Plan:
 
 
 def rows_of(decisions: Iterable[Decision]) -> list[dict[str, str]]:
-    """As users see them, without the routine ones. Among several files, the subject names its own."""
+    """The decisions as users see them, without the routine ones. Among several files, the subject names its own."""
     decisions = list(decisions)
     is_pooled = len({one.file for one in decisions} - {None}) > 1
     return [
@@ -177,10 +179,14 @@ def _one_line(text: str) -> str:
 def options_of(made: Iterable[Decision]) -> dict[str, Any]:
     """The options that state these decisions, which are about one file or about the study."""
     values: dict[str, Any] = {}
-    for one in (one for one in made if one.is_fixed):
+    for one in made:
+        if not one.is_fixed:
+            continue
         value = stated({one.option: one.value}).get(one.option, [])
         if one.option in ADDITIVE:
-            value = sorted(dict.fromkeys([*values.get(one.option, ()), *value]), key="none".__eq__)
+            distinct = dict.fromkeys([*values.get(one.option, ()), *value])
+            # "none" goes last, and the others keep their order.
+            value = sorted(distinct, key="none".__eq__)
         values[one.option] = value
     return values
 
@@ -195,7 +201,7 @@ def joined(option: str, given: Any, decided: Any) -> Any:
 
 
 def _stated_settings(settings: Settings) -> dict[str, Any]:
-    """Those that can change a result and are not at their defaults, and the seed."""
+    """The settings that can change a result and are not at their defaults, and the seed, as a plan's options."""
     values = {name: getattr(settings, name) for name, one in SETTINGS.items() if one.record}
     values = {name: value for name, value in values.items() if name in FILE_OPTIONS or value != SETTINGS[name].default}
     metrics = [one if isinstance(one, str) else IN_MEMORY for one in settings.metrics.values()]
@@ -208,9 +214,12 @@ def _stated_settings(settings: Settings) -> dict[str, Any]:
 
 
 def _moved(options: Mapping[str, Any], move: Callable[[str], str], folder: Path | None = None) -> dict[str, Any]:
-    """With `move` applied to each file's name. Any option of a recipe may name a file in `folder`, or a full path."""
+    """The options, with `move` applied to each file's name.
 
-    def one_of(name: str, value: Any) -> Any:
+    Any option of a recipe may name a file in `folder`, or a full path.
+    """
+
+    def moved_value(name: str, value: Any) -> Any:
         if not isinstance(value, str) or value in ("-", IN_MEMORY) or local_path(value) is None:
             return value
         file, colon, attribute = value.rpartition(":")
@@ -220,7 +229,7 @@ def _moved(options: Mapping[str, Any], move: Callable[[str], str], folder: Path 
         return move(value) if is_file else value
 
     return {
-        name: [one_of(name, one) for one in value] if isinstance(value, list) else one_of(name, value)
+        name: [moved_value(name, one) for one in value] if isinstance(value, list) else moved_value(name, value)
         for name, value in options.items()
     }
 
@@ -231,12 +240,13 @@ def with_full_paths(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def checksum(name: str) -> str:
-    """A run that follows a plan asks twice: to find what has changed, and for its own plan."""
+    """A file's SHA-256. It is cached, as a run that follows a plan asks twice: for changes, and for its own plan."""
     return _checksum(name, stamp_of(Path(name)))
 
 
 @lru_cache(maxsize=4096)
 def _checksum(name: str, stamp: object) -> str:
+    """A file's SHA-256. `stamp` only keys the cache, so that a changed file is read again."""
     with open(name, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -281,8 +291,11 @@ class SavedPlan:
         tables = [(self.options, [*options, "decided", "file", "sha256"]), (self.decided, list(of_study))]
         # A line that is added at the end of the file falls among the checksums.
         tables.append(({Path(name).name for name in self.checksums} & set(options), []))
-        for given, known in (*tables, *((own, list(of_reading)) for own in self.by_file.values())):
-            for key in (key for key in given if key not in known):
+        tables += [(own, list(of_reading)) for own in self.by_file.values()]
+        for given, known in tables:
+            for key in given:
+                if key in known:
+                    continue
                 advice = "Move it above the first heading." if key in options else suggest(key, known)
                 raise GenoframeError(f"The plan {self.path} has the key '{key}', which is no option there. {advice}")
         for name in self.by_file.keys() - set(as_list(self.options.get("data"))):

@@ -20,7 +20,7 @@ from .fit import Fit
 from .study import Study
 
 
-def _shift(study: Study, y: Array, weights: Array) -> float:
+def _log_odds_shift(study: Study, y: Array, weights: Array) -> float:
     """What takes the log odds from these samples to the population; 0 if that is not asked for."""
     outcome = study.outcome
     if not (isinstance(outcome, Classification) and outcome.prevalence and study.assay.is_heritable and np.ptp(y)):
@@ -30,7 +30,7 @@ def _shift(study: Study, y: Array, weights: Array) -> float:
 
 def with_study_thresholds(study: Study, y: Array, weights: Array) -> Outcome:
     """The outcome, with any threshold that was given as a risk in the population put at the odds of these samples."""
-    if not (shift := _shift(study, y, weights)):
+    if not (shift := _log_odds_shift(study, y, weights)):
         return study.outcome
     assert isinstance(study.outcome, Classification)
     aims = [
@@ -41,23 +41,30 @@ def with_study_thresholds(study: Study, y: Array, weights: Array) -> Outcome:
 
 
 def for_population(fit: Fit, study: Study, entries: Array) -> Fit:
-    """With probabilities and thresholds at the stated prevalence. No predicted class changes."""
-    if not (shift := _shift(study, study.y[entries], study.roles.weights_or_ones[entries])):
+    """The fit with its probabilities and thresholds at the stated prevalence. No predicted class changes."""
+    if not (shift := _log_odds_shift(study, study.y[entries], study.roles.weights_or_ones[entries])):
         return fit
     outcome = study.outcome
     assert isinstance(outcome, Classification)
     assert outcome.prevalence
-    pipeline, rule, identity = copy(fit.pipeline), fit.rule, np.array([0.0, 1.0])
-    before = Recalibration(1.0, np.zeros(1), float(np.finfo(float).tiny), identity, identity)
-    before = Recalibration(**pipeline.recalibration_) if pipeline.recalibration_ else before
+    pipeline = copy(fit.pipeline)
+    if pipeline.recalibration_:
+        before = Recalibration(**pipeline.recalibration_)
+    else:
+        identity = np.array([0.0, 1.0])
+        before = Recalibration(1.0, np.zeros(1), float(np.finfo(float).tiny), identity, identity)
     pipeline.recalibration_ = before._replace(offsets=before.offsets + shift)._asdict()
-    said = f"Probabilities are risks in a population with a prevalence of {100 * outcome.prevalence:.3g}%."
+    remark = f"Probabilities are risks in a population with a prevalence of {100 * outcome.prevalence:.3g}%."
+    rule = fit.rule
     if rule and rule.name == LOCKED:
         cuts = expit(logit(rule.parameters["cuts"]) + shift).tolist()
         rule = rule_with(outcome.classes, cuts, rule.text.partition(". ")[2], rule.parameters["is_fixed"])
     elif rule and rule.thresholds:
-        cut, shares = expit(logit(rule.thresholds[1]) + shift), np.array([1 - outcome.prevalence, outcome.prevalence])
+        cut = expit(logit(rule.thresholds[1]) + shift)
+        shares = np.array([1 - outcome.prevalence, outcome.prevalence])
         rule = threshold_rule(
             outcome.classes, shares, np.array([1 - cut, cut]), "the study's midpoint between the classes"
         )
-    return replace(fit, pipeline=pipeline, rule=rule and replace(rule, text=f"{rule.text} {said}"))
+    if rule:
+        rule = replace(rule, text=f"{rule.text} {remark}")
+    return replace(fit, pipeline=pipeline, rule=rule)

@@ -21,8 +21,12 @@ ENOUGH_RECORDED = 20
 
 
 def with_pedigree_kept(settings: Settings) -> Settings:
-    """With a stream's content in memory, since a pedigree may be read twice."""
-    if not is_stream(stream := settings.pedigree) or not (content := stream.read()):
+    """The settings with a streamed pedigree held in memory, since it may be read twice."""
+    stream = settings.pedigree
+    if not is_stream(stream):
+        return settings
+    content = stream.read()
+    if not content:
         return settings
     kept = StringIO(content) if isinstance(content, str) else BytesIO(content)
     if hasattr(stream, "name"):
@@ -39,16 +43,15 @@ def progeny_tested(data: Dataset, records: pa.Table, settings: Settings, notes: 
     recorded = genotyped.intersection(ids)
     if settings.pedigree is None or len(recorded) >= min(ENOUGH_RECORDED, len(genotyped)):
         return None
-    parents, unrecorded = (
-        read_parents(settings.pedigree, sorted({*ids, *genotyped}), [], settings.pedigree_columns),
-        genotyped - recorded,
-    )
+    parents = read_parents(settings.pedigree, sorted({*ids, *genotyped}), [], settings.pedigree_columns)
+    unrecorded = genotyped - recorded
     if is_stream(settings.pedigree):
         settings.pedigree.seek(0)
-    own = {name: sorted(unrecorded.intersection(parents.get(name, ()))) for name in set(ids) - genotyped}
-    sizes = Counter(parent for found in own.values() for parent in found)
-    tested = np.array([max(own.get(name, ()), key=sizes.__getitem__, default="") for name in ids], str)
-    if (count := len(set(tested.tolist()) - {""})) <= len(recorded):
+    candidates = {name: sorted(unrecorded.intersection(parents.get(name, ()))) for name in set(ids) - genotyped}
+    n_progeny = Counter(parent for own in candidates.values() for parent in own)
+    tested = np.array([max(candidates.get(name, ()), key=n_progeny.__getitem__, default="") for name in ids], str)
+    count = len(set(tested.tolist()) - {""})
+    if count <= len(recorded):
         if not recorded:
             raise GenoframeError(
                 f"No record ({listing(ids, 3)}) is of a genotyped individual ({listing(data.sample_ids, 3)}) or, by "

@@ -28,6 +28,7 @@ class Recoding(NamedTuple):
 
 
 def _pieces(entries: str | Sequence[str]) -> list[str]:
+    """The entries of `recode`, split at their commas."""
     entries = [entries] if isinstance(entries, str) else entries
     if not (isinstance(entries, list | tuple) and all(isinstance(entry, str) for entry in entries)):
         raise GenoframeError("recode takes text such as 'label@b:1=0,2=1', or a list of such texts.")
@@ -40,7 +41,7 @@ def is_as_written(entries: str | Sequence[str]) -> bool:
 
 
 def columns_as_written(entries: str | Sequence[str]) -> set[str]:
-    """Those of which the user declares the same, by `COLUMN:none`."""
+    """The columns in which the user declares that the cohorts agree, by `COLUMN:none`."""
     return {match[1] for piece in _pieces(entries) if (match := re.fullmatch(f"([^@=]+):{AS_WRITTEN}", piece))}
 
 
@@ -115,7 +116,8 @@ def recoded(data: Dataset, recodings: Sequence[Recoding], members: Mapping[str, 
             seen.update(filter(None, as_text(table[column].filter(is_member))))
             tables[key] = with_column(table, column, _changed(table[column], column, is_member, changes))
         # A cohort may lack some of the labels, but not all.
-        if strict and seen and (old := _new_labels(changes)) and set(map(_key, old)).isdisjoint(map(_key, seen)):
+        old = _new_labels(changes)
+        if strict and seen and old and set(map(_key, old)).isdisjoint(map(_key, seen)):
             raise GenoframeError(
                 f"--recode changes {listing(old)}, but '{column}' has only {listing(sorted(seen), 12)} there. "
                 f"The units that it knows are {listing(DAYS_IN)}; for another, give a factor, as in /1000 or x2.54."
@@ -134,27 +136,32 @@ def _rows_in(table: pa.Table, samples: pa.Table, cohort: str, is_member: Array) 
 
 
 def _key(label: str) -> str:
-    # A label's comma cannot be typed, as commas separate the changes.
+    """A label as it is matched: folded, and without commas, which cannot be typed as they separate the changes."""
     return folded(label).replace(",", "")
 
 
 def _new_labels(changes: Sequence[str]) -> dict[str, str]:
+    """Each old label's new one. Changes of unit are left out."""
     pairs = [change.partition("=")[::2] for change in changes if not _factor(change)]
     return {old.strip(): new.strip() for old, new in pairs}
 
 
 def _changed(column: pa.ChunkedArray, name: str, rows: Array, changes: Sequence[str]) -> pa.Array:
+    """The column with the changes made in the masked `rows`: either new labels, or one change of unit."""
     labels = {_key(old): new for old, new in _new_labels(changes).items()}
     if len(labels) < len(changes):
         if len(changes) > 1:
             raise GenoframeError(
                 f"--recode changes a value of '{name}' twice: {listing(changes)}. Give one unit, or each label once."
             )
-        return pa.array(numbers_of(column, name) * np.where(rows, _factor(changes[0]) or 1, 1), from_pandas=True)
-    texts = [
-        (labels.get(_key(text), text) or None) if text and is_changed else text
-        for text, is_changed in zip(as_text(column), rows, strict=True)
-    ]
+        factors = np.where(rows, _factor(changes[0]) or 1, 1)
+        return pa.array(numbers_of(column, name) * factors, from_pandas=True)
+    texts = []
+    for text, is_changed in zip(as_text(column), rows, strict=True):
+        if text and is_changed:
+            # An empty new label makes the value missing.
+            text = labels.get(_key(text), text) or None
+        texts.append(text)
     # The column gets the type that it would have had if its file had been written so.
     present = set(filter(None, texts))
     kind = pa.string()

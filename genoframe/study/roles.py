@@ -153,9 +153,12 @@ class Roles:
 def training_roles(samples: pa.Table, rows: Array, residuals: Array, settings: Settings, notes: list[Note]) -> Roles:
     """The roles that the settings name, for those `rows` of the sample table. What is amiss is refused or noted."""
     samples = samples.take(rows)
-    ids, groups, batch = np.array(cells_of(samples, "sample_id")), None, None
+    ids = np.array(cells_of(samples, "sample_id"))
+    groups = batch = None
     if settings.group:
-        if (blank := (labels := labels_in(samples, settings.group)) == "").any():
+        labels = labels_in(samples, settings.group)
+        blank = labels == ""
+        if blank.any():
             raise GenoframeError(
                 f"The group column '{settings.group}' is empty for {listing(ids[blank])}. Fill it in; a sample that is "
                 "related to no other can have its own id there."
@@ -164,8 +167,12 @@ def training_roles(samples: pa.Table, rows: Array, residuals: Array, settings: S
         if groups.max() + 1 == len(groups) and settings.group != "sample_id":
             text = f"No two samples share a '{settings.group}', so it pairs nothing. Check that it is the right column."
             notes.append(Note(text, warning=True))
-    if settings.batch and (blank := (batch := labels_in(samples, settings.batch)) == "").any():
-        notes.append(Note(f"Samples with no '{settings.batch}' are counted as one more batch: {listing(ids[blank])}."))
+    if settings.batch:
+        batch = labels_in(samples, settings.batch)
+        blank = batch == ""
+        if blank.any():
+            text = f"Samples with no '{settings.batch}' are counted as one more batch: {listing(ids[blank])}."
+            notes.append(Note(text))
     return Roles(
         rows,
         groups,
@@ -178,6 +185,7 @@ def training_roles(samples: pa.Table, rows: Array, residuals: Array, settings: S
 
 
 def _named_families(samples: pa.Table, name: str) -> Array:
+    """A code for each sample's family in the column `name`, or -1 if it has none or is alone in it."""
     labels = labels_in(samples, name)
     codes = np.unique(labels, return_inverse=True)[1]
     codes = np.where((np.bincount(codes)[codes] > 1) & (labels != ""), codes, -1)
@@ -190,7 +198,9 @@ def cohort_labels(samples: pa.Table, name: str | None) -> Array | None:
     """Each sample's cohort, which none may lack."""
     if not name:
         return None
-    if (blank := (labels := labels_in(samples, name)) == "").any():
+    labels = labels_in(samples, name)
+    blank = labels == ""
+    if blank.any():
         ids = np.array(cells_of(samples, "sample_id"))
         raise GenoframeError(f"The cohort column '{name}' is empty for {listing(ids[blank])}. Fill it in.")
     return labels
@@ -198,7 +208,8 @@ def cohort_labels(samples: pa.Table, name: str | None) -> Array | None:
 
 def weights_of(samples: pa.Table, name: str) -> Array:
     weights = numbers_of(sample_column(samples, name), name)
-    if (unfit := ~(np.isfinite(weights) & (weights > 0))).any():
+    unfit = ~(np.isfinite(weights) & (weights > 0))
+    if unfit.any():
         named = listing(samples["sample_id"].filter(unfit).to_pylist())
         raise GenoframeError(
             f"The weight '{name}' is missing or not above 0 for {named}. Correct it, or leave those samples out."
@@ -207,7 +218,7 @@ def weights_of(samples: pa.Table, name: str) -> Array:
 
 
 def labels_in(samples: pa.Table, name: str) -> Array:
-    """With "" where there is none."""
+    """Each sample's label in a column, with "" where there is none."""
     return np.array([label or "" for label in labels_of(sample_column(samples, name), name)])
 
 
@@ -217,7 +228,8 @@ def covariates_of(samples: pa.Table, residuals: Array, settings: Settings, notes
         return None
     table = pa.table({name: sample_column(samples, name) for name in settings.covariates})
     numeric = [name for name in settings.covariates if name not in settings.factors and looks_numeric(table[name])]
-    coded, is_open = [], "none" not in settings.factors
+    is_open = "none" not in settings.factors
+    coded = []
     for name in numeric:
         values = numbers_of(table[name], name)
         if is_open and are_codes(name, np.where(strays(values), np.nan, values), residuals):
@@ -249,8 +261,11 @@ def covariates_of(samples: pa.Table, residuals: Array, settings: Settings, notes
 
 
 def _coded(labels: Array | None, known: list[str]) -> Array | None:
+    """Each label's position in `known`. Any other label has the next code."""
+    if labels is None:
+        return None
     codes = {folded(label): code for code, label in enumerate(known)}
-    return None if labels is None else np.array([codes.get(folded(label), len(known)) for label in labels])
+    return np.array([codes.get(folded(label), len(known)) for label in labels])
 
 
 @dataclass(frozen=True)
@@ -299,14 +314,15 @@ class RoleCoding:
             role: as_text(samples[name] if name in samples.column_names else pa.nulls(len(samples)))
             for role, name in self.columns.items()
         }
-        groups = weights = None
+        groups = batch = cohort = weights = None
         if "group" in texts:
             pairs = zip(texts["group"], cells_of(samples, "sample_id"), strict=True)
             keys = [f"group {folded(group)}" if group else f"sample {sample}" for group, sample in pairs]
             groups = self.first_new_group + np.unique(keys, return_inverse=True)[1]
-        batch, cohort = (
-            np.array([text or "" for text in texts[role]]) if role in texts else None for role in ("batch", "cohort")
-        )
+        if "batch" in texts:
+            batch = np.array([text or "" for text in texts["batch"]])
+        if "cohort" in texts:
+            cohort = np.array([text or "" for text in texts["cohort"]])
         if "weight" in texts:
             given = np.array([float(text) if text and is_number(text) else np.nan for text in texts["weight"]])
             weights = np.where(np.isfinite(given) & (given > 0), given, 1.0)

@@ -21,12 +21,14 @@ METRIC_HELP = "Also report this metric, or this scikit-learn scorer. Repeat it, 
 
 
 def _source_name(source: Any) -> str | None:
+    """How a file or a table that was given as a setting is recorded."""
     if source is None:
         return None
     return file_name(source) if is_location(source) else "a table"
 
 
 def _splitter_name(splitter: Any) -> Any:
+    """How a splitter is recorded: by its name or its text, on one short line."""
     return splitter and " ".join(str(getattr(splitter, "__name__", splitter)).split())[:200]
 
 
@@ -273,7 +275,8 @@ class Settings:
                 raise GenoframeError(f"There is no setting '{name}'. {suggest(name, [*SETTINGS, *offered])}")
             options[name] = keywords.pop(name)
         if isinstance(targets := keywords.get("target"), list | tuple) and targets:
-            keywords["target"], options["traits"] = targets[0], tuple(targets[1:]) or None
+            keywords["target"] = targets[0]
+            options["traits"] = tuple(targets[1:]) or None
         keywords["outcome_options"] = {name: value for name, value in options.items() if value is not None}
         keywords["metrics"] = metrics_by_name(keywords.get("metrics"))
         keywords |= {name: _names(keywords.get(name)) for name, one in SETTINGS.items() if one.is_list}
@@ -418,6 +421,7 @@ def split_names(values: Sequence[str] | None) -> list[str]:
 
 
 def _names(given: Any) -> tuple[Any, ...]:
+    """None, one name or several, as a tuple."""
     if given is None:
         return ()
     return (given,) if isinstance(given, str) else tuple(given)
@@ -438,7 +442,9 @@ def metrics_by_name(given: Any) -> dict[str, Any]:
         return {}
     if isinstance(given, Mapping):
         return dict(given)
-    pairs = [(_metric_name(one), one) for one in (given if isinstance(given, list | tuple) else [given])]
+    if not isinstance(given, list | tuple):
+        given = [given]
+    pairs = [(_metric_name(one), one) for one in given]
     if clashes := repeated(name for name, one in pairs if not isinstance(one, str)):
         raise GenoframeError(f"Two metrics are named '{clashes[0]}'. Give `metrics` as a dict, with a name for each.")
     return dict(pairs)

@@ -26,14 +26,22 @@ def profile_width(n_samples: int) -> int:
 def distances(values: Array) -> Array:
     """Mean squared differences, over the features that both samples have. Infinite if they share too few."""
     missing = np.isnan(values)
-    known, values, is_whole = (~missing).astype(np.float32), np.where(missing, 0, values), not missing.any()
-    squares, shared = values**2, np.float32(values.shape[1]) if is_whole else known @ known.T
-    own = squares.sum(axis=1, keepdims=True) if is_whole else squares @ known.T
-    found = np.maximum(own + own.T - 2 * (values @ values.T), 0) / np.maximum(shared, 1)
-    if not is_whole:
-        found[shared < max(FEWEST_FEATURES, values.shape[1] / 4)] = np.inf
-    np.fill_diagonal(found, np.inf)
-    return np.asarray(found)
+    has_missing = missing.any()
+    values = np.where(missing, 0, values)
+    squares = values**2
+    n_shared: Array | np.float32
+    if has_missing:
+        known = (~missing).astype(np.float32)
+        n_shared = known @ known.T
+        norms = squares @ known.T
+    else:
+        n_shared = np.float32(values.shape[1])
+        norms = squares.sum(axis=1, keepdims=True)
+    mean_squares = np.maximum(norms + norms.T - 2 * (values @ values.T), 0) / np.maximum(n_shared, 1)
+    if has_missing:
+        mean_squares[n_shared < max(FEWEST_FEATURES, values.shape[1] / 4)] = np.inf
+    np.fill_diagonal(mean_squares, np.inf)
+    return np.asarray(mean_squares)
 
 
 def neighbourhoods(values: Array) -> Iterator[Array]:
@@ -41,7 +49,9 @@ def neighbourhoods(values: Array) -> Iterator[Array]:
     if len(values) <= MOST_TOGETHER:
         yield np.arange(len(values))
         return
-    units, rng = unit_rows(values), np.random.default_rng(0)
+    units = unit_rows(values)
+    rng = np.random.default_rng(0)
+    # Each sample joins the neighbourhoods of the few random directions that lie closest to its own.
     anchors = rng.standard_normal((values.shape[1], NEAREST_ANCHORS * len(values) // NEIGHBOURHOOD), np.float32)
     nearest = np.concatenate(
         [
@@ -49,7 +59,9 @@ def neighbourhoods(values: Array) -> Iterator[Array]:
             for rows in blocks(len(units), anchors.shape[1])
         ]
     ).ravel()
-    for rows in np.split(np.argsort(nearest, kind="stable") // NEAREST_ANCHORS, np.cumsum(np.bincount(nearest))[:-1]):
+    rows_by_anchor = np.argsort(nearest, kind="stable") // NEAREST_ANCHORS
+    for rows in np.split(rows_by_anchor, np.cumsum(np.bincount(nearest))[:-1]):
+        # A neighbourhood that is still too large is cut along one more random direction.
         rows = rows[np.argsort(units[rows] @ rng.standard_normal(values.shape[1], np.float32))]
         yield from (part for part in np.array_split(rows, 1 + len(rows) // MOST_TOGETHER) if len(part) > 1)
 
@@ -62,6 +74,10 @@ def connected(count: int, first: Array, second: Array) -> Array:
 
 def merged(*groupings: Array) -> Array:
     """Codes that join two samples if any set of codes does."""
-    leaders = [np.unique(codes, return_index=True, return_inverse=True)[1:] for codes in groupings]
-    targets = np.concatenate([starts[inverse] for starts, inverse in leaders])
-    return connected(len(groupings[0]), np.tile(np.arange(len(groupings[0])), len(groupings)), targets)
+    n_samples = len(groupings[0])
+    # In each grouping, a sample is linked to the first that has its code.
+    leaders = []
+    for codes in groupings:
+        _, firsts, inverse = np.unique(codes, return_index=True, return_inverse=True)
+        leaders.append(firsts[inverse])
+    return connected(n_samples, np.tile(np.arange(n_samples), len(groupings)), np.concatenate(leaders))

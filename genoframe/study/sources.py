@@ -31,8 +31,12 @@ Options = Mapping[str, Any]
 
 
 def read_chosen(path: Any, options: Options, **more: Any) -> Dataset:
-    """`options` are the user's keywords of `read`, and `where`. `more` are those that the run adds."""
-    conditions, own = _conditions(options.get("where")), list(options.get("sample_columns") or ())
+    """Read the samples of one file that `where` chooses.
+
+    `options` are the user's keywords of `read`, and `where`. `more` are those that the run adds.
+    """
+    conditions = _conditions(options.get("where"))
+    own = list(options.get("sample_columns") or ())
     keywords = {name: value for name, value in options.items() if name not in ("where", "files_are")}
     keywords |= {name: value for name, value in more.items() if value is not None}
     keywords["sample_columns"] = [*own, *conditions, *(more.get("sample_columns") or ())]
@@ -60,6 +64,7 @@ def _chosen(data: Dataset, conditions: Mapping[str, list[str]]) -> Dataset:
 
 
 def _conditions(where: Sequence[str] | None) -> dict[str, list[str]]:
+    """The values that `where` allows, by column."""
     conditions: dict[str, list[str]] = {}
     for condition in where or ():
         column, equals, value = (part.strip() for part in condition.partition("="))
@@ -84,16 +89,21 @@ def read_cohorts(
         raise GenoframeError(f"Give --samples once for all {len(paths)} data files, or once for each, in their order.")
     if len(paths) > 1 and (options.get("bim") or options.get("fam")):
         raise GenoframeError("--bim and --fam go with one data file. Run genoframe convert on each set first.")
-    cohorts, assays = {}, split_names([options["assay"]]) if options.get("assay") else []
+    cohorts = {}
+    assays = split_names([options["assay"]]) if options.get("assay") else []
     if len(assays) not in (0, 1, len(paths)):
         raise GenoframeError(f"Give --assay one name for all {len(paths)} data files, or one for each, in their order.")
     for index, (name, path) in enumerate(zip(_short_names(paths), paths, strict=True)):
-        given = {**options, "samples": sheets[index : index + 1] if is_each else sheets}
+        given = {**options, "samples": sheets}
         if len(assays) > 1:
             given["assay"] = assays[index]
-        for key in FOR_EACH_SHEET if is_each else ():
-            if len(values := options.get(key) or ()) == len(sheets) + len(options.get("records") or ()):
-                given[key] = [values[index], *values[len(sheets) :]]
+        if is_each:
+            given["samples"] = sheets[index : index + 1]
+            # An option that is given once for each sheet keeps this file's value, and those of the records.
+            for key in FOR_EACH_SHEET:
+                values = options.get(key) or ()
+                if len(values) == len(sheets) + len(options.get("records") or ()):
+                    given[key] = [values[index], *values[len(sheets) :]]
         own = (by_file or {}).get(place_of(path), {})
         given |= {key: joined(key, given.get(key), value) for key, value in own.items()}
         if "sample_columns" in own:
@@ -129,7 +139,12 @@ def _files_are(options: Options) -> str | None:
 
 
 def _link(choice: str | None, otherwise: Callable[[Dataset, Dataset], object]) -> Callable[[Dataset, Dataset], object]:
-    return otherwise if choice is None else n_shared if choice == "assays" else lambda first, second: False
+    """The test of whether two files are assays of one cohort: as the user's `choice` says, or else `otherwise`."""
+    if choice is None:
+        return otherwise
+    if choice == "assays":
+        return n_shared
+    return lambda first, second: False
 
 
 def _combined(
@@ -141,10 +156,12 @@ def _combined(
 ) -> dict[str, Dataset]:
     """A cohort for each group of files, which are its assays, with the samples that `where` chooses."""
     conditions = _conditions(options.get("where"))
-    names, datasets, cohorts = list(files), list(files.values()), {}
+    names, datasets = list(files), list(files.values())
+    cohorts = {}
     is_always |= len(groups) < len(files)
     for group in groups:
-        own = dict(zip(_short_names([paths[i] for i in group], "assay"), (datasets[i] for i in group), strict=True))
+        assay_names = _short_names([paths[i] for i in group], "assay")
+        own = {name: datasets[i] for name, i in zip(assay_names, group, strict=True)}
         first = datasets[group[0]]
         is_whole = len(group) == 1 and (first.assay == COMBINED or not is_always)
         data = first if is_whole else combine(own)
@@ -160,10 +177,11 @@ def _combined(
 def _grouped(
     paths: Sequence[Any], files: Mapping[str, Dataset], options: Options, targets: Sequence[str]
 ) -> dict[str, Dataset]:
-    """The cohorts of a study."""
+    """The cohorts of a study, once it is decided which of its files are assays of the same samples."""
     if len(files) == 1 and options.get("files_are"):
         raise GenoframeError("There is one data file, so there is no use for --files-are. Leave that out.")
-    choice, has_one_sheet = _files_are(options), len(options.get("samples") or options.get("records") or ()) == 1
+    choice = _files_are(options)
+    has_one_sheet = len(options.get("samples") or options.get("records") or ()) == 1
     link = _link(choice, partial(are_assays, targets=targets, has_one_sheet=has_one_sheet))
     groups = linked(list(files.values()), link)
     if choice is None:
@@ -191,6 +209,7 @@ def _grouped(
 
 
 def _short_names(paths: Sequence[Any], noun: str = "cohort") -> list[str]:
+    """A distinct name for each file: its stem, its folder, both, its path or a number, whichever first serves."""
     numbered = [f"{noun} {number}" for number in range(1, len(paths) + 1)]
     if not all(map(is_location, paths)):
         return numbered
@@ -251,7 +270,8 @@ def read_study(
             taken = {name for one in cohorts.values() for name in one.samples.column_names}
             choices = chain([cohort, "study"], map("file{}".format, count(1)))
             column = next(name for name in choices if name and name not in taken)
-            data, cohort = concat(cohorts, column), cohort or column
+            data = concat(cohorts, column)
+            cohort = cohort or column
         if other is not None:
             data = common_with(data, read(other, annotation=options.get("annotation"), expected_features=data.features))
     given = stated({"data": list(paths), **options, "common_with": other})

@@ -51,7 +51,7 @@ class Study:
     """The Dataset's rows that have no outcome."""
     repeated_ids: list[list[str]]
     batch_check: Confounder | None
-    """That of the named batch."""
+    """The named batch's association with the outcome."""
     confounders: list[Confounder]
     """All that were checked, or for technical measures those that differ with the outcome."""
     preparation: dict[str, Any]
@@ -62,7 +62,7 @@ class Study:
     """How many of the Dataset's samples were not used, by the reason."""
     notes: list[Note]
     origin: Origin = field(default_factory=Origin)
-    """That of the Dataset, with the files and the decisions of the checks too."""
+    """The Dataset's origin, with the files and the decisions of the checks too."""
     trial: Trial | None = None
     """The records that `y` sums up, if there are any."""
     is_within: bool = False
@@ -72,7 +72,7 @@ class Study:
 
     @property
     def size(self) -> str:
-        """As in "79 samples (42 NEG, 37 BCR/ABL)"."""
+        """The number of samples and of each class, as in "79 samples (42 NEG, 37 BCR/ABL)"."""
         parts = []
         for label, count in self.outcome.counts(self.y).items():
             is_bare = is_number(label) or label in ("True", "False")
@@ -91,7 +91,7 @@ class Study:
         return self.view(records).to_array()
 
     def view(self, records: Array | slice = slice(None)) -> Matrix:
-        """The same as a Matrix. What rests on one sample, or one pair, is shared between all such views."""
+        """Some of the records as a Matrix. What rests on one sample, or one pair, is shared between all such views."""
         whole, places = self._individuals
         return whole.take(places[records])
 
@@ -116,17 +116,21 @@ class Study:
         return {name: value for name, value in vars(self).items() if name not in ("_individuals", "memo")}
 
     def by_environment(self, is_sparse: bool = False) -> Study:
-        """With an entry for each individual in each of its environments."""
+        """The study with an entry for each individual in each of its environments."""
         trial = self.trial
         assert trial
         assert trial.environments is not None
         names, codes = np.unique(trial.environments, return_inverse=True)
         if len(names) < 2:
             raise GenoframeError("There is only one environment, so none can be held out.")
-        is_entry, entries = trial.entries >= 0, trial.entries.copy()
-        cells, entries[is_entry] = np.unique((entries * len(names) + codes)[is_entry], return_inverse=True)
+        is_entry = trial.entries >= 0
+        # A cell is one individual in one environment.
+        cell_of_record = trial.entries * len(names) + codes
+        entries = trial.entries.copy()
+        cells, entries[is_entry] = np.unique(cell_of_record[is_entry], return_inverse=True)
         trial = replace(trial, entries=entries, wholes=[trial.environments])
-        owners, means = cells // len(names), trial.means(entries, len(cells)).values
+        owners = cells // len(names)
+        means = trial.means(entries, len(cells)).values
         roles = replace(
             self.roles.take(owners), groups=self.roles.units[owners], environments=names[cells % len(names)]
         )
@@ -160,6 +164,11 @@ class Study:
         y = self.y if self.y.dtype.names else self.y.astype("<f8")
         digest.update(repr(self.outcome.labels).encode() + y.tobytes())
         whole = self._individuals[0]
-        for block in blocks(*(whole.shape[::-1] if whole.holds_calls else whole.shape)):
-            digest.update(np.ascontiguousarray(whole.packed(block) if whole.holds_calls else whole[block]).data)
+        n_samples, n_features = whole.shape
+        if whole.holds_calls:
+            for columns in blocks(n_features, n_samples):
+                digest.update(np.ascontiguousarray(whole.packed(columns)).data)
+        else:
+            for rows in blocks(n_samples, n_features):
+                digest.update(np.ascontiguousarray(whole[rows]).data)
         return digest.hexdigest()
