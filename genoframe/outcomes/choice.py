@@ -92,8 +92,10 @@ def _report(
     notes: list[Note],
 ) -> None:
     """Report the type of outcome and the positive class, where the user left them open."""
-    target, name = outcome.name, record.name if is_guess else None
-    is_numeric, positive = is_number_type(samples[target].type), outcome.positive
+    target = outcome.name
+    name = record.name if is_guess else None
+    positive = outcome.positive
+    is_numeric = is_number_type(samples[target].type)
     if outcome.labels and repeated(samples["sample_id"].filter(outcome.encode(samples)[1]).to_pylist()):
         # Classes that an individual has several times are averaged: numbers as they are, and words as a share.
         name = None
@@ -115,7 +117,10 @@ def _report(
 def _looks_like(
     column: pa.ChunkedArray, target: str, labels: set[str], can_predict: Callable[[Problem], bool], notes: list[Note]
 ) -> str:
-    """Numbers are classes if there are two of them, or a few whole ones that samples share and that are no score."""
+    """The name of the outcome that the target's values suggest: "classes" or "number".
+
+    Numbers are classes if there are two of them, or a few whole ones that samples share and that are no score.
+    """
     if not looks_numeric(column):
         return "classes"
     if is_number_type(column.type) and not can_predict(TWO_CLASSES):
@@ -123,7 +128,8 @@ def _looks_like(
     texts = list(filter(None, as_text(column)))
     if not (2 < len(labels) <= min(MOST_NUMBERED_CLASSES, len(texts) / 2) and are_whole_numbers(column, labels)):
         return "classes" if len(labels) == 2 else "number"
-    is_number = _is_score(target, np.unique(np.array(texts, int), return_counts=True)[1]) and can_predict(NUMBER)
+    _, counts = np.unique(np.array(texts, int), return_counts=True)
+    is_number = _is_score(target, counts) and can_predict(NUMBER)
     if is_number:
         reading = "a number, for regression. If they are codes for classes, give --outcome classes"
     else:
@@ -151,7 +157,7 @@ def _is_score(target: str, counts: Array) -> bool:
 
 
 def _has_one_mode(counts: Array) -> bool:
-    """Whether they clearly differ, and fall away from their peak as far as sampling can tell."""
+    """Whether the counts clearly differ, and fall away from their peak as far as sampling can tell."""
     peak = counts.argmax()
     rises = np.r_[np.diff(counts[peak:]), np.diff(counts[: peak + 1][::-1])]
     return bool(
@@ -160,16 +166,18 @@ def _has_one_mode(counts: Array) -> bool:
 
 
 def _refuse_censored(samples: pa.Table, target: str) -> None:
-    """A time that stands beside an event is, for those who had none, only how long they were followed."""
+    """Refuse a time that stands beside an event: for those who had none, it is only how long they were followed."""
     words = set(words_of(target))
     if words.isdisjoint(TIME_WORDS) or not looks_numeric(samples[target]):
         return
-    stem, found = words - TIME_WORDS | words & ENDPOINTS, []
+    stem = (words - TIME_WORDS) | (words & ENDPOINTS)
+    found = []
     for name in samples.column_names[1:]:
         own = set(words_of(name))
         is_event = not own.isdisjoint(EVENT_WORDS | ENDPOINTS) and own <= EVENT_WORDS | ENDPOINTS | stem
         if name != target and is_event and len(set(filter(None, as_text(samples[name])))) == 2:
-            found.append((len(own & ENDPOINTS - stem), -len(own & stem), name))
+            # The best match names the fewest other endpoints, and then shares the most words with the target.
+            found.append((len(own & (ENDPOINTS - stem)), -len(own & stem), name))
     if found:
         raise GenoframeError(
             f"'{target}' looks like a time to an event, which is censored for the samples that had none. For survival, "
@@ -184,7 +192,9 @@ def _built(
     options: Mapping[str, Any],
     check: Callable[[type[Outcome]], None],
 ) -> Outcome:
-    kind, blamed = record.load(), f"The outcome '{record.name}' of {record.origin}"
+    """The registered outcome of these samples, once its class and its metrics are seen to follow the protocol."""
+    kind = record.load()
+    blamed = f"The outcome '{record.name}' of {record.origin}"
     if not (isinstance(kind, type) and issubclass(kind, Outcome)):
         raise GenoframeError(f"{blamed} is not a subclass of gf.Outcome.")
     if lacking := sorted(kind.__abstractmethods__):
@@ -214,9 +224,11 @@ def choose_metrics(outcome: Outcome, wanted: Mapping[str, Any], y: Array, weight
     metrics = {metric.name: metric for metric in outcome.metrics}
     null = outcome.null(y, np.ones(len(y))).take(np.zeros(len(y), int))
     for name, given in wanted.items():
-        if isinstance(given, str) and given == name in metrics:
-            continue
-        metric = (metrics.get(given) or _named(given)) if isinstance(given, str) else given
+        metric = given
+        if isinstance(given, str):
+            if given == name and name in metrics:
+                continue
+            metric = metrics.get(given) or _named(given)
         metric = replace(metric, name=name) if isinstance(metric, Metric) else from_scorer(name, metric, y, null)
         if metrics.setdefault(name, metric) != metric:
             raise GenoframeError(f"Two metrics are named '{name}'. Give `metrics` as a dict with another name for it.")

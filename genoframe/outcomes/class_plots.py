@@ -17,9 +17,12 @@ BAND_DRAWS = 200
 
 def _band(is_case: Array, scores: Array, weights: Array, units: Array, rates: Array) -> Array:
     """The 95% limits of the sensitivity at these false positive rates, over resampled units."""
-    order, codes = np.argsort(-scores, kind="stable"), np.unique(units, return_inverse=True)[1]
-    rng, curves = np.random.default_rng(0), []
+    order = np.argsort(-scores, kind="stable")
+    codes = np.unique(units, return_inverse=True)[1]
+    rng = np.random.default_rng(0)
+    curves = []
     for _ in range(BAND_DRAWS):
+        # The Bayesian bootstrap: each unit gets a random weight, so that no draw loses a class.
         drawn = (weights * rng.exponential(size=codes.max() + 1)[codes])[order]
         cases, others = (np.r_[0, np.cumsum(drawn * own[order])] for own in (is_case, ~is_case))
         curves.append(np.interp(rates, others / others[-1], cases / cases[-1]))
@@ -33,6 +36,7 @@ def roc(
     is_single = held_out.prediction.scores.ndim == 1 and len(np.unique(held_out.observed)) == 2
 
     def sides(one: HeldOut) -> dict[str, tuple[Array, Array]]:
+        """For each curve by name, a mask of its cases and the scores that should rank them first."""
         observed, scores, codes = one.observed, one.prediction.scores, np.unique(held_out.observed)
         if scores.ndim == 2:
             return {classes[code]: (observed == code, scores[:, code]) for code in codes}
@@ -43,10 +47,12 @@ def roc(
     def draw(figure: Any) -> None:
         from sklearn.metrics import roc_curve
 
-        axes, lines, labels = figure.subplots(), [], []
+        axes = figure.subplots()
+        lines, labels = [], []
         axes.plot([0, 1], [0, 1], **GUIDE)
         curves = [(name, name, rounds) for name in sides(held_out)]
-        curves += [("Covariates alone", curves[0][1], rival)] if rival and is_single else []
+        if rival and is_single:
+            curves.append(("Covariates alone", curves[0][1], rival))
         for label, name, parts in curves:
             joined = HeldOut.joined(parts)
             lines += axes.plot(*roc_curve(*sides(joined)[name], sample_weight=joined.weights)[:2])
@@ -56,7 +62,8 @@ def roc(
             )
             labels.append(f"{short([label], 18)[0]}, AUC {area:.2f}")
         if is_single:
-            units, rates = held_out.rows if groups is None else groups[held_out.rows], np.linspace(0, 1, 101)
+            units = held_out.rows if groups is None else groups[held_out.rows]
+            rates = np.linspace(0, 1, 101)
             band = _band(*sides(held_out)[curves[0][1]], held_out.weights, units, rates)
             axes.fill_between(rates, *band, color=lines[0].get_color(), alpha=0.15, linewidth=0)
         axes.set(xlabel="1 - specificity", ylabel="Sensitivity")
@@ -92,12 +99,24 @@ def confusion(counts: Array, classes: Sequence[str]) -> Figure:
     )
 
 
+def _wilson_limits(shares: Array, size: float) -> tuple[Array, Array]:
+    """Wilson's 95% limits of proportions among `size` samples. The constants come from z = 1.96 and its square."""
+    middles = shares + 1.92 / size
+    margins = 1.96 * np.sqrt(shares * (1 - shares) / size + 0.96 / size**2)
+    scale = 1 + 3.84 / size
+    return (middles - margins) / scale, (middles + margins) / scale
+
+
 def calibration(held_out: HeldOut, positive: str | None) -> Figure:
     probabilities = np.asarray(held_out.prediction.probabilities)
     if positive:
-        stated, true, what = probabilities[:, 1], held_out.observed == 1, short([positive], 18)[0]
+        stated = probabilities[:, 1]
+        true = held_out.observed == 1
+        what = short([positive], 18)[0]
     else:
-        stated, true, what = probabilities.max(axis=1), held_out.observed == probabilities.argmax(axis=1), "correct"
+        stated = probabilities.max(axis=1)
+        true = held_out.observed == probabilities.argmax(axis=1)
+        what = "correct"
 
     def draw(figure: Any) -> None:
         axes = figure.subplots()
@@ -110,10 +129,9 @@ def calibration(held_out: HeldOut, positive: str | None) -> Figure:
         top = min(1.0, 1.5 * points.max())
         axes.plot([0, top], [0, top], **GUIDE)
         axes.plot(*points.T, marker="o")
-        # Wilson's limits, for the samples of one repeat.
-        size, shares = len(np.unique(held_out.rows)) / len(points), points[:, 1]
-        middles, margins = shares + 1.92 / size, 1.96 * np.sqrt(shares * (1 - shares) / size + 0.96 / size**2)
-        axes.vlines(points[:, 0], *((middles + side * margins) / (1 + 3.84 / size) for side in (-1, 1)), alpha=0.5)
+        # The limits are for the samples of one repeat.
+        size = len(np.unique(held_out.rows)) / len(points)
+        axes.vlines(points[:, 0], *_wilson_limits(points[:, 1], size), alpha=0.5)
         axes.set(xlabel="Predicted probability", ylabel=f"Share that is {what}")
 
     caption = "On the dotted line, predicted probabilities equal the observed shares. Bars are 95% intervals."

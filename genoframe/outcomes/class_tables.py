@@ -55,7 +55,9 @@ def decision_curve(
             chances = expit(logit(chances) + logit(share) - logit(own_share))
         return utility.net_benefit(one.observed == 1, chances, one.weights, THRESHOLDS, share)
 
-    sides = {"Model": held_out} | ({"Covariates alone": HeldOut.joined(rival)} if rival else {})
+    sides = {"Model": held_out}
+    if rival:
+        sides["Covariates alone"] = HeldOut.joined(rival)
     curves = {name: benefit(one, np.asarray(one.prediction.probabilities)[:, 1]) for name, one in sides.items()}
     curves["Treat all"] = benefit(held_out, np.ones(len(held_out.rows)))
 
@@ -86,26 +88,28 @@ def decision_curve(
 def odds_ratios(
     neutral: Sequence[HeldOut], covariates: Array, cohort: Array | None, groups: Array | None
 ) -> Iterator[Output]:
-    """Of the features' own score, averaged over the repeats, with a level for each cohort."""
+    """The odds ratios of the features' own score, averaged over the repeats, with a level for each cohort."""
     estimates = []
     for one in neutral:
-        if (spread := one.prediction.scores.std()) > 1e-9 and np.ptp(one.observed):
-            alone = np.c_[one.prediction.scores / spread]
-            if cohort is not None:
-                alone = np.c_[alone, cohort[one.rows, None] == np.unique(cohort[one.rows])[1:]]
-            units = one.rows if groups is None else groups[one.rows]
-            designs = alone, np.c_[alone, covariates[one.rows]]
-            estimates.append(
-                [utility.log_odds_ratio(design, one.observed == 1, one.weights, units) for design in designs]
-            )
-    if estimates:
-        logs, errors = np.mean(estimates, axis=0).T
-        # As for the metrics, each sample of a cross-validation counts twice: it both tests and trains.
-        margins = ndtri(0.975) * np.sqrt(2 if np.ptp(neutral[0].folds) else 1) * errors
-        columns = {
-            name: np.exp(np.clip(logs + side * margins, -30, 30))
-            for name, side in (("odds_ratio", 0), ("low", -1), ("high", 1))
-        }
-        table = pa.table({"model": ["Alone", "Adjusted for the covariates"], **columns})
-        caption = "With 95% limits, by Firth's logistic regression on the held-out scores of the features alone."
-        yield Table("odds-ratios", "Odds ratio per standard deviation of the score", table, caption)
+        spread = one.prediction.scores.std()
+        if not (spread > 1e-9 and np.ptp(one.observed)):
+            continue
+        alone = np.c_[one.prediction.scores / spread]
+        if cohort is not None:
+            alone = np.c_[alone, cohort[one.rows, None] == np.unique(cohort[one.rows])[1:]]
+        units = one.rows if groups is None else groups[one.rows]
+        designs = alone, np.c_[alone, covariates[one.rows]]
+        estimates.append([utility.log_odds_ratio(design, one.observed == 1, one.weights, units) for design in designs])
+    if not estimates:
+        return
+    logs, errors = np.mean(estimates, axis=0).T
+    # As for the metrics, each sample of a cross-validation counts twice: it both tests and trains.
+    inflation = 2 if np.ptp(neutral[0].folds) else 1
+    margins = ndtri(0.975) * np.sqrt(inflation) * errors
+    columns = {
+        name: np.exp(np.clip(logs + side * margins, -30, 30))
+        for name, side in (("odds_ratio", 0), ("low", -1), ("high", 1))
+    }
+    table = pa.table({"model": ["Alone", "Adjusted for the covariates"], **columns})
+    caption = "With 95% limits, by Firth's logistic regression on the held-out scores of the features alone."
+    yield Table("odds-ratios", "Odds ratio per standard deviation of the score", table, caption)

@@ -128,6 +128,7 @@ class Classification(Outcome):
 
     @classmethod
     def _of_labels(cls, samples: pa.Table, target: str, positive: Any) -> Self:
+        """The outcome with the column's classes in their order, and no threshold or prevalence."""
         column = sample_column(samples, target)
         labels = labels_of(column, target)
         counts = Counter(filter(None, labels))
@@ -141,6 +142,7 @@ class Classification(Outcome):
             )
         whole = are_whole_numbers(column, counts)
         classes = sorted(counts, key=int) if whole else sorted(counts, key=folded)
+        # These sorts are stable, and put the positive class last.
         if positive is not None:
             classes.sort(key=match_value(positive, labels, target).__eq__)
         elif len(classes) == 2:
@@ -160,12 +162,14 @@ class Classification(Outcome):
         return f"has {len(self.classes)} classes"
 
     def encode(self, samples: pa.Table) -> tuple[Array, Array]:
-        codes, default = {folded(label): code for code, label in enumerate(self.classes)}, 0 if self.pooled else -1
+        codes = {folded(label): code for code, label in enumerate(self.classes)}
+        default = 0 if self.pooled else -1
         texts = as_text(sample_column(samples, self.name))
         y = np.array([codes.get(folded(text), default) if text else -1 for text in texts], int)
         return y, y >= 0
 
     def _labelled(self, codes: Any) -> pa.Array:
+        """The label of each code, in the target's own type unless a prediction can be indeterminate."""
         if self._has_zone:
             labels = pa.array([*self.classes, INDETERMINATE])
         else:
@@ -174,6 +178,7 @@ class Classification(Outcome):
 
     @property
     def _has_zone(self) -> bool:
+        """Whether two thresholds leave an indeterminate zone between them."""
         return len(self.aims) > 1
 
     def decode(self, y: Array) -> dict[str, pa.Array]:
@@ -230,7 +235,8 @@ class Classification(Outcome):
     def reckoning(self, rule: Any) -> Reckoning | None:
         if self.positive is None or not rule.thresholds:
             return None
-        cuts, chance = rule.parameters.get("cuts", [rule.thresholds[1] / sum(rule.thresholds)]), "1/(1+EXP(-score))"
+        cuts = rule.parameters.get("cuts", [rule.thresholds[1] / sum(rule.thresholds)])
+        chance = "1/(1+EXP(-score))"
         negative, positive = map(Reckoning.quoted, self.classes)
         constants = {"threshold": cuts[-1]}
         if len(cuts) > 1:
@@ -338,9 +344,11 @@ class Classification(Outcome):
         rows, first, place = np.unique(held_out.rows, return_index=True, return_inverse=True)
         counts = np.zeros((len(rows), len(self.classes) + 1), int)
         np.add.at(counts, (place, np.asarray(held_out.prediction.values)), 1)
+        # An indeterminate result is neither right nor wrong.
         counts = counts[:, :-1]
         wrong = (counts.sum(axis=1) > 1) & (counts[np.arange(len(rows)), held_out.observed[first]] == 0)
-        usual, times = self._labelled(counts[wrong].argmax(axis=1)), pa.array(counts[wrong].sum(axis=1))
+        usual = self._labelled(counts[wrong].argmax(axis=1))
+        times = pa.array(counts[wrong].sum(axis=1))
         return rows[wrong], {"usually_called": usual, "times_tested": times}
 
     def sentences(self, metrics: Mapping[str, float]) -> list[str]:
@@ -376,7 +384,8 @@ class Classification(Outcome):
         interval: Callable[[Metric], tuple[float, float]] | None = None,
     ) -> Iterable[Output]:
         held_out, names = HeldOut.joined(rounds), self.named_classes
-        if has_both := bool(np.ptp(held_out.observed)):
+        has_both = bool(np.ptp(held_out.observed))
+        if has_both:
             yield class_plots.roc(rounds, names, groups, rival)
         yield class_plots.confusion(self.confusion(rounds), names)
         yield class_plots.calibration(held_out, self.positive and names[1])

@@ -35,9 +35,10 @@ def share_of(name: str, given: Any) -> float:
 
 
 def aims_of(threshold: Any) -> tuple[Aim, ...]:
-    """From `sensitivity=0.9`, `specificity=0.9` or a probability; or from two of these, the lower cut first."""
+    """Read `sensitivity=0.9`, `specificity=0.9` or a probability; or two of these, the lower cut first."""
     aims = []
-    for part in threshold if isinstance(threshold, list | tuple) else str(threshold).split(","):
+    parts = threshold if isinstance(threshold, list | tuple) else str(threshold).split(",")
+    for part in parts:
         word, _, value = str(part).strip().lower().rpartition("=")
         kinds = [kind for kind in ("probability", "sensitivity", "specificity") if kind.startswith(word.strip())]
         if not kinds or word.strip() == "s":
@@ -64,14 +65,20 @@ def locked_rule(
             cuts.append(level)
             continue
         code = int(kind == "sensitivity")
-        if not (own := (y == code) & ~np.isnan(chances)).any():
+        own = (y == code) & ~np.isnan(chances)
+        if not own.any():
             raise GenoframeError(
                 f"No {classes[code]} sample could be held out to set the threshold. "
                 "Give more samples, or give the threshold as a probability."
             )
         find_cut = partial(_cut, own, weights, level, 1 if code else -1)
-        cut, snapped = find_cut(chances, TIE), chances
-        while fitted is not None and (torn := _torn_ties(snapped, fitted, y, cut)).any():
+        cut = find_cut(chances, TIE)
+        # Ties that the cut would split get the model's own chance, and the cut is found again, until none is split.
+        snapped = chances
+        while fitted is not None:
+            torn = _torn_ties(snapped, fitted, y, cut)
+            if not torn.any():
+                break
             snapped = np.where(torn, fitted, snapped)
             cut = find_cut(snapped, ROUNDED_TIE)
         cuts.append(cut)
@@ -91,9 +98,11 @@ def locked_rule(
 def _cut(own: Array, weights: Array, share: float, sign: int, chances: Array, margin: float) -> float:
     """The cut that this share of a class's new samples should pass: the k-th of n has k / (n + 1) of them below it."""
     scores = sign * logit(chances[own].clip(1e-12, 1 - 1e-12))
-    order, weights = np.argsort(scores), weights[own] / weights[own].mean()
+    order = np.argsort(scores)
+    weights = weights[own] / weights[own].mean()
     ranks = np.cumsum(weights[order]) - (weights[order] - 1) / 2
-    return float(expit(sign * (np.interp((1 - share) * (len(scores) + 1), ranks, scores[order]) - margin)))
+    quantile = np.interp((1 - share) * (len(scores) + 1), ranks, scores[order])
+    return float(expit(sign * (quantile - margin)))
 
 
 def _torn_ties(chances: Array, fitted: Array, y: Array, cut: float) -> Array:

@@ -72,7 +72,8 @@ class Regression(Outcome):
         return None
 
     def unit_ratio(self, y: Array, reference: Array | None = None) -> float:
-        own, usual = _usual_range(y), self.usual_range if reference is None else _usual_range(reference)
+        own = _usual_range(y)
+        usual = self.usual_range if reference is None else _usual_range(reference)
         if not (own and usual and own[0] < own[1] and usual[0] < usual[1]):
             return 1.0
         # A unit multiplies the level and the spread alike, which a true difference between cohorts seldom does.
@@ -135,9 +136,11 @@ class Regression(Outcome):
     def association(self, y: Array, batch: Array) -> tuple[float, float]:
         codes = np.unique(batch, return_inverse=True)[1]
         means = (np.bincount(codes, y) / np.bincount(codes))[codes]
-        share = min(float(means.var() / y.var()), 1 - 1e-12)
-        between, within = codes.max(), len(y) - codes.max() - 1
-        return share**0.5, float(fdtrc(between, within, share / between / ((1 - share) / within)))
+        eta_squared = min(float(means.var() / y.var()), 1 - 1e-12)
+        between_df = codes.max()
+        within_df = len(y) - between_df - 1
+        f_statistic = eta_squared / between_df / ((1 - eta_squared) / within_df)
+        return eta_squared**0.5, float(fdtrc(between_df, within_df, f_statistic))
 
     def outputs(self, rounds: Sequence[HeldOut]) -> Iterable[Output]:
         held_out = HeldOut.joined(rounds)

@@ -57,7 +57,7 @@ def midpoint_rule(classes: tuple[str, ...], shares: Array, discrimination: float
 
 
 def toward_equal(shares: Array, part: float) -> Array:
-    """That part of the way from the classes' shares to equal ones."""
+    """The classes' shares, moved this `part` of the way toward equal ones. An absent class stays at 0."""
     return np.asarray((shares + part * (1 / np.count_nonzero(shares) - shares)) * (shares > 0))
 
 
