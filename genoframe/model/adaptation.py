@@ -152,7 +152,8 @@ def adapt_fit(
     if len(X) >= FEWEST_SAMPLES:
         _lost_share(shares, np.flatnonzero(np.isnan(X).all(axis=0)))
     own = fit.assay.admit(Matched(X, np.ones(X.shape[1], bool)), fit.features, fit.pipeline.weigh(), shares)
-    X, reasons = own.X, first_reasons(own.reasons, admission.objections(fit, own.X, roles, None))
+    X = own.X
+    reasons = first_reasons(own.reasons, admission.objections(fit, X, roles, None))
     usable = np.flatnonzero([reason is None or isinstance(reason, Unbridged) for reason in reasons])
     if len(usable) < FEWEST_SAMPLES:
         cause = next((reason for reason in reasons if reason and not isinstance(reason, Unbridged)), None)
@@ -161,7 +162,10 @@ def adapt_fit(
             raise CannotAdapt(f"{shortage} of {len(X):,}. The first unusable one is refused because {cause}.")
         raise CannotAdapt(f"{shortage}. Use predict, which takes each sample alone.")
     X, roles = X[usable], roles.take(usable)
-    y, known = (np.zeros(len(X), int), np.zeros(len(X), bool)) if labels is None else (part[usable] for part in labels)
+    if labels is None:
+        y, known = np.zeros(len(X), int), np.zeros(len(X), bool)
+    else:
+        y, known = labels[0][usable], labels[1][usable]
     unbridged = float(np.mean([reasons[row] is not None for row in usable]))
 
     prepared = np.asarray(fit.prepared(X, roles))
@@ -175,32 +179,36 @@ def adapt_fit(
     level, errors = _level(fit, shift, aligned, roles, scores)
 
     lost_features = fit.features["feature_id"].take(shift.lost[shares[shift.lost] > 0]).to_pylist()
-    found = Adaptation(len(X), int(known.sum()), shift.is_clear, lost_features, lost_share)
+    adaptation = Adaptation(len(X), int(known.sum()), shift.is_clear, lost_features, lost_share)
     rule = fit.rule
     if hasattr(fit.pipeline, "classes_"):
         codes = np.where(known, np.searchsorted(fit.pipeline.classes_, y), -1)
         given = None if mix is None else mix[fit.pipeline.classes_]
         posteriors = _posteriors(trained, scores, level, errors, codes, _floored(given, len(X)))
-        found = _with_shares(found, [fit.outcome.labels[code] for code in fit.pipeline.classes_], posteriors, given)
+        adaptation = _with_shares(
+            adaptation, [fit.outcome.labels[code] for code in fit.pipeline.classes_], posteriors, given
+        )
         before = None if unbridged > 0.5 else fit.predictor(X, roles).probabilities()
-        correction, rule = _for_classification(fit, posteriors, scores, codes, before, found)
+        correction, rule = _for_classification(fit, posteriors, scores, codes, before, adaptation)
         if fit.rule and fit.rule.name == LOCKED:
-            rule = _same_operating_point(fit, fit.rule, trained, correction, scores, found)
+            rule = _same_operating_point(fit, fit.rule, trained, correction, scores, adaptation)
     else:
         # In regression, known outcomes correct the prediction itself. In survival they correct the rule, below.
         direct = known & (rule is None)
         correction = _for_regression(trained, scores[:, 0], level, errors, y[direct], direct)
     trained_rule = astuple(fit.rule) if fit.rule else ()
-    laboratory = Laboratory(correction.slope, correction.offsets, unbridged, asdict(found), trained_rule)
+    laboratory = Laboratory(correction.slope, correction.offsets, unbridged, asdict(adaptation), trained_rule)
     fit = replace(fit, assay=shift.assay, rule=rule, laboratory=laboratory)
     if rule and known.any() and not hasattr(fit.pipeline, "classes_"):
         prediction = fit.predict(fit.predictor(X, roles)).take(known)
-        if (rule := fit.outcome.recalibrated(rule, y[known], prediction, roles.weights_or_ones[known])) is None:
+        rule = fit.outcome.recalibrated(rule, y[known], prediction, roles.weights_or_ones[known])
+        if rule is None:
             raise GenoframeError(_CANNOT_RECALIBRATE)
     return replace(fit, rule=rule)
 
 
 def _lost_share(shares: Array, columns: Array) -> float:
+    """The share of the model's weight in these lost columns. Too large a share is refused."""
     if (lost := float(shares[columns].sum())) > MOST_LOST_WEIGHT:
         raise CannotAdapt(
             f"Features with {lost:.0%} of the model's weight are absent or constant in these samples, and at most "
@@ -233,7 +241,8 @@ def _posteriors(
     """Each class against the rest, by its own column of the scores. `codes` are the known classes, or else -1."""
     posteriors = []
     for code, share in enumerate(trained.mix):
-        means, others = trained.means[:, code], np.delete(np.arange(len(trained.mix)), code)
+        means = trained.means[:, code]
+        others = np.delete(np.arange(len(trained.mix)), code)
         rest = np.average(means[others], weights=trained.mix[others])
         between = trained.mix[others] @ (means[others] - rest) ** 2
         spread = np.sqrt(trained.covariance[code, code] + between)
@@ -245,41 +254,49 @@ def _posteriors(
 
 
 def _floored(mix: Array | None, n_samples: int) -> Array | None:
-    """Even a cohort that is said to hold one class may be followed by a sample of another."""
+    """The proportions, raised to half a sample: a cohort of one class may be followed by a sample of another."""
     if mix is None:
         return None
     floored = np.maximum(mix, 0.5 / n_samples)
     return np.asarray(floored / floored.sum())
 
 
-def _with_shares(found: Adaptation, names: list[str], posteriors: list[Posterior], given: Array | None) -> Adaptation:
+def _with_shares(
+    adaptation: Adaptation, names: list[str], posteriors: list[Posterior], given: Array | None
+) -> Adaptation:
+    """The adaptation with the class proportions: those `given`, or else the estimated ones with their intervals."""
     if given is not None:
-        return replace(found, prevalence=dict(zip(names, given.tolist(), strict=True)))
-    total, prevalence, intervals = sum(one.share for one in posteriors), {}, {}
+        return replace(adaptation, prevalence=dict(zip(names, given.tolist(), strict=True)))
+    total = sum(one.share for one in posteriors)
+    prevalence, intervals = {}, {}
     for name, one in zip(names, posteriors, strict=True):
         prevalence[name] = share = one.share / total
         intervals[name] = min(one.limits[0], share), max(one.limits[1], share)
-    return replace(found, prevalence=prevalence, intervals=intervals)
+    return replace(adaptation, prevalence=prevalence, intervals=intervals)
 
 
 def _for_classification(
-    fit: Fit, posteriors: list[Posterior], scores: Array, codes: Array, before: Array | None, found: Adaptation
+    fit: Fit, posteriors: list[Posterior], scores: Array, codes: Array, before: Array | None, adaptation: Adaptation
 ) -> tuple[Correction, DecisionRule | None]:
-    """`before` holds the probabilities that the model as trained gives the samples, unless it refuses them."""
-    trained, is_given = fit.training_scores, not found.intervals
+    """A classifier's correction of the scores, and its rule, in the new laboratory.
+
+    `before` holds the probabilities that the model as trained gives the samples, unless it refuses them.
+    """
+    trained = fit.training_scores
+    is_given = not adaptation.intervals
     assert trained
-    if not (found.shifted or found.n_outcomes or is_given):
+    if not (adaptation.shifted or adaptation.n_outcomes or is_given):
         return _for_other_proportions(fit, trained, np.transpose([one.limits for one in posteriors]))
     shares, slope = _cautious(posteriors, scores, before)
     cuts = np.array([one.cut for one in posteriors])
-    if found.shifted or found.n_outcomes:
+    if adaptation.shifted or adaptation.n_outcomes:
         # Bayes's rule gives the offsets. Where the classes overlap, the mean probabilities then move toward the shares.
         targets = np.tile(shares * INFERRED_SAMPLES / len(scores), (len(scores), 1))
         correction = Correction(np.array(slope), np.log(shares) - slope * cuts)
         correction = closest_correction(scores, targets, correction, keeps_slope=True)
     else:
         correction = Correction(np.array(1.0), np.log(shares / trained.mix))
-    if found.n_outcomes:
+    if adaptation.n_outcomes:
         correction = _with_outcomes(correction, scores, codes, shares if is_given else None)
     thresholds = softmax(correction.numbers(cuts)).clip(1e-12)
     # The training samples of a fold may lack a class.
@@ -304,7 +321,7 @@ def _cautious(posteriors: list[Posterior], scores: Array, before: Array | None) 
 
 
 def _with_outcomes(correction: Correction, scores: Array, codes: Array, given: Array | None) -> Correction:
-    """Refitted to the known classes, which are weighted to any `given` shares."""
+    """The correction, refitted to the known classes, which are weighted to any `given` shares."""
     observed = (codes[:, None] == np.arange(scores.shape[1])).astype(float)
     if given is not None:
         observed *= given / np.maximum(observed.sum(axis=0), 1) * observed.sum()
@@ -313,15 +330,15 @@ def _with_outcomes(correction: Correction, scores: Array, codes: Array, given: A
 
 
 def _same_operating_point(
-    fit: Fit, rule: DecisionRule, trained: TrainingScores, correction: Correction, scores: Array, found: Adaptation
+    fit: Fit, rule: DecisionRule, trained: TrainingScores, correction: Correction, scores: Array, adaptation: Adaptation
 ) -> DecisionRule:
     """Cuts that were set for a sensitivity or a specificity keep their place between the classes' scores."""
     if rule.parameters["is_fixed"]:
         return rule
     cuts = np.array(rule.parameters["cuts"])
     places = log_scores(np.c_[1 - cuts, cuts])
-    if found.shifted or found.n_outcomes:
-        places += scores.mean(axis=0) - np.array(list(found.prevalence.values())) @ trained.means
+    if adaptation.shifted or adaptation.n_outcomes:
+        places += scores.mean(axis=0) - np.array(list(adaptation.prevalence.values())) @ trained.means
     moved = correction.probabilities(np.exp(log_probabilities(places)))[:, 1].clip(1e-12, 1 - 1e-12)
     return rule_with(fit.outcome.labels, moved.tolist(), "That keeps the operating point set in training.", False)
 
@@ -334,7 +351,8 @@ def _for_other_proportions(fit: Fit, trained: TrainingScores, limits: Array) -> 
     if (nearest == mix).all() or not (rule and rule.thresholds):
         return Correction(np.array(1.0), np.zeros(len(mix))), rule
     shares, thresholds = np.zeros((2, len(rule.thresholds)))
-    shares[present], thresholds[present] = nearest / nearest.sum(), np.array(rule.thresholds)[present] * nearest / mix
+    shares[present] = nearest / nearest.sum()
+    thresholds[present] = np.array(rule.thresholds)[present] * nearest / mix
     moved = threshold_rule(
         fit.outcome.labels,
         shares,
@@ -348,16 +366,20 @@ def _for_regression(
     trained: TrainingScores, scores: Array, level: Array, errors: Array, y: Array, known: Array
 ) -> Correction:
     """Shrinks the cohort's mean toward training's, with a prior SD between cohorts of half that between samples."""
-    usual, spread = trained.means[0, 0], trained.covariance[0, 0]
+    training_mean = trained.means[0, 0]
+    variance = trained.covariance[0, 0]
     error = float(errors[0] ** 2)
-    trust = spread / max(spread + 4 * error, 1e-300)
-    mean, slope = usual + trust * (level[0] - usual), 1.0
+    trust = variance / max(variance + 4 * error, 1e-300)
+    mean = training_mean + trust * (level[0] - training_mean)
+    slope = 1.0
     if len(y):
         if y.dtype.names:
             raise GenoframeError(_CANNOT_RECALIBRATE)
+        # Known outcomes are regressed on the scores, with priors at that mean and at a slope of 1.
         x = scores[known] - scores.mean()
-        noise = max(np.var(y - x) if len(y) > 2 else spread, 1e-12 * spread, 1e-300)
-        design, prior = np.c_[np.ones(len(x)), x], np.diag([noise / max(spread + error, 1e-300), noise / SLOPE_SD**2])
+        noise = max(np.var(y - x) if len(y) > 2 else variance, 1e-12 * variance, 1e-300)
+        design = np.c_[np.ones(len(x)), x]
+        prior = np.diag([noise / max(variance + error, 1e-300), noise / SLOPE_SD**2])
         mean, slope = np.linalg.solve(design.T @ design + prior, design.T @ y + prior @ [mean, 1])
         slope = max(slope, 0.01)
     return Correction(np.array(slope), np.array([mean - slope * scores.mean()]))

@@ -50,7 +50,8 @@ def absent_features(fit: Fit, matched: Matched, used: Array, shares: Array) -> l
     if not len(absent):
         return []
     absent = absent[np.argsort(-shares[absent], kind="stable")]
-    names, share = listing(fit.features["feature_id"].take(absent).to_pylist(), 12), float(shares[absent].sum())
+    names = listing(fit.features["feature_id"].take(absent).to_pylist(), 12)
+    share = float(shares[absent].sum())
     if share > MOST_ABSENT_WEIGHT:
         adapting = " `adapt` tolerates more absent features." if fit.training_scores else ""
         raise AbsentFeatures(
@@ -72,7 +73,9 @@ def without_infinity(X: Array) -> tuple[Array, list[str | None]]:
 
 
 def _too_many_missing(shares: Array, X: Array) -> list[str | None]:
-    matrix, missing = as_matrix(X), np.zeros(len(X))
+    """For each sample, a reason for a no-call if its missing values carry too much of the model's weight."""
+    matrix = as_matrix(X)
+    missing = np.zeros(len(X))
     wanted = np.flatnonzero((shares > 0) & (matrix.moments().counts < len(X)))
     for rows, columns, values in matrix.take(columns=wanted).blocks():
         missing[rows] += is_missing(values) @ shares[wanted[columns]]
@@ -125,7 +128,9 @@ def needed_shares(fit: Fit) -> Array:
 
 def objections(fit: Fit, X: Array, roles: Roles, shares: Array | None) -> list[str | None]:
     """For each sample, the first reason for a no-call, or None. Without `shares`, missing values are no reason."""
-    found = [] if shares is None else [_too_many_missing(np.where(fit.pipeline.expected_gaps, 0, shares), X)]
+    found = []
+    if shares is not None:
+        found.append(_too_many_missing(np.where(fit.pipeline.expected_gaps, 0, shares), X))
     # A breeding value does not depend on the herd or the season, which is new for every new generation.
     if not fit.assay.is_heritable:
         found.append(unseen_levels(fit, roles))

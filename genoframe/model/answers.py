@@ -62,12 +62,12 @@ def admit(fit: Fit, matched: Matched, roles: Roles) -> Admission:
 
 
 def admit_aligned(fit: Fit, X: Array, roles: Roles) -> Admission:
-    """The same for a study's own samples, which have all the model's features."""
+    """Admit a study's own samples, which have all the model's features and need no matching."""
     return admit(fit, Matched(X, np.ones(X.shape[1], bool)), roles)
 
 
 def trusted(X: Array | Matrix) -> Admission:
-    """For samples that were drawn at random from the training samples' study, and so are not foreign to the model."""
+    """Admit every sample unchecked, as suits those drawn at random from the training samples' own study."""
     return Admission(X, [None] * len(X))
 
 
@@ -81,15 +81,16 @@ def answer(fit: Fit, admitted: Admission, roles: Roles) -> Answers:
 
 def answer_data(fit: Fit, data: Dataset, matched: Matched, is_neutral: bool = False) -> Answers:
     """The answers for a Dataset, with their table and notes. `is_neutral` holds the covariates at their averages."""
-    data, said = with_training_codes(fit, data)
+    data, code_notes = with_training_codes(fit, data)
     roles = fit.coding.read(data.samples)
-    roles = roles.without_covariates() if is_neutral else roles
+    if is_neutral:
+        roles = roles.without_covariates()
     admission.check_presence(fit, matched, data)
     admitted = admit(fit, matched, roles)
     notes = [*map(Note, matched.notes), *admitted.notes, *admission.batch_notes(fit, data)]
     reasons = [_advised(fit, reason) for reason in admitted.reasons]
     if not is_neutral:
-        notes += [*said, *admission.covariate_notes(fit, data), *_unseen_level_notes(fit, roles)]
+        notes += [*code_notes, *admission.covariate_notes(fit, data), *_unseen_level_notes(fit, roles)]
         reasons = first_reasons(reasons, code_objections(fit, data))
     if refusals := {name: reason for name, reason in zip(data.sample_ids, reasons, strict=True) if reason}:
         first, reason = next(iter(refusals.items()))
@@ -106,6 +107,7 @@ def called_columns(outcome: Outcome, prediction: Prediction, called: Array) -> d
 
 
 def _table(fit: Fit, answers: Answers, data: Dataset) -> pa.Table:
+    """The table that `predict` gives: ids, predictions, the predictor's details, and any reasons for no-calls."""
     called = answers.called
     with one_blas_thread():
         details = fit.assay.discounted(answers.predictor.details(), answers.admission)
@@ -117,7 +119,10 @@ def _table(fit: Fit, answers: Answers, data: Dataset) -> pa.Table:
 
 
 def _unseen_level_notes(fit: Fit, roles: Roles) -> list[Note]:
-    unseen = list(filter(None, admission.unseen_levels(fit, roles))) if fit.assay.is_heritable else []
+    """A note on covariate levels that training lacked. Only a model of genotypes predicts such samples."""
+    if not fit.assay.is_heritable:
+        return []
+    unseen = list(filter(None, admission.unseen_levels(fit, roles)))
     if not unseen:
         return []
     count = counted(len(unseen), "sample")
@@ -125,6 +130,7 @@ def _unseen_level_notes(fit: Fit, roles: Roles) -> list[Note]:
 
 
 def _advised(fit: Fit, reason: str | None) -> str | None:
+    """The reason for a no-call, with advice to adapt the model if that would help."""
     if isinstance(reason, Unbridged) and fit.training_scores:
         return f"{reason}; to predict it, `adapt` the model to {FEWEST_SAMPLES} or more samples from its laboratory"
     return reason

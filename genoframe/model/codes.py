@@ -17,13 +17,12 @@ def training_codes(origin: Origin, columns: Iterable[str]) -> dict[str, list[flo
     """For each of the columns that has any, the numbers that were declared or recognised as missing in reading."""
     given = [own.get("missing") for own in (origin.options, *origin.by_file.values())]
     given += [one.value for one in origin.decisions if one.option == "missing"]
-    found = {
-        name: sorted(
-            {float(code) for one in given for code in MissingCodes.of(one).for_column(name) if is_number(code)}
-        )
-        for name in columns
-    }
-    return {name: codes for name, codes in found.items() if codes}
+    codes_by_column = {}
+    for name in columns:
+        texts = [code for one in given for code in MissingCodes.of(one).for_column(name)]
+        if codes := {float(text) for text in texts if is_number(text)}:
+            codes_by_column[name] = sorted(codes)
+    return codes_by_column
 
 
 def unclear_codes(covariates: pa.Table | None) -> dict[str, list[float]]:
@@ -52,7 +51,8 @@ def with_training_codes(fit: Fit, data: Dataset) -> tuple[Dataset, list[Note]]:
     for name in fit.coding.covariates.levels:
         if name not in samples.column_names or not is_number_type(samples[name].type) or data._has_no_codes:
             continue
-        blanked, codes = data._origin.blanked.get(name, {}), fit.coding.missing_codes.get(name, [])
+        blanked = data._origin.blanked.get(name, {})
+        codes = fit.coding.missing_codes.get(name, [])
         read = np.asarray(samples[name].cast(pa.float64(), safe=False))
         values = np.where(np.isnan(read), [blanked.get(one, np.nan) for one in data.sample_ids], read)
         values[np.isin(values, codes)] = np.nan
@@ -60,9 +60,8 @@ def with_training_codes(fit: Fit, data: Dataset) -> tuple[Dataset, list[Note]]:
             continue
         samples = with_column(samples, name, pa.array(values, from_pandas=True).cast(samples[name].type))
         for code in np.unique(values[np.isnan(read) & ~np.isnan(values)]):
-            notes.append(
-                Note(
-                    f"For this model, {code:g} in '{name}' is not read as missing: its training data had no such code."
-                )
-            )
-    return data if samples is data.samples else data.described(samples, data.features, data.notes), notes
+            text = f"For this model, {code:g} in '{name}' is not read as missing: its training data had no such code."
+            notes.append(Note(text))
+    if samples is not data.samples:
+        data = data.described(samples, data.features, data.notes)
+    return data, notes

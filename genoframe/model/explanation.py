@@ -47,18 +47,22 @@ def checked_top(scorer: Scorer, top: int | None, data: Dataset) -> int | None:
 
 def explain(scorer: Scorer, answers: Answers, top: int | None) -> pa.Table:
     """The contributions to the scores of the samples that got a prediction."""
-    fit, ids, tables = scorer.fit, np.array(answers.table["sample_id"].to_pylist()), []
-    if not len(rows := np.flatnonzero(answers.called)):
+    fit = scorer.fit
+    ids = np.array(answers.table["sample_id"].to_pylist())
+    rows = np.flatnonzero(answers.called)
+    if not len(rows):
         reason = answers.admission.reasons[0]
         raise GenoframeError(f"No sample gets a prediction, so none can be explained. For the first, {reason}.")
     scores = np.c_[answers.prediction.scores]
     has_several = scores.shape[1] > 1
     which = np.asarray(answers.prediction.values) if has_several else np.zeros(len(scores), int)
+    tables = []
     for block in blocks(len(rows), len(fit.features)):
         part = rows[block]
         roles = answers.roles.take(part)
         with one_blas_thread():
-            values, coded = fit.prepared(answers.admission.X[part], roles), fit.keywords(roles)["covariates"]
+            values = fit.prepared(answers.admission.X[part], roles)
+            coded = fit.keywords(roles)["covariates"]
             covariates = np.zeros((len(part), scorer.n_covariates)) if coded is None else coded
             parts = _contributions(scorer, values, covariates, scores[part, which[part]], which[part])
         classes = [fit.outcome.labels[code] for code in which[part]] if has_several else None
@@ -71,15 +75,17 @@ def _contributions(scorer: Scorer, values: Array, covariates: Array, scores: Arr
 
     `values` are prepared, and `which` is the position of each sample's score among several.
     """
-    used, centre, values = scorer.used, scorer.centre, as_floats(values)
+    used, centre = scorer.used, scorer.centre
+    values = as_floats(values)
     base = scorer(centre[None])[0, which]
     if (linear := scorer.linear) and (linear.is_exact or len(used) > MOST_FOR_ORDERS):
         parts = np.c_[np.nan_to_num(values[:, used] - centre[used]) * linear.slopes[used], covariates * linear.effects]
-    elif (found := _of_trees(scorer, values, covariates, which)) is not None:
+    elif (shapley_values := _of_trees(scorer, values, covariates, which)) is not None:
         # A calibration, or the change from probabilities to log odds, rescales all contributions by one factor.
-        totals, changes = found.sum(axis=1), scorer(values, covariates)[np.arange(len(values)), which] - base
+        totals = shapley_values.sum(axis=1)
+        changes = scorer(values, covariates)[np.arange(len(values)), which] - base
         factors = np.divide(changes, totals, out=np.ones(len(changes)), where=changes * totals > 1e-24)
-        parts = found * factors[:, None]
+        parts = shapley_values * factors[:, None]
     elif len(used) <= MOST_FOR_ORDERS:
         reference = np.r_[centre[used], np.zeros(covariates.shape[1])]
         rows = zip(np.c_[values[:, used], covariates], which, strict=True)
@@ -94,12 +100,14 @@ def _contributions(scorer: Scorer, values: Array, covariates: Array, scores: Arr
 
 
 def _score(scorer: Scorer, which: int, rows: Array) -> Array:
+    """The score at position `which`, for rows of the used features followed by the coded covariates."""
     values = np.tile(scorer.centre, (len(rows), 1))
     values[:, scorer.used] = rows[:, : len(scorer.used)]
     return scorer(values, rows[:, len(scorer.used) :])[:, which]
 
 
 def _of_trees(scorer: Scorer, values: Array, covariates: Array, which: Array) -> Array | None:
+    """The Shapley values of the used features and the covariates. None unless the model's trees can give them."""
     pipeline = scorer.pipeline
     own = Properties(pipeline.steps_[-1]).forest
     if own is None or (forest := own()) is None:
@@ -110,29 +118,36 @@ def _of_trees(scorer: Scorer, values: Array, covariates: Array, which: Array) ->
     width = pipeline.widths_[-1]
     X = np.c_[as_floats(given[:, :width]), covariates]
     # Of two classes, the score is the second's.
-    found = shapley.of_trees(forest, X[:-1], X[-1], which - (scorer(scorer.centre[None]).shape[1] == 1))
-    traced = pipeline.traced(found[:, :width], len(pipeline.steps_) - 1, pipeline.n_preparing)
+    has_one_score = scorer(scorer.centre[None]).shape[1] == 1
+    shapley_values = shapley.of_trees(forest, X[:-1], X[-1], which - has_one_score)
+    traced = pipeline.traced(shapley_values[:, :width], len(pipeline.steps_) - 1, pipeline.n_preparing)
     # Tracing through a step that mixes columns does not keep the sum of the contributions.
-    if not np.allclose(traced.sum(axis=1), found[:, :width].sum(axis=1)):
+    if not np.allclose(traced.sum(axis=1), shapley_values[:, :width].sum(axis=1)):
         return None
-    return np.asarray(np.c_[traced[:, scorer.used], found[:, width:]])
+    return np.asarray(np.c_[traced[:, scorer.used], shapley_values[:, width:]])
 
 
 def _as_table(scorer: Scorer, ids: list[str], parts: Array, classes: list[str] | None, top: int | None) -> pa.Table:
     """For each sample the baseline, then its parts from the largest down. A covariate's levels are summed."""
-    features, levels = scorer.fit.features.take(scorer.used), scorer.fit.coding.covariates.levels
+    features = scorer.fit.features.take(scorer.used)
+    levels = scorer.fit.coding.covariates.levels
     owners = np.repeat(np.arange(len(levels)), [len(own) - 1 if own else 1 for own in levels.values()])
     n_used = len(features)
     own = np.c_[parts[:, :n_used], parts[:, n_used:-2] @ (owners[:, None] == np.arange(len(levels)))]
     names = [*cells_of(features, "feature_id"), *levels, BASELINE, OTHERS, REST]
     order = np.argsort(-np.abs(own), axis=1, kind="stable")
-    ranked, count = np.take_along_axis(own, order, axis=1), min(top or own.shape[1], own.shape[1])
-    values = np.c_[parts[:, -2], ranked[:, :count], ranked[:, count:].sum(axis=1), parts[:, -1]]
+    ranked = np.take_along_axis(own, order, axis=1)
+    count = min(top or own.shape[1], own.shape[1])
+    baseline, not_additive = parts[:, -2], parts[:, -1]
+    values = np.c_[baseline, ranked[:, :count], ranked[:, count:].sum(axis=1), not_additive]
+    # Each value's position in `names`.
     places = np.c_[
         np.full(len(ids), len(names) - 3), order[:, :count], np.tile([len(names) - 2, len(names) - 1], (len(ids), 1))
     ]
+    # The last two rows are shown only if some features are summed, and if more than rounding is left.
     kept = np.ones(values.shape, bool)
-    kept[:, -2], kept[:, -1] = count < own.shape[1], np.abs(values[:, -1]) > 1e-9 * (1 + np.abs(values).sum(axis=1))
+    kept[:, -2] = count < own.shape[1]
+    kept[:, -1] = np.abs(not_additive) > 1e-9 * (1 + np.abs(values).sum(axis=1))
     samples = np.nonzero(kept)[0]
     columns = {
         "sample_id": pa.array(ids, pa.string()).take(samples),
@@ -156,7 +171,8 @@ def waterfalls(table: pa.Table, meaning: str) -> Figure:
     def draw(figure: Any) -> None:
         for place, name in enumerate(ids, 1):
             first, *rows = table.filter(pc.equal(table["sample_id"], name)).to_pylist()
-            axes, sizes = figure.add_subplot(n_rows, n_columns, place), np.array([row["contribution"] for row in rows])
+            axes = figure.add_subplot(n_rows, n_columns, place)
+            sizes = np.array([row["contribution"] for row in rows])
             ends = first["contribution"] + np.cumsum(sizes)
             axes.use_sticky_edges = False
             axes.locator_params("x", nbins=6)

@@ -59,7 +59,7 @@ def _check_size(path: object, json_bytes: int, all_bytes: int) -> None:
 
 
 def _bounded(path: object, text: bytes) -> bytes:
-    """Each list or object takes some thirty times the memory of its brackets."""
+    """The JSON, unless it has too many lists and objects: each takes some thirty times the memory of its brackets."""
     if text.count(b"[") + text.count(b"{") > MOST_CONTAINERS:
         raise GenoframeError(
             f"{path} is past the limit for a model: its JSON may hold {MOST_CONTAINERS:,} lists and objects."

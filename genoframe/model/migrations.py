@@ -31,8 +31,9 @@ def _components(value: Any) -> Iterator[dict[str, Any]]:
         value = [*record["parameters"].values(), *(record["state"] or {}).values()]
     elif isinstance(value, dict):
         value = list(value.values())
-    for item in value if isinstance(value, list) else ():
-        yield from _components(item)
+    if isinstance(value, list):
+        for item in value:
+            yield from _components(item)
 
 
 def _from_format_1(contents: dict[str, Any]) -> None:
@@ -66,6 +67,7 @@ def _from_format_1(contents: dict[str, Any]) -> None:
 
 
 def _mapping(values: dict[str, Any] | None) -> dict[str, Any] | None:
+    """A dict of values that are encoded already, in the form in which an `Encoder` stores a dict."""
     return None if values is None else {"mapping": [list(pair) for pair in values.items()]}
 
 
@@ -78,7 +80,8 @@ def _from_format_2(contents: dict[str, Any]) -> None:
         "means": reference.pop("score_means"),
         "covariance": reference.pop("score_covariance"),
     }
-    if is_expression := contents["kind"] == "expression":
+    is_expression = contents["kind"] == "expression"
+    if is_expression:
         alignment = laboratory and {key: laboratory[key] for key in ("centres", "gains")}
         state = {"reference_": _mapping(reference), "laboratory_": _mapping(alignment)}
     else:

@@ -125,9 +125,15 @@ class Model(Presentable):
     def __init__(
         self, fit: Fit, provenance: dict[str, Any], recognition: Recognition, formula_checks: FormulaChecks
     ) -> None:
-        self.fit, self.provenance, self._recognition, self._checks = fit, provenance, recognition, formula_checks
-        self.kind, self.assay = fit.assay.kind, registered_name(fit.assay)
-        self.pipeline, self.outcome, self.features = fit.pipeline, fit.outcome, fit.features
+        self.fit = fit
+        self.provenance = provenance
+        self._recognition = recognition
+        self._checks = formula_checks
+        self.kind = fit.assay.kind
+        self.assay = registered_name(fit.assay)
+        self.pipeline = fit.pipeline
+        self.outcome = fit.outcome
+        self.features = fit.features
         self.weights: Weights = self.pipeline.weigh()
         self.shares = self.pipeline.shares()
 
@@ -176,6 +182,7 @@ class Model(Presentable):
         return used[np.argsort(-self.shares[used], kind="stable")]
 
     def _described(self, columns: Array) -> pa.Table:
+        """The ids, symbols, positions and alleles of the features at these positions."""
         shown = [name for name in FEATURE_COLUMNS if name in self.features.column_names]
         if assay_columns(self.features):
             shown.insert(1, "assay")
@@ -232,6 +239,7 @@ class Model(Presentable):
 
     @cached_property
     def _unchecked_formula(self) -> Formula | None:
+        """The formula of a linear model, whether or not it reproduced the predictions in training."""
         with one_blas_thread():
             return formula_of(self._scorer, self._checks.with_missing_values)
 
@@ -431,14 +439,16 @@ class Model(Presentable):
         admission.check_samples(data)
         data = restated(self.outcome, self.provenance["settings"], data, target, columns)
         data = renamed(self.outcome, data, columns)
-        proportions, X = given_prevalence(prevalence, self.outcome), self.match(data).X
+        proportions = given_prevalence(prevalence, self.outcome)
+        X = self.match(data).X
         data, notes = with_training_codes(self.fit, data)
         for name, reason in zip(data.sample_ids, code_objections(self.fit, data), strict=True):
             if reason:
                 raise CannotAdapt(f"Cannot adapt with the sample {name}: {reason}.")
         notes += [*admission.batch_notes(self.fit, data), *admission.covariate_notes(self.fit, data)]
         # In the order of the ids, so that the order of the file changes nothing.
-        order, roles = np.argsort(data.sample_ids), self.fit.coding.read(data.samples)
+        order = np.argsort(data.sample_ids)
+        roles = self.fit.coding.read(data.samples)
         labels, known = None, np.zeros(len(X), bool)
         if target is not None:
             y, known = observed(self.outcome, data, target, notes, columns.get("recode"))
@@ -516,6 +526,7 @@ class Model(Presentable):
         return self._answer(data, self.match(data), neutral)
 
     def _answer(self, data: Dataset, matched: Matched, is_neutral: bool = False) -> Answers:
+        """The answers for data that are matched already, with any note on the model's verdict first."""
         answers = answer_data(self.fit, data, matched, is_neutral)
         return replace(answers, admission=replace(answers.admission, notes=[*self.verdict_notes, *answers.notes]))
 
@@ -569,7 +580,8 @@ class Model(Presentable):
         except Disagreement as error:
             # The predictions do not depend on how the outcomes are written.
             return replace(unscored, notes=[*notes, Note(f"Not scored. {error}", warning=True)])
-        if (known := known & answers.called).sum() < 2:
+        known = known & answers.called
+        if known.sum() < 2:
             return unscored
         known, is_fit = new_among(known, *self.seen(matched.X, data.sample_ids), self.knows_its_samples, notes)
         if known.sum() < 2:

@@ -49,6 +49,7 @@ def restated(
 
 
 def _sources(data: Dataset, options: Mapping[str, Any]) -> dict[str, tuple[str, list[str]]]:
+    """For each option that names a further column of the outcome: that column, and any values given after "="."""
     return {name: column_and_values(given, data.samples) for name, given in options.items() if name != "recode"}
 
 
@@ -79,17 +80,18 @@ def in_training_terms(
     options: Mapping[str, Any],
 ) -> dict[str, Dataset]:
     """Several new cohorts, `restated` and `renamed`. Each comes with the names by which `recode` may know it."""
-    names, found = set[str]().union(*(own for _, own in cohorts.values())), {}
+    names = set[str]().union(*(own for _, own in cohorts.values()))
+    restated_cohorts = {}
     for key, (data, own) in cohorts.items():
         masks = {name: np.full(data.shape[0], name in own) for name in sorted(names)}
-        found[key] = restated(trained, run, data, target, options, masks)
+        restated_cohorts[key] = restated(trained, run, data, target, options, masks)
     # One COLUMN=VALUE serves all the cohorts, so they must share its codes.
     if options.keys() - {"recode"} and not is_as_written(options.get("recode") or ()):
-        samples = stacked_tables([data.samples for data in found.values()])
-        owners = np.repeat(list(found), [data.shape[0] for data in found.values()])
-        masks = {key.rpartition(": ")[2]: owners == key for key in found}
+        samples = stacked_tables([data.samples for data in restated_cohorts.values()])
+        owners = np.repeat(list(restated_cohorts), [data.shape[0] for data in restated_cohorts.values()])
+        masks = {key.rpartition(": ")[2]: owners == key for key in restated_cohorts}
         check_labels(type(trained), samples, target or trained.name, options, masks)
-    return {key: renamed(trained, data, options) for key, data in found.items()}
+    return {key: renamed(trained, data, options) for key, data in restated_cohorts.items()}
 
 
 def with_means(
@@ -135,7 +137,9 @@ def observed(
     check_new_outcomes(outcome, data.samples, y, known, is_as_written(recode or ()), cohort)
     notes += outcome.notes(data.samples)
     texts = [as_text(data.column(name)) for name in outcome.columns]
-    if strays := sorted({row[0] or "" for *row, usable in zip(*texts, known, strict=True) if all(row) and not usable}):
+    # A sample that has all the outcome's columns, and yet no outcome, has a label that the model lacks.
+    strays = sorted({row[0] or "" for *row, usable in zip(*texts, known, strict=True) if all(row) and not usable})
+    if strays:
         text = f"Not scored, because the model has no such class: samples labelled {listing(strays)}."
         notes.append(Note(text, warning=True))
     return y, known

@@ -56,7 +56,7 @@ class Standardisation:
     n_samples: int
     scale: str | None
     lost_features: list[str]
-    """Those that the cohort lacks, or in a sum of z-scores has no variation in."""
+    """The features that the cohort lacks or, in a sum of z-scores, has no variation in."""
     text: str
 
     @property
@@ -134,10 +134,12 @@ class PublishedModel(Model):
         return Standardisation(cohort["n_samples"], cohort["scale"], self._names(cohort["lost"]), text)
 
     def _names(self, mask: Array) -> list[str]:
+        """The symbol, or else the id, of each feature in the mask."""
         symbols, ids = cells_of(self.features, "symbol"), cells_of(self.features, "feature_id")
         return [symbols[column] or ids[column] for column in np.flatnonzero(mask)]
 
     def _share(self, mask: Array) -> float:
+        """The share of the published weights that the features in the mask carry."""
         return float(np.abs(self._sum.weights[mask]).sum() / np.abs(self._sum.weights).sum())
 
     @cached_property
@@ -172,7 +174,10 @@ class PublishedModel(Model):
         return [next(filter(None, groups), []) for groups in zip(*found, strict=True)]
 
     def _without_namesakes(self, found: list[Places], kinds: list[str], data: Dataset) -> list[Places]:
-        """A mere number is an Entrez id in one file and a probe's in another, which the genes' symbols show."""
+        """The matches by each kind of id, less those by numbers that mostly lead to other genes than the names do.
+
+        A mere number is an Entrez id in one file and a probe's in another, which the genes' symbols show.
+        """
         if "symbol" not in data.features.column_names or len(kinds) == 1:
             return found
         ids = [[name or "" for name in cells_of(self.features, kind)] for kind in kinds]
@@ -213,17 +218,18 @@ class PublishedModel(Model):
             matched = assay.match(data, self.features)
         else:
             groups = self._located(data)
-            notes = ["Where a gene has several probes, each sample's largest value is used."]
-            has_several = max(map(len, groups)) > 1
+            notes: tuple[str, ...] = ()
+            if max(map(len, groups)) > 1:
+                notes = ("Where a gene has several probes, each sample's largest value is used.",)
             remedy = "If the data have other ids, map them to gene symbols with --annotation."
-            found = np.array(list(map(bool, groups)))
-            matched = Matched(largest(as_floats(data.X), groups), found, tuple(notes * has_several), remedy)
+            present = np.array(list(map(bool, groups)))
+            matched = Matched(largest(as_floats(data.X), groups), present, notes, remedy)
         if self.is_formula:
             self._refuse_covariates(~matched.present, data)
         return replace(matched, X=as_floats(np.asarray(matched.X)).astype(float))
 
     def _check_alleles(self, data: Dataset) -> None:
-        """A table has no allele frequencies, which could show the coding of a file that names no alleles."""
+        """Refuse alleles that only one side names. A table has no allele frequencies, which could show the coding."""
         ours, theirs = (any(cells_of(features, "allele")) for features in (self.features, data.features))
         if theirs and not ours:
             raise GenoframeError(
@@ -237,7 +243,10 @@ class PublishedModel(Model):
             )
 
     def _refuse_covariates(self, absent: Array, data: Dataset) -> None:
-        """The weight of a year of age is small, and says nothing of how much is lost without that term."""
+        """Refuse absent terms that are sample columns.
+
+        The weight of a year of age is small, and says nothing of how much is lost without that term.
+        """
         columns = set(map(folded, data.samples.column_names[1:]))
         if terms := [name for name in self._names(absent) if folded(name) in columns]:
             raise GenoframeError(
@@ -247,6 +256,7 @@ class PublishedModel(Model):
             )
 
     def _refuse_absent(self, absent: Array, most: float, data: Dataset, remedy: str) -> None:
+        """Refuse data whose absent features carry more than the share `most` of the weight."""
         if (share := self._share(absent)) > most:
             raise admission.AbsentFeatures(
                 f"The data ({listing(data.feature_ids, 3)}) lack {absent.sum():,} of the "
@@ -255,6 +265,7 @@ class PublishedModel(Model):
             )
 
     def _left_out(self, absent: Array) -> list[Note]:
+        """A warning that names the absent features, if there are any."""
         if not absent.any():
             return []
         effect = " Every score is off by those terms." if self.is_formula else ""
@@ -291,7 +302,8 @@ class PublishedModel(Model):
     # New samples
 
     def answer(self, data: Dataset, neutral: bool = False) -> Answers:
-        answers, cohort = super().answer(data, neutral), self._sum.cohort
+        answers = super().answer(data, neutral)
+        cohort = self._sum.cohort
         warnings = self._left_out(cohort["lost"] if cohort else ~self._values(data).present)
         notes = [note for note in answers.notes if replace(note, warning=True) not in warnings]
         if self.is_formula and self._scale_of(self._own_assay(data), None) == "counts":
@@ -316,27 +328,31 @@ class PublishedModel(Model):
     def standardised(self, data: Dataset, scale: str | None) -> Self:
         """The model with this cohort's means and spreads. `scale` is the setting of that name."""
         data = self._own_assay(data)
-        matched, found = self._values(data), None
+        matched = self._values(data)
+        detected = None
         if not self.is_formula:
-            found = self._scale_of(data, scale)
+            detected = self._scale_of(data, scale)
             # In a file of little but the signature's genes, a sample's total is its signal and not its depth.
-            if found == "counts" and 2 * np.nansum(matched.X) > np.nansum(data.X, dtype=float):
-                found = SCALES["linear"]
-            if scale is None and found in LINEAR:
-                evidence = f"The values look like {found}, so the z-scores are those of {TRANSFORMATIONS[found]}."
-                decide("scale", next(key for key in SCALES if SCALES[key] == found), evidence, "scale", is_fixed=False)
+            if detected == "counts" and 2 * np.nansum(matched.X) > np.nansum(data.X, dtype=float):
+                detected = SCALES["linear"]
+            if scale is None and detected in LINEAR:
+                evidence = f"The values look like {detected}, so the z-scores are those of {TRANSFORMATIONS[detected]}."
+                setting = next(key for key in SCALES if SCALES[key] == detected)
+                decide("scale", setting, evidence, "scale", is_fixed=False)
         # In the order of the ids, so that the order of the file changes nothing.
-        X = admission.without_infinity(_transformed(matched.X, data, found)[np.argsort(data.sample_ids)])[0]
+        X = _transformed(matched.X, data, detected)[np.argsort(data.sample_ids)]
+        X, _ = admission.without_infinity(X)
         is_lost = np.asarray(np.isnan(X).all(axis=0)) if self.is_formula else ~varies(X)
         if len(X) < FEWEST_SAMPLES:
             raise GenoframeError(f"A cohort needs {FEWEST_SAMPLES} samples to show its means, and this has {len(X)}.")
         self._refuse_absent(is_lost, admission.MOST_MISSING_WEIGHT, data, matched.remedy)
         X[:, is_lost] = 0
-        means, counts = column_means(X), np.sum(~np.isnan(X), axis=0)
+        means = column_means(X)
+        counts = np.sum(~np.isnan(X), axis=0)
         spreads = np.sqrt((centred(X, means) ** 2).sum(axis=0) / np.maximum(counts - 1, 1)) * varies(X)
         if not spreads.any():
             raise GenoframeError(f"The features of {self.pipeline.name} are the same in all samples. Check the data.")
-        cohort = {"n_samples": len(X), "n_features": data.shape[1], "scale": found, "lost": is_lost}
+        cohort = {"n_samples": len(X), "n_features": data.shape[1], "scale": detected, "lost": is_lost}
         cohort |= {"means": means, "spreads": spreads}
         step = WeightedSum(self._sum.weights, self._sum.intercept, cohort, self.reading)
         pipeline = Pipeline([step], self.pipeline.name).fit(np.where(np.isnan(X), means, X), np.arange(len(X)) + 0.5)

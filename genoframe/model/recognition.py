@@ -29,6 +29,7 @@ Band: TypeAlias = tuple[str, Array, Array]
 
 
 def _factors(count: int) -> Array:
+    """Fixed pseudo-random 64-bit numbers, by which a band's symbols are multiplied and summed into its hash."""
     return np.frombuffer(hashlib.shake_128(b"genoframe").digest(8 * count), "<u8")
 
 
@@ -57,12 +58,16 @@ def _hashes(band: Band, number: int, X: Array, doubts: int = 0) -> tuple[Array, 
     slots = np.argsort(-likelihoods, axis=1, kind="stable")[:, :doubts]
     doubtful = np.take_along_axis(changes * (likelihoods > 0), slots, axis=1)
     moves = doubtful.astype(np.int64).view(np.uint64) * factors[slots]
-    readings = (np.arange(2 ** slots.shape[1]) >> np.arange(slots.shape[1])[:, None] & 1).astype(np.uint64)
-    if band[0] == "grid":
-        is_usable = ~is_missing(X[:, band[1].ravel()]).any(axis=1)
+    # A column for each subset of the doubtful symbols, from the bits of its number.
+    n_slots = slots.shape[1]
+    readings = ((np.arange(2**n_slots) >> np.arange(n_slots)[:, None]) & 1).astype(np.uint64)
+    kind, columns, _ = band
+    if kind == "grid":
+        is_usable = ~is_missing(X[:, columns.ravel()]).any(axis=1)
     else:
         is_usable = (likelihoods > 0).mean(axis=1) < 0.4
-    return ((sums[:, None] + moves @ readings) >> np.uint64(32)).astype(np.uint32), np.asarray(is_usable)
+    hashes = (sums[:, None] + moves @ readings) >> np.uint64(32)
+    return hashes.astype(np.uint32), np.asarray(is_usable)
 
 
 def _bits(symbols: Array) -> Array:
@@ -82,20 +87,27 @@ def _dealt(items: Array, bits: Array) -> list[Array]:
 
 def choose_bands(matrix: Matrix, has_whole_values: bool, heaviest: Array) -> list[Band]:
     """Bands that tell the training samples apart. `heaviest` are the features that any file for the model has."""
-    rows, step = np.arange(0, matrix.shape[0], 1 + matrix.shape[0] // 200), 1 + matrix.shape[1] // 4000
+    rows = np.arange(0, matrix.shape[0], 1 + matrix.shape[0] // 200)
+    step = 1 + matrix.shape[1] // 4000
     columns = np.union1d(np.arange(0, matrix.shape[1], step), heaviest[:GRID_FEATURES])
     X = as_floats(matrix.take(rows, columns).to_array())
     known = np.flatnonzero(np.isnan(X).mean(axis=0) < 0.3)
     bands: list[Band]
     if has_whole_values:
         low = np.array(min(0.0, np.floor(np.nanmin(X))))
-        bands = [("calls", hand, low) for hand in _dealt(known, _bits(np.rint(np.nan_to_num(X[:, known]))))]
+        bits = _bits(np.rint(np.nan_to_num(X[:, known])))
+        bands = [("calls", hand, low) for hand in _dealt(known, bits)]
     else:
         # The order of two features of similar mean intensity survives logarithms, scaling and rounding.
         ranks = np.argsort(np.argsort(X[:, known], axis=1), axis=1).mean(axis=0)
         order = known[np.argsort(-ranks, kind="stable")]
-        pairs = np.array([order[:-1], order[1:]])[:, :: 1 + (len(order) > 1000)]
-        bits = _bits(X[:, pairs[0]] > X[:, pairs[1]]) * ((X[:, pairs[0]] == X[:, pairs[1]]).mean(axis=0) < 0.1)
+        pairs = np.array([order[:-1], order[1:]])
+        if len(order) > 1000:
+            # There are enough features for no two pairs to share one.
+            pairs = pairs[:, ::2]
+        first, second = X[:, pairs[0]], X[:, pairs[1]]
+        is_seldom_tied = (first == second).mean(axis=0) < 0.1
+        bits = _bits(first > second) * is_seldom_tied
         bands = [("pairs", hand, np.array(0.0)) for hand in _dealt(pairs, bits)]
         own = np.searchsorted(columns, heaviest[:GRID_FEATURES])
         n_steps = (np.diff(np.sort(X, axis=0), axis=0) > 0).sum(axis=0)
@@ -108,7 +120,10 @@ def choose_bands(matrix: Matrix, has_whole_values: bool, heaviest: Array) -> lis
 
 
 def _cell_bits(X: Array, columns: Array, steps: Array) -> Array:
-    """As `_bits`, for the cells of a grid, which are too many for a sample's agreement with itself to count."""
+    """For each column, minus the log of the chance that two different samples lie in the same cell of a grid.
+
+    Unlike in `_bits`, the cells are too many for a sample's agreement with itself to count.
+    """
     counts = [np.unique(cells, return_counts=True)[1] for cells in _symbols(("grid", columns, steps), X)[0].T]
     return np.asarray(-np.log2([max(int(one @ (one - 1)), 1) / (len(X) * (len(X) - 1)) for one in counts]))
 
@@ -133,17 +148,22 @@ def _grid(X: Array, own: Array, others: Array) -> Band:
 
 
 def _tells_apart(band: Band, X: Array) -> bool:
-    """Linked features hold less than their sum, and a grid over cohorts of two scales has one in a single cell."""
+    """Whether the band's hashes differ between enough of the samples.
+
+    Linked features hold less than their sum, and a grid over cohorts of two scales has one in a single cell.
+    """
     counts = np.unique(_hashes(band, 0, X)[0], return_counts=True)[1]
     return len(counts) > min(0.4 * len(X), len(X) - 2) and (band[0] != "grid" or counts.max() <= 4)
 
 
 def _on_own_columns(matrix: Matrix, band: Band) -> tuple[Band, Array]:
-    return (band[0], np.arange(band[1].size), band[2]), matrix.take(columns=band[1].ravel()).to_array()
+    """The band with its columns numbered from 0, and the values of only those columns."""
+    kind, columns, parameters = band
+    return (kind, np.arange(columns.size), parameters), matrix.take(columns=columns.ravel()).to_array()
 
 
 def hashes_of(matrix: Matrix, bands: Sequence[Band]) -> Array:
-    """Those of all the samples and bands, sorted, so that none shows whose it is."""
+    """The hashes of all the samples in all the bands, sorted, so that none shows whose it is."""
     found = [np.empty(0, np.uint32)]
     for number, band in enumerate(bands):
         own, X = _on_own_columns(matrix, band)
@@ -166,13 +186,15 @@ def recognised(matrix: Matrix, bands: Sequence[Band], stored: Array) -> Array:
         else:
             usable += is_usable
             # With more doubts than are tried, a miss says nothing.
-            hits, tried = hits + found, tried + (found | ((_symbols(own, X)[2] > 0).sum(axis=1) <= MOST_DOUBTS))
+            n_doubtful = (_symbols(own, X)[2] > 0).sum(axis=1)
+            hits += found
+            tried += found | (n_doubtful <= MOST_DOUBTS)
     # With very many stored hashes, a single match may be chance.
     is_enough = len(stored) * 2**MOST_DOUBTS < 2**32 / 1000
     seen = (hits > np.maximum(tried / 3, usable > 2)) | ((by_grid > 0) & (is_enough | (tried == 0)))
     # Coarse rounding leaves some samples with no band to tell them by. They follow the majority of the others.
     are_most = seen.sum() >= max(3, len(seen) / 3) and 2 * seen.sum() > np.sum(seen | (tried >= 3)) and len(bands) > 4
-    return np.asarray(seen | (tried < 3) & are_most)
+    return np.asarray(seen | ((tried < 3) & are_most))
 
 
 def marks(X: Array, ids: Sequence[str], columns: Array) -> Array:
@@ -202,21 +224,24 @@ class Recognition(NamedTuple):
     bands: list[Band]
     hashes: Array
     fingerprints: list[str]
-    """In place of those two, for a model of format 1."""
+    """A model of format 1 has these in place of bands and hashes."""
     recalibration_hashes: Array
-    """Of the samples whose outcomes were given to `adapt`."""
+    """The hashes of the samples whose outcomes were given to `adapt`."""
     summaries: Sequence[Any]
     """The fields of a `Resemblance`. Empty for a model from before format 3, or of too few samples or features."""
 
     @classmethod
     def of(cls, study: Study, entries: Array, heaviest: Array) -> Self:
-        """Of those entries of the study."""
-        matrix, has_whole_values = study.view(entries), study.assay.has_whole_values
-        bands, units = choose_bands(matrix, has_whole_values, heaviest), study.roles.units[entries]
-        ids, residuals = [study.sample_ids[entry] for entry in entries], study.outcome.residuals(study.y[entries])
+        """What a model needs to know these entries of the study again."""
+        matrix = study.view(entries)
+        has_whole_values = study.assay.has_whole_values
+        bands = choose_bands(matrix, has_whole_values, heaviest)
+        ids = [study.sample_ids[entry] for entry in entries]
+        residuals = study.outcome.residuals(study.y[entries])
+        units = study.roles.units[entries]
         # Calls hardly change when they are made again, and an imprint of them would match relatives.
-        found = Resemblance.of(matrix, ids, residuals, units, heaviest, is_imprinted=not has_whole_values)
-        return cls(bands, hashes_of(matrix, bands), [], np.empty(0, np.uint32), [*(found or ())])
+        resemblance = Resemblance.of(matrix, ids, residuals, units, heaviest, is_imprinted=not has_whole_values)
+        return cls(bands, hashes_of(matrix, bands), [], np.empty(0, np.uint32), list(resemblance or ()))
 
     @classmethod
     def of_nobody(cls) -> Self:
@@ -227,7 +252,7 @@ class Recognition(NamedTuple):
         return Resemblance(*self.summaries) if self.summaries else None
 
     def with_recalibration(self, X: Array, ids: list[str], rows: Array, heaviest: Array) -> Self:
-        """Knowing those rows too. With under two hashes for each, ids are hashed as well."""
+        """A copy that also knows these rows. With under two hashes for each, their ids are hashed as well."""
         hashes = hashes_of(DenseMatrix(X).take(rows), self.bands)
         if len(hashes) < 2 * len(rows):
             hashes = np.union1d(hashes, marks(X, ids, heaviest)[rows])
@@ -242,8 +267,9 @@ class Recognition(NamedTuple):
         return trained, recalibrated
 
     def copies(self, X: Array, ids: list[str], heaviest: Array) -> tuple[Array, Array]:
-        """The same by the hashes alone, which no stranger matches."""
-        matrix, recalibrated = DenseMatrix(X), np.zeros(len(X), bool)
+        """Masks of the training and the recalibrating samples by the hashes alone, which no stranger matches."""
+        matrix = DenseMatrix(X)
+        recalibrated = np.zeros(len(X), bool)
         trained = recognised(matrix, self.bands, self.hashes)
         if self.fingerprints:
             trained |= np.isin(fingerprints(matrix, ids), self.fingerprints)

@@ -30,11 +30,12 @@ class Stored(NamedTuple):
 
 
 def _record(part: Any, encoder: Encoder) -> dict[str, Any] | None:
-    """Of a named tuple, or None."""
+    """A named tuple's encoded fields by name. None stays None."""
     return None if part is None else {key: encoder.encode(value) for key, value in part._asdict().items()}
 
 
 def _part(kind: Any, record: dict[str, Any] | None, decoder: Decoder) -> Any:
+    """The named tuple of the class `kind` that `_record` stored. None stays None."""
     return record and kind(*(decoder.decode(record[key]) for key in kind._fields))
 
 

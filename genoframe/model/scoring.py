@@ -53,16 +53,16 @@ class Scoring:
 
 
 def scored(scoring: Scoring, outcome: Outcome, answers: Answers, y: Array, known: Array, metrics: Any) -> Scoring:
-    """With the metrics of the samples in the mask `known`."""
+    """The scoring, with the metrics of the samples in the mask `known`."""
     rows = np.flatnonzero(known)
     # In the order of the ids, so that the order of the file changes no interval.
     rows = rows[np.argsort(np.array(answers.table["sample_id"].to_pylist())[rows])]
     roles = answers.roles.take(rows)
     held_out = HeldOut(np.arange(len(rows)), y[rows], answers.prediction.take(rows), roles.weights_or_ones, 0 * rows)
     chosen = choose_metrics(outcome, metrics_by_name(metrics), y[rows], roles.weights is not None)
-    found = Scores([held_out], chosen, Sampling(roles.units, outcome.extremes))
-    titles = {name: chosen[name].title for name in found.metrics}
-    return replace(scoring, n_scored=len(rows), metrics=found.metrics, intervals=found.intervals, titles=titles)
+    scores = Scores([held_out], chosen, Sampling(roles.units, outcome.extremes))
+    titles = {name: chosen[name].title for name in scores.metrics}
+    return replace(scoring, n_scored=len(rows), metrics=scores.metrics, intervals=scores.intervals, titles=titles)
 
 
 def new_among(

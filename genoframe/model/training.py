@@ -28,9 +28,9 @@ def train_study(pipeline: Pipeline, study: Study, settings: Settings) -> Model:
     entries = _entries(study)
     evidence = Evidence.of(study, entries)
     fit = fit_records(pipeline, study, evidence, thread_count(settings.n_jobs), settings.progress)
-    # A copy has worked out all that was put off, and no longer refers to the training samples.
     codes = training_codes(study.origin, fit.coding.covariates.levels)
     coding = replace(fit.coding, missing_codes=codes, unclear_codes=unclear_codes(study.roles.covariates))
+    # A copy of the assay has worked out all that was put off, and no longer refers to the training samples.
     fit = for_population(replace(fit, assay=copy(fit.assay), coding=coding), study, entries)
     matrix, roles = study.view(entries), study.roles.take(entries)
     if fit.rule and study.outcome.needs_held_out:
@@ -57,12 +57,13 @@ def train_study(pipeline: Pipeline, study: Study, settings: Settings) -> Model:
 
 
 def _entries(study: Study) -> Array:
-    """All but those of a class of one sample, whose mean in a model would be that sample's values."""
+    """The entries to train on: all but any that is alone in its class, whose mean would be that sample's values."""
     outcome, ids = study.outcome, np.array(study.sample_ids)
     if not outcome.labels:
         return np.arange(len(ids))
     originals = {name: same[0] for same in study.repeated_ids for name in same}
-    people, codes = np.array([originals.get(name, name) for name in study.sample_ids]), outcome.strata(study.y)
+    people = np.array([originals.get(name, name) for name in study.sample_ids])
+    codes = outcome.strata(study.y)
     lone = [code for code in np.unique(codes) if len(np.unique(people[codes == code])) == 1]
     is_alone = np.isin(codes, lone)
     named = listing(f"{ids[codes == code][0]} ({outcome.labels[code]})" for code in lone)

@@ -68,9 +68,11 @@ class Encoder:
         if pa.types.is_primitive(column.type) and not column.null_count:
             return str(column.type), self.encode(column.to_numpy())
         values = column.to_pylist()
-        return None if pa.types.is_nested(column.type) else str(column.type), self.encode(values)
+        type_name = None if pa.types.is_nested(column.type) else str(column.type)
+        return type_name, self.encode(values)
 
     def _component(self, step: Any) -> dict[str, Any]:
+        """The record of a step: its registered name, its parameters and, if it is fitted, its state."""
         name, origin = type(step).__name__, "genoframe"
         if CORE_STEPS.get(name) is not type(step):
             name, origin = _identity(step)
@@ -101,6 +103,7 @@ class Encoder:
 
 
 def _identity(component: object) -> tuple[str, str]:
+    """The name under which a component is registered, and the distribution that it comes from."""
     if (record := current_registry().record_of(component)) is None:
         raise GenoframeError(f"{type(component).__name__} is not a registered component")
     return record.name, record.origin
@@ -140,11 +143,12 @@ class Decoder:
 
     def component(self, record: dict[str, Any], kind: str = "component") -> Any:
         name, origin, state = record["name"], record["origin"], record["state"]
-        build = CORE_STEPS.get(name) or _code(name, origin, kind)
+        build = CORE_STEPS.get(name) or _registered_class(name, origin, kind)
         if (version := record["state_version"]) > getattr(build, "state_version", 1):
             raise Unavailable(f"holds '{name}' as a newer release of {origin} stores it. Upgrade {origin}.")
         parameters = {key: self.decode(item) for key, item in record["parameters"].items()}
-        state = None if state is None else {key: self.decode(item) for key, item in state.items()}
+        if state is not None:
+            state = {key: self.decode(item) for key, item in state.items()}
         try:
             upgrade_component(build, version, parameters, state)
             built = build(**parameters)
@@ -159,7 +163,8 @@ class Decoder:
         return built
 
 
-def _code(name: str, origin: str, kind: str) -> Any:
+def _registered_class(name: str, origin: str, kind: str) -> Any:
+    """The class that this distribution has registered under the name."""
     registry = current_registry()
     try:
         record = registry.get(name, kind)
