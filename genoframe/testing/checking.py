@@ -2,6 +2,6 @@
 
 
 def require(holds: object, promise: str) -> None:
-    """Unlike `assert`, this survives `python -O`."""
+    """Raise AssertionError with the broken promise unless it holds. Unlike `assert`, this survives `python -O`."""
     if not holds:
         raise AssertionError(promise)

@@ -32,7 +32,7 @@ from .validation import check_metric, check_outcome, check_section, check_splitt
 
 
 def check_assay(name: str, data: Dataset | None = None, target: str = "label") -> None:
-    """The promises and a whole run, by its default recipe. Other `data` need the columns of the simulated ones."""
+    """Check the promises and a whole run, by the assay's default recipe. `data` need the simulated ones' columns."""
     kind = assay_named(name).kind
     data = data or (simulate_genotypes if kind == "genotypes" else simulate_expression)()
     data = Dataset(data.X, data.samples, data.features, assay=name)
@@ -72,7 +72,8 @@ def check_scikit_learn(estimator: Any) -> None:
     AssertionError
         If any check fails, listing them all, or if a skipped check has no reason.
     """
-    excused, failures = getattr(estimator, "expected_failed_checks", {}), []
+    excused = getattr(estimator, "expected_failed_checks", {})
+    failures = []
     require(all(excused.values()), "Each expected failure needs a reason")
     with warnings.catch_warnings():
         # The checks feed estimators odd input on purpose.
@@ -88,7 +89,9 @@ def check_scikit_learn(estimator: Any) -> None:
 
 
 def _check_learner(name: str, parameters: dict[str, Any]) -> None:
-    kind, estimator = current_registry().get(name).kind, create(name, **parameters)
+    """Check a learning component by scikit-learn's rules, and as a step of a pipeline."""
+    kind = current_registry().get(name).kind
+    estimator = create(name, **parameters)
     if kind == "predictor":
         # scikit-learn's checks know no structured outcome.
         check_pipeline(Pipeline([estimator]))

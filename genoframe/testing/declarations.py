@@ -33,7 +33,9 @@ def check_names(pipeline: Pipeline) -> None:
         if isinstance(step, Pipeline) or type(step).__module__.startswith("sklearn."):
             continue
         for name in sorted(set(dir(step)) - {*NAMES, *step.get_params(deep=False)}):
-            for meant in get_close_matches(name.lower(), NAMES, 1, ALIKE) if not name.startswith("_") else ():
+            if name.startswith("_"):
+                continue
+            for meant in get_close_matches(name.lower(), NAMES, 1, ALIKE):
                 # A fitted attribute, or a second method, may well be named after a method of the protocol.
                 is_own = isinstance(vars(Properties).get(meant), Hook) and (name.endswith("_") or hasattr(step, meant))
                 require(is_own, f"{name_of(step)} has `{name}`, which genoframe does not read. Did you mean `{meant}`?")
@@ -47,7 +49,8 @@ def check_declarations(model: Model, data: Dataset) -> None:
     """Try each step of a model that was trained on `data`, on the values that reach it."""
     pipeline, fit = model.pipeline, model.fit
     rows = np.argsort(data.sample_ids)
-    X, y = model.match(data).X[rows], model.outcome.encode(data.samples)[0][rows]
+    X = model.match(data).X[rows]
+    y = model.outcome.encode(data.samples)[0][rows]
     keywords = fit.keywords(fit.coding.read(data.samples.take(rows)))
     context = {"features": keywords["features"]}
     for position, (step, given, _) in enumerate(pipeline._inputs(X, keywords)):
@@ -66,6 +69,7 @@ def check_declarations(model: Model, data: Dataset) -> None:
 
 
 def _output(step: Any, X: Any, context: dict[str, Any]) -> Array:
+    """What the step transforms `X` into, or else its probabilities or predictions, as doubles."""
     method = methods_of([step], ("transform", "predict_proba", "predict"))[0]
     return np.asarray(as_floats(call(method, X, **context)), float)
 
@@ -75,6 +79,7 @@ def _are_same(first: Array, second: Array) -> bool:
 
 
 def _check_inputs(step: Any, X: Array, context: dict[str, Any]) -> None:
+    """A step answers alike for each form of input that it accepts: a Matrix or an array, and calls or floats."""
     properties, name = Properties(step), name_of(step)
     if properties.takes_matrix:
         lazy = _output(step, input_for(step, as_matrix(X)), context)
@@ -87,8 +92,10 @@ def _check_inputs(step: Any, X: Array, context: dict[str, Any]) -> None:
 
 
 def _check_label_free(step: Any, X: Array, y: Array, context: dict[str, Any]) -> None:
+    """A step that declares `label_free` gives the same output when it is fitted to shuffled outcomes."""
+
     def output(outcomes: Array) -> Array | None:
-        """None if this fit does not claim to be label-free."""
+        """The output of a new fit to these outcomes. None if that fit does not claim to be label-free."""
         again, given = clone(step), X.copy()
         running.fit_step(again, given, outcomes, **context)
         properties = Properties(again)
@@ -99,11 +106,16 @@ def _check_label_free(step: Any, X: Array, y: Array, context: dict[str, Any]) ->
         require(is_intact, f"{name_of(step)} is `label_free`, so it must not modify its input")
         return found
 
-    if (found := output(y)) is not None and (shuffled := output(np.random.default_rng(0).permutation(y))) is not None:
-        require(_are_same(found, shuffled), f"{name_of(step)} is `label_free`, but its fit depends on the outcome")
+    usual = output(y)
+    if usual is None:
+        return
+    shuffled = output(np.random.default_rng(0).permutation(y))
+    if shuffled is not None:
+        require(_are_same(usual, shuffled), f"{name_of(step)} is `label_free`, but its fit depends on the outcome")
 
 
 def _check_columns(step: Any, column_map: str, X: Array, context: dict[str, Any]) -> None:
+    """Unless a step declares `reads_whole_sample`, each output depends only on the inputs that it is traced to."""
     properties, name = Properties(step), name_of(step)
 
     def transform(rows: Array) -> Array:
@@ -120,15 +132,20 @@ def _check_columns(step: Any, column_map: str, X: Array, context: dict[str, Any]
 
 def _check_trace(step: Any, trace: Any, X: Array, transform: Any) -> None:
     """Weights must reach each input that moves an output and, where that is linear, keep their direction."""
-    centre, moves = np.nanmean(X, axis=0), np.eye(X.shape[1]) / 64
+    centre = np.nanmean(X, axis=0)
+    moves = np.eye(X.shape[1]) / 64
     level = transform(centre[None])
-    raised, lowered = transform(centre + moves) - level, level - transform(centre - moves)
-    traced, is_moved = trace(np.eye(level.shape[1])).T, np.abs(raised) > 1e-5
-    is_right = np.sign(traced) == np.sign(raised) if np.allclose(raised, lowered, atol=1e-6) else traced != 0
+    raised = transform(centre + moves) - level
+    lowered = level - transform(centre - moves)
+    traced = trace(np.eye(level.shape[1])).T
+    is_moved = np.abs(raised) > 1e-5
+    is_linear = np.allclose(raised, lowered, atol=1e-6)
+    is_right = np.sign(traced) == np.sign(raised) if is_linear else traced != 0
     require(is_right[is_moved].all(), f"`trace` of {name_of(step)} must lead to the inputs that move each output")
 
 
 def _check_levelling(step: Any, X: Array, context: dict[str, Any]) -> None:
+    """A step that declares `levels_samples` undoes either a shift or a scaling of all of a sample's values."""
     if Properties(step).levels_samples and not is_genotypes(X):
         usual = _output(step, X, context)
         changes = [np.nanmean(np.abs(_output(step, other, context) - usual)) for other in (X + 1, X * 2)]
@@ -136,6 +153,7 @@ def _check_levelling(step: Any, X: Array, context: dict[str, Any]) -> None:
 
 
 def _check_units(step: Any, X: Array, context: dict[str, Any]) -> None:
+    """The formula in a step's `units` gives what its transform gives."""
     properties = Properties(step)
     if properties.units is None or (units := properties.units()) is None:
         return
@@ -144,9 +162,8 @@ def _check_units(step: Any, X: Array, context: dict[str, Any]) -> None:
     differences[~np.isfinite(differences)] = np.nan
     if properties.trace:
         # Reference genes shift all of a sample's values alike, and a panel holds some columns constant.
-        differences = (differences - np.nanmedian(differences, axis=1, keepdims=True))[
-            :, varies(_output(step, X, context))
-        ]
+        differences = differences - np.nanmedian(differences, axis=1, keepdims=True)
+        differences = differences[:, varies(_output(step, X, context))]
     # A few samples may fail the units' own check.
     agrees = np.mean((np.isnan(differences) | (np.abs(differences) < 1e-4)).all(axis=1)) > 0.75
     agrees &= not np.isnan(differences).all()
@@ -154,6 +171,7 @@ def _check_units(step: Any, X: Array, context: dict[str, Any]) -> None:
 
 
 def _check_forest(step: Any, X: Array, context: dict[str, Any]) -> None:
+    """The Shapley values of the trees that a step gives in `forest` go with its own predictions."""
     own = Properties(step).forest
     if own is None or (forest := own()) is None:
         return
@@ -165,10 +183,13 @@ def _check_forest(step: Any, X: Array, context: dict[str, Any]) -> None:
 
 
 def _stored_arrays(value: Any) -> Iterator[Array]:
+    """Every array of numbers in a step's saved state, at any depth."""
     if isinstance(value, Saveable):
         value = value.get_state()
-    if isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
             yield from _stored_arrays(item)
     elif isinstance(value, np.ndarray) and value.dtype.kind in "iuf":
         yield value

@@ -39,6 +39,7 @@ Run: TypeAlias = dict[str, Any]
 
 
 def _require_same(first: pa.Table, second: pa.Table, promise: str) -> None:
+    """Require two tables to agree within `TOLERANCE`, in whatever order their rows are."""
     # This column is there only if some sample of the batch is refused.
     first, second = (t.select([name for name in t.column_names if name != "no_call_reason"]) for t in (first, second))
     require(first.column_names == second.column_names and len(first) == len(second), promise)
@@ -52,11 +53,13 @@ def _require_same(first: pa.Table, second: pa.Table, promise: str) -> None:
 
 
 def _with(data: Dataset, X: Any = None, **columns: Any) -> Dataset:
+    """The data with other values `X`, or with these sample columns added or replaced."""
     samples = data.samples.to_pydict() | columns
     return Dataset(data.X if X is None else X, samples, data.features, assay=data.assay)
 
 
 def _check_order(pipeline: Pipeline, model: Model, data: Dataset, run: Run) -> None:
+    """Shuffled rows and columns, and a second thread, give the same model."""
     rng = np.random.default_rng(0)
     shuffled = data.take(rng.permutation(data.X.shape[0]), rng.permutation(data.X.shape[1]))
     # Another number of threads, too.
@@ -67,8 +70,11 @@ def _check_order(pipeline: Pipeline, model: Model, data: Dataset, run: Run) -> N
 
 
 def _check_held_out(pipeline: Pipeline, data: Dataset, run: Run) -> None:
-    target, changed = run["target"], data.samples["split"].to_pylist().index("test")
-    outcome, X = data.samples[target].to_pylist(), data.X.copy()
+    """Changing one test sample's outcome and values changes no other sample's prediction."""
+    target = run["target"]
+    changed = data.samples["split"].to_pylist().index("test")
+    outcome = data.samples[target].to_pylist()
+    X = data.X.copy()
     outcome[changed] = next(value for value in outcome if value != outcome[changed])
     X[changed] = X[changed, ::-1]
     before, after = (
@@ -81,6 +87,7 @@ def _check_held_out(pipeline: Pipeline, data: Dataset, run: Run) -> None:
 
 
 def _check_alone(model: Model, data: Dataset) -> None:
+    """A sample gets the same prediction alone as among others."""
     together = model.predict(data)
     for row in (0, len(data.X) - 1):
         promise = "A sample's prediction must not depend on the samples that come with it"
@@ -88,6 +95,7 @@ def _check_alone(model: Model, data: Dataset) -> None:
 
 
 def _check_alleles(pipeline: Pipeline, model: Model, data: Dataset, run: Run, in_training: bool) -> None:
+    """Counting the other allele changes no prediction: in new samples or, if `in_training`, in training too."""
     swap = np.arange(data.X.shape[1]) % 2 == 0
     features = data.features.to_pydict() | {
         "allele": np.where(swap, "G", "A"),
@@ -101,13 +109,16 @@ def _check_alleles(pipeline: Pipeline, model: Model, data: Dataset, run: Run, in
 
 
 def _check_groups(pipeline: Pipeline, data: Dataset, run: Run) -> None:
+    """Every inner split is given the groups."""
     with patch.object(splits, "_class_counts", wraps=splits._class_counts) as splitter:
         train(pipeline, data, **run, group="patient", n_jobs=1)
-    told = all(call.args[1] is not None for call in splitter.call_args_list)
-    require(told, "Inner folds must keep groups whole: name `groups` in fit, and pass it to gf.kfold")
+    have_groups = all(call.args[1] is not None for call in splitter.call_args_list)
+    require(have_groups, "Inner folds must keep groups whole: name `groups` in fit, and pass it to gf.kfold")
 
 
 def _check_weights(pipeline: Pipeline, model: Model, data: Dataset, run: Run) -> None:
+    """Sample weights either change the model, or are refused with a message that names them."""
+
     def changes(weights: Array) -> bool:
         weighted = train(pipeline, _with(data, weight=weights), **run, weight="weight", n_jobs=1)
         return not weighted.predict(data).equals(model.predict(data))
@@ -160,6 +171,7 @@ def _check_published(model: Model, data: Dataset) -> None:
 
 
 def _check_without_batch(pipeline: Pipeline, model: Model, data: Dataset, run: Run) -> None:
+    """A model that reads batches, but declares that it does not need them, predicts samples that have none."""
     if model.pipeline.needs_batch or not any(names(one, "batch") for one in methods_of(walk(pipeline), ANSWERING)):
         return
     batched = train(pipeline, _with(data, plate=np.arange(len(data.X)) // 2 % 2), **run, batch="plate", n_jobs=1)
@@ -168,7 +180,7 @@ def _check_without_batch(pipeline: Pipeline, model: Model, data: Dataset, run: R
 
 
 def _noise(data: Dataset, seed: int) -> Dataset:
-    """With values that say nothing about the outcome, and enough features for any learner to fit it all the same."""
+    """The samples with values that say nothing about the outcome, and enough features to fit it all the same."""
     simulate = simulate_genotypes if data.kind == "genotypes" else simulate_expression
     other = simulate(len(data.X), 4 * len(data.X))
     X = np.random.default_rng(seed).permuted(other.X, axis=0)
@@ -204,11 +216,12 @@ def _studies(
     most_classes: int,
     changed: Callable[[Dataset], Dataset] = lambda data: data,
 ) -> Iterator[tuple[Dataset, Run]]:
+    """A simulated study for each kind of data and each outcome that the pipeline predicts, passed through `changed`."""
     for kind in kinds:
         simulate = simulate_genotypes if kind == "genotypes" else simulate_expression
-        for n_classes, problem in ((2, TWO_CLASSES), (0, NUMBER), (3, MANY_CLASSES)):
+        for target, n_classes, problem in (("label", 2, TWO_CLASSES), ("value", 0, NUMBER), ("label", 3, MANY_CLASSES)):
             if n_classes <= most_classes and pipeline.predicts(problem):
-                yield changed(simulate(n_classes=n_classes or 2)), {"target": "label" if n_classes else "value"}
+                yield changed(simulate(n_classes=n_classes or 2)), {"target": target}
         for record in current_registry().registered("outcome"):
             if example := example_of(record.name, changed(simulate())):
                 data, run = example
@@ -220,7 +233,10 @@ def example_of(outcome: str, data: Dataset) -> tuple[Dataset, Run] | None:
     """Simulated data with the outcome's own example of itself, if it has one."""
     signal = data.samples["value"].to_numpy()
     found = current_registry().get(outcome, "outcome").load().example((signal - signal.mean()) / signal.std())
-    return found and (_with(data, **found[0]), found[1])
+    if not found:
+        return None
+    columns, run = found
+    return _with(data, **columns), run
 
 
 def check_pipeline(

@@ -7,6 +7,7 @@ from ..data.dataset import Dataset
 
 
 def _samples(signal: Array, n_classes: int, rng: np.random.Generator) -> dict[str, object]:
+    """The sample columns of a simulated study whose outcome is `signal`."""
     n_samples = len(signal)
     classes = np.argsort(np.argsort(signal)) * n_classes // n_samples
     return {

@@ -35,7 +35,9 @@ def check_outcome(
     """
     is_regression = issubclass(current_registry().get(name, "outcome").load(), Regression)
     if data is None and (example := example_of(name, simulate_expression())):
-        data, target, options = example[0], example[1].pop("target"), example[1] | options
+        data, keywords = example
+        target = keywords.pop("target")
+        options = keywords | options
     data = data or simulate_expression(n_classes=3)
     run = {"target": target or ("value" if is_regression else "label"), "outcome": name, **options}
     if pipeline is None:
@@ -58,11 +60,13 @@ def check_metric(name: str, **run: Any) -> None:
         "signature", simulate_expression(effect=0.7), **run, metrics=name, repeats=1, permutations=0, n_jobs=1
     )
     require(name in found.intervals, "It must be defined on a simulated study")
-    one, rows = found.rounds[0], np.arange(len(found.rounds[0].rows))
+    one = found.rounds[0]
+    rows = np.arange(len(one.rows))
     backwards = metric.measure([one.take(rows[::-1])])
     require(np.isclose(backwards, found.metrics[name]), "The order of the samples must not change it")
     if metric.takes_weights:
-        weighted, doubled = replace(one, weights=1.0 + (rows < 15)), one.take(np.r_[rows, rows[:15]])
+        weighted = replace(one, weights=1.0 + (rows < 15))
+        doubled = one.take(np.r_[rows, rows[:15]])
         is_same = np.isclose(metric.measure([weighted]), metric.measure([doubled]))
         require(is_same, "A weight of 2 must count as two samples")
 
