@@ -46,6 +46,7 @@ RULES = {
         "genoframe.validation.folds",
         "genoframe.stats.intervals",
         "genoframe.validation.chance",
+        "genoframe.validation.comparison",
         "genoframe.validation.permuting",
         "genoframe.validation.baselines",
         "genoframe.validation.subgroups",
@@ -88,11 +89,13 @@ RULES = {
         "genoframe.model.combining_ability",
         "plugins.genotypes.measures",
         "plugins.shared.mixed.replicates",
+        "genoframe.stats.environment_scales",
         "genoframe.stats.residual_variances",
     ],
     "Genomic prediction": [
         "plugins.genomic.gblup",
         "plugins.genomic.reliability",
+        "plugins.genomic.own_reliability",
         "plugins.shared.mixed.kinship",
         "plugins.shared.mixed.mixed_model",
         "plugins.shared.mixed.lanczos",
@@ -108,6 +111,7 @@ RULES = {
     ],
     "Mapping and block regression": [
         "plugins.shared.mixed.scan",
+        "plugins.shared.mixed.structure",
         "plugins.shared.mixed.saddlepoint",
         "plugins.shared.mixed.shared_environment",
         "plugins.blocks.signals",
@@ -117,6 +121,7 @@ RULES = {
         "plugins.blocks.design",
         "plugins.blocks.background",
         "plugins.blocks.chains",
+        "plugins.blocks.focus",
         "plugins.blocks.findings",
     ],
     "Signatures and Bosio's methods": [

@@ -1,4 +1,9 @@
-"""Noticing that a file has changed, without reading all of it."""
+"""Noticing that a file has changed, without reading all of it.
+
+The sign is the file's inode, size and times, including that of its last change of status. So a copy of the same size
+and time is noticed, and `chmod` or a new hard link counts as a change too. Windows keeps no such time, and there a
+rewrite that restores the other two goes unseen.
+"""
 
 import os
 import platform

@@ -1,4 +1,10 @@
-"""Gene symbols for probes, so that the features of two platforms can be matched."""
+"""Gene symbols for probes, so that the features of two platforms can be matched.
+
+Expression is matched by id, and then by id without an Ensembl version or R's respelling. If that finds under half of
+the smaller set, the rest are matched by symbol. A gene takes each sample's largest value among its probes, and a probe
+that is shared between genes counts only for one that has none of its own. A probe's symbols may have a row each, or be
+joined by ` /// `.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,11 @@
-"""Chromosomes, positions and centimorgans of variants, from a genetic map."""
+"""Chromosomes, positions and centimorgans of variants, from a genetic map.
+
+- Units come from headings such as `cM` or `bp`. A `position` that could be either stops the run.
+- Data with positions keep their own. A marker that the map puts on another chromosome does not take its cM, and if over
+  a tenth are so placed, the run stops. So it does for a marker at two places.
+- If neither names the chromosomes, a column must show them, or the distances must only rise.
+- A marker that the map lacks is interpolated by its position, or takes the value of the map's nearest end.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,10 @@
-"""Reads a pedigree: its header, its three columns, and what stands for an unknown parent."""
+"""Reads a pedigree: its header, its three columns, and what stands for an unknown parent.
+
+The columns are known by names such as `id`, `sire` and `dam`, or are the first three if no other may hold a parent. An
+unknown parent is empty, `0`, `NA`, `unknown`, a mark such as `.`, or a negative number; unknown-parent groups get no
+effect. Rows may come in any order and may repeat, and a known parent overrides an unknown one. A parent of several that
+has no row and no data, and is unlike the others, as `OP` or `9999` is, stops the run.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""From transcripts to genes."""
+"""From transcripts to genes.
+
+Each gene's transcripts are summed, with no correction for length. Data that list the table's genes already are left as
+they are, and a transcript with two genes is an error.
+"""
 
 from __future__ import annotations
 

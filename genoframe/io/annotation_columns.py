@@ -1,4 +1,9 @@
-"""Finds the few columns of a matrix that are not measurements of its kind, such as clinical numbers among genes."""
+"""Finds the few columns of a matrix that are not measurements of its kind, such as clinical numbers among genes.
+
+Those are text, numbers other than calls among genotypes, names that no assay has (`age`, `OS.time`), and plain words
+before or after the features. A name that may be a feature's, such as `PSA`, stays one if it is written as the features'
+are and its values are like theirs. Another name with odd digits or size stops the run.
+"""
 
 import re
 from collections import Counter

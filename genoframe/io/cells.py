@@ -1,4 +1,10 @@
-"""What the text of a cell means: a number, a missing value or a word."""
+"""What the text of a cell means: a number, a missing value or a word.
+
+An empty cell, `NA`, `N/A`, `#N/A`, `NaN`, `null`, `.` and `?` are missing anywhere. So are `-`, `None`, `ND`, `<LOD`
+and a spreadsheet's errors among measurements; and `[Not Available]`, `'--`, `not reported`, `unknown` and similar
+phrases in sample columns. Measurements from text are held as float32, which keeps about seven digits. Sample columns
+keep their full precision.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,10 @@
-"""Numbers that stand for a missing value: those that the user declares, and those that cannot be anything else."""
+"""Numbers that stand for a missing value: those that the user declares, and those that cannot be anything else.
+
+A usual code, such as -9, 99 or -999, is taken for missing if it lies far beyond the other values, is the only negative
+one, repeats among fractions that do not, or is no call among genotypes. A code that the format defines is always
+missing, and a number from 0 to a stated ploidy never is. In a sheet with `IID`, a -9 that may be a value stops a run
+that uses it, and so does a target of 0, 1 and 2.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace

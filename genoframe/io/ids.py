@@ -1,4 +1,9 @@
-"""Ids that are blank, repeated, respelled or turned into dates."""
+"""Ids that are blank, repeated, respelled or turned into dates.
+
+A repeated sample id is an error. Features of one id are summed if they are counts or TPM, and otherwise give each
+sample's largest value. A variant with no id is named `chromosome:position`, and a repeated one gains its position and
+alleles. A gene that has become a date, such as `1-Mar`, is kept, with a note.
+"""
 
 from __future__ import annotations
 

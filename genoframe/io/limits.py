@@ -1,4 +1,13 @@
-"""Limits on size, checked before memory is set aside."""
+"""Limits on size, checked before memory is set aside.
+
+They keep a damaged file from using up the memory:
+
+- 5 million samples, 50 million features, and 20 billion values that fit the memory of the machine, container or job;
+- 64 million characters in a line, and 200,000 files in a folder;
+- for gzipped text or a workbook, 8 MB plus 250 times the packed size (500 times for VCF, over its first 64 MB);
+- around a worksheet's content, 100 million cells, and no more than a million plus 100 for each value;
+- for repeated text in Parquet or Arrow, 256 MB or 250 times the file's size, whichever is more.
+"""
 
 import os
 from contextlib import suppress

@@ -1,4 +1,9 @@
-"""Long tables, with one row for each sample and feature."""
+"""Long tables, with one row for each sample and feature.
+
+The columns are known by names such as `sample`, `gene` and `count`, or by the sheet's ids, in a table of up to 60
+columns. Any other column is kept if it is constant for each sample or for each feature. Two rows for one sample and
+feature are an error. Olink's controls are left out.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Which column of a table holds the ids, and which way round the table lies."""
+"""Which column of a table holds the ids, and which way round the table lies.
+
+The samples' side is, in turn: that with the sheet's ids; that with the target; that without a model's or an
+annotation's features; or that which a heading such as `gene` or `label` shows. With no clue a file is refused, and a
+frame has its samples in rows. Row numbers count as ids only if nothing else does.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,12 @@
-"""Joins a sample sheet to the samples, by id as text."""
+"""Joins a sample sheet to the samples, by id as text.
+
+The ids are the column that matches the samples. Where plot or row numbers match too, a name such as `Genotype` settles
+it, unless that is `id` or `entry`, or the rival has no name. Ids that are left over may match one to one in another
+letter case, as R respells them, or without a file's folder and ending. Rows of one id are merged if they agree. If most
+ids repeat, as in GDC's clinical.tsv, the columns in which their rows differ are left out, unless the run names one.
+Where the sheet and the data file disagree on a column, the sheet wins. If PLINK's IIDs repeat between families, samples
+are named `FID_IID`.
+"""
 
 from __future__ import annotations
 

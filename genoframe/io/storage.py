@@ -1,4 +1,14 @@
-"""The stored Dataset: Parquet or Arrow IPC, one row per feature."""
+"""The stored Dataset: Parquet or Arrow IPC, one row per feature.
+
+Its columns are the feature table; `values`, a fixed-size list with an item for each sample (floats with NaN, or int8
+with -127); and `sample_table`, whose first row holds the sample table and then any other tables, each as an Arrow IPC
+stream.
+
+The schema's metadata key `genoframe.dataset` holds JSON: `version` (2 if there are records, and otherwise 1), `kind`,
+`notes`, `n_features`, and `tables`, which names `records` and `ungenotyped`. In the metadata of the Parquet file, or of
+the last Arrow batch, `genoframe-crc32=` is followed by the CRC-32 of all other bytes, as eight hexadecimal digits. A
+file of a higher version, or with a wrong checksum, is refused.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,11 @@
-"""Tells from its values what scale an expression matrix is on."""
+"""Tells from its values what scale an expression matrix is on.
+
+- Genotypes or dosages run from 0 to the ploidy, or from -1 to 1, mostly near whole numbers.
+- Beta values run from 0 to 1, or to 100, with many near each end.
+- Log values are 40 or less, but for a thousandth. They are log ratios if over a quarter are negative.
+- Counts are whole, with a long upper tail, none negative and some small.
+- Linear intensities are any others with a long upper tail. Ct values are never detected.
+"""
 
 from typing import Any
 

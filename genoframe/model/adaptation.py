@@ -1,6 +1,14 @@
 """Fits a model to a cohort's laboratory: its assay moves the features, and this corrects the scores.
 
-docs/cohorts.md gives the method.
+1. If the features' means and spreads do not clearly differ from training, none is changed.
+2. Otherwise each is centred and scaled, and counts for less if it has stopped following the others. A model of under 50
+   features is only centred and given one scale, so that its samples keep their order.
+3. Centring hides whether the cohort has many cases or few, so that is inferred from the scores. A weak model stays near
+   the training proportions. Far outliers can pass for a class.
+4. The mean probability leaves the training proportion only if the interval rules that out. The threshold lies midway
+   between the classes, and moves up to a standard deviation toward one that is probably absent.
+
+For a number, the cohort's mean prediction is shrunk toward the training mean by its error.
 """
 
 from __future__ import annotations

@@ -1,4 +1,10 @@
-"""General and specific combining abilities (Griffing 1956), from a model's predictions for all crosses of the lines."""
+"""General and specific combining abilities (Griffing 1956), from a model's predictions for all crosses of the lines.
+
+If all crosses join two sets of lines, those are the sides, whichever parent is written first. Otherwise a line is on
+the side where it is written more often; if no more than three quarters of the crosses then join the sides, it is a
+diallel. Selfs and crosses within a side have no part in a line's ability. A line that is in no cross joins the side
+that its genotypes are nearer to. Of over 20,000 possible crosses, only those of the best lines are ranked.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,4 +1,9 @@
-"""What each feature and covariate adds to one sample's score."""
+"""What each feature and covariate adds to one sample's score.
+
+For a linear model that is the weight times the difference from a typical training sample. For forests and boosting it
+is the exact Shapley value against that sample, and for any other model of up to 300 features an estimate from six
+orders of them. A larger kernel model of SNPs gives the terms of its additive part. A table may have 20 million rows.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""The .gfm file: a zip of `model.json` and the NumPy arrays that it names."""
+"""The .gfm file: a zip of `model.json` and the NumPy arrays that it names.
+
+It may unpack to 8 GiB, of which 256 MiB may be JSON, with at most two million lists and objects.
+"""
 
 import json
 import zipfile

@@ -3,6 +3,9 @@
 A band is a set of features, each of which gives a sample a symbol. A band's symbols hold `BAND_BITS` of information or
 more, and its hash only 32, so thousands of plausible samples share each hash. Where rounding or an absent feature
 leaves a few symbols in doubt, every reading of them is tried.
+
+Expression is still known after logarithms, scaling, rounding or the loss of some features, and genotypes after
+recoding. A model of under six features, or about 35 SNPs, has no band.
 """
 
 import hashlib

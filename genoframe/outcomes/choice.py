@@ -1,4 +1,10 @@
-"""Which outcome a run has, and which metrics."""
+"""Which outcome a run has, and which metrics.
+
+Text or two values are classes, and so are up to ten shared whole numbers, unless they are named like a score or have
+one peak. Seven or more with no such clue stop the run, and so does a time beside an event column, since regression
+would ignore the censoring. A pipeline that can only do regression takes any numbers as a quantity, and one that can
+only classify takes a score as classes. There can be up to 50 classes.
+"""
 
 import shlex
 from collections.abc import Callable, Mapping

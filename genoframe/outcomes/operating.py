@@ -1,4 +1,10 @@
-"""An operating point: a threshold on the probability, or two with an indeterminate zone between."""
+"""An operating point: a threshold on the probability, or two with an indeterminate zone between.
+
+A threshold for a sensitivity or specificity is set on held-out training samples, anew in each fold. Samples with the
+same score fall on one side of it, so the aim may be exceeded; if it could be met only by never predicting one class,
+training stops. With a zone, sensitivity is the share of cases that are not predicted negative, and specificity the
+share of controls that are not predicted positive.
+"""
 
 from functools import partial
 from typing import Any

@@ -1,4 +1,14 @@
-"""The rule that turns a model's probabilities into a predicted class."""
+"""The rule that turns a model's probabilities into a predicted class.
+
+By default the threshold lies midway between the two classes' mean probabilities on the inner folds:
+
+    threshold = prevalence + D (1/2 - prevalence)
+
+D is the distance between those means (Tjur's coefficient). For a weak model it is near 0, so a rare class is not
+ignored; for a strong one it is near 1, and the more probable class is predicted. With k classes, 1/k replaces 1/2, and
+the class with the highest ratio of probability to threshold is predicted. A predictor with a dict as its
+`class_weight`, or one of scikit-learn's threshold classifiers, keeps its own predicted classes.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,9 +1,21 @@
 """95% intervals for the score that the final model would get on new samples, from two jackknives.
 
 One deletes a unit, a sample or a group, and shows how much the score depends on who was tested. The other deletes a
-fold, and shows how much it depends on who was trained on. docs/validation.md gives the reason for each term, and
-report/methods.py the text from which a reader can repeat them. The constants were chosen on benchmarks/designs.py,
-and on other seeds of tests/scenarios.py than those that judge them.
+fold, and shows how much it depends on who was trained on. report/methods.py gives the text from which a reader can
+repeat them. The constants were chosen on benchmarks/designs.py, and on other seeds of tests/scenarios.py than those
+that judge them.
+
+- The variance is that of the first jackknife, V, plus the larger of 0.75 times the same for the mean over the repeats,
+  and 3 times what the second exceeds V by. RMSE and the metrics of predicted classes take 0 for 0.75, since they vary
+  mostly by each sample's own luck. A fixed model, as in `validate`, has V alone.
+- The final model has more samples than any fold's. So if a fold holds out the share f of n samples, the better side is
+  stretched by (1 - f)^-1.5, and a bounded metric gains f / sqrt(n) there. With many thousands of samples and a learning
+  curve that still rises, that may be too little.
+- Margins are applied on the arcsine or the log scale, since a score near its best varies less.
+- As in Wilson's interval, it holds the score with two more samples of any class (four, for predicted classes), all
+  right or all wrong. For a number, the side to which the influences are skewed is widened instead.
+- The AUC's reaches 0.5 wherever it would by the Mann-Whitney variance, since a few cases that all rank high by luck
+  hide their own.
 """
 
 from collections.abc import Callable, Sequence

@@ -1,4 +1,9 @@
-"""Recalibrates a classifier that is not already calibrated, from its held-out probabilities."""
+"""Recalibrates a classifier that is not already calibrated, from its held-out probabilities.
+
+A classifier that does not calibrate itself is calibrated from its own out-of-bag or inner-fold probabilities. If it has
+none, or follows a step that reads the outcome, five inner folds refit those steps. The score is the log odds or, if
+that fits better, the normal score of their rank. With two classes, neither changes the order of the samples.
+"""
 
 from typing import NamedTuple, Self
 

@@ -1,4 +1,9 @@
-"""A residual variance for each environment, by REML, drawn toward the others' where its records are few."""
+"""A residual variance for each environment, by REML, drawn toward the others' where its records are few.
+
+The variances stay equal unless letting them differ raises the log likelihood by 2, and also for a trait of two values.
+Records can agree without being precise, as where nothing lodged. So an environment counts for more than the average
+only as far as its records follow the individuals' values from other records.
+"""
 
 from collections.abc import Callable
 

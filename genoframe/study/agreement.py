@@ -1,4 +1,16 @@
-"""Checks that cohorts write the outcome and the covariates alike: with the same labels, and in the same unit."""
+"""Checks that cohorts write the outcome and the covariates alike: with the same labels, and in the same unit.
+
+A run stops if:
+
+- two labels or event codes never occur in one cohort, so that they may be two names for one thing. Labels so rare that
+  chance could keep them apart are exempt, and so are event values that each say what they mean;
+- one cohort's survival times are five times another's, by their medians and their total time per event;
+- a number's level and spread both differ fivefold; or both by about the same factor of two to three, with no overlap of
+  the cohorts' central 80%; or a score runs from 0 in one cohort and from 1 in another;
+- two cohorts have a few levels of a covariate each, and share none.
+
+Units are compared between cohorts with five outcomes or more.
+"""
 
 import shlex
 from collections import Counter

@@ -1,4 +1,12 @@
-"""The unused columns of categories, and what their content says of them. A column's name plays no part here."""
+"""The unused columns of categories, and what their content says of them. A column's name plays no part here.
+
+A column holds categories if it has at most half as many values as there are samples; numbers must also have no more
+levels than samples in each, or be codes. One whose every level lies within one class or range restates the outcome,
+unless every class has several levels whose samples are alike in the data. Any other is a suspect only if the held-out
+scores depend on it among samples of equal outcome (p < 0.01 over all such columns). With genotypes, a column of many
+small levels is named only where other suspects suffice, since r falls within ever closer kin even if all of it is
+genetic.
+"""
 
 from typing import NamedTuple, Self
 

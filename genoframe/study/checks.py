@@ -1,4 +1,9 @@
-"""Looks for what would bias an estimate: empty samples, and copies of the outcome."""
+"""Looks for what would bias an estimate: empty samples, and copies of the outcome.
+
+A feature copies the outcome if it is constant within each class, or a linear function of a quantity, in 12 samples or
+more. It is left out, unless it is a marker with named alleles. A sample is empty if it has no values, or the same one
+for every one of 50 or more genes.
+"""
 
 import numpy as np
 

@@ -1,4 +1,15 @@
-"""Possible confounders of the outcome: batches, unused columns, families and technical measures."""
+"""Possible confounders of the outcome: batches, unused columns, families and technical measures.
+
+Categories are tested against the outcome by the chi-squared or the F test. Depth or intensity, the number of detected
+features and the share of missing values are tested within cohorts, over up to 4,000 features and at least 50. They must
+also differ without the 30% of features that best predict the outcome, so that real markers do not set them off.
+
+One with p < 0.05 is a suspect, unless it is held out whole. A result above chance is `confounded` if:
+
+- r between score and outcome, adjusted for all suspects, has lost over a third, and its interval reaches 0;
+- too few samples are left to compute that; or
+- a batch or a technical measure has p < 0.01 and an association above 0.75, which leaves too little to judge by.
+"""
 
 import re
 from collections import defaultdict

@@ -1,4 +1,14 @@
-"""Which samples are not independent, going by unused columns and by the data, and so must stay together."""
+"""Which samples are not independent, going by unused columns and by the data, and so must stay together.
+
+- A column gives groups if its many small levels are alike in their data and outcome. A name such as `patient` or
+  `family` suffices, unless a person's column has a few large levels that are alike in neither.
+- With no group known, clusters are groups if nearly all samples fall into separate ones that are not the classes,
+  batches or cohorts. Technical replicates are found in sets of up to 12.
+- Families from genotypes are kept whole if they are small, or explain nearly all of the outcome. Others are split,
+  since a breeder's candidates are usually sibs of tested lines. They are also split where the user chooses the groups
+  or the splits, and breeds that are the classes are no families. Finding them takes 100 markers and, if chromosomes are
+  named, three chromosomes.
+"""
 
 import re
 from collections.abc import Collection

@@ -1,4 +1,8 @@
-"""Which columns of a table of records give the environment, where the user has named none."""
+"""Which columns of a table of records give the environment, where the user has named none.
+
+Those are columns named like `site`, `trial` or `year`, in which an individual's records differ. Another column that
+shifts the records as an environment does stops the run, unless it is a block, a set, a row or another trait.
+"""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,8 @@
-"""How much a record counts if one of its covariates is empty, so that the covariate's effect stays in it as noise."""
+"""How much a record counts if one of its covariates is empty, so that the covariate's effect stays in it as noise.
+
+Its weight is lowered by the variance of that effect. A single record that keeps under a third of its weight is not
+fitted.
+"""
 
 from collections.abc import Iterator
 from typing import Any

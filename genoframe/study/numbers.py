@@ -1,4 +1,9 @@
-"""Numbers in a sample column that are not the quantities that they seem: typing errors, and codes for categories."""
+"""Numbers in a sample column that are not the quantities that they seem: typing errors, and codes for categories.
+
+Outliers are a few values that lie several ranges beyond all others, on a log scale too. Zeros far from all other values
+stop the run. Codes are shared whole numbers that are named like `herd` or `plate`, or whose mean outcomes fit no smooth
+curve.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,9 @@
-"""From a table of records to one value for each individual, and the Trial behind those values."""
+"""From a table of records to one value for each individual, and the Trial behind those values.
+
+A record that is alone in its environment says nothing of its individual, and is left out. Repeated records of a binary
+trait become the share of positive ones; a single one stays a class, with the environment as a covariate. For survival,
+or three classes or more, an individual may have only one record, unless the classes are numbers.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace

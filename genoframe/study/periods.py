@@ -1,4 +1,10 @@
-"""Time order, for validation that never trains on the future."""
+"""Time order, for validation that never trains on the future.
+
+Times may be numbers, seasons such as 2019/20, or dates whose day and month cannot be confused. The test periods are the
+last `folds` distinct times that have a fifth of the individuals before them. With over 30 distinct times, the later
+half of the individuals is cut into equal parts. An individual is tested in the period of its first record, and the fit
+sees no record from then or later.
+"""
 
 import numpy as np
 import pyarrow as pa

@@ -1,4 +1,8 @@
-"""Genotyped parents that have no records of their own, and are judged by those of their ungenotyped progeny."""
+"""Genotyped parents that have no records of their own, and are judged by those of their ungenotyped progeny.
+
+They are scored if under 20 genotyped individuals have records, and more have recorded progeny. A parent's observed
+value is the overall mean plus twice its progeny's mean deviation, and its progeny are held out with it.
+"""
 
 from collections import Counter
 from dataclasses import replace

@@ -1,4 +1,9 @@
-"""Distances between samples' profiles, and the neighbourhoods within which they are compared with each other."""
+"""Distances between samples' profiles, and the neighbourhoods within which they are compared with each other.
+
+Distances use up to 8,000 features. Expression is put on a log scale, less each sample's level, and the 2,000 features
+that vary most are kept. With under ten features, only exact copies are found. Up to 2,500 samples, every pair is
+compared; beyond that, only those within overlapping neighbourhoods of about 500, so time grows about linearly.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,10 @@
-"""What can be predicted without the measurements, and what those add to covariates and confounders."""
+"""What can be predicted without the measurements, and what those add to covariates and confounders.
+
+For partial r, the held-out samples are scored with the covariates at their averages. Scores and outcome are each
+regressed on the covariates, and on the fold if folds average five samples or more, and the residuals are correlated.
+Comparing the overall scores would mislead both ways: a strong covariate hides a real gain, and a flexible model can
+beat the linear baseline through the covariates alone.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

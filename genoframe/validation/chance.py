@@ -2,6 +2,11 @@
 
 An interval is made to hold the true score, and is a weak test of chance in a small study. So where it leaves doubt,
 the whole pipeline is validated again on shuffled outcomes.
+
+There is doubt if an interval reaches chance, but the estimate is over half its margin above it. The test takes up to 49
+shuffles, and stops once two have done as well (Besag and Clifford 1991), so its level is 4%. It is left out above 200
+samples, or above 2 million values for each of the recipe's own repeats. In a comparison, the best recipe is set against
+the best of each shuffle.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,9 @@
-"""Keeps finished tasks on disk, under a key that changes with the data, the settings and the code."""
+"""Keeps finished tasks on disk, under a key that changes with the data, the settings and the code.
+
+The key covers the data, the split, the seed, the columns' roles, the pipeline's parameters and the files that they
+name, the source files of its steps, and the libraries' versions. A step with no source file, as in a notebook, is never
+reused. A change in a module that a step imports is not noticed.
+"""
 
 import hashlib
 import inspect

@@ -1,4 +1,10 @@
-"""Which samples are held out when. Whatever the splitter, its splits are checked here."""
+"""Which samples are held out when. Whatever the splitter, its splits are checked here.
+
+A split that tests a sample which it also trains on is refused, and so is one that divides a named group. Cohorts and
+periods cannot be moved, so there the test sample's group is withheld from training. scikit-learn's splitters see the
+samples in the order of their ids, except for `PredefinedSplit` and `TimeSeriesSplit`. In a list of splits, a new repeat
+starts where a sample is tested for the second time.
+"""
 
 from collections.abc import Iterable, Iterator
 from copy import deepcopy

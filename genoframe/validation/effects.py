@@ -1,4 +1,9 @@
-"""The effect of each of a signature's features, cohort by cohort."""
+"""The effect of each of a signature's features, cohort by cohort.
+
+In a new cohort, an effect is `kept` or `reversed` if its interval excludes 0. It is `lost` if it is under a third of
+that in training, and its interval includes 0 but not the training effect. Any other is `unclear`, or `not measured`.
+Selection inflates the training effects, so some weakening is normal.
+"""
 
 from dataclasses import dataclass
 

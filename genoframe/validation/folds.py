@@ -1,4 +1,10 @@
-"""One fit on some samples, and its predictions for others: the unit of work."""
+"""One fit on some samples, and its predictions for others: the unit of work.
+
+A fold's training mean is negatively correlated with its held-out outcomes, so pooled predictions would make noise score
+below chance. It is therefore subtracted before r, the slope and AUC are computed, unless stratification has given every
+fold the same classes. That could flatter a model whose predictions do not follow the training mean. So the part that
+they show is subtracted in full, and of the rest only as much as could raise r by half its standard error.
+"""
 
 from __future__ import annotations
 

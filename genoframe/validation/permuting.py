@@ -1,4 +1,13 @@
-"""Validates pipelines again on shuffled outcomes."""
+"""Validates pipelines again on shuffled outcomes.
+
+- Groups exchange their outcomes as wholes, with groups of their size if they have several.
+- Outcomes stay within batches, cohorts, periods, held-out environments and the families of `within`, so that such an
+  effect alone cannot pass the test.
+- With covariates, they stay among samples for which those predict about the same, and the statistic is partial r. That
+  is exact only for covariates with few values.
+- Classes and events also stay within the folds, if that leaves a thousand arrangements for each shuffle. All shuffles
+  then share each fold's normalisation.
+"""
 
 from collections.abc import Generator, Sequence
 from dataclasses import replace

@@ -1,4 +1,9 @@
-"""A model's scores, calibration and operating points in each subgroup, with a test of their difference."""
+"""A model's scores, calibration and operating points in each subgroup, with a test of their difference.
+
+The main metric, calibration, sensitivity and specificity are each tested by Welch's analysis of variance, with Holm's
+adjustment within a column. A subgroup's variance is that of a jackknife over its groups, but never less than one of its
+size would have if all were alike. So the test is cautious with small ones.
+"""
 
 from __future__ import annotations
 

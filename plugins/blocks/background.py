@@ -1,4 +1,8 @@
-"""The effects that would otherwise confound the sampler's SNPs: fixed effects, families and the polygenic term."""
+"""The effects that would otherwise confound the sampler's SNPs: fixed effects, families and the polygenic term.
+
+Their variances are REML's, after the clearest loci have been subtracted. Within one region of under 10 Mb or 10 cM
+there is no polygenic term, since it would absorb the very haplotypes that are sought.
+"""
 
 from typing import Any
 

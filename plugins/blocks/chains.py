@@ -1,4 +1,10 @@
-"""Runs the sampler's chains on threads, and judges whether they agree."""
+"""Runs the sampler's chains on threads, and judges whether they agree.
+
+All moves are exact: a single SNP is switched, with its effect integrated out; a strong effect is divided afresh with a
+linked partner; a whole segment is switched, or hands its locus to another; and the other parameters are drawn. The
+likeliest SNPs also move with the background integrated out, which would otherwise pin their effects. The first half of
+the burn-in holds the residual variance high, so that the strongest signals settle first.
+"""
 
 from dataclasses import dataclass
 from functools import partial

@@ -1,4 +1,9 @@
-"""From the sampled signals to loci, each with its probability and its credible set."""
+"""From the sampled signals to loci, each with its probability and its credible set.
+
+A locus is the signal among the SNPs that have an r^2 of 0.25 or more with its lead, and its probability is the share of
+the draws that have one. Two loci with an r^2 of 0.5 and effects in one direction are joined, since they may flank one
+untyped variant.
+"""
 
 from dataclasses import dataclass, replace
 

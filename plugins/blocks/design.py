@@ -1,4 +1,9 @@
-"""The SNPs as the sampler reads them: in genome order, packed, with their partners and the prior's links."""
+"""The SNPs as the sampler reads them: in genome order, packed, with their partners and the prior's links.
+
+Distances are in kb if a recombination rate is given, or else in cM if there are any. Otherwise the rate is fitted to
+the decay of r^2 with distance, as 1/n + h / (1 + d rate): a rough figure, meant only for the prior. SNPs with no place
+are independent.
+"""
 
 from dataclasses import dataclass, replace
 

@@ -1,4 +1,16 @@
-"""Block-regularized regression, after Kim and Xing (2008), and the same model with independent SNPs."""
+"""Block-regularized regression, after Kim and Xing (2008), and the same model with independent SNPs.
+
+The formulas and priors are our own. The trait is scaled to variance 1 after the covariates are removed. SNP j has an
+effect b, an indicator c, and a distance d from the SNP before it:
+
+    y = X b + background + residual of variance v
+    b = 0 if c = 0, and otherwise Laplace with scale 2 lambda v
+    P(c | c before) = q [c = c before] + (1 - q) Pi[c before, c],    q = exp(-max(d rate, 0.1))
+
+The floor of 0.1 lets SNPs at one place differ. v is inverse gamma (1/2, 1/2), lambda is inverse gamma (1, 1), Pi[0, 1]
+is Beta(1, R) and Pi[1, 1] is Beta(1, R/10). R is half the sum of 1 - q, and at least 10, so the prior expects a few
+blocks however long the genome is.
+"""
 
 from collections.abc import Iterator
 from typing import Any, Self

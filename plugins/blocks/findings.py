@@ -1,4 +1,12 @@
-"""Blocks and convergence from the chains' draws, and how they are shown."""
+"""Blocks and convergence from the chains' draws, and how they are shown.
+
+A block is a run of neighbours whose inclusion probabilities reach three times the mean, kept from 0.1 to 0.5. It is cut
+between two peaks with an r^2 under 0.5, if the probability dips by 0.25 between them. Its probability is the share of
+the draws that include any of its SNPs, and it is reported from 0.5.
+
+A run has converged when the residual variance, lambda and the number of SNPs have a split R-hat of at most 1.1 and an
+effective sample size of 100, and every such run of SNPs has that R-hat or a Monte Carlo error of at most 0.05.
+"""
 
 from __future__ import annotations
 

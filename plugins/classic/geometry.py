@@ -1,4 +1,8 @@
-"""Inner products and distances between samples, in float64 and about the training mean, so that nothing cancels."""
+"""Inner products and distances between samples, in float64 and about the training mean, so that nothing cancels.
+
+Samples are centred and divided by the root of s, the sum of the features' variances, so one grid suits any number of
+features. On the same matrix, libsvm's linear `C` and its `gamma` are ours divided by s.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -3,6 +3,10 @@
 A learner offers paths of parameter settings, each ordered from the simplest model to the most flexible. To walk a
 path is to fit its settings in that order. All inner folds walk together, so that a learner can warm-start each fit
 from the one before, and so that the walk can stop once the loss keeps rising.
+
+The setting with the lowest held-out log loss, or squared error, is refitted. Probabilities are fitted to smoothed
+labels, (m + 0.2) / (m + 0.4) for a class of m samples, so that a few samples cannot give a probability of 1. With too
+few samples for a fold, the middle of the grid is used.
 """
 
 import warnings

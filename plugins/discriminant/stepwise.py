@@ -1,4 +1,16 @@
-"""Forward selection with shrunken LDA: the classifier of the default recipe."""
+"""Forward selection with shrunken LDA: the classifier of the default recipe.
+
+The size k maximises -(n/2) log(1 - r^2) + 5 log k, where r is the correlation of the n held-out scores with the class.
+Inner scores are noisy, so a shorter list wins only if it is clearly better.
+
+A gene with a tiny variance can separate the classes by a tiny change, and seldom replicates. So a multiple of the
+median variance is added to the diagonal toward which the covariance is shrunk: by default 1 in selection and 0.25 for
+the weights, or 2 for both with several cohorts. Twice the between-cohort variance of a gene's effect (DerSimonian and
+Laird 1986) is added too, as far as it is clearly beyond sampling.
+
+Pairing needs most samples in groups of up to four that hold both classes, and four such groups. The weights are still
+those for a single sample.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

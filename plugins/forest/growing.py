@@ -1,4 +1,10 @@
-"""Draws the bags, grows the trees on threads, and gathers what they say about the samples that they did not see."""
+"""Draws the bags, grows the trees on threads, and gathers what they say about the samples that they did not see.
+
+A node takes the split that most lowers the sum of squares or the Gini index, and draws twice as many features if none
+can split it. Residuals are rounded to 22 bits of their absolute sum, so any order of summing gives the same tree.
+Missing values are tried on each side, and on a side of their own. Importance is the rise in a tree's out-of-bag error
+when a feature is permuted. It can be negative, and SNPs in linkage share it.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""A fitted forest as six plain arrays."""
+"""A fitted forest as six plain arrays.
+
+Node i reads the column `features[i]`, or is a leaf if that is -1. A value above `thresholds[i]` goes to `children[i] +
+1`, any other to `children[i]`, and a missing one to `children[i] + missing_second[i]`. In a leaf, `children[i]` is its
+row of `leaf_values`. `roots` has each tree's first node, and covariates follow the features.
+"""
 
 from __future__ import annotations
 

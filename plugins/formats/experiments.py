@@ -1,4 +1,9 @@
-"""What the files of several assays share: a MultiAssayExperiment's experiments, and MuData's modalities."""
+"""What the files of several assays share: a MultiAssayExperiment's experiments, and MuData's modalities.
+
+Samples are named by patient, and a column in which the experiments differ gets their names, as `rna:batch`. An
+experiment of only 0 and 1, or of losses and gains, is `generic`; one that is no matrix of numbers is left out. If a
+patient has several samples in an experiment, that can only be read alone, and its column `patient` keeps them together.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Mapping

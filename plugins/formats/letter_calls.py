@@ -1,4 +1,9 @@
-"""Genotypes written as letters: AG, A/G, IUPAC's R, or H for a heterozygote of a cross."""
+"""Genotypes written as letters: AG, A/G, IUPAC's R, or H for a heterozygote of a cross.
+
+A marker may also have a column for each allele. `N`, `-`, `0`, `U` and `X` are missing, and so are the dominant `C` and
+`D` of an F2. The allele that comes later in the alphabet is counted. If a marker has a third allele, calls with the
+rarest one are missing.
+"""
 
 import re
 from collections import Counter

@@ -1,4 +1,10 @@
-"""Quantifiers' output, which has a file for each sample."""
+"""Quantifiers' output, which has a file for each sample.
+
+A folder is searched three levels down for the files of one program. Counts are read, or TPM from StringTie. Where there
+are files of genes beside files of transcripts, the genes are read, or with `--tx2gene` the transcripts. Of STAR's three
+columns, a strand is read if it has over four times the other's reads; all files must agree. An RCC file gives its
+endogenous and housekeeping genes, and a PlexSet lane gives eight samples.
+"""
 
 import re
 from collections.abc import Iterator

@@ -2,6 +2,10 @@
 
 A marker's ploidy is the highest among its samples, and at least 2. A sample with fewer copies is scaled up to it, as
 PLINK does with haploid calls. So the other allele's dosage is the marker's ploidy less this one's, in every sample.
+
+A plain table states no ploidy: its counts are taken for a polyploid's only if they reach both ends of 0 to 4, 6 or 8. A
+table of 0, 2, 3 and 4 is refused, since 3 and 4 may be phased heterozygotes. New dosages of another stated ploidy are
+scaled to a model's, but diploid calls with named alleles are refused by a model of a higher one.
 """
 
 from typing import Any

@@ -2,6 +2,10 @@
 
 Only what is asked for is converted. A Bioconductor object also holds functions, formulas and promises, which have no
 form in Python and no bearing on its values.
+
+Factors and dates become text, a column that is a table gives columns such as `os.time`, and columns of lists are left
+out. Values must be in the file, and not in an HDF5 file beside it. An object that holds raw bytes, as DNA sequences
+are, cannot be read until those are removed.
 """
 
 import warnings

@@ -1,4 +1,10 @@
-"""VCF and BCF files, read through htslib."""
+"""VCF and BCF files, read through htslib.
+
+With the layer DS or GP, a sample or record that lacks the field gets its call, since PLINK 2 writes a dosage only where
+it differs from that. A haploid sample's DS is doubled, unless some haploid's is above 1, which shows that the file has
+them doubled already. Where GT is a lone `.`, the sample's other calls on that chromosome say whether it is haploid, or
+else the other samples' calls do. A gVCF's `<NON_REF>` is no feature.
+"""
 
 import gzip
 import tempfile

@@ -1,4 +1,10 @@
-"""Binary classification by a regressor."""
+"""Binary classification by a regressor.
+
+With p the share of cases, e the regressor's held-out squared error, and R2 = 1 - e / (p (1 - p)) kept from 0 to 0.95, a
+prediction m has:
+
+    log odds = logit(p) + (m - p - R2 (1/2 - p)) / (p (1 - p) (1 - R2))
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Self

@@ -2,6 +2,8 @@
 
 The random directions are sign flips and cosine transforms (Yu et al. 2016), which need no matrix. They follow from a
 seed by SHAKE, so a stored model gets the same ones from any release of any library.
+
+A kernel gets enough features, up to 196,608, to add an error of about 0.02% of the trait's variance.
 """
 
 import hashlib

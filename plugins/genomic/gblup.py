@@ -1,4 +1,12 @@
-"""Genomic best linear unbiased prediction (GBLUP) of one trait."""
+"""Genomic best linear unbiased prediction (GBLUP) of one trait.
+
+    y = covariates + g + e,    g ~ N(0, Vg G),    e ~ N(0, Ve I)
+
+G is ZZ' of the centred genotypes, scaled to a mean diagonal of 1. That is VanRaden's (2008) matrix under Hardy-Weinberg
+equilibrium, and also suits inbred lines and 0/1 markers. A missing call counts as the training mean. Each variance
+keeps a thousandth of the trait's, so individuals are still ranked when the heritability is about 0. Reliabilities take
+the fitted variances as true. Time grows as samples^2 x SNPs, plus samples^3.
+"""
 
 from collections.abc import Iterator
 from typing import Any, Self

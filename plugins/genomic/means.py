@@ -1,4 +1,8 @@
-"""Several traits' records as one mean for each individual, with the errors that the replicates show those to have."""
+"""Several traits' records as one mean for each individual, with the errors that the replicates show those to have.
+
+The model then has a third matrix, for the permanent effects, and takes the residual one as known. In a balanced trial,
+that equals full REML.
+"""
 
 from collections.abc import Sequence
 from itertools import combinations

@@ -2,6 +2,9 @@
 
 Each SNP's prior is replaced by a normal one with GBLUP's variance and a mean of its own. The means are moved until each
 SNP's posterior mean is that of the mixture, given what the others leave. P stays as it is, so a step costs two passes.
+
+In the mixture, 2% of the SNPs hold half of the variance. It is used only if the SNPs' own estimates are more likely
+under it than under GBLUP's prior, and the two are then averaged by their posterior probabilities.
 """
 
 import numpy as np

@@ -2,6 +2,9 @@
 
 A sample's reliability is k' P k over its own relationship, where k holds its relationships to the training samples.
 With random vectors a of covariance P, that is the mean of (k' a)^2, and k' a is a score with a weight for each SNP.
+
+There is one sum for every eight samples, and at most 64. The estimate is shrunk toward the training samples' typical
+leave-one-out reliability, unless it clearly differs from that.
 """
 
 from functools import partial

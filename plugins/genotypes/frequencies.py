@@ -1,4 +1,11 @@
-"""Tells from allele frequencies which allele a file counts, where the names of the alleles cannot."""
+"""Tells from allele frequencies which allele a file counts, where the names of the alleles cannot.
+
+A/T and C/G SNPs are expected to be on the other strand as often as the rest are, and markers with no named alleles to
+count the same allele as in training. Frequencies overrule that if they clearly mirror the training ones, by a
+beta-binomial likelihood that allows for drift and linkage. To recode only some SNPs takes ten samples, whose other
+frequencies fit closely. A SNP whose coding stays under 90% certain is treated as absent. This is the one rule of
+matching that looks at the new samples together.
+"""
 
 from typing import NamedTuple, Self
 

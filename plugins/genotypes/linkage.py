@@ -2,6 +2,9 @@
 
 Each marker is regressed on a few that come before it, which makes a sparse Gaussian model of them all (Vecchia 1988).
 An absent marker gets its expected value given all that are present, so a score is not shrunken by its absence.
+
+The missing calls of a sample that lacks over 20% of the file's SNPs are imputed in the same way. If the typed SNPs keep
+under 25% of the score's variance, the sample is a no-call. Models of 0.2.0 and earlier hold no regressions.
 """
 
 from typing import Any, NamedTuple, Self

@@ -1,4 +1,8 @@
-"""The measures by which breeders judge a ranking of candidates."""
+"""The measures by which breeders judge a ranking of candidates.
+
+The interval of the accuracy takes the heritability as known. No accuracy is given if the heritability is under 0.05, or
+if the accuracy would exceed 1.
+"""
 
 from dataclasses import replace
 from functools import partial

@@ -1,4 +1,9 @@
-"""Checks a pedigree against the genotypes."""
+"""Checks a pedigree against the genotypes.
+
+A conflict is a marker, of up to 10,000, at which parent and offspring are opposite homozygotes. A parent is
+contradicted by four conflicts or more, if they are over 1% of the markers and over a quarter of what an unrelated
+individual would have. For an inbred offspring both parents must be opposite to it, and then both are dropped.
+"""
 
 from collections.abc import Mapping
 

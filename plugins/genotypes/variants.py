@@ -1,4 +1,9 @@
-"""Finds one study's SNPs in another's, whichever allele and strand each of them counts."""
+"""Finds one study's SNPs in another's, whichever allele and strand each of them counts.
+
+SNPs match by id, and then by chromosome and position, and their alleles must agree on one strand or the other. `chr7`
+is `7`. A numbered chromosome is taken for X only if the other file lists all the autosomes before that number and then
+X, as with 23 in humans and 30 in cattle.
+"""
 
 from __future__ import annotations
 

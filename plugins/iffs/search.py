@@ -1,4 +1,13 @@
-"""The floating search itself, for any score."""
+"""The floating search itself, for any score.
+
+It follows Nakariyakul and Casasent (2009), and remembers the best subset of each size.
+
+1. Add the feature that gives the highest score.
+2. While more than two are selected, make the best removal if it beats the best subset of that size.
+3. Make the best swap if it beats the best subset of this size, and go to step 2. Otherwise go to step 1.
+
+Ties go to the earlier column.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias

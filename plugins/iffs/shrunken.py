@@ -1,4 +1,8 @@
-"""The shrunken Mahalanobis score, J = d' S^-1 d."""
+"""The shrunken Mahalanobis score, J = d' S^-1 d.
+
+d is the difference between the class means. With more classes, J sums each one's distance from the overall mean,
+weighted by its share of the samples.
+"""
 
 from functools import cache
 

@@ -1,4 +1,11 @@
-"""Bosio's scores: cross-validated errors and reliability, joined by one of three rules."""
+"""Bosio's scores: cross-validated errors and reliability, joined by one of three rules.
+
+The formulas are ours, after Bosio (2014). e is the error rate. The reliability r is the mean over the folds of (m1 +
+m2) / sqrt(v1/n1 + v2/n2), from the mean, variance and number of each class's signed distances from the boundary.
+`lexicographic` takes fewer errors and then a higher r, `exponential` is r exp(-sign(r) 100 e / eta), and `linear` is
+alpha r + (1 - alpha)(1 - e). Among thousands of candidates some subset makes no errors by luck, which is why these
+rules are not the default.
+"""
 
 from dataclasses import dataclass
 from functools import cache, partial

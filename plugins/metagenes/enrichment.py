@@ -1,4 +1,9 @@
-"""Over-representation of a signature in gene sets, and the rank score that joins it to prediction."""
+"""Over-representation of a signature in gene sets, and the rank score that joins it to prediction.
+
+A gene counts once, however many probes it has. The p-values are too small for the correlated genes of a metagene, and
+for sets that guided the tree. The rank score is the mean of a method's rank by mean MCC / (its deviation + 0.02), and
+of its mean biological rank.
+"""
 
 from __future__ import annotations
 

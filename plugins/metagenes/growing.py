@@ -1,4 +1,9 @@
-"""Prepares the columns for the merge kernel, and steers it."""
+"""Prepares the columns for the merge kernel, and steers it.
+
+The tree is exact but for float32 rounding. Its memory grows with the data, and its time with the square of the genes.
+Each node lists only its best few older neighbours; 16-bit correlations with a known error pick the pairs to compute in
+full; and a metagene's correlations are a weighted sum of its children's.
+"""
 
 import sys
 from typing import NamedTuple

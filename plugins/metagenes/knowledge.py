@@ -1,4 +1,17 @@
-"""Measures of shared gene sets, and the curves that put them on one scale with the correlation."""
+"""Measures of shared gene sets, and the curves that put them on one scale with the correlation.
+
+The formulas are our versions, and count only shared membership, so that unannotated genes do not all look alike. Of N
+features, a set holds f, or the share q. x and y are two nodes' membership, and sums are over the K sets:
+
+    goodall     sum(x y (1 - f (f - 1) / (N (N - 1)))) / K
+    smirnov     sum(x y / q) / K
+    noisy-or    1 - exp(sum(x y log q))
+    anderberg   A / (A + D), with A = sum(x y / q^2) and D = sum((x + y - 2 x y) / (2 q (1 - q)))
+
+A metagene's membership is the mean of its children's, by their absolute weights. The similarity is the mean of the
+measure and the correlation, each mapped onto [0, 1]: by its distribution over the pairs of up to 700 genes (`pdf`), or
+linearly (`average`).
+"""
 
 from typing import Any
 

@@ -1,4 +1,9 @@
-"""Code matrices (classes by columns), and decoding the columns' probabilities into class probabilities."""
+"""Code matrices (classes by columns), and decoding the columns' probabilities into class probabilities.
+
+1 and 0 mark the sides of a problem, and -1 a class that it leaves out. The class with the nearest code word is
+predicted. Probabilities come from a Bradley-Terry model, and are reassigned in the order of the distances if they
+disagree with those.
+"""
 
 from itertools import combinations
 

@@ -1,4 +1,7 @@
-"""Nimbus's config.yml: an `input` and a `forest` section. Values are read as written, so `no` can name a class."""
+"""Nimbus's config.yml: an `input` and a `forest` section. Values are read as written, so `no` can name a class.
+
+A configuration may have a million characters, and a YAML alias may refer only to a single value.
+"""
 
 from collections import Counter
 from dataclasses import dataclass

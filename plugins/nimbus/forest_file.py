@@ -3,6 +3,8 @@
 A node is a leaf (a number or a class label), or maps a SNP's number, from 1, to three items: the nodes for genotypes 0,
 1 and 2. Since Nimbus 2.3 the middle item is the word `zero` or `two`, and names the homozygote that 1 goes with.
 Forests written here end in a comment, which Nimbus ignores, that describes the training genotypes.
+
+A forest may have two billion characters, and trees of 2,000 levels.
 """
 
 from __future__ import annotations

@@ -1,4 +1,7 @@
-"""Numbers as Nimbus prints them."""
+"""Numbers as Nimbus prints them.
+
+That is with five decimals, or with more if the trait's spread is under 0.1, since five would erase it.
+"""
 
 import math
 

@@ -1,4 +1,8 @@
-"""Lasso, fused lasso and ridge, each tuned on inner folds."""
+"""Lasso, fused lasso and ridge, each tuned on inner folds.
+
+If all training samples are in one group, nothing can be tuned. Ridge then assumes that the features explain half the
+variance, the lassos take a tenth of the smallest penalty that leaves no feature, and the fusion is 1.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial

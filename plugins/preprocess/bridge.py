@@ -2,6 +2,9 @@
 
 This is called bridging. A sample whose level and spread are like those of the training samples is left as it is, since
 with few features they may be the signal. The correction is phased in between three and five standard deviations away.
+
+Logarithms are taken or not, whichever fits the training profile, which needs five features. Log ratios and z-scores
+cannot be bridged to intensities, or the reverse, since they lack the profile of high and low genes.
 """
 
 from typing import Any, NamedTuple

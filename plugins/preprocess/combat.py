@@ -1,4 +1,10 @@
-"""ComBat (Johnson, Li and Rabinovic 2007), frozen on the training samples."""
+"""ComBat (Johnson, Li and Rabinovic 2007), frozen on the training samples.
+
+If the batches differ in outcome (p < 0.05), their effects are estimated jointly with the outcome's. A new sample of a
+training batch gets that batch's correction, unless that would take it clearly farther from the others, as when a name
+recurs in another study. From any other, `match_unseen` removes the combination of the training batches' shifts that
+fits it best. The result agrees with the R package sva to 0.001.
+"""
 
 from collections.abc import Iterator
 from typing import Any, Self

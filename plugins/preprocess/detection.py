@@ -1,4 +1,8 @@
-"""Values that are missing because they lay below the limit of detection, as in mass spectrometry."""
+"""Values that are missing because they lay below the limit of detection, as in mass spectrometry.
+
+They are so taken if faint features are missing more often, or if absence predicts the outcome (p < 0.001 over all
+features), but never among log ratios. Such a value becomes half the feature's smallest.
+"""
 
 import numpy as np
 from scipy.special import ndtri

@@ -1,4 +1,8 @@
-"""How each kind of measurement is brought to a log scale."""
+"""How each kind of measurement is brought to a log scale.
+
+Counts become log2(x + one read), and intensities log2(max(x, 0) + c). The pseudo-count c is the background noise: the
+median size of the negative values if over 1% are negative, and otherwise the lowest decile of the positive ones.
+"""
 
 from typing import Any
 

@@ -1,4 +1,9 @@
-"""Normalisation by a few stable reference genes, as in a targeted assay."""
+"""Normalisation by a few stable reference genes, as in a targeted assay.
+
+A sample is a no-call if none of its reference genes was measured, or if one has failed. That is suspected only for Ct
+values or a zero, and is declared if their shifts from the training levels differ over 32-fold, and by over twice as
+much as in any training sample.
+"""
 
 from typing import Any
 

@@ -2,6 +2,9 @@
 
 A list is a sequence of names. A file with several columns, or with what may be a heading, is one entry of it: a dict
 of its `file`, its `headings`, which are empty if it has none, and its `columns`. Steps save that with their parameters.
+
+Only the column that names the data's features is read. If two list different genes, a heading such as `gene` or `probe`
+must decide. In a text file, `# ` starts a remark. In a list of up to 20 names, an unknown one is an error.
 """
 
 import csv

@@ -1,4 +1,8 @@
-"""The class contrasts and the shrunken covariance that discriminants and their scores are made of."""
+"""The class contrasts and the shrunken covariance that discriminants and their scores are made of.
+
+On standardised features, S = (1 - shrinkage) W + shrinkage D. W is the pooled covariance within classes, and D is
+diagonal, with each pooled variance averaged with the median one.
+"""
 
 from functools import cached_property
 from typing import Any

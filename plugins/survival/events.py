@@ -1,4 +1,8 @@
-"""Which values of a column say that the event happened, and the default horizon."""
+"""Which values of a column say that the event happened, and the default horizon.
+
+The event is 1, true, or a word such as `Dead`. The default horizon is a round time by which about two thirds of the
+events have happened, while a tenth of the samples are still followed.
+"""
 
 import re
 import shlex

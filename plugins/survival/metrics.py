@@ -1,4 +1,9 @@
-"""Metrics of survival. Each takes many weightings at once, and estimates the censoring afresh under each."""
+"""Metrics of survival. Each takes many weightings at once, and estimates the censoring afresh under each.
+
+Uno's C, and the AUC and Brier score at the horizon, weigh an event by the Kaplan-Meier curve of censoring just before
+its time, as R's `survival` does. scikit-survival takes it at that time, so its values differ where events tie with
+censorings.
+"""
 
 from functools import cache, partial
 from typing import Any

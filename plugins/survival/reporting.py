@@ -1,4 +1,9 @@
-"""What the report shows of held-out risk scores."""
+"""What the report shows of held-out risk scores.
+
+Cross-validated predictions are not independent. So the variance of a log hazard ratio is doubled there, and a log-rank
+p-value is given only by permutation. With groups of samples, the variance is that of a jackknife over them if that is
+larger. Proportional hazards are tested after Grambsch and Therneau, with a warning under p = 0.01.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

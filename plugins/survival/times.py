@@ -1,4 +1,9 @@
-"""Checks of the times: their unit, those that are missing, and those of the events in a column of their own."""
+"""Checks of the times: their unit, those that are missing, and those of the events in a column of their own.
+
+Times may be tied or 0, but not negative. A run stops if the events, or the censored, have a time under 0.85 as often as
+the others (Fisher's p < 0.01), since leaving them out would bias the result. It also stops if the target is named as a
+last follow-up, and a column that only the events have holds later times.
+"""
 
 import re
 import shlex

@@ -1,4 +1,10 @@
-"""Single-feature classifiers, the order in which thinning removes them, and their vote."""
+"""Single-feature classifiers, the order in which thinning removes them, and their vote.
+
+It follows Banfield et al. (2003), Kuncheva (2004) and Bosio (2014). A sample is uncertain if the share of experts that
+get it right is from 0.1 to 0.9 (`kuncheva`), or from m d + (1 - d) / C to 0.9 d + m (1 - d) (`aid`). There m is their
+mean accuracy, C the number of classes, and d the share that is uncertain by the first rule. `aid` sets aside the
+samples that most experts get wrong, and so tends to favour the larger class.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple

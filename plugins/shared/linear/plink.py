@@ -1,4 +1,9 @@
-"""A linear model as a file for `plink --score`."""
+"""A linear model as a file for `plink --score`.
+
+Column 3 is the effect per allele, and column 4 the same, scaled for the average that PLINK reports. `--no-sex` and
+`--chr-set` make PLINK count every chromosome alike. PLINK fills missing calls from the scored file's frequencies, where
+we use the training means. No file is written if two weighted variants share an id.
+"""
 
 from collections import Counter
 from collections.abc import Iterator

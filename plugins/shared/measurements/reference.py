@@ -1,4 +1,10 @@
-"""Summaries of the training samples' prepared values, with which new samples and laboratories are compared."""
+"""Summaries of the training samples' prepared values, with which new samples and laboratories are compared.
+
+A sample far from the nearest class, over all features or over the signature, gets probabilities nearer the threshold,
+and keeps its class. Nothing changes up to 1.5 times the training samples' 90th percentile. At r times that limit, the
+log odds' distance from the threshold is divided by sqrt(1 + pi v (r - 1) / 4), where v is their variance within
+classes. A panel is exempt, so that it keeps to its published formula.
+"""
 
 from typing import NamedTuple, Self
 

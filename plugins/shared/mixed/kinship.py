@@ -1,4 +1,9 @@
-"""The covariance of the recorded individuals' breeding values: G from the markers, or with a pedigree, H."""
+"""The covariance of the recorded individuals' breeding values: G from the markers, or with a pedigree, H.
+
+H is that of Legarra et al. (2009). G is first scaled and shifted to match the pedigree relationships of the genotyped
+(Christensen et al. 2012), and is not blended with them. No inverse of G is needed, and the marker effects give every
+genotyped animal's value exactly. Of over 5,000 genotyped individuals with no record, only parents are used.
+"""
 
 from typing import Any
 

@@ -1,6 +1,8 @@
 """REML for one genetic variance from products with the relationships alone, by stochastic Lanczos quadrature.
 
 One Krylov space serves every heritability, so the likelihood is a sum over a few eigenvalues (Border and Becker 2019).
+
+Four random vectors estimate the determinant, which adds about an eighth to the heritability's standard error.
 """
 
 from collections.abc import Callable

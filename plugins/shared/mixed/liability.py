@@ -1,4 +1,10 @@
-"""Diseases and ordered scores, as thresholds on a normal liability of variance 1."""
+"""Diseases and ordered scores, as thresholds on a normal liability of variance 1.
+
+Values and effects are divided by the slope of the expected score on the liability (Dempster and Lerner 1950; Gianola
+1979), for a score of up to ten whole values. A prevalence corrects for the ascertainment of cases (Lee et al. 2011).
+This is a first-order conversion, not a threshold model: it underestimates a high heritability if cases are strongly
+enriched.
+"""
 
 import numpy as np
 from scipy.special import ndtr, ndtri

@@ -1,4 +1,8 @@
-"""Loci of large effect, as a sum of single effects (Wang et al. 2020) beside the polygenic term."""
+"""Loci of large effect, as a sum of single effects (Wang et al. 2020) beside the polygenic term.
+
+Up to 20 are sought among the 500 SNPs with the highest score statistics. Each has its own prior variance, and counts by
+the posterior probability that it exists, allowing for a search over all SNPs.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple

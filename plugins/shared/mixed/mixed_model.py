@@ -1,4 +1,8 @@
-"""What the estimators that rest on an animal model share: fixed effects, reliabilities, environments and relatives."""
+"""What the estimators that rest on an animal model share: fixed effects, reliabilities, environments and relatives.
+
+Genotype by environment has the covariance G within an environment, and none between them. In a replicated trial it is
+kept only if it raises the log likelihood by 1. With up to 100 environments, each gets a column of predictions.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import Any

@@ -1,4 +1,8 @@
-"""Plots of one line in one environment share more than their genes, so the model is fitted to their mean."""
+"""Plots of one line in one environment share more than their genes, so the model is fitted to their mean.
+
+That is done if replicates add a tenth or more to the number of records. If a random effect such as the block differs
+between them, they stay separate and get an effect of individual by environment, which is slower.
+"""
 
 from dataclasses import replace
 

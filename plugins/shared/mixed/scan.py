@@ -1,4 +1,8 @@
-"""A test of each SNP in the mixed model, beside a polygenic term from the other chromosomes."""
+"""A test of each SNP in the mixed model, beside a polygenic term from the other chromosomes.
+
+The variance ratios are REML's with no SNP in the model, and are fitted again without a chromosome that accounts for
+much of the trait. A SNP with no chromosome is itself left out of the polygenic term, but its neighbours stay.
+"""
 
 from __future__ import annotations
 

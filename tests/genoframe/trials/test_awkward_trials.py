@@ -22,8 +22,9 @@ def replicated(error):
 def test_what_replicates_share_is_not_taken_for_an_interaction_of_the_markers(error, random):
     model = gf.train("gblup", replicated(error), "y", environment="site", random=random)
     variances = dict(zip(*output(model, "interaction").select([0, 1]).to_pydict().values(), strict=True))
-    assert variances["genotype by environment"] < 0.25 * variances["additive"]
-    assert sum(variances.values()) - variances["additive"] == pytest.approx(0.49 + error**2, abs=0.2)
+    common = variances["common to all environments"]
+    assert variances["genotype by environment"] < 0.25 * common
+    assert sum(variances.values()) - common == pytest.approx(0.49 + error**2, abs=0.2)
 
 
 def test_a_strong_covariate_gives_a_disease_no_heritability():
