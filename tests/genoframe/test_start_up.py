@@ -2,7 +2,7 @@ import subprocess
 import sys
 from functools import partial
 
-from genoframe.cli.recipes import _keywords
+from genoframe.cli.recipes import option_keywords
 
 OPTIONS_ALONE = """
 import sys
@@ -28,4 +28,4 @@ def test_annotations_in_quotes_give_options_for_any_callable():
             pass
 
     for source in (recipe, partial(recipe), Recipe()):
-        assert list(_keywords(source)) == [("depth", int, "", None)]
+        assert list(option_keywords(source)) == [("depth", int, "", None)]
