@@ -78,7 +78,9 @@ class Records:
     kin: Kin | None = None
     are_hybrids: bool = False
 
-    def weighted_by_environment(self, fit: Callable[[Self], tuple[Array, Array, Array]] | None = None) -> Self:
+    def weighted_by_environment(
+        self, fit: Callable[[Self], tuple[Array, Array, Array]] | None = None, values: Array | None = None
+    ) -> Self:
         """Give each environment of one trait a residual variance of its own, by REML.
 
         The variances are drawn together where records are few, and are equal unless the data show otherwise.
@@ -89,6 +91,9 @@ class Records:
             Fits a model to records, and gives three arrays: each record's residual, 1 less its leverage, and its
             individual's value as the other records predict it. Its last call is with the records that are returned. By
             default individuals are independent random effects, which needs repeated records.
+        values : ndarray of shape (n_records,), optional
+            Without `fit`: the value of each record's individual, as other individuals predict it. With only two
+            environments, nothing else tells a precise one from one that compresses the differences.
 
         Returns
         -------
@@ -98,7 +103,7 @@ class Records:
         if fit is None:
             nuisance = sparse.csr_array((len(self.y), 0)) if self.nuisance is None else self.nuisance
             weights = replicated_weights(
-                self.y, self.individuals, self.weights, nuisance, self.covariates, self.environments
+                self.y, self.individuals, self.weights, nuisance, self.covariates, self.environments, values
             )
         else:
             places = np.zeros(len(self.y)) if self.environments is None else self.environments

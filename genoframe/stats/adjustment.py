@@ -96,11 +96,18 @@ def adjust(y: Array, individuals: Array, weights: Array, nuisance: Any, kept: Ar
 
 
 def replicated_weights(
-    y: Array, individuals: Array, weights: Array, nuisance: Any, kept: Array, environments: Array | None
+    y: Array,
+    individuals: Array,
+    weights: Array,
+    nuisance: Any,
+    kept: Array,
+    environments: Array | None,
+    values: Array | None = None,
 ) -> Array:
     """The weights with each environment's residual variance allowed for, in the model of `adjust`.
 
     That model tells noise from differences between individuals by their repeats, so without any they stay as they are.
+    `values` are predictions of each record that owe nothing to it. By default they are from its individual's others.
     """
     owners = np.unique(individuals, return_inverse=True)[1]
     if environments is None or owners.max() + 1 == len(y) or np.ptp(y) == 0:
@@ -114,7 +121,7 @@ def replicated_weights(
         # The leverages of the individual and of the environment's mean. Their product is exact in a balanced trial.
         freedoms = (1 - weights * shrinkage) * (1 - weights / np.bincount(places, weights)[places])
         others = ratio * (sums - weights * net) / (1 + ratio * (totals - weights))
-        return net - shrinkage * sums, freedoms, others
+        return net - shrinkage * sums, freedoms, others if values is None else values
 
     return environment_weights(y, places, weights, fit)
 

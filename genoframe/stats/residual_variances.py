@@ -25,20 +25,17 @@ def environment_weights(y: Array, environments: Array, weights: Array, fit: Call
     """
     codes, current = np.unique(environments, return_inverse=True)[1], weights
     residuals, freedoms, others = fit(current)
-    expression = np.ones(codes.max() + 1)
     # The variance of a trait of two values follows from its mean, and says nothing of precision.
-    for done in range(MOST_ROUNDS if codes.any() and len(np.unique(y)) > 2 else 0):
+    for _ in range(MOST_ROUNDS if codes.any() and len(np.unique(y)) > 2 else 0):
         squares, freedom = np.bincount(codes, weights * residuals**2), np.bincount(codes, freedoms.clip(0))
         if not (squares.sum() > 0 and freedom.sum() > 1):
             break
         pooled = squares.sum() / freedom.sum()
         variances = _moderated(squares / pooled, freedom)
-        # Where nothing lodged, records agree without being precise. So an environment counts for more than the average
-        # only as far as it shows the differences between individuals: a slope of b makes its errors 1 / b as large.
-        # From the first weighted fit on, it may only fall: a narrow environment that counts for more shrinks the
-        # individuals' values to its own scale, and then seems to show them in full.
-        expression = np.minimum(_expression(y, others, codes, weights), expression if done > 1 else 1)
-        variances = np.minimum(variances / expression**2, np.maximum(variances, 1))
+        # Where nothing lodged, records agree without being precise. So an environment counts for more than the median
+        # only as far as it shows the differences between individuals: at a slope of b, it keeps b ** 2 of its lead.
+        expression = _expression(y, others, codes, weights)
+        variances = variances + (1 - expression**2) * (_median(variances) - variances).clip(0)
         following = weights / variances[codes]
         following *= weights.mean() / following.mean()
         if np.abs(np.log(following / current)).max() < SETTLED:
@@ -71,10 +68,20 @@ _SEARCH = {"initial_simplex": [[2, 0], [4, 0], [2, -1]], "xatol": 1e-7, "fatol":
 
 
 def _expression(y: Array, others: Array, codes: Array, weights: Array) -> Array:
-    """The slope of each environment's records on their individuals' values, plus two standard errors, up to 1."""
+    """The slope of each environment's records on their individuals' values, plus two standard errors, up to 1.
+
+    It is relative to the median environment's: a narrow one that counts for more shrinks the values to its own scale,
+    and then seems to show them in full. Where the values tell nothing, the slopes go by the spreads of the records.
+    """
     totals = np.bincount(codes, weights)
     x, y = (values - (np.bincount(codes, weights * values) / totals)[codes] for values in (others, y))
     xx, xy, yy = (np.bincount(codes, weights * products) for products in (x * x, x * y, y * y))
     xx = np.maximum(xx, 1e-12 * yy.sum())
     errors = np.sqrt(yy / xx / np.maximum(np.bincount(codes) - 1, 1))
-    return np.asarray(np.clip(xy / xx + 2 * errors, 1e-9, 1))
+    usual = _median(np.maximum(xy / xx, 2 * errors))
+    return np.asarray(np.clip((xy / xx + 2 * errors) / max(usual, 1), 1e-9, 1))
+
+
+def _median(values: Array) -> float:
+    """Of two in the middle, the higher, so that one narrow environment of two is not its own standard."""
+    return float(np.quantile(values, 0.5, method="higher"))

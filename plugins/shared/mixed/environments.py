@@ -11,6 +11,7 @@ import genoframe as gf
 
 from .animal_model import AnimalModel, are_replicated
 from .kinship import Kinship
+from .observations import fixed_design
 from .replicates import with_replicates_joined
 
 
@@ -34,15 +35,28 @@ def fit_trial(kinship: Kinship, records: gf.Records, shared: Mapping[str, gf.Arr
         return model.residuals()
 
     weighted = records
-    if records.environments is not None:
+    if records.environments is not None and are_replicated(records):
+        # Two environments have one covariance, which cannot show which of them expresses the differences less.
+        are_two = len(np.unique(records.environments)) == 2
+        weighted = records.weighted_by_environment(values=_from_relatives(kinship, records) if are_two else None)
+    elif records.environments is not None:
         # Without replicates, only the markers can tell an environment's noise from its genetic variance.
-        weighted = records.weighted_by_environment(None if are_replicated(records) else residuals)
+        weighted = records.weighted_by_environment(residuals)
     joined = with_replicates_joined(weighted)
     if model is None or joined is not weighted:
         model = AnimalModel(kinship, replace(joined, environments=None), shared)
     # The joined replicates are more precise than a record is.
     model.usual_weight = float(np.median(weighted.weights)) / model.mean_weight
     return TrialFit(model, joined, _variances(model, records, weighted))
+
+
+def _from_relatives(kinship: Kinship, records: gf.Records) -> gf.Array:
+    """The value of each record's individual, as the means of the other individuals predict it."""
+    _, firsts, owners = np.unique(records.individuals, return_index=True, return_inverse=True)
+    adjusted = gf.adjust(records.y, owners, records.weights, fixed_design(records), records.covariates[:, :0])
+    means, precisions = adjusted.means(owners, records.weights, len(firsts))
+    own = gf.Records(records.n_samples, records.individuals[firsts], means, precisions, records.covariates[firsts, :0])
+    return np.asarray(AnimalModel(kinship, own).residuals()[2][owners])
 
 
 def with_interaction(trial: TrialFit) -> AnimalModel:

@@ -211,3 +211,21 @@ def test_a_filter_that_reads_the_records_is_no_mixed_model():
     stack = gf.Pipeline([gf.create("stack", estimators=[member, member])])
     with pytest.raises(gf.GenoframeError, match="need a mixed model"):
         gf.train(stack, trial.data, "y", pedigree=trial.pedigree, environment="herd")
+
+
+@pytest.mark.parametrize("is_replicated", [True, False])
+@pytest.mark.parametrize("factors", [[1, 0.001], [1, 0.1], [1, 1, 0.1, 0.1]])
+def test_narrow_sites_do_not_take_over_where_they_are_half_of_all(factors, is_replicated):
+    trial = sites([1] * len(factors), count=200, is_replicated=is_replicated, seed=5)
+    codes = np.unique(trial.records["site"], return_inverse=True)[1]
+    y = 50 + (trial.records["y"] - 50 - 3 * codes) * np.array(factors)[codes]
+    data = dataset(trial.X, trial.ids, trial.records | {"y": y})
+    values = gf.train("gblup", data, "y", environment="site").pipeline.predict(trial.X)
+    # The average site shows about half of each genetic value.
+    assert 1 < np.polyfit(values, trial.value, 1)[0] < 4
+
+
+def test_the_markers_tell_that_one_of_two_sites_is_noisy():
+    trial = sites([1, 3], count=200, seed=5)
+    table = gf.train("gblup", trial.data, "y", environment="site").pipeline.steps_[-1].residual_variances_
+    assert table["residual_variance"].to_pylist() == pytest.approx([1, 9], rel=0.4)
