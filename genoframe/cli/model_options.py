@@ -44,9 +44,14 @@ def model_in(name: str) -> "Model":
 
 
 def reading_for(model: "Model", target: str | None, *others: str | None) -> dict[str, Any]:
-    """The keywords of `gf.read` that help it to read samples for this model."""
+    """The keywords of `ReadOptions.read_cohorts` that help it to read samples for this model."""
     columns = [*model.outcome.columns[1:], *model.fit.coding.sample_columns, *others]
-    return {"expected_features": model.features, "target": target or model.outcome.name, "sample_columns": columns}
+    return {
+        "expected_features": model.features,
+        "target": target or model.outcome.name,
+        "sample_columns": columns,
+        "are_hybrids": model._is_of_hybrids,
+    }
 
 
 def prevalence_of(values: list[str] | None) -> float | dict[str, float] | None:

@@ -120,13 +120,14 @@ class ReadOptions:
 
         return read_chosen(source(path), self.keywords(), **more)
 
-    def read_cohorts(self, paths: Sequence[str], **more: Any) -> dict[str, "Dataset"]:
+    def read_cohorts(self, paths: Sequence[str], are_hybrids: bool = False, **more: Any) -> dict[str, "Dataset"]:
         """Each cohort by a short name of its own. `more` are those of `reading_for`."""
         from ..io.options import sharing_options
-        from ..study.sources import read_for_model
+        from ..study.sources import read_for_model, with_crosses_as_records
 
+        options = with_crosses_as_records(self.keywords()) if are_hybrids else self.keywords()
         with sharing_options(lambda _: len(paths)):
-            return read_for_model([*map(source, paths)], self.keywords(), **more)
+            return read_for_model([*map(source, paths)], options, **more)
 
     def read_cohort(self, paths: Sequence[str], **more: Any) -> "Dataset":
         """One file, or the files of several assays of the same samples."""

@@ -452,9 +452,15 @@ class Model(Presentable):
         recognition = self._recognition
         if known.any():
             rows = np.flatnonzero(known)
-            recognition = recognition.with_recalibration(X, data.sample_ids, rows, self.signature_columns)
+            recognition = recognition.with_recalibration(
+                X, data.sample_ids, rows, self.signature_columns, self._is_of_hybrids
+            )
         log([*self.verdict_notes, *notes])
         return type(self)(fit, self.provenance, recognition, self._checks)
+
+    @property
+    def _is_of_hybrids(self) -> bool:
+        return bool(self.provenance["settings"].get("parents"))
 
     @property
     def knows_its_samples(self) -> bool:
@@ -469,7 +475,7 @@ class Model(Presentable):
         X : ndarray of shape (n_samples, n_features)
             The values of the model's features, as in `match(data).X`.
         ids : list of str
-            The sample ids, which only very small models and those of format 1 need.
+            The sample ids, which only models of hybrids, very small ones and those of format 1 need.
 
         Returns
         -------
@@ -478,7 +484,7 @@ class Model(Presentable):
         recalibrated : ndarray of bool, shape (n_samples,)
             True for a sample whose outcome was given to `adapt`.
         """
-        return self._recognition.seen(X, ids, self.signature_columns)
+        return self._recognition.seen(X, ids, self.signature_columns, self._is_of_hybrids)
 
     def match(self, data: Dataset) -> Matched:
         """Put the data's values in the order of the model's features, with genotypes recoded to its alleles.

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from ..base.arrays import Array, as_floats, is_missing
+from ..base.columns import folded
 from ..matrix.dense import DenseMatrix
 from ..matrix.protocol import Matrix
 from ..study.study import Study
@@ -152,8 +153,19 @@ def hashes_of(matrix: Matrix, bands: Sequence[Band]) -> Array:
     return np.unique(np.concatenate(found))
 
 
-def recognised(matrix: Matrix, bands: Sequence[Band], stored: Array) -> Array:
-    """A mask of the samples whose hashes are among those `stored`. Relatives may share a few bands, but not a third."""
+def cross_hashes(ids: Sequence[str]) -> Array:
+    """A hash of each hybrid's id, which is the same for its reciprocal."""
+    return np.array(
+        [zlib.crc32(" x ".join(sorted(map(folded, name.split(" x ")))).encode()) for name in ids], np.uint32
+    )
+
+
+def recognised(matrix: Matrix, bands: Sequence[Band], stored: Array, crosses: Sequence[str] | None = None) -> Array:
+    """A mask of the samples whose hashes are among those `stored`. Relatives may share a few bands, but not a third.
+
+    Crosses of sister lines share most. So of `crosses`, which are the ids of hybrids, one with other parents than any
+    stored must match in every band.
+    """
     if not len(bands) or not len(stored):
         return np.zeros(matrix.shape[0], bool)
     hits, tried, usable, by_grid = np.zeros((4, matrix.shape[0]))
@@ -172,7 +184,10 @@ def recognised(matrix: Matrix, bands: Sequence[Band], stored: Array) -> Array:
     seen = (hits > np.maximum(tried / 3, usable > 2)) | ((by_grid > 0) & (is_enough | (tried == 0)))
     # Coarse rounding leaves some samples with no band to tell them by. They follow the majority of the others.
     are_most = seen.sum() >= max(3, len(seen) / 3) and 2 * seen.sum() > np.sum(seen | (tried >= 3)) and len(bands) > 4
-    return np.asarray(seen | (tried < 3) & are_most)
+    seen |= (tried < 3) & are_most
+    if crosses is not None:
+        seen &= np.isin(cross_hashes(crosses), stored) | (hits == tried)
+    return np.asarray(seen)
 
 
 def marks(X: Array, ids: Sequence[str], columns: Array) -> Array:
@@ -209,14 +224,15 @@ class Recognition(NamedTuple):
     """The fields of a `Resemblance`. Empty for a model from before format 3, or of too few samples or features."""
 
     @classmethod
-    def of(cls, study: Study, entries: Array, heaviest: Array) -> Self:
+    def of(cls, study: Study, entries: Array, heaviest: Array, are_hybrids: bool = False) -> Self:
         """Of those entries of the study."""
         matrix, has_whole_values = study.view(entries), study.assay.has_whole_values
         bands, units = choose_bands(matrix, has_whole_values, heaviest), study.roles.units[entries]
         ids, residuals = [study.sample_ids[entry] for entry in entries], study.outcome.residuals(study.y[entries])
         # Calls hardly change when they are made again, and an imprint of them would match relatives.
         found = Resemblance.of(matrix, ids, residuals, units, heaviest, is_imprinted=not has_whole_values)
-        return cls(bands, hashes_of(matrix, bands), [], np.empty(0, np.uint32), [*(found or ())])
+        hashes = np.union1d(hashes_of(matrix, bands), cross_hashes(ids if are_hybrids else []))
+        return cls(bands, hashes, [], np.empty(0, np.uint32), [*(found or ())])
 
     @classmethod
     def of_nobody(cls) -> Self:
@@ -226,28 +242,33 @@ class Recognition(NamedTuple):
     def resemblance(self) -> Resemblance | None:
         return Resemblance(*self.summaries) if self.summaries else None
 
-    def with_recalibration(self, X: Array, ids: list[str], rows: Array, heaviest: Array) -> Self:
+    def with_recalibration(
+        self, X: Array, ids: list[str], rows: Array, heaviest: Array, are_hybrids: bool = False
+    ) -> Self:
         """Knowing those rows too. With under two hashes for each, ids are hashed as well."""
         hashes = hashes_of(DenseMatrix(X).take(rows), self.bands)
         if len(hashes) < 2 * len(rows):
             hashes = np.union1d(hashes, marks(X, ids, heaviest)[rows])
+        if are_hybrids:
+            hashes = np.union1d(hashes, cross_hashes(ids)[rows])
         return self._replace(recalibration_hashes=np.union1d(self.recalibration_hashes, hashes).astype(np.uint32))
 
-    def seen(self, X: Array, ids: list[str], heaviest: Array) -> tuple[Array, Array]:
+    def seen(self, X: Array, ids: list[str], heaviest: Array, are_hybrids: bool = False) -> tuple[Array, Array]:
         """Masks of the training people, and of the samples that recalibrated the model."""
-        trained, recalibrated = self.copies(X, ids, heaviest)
+        trained, recalibrated = self.copies(X, ids, heaviest, are_hybrids)
         if self.resemblance:
             order = np.argsort(ids)
             trained[order] |= self.resemblance.matches(X[order]).same
         return trained, recalibrated
 
-    def copies(self, X: Array, ids: list[str], heaviest: Array) -> tuple[Array, Array]:
+    def copies(self, X: Array, ids: list[str], heaviest: Array, are_hybrids: bool = False) -> tuple[Array, Array]:
         """The same by the hashes alone, which no stranger matches."""
         matrix, recalibrated = DenseMatrix(X), np.zeros(len(X), bool)
-        trained = recognised(matrix, self.bands, self.hashes)
+        crosses = ids if are_hybrids else None
+        trained = recognised(matrix, self.bands, self.hashes, crosses)
         if self.fingerprints:
             trained |= np.isin(fingerprints(matrix, ids), self.fingerprints)
         if len(hashes := self.recalibration_hashes):
             by_id = np.isin(marks(X, ids, heaviest), hashes).mean(axis=1) > 0.75
-            recalibrated = recognised(matrix, self.bands, hashes) | by_id
+            recalibrated = recognised(matrix, self.bands, hashes, crosses) | by_id
         return trained, recalibrated

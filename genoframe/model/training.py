@@ -50,7 +50,7 @@ def train_study(pipeline: Pipeline, study: Study, settings: Settings) -> Model:
     heaviest = np.argsort(-fit.pipeline.shares(), kind="stable")
     with one_blas_thread():
         checks = FormulaChecks.of(fit, matrix, roles)
-        recognition = Recognition.of(study, entries, heaviest)
+        recognition = Recognition.of(study, entries, heaviest, bool(settings.parents))
     model = Model(fit, provenance, recognition, checks)
     log(model.privacy_notes)
     return model

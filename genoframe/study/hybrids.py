@@ -19,6 +19,9 @@ from ..io.relatives import cross_id
 
 logger = logging.getLogger(__name__)
 
+MOST_EXCESS = 0.05
+"""Parents are not inbred if the crosses' heterozygosity is overstated by more than this share."""
+
 
 def listed_crosses(lines: Dataset, parents: Sequence[str]) -> Array:
     """For each record, the rows of its two parents among the lines, with -1 for one that is not there."""
@@ -51,13 +54,32 @@ def _column_of(lines: Dataset, name: str) -> str | None:
     return "sample_id" if any(name in (key if isinstance(key, list) else [key]) for key in keys) else None
 
 
+def _gametes(lines: Dataset, rows: Array, step: int = 1) -> Array:
+    """The chance that each line passes on the counted allele, at one SNP in every `step`."""
+    values = as_floats(lines.matrix.take(rows, slice(None, None, step)).to_array())
+    # Inbred lines that are coded 0 and 1 give a gamete of that value.
+    return values / 2 if lines.matrix.moments().highs.max() > 1 else values
+
+
+def _inbreeding_notes(lines: Dataset, pairs: Array) -> list[Note]:
+    """An expected genotype of 1 is read as a heterozygote, but two heterozygous parents give one only half the time."""
+    some = pairs[:: 1 + len(pairs) // 500]
+    first, second = (_gametes(lines, rows, 1 + lines.shape[1] // 2000) for rows in some.T)
+    read, expected = np.nansum(1 - np.abs(first + second - 1)), np.nansum(first + second - 2 * first * second)
+    if not read > (1 + MOST_EXCESS) * expected > 0:
+        return []
+    text = (
+        "Dominance assumes inbred parents, and these are not. Where both are heterozygous, all their offspring are "
+        f"taken to be, which overstates the crosses' heterozygosity by {read / expected - 1:.0%}. Any heterosis and "
+        "specific combining abilities are approximate."
+    )
+    return [Note(text, warning=True)]
+
+
 def hybrids_of(lines: Dataset, pairs: Array, parents: Sequence[str]) -> Dataset:
     """A sample for each pair of rows, with its expected genotypes, and its parents in two columns."""
     used, places = np.unique(pairs, return_inverse=True)
-    gametes, places = as_floats(lines.matrix.take(used).to_array()), places.reshape(pairs.shape)
-    # Inbred lines that are coded 0 and 1 give a gamete of that value.
-    if lines.matrix.moments().highs.max() > 1 or np.isnan(gametes).all():
-        gametes = gametes / 2
+    gametes, places = _gametes(lines, used), places.reshape(pairs.shape)
     are_calls = lines.matrix.holds_calls and not (gametes % 1 > 0).any()
     X = np.empty((len(pairs), lines.shape[1]), np.int8 if are_calls else np.float32)
     for rows in blocks(*X.shape):
@@ -84,6 +106,7 @@ def crossed(lines: Dataset, parents: Sequence[str], notes: list[Note]) -> Datase
         notes.append(Note(f"Left out {count} of crosses with a parent that has no genotypes: {lacking}.", warning=True))
     pairs, owners = np.unique(pairs[is_known], axis=0, return_inverse=True)
     hybrids = hybrids_of(lines, pairs, parents)
+    notes += _inbreeding_notes(lines, pairs)
     records = records.filter(is_known)
     for name in ("sample_id", *parents):
         records = with_column(records, name, hybrids.samples[name].take(owners.ravel()))
@@ -111,13 +134,15 @@ def as_trained(run: Mapping[str, Any], data: Dataset) -> Dataset:
 
 
 def _are_hybrids(data: Dataset, parents: Sequence[str]) -> bool:
-    """Whether the samples are hybrids already: each has its parents named, or the records name none."""
+    """Whether the samples are hybrids already: each has its parents named, or the records name none of them as one."""
     if data.records is not None and not any(_column_of(data, name) == name for name in parents):
-        return data.records["sample_id"][0].as_py() in data.sample_ids
+        return not set(data.sample_ids).isdisjoint(data.records["sample_id"].to_pylist())
     if not set(parents) <= set(data.samples.column_names):
         return False
     named = (id_texts(data.samples[name]) for name in parents)
-    return data.sample_ids == [*map(cross_id, *named)] or data.records is None
+    if data.sample_ids == [*map(cross_id, *named)] or data.records is None:
+        return True
+    return bool((listed_crosses(data, parents) < 0).all())
 
 
 def parents_of(samples: pa.Table, parents: Sequence[str]) -> Array:

@@ -223,6 +223,11 @@ def named_columns(settings: Options) -> list[str]:
     return list(filter(None, columns))
 
 
+def with_crosses_as_records(options: Options) -> Options:
+    """The reading options for hybrids, whose sheet has no row for any of the genotyped lines."""
+    return options if options.get("records") else {**options, "records": options.get("samples"), "samples": None}
+
+
 def read_study(
     paths: Sequence[Any],
     options: Options,
@@ -233,10 +238,7 @@ def read_study(
     """The pooled files, on the features that any `other` file has too, and the settings that depend on them."""
     target, cohort = settings["target"], settings.get("cohort")
     kind = "expression" if settings.get("scale") else None
-    sheets = options
-    if settings.get("parents") and not options.get("records"):
-        # A sheet of hybrids has no row for any sample.
-        sheets = {**options, "records": options.get("samples"), "samples": None}
+    sheets = with_crosses_as_records(options) if settings.get("parents") else options
     with listing_inputs() as files, sharing_options(lambda option: len(paths) if options.get(option) else 1):
         each = read_cohorts(paths, sheets, by_file, kind=kind, target=target[0], sample_columns=named_columns(settings))
         is_whole = all(any(has_column(one, [name]) for one in each.values()) for name in target)

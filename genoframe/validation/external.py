@@ -74,7 +74,7 @@ def _training_people(
 ) -> Array:
     """A mask of the samples that the model has learned from. It stops where they cannot be told from the others."""
     recognition, names = model._recognition, np.array(data.sample_ids)
-    seen = np.logical_or(*recognition.copies(X, data.sample_ids, model.signature_columns))
+    seen = np.logical_or(*recognition.copies(X, data.sample_ids, model.signature_columns, model._is_of_hybrids))
     if (resemblance := recognition.resemblance) and (known & ~seen).any():
         matches, own = resemblance.matches(X), np.c_[model.outcome.residuals(y[known])]
         residuals = np.zeros((len(y), own.shape[1]))
@@ -93,6 +93,14 @@ def _training_people(
         elif (alike := matches.alike & ~seen).any():
             text = f"Scored as new, but much like a training sample: {listing(names[alike])}. Check who they are."
             notes.append(Note(text, warning=True))
+    if (
+        model._is_of_hybrids
+        and (alike := recognition.copies(X, data.sample_ids, model.signature_columns)[0] & ~seen).any()
+    ):
+        text = (
+            f"Scored as new crosses, by their parents' names, though much like trained ones: {listing(names[alike])}."
+        )
+        notes.append(Note(text))
     if seen.any():
         named = f"{counted(int(seen.sum()), 'sample')} ({listing(names[seen], 5)})"
         notes.append(Note(f"Not scored, as the model has learned from them: {named}.", warning=True))
