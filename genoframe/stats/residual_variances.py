@@ -33,9 +33,9 @@ def environment_weights(y: Array, environments: Array, weights: Array, fit: Call
         pooled = squares.sum() / freedom.sum()
         variances = _moderated(squares / pooled, freedom)
         # Where nothing lodged, records agree without being precise. So an environment counts for more than the median
-        # only as far as it shows the differences between individuals: at a slope of b, it keeps b ** 2 of its lead.
+        # only as far as it shows the differences between individuals: a slope of b makes its errors 1 / b as large.
         expression = _expression(y, others, codes, weights)
-        variances = variances + (1 - expression**2) * (_median(variances) - variances).clip(0)
+        variances = np.minimum(variances / expression**2, np.maximum(variances, _median(variances)))
         following = weights / variances[codes]
         following *= weights.mean() / following.mean()
         if np.abs(np.log(following / current)).max() < SETTLED:
