@@ -58,6 +58,7 @@ def faults(name, code):
     return [text for check, text in found if check in CHECKS]
 
 
+@pytest.mark.slow
 def test_every_public_name_and_component_is_documented():
     found = [f"{name}: {fault}" for name, code in CODE.items() for fault in faults(name, code)]
     assert len(CODE) > 300
@@ -141,6 +142,7 @@ def is_private(name):
     return bool(re.match(r"_[A-Za-z]", name))
 
 
+@pytest.mark.slow
 def test_plugins_read_no_private_member_of_the_core():
     nodes = plugin_nodes()
     read = {node.attr for node in nodes if isinstance(node, ast.Attribute)}

@@ -8,12 +8,12 @@ import genoframe as gf
 from genoframe import testing
 
 RECORDS = gf.current_registry().components()
-# The default recipes and their parts run in the quick suite.
-QUICK = {"signature", "auto-normalize", "impute", "variance-filter", "stepwise-lda", "treelets", "iffs", "lda"}
+# The default recipe's predictor and a step before it run in the quick suite.
+QUICK = {"impute", "stepwise-lda"}
 
 
 def case(record):
-    is_quick = record.name in QUICK or record.kind in ("reader", "command", "outcome", "metric", "splitter")
+    is_quick = record.name in QUICK or record.kind in ("reader", "command", "metric", "splitter")
     return pytest.param(record, id=f"{record.kind}-{record.name}", marks=[] if is_quick else [pytest.mark.slow])
 
 

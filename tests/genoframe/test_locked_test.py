@@ -132,6 +132,7 @@ def test_the_workbook_computes_the_predictions(tmp_path):
     np.testing.assert_allclose(found['probability_ca"se'][:40], expected['probability_ca"se'], atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["label", "kind", "size", "time"])
 @pytest.mark.parametrize("recipe", ["signature", "forest", "boosting", "ridge"])
 def test_contributions_sum_to_the_score(recipe, target):
@@ -176,6 +177,7 @@ def test_the_values_of_trees_are_shapleys():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["signature", "ridge"])
 def test_the_threshold_is_met_saved_and_kept_by_adapting(tmp_path, recipe):
     new = study(1000, 1)
@@ -221,6 +223,7 @@ def test_predictive_values_follow_bayes():
     assert all(row["low"] < row["estimate"] < row["high"] for row in table.to_pylist())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("prevalence", [None, 0.1])
 def test_net_benefit_agrees_with_dcurves(prevalence):
     dcurves = pytest.importorskip("dcurves")
@@ -333,6 +336,7 @@ def test_pairs_show_a_change_that_patients_hide():
     assert any("pairs nothing" in note.text for note in alone.notes)
 
 
+@pytest.mark.slow
 def test_each_size_is_scored_on_held_out_samples():
     result = gf.evaluate(gf.recipe("signature", max_genes=10), study(effect=0.7), "label", repeats=2)
     sizes = dict(zip(*result.sizes.select(["size", "auc"]).to_pydict().values(), strict=True))
@@ -342,6 +346,7 @@ def test_each_size_is_scored_on_held_out_samples():
     assert sizes[5] > sizes[1]
 
 
+@pytest.mark.slow
 def test_the_commands_write_what_a_paper_needs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, data in (("a", study()), ("b", study(60, 1))):
@@ -381,6 +386,7 @@ def tied(seed, n=150):
     return gf.Dataset(X, {"sample_id": [f"s{i:03}" for i in range(n)], "y": y})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("aim", ["specificity=0.9", "specificity=0.7", "sensitivity=0.9", "sensitivity=0.7"])
 @pytest.mark.parametrize("seed", range(4))
 def test_a_threshold_among_tied_scores_is_met_by_the_saved_model_or_refused(seed, aim):

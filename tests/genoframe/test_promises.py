@@ -126,6 +126,7 @@ def assert_table_gives_predictions(model, new, least=0.75):
     assert n_answered > least * len(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("outcome", OUTCOMES)
 @pytest.mark.parametrize("name", RECIPES)
 def test_inputs_formula_and_explanation_give_the_predictions(name, outcome):
@@ -155,6 +156,7 @@ def test_inputs_formula_and_explanation_give_the_predictions(name, outcome):
     np.testing.assert_allclose(totals["contribution_sum"], logit(scores) if model.classes else scores, atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["signature", "panel"])
 def test_an_adapted_models_table_gives_its_predictions(name):
     data = study(name, 240)
@@ -173,6 +175,7 @@ def test_values_below_detection_count_as_low_in_the_table_too():
     assert_table_gives_predictions(model, data.take(slice(80, None)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("role", ["batch", "cohort"])
 @pytest.mark.parametrize("name", ["signature", "panel"])
 def test_a_model_that_corrects_batches_has_a_formula_only_for_new_ones(name, role, tmp_path):
@@ -235,6 +238,7 @@ def test_the_workbook_gives_the_prediction_or_none(name, outcome, column, tmp_pa
     np.testing.assert_allclose(found[is_answered].astype(float), expected, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_no_formula_of_a_workbook_passes_excels_limit(tmp_path):
     data = study("signature", 480, centre=[f"centre {number % 120}" for number in range(480)])
     gf.analyze("signature", data, "value", covariates="centre", folds=0).write(tmp_path)
@@ -263,6 +267,7 @@ def assert_no_sample_is_a_sum_of_stored_rows(model, X):
     assert left.min() > 0.4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", ["class of one", "class of one, twice", "batch of one"])
 @pytest.mark.parametrize("name", RECIPES)
 def test_no_sample_can_be_worked_out_from_a_model_file(name, design):
@@ -348,6 +353,7 @@ def test_every_assay_refuses_infinity_by_its_place(assay):
         gf.train("signature", gf.Dataset(X, data.samples, data.features, assay=assay), "label")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("assay", ASSAYS)
 def test_every_assays_table_gives_its_predictions(assay):
     data = measured(assay, 160, 60)
@@ -361,6 +367,7 @@ def test_every_assays_table_gives_its_predictions(assay):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("assay", ASSAYS)
 def test_no_assay_depends_on_the_unit_or_the_digits_written(assay):
     data = measured(assay, 80, 60)

@@ -69,6 +69,7 @@ def assert_same(first, second):
     assert (first.samples, first.features, first.records) == (second.samples, second.features, second.records)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keyword", ["samples", "records"])
 def test_rows_go_to_their_own_samples(tmp_path, keyword):
     n_read = 0
@@ -113,6 +114,7 @@ def test_a_sheets_values_are_kept(tmp_path):
             assert data.column(name).to_pylist() == column.tolist(), (seed, name)
 
 
+@pytest.mark.slow
 def test_the_environments_are_the_trials(tmp_path):
     n_found = 0
     for seed in SEEDS:
@@ -141,6 +143,7 @@ def test_the_environments_are_the_trials(tmp_path):
     assert n_found
 
 
+@pytest.mark.slow
 def test_every_measurement_stays_a_feature(tmp_path):
     for seed in SEEDS:
         rng = np.random.default_rng(seed)

@@ -92,6 +92,7 @@ def command(capsys, *words):
     return status, json.loads(capsys.readouterr().out)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", CASES)
 def test_every_command_takes_a_stored_model(path, tmp_path, capsys):
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]

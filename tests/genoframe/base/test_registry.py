@@ -48,6 +48,7 @@ def test_a_faulty_plugin_is_named_and_breaks_nothing_else(name, tmp_path, monkey
             gf.create("absent")
 
 
+@pytest.mark.slow
 def test_the_command_lists_origins_parameters_and_failures(tmp_path):
     install(tmp_path, "crashes", FAULTS["crashes"][0])
     install(tmp_path, "lazy", GOOD.format(name="late", path="absent_module:Late"))

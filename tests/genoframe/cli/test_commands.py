@@ -31,6 +31,7 @@ def read_tsv(path):
     return pyarrow.csv.read_csv(path, parse_options=pyarrow.csv.ParseOptions(delimiter="\t"))
 
 
+@pytest.mark.slow
 def test_train_writes_its_files_and_a_new_process_predicts_alike(run, tmp_path):
     status, out, err = run(f"{TRAIN} --where split=train --positive A --max-genes 3")
     assert status == 0
@@ -51,6 +52,7 @@ def test_train_writes_its_files_and_a_new_process_predicts_alike(run, tmp_path):
     assert "It needs" in run("inspect out/model.gfm")[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line",
     [
@@ -106,6 +108,7 @@ def test_a_mistake_exits_2_with_one_paragraph_and_writes_nothing(run, tmp_path, 
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+@pytest.mark.slow
 def test_nothing_of_the_users_is_overwritten(run, tmp_path):
     run(f"{TRAIN} --folds 0")
     first = (tmp_path / "out/model.gfm").read_bytes()
@@ -137,6 +140,7 @@ def test_help_imports_nothing_heavy():
     assert not {"sklearn", "matplotlib", "numpy", "pyarrow"} & set(python(source).stdout.split())
 
 
+@pytest.mark.slow
 def test_the_library_prints_nothing_and_leaves_global_state_alone(tmp_path):
     source = f"""
 import logging, random, warnings

@@ -93,6 +93,7 @@ def test_binary_files_pass_through_pipes(run):
     assert parsed(run("inspect - --json", stored)[1])["n_samples"] == NEW.shape[0]
 
 
+@pytest.mark.slow
 def test_quiet_keeps_the_results(run):
     line = "train new.parquet --target label --repeats 1 --jobs 1 --out "
     loud, quiet = run(f"{line}a"), run(f"{line}b --quiet")

@@ -60,6 +60,7 @@ def summary(folder):
     return json.loads(Path(folder, "summary.json").read_text())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("study", STUDIES)
 def test_a_plan_repeats_its_run_from_anywhere_and_guesses_nothing(study, folder, monkeypatch, capsys):
     assert command(f"plan {STUDIES[study]} {QUICK} --out study.toml --json") == 0
@@ -86,6 +87,7 @@ def test_python_makes_the_same_plan():
     assert {"--missing", "--follows-outcome"} <= set(plan.decisions["option"].to_pylist())
 
 
+@pytest.mark.slow
 def test_a_run_in_python_can_be_repeated_only_if_its_data_and_recipe_have_names(capsys):
     data, settings = gf.read("a.tsv", "sheet.tsv"), {"target": "label", "folds": 2, "repeats": 1, "n_jobs": 1}
     gf.analyze("signature", data, **settings).write("first")
@@ -97,6 +99,7 @@ def test_a_run_in_python_can_be_repeated_only_if_its_data_and_recipe_have_names(
         assert "was made from Python objects" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_options_overrule_the_plan_and_another_target_is_decided_afresh():
     command(f"plan {STUDIES['classes'].split(' --threshold')[0]} {QUICK} --out study.toml")
     assert command("train --plan study.toml --seed 4 --positive A --jobs 1 --out one") == 0
@@ -105,6 +108,7 @@ def test_options_overrule_the_plan_and_another_target_is_decided_afresh():
     assert "--outcome" in [row["option"] for row in summary("two")["decisions"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "second"),
     [
@@ -139,6 +143,7 @@ def test_a_changed_input_is_named(capsys):
     assert any("genes.txt" in text for text in summary("out")["warnings"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -173,6 +178,7 @@ def test_no_plan_is_replaced():
     assert tomllib.loads(Path("run-study.toml").read_text())["seed"] == 1
 
 
+@pytest.mark.slow
 def test_a_comparison_has_a_plan_too():
     assert command(f"compare a.tsv --samples sheet.tsv --target label --recipe knn --recipe ridge {QUICK} --out a") == 0
     assert command("compare --plan a/study.toml --jobs 1 --out b") == 0
@@ -203,6 +209,7 @@ def test_a_plan_does_not_hide_a_doubt_about_a_column_that_it_did_not_use(capsys)
     assert "--missing sick=0" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_name_may_hold_a_comma():
     Path("sheet.tsv").write_text(Path("sheet.tsv").read_text().replace("age", "age, years"))
     gf.plan("a.tsv", "sheet.tsv", target="label", covariates="age, years", folds=2, repeats=1).save("study.toml")

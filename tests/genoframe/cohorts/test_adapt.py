@@ -12,6 +12,7 @@ def accuracy(model, data):
     return np.mean(np.array(model.predict(data)["prediction"].to_pylist()) == data.samples["label"].to_pylist())
 
 
+@pytest.mark.slow
 def test_it_makes_a_frozen_model_for_later_samples(model, cohort, tmp_path):
     before, gains = chances(model, later := cohort(2, 200, 1, noise=1.5)), []
     for laboratory in range(1, 5):
@@ -89,6 +90,7 @@ def test_lost_genes_give_their_weight_to_the_others(model, cohort, changed, fate
     assert accuracy(here, new) > 0.9
 
 
+@pytest.mark.slow
 def test_outcomes_recalibrate_and_are_then_never_scored(model, cohort):
     new, later = cohort(6, 80, 1, effect=0.25), cohort(7, 300, 1, effect=0.25)
     here = model.adapt(new, target="label")
@@ -108,6 +110,7 @@ def test_what_cannot_be_adapted_is_refused(model, cohort):
         model.adapt(cohort(1, 30, 1).take(features=np.setdiff1d(np.arange(1200), model.signature_columns)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["signature", "elastic-net"])
 def test_several_classes_of_which_one_is_rare(cohort, recipe):
     model = gf.train(recipe, cohort(0, 90, None, (1 / 3,) * 3, 300), "label")

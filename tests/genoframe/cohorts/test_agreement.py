@@ -164,6 +164,7 @@ def test_validation_stops_at_other_labels_or_another_unit(target, other, recode)
     assert stated.metrics == pytest.approx(gf.validate(model, cohort("new")).metrics)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("files", [["a.tsv", "b.tsv"], ["both.tsv", "--cohort", "site"]])
 def test_the_command_stops_and_takes_the_statement(files, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
@@ -215,6 +216,7 @@ def test_cohorts_may_have_levels_of_their_own(first, second):
     assert len(study({"labels": first}, {"labels": second}, target="weight", covariates="label").y) == 120
 
 
+@pytest.mark.slow
 def test_a_few_times_are_no_evidence_of_another_unit():
     outcome, times = study({}, {}, **SURVIVAL).outcome, study({"n": 2000}, {"n": 2000}, **SURVIVAL).y
     few = times[np.argsort(times["time"])[250::500]]

@@ -20,6 +20,7 @@ def test_cohorts_of_any_scale_and_mix_train_one_signature(pooled, cohort):
     assert model.score(cohort(4, 100, 4, noise=0.3)).metrics["mcc"] > 0.8
 
 
+@pytest.mark.slow
 def test_a_held_out_cohort_is_scored_as_predict_and_adapt_would(pooled, tmp_path):
     analysis = gf.analyze("signature", pooled, "label", cohort="study", checkpoint=tmp_path / "folds")
     found = analysis.evaluation
@@ -72,6 +73,7 @@ def test_a_sample_in_two_cohorts_never_tests_itself(cohort, changed):
     assert [len(fold.train) for fold in found.folds] == [30, 28]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mix", [None, (0.4, 0.3, 0.3)])
 def test_regression_and_several_classes(cohort, mix):
     pooled = gf.concat([cohort(seed, 60, seed, mix, 300) for seed in range(3)])

@@ -1,6 +1,9 @@
+import pytest
+
 import genoframe as gf
 
 
+@pytest.mark.slow
 def test_an_array_signature_serves_counts_and_two_colour_ratios(shared_data):
     names = ("bild_gse3143", "tcga_rnaseq", "hu_gse1992")
     pooled = gf.concat({name: gf.read(shared_data / "cohorts/breast" / f"{name}.parquet") for name in names})

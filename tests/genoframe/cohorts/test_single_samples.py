@@ -11,6 +11,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize("panel", [False, True])
 def test_level_and_scale_are_bridged_with_few_features(cohort, changed, change, panel):

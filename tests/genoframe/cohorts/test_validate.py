@@ -54,6 +54,7 @@ def test_no_effect_is_no_signal(model, cohort):
     assert gf.validate(model, cohort(1, 80, 1, effect=0)).summary()["verdict"]["status"] == "nothing"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mix", [None, (0.4, 0.3, 0.3)])
 def test_regression_and_several_classes(cohort, mix, tmp_path):
     check = gf.validate(gf.train("signature", cohort(0, 90, None, mix, 300), "label"), cohort(1, 60, 1, mix, 300))
@@ -61,6 +62,7 @@ def test_regression_and_several_classes(cohort, mix, tmp_path):
     assert check.write(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_commands(cohort, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for seed, name in enumerate(("duke", "unc", "lab", "later")):
@@ -86,6 +88,7 @@ def test_the_commands(cohort, tmp_path, monkeypatch, capsys):
         assert run(command.split()) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_features", [80, 1200])
 @pytest.mark.parametrize("change", [lambda X: X.round(3), lambda X: 3 * 2**X])
 def test_training_samples_are_known_in_another_form(cohort, changed, n_features, change):

@@ -143,6 +143,7 @@ def test_replicates_do_not_narrow_the_intervals(good_model, column):
     assert widths[1] == pytest.approx(widths[0], rel=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("label", "rate"), [("case", "sensitivity"), ("control", "specificity")])
 def test_one_class_gets_its_rate(good_model, label, rate, tmp_path):
     check = gf.validate(good_model, population(80, 1.5, 1).where({"label": [label]}))

@@ -14,6 +14,7 @@ def chances(model, data):
     return model.predict(data)["probability_case"].to_numpy()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("laboratory", [None, 1])
 def test_a_model_of_noise_keeps_the_training_share(cohort, seed, laboratory):

@@ -85,6 +85,7 @@ def test_calls_with_no_reads_are_noted_and_can_be_dropped(tmp_path, min_depth, c
     assert ("no reads" in " ".join(data.notes)) == (min_depth is None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_new", [1, 20, 90])
 @pytest.mark.parametrize("seed", range(4))
 def test_linked_markers_of_one_cross_are_never_recoded(seed, n_new):

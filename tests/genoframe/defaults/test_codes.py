@@ -78,6 +78,7 @@ def test_a_code_among_genotypes_is_missing(tmp_path, code, jitter):
     np.testing.assert_allclose(gf.as_floats(data.X), np.where(gaps, np.nan, X), rtol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("level", "column"), [(50, "y"), (0, "y"), (50, "age")])
 def test_a_value_a_hundred_times_too_large_is_named_and_harmless(level, column):
     data = population(100, 3, 0, number=True)
@@ -128,6 +129,7 @@ def test_a_censored_time_stops_and_offers_its_event(time, event):
         labels_of(time, np.linspace(1, 9, 40), **{"sex": [0, 1] * 20, "DSS": [0, 1] * 20, event: [1, 0] * 20})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "values", "is_first"),
     [

@@ -33,6 +33,7 @@ def cells(rng, unit):
     return 8 + rng.normal(0, 0.5, (unit.max() + 1, 400))[unit] + types + rng.normal(size=types.shape)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "n_units", "size"), [(arrays, 40, 2), (arrays, 16, 4), (lanes, 40, 2), (cells, 10, 30)]
 )
@@ -83,6 +84,7 @@ def test_two_donors_confound_two_classes():
     assert judged(data)["verdict"]["status"] == "confounded"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n_families", "size"), [(16, 10), (50, 3)])
 def test_families_are_found_from_the_genotypes(n_families, size):
     X, family = siblings(n_families, size, 800)
@@ -90,6 +92,7 @@ def test_families_are_found_from_the_genotypes(n_families, size):
     assert judged(dataset(X, y=family % 2), "gblup")["verdict"]["status"] == "nothing"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("is_named", "status"), [(True, "nothing"), (False, "confounded")])
 def test_a_trait_of_family_environment_is_no_signal(is_named, status):
     (X, family), rng = siblings(10, 30, 400), np.random.default_rng(0)
@@ -107,6 +110,7 @@ def test_a_genetic_trait_in_families_is_a_signal_within_them():
     assert "Within families, r is" in said(summary)
 
 
+@pytest.mark.slow
 def test_the_checks_hold_no_matrix_of_all_pairs():
     rng, unit = np.random.default_rng(0), np.arange(20_000) // 2
     data = dataset(rng.normal(8, 1, (10_000, 60))[unit] + rng.normal(0, 0.1, (20_000, 60)), y=unit % 2)

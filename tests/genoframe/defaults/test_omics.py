@@ -35,6 +35,7 @@ def test_polyploid_dosages_are_genotypes(ploidy, jitter):
     np.testing.assert_allclose(model.predict(other)["prediction"], model.predict(data)["prediction"], rtol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_linear", [False, True])
 @pytest.mark.parametrize("spread", [0, 2])
 def test_proteins_below_detection_are_low(spread, is_linear):

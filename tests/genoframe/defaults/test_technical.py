@@ -63,6 +63,7 @@ def test_a_signal_within_uneven_batches_is_a_signal():
     assert "Adjusted for 'batch'" in said(summary)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("held_out_by", ["split_column", "group"])
 def test_whole_held_out_studies_do_not_confound(held_out_by):
     rng, study = np.random.default_rng(0), np.arange(300) % 6

@@ -186,6 +186,7 @@ def panel(frame, names):
     return frame
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("names", "name"),
     [

@@ -55,6 +55,7 @@ def test_traced_weights_give_the_models_own_predictions(reducer):
     )
 
 
+@pytest.mark.slow
 def test_a_scikit_learn_pipeline_without_probabilities_is_evaluated_and_traced():
     result = gf.evaluate(make_pipeline(StandardScaler(), SelectKBest(k=5), LinearSVC()), simulate_expression(), "label")
     assert result.metrics["auc"] > 0.9

@@ -281,6 +281,7 @@ FALSE_DECLARATIONS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [Plain, Logistic, *FALSE_DECLARATIONS], ids=lambda kind: kind.__name__)
 def test_the_kit_tries_each_declaration(kind, genoframe_registry, monkeypatch):
     monkeypatch.setattr(gf, kind.__name__, kind, raising=False)

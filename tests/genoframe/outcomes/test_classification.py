@@ -67,6 +67,7 @@ def test_a_foreign_classifier_is_brought_to_the_prevalence(step):
     assert case_chances(model.predict(population(2000, 0.6, 8, 20, share=0.1))).mean() == pytest.approx(0.1, abs=0.025)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", [gf.create("univariate-filter", max_features=10), PLSRegression(2)])
 def test_a_step_that_reads_the_outcome_is_repeated_for_the_calibration(step):
     pipeline = gf.Pipeline([step, gf.create("linear-svm")])

@@ -33,6 +33,7 @@ def open_headings(page):
     return re.findall(r"<details open>\s*<summary><h2>(.*?)</h2>", page)
 
 
+@pytest.mark.slow
 def test_a_signature_ends_on_one_screen_and_patients_are_no_candidates(tmp_path, capsys):
     screen, page = train(with_unknown(simulate_expression(), "label", 3), "label", tmp_path, capsys)
     lines = screen.strip().splitlines()
@@ -45,6 +46,7 @@ def test_a_signature_ends_on_one_screen_and_patients_are_no_candidates(tmp_path,
     assert not re.search(r"[Cc]andidates?\b(?!\.tsv)", screen + page)
 
 
+@pytest.mark.slow
 def test_every_link_leads_to_a_file_of_the_run_and_checklists_are_only_files(tmp_path, capsys):
     _, page = train(simulate_expression(), "label", tmp_path, capsys)
     written = json.loads((tmp_path / "out/summary.json").read_text())["files"]
@@ -53,6 +55,7 @@ def test_every_link_leads_to_a_file_of_the_run_and_checklists_are_only_files(tmp
     assert "known health inequalities" not in page
 
 
+@pytest.mark.slow
 def test_no_gene_is_named_first_where_nothing_was_found(tmp_path, capsys):
     screen, page = train(simulate_expression(effect=0), "label", tmp_path, capsys)
     assert screen.strip().startswith("Nothing was found")

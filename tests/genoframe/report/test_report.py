@@ -72,6 +72,7 @@ def test_proxies_are_correlated_genes_outside_the_signature():
     assert names < {f"GENE{index}" for index in range(5)} - {row["symbol"]}
 
 
+@pytest.mark.slow
 def test_figures_are_callable_and_results_show_in_a_notebook(hostile, tmp_path):
     assert {"roc", "confusion", "calibration", "heat-map", "random-sets", "panel-sizes"} < set(hostile.figures)
     assert "stability" in hostile.evaluation.figures

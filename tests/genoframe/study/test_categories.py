@@ -22,6 +22,7 @@ def verdict(data, recipe="signature", **settings):
     return found["status"], " ".join([found["headline"], *found["sentences"]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "levels"), [("site", "ab"), ("country", "ab"), ("x7", (0.5, 12.25)), ("tech", ("ann", ""))]
 )
@@ -66,6 +67,7 @@ def test_classes_from_separate_places_are_confounded():
     assert (status, "'origin'" in text) == ("confounded", True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spell", [lambda code: f"w{code}", lambda code: 7 * int(code) + 1000])
 def test_a_grouping_is_found_under_any_name(spell):
     rng, owners = np.random.default_rng(1), np.arange(N) // 4

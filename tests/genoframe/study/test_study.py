@@ -111,6 +111,7 @@ def test_confounding_is_flagged_only_where_it_exists(target):
     assert warnings_of(study(simulate_expression(), target, batch="split")) == ""
 
 
+@pytest.mark.slow
 def test_public_studies_with_known_faults(shared_data):
     def read(name, **options):
         return gf.read(shared_data / "expression" / f"{name}.parquet", target="label", **options)

@@ -18,6 +18,7 @@ def replicated(error):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("error", "random"), [(0.5, ()), (0, ()), (0.5, ("site:block",))])
 def test_what_replicates_share_is_not_taken_for_an_interaction_of_the_markers(error, random):
     model = gf.train("gblup", replicated(error), "y", environment="site", random=random)

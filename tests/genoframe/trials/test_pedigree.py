@@ -65,6 +65,7 @@ def test_inbred_lines_are_judged_by_both_parents():
     assert note.count(" of line") == note.count(" of line03") > 0
 
 
+@pytest.mark.slow
 def test_the_records_of_the_ungenotyped_raise_the_accuracy():
     def accuracy(found):
         table = found.evaluation.predictions
@@ -88,6 +89,7 @@ def test_the_ungenotyped_are_held_out_with_their_year_or_group(design):
     assert before.predictions["prediction"][: len(tested)] == after.predictions["prediction"][: len(tested)]
 
 
+@pytest.mark.slow
 def test_two_classes_and_nothing_of_the_animals_in_the_model(tmp_path):
     found = analyze(y=np.where(Y > 0, "ill", "healthy"), threshold="sensitivity=0.8")
     assert len(found.breeding_values) == 240

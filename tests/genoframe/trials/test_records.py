@@ -64,6 +64,7 @@ def test_neither_plot_numbers_nor_sires_are_taken_for_the_ids():
         gf.read(data, records=plots)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["gblup", "ridge", "forest"])
 def test_a_held_out_line_changes_nothing_in_its_fold(recipe):
     before = held_out(recipe=recipe)
@@ -132,6 +133,7 @@ def test_unclear_times_are_refused(texts, cause):
         times_of(pa.table({"sample_id": list("ab"), "t": texts}), "t")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", [{}, {"forward": "season"}])
 def test_tested_lines_in_new_environments(more):
     season = {"season": np.unique(PLOTS["site"], return_inverse=True)[1]}
@@ -183,6 +185,7 @@ def test_repeated_cases_become_an_incidence():
     assert model.score(read(plots)).metrics["r"] > 0.5
 
 
+@pytest.mark.slow
 def test_the_commands(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     csv.write_csv(pa.table(PLOTS), "plots.csv")

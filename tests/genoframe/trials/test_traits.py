@@ -49,6 +49,7 @@ def test_each_trait_is_scored_on_those_who_have_it():
     assert found.metrics["r"] == pytest.approx((found.metrics["r_cheap"] + found.metrics["r_costly"]) / 2)
 
 
+@pytest.mark.slow
 def test_with_records_families_and_a_pedigree(tmp_path):
     plots = trial(ANIMALS, share=0.5)
     plots["other"] = np.where(

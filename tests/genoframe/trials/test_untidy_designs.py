@@ -19,6 +19,7 @@ def by_id(data, target="y", recipe="gblup", **settings):
     return analysis, analysis.breeding_values.sort_by("sample_id")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_replicated", [True, False])
 @pytest.mark.parametrize("factor", [0.1, 1000])
 def test_another_unit_at_one_site_changes_no_breeding_value(factor, is_replicated):
@@ -59,6 +60,7 @@ def test_the_heritability_is_of_one_plot_where_a_site_has_several():
     assert joined.heritability_ == pytest.approx(apart.heritability_, abs=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["gblup", "genomic"])
 def test_those_with_records_have_their_exact_reliabilities(recipe):
     trial = sites([1, 1, 2], n_snps=400)

@@ -86,6 +86,7 @@ def test_the_sequential_test_never_rejects_after_stopping():
     assert PermutationTest("auc", 0.5, np.r_[0, scores[:-1]]).rejects
 
 
+@pytest.mark.slow
 def test_with_covariates_the_test_is_of_partial_r_and_decides_what_the_features_add(monkeypatch):
     monkeypatch.setattr(chance, "is_in_doubt", lambda _: True)
     monkeypatch.setattr(chance, "MOST_SHUFFLES", 19)

@@ -19,6 +19,7 @@ def by_repeat(result):
     return [rows for _, rows in table.groupby("repeat")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_class_metrics_are_scikit_learns_averaged_over_repeats(n_classes):
     result = gf.evaluate(
@@ -74,6 +75,7 @@ def test_a_perfect_score_still_has_an_interval():
     assert 0.6 < result.intervals["mcc"][0] < 0.95
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", [{"folds": 4}, {"test_size": 0.25}, {"split_column": "split"}])
 def test_no_group_crosses_a_split(design):
     result = gf.evaluate(QUICK, simulate_expression(), "label", group="patient", repeats=2, **design)
@@ -89,6 +91,7 @@ def test_a_split_column_that_tears_a_group_is_refused():
         gf.evaluate(QUICK, data, "label", split_column="fold", group="patient")
 
 
+@pytest.mark.slow
 def test_a_repeat_of_a_test_sample_is_withheld_from_training():
     data = simulate_expression()
     data.X[5] = data.X[0]
@@ -116,6 +119,7 @@ def test_the_order_of_the_file_changes_nothing_and_the_seed_does():
     assert not first.predictions.equals(third.predictions)
 
 
+@pytest.mark.slow
 def test_shuffled_labels_score_at_chance_even_with_every_sample_entered_twice():
     scores = []
     for seed in range(6):
@@ -127,6 +131,7 @@ def test_shuffled_labels_score_at_chance_even_with_every_sample_entered_twice():
     assert np.mean(scores) < 0.2
 
 
+@pytest.mark.slow
 def test_a_permutation_p_value_is_never_zero():
     data = simulate_expression()
     patients = [f"{label}{index % 6}" for index, label in enumerate(data.samples["label"].to_pylist())]
@@ -155,6 +160,7 @@ def test_nogueiras_index():
     assert Stability.of([np.arange(4)] * 2, 4).index is None
 
 
+@pytest.mark.slow
 def test_baselines_and_wrong_samples():
     data = simulate_expression(60, effect=3)
     labels, values = data.samples["label"].to_pylist(), np.array(data.samples["value"])
@@ -184,6 +190,7 @@ def test_a_wrong_setting_gets_the_remedy(settings, message):
         gf.evaluate(QUICK, simulate_expression(), "label", **settings)
 
 
+@pytest.mark.slow
 def test_differences_between_held_out_sites_do_not_turn_r_negative():
     data, sites = simulate_expression(90), np.arange(90) % 3
     data = with_columns(data, site=sites, value=data.samples["value"].to_numpy() + 3 * sites)
@@ -220,6 +227,7 @@ def test_partial_r_is_the_correlation_within_the_levels_of_a_covariate(effect):
     assert gf.evaluate(gf.create("ridge"), data, "weight", repeats=1).partial_r is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["gblup", "knn-regressor"])
 def test_partial_r_of_noise_is_near_zero_whether_or_not_covariates_are_shrunk(name):
     rng = np.random.default_rng(0)

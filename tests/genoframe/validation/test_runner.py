@@ -42,6 +42,7 @@ def done_at_start(pipeline, data, folder, **settings):
     return heard[0], result
 
 
+@pytest.mark.slow
 def test_finished_folds_are_reused_only_for_the_same_data_and_settings(tmp_path):
     data = simulate_expression()
     _, first = done_at_start("signature", data, tmp_path)
@@ -168,6 +169,7 @@ def test_a_cluster_gives_the_serial_predictions_even_if_a_worker_dies(cluster, s
     assert survived.predictions.equals(serial.predictions)
 
 
+@pytest.mark.slow
 def test_sharing_label_free_steps_changes_no_result(monkeypatch):
     data, settings = simulate_expression(60, 1200), {"repeats": 1, "permutations": 3, "n_jobs": 1}
     shared = gf.evaluate("signature", data, "label", **settings)

@@ -24,6 +24,7 @@ def table(X, ids):
     return samples | dict(zip(ids, X.T, strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("X", "ids", "assay"),
     [

@@ -14,6 +14,7 @@ def named(outputs):
     return {getattr(output, "name", "note"): output for output in outputs}
 
 
+@pytest.mark.slow
 def test_finds_the_block_and_reports_it(population):
     X, y, features = population(300, missing=0.03)
     X[:, 20], X[:, 21] = 1, gf.MISSING_CALL
@@ -44,6 +45,7 @@ def test_a_run_that_has_not_converged_shows_no_blocks(population):
     assert any(isinstance(note, gf.Note) and note.warning and "not converged" in note.text for note in outputs)
 
 
+@pytest.mark.slow
 def test_noise_seldom_has_a_block(population):
     X, _, features = population()
     noises = np.random.default_rng(5).normal(size=(20, len(X)))

@@ -300,6 +300,7 @@ def test_the_command_writes_its_files_and_repeats_from_its_plan(animals, trait, 
     assert run(["map", "herd.parquet", "--target", "y", "--folds", "3", "--out", "d"]) == 2
 
 
+@pytest.mark.slow
 def test_train_prints_its_blocks_and_points_to_map(animals, trait, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     genotyped(animals, y=trait).save("herd.parquet")

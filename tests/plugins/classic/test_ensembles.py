@@ -55,6 +55,7 @@ def test_the_mean_of_regressors_averages_predictions_and_coefficients(make_data)
     assert_allclose(mean.weigh().values[0], np.mean([member.coef_ for member in members], axis=0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["mean", "stack"])
 def test_members_that_serve_both_outcomes_make_an_ensemble_that_does(make_data, name):
     ensemble = gf.create(name, estimators=[gf.recipe("knn"), gf.recipe("linear-svm")], random_state=0)

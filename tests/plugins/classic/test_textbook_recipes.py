@@ -22,6 +22,7 @@ def dataset(X, y):
     return gf.Dataset(X, {"sample_id": [f"s{i:02}" for i in range(len(y))], "y": y})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_tiny_genotypes_with_gaps_and_either_allele(name, tmp_path):
     rng = np.random.default_rng(0)
@@ -39,6 +40,7 @@ def test_tiny_genotypes_with_gaps_and_either_allele(name, tmp_path):
     assert len(list(loaded.outputs())) == len(list(model.outputs())) > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in NAMES if name != "shrunken-centroids"])
 def test_recipes_serve_a_number(make_data, name):
     X, y = make_data(n=40, p=6, n_classes=0)

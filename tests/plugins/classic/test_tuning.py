@@ -20,6 +20,7 @@ def create(name, **parameters):
     return gf.create(name, **{"random_state": 0, "cv": 3, **parameters})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CLASSIFIERS)
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_classifiers_learn_and_call_the_likeliest_class(make_data, name, n_classes):
@@ -41,6 +42,7 @@ def test_regressors_learn(make_data, name):
     assert create(f"{name}-regressor").fit(X, y).score(new, truth) > 0.45
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CLASSIFIERS)
 def test_threads_change_nothing(make_data, name):
     X, y = make_data(n=40)
@@ -49,6 +51,7 @@ def test_threads_change_nothing(make_data, name):
     assert_array_equal(one.predict_proba(X), three.predict_proba(X))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CLASSIFIERS)
 @pytest.mark.parametrize("y", [[0, 1], [0] * 7 + [1], [0, 0, 0, 1, 1, 2]])
 @pytest.mark.parametrize("constant", [False, True])

@@ -145,6 +145,7 @@ def test_a_failed_assay_is_a_no_call_that_names_it(model):
     assert reasons[1].startswith("in rna, ")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("run", [{"target": "label"}, {"target": "value"}, {"target": "time", "event": "event"}])
 def test_the_report_says_when_one_assay_is_enough(run, tmp_path):
     parts = assays(rna=0, protein=2)
@@ -157,11 +158,13 @@ def test_the_report_says_when_one_assay_is_enough(run, tmp_path):
     assert "one assay is enough: protein" in str(analysis.sections())
 
 
+@pytest.mark.slow
 def test_two_assays_that_each_add_are_not_called_enough():
     evaluation = gf.evaluate("signature", gf.combine(assays(500, rna=0.6, protein=0.6)), "value", repeats=1, n_jobs=1)
     assert all(one.gain_over_others[1] > 0 for one in evaluation.assays.values())
 
 
+@pytest.mark.slow
 def test_noise_scores_at_chance_though_only_the_cases_have_an_assay():
     parts = assays(120, rna=0, protein=0)
     is_case = np.array(parts["protein"].column("label")) == "case"

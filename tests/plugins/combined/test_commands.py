@@ -60,6 +60,7 @@ def table(path):
     return pd.read_csv(path, sep="\t")
 
 
+@pytest.mark.slow
 def test_a_plan_gives_the_same_result(genoframe, tmp_path):
     genoframe(f"plan {TRAINING} --repeats 1 --folds 3 --permutations 0 --out OUT.toml")
     genoframe("train --plan OUT.toml --jobs 1 --out OUT")
@@ -81,6 +82,7 @@ def test_training_samples_are_not_validated_on(genoframe):
     assert "was trained on" in str(genoframe(f"validate trained/model.gfm {TRAINING} --out OUT", 2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "files",
     [
@@ -96,6 +98,7 @@ def test_where_chooses_samples_of_all_assays(genoframe, tmp_path, files, split, 
     np.testing.assert_allclose(chosen["probability_case"], whole["probability_case"][list(rows)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("assays", [["rna"], ["rna", "protein"]])
 def test_cohorts_that_number_their_samples_alike_are_validated_apart(genoframe, tmp_path, assays):
     files = " ".join(f"{cohort}_labelled/{assay}.csv" for cohort in "bc" for assay in assays)
@@ -138,6 +141,7 @@ def test_plink_is_not_given_weights_of_scaled_calls(genoframe, tmp_path):
     assert not (tmp_path / "out/plink_weights.txt").exists()
 
 
+@pytest.mark.slow
 def test_an_assay_of_one_cohort_is_not_called_needless(genoframe, tmp_path):
     files = "a_labelled/rna.csv a/protein.csv b_labelled/rna.csv"
     genoframe(f"train {files} --target label --permutations 0 --jobs 1 --out OUT")

@@ -34,6 +34,7 @@ def grow(X, y, draws, n_classes, by_sample, max_features=None, min_leaf=1, vecto
     return Trees.join([tree]), grower
 
 
+@pytest.mark.slow
 @LAYOUTS
 @OUTCOMES
 @pytest.mark.parametrize(("kind", "min_leaf"), [("calls", 1), ("missing", 1), ("mixed", 1), ("missing", 4)])
@@ -67,6 +68,7 @@ def test_vector_and_plain_code_grow_the_same_tree(kind, n_classes, by_sample, ma
     assert all(map(np.array_equal, fast, plain))
 
 
+@pytest.mark.slow
 @OUTCOMES
 @pytest.mark.parametrize("kind", KINDS)
 def test_losses_and_importances_match_whole_walks(kind, n_classes):

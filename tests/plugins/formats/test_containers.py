@@ -164,6 +164,7 @@ def test_what_is_unclear_is_refused(name, layer, message):
 
 
 # In R, with m the matrix and s the samples: sum(m * outer(1:nrow(m), sqrt(1:ncol(m)))), ncol(s) and table(s[[column]]).
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "shape", "checksum", "n_columns", "column", "counts"),
     [
@@ -181,6 +182,7 @@ def test_values_agree_with_r(shared_data, name, shape, checksum, n_columns, colu
     assert {label: data.column(column).to_pylist().count(label) for label in counts} == counts
 
 
+@pytest.mark.slow
 def test_the_methylation_example_joins_its_sheet(shared_data):
     folder = shared_data / "formats"
     data = gf.read(folder / "MethylationDataExample55.rda", folder / "SampleAnnotationExample55.csv")

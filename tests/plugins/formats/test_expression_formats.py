@@ -113,6 +113,7 @@ DAMAGEABLE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DAMAGEABLE)
 @given(place=st.floats(0, 1), removed=st.sampled_from([0, 1, 5, 999]), inserted=st.text('\t\n ,"#x0-.', max_size=3))
 def test_damage_is_read_or_explained_but_never_breaks_a_parser(tmp_path_factory, name, place, removed, inserted):

@@ -50,6 +50,7 @@ def write_set(folder, X):
     return folder / "set.bed"
 
 
+@pytest.mark.slow
 @given(arrays(np.int8, array_shapes(min_dims=2, max_dims=2, max_side=6), elements=st.sampled_from([0, 1, 2, NO])))
 def test_every_format_gives_the_same_calls(tmp_path_factory, X):
     bed = write_set(tmp_path_factory.mktemp("set"), X)
@@ -109,6 +110,7 @@ def test_a_missing_companion_is_named(bed):
         gf.read(bed)
 
 
+@pytest.mark.slow
 def test_a_bed_stays_at_two_bits(tmp_path):
     X = np.zeros((8000, 6000), np.int8, order="F")
     to_bed(tmp_path / "large.bed", X, {"sid": ["repeated"] * 6000}, num_threads=1)

@@ -7,6 +7,7 @@ import genoframe as gf
 MICE, WHEAT = "genotypes/mice/mice", "genotypes/wheat/wheat"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "sheet", "shape", "first"),
     [

@@ -46,6 +46,7 @@ def best_block(animals, y):
     return max(model.pipeline.steps_[-1].blocks_.to_pylist(), key=lambda block: block["probability"], default=None)
 
 
+@pytest.mark.slow
 def test_a_family_environment_gives_no_block_and_hides_no_locus():
     animals = herd(2, 120, 400)
     codes, rng = np.unique(animals.family, return_inverse=True)[1], np.random.default_rng(0)

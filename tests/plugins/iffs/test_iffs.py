@@ -81,6 +81,7 @@ def test_a_value_that_is_not_finite_is_refused(criterion, value, row):
         gf.create("iffs", criterion=criterion).fit(X, y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("criterion", ["shrunken", "lexicographic", "exponential", "linear"])
 @pytest.mark.parametrize("case", CASES)
 def test_search_sets_the_records_of_the_slow_search(case, criterion):

@@ -18,6 +18,7 @@ def raw_study(n_classes, seed):
     return gf.Dataset(X, samples, [f"G{i}" for i in range(60)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RECIPES)
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_a_saved_model_stands_alone(tmp_path, name, n_classes):

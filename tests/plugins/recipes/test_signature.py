@@ -38,6 +38,7 @@ def test_the_demo_data_give_a_good_signature():
     assert "ABL1" in analysis.model.signature["symbol"].to_pylist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "least"), [("singh_prostate_shifted", 0.7), ("golub_leukemia", 0.8)])
 def test_a_second_cohort_is_scored_one_sample_at_a_time(shared_data, name, least):
     data = gf.read(shared_data / "expression" / f"{name}.parquet", target="label")

@@ -77,6 +77,7 @@ def test_unusable_outcomes_are_explained(columns, settings, message):
         gf.train("signature", with_columns(followed(40, 1, 0), **columns), **RUN, **settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("recipe", "options"),
     [
@@ -114,6 +115,7 @@ def test_the_signature_finds_a_spread_signal_among_wider_genes():
     assert model.score(X[100:], y[100:]) > 0.61
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["genomic", "forest"])
 def test_genotypes_predict_survival(recipe):
     data = simulate_genotypes(200)
@@ -130,6 +132,7 @@ def test_genes_that_only_mark_a_covariate_add_nothing():
     assert summary["verdict"]["status"] == "covariates only"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["stepwise-cox", "penalized-cox", "survival-forest", "survival-boosting"])
 def test_cohorts_are_strata(name):
     data, study = followed(120, 1, 0, 30), np.arange(120) % 3
@@ -169,6 +172,7 @@ def test_a_fading_effect_fails_the_check_of_proportional_hazards():
     assert any("effect fades" in getattr(item, "text", "") for section in analysis.sections() for item in section.items)
 
 
+@pytest.mark.slow
 def test_the_commands_run_from_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, seed in (("a", 0), ("b", 1)):

@@ -17,6 +17,7 @@ def study(n_samples=41, n_features=150, n_classes=2, seed=0, uneven=False):
     return X, y
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize(
     ("n_experts", "n_samples"), [(1, 1), (2, 3), (3, 2), (10, 10), (64, 8), (65, 16), (30, 300), (1300, 12)]
