@@ -223,8 +223,9 @@ def test_narrow_sites_do_not_take_over_where_they_are_half_of_all(factors, is_re
     y = 50 + (trial.records["y"] - 50 - 3 * codes) * np.array(factors)[codes]
     data = dataset(trial.X, trial.ids, trial.records | {"y": y})
     values = gf.train("gblup", data, "y", environment="site").pipeline.predict(trial.X)
-    # The average site shows about half of each genetic value.
-    assert 1 < np.polyfit(values, trial.value, 1)[0] < 4
+    # The average site shows about half of each genetic value. With the weight on the narrow one, this was 1,000.
+    assert 1 < np.polyfit(values, trial.value, 1)[0] < 8
+    assert np.corrcoef(values, trial.value)[0, 1] > 0.7
 
 
 def test_the_markers_tell_that_one_of_two_sites_is_noisy():
