@@ -25,8 +25,8 @@ def assert_same(predictions, expected):
 def test_a_stored_model_predicts_as_it_did(path):
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
     model = gf.load(path)
-    data = gf.read(path.with_name(f"{model.kind}.parquet"))
-    assert data.X[0].tolist() == expected["first_values"]
+    data = gf.read(path.with_name(f"{model.assay}.parquet"))
+    assert np.nan_to_num(data.X[0]).tolist() == expected["first_values"]
     assert_same(model.predict(data).to_pylist(), expected["predictions"])
     assert sorted(model.signature["feature_id"].to_pylist()) == expected["signature"]
     assert model.sections()
@@ -37,7 +37,7 @@ def test_a_stored_model_predicts_as_it_did(path):
 def test_a_stored_model_can_be_saved_again_and_holds_what_a_new_one_does(path, tmp_path):
     """If this fails, a component stores something else than it did: raise its `state_version`, and upgrade the old."""
     model = gf.load(path)
-    data = gf.read(path.with_name(f"{model.kind}.parquet"))
+    data = gf.read(path.with_name(f"{model.assay}.parquet"))
     model.save(tmp_path / "again.gfm")
     assert gf.load(tmp_path / "again.gfm").predict(data).equals(model.predict(data))
     settings = {key: model.provenance["settings"][key] for key in ("target", "positive", "covariates")}
@@ -92,14 +92,13 @@ def command(capsys, *words):
     return status, json.loads(capsys.readouterr().out)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("path", CASES)
 def test_every_command_takes_a_stored_model(path, tmp_path, capsys):
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
     model = gf.load(path)
-    with_outcomes = path.with_name(f"{model.kind}.parquet")
+    with_outcomes = path.with_name(f"{model.assay}.parquet")
     data = gf.read(with_outcomes)
-    gf.Dataset(data.X, data.samples.select(["sample_id", "age", "split"]), data.features).save(
+    gf.Dataset(data.X, data.samples.select(["sample_id", "age", "split"]), data.features, assay=data.assay).save(
         tmp_path / "bare.parquet"
     )
     for file in (with_outcomes, tmp_path / "bare.parquet"):
@@ -119,7 +118,7 @@ def test_every_command_takes_a_stored_model(path, tmp_path, capsys):
     others = tmp_path / "others.parquet"
     renamed = data.samples.set_column(0, "sample_id", [[f"new-{name}" for name in data.sample_ids]])
     renamed = renamed.append_column("yield", renamed["value"])
-    gf.Dataset(np.random.default_rng(0).permuted(data.X, axis=0), renamed, data.features).save(others)
+    gf.Dataset(np.random.default_rng(0).permuted(data.X, axis=0), renamed, data.features, assay=data.assay).save(others)
     status, found = command(capsys, "validate", path, others, "--out", tmp_path / "check")
     assert status == 0
     assert found["metrics"]
@@ -131,3 +130,16 @@ def test_every_command_takes_a_stored_model(path, tmp_path, capsys):
     else:
         assert status == 2
         assert "adapt" in found["error"]["message"]
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("*/special/*.gfm")), ids=lambda path: f"{path.parts[-3]}/{path.stem}")
+def test_stored_hybrids_and_published_signatures_predict_as_they_did(path, capsys):
+    status, found = command(capsys, "predict", path, path.with_suffix(".parquet"))
+    assert status == 0
+    assert_same(found["predictions"], json.loads(path.with_suffix(".json").read_text()))
+    assert command(capsys, "inspect", path)[0] == 0
+
+
+def test_the_last_release_stored_every_assay():
+    assays = {record.name for record in gf.current_registry().components("assay") if record.origin == "genoframe"}
+    assert {gf.read(HERE / "0.4.0" / f"{assay}.parquet").assay for assay in assays} == assays
