@@ -70,7 +70,7 @@ def beside_release(name: str, release: Path | None, inputs: Path, scratch: Path)
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--only", nargs="+", choices=["panels", *COMMANDS], default=["panels", *COMMANDS])
-    parser.add_argument("--release", type=Path, help="a folder into which pip has installed a release to compare with")
+    parser.add_argument("--release", type=Path, help="a checkout of the release to compare with, with its .venv")
     parser.add_argument("--inputs", type=Path, help="a folder in which to keep the simulated genotypes between runs")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

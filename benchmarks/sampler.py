@@ -62,9 +62,9 @@ def bglr_seconds(X: gf.Array, y: gf.Array, *lengths: int) -> list[float] | None:
 
 def train(release: Path | None, limit: float, study: Path, trait: str, length: str, n_jobs: int) -> list[float]:
     """In a new process: the seconds, the sweeps kept, whether it converged, and the blocks. Empty if too slow."""
-    command = [sys.executable, "-c", TRAIN, str(study), trait, length, str(n_jobs)]
+    python = str(release.resolve() / ".venv/bin/python") if release else sys.executable
+    command = [python, "-c", TRAIN, str(study), trait, length, str(n_jobs)]
     environment = os.environ | dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), str(n_jobs))
-    environment |= {"PYTHONPATH": str(release.resolve())} if release else {}
     try:
         output = subprocess.check_output(command, cwd=study.parent, env=environment, timeout=limit, text=True)
     except subprocess.TimeoutExpired:
@@ -169,14 +169,10 @@ def main() -> None:
     of_sweeps = {"sweep": one_sweep, "snps": more_snps, "threads": two_threads}
     parser, works = common.parser(__doc__), ["mice", "loci", *of_sweeps]
     parser.add_argument("--only", nargs="+", choices=works, default=works)
-    parser.add_argument(
-        "--release", type=Path, help="a folder into which pip has installed the release to compare with"
-    )
+    parser.add_argument("--release", type=Path, help="a checkout of the release to compare with, with its .venv")
     parser.add_argument("--limit", type=float, default=300, help="the seconds after which a fit is given up")
     parser.add_argument("--quick", action="store_true", help="a tenth of the SNPs and sweeps")
     arguments = parser.parse_args()
-    if arguments.release and not (arguments.release / "genoframe_plugins").is_dir():
-        parser.error(f"{arguments.release} holds no release. Make one with pip install --no-deps --target.")
     data, n_sweeps = common.mice(arguments.data), 2000
     if arguments.quick:
         data, n_sweeps = data.take(features=np.arange(data.X.shape[1] // 10)), 200

@@ -77,13 +77,14 @@ def show_notes(notes: "Iterable[str | outputs.Note]") -> None:
 
 def show_decisions(decisions: "Sequence[Decision]", notes: Iterable[str]) -> None:
     """Those not yet shown. A decision whose evidence is among the notes replaces that note; the others share a line."""
-    from ..study.plan import rows_of
+    from ..study.plan import rows_in_brief
 
     run, brief, notes = current.get(Invocation()), [], list(notes)
-    for one, row in zip([one for one in decisions if not one.is_routine], rows_of(decisions), strict=True):
+    for row in rows_in_brief(decisions):
         text = f"{row['subject']}: {row['value']} ({row['option']})"
         if text in run.said or row["value"] == "none":
             continue
+        one = next(one for one in decisions if one.evidence == row["evidence"])
         replaced = list(filter(one.says, notes))
         run.said.update([text, *replaced])
         if not replaced:

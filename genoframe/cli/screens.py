@@ -15,7 +15,7 @@ from ..report.contrasts import contrast_sentences, subgroup_sentence
 from ..report.external import Validation, sides_table
 from ..report.opening import NO_FINDING
 from ..report.signature_view import shown_signature, signature_size
-from ..report.tables import cohorts_table, comparison_table, without_environments
+from ..report.tables import cohorts_table, comparison_table
 from ..report.trait_map import TraitMap
 from ..report.verdict import comparison_verdict, verdict
 from ..validation.evaluation import Evaluation
@@ -24,6 +24,8 @@ from .console import out, show_arrow, show_decisions, show_json, show_notes, sho
 TOP_ROWS = 5
 FEW_METRICS = 3
 MOST_IDS = 3
+MOST_COLUMNS = 6
+SELECTED_BY = ("sample_id", "prediction", "probability", "genetic_value", "index", "breeding_value", "reliability")
 LOCUS_COLUMNS = ("locus", "chromosome", "lead", "position", "cm", "probability", "allele", "effect", "joint_p_value")
 
 
@@ -94,19 +96,25 @@ def _show_scores(analysis: Analysis, evaluation: Evaluation) -> None:
         _say(assays_conclusion(evaluation))
 
 
+def _for_selection(table: pa.Table) -> pa.Table:
+    """The columns of a ranking that a breeder selects by, as many as fit a screen."""
+    return table.select([name for name in table.column_names if name.startswith(SELECTED_BY)][:MOST_COLUMNS])
+
+
 def _show_findings(analysis: Analysis) -> None:
     """The top of what the user came for: blocks, the best individuals, or the features of a short signature."""
     if _show_printed(analysis.outputs):
         return
     candidates = analysis.candidates
     if analysis.study.is_of_breeding and candidates is not None:
-        _show_top(counted(len(candidates), "candidate"), without_environments(candidates))
+        title = "Untested crosses" if analysis.settings.parents else "Candidates"
+        _show_top(f"{title}: {len(candidates):,}", _for_selection(candidates))
     elif analysis.has_short_signature:
         table = shown_signature(analysis.model, analysis.signature, analysis.evaluation)
         wide = [name for name in ("stand_ins", "other_allele") if name in table.column_names]
         _show_top(f"Signature: {signature_size(analysis.model)}", table.drop_columns(wide))
     elif analysis.study.is_of_breeding and (values := analysis.breeding_values) is not None:
-        _show_top(f"Breeding values of {counted(len(values), 'individual')}", without_environments(values))
+        _show_top(f"Breeding values of {counted(len(values), 'individual')}", _for_selection(values))
     if candidates is not None and not analysis.study.is_of_breeding:
         out.print(f"\ncandidates.tsv has the predictions for {counted(len(candidates), 'sample')} with no outcome.")
 

@@ -25,7 +25,7 @@ from ..learn.protocol import Properties
 from ..model.answers import answer, trusted
 from ..model.file import why_unsavable
 from ..model.model import Model
-from ..study.plan import Plan, rows_of
+from ..study.plan import Plan, rows_in_brief
 from ..study.settings import Settings
 from ..study.study import Study
 from ..validation.against import Contrast, Rival
@@ -323,8 +323,8 @@ class Analysis(Presentable):
         brief |= model_in_brief(model, said.status)
         rankings = {"candidates.tsv": self.candidates, "breeding-values.tsv": self.breeding_values}
         ranked = [name for name, table in rankings.items() if table is not None and self.study.is_of_breeding]
-        next_steps = after_training(model, said.status, ranked)
-        page = Page(title, said, self.notes, brief, rows_of(self.study.origin.decisions), next_steps, sections)
+        next_steps = after_training(model, said.status, ranked, bool(self.settings.parents))
+        page = Page(title, said, self.notes, brief, rows_in_brief(self.study.origin.decisions), next_steps, sections)
         tables = {
             "signature": self.signature if self.sole_weights_file in (None, "signature.tsv") else None,
             "predictions": evaluation and evaluation.predictions,

@@ -18,7 +18,7 @@ from ..display.page import Page
 from ..display.presentable import Presentable
 from ..learn.pipeline import Pipeline
 from ..model.provenance import versions
-from ..study.plan import Plan, rows_of
+from ..study.plan import Plan, rows_in_brief
 from ..study.settings import Settings
 from ..validation.comparison import TAKE_THE_WINNER, Bootstrap, Winner, ranked
 from ..validation.evaluation import Evaluation
@@ -202,7 +202,7 @@ class Comparison(Presentable):
         title = f"genoframe comparison: {best.study.outcome.title}"
         said = comparison_verdict(self.evaluations, self.nested)
         brief = study_in_brief(best.study, "Compared on") | validation_in_brief(best)
-        decisions, next_steps = rows_of(best.study.origin.decisions), after_comparing(self.winner, said.status)
+        decisions, next_steps = rows_in_brief(best.study.origin.decisions), after_comparing(self.winner, said.status)
         page = Page(title, said, best.notes, brief, decisions, next_steps, sections)
         tables = {"comparison": self.table, "predictions": self.predictions}
         return publish(place, page, tables, self.summary(), self.plan)

@@ -31,7 +31,7 @@ from ..stats.prediction import HeldOut, Prediction
 from ..stats.scores import CohortScores, Scores
 from ..stats.stratified import ranking_metrics
 from ..study.covariates import Covariates
-from ..study.plan import Plan, rows_of
+from ..study.plan import Plan, rows_in_brief, rows_of
 from ..study.settings import Settings
 from ..study.study import Study
 from ..validation.against import Contrast, Rival, published_record, standard_scores, within_cohorts
@@ -443,7 +443,7 @@ class Validation(Scores, Presentable):
             )
         sections = self.sections()
         sections += methods_sections(self.methods, command, validation=self)
-        title, decisions = f"genoframe validation: {self.outcome.name}", rows_of(self.plan.origin.decisions)
+        title, decisions = f"genoframe validation: {self.outcome.name}", rows_in_brief(self.plan.origin.decisions)
         next_steps = after_validating(self.verdict.status, self.adapted is not None)
         page = Page(title, self.verdict, self.notes, _in_brief(self), decisions, next_steps, sections)
         tables = {"predictions": self.predictions, "effects": self.effects and self.effects.table}

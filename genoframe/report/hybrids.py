@@ -5,7 +5,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..base.outputs import Note, Output, Section, Table
+from ..base.outputs import File, Note, Output, Section, Table
+from ..base.writing import table_text
 from ..data.dataset import Dataset
 from ..model.combining_ability import MOST_CROSSES, combining_ability
 from ..model.model import Model
@@ -53,12 +54,13 @@ def hybrids(analysis: Analysis) -> Section | None:
     caption = "A line that is in no listed cross is put on the side that its genotypes are nearer to."
     tested = found.crosses.filter(found.crosses["tested"])
     shown = [name for name in tested.column_names[: tested.column_names.index("sca") + 1] if name != "tested"]
+    of_tested = tested.select(shown).drop_columns("tested_parents")
     items: list[Output] = [Note(text)]
     if analysis.candidates is not None:
         best = analysis.candidates.select(shown).slice(0, N_BEST)
         items.append(Table("best-crosses", "The best untested crosses", best, written=False))
     items += [
         Table("general-combining-ability", "General combining ability", found.lines, caption),
-        Table("specific-combining-ability", "The tested crosses", tested.select(shown).drop_columns("tested_parents")),
+        File("specific-combining-ability.tsv", "that of the tested crosses", table_text(of_tested)),
     ]
     return Section("Combining ability", items)

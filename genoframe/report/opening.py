@@ -21,6 +21,10 @@ LEADING_FEATURES = 5
 
 PREDICT = NextStep("Predict new samples.", "genoframe predict model.gfm NEW_DATA --out new-predictions.tsv")
 CHECK_DECISIONS = NextStep("Check the decisions and any warnings above, since a misread column hides a signal.")
+AFTER_HYBRIDS = [
+    NextStep("Make the untested crosses at the top of the ranking, and choose parents by their general ability."),
+    NextStep("Predict crosses of new lines.", "genoframe predict model.gfm LINES --records CROSSES --out new.tsv"),
+]
 BY_FAILURE = {
     "nothing": [
         CHECK_DECISIONS,
@@ -88,13 +92,15 @@ def validation_in_brief(evaluation: Evaluation | None) -> dict[str, str]:
     return {"Validated by": evaluation.design.description} if evaluation else {}
 
 
-def after_training(model: Model, status: str, rankings: Iterable[str]) -> list[NextStep]:
+def after_training(model: Model, status: str, rankings: Iterable[str], is_of_hybrids: bool) -> list[NextStep]:
     """`rankings` are the files that rank the individuals of a breeding population."""
     if status in BY_FAILURE:
         return BY_FAILURE[status]
     steps = []
     if status == "not validated":
         steps.append(NextStep("Find out how well it predicts: run the command again with --folds 5, or test it."))
+    if is_of_hybrids:
+        return [*steps, *AFTER_HYBRIDS]
     if files := " and ".join(rankings):
         loci = NextStep("To find the loci behind the trait, give the same files to genoframe map.")
         return [*steps, NextStep(f"Select from the top of {files}."), PREDICT, loci]

@@ -312,7 +312,9 @@ def luck(evaluation: Evaluation, analysis: Analysis | None = None) -> Section:
 def candidates(analysis: Analysis) -> Section | None:
     """The predictions for samples that have no outcome, and the breeding values of the others."""
     items: list[Output] = []
-    if (table := analysis.candidates) is not None:
+    # Untested crosses stand with the combining abilities.
+    is_of_hybrids = bool(analysis.settings.parents)
+    if (table := analysis.candidates) is not None and not is_of_hybrids:
         caption = "The final model's predictions for those that have no outcome."
         if "genetic_value" in table.column_names:
             caption += " They are ranked by genetic value: the prediction with the covariates at their averages."
@@ -326,6 +328,8 @@ def candidates(analysis: Analysis) -> Section | None:
         items.append(Table("breeding-values", title, table, caption, written=False))
     if not items:
         return None
+    if is_of_hybrids:
+        return Section("The values of all crosses", items, folded=True)
     if analysis.study.is_of_breeding:
         return Section("Breeding values" if analysis.candidates is None else "Candidates", items)
     return Section("Genetic values" if analysis.candidates is None else "Samples with no outcome", items, folded=True)

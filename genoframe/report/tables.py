@@ -95,11 +95,13 @@ def comparison_table(comparison: Comparison) -> pa.Table:
     records = []
     for row in comparison.table.to_pylist():
         middle, low, high = (format(row[f"difference{end}"], headline.form) for end in ("", "_low", "_high"))
+        # The winner's correction for having been picked is a fixed amount, with no interval.
+        difference = middle if low == high else f"{middle} ({low} to {high})"
         records.append(
             {
                 "Recipe": row["recipe"],
                 headline.title: comparison.rows[row["recipe"]].describe(headline.name),
-                "Minus the winner": "" if row["recipe"] == comparison.winner else f"{middle} ({low} to {high})",
+                "Minus the winner": "" if row["recipe"] == comparison.winner else difference,
                 **{title: "" if row.get(key) is None else format(row[key], form) for key, title, form in shown},
             }
         )

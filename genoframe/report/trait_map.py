@@ -20,7 +20,7 @@ from ..base.writing import local_folder
 from ..display.page import Page, Verdict
 from ..display.presentable import Presentable
 from ..model.provenance import versions
-from ..study.plan import Plan, rows_of
+from ..study.plan import Plan, rows_in_brief
 from ..study.settings import SETTINGS, Settings
 from ..study.study import Study
 from .opening import after_mapping, remarks, study_in_brief
@@ -237,7 +237,7 @@ class TraitMap(Presentable):
             verdict=self.verdict,
             notes=self.notes,
             brief=study_in_brief(self.study, "Mapped in") | {"Method": self._mapper.summary},
-            decisions=rows_of(self.study.origin.decisions),
+            decisions=rows_in_brief(self.study.origin.decisions),
             next_steps=after_mapping(len(self.loci) > 0),
             sections=[*sections, *self._closing_sections(command)],
         )

@@ -172,6 +172,19 @@ def rows_of(decisions: Iterable[Decision]) -> list[dict[str, str]]:
     ]
 
 
+def rows_in_brief(decisions: Iterable[Decision]) -> list[dict[str, str]]:
+    """The rows of `rows_of`, with one for a decision that was made alike for several files."""
+    decisions = list(decisions)
+    alike: dict[tuple[str, ...], list[dict[str, str]]] = {}
+    for one, row in zip([one for one in decisions if not one.is_routine], rows_of(decisions), strict=True):
+        alike.setdefault((one.subject, one.text, one.evidence), []).append(row)
+    merged = []
+    for (subject, *_), rows in alike.items():
+        n_files = len({row["subject"] for row in rows})
+        merged.append(rows[0] | {"subject": f"{subject} of {n_files} files"} if n_files > 1 else rows[0])
+    return merged
+
+
 def _one_line(text: str) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in text)
 

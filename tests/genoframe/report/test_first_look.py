@@ -66,7 +66,7 @@ def test_no_gene_is_named_first_where_nothing_was_found(tmp_path, capsys):
 
 def test_a_breeder_gets_a_ranking_and_no_clinical_checklist(tmp_path, capsys):
     screen, page = train(with_unknown(simulate_genotypes(200), "value", 8), "value", tmp_path, capsys)
-    assert "8 candidates" in screen
+    assert "Candidates: 8" in screen
     assert "Signature" not in screen
     assert "Candidates" in open_headings(page)
     assert "TRIPOD" not in page
