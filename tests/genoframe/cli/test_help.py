@@ -48,3 +48,8 @@ def test_a_named_recipe_brings_its_options_into_the_short_help(run):
 def test_the_bare_program_lists_its_commands(run):
     _, out, err = run("")
     assert all(command in out + err for command in COMMANDS)
+
+
+def test_a_limit_on_snps_has_an_option_in_those_words():
+    (option,) = [option for option in options_of("train") if option.name == "max_genes"]
+    assert option.opts == ["--max-genes", "--max-snps"]
