@@ -104,7 +104,7 @@ def replicated_weights(
     environments: Array | None,
     values: Array | None = None,
 ) -> Array:
-    """The weights with each environment's residual variance allowed for, in the model of `adjust`.
+    """Adjust the weights for each environment's residual variance, in the model of `adjust`.
 
     That model tells noise from differences between individuals by their repeats, so without any they stay as they are.
     `values` are predictions of each record that owe nothing to it. By default they are from its individual's others.
@@ -129,17 +129,21 @@ def replicated_weights(
 def _fitted(y: Array, individuals: Array, weights: Array, nuisance: Any, kept: Array) -> tuple[Array, Array, float]:
     """Each record's nuisance effects, what all the fixed effects leave of it, and the ratio of the variances."""
     design = sparse.hstack([nuisance, np.c_[np.ones(len(y)), kept, y - y.mean()]], "csr")
-    weighted, members = sparse.diags_array(weights) @ design, indicators(individuals).T
-    products, sums, totals = (design.T @ weighted).toarray(), members @ weighted, members @ weights
+    weighted = sparse.diags_array(weights) @ design
+    members = indicators(individuals).T
+    products = (design.T @ weighted).toarray()
+    sums, totals = members @ weighted, members @ weights
     used = np.r_[independent_columns(products[:-1, :-1])[0], len(products) - 1]
     products, sums = products[np.ix_(used, used)], sums[:, used]
     products[-1, -1] *= 1 + 1e-9
 
     def factor(ratio: float) -> Array:
+        """The Cholesky factor of the cross-products, once the individuals' random effects are absorbed."""
         absorbed = sums.T @ sparse.diags_array(ratio / (1 + ratio * totals)) @ sums
         return np.asarray(cholesky(products - absorbed.toarray()))
 
     def deviance(log_ratio: float) -> float:
+        """Minus twice the restricted log likelihood, up to a constant, with the residual variance profiled out."""
         logs = np.log(factor(np.exp(log_ratio) / weights.mean()).diagonal())
         spread = np.log1p(np.exp(log_ratio) / weights.mean() * totals).sum()
         return float(2 * logs[:-1].sum() + 2 * (len(y) - len(logs) + 1) * logs[-1] + spread)

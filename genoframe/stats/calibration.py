@@ -85,7 +85,8 @@ def discrimination(probabilities: Array, y: Array, weights: Array | None = None)
     With more, it is averaged over the classes, by their variances. Rows of NaN are left out.
     """
     known = ~np.isnan(probabilities).any(axis=1)
-    members, shares = np.eye(probabilities.shape[1])[y], known * (1.0 if weights is None else weights)
+    members = np.eye(probabilities.shape[1])[y]
+    shares = known * (1.0 if weights is None else weights)
     deviations = members - shares @ members / max(shares.sum(), np.finfo(float).tiny)
     variance = shares @ (deviations**2).sum(axis=1)
     covariance = shares @ (deviations * np.nan_to_num(probabilities)).sum(axis=1)
@@ -136,27 +137,32 @@ def calibrate(
     if not n_samples:
         return Calibration(1.0, log_shares, np.zeros((covariates.shape[1], n_columns)), np.empty((0, n_classes)))
     weights = np.ones(n_samples) if weights is None else weights / weights.mean()
-    means, spreads = covariates.mean(axis=0), np.where(np.ptp(covariates, axis=0), covariates.std(axis=0), np.inf)
+    means = covariates.mean(axis=0)
+    # An infinite spread gives a constant covariate no effect.
+    spreads = np.where(np.ptp(covariates, axis=0), covariates.std(axis=0), np.inf)
     terms = np.c_[np.ones(n_samples), (covariates - means) / spreads]
     # Labels smoothed by pseudo-counts, as Platt's are, keep perfect separation from giving probabilities of 0 and 1.
     smoothing = PSEUDO_COUNT / (np.bincount(y, minlength=n_classes)[y, None] + 2 * PSEUDO_COUNT)
     targets = np.where(y[:, None] == np.arange(n_classes), 1 - smoothing, smoothing / (n_classes - 1))
-    middle, indicators = weights @ scores / n_samples, class_scores(np.eye(n_columns)).T
+    middle = weights @ scores / n_samples
+    indicators = class_scores(np.eye(n_columns)).T
     by_term = np.einsum("it,cj->ictj", terms, indicators).reshape(n_samples, n_classes, -1)
     design = np.dstack([class_scores(scores - middle), by_term])
+    # The parameters are the slope, then the offsets, then the covariates' effects.
     centre = np.r_[1.0, log_shares, np.zeros(by_term.shape[2] - n_columns)]
     precision = np.r_[SLOPE_PRIOR_SD, np.full(by_term.shape[2], OFFSET_PRIOR_SD)] ** -2.0
-    found = _newton(design, 0.0, targets, weights, centre, precision, np.r_[0.0, centre[1:]])
+    theta = _newton(design, 0.0, targets, weights, centre, precision, np.r_[0.0, centre[1:]])
     size = max(1.0, float(np.abs(scores - middle).max()))
-    if found[0] < LEAST_SLOPE / size:
+    if theta[0] < LEAST_SLOPE / size:
         others = _newton(by_term, 0.0, targets, weights, centre[1:], precision[1:], centre[1:])
-        found = np.r_[LEAST_SLOPE / size, others]
+        theta = np.r_[LEAST_SLOPE / size, others]
     # The smoothed targets and the priors leave the mean probabilities a little off.
     zeros = np.zeros(n_columns)
-    shift = _newton(by_term[:, :, :n_columns], design @ found, shares, weights, zeros, zeros + 1e-6, zeros)
-    offsets, effects = found[1 : 1 + n_columns], found[1 + n_columns :].reshape(-1, n_columns) / spreads[:, None]
-    fitted = np.exp(log_probabilities(design @ found + indicators @ shift))
-    return Calibration(float(found[0]), offsets + shift - found[0] * middle - means @ effects, effects, fitted)
+    shift = _newton(by_term[:, :, :n_columns], design @ theta, shares, weights, zeros, zeros + 1e-6, zeros)
+    offsets = theta[1 : 1 + n_columns]
+    effects = theta[1 + n_columns :].reshape(-1, n_columns) / spreads[:, None]
+    fitted = np.exp(log_probabilities(design @ theta + indicators @ shift))
+    return Calibration(float(theta[0]), offsets + shift - theta[0] * middle - means @ effects, effects, fitted)
 
 
 def _newton(

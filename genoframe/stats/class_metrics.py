@@ -12,14 +12,15 @@ from .prediction import HeldOut, Prediction
 
 
 def confusion(observed: Array, prediction: Any, weights: Array) -> Array:
-    """Shape (n_weightings, observed, predicted). Indeterminate results, coded after the last class, are left out."""
+    """Confusion matrices of shape (n_weightings, observed, predicted), without the indeterminate results."""
     n_classes = prediction.probabilities.shape[1]
+    # An indeterminate result is coded after the last class.
     counts = sum_by(observed * (n_classes + 1) + prediction.values, n_classes * (n_classes + 1), weights)
     return counts.reshape(-1, n_classes, n_classes + 1)[..., :n_classes]
 
 
 def _recalls(observed: Array, prediction: Prediction, weights: Array) -> Array:
-    """Shape (n_classes, n_weightings)."""
+    """The share of each class that is predicted rightly, of shape (n_classes, n_weightings)."""
     counts = confusion(observed, prediction, weights)
     return ratio(np.einsum("bii->bi", counts), counts.sum(axis=2)).T
 
@@ -49,6 +50,7 @@ def _mcc(observed: Array, prediction: Prediction, weights: Array) -> Array:
 
 
 def _area(is_case: Array, scores: Array, weights: Array) -> Array:
+    """The area under the ROC curve for each weighting: how often a case outranks a non-case, with ties as half."""
     levels, ranks = np.unique(scores, return_inverse=True)
     cases, others = (sum_by(ranks[side], len(levels), weights[:, side]) for side in (is_case, ~is_case))
     wins = (cases * (others.cumsum(axis=1) - others / 2)).sum(axis=1)
@@ -56,7 +58,7 @@ def _area(is_case: Array, scores: Array, weights: Array) -> Array:
 
 
 def _auc(observed: Array, prediction: Prediction, weights: Array) -> Array:
-    """With several classes, the mean of each against the rest; or, if they have one score, against those before."""
+    """The AUC. Of several classes, the mean of each against the rest or, with one score, of each cut in their order."""
     scores, codes = prediction.scores, np.unique(observed)
     if len(codes) < 2:
         return np.full(len(weights), np.nan)
@@ -66,12 +68,13 @@ def _auc(observed: Array, prediction: Prediction, weights: Array) -> Array:
 
 
 def _allow_for_luck(rounds: Sequence[HeldOut], low: float, high: float) -> tuple[float, float]:
-    """The limits hold chance wherever the variance of the AUC of noise (Mann and Whitney's) would.
+    """Widen the AUC's limits to hold 0.5 wherever the variance of the AUC of noise (Mann and Whitney's) would.
 
     A few cases that all rank high by luck look alike, so the jackknife finds too little variance just then.
     """
     tested = HeldOut.joined(rounds)
-    sizes = np.unique(tested.observed[np.unique(tested.rows, return_index=True)[1]], return_counts=True)[1]
+    first_places = np.unique(tested.rows, return_index=True)[1]
+    sizes = np.unique(tested.observed[first_places], return_counts=True)[1]
     if len(sizes) != 2:
         return low, high
     margin = 1.96 * np.sqrt((1 + AUC.training_variance) * (sizes.sum() + 1) / (12 * sizes.prod()))

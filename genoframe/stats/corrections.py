@@ -16,7 +16,9 @@ def closest_correction(scores: Array, targets: Array, start: Correction, keeps_s
     """
     centre = scores.mean(axis=0)
     size = max(float((scores - centre).std()), 1e-12)
-    standard, first = (scores - centre) / size, np.r_[start.slope * size, start.numbers(centre)]
+    standard = (scores - centre) / size
+    # The parameters are the slope on the standardised scores, and then the offsets.
+    first = np.r_[start.slope * size, start.numbers(centre)]
     precision = 1.0 if keeps_slope else 0.01
 
     def loss(theta: Array) -> tuple[float, Array]:

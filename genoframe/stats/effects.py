@@ -29,12 +29,15 @@ def correlations(values: Array, residuals: Array) -> Array:
 
 def fisher_limits(effects: Array, n_samples: int) -> tuple[Array, Array]:
     """The 95% limits of correlations."""
-    centres, margin = np.arctanh(effects.clip(-1 + 1e-9, 1 - 1e-9)), ndtri(0.975) / np.sqrt(max(n_samples - 3, 0.1))
+    centres = np.arctanh(effects.clip(-1 + 1e-9, 1 - 1e-9))
+    margin = ndtri(0.975) / np.sqrt(max(n_samples - 3, 0.1))
     return np.tanh(centres - margin), np.tanh(centres + margin)
 
 
 def less_means(values: Array, codes: Array, weights: Array | None = None) -> Array:
     """Each column less its mean among the rows that share a code."""
-    codes, weights = np.unique(codes, return_inverse=True)[1], np.ones(len(codes)) if weights is None else weights
+    codes = np.unique(codes, return_inverse=True)[1]
+    if weights is None:
+        weights = np.ones(len(codes))
     members = sparse.csr_array((weights, (codes, np.arange(len(codes)))))
     return np.asarray(values - (members @ values / np.bincount(codes, weights)[:, None])[codes])

@@ -23,7 +23,8 @@ def environment_scales(y: Array, codes: Array) -> Array:
     counts = np.bincount(codes, minlength=len(scales))
     means = np.bincount(codes, y, len(scales)) / counts.clip(1)
     spreads = np.sqrt(np.bincount(codes, (y - means[codes]) ** 2, len(scales)) / (counts - 1).clip(1))
-    if not len(used := np.flatnonzero((means > 0) & (spreads > 1e-9 * means))):
+    used = np.flatnonzero((means > 0) & (spreads > 1e-9 * means))
+    if not len(used):
         return scales
     logs = np.log([means[used], spreads[used]])
     logs -= np.quantile(logs, 0.5, axis=1, weights=counts[used], method="inverted_cdf")[:, None]

@@ -28,13 +28,13 @@ class Estimate(NamedTuple):
 
 
 def _under(metric: Metric, held_out: HeldOut, weightings: Array, columns: Array) -> Array:
-    """Each prediction has the weights in its column of `weightings`."""
+    """The metric under each row of `weightings`, of which `columns` gives each prediction's column."""
     parts = blocks(len(weightings), len(columns))
     return np.concatenate([metric.under(held_out, weightings[some][:, columns]) for some in parts])
 
 
 def _variance_if_alike(metric: Metric, held_out: HeldOut, strata: Array, sizes: Array) -> float:
-    """That of subgroups with so many samples of each stratum, drawn from all the samples."""
+    """The metric's variance among subgroups drawn from all the samples, with `sizes` samples of each stratum."""
     rng, tested = np.random.default_rng(0), np.unique(held_out.rows)
     pools, counts = [], []
     for code in np.flatnonzero(sizes):
@@ -55,19 +55,20 @@ def estimate_in(metric: Metric, held_out: HeldOut, members: Array, units: Array,
     cases are all found, so it is never less than that of such a subgroup if all were alike.
     """
     own = held_out.take(members[held_out.rows])
-    found, codes = np.unique(units[own.rows], return_inverse=True)
-    if (n_blocks := min(len(found), MOST_BLOCKS)) < 2:
+    distinct, codes = np.unique(units[own.rows], return_inverse=True)
+    if (n_blocks := min(len(distinct), MOST_BLOCKS)) < 2:
         return None
-    block = (np.random.default_rng(0).permutation(len(found)) % n_blocks)[codes]
+    block = (np.random.default_rng(0).permutation(len(distinct)) % n_blocks)[codes]
     # The first weighting deletes nothing.
-    value, *deleted = _under(metric, own, ~np.eye(n_blocks + 1, n_blocks, -1, bool), block)
+    weightings = ~np.eye(n_blocks + 1, n_blocks, -1, bool)
+    value, *deleted = _under(metric, own, weightings, block)
     if np.isnan([value, *deleted]).any():
         return None
     squares = (np.array(deleted) - np.mean(deleted)) ** 2
     jackknife = squares.sum() * (n_blocks - 1) / n_blocks
     sizes = np.bincount(np.unique(np.c_[units[own.rows], strata[own.rows]], axis=0)[:, 1])
     variance = max(jackknife, _variance_if_alike(metric, held_out, strata, sizes), 1e-300)
-    # Satterthwaite's, which are few where a few units hold most of the variance.
+    # Satterthwaite's degrees of freedom, which are few where a few units hold most of the variance.
     freedom = 3 * squares.sum() ** 2 / (squares**2).sum() if jackknife > 1e-30 else n_blocks
     return Estimate(float(value), float(variance), float(min(freedom, n_blocks - 1)))
 
@@ -75,12 +76,14 @@ def estimate_in(metric: Metric, held_out: HeldOut, members: Array, units: Array,
 def p_of_difference(estimates: Sequence[Estimate]) -> float:
     """Welch's (1951) test that two or more estimates have one expectation."""
     values, variances, freedom = np.array(estimates).T
-    count, shares = len(values), variances.min() / variances / np.sum(variances.min() / variances)
+    count = len(values)
+    precisions = variances.min() / variances
+    shares = precisions / np.sum(precisions)
     if np.ptp(values) < 1e-12:
         return 1.0
     spread = np.sum((values - shares @ values) ** 2 / variances) / (count - 1)
-    doubt = np.sum((1 - shares) ** 2 / freedom) / (count**2 - 1)
-    return float(fdtrc(count - 1, 1 / (3 * doubt), spread / (1 + 2 * (count - 2) * doubt)))
+    correction = np.sum((1 - shares) ** 2 / freedom) / (count**2 - 1)
+    return float(fdtrc(count - 1, 1 / (3 * correction), spread / (1 + 2 * (count - 2) * correction)))
 
 
 def holm(p_values: Sequence[float]) -> Array:

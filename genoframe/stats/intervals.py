@@ -69,7 +69,8 @@ class Sampling:
         margin, skew = self._margin(merit, rounds, metric.training_variance)
         # The final model has more samples than a fold's, so its score tends to lie on the good side.
         better = margin * (1 - self.held_out_share) ** -STRETCH
-        worse, limits = margin if isfinite(metric.best) else better, [estimate]
+        worse = margin if isfinite(metric.best) else better
+        limits = [estimate]
         # An unseen sample is often given the wrong class, but seldom the most extreme score.
         count = PSEUDO_COUNT if metric.needs == "values" else PSEUDO_COUNT // 2
         if extremes[0] is None:
@@ -92,7 +93,8 @@ class Sampling:
 
         # What the test samples do to both cancels, so training counts in full. Either may gain more from more samples.
         margin, skew = self._margin(contrast, rounds, 1.0)
-        margin, skew = margin / (1 - self.held_out_share), PSEUDO_COUNT * skew
+        margin = margin / (1 - self.held_out_share)
+        skew = PSEUDO_COUNT * skew
         span = abs(metric.best - metric.worst)
         low, high = np.clip([estimate - margin + min(skew, 0), estimate + margin + max(skew, 0)], -span, span)
         return float(low), float(high)
@@ -100,8 +102,8 @@ class Sampling:
     def gain(self, rows: Array) -> float:
         """What the better limit gains on the arcsine scale, given the tested `rows`.
 
-        A fold's model that found little predicts almost a constant. Its margin is then narrow, and stretching that
-        cannot reach a final model that found more. On this scale a proportion has a margin of 1 / sqrt(n).
+        A fold's model that distinct little predicts almost a constant. Its margin is then narrow, and stretching that
+        cannot reach a final model that distinct more. On this scale a proportion has a margin of 1 / sqrt(n).
         """
         return float(self.held_out_share / np.sqrt(len(np.unique(rows))))
 
@@ -140,8 +142,10 @@ def _under(metric: Metric, held_out: HeldOut, weightings: Array, original: Array
         return metric.under(held_out, weightings)
     codes = np.unique(held_out.observed, return_inverse=True)[1]
     members = np.eye(codes.max() + 1)[codes] * held_out.weights[:, None]
-    totals, now = members.sum(axis=0) if original is None else original @ members, weightings @ members
-    return metric.under(held_out, weightings * ratio(np.broadcast_to(totals, now.shape), now, 0.0)[:, codes])
+    totals = members.sum(axis=0) if original is None else original @ members
+    now = weightings @ members
+    class_factors = ratio(np.broadcast_to(totals, now.shape), now, 0.0)
+    return metric.under(held_out, weightings * class_factors[:, codes])
 
 
 def _stepped(metric: Metric, estimate: float, steps: Array, gain: float) -> Array:
@@ -155,6 +159,7 @@ def _stepped(metric: Metric, estimate: float, steps: Array, gain: float) -> Arra
         return np.asarray(np.clip(estimate + sign * steps, min(best, worst), max(best, worst)))
     if isinf(worst):
         loss = abs(estimate - best) + 1e-300
+        # The exponent is capped at 700, near where a float overflows.
         return np.asarray(best - sign * loss * np.exp(np.minimum(-steps, 700 * loss) / loss))
     share = np.clip((estimate - worst) / (best - worst), 0, 1)
     slope = 1 / (2 * abs(best - worst) * np.sqrt(max(share * (1 - share), 1e-12)))
@@ -163,10 +168,11 @@ def _stepped(metric: Metric, estimate: float, steps: Array, gain: float) -> Arra
 
 
 def _in_blocks(labels: Array) -> Array:
-    found, codes = np.unique(labels, return_inverse=True)
-    if len(found) <= MOST_BLOCKS:
+    """Each row's jackknife block, from 0: one for each label, or `MOST_BLOCKS` random sets of labels."""
+    distinct, codes = np.unique(labels, return_inverse=True)
+    if len(distinct) <= MOST_BLOCKS:
         return codes
-    return (np.random.default_rng(0).permutation(len(found)) % MOST_BLOCKS)[codes]
+    return (np.random.default_rng(0).permutation(len(distinct)) % MOST_BLOCKS)[codes]
 
 
 def _influences(score: Score, index: int, block_of_row: Array) -> Array:
@@ -181,7 +187,7 @@ def _influences(score: Score, index: int, block_of_row: Array) -> Array:
 
 
 def _variance(influences: Array) -> float:
-    """The jackknife's, as a mean over any rows."""
+    """The jackknife variance from centred influences, averaged over the rows if there are several."""
     return float((influences**2).mean() * (influences.shape[-1] - 1))
 
 

@@ -13,9 +13,9 @@ from scipy.special import logit, softmax
 from ..base.arrays import Array
 
 SEPARATION_SD = 0.4
-"""Of the prior of the separation, which is centred on training's, in multiples of that."""
+"""The standard deviation of the separation's prior, as a multiple of its centre, the separation in training."""
 MOST_SEPARATION = 8.0
-"""In standard deviations. More than that in training says nothing of another laboratory."""
+"""The cap on training's separation, in standard deviations. More says nothing of another laboratory."""
 MOST_EVIDENCE = 50
 """Scores are never quite normal, so the shape of any number of them counts as that of fewer than this many."""
 PRIOR_SAMPLES = 8
@@ -71,9 +71,11 @@ def infer(
     separations, logs = _separations(trained)
     # A row for each share and a column for each separation. The spread within classes is what is left of the variance.
     spreads = 1 / np.sqrt(1 + shares * (1 - shares) * separations**2)
-    logs = logs + _shape((scores - scores.mean()) / size, labels, shares, separations, spreads)
+    logs = logs + _shape_log_likelihood((scores - scores.mean()) / size, labels, shares, separations, spreads)
     # Training itself knew the scores' mean and the intercept only so well.
-    variance = level_error**2 + trained.spread**2 * (1 / n_samples + 1 / trained.n_samples) + _sampling(trained) / 4
+    variance = (
+        level_error**2 + trained.spread**2 * (1 / n_samples + 1 / trained.n_samples) + _sampling_variance(trained) / 4
+    )
     expected = (shares - 0.5) * separations * spreads * size
     logs -= (level - trained.middle - expected) ** 2 / variance / 2
 
@@ -86,8 +88,8 @@ def infer(
     weights = softmax(logs + np.log(softmax(leaning) + 1 / len(shares)))
     # Doubt about the intercept flattens the probabilities (MacKay 1992).
     intercepts = logit(shares) + (shares - 0.5) * separations**2
-    doubt = (weights * (intercepts - (weights * intercepts).sum()) ** 2).sum()
-    slope = (weights * separations / spreads).sum() / size / np.sqrt(1 + np.pi / 8 * doubt)
+    intercept_variance = (weights * (intercepts - (weights * intercepts).sum()) ** 2).sum()
+    slope = (weights * separations / spreads).sum() / size / np.sqrt(1 + np.pi / 8 * intercept_variance)
     if share is not None:
         return Posterior(share, (share, share), (share, share), slope, middle, cut)
     low, median, high = np.interp([1 / 3, 1 / 2, 2 / 3], np.r_[0, weights.sum(axis=1).cumsum()], _EDGES).tolist()
@@ -98,7 +100,7 @@ def infer(
     return Posterior(median, (low, high), limits, slope, middle, cut)
 
 
-def _sampling(trained: Trained) -> float:
+def _sampling_variance(trained: Trained) -> float:
     """The sampling variance of training's separation, and equally of its log odds of the class."""
     return 1 / max(trained.n_samples * trained.share * (1 - trained.share), 1)
 
@@ -106,12 +108,12 @@ def _sampling(trained: Trained) -> float:
 def _separations(trained: Trained) -> tuple[Array, Array]:
     """A grid of distances between the two means, in standard deviations, and its log prior."""
     usual = np.clip(trained.distance / max(trained.spread, 1e-300), 0, MOST_SEPARATION)
-    deviation = np.sqrt((SEPARATION_SD * usual) ** 2 + _sampling(trained))
+    deviation = np.sqrt((SEPARATION_SD * usual) ** 2 + _sampling_variance(trained))
     grid = (np.arange(24) + 0.5) / 24 * (usual + 3 * deviation)
     return grid, -(((grid - usual) / deviation) ** 2) / 2
 
 
-def _shape(standard: Array, labels: Array, shares: Array, separations: Array, spreads: Array) -> Array:
+def _shape_log_likelihood(standard: Array, labels: Array, shares: Array, separations: Array, spreads: Array) -> Array:
     """The log likelihood of scores with mean 0 and variance 1."""
     n_samples = len(standard)
     # Evenly spaced ranks stand for a large cohort.

@@ -18,7 +18,7 @@ def _mean(values: Array, weights: Array) -> Array:
 
 
 def _moments(observed: Array, scores: Array, weights: Array) -> tuple[Array, Array, Array]:
-    """The two variances and the covariance."""
+    """The variance of the outcome, that of the scores, and their covariance, for each weighting."""
     # Subtracting the median makes a constant exactly 0, and avoids cancellation.
     first, second = observed - np.median(observed), scores - np.median(scores)
     means = _mean(first, weights), _mean(second, weights)
@@ -38,7 +38,7 @@ def _slope(observed: Array, prediction: Prediction, weights: Array) -> Array:
 
 
 def _allow_for_shrinkage(rounds: Sequence[HeldOut], low: float, high: float) -> tuple[float, float]:
-    """A model that shrinks its scores more has a steeper slope, and the final one may shrink as much as any fold's did.
+    """Widen the slope's limits, as the final model may shrink its scores as much as any fold's did, and so be steeper.
 
     The pooled slope hides that, since it rests on the folds whose scores vary most. Only what is beyond the sampling
     error of a fold's own variance counts.
@@ -47,7 +47,8 @@ def _allow_for_shrinkage(rounds: Sequence[HeldOut], low: float, high: float) -> 
     for one in rounds:
         scores = one.prediction.scores
         _, fold, sizes = np.unique(one.folds, return_inverse=True, return_counts=True)
-        squares = np.bincount(fold, (scores - (np.bincount(fold, scores) / sizes)[fold]) ** 2)
+        fold_means = np.bincount(fold, scores) / sizes
+        squares = np.bincount(fold, (scores - fold_means[fold]) ** 2)
         # A fold whose model is constant has no slope at all.
         varied = squares > 1e-20 * scores.var()
         ratios += (scores.var() * chdtri(sizes[varied] - 1, 0.975) / squares[varied]).tolist()

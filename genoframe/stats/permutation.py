@@ -66,7 +66,8 @@ def donors(y: Array, groups: Array | None, strata: Array | None, rng: np.random.
     order = np.lexsort((strata, units))
     peers = defaultdict(list)
     for rows in np.split(order, np.flatnonzero(np.diff(units[order])) + 1):
-        is_mixed, places = len(rows) > 1 and not (y[rows] == y[rows[0]]).all(), strata[rows].tolist()
+        is_mixed = len(rows) > 1 and not (y[rows] == y[rows[0]]).all()
+        places = strata[rows].tolist()
         peers[is_mixed, tuple(places if is_mixed else dict.fromkeys(places))].append(rows)
     result = np.arange(len(y))
     for (is_mixed, _), members in peers.items():

@@ -30,12 +30,17 @@ class Recalibration(NamedTuple):
 
     @classmethod
     def fit(cls, held_out: Array, y: Array, weights: Array | None = None) -> Self:
-        """From the probabilities of all the training samples, which are NaN for any that was never held out."""
-        known, shares = ~np.isnan(held_out).any(axis=1), prevalence(y, held_out.shape[1], weights)
-        found, y, weights = held_out[known], y[known], None if weights is None else weights[known]
+        """Fit it to the training samples' held-out probabilities, which are NaN for any that was never held out."""
+        known = ~np.isnan(held_out).any(axis=1)
+        shares = prevalence(y, held_out.shape[1], weights)
+        probabilities, y = held_out[known], y[known]
+        if weights is not None:
+            weights = weights[known]
         # A vote can give exactly 0, which then counts as half of the least that it gave otherwise.
-        floor = float(min(found[found > 0].min(), 0.1) / 2 if (found == 0).any() else np.finfo(float).tiny)
-        logits, trials = _logits(found, floor), []
+        floor = float(np.finfo(float).tiny)
+        if (probabilities == 0).any():
+            floor = float(min(probabilities[probabilities > 0].min(), 0.1) / 2)
+        logits, trials = _logits(probabilities, floor), []
         # Log odds suit most classifiers. Shares of a vote come in clumps, and do better as normal scores.
         identity = np.array([0.0, 1.0])
         for knots, levels in ((identity, identity), _normal_scores(logits)):
@@ -51,6 +56,7 @@ class Recalibration(NamedTuple):
 
 
 def _logits(probabilities: Array, floor: float) -> Array:
+    """The log probabilities after adding `floor` or, for two classes, one column of log odds."""
     logs = np.log(probabilities + floor)
     return np.asarray(np.diff(logs) if logs.shape[1] == 2 else logs)
 
@@ -64,7 +70,7 @@ def _normal_scores(values: Array) -> tuple[Array, Array]:
 
 
 def _through(values: Array, knots: Array, levels: Array) -> Array:
-    """Piecewise linear. Past the ends it goes on at the mean slope, though no steeper than the values themselves."""
+    """Interpolate the values from `knots` to `levels`, and go on past the ends at the mean slope, up to 1."""
     beyond = values - np.clip(values, knots[0], knots[-1])
     return np.asarray(np.interp(values, knots, levels) + beyond * min(1.0, np.ptp(levels) / np.ptp(knots)))
 

@@ -31,16 +31,19 @@ def environment_weights(y: Array, environments: Array, weights: Array, fit: Call
     codes, current = np.unique(environments, return_inverse=True)[1], weights
     residuals, freedoms, others = fit(current)
     # The variance of a trait of two values follows from its mean, and says nothing of precision.
-    for _ in range(MOST_ROUNDS if codes.any() and len(np.unique(y)) > 2 else 0):
-        squares, freedom = np.bincount(codes, weights * residuals**2), np.bincount(codes, freedoms.clip(0))
+    if not codes.any() or len(np.unique(y)) <= 2:
+        return current
+    for _ in range(MOST_ROUNDS):
+        squares = np.bincount(codes, weights * residuals**2)
+        freedom = np.bincount(codes, freedoms.clip(0))
         if not (squares.sum() > 0 and freedom.sum() > 1):
             break
         pooled = squares.sum() / freedom.sum()
         variances = _moderated(squares / pooled, freedom)
         # Where nothing lodged, records agree without being precise. So an environment counts for more than the median
         # only as far as it shows the differences between individuals: a slope of b makes its errors 1 / b as large.
-        expression = _expression(y, others, codes, weights)
-        variances = np.minimum(variances / expression**2, np.maximum(variances, _median(variances)))
+        slopes = _relative_slopes(y, others, codes, weights)
+        variances = np.minimum(variances / slopes**2, np.maximum(variances, _median(variances)))
         following = weights / variances[codes]
         following *= weights.mean() / following.mean()
         if np.abs(np.log(following / current)).max() < SETTLED:
@@ -72,7 +75,7 @@ def _moderated(squares: Array, freedom: Array) -> Array:
 _SEARCH = {"initial_simplex": [[2, 0], [4, 0], [2, -1]], "xatol": 1e-7, "fatol": 1e-7}
 
 
-def _expression(y: Array, others: Array, codes: Array, weights: Array) -> Array:
+def _relative_slopes(y: Array, others: Array, codes: Array, weights: Array) -> Array:
     """The slope of each environment's records on their individuals' values, plus two standard errors, up to 1.
 
     It is relative to the median environment's: a narrow one that counts for more shrinks the values to its own scale,
@@ -88,5 +91,5 @@ def _expression(y: Array, others: Array, codes: Array, weights: Array) -> Array:
 
 
 def _median(values: Array) -> float:
-    """Of two in the middle, the higher, so that one narrow environment of two is not its own standard."""
+    """The median: of two middle values the higher, so that one narrow environment of two is not its own standard."""
     return float(np.quantile(values, 0.5, method="higher"))

@@ -47,6 +47,7 @@ class _Classifier(ClassifierMixin, _Replay):
 
 
 def _score(scorer: Any, observed: Array, prediction: Prediction, weights: Array) -> Any:
+    """Call a scikit-learn scorer on a prediction that has already been made."""
     replay = (_Regressor if prediction.probabilities is None else _Classifier)(prediction)
     weighting = {"sample_weight": weights} if np.ptp(weights) else {}
     with warnings.catch_warnings():
@@ -64,7 +65,7 @@ def _score_if_defined(scorer: Any, observed: Array, prediction: Prediction, weig
 
 
 def from_scorer(name: str, scorer: Any, observed: Array, prediction: Prediction) -> Metric:
-    """A scorer, after trying it on one prediction for all the samples. As in scikit-learn, higher is better."""
+    """Make a Metric of a scorer, after trying it on one prediction. As in scikit-learn, higher is better."""
     try:
         _score(scorer, observed, prediction, np.ones(len(observed)))
     except Exception as error:

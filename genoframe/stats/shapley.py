@@ -36,8 +36,10 @@ class Forest(NamedTuple):
 
 def of_trees(forest: Forest, X: Array, reference: Array, scores: Array) -> Array:
     """Exact values (Lundberg et al. 2020) for each sample's own one of the `scores`, with the shape of `X`."""
-    features, usual, found = forest.features.tolist(), forest.turns(reference).tolist(), np.zeros(X.shape)
-    for sample, score, sums in zip(X, scores, found, strict=True):
+    features = forest.features.tolist()
+    usual = forest.turns(reference).tolist()
+    contributions = np.zeros(X.shape)
+    for sample, score, sums in zip(X, scores, contributions, strict=True):
         own, values = forest.turns(sample).tolist(), forest.values[:, score]
         # With each node, the columns that were taken from the sample to reach it, and those from the reference.
         waiting: list[tuple[int, tuple[int, ...], tuple[int, ...]]] = [(root, (), ()) for root in forest.roots.tolist()]
@@ -52,15 +54,15 @@ def of_trees(forest: Forest, X: Array, reference: Array, scores: Array) -> Array
             for side, sign in ((taken, 1), (kept, -1)):
                 for column in side:
                     sums[column] += sign * share / len(side)
-    return found
+    return contributions
 
 
 def by_orders(score: Callable[[Array], Array], sample: Array, reference: Array) -> Array:
     """Estimates for any function, from a few fixed orders of the columns and their reverses. They sum exactly."""
-    rng, found = np.random.default_rng(0), np.zeros(len(sample))
+    rng, contributions = np.random.default_rng(0), np.zeros(len(sample))
     for _ in range(N_ORDERS):
         order = rng.permutation(len(sample))
         for places in (order, len(sample) - 1 - order):
             walk = np.where(places < np.arange(len(sample) + 1)[:, None], sample, reference)
-            found += np.diff(score(walk))[places]
-    return found / (2 * N_ORDERS)
+            contributions += np.diff(score(walk))[places]
+    return contributions / (2 * N_ORDERS)

@@ -43,14 +43,16 @@ def _deal(counts: Array, shares: Array, rng: np.random.Generator) -> Array:
     held, sizes = np.zeros((len(shares), counts.shape[1])), np.zeros(len(shares))
     parts, halves, totals = np.empty(len(counts), int), counts / 2, counts.sum(axis=1)
     for unit in order.tolist():
-        part = parts[unit] = np.lexsort((sizes / shares, (held + halves[unit]) @ scaled[unit] / shares))[0]
+        # The part with least of the unit's classes for its share gets it; of equals, the emptiest.
+        fullness = (held + halves[unit]) @ scaled[unit] / shares
+        part = parts[unit] = np.lexsort((sizes / shares, fullness))[0]
         held[part] += counts[unit]
         sizes[part] += totals[unit]
     return parts
 
 
 def _deal_singly(counts: Array, order: Array, n_parts: int) -> Array:
-    """The same for single samples and equal parts, without NumPy's cost per call."""
+    """Deal single samples to equal parts as `_deal` does, in plain Python to avoid NumPy's cost per call."""
     held, sizes = [[0] * n_parts for _ in counts.T], [0] * n_parts
     parts, strata = [0] * len(counts), counts.argmax(axis=1).tolist()
     for unit in order.tolist():

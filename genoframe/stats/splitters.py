@@ -116,14 +116,16 @@ def by_column(labels: list[str | None], column: str) -> Splits:
         If the column has fewer than two values.
     """
     texts = np.array([label or "" for label in labels])
-    known, values = texts != "", sorted(set(filter(None, labels)), key=lambda text: (len(text), text))
+    known = texts != ""
+    values = sorted(set(filter(None, labels)), key=lambda text: (len(text), text))
     if len(values) < 2:
         raise GenoframeError(f"The split column '{column}' needs two values or more, such as train and test.")
     if training := [value for value in values if value.lower().startswith(TRAINING_LABELS)]:
         others = [value for value in values if value not in training]
         tested = [value for value in others if value.lower().startswith(TEST_LABELS)] or others
         known = np.isin(texts, training + tested)
-        tests, text = [np.isin(texts, tested)], f"testing on the samples whose '{column}' is {listing(tested)}"
+        tests = [np.isin(texts, tested)]
+        text = f"testing on the samples whose '{column}' is {listing(tested)}"
     else:
         tests = [texts == value for value in values]
         text = f"holding out each of the {len(values)} values of '{column}'"
@@ -234,7 +236,8 @@ def sparse_testing(individuals: Array, environments: Array, folds: int, seed: An
     if counts.max() < 2:
         raise GenoframeError("Sparse testing needs lines that were grown in two environments or more.")
     order = np.lexsort([rng.random(len(environments)), rng.permutation(len(counts))[individuals]])
-    order, places = order[counts[individuals[order]] > 1], np.full(len(individuals), -1)
+    order = order[counts[individuals[order]] > 1]
+    places = np.full(len(individuals), -1)
     places[order] = np.arange(len(order)) % folds
     splits = [(np.flatnonzero(places != fold), np.flatnonzero(places == fold)) for fold in range(places.max() + 1)]
     return Splits(splits, f"sparse testing in {len(splits)} folds, predicting lines where they were not grown")

@@ -32,7 +32,7 @@ class WithinCohorts(Metric):
 
 
 def stratified(scores: Scores, cohort: Array) -> Scores | None:
-    """Its metrics of a ranking, within each `cohort`. None if the headline metric is defined in none."""
+    """The scores' ranking metrics, computed within each `cohort`. None if the headline is defined in none."""
     masks = [cohort == name for name in np.unique(cohort)]
     within = [scores.among(np.flatnonzero(mask)) for mask in masks]
     members = tuple(
@@ -55,5 +55,5 @@ def stratified(scores: Scores, cohort: Array) -> Scores | None:
 
 
 def ranking_metrics(definitions: dict[str, Metric]) -> dict[str, Metric]:
-    """Those that need only the order of the scores."""
+    """The metrics that are computed from the scores alone, and have a known value for chance."""
     return {name: one for name, one in definitions.items() if one.needs == "scores" and one.chance is not None}

@@ -21,6 +21,7 @@ def _rate(code: int, predicted: int, is_predicted: bool, observed: Array, predic
 
 
 def _predictive_value(code: int, prevalence: float | None, observed: Array, prediction: Any, weights: Array) -> Array:
+    """The share of those predicted as class `code` who belong to it, at `prevalence` or else at the samples' own."""
     share = ratio(weights @ (observed == 1), weights.sum(axis=1)) if prevalence is None else prevalence
     parts = [
         prior * _rate(one, code, True, observed, prediction, weights) for one, prior in enumerate((1 - share, share))
@@ -52,7 +53,7 @@ def predictive_values(prevalence: float | None) -> tuple[Metric, Metric]:
 
 
 def _off_zero(rate: float, low: float, high: float) -> Estimate:
-    """A rate that was seen is not 0, so a small one's lower limit is at most twice as far in log odds as its upper.
+    """Keep a small rate's lower limit off 0: at most twice as far from it, in log odds, as the upper limit.
 
     A limit near 0 does a rate no harm, but would leave a ratio without bound.
     """
@@ -62,7 +63,7 @@ def _off_zero(rate: float, low: float, high: float) -> Estimate:
 
 
 def likelihood_ratio(predicted: int, estimate: Callable[[Metric], Estimate]) -> Estimate:
-    """Of a predicted class, with limits from those of its two rates (Donner and Zou's MOVER, on the log scale)."""
+    """A predicted class's likelihood ratio, with limits from its two rates' (Donner and Zou's MOVER, in logs)."""
     rates = []
     for code in (1, 0):
         best = int(code == predicted)
@@ -78,7 +79,7 @@ def likelihood_ratio(predicted: int, estimate: Callable[[Metric], Estimate]) -> 
 
 
 def net_benefit(is_case: Array, risks: Array, weights: Array, thresholds: Array, prevalence: float) -> Array:
-    """Of treating those whose probability reaches each threshold (Vickers and Elkin 2006), at that prevalence."""
+    """The net benefit of treating those whose risk reaches each threshold (Vickers and Elkin 2006), at `prevalence`."""
     treated = []
     for own in (is_case, ~is_case):
         order = np.argsort(risks[own])
