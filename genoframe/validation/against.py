@@ -54,7 +54,7 @@ def within_cohorts(scores: Scores, study: Study) -> Scores:
 
 
 def standard_scores(scores: Array, called: Array) -> Array:
-    """With mean 0 and spread 1, as no rank depends on those, and 0 for a no-call."""
+    """The scores standardised to mean 0 and spread 1, which changes no rank. A no-call gets 0."""
     known = scores[called] if called.any() else np.zeros(1)
     return np.asarray(np.where(called, scores - known.mean(), 0) / (known.std() or 1))
 
@@ -73,14 +73,15 @@ class Rival(NamedTuple):
         models = [model.for_cohort(data, scale) for data in cohorts]
         answers = [one.answer(data) for one, data in zip(models, cohorts, strict=True)]
         scores = np.concatenate([one.prediction.scores for one in answers])
-        found = [one.adaptation for one in models if one.adaptation]
-        notes = [note for one in found for note in one.notes] + [note for one in answers for note in one.notes]
+        adaptations = [one.adaptation for one in models if one.adaptation]
+        notes = [note for one in adaptations for note in one.notes]
+        notes += [note for one in answers for note in one.notes]
         called = np.concatenate([one.called for one in answers])
         return cls(
             model,
             standard_scores(scores, called),
             called,
-            sorted({name for one in found for name in one.lost_features}),
+            sorted({name for one in adaptations for name in one.lost_features}),
             list(dict.fromkeys(notes)),
         )
 
@@ -104,31 +105,34 @@ class Contrast:
         """`rival` has a score for each of the study's samples. None where the headline metric is not defined."""
         study = evaluation.study
         # To count its no-calls as chance, as for the samples that lack its assay, would flatter the model.
-        shared = [one.take(called) for one in ours.rounds if (called := rival.called[one.rows]).any()]
+        shared = [one.take(rival.called[one.rows]) for one in ours.rounds if rival.called[one.rows].any()]
         if not shared:
             return None
         ours = Scores(shared, {ours.headline.name: ours.headline} | ranking_metrics(ours.usual), ours.sampling)
         ours = within_cohorts(ours, study)
-        if (metric := ours.headline).name not in ours.metrics:
+        metric = ours.headline
+        if metric.name not in ours.metrics:
             return None
         rounds = [replace(one, prediction=Prediction(rival.scores[one.rows])) for one in ours.rounds]
         # It was not fitted to these samples, so each counts once, and no fold adds to its variance.
         joined = HeldOut.joined(rounds)
-        once = replace(joined, folds=0 * joined.folds).take(np.unique(joined.rows, return_index=True)[1])
+        first_places = np.unique(joined.rows, return_index=True)[1]
+        once = replace(joined, folds=0 * joined.folds).take(first_places)
         theirs = Scores([once], ranking_metrics(ours.usual), Sampling(ours.sampling.units, ours.sampling.extremes))
         gap = ours.metrics[metric.name] - metric.measure(rounds)
 
         table = pa.table({"(signature)": rival.scores})
-        for name in () if study.roles.covariates is None else study.roles.covariates.column_names:
-            table = table.append_column(name, study.roles.covariates[name])  # type: ignore[index]
+        if study.roles.covariates is not None:
+            for name in study.roles.covariates.column_names:
+                table = table.append_column(name, study.roles.covariates[name])
         cohorts = []
         if len(study.roles.cohorts) > 1:
             codes = np.unique(np.asarray(study.roles.cohort), return_inverse=True)[1]
             cohorts.append(Confounder("cohort", "batch", codes, 0.0, 1.0))
         adjusted = replace(study, roles=replace(study.roles, covariates=table))
-        left = net_of(adjusted, evaluation.design, evaluation.results, cohorts)
-        left = [one.take(rival.called[one.rows]) for one in left]
-        added = correlation(left, ours.sampling) if left else None
+        residuals = net_of(adjusted, evaluation.design, evaluation.results, cohorts)
+        residuals = [one.take(rival.called[one.rows]) for one in residuals]
+        added = correlation(residuals, ours.sampling) if residuals else None
         return cls(rival, ours, theirs, (gap, *ours.sampling.difference(metric, ours.rounds, rounds)), added)
 
     @property

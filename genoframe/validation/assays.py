@@ -38,11 +38,12 @@ class Contribution(NamedTuple):
 def contributions(
     study: Study, plan: Design, results: list[Result], metric: Metric, sampling: Sampling
 ) -> dict[str, Contribution]:
-    """By the assay's name. Empty unless the study has several."""
+    """The Contribution of each assay, by its name. Empty unless the study has several."""
     assays = assay_columns(study.features)
     if len(assays) < 2 or not any(len(result.assay_scores) for result in results):
         return {}
-    has, found = availability(study.view(), assays), {}
+    has_assay = availability(study.view(), assays)
+    by_assay = {}
     together, *reduced = _rounds(study, plan, results, 2 * len(assays))
 
     def score(rounds: list[HeldOut]) -> Estimate:
@@ -50,20 +51,22 @@ def contributions(
         return UNDEFINED if np.isnan(estimate) else (estimate, *sampling.interval(metric, rounds))
 
     def gain(rounds: list[HeldOut], rivals: list[HeldOut]) -> Estimate:
-        if np.isnan(estimate := metric.measure(rounds) - metric.measure(rivals)):
+        estimate = metric.measure(rounds) - metric.measure(rivals)
+        if np.isnan(estimate):
             return UNDEFINED
         low, high = sorted(metric.direction * limit for limit in sampling.difference(metric, rounds, rivals))
         return metric.direction * estimate, low, high
 
     for number, (name, columns) in enumerate(assays.items()):
         # A sample that has this assay only has no prediction without it.
-        own, shared = has[:, number], has[:, number] & (has.sum(axis=1) > 1)
+        own = has_assay[:, number]
+        shared = own & (has_assay.sum(axis=1) > 1)
         if not any(own[train].any() and own[test].any() for train, test in plan.splits):
             # Only one cohort has it, so no model that learned from it was tested on it.
-            found[name] = Contribution(int(own.sum()), len(columns), UNDEFINED, UNDEFINED, UNDEFINED, UNDEFINED)
+            by_assay[name] = Contribution(int(own.sum()), len(columns), UNDEFINED, UNDEFINED, UNDEFINED, UNDEFINED)
             continue
         alone, without = reduced[2 * number : 2 * number + 2]
-        found[name] = Contribution(
+        by_assay[name] = Contribution(
             int(own.sum()),
             len(columns),
             score(_among(together, own)),
@@ -71,11 +74,11 @@ def contributions(
             gain(_among(together, own), _among(alone, own)),
             gain(_among(together, shared), _among(without, shared)),
         )
-    return found
+    return by_assay
 
 
 def _rounds(study: Study, plan: Design, results: list[Result], count: int) -> Iterator[list[HeldOut]]:
-    """The scores with all assays, and then those in each row of `assay_scores`."""
+    """The held-out rounds of the scores with all assays, and then of each of `count` rows of `assay_scores`."""
     for row in (None, *range(count)):
         scores = [
             one.prediction.scores if row is None or not len(one.assay_scores) else one.assay_scores[row]
@@ -89,4 +92,5 @@ def _rounds(study: Study, plan: Design, results: list[Result], count: int) -> It
 
 
 def _among(rounds: list[HeldOut], is_wanted: Array) -> list[HeldOut]:
+    """The rounds, cut down to the samples in the mask `is_wanted`."""
     return [one.take(is_wanted[one.rows]) for one in rounds]

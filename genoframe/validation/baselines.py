@@ -58,7 +58,10 @@ class Explanation(NamedTuple):
     @property
     def is_sufficient(self) -> bool:
         """Whether they explain much of r and the rest may be luck, or one of them all but decides the outcome."""
-        if self.net is None or (self.net[1] <= 0 and (self.is_decisive or self.net[0] < 2 / 3 * self.overall)):
+        if self.net is None:
+            return True
+        net_r, lower_limit, _ = self.net
+        if lower_limit <= 0 and (self.is_decisive or net_r < 2 / 3 * self.overall):
             return True
         # What is then left of the outcome is mostly the error in measuring the confounder.
         technical = [one for one in self.confounders if one.kind in ("batch", "measurement")]
@@ -77,7 +80,7 @@ def correlation(rounds: list[HeldOut], sampling: Sampling) -> tuple[float, float
 
 
 def baselines(study: Study) -> dict[str, Callable[[Array, Array], Result]]:
-    """Those that apply to the study, each as a function of the training and the test samples."""
+    """The baselines that apply to the study, by name, each as a function of the training and the test samples."""
     roles = study.roles
     # From all samples: each fold's own mean would be negatively correlated with its held-out outcomes.
     null = study.outcome.null(study.y, roles.weights_or_ones)
@@ -91,22 +94,25 @@ def baselines(study: Study) -> dict[str, Callable[[Array, Array], Result]]:
 
 
 def _predict(study: Study, table: pa.Table, train: Array, test: Array) -> Result:
+    """Predict the test samples from the columns of `table` alone."""
     return predict_from(
         study.outcome, table.take(train), study.y[train], study.roles.weights_or_ones[train], table.take(test)
     )
 
 
 def predict_from(outcome: Outcome, known: pa.Table, y: Array, weights: Array, new: pa.Table) -> Result:
-    """By the outcome's own model of the `known` columns."""
+    """Predict the `new` rows by the outcome's baseline model, fitted to the `known` columns."""
     null, coding = outcome.null(y, weights), Covariates.fit(known)
     if (design := coding.transform(known)) is None or (y == y[0]).all():
         return constant(null, np.arange(len(new)))
     model = outcome.baseline().fit(design, y, sample_weight=weights / weights.mean())
-    classes, apart, probabilities = getattr(model, "classes_", None), 0.0, None
+    classes = getattr(model, "classes_", None)
+    separation, probabilities = 0.0, None
     if classes is not None:
-        apart = discrimination(probabilities := model.predict_proba(design), np.searchsorted(classes, y), weights)
+        probabilities = model.predict_proba(design)
+        separation = discrimination(probabilities, np.searchsorted(classes, y), weights)
     scores = model.predict(design) if outcome.problem.needs_scores else None
-    rule = call(outcome.decision_rule, y, weights, apart, scores=scores, probabilities=probabilities)
+    rule = call(outcome.decision_rule, y, weights, separation, scores=scores, probabilities=probabilities)
     return Result(
         outcome.predict(Predictor(model, np.asarray(coding.transform(new)), classes=classes), rule), null.scores
     )
@@ -124,7 +130,8 @@ def cohort_labels(study: Study) -> Array | None:
 
 def within_cohorts(study: Study, rounds: list[HeldOut], cohort: Array) -> list[HeldOut]:
     """For each round, the outcome's residuals and the scores, each less its mean in the sample's cohort."""
-    residuals, found = np.c_[study.outcome.residuals(study.y)], []
+    residuals = np.c_[study.outcome.residuals(study.y)]
+    centred_rounds = []
     for name in np.unique(cohort):
         residuals[cohort == name] = np.c_[study.outcome.residuals(study.y[cohort == name])]
     for one in rounds:
@@ -135,12 +142,15 @@ def within_cohorts(study: Study, rounds: list[HeldOut], cohort: Array) -> list[H
             # Each cohort's model has a scale of its own.
             scores = values[rows, residuals.shape[1] :]
             values[rows, residuals.shape[1] :] = scores / scores.std() if scores.std() > 1e-9 else 0
-        found.append(stacked(one, values))
-    return found
+        centred_rounds.append(stacked(one, values))
+    return centred_rounds
 
 
 def stacked(one: HeldOut, values: Array) -> HeldOut:
-    """`values` holds columns of residuals, and then as many of scores. The columns of each are laid end to end."""
+    """The predictions of `one` with the residuals and scores in `values`, each laid end to end as one column.
+
+    `values` holds columns of residuals, and then as many of scores.
+    """
     observed, scores = (part.T.ravel() for part in np.hsplit(values, 2))
     tiled = one.take(np.tile(np.arange(len(values)), values.shape[1] // 2))
     return replace(tiled, observed=observed, prediction=Prediction(scores))
@@ -165,20 +175,29 @@ def net_of(
     """
     table = study.roles.covariates
     coded = None if table is None else Covariates.fit(table).transform(table)
-    residuals, known, rounds = np.c_[study.outcome.residuals(study.y, coded)], study.outcome.measured(study.y), []
-    columns = [one.values for one in confounders if one.kind == "measurement"] + ([] if coded is None else [coded])
+    residuals = np.c_[study.outcome.residuals(study.y, coded)]
+    known = study.outcome.measured(study.y)
+    columns = [one.values for one in confounders if one.kind == "measurement"]
+    if coded is not None:
+        columns.append(coded)
     # The factor with the most levels is taken off by its means, which costs no matrix.
     factors = sorted((one for one in confounders if one.kind != "measurement"), key=lambda one: one.values.max())
     absorbed = factors.pop() if factors else None
     columns += [one.values[:, None] == np.unique(one.values) for one in factors]
+    rounds = []
     for one in neutral_rounds(study, plan, results):
         values = np.c_[residuals[one.rows], one.prediction.scores]
         parts = [(one, values)]
         if known is not None:
-            masks = {k: mask for k, mask in enumerate(known[one.rows].T) if trait in (None, k) and mask.any()}
-            parts = [(one.take(mask), values[mask, k :: known.shape[1]]) for k, mask in masks.items()]
-        if found := [left for part in parts if (left := _left(*part, columns, absorbed))]:
-            rounds.append(HeldOut.joined(found))
+            parts = []
+            for column, is_measured in enumerate(known[one.rows].T):
+                if trait in (None, column) and is_measured.any():
+                    # A trait's residuals and its scores lie as many columns apart as there are traits.
+                    parts.append((one.take(is_measured), values[is_measured, column :: known.shape[1]]))
+        adjusted = [_partial_residuals(*part, columns, absorbed) for part in parts]
+        usable = [part for part in adjusted if part is not None]
+        if usable:
+            rounds.append(HeldOut.joined(usable))
     return rounds
 
 
@@ -187,20 +206,25 @@ def leading_column(study: Study, plan: Design, results: list[Result]) -> Confoun
 
     The scores do not depend on a column that merely follows from the outcome, once the outcome is known.
     """
-    if not (columns := [one for one in study.confounders if one.kind == "column" and one.is_suspect]):
+    columns = [one for one in study.confounders if one.kind == "column" and one.is_suspect]
+    if not columns:
         return None
     held = HeldOut.joined(neutral_rounds(study, plan, results))
     rows, places = np.unique(held.rows, return_inverse=True)
     sums = np.array([np.bincount(places, column) for column in np.c_[held.prediction.scores].T]).T
-    scores, residuals = sums / np.bincount(places)[:, None], np.c_[study.outcome.residuals(study.y)][rows]
+    scores = sums / np.bincount(places)[:, None]
+    residuals = np.c_[study.outcome.residuals(study.y)][rows]
 
     def misfit(codes: Array) -> tuple[float, int]:
+        """The residual sum of squares of the scores on the outcome and a factor, and its degrees of freedom."""
         design, left = less_means(residuals, codes).round(12), less_means(scores, codes)
         slopes, _, rank, _ = np.linalg.lstsq(design, left)
         return float(((left - design @ slopes) ** 2).sum()), len(rows) - int(rank) - len(np.unique(codes))
 
     def log_p(one: Confounder) -> float:
-        (before, n_before), (after, n_after) = misfit(np.zeros(len(rows), int)), misfit(one.values[rows])
+        """The log p-value of the F test that the column explains the scores beyond what the outcome does."""
+        before, n_before = misfit(np.zeros(len(rows), int))
+        after, n_after = misfit(one.values[rows])
         if not 0 < n_after < n_before:
             return 0.0
         ratio = (before - after) / (n_before - n_after) / max(after / n_after, 1e-300)
@@ -214,17 +238,25 @@ def within_levels(metric: Metric, rounds: list[HeldOut], codes: Array) -> float:
     """The mean of a metric over the largest levels in which it is defined, weighted by their sizes; or NaN."""
     sizes = np.bincount(codes)
     levels = [level for level in np.argsort(-sizes, kind="stable")[:MOST_LEVELS] if sizes[level] > FEWEST_LEFT]
-    parts = [[one.take(mask) for one in rounds if (mask := codes[one.rows] == level).any()] for level in levels]
-    values = np.array([metric.measure(part) if part else np.nan for part in parts])
+    values = np.full(len(levels), np.nan)
+    for place, level in enumerate(levels):
+        is_member = codes == level
+        own = [one.take(is_member[one.rows]) for one in rounds if is_member[one.rows].any()]
+        if own:
+            values[place] = metric.measure(own)
     known = ~np.isnan(values)
     return float(np.average(values[known], weights=sizes[levels][known])) if known.any() else np.nan
 
 
-def _left(one: HeldOut, values: Array, columns: list[Array], absorbed: Confounder | None) -> HeldOut | None:
+def _partial_residuals(
+    one: HeldOut, values: Array, columns: list[Array], absorbed: Confounder | None
+) -> HeldOut | None:
+    """The residuals of `values` on the folds, `columns` and `absorbed`. None if too few degrees of freedom remain."""
     folds = np.unique(one.folds)
     # Folds differ by a constant, which can be taken off if they are large enough to show it.
     levels = one.folds[:, None] == folds if len(values) >= 5 * len(folds) else np.ones(len(values))
-    design, n_absorbed = np.column_stack([levels, *(column[one.rows] for column in columns)]).astype(float), 0
+    design = np.column_stack([levels, *(column[one.rows] for column in columns)]).astype(float)
+    n_absorbed = 0
     sizes = np.abs(values).max(axis=0)
     if absorbed:
         # A model learns each family's mean from the held-out sample's relatives, so only one fold's scores compare.
@@ -235,4 +267,6 @@ def _left(one: HeldOut, values: Array, columns: list[Array], absorbed: Confounde
     slopes, _, rank, _ = np.linalg.lstsq(design.round(12) * root, values * root)
     if len(values) - rank - n_absorbed < FEWEST_LEFT:
         return None
-    return stacked(one, np.where(np.abs(left := values - design @ slopes) > 1e-9 * sizes, left, 0))
+    residuals = values - design @ slopes
+    # What rounding leaves of an exact fit must not be correlated.
+    return stacked(one, np.where(np.abs(residuals) > 1e-9 * sizes, residuals, 0))

@@ -49,29 +49,34 @@ def is_in_doubt(evaluation: Evaluation) -> bool:
 
 
 def _is_small(runner: Runner, pipelines: Sequence[Pipeline]) -> bool:
+    """Whether the study is small enough for a permutation test that nobody asked for."""
     study, repeats = runner.study, min(pipeline.repeats for pipeline in pipelines)
     return len(study.y) <= MOST_SAMPLES and len(study.y) * len(study.features) <= MOST_VALUES_PER_REPEAT * repeats
 
 
 def _measure(metric: Metric, evaluation: Evaluation, is_adapted: bool) -> float:
-    """Signed so that higher is better."""
-    found = (evaluation.adapted or evaluation) if is_adapted else evaluation
+    """One evaluation's value of the test statistic, signed so that higher is better."""
+    if is_adapted and evaluation.adapted:
+        evaluation = evaluation.adapted
     if metric is PARTIAL_R:
-        return metric.measure(rounds) if (rounds := net_of(found.study, found.design, found.results)) else np.nan
-    return metric.direction * metric.measure(found.rounds)
+        rounds = net_of(evaluation.study, evaluation.design, evaluation.results)
+        return metric.measure(rounds) if rounds else np.nan
+    return metric.direction * metric.measure(evaluation.rounds)
 
 
 def _best(metric: Metric, rivals: Sequence[Evaluation], is_adapted: bool) -> float:
+    """The best value of the test statistic among the rivals for which it is defined."""
     return metric.direction * float(np.fmax.reduce([_measure(metric, one, is_adapted) for one in rivals]))
 
 
 def _evaluations(shuffle: Shuffle, like: Evaluation) -> list[Evaluation]:
+    """Each pipeline's evaluation on one shuffle, with only the headline metric of `like`."""
     headline = {like.headline.name: like.headline}
     return [Evaluation("", shuffle.study, shuffle.plan, own, headline, like.top_fraction) for own in shuffle.results]
 
 
 def _statistics(evaluation: Evaluation) -> list[Metric]:
-    """The one that decides comes first. With covariates, that is what the features add to them."""
+    """The metrics to test, the deciding one first. With covariates, that is what the features add to them."""
     first = [PARTIAL_R] if evaluation.partial_r else []
     return [*first, evaluation.headline, *evaluation.study.outcome.test_statistics]
 
@@ -88,6 +93,7 @@ def _unshuffled(metric: Metric, rivals: Sequence[Evaluation], is_adapted: bool, 
 def _sequential(
     pipelines: Sequence[Pipeline], rivals: Sequence[Evaluation], judged: Evaluation, runner: Runner
 ) -> None:
+    """Give the subject of `judged` a test of the deciding statistic, which stops once it cannot reject chance."""
     subject, shuffler = judged.subject, Shuffler(runner, judged.design, MOST_SHUFFLES)
     metric, is_adapted = _statistics(subject)[0], subject is not judged
     test = replace(_unshuffled(metric, rivals, is_adapted, shuffler), is_sequential=True)
@@ -103,7 +109,7 @@ def _sequential(
 def _in_full(
     pipelines: Sequence[Pipeline], rivals: Sequence[Evaluation], judged: Evaluation, runner: Runner, count: int
 ) -> None:
-    """Every statistic of each pipeline and of the best, as locked and as adapted."""
+    """Test every statistic of each pipeline and of the best, as locked and as adapted, on `count` shuffles."""
     shuffler = Shuffler(runner, judged.design, count)
     shuffles = [_evaluations(shuffle, judged) for shuffle in shuffler.run(pipelines, count)]
     owners = [(one, slice(place, place + 1)) for place, one in enumerate(rivals) if one is not judged]

@@ -25,16 +25,16 @@ from ..study.study import Study
 from .folds import Result, Task
 
 
-def _contents(path: str | os.PathLike[str]) -> str:
+def _file_digest(path: str | os.PathLike[str]) -> str:
     with open(path, "rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _code(functions: list[Any]) -> Iterator[str]:
-    """The files that define some functions. Code with no file, as in a notebook, can never be recognised."""
+    """A digest of each file that defines the functions. Code with no file, as in a notebook, gets a random one."""
     for name in sorted({function.__code__.co_filename for function in functions}):
         if not name.startswith("<frozen"):
-            yield _contents(name) if os.path.isfile(name) else uuid.uuid4().hex
+            yield _file_digest(name) if os.path.isfile(name) else uuid.uuid4().hex
 
 
 def _description(value: Any) -> Iterator[str]:
@@ -45,31 +45,33 @@ def _description(value: Any) -> Iterator[str]:
             yield from _description(item)
     elif hasattr(value, "get_params") and not isinstance(value, type):
         yield type(value).__qualname__
-        yield from _code([method for name in ("fit", "transform", "predict") if (method := _plain(value, name))])
+        methods = [_python_method(value, name) for name in ("fit", "transform", "predict")]
+        yield from _code([method for method in methods if method])
         yield from _description(value.get_params(deep=False))
     elif inspect.isfunction(value):
         yield f"{value.__qualname__} {value.__code__.co_firstlineno}"
         yield from _code([value])
         yield from _description([value.__defaults__, [cell.cell_contents for cell in value.__closure__ or ()]])
     elif isinstance(value, str | os.PathLike) and os.path.isfile(value):
-        yield _contents(value)
+        yield _file_digest(value)
     else:
         yield joblib.hash(value)
 
 
-def _plain(estimator: object, name: str) -> Any:
-    method = inspect.unwrap(getattr(type(estimator), name, _plain))
+def _python_method(estimator: object, name: str) -> Any:
+    """The function behind the estimator's method, without decorators. None if it is not written in Python."""
+    method = inspect.unwrap(getattr(type(estimator), name, _python_method))
     return method if inspect.isfunction(method) else None
 
 
 def _trial_key(study: Study) -> str | None:
+    """A hash of the trial's records, pedigree and relatives' values. None if the study is no trial."""
     if (trial := study.trial) is None:
         return None
     parts = {name: value.to_pydict() if isinstance(value, pa.Table) else value for name, value in vars(trial).items()}
     relatives = study.matrix.take(np.array([*trial.relatives.values()], np.intp)).to_array()
-    return str(
-        joblib.hash([parts | {"pedigree": trial.pedigree and (trial.pedigree.ids, trial.pedigree.parents)}, relatives])
-    )
+    parts["pedigree"] = trial.pedigree and (trial.pedigree.ids, trial.pedigree.parents)
+    return str(joblib.hash([parts, relatives]))
 
 
 class Checkpoint:

@@ -36,7 +36,7 @@ Estimate = tuple[float, float, float]
 
 
 def _criteria(evaluation: Evaluation) -> list[tuple[Metric, list[HeldOut]]]:
-    """The outcome's first metric, and for equals its second. If asked for, r within families comes first."""
+    """What ranks recipes: any r within families that was asked for, then the outcome's first two metrics."""
     criteria = [(metric, evaluation.rounds) for metric in evaluation.study.outcome.metrics[:2]]
     if evaluation.study.is_within and WITHIN.name in evaluation.further:
         criteria.insert(0, evaluation.further[WITHIN.name])
@@ -48,9 +48,11 @@ def _under(metric: Metric, rounds: Sequence[HeldOut], weightings: Array, units: 
     if not rounds:
         return np.full(len(weightings), np.nan)
     parts = list(blocks(len(weightings), len(units)))
-    return mean_where_defined(
-        [np.concatenate([metric.under(one, weightings[part][:, units[one.rows]]) for part in parts]) for one in rounds]
-    )
+    by_round = []
+    for one in rounds:
+        values = [metric.under(one, weightings[part][:, units[one.rows]]) for part in parts]
+        by_round.append(np.concatenate(values))
+    return mean_where_defined(by_round)
 
 
 def _orders(rivals: Sequence[Evaluation], weightings: Array, units: Array) -> Array:
@@ -66,7 +68,7 @@ def _orders(rivals: Sequence[Evaluation], weightings: Array, units: Array) -> Ar
 
 
 def ranked(rivals: Sequence[Evaluation]) -> list[Evaluation]:
-    """The best first."""
+    """The rivals in order of merit on all the samples, the best first."""
     everyone = np.zeros(len(rivals[0].study.y), int)
     return [rivals[place] for place in _orders(rivals, np.ones((1, 1)), everyone)[:, 0]]
 
@@ -85,14 +87,17 @@ class Bootstrap:
 
     def __init__(self, rivals: Sequence[Evaluation]) -> None:
         study, plan = rivals[0].study, rivals[0].design
-        tested, units = np.unique(np.concatenate([test for _, test in plan.splits])), study.roles.units
+        tested = np.unique(np.concatenate([test for _, test in plan.splits]))
+        units = study.roles.units
         # A single group has no variation to show, so its samples are the units.
-        found, codes = np.unique(units[tested] if np.ptp(units[tested]) else tested, return_inverse=True)
+        tested_units = units[tested] if np.ptp(units[tested]) else tested
+        distinct, codes = np.unique(tested_units, return_inverse=True)
+        n_units = len(distinct)
         self.units = np.zeros(len(units), int)
         self.units[tested] = codes
         rng = np.random.default_rng((study.seed, 2**32, 1))
-        draws = (rng.integers(len(found), size=len(found)) for _ in range(RESAMPLES))
-        self.counts = np.array([np.bincount(row, minlength=len(found)) for row in draws], np.uint8)
+        draws = (rng.integers(n_units, size=n_units) for _ in range(RESAMPLES))
+        self.counts = np.array([np.bincount(row, minlength=n_units) for row in draws], np.uint8)
         self.picks = _orders(rivals, self.counts, self.units)[0]
         self.stretch = 1 + TRAINING_LUCK * _mutual_share(plan, len(units))
 
@@ -100,17 +105,20 @@ class Bootstrap:
         """The first rival's score, less that to expect of a winner. `rounds` has each rival's predictions."""
         expected = np.full(RESAMPLES, np.nan)
         for pick in np.unique(self.picks).tolist():
-            left_out, has_won = _under(metric, rounds[pick], self.counts == 0, self.units), self.picks == pick
+            left_out = _under(metric, rounds[pick], self.counts == 0, self.units)
+            has_won = self.picks == pick
             # Measured from the rival's mean over all resamples, the fall is exactly 0 for one that always wins.
             falls = np.nan_to_num(mean_where_defined(left_out) - left_out[has_won])
             expected[has_won] = _score(metric, rounds[pick]) - self.stretch * falls
         low, high = sorted((metric.best, metric.worst))
-        return float(np.nan_to_num(_score(metric, rounds[0]) - mean_where_defined(expected).clip(low, high)).round(12))
+        expected_of_winner = mean_where_defined(expected).clip(low, high)
+        optimism = _score(metric, rounds[0]) - expected_of_winner
+        return float(np.nan_to_num(optimism).round(12))
 
-    def corrected(self, found: Estimate, metric: Metric, rounds: Sequence[Sequence[HeldOut]]) -> Estimate:
+    def corrected(self, estimate: Estimate, metric: Metric, rounds: Sequence[Sequence[HeldOut]]) -> Estimate:
         """The first rival's score and its limits, all moved by the optimism."""
         low, high = sorted((metric.best, metric.worst))
-        moved = np.clip(np.array(found) - self.optimism(metric, rounds), low, high)
+        moved = np.clip(np.array(estimate) - self.optimism(metric, rounds), low, high)
         return float(moved[0]), float(moved[1]), float(moved[2])
 
     def correct(self, scores: Scores, rivals: Sequence[Scores]) -> None:
@@ -162,15 +170,15 @@ class Winner(Evaluation):
 
     @cached_property
     def r_within_cohorts(self) -> Estimate | None:
-        if (found := self.rivals[0].r_within_cohorts) is None:
+        if (estimate := self.rivals[0].r_within_cohorts) is None:
             return None
         labels = np.asarray(cohort_labels(self.study))
         return self.bootstrap.corrected(
-            found, R, [within_cohorts(self.study, one.rounds, labels) for one in self.rivals]
+            estimate, R, [within_cohorts(self.study, one.rounds, labels) for one in self.rivals]
         )
 
     def r_net_of(self, confounders: Sequence[Confounder]) -> Estimate | None:
-        if (found := self.rivals[0].r_net_of(confounders)) is None:
+        if (estimate := self.rivals[0].r_net_of(confounders)) is None:
             return None
         rounds = [net_of(self.study, self.design, one.results, confounders) for one in self.rivals]
-        return self.bootstrap.corrected(found, R, rounds)
+        return self.bootstrap.corrected(estimate, R, rounds)

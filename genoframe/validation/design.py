@@ -67,17 +67,21 @@ def design(study: Study, y: Array, settings: Settings, repeats: int) -> Design:
         cause = f"have the same '{settings.group}'" if settings.group else "are repeats of one another"
         raise GenoframeError(f"All samples {cause}, so none can be held out. Validation needs two groups or more.")
     strata = study.outcome.strata(y)
-    name, found, used = _ask(study, strata, settings, repeats)
+    name, by_repeat, used = _run_splitter(study, strata, settings, repeats)
     withheld: set[int] = set()
     is_fixed = not used.isdisjoint(("cohort", "forward"))
-    rounds = [one for part in found for one in _rounds(_sound(part.splits, name, study, settings, withheld, is_fixed))]
-    if len({frozenset((train.tobytes(), test.tobytes()) for train, test in splits) for splits in rounds}) == 1:
+    rounds: list[list[Split]] = []
+    for part in by_repeat:
+        rounds += _rounds(_checked_splits(part.splits, name, study, settings, withheld, is_fixed))
+    distinct = {frozenset((train.tobytes(), test.tobytes()) for train, test in splits) for splits in rounds}
+    if len(distinct) == 1:
         # As when each group is a fold: every repeat would be the same.
         rounds = rounds[:1]
-    notes = list(dict.fromkeys(note for part in found for note in part.notes))
+    notes = list(dict.fromkeys(note for part in by_repeat for note in part.notes))
     if withheld:
         notes.append(Note(f"Withheld from training, as repeats of test samples: {counted(len(withheld), 'sample')}."))
-    if len(np.unique(study.roles.units[np.concatenate([test for one in rounds for _, test in one])])) == 1:
+    tested = np.concatenate([test for one in rounds for _, test in one])
+    if len(np.unique(study.roles.units[tested])) == 1:
         text = "The test samples are all of one group, so the intervals describe that group, and not a new one."
         notes.append(Note(text, warning=True))
     if "folds" in used:
@@ -90,7 +94,7 @@ def design(study: Study, y: Array, settings: Settings, repeats: int) -> Design:
         notes.append(Note(f"{name} decides on the splits, so {' and '.join(idle)} had no effect.", warning=True))
     times = f"{len(rounds)} x " if len(rounds) > 1 else ""
     whole = f", keeping each {settings.group} whole" if settings.group and study.roles.environments is None else ""
-    return Design(rounds, f"{times}{found[0].description}{whole}", notes)
+    return Design(rounds, f"{times}{by_repeat[0].description}{whole}", notes)
 
 
 def _default_splitter(study: Study, settings: Settings) -> str:
@@ -107,7 +111,7 @@ def _default_splitter(study: Study, settings: Settings) -> str:
     return "by-cohort" if len(study.roles.cohorts) > 1 else "k-fold"
 
 
-def _ask(study: Study, strata: Array, settings: Settings, repeats: int) -> tuple[str, list[Splits], set[str]]:
+def _run_splitter(study: Study, strata: Array, settings: Settings, repeats: int) -> tuple[str, list[Splits], set[str]]:
     """The splitter's name, what it gives for each repeat, and the settings that it takes."""
     splitter = _default_splitter(study, settings) if settings.splitter is None else settings.splitter
     if isinstance(splitter, str):
@@ -147,21 +151,28 @@ def _ask(study: Study, strata: Array, settings: Settings, repeats: int) -> tuple
     for keyword in required(splitter):
         if offered.get(keyword) is None:
             raise GenoframeError(f"{name} needs '{SETTINGS.get(keyword, keyword)}', which this run does not have.")
-    used |= {"repeats"} if "seed" in used else set()
+    n_calls = 1
+    if "seed" in used:
+        used.add("repeats")
+        n_calls = repeats
     # It gets copies, which it may shuffle.
-    found = [
-        call(splitter, **deepcopy(offered) | {"seed": (study.seed, repeat)})
-        for repeat in range(repeats if "seed" in used else 1)
-    ]
-    return name, [one if isinstance(one, Splits) else Splits(one, title) for one in found], used
+    by_repeat = [call(splitter, **deepcopy(offered) | {"seed": (study.seed, repeat)}) for repeat in range(n_calls)]
+    return name, [one if isinstance(one, Splits) else Splits(one, title) for one in by_repeat], used
 
 
-def _sound(splits: Any, name: str, study: Study, settings: Settings, withheld: set[int], is_fixed: bool) -> list[Split]:
+def _checked_splits(
+    splits: Any, name: str, study: Study, settings: Settings, withheld: set[int], is_fixed: bool
+) -> list[Split]:
     """The splits, checked. A training sample that repeats a test sample is taken out, and added to `withheld`."""
-    n_samples, named, groups, sound = len(study.y), study.named_groups, study.roles.wholes, []
-    groups = None if study.is_sparse else groups
-    for split in splits if isinstance(splits, Iterable) else [None]:
-        sides = [np.asarray(side) for side in split] if isinstance(split, tuple | list) and len(split) == 2 else []
+    n_samples = len(study.y)
+    named = study.named_groups
+    groups = None if study.is_sparse else study.roles.wholes
+    checked = []
+    if not isinstance(splits, Iterable):
+        splits = [None]  # Refused below, like any other malformed split.
+    for split in splits:
+        is_pair = isinstance(split, tuple | list) and len(split) == 2
+        sides = [np.asarray(side) for side in split] if is_pair else []
         if not sides or not all(side.ndim == 1 and (side.dtype.kind in "iu" or not side.size) for side in sides):
             raise GenoframeError(f"{name} must give pairs of arrays: the training and the test samples' positions.")
         both = np.concatenate(sides)
@@ -184,14 +195,14 @@ def _sound(splits: Any, name: str, study: Study, settings: Settings, withheld: s
             train = train[~repeats_test]
         if not len(train) or not len(test):
             raise GenoframeError(f"{name} leaves no sample to train on, or none to test.")
-        sound.append((train, test))
-    if not sound:
+        checked.append((train, test))
+    if not checked:
         raise GenoframeError(f"{name} gives no split of these samples.")
-    return sound
+    return checked
 
 
 def _rounds(splits: list[Split]) -> list[list[Split]]:
-    """A new round starts where a sample is tested again."""
+    """Divide a list of splits into rounds. A new one starts where a sample is tested again."""
     rounds: list[list[Split]] = [[]]
     tested: set[int] = set()
     for train, test in splits:
@@ -204,6 +215,7 @@ def _rounds(splits: list[Split]) -> list[list[Split]]:
 
 
 def _small_strata(study: Study, strata: Array, folds: int) -> list[Note]:
+    """A warning of the classes that have fewer independent samples than there are folds, if any."""
     names, units = study.outcome.stratum_names, study.roles.units
     sizes = {name: len(np.unique(units[strata == code])) for code, name in enumerate(names)}
     small = [f"{name} ({size})" for name, size in sizes.items() if 0 < size < folds]

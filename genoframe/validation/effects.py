@@ -32,26 +32,30 @@ class Effects:
     def of(
         cls, model: Model, cohorts: dict[str, tuple[Array, Array]], n_units: dict[str, int] | None = None
     ) -> "Effects | None":
-        """From each cohort's prepared values and outcomes. None for a model that does not know its own effects.
+        """Measure the effects in each cohort's prepared values and outcomes. None if the model does not know its own.
 
         `n_units` are the numbers of independent units, on which the limits rest. By default each sample is one.
         """
         if (known := model.fit.assay.effects()) is None:
             return None
         columns, trained = (part[:MOST_FEATURES] for part in known)
-        told, found = np.abs(trained).argmax(axis=1), {}
-        own = np.arange(len(columns)), told
+        marked_class = np.abs(trained).argmax(axis=1)
+        by_cohort = {}
+        own = np.arange(len(columns)), marked_class
         for name, (X, y) in cohorts.items():
             values, residuals = X[:, columns], np.c_[model.outcome.residuals(y)]
-            effects = np.where(varies(values) & varies(residuals)[told], correlations(values, residuals)[own], np.nan)
-            found[name] = effects, *fisher_limits(effects, n_units[name] if n_units else len(y))
-        classes = [model.classes[code] for code in told] if trained.shape[1] > 1 else []
-        return cls(model.features.take(columns), classes, trained[own].astype(float), found)
+            is_defined = varies(values) & varies(residuals)[marked_class]
+            effects = np.where(is_defined, correlations(values, residuals)[own], np.nan)
+            by_cohort[name] = effects, *fisher_limits(effects, n_units[name] if n_units else len(y))
+        classes = [model.classes[code] for code in marked_class] if trained.shape[1] > 1 else []
+        return cls(model.features.take(columns), classes, trained[own].astype(float), by_cohort)
 
     def fates(self, cohort: str) -> Array:
         """For each feature: "kept", "unclear", "lost" (clearly weaker, perhaps gone), "reversed" or "not measured"."""
         effects, *limits = self.cohorts[cohort]
-        low, high = np.sort(np.array(limits) * np.where(self.training < 0, -1, 1), axis=0)
+        # The limits are signed so that the direction of the training effect is positive.
+        signs = np.where(self.training < 0, -1, 1)
+        low, high = np.sort(np.array(limits) * signs, axis=0)
         # Selection flatters the training effects, so being weaker is not enough.
         is_gone = (high < np.abs(self.training)) & (effects * self.training < self.training**2 / 3)
         conditions = [np.isnan(effects), low > 0, high < 0, is_gone]
@@ -65,9 +69,9 @@ class Effects:
         if self.classes:
             fixed["class"] = self.classes
         tables = []
-        for cohort, found in self.cohorts.items():
+        for cohort, estimates in self.cohorts.items():
             columns = {"cohort": [cohort] * len(named), **fixed, "training": self.training}
-            for name, values in zip(("effect", "low", "high"), found, strict=True):
+            for name, values in zip(("effect", "low", "high"), estimates, strict=True):
                 columns[name] = pa.array(values, from_pandas=True)
             tables.append(pa.table(columns | {"fate": self.fates(cohort)}))
         return pa.concat_tables(tables)

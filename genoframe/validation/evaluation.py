@@ -150,13 +150,13 @@ class Evaluation(Scores, Presentable):
     ) -> None:
         self.name, self.study, self.design, self.results = name, study, plan, results
         self.top_fraction = top_fraction
-        trained = np.mean([len(train) for train, _ in plan.splits]) / len(study.y)
-        sampling = Sampling(study.roles.units, study.outcome.extremes, float(1 - trained))
+        training_share = np.mean([len(train) for train, _ in plan.splits]) / len(study.y)
+        sampling = Sampling(study.roles.units, study.outcome.extremes, float(1 - training_share))
         rounds = held_out(study, plan, study.y, results)
         super().__init__(rounds, definitions, sampling, selection_measures(study, plan, results, rounds, top_fraction))
         self.permutations: dict[str, PermutationTest] = {}
         # A heritability that holds a confounder's effect says nothing of genetic values.
-        if "accuracy" in self.further and (found := self.explanation) and found.is_sufficient:
+        if "accuracy" in self.further and self.explanation and self.explanation.is_sufficient:
             for table in (self.further, self.definitions, self.metrics):
                 table.pop("accuracy", None)
 
@@ -292,10 +292,12 @@ class Evaluation(Scores, Presentable):
     @property
     def is_confounded(self) -> bool:
         """Whether it seems to predict, but the `explanation` suffices and no permutation test has ruled that out."""
-        found = self.explanation if self.is_above_chance or self.rejects_chance else None
-        if found is None or not found.is_sufficient:
+        if not (self.is_above_chance or self.rejects_chance):
             return False
-        return not (self.rejects_chance and found.are_named(self.study))
+        explanation = self.explanation
+        if explanation is None or not explanation.is_sufficient:
+            return False
+        return not (self.rejects_chance and explanation.are_named(self.study))
 
     def difference(self, other: Evaluation, metric: Metric) -> tuple[float, float, float]:
         """Compare one metric with another evaluation's, as a paired difference.
@@ -313,8 +315,11 @@ class Evaluation(Scores, Presentable):
             This score less the other's, and the 95% limits of that difference.
         """
         estimate = self.metrics.get(metric.name, np.nan) - other.metrics.get(metric.name, np.nan)
-        (sampling, own), (_, others) = self.basis(metric.name), other.basis(metric.name)
-        return estimate, *(sampling.difference(metric, own, others) if own and others else (np.nan, np.nan))
+        sampling, own = self.basis(metric.name)
+        _, others = other.basis(metric.name)
+        if not own or not others:
+            return estimate, np.nan, np.nan
+        return estimate, *sampling.difference(metric, own, others)
 
     def beats(self, other: Evaluation) -> bool:
         """Say whether it is clearly better than another evaluation.
@@ -429,6 +434,7 @@ class Evaluation(Scores, Presentable):
         return self._explained_by([leading, *suspects])
 
     def _explained_by(self, suspects: list[Confounder]) -> Explanation | None:
+        """The Explanation of the scores by these confounders, or None if there are none."""
         if not suspects:
             return None
         overall = self.r_net_of([])
@@ -453,7 +459,8 @@ class Evaluation(Scores, Presentable):
     @cached_property
     def outputs(self) -> list[Output]:
         """The outcome's figures and tables of the held-out predictions."""
-        outcome, roles, rival = self.study.outcome, self.study.roles, self.baselines.get(COVARIATES_ALONE)
+        outcome, roles = self.study.outcome, self.study.roles
+        rival = self.baselines.get(COVARIATES_ALONE)
         covariates = None if roles.covariates is None else Covariates.fit(roles.covariates).transform(roles.covariates)
         found = call(
             outcome.outputs,

@@ -59,7 +59,9 @@ class Attempt:
         return np.asarray(self.known & ~self.seen)
 
 
-def _evidence(resemblance: Resemblance, matches: Matches, X: Array, ids: Array, residuals: Array, new: Array) -> str:
+def _overlap_evidence(
+    resemblance: Resemblance, matches: Matches, X: Array, ids: Array, residuals: Array, new: Array
+) -> str:
     """Why the samples in the mask `new`, which the hashes did not find, seem to be training people; or ""."""
     rest = new & ~matches.same
     if matches.overlaps(new):
@@ -76,31 +78,32 @@ def _training_people(
     recognition, names = model._recognition, np.array(data.sample_ids)
     seen = np.logical_or(*recognition.copies(X, data.sample_ids, model.signature_columns, model._is_of_hybrids))
     if (resemblance := recognition.resemblance) and (known & ~seen).any():
-        matches, own = resemblance.matches(X), np.c_[model.outcome.residuals(y[known])]
+        matches = resemblance.matches(X)
+        own = np.c_[model.outcome.residuals(y[known])]
         residuals = np.zeros((len(y), own.shape[1]))
         residuals[known] = own
-        evidence = _evidence(resemblance, matches, X, names, residuals, known & ~seen)
+        evidence = _overlap_evidence(resemblance, matches, X, names, residuals, known & ~seen)
         if evidence and not request.new_people:
+            where = f"In the cohort {name}: " if name else ""
             raise GenoframeError(
-                f"{f'In the cohort {name}: ' if name else ''}Many of these {len(y):,} samples seem to be the people "
+                f"{where}Many of these {len(y):,} samples seem to be the people "
                 f"that the model was trained on, measured again or rescaled: {evidence}. A score on them would show "
                 "its fit, not how well it predicts. Give only other people (--where). If these are other people, "
                 "whose ids merely recur or who are very close kin, give --new-people."
             )
-        seen |= matches.same & (not request.new_people)
+        if not request.new_people:
+            seen |= matches.same
         if evidence:
             notes.append(Note(f"Scored as other people, as --new-people says, although {evidence}.", warning=True))
         elif (alike := matches.alike & ~seen).any():
             text = f"Scored as new, but much like a training sample: {listing(names[alike])}. Check who they are."
             notes.append(Note(text, warning=True))
-    if (
-        model._is_of_hybrids
-        and (alike := recognition.copies(X, data.sample_ids, model.signature_columns)[0] & ~seen).any()
-    ):
-        text = (
-            f"Scored as new crosses, by their parents' names, though much like trained ones: {listing(names[alike])}."
-        )
-        notes.append(Note(text))
+    if model._is_of_hybrids:
+        alike = recognition.copies(X, data.sample_ids, model.signature_columns)[0] & ~seen
+        if alike.any():
+            crosses = listing(names[alike])
+            text = f"Scored as new crosses, by their parents' names, though much like trained ones: {crosses}."
+            notes.append(Note(text))
     if seen.any():
         named = f"{counted(int(seen.sum()), 'sample')} ({listing(names[seen], 5)})"
         notes.append(Note(f"Not scored, as the model has learned from them: {named}.", warning=True))
@@ -129,43 +132,62 @@ def try_published(
     model: PublishedModel, outcome: Outcome, data: Dataset, request: Request, name: str | None = None
 ) -> Attempt:
     """Score one cohort by a published signature, which sees the cohort's values and none of its outcomes."""
-    notes, measured = list(map(Note, data.notes)), model.has_its_assay(data)
+    notes = list(map(Note, data.notes))
+    measured = model.has_its_assay(data)
     if not measured.all():
         lacking = np.array(data.sample_ids)[~measured]
         text = f"Left out {counted(len(lacking), 'sample')} without the signature's assay: {listing(lacking, 5)}."
-        data, notes = data.take(measured), [*notes, Note(text, warning=True)]
+        data = data.take(measured)
+        notes.append(Note(text, warning=True))
     data, y, known = _outcomes(model, outcome, data, request, name, notes)
-    here = model.for_cohort(data, request.scale)
-    answers, found = here.answer(data), here.adaptation
-    notes += [*(found.notes if found else []), *answers.notes]
+    cohort_model = model.for_cohort(data, request.scale)
+    answers = cohort_model.answer(data)
+    adaptation = cohort_model.adaptation
+    if adaptation:
+        notes += adaptation.notes
+    notes += answers.notes
     nobody = np.zeros(len(y), bool)
-    return Attempt(data, answers.roles, y, known, nobody, answers.admission.X, answers, None, found, notes)
+    return Attempt(data, answers.roles, y, known, nobody, answers.admission.X, answers, None, adaptation, notes)
 
 
 def try_on(model: Model, data: Dataset, request: Request, name: str | None = None) -> Attempt:
     """Predict one cohort with the locked model and, where that can be done, with the model adapted to it."""
     notes, prevalence = list(map(Note, data.notes)), request.prevalence
     data, y, known = _outcomes(model, model.outcome, data, request, name, notes)
-    X, roles = model.match(data).X, model.fit.coding.read(with_training_codes(model.fit, data)[0].samples)
+    X = model.match(data).X
+    recoded = with_training_codes(model.fit, data)[0]
+    roles = model.fit.coding.read(recoded.samples)
     seen = _training_people(model, X, data, y, known, request, name, notes)
-    here = locked = None
+    cohort_model = locked = None
     try:
         if not model.fit.assay.is_heritable or prevalence is not None:
-            here = model.adapt(data, prevalence=prevalence)
+            cohort_model = model.adapt(data, prevalence=prevalence)
     except CannotAdapt as error:
         notes.append(Note(f"Not adapted. {error}", warning=True))
     try:
         locked = model.answer(data)
         notes += locked.notes
     except AbsentFeatures as error:
-        if here is None:
+        if cohort_model is None:
             raise
         notes.append(Note(f"The locked model makes no call. {error}", warning=True))
-    adaptation, X = here.adaptation if here else None, without_infinity(X)[0]
+    adaptation = cohort_model.adaptation if cohort_model else None
+    X = without_infinity(X)[0]
     prepared = np.where(np.isnan(X), np.nan, model.fit.prepared(X, roles)) if model.fit.assay.effects() else X
-    notes += adaptation.notes if adaptation else []
-    usable = model if locked or not here else here
+    if adaptation:
+        notes += adaptation.notes
+    usable = model if locked or not cohort_model else cohort_model
     neutral = usable.answer(data, True) if model.fit.coding.covariates.levels else None
     return Attempt(
-        data, roles, y, known, seen, prepared, locked, here.answer(data) if here else None, adaptation, notes, neutral
+        data,
+        roles,
+        y,
+        known,
+        seen,
+        prepared,
+        locked,
+        cohort_model.answer(data) if cohort_model else None,
+        adaptation,
+        notes,
+        neutral,
     )

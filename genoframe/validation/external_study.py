@@ -26,7 +26,7 @@ from .external import Attempt
 
 
 def reworded(text: str) -> str:
-    """What the checks say of samples that are not independent, for a run that has no splits."""
+    """Reword what the checks say of samples that are not independent, for a run that has no splits."""
     return text.replace("kept on one side of every split", "counted as one in the intervals")
 
 
@@ -44,7 +44,7 @@ def _pooled(model: Model, assay: Assay, attempts: list[Attempt]) -> tuple[Matrix
 
 
 def _with_training_roles(model: Model, samples: pa.Table, settings: Settings) -> tuple[pa.Table, Settings]:
-    """The columns that were the group and the batch in training are so here too, unless others are named."""
+    """The samples and settings with training's group and batch columns in those roles, unless others are named."""
     for role in ("group", "batch"):
         name = model.fit.coding.columns.get(role, "")
         # That the training samples were independent says nothing of these.
@@ -62,7 +62,7 @@ def _with_training_roles(model: Model, samples: pa.Table, settings: Settings) ->
 
 
 def external_study(model: Model, outcome: Outcome, attempts: Mapping[str, Attempt], settings: Settings) -> Study:
-    """Of the scored samples, cohort after cohort. Its covariates are those of `settings`, and not the model's own."""
+    """The Study of the scored samples, cohort after cohort. Its covariates are those of `settings`, not the model's."""
     parts = list(attempts.values())
     y = np.concatenate([one.y[one.scored] for one in parts])
     if len(y) < 2:
@@ -77,7 +77,7 @@ def external_study(model: Model, outcome: Outcome, attempts: Mapping[str, Attemp
     samples = stacked_tables([one.data.samples.filter(one.scored) for one in parts])
     for column in settings.follows_outcome:
         if column not in samples.column_names:
-            parts[0].data.column(column)
+            parts[0].data.column(column)  # Raises the usual error for an unknown column.
     samples, settings = _with_training_roles(model, samples, settings)
     roles = training_roles(samples, np.arange(len(y)), outcome.residuals(y), replace(settings, cohort=None), notes)
     if not np.ptp(roles.units):
@@ -86,7 +86,9 @@ def external_study(model: Model, outcome: Outcome, attempts: Mapping[str, Attemp
         roles = replace(roles, weights=np.concatenate([one.roles.weights_or_ones[one.scored] for one in parts]))
     if len(parts) > 1:
         roles = replace(roles, cohort=np.repeat(list(attempts), [one.scored.sum() for one in parts]))
-    named, repeated_ids, confounders = roles.groups, list[list[str]](), list[Confounder]()
+    named = roles.groups
+    repeated_ids: list[list[str]] = []
+    confounders: list[Confounder] = []
     # The columns that the model reads have a role, and so do those that the outcome was read from.
     read = *model.fit.coding.covariates.levels, *outcome.columns, model.fit.coding.columns.get("weight")
     read += tuple(model.provenance.get("settings", {}).get("parents", ()))

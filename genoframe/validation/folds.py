@@ -90,21 +90,24 @@ class Result:
     @property
     def on_observed_base(self) -> Prediction:
         """The prediction, with its values shifted."""
-        return (
-            replace(self.prediction, values=self.prediction.values + self.shift) if len(self.shift) else self.prediction
-        )
+        if not len(self.shift):
+            return self.prediction
+        return replace(self.prediction, values=self.prediction.values + self.shift)
 
     def arrays(self) -> dict[str, Any]:
-        adapted = {f"adapted_{name}": array for name, array in (self.adapted.arrays() if self.adapted else {}).items()}
+        adapted = {}
+        if self.adapted:
+            adapted = {f"adapted_{name}": array for name, array in self.adapted.arrays().items()}
         others = {name: value for name, value in vars(self).items() if name not in ("prediction", "adapted")}
         return self.prediction.arrays() | adapted | others
 
     @classmethod
     def of(cls, scores: Array, values: Any = None, probabilities: Any = None, **others: Any) -> Result:
-        """From its `arrays`."""
-        adapted = {
-            name.removeprefix("adapted_"): others.pop(name) for name in list(others) if name.startswith("adapted_")
-        }
+        """Rebuild a Result from what its `arrays` gave."""
+        adapted = {}
+        for name in list(others):
+            if name.startswith("adapted_"):
+                adapted[name.removeprefix("adapted_")] = others.pop(name)
         return cls(
             Prediction(scores, values, probabilities), **others, adapted=Prediction(**adapted) if adapted else None
         )
@@ -117,7 +120,8 @@ def constant(null: Prediction, test: Array) -> Result:
 
 def run_task(study: Study, task: Task, n_threads: int = 1) -> Result:
     """Fit the pipeline to the task's training samples, and predict its test samples."""
-    start, evidence = time.perf_counter(), Evidence.of(study, task.train, task.donors)
+    start = time.perf_counter()
+    evidence = Evidence.of(study, task.train, task.donors)
     weights = study.roles.weights_or_ones
     null = study.outcome.null(evidence.y, weights[evidence.entries])
     if (evidence.y == evidence.y[0]).all():
@@ -127,11 +131,13 @@ def run_task(study: Study, task: Task, n_threads: int = 1) -> Result:
     roles = study.roles.take(task.test)
     with one_blas_thread():
         answers = _answers(study, fit, study.view(task.test), roles)
-        prediction, refused = answers.prediction.where(answers.called, null), ~answers.called
+        prediction = answers.prediction.where(answers.called, null)
+        refused = ~answers.called
         if study.is_sparse:
             prediction = in_own_environments(study, fit, answers, prediction, evidence.entries)
         used = np.flatnonzero(fit.pipeline.weigh().used).astype(np.int32)
-        seconds, neutral = np.array(time.perf_counter() - start), _nothing()
+        seconds = np.array(time.perf_counter() - start)
+        neutral = _nothing()
         if roles.covariates is not None:
             neutral = answer(fit, trusted(answers.admission.X), roles.without_covariates()).prediction.scores
         is_short = 0 < len(used) <= min(LARGEST_SIGNATURE, len(study.features) / 2)
@@ -141,29 +147,30 @@ def run_task(study: Study, task: Task, n_threads: int = 1) -> Result:
         by_assay = _by_assay(fit, answers, roles, null) if task.try_each_assay else _nothing()
         is_new = roles.cohort is not None and not set(roles.cohorts) & set(fit.coding.cohorts)
         adapted = _adapted(study, fit, task.test, prediction, null) if is_new and fit.training_scores else None
-    steps, shift = list(fitted_steps(fit.pipeline)), _nothing()
+    steps = list(fitted_steps(fit.pipeline))
+    shift = _nothing()
     if study.trial and study.outcome.is_quantity:
         y = study.y if task.donors is None else study.y[task.donors]
         shift = np.asarray(study.outcome.null(y[task.train], weights[task.train]).values) - null.values
     return Result(
-        prediction,
-        null.scores,
-        used,
-        seconds,
-        at_random,
-        neutral,
-        np.flatnonzero(refused),
-        adapted,
-        np.array(any(Properties(step).levels_samples for step in steps)),
-        by_size,
-        shift,
-        np.array(Properties(fit.pipeline.steps_[-1]).mean_heritability_ or np.nan),
+        prediction=prediction,
+        level=null.scores,
+        used=used,
+        seconds=seconds,
+        random_scores=at_random,
+        neutral_scores=neutral,
+        refused=np.flatnonzero(refused),
+        adapted=adapted,
+        levels_samples=np.array(any(Properties(step).levels_samples for step in steps)),
+        size_scores=by_size,
+        shift=shift,
+        heritability=np.array(Properties(fit.pipeline.steps_[-1]).mean_heritability_ or np.nan),
         assay_scores=by_assay,
     )
 
 
 def _answers(study: Study, fit: Fit, X: Any, roles: Roles) -> Answers:
-    """As the final model would give them for new samples."""
+    """The fit's answers for held-out samples, screened as the final model would screen new ones."""
     if not (study.role_columns.keys() - {"weight"} or study.split_labels):
         return answer(fit, trusted(X), roles)
     # The final model knows every level of a covariate that the study has, but not those of another cohort.
@@ -173,8 +180,11 @@ def _answers(study: Study, fit: Fit, X: Any, roles: Roles) -> Answers:
 
 def _by_assay(fit: Fit, answers: Answers, roles: Roles, null: Prediction) -> Array:
     """The scores that the same samples would get if they had only one assay, or lacked it."""
-    assays, scores = assay_columns(fit.features), list[Array]()
-    for columns in assays.values() if len(assays) > 1 else ():
+    assays = assay_columns(fit.features)
+    if len(assays) < 2:
+        return np.array([])
+    scores: list[Array] = []
+    for columns in assays.values():
         if len(assays) == len(scores) == 2:
             # Of two assays, to have one is to lack the other.
             return np.array(scores + scores[::-1])
@@ -186,10 +196,14 @@ def _by_assay(fit: Fit, answers: Answers, roles: Roles, null: Prediction) -> Arr
 
 
 def _by_size(predictor: Predictor, n_used: int, refused: Array) -> Array:
-    """A size counts all the features that a model of it would read, such as reference genes."""
+    """A row of scores for each of `SIZES`: NaN if no list has that size. Empty if the predictor cannot say.
+
+    A size counts all the features that a model of it would read, such as reference genes.
+    """
     if not Properties(predictor.step).scores_by_size or (scores := predictor.ask("scores_by_size")) is None:
         return _nothing()
-    places = SIZES - 1 - (n_used - int(weigh(predictor.step, predictor.X.shape[1]).used.sum()))
+    n_weighted = int(weigh(predictor.step, predictor.X.shape[1]).used.sum())
+    places = SIZES - 1 - (n_used - n_weighted)
     is_made = (places >= 0) & (places < scores.shape[1])
     return np.where(is_made[:, None], scores.T[np.where(is_made, places, 0)] * ~refused, np.nan)
 
@@ -214,16 +228,21 @@ def _random_sets(study: Study, evidence: Evidence, tested: Array, fit: Fit, size
         fit.pipeline.prepared(study.view(side), **given)
         for side, given in zip((evidence.entries, tested), keywords, strict=True)
     )
-    varying, targets = np.flatnonzero(varies(train)), study.outcome.residuals(evidence.y)
+    varying = np.flatnonzero(varies(train))
+    if not len(varying):
+        return np.array([])
+    targets = study.outcome.residuals(evidence.y)
     weights = study.roles.weights_or_ones[evidence.entries]
     weights = weights / weights.mean()
-    rng, scores = np.random.default_rng((study.seed, len(train), tested[0])), []
-    for _ in range(RANDOM_SETS if len(varying) else 0):
+    rng = np.random.default_rng((study.seed, len(train), tested[0]))
+    scores = []
+    for _ in range(RANDOM_SETS):
         columns = rng.choice(varying, min(size, len(varying)), replace=False)
         centre = column_means(train[:, columns])
         known, new = (centred(X[:, columns], centre) for X in (train, test))
         if keywords[0]["covariates"] is not None:
             known, new = np.c_[known, keywords[0]["covariates"]], np.c_[new, keywords[1]["covariates"]]
+        # The covariates, which come after the features, are hardly penalised.
         penalties = np.where(np.arange(known.shape[1]) < len(columns), size, 0.01)
         scale, shift = np.maximum(known.std(axis=0), 1e-12), weights @ known / len(known)
         known, new = (known - shift) / scale, (new - shift) / scale
@@ -247,7 +266,8 @@ def held_out(study: Study, plan: Design, y: Array, results: list[Result]) -> lis
             ]
         )
         counts = np.array([np.bincount(strata[test], minlength=strata.max() + 1) for (_, test), _ in pairs])
-        if not (counts.shape[1] > 1 and counts.min() > 0 and np.ptp(counts, axis=0).max() <= 1):
+        is_stratified = counts.shape[1] > 1 and counts.min() > 0 and np.ptp(counts, axis=0).max() <= 1
+        if not is_stratified:
             levels = np.concatenate([fit.level.repeat(len(test), axis=0) for (_, test), (_, fit) in pairs])
             scores = _without_levels(one.prediction.scores, levels, study.outcome.residuals(y)[one.rows])
             one = replace(one, prediction=replace(one.prediction, scores=scores))

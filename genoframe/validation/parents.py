@@ -31,10 +31,12 @@ def parent_splits(study: Study, parents: Array, folds: int, repeats: int) -> Ite
     """Folds of lines, of which every cross is tested and none is trained on."""
     counts = [np.bincount(side, minlength=parents.max() + 1) for side in parents.T]
     # Without a tester that most crosses have, too little would be left to train on.
-    is_kept, groups = np.add(*counts) > 2 * len(parents) / 3, study.roles.wholes
+    is_kept = np.add(*counts) > 2 * len(parents) / 3
+    groups = study.roles.wholes
     for repeat in range(repeats):
         # The lines of each side are dealt out in turn, so that every fold has some of both.
-        order = np.lexsort([np.random.default_rng((study.seed, repeat)).random(len(is_kept)), counts[0] > counts[1]])
+        rng = np.random.default_rng((study.seed, repeat))
+        order = np.lexsort([rng.random(len(is_kept)), counts[0] > counts[1]])
         places = np.where(is_kept, -1, np.argsort(order) % folds)
         for fold in range(folds):
             is_tested = (places[parents] == fold).any(axis=1)
@@ -50,20 +52,22 @@ def score_by_parents(evaluation: Evaluation, pipeline: Pipeline, runner: Runner,
     usual = new = [*zip(evaluation.design.splits, evaluation.results, strict=True)]
     splits = [] if is_own_design else [*parent_splits(study, parents, settings.folds, len(evaluation.design.rounds))]
     if splits:
-        new = [*zip(splits, runner.run("Holding out parents", [Task(pipeline, *one) for one in splits]), strict=True)]
+        results = runner.run("Holding out parents", [Task(pipeline, *one) for one in splits])
+        new = [*zip(splits, results, strict=True)]
     for count, kind in KINDS.items():
-        if (found := _of_kind(study, parents, usual if count == 2 else new, count)) is None:
+        crosses = _of_kind(study, parents, usual if count == 2 else new, count)
+        if crosses is None:
             continue
         headline = evaluation.headline
         widen = partial(_for_other_parents, replace(headline, widen=None), evaluation.sampling, parents)
         metric = replace(
             headline, name=f"{headline.name}_{kind}", title=f"{headline.title}, {TITLES[count]}", widen=widen
         )
-        add_measure(evaluation, metric, [found])
+        add_measure(evaluation, metric, [crosses])
 
 
 def _of_kind(study: Study, parents: Array, fits: list[tuple[Split, Result]], count: int) -> HeldOut | None:
-    """The predictions of the crosses of which so many parents had other crosses in training."""
+    """The predictions of the crosses of which `count` parents had other crosses in training. None if too few."""
     splits, results = [], []
     # A line itself is no cross, and its want of heterosis is easy to predict.
     is_cross = parents[:, 0] != parents[:, 1]
@@ -80,7 +84,7 @@ def _of_kind(study: Study, parents: Array, fits: list[tuple[Split, Result]], cou
 def _for_other_parents(
     metric: Metric, sampling: Sampling, parents: Array, rounds: Sequence[HeldOut], low: float, high: float
 ) -> tuple[float, float]:
-    """Crosses of one line are not independent, so the limits also hold those with each side's lines as the units."""
+    """Widen the limits to hold those with each side's lines as the units, as one line's crosses are not independent."""
     for side in parents.T:
         if len(np.unique(side[rounds[0].rows])) >= FEWEST_PARENTS:
             own = replace(sampling, units=side, extremes=lambda _: None).interval(metric, rounds)
@@ -89,7 +93,7 @@ def _for_other_parents(
 
 
 def parent_sentences(evaluation: Evaluation) -> list[str]:
-    """For the verdict."""
+    """The verdict's sentence on the headline metric for each kind of cross, if any was scored."""
     names = {f"{evaluation.headline.name}_{kind}": TITLES[count] for count, kind in KINDS.items()}
     parts = [f"{evaluation.describe(name)} with {title}" for name, title in names.items() if name in evaluation.metrics]
     return [f"For a new cross, {evaluation.headline.title} is {'; '.join(parts)}."] if parts else []

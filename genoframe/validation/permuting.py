@@ -48,15 +48,15 @@ def _blocks(study: Study) -> dict[str, Array]:
         "environments": roles.environments,
         "families": roles.families if study.is_within else None,
     }
-    if (
-        roles.covariates is not None
-        and (coded := Covariates.fit(roles.covariates).transform(roles.covariates)) is not None
-    ):
-        labels["strata of the covariates"] = covariate_strata(study.outcome.residuals(study.y), coded)
+    if roles.covariates is not None:
+        coded = Covariates.fit(roles.covariates).transform(roles.covariates)
+        if coded is not None:
+            labels["strata of the covariates"] = covariate_strata(study.outcome.residuals(study.y), coded)
     return {name: np.unique(one, return_inverse=True)[1] for name, one in labels.items() if one is not None}
 
 
 def _joint(study: Study, labels: Sequence[Array]) -> Array:
+    """A code for each sample's combination of the `labels`. All are 0 if there are none."""
     return np.unique([np.zeros(len(study.y), int), *labels], axis=1, return_inverse=True)[1].ravel()
 
 
@@ -81,17 +81,17 @@ class Shuffler:
             self._keep_folds()
 
     def _keep_folds(self) -> None:
-        """Stratified folds stay as they are under shuffles within them, so all fits share their label-free steps."""
+        """Shuffle within the folds too, if enough arrangements remain, so that all fits share label-free steps."""
         study = self.runner.study
         folds = np.full(len(study.y), -1)
         for number, (_, test) in enumerate(self.first.splits):
             folds[test] = number
-        if _log_orders(study.y, _joint(study, [*self.blocks.values(), folds])) > np.log(
-            ORDERS_PER_SHUFFLE * self.count
-        ):
+        cells = _joint(study, [*self.blocks.values(), folds])
+        if _log_orders(study.y, cells) > np.log(ORDERS_PER_SHUFFLE * self.count):
             self.blocks["folds"], self.has_fixed_splits = folds, True
 
     def _plan_for(self, y: Array) -> Design:
+        """One repeat of splits for the shuffled outcome `y`."""
         if self.has_fixed_splits:
             return self.first
         return Design(design(self.runner.study, y, self.runner.settings, repeats=1).rounds[:1], "", [])
@@ -99,7 +99,8 @@ class Shuffler:
     def run(self, pipelines: Sequence[Pipeline], batch_size: int) -> Generator[Shuffle, None, None]:
         """The shuffles in turn. A batch of them is fitted only when its first is asked for."""
         study, settings = self.runner.study, self.runner.settings
-        strata, rng = _joint(study, list(self.blocks.values())), np.random.default_rng((settings.seed, 2**32))
+        strata = _joint(study, list(self.blocks.values()))
+        rng = np.random.default_rng((settings.seed, 2**32))
         fits_per_shuffle, done = len(pipelines) * len(self.first.splits), 0
         try:
             for start in range(0, self.count, batch_size):
@@ -115,8 +116,8 @@ class Shuffler:
                 results = iter(self.runner.run("Permuting", tasks, done, to_come))
                 done += len(tasks)
                 for order, plan in pairs:
-                    found = [[next(results) for _ in plan.splits] for _ in pipelines]
-                    yield Shuffle(replace(study, y=study.y[order]), plan, found)
+                    by_pipeline = [[next(results) for _ in plan.splits] for _ in pipelines]
+                    yield Shuffle(replace(study, y=study.y[order]), plan, by_pipeline)
         except GeneratorExit:
             # The work ends here, short of what was announced.
             if settings.progress:

@@ -33,7 +33,7 @@ LARGE_MATRIX_BYTES = 256 << 20
 
 Batch = list[tuple[int, Task]]
 _studies: dict[str, Study] = {}
-"""In a local worker: that of the run which it serves."""
+"""In a local worker, the study of the run that it serves."""
 
 
 def run_batch(study: Study, batch: Batch) -> list[tuple[int, Result]]:
@@ -41,6 +41,7 @@ def run_batch(study: Study, batch: Batch) -> list[tuple[int, Result]]:
 
 
 def _keep(study: Study | None) -> None:
+    """In a local worker, keep the study for the batches to come. None releases it."""
     _studies.clear()
     _studies.update({} if study is None else {"study": study})
 
@@ -73,36 +74,42 @@ class Runner(ExitStack):
         report(title, before + len(results), before + len(tasks) + after)
         # Tasks of one training set follow one another, and so find its label-free steps still kept.
         firsts: dict[bytes, int] = {}
-        order = sorted(range(len(tasks)), key=lambda index: firsts.setdefault(tasks[index].train.tobytes(), index))
+        for index, task in enumerate(tasks):
+            firsts.setdefault(task.train.tobytes(), index)
+        order = sorted(range(len(tasks)), key=lambda index: firsts[tasks[index].train.tobytes()])
         waiting = [(index, tasks[index]) for index in order if index not in results]
-        for index, result in self._here(waiting) if self.settings.scheduler is None else self._on_cluster(waiting):
+        execute = self._here if self.settings.scheduler is None else self._on_cluster
+        for index, result in execute(waiting):
             self.checkpoint.store(tasks[index], result)
             results[index] = result
             report(title, before + len(results), before + len(tasks) + after)
         return [results[index] for index in range(len(tasks))]
 
     def _here(self, waiting: Batch) -> Iterator[tuple[int, Result]]:
-        """This process works from the front, and any others from the back."""
+        """Run the tasks on this machine. This process takes them from the front, and any workers from the back."""
         n_cores = thread_count(self.settings.n_jobs)
         is_alone = n_cores == 1 or len(waiting) == 1 or self.study.matrix.nbytes >= LARGE_MATRIX_BYTES
         with self._changed:
             self._waiting.extend(waiting)
             self._changed.notify_all()
-        done, timer = 0, threading.Timer(PATIENCE_SECONDS, self._start_workers, [min(n_cores, len(waiting)) - 1])
+        n_workers = min(n_cores, len(waiting)) - 1
+        timer = threading.Timer(PATIENCE_SECONDS, self._start_workers, [n_workers])
         self.callback(timer.cancel)
         if not is_alone and workers.are_started():
-            self._start_workers(min(n_cores, len(waiting)) - 1)
+            self._start_workers(n_workers)
         elif not is_alone:
             timer.start()
+        done = 0
         while done < len(waiting):
             own = self._taken(1, first=True) if self._done.empty() else []
-            found = [(index, run_task(self.study, task, n_cores if is_alone else 1)) for index, task in own]
-            found = found or self._done.get()
-            done += len(found)
-            yield from found
+            finished = [(index, run_task(self.study, task, n_cores if is_alone else 1)) for index, task in own]
+            finished = finished or self._done.get()
+            done += len(finished)
+            yield from finished
         timer.cancel()
 
     def _taken(self, count: int, first: bool = False) -> Batch:
+        """Take up to `count` waiting tasks, but at most about a quarter, from the back or, if `first`, the front."""
         with self._changed:
             take = self._waiting.popleft if first else self._waiting.pop
             return [take() for _ in range(min(count, (len(self._waiting) + 3) // 4))]
@@ -130,7 +137,8 @@ class Runner(ExitStack):
                     batch, start = self._taken(size), time.perf_counter()
                     self._busy.add(worker)
                 self._done.put(worker.submit(_run_on_kept, batch).result())
-                size, batch = 1 + int(len(batch) * BATCH_SECONDS / (time.perf_counter() - start)), []
+                size = 1 + int(len(batch) * BATCH_SECONDS / (time.perf_counter() - start))
+                batch = []
             worker.submit(_keep, None)
             workers.give_back(worker)
         except Exception as error:
@@ -146,7 +154,8 @@ class Runner(ExitStack):
 
     def __exit__(self, *failure: Any) -> Any:
         with self._changed:
-            self._is_over, busy = True, list(self._busy) if failure[0] else []
+            self._is_over = True
+            busy = list(self._busy) if failure[0] else []
             self._changed.notify_all()
         for worker in busy:
             workers.dismiss(worker)

@@ -35,15 +35,16 @@ def within_rounds(study: Study, plan: Design, results: list[Result], trait: int 
 def selection_measures(
     study: Study, plan: Design, results: list[Result], rounds: list[HeldOut], fraction: float
 ) -> list[tuple[Metric, list[HeldOut]]]:
-    """Those that apply, each with the rounds that it is measured on."""
-    found, outcome = [], study.outcome
+    """The further metrics that apply to the study, each with the rounds that it is measured on."""
+    measures, outcome = [], study.outcome
     if study.roles.families is not None:
-        found.append((WITHIN, within_rounds(study, plan, results)))
-        for trait, name in enumerate(outcome.columns if outcome.measured(study.y) is not None else ()):
-            metric = replace(WITHIN, name=f"{WITHIN.name}_{name}", title=f"{WITHIN.title} of {name}")
-            found.append((metric, within_rounds(study, plan, results, trait)))
+        measures.append((WITHIN, within_rounds(study, plan, results)))
+        if outcome.measured(study.y) is not None:
+            for trait, name in enumerate(outcome.columns):
+                metric = replace(WITHIN, name=f"{WITHIN.name}_{name}", title=f"{WITHIN.title} of {name}")
+                measures.append((metric, within_rounds(study, plan, results, trait)))
     if not outcome.is_quantity or outcome.measured(study.y) is not None:
-        return found
+        return measures
 
     def net() -> list[HeldOut]:
         is_plain = study.roles.covariates is None and study.roles.periods is None
@@ -55,8 +56,8 @@ def selection_measures(
         return [one.take(is_whole[one.rows]) for one in corrected] if is_whole.mean() > 0.5 else corrected
 
     if study.is_sparse:
-        found.append((OWN_RECORDS, from_own_records(study, plan)))
+        measures.append((OWN_RECORDS, from_own_records(study, plan)))
     # The heritability is of a line's mean, and not of its value in one environment.
     is_of_means = study.roles.environments is None
     heritability = float(np.mean([fit.heritability for fit in results])) if is_of_means else np.nan
-    return found + study.assay.measures(rounds, net, heritability, fraction)
+    return measures + study.assay.measures(rounds, net, heritability, fraction)

@@ -15,7 +15,7 @@ from .design import Design
 
 
 def in_own_environments(study: Study, fit: Fit, answers: Answers, prediction: Prediction, trained: Array) -> Prediction:
-    """With each entry's interaction added, if the model gives columns `in_<environment>`.
+    """The prediction with each entry's interaction added, if the model gives columns `in_<environment>`.
 
     The observed values are net of the environments' means, so those are taken off: they are the training lines' mean.
     """
@@ -39,7 +39,9 @@ def in_own_environments(study: Study, fit: Fit, answers: Answers, prediction: Pr
 
 def from_own_records(study: Study, plan: Design) -> list[HeldOut]:
     """What a breeder has without markers: each line's mean in the environments where it was grown."""
-    lines, weights, rounds = np.unique(study.sample_ids, return_inverse=True)[1], study.roles.weights_or_ones, []
+    lines = np.unique(study.sample_ids, return_inverse=True)[1]
+    weights = study.roles.weights_or_ones
+    rounds = []
     for splits in plan.rounds:
         parts = []
         for fold, (train, test) in enumerate(splits):

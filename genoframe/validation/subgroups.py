@@ -35,7 +35,7 @@ OPERATING_POINT = ("sensitivity", "specificity")
 """Tested beside the headline and calibration. Other metrics, such as accuracy, differ with the mix of outcomes."""
 SLOPE = "calibration_slope"
 FEWEST_FOR_SLOPE = 10
-"""Of each class."""
+"""The samples of each class that a subgroup needs for a calibration slope."""
 Figures = tuple[float, float, float]
 """An estimate and its 95% limits."""
 
@@ -64,7 +64,7 @@ class Subgroups:
 
     @property
     def p_value(self) -> float | None:
-        """That of the test that no tested measure differs. None if under two subgroups are large enough."""
+        """The p-value of the test that no measure differs. None if under two subgroups are large enough."""
         return min(self.p_values.values(), default=None)
 
     @property
@@ -108,7 +108,7 @@ def subgroup_labels(samples: pa.Table, column: str) -> Array:
 
 
 def _gap(outcome: Outcome, part: str, column: int, y: Array, prediction: Prediction, weights: Array) -> float:
-    """What a model of no information would predict for these samples is what they show: a share, mean or survival."""
+    """The observed share, mean or survival less the mean prediction. The null model gives the observed one."""
     observed, expected = (np.c_[one.arrays()[part]][:, column] for one in (outcome.null(y, weights), prediction))
     return float(observed[0] - np.average(expected, weights=weights))
 
@@ -121,9 +121,11 @@ def calibration_metrics(outcome: Outcome, prediction: Prediction) -> Iterator[Me
         part, names = "values", list(outcome.columns)
     else:
         return
-    for column, name in list(enumerate(names))[bool(outcome.positive) :]:
+    # Of two classes, only the positive one is given.
+    first = 1 if outcome.positive else 0
+    for column, name in enumerate(names[first:], first):
         own = name.removeprefix("probability_")
-        key = "calibration" if len(names) - bool(outcome.positive) == 1 else f"calibration_{own}"
+        key = "calibration" if len(names) - first == 1 else f"calibration_{own}"
         noun = f"share of {own}" if outcome.labels else own.replace("survival_", "survival at ")
         title = f"Observed minus predicted {noun}"
         form = "z.2f" if part == "probabilities" else "z.3g"
@@ -131,7 +133,7 @@ def calibration_metrics(outcome: Outcome, prediction: Prediction) -> Iterator[Me
 
 
 def _slope(held_out: HeldOut, units: Array) -> Figures:
-    """Of two classes: that of the outcome on the predicted log odds, which is 1 if they are calibrated."""
+    """The calibration slope of two classes: that of the outcome on the predicted log odds, ideally 1."""
     assert held_out.prediction.probabilities is not None
     chances = held_out.prediction.probabilities[:, 1].clip(1e-9, 1 - 1e-9)
     odds = np.log(chances / (1 - chances))
@@ -143,6 +145,7 @@ def _slope(held_out: HeldOut, units: Array) -> Figures:
 
 
 def _in_order(labels: Array) -> list[str]:
+    """The distinct labels other than the empty one, sorted as numbers if they all are."""
     found = sorted(set(labels.tolist()) - {""})
     return sorted(found, key=float) if all(map(is_number, found)) else found
 
@@ -159,23 +162,29 @@ def differences(
         n_own, n_strata = len(np.unique(strata[members])), len(np.unique(strata))
         # A mean over other classes is another measure.
         has_all = not outcome.labels or n_own == n_strata
-        for metric in [scores.headline] * has_all + rates:
+        metrics = [scores.headline, *rates] if has_all else rates
+        for metric in metrics:
             found[metric.name].append(estimate_in(metric, held_out, members, units, strata))
         # A subgroup of one class may have been chosen by its outcome, which no prediction can be calibrated to.
-        for metric in calibration if n_own > 1 or n_strata == 1 else ():
-            found[metric.name].append(estimate_in(metric, held_out, members, units, 0 * strata))
-    tested = {name: known for name, estimates in found.items() if len(known := list(filter(None, estimates))) > 1}
+        if n_own > 1 or n_strata == 1:
+            for metric in calibration:
+                found[metric.name].append(estimate_in(metric, held_out, members, units, 0 * strata))
+    defined = {name: list(filter(None, estimates)) for name, estimates in found.items()}
+    tested = {name: estimates for name, estimates in defined.items() if len(estimates) > 1}
     return dict(zip(tested, holm([*map(p_of_difference, tested.values())]).tolist(), strict=True))
 
 
 def subgroups_of(scores: Scores, study: Study, column: str, is_calibrated: bool = True) -> Subgroups:
-    """From the predictions that were already made. A score that is not `is_calibrated` is judged as a ranking."""
-    outcome, labels, held_out = study.outcome, subgroup_labels(study.samples, column), HeldOut.joined(scores.rounds)
+    """Score each subgroup from the predictions already made. A score not `is_calibrated` is judged as a ranking."""
+    outcome = study.outcome
+    labels = subgroup_labels(study.samples, column)
+    held_out = HeldOut.joined(scores.rounds)
     units, strata = scores.sampling.units, outcome.strata(study.y)
     calibration = list(calibration_metrics(outcome, held_out.prediction)) if is_calibrated else []
     is_tested, levels = np.isin(np.arange(len(labels)), held_out.rows), {}
     for level in [*_in_order(labels[is_tested]), ""]:
-        if not (members := (labels == level) & is_tested).any():
+        members = (labels == level) & is_tested
+        if not members.any():
             continue
         figures = _scores_among(scores, members)
         for metric in calibration:
@@ -192,7 +201,7 @@ def subgroups_of(scores: Scores, study: Study, column: str, is_calibrated: bool 
 
 
 def _scores_among(scores: Scores, members: Array) -> dict[str, Figures]:
-    """Unlike `Scores.among`, with intervals that allow for the training samples too."""
+    """Each metric and its limits among the `members`. Unlike those of `Scores.among`, they allow for training too."""
     rounds: Sequence[HeldOut] = [one.take(members[one.rows]) for one in scores.rounds]
     if not (rounds := [one for one in rounds if len(one.rows) > 1]):
         return {}

@@ -69,6 +69,7 @@ def with_residuals(table: pa.Table, rounds: list[HeldOut], residuals: list[HeldO
     With several classes or traits a prediction has several pairs, which are numbered.
     """
     everything, pairs = HeldOut.joined(rounds), HeldOut.joined(residuals)
+    # A prediction is identified by its fold and its sample.
     keys, own = (one.folds * (everything.rows.max() + 1) + one.rows for one in (everything, pairs))
     order = np.argsort(keys)
     places = order[np.searchsorted(keys, own, sorter=order)]
@@ -104,7 +105,8 @@ def size_table(scores: Scores, plan: Design, results: list[Result]) -> pa.Table 
     if not all(len(fit.size_scores) for fit in results):
         return None
     rows, metric = [], scores.headline
-    for place in np.flatnonzero(~np.isnan([fit.size_scores[:, 0] for fit in results]).any(axis=0)):
+    is_missing = np.isnan([fit.size_scores[:, 0] for fit in results]).any(axis=0)
+    for place in np.flatnonzero(~is_missing):
         rounds = []
         for one, pairs in zip(scores.rounds, plan.by_round(results), strict=True):
             shorter = np.concatenate([fit.size_scores[place] for _, fit in pairs])
