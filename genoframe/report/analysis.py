@@ -215,7 +215,8 @@ class Analysis(Presentable):
             details, relatives = found.predictor.details(), self._relatives
             exact = last.training_details() if last.training_details else None
             answers = study.outcome.table(found.prediction)
-        if not (keys := [name for name in details if name.startswith("breeding_value")]):
+        keys = [name for name in details if name.startswith("breeding_value")]
+        if not keys:
             return None
         # A fit may leave samples out, and its rows are then not the study's.
         details = details | {name: values for name, values in (exact or {}).items() if len(values) == len(study.y)}
@@ -224,15 +225,19 @@ class Analysis(Presentable):
         if self.candidates is not None:
             shared = [name for name in tables[0].column_names if name in self.candidates.column_names]
             tables.append(self.candidates.select(shared))
+        n_genotyped = sum(map(len, tables))
         if relatives:
             genotyped, relatives = apart_from_samples(stacked_tables(tables), relatives)
             tables = [genotyped]
-        table = stacked_tables([*tables, *([relatives] if relatives else [])])
+        if relatives:
+            tables.append(relatives)
+        table = stacked_tables(tables)
         counts = Counter(study.trial.ids.tolist() if study.trial else study.sample_ids)
         table = table.add_column(1, "records", pa.array([counts[name] for name in table["sample_id"].to_pylist()]))
         if relatives:
-            table = table.add_column(1, "genotyped", pa.array(np.arange(len(table)) < sum(map(len, tables))))
-        ranked_by, values = keys[0], np.column_stack([table[key].to_numpy() for key in keys])
+            table = table.add_column(1, "genotyped", pa.array(np.arange(len(table)) < n_genotyped))
+        ranked_by = keys[0]
+        values = np.column_stack([table[key].to_numpy() for key in keys])
         if len(keys) > 1 and (overall := study.outcome.overall_merit(values, fit.rule)):
             ranked_by, merits = overall
             table = table.add_column(table.column_names.index(keys[0]), ranked_by, pa.array(merits))
@@ -252,12 +257,15 @@ class Analysis(Presentable):
         return table.append_column("stand_ins", self._proxies()) if self.has_short_signature else table
 
     def _proxies(self) -> pa.Array:
+        """For each feature of the signature, its most correlated proxies as text: "NAME (r), NAME (r)"."""
         X, own = self.normalised, self.model.signature_columns
         genes = standardised(X[:, own]).T / len(X)
-        correlations = np.hstack([genes @ standardised(X[:, block]) for block in blocks(X.shape[1], len(X), 1 << 18)])
+        column_blocks = blocks(X.shape[1], len(X), 1 << 18)
+        correlations = np.hstack([genes @ standardised(X[:, block]) for block in column_blocks])
         correlations[:, own] = 0
         # Another probe of a gene in the signature is no other gene.
-        texts, own_genes = [], set(display_names(self.study.features.take(own)))
+        own_genes = set(display_names(self.study.features.take(own)))
+        texts = []
         for row in correlations:
             close = np.flatnonzero(np.abs(row) >= LEAST_PROXY_CORRELATION)
             close = close[np.argsort(-np.abs(row[close]), kind="stable")]
@@ -289,8 +297,9 @@ class Analysis(Presentable):
         dict
             The contents of summary.json, such as `verdict`, `metrics`, `intervals`, `warnings` and `settings`.
         """
-        said, rule = verdict(self.evaluation, self.study.outcome.title), self.model.rule
-        return run_summary(self.study, self.settings, self.evaluation, said, self.notes) | {
+        conclusion = verdict(self.evaluation, self.study.outcome.title)
+        rule = self.model.rule
+        return run_summary(self.study, self.settings, self.evaluation, conclusion, self.notes) | {
             "recipe": self.model.pipeline.name,
             "decision_rule": rule and asdict(rule) | {"thresholds": list(rule.thresholds)},
             "signature_size": len(self.model.signature),
@@ -318,13 +327,15 @@ class Analysis(Presentable):
         sections = self.sections()
         sections += methods_sections(self.methods, command, analysis=self, evaluation=evaluation, model=model)
         title = f"genoframe report: {target}, by {self._pipeline_name}"
-        said = verdict(evaluation, target)
+        conclusion = verdict(evaluation, target)
         brief = study_in_brief(self.study, "Trained on") | validation_in_brief(evaluation)
-        brief |= model_in_brief(model, said.status)
+        brief |= model_in_brief(model, conclusion.status)
         rankings = {"candidates.tsv": self.candidates, "breeding-values.tsv": self.breeding_values}
         ranked = [name for name, table in rankings.items() if table is not None and self.study.is_of_breeding]
-        next_steps = after_training(model, said.status, ranked, bool(self.settings.parents))
-        page = Page(title, said, self.notes, brief, rows_in_brief(self.study.origin.decisions), next_steps, sections)
+        next_steps = after_training(model, conclusion.status, ranked, bool(self.settings.parents))
+        page = Page(
+            title, conclusion, self.notes, brief, rows_in_brief(self.study.origin.decisions), next_steps, sections
+        )
         tables = {
             "signature": self.signature if self.sole_weights_file in (None, "signature.tsv") else None,
             "predictions": evaluation and evaluation.predictions,

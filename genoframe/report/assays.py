@@ -13,32 +13,35 @@ from ..validation.assays import Estimate
 from ..validation.evaluation import Evaluation
 
 
-def _text(estimate: Estimate, form: str) -> str:
+def _with_interval(estimate: Estimate, form: str) -> str:
+    """An estimate with its limits in the format `form`, or "not defined"."""
     return "not defined" if np.isnan(estimate[0]) else "{:{f}} ({:{f}} to {:{f}})".format(*estimate, f=form)
 
 
 def assays_table(evaluation: Evaluation, model: Model | None = None) -> pa.Table:
     """A row for each assay."""
-    metric, rows = evaluation.study.outcome.metrics[0], []
+    metric = evaluation.study.outcome.metrics[0]
+    rows = []
     chosen = Counter(model.signature["assay"].to_pylist()) if model else None
     for name, found in evaluation.assays.items():
         row = {"Assay": name, "Samples": f"{found.n_samples:,}", "Features": f"{found.n_features:,}"}
         if chosen is not None:
             row["In signature"] = f"{chosen[name]:,}"
-        row[f"{metric.title} alone"] = _text(found.alone, metric.form)
-        row["The others add"] = _text(found.gain_over_alone, metric.form)
-        row["It adds to the others"] = _text(found.gain_over_others, metric.form)
+        row[f"{metric.title} alone"] = _with_interval(found.alone, metric.form)
+        row["The others add"] = _with_interval(found.gain_over_alone, metric.form)
+        row["It adds to the others"] = _with_interval(found.gain_over_others, metric.form)
         rows.append(row)
     return pa.Table.from_pylist(rows)
 
 
-def _untested(evaluation: Evaluation) -> list[str]:
+def _untested_assays(evaluation: Evaluation) -> list[str]:
+    """The assays whose worth these splits could not measure."""
     return [name for name, found in evaluation.assays.items() if np.isnan(found.together[0])]
 
 
 def sufficient_assay(evaluation: Evaluation) -> str | None:
-    """Of the assays that predict alone, that to which the others add least, unless they clearly add to it."""
-    if _untested(evaluation):
+    """The assay that is enough alone: it beats chance, and the others add least to it, and not clearly. Or None."""
+    if _untested_assays(evaluation):
         return None
     metric = evaluation.study.outcome.metrics[0]
     gains = {
@@ -53,7 +56,7 @@ def sufficient_assay(evaluation: Evaluation) -> str | None:
 def assays_conclusion(evaluation: Evaluation) -> str:
     """Whether one assay is enough, in a sentence or two."""
     metric, found = evaluation.study.outcome.metrics[0], evaluation.assays
-    if untested := _untested(evaluation):
+    if untested := _untested_assays(evaluation):
         return (
             f"These splits cannot show the worth of {listing(untested, 20)}. An assay needs samples on both sides of "
             "a split, which it lacks if only one cohort has it."
@@ -61,7 +64,7 @@ def assays_conclusion(evaluation: Evaluation) -> str:
     if name := sufficient_assay(evaluation):
         return (
             f"As far as these data show, one assay is enough: {name}. The others change its {metric.title} by "
-            f"{_text(found[name].gain_over_alone, metric.form)}. It was picked after seeing the scores, which "
+            f"{_with_interval(found[name].gain_over_alone, metric.form)}. It was picked after seeing the scores, which "
             "flatters it a little."
         )
     if adding := [name for name, one in found.items() if one.gain_over_others[1] > 0]:
@@ -70,7 +73,7 @@ def assays_conclusion(evaluation: Evaluation) -> str:
 
 
 def assays_summary(evaluation: Evaluation) -> dict[str, Any] | None:
-    """The same as plain values."""
+    """Each assay's scores, and any assay that is enough alone, for summary.json. None without several assays."""
     if not evaluation.assays:
         return None
     each = {

@@ -10,7 +10,10 @@ from ..base.columns import as_text, is_number_type
 from ..base.outputs import Table, short
 from ..io.names import is_id_name
 
-MOST_COLUMNS, MOST_LEVELS = 25, 8
+MOST_COLUMNS = 25
+MOST_LEVELS = 8
+MOST_CODES = 4
+"""A numeric column with no more distinct values than this is described as categories."""
 
 
 def flow(n_read: int, left_out: dict[str, int], kept: dict[str, int]) -> Table:
@@ -36,8 +39,9 @@ def characteristics(
         for name in dict.fromkeys([*first, *samples.column_names])
         if name in samples.column_names and (name in first or not is_id_name(name))
     ]
-    for found in islice(filter(None, (_describe(name, samples[name], members) for name in names)), MOST_COLUMNS):
-        rows += found
+    descriptions = (_describe(name, samples[name], members) for name in names)
+    for description in islice(filter(None, descriptions), MOST_COLUMNS):
+        rows += description
     if missing is not None and missing.any():
         rows.append(["Measurements missing", *(f"{missing[own].mean():.1%}" if len(own) else "" for own in members)])
     if len(rows) == 1:
@@ -63,10 +67,12 @@ def _frequency(level: str, texts: Array) -> str:
 
 def _describe(name: str, column: pa.ChunkedArray, members: list[Array]) -> list[list[str]]:
     """The rows of one sample column, or none if it is neither numeric nor of a few categories."""
-    texts, (title,) = np.array(as_text(column), object), short([name], 40)
-    is_known, levels = texts.astype(bool), set(filter(None, texts))
+    texts = np.array(as_text(column), object)
+    title = short([name], 40)[0]
+    is_known = texts.astype(bool)
+    levels = set(filter(None, texts))
     known = [own[is_known[own]] for own in members]
-    if is_number_type(column.type) and len(levels) > 4:
+    if is_number_type(column.type) and len(levels) > MOST_CODES:
         values = column.to_numpy().astype(float)
         rows = [[title, *(_quartiles(values[own]) for own in known)]]
     elif 1 < len(levels) <= min(MOST_LEVELS, len(texts) / 2):

@@ -87,7 +87,8 @@ class Comparison(Presentable):
         self.pipelines, self.settings = pipelines, settings
         rivals = ranked(list(evaluations.values()))
         self.evaluations = {evaluation.name: evaluation for evaluation in rivals}
-        self.best, bootstrap = rivals[0], Bootstrap(rivals)
+        self.best = rivals[0]
+        bootstrap = Bootstrap(rivals)
         self.nested: Evaluation = Winner(TAKE_THE_WINNER, rivals, bootstrap)
         self.wins = {one.name: float((bootstrap.picks == place).mean()) for place, one in enumerate(rivals)}
 
@@ -123,8 +124,9 @@ class Comparison(Presentable):
         """
         for name in (first, second):
             check_choice("row", name, self.rows)
-        check_choice("metric", metric := metric or self.best.criterion.name, self.best.definitions)
-        if second == TAKE_THE_WINNER != first:
+        metric = metric or self.best.criterion.name
+        check_choice("metric", metric, self.best.definitions)
+        if second == TAKE_THE_WINNER and first != TAKE_THE_WINNER:
             # Only that row knows its correction.
             estimate, low, high = self.difference(second, first, metric)
             return -estimate, -high, -low
@@ -133,22 +135,25 @@ class Comparison(Presentable):
     @cached_property
     def table(self) -> pa.Table:
         """A table of `rows`: the score, its difference from the winner's, other metrics, size, stability and time."""
-        metric, records = self.best.criterion.name, []
-        for name, found in self.rows.items():
-            low, high = found.intervals.get(metric, (None, None))
-            record: dict[str, Any] = {"recipe": name, metric: found.metrics.get(metric), "low": low, "high": high}
+        metric = self.best.criterion.name
+        records = []
+        for name, evaluation in self.rows.items():
+            low, high = evaluation.intervals.get(metric, (None, None))
+            record: dict[str, Any] = {"recipe": name, metric: evaluation.metrics.get(metric), "low": low, "high": high}
             differences = self.difference(name, self.winner)
             record |= zip(("difference", "difference_low", "difference_high"), differences, strict=True)
-            record |= found.metrics
+            record |= evaluation.metrics
             if name not in self.best.baselines:
-                record |= {"genes": found.stability.mean_size, "stability": found.stability.index}
-            records.append(record | ({"seconds": found.seconds} if name in self.evaluations else {}))
+                record |= {"genes": evaluation.stability.mean_size, "stability": evaluation.stability.index}
+            if name in self.evaluations:
+                record["seconds"] = evaluation.seconds
+            records.append(record)
         return pa.Table.from_pylist(records)
 
     @property
     def predictions(self) -> pa.Table:
         """A table of every held-out prediction of every recipe, which the column `recipe` names."""
-        tables = {name: found.predictions for name, found in self.evaluations.items()}
+        tables = {name: evaluation.predictions for name, evaluation in self.evaluations.items()}
         return pa.concat_tables(
             table.add_column(1, "recipe", pa.repeat(name, len(table))) for name, table in tables.items()
         )
@@ -169,12 +174,13 @@ class Comparison(Presentable):
         dict
             The contents of summary.json, whose `metrics` are those of `nested` and whose `recipe` is the winner.
         """
-        nested, said = self.nested, comparison_verdict(self.evaluations, self.nested)
+        nested = self.nested
+        conclusion = comparison_verdict(self.evaluations, nested)
         # JSON has no NaN, the one value that differs from itself.
         rows = [
             {key: None if value != value else value for key, value in row.items()} for row in self.table.to_pylist()
         ]
-        return run_summary(nested.study, self.settings, nested, said, nested.notes) | {
+        return run_summary(nested.study, self.settings, nested, conclusion, nested.notes) | {
             "recipe": self.winner,
             "comparison": rows,
             "wins": self.wins,
@@ -200,13 +206,14 @@ class Comparison(Presentable):
         sections = self.sections()
         sections += methods_sections(self.methods, command, comparison=self, evaluation=best)
         title = f"genoframe comparison: {best.study.outcome.title}"
-        said = comparison_verdict(self.evaluations, self.nested)
+        conclusion = comparison_verdict(self.evaluations, self.nested)
         brief = study_in_brief(best.study, "Compared on") | validation_in_brief(best)
-        decisions, next_steps = rows_in_brief(best.study.origin.decisions), after_comparing(self.winner, said.status)
-        page = Page(title, said, best.notes, brief, decisions, next_steps, sections)
+        decisions = rows_in_brief(best.study.origin.decisions)
+        next_steps = after_comparing(self.winner, conclusion.status)
+        page = Page(title, conclusion, best.notes, brief, decisions, next_steps, sections)
         tables = {"comparison": self.table, "predictions": self.predictions}
         return publish(place, page, tables, self.summary(), self.plan)
 
     def __repr__(self) -> str:
-        lines = [f"{name}: {found.describe(self.best.criterion.name)}" for name, found in self.rows.items()]
+        lines = [f"{name}: {evaluation.describe(self.best.criterion.name)}" for name, evaluation in self.rows.items()]
         return "\n  ".join([f"Comparison of {self.best.criterion.name}, by {self.best.design.description}", *lines])

@@ -18,6 +18,7 @@ from .verdict import with_limits
 
 DIFFERS_BELOW = 0.05
 MOST_PANELS = 4
+MOST_SUBGROUP_COLUMNS = 4
 
 
 def is_reversed(scores: Scores) -> bool:
@@ -34,12 +35,22 @@ def direction_sentence(name: str, outcome: Outcome) -> str:
     )
 
 
+def _judgement(contrast: Contrast) -> str:
+    """Whether the model is better or worse than the signature, by the interval of their paired difference."""
+    limits = [contrast.ours.headline.direction * limit for limit in contrast.difference[1:]]
+    if min(limits) > 0:
+        if is_reversed(contrast.theirs):
+            return "better, but only than a signature that points the wrong way"
+        return "clearly better"
+    if max(limits) < 0:
+        return "clearly worse"
+    return "not clearly different"
+
+
 def contrast_sentences(contrast: Contrast, outcome: Outcome) -> list[str]:
+    """How the model compares with the published signature, and whether it adds to it."""
     metric, name = contrast.ours.headline, contrast.rival.model.pipeline.name
-    limits = [metric.direction * limit for limit in contrast.difference[1:]]
-    judgement = "clearly better" if min(limits) > 0 else "clearly worse" if max(limits) < 0 else "not clearly different"
-    if min(limits) > 0 and is_reversed(contrast.theirs):
-        judgement = "better, but only than a signature that points the wrong way"
+    judgement = _judgement(contrast)
     sentences = [
         f"On the same {counted(contrast.n_samples, 'sample')}, the {metric.title} of {name} is "
         f"{contrast.theirs.describe(metric.name)}, and the model's is {contrast.ours.describe(metric.name)}. "
@@ -58,7 +69,8 @@ def contrast_sentences(contrast: Contrast, outcome: Outcome) -> list[str]:
 
 def contrast_table(contrast: Contrast) -> pa.Table:
     """The rows of against.tsv."""
-    sides, rows = {"model": contrast.ours, contrast.rival.model.pipeline.name: contrast.theirs}, []
+    sides = {"model": contrast.ours, contrast.rival.model.pipeline.name: contrast.theirs}
+    rows = []
     for name in contrast.theirs.metrics:
         rows += [(side, name, one.metrics[name], *one.intervals[name]) for side, one in sides.items()]
     rows.append(("model minus signature", contrast.ours.headline.name, *contrast.difference))
@@ -80,61 +92,66 @@ def contrast_section(contrast: Contrast, outcome: Outcome) -> Section:
     return Section("How does it compare with the published signature?", items)
 
 
-def subgroup_sentence(found: Subgroups) -> str:
-    if found.p_value is None:
-        return f"Too few samples share a '{found.column}' to test whether the model differs with it."
+def subgroup_sentence(by_column: Subgroups) -> str:
+    """Whether the model's results differ between the subgroups of one column."""
+    if by_column.p_value is None:
+        return f"Too few samples share a '{by_column.column}' to test whether the model differs with it."
     differing = [
-        f"{found.measures[name].title} (p = {p_value:.2g})"
-        for name, p_value in found.p_values.items()
+        f"{by_column.measures[name].title} (p = {p_value:.2g})"
+        for name, p_value in by_column.p_values.items()
         if p_value < DIFFERS_BELOW
     ]
     if differing:
-        return f"The results differ with '{found.column}' in: {listing(differing)}."
+        return f"The results differ with '{by_column.column}' in: {listing(differing)}."
     return (
-        f"The results do not clearly differ with '{found.column}' (p = {found.p_value:.2g}). "
+        f"The results do not clearly differ with '{by_column.column}' (p = {by_column.p_value:.2g}). "
         "The intervals show how large a difference may have been missed."
     )
 
 
-def subgroup_table(found: Subgroups) -> pa.Table:
-    """In words: a row for each measure and a column for each subgroup or, with many, the other way round."""
+def subgroup_table(by_column: Subgroups) -> pa.Table:
+    """The results as text: a row for each measure and a column for each subgroup or, with many, the transpose."""
     sizes = [
         f"{one.n_samples:,}" + "".join(f" ({count:,} {name})" for name, count in list(one.counts.items())[1:2])
-        for one in found.levels.values()
+        for one in by_column.levels.values()
     ]
-    rows = [["Measure", *(f"{found.column} = {level}" for level in found.levels), "p"], ["Samples", *sizes, ""]]
-    for name, (title, form) in found.measures.items():
-        figures = [one.figures.get(name) for one in found.levels.values()]
+    rows = [["Measure", *(f"{by_column.column} = {level}" for level in by_column.levels), "p"], ["Samples", *sizes, ""]]
+    for name, (title, form) in by_column.measures.items():
+        figures = [one.figures.get(name) for one in by_column.levels.values()]
         texts = [f"{one[0]:{form}} ({one[1]:{form}} to {one[2]:{form}})" if one else "" for one in figures]
-        rows.append([title, *texts, f"{found.p_values[name]:.2g}" if name in found.p_values else ""])
-    if len(found.levels) <= 4:
+        rows.append([title, *texts, f"{by_column.p_values[name]:.2g}" if name in by_column.p_values else ""])
+    if len(by_column.levels) <= MOST_SUBGROUP_COLUMNS:
         return pa.table([list(column) for column in zip(*rows[1:], strict=True)], rows[0])
     rows[0][0] = "Subgroup"
     kept = [*rows[:3], *(row for row in rows[3:] if row[-1])]
     return pa.table([row[1:] for row in kept], [row[0] for row in kept])
 
 
-def _forest(found: Subgroups, chance: float | None) -> Figure:
-    headline = next(iter(found.measures))
-    names = list(dict.fromkeys([headline, *found.p_values]))[:MOST_PANELS]
+def _forest(by_column: Subgroups, chance: float | None) -> Figure:
+    """A forest plot of the subgroups, with a panel for the headline measure and for the first that were tested."""
+    headline = next(iter(by_column.measures))
+    names = list(dict.fromkeys([headline, *by_column.p_values]))[:MOST_PANELS]
 
     def draw(figure: Any) -> None:
         panels = figure.subplots(1, len(names), sharey=True, squeeze=False)[0]
         for axes, name in zip(panels, names, strict=True):
-            for place, level in enumerate(found.levels.values()):
+            for place, level in enumerate(by_column.levels.values()):
                 if figures := level.figures.get(name):
                     axes.plot(figures[1:], [place, place], color="C0")
                     axes.plot(figures[0], place, "o", color="C0")
-            guide = 0 if name.startswith("calibration") else chance if name == headline else None
-            if guide is not None:
-                axes.axvline(guide, **GUIDE)
-            title = found.measures[name].title.replace("Observed minus predicted ", "Observed - predicted\n")
+            if name.startswith("calibration"):
+                axes.axvline(0, **GUIDE)
+            elif name == headline and chance is not None:
+                axes.axvline(chance, **GUIDE)
+            title = by_column.measures[name].title.replace("Observed minus predicted ", "Observed - predicted\n")
             axes.set_xlabel("\n".join(short(title.split("\n"), 24)))
-        panels[0].set_yticks(range(len(found.levels)), short(list(found.levels), 18))
-        panels[0].set_ylim(len(found.levels) - 0.5, -0.5)
+        panels[0].set_yticks(range(len(by_column.levels)), short(list(by_column.levels), 18))
+        panels[0].set_ylim(len(by_column.levels) - 0.5, -0.5)
 
-    size = 1.2 + 1.8 * len(names), 1.1 + 0.3 * len(found.levels)
-    return Figure(f"subgroups-{found.column}", f"By {found.column}", draw, "With 95% confidence intervals.", size)
+    size = 1.2 + 1.8 * len(names), 1.1 + 0.3 * len(by_column.levels)
+    return Figure(
+        f"subgroups-{by_column.column}", f"By {by_column.column}", draw, "With 95% confidence intervals.", size
+    )
 
 
 def subgroups_section(subgroups: Mapping[str, Subgroups], chance: float | None) -> Section:
@@ -144,23 +161,23 @@ def subgroups_section(subgroups: Mapping[str, Subgroups], chance: float | None) 
         "common in one subgroup than the features show."
     )
     items: list[Output] = []
-    for found in subgroups.values():
-        shown = Table("subgroups", "", subgroup_table(found), caption, written=False, whole=True)
-        items += [Note(subgroup_sentence(found)), shown]
-        if found.measures:
-            items.append(_forest(found, chance))
+    for by_column in subgroups.values():
+        shown = Table("subgroups", "", subgroup_table(by_column), caption, written=False, whole=True)
+        items += [Note(subgroup_sentence(by_column)), shown]
+        if by_column.measures:
+            items.append(_forest(by_column, chance))
     return Section("Does it hold in each subgroup?", items)
 
 
 def subgroups_table(subgroups: Mapping[str, Subgroups]) -> pa.Table | None:
     """The rows of subgroups.tsv."""
-    return pa.concat_tables([found.table for found in subgroups.values()]) if subgroups else None
+    return pa.concat_tables([by_column.table for by_column in subgroups.values()]) if subgroups else None
 
 
 def contrasts_summary(contrast: Contrast | None, subgroups: Mapping[str, Subgroups]) -> dict[str, Any]:
     return {
         "against": contrast and contrast.as_json(),
-        "subgroups": {column: found.as_json() for column, found in subgroups.items()},
+        "subgroups": {column: by_column.as_json() for column, by_column in subgroups.items()},
     }
 
 

@@ -132,12 +132,15 @@ class Validation(Scores, Presentable):
         against: Rival | None = None,
     ) -> None:
         self.model, self.attempts, self.study, self.settings, self.plan = model, attempts, study, settings, plan
-        self.outcome, self._against, parts = study.outcome, against, list(attempts.values())
+        self.outcome = study.outcome
+        self._against = against
+        parts = list(attempts.values())
         self._published = model if isinstance(model, PublishedModel) else None
         self._scored = np.concatenate([attempt.scored for attempt in parts])
         self._cohort = np.repeat(list(attempts), [attempt.scored.sum() for attempt in parts])
         definitions = choose_metrics(self.outcome, settings.metrics, study.y, study.roles.weights is not None)
-        definitions = self._of_a_score(definitions) if self._published else definitions
+        if self._published:
+            definitions = self._metrics_for_signature(definitions)
         sampling = Sampling(study.roles.units, partial(_extremes_of_groups, self.outcome, study.roles.units))
         super().__init__(self._held_out([attempt.locked for attempt in parts]), definitions, sampling)
         if self._published and self._published.needs_cohort:
@@ -149,9 +152,9 @@ class Validation(Scores, Presentable):
             self.adapted = Scores(self._held_out(answers), definitions, sampling)
         self._neutral = self._held_out([attempt.neutral for attempt in parts]) if parts[0].neutral else None
         if self._neutral is None and study.roles.covariates is not None:
-            self._neutral = self._answering.rounds
+            self._neutral = self._predicting_scores.rounds
 
-    def _of_a_score(self, definitions: dict[str, Metric]) -> dict[str, Metric]:
+    def _metrics_for_signature(self, definitions: dict[str, Metric]) -> dict[str, Metric]:
         """The metrics that need only a ranking, and any of a formula's numbers that were asked for."""
         has_unit = bool(self._published and self._published.is_formula and self.outcome.is_quantity)
         kept = ranking_metrics(definitions)
@@ -177,7 +180,8 @@ class Validation(Scores, Presentable):
             called = np.concatenate([one.called for one in answers if one])[self._scored]
             prediction = Prediction(standard_scores(scores, called))
             if self.outcome.is_quantity and called.any():
-                prediction = Prediction(*[np.where(called, scores, scores[called].mean())] * 2)
+                filled = np.where(called, scores, scores[called].mean())
+                prediction = Prediction(filled, filled)
         else:
             null = self.outcome.null(y, weights)
             found = [
@@ -188,14 +192,14 @@ class Validation(Scores, Presentable):
         return [HeldOut(np.arange(len(y)), y, prediction, weights, np.zeros(len(y), int))]
 
     @property
-    def _answering(self) -> Scores:
+    def _predicting_scores(self) -> Scores:
         """The locked model's scores or, if it predicts no sample, the adapted one's."""
         has_calls = any(one.locked and one.locked.called.any() for one in self.attempts.values())
         return self if has_calls or self.adapted is None else self.adapted
 
     @cached_property
     def _covariates(self) -> Array | None:
-        """The model's own and those that were named, coded."""
+        """The model's own covariates and any named for this validation, as one numeric matrix. None without any."""
         own = [self.model.fit.coding.keywords(attempt.roles)["covariates"] for attempt in self.attempts.values()]
         parts = [] if own[0] is None else [np.concatenate(own)[self._scored]]
         if (named := self.study.roles.covariates) is not None:
@@ -204,7 +208,7 @@ class Validation(Scores, Presentable):
         return np.hstack(parts) if parts else None
 
     def _as_evaluation(self, scores: Scores) -> Evaluation:
-        """As one fold whose model saw none of the samples, so that confounders are judged as they are in training."""
+        """These scores as an Evaluation of one held-out fold, so that confounders are judged as in training."""
         study, (one,) = self.study, scores.rounds
         if self._covariates is not None:
             table = pa.table({str(number): column for number, column in enumerate(self._covariates.T)})
@@ -230,13 +234,16 @@ class Validation(Scores, Presentable):
         """The published signature beside the model. None unless `against` was given, and the outcomes differ."""
         if self._against is None or self.headline.name not in self.metrics:
             return None
-        return Contrast.of(self._against, self._answering, self._as_evaluation(self._answering))
+        return Contrast.of(self._against, self._predicting_scores, self._as_evaluation(self._predicting_scores))
 
     @cached_property
     def subgroups(self) -> dict[str, Subgroups]:
         """The locked model's results by each column of `subgroup`; or the adapted one's, if only it predicts."""
         is_calibrated = self._published is None
-        return {name: subgroups_of(self._answering, self.study, name, is_calibrated) for name in self.settings.subgroup}
+        return {
+            name: subgroups_of(self._predicting_scores, self.study, name, is_calibrated)
+            for name in self.settings.subgroup
+        }
 
     @cached_property
     def _findings(self) -> Findings:
@@ -282,11 +289,15 @@ class Validation(Scores, Presentable):
         """The correlation of score and outcome, adjusted for covariates and cohorts, and its 95% limits; or None."""
         if self._neutral is None:
             return None
-        (one,), cohort = self._neutral, self._cohort[self._neutral[0].rows]
-        design = np.c_[self.roles["covariates"][one.rows], cohort[:, None] == np.unique(cohort)]
+        (one,) = self._neutral
+        cohort = self._cohort[one.rows]
+        cohort_indicators = cohort[:, None] == np.unique(cohort)
+        design = np.c_[self.roles["covariates"][one.rows], cohort_indicators]
         values = np.c_[self.outcome.residuals(one.observed, design[:, :-1]), one.prediction.scores]
-        left = values - design @ np.linalg.lstsq(design, values)[0]
-        return correlation([stacked(one, np.where(np.abs(left).max(axis=0) > 1e-9, left, 0))], self.sampling)
+        residuals = values - design @ np.linalg.lstsq(design, values)[0]
+        # Of a column that the design explains fully, only rounding error is left.
+        varies = np.abs(residuals).max(axis=0) > 1e-9
+        return correlation([stacked(one, np.where(varies, residuals, 0))], self.sampling)
 
     @cached_property
     def cohorts(self) -> dict[str, CohortScores]:
@@ -370,13 +381,13 @@ class Validation(Scores, Presentable):
 
     def sections(self) -> list[Section]:
         return [
-            Section("How well does it predict?", _accuracy(self)),
-            Section("What do the features add to the covariates?", _added(self)),
+            Section("How well does it predict?", _accuracy_outputs(self)),
+            Section("What do the features add to the covariates?", _gain_outputs(self)),
             *([contrasts.contrast_section(self.against, self.outcome)] if self.against else []),
             contrasts.subgroups_section(self.subgroups, self.headline.chance),
-            Section("Do the features keep their effects?", _features(self), folded=True),
-            Section("The samples", _samples(self), folded=True),
-            Section("The checks", _checks(self), folded=True),
+            Section("Do the features keep their effects?", _effect_outputs(self), folded=True),
+            Section("The samples", _sample_tables(self), folded=True),
+            Section("The checks", _check_notes(self), folded=True),
         ]
 
     def summary(self) -> dict[str, Any]:
@@ -387,7 +398,8 @@ class Validation(Scores, Presentable):
         dict
             The contents of summary.json, such as `verdict`, `metrics`, `intervals`, `adapted` and `cohorts`.
         """
-        model, found = self.model, [one.adaptation for one in self.attempts.values() if one.adaptation]
+        model = self.model
+        found = [one.adaptation for one in self.attempts.values() if one.adaptation]
         not_found = sorted({name for one in found for name in one.lost_features})
         blamed = self._findings.confounders if self.verdict.status == "confounded" else []
         adaptations = {name: one.adaptation and asdict(one.adaptation) for name, one in self.attempts.items()}
@@ -443,7 +455,8 @@ class Validation(Scores, Presentable):
             )
         sections = self.sections()
         sections += methods_sections(self.methods, command, validation=self)
-        title, decisions = f"genoframe validation: {self.outcome.name}", rows_in_brief(self.plan.origin.decisions)
+        title = f"genoframe validation: {self.outcome.name}"
+        decisions = rows_in_brief(self.plan.origin.decisions)
         next_steps = after_validating(self.verdict.status, self.adapted is not None)
         page = Page(title, self.verdict, self.notes, _in_brief(self), decisions, next_steps, sections)
         tables = {"predictions": self.predictions, "effects": self.effects and self.effects.table}
@@ -460,14 +473,18 @@ class Validation(Scores, Presentable):
 
 
 def _extremes_of_groups(outcome: Outcome, units: Array, held_out: HeldOut) -> HeldOut | None:
-    """Each pseudo-observation weighs as much as a group's samples of one stratum, or replicates would drown it."""
+    """The outcome's pseudo-observations for the intervals, weighted for grouped samples.
+
+    Each weighs as much as a group's samples of one stratum, or replicates would drown it.
+    """
     if (found := outcome.extremes(held_out)) is None:
         return None
     n_cells = len(np.unique(np.c_[units[held_out.rows], outcome.strata(held_out.observed)], axis=0))
     return replace(found, weights=found.weights * len(held_out.rows) / n_cells)
 
 
-def _sides(check: Validation) -> dict[str, Scores]:
+def _scores_by_title(check: Validation) -> dict[str, Scores]:
+    """The scores that the report shows side by side: the signature's, or the locked and any adapted model's."""
     if check._published:
         return {"Signature": check}
     return {"Locked": check} | ({"Adapted": check.adapted} if check.adapted else {})
@@ -475,8 +492,12 @@ def _sides(check: Validation) -> dict[str, Scores]:
 
 def sides_table(check: Validation) -> pa.Table:
     """Each metric of the locked model beside the adapted one's."""
-    names = [name for name in check.definitions if any(name in scores.metrics for scores in _sides(check).values())]
-    columns = {f"{title} (95% interval)": [*map(scores.describe, names)] for title, scores in _sides(check).items()}
+    names = [
+        name for name in check.definitions if any(name in scores.metrics for scores in _scores_by_title(check).values())
+    ]
+    columns = {
+        f"{title} (95% interval)": [*map(scores.describe, names)] for title, scores in _scores_by_title(check).items()
+    }
     return pa.table({"Metric": [check.definitions[name].title for name in names], **columns})
 
 
@@ -488,9 +509,12 @@ def _draw_side_by_side(panels: dict[str, Figure], figure: Any) -> None:
 
 def _paired_outputs(check: Validation) -> list[Output]:
     """The outcome's figures, each with a panel for the locked model and one for the adapted."""
-    outcome, panels, others = check.outcome, dict[str, dict[str, Figure]](), list[Output]()
-    for title, scores in _sides(check).items():
-        interval, rival = partial(check.sampling.interval, rounds=scores.rounds), check.rival and check.rival.rounds
+    outcome = check.outcome
+    panels: dict[str, dict[str, Figure]] = {}
+    others: list[Output] = []
+    for title, scores in _scores_by_title(check).items():
+        interval = partial(check.sampling.interval, rounds=scores.rounds)
+        rival = check.rival and check.rival.rounds
         found = call(outcome.outputs, scores.rounds, interval=interval, rival=rival, **check.roles)
         for output in returned_outputs(outcome, "outputs", found):
             if isinstance(output, Figure):
@@ -505,7 +529,8 @@ def _paired_outputs(check: Validation) -> list[Output]:
     return figures + others
 
 
-def _samples(check: Validation) -> list[Output]:
+def _sample_tables(check: Validation) -> list[Output]:
+    """The flow of samples, and their characteristics by cohort."""
     study, outcome = check.study, check.outcome
     kept = {"Scored": len(study.y)} | {f"Scored: {name}": count for name, count in outcome.counts(study.y).items()}
     kept["Scored as chance (no-call)"] = sum(one.n_samples - one.n_called for one in check.cohorts.values())
@@ -518,6 +543,7 @@ def _samples(check: Validation) -> list[Output]:
 
 
 def _methods(check: Validation) -> MethodsText:
+    """The methods paragraph of an external validation, of a trained model or a published signature."""
     model, version = check.model, versions(check.model.pipeline)["genoframe"]
     n_trained, n_tested = model.provenance["n_samples"], len(check.rounds[0].rows)
     adapting = (
@@ -575,7 +601,8 @@ def _methods(check: Validation) -> MethodsText:
     )
 
 
-def _accuracy(check: Validation) -> list[Output]:
+def _accuracy_outputs(check: Validation) -> list[Output]:
+    """The metrics, overall and by cohort, and the outcome's figures."""
     outcome = check.outcome
     caption = "The locked model is the model as it was saved, and predicts each sample independently."
     if check._published:
@@ -592,7 +619,8 @@ def _accuracy(check: Validation) -> list[Output]:
     return items + _paired_outputs(check)
 
 
-def _added(check: Validation) -> list[Output]:
+def _gain_outputs(check: Validation) -> list[Output]:
+    """The table of what the score adds to the covariates, if there are any."""
     caption = "The model of the covariates alone is fitted to these same samples, which favours it."
     if not (check.rival and check.gain):
         return []
@@ -602,7 +630,8 @@ def _added(check: Validation) -> list[Output]:
     return [gain_table(check, check.rival, check.gain, caption, "The signature" if check._published else "The model")]
 
 
-def _features(check: Validation) -> list[Output]:
+def _effect_outputs(check: Validation) -> list[Output]:
+    """The features that lost their effect, and the forest plot of the effects by cohort."""
     if check.effects is None:
         return []
     caption = (
@@ -614,6 +643,7 @@ def _features(check: Validation) -> list[Output]:
 
 
 def _in_brief(check: Validation) -> dict[str, str]:
+    """The facts under the verdict, by heading: the model, its training and test data, and its decision rule."""
     model = check.model
     facts = {"Tested": repr(model)}
     if not check._published:
@@ -624,8 +654,11 @@ def _in_brief(check: Validation) -> dict[str, str]:
     return facts
 
 
-def _checks(check: Validation) -> list[Output]:
-    model, seen, study, texts = check.model, check.training_samples, check.study, []
+def _check_notes(check: Validation) -> list[Output]:
+    """The results of the checks for training samples and for confounders, and the remaining notes."""
+    model, study = check.model, check.study
+    seen = check.training_samples
+    texts = []
     if check._published:
         texts.append("Whether its authors used any of these samples cannot be told from a table.")
     if model.knows_its_samples:

@@ -14,7 +14,7 @@ from ..study.confounding import Confounder
 from ..study.study import Study
 from ..validation.baselines import Explanation
 from .contrasts import direction_sentence, is_reversed
-from .verdict import how_to_read, undefined_verdict, with_limits
+from .verdict import confounder_names, how_to_read, no_call_sentences, undefined_verdict, with_limits
 
 RATES = ("sensitivity", "specificity")
 USEFUL = 0.5
@@ -39,11 +39,11 @@ class Findings:
         return "The signature" if self.published else "The model"
 
     def holds(self, scores: Scores | None) -> bool:
-        """Whether they are above chance, and not merely because the cohorts differ in outcome."""
+        """Whether these scores are above chance, and not merely because the cohorts differ in outcome."""
         if scores is None:
             return False
         metric = scores.headline
-        within = [found.locked if scores is self.locked else found.adapted for found in self.cohorts]
+        within = [cohort.locked if scores is self.locked else cohort.adapted for cohort in self.cohorts]
         margins = [
             (one.metrics[metric.name] - (metric.chance or 0), one.intervals[metric.name])
             for one in within
@@ -67,9 +67,9 @@ class Findings:
         return self.explained.confounders if self.explained else []
 
 
-def _missed_rates(found: Findings) -> list[str]:
+def _missed_rates(findings: Findings) -> list[str]:
     """Where the locked threshold clearly misses its aim or, with no aim, most samples of a class."""
-    scores, outcome = found.locked, found.study.outcome
+    scores, outcome = findings.locked, findings.study.outcome
     aims = {name: aim for name, aim in getattr(outcome, "aims", ()) if name in RATES}
     # To aim for one rate is to accept any value of the other.
     wanted = aims or dict.fromkeys(RATES, 0.5)
@@ -80,15 +80,14 @@ def _missed_rates(found: Findings) -> list[str]:
     ]
 
 
-def _no_calls(found: Findings) -> list[str]:
-    count = sum(one.n_samples - one.n_called for one in found.cohorts)
-    text = f"That includes {counted(count, 'no-call')}: a sample with no prediction counts as chance."
-    return [text] if count else []
+def _no_calls(findings: Findings) -> list[str]:
+    count = sum(one.n_samples - one.n_called for one in findings.cohorts)
+    return no_call_sentences(count)
 
 
-def _of_one_outcome(found: Findings) -> Verdict:
-    """Samples of one class cannot show a ranking, but do show how many of that class are recognised."""
-    scores, study = found.locked, found.study
+def _of_one_outcome(findings: Findings) -> Verdict:
+    """The verdict on samples of one class, which show no ranking, but do show how many are recognised."""
+    scores, study = findings.locked, findings.study
     names = [name for name in (*RATES, "accuracy") if name in scores.metrics]
     present = [label for label, count in study.outcome.counts(study.y).items() if count]
     if not (study.outcome.labels and names and len(present) == 1):
@@ -97,10 +96,10 @@ def _of_one_outcome(found: Findings) -> Verdict:
     sentences = [
         f"On {size}, all {present[0]}, the locked model's {name} is {scores.describe(name)}. "
         "The range is a 95% confidence interval.",
-        *_no_calls(found),
+        *_no_calls(findings),
         "One class cannot show whether the model tells the classes apart.",
     ]
-    missed = _missed_rates(found)
+    missed = _missed_rates(findings)
     if name not in RATES and scores.intervals[name][1] < 1 / len(study.outcome.labels):
         missed.append(f"its {name} is {scores.describe(name)}, below that of a guess")
     if missed:
@@ -108,34 +107,42 @@ def _of_one_outcome(found: Findings) -> Verdict:
     return Verdict("not validated", f"Only the {name} could be tested: it is {scores.describe(name)}.", sentences)
 
 
-def _failure(found: Findings, sentences: list[str]) -> Verdict:
-    scores, outcome = found.locked, found.study.outcome
+def _failure(findings: Findings, sentences: list[str]) -> Verdict:
+    """The verdict when neither the locked nor the adapted model beats chance. It may add to `sentences`."""
+    scores, outcome = findings.locked, findings.study.outcome
     metric, chance = scores.headline, scores.headline.chance or 0
     figures = scores.metrics[metric.name], *scores.intervals[metric.name]
+    # On a scale where chance is 0 and perfection is 1.
     estimate, *limits = ((figure - chance) / (metric.best - chance) for figure in figures)
     reason = f"it does not predict '{outcome.name}' clearly better than chance in these samples"
-    if not any(one.n_called for one in found.cohorts):
+    if not any(one.n_called for one in findings.cohorts):
         reason = "it gives no prediction for these samples"
     elif is_reversed(scores):
         reason = f"it ranks these samples' '{outcome.name}' the wrong way round"
-        sentences += [] if found.published else ["Check that the outcome is coded as it was in training."]
+        if not findings.published:
+            sentences.append("Check that the outcome is coded as it was in training.")
     elif scores.is_above_chance:
         reason = f"it does not predict '{outcome.name}' clearly better than chance within the cohorts"
         sentences.append(
             "The score may come from differences between the cohorts: within them, it is not clearly above chance."
         )
     elif estimate > USEFUL:
-        headline = f"{found.subject} has not passed this test: the samples are too few to tell its score from chance."
+        headline = (
+            f"{findings.subject} has not passed this test: the samples are too few to tell its score from chance."
+        )
         return Verdict("nothing", headline, sentences)
     elif max(limits) > USEFUL:
         sentences.append("The interval is wide, so more samples could still show that it works.")
-    return Verdict("nothing", f"{found.subject} failed this test: {reason}.", sentences)
+    return Verdict("nothing", f"{findings.subject} failed this test: {reason}.", sentences)
 
 
-def _confounding(found: Findings) -> list[str]:
-    explained, target, sentences = found.explained, found.study.outcome.name, []
+def _confounding(findings: Findings) -> list[str]:
+    """Sentences on the confounders that are associated with the outcome, and on what to do about them."""
+    explained = findings.explained
     if explained is None:
         return []
+    target = findings.study.outcome.name
+    sentences = []
     for one in explained.confounders:
         if one.is_clear or explained.is_sufficient:
             sentences.append(f"'{target}' is associated with {one.name} ({one.figures}).")
@@ -144,40 +151,53 @@ def _confounding(found: Findings) -> list[str]:
         sentences.append(
             f"Adjusted for {names}, r is {with_limits(explained.net)}, against {explained.overall:z.2f} without that."
         )
-    for one in explained.confounders if explained.is_sufficient else ():
-        if one.kind == "column":
+    for one in explained.confounders:
+        if explained.is_sufficient and one.kind == "column":
             sentences.append(f"Name {one.name} with --follows-outcome if it does, or with --covariates if it predicts.")
     return sentences
 
 
-def judge(found: Findings) -> Verdict:
+def _reservation(findings: Findings) -> str:
+    """The clause that qualifies the headline of a passed test, or "" if none is needed."""
+    scores = findings.locked
+    if findings.holding is not scores:
+        return ", once it is adapted"
+    if missed := _missed_rates(findings):
+        return f", but its locked threshold failed: {' and '.join(missed)}"
+    if "r2" in scores.metrics and scores.intervals["r2"][1] < 0:
+        return f", but its values are further off than their mean is: R squared is {scores.describe('r2')}"
+    return ""
+
+
+def judge(findings: Findings) -> Verdict:
     """The verdict on an external validation, in which the locked or the adapted model may show a signal."""
-    scores, outcome, subject = found.locked, found.study.outcome, found.subject
+    scores, outcome, subject = findings.locked, findings.study.outcome, findings.subject
     metric, target = scores.headline, outcome.name
     if metric.name not in scores.metrics:
-        return _of_one_outcome(found)
-    size, whose = counted(len(found.study.y), "new sample"), "signature's" if found.published else "locked model's"
-    if (n_units := len(set(scores.sampling.units.tolist()))) < len(found.study.y):
+        return _of_one_outcome(findings)
+    size = counted(len(findings.study.y), "new sample")
+    whose = "signature's" if findings.published else "locked model's"
+    if (n_units := len(set(scores.sampling.units.tolist()))) < len(findings.study.y):
         size += f" in {counted(n_units, 'independent group')}"
     sentences = [f"On {size}, the {whose} {metric.title} is {scores.describe(metric.name)}. {how_to_read(metric)}"]
-    sentences += _no_calls(found)
-    if found.holding is scores:
+    sentences += _no_calls(findings)
+    if findings.holding is scores:
         sentences += outcome.sentences(scores.metrics)
-    if found.published:
-        sentences += [found.published.how_scored, direction_sentence(str(found.published.pipeline.name), outcome)]
-    if found.adapted:
-        score = found.adapted.describe(metric.name)
+    if findings.published:
+        sentences += [findings.published.how_scored, direction_sentence(str(findings.published.pipeline.name), outcome)]
+    if findings.adapted:
+        score = findings.adapted.describe(metric.name)
         sentences.append(f"Adapted to the new samples, without using their outcomes, the model scores {score}.")
-    if found.n_lost:
-        sentences.append(f"{found.n_lost:,} of its features lost or reversed their effect, or were not measured.")
-    if found.holding is None:
-        return _failure(found, sentences)
-    sentences += _confounding(found)
-    if found.explained and found.explained.is_sufficient:
-        names = " and ".join(f"the column {one.name}" if one.has_levels else one.name for one in found.confounders)
+    if findings.n_lost:
+        sentences.append(f"{findings.n_lost:,} of its features lost or reversed their effect, or were not measured.")
+    if findings.holding is None:
+        return _failure(findings, sentences)
+    sentences += _confounding(findings)
+    if findings.explained and findings.explained.is_sufficient:
+        names = confounder_names(findings.confounders)
         headline = f"{subject} predicts '{target}' in new samples, but {names} can explain that."
         return Verdict("confounded", headline, sentences)
-    if partial_r := found.partial_r:
+    if partial_r := findings.partial_r:
         sentences.append(
             f"Adjusted for the covariates, the correlation r between score and outcome is {with_limits(partial_r)}."
         )
@@ -186,9 +206,5 @@ def judge(found: Findings) -> Verdict:
                 f"{subject} predicts '{target}' in new samples, but its features do not clearly add to the covariates."
             )
             return Verdict("covariates only", headline, sentences)
-    condition = "" if found.holding is scores else ", once it is adapted"
-    if not condition and (missed := _missed_rates(found)):
-        condition = f", but its locked threshold failed: {' and '.join(missed)}"
-    elif not condition and "r2" in scores.metrics and scores.intervals["r2"][1] < 0:
-        condition = f", but its values are further off than their mean is: R squared is {scores.describe('r2')}"
+    condition = _reservation(findings)
     return Verdict("signal", f"{subject} predicts '{target}' better than chance in new samples{condition}.", sentences)

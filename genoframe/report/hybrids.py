@@ -32,7 +32,8 @@ class HybridAnalysis(Analysis):
         recipe: Any,
         rival: Rival | None,
     ) -> None:
-        self.combining_ability, untested = combining_ability(model, lines, settings.parents, study.samples), None
+        self.combining_ability = combining_ability(model, lines, settings.parents, study.samples)
+        untested = None
         if found := self.combining_ability:
             untested = found.crosses.filter(pc.invert(found.crosses["tested"])).drop_columns("tested")
             untested = untested.append_column("rank", pa.array(range(1, len(untested) + 1), pa.int64()))

@@ -55,9 +55,11 @@ def spelled(value: object) -> str:
 
 
 def in_a_sentence(summary: str) -> str:
-    """Without its capital, unless the first word is an abbreviation or a name."""
+    """A summary without its full stop and its capital, which an abbreviation or a name keeps."""
     is_name = summary.startswith(("Brier", "Harrell", "Uno", "Gaussian", "Cox", "Pearson"))
-    return (summary[:1].lower() + summary[1:] if summary[1:2].islower() and not is_name else summary).rstrip(".")
+    if summary[1:2].islower() and not is_name:
+        summary = summary[:1].lower() + summary[1:]
+    return summary.rstrip(".")
 
 
 def measures(metrics: Iterable[Metric]) -> str:
@@ -121,6 +123,7 @@ def _method(step: Any, features: pa.Table | None, is_last: bool) -> Method:
 
 
 def _data(study: Study, settings: Settings, version: str) -> str:
+    """The sentences on what was predicted, and from which samples, cohorts, covariates and records."""
     measured = f"{len(study.features):,} {study.assay.plural}" if len(study.features) > 1 else "1 feature"
     sentences = [f"We predicted '{study.outcome.title}' from {measured} in {study.size}, using genoframe {version}."]
     if settings.cohort:
@@ -133,7 +136,10 @@ def _data(study: Study, settings: Settings, version: str) -> str:
         sentences.append(f"Samples were weighted by '{settings.weight}', both in fitting and in the metrics.")
     if (trial := study.trial) and (trial.has_repeats or trial.environments is not None):
         places = "" if trial.environments is None else f" from {counted(len(set(trial.environments)), 'environment')}"
-        fixed = " and ".join([*(["the environments"] if places else []), *trial.varying.column_names])
+        effects = trial.varying.column_names
+        if places:
+            effects = ["the environments", *effects]
+        fixed = " and ".join(effects)
         adjusted = f", adjusted for the fixed effects of {fixed}, with individuals as random effects" if fixed else ""
         sentences.append(
             f"There were {counted(len(trial), 'record')}{places}. An individual's observed value was the mean of its "
@@ -143,6 +149,7 @@ def _data(study: Study, settings: Settings, version: str) -> str:
 
 
 def _validation(study: Study, settings: Settings, evaluation: Evaluation | None, is_comparison: bool) -> str:
+    """The sentences on how performance, its intervals and its significance were estimated."""
     if evaluation is None:
         return "The model was not validated."
     units = "samples" if study.roles.groups is None else "groups of samples"
@@ -229,7 +236,7 @@ def interval_methods(scores: Scores, outcome: Outcome, units: str, has_differenc
 
 
 def _training(scores: Scores) -> list[str]:
-    """The variance that cross-validation adds."""
+    """The sentences on the variance that is added to the jackknife's to allow for training in cross-validation."""
     sentences, metrics = [], scores.definitions.values()
     if len(scores.rounds) > 1:
         is_pooled = len(pooled(scores.rounds)) == 1
@@ -247,7 +254,7 @@ def _training(scores: Scores) -> list[str]:
 
 
 def _pseudo_observations(extremes: HeldOut, outcome: Outcome) -> str:
-    """The samples that are added, so that a perfect score has an interval."""
+    """The sentences on the samples that are added so that even a perfect score has an interval."""
     weights = [f"{extremes.weights[0]:.4g}"]
     if outcome.labels:
         kind = f"of any one class ({PSEUDO_COUNT} for a measure of predicted classes)"
@@ -265,7 +272,7 @@ def _pseudo_observations(extremes: HeldOut, outcome: Outcome) -> str:
 
 
 def _widening(metrics: Collection[Metric], outcome: Outcome) -> list[str]:
-    """What each metric's own `widen` does."""
+    """A sentence on how each metric's own `widen` extends its interval."""
     sentences = []
     if outcome.positive and AUC in metrics:
         sentences.append(
@@ -283,6 +290,7 @@ def _widening(metrics: Collection[Metric], outcome: Outcome) -> list[str]:
 
 
 def _permutation(test: PermutationTest, units: str) -> list[str]:
+    """The sentences on how the permutation test was run. `units` is what the outcome was shuffled among."""
     within = f", within {' and '.join(test.within)}" if test.within else ""
     count = f"{len(test.shuffled):,}"
     if test.is_sequential:
@@ -351,10 +359,15 @@ def methods_of(
     )
 
 
+def repeat_table(facts: Mapping[str, str]) -> Table:
+    """What is needed to repeat a run, as a table with no headings and no file."""
+    return Table("repeat", "", pa.table({"": list(facts), " ": list(facts.values())}), written=False)
+
+
 def methods_sections(methods: MethodsText, command: str | None, **results: Any) -> list[Section]:
     """The sections that end a written report, with those of plugins that require the methods text."""
     facts = ({"Command": command} if command else {}) | methods.facts
-    repeat = Table("repeat", "", pa.table({"": list(facts), " ": list(facts.values())}), written=False)
+    repeat = repeat_table(facts)
     paragraphs = [methods._replace(validation="").paragraph, methods.validation]
     return [
         Section("Methods", [Note(text) for text in paragraphs if text], folded=True),

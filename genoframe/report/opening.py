@@ -47,16 +47,18 @@ def remarks(notes: Iterable[Note], decisions: Sequence[Decision]) -> list[Note]:
     return [note for note in notes if not note.warning and not any(one.says(note.text) for one in decisions)]
 
 
-def _leading(model: Model) -> str:
+def _leading_features(model: Model) -> str:
     """The names of the genes, or other features, with the most weight."""
     firsts = [rows[0] for rows in rows_by_gene(model)[:LEADING_FEATURES]]
     return ", ".join(row.get("symbol") or row["feature_id"] for row in model.signature.take(firsts).to_pylist())
 
 
-def _method(recipe: str | None) -> str:
+def _recipe_description(recipe: str | None) -> str:
     """A recipe's name with its summary, if it has one."""
     summaries = {record.name: record.summary for record in current_registry().components("recipe")}
-    return f"{summaries[recipe]} ({recipe})" if recipe in summaries else recipe or "A custom pipeline"
+    if recipe in summaries:
+        return f"{summaries[recipe]} ({recipe})"
+    return recipe or "A custom pipeline"
 
 
 def study_in_brief(study: Study, verb: str) -> dict[str, str]:
@@ -78,8 +80,8 @@ def model_in_brief(model: Model, status: str) -> dict[str, str]:
     uses = signature_size(model)
     if status not in NO_FINDING and 0 < len(model.signature) <= LARGEST_SIGNATURE:
         is_longer = len(rows_by_gene(model)) > LEADING_FEATURES
-        uses += f"{', led by' if is_longer else ':'} {_leading(model)}"
-    facts = {"Method": _method(model.pipeline.name), "Uses": uses}
+        uses += f"{', led by' if is_longer else ':'} {_leading_features(model)}"
+    facts = {"Method": _recipe_description(model.pipeline.name), "Uses": uses}
     heritability = Properties(model.fit.pipeline.steps_[-1]).mean_heritability_
     if heritability is not None and isfinite(heritability) and status != "confounded":
         facts["Heritability"] = f"{heritability:.2f}, of an individual's mean"
@@ -93,7 +95,7 @@ def validation_in_brief(evaluation: Evaluation | None) -> dict[str, str]:
 
 
 def after_training(model: Model, status: str, rankings: Iterable[str], is_of_hybrids: bool) -> list[NextStep]:
-    """`rankings` are the files that rank the individuals of a breeding population."""
+    """The next steps after training. `rankings` are the files that rank the individuals of a breeding population."""
     if status in BY_FAILURE:
         return BY_FAILURE[status]
     steps = []

@@ -54,7 +54,8 @@ def heat_map(analysis: Analysis) -> Figure:
 
     def draw(figure: Any) -> None:
         order = np.argsort(study.y, kind="stable")
-        values, y = standardised(analysis.normalised[:, columns])[order].T, study.y[order]
+        values = standardised(analysis.normalised[:, columns])[order].T
+        y = study.y[order]
         trends = values @ np.c_[study.outcome.residuals(y)]
         genes = np.argsort(class_scores(trends).argmax(axis=1), kind="stable")
         axes = figure.subplots()
@@ -85,7 +86,8 @@ def forest(effects: Effects) -> Figure:
             axes.axhspan(place - 0.5, place + 0.5, color="#f1f3f5", linewidth=0)
         marks = [axes.plot(effects.training[order], places, "k|", markersize=10, zorder=3)[0]]
         for index, (middle, low, high) in enumerate(effects.cohorts.values()):
-            heights, colour = places + 0.8 * ((index + 0.5) / n_cohorts - 0.5), f"C{index}"
+            heights = places + 0.8 * ((index + 0.5) / n_cohorts - 0.5)
+            colour = f"C{index}"
             axes.hlines(heights, low[order], high[order], color=colour, linewidth=0.8)
             marks += axes.plot(middle[order], heights, "os^"[index // 7 % 3], color=colour, markersize=3)
         axes.axvline(0, **GUIDE)
@@ -125,7 +127,8 @@ def sizes(table: pa.Table, metric: Metric) -> Figure:
     """The held-out score against the number of features."""
 
     def draw(figure: Any) -> None:
-        axes, (counts, values, low, high) = figure.subplots(), table.to_pydict().values()
+        axes = figure.subplots()
+        counts, values, low, high = table.to_pydict().values()
         axes.fill_between(counts, low, high, alpha=0.15, linewidth=0)
         axes.plot(counts, values, marker="o")
         axes.axhline(metric.chance, **GUIDE)

@@ -18,5 +18,5 @@ def with_exact_reliabilities(samples: pa.Table, relatives: pa.Table) -> pa.Table
 
 
 def apart_from_samples(samples: pa.Table, relatives: pa.Table) -> tuple[pa.Table, pa.Table]:
-    """The samples `with_exact_reliabilities`, and the other relatives."""
+    """The samples with the pedigree's reliabilities, and those of the relatives that are not among the samples."""
     return with_exact_reliabilities(samples, relatives), relatives.filter(rows_of(samples, relatives["sample_id"]) < 0)

@@ -33,7 +33,7 @@ def check_folder(name: str | os.PathLike[str]) -> Path:
     return folder
 
 
-def _text(text: str | bytes) -> Writer:
+def _writer_of(text: str | bytes) -> Writer:
     if isinstance(text, bytes):
         return partial(Path.write_bytes, data=text)
     return partial(Path.write_text, data=text, encoding="utf-8")
@@ -42,15 +42,16 @@ def _text(text: str | bytes) -> Writer:
 def _file_of(output: Output) -> tuple[str, Writer] | None:
     """The name that an output asks for, made plain, and what writes it. None if it is only shown."""
     if isinstance(output, Figure):
-        return f"{FIGURES}/{_plain(output.name)}.svg", _text(output.svg())
+        return f"{FIGURES}/{_safe_name(output.name)}.svg", _writer_of(output.svg())
     if isinstance(output, File):
-        return _plain(output.name), _text(output.text)
+        return _safe_name(output.name), _writer_of(output.text)
     if isinstance(output, Table) and output.written:
-        return f"{_plain(output.name)}.tsv", partial(write_table, output.table)
+        return f"{_safe_name(output.name)}.tsv", partial(write_table, output.table)
     return None
 
 
-def _plain(name: str) -> str:
+def _safe_name(name: str) -> str:
+    """A file name that cannot leave its folder or be hidden."""
     return re.sub(r"[^\w.-]", "_", name).lstrip(".")
 
 
@@ -63,6 +64,7 @@ def _free_name(wanted: str, taken: Iterable[str]) -> str:
 
 
 def _earlier_files(folder: Path) -> list[str]:
+    """The files of an earlier run in this folder, as its summary lists them."""
     try:
         return [str(name) for name in json.loads((folder / SUMMARY).read_bytes())["files"]]
     except (OSError, ValueError, TypeError, KeyError):
@@ -81,14 +83,16 @@ def publish(
     check_folder(folder)
     writers, files = dict(model or {}), Files()
     # The plan that the run was given may lie there, and stays as it is.
-    writers[f"run-{FILE_NAME}" if is_input(folder / FILE_NAME) else FILE_NAME] = _text(plan._text(folder))
+    writers[f"run-{FILE_NAME}" if is_input(folder / FILE_NAME) else FILE_NAME] = _writer_of(plan._text(folder))
     own_tables = [Table(name, "", table) for name, table in tables.items() if table is not None]
     for output in [*own_tables, *(item for section in page.sections for item in section.items)]:
         if file := _file_of(output):
-            name = _free_name(file[0], writers)
-            writers[name], files.by_output[id(output)] = file[1], name
+            wanted, writer = file
+            name = _free_name(wanted, writers)
+            writers[name] = writer
+            files.by_output[id(output)] = name
     files.names = [*writers, SUMMARY]
     # The summary comes last: where it stands, the files that it lists are there.
     text = json.dumps(summary | {"files": [REPORT, *files.names]}, indent=2, ensure_ascii=False) + "\n"
-    writers = {REPORT: _text(html_of(page, files)), **writers, SUMMARY: _text(text)}
+    writers = {REPORT: _writer_of(html_of(page, files)), **writers, SUMMARY: _writer_of(text)}
     return write_together(folder, writers, _earlier_files(folder))

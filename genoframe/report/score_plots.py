@@ -19,7 +19,10 @@ from ..stats.prediction import HeldOut
 
 
 def score_outputs(outcome: Outcome, held_out: HeldOut, roles: dict[str, Any], by_cohort: bool) -> list[Output]:
-    """`roles` are the keywords of `Outcome.outputs`. Scores that compare only within a cohort are drawn `by_cohort`."""
+    """The outcome's figures for a bare score.
+
+    `roles` are the keywords of `Outcome.outputs`. Scores that compare only within a cohort are drawn `by_cohort`.
+    """
     cohorts = list(dict.fromkeys(roles["cohort"].tolist()))
     if by_cohort and len(cohorts) > 1 and (outcome.labels or not outcome.problem.needs_scores):
         return [
@@ -43,7 +46,7 @@ def score_outputs(outcome: Outcome, held_out: HeldOut, roles: dict[str, Any], by
 
 
 def _recaptioned(output: Output) -> Output:
-    """A figure's caption opens with where its groups come from, which is not from training here."""
+    """The output, with a figure's first sentence replaced: its groups come from these samples, not from training."""
     if not isinstance(output, Figure):
         return output
     caption = f"The samples, divided into groups of equal size by their score. {output.caption.partition('. ')[2]}"

@@ -36,6 +36,7 @@ from .tables import (
 from .verdict import stability_word, verdict
 
 FIGURES_IN_A_ROW = 3
+MOST_VALUES_SCANNED = 100_000_000
 ADDED = ("odds-ratios", "hazard-ratios")
 """An outcome's tables that stand with what the features add, where there are covariates."""
 
@@ -92,6 +93,7 @@ def selection(evaluation: Evaluation) -> Section | None:
 
 
 def _is_added(output: Output) -> bool:
+    """Whether an output belongs in the section on what the features add to the covariates."""
     return isinstance(output, Table) and output.name in ADDED
 
 
@@ -172,7 +174,9 @@ def formula(model: Model, analysis: Analysis | None = None) -> Section | None:
 def _missing_shares(study: Study) -> Array:
     """Each sample's share of missing measurements, from a subset of the features if the matrix is huge."""
     view = study.view()
-    shares, some = np.zeros(len(study.y)), view.take(columns=slice(None, None, 1 + view.size // 100_000_000))
+    step = 1 + view.size // MOST_VALUES_SCANNED
+    some = view.take(columns=slice(None, None, step))
+    shares = np.zeros(len(study.y))
     for rows, _, values in some.blocks():
         shares[rows] += np.count_nonzero(is_missing(values), axis=1) / some.shape[1]
     return shares
@@ -233,8 +237,11 @@ def features(model: Model, analysis: Analysis | None = None) -> Section:
     """The signature. A model that stands alone, as in a notebook, also shows its decision rule and its notes."""
     items: list[Output] = []
     if analysis is None:
-        table, title, folded = shown_signature(model, model.signature), repr(model), False
-        items += [Note(model.rule.text)] if model.rule else []
+        table = shown_signature(model, model.signature)
+        title = repr(model)
+        folded = False
+        if model.rule:
+            items.append(Note(model.rule.text))
         items += [output for output in model.outputs() if isinstance(output, Note)]
     else:
         table = shown_signature(model, analysis.signature, analysis.evaluation)
@@ -337,8 +344,10 @@ def candidates(analysis: Analysis) -> Section | None:
 
 def details(model: Model, analysis: Analysis | None = None) -> Section:
     """The components' own tables and figures, and the files that a run writes for them."""
-    outputs, left_out = (analysis.outputs, (Note,)) if analysis else (model.outputs(), (Note, File))
-    items = [output for output in outputs if not isinstance(output, left_out)]
+    if analysis:
+        items: list[Output] = [output for output in analysis.outputs if not isinstance(output, Note)]
+    else:
+        items = [output for output in model.outputs() if not isinstance(output, Note | File)]
     # A table that the terminal prints is what the method was run for.
     has_findings = any(isinstance(item, Table) and item.printed for item in items)
     return Section("Details from the methods", items, folded=not has_findings)

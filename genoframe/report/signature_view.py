@@ -38,7 +38,7 @@ def signature_size(model: Model) -> str:
 
 
 def shown_signature(model: Model, signature: pa.Table, evaluation: Evaluation | None = None) -> pa.Table:
-    """`signature` is the model's, with any further columns. A gene's probes become one row of summed weights."""
+    """The model's `signature`, with any further columns, for display: a gene's probes become one row of sums."""
     genes = rows_by_gene(model)
     if len(genes) < len(signature):
         probes = signature.to_pylist()
@@ -76,7 +76,7 @@ def _share_of_folds(evaluation: Evaluation, column: int) -> float:
 
 
 def _with_largest_weights(table: pa.Table) -> pa.Table:
-    """With the weights of several classes, most of them 0, as one column of text for the rows that are shown."""
+    """The table, with its columns of weights by class replaced by one that names each shown row's two largest."""
     names = [name for name in table.column_names if name.startswith("weight_")]
     if not names:
         return table

@@ -19,13 +19,13 @@ SCHEMA_VERSION = 2
 
 
 def run_summary(
-    study: Study, settings: Settings, evaluation: Evaluation | None, said: Verdict, notes: list[Note]
+    study: Study, settings: Settings, evaluation: Evaluation | None, verdict: Verdict, notes: list[Note]
 ) -> dict[str, Any]:
     """What the summaries of a training run and of a comparison have in common."""
-    explanation = evaluation.explanation if evaluation and said.status == "confounded" else None
+    explanation = evaluation.explanation if evaluation and verdict.status == "confounded" else None
     return {
         "schema_version": SCHEMA_VERSION,
-        "verdict": asdict(said),
+        "verdict": asdict(verdict),
         "target": study.outcome.name,
         "classes": study.outcome.counts(study.y),
         "positive": study.outcome.positive,
@@ -48,7 +48,7 @@ def run_summary(
 
 
 def checks_summary(study: Study, blamed: list[Confounder]) -> dict[str, Any]:
-    """`blamed` are the confounders that the verdict rests on."""
+    """The `checks` of summary.json. `blamed` are the confounders that the verdict rests on."""
     names = [one.name for one in blamed]
     checked = [
         {

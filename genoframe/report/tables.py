@@ -14,8 +14,9 @@ from .comparison import Comparison
 
 
 def _breeders_names(evaluation: Evaluation) -> dict[str, str]:
-    """For each usual metric that a breeders' measure only repeats, as it does without covariates, that one's name."""
-    pairs, values = {"r": "predictive_ability", "slope": "dispersion"}, evaluation.metrics
+    """The breeders' name for each usual metric whose value their measure only repeats, as without covariates."""
+    pairs = {"r": "predictive_ability", "slope": "dispersion"}
+    values = evaluation.metrics
     return {name: other for name, other in pairs.items() if other in values and values[other] == values.get(name)}
 
 
@@ -116,8 +117,8 @@ def gain_table(
     rows = {
         title: (one.metrics[name], *one.intervals[name]) for title, one in ((own, scores), ("Covariates alone", rival))
     }
-    columns = zip((name, "low", "high"), zip(*rows.values(), gain, strict=True), strict=True)
-    table = pa.table({"model": [*rows, "Difference"], **{key: list(values) for key, values in columns}})
+    estimates, lows, highs = map(list, zip(*rows.values(), gain, strict=True))
+    table = pa.table({"model": [*rows, "Difference"], name: estimates, "low": lows, "high": highs})
     return Table("added-value", scores.headline.title, table, f"Low and high are 95% confidence limits. {caption}")
 
 

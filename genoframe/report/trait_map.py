@@ -23,6 +23,7 @@ from ..model.provenance import versions
 from ..study.plan import Plan, rows_in_brief
 from ..study.settings import SETTINGS, Settings
 from ..study.study import Study
+from .methods import repeat_table
 from .opening import after_mapping, remarks, study_in_brief
 from .results import publish
 from .summary import run_summary
@@ -154,11 +155,13 @@ class TraitMap(Presentable):
             return Verdict("nothing", f"No locus was found for '{title}'.", self._findings.sentences)
         names = list(dict.fromkeys(filter(None, self.loci["chromosome"].to_pylist())))
         names = [re.sub("^chr(?!om)", "", str(name), flags=re.IGNORECASE) for name in names]
-        where = f", on chromosome{'s' * (len(names) > 1)} {listing(names, 12)}" if names else ""
+        noun = "chromosomes" if len(names) > 1 else "chromosome"
+        where = f", on {noun} {listing(names, 12)}" if names else ""
         headline = f"'{title}' maps to {count} {'locus' if count == 1 else 'loci'}{where}."
         return Verdict("signal", headline, self._findings.sentences)
 
     def _versions(self) -> dict[str, str]:
+        """The versions of the software used, with that of the mapper's package if it is installed as one."""
         found = versions([])
         try:
             return found | {self._mapper.origin: found.get(self._mapper.origin) or version(self._mapper.origin)}
@@ -166,6 +169,7 @@ class TraitMap(Presentable):
             return found
 
     def _settings(self) -> dict[str, Any]:
+        """The run's settings without those of validation, and the mapper's own options."""
         recorded = self.settings.recorded().items()
         kept = {name: value for name, value in recorded if name not in SETTINGS or not SETTINGS[name].validation}
         return kept | self._options
@@ -189,6 +193,7 @@ class TraitMap(Presentable):
         }
 
     def _closing_sections(self, command: str | None) -> list[Section]:
+        """The sections that end the report: notes, methods, references, and how to repeat the run."""
         study, settings, used = self.study, self.settings, self._versions()
         method = self._findings.method or Method(f"The method was {self._mapper.name}.", (self._mapper.citation,))
         sentences = [
@@ -204,7 +209,7 @@ class TraitMap(Presentable):
         facts["Settings"] = ", ".join(f"{key}={one}" for key, one in self._settings().items() if one not in (None, []))
         facts["Data, SHA-256"] = study.checksum
         facts["Versions"] = ", ".join(f"{name} {number}" for name, number in used.items())
-        repeat = Table("repeat", "", pa.table({"": list(facts), " ": list(facts.values())}), written=False)
+        repeat = repeat_table(facts)
         return [
             Section("Notes on the data", [*remarks(study.notes, study.origin.decisions)], folded=True),
             Section("Methods", [Note(" ".join([*sentences, method.text]))], folded=True),

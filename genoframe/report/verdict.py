@@ -16,13 +16,14 @@ from ..validation.parents import parent_sentences
 from ..validation.selection import WITHIN
 
 STABLE_ABOVE = 0.75
+UNSTABLE_BELOW = 0.4
 
 
 def stability_word(index: float) -> str:
-    """On the scale that Nogueira, Sechidis and Brown suggest."""
+    """A stability index in words, on the scale that Nogueira, Sechidis and Brown suggest."""
     if index > STABLE_ABOVE:
         return "stable"
-    return "moderately stable" if index >= 0.4 else "unstable"
+    return "moderately stable" if index >= UNSTABLE_BELOW else "unstable"
 
 
 def how_to_read(metric: Metric) -> str:
@@ -30,9 +31,16 @@ def how_to_read(metric: Metric) -> str:
     return f"The range is a 95% confidence interval; {metric.chance:g} is chance, and {metric.best:g} is perfect."
 
 
-def with_limits(found: tuple[float, float, float]) -> str:
+def with_limits(estimate: tuple[float, float, float]) -> str:
     """An estimate and its limits: "0.42 (0.21 to 0.60)"."""
-    return "{:z.2f} ({:z.2f} to {:z.2f})".format(*found)
+    return "{:z.2f} ({:z.2f} to {:z.2f})".format(*estimate)
+
+
+def no_call_sentences(count: int) -> list[str]:
+    """A sentence on how the samples with no prediction were scored, if there were any."""
+    if not count:
+        return []
+    return [f"That includes {counted(count, 'no-call')}: a sample with no prediction counts as chance."]
 
 
 def undefined_verdict(samples: str) -> Verdict:
@@ -42,13 +50,13 @@ def undefined_verdict(samples: str) -> Verdict:
 
 
 def _score(evaluation: Evaluation) -> list[str]:
+    """The sentences that open a verdict: the held-out score, no-calls, the adapted score and any permutation test."""
     metric, score = evaluation.headline, evaluation.describe(evaluation.headline.name)
     sentences = [f"On samples held out from training, {metric.title} is {score}. {how_to_read(metric)}"]
     if evaluation.beats_chance:
         sentences += evaluation.study.outcome.sentences(evaluation.metrics)
     sentences += parent_sentences(evaluation)
-    if count := len(np.unique(evaluation.refused)):
-        sentences.append(f"That includes {counted(count, 'no-call')}: a sample with no prediction counts as chance.")
+    sentences += no_call_sentences(len(np.unique(evaluation.refused)))
     if adapted := evaluation.adapted:
         sentences.append(
             "Adapted to each held-out cohort, without using its outcomes, the model scores "
@@ -58,10 +66,11 @@ def _score(evaluation: Evaluation) -> list[str]:
 
 
 def _permutation(evaluation: Evaluation) -> list[str]:
-    """The test and, where it rejects chance though an interval does not, how both can be right."""
+    """Sentences on the permutation test and, if it rejects chance though the interval does not, on how both hold."""
     if (test := evaluation.permutation) is None:
         return []
-    subject, is_conditional = evaluation.subject, evaluation.study.roles.covariates is not None
+    subject = evaluation.subject
+    is_conditional = evaluation.study.roles.covariates is not None
     question = "whether the features add to the covariates" if is_conditional else "chance"
     sentences = [
         f"In a permutation test of {question}, {test.n_as_good or 'none'} of {counted(len(test.shuffled), 'shuffle')} "
@@ -76,7 +85,7 @@ def _permutation(evaluation: Evaluation) -> list[str]:
 
 
 def _adds_to_covariates(evaluation: Evaluation) -> bool:
-    """Judged by the permutation test or else by the partial correlation, where there is one.
+    """Whether the features add to the covariates, by the permutation test or else by any partial correlation.
 
     The overall scores would mislead both ways: a strong covariate hides a real gain, and a flexible model can beat the
     linear baseline by its use of the covariates alone.
@@ -88,7 +97,9 @@ def _adds_to_covariates(evaluation: Evaluation) -> bool:
 
 
 def _baselines(evaluation: Evaluation) -> list[str]:
-    sentences, name = [], evaluation.headline.name
+    """Sentences that compare the model with the batch alone and with the covariates alone."""
+    name = evaluation.headline.name
+    sentences = []
     if batch := evaluation.baselines.get(BATCH_ALONE):
         judgement = f"the model is {'' if evaluation.beats(batch) else 'not '}clearly better"
         sentences.append(f"The batch alone scores {batch.describe(name)}; {judgement}.")
@@ -107,14 +118,17 @@ def _baselines(evaluation: Evaluation) -> list[str]:
     return sentences
 
 
-def _names(confounders: list[Confounder]) -> str:
+def confounder_names(confounders: list[Confounder]) -> str:
+    """The confounders as a phrase for a sentence, joined by "and"."""
     return " and ".join(f"the column {one.name}" if one.has_levels else one.name for one in confounders)
 
 
 def _confounders(evaluation: Evaluation) -> list[str]:
-    study, sentences = evaluation.study, []
-    found = evaluation.explanation if evaluation.is_above_chance or evaluation.rejects_chance else None
-    columns = found.columns if found else []
+    """Sentences on what else is associated with the outcome, and on how the score fares when adjusted for it."""
+    study = evaluation.study
+    sentences = []
+    explanation = evaluation.explanation if evaluation.is_above_chance or evaluation.rejects_chance else None
+    columns = explanation.columns if explanation else []
     for one in study.confounders:
         if one.kind == "column" and not any(one is other for other in columns):
             continue
@@ -122,7 +136,7 @@ def _confounders(evaluation: Evaluation) -> list[str]:
             share = between_share(study.outcome.residuals(study.y), one.values)
             whole = ", so whole families were held out: the score is that for a new family" if one.is_held_out else ""
             sentences.append(f"Families explain {share:.0%} of the variance of '{study.outcome.title}'{whole}.")
-        elif one.is_clear or (found and found.is_sufficient and one.is_suspect):
+        elif one.is_clear or (explanation and explanation.is_sufficient and one.is_suspect):
             sentences.append(f"'{study.outcome.name}' is associated with {one.name} ({one.figures}).")
         if one.is_level and one.is_clear and any(fit.levels_samples for fit in evaluation.results):
             sentences.append("Normalisation removes that difference; if it is biological, give --no-normalize.")
@@ -131,15 +145,19 @@ def _confounders(evaluation: Evaluation) -> list[str]:
         sentences.append(f"Within families, r is {evaluation.describe(WITHIN.name)}, against {overall:z.2f} overall.")
     elif study.is_within:
         sentences.append("Too few relatives were held out together to give r within families; try fewer folds.")
-    names = [one.name for one in found.confounders] if found else []
-    if found and found.net and sentences and names != ["families"]:
+    names = [one.name for one in explanation.confounders] if explanation else []
+    if explanation and explanation.net and sentences and names != ["families"]:
         sentences.append(
             f"Adjusted for {' and '.join(names)}, the correlation r between score and outcome is "
-            f"{with_limits(found.net)}, against {found.overall:z.2f} without that adjustment."
+            f"{with_limits(explanation.net)}, against {explanation.overall:z.2f} without that adjustment."
         )
-    if found and found.is_sufficient and not evaluation.is_confounded:
-        sentences.append(f"The shuffles kept the link with {_names(found.confounders)}, so the test allows for it.")
-    for one in columns if evaluation.is_confounded else ():
+    if explanation and explanation.is_sufficient and not evaluation.is_confounded:
+        sentences.append(
+            f"The shuffles kept the link with {confounder_names(explanation.confounders)}, so the test allows for it."
+        )
+    if not evaluation.is_confounded:
+        return sentences
+    for one in columns:
         metric = evaluation.headline
         if not np.isnan(score := within_levels(metric, evaluation.rounds, one.values)):
             sentences.append(f"Within the levels of {one.name}, {metric.title} is {score:{metric.form}}.")
@@ -152,7 +170,9 @@ def _confounders(evaluation: Evaluation) -> list[str]:
 
 
 def _feature_list(evaluation: Evaluation) -> list[str]:
-    random_sets, metric, sentences = evaluation.random_sets, evaluation.headline, []
+    """Sentences on whether random features do as well, and on how stable the selection is."""
+    random_sets, metric = evaluation.random_sets, evaluation.headline
+    sentences = []
     if len(random_sets):
         ahead = metric.direction * evaluation.first_repeat > np.quantile(metric.direction * random_sets, 0.9)
         sentences.append(
@@ -171,16 +191,16 @@ def verdict(evaluation: Evaluation | None, target: str) -> Verdict:
         return Verdict("not validated", "This model has not been validated.", ["How well it predicts is unknown."])
     if evaluation.headline.name not in evaluation.metrics:
         return undefined_verdict("held-out samples")
-    if evaluation.is_confounded and (found := evaluation.explanation):
+    if evaluation.is_confounded and (explanation := evaluation.explanation):
         sentences = _score(evaluation)
         if evaluation.permutation and evaluation.study.batch_check:
             sentences.append("Outcomes were permuted only within batches.")
-        headline = f"The model predicts '{target}', but {_names(found.confounders)} can explain that."
+        headline = f"The model predicts '{target}', but {confounder_names(explanation.confounders)} can explain that."
         return Verdict("confounded", headline, sentences + _confounders(evaluation) + _baselines(evaluation))
     if (adapted := evaluation.subject) is not evaluation and adapted.beats_chance:
-        said = verdict(adapted, target)
-        headline = f"{said.headline.removesuffix('.')}, once it is adapted to a new cohort."
-        return Verdict(said.status, headline, _score(evaluation) + _baselines(adapted))
+        of_adapted = verdict(adapted, target)
+        headline = f"{of_adapted.headline.removesuffix('.')}, once it is adapted to a new cohort."
+        return Verdict(of_adapted.status, headline, _score(evaluation) + _baselines(adapted))
     if not evaluation.beats_chance:
         advice = (
             "Such a score can arise by chance, so neither the model nor its list of features is a finding. "
@@ -204,9 +224,9 @@ def verdict(evaluation: Evaluation | None, target: str) -> Verdict:
 def comparison_verdict(ranked: Mapping[str, Evaluation], nested: Evaluation) -> Verdict:
     """The verdict on a comparison, which rests on the corrected estimate and not on the score of the first ranked."""
     best, *others = ranked.values()
-    honest = verdict(nested, best.study.outcome.title)
-    if honest.status == "not validated":
-        return honest
+    corrected = verdict(nested, best.study.outcome.title)
+    if corrected.status == "not validated":
+        return corrected
     metric = best.criterion
     sentences = [
         f"{best.name} scores highest, with {metric.title} {best.describe(metric.name)}. {how_to_read(metric)}",
@@ -220,8 +240,8 @@ def comparison_verdict(ranked: Mapping[str, Evaluation], nested: Evaluation) -> 
     headlines = {
         "signal": f"{best.name} scores highest, "
         + ("but not clearly above all the others." if tied else "and beats chance."),
-        "nothing": honest.headline,
+        "nothing": corrected.headline,
         "covariates only": f"{best.name} scores highest, but not clearly above the covariates alone.",
         "confounded": f"{best.name} scores highest, but the result is confounded.",
     }
-    return Verdict(honest.status, headlines[honest.status], sentences + _confounders(nested) + _baselines(nested))
+    return Verdict(corrected.status, headlines[corrected.status], sentences + _confounders(nested) + _baselines(nested))
