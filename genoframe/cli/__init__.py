@@ -54,6 +54,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     plugins,
 )
 GRACE_SECONDS = 0.7
+SHOW_CURSOR = b"\x1b[?25h"
 
 
 def _version(wanted: bool) -> None:
@@ -75,6 +76,7 @@ def _placeholder() -> None:
 
 
 def build_app(arguments: Sequence[str]) -> typer.Typer:
+    """The program with all its commands, of which only the one that `arguments` invoke is given its options."""
     app = typer.Typer(
         cls=ProgramWithHelp,
         add_completion=False,
@@ -91,10 +93,9 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
         console.current.get().plan = saved
         # A recipe in a file brings options of its own.
         recipes = saved.options.get("recipe", [])
-        arguments = [
-            *arguments,
-            *(f"--recipe={name}" for name in (recipes if isinstance(recipes, list) else [recipes])),
-        ]
+        if not isinstance(recipes, list):
+            recipes = [recipes]
+        arguments = [*arguments, *(f"--recipe={name}" for name in recipes)]
 
     def add(name: str, function: Callable[..., None], summary: str | None, **context: Any) -> None:
         context |= {"obj": arguments, "help_option_names": HELP_FLAGS}
@@ -124,7 +125,9 @@ def _exit_soon_after_ctrl_c() -> None:
         time.sleep(GRACE_SECONDS)
         for child in multiprocessing.active_children():
             child.terminate()
-        os.write(2, b"\x1b[?25h" if sys.stderr.isatty() else b"")
+        if sys.stderr.isatty():
+            # The progress bars hide it.
+            os.write(2, SHOW_CURSOR)
         os._exit(Status.INTERRUPTED)
 
     threading.Thread(target=watch, daemon=True).start()
@@ -132,7 +135,8 @@ def _exit_soon_after_ctrl_c() -> None:
 
 def run(arguments: Sequence[str]) -> int:
     """Run a command and return its exit status."""
-    logger, as_json = logging.getLogger("genoframe"), "--json" in arguments
+    logger = logging.getLogger("genoframe")
+    as_json = "--json" in arguments
     with console.invocation(arguments), protecting_inputs():
         level, handler = logger.level, console.LogHandler()
         logger.addHandler(handler)

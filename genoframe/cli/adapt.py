@@ -44,7 +44,8 @@ def adapt(
     file = destination(out, [model, *data, *reading.paths])
     if not force:
         refuse_to_lose(out)
-    shares, trained = prevalence_of(prevalence), model_in(model)
+    shares = prevalence_of(prevalence)
+    trained = model_in(model)
     dataset = reading.read_cohort(data, **reading_for(trained, target, *outcome_options.columns))
     console.show_notes(dataset.notes)
     adapted = trained.adapt(dataset, target, shares, **outcome_options)

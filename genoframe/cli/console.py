@@ -41,7 +41,7 @@ class Invocation:
     is_quiet: bool = False
     has_read_input: bool = False
     has_printed_json: bool = False
-    said: set[str] = field(default_factory=set)
+    printed: set[str] = field(default_factory=set)
     plan: "SavedPlan | None" = None
 
 
@@ -64,29 +64,35 @@ def command_line() -> str | None:
 
 
 def _say_once(text: str, warning: bool) -> None:
+    """Print a note or a warning, unless this run has printed it already. --quiet keeps only the warnings."""
     run = current.get(Invocation())
-    if text not in run.said and (warning or not run.is_quiet):
-        run.said.add(text)
+    if text not in run.printed and (warning or not run.is_quiet):
+        run.printed.add(text)
         err.print(Text.assemble(("Warning: ", "bold yellow") if warning else ("Note: ", "dim"), text))
 
 
 def show_notes(notes: "Iterable[str | outputs.Note]") -> None:
     for note in notes:
-        _say_once(*((note, False) if isinstance(note, str) else (note.text, note.warning)))
+        if isinstance(note, str):
+            _say_once(note, warning=False)
+        else:
+            _say_once(note.text, note.warning)
 
 
 def show_decisions(decisions: "Sequence[Decision]", notes: Iterable[str]) -> None:
-    """Those not yet shown. A decision whose evidence is among the notes replaces that note; the others share a line."""
+    """Print the decisions not yet shown. One whose evidence is a note replaces that note; the others share a line."""
     from ..study.plan import rows_in_brief
 
-    run, brief, notes = current.get(Invocation()), [], list(notes)
+    run = current.get(Invocation())
+    notes = list(notes)
+    brief = []
     for row in rows_in_brief(decisions):
         text = f"{row['subject']}: {row['value']} ({row['option']})"
-        if text in run.said or row["value"] == "none":
+        if text in run.printed or row["value"] == "none":
             continue
         one = next(one for one in decisions if one.evidence == row["evidence"])
         replaced = list(filter(one.says, notes))
-        run.said.update([text, *replaced])
+        run.printed.update([text, *replaced])
         if not replaced:
             brief.append(text)
         elif not run.is_quiet:

@@ -47,11 +47,13 @@ def explain(
     dataset = reading.read_cohort(data, **reading_for(trained, None))
     show_notes(dataset.notes)
     places = {name: row for row, name in enumerate(dataset.sample_ids)}
-    if wanted := list(
-        dict.fromkeys(name for given in sample or () for name in ([given] if given in places else split_names([given])))
-    ):
-        for name in sorted(set(wanted) - places.keys()):
-            raise GenoframeError(f"{shown(data[0])} has no sample '{name}'. {suggest(name, places)}")
+    names: list[str] = []
+    for given in sample or ():
+        # An id may itself hold a comma.
+        names += [given] if given in places else split_names([given])
+    if wanted := list(dict.fromkeys(names)):
+        if unknown := sorted(set(wanted) - places.keys()):
+            raise GenoframeError(f"{shown(data[0])} has no sample '{unknown[0]}'. {suggest(unknown[0], places)}")
         dataset = dataset.take([places[name] for name in wanted])
     table = trained.explain(dataset, top)
     written = deliver_table(table, "contributions", out, file, force, as_json)

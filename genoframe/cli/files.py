@@ -18,7 +18,7 @@ LONGEST_HEADER = 1 << 16
 
 
 def standard_or(name: str) -> str:
-    """Writing to /dev/stdout by name would replace the file that it has been redirected to."""
+    """The name, or "-" for /dev/stdout: writing to that by name would replace the file it is redirected to."""
     return STANDARD if name in ("/dev/stdout", "/dev/fd/1") else name
 
 
@@ -71,7 +71,7 @@ def expect_results(folder: str, *names: str) -> None:
 
 
 def expect_predictions(folder: str, has_cohorts: bool) -> None:
-    """As `expect_results`, for the tables of a run that tests a model."""
+    """Stop before any fitting if an input is where the tables of a run that tests a model will go."""
     expect_results(folder, "predictions.tsv")
     if has_cohorts:
         expect_results(folder, "cohorts.tsv")
@@ -85,7 +85,7 @@ def refuse_to_lose(name: str, content: str = "", is_replaceable: Callable[[str],
 
 
 def _refuse_to_lose_table(name: str, noun: str, columns: Sequence[str]) -> None:
-    """An earlier table starts with the same two columns, and has none that a user may have added."""
+    """Stop at an existing file, unless it starts with the same two columns and has none that a user added."""
 
     def is_ours(name: str) -> bool:
         line = first_of(name, LONGEST_HEADER).decode(errors="replace").partition("\n")[0]

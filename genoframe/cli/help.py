@@ -28,7 +28,7 @@ def _panel(option: Any) -> str:
 
 
 def _as_typed(option: Any) -> str:
-    """Such as `--folds N`."""
+    """An option as the user types it, such as `--folds N`."""
     flags = ", ".join([*option.opts, *option.secondary_opts])
     if option.is_flag:
         return flags

@@ -70,6 +70,7 @@ def _show(facts: dict[str, Any]) -> None:
 
 
 def _content(column: dict[str, Any]) -> str:
+    """What a sample column holds, in a line: its classes, its range, or how many values it has."""
     if "classes" in column:
         text = ", ".join(f"{label} ({count:,})" for label, count in column["classes"].items())
     elif "min" in column:

@@ -1,6 +1,6 @@
 import inspect
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -9,7 +9,7 @@ from ..study.mapping import DEFAULT_MAPPER, MAP_OUTCOME_OPTIONS, MAP_SETTINGS, o
 from ..study.settings import SETTINGS
 from .console import Invocation, JsonFlag, command_line, current
 from .files import expect_results
-from .outcomes import OutcomeOptions
+from .outcomes import OutcomeOptions, optional_parameter
 from .reading import ReadOptions
 from .recipes import RecipeOptions, option_keywords, values_of
 from .runs import PlanOption, Run
@@ -29,6 +29,7 @@ HELP = {
 
 
 def _reworded(parameter: inspect.Parameter) -> inspect.Parameter:
+    """The parameter with its help in the terms of mapping, and out of the panel "Validation"."""
     option = parameter.annotation.__metadata__[0]
     option.help = HELP.get(parameter.name, option.help)
     if option.rich_help_panel == "Validation":
@@ -60,15 +61,13 @@ class MapperOptions(RecipeOptions):
     def parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
         saved = current.get(Invocation()).plan
         planned = saved.options.get("mapper", DEFAULT_MAPPER) if saved else DEFAULT_MAPPER
-        mapper = current_registry().get([str(planned), *values_of("--mapper", arguments)][-1], "mapper").load()
+        named = values_of("--mapper", arguments)
+        mapper = current_registry().get(named[-1] if named else str(planned), "mapper").load()
         parameters = []
         for name, kind, text, default in option_keywords(mapper):
             if name in own_keywords(mapper):
                 option = typer.Option(help=f"{text} (default: {default})", rich_help_panel="Mapping")
-                annotation: Any = Annotated[kind | None, option]
-                parameters.append(
-                    inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-                )
+                parameters.append(optional_parameter(name, kind, option))
         return parameters
 
 

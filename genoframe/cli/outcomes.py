@@ -9,6 +9,12 @@ import typer
 from ..base.registry import current_registry
 
 
+def optional_parameter(name: str, kind: Any, option: Any) -> inspect.Parameter:
+    """A keyword-only parameter for a typer option of this type, which is None unless it is given."""
+    annotation: Any = Annotated[kind | None, option]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
 class OutcomeOptions(dict[str, str]):
     """The outcome's keywords that the user gave."""
 
@@ -17,7 +23,7 @@ class OutcomeOptions(dict[str, str]):
 
     @property
     def columns(self) -> list[str]:
-        """The sample columns that they may name."""
+        """The sample columns that these options may name."""
         return [value.partition("=")[0].strip() for value in self.values()]
 
     @staticmethod
@@ -28,15 +34,12 @@ class OutcomeOptions(dict[str, str]):
             for name, text in filter(all, record.options):
                 metavar = "COLUMN" if name in record.column_options else None
                 option = typer.Option(help=f"{text} ({record.name})", metavar=metavar, rich_help_panel="Samples")
-                annotation: Any = Annotated[str | None, option]
-                found.setdefault(
-                    name, inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-                )
+                found.setdefault(name, optional_parameter(name, str, option))
         return list(found.values())
 
 
 class OutcomeColumns(OutcomeOptions):
-    """Those that name a column, which new samples may have under another name, and --recode."""
+    """The outcome's options that name a column, which new samples may have under another name, and --recode."""
 
     def __init__(self, recode: list[str] | None = None, **values: str | None) -> None:
         super().__init__(recode=",".join(recode) if recode else None, **values)
@@ -46,6 +49,5 @@ class OutcomeColumns(OutcomeOptions):
         names = {name for record in current_registry().registered("outcome") for name in record.column_options}
         text = "These samples' own labels or unit: label:1=0,2=1 or time:days=months."
         option = typer.Option(metavar="COLUMN:OLD=NEW", help=text, rich_help_panel="Samples")
-        annotation: Any = Annotated[list[str] | None, option]
-        recode = inspect.Parameter("recode", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        recode = optional_parameter("recode", list[str], option)
         return [*(one for one in OutcomeOptions.parameters(arguments) if one.name in names), recode]

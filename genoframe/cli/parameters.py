@@ -19,11 +19,13 @@ FROM_PLUGINS = (OutcomeOptions, OutcomeColumns, RecipeOptions)
 
 
 def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """A function's parameters, with their annotations evaluated, all made keyword-only."""
     found = inspect.signature(function, eval_str=True).parameters.values()
     return [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in found]
 
 
 def _is_of(parameter: inspect.Parameter, *kinds: type) -> bool:
+    """Whether a parameter is annotated with a subclass of one of these classes."""
     return isinstance(parameter.annotation, type) and issubclass(parameter.annotation, kinds)
 
 

@@ -11,6 +11,7 @@ from .statuses import Status, error_record
 
 
 def _described(record: Component) -> dict[str, Any]:
+    """A component's facts and parameters as plain values, with the reason if it cannot be loaded."""
     facts = {key: getattr(record, key) for key in ("kind", "name", "origin", "summary", "citation")}
     try:
         code = record.load()

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from ..data.dataset import Dataset
 
 
-FILE_LISTS, FILES = ("samples", "records", "annotation"), ("bim", "fam", "genetic_map", "tx2gene")
+FILE_LISTS = ("samples", "records", "annotation")
+FILES = ("bim", "fam", "genetic_map", "tx2gene")
 NAME_LISTS = ("missing", "feature_columns", "sample_columns", "leave_out", "long_columns", "map_columns")
 """The options whose values may be joined by commas."""
 
@@ -108,7 +109,7 @@ class ReadOptions:
         return [*lists, *filter(None, (getattr(self, option) for option in FILES))]
 
     def keywords(self) -> dict[str, Any]:
-        """As the library takes them."""
+        """These options as the library takes them: lists split at commas, and - as standard input."""
         keywords = dict(vars(self))
         keywords |= {name: split_names(keywords[name]) for name in NAME_LISTS}
         keywords |= {option: list(map(source, keywords[option] or ())) for option in FILE_LISTS}

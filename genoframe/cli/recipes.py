@@ -17,6 +17,7 @@ import typer
 from ..base.errors import GenoframeError, listing, suggest
 from ..base.inputs import note_input
 from ..base.registry import current_registry
+from .outcomes import optional_parameter
 
 if TYPE_CHECKING:
     from ..data.dataset import Dataset
@@ -48,7 +49,7 @@ class RecipeOptions(dict[str, Any]):
 
 @lru_cache
 def _run_file(path: Path, version: int) -> dict[str, Any]:
-    """`version` tells an edited file from the one already run."""
+    """Run a Python file once, and give its globals. `version` tells an edited file from the one already run."""
     sys.path.insert(0, str(path.parent))
     try:
         return runpy.run_path(str(path))
@@ -77,7 +78,7 @@ def _source(name: str) -> Any:
 
 
 def _globals_of(source: Any) -> dict[str, Any]:
-    """Those of a function, of the one inside a `partial`, or of an object's `__call__`."""
+    """The globals of a function, of the one inside a `partial`, or of an object's `__call__`."""
     function = inspect.unwrap(getattr(source, "func", source))
     found: dict[str, Any] = getattr(function, "__globals__", None) or type(function).__call__.__globals__
     return found
@@ -85,8 +86,9 @@ def _globals_of(source: Any) -> dict[str, Any]:
 
 def option_keywords(source: Any) -> Iterator[tuple[str, type, str, Any]]:
     """The name, type, help and default of each keyword that an option can give."""
-    is_function = callable(source) and not isinstance(source, type)
-    for parameter in inspect.signature(source).parameters.values() if is_function else ():
+    if not callable(source) or isinstance(source, type):
+        return
+    for parameter in inspect.signature(source).parameters.values():
         kind, text = parameter.annotation, ""
         if isinstance(kind, str):
             # With `eval_str`, the return type would import scikit-learn before any worker has been started.
@@ -100,7 +102,9 @@ def option_keywords(source: Any) -> Iterator[tuple[str, type, str, Any]]:
 
 def values_of(flag: str, arguments: Sequence[str]) -> list[str]:
     """What a command line gives for an option that is needed before the others are known."""
-    words = [part for word in arguments for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    words: list[str] = []
+    for word in arguments:
+        words += word.split("=", 1) if word.startswith("--") else [word]
     return [value for word, value in pairwise(words) if word == flag]
 
 
@@ -118,7 +122,9 @@ def _recipe_parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
     found: dict[str, tuple[type, str, dict[str, Any]]] = {}
     registered = [record.name for record in current_registry().components("recipe")]
     for name, keyword, kind, text, default in _keywords_of_recipes([*named, *registered]):
-        found.setdefault(keyword, (kind, text, {}))[2][name] = default
+        # The first recipe with a keyword gives its type and its help.
+        _, _, defaults = found.setdefault(keyword, (kind, text, {}))
+        defaults[name] = default
     parameters = []
     for keyword, (kind, text, defaults) in found.items():
         flag = f"--{keyword.replace('_', '-')}"
@@ -132,10 +138,7 @@ def _recipe_parameters(arguments: Sequence[str]) -> list[inspect.Parameter]:
         option = typer.Option(
             flag, *SYNONYMS.get(keyword, []), help=text, metavar=METAVARS.get(kind), rich_help_panel=RECIPE_PANEL
         )
-        annotation: Any = Annotated[kind | None, option]
-        parameters.append(
-            inspect.Parameter(keyword, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        )
+        parameters.append(optional_parameter(keyword, kind, option))
     return parameters
 
 
@@ -153,8 +156,8 @@ def build_pipelines(names: Sequence[str], options: RecipeOptions) -> "dict[str, 
     """Each recipe, given the options that it takes. An option that none takes is a mistake."""
     sources = {name: _source(name) for name in names}
     taken = {name: {keyword for keyword, *_ in option_keywords(source)} for name, source in sources.items()}
-    for keyword in sorted(options.keys() - set().union(*taken.values())):
-        raise GenoframeError(f"--{keyword.replace('_', '-')} is not an option of {listing(names)}. Leave it out.")
+    if unknown := sorted(options.keys() - set().union(*taken.values())):
+        raise GenoframeError(f"--{unknown[0].replace('_', '-')} is not an option of {listing(names)}. Leave it out.")
     for value in options.values():
         # A recipe may open its files in any way, and as late as in a worker's fit.
         if isinstance(value, str | Path) and os.path.isfile(value):
@@ -166,6 +169,7 @@ def build_pipelines(names: Sequence[str], options: RecipeOptions) -> "dict[str, 
 
 
 def _build(name: str, source: Callable[..., Any], options: dict[str, Any]) -> "Pipeline":
+    """The Pipeline of a registered recipe or of FILE.py:OBJECT, with these options."""
     from ..learn.pipeline import Pipeline
     from ..learn.recipes import as_pipeline, recipe
 

@@ -51,15 +51,18 @@ def defaults_of(saved: "SavedPlan", parameters: dict[str, Any], recipes: list[st
     if recipes and recipes != _as_typed(saved, "recipe", given.get("recipe", []), True):
         # Those are the options of the plan's recipe.
         given = {name: value for name, value in given.items() if _panel(parameters[name]) != RECIPE_PANEL}
-    defaults = {name: _as_typed(saved, name, value, _shape(parameters[name])[0]) for name, value in given.items()}
+    defaults = {
+        name: _as_typed(saved, name, value, _option_shape(parameters[name])[0]) for name, value in given.items()
+    }
     # The command cuts these at commas, but an entry of a plan's list is one name.
-    for name in (name for name, one in given.items() if isinstance(one, list)):
-        if name in NAME_LISTS or (name in SETTINGS and SETTINGS[name].is_list):
+    for name, value in given.items():
+        takes_commas = name in NAME_LISTS or (name in SETTINGS and SETTINGS[name].is_list)
+        if takes_commas and isinstance(value, list):
             defaults[name] = [text.replace(",", "\\,") for text in defaults[name]]
     return defaults
 
 
-def _shape(annotation: Any) -> tuple[bool, Any]:
+def _option_shape(annotation: Any) -> tuple[bool, Any]:
     """Whether an option of this type may be repeated, and the type of one value."""
     kind = annotation
     while get_origin(kind) in (Annotated, UnionType):
@@ -76,12 +79,15 @@ def refuse_unnamed(saved: "SavedPlan | None", values: dict[str, Any]) -> None:
     if saved:
         from ..data.origin import IN_MEMORY
 
-        for name in (name for name, value in values.items() if IN_MEMORY in str(value)):
-            raise GenoframeError(f"The plan {saved.path} was made from Python objects. Give its {name} in the command.")
+        for name, value in values.items():
+            if IN_MEMORY in str(value):
+                raise GenoframeError(
+                    f"The plan {saved.path} was made from Python objects. Give its {name} in the command."
+                )
 
 
 def _as_typed(saved: "SavedPlan", name: str, value: Any, is_list: bool) -> Any:
-    """As text, which is then checked like the command line's."""
+    """A plan's value as the text that a user would type, which is then checked like the command line's."""
     values = as_list(value)
     if any(isinstance(one, dict | list) for one in values):
         raise GenoframeError(f"In the plan {saved.path}, '{name}' must be a value, or a list of values.")
@@ -91,7 +97,7 @@ def _as_typed(saved: "SavedPlan", name: str, value: Any, is_list: bool) -> Any:
 
 def _for_reading(saved: "SavedPlan", name: str, value: Any) -> Any:
     """An option for reading, of the type that the command line would give it."""
-    is_list, kind = _shape(ReadOptions.__annotations__[name])
+    is_list, kind = _option_shape(ReadOptions.__annotations__[name])
     if kind is not int:
         return _as_typed(saved, name, value, is_list)
     if not all(isinstance(one, int) for one in (as_list(value) if is_list else [value])):
@@ -155,13 +161,15 @@ class Run:
             text = f"Changed since the plan was made: {listing(changed, 20)}. Its decisions are applied all the same."
             self.warnings.append(Note(text, warning=True))
             show_notes(self.warnings)
-        others, stale = self._changed_premises(saved), set[str]()
+        changed_premises = self._changed_premises(saved)
+        stale: set[str] = set()
 
-        def held(table: dict[str, Any], is_of_file: bool) -> dict[str, Any]:
-            stale.update(name for name in table if is_stale(name, is_of_file, others))
-            return {name: value for name, value in table.items() if not is_stale(name, is_of_file, others)}
+        def still_valid(table: dict[str, Any], is_of_file: bool) -> dict[str, Any]:
+            """The decisions whose premises are unchanged. The names of the others are added to `stale`."""
+            stale.update(name for name in table if is_stale(name, is_of_file, changed_premises))
+            return {name: value for name, value in table.items() if not is_stale(name, is_of_file, changed_premises)}
 
-        for name, value in held(saved.decided, False).items():
+        for name, value in still_valid(saved.decided, False).items():
             decided = _as_typed(saved, name, value, name in SETTINGS and SETTINGS[name].is_list)
             place = self.settings if name in SETTINGS else self.settings["outcome_options"]
             # "status=dead" completes "status".
@@ -171,11 +179,11 @@ class Run:
             if place[name] != given:
                 self.followed[name] = given, decided
         by_file = {
-            file: {name: _for_reading(saved, name, value) for name, value in held(own, True).items()}
+            file: {name: _for_reading(saved, name, value) for name, value in still_valid(own, True).items()}
             for file, own in saved.by_file.items()
         }
         if stale:
-            text = f"The plan was made with another {listing(others)}, so these are decided afresh"
+            text = f"The plan was made with another {listing(changed_premises)}, so these are decided afresh"
             show_notes([f"{text}: {listing(sorted(stale), 20)}."])
         return by_file
 
@@ -196,7 +204,7 @@ class Run:
         return [name for name in PREMISES if parts(now, name) != parts(saved.about, name)]
 
     def completed(self, plan: "Plan", recipes: Sequence[str], options: RecipeOptions) -> "Plan":
-        """With what only the command knows."""
+        """The plan with what only the command knows: the recipes, the files read, and the options as given."""
         from ..study.plan import with_full_paths
 
         recipe = with_full_paths({"recipe": recipes[0] if len(recipes) == 1 else list(recipes), **options})

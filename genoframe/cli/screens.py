@@ -34,9 +34,9 @@ def _say(text: str) -> None:
     out.print(text, soft_wrap=not out.is_terminal)
 
 
-def _show_verdict(said: Verdict) -> None:
-    out.print(f"\n{said.headline}", style="bold green" if said.status == "signal" else "bold yellow")
-    _say(" ".join(said.sentences))
+def _show_verdict(conclusion: Verdict) -> None:
+    out.print(f"\n{conclusion.headline}", style="bold green" if conclusion.status == "signal" else "bold yellow")
+    _say(" ".join(conclusion.sentences))
 
 
 def _show_top(title: str, table: pa.Table, n_rows: int = TOP_ROWS) -> None:
@@ -123,12 +123,12 @@ def show_analysis(analysis: Analysis, files: list[Path], as_json: bool) -> None:
     _begin(analysis, analysis.notes, files, as_json)
     if as_json:
         return
-    said = verdict(analysis.evaluation, analysis.study.outcome.title)
-    _show_verdict(said)
+    conclusion = verdict(analysis.evaluation, analysis.study.outcome.title)
+    _show_verdict(conclusion)
     if analysis.evaluation and analysis.evaluation.metrics:
         _show_scores(analysis, analysis.evaluation)
     _show_contrasts(analysis)
-    if said.status not in NO_FINDING:
+    if conclusion.status not in NO_FINDING:
         _show_findings(analysis)
     _show_files(files)
 
@@ -162,23 +162,24 @@ def show_validation(check: Validation, files: list[Path], as_json: bool) -> None
     _show_files(files)
 
 
-def show_map(found: TraitMap, files: list[Path], as_json: bool) -> None:
-    _begin(found, found.notes, files, as_json)
+def show_map(trait_map: TraitMap, files: list[Path], as_json: bool) -> None:
+    _begin(trait_map, trait_map.notes, files, as_json)
     if as_json:
         return
-    _show_verdict(found.verdict)
+    _show_verdict(trait_map.verdict)
     # Weaker findings are shown only where there are no stronger ones.
-    if loci := found.tables.get("loci") or found.tables.get("suggestive"):
+    if loci := trait_map.tables.get("loci") or trait_map.tables.get("suggestive"):
         sets = [_first_ids(ids) for ids in loci["credible_set"].to_pylist()]
         table = loci.select([name for name in LOCUS_COLUMNS if name in loci.column_names])
-        title = "Loci" if len(found.loci) else "Suggestive loci"
+        title = "Loci" if len(trait_map.loci) else "Suggestive loci"
         _show_top(title, table.append_column("credible_set", pa.array(sets)), 2 * TOP_ROWS)
-    if not len(found.loci):
-        _show_printed(item for section in found.sections() for item in section.items)
+    if not len(trait_map.loci):
+        _show_printed(item for section in trait_map.sections() for item in section.items)
     _show_files(files)
 
 
 def _first_ids(credible_set: str) -> str:
+    """A credible set short enough for a screen, as in "rs1 rs2 and 7 more"."""
     ids = credible_set.split()
     if len(ids) <= MOST_IDS:
         return credible_set

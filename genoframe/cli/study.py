@@ -21,21 +21,21 @@ OutFolder = Annotated[str, typer.Option("--out", metavar="DIR", help="The folder
 COMMON_WITH = Option("Reading", "OTHER_DATA", "Use only features that this file also has.")
 
 
-def _is_listed(one: Setting) -> bool:
-    """Whether its option may be repeated, or hold commas."""
-    return one.is_list or one.name == "metrics"
+def _is_listed(setting: Setting) -> bool:
+    """Whether a setting's option may be repeated, or hold commas."""
+    return setting.is_list or setting.name == "metrics"
 
 
-def _option_type(one: Setting) -> tuple[Any, Any]:
+def _option_type(setting: Setting) -> tuple[Any, Any]:
     """The type and the default of a setting's option."""
-    if one.name == "target":
+    if setting.name == "target":
         return list[str], inspect.Parameter.empty
-    if _is_listed(one):
+    if _is_listed(setting):
         return list[str], None
-    if one.kind in (bool, int, float):
-        return one.kind, one.default
+    if setting.kind in (bool, int, float):
+        return setting.kind, setting.default
     # Whatever else the keyword takes, such as a table or a function, is named by text.
-    return str, one.default
+    return str, setting.default
 
 
 def _parameter(keyword: str, option: Option, kind: Any, default: Any) -> inspect.Parameter:
@@ -67,7 +67,7 @@ class StudyOptions:
         return [_parameter(*entry) for entry in options]
 
     def start_workers(self) -> None:
-        """They import their libraries while this process does, and while it reads."""
+        """Start the workers early, so that they import their libraries while this process does, and while it reads."""
         from ..base.threads import thread_count
 
         folds, n_jobs = self.values["folds"], self.values["n_jobs"]

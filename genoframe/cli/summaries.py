@@ -15,6 +15,8 @@ from ..model.published import PublishedModel
 from ..model.scoring import Scoring
 from .console import out, show_arrow, show_json, show_table
 
+MOST_INPUTS_SHOWN = 500
+
 
 def _first_rows(size: int) -> str:
     return f", the first {MOST_ROWS}" if size > MOST_ROWS else ""
@@ -63,8 +65,9 @@ def show_scoring(model: Model, scoring: Scoring, place: str) -> None:
 
 def show_model(model: Model, as_json: bool) -> None:
     """What a model predicts, what it was trained on, and the inputs that it needs."""
-    inputs, notes = model.inputs, [output for output in model.outputs() if isinstance(output, Note)]
-    notes = [*model.verdict_notes, *notes]
+    inputs = model.inputs
+    own_notes = [output for output in model.outputs() if isinstance(output, Note)]
+    notes = [*model.verdict_notes, *own_notes]
     facts: dict[str, Any] = {
         "target": model.outcome.name,
         "classes": list(model.classes),
@@ -97,10 +100,10 @@ def show_model(model: Model, as_json: bool) -> None:
     ]
     show_table(repr(model), ["", ""], rows)
     size = len(model.signature)
-    show_arrow(
-        f"It needs {counted(size, 'feature')}" + (", the first 500" if size > 500 else ""),
-        inputs.slice(0, min(size, 500)),
-    )
+    title = f"It needs {counted(size, 'feature')}"
+    if size > MOST_INPUTS_SHOWN:
+        title += f", the first {MOST_INPUTS_SHOWN}"
+    show_arrow(title, inputs.slice(0, min(size, MOST_INPUTS_SHOWN)))
     if len(inputs) > size:
         out.print(f"\nIt also reads {len(inputs) - size:,} more to normalise a sample, and can do with part of them.")
     for note in notes:

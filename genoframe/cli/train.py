@@ -31,7 +31,8 @@ def train(
         # A mistake in a named recipe should not wait for a large file to be read.
         named = build_pipelines([recipe], options) if recipe else {}
         dataset = run.read()
-        ((name, pipeline),) = (named or build_pipelines([default_recipe(dataset)], options)).items()
+        pipelines = named or build_pipelines([default_recipe(dataset)], options)
+        ((name, pipeline),) = pipelines.items()
         analysis = analyze(pipeline, dataset, **run.settings)
         analysis.plan = run.completed(analysis.plan, [name], options)
         analysis.study.notes.extend(run.warnings)

@@ -45,7 +45,8 @@ def validate(
     settings = run.settings | run.settings["outcome_options"] | {"against": source(run.settings["against"])}
     del settings["outcome_options"]
     with listing_inputs() as files:
-        shares, trained = prevalence_of(prevalence), model_in(model)
+        shares = prevalence_of(prevalence)
+        trained = model_in(model)
         named = named_columns(run.settings | {"target": []})
         keywords = reading_for(trained, target, *named)
         cohorts = reading.read_cohorts(data, by_file=by_file, **keywords)
@@ -56,7 +57,7 @@ def validate(
 
 
 def _completed(plan: "Plan", run: Run, model: str, files: list[Any], by_file: dict[str, Any]) -> "Plan":
-    """With what only the command knows: the model's file, and the reading options as they were given."""
+    """The plan with what only the command knows: the model's file, and the reading options as they were given."""
     from dataclasses import replace
 
     from ..data.origin import place_of
