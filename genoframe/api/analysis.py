@@ -55,22 +55,23 @@ def analyze(pipeline: Pipeline | str, data: Dataset, target: str | Sequence[str]
     >>> analysis.summary()["verdict"]["status"]
     'signal'
     """
-    chosen, steps = settings_of(target, options), as_pipeline(pipeline)
-    if not chosen.folds:
-        chosen.refuse_validation("Leave it out, or give 2 folds or more.")
-    study = prepare([steps], data, chosen)
-    is_of_crosses = chosen.parents and chosen.against is not None
-    study, rival = with_requests(study, crossed(data, chosen.parents, []) if is_of_crosses else data, chosen)
+    settings = settings_of(target, options)
+    steps = as_pipeline(pipeline)
+    if not settings.folds:
+        settings.refuse_validation("Leave it out, or give 2 folds or more.")
+    study = prepare([steps], data, settings)
+    is_of_crosses = settings.parents and settings.against is not None
+    study, rival = with_requests(study, crossed(data, settings.parents, []) if is_of_crosses else data, settings)
     if reason := why_unsavable(steps.flattened(study.outcome.problem)):
         text = f"No model file can be written: {reason}. To save it, register it as a plugin, with gf.Saveable."
-        if not chosen.folds:
+        if not settings.folds:
             raise GenoframeError(text)
         logger.warning(text)
         study.notes.append(Note(text, warning=True))
-    evaluation = evaluate_study(steps, study, chosen) if chosen.folds else None
-    model = train_study(steps, study, chosen)
+    evaluation = evaluate_study(steps, study, settings) if settings.folds else None
+    model = train_study(steps, study, settings)
     model.provenance["verdict"] = verdict(evaluation, study.outcome.title).status
-    if chosen.parents:
-        return HybridAnalysis(study, chosen, model, evaluation, data, pipeline, rival)
+    if settings.parents:
+        return HybridAnalysis(study, settings, model, evaluation, data, pipeline, rival)
     candidates = model.rank(data.take(study.unlabelled)) if len(study.unlabelled) else None
-    return Analysis(study, chosen, model, evaluation, candidates, pipeline, rival)
+    return Analysis(study, settings, model, evaluation, candidates, pipeline, rival)

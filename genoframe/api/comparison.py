@@ -24,7 +24,8 @@ DEFAULT_REPEATS = 3
 
 def default_recipes(data: Dataset, settings: Settings) -> list[str]:
     """The recipes that suit the data and the outcome, which `compare` runs when none is named."""
-    problem, is_mixed = outcome_of(data, settings).problem, settings.random or settings.pedigree is not None
+    problem = outcome_of(data, settings).problem
+    is_mixed = settings.random or settings.pedigree is not None
     names = [
         record.name
         for record in current_registry().components("recipe")
@@ -35,6 +36,7 @@ def default_recipes(data: Dataset, settings: Settings) -> list[str]:
 
 
 def _named(pipelines: Mapping[str, Any] | Iterable[Any]) -> dict[str, Pipeline]:
+    """The pipelines by distinct names: the keys of a dict, or else their own, with the position added to a repeat."""
     if isinstance(pipelines, Mapping):
         return {name: as_pipeline(value) for name, value in pipelines.items()}
     named: dict[str, Pipeline] = {}
@@ -78,22 +80,22 @@ def compare(
     >>> found.winner
     'signature'
     """
-    chosen = settings_of(target, options)
-    chosen._refuse_reporting("a comparison")
-    given = default_recipes(data, chosen) if pipelines is None else pipelines
+    settings = settings_of(target, options)
+    settings._refuse_reporting("a comparison")
+    given = default_recipes(data, settings) if pipelines is None else pipelines
     named = _named(given)
-    if not named or not chosen.folds:
+    if not named or not settings.folds:
         raise GenoframeError("A comparison needs at least one recipe, and 2 folds or more.")
-    study = prepare(list(named.values()), data, chosen)
-    if chosen.new_environments or chosen.sparse_testing:
-        study = study.by_environment(chosen.sparse_testing)
-    repeats = chosen.repeats or min(DEFAULT_REPEATS, *(pipeline.repeats for pipeline in named.values()))
-    plan = design(study, study.y, chosen, repeats)
-    with Runner(study, chosen) as runner:
+    study = prepare(list(named.values()), data, settings)
+    if settings.new_environments or settings.sparse_testing:
+        study = study.by_environment(settings.sparse_testing)
+    repeats = settings.repeats or min(DEFAULT_REPEATS, *(pipeline.repeats for pipeline in named.values()))
+    plan = design(study, study.y, settings, repeats)
+    with Runner(study, settings) as runner:
         evaluations = {
             name: validate(name, steps, plan, runner, f"Validating {name}", True) for name, steps in named.items()
         }
         recipes = given if isinstance(given, list | tuple) else [None]
-        comparison = Comparison(named, evaluations, chosen, recipes)
+        comparison = Comparison(named, evaluations, settings, recipes)
         permute(list(named.values()), list(evaluations.values()), comparison.nested, runner)
     return comparison

@@ -67,6 +67,7 @@ def evaluate(pipeline: Pipeline | str, data: Dataset, target: str | Sequence[str
     >>> 0.5 < low < result.metrics["auc"] < high
     True
     """
-    chosen, steps = settings_of(target, options), as_pipeline(pipeline)
-    chosen._refuse_reporting("gf.evaluate")
-    return evaluate_study(steps, prepare([steps], data, chosen), chosen)
+    settings = settings_of(target, options)
+    steps = as_pipeline(pipeline)
+    settings._refuse_reporting("gf.evaluate")
+    return evaluate_study(steps, prepare([steps], data, settings), settings)

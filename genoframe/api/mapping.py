@@ -89,9 +89,12 @@ def map_trait(data: Dataset, target: str, *, mapper: str = DEFAULT_MAPPER, **opt
 
 
 def _settings(target: Any, options: dict[str, Any], function: Callable[..., Any], mapper: str) -> Settings:
+    """The Settings of a mapping run. Any option that mapping, or this mapper, has no use for is refused."""
     given = options.pop("outcome_options", {}) | options
     taken, declared = [*MAP_SETTINGS, *MAP_OUTCOME_OPTIONS], declarations(Keywords)
-    for name in (name for name in given if name not in taken):
+    for name in given:
+        if name in taken:
+            continue
         if name in declared:
             raise GenoframeError(f"'{name}' is a setting of prediction, and mapping has no use for it. Leave it out.")
         raise GenoframeError(f"Mapping has no setting '{name}'. {suggest(name, [*taken, *own_keywords(function)])}")
@@ -99,8 +102,9 @@ def _settings(target: Any, options: dict[str, Any], function: Callable[..., Any]
         raise GenoframeError("Map one trait at a time: give a single target.")
     settings = Settings.of(target=target, **given)
     for keyword, names in NEEDED_BY.items():
-        for name in (name for name in names if getattr(settings, name) not in (None, ())):
-            if not takes(function, keyword):
+        for name in names:
+            is_given = getattr(settings, name) not in (None, ())
+            if is_given and not takes(function, keyword):
                 raise GenoframeError(f"The mapper '{mapper}' has no use for the setting '{name}'. Leave it out.")
     return settings
 
@@ -115,6 +119,7 @@ def _check_trait(study: Study) -> None:
 
 
 def _unused_columns(study: Study) -> Iterator[Note]:
+    """A note on any sample columns that are associated with the trait but are not in the model."""
     if names := [one.name for one in study.confounders if one.kind == "column" and one.is_clear]:
         yield Note(
             f"The trait differs with {listing(names, 12)}, which the model leaves out. Add any that is a cause, as sex "
@@ -129,16 +134,18 @@ def _inputs(study: Study, settings: Settings) -> tuple[Any, Array, dict[str, Any
     coding = RoleCoding.fit(roles, study.role_columns)
     keywords = coding.keywords(roles)
     # A batch or a cohort can shift the trait and the allele frequencies together, so each has a fixed effect.
-    codes = [codes for name in ("batch", "cohort") if (codes := keywords.pop(name)) is not None]
-    levels = [(one[:, None] == np.unique(one)[1:]).astype(float) for one in codes]
-    if levels:
-        keywords["covariates"] = np.hstack([one for one in (keywords["covariates"], *levels) if one is not None])
+    codes = [keywords.pop("batch"), keywords.pop("cohort")]
+    indicators = [(one[:, None] == np.unique(one)[1:]).astype(float) for one in codes if one is not None]
+    if indicators:
+        keywords["covariates"] = np.hstack([one for one in (keywords["covariates"], *indicators) if one is not None])
     if evidence.precisions is not None:
         keywords["sample_weight"] = evidence.precisions / evidence.precisions.mean()
     if trial := evidence.trial:
         ids = [study.sample_ids[entry] for entry in evidence.entries]
         records = trial.records(trial.entries, ids, coding.covariates, study.matrix)
-        of_records = [np.vstack([one, one.mean(axis=0)])[np.minimum(records.individuals, len(y))] for one in levels]
+        # The record of an individual with no row here takes the mean row, which is put last.
+        rows = np.minimum(records.individuals, len(y))
+        of_records = [np.vstack([one, one.mean(axis=0)])[rows] for one in indicators]
         keywords["records"] = replace(records, covariates=np.hstack([records.covariates, *of_records]))
     keywords |= {"features": study.features, "prevalence": getattr(study.outcome, "prevalence", None)}
     keywords |= {"seed": settings.seed, "n_jobs": thread_count(settings.n_jobs), "progress": settings.progress}

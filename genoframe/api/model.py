@@ -53,14 +53,15 @@ def train(pipeline: Pipeline | str, data: Dataset, target: str | Sequence[str], 
     >>> model.predict(data).column_names[:2]
     ['sample_id', 'prediction']
     """
-    chosen, steps = settings_of(target, options), as_pipeline(pipeline)
-    chosen.refuse_validation("Use gf.analyze to validate too, or choose the samples with data.where.")
+    settings = settings_of(target, options)
+    steps = as_pipeline(pipeline)
+    settings.refuse_validation("Use gf.analyze to validate too, or choose the samples with data.where.")
     if idle := [name for name, one in SETTINGS.items() if one.validation == "warn" and options.get(name)]:
         logger.warning("gf.train does not validate, so it has no use for %s. gf.analyze does both.", listing(idle))
-    study = prepare([steps], data, chosen)
+    study = prepare([steps], data, settings)
     if reason := model_file.why_unsavable(steps.flattened(study.outcome.problem)):
         logger.warning("This model will predict, but it cannot be saved: %s.", reason)
-    return train_study(steps, study, chosen)
+    return train_study(steps, study, settings)
 
 
 def load(path: Location) -> Model:

@@ -55,9 +55,11 @@ def plan(
     """
 
     def taken(names: Any) -> dict[str, Any]:
+        """Remove the options of these names from `options`, and return them."""
         return {name: options.pop(name) for name in list(options) if name in names}
 
-    registry, other = current_registry(), options.pop("common_with", None)
+    registry = current_registry()
+    other = options.pop("common_with", None)
     reading = {"samples": samples} | taken([*inspect.signature(read).parameters, "where", "files_are"])
     reading |= {name: as_list(reading.get(name)) for name in LISTS}
     own = inspect.signature(registry.get(recipe, "recipe").load()).parameters if recipe else {}
@@ -66,7 +68,8 @@ def plan(
     asked = Settings.of(target=target, **options)
     given = vars(asked) | {"target": list(asked.targets)}
     dataset, found = read_study(as_list(data), reading, given, other)
-    settings, name = Settings.of(**options | found), recipe or registry.default_recipe(dataset.kind, dataset.assay)
+    settings = Settings.of(**options | found)
+    name = recipe or registry.default_recipe(dataset.kind, dataset.assay)
     study = prepare([recipes.recipe(name, **of_recipe)], dataset, settings)
     study = with_requests(study, dataset, settings)[0]
     of_recipe = with_full_paths(of_recipe)

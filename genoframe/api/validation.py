@@ -32,7 +32,7 @@ from ..validation.subgroups import subgroup_labels
 from .published import as_published
 
 Cohorts = dict[str, tuple[Dataset, set[str]]]
-"""Each comes with the names of its file and of its label, by either of which `recode` may know it."""
+"""Each cohort's data, with the names of its file and of its label, by either of which `recode` may know it."""
 
 
 def validate(
@@ -139,15 +139,20 @@ def validate(
     keywords |= {name: options.pop(name) for name in OF_VALIDATE if name in options}
     if others := sorted(options.keys() & SETTINGS.keys() - {"positive"}):
         raise GenoframeError(f"'{others[0]}' is a setting of training, which validate does not take. Leave it out.")
-    asked = options | {"target": target, "prevalence": _shares(prevalence), "new_people": new_people or None}
+    asked = options | {
+        "target": target,
+        "prevalence": _prevalence_as_typed(prevalence),
+        "new_people": new_people or None,
+    }
     outliers = as_list(keywords.get("drop_outliers"))
     request = Request(target, prevalence, keywords.get("recode") or None, scale, new_people, outliers)
-    cohorts, signature = _cohorts(model, given, cohort), None if against is None else as_published(against)
+    cohorts = _cohorts(model, given, cohort)
+    signature = None if against is None else as_published(against)
     with deciding() as made:
         if isinstance(model, PublishedModel):
             _refuse_for_published(request, options)
             settings = Settings.of(target=target, metrics=metrics, **keywords, **options)
-            judged, agreed = _own_outcome(cohorts, settings)
+            judged, agreed = _signature_outcome(cohorts, settings)
             attempts = {
                 name: try_published(model, judged, one, request, name if len(agreed) > 1 else None)
                 for name, one in agreed.items()
@@ -161,7 +166,8 @@ def validate(
             attempts = {
                 name: try_on(model, one, request, name if len(agreed) > 1 else None) for name, one in agreed.items()
             }
-        study, rival = external_study(model, judged, attempts, settings), None
+        study = external_study(model, judged, attempts, settings)
+        rival = None
         for published in (model, signature):
             if isinstance(published, PublishedModel):
                 refuse_several_scores(judged, study.y)
@@ -178,7 +184,9 @@ def validate(
 
 
 def _cohorts(model: Model, given: Mapping[str, Dataset], cohort: str | None) -> Cohorts:
-    cohorts, usual = {}, model.fit.coding.columns.get("cohort")
+    """The given Datasets, divided by the column `cohort` or else by the column of cohorts used in training."""
+    cohorts = {}
+    usual = model.fit.coding.columns.get("cohort")
     for name, one in given.items():
         labels = cohort_labels(one.samples, cohort or (usual if usual in one.samples.column_names else None))
         if labels is None or (len(set(labels)) == 1 and len(given) > 1):
@@ -191,6 +199,7 @@ def _cohorts(model: Model, given: Mapping[str, Dataset], cohort: str | None) -> 
 
 
 def _refuse_for_trained(model: Model, outcome: str | None, positive: Any) -> None:
+    """Stop at options that would change the outcome that a model was trained on."""
     if outcome is not None or (positive is not None and folded(str(positive)) != folded(model.positive or "")):
         raise GenoframeError(
             f"The model's outcome was settled in training ({model!r}). --outcome and --positive are for a published "
@@ -199,6 +208,7 @@ def _refuse_for_trained(model: Model, outcome: str | None, positive: Any) -> Non
 
 
 def _refuse_for_published(request: Request, options: Mapping[str, Any]) -> None:
+    """Stop if a published signature is given no target, or an option that only a trained model can use."""
     if request.target is None:
         raise GenoframeError("A published signature does not say what it predicts. Name that column with --target.")
     if request.prevalence is not None or "threshold" in options:
@@ -209,10 +219,11 @@ def _refuse_for_published(request: Request, options: Mapping[str, Any]) -> None:
         raise GenoframeError("A published signature does not know its training people. Leave out --new-people.")
 
 
-def _own_outcome(cohorts: Cohorts, settings: Settings) -> tuple[Outcome, dict[str, Dataset]]:
-    """For a published signature: the outcome that the cohorts agree on, as in training, and they in its terms."""
+def _signature_outcome(cohorts: Cohorts, settings: Settings) -> tuple[Outcome, dict[str, Dataset]]:
+    """For a published signature: the outcome that the cohorts agree on, and each cohort's data in its terms."""
     options = {name: value for name, value in settings.outcome_options.items() if isinstance(value, str)}
-    names, agreed = set[str]().union(*(own for _, own in cohorts.values())), {}
+    names = set[str]().union(*(own for _, own in cohorts.values()))
+    agreed = {}
     for key, (data, own) in cohorts.items():
         masks = {name: np.full(data.shape[0], name in own) for name in sorted(names)}
         recode = options | {"recode": settings.recode}
@@ -226,8 +237,8 @@ def _own_outcome(cohorts: Cohorts, settings: Settings) -> tuple[Outcome, dict[st
     return agreed_outcome(samples, replace(settings, cohort="(cohort)"), lambda _: True)[0], agreed
 
 
-def _shares(prevalence: Any) -> Any:
-    """As the command takes them."""
+def _prevalence_as_typed(prevalence: Any) -> Any:
+    """A prevalence as the command takes it, which for a dict is a list of "class=share"."""
     if isinstance(prevalence, Mapping):
         return [f"{label}={share}" for label, share in prevalence.items()]
     return prevalence
