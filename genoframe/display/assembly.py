@@ -38,6 +38,7 @@ def assemble(**results: Any) -> list[Section]:
 
 
 def _is_closing(record: Component) -> bool:
+    """Whether a section requires `methods`, and so comes at the end of a written report."""
     try:
         return "methods" in required(record.load())
     except (TypeError, ValueError):
@@ -53,7 +54,10 @@ def section_of(record: Component, results: dict[str, Any]) -> list[Section]:
         raise GenoframeError(f"it requires {listing(sorted(unknown))}, and may name only {listing(RESULTS)}")
     if "validation" in needs and "methods" not in needs:
         raise GenoframeError("it requires validation, and so must require methods too")
-    if any(results.get(name) is None for name in needs) or (section := call(function, **results)) is None:
+    if any(results.get(name) is None for name in needs):
+        return []
+    section = call(function, **results)
+    if section is None:
         return []
     if not (
         isinstance(section, Section)

@@ -69,6 +69,7 @@ def _cut(text: str, longest: int | None) -> str:
 
 
 def _table(item: Table) -> dict[str, Any]:
+    """What the template needs to show a table: its header, its rows as text, and how many rows are hidden."""
     # A table with headings has a file that holds it whole.
     longest = LONGEST_CELL if any(map(str.strip, item.table.column_names)) and not item.whole else None
     shown = item.table if item.whole else item.table.slice(0, MOST_ROWS)
@@ -82,6 +83,7 @@ def _table(item: Table) -> dict[str, Any]:
 
 
 def _image(figure: Figure) -> str:
+    """A figure as a data URI."""
     # As an image, an SVG can run nothing, whatever a plugin draws.
     return "data:image/svg+xml;base64," + base64.b64encode(figure.svg().encode()).decode()
 
