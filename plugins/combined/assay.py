@@ -124,9 +124,11 @@ class Combined(gf.Assay):
     def admit(self, matched: gf.Matched, features: pa.Table, weights: gf.Weights, shares: gf.Array) -> gf.Admission:
         X = np.array(gf.as_floats(np.asarray(matched.X)))
         reasons: list[str | None] = [None] * len(X)
-        for name, is_lacking in self._lacking(X).items() if self.is_adapted_ else ():
-            for row in np.flatnonzero(is_lacking):
-                reasons[row] = f"it has no {name}, which the model needs once it is adapted; use it as it was trained"
+        if self.is_adapted_:
+            for name, is_lacking in self._lacking(X).items():
+                refusal = f"it has no {name}, which the model needs once it is adapted; use it as it was trained"
+                for row in np.flatnonzero(is_lacking):
+                    reasons[row] = refusal
         notes: list[gf.Note] = []
         for name, part in parts_of(features).items():
             rows, values = measured(X, part.columns)
@@ -142,7 +144,9 @@ class Combined(gf.Assay):
             found = self.parts_[name].admit(own, part.features, own_weights, own_shares / own_shares.sum())
             X[np.ix_(rows, part.columns)] = gf.as_floats(np.asarray(found.X))
             for row, reason in zip(rows, found.reasons, strict=True):
-                reasons[row] = reasons[row] or (reason and type(reason)(f"in {name}, {reason}"))
+                if not reasons[row]:
+                    # The type is kept, since `gf.Unbridged` marks a reason that adapting would remove.
+                    reasons[row] = reason and type(reason)(f"in {name}, {reason}")
             notes += [replace(note, text=f"{name}: {note.text}") for note in found.notes]
         return gf.Admission(X, reasons, notes)
 
@@ -155,6 +159,7 @@ class Combined(gf.Assay):
         return {name: np.asarray(np.isnan(X[:, columns]).all(axis=1)) for name, columns in self._weighted().items()}
 
     def _adaptable(self) -> dict[str, gf.Array]:
+        """The columns of each assay that the signature uses and that can be adapted to a laboratory."""
         return {name: columns for name, columns in self._weighted().items() if self.parts_[name].can_adapt}
 
     def effects(self) -> tuple[gf.Array, gf.Array] | None:
@@ -176,7 +181,8 @@ class Combined(gf.Assay):
         found = [(columns, own) for name, columns in self._adaptable().items() if (own := self.parts_[name].region())]
         # An assay whose samples lack a class cannot say where that class lies.
         n_classes = max((len(own.profiles) for _, own in found), default=0)
-        if not (found := [(columns, own) for columns, own in found if len(own.profiles) == n_classes]):
+        found = [(columns, own) for columns, own in found if len(own.profiles) == n_classes]
+        if not found:
             return None
         return gf.TrainingRegion(
             np.concatenate([columns[own.columns] for columns, own in found]),
@@ -201,8 +207,10 @@ class Combined(gf.Assay):
         departures, distance = np.zeros(X.shape[1]), 0.0
         for name, columns in self._adaptable().items():
             shift = self.parts_[name].adapt(X[:, columns], prepared[:, columns], is_unbridged)
-            adapted.parts_[name], is_clear = shift.assay, is_clear or shift.is_clear
-            departures[columns], distance = shift.departures, max(distance, shift.distance)
+            adapted.parts_[name] = shift.assay
+            departures[columns] = shift.departures
+            is_clear = is_clear or shift.is_clear
+            distance = max(distance, shift.distance)
             lost.append(columns[shift.lost])
         return gf.Shift(adapted, is_clear, np.concatenate(lost), departures, distance)
 

@@ -36,18 +36,19 @@ def paired(wanted: dict[str, Part], offered: dict[str, gf.Dataset]) -> dict[str,
 
 def _held_by(source: str, data: gf.Dataset, wanted: dict[str, Part]) -> list[str]:
     """The assays whose features a table has. Of two that share ids, as RNA and proteins may, the closer is taken."""
-    found, likeness = {}, {}
+    found, jaccard = {}, {}
     for name, part in wanted.items():
         columns = part.new_assay().locate(part.features, data.features)[0]
-        if len(columns := columns[columns >= 0]):
+        columns = columns[columns >= 0]
+        if len(columns):
             found[name] = columns
-            likeness[name] = len(columns) / (len(part.columns) + data.shape[1] - len(columns))
+            jaccard[name] = len(columns) / (len(part.columns) + data.shape[1] - len(columns))
     held: list[str] = []
-    for name in sorted(found, key=lambda name: -likeness[name]):
+    for name in sorted(found, key=lambda name: -jaccard[name]):
         rivals = [other for other in held if np.isin(found[name], found[other]).any()]
         if not rivals:
             held.append(name)
-        elif likeness[name] == likeness[rivals[0]]:
+        elif jaccard[name] == jaccard[rivals[0]]:
             raise gf.GenoframeError(
                 f"The features of {source} are those of the model's assays {rivals[0]} and {name} alike. "
                 "Name it as one of them: the file on the command line, or its key in gf.combine."

@@ -16,7 +16,7 @@ class Part(NamedTuple):
 
     columns: gf.Array
     features: pa.Table
-    """As they were before combining."""
+    """The assay's own feature table, as it was before combining."""
     assay_type: str
 
     def new_assay(self) -> gf.Assay:

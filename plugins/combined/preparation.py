@@ -102,26 +102,28 @@ class ByAssay(OneToOneFeatureMixin, gf.Transformer):
         reasons: list[str | None] = [None] * len(X)
         for number, rows, values in self._parts(np.asarray(self.new_input(X))):
             screen = gf.Properties(self.steps_[number]).screen
-            for row, reason in zip(rows, screen(values) if screen else (), strict=False):
+            if not screen:
+                continue
+            for row, reason in zip(rows, screen(values), strict=False):
                 # A reason that adapting would remove must not hide one that it would not.
                 if reason and (reasons[row] is None or isinstance(reasons[row], gf.Unbridged)):
                     reasons[row] = type(reason)(f"in {self.names_[number] or 'its assay'}, {reason}")
         return reasons
 
-    def _declared(self) -> list[gf.Properties]:
+    def _step_properties(self) -> list[gf.Properties]:
         return [gf.Properties(step) for step in getattr(self, "steps_", ())]
 
     @property
     def label_free(self) -> bool:
-        return all(step.label_free for step in self._declared())
+        return all(step.label_free for step in self._step_properties())
 
     @property
     def looked_at_outcome_(self) -> bool:
-        return any(step.looked_at_outcome_ for step in self._declared())
+        return any(step.looked_at_outcome_ for step in self._step_properties())
 
     @property
     def levels_samples(self) -> bool:
-        return any(step.levels_samples for step in self._declared())
+        return any(step.levels_samples for step in self._step_properties())
 
     @property
     def reads_whole_sample(self) -> bool:
@@ -135,7 +137,7 @@ class ByAssay(OneToOneFeatureMixin, gf.Transformer):
 
     def _described(self, features: pa.Table | None) -> Iterator[tuple[str, gf.Properties, pa.Table]]:
         parts = parts_of(gf.feature_table(features, self.n_features_in_))
-        for name, step in zip(self.names_, self._declared(), strict=True):
+        for name, step in zip(self.names_, self._step_properties(), strict=True):
             if name in parts:
                 yield name, step, parts[name].features
 
@@ -154,6 +156,8 @@ class ByAssay(OneToOneFeatureMixin, gf.Transformer):
 
     def outputs(self, features: pa.Table | None = None) -> Iterator[gf.Output]:
         for name, step, own in self._described(features):
-            for output in gf.call(step.outputs, features=own) if step.outputs else ():
+            if not step.outputs:
+                continue
+            for output in gf.call(step.outputs, features=own):
                 if isinstance(output, gf.Note):
                     yield replace(output, text=f"{name}: {output.text}")

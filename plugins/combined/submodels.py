@@ -103,6 +103,7 @@ class Submodels(gf.Deferring, gf.Wrapper):
     def _submodel(
         self, X: gf.Array, y: gf.Array, has: gf.Array, pattern: gf.Array, context: dict[str, Any]
     ) -> gf.Pipeline | None:
+        """A pipeline fitted to the assays in `pattern` alone, or None if the samples that have them allow none."""
         rows = np.flatnonzero(has[:, pattern].any(axis=1))
         if len(np.unique(y[rows], axis=0)) < max(2, len(getattr(self, "classes_", ()))):
             return None
@@ -113,13 +114,14 @@ class Submodels(gf.Deferring, gf.Wrapper):
             return None
 
     def _blanked(self, X: gf.Array, pattern: gf.Array) -> gf.Array:
-        """With the other assays constant, so that no step can use them."""
+        """The values with 0 for every assay outside `pattern`, so that no step can use them."""
         are_kept = np.ones(X.shape[1], bool)
         for columns, is_kept in zip(self.columns_, pattern, strict=True):
             are_kept[columns] = is_kept
         return np.where(are_kept, X, 0)
 
     def _submodel_number(self, number: int) -> gf.Pipeline | None:
+        """The submodel for `patterns_[number]`, which is fitted now if it has not been yet."""
         if "submodels_" in vars(self):
             return self.submodels_[number]
         if number not in self._made:
@@ -146,9 +148,12 @@ class Submodels(gf.Deferring, gf.Wrapper):
 
     def _model_for(self, has: gf.Array) -> tuple[gf.Pipeline, gf.Array]:
         """The model for a sample with these assays, and the assays that it was fitted to."""
-        for number, pattern in enumerate(map(np.array, self.patterns_) if self._needs_submodel(has) else ()):
-            if not (pattern & ~has).any() and (submodel := self._submodel_number(number)):
-                return submodel, pattern
+        if self._needs_submodel(has):
+            for number, pattern in enumerate(map(np.array, self.patterns_)):
+                if (pattern & ~has).any():
+                    continue
+                if submodel := self._submodel_number(number):
+                    return submodel, pattern
         return self.main_, np.ones(len(has), bool)
 
     def _routed(self, X: Any, context: dict[str, Any], ask: Callable[[gf.Pipeline, gf.Array, Any], Any]) -> gf.Array:

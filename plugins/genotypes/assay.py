@@ -96,13 +96,15 @@ class Genotypes(gf.Assay):
         self.defer("linkage_", lambda: Linkage.of(matrix, features, n_jobs)._asdict())
 
     def _typical_calls(self) -> gf.Array | None:
+        """Each marker's expected value at the training frequencies, or None for a model that stored none."""
         if self.frequencies_ is None:
             return None
         usual = Frequencies(**self.frequencies_)
         return np.asarray(usual.low + (usual.high - usual.low) * usual.shares.astype(float))
 
     def units(self) -> gf.Units | None:
-        if (means := self.moments_[0] if self.moments_ else self._typical_calls()) is None:
+        means = self.moments_[0] if self.moments_ else self._typical_calls()
+        if means is None:
             return None
         low, high = self.marker_range_
         # With more missing calls, they are imputed from linked SNPs.
@@ -134,7 +136,7 @@ class Genotypes(gf.Assay):
         return gf.Admission(X, reasons, list(_imputation_notes(matched, features, used, kept)), kept)
 
     def _miscoded(self, X: Any) -> list[str | None]:
-        """A value outside the training range shows another coding or ploidy."""
+        """For each sample, a reason to refuse it if a value outside the training range shows another coding."""
         low, high = self.marker_range_
         is_outside, matrix = np.zeros(len(X), bool), gf.as_matrix(X)
         moments = matrix.moments()
@@ -195,7 +197,8 @@ def _imputation_notes(matched: gf.Matched, features: pa.Table, used: gf.Array, k
             "score. Any reliability is multiplied by that share."
         )
         yield gf.Note(text, warning=most < 0.9)
-    if n_sparse := int(np.sum(kept < (1 if matched.present.all() else kept.max()))):
+    kept_by_full_chip = 1 if matched.present.all() else kept.max()
+    if n_sparse := int(np.sum(kept < kept_by_full_chip)):
         yield gf.Note(
             f"The many missing calls of {gf.counted(n_sparse, 'sample')} are imputed from linked SNPs, which lowers "
             "any reliability that is reported."

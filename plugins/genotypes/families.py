@@ -15,7 +15,7 @@ FEWEST_MARKERS, FEWEST_CHROMOSOMES = 100, 3
 
 
 def _cut(similarities: gf.Array, level: float) -> gf.Array:
-    """Average linkage, down to that mean similarity."""
+    """Each row's cluster by average linkage, which joins clusters down to a mean similarity of `level`."""
     tree = linkage(squareform(np.maximum(1 - similarities, 0), checks=False), "average")
     return np.asarray(fcluster(tree, 1 - level, "distance") - 1)
 
@@ -25,7 +25,9 @@ def _to_nearest(units: gf.Array, codes: gf.Array) -> gf.Array:
     rows = np.arange(len(codes))
     for _ in range(5):
         sums = memberships(codes) @ units
-        products, squares = units @ sums.T, np.tile((sums**2).sum(axis=1), (len(codes), 1))
+        products = units @ sums.T
+        squares = np.tile((sums**2).sum(axis=1), (len(codes), 1))
+        # Take each row, whose length is 1, out of the sum of its own cluster.
         squares[rows, codes] += 1 - 2 * products[rows, codes]
         products[rows, codes] -= 1
         codes = (products / np.sqrt(np.maximum(squares, 0.01))).round(5).argmax(axis=1)
@@ -40,7 +42,8 @@ def families(values: gf.Array, features: pa.Table) -> gf.Array | None:
     chromosomes = set(gf.cells_of(features, "chromosome")) - {None, "0"}
     if values.shape[1] < FEWEST_MARKERS or 0 < len(chromosomes) < FEWEST_CHROMOSOMES or len(values) < 8:
         return None
-    units, some = gf.unit_rows(values), clustered_rows(len(values))
+    units = gf.unit_rows(values)
+    some = clustered_rows(len(values))
     # With one array on both sides, BLAS works out only a triangle.
     clustered = units[some]
     similarities = clustered @ clustered.T
@@ -51,12 +54,15 @@ def families(values: gf.Array, features: pa.Table) -> gf.Array | None:
     noise = np.ptp(np.quantile(sample, [0.16, 0.5]))
     n_pairs = np.maximum(sizes * (sizes - 1) / 2, 1e-9)
     by_chance = (np.sqrt(2 * sizes * np.log(np.e * len(some) / sizes)) + 1.5) / np.sqrt(n_pairs)
-    if not (is_family := (levels > by_chance * noise) & (sizes > 1)).any():
+    is_family = (levels > by_chance * noise) & (sizes > 1)
+    if not is_family.any():
         return None
     members = np.flatnonzero(is_family[codes])
     codes[members] = _to_nearest(units[some[members]], codes[members])
     is_family &= np.bincount(codes, minlength=len(sizes)) > 1
     kept, codes = np.unique(codes, return_inverse=True)
     is_family, levels = is_family[kept], levels[kept]
-    found = clusters_of_all(units, some, codes, levels * is_family)
-    return np.where(np.isin(found, np.flatnonzero(is_family)), found, len(codes) + np.arange(len(found)))
+    clusters = clusters_of_all(units, some, codes, levels * is_family)
+    in_family = np.isin(clusters, np.flatnonzero(is_family))
+    singleton_codes = len(codes) + np.arange(len(clusters))
+    return np.where(in_family, clusters, singleton_codes)

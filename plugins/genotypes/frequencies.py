@@ -37,7 +37,10 @@ def coding_of(matrix: gf.Matrix, features: pa.Table) -> tuple[int, int]:
     if np.nanmin(moments.lows, initial=0) < 0:
         return -1, 1
     highest = np.nanmax(moments.highs, initial=0)
-    return 0, next((one for one in PLOIDIES if highest <= one and (one > 1 or not named)), PLOIDIES[-1])
+    for candidate in PLOIDIES:
+        if highest <= candidate and (candidate > 1 or not named):
+            return 0, candidate
+    return 0, PLOIDIES[-1]
 
 
 class Frequencies(NamedTuple):
@@ -62,7 +65,8 @@ class Frequencies(NamedTuple):
 
     @classmethod
     def of(cls, matrix: gf.Matrix, features: pa.Table) -> Self:
-        (counts, means, *_), (low, high) = matrix.moments(), coding_of(matrix, features)
+        counts, means, *_ = matrix.moments()
+        low, high = coding_of(matrix, features)
         shares = (means - low) / (high - low)
         shares = np.where(np.abs(shares - 0.5) > 1.25 / np.sqrt(np.maximum(counts, 1)), shares, 0.5)
         rows, step = np.arange(0, matrix.shape[0], 1 + matrix.shape[0] // 200), 1 + len(shares) // MOST_MARKERS
@@ -72,11 +76,14 @@ class Frequencies(NamedTuple):
         return cls(shares.astype(np.float32), low, high, float(max(redundancy, 1)))
 
 
-def _log_likelihoods(shares: gf.Array, found: gf.Array, sizes: gf.Array, drift: float) -> gf.Array:
-    """Beta-binomial, as the values are and mirrored. Each sample counts as one draw, which suits inbred lines too."""
+def _log_likelihoods(shares: gf.Array, observed: gf.Array, sizes: gf.Array, drift: float) -> gf.Array:
+    """The beta-binomial log likelihood of each observed frequency: a row as it is coded, and a row mirrored.
+
+    Each sample counts as one draw, which suits inbred lines too.
+    """
     expected = np.array([shares, 1 - shares]).clip(0.01, 0.99) * (1 / drift - 1)
     return np.asarray(
-        betaln(expected + found * sizes, expected[::-1] + (1 - found) * sizes) - betaln(expected, expected[::-1])
+        betaln(expected + observed * sizes, expected[::-1] + (1 - observed) * sizes) - betaln(expected, expected[::-1])
     )
 
 
@@ -87,14 +94,15 @@ def mirrored(usual: Frequencies, X: gf.Array, doubtful: gf.Array, expected: floa
     """
     columns = np.flatnonzero(doubtful)
     some = gf.gather(X, np.arange(0, len(X), 1 + len(X) // 2000), columns)
-    sizes, found = (~gf.is_missing(some)).sum(axis=0), (gf.column_means(some) - usual.low) / (usual.high - usual.low)
-    if found.min() < 0 or found.max() > 1 or np.ptp(found) == 0:
+    sizes = (~gf.is_missing(some)).sum(axis=0)
+    observed = (gf.column_means(some) - usual.low) / (usual.high - usual.low)
+    if observed.min() < 0 or observed.max() > 1 or np.ptp(observed) == 0:
         return np.full(len(columns), expected)
     shares, step = usual.shares[columns].astype(float), 1 + len(columns) // MOST_MARKERS
     priors = np.r_[expected, SHARES]
     with np.errstate(divide="ignore"):
         logs = np.log([1 - priors, priors])[:, :, None]
-        by_drift = (_log_likelihoods(shares[::step], found[::step], sizes[::step], drift) for drift in DRIFTS)
+        by_drift = (_log_likelihoods(shares[::step], observed[::step], sizes[::step], drift) for drift in DRIFTS)
         fits = np.array([np.logaddexp(*(logs + both[:, None])).sum(axis=1) for both in by_drift])
         best = fits.max(axis=0) / usual.redundancy
         # In a large panel a few markers always misfit, so the evidence must also grow with their number.
@@ -105,5 +113,5 @@ def mirrored(usual: Frequencies, X: gf.Array, doubtful: gf.Array, expected: floa
         elif len(some) < FEWEST_FOR_A_PART or fits[:, chosen].argmax() >= len(DRIFTS) - 2:
             # Another family or breed also has some alleles at the opposite frequency, but the rest do not fit closely.
             chosen = 0
-        odds = logs[:, chosen] + _log_likelihoods(shares, found, sizes, DRIFTS[fits[:, chosen].argmax()])
+        odds = logs[:, chosen] + _log_likelihoods(shares, observed, sizes, DRIFTS[fits[:, chosen].argmax()])
     return np.asarray(expit(odds[1] - odds[0]))

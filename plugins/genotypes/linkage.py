@@ -62,7 +62,8 @@ class Linkage(NamedTuple):
         is_mapped = np.isnan(layout.places).mean() < 0.5
         window = WINDOW if is_mapped else int(np.clip(UNMAPPED_PRODUCTS / n_samples / n_markers, WINDOW, 4096))
         count = int(np.clip(n_samples // SAMPLES_PER_PARENT, 1, MOST_PARENTS))
-        window, size = min(window, max(n_markers - 1, 1)), max(2 * window, LEAST_BLOCK)
+        size = max(2 * window, LEAST_BLOCK)
+        window = min(window, max(n_markers - 1, 1))
         parts = gf.thread_map(
             lambda block: _regressed(matrix, block, window, count), gf.blocks(n_markers, 1, size), n_jobs
         )
@@ -130,18 +131,24 @@ def impute(linkage: Linkage, X: gf.Array, present: gf.Array, weights: gf.Array, 
     is_sparse = sparse_samples(X, present)
     patterns: dict[bytes, list[int]] = {}
     for row in range(len(X)):
-        patterns.setdefault((gf.is_missing(X[row]) if is_sparse[row] else ~present).tobytes(), []).append(row)
+        to_impute = gf.is_missing(X[row]) if is_sparse[row] else ~present
+        patterns.setdefault(to_impute.tobytes(), []).append(row)
     whitening, order = linkage.whitening, linkage.order
-    scaled, filled, kept = weights[:, order] * linkage.spreads, gf.as_floats(X).copy(), np.ones(len(X))
+    scaled = weights[:, order] * linkage.spreads
+    filled = gf.as_floats(X).copy()
+    kept = np.ones(len(X))
     divisors = np.where(linkage.spreads > 0, linkage.spreads, np.inf)
     precision = (whitening.T @ whitening).tocsc()
-    whole = (_factored(whitening).solve(scaled.T.copy(), "T") ** 2).sum()
+    score_variance = (_factored(whitening).solve(scaled.T.copy(), "T") ** 2).sum()
     for pattern, members in patterns.items():
-        if not len(absent := np.flatnonzero(np.frombuffer(pattern, bool)[order])):
+        absent = np.flatnonzero(np.frombuffer(pattern, bool)[order])
+        if not len(absent):
             continue
         related = precision[:, absent].T
         solver = _factored(related[:, absent])
-        kept[members] = 1 - (scaled[:, absent].T * solver.solve(scaled[:, absent].T.copy())).sum() / max(whole, 1e-300)
+        # The variance of the score, given the markers that are present.
+        unexplained = (scaled[:, absent].T * solver.solve(scaled[:, absent].T.copy())).sum()
+        kept[members] = 1 - unexplained / max(score_variance, 1e-300)
         for rows in (np.array(members[block]) for block in gf.blocks(len(members), len(order))):
             standard = gf.centred(X[rows][:, order], linkage.means) / divisors
             expected = linkage.means[absent] - solver.solve(related @ standard.T).T * linkage.spreads[absent]
@@ -150,4 +157,5 @@ def impute(linkage: Linkage, X: gf.Array, present: gf.Array, weights: gf.Array, 
 
 
 def _factored(matrix: Any) -> Any:
+    """The sparse LU factors of a matrix, with the markers left in map order."""
     return splu(matrix.tocsc(), "NATURAL", 0.0, options={"SymmetricMode": True})

@@ -46,15 +46,15 @@ def _top_overlap(fraction: float, observed: gf.Array, prediction: gf.Prediction,
 def breeders_measures(
     rounds: list[gf.HeldOut], net: list[gf.HeldOut], heritability: float, fraction: float
 ) -> list[tuple[gf.Metric, list[gf.HeldOut]]]:
-    """Those that apply, each with the rounds that it is measured on."""
-    found = [(replace(R, name="predictive_ability", title="Predictive ability"), net)]
+    """The breeders' metrics that apply, each with the rounds that it is measured on."""
+    measures = [(replace(R, name="predictive_ability", title="Predictive ability"), net)]
     abilities = [R.function(one.observed, one.prediction, one.weights[None]) for one in net]
     # More than the heritability allows is not all genetic.
     if heritability >= max(LEAST_HERITABILITY, float(np.mean(abilities or [0])) ** 2):
-        found.append((replace(R, name="accuracy", title="Accuracy", function=partial(_accuracy, heritability)), net))
+        measures.append((replace(R, name="accuracy", title="Accuracy", function=partial(_accuracy, heritability)), net))
     title, function = f"Overlap of the top {100 * fraction:g}%", partial(_top_overlap, fraction)
     return [
-        *found,
+        *measures,
         (gf.Metric("bias", "Bias", _bias, best=inf, batched=True, form="z.3g"), rounds),
         (replace(SLOPE, name="dispersion", title="Dispersion"), net),
         (replace(R, name="top_overlap", title=title, function=function, worst=0, chance=fraction), net),

@@ -30,7 +30,9 @@ def contradicted(
     lows, highs = (
         gf.column_means(np.where(np.isnan(some), np.nan, np.abs(some - end) < span / 8)) for end in (low, low + span)
     )
-    usual_mix, wrong = float(np.mean(1 - (1 - 2 * gf.column_means((some - low) / span)) ** 2)) / 2, []
+    # The mean of 2p(1 - p) over the markers.
+    expected_heterozygosity = float(np.mean(1 - (1 - 2 * gf.column_means((some - low) / span)) ** 2)) / 2
+    wrong = []
     for block in gf.blocks(len(rows), 3 * matrix.shape[1]):
         values = (gf.as_floats(matrix.take(np.maximum(rows[block].ravel(), 0)).to_array()) - low) / span
         values[rows[block].ravel() < 0] = np.nan
@@ -39,11 +41,13 @@ def contradicted(
         # Against a stranger, each homozygote of the child meets the opposite one this often.
         by_chance = (child < 1 / 8) * highs + (child > 7 / 8) * lows
         # An inbred line has all its copies from one parent, so only both together can fail it.
-        is_inbred = (np.abs(child - 0.5) < 0.3).mean(axis=2, keepdims=True) < usual_mix / 3
+        heterozygosity = (np.abs(child - 0.5) < 0.3).mean(axis=2, keepdims=True)
+        is_inbred = heterozygosity < expected_heterozygosity / 3
         apart = np.where(is_inbred, apart.all(axis=1, keepdims=True), apart)
         expected = (np.where(is_inbred, by_chance * (np.abs(child - pair) > 0.75), by_chance) * is_known).sum(axis=2)
         conflicts: gf.Array = apart.sum(axis=2)
         rates = conflicts / np.maximum(is_known.sum(axis=2), 1)
-        found = np.argwhere((conflicts >= LEAST_CONFLICTS) & (rates > ERROR_RATE) & (conflicts > expected / 4))
-        wrong += [(children[block.start + row], int(side), float(rates[row, side])) for row, side in found]
+        is_contradicted = (conflicts >= LEAST_CONFLICTS) & (rates > ERROR_RATE) & (conflicts > expected / 4)
+        for row, side in np.argwhere(is_contradicted):
+            wrong.append((children[block.start + row], int(side), float(rates[row, side])))
     return wrong

@@ -37,7 +37,8 @@ def recode(data: gf.Dataset, features: pa.Table, match: VariantMatch, usual: Fre
             f"The data are diploid calls, but the markers that they must match have the ploidy {np.nanmax(wanted):g}. "
             "Call the genotypes with that ploidy."
         )
-    if (differs := present & (np.abs(offered - wanted) > 0)).any():
+    differs = present & (np.abs(offered - wanted) > 0)
+    if differs.any():
         X = gf.as_floats(X) * np.where(differs, wanted / offered, 1).astype(np.float32)
         notes.append(f"Scaled the dosages of {gf.counted(int(differs.sum()), 'SNP')} that have another ploidy.")
     # The sum of both alleles' values. What a file states comes before what the training values suggest.
@@ -48,6 +49,7 @@ def recode(data: gf.Dataset, features: pa.Table, match: VariantMatch, usual: Fre
     total = total.astype(X.dtype)
 
     def recoded(X: gf.Array, swapped: gf.Array) -> gf.Array:
+        """Count the other allele in the `swapped` columns, and make the absent ones missing, in place."""
         if not swapped.any() and present.all():
             return X
         for block in gf.blocks(*X.shape):

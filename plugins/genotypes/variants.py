@@ -79,7 +79,7 @@ def relate(wanted: Alleles, offered: Alleles) -> Relation | None:
 
 
 def match_variants(wanted: pa.Table, offered: pa.Table, columns: gf.Array) -> VariantMatch:
-    """From the `columns` that match by id, and the rest by chromosome and position. Alleles must agree."""
+    """Match variants by the `columns` found by id, and the rest by chromosome and position. Alleles must agree."""
     ids, offered_ids = gf.cells_of(wanted, "feature_id"), gf.cells_of(offered, "feature_id")
     alleles, offered_alleles = _alleles(wanted), _alleles(offered)
     relations = [relate(alleles[i], offered_alleles[j]) if j >= 0 else None for i, j in enumerate(columns.tolist())]
@@ -121,11 +121,13 @@ def _alleles(features: pa.Table) -> list[Alleles]:
 
 
 def _places(features: pa.Table, keys: dict[str, str]) -> list[tuple[str, int] | None]:
-    return [
-        (keys[str(chromosome)], place)
-        if chromosome is not None and keys[str(chromosome)] and place and place > 0
-        else None
-        for chromosome, place in zip(
-            gf.cells_of(features, "chromosome"), gf.cells_of(features, "position"), strict=True
-        )
-    ]
+    """Each variant's chromosome key and position, or None if it is not mapped."""
+    places: list[tuple[str, int] | None] = []
+    for chromosome, position in zip(
+        gf.cells_of(features, "chromosome"), gf.cells_of(features, "position"), strict=True
+    ):
+        if chromosome is not None and keys[str(chromosome)] and position and position > 0:
+            places.append((keys[str(chromosome)], position))
+        else:
+            places.append(None)
+    return places

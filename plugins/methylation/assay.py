@@ -19,11 +19,12 @@ _SUFFIX = r"_[TB][CO][12]\d+$"
 
 
 def _sites(features: pa.Table) -> pa.ChunkedArray:
+    """The CpG that each probe measures: its id without any suffix."""
     return pc.replace_substring_regex(features["feature_id"], _SUFFIX, "")
 
 
 def _with_replicates(matched: gf.Matched, data: gf.Dataset, features: pa.Table) -> gf.Matched:
-    """With the mean of its probes for each CpG that was not found by its very id."""
+    """The matched values, with the mean of its probes for each CpG that was not found by its very id."""
     is_loose = matched.present & ~np.asarray(pc.is_in(features["feature_id"], data.features["feature_id"]))
     if not is_loose.any():
         return matched
@@ -98,12 +99,11 @@ class Methylation(MatchedById):
         scales = {name: scale_of(data.X) for name, data in cohorts.items()}
         if len(set(scales.values())) == 1:
             return pooled
-        return {
-            name: replace(
-                one, X=to_betas(one.X, scales[name]), notes=(*one.notes, f"Its {scales[name]} are pooled as betas.")
-            )
-            for name, one in pooled.items()
-        }
+        as_betas = {}
+        for name, matched in pooled.items():
+            note = f"Its {scales[name]} are pooled as betas."
+            as_betas[name] = replace(matched, X=to_betas(matched.X, scales[name]), notes=(*matched.notes, note))
+        return as_betas
 
     def profiles(self, matrix: gf.Matrix, count: int, cohorts: Collection[gf.Array], scale: str | None) -> gf.Array:
         values = gf.as_floats(matrix.take(columns=slice(None, None, -(-matrix.shape[1] // count))).to_array())

@@ -14,7 +14,7 @@ _FORMULAS = {BETAS: "value", PERCENTAGES: "value/100", M_VALUES: "1/(1+2^(-value
 
 
 def _as_betas(matrix: gf.Matrix, scale: str) -> gf.Matrix:
-    """A study's matrix is too large to copy in every fold, so it is converted once for them all."""
+    """The matrix as beta values. It is too large to copy in every fold, so it is converted once for them all."""
     if scale == BETAS:
         return matrix
     whole = matrix.whole

@@ -163,7 +163,7 @@ def _found_by_rank(features: pa.Table, depths: gf.Array, expected: pa.Table) -> 
 
 
 def _summed(X: gf.Array, places: gf.Array, width: int) -> gf.Array:
-    """Each column added to that at its place. A missing value is a zero."""
+    """A matrix of `width` columns, to which each column of `X` is added at its place. A missing value is a zero."""
     # Reading any file loads this module, and should not wait for SciPy.
     from scipy import sparse
 
@@ -172,14 +172,16 @@ def _summed(X: gf.Array, places: gf.Array, width: int) -> gf.Array:
     return np.ascontiguousarray(np.where(np.isnan(X), 0, X) @ members, np.result_type(X, np.float32))
 
 
+def _truncated(lineage: tuple[str, ...], depth: int) -> tuple[str, ...]:
+    """A lineage without its levels that are finer than the rank at `depth`."""
+    return tuple(level for place, level in enumerate(lineage) if depth_of(lineage[: place + 1]) <= depth)
+
+
 def _summed_to(data: gf.Dataset, rank: str) -> gf.Dataset:
-    """With the taxa of one finer rank summed, by the lineages in their ids or in the column `taxonomy`."""
+    """The data with finer taxa summed to `rank`, by the lineages in their ids or in the column `taxonomy`."""
     names = taxonomy_of(data.features)
     lineages, depth = [*map(lineage_of, names)], RANKS.index(rank)
-    cut = [
-        tuple(level for place, level in enumerate(lineage) if depth_of(lineage[: place + 1]) <= depth)
-        for lineage in lineages
-    ]
+    cut = [_truncated(lineage, depth) for lineage in lineages]
     if not any(lineage and depth_of(lineage) == depth for lineage in cut):
         raise gf.GenoframeError(
             f"The taxa ({gf.listing(names, 2)}) have no lineages that name a {rank}. Leave out --rank."

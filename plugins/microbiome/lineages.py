@@ -21,6 +21,7 @@ def lineage_of(name: str) -> Lineage:
 
 
 def _prefix(level: str) -> str:
+    """The letter that gives a level's rank, such as the g of `g__Blautia`, or "" if it has none."""
     return level[0] if level[1:3] == "__" and level[0] in _DEPTHS else ""
 
 
@@ -29,9 +30,15 @@ def depth_of(lineage: Lineage) -> int:
     return _DEPTHS.get(_prefix(lineage[-1]), len(lineage) - 1)
 
 
+def _plain_name(level: str) -> str:
+    """A level's name in lower case, without its prefix or punctuation."""
+    name = level[3:] if _prefix(level) else level
+    return re.sub(r"[\W_]+", " ", name).strip().lower()
+
+
 def key_of(lineage: Lineage) -> str:
     """What a taxon is known by, whatever its higher ranks are called: its last name, and any nameless levels after."""
-    names = [re.sub(r"[\W_]+", " ", level[3 * bool(_prefix(level)) :]).strip().lower() for level in lineage]
+    names = [_plain_name(level) for level in lineage]
     last = max((place for place, name in enumerate(names) if not _NAMELESS.match(name)), default=0)
     if last and _prefix(lineage[last]) == "s" and " " not in names[last]:
         # Greengenes gives only the epithet.
@@ -57,7 +64,7 @@ def taxonomy_of(features: pa.Table) -> list[str]:
 
 
 def _check_numbering(offered: pa.Table, wanted: pa.Table, places: gf.Array) -> None:
-    """OTUs and variants are often numbered afresh in each study, and then a shared id means nothing."""
+    """Refuse tables whose shared ids name other taxa, as when each study numbers its OTUs or variants afresh."""
     theirs, ours = gf.cells_of(offered, "taxonomy"), gf.cells_of(wanted, "taxonomy")
     pairs = [(row, theirs[row], ours[place]) for row, place in enumerate(places) if place >= 0]
     pairs = [(row, first, second) for row, first, second in pairs if first and second]

@@ -29,10 +29,12 @@ def clusters_of_all(units: gf.Array, some: gf.Array, codes: gf.Array, levels: gf
     if len(some) < len(units):
         centres = memberships(codes) @ units[some] / np.bincount(codes)[:, None].astype(np.float32)
         centres, real = centres[levels > 0], np.flatnonzero(levels > 0)
-        for rows in gf.blocks(len(units), len(real)) if len(real) else ():
-            found = units[rows] @ centres.T
-            nearest = real[found.argmax(axis=1)]
-            result[rows] = np.where(found.max(axis=1) > levels[nearest] / 2, nearest, result[rows])
+        if len(real):
+            for rows in gf.blocks(len(units), len(real)):
+                similarities = units[rows] @ centres.T
+                nearest = real[similarities.argmax(axis=1)]
+                is_near = similarities.max(axis=1) > levels[nearest] / 2
+                result[rows] = np.where(is_near, nearest, result[rows])
     result[some] = codes
     return result
 

@@ -62,7 +62,8 @@ def _words(text: str) -> list[str]:
 
 def _rows(path: Path) -> list[list[str]]:
     """The cells of each line. Rows may differ in length, since a plain list may have any number of names to a line."""
-    lines = [line for _, text in read_lines(path) if _words(line := _REMARK.sub("", text))]
+    without_remarks = (_REMARK.sub("", text) for _, text in read_lines(path))
+    lines = [line for line in without_remarks if _words(line)]
     for mark in "\t;,|":
         rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=mark, skipinitialspace=True)]
         # A bar may also be part of an id, as in TP53|7157, and then no heading has it.
@@ -77,6 +78,7 @@ def _of_table(file: str, table: pa.Table) -> GeneList:
 
 
 def _of_rows(file: str, rows: list[list[str]]) -> GeneList:
+    """The names in a file's rows or, if it takes the data to tell which column holds them, the table as one entry."""
     if len(rows) < 2:
         names = list(dict.fromkeys(_words(" ".join(chain(*rows)))))
         return names[1:] if names and is_id_name(names[0]) else names
@@ -140,6 +142,7 @@ def gene_names(features: pa.Table, genes: GeneList) -> list[str]:
 
 
 def _column_of_genes(features: pa.Table, file: str, headings: list[str], columns: list[list[str]]) -> list[str]:
+    """The cells of the column that names these features. Raises if several columns may be the one."""
     cells = list(dict.fromkeys(chain(headings, *columns)))
     found = dict(zip(cells, map(set, gf.named_features(features, cells, required=False)), strict=True))
     if any(found[heading] and not is_id_name(heading) for heading in headings):

@@ -19,7 +19,7 @@ RIDGE = 1e-6
 
 
 def _median(values: gf.Array) -> gf.Array:
-    """Over the last axis. A vectorised sort is quicker than the partition of np.median."""
+    """The median over the last axis. A vectorised sort is quicker than the partition of np.median."""
     ordered, middle = np.sort(values), values.shape[-1] // 2
     return np.asarray((ordered[..., middle] + ordered[..., -1 - middle]) / 2)
 
@@ -47,10 +47,15 @@ class Moments:
     def __init__(self, X: gf.Array, codes: gf.Array, shrinkage: float, noise_floor: float = 0.0) -> None:
         counts = np.bincount(codes)
         # Measured from the first sample, a constant column is exactly zero.
-        origin, means, within = X[0].astype(np.float64), np.zeros((len(counts), X.shape[1])), np.zeros(X.shape[1])
-        self.X, self.codes, self.deviations = np.ascontiguousarray(X), codes, np.empty(X.shape, np.float32)
+        origin = X[0].astype(np.float64)
+        means = np.zeros((len(counts), X.shape[1]))
+        within = np.zeros(X.shape[1])
+        self.X, self.codes = np.ascontiguousarray(X), codes
+        self.deviations = np.empty(X.shape, np.float32)
         _moments.centre(self.X, codes.astype(np.intp), origin, counts.astype(float), means, self.deviations, within)
-        self.class_means, means, freedom = means, means - origin, max(len(X) - len(counts), 1)
+        self.class_means = means
+        means = means - origin
+        freedom = max(len(X) - len(counts), 1)
         offsets = means - counts @ means / len(X)
         total = (within + counts @ offsets**2) / len(X)
         varying = total > 0
@@ -69,7 +74,7 @@ class Moments:
 
     @cached_property
     def residuals(self) -> gf.Array:
-        """Their inner products are S, off its diagonal. `deviations` times `stretch` is the same in float32."""
+        """Scaled residuals, whose inner products are S off its diagonal. In float32: `deviations` times `stretch`."""
         return self._residuals(slice(None))
 
     def row(self, feature: int) -> gf.Array:

@@ -38,14 +38,19 @@ def are_linear(X: gf.Array, named: str | None = None) -> bool:
     if values.min() < 0 or not detected.size:
         return False
     deciles = np.quantile(np.where(detected > 0, detected, gf.column_means(detected)), [0.1, 0.5, 0.9], axis=0)
-    as_given, as_logs = (
-        np.median((d[2] + d[0] - 2 * d[1]) / (d[2] - d[0] + 1e-12)) for d in (deciles, np.log(deciles))
-    )
+    as_given = _bowley_skewness(deciles)
+    as_logs = _bowley_skewness(np.log(deciles))
     return bool(as_given - as_logs > LINEAR_SKEW and abs(as_logs) < as_given)
 
 
+def _bowley_skewness(deciles: gf.Array) -> Any:
+    """The median of the features' skewness, from rows of their first, fifth and ninth deciles."""
+    low, middle, high = deciles
+    return np.median((high + low - 2 * middle) / (high - low + 1e-12))
+
+
 def without_zeros(X: gf.Array) -> gf.Array:
-    """With NaN for the zeros of each sample whose other values all lie well above 0, on whichever scale."""
+    """The values, with NaN for the zeros of each sample whose other values all lie well above 0, on any scale."""
     if not (X == 0).any():
         return X
     least = np.where((X != 0) & ~np.isnan(X), X, np.inf).min(axis=1, keepdims=True, initial=np.inf)
@@ -53,7 +58,7 @@ def without_zeros(X: gf.Array) -> gf.Array:
 
 
 def detected_logs(X: gf.Array, is_linear: bool | gf.Array) -> gf.Array:
-    """On the log2 scale, with NaN for what was not detected. `is_linear` may have a row for each sample."""
+    """The log2 values, with NaN for what was not detected. `is_linear` may have a row for each sample."""
     if not np.any(is_linear):
         return np.array(without_zeros(X))
     logs = np.log2(np.where(X > 0, X, np.nan))
@@ -83,7 +88,8 @@ class Intensities(Measurements):
 
     def technical_measures(self, values: gf.Array, scale: str | None) -> Iterable[tuple[str, gf.Array, bool]]:
         yield "overall intensity", detected_logs(values, are_linear(values, scale)), True
-        if ((is_lacking := np.isnan(without_zeros(values))) & (values == 0)).any():
+        is_lacking = np.isnan(without_zeros(values))
+        if (is_lacking & (values == 0)).any():
             yield f"the number of detected {self.plural}", ~is_lacking, False
 
     def fit(self, training: gf.TrainingSet) -> None:

@@ -14,13 +14,14 @@ OTHER_NOISE = 0.02
 
 
 def _levelled(values: gf.Array, scale: str | None) -> gf.Array:
-    """On a log scale, less each sample's overall intensity. A count weighs by how little of it is sampling noise."""
+    """The log values less each sample's overall intensity. A count weighs by how little of it is sampling noise."""
     weights = np.ones(values.shape[1])
     if (scale := gf.detect_scale(values, scale)) in LINEAR:
         sizes = np.maximum(gf.column_means(np.abs(values).T), 1e-12)[:, None].astype(values.dtype)
         if scale == "counts":
             sizes /= np.median(sizes)
-            values = np.log1p(counts := np.maximum(values, 0) / sizes)
+            counts = np.maximum(values, 0) / sizes
+            values = np.log1p(counts)
             means = gf.column_means(counts)
             variances = gf.column_means(gf.centred(values, gf.column_means(values), np.float32) ** 2)
             noise = means * np.mean(1 / sizes[sizes > 1e-6]) / (1 + means) ** 2
@@ -35,7 +36,7 @@ def _levelled(values: gf.Array, scale: str | None) -> gf.Array:
 
 
 def _at_one_spread(values: gf.Array, scale: str | None) -> gf.Array:
-    """So that a sample is itself in whichever cohort and on whichever scale."""
+    """Each sample's log values at mean 0 and variance 1, so that it looks the same in any cohort and on any scale."""
     if gf.detect_scale(values, scale) in LINEAR:
         values = np.log2(np.maximum(values, 0) + 1)
     values -= gf.column_means(values.T)[:, None]
@@ -52,7 +53,8 @@ def profiles(matrix: gf.Matrix, count: int, cohorts: Collection[gf.Array], scale
         if gf.detect_scale(some, scale) in LINEAR:
             columns = np.sort(np.argsort(-gf.column_means(some), kind="stable")[:count])
     values = gf.as_floats(matrix.take(columns=columns).to_array()).astype(np.float32, copy=False)
-    if not (values := values[:, gf.varies(values)]).size:
+    values = values[:, gf.varies(values)]
+    if not values.size:
         return values
     if len(cohorts) > 1:
         for rows in cohorts:
@@ -73,5 +75,6 @@ def technical_measures(values: gf.Array, scale: str | None) -> Iterator[tuple[st
     if scale in LINEAR:
         values = np.log2(np.maximum(values, 0) + 1)
     yield "sequencing depth" if scale == "counts" else "overall intensity", values, True
-    if np.mean(values == (floor := np.nanmin(values))) > 0.02:
+    floor = np.nanmin(values)
+    if np.mean(values == floor) > 0.02:
         yield "the number of detected genes", values > floor, False

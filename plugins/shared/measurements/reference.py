@@ -20,7 +20,7 @@ USUAL_MARGIN = 1.5
 
 
 def moderated(variances: gf.Array) -> gf.Array:
-    """With the median added, so that a feature which hardly varies is not blown up."""
+    """The variances plus their median, so that a feature which hardly varies is not blown up."""
     varying = variances[variances > 0]
     return np.asarray(variances + (np.median(varying) if len(varying) else 1.0))
 
@@ -50,7 +50,7 @@ class Reference(NamedTuple):
 
     n_samples: int
     columns: gf.Array
-    """Those that carry weight and, if the model reads whole samples, an even part of the others."""
+    """The features that carry weight and, if the model reads whole samples, an even part of the others."""
     shares: gf.Array
     means: gf.Array
     variances: gf.Array
@@ -72,7 +72,8 @@ class Reference(NamedTuple):
         wanted[:: 1 + (len(shares) - 1) // BACKGROUND] |= training.reads_whole_sample
         columns = np.flatnonzero(wanted)
         values = np.asarray(prepared) if wanted.all() else prepared[:, columns]
-        values = gf.centred(values, means := gf.column_means(values), np.float32)
+        means = gf.column_means(values)
+        values = gf.centred(values, means, np.float32)
         members = (codes == np.arange(codes.max() + 1)[:, None]).astype(np.float32)
         profiles = members @ values / members.sum(axis=1, keepdims=True)
         # One sample says little about its class.
@@ -96,9 +97,8 @@ class Reference(NamedTuple):
             following(values, effects, shares[columns] > 0),
             lifts,
         )
-        return found._replace(
-            usual=USUAL_MARGIN * np.quantile(found.region.distances(values[some_rows(len(values))]), 0.9, axis=0)
-        )
+        distances = found.region.distances(values[some_rows(len(values))])
+        return found._replace(usual=USUAL_MARGIN * np.quantile(distances, 0.9, axis=0))
 
     @property
     def weightings(self) -> gf.Array:

@@ -40,7 +40,7 @@ class LaboratoryEffect(NamedTuple):
 
 
 def find_shift(reference: Reference, raw: gf.Array, prepared: gf.Array, is_unbridged: bool) -> LaboratoryEffect:
-    """From the cohort's values of the reference's columns, before and after preparation."""
+    """Estimate a laboratory's effect from its values of the reference's columns, before and after preparation."""
     missing = np.isnan(raw)
     counts, measured_means = (~missing).sum(axis=0), gf.column_means(np.where(missing, np.nan, prepared))
     # An imputed value lies as far below the measured ones as it did in training, so "not detected" stays low.
@@ -57,7 +57,8 @@ def find_shift(reference: Reference, raw: gf.Array, prepared: gf.Array, is_unbri
     gains, nothing = np.zeros((2, len(live)))
     gains[live] = np.sqrt(moderated(reference.variances[live]) / moderated(variances[live]))
 
-    is_centred, shares = _is_centred(raw[:, live & ~is_censored]), reference.shares[live]
+    is_centred = _is_centred(raw[:, live & ~is_censored])
+    shares = reference.shares[live]
     is_scaled = np.abs(np.log(gains[live])) @ shares > np.log(CLEAR_SCALE) * shares.sum() * (1 + 5 / len(raw))
     if not (is_unbridged or is_centred or is_scaled or _has_moved(reference, means, deviations, counts, live)):
         # A feature that is constant at its usual value, as a marker of an absent class may be, is not dead.
@@ -107,8 +108,11 @@ def _has_moved(reference: Reference, means: gf.Array, deviations: gf.Array, coun
     directions = (reference.effects * np.sqrt(reference.variances)[:, None])[live]
     some = deviations[some_rows(len(deviations))][:, live]
     for weights in np.sqrt(reference.weightings[live].T):
-        moves, spread, along = (means - reference.means)[live] * weights, some * weights, directions * weights[:, None]
+        moves = (means - reference.means)[live] * weights
+        spread = some * weights
+        along = directions * weights[:, None]
         if np.count_nonzero(weights) > along.shape[1]:
+            # Another mix of outcomes would move the means along the effects, so those directions are projected out.
             solver = np.linalg.pinv(along, 1e-4)
             moves, spread = moves - along @ (solver @ moves), spread - (spread @ solver.T) @ along.T
         products = spread @ spread.T / (len(spread) - 1)
