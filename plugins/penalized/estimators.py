@@ -122,7 +122,8 @@ class Ridge(_Penalized):
         folds = self._folds(y, groups)
         self.coef_, self.alpha_, self.error_variance_ = np.zeros(X.shape[1]), 0.0, float(fixed.remove(y).var())
         if (varying := gf.varies(X)).any() and not fixed.explains(y):
-            if is_dual := X.shape[1] > len(X):
+            is_dual = X.shape[1] > len(X)
+            if is_dual:
                 packed = compact(X)
                 Z = relationships(packed, self.means_, None, None).astype(float, copy=False)
             else:
@@ -216,8 +217,9 @@ class _Sparse(_Penalized):
             # Features that enter together can pass the limit.
             coef[np.argsort(-np.abs(coef), kind="stable")[limit:]] = 0
             if given is None and coef.any():
-                paths, tried = [(path_for(train), test) for train, test in folds], steps[: best + 1]
-                error, scale = _relaxed(whole, coef, [(one, _within(one, tried, limit), test) for one, test in paths])
+                paths = [(path_for(train), test) for train, test in folds]
+                fold_fits = [(path, _within(path, steps[: best + 1], limit), test) for path, test in paths]
+                error, scale = _relaxed(whole, coef, fold_fits)
                 coef = coef * scale
         return error, alpha, coef
 
@@ -229,20 +231,22 @@ def _within(path: Path, alphas: Sequence[float], limit: int) -> gf.Array:
     """
     found = path.solve(alphas[0])
     for alpha in alphas[1:]:
-        if np.count_nonzero(following := path.solve(alpha)) > limit and found.any():
+        following = path.solve(alpha)
+        if np.count_nonzero(following) > limit and found.any():
             break
         found = following
     return found
 
 
 def _relaxed(whole: Path, coef: gf.Array, folds: Sequence[tuple[Path, gf.Array, gf.Array]]) -> tuple[float, float]:
-    """The multiple of the coefficients with the least held-out error, and that error.
+    """The least held-out error of any multiple of the coefficients, and that multiple.
 
     A penalty that keeps all but a few features out also shrinks those few too much. The multiple is at least 1, and at
     most that of least squares on the training samples.
     """
 
     def parabola(parts: Sequence[tuple[Path, gf.Array, gf.Array]]) -> gf.Array:
+        """The mean squared error as a polynomial in the multiple. It is quadratic, so three points fix it."""
         errors = [sum(path.squared_error(scale * own, rows) for path, own, rows in parts) for scale in (0, 1, 2)]
         return np.polyfit([0, 1, 2], errors, 2) / sum(len(rows) for _, _, rows in parts)
 

@@ -31,7 +31,7 @@ def _own_logs(values: gf.Array) -> gf.Array:
 
 
 def _skew(values: gf.Array) -> Any:
-    """Of one sample, or of each row."""
+    """The skewness of one sample's values, or of each row's."""
     deviations = values - values.mean(axis=-1, keepdims=True)
     squares = deviations**2
     return (squares * deviations).mean(axis=-1) / np.maximum(squares.mean(axis=-1) ** 1.5, 1e-300)
@@ -57,8 +57,11 @@ class Bridge(NamedTuple):
     def of(cls, logs: gf.Array, pooled: bool) -> "Bridge":
         """For `pooled` cohorts, which have no common profile, no sample is refused."""
         logs = mean_imputed(logs).astype(np.float64)
-        means, some, inflation = logs.mean(axis=0), logs[:: 1 + len(logs) // 200], 1 + 5 / len(logs)
-        level_sd, log_spread_sd = logs.mean(axis=1).std(), np.log(np.maximum(logs.std(axis=1), 1e-12)).std()
+        means = logs.mean(axis=0)
+        some = logs[:: 1 + len(logs) // 200]
+        inflation = 1 + 5 / len(logs)
+        level_sd = logs.mean(axis=1).std()
+        log_spread_sd = np.log(np.maximum(logs.std(axis=1), 1e-12)).std()
         likeness = 0.0 if pooled else typical_likeness(some, means)
         ratios = None if pooled or len(means) < 50 else Ratios.of(some, some)
         skew = float(np.median(_skew(some)))
@@ -89,9 +92,8 @@ class Bridge(NamedTuple):
         )
         expected = profile + np.maximum(noise - self.level_sd**2, 0) * (1 - 1 / count)
         spread = (np.log(np.maximum(variance, 1e-300)) - np.log(np.maximum(expected, 1e-300))) / 2
-        return np.array(np.broadcast_arrays(level - usual_level, spread, *np.maximum([level_sd, spread_sd], 1e-12)))[
-            ..., 0
-        ]
+        level_sd, spread_sd = np.maximum([level_sd, spread_sd], 1e-12)
+        return np.array(np.broadcast_arrays(level - usual_level, spread, level_sd, spread_sd))[..., 0]
 
     def check(self, has_references: bool) -> str:
         """When a sample is left as it is: the tests of `_one` on its `_departures`, as a formula for `gf.Units`."""
@@ -132,6 +134,7 @@ class Bridge(NamedTuple):
     def _one(
         self, raw: gf.Array, usual: gf.Array, is_linear: bool, has_references: bool
     ) -> tuple[gf.Array, str | None]:
+        """One sample on the training scale, and any reason to refuse it."""
         known = ~np.isnan(raw)
         if known.sum() < FEWEST_FEATURES or np.ptp(raw[known]) == 0:
             return usual, self._far_off(usual, known)
@@ -153,7 +156,8 @@ class Bridge(NamedTuple):
         moved = _onset(level / level_sd)
         # A sample at another level may well be on another scale too. Reference genes must remove any level exactly.
         likely = 0 if has_references else moved * TYPICAL_LOG_SCALE**2 / (TYPICAL_LOG_SCALE**2 + spread_sd**2)
-        scaled = max(_onset(spread / spread_sd, PANEL_ONSET if has_references and not moved else ONSET), likely)
+        onset = PANEL_ONSET if has_references and not moved else ONSET
+        scaled = max(_onset(spread / spread_sd, onset), likely)
         bridged = usual.copy()
         bridged[known] = values.mean() - moved * level + (values - values.mean()) * np.exp(-scaled * spread)
         if max(moved, scaled) < 1:
@@ -161,6 +165,7 @@ class Bridge(NamedTuple):
         return bridged, unlike(raw, bridged, self.means, self.likeness, self.ratios)
 
     def _far_off(self, values: gf.Array, known: gf.Array) -> str | None:
+        """Any reason to refuse a sample that cannot be bridged, since its values are too few or all equal."""
         outside = np.abs(values - self.means)[known] > 8 * np.sqrt(self.variances[known] + np.median(self.variances))
         if known.sum() >= FEWEST_FEATURES:
             return "all its values are equal" if outside.any() or known.sum() >= 50 else None

@@ -68,6 +68,7 @@ class Quantile(gf.Deferring, Preprocessor):
             self.defer(name, partial(lambda name: sketch()[name], name))
 
     def _sketch(self, some: gf.Matrix) -> dict[str, Any]:
+        """The deferred fitted attributes by name, from some of the training samples."""
         raw, mapped = some.to_array(), np.asarray(self._apply(some))
         points = ((np.arange(SKETCH_POINTS) + 0.5) * len(mapped) / SKETCH_POINTS).astype(int)
         owners = np.argsort(np.sort(mapped, axis=0)[points], axis=None) % mapped.shape[1]
@@ -85,6 +86,7 @@ class Quantile(gf.Deferring, Preprocessor):
         }
 
     def _comparable(self, mapped: gf.Array) -> gf.Array:
+        """Normalised values on the scale on which profiles are compared: as logarithms, if they are linear."""
         return mapped if self.floor_ is None else np.asarray(np.log2(np.maximum(mapped, self.floor_)))
 
     def _apply(self, X: Any) -> Any:

@@ -26,17 +26,25 @@ class Ranking(NamedTuple):
 
     @classmethod
     def of(cls, X: gf.Matrix) -> Self:
-        codes, ordered, width = np.empty(X.shape, np.int32), np.empty(X.shape, X.dtype), X.shape[1]
-        scratch, room, ties, count = np.empty((2, width), np.int64), np.empty((width // 2 + 1, 2), np.int32), [], width
+        width = X.shape[1]
+        codes = np.empty(X.shape, np.int32)
+        ordered = np.empty(X.shape, X.dtype)
+        scratch = np.empty((2, width), np.int64)
+        # Room for one sample's ties, each of which takes at least two values.
+        room = np.empty((width // 2 + 1, 2), np.int32)
+        ties = []
+        count = width
         for rows in gf.blocks(*X.shape, 1 << 20):
             for values, own, sorted_values in zip(X[rows], codes[rows], ordered[rows], strict=True):
                 if values.dtype == np.float32:
-                    _ranks.argsort(values, order := scratch[0], scratch[1])
+                    order = scratch[0]
+                    _ranks.argsort(values, order, scratch[1])
                 else:
                     order = np.argsort(values)
                 values.take(order, out=sorted_values, mode="clip")
-                ties.append(room[: _ranks.encode(sorted_values, order, own, room, count)].copy())
-                count += len(ties[-1])
+                n_ties = _ranks.encode(sorted_values, order, own, room, count)
+                ties.append(room[:n_ties].copy())
+                count += n_ties
         return cls(codes, np.concatenate(ties), ordered, np.isnan(ordered[:, -1]))
 
     def mean_ordered(self, rows: gf.Array) -> gf.Array:
@@ -59,7 +67,8 @@ class Mapped(gf.Matrix):
 
     def __init__(self, ranking: Ranking, rows: gf.Array, reference: gf.Array) -> None:
         super().__init__(len(rows), len(reference), ranking.ordered.dtype)
-        sums, (starts, stops) = np.r_[0, np.cumsum(reference - reference[0])], ranking.ties.T
+        sums = np.r_[0, np.cumsum(reference - reference[0])]
+        starts, stops = ranking.ties.T
         self.codes, self.samples = ranking.codes, rows
         self.table = np.r_[reference, reference[0] + (sums[stops] - sums[starts]) / (stops - starts)].astype(self.dtype)
         self.is_part = False

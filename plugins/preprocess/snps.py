@@ -52,7 +52,8 @@ class GenotypeFilter(gf.Selector):
         gf.check_number("min_call_rate", self.min_call_rate, 0, 1)
         X = self.training_input(X)
         known, means, _, low, high = gf.as_matrix(X).moments()
-        sums, low, high = (known * means).round(6), np.nan_to_num(low, nan=np.inf), np.nan_to_num(high, nan=-np.inf)
+        sums = (known * means).round(6)
+        low, high = np.nan_to_num(low, nan=np.inf), np.nan_to_num(high, nan=-np.inf)
         self.call_rates_ = known / len(X)
         if records and records.are_hybrids:
             # A hybrid's call needs those of both its parents, and the limit is for theirs.
@@ -61,6 +62,7 @@ class GenotypeFilter(gf.Selector):
         if (stated := stated_ploidy(features, X)) is not None:
             minor = np.minimum(sums, stated * known - sums) / stated
         elif low.min() < 0 or (high.max() > 2 and gf.detect_scale(X) != "dosages"):
+            # These are no allele counts, so each gets a frequency of one half, which passes any limit.
             minor = known / 2
         elif high.max() > 2:
             ploidy = 2 * np.ceil(high.max() / 2)

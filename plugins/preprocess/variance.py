@@ -101,7 +101,8 @@ class VarianceFilter(gf.Selector):
             self.lists_ = {key: gene_names(features, genes) for key, genes in given if genes is not None}
             only, exclude, force = map(self.lists_.get, _LISTS)
             self.forced_ = best_probes(features, force, spread)
-            if len(clash := self.forced_[~allowed(features, None, exclude)[self.forced_]]):
+            clash = self.forced_[~allowed(features, None, exclude)[self.forced_]]
+            if len(clash):
                 name = features["feature_id"][int(clash[0])]
                 raise gf.GenoframeError(f"'{name}' is both forced and excluded. Remove it from one of the two lists.")
             spread = np.where(allowed(features, only, exclude), spread, -1)
@@ -115,7 +116,10 @@ class VarianceFilter(gf.Selector):
     def _limits(self, X: Any, features: Any) -> Iterator[tuple[gf.Array, int | None]]:
         """The columns of each assay, and how many of them may be kept."""
         width, limit = X.shape[1], self.max_features
-        assays = {} if features is None else gf.assay_columns(features := gf.feature_table(features, width))
+        assays = {}
+        if features is not None:
+            features = gf.feature_table(features, width)
+            assays = gf.assay_columns(features)
         for columns in assays.values():
             are_markers = features["assay_type"][columns[0]].as_py() == "genotypes"
             yield columns, None if are_markers and not self.caps_markers else limit

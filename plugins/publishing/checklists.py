@@ -122,7 +122,8 @@ def _checklist(title: str, items: str, stage: str, answers: dict[str, str], part
             if item in partly and answer != FOR_THE_AUTHOR:
                 answer += f" THE REST IS {FOR_THE_AUTHOR}."
             rows.append({"item": item, "topic": topic, "answer": answer})
-    gf.write_table(pa.Table.from_pylist(rows), stream := io.BytesIO())
+    stream = io.BytesIO()
+    gf.write_table(pa.Table.from_pylist(rows), stream)
     name = title.lower().replace("+", "-")
     return gf.File(f"{name}.tsv", f"{title}, after {SOURCES[title]}", stream.getvalue().decode())
 
@@ -182,6 +183,10 @@ def _development(analysis: gf.Analysis, methods: gf.MethodsText) -> list[gf.File
         "22": "model.tsv holds the formula, and model.gfm the model." if formula else "model.gfm holds the model.",
         "27a": "A sample that lacks too much of the signature, or is unlike the training samples, gets no prediction.",
     }
+    if formula:
+        interpretability = "The score is linear, with the weights in model.tsv."
+    else:
+        interpretability = f"{analysis.sole_weights_file or 'signature.tsv'} has the features and their weights."
     dome = {
         "1.1": f"{study.size}.",
         "1.2": splits,
@@ -191,9 +196,7 @@ def _development(analysis: gf.Analysis, methods: gf.MethodsText) -> list[gf.File
         "2.5": f"The model uses {len(model.signature):,} of {gf.counted(len(model.features), 'feature')}.",
         "2.7": IN_METHODS,
         "2.8": "summary.json and model.gfm hold all settings.",
-        "3.1": "The score is linear, with the weights in model.tsv."
-        if formula
-        else f"{analysis.sole_weights_file or 'signature.tsv'} has the features and their weights.",
+        "3.1": interpretability,
         "3.2": output,
         "3.4": f"genoframe {model.provenance['versions']['genoframe']}, under the MIT licence.",
         "4.1": splits,
