@@ -36,17 +36,17 @@ from .trial import Trial
 MOST_FIXED_LEVELS = 10_000
 OFFSPRING = " offspring"
 """While a record goes under the id of a parent that it stands for, this column holds its own."""
-WHOLES = ("group", "batch", "cohort", "within", "split_column")
+GROUPING_SETTINGS = ("group", "batch", "cohort", "within", "split_column")
 """The settings whose columns must have one value for an individual."""
 
 
 class Gathered(NamedTuple):
     data: Dataset
-    """With each sample's value of the targets."""
+    """The data, with one value of each target for each sample."""
     settings: Settings
-    """As they apply to those."""
+    """The settings as they apply to those values, and no longer to the records."""
     trial: Trial | None
-    """Its entries are rows of the data."""
+    """The records behind those values. The trial's entries are rows of `data`."""
 
 
 def record_table(data: Dataset, settings: Settings) -> pa.Table | None:
@@ -61,6 +61,7 @@ def record_table(data: Dataset, settings: Settings) -> pa.Table | None:
 
 
 def _with_columns_of(individuals: pa.Table, table: pa.Table, settings: Settings) -> pa.Table:
+    """The records in `table` with their individuals' columns, which also fill the gaps in any but a target."""
     rows = rows_of(individuals, table["sample_id"])
     shared = individuals.take(pa.array(rows, mask=rows < 0))
     for name in shared.column_names[1:]:
@@ -74,8 +75,9 @@ def _with_columns_of(individuals: pa.Table, table: pa.Table, settings: Settings)
 def gather_records(
     data: Dataset, settings: Settings, outcome_of: Callable[[pa.Table], Outcome], notes: list[Note]
 ) -> Gathered:
-    """`outcome_of` says how the targets of a table are to be read."""
-    is_open, settings = not settings.environment, with_pedigree_kept(settings)
+    """Reduce the records to one value for each individual. `outcome_of` says how to read the targets of a table."""
+    may_find_environment = not settings.environment
+    settings = with_pedigree_kept(settings)
     if settings.parents:
         data = crossed(data, settings.parents, notes)
     if settings.environment == NO_ENVIRONMENT:
@@ -102,16 +104,18 @@ def gather_records(
     has_repeats = tested is not None or pc.count_distinct(table["sample_id"]).as_py() < len(table)
     if has_repeats and not outcome.is_quantity:
         table, settings = _as_number(table, outcome, settings, notes)
-    if has_repeats and is_open:
+    if has_repeats and may_find_environment:
         settings = replace(settings, environment=find_environment(table, _numbers(table, settings), settings, notes))
     if settings.environment and settings.environment not in table.column_names and ":" in settings.environment:
         table = table.append_column(settings.environment, pa.array(_combined(table, settings.environment)))
-    if is_quantity := outcome.is_quantity or has_repeats:
+    is_quantity = outcome.is_quantity or has_repeats
+    if is_quantity:
         table = _informative(table, settings, notes)
     elif settings.environment:
         settings = _environment_as_factor(settings)
     keys = dict.fromkeys(["sample_id", *filter(None, [settings.environment, settings.weight]), *settings.targets])
-    keys |= dict.fromkeys([] if tested is None else [OFFSPRING])
+    if tested is not None:
+        keys[OFFSPRING] = None
     table = table.take(np.lexsort([labels_in(table, key) for key in keys][::-1]))
     samples = with_shared_columns(
         data.samples.drop_columns([name for name in settings.targets if name in data.samples.column_names]),
@@ -133,15 +137,17 @@ def gather_records(
         for name, means in zip(settings.targets, trial.means(trial.entries, len(samples)).values.T, strict=True):
             samples = with_column(samples, name, pa.array(means, from_pandas=True))
     if settings.weight:
-        samples = with_column(
-            samples, settings.weight, pa.array(np.bincount(trial.entries + 1, trial.weights, len(samples) + 1)[1:])
-        )
+        # The first bin takes the records of the ungenotyped, whose entry is -1.
+        total_weights = np.bincount(trial.entries + 1, trial.weights, len(samples) + 1)[1:]
+        samples = with_column(samples, settings.weight, pa.array(total_weights))
     own = trial.own.column_names
+    factors = [name for name in own if pa.types.is_dictionary(trial.own[name].type)]
+    if "none" in settings.factors:
+        factors.append("none")
     settings = replace(
         settings,
         covariates=own,
-        factors=[name for name in own if pa.types.is_dictionary(trial.own[name].type)]
-        + ["none"] * ("none" in settings.factors),
+        factors=factors,
         outcome=settings.outcome or ("number" if is_quantity and len(settings.targets) == 1 else None),
     )
     return Gathered(data.described(samples, data.features, data.notes), settings, trial)
@@ -152,7 +158,7 @@ def _numbers(table: pa.Table, settings: Settings) -> Array:
 
 
 def _as_number(table: pa.Table, outcome: Outcome, settings: Settings, notes: list[Note]) -> tuple[pa.Table, Settings]:
-    """Classes that are recorded several times have a mean."""
+    """The table and settings with the classes read as a number, so that repeated records have a mean."""
     name = outcome.name
     is_score = bool(outcome.labels) and is_number_type(table[name].type) and settings.positive is None
     if settings.outcome or settings.outcome_options or not (is_score or outcome.positive):
@@ -184,7 +190,7 @@ def _environment_as_factor(settings: Settings) -> Settings:
 
 
 def _informative(table: pa.Table, settings: Settings, notes: list[Note]) -> pa.Table:
-    """Without outliers, and without the records that nothing in their environment can be compared with."""
+    """The records without outliers, and without those that nothing in their environment can be compared with."""
     ids, values = np.array(table["sample_id"], str), _numbers(table, settings)
     for name, column in zip(settings.targets, values.T, strict=True):
         column[far_from_others(column, ids, name, settings.outcome is None, notes, settings.drop_outliers)] = np.nan
@@ -214,6 +220,7 @@ def _combined(table: pa.Table, name: str) -> Array:
 
 
 def _levels(table: pa.Table, name: str) -> Array:
+    """Each record's level of a random effect, from 0, or -1 where it is empty."""
     codes = np.unique(np.r_[[""], _combined(table, name)], return_inverse=True)[1][1:] - 1
     if not 1 < len(np.unique(codes[codes >= 0])) < np.sum(codes >= 0):
         raise GenoframeError(
@@ -242,7 +249,7 @@ def _trial(table: pa.Table, values: Array, entries: Array, settings: Settings, n
     def is_own(name: str) -> bool:
         return per_individual(sample_column(table, name), owners, len(individuals)) is not None
 
-    for setting in WHOLES:
+    for setting in GROUPING_SETTINGS:
         if (name := getattr(settings, setting)) and not is_own(name):
             role = "family" if setting == "within" else setting.replace("_", " ")
             raise GenoframeError(
@@ -257,8 +264,8 @@ def _trial(table: pa.Table, values: Array, entries: Array, settings: Settings, n
     if settings.forward:
         units = environments if settings.new_environments and environments is not None else ids
         periods = periods_of(times_of(table, settings.forward), units, entries >= 0, settings.forward, settings.folds)
-    wholes = {getattr(settings, setting) for setting in WHOLES if setting != "batch"} - {None}
-    wholes |= {
+    groupings = {getattr(settings, setting) for setting in GROUPING_SETTINGS if setting != "batch"} - {None}
+    groupings |= {
         name
         for name in table.column_names[1:]
         if names_one_of(name, FAMILIES | PERSONS) or name in settings.keep_together
@@ -275,7 +282,7 @@ def _trial(table: pa.Table, values: Array, entries: Array, settings: Settings, n
         # An individual's own effect is always there.
         {name: codes for name, codes in random.items() if name != "sample_id"},
         periods,
-        [np.array([text or "" for text in as_text(table[name])]) for name in sorted(wholes)],
+        [np.array([text or "" for text in as_text(table[name])]) for name in sorted(groupings)],
         are_hybrids=bool(settings.parents),
     )
     if OFFSPRING in table.column_names:

@@ -63,27 +63,30 @@ def prepare(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings, tr
 def _checked_study(pipelines: Sequence[Pipeline], data: Dataset, settings: Settings, treatment: str) -> Study:
     _check_data(data)
     _check_settings(data, settings)
-    notes, asked, assay = [*map(Note, data.notes)], settings, assay_named(data.assay)
+    notes = [*map(Note, data.notes)]
+    assay = assay_named(data.assay)
+    # Gathering the records changes the settings to suit the individuals' means.
+    asked = settings
 
     def can_predict(problem: Problem) -> bool:
         return any(one.predicts(problem) for one in pipelines)
 
     def of_records(table: pa.Table) -> Outcome:
-        outcome, said = agreed_outcome(table, asked, can_predict)
+        outcome, outcome_notes = agreed_outcome(table, asked, can_predict)
         if outcome.is_quantity:
-            notes.extend(said)
+            notes.extend(outcome_notes)
         return outcome
 
     with one_blas_thread():
         data, settings, trial = gather_records(in_one_coding(data, asked), asked, of_records, notes)
-    outcome, said = agreed_outcome(data.samples, settings, can_predict)
+    outcome, outcome_notes = agreed_outcome(data.samples, settings, can_predict)
     for pipeline in pipelines:
         _check_pipeline(pipeline, outcome, settings)
     is_ranked = assay.is_heritable and outcome.is_quantity
     if settings.top_fraction != SETTINGS["top_fraction"].default and not is_ranked:
         raise GenoframeError("--top-fraction sets a metric of regression on genotypes only. Leave it out.")
     check_covariates(data.samples, settings)
-    notes += [*said, *outcome.notes(data.samples)]
+    notes += [*outcome_notes, *outcome.notes(data.samples)]
     left_out: dict[str, int] = {}
     rows, y, unlabelled = _labelled_rows(data, outcome, settings, notes, left_out, trial is None)
     _check_outcome(outcome, y)
@@ -97,19 +100,20 @@ def _checked_study(pipelines: Sequence[Pipeline], data: Dataset, settings: Setti
         )
     matrix = data.matrix.take(columns=columns)
     named = training_roles(data.samples, rows, outcome.residuals(y), settings, notes)
-    notes += incomplete_notes(named.covariates if assay.is_heritable and outcome.is_quantity else None)
+    notes += incomplete_notes(named.covariates if is_ranked else None)
     _check_cohorts(named, y, settings)
-    trial = trial and _of_study(trial, data, matrix, rows, unlabelled, settings, notes)
+    trial = trial and _linked_trial(trial, data, matrix, rows, unlabelled, settings, notes)
     if name := settings.forward:
         if trial:
             periods = trial.first_periods
         else:
             periods = periods_of(times_of(data.samples.take(rows), name), rows, rows >= 0, name, settings.folds)
         named = replace(named, periods=periods)
-    samples, split, own = data.samples.take(rows), settings.split_column, matrix.take(rows)
+    samples, own = data.samples.take(rows), matrix.take(rows)
+    split = settings.split_column
     split_labels = labels_of(data.column(split).take(rows), split) if split else None
     # Each cohort may have a scale of its own.
-    is_open = not (settings.scale or named.cohorts) and all(_takes(one, "scale") for one in pipelines)
+    is_open = not (settings.scale or named.cohorts) and all(_leaves_unset(one, "scale") for one in pipelines)
     if is_open and (scale := assay.guessed_scale(data)):
         decide("scale", scale, f"The values' range and distribution are those of {assay.scale(data)}.", "scale")
         settings = replace(settings, scale=scale)
@@ -166,24 +170,25 @@ def examine(
         if (y == y[0]).all():
             return roles, repeated_ids, []
         technical = list(technical_differences_in_any(parts, settings.scale, outcome.residuals(y)))
-        wholes = [np.asarray(labels) for labels in (roles.groups, roles.cohort, split_labels) if labels is not None]
-        unused = of_unused_columns(samples, others, values, outcome, y, wholes)
-    unused += _uneven_assays(parts, outcome, y, wholes)
-    confounders = _confounders(roles, wholes, unusable, unused + technical, outcome, y, settings)
+        groupings = [np.asarray(labels) for labels in (roles.groups, roles.cohort, split_labels) if labels is not None]
+        unused = of_unused_columns(samples, others, values, outcome, y, groupings)
+    unused += _uneven_assays(parts, outcome, y, groupings)
+    confounders = _confounders(roles, groupings, unusable, unused + technical, outcome, y, settings)
     notes += _confounding_notes(confounders)
     return roles, repeated_ids, confounders
 
 
-def _of_study(
+def _linked_trial(
     trial: Trial, data: Dataset, matrix: Matrix, rows: Array, unlabelled: Array, settings: Settings, notes: list[Note]
 ) -> Trial:
-    """With its entries pointing at the study's samples, and any pedigree."""
+    """The trial with its entries pointing at the study's samples, and with any pedigree attached."""
     places = np.full(matrix.shape[0] + 1, -1)
     places[rows] = np.arange(len(rows))
     trial, ids = replace(trial, entries=places[trial.entries]), data.sample_ids
     if settings.pedigree is None:
         return trial.take(np.flatnonzero(trial.entries >= 0))
-    if not (assay := assay_named(data.assay)).is_heritable:
+    assay = assay_named(data.assay)
+    if not assay.is_heritable:
         raise GenoframeError(f"A pedigree goes with genotypes, and these data are read as {data.assay}. Check --kind.")
     pedigree = checked_pedigree(settings, assay, matrix, ids, trial.ids.tolist(), notes)
     others = unlabelled[~checks.empty_samples(matrix.take(unlabelled))] if len(unlabelled) else unlabelled
@@ -207,7 +212,7 @@ def _check_data(data: Dataset) -> None:
 
 
 def _check_settings(data: Dataset, settings: Settings) -> None:
-    """Refuse those that the run would have no use for."""
+    """Refuse the settings that the run would have no use for."""
     for column in settings.follows_outcome:
         data.column(column)
     if others := sorted(set(settings.drop_outliers) - {"none", *settings.targets, *settings.covariates}):
@@ -238,7 +243,9 @@ def reads_records(pipeline: Pipeline, problem: Problem) -> bool:
 def encoded(outcome: Outcome, samples: pa.Table) -> tuple[Array, Array]:
     """`outcome.encode`, checked."""
     found = outcome.encode(samples)
-    y, known = map(np.asarray, found) if isinstance(found, tuple) and len(found) == 2 else (np.empty(0),) * 2
+    y = known = np.empty(0)
+    if isinstance(found, tuple) and len(found) == 2:
+        y, known = map(np.asarray, found)
     if known.shape != (len(samples),) or known.dtype != bool or y.shape[:1] != known.shape:
         raise wrong_return(outcome, "encode", found, "y and a mask of the known, each with a row per sample")
     return y, known
@@ -249,7 +256,8 @@ def _check_outcome(outcome: Outcome, y: Array) -> None:
     strata = returned_numbers(outcome, "strata", outcome.strata(y), (len(y),), "a code per sample")
     if strata.dtype.kind not in "iu" or strata.min() < 0:
         raise wrong_return(outcome, "strata", strata, "whole numbers from 0")
-    if not isinstance(null := outcome.null(y, np.ones(len(y))), Prediction) or np.shape(null.scores)[:1] != (1,):
+    null = outcome.null(y, np.ones(len(y)))
+    if not isinstance(null, Prediction) or np.shape(null.scores)[:1] != (1,):
         raise wrong_return(outcome, "null", null, "a gf.Prediction of one row")
     shape = (len(y), *null.scores.shape[1:])
     returned_numbers(outcome, "residuals", outcome.residuals(y), shape, "a row per sample, shaped like the scores")
@@ -265,13 +273,14 @@ def _check_outcome(outcome: Outcome, y: Array) -> None:
             raise wrong_return(outcome, method, columns, f"a dict of columns with '{first}', and a row per sample")
 
 
-def _takes(pipeline: Pipeline, setting: str) -> bool:
+def _leaves_unset(pipeline: Pipeline, setting: str) -> bool:
+    """Whether some step has this parameter and leaves it at None, for the run to set."""
     return any(step.get_params(deep=False).get(setting, 0) is None for step in walk(pipeline.steps))
 
 
 def _check_pipeline(pipeline: Pipeline, outcome: Outcome, settings: Settings) -> None:
     for name in settings.preparation:
-        if not _takes(pipeline, name):
+        if not _leaves_unset(pipeline, name):
             raise GenoframeError(
                 f"No step of {pipeline.name or 'the pipeline'} takes the setting '{name}', as auto-normalize does. "
                 "Leave it out."
@@ -309,10 +318,13 @@ def _labelled_rows(
             y[rows], ids[rows], outcome.name, settings.outcome is None, notes, settings.drop_outliers
         )
         if apart.any():
-            rows, left_out["An outcome far from all others"] = rows[~apart], int(apart.sum())
-    if (empty := checks.empty_samples(data.matrix, assay_named(data.assay).may_be_flat)[rows]).any():
+            rows = rows[~apart]
+            left_out["An outcome far from all others"] = int(apart.sum())
+    empty = checks.empty_samples(data.matrix, assay_named(data.assay).may_be_flat)[rows]
+    if empty.any():
         notes.append(Note(f"Left out, as they hold no measurements: {listing(ids[rows[empty]])}.", warning=True))
-        rows, left_out["No measurements"] = rows[~empty], int(empty.sum())
+        rows = rows[~empty]
+        left_out["No measurements"] = int(empty.sum())
     if len(rows) < FEWEST_SAMPLES:
         verb = "has" if len(rows) == 1 else "have"
         raise GenoframeError(
@@ -325,9 +337,13 @@ def _labelled_rows(
 
 
 def _refuse_infinity(data: Dataset, rows: Array) -> None:
+    if data.matrix.holds_calls:
+        return
     is_used = np.isin(np.arange(data.shape[0]), rows)
-    for block, columns, values in () if data.matrix.holds_calls else data.matrix.blocks():
-        for row, column in np.argwhere(np.isinf(values) & is_used[block, None])[:1]:
+    for block, columns, values in data.matrix.blocks():
+        infinite = np.argwhere(np.isinf(values) & is_used[block, None])
+        if len(infinite):
+            row, column = infinite[0]
             raise GenoframeError(
                 f"Sample '{data.sample_ids[block.start + row]}' has an infinite value at "
                 f"'{data.feature_ids[columns.start + column]}', as the logarithm of 0 gives. Supply the values before "
@@ -336,6 +352,7 @@ def _refuse_infinity(data: Dataset, rows: Array) -> None:
 
 
 def _usable_columns(data: Dataset, assay: Assay, rows: Array, outcome: Outcome, y: Array, notes: list[Note]) -> Array:
+    """The columns in the order of their ids, less any copies of the outcome that the assay cannot explain."""
     columns = _id_order(data.features["feature_id"])
     copies = checks.copies_of_outcome(data.matrix.take(rows), outcome.residuals(y))
     if not len(copies):
@@ -367,7 +384,7 @@ def _check_cohorts(roles: Roles, y: Array, settings: Settings) -> None:
 
 def _confounders(
     roles: Roles,
-    wholes: list[Array],
+    groupings: list[Array],
     unusable: dict[str, Array],
     others: list[Confounder],
     outcome: Outcome,
@@ -376,25 +393,27 @@ def _confounders(
 ) -> list[Confounder]:
     """All that is tested against the outcome, with any named batch first."""
     batches = ({} if roles.batch is None else {str(settings.batch): roles.batch}) | unusable
-    found = [of_labels(f"'{name}'", "batch", labels, outcome, y, wholes) for name, labels in batches.items()]
+    found = [of_labels(f"'{name}'", "batch", labels, outcome, y, groupings) for name, labels in batches.items()]
     found += others
     if roles.periods is not None:
         # A trend in time can be predicted from any feature that drifts.
         found.append(of_labels(f"'{settings.forward}'", "batch", roles.periods, outcome, y, ()))
     if roles.families is not None:
-        found.append(of_labels("families", "families", roles.families, outcome, y, wholes))
+        found.append(of_labels("families", "families", roles.families, outcome, y, groupings))
     return found
 
 
-def _uneven_assays(parts: list[Part], outcome: Outcome, y: Array, wholes: list[Array]) -> Iterator[Confounder]:
-    """An assay may have been run mostly on the cases, and a model could then learn who has it."""
+def _uneven_assays(parts: list[Part], outcome: Outcome, y: Array, groupings: list[Array]) -> Iterator[Confounder]:
+    """Test having each assay that some samples lack as a confounder, since it may have been run mostly on cases."""
     for part in parts:
         if len(part.rows) < len(y):
-            yield of_labels(f"having {part.name}", "column", np.isin(np.arange(len(y)), part.rows), outcome, y, wholes)
+            yield of_labels(
+                f"having {part.name}", "column", np.isin(np.arange(len(y)), part.rows), outcome, y, groupings
+            )
 
 
 def _confounding_notes(confounders: list[Confounder]) -> Iterator[Note]:
-    """Whether a model has learned one of them is for the verdict to say."""
+    """Notes on the clear confounders. Whether a model has learned one of them is for the verdict to say."""
     for found in confounders:
         if found.is_clear and found.kind == "batch":
             text = (

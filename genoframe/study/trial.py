@@ -41,7 +41,7 @@ class Trial:
     own: pa.Table
     """The covariates that belong to an individual."""
     varying: pa.Table
-    """Those that differ between its records."""
+    """The covariates that differ between an individual's records."""
     random: dict[str, Array]
     periods: Array | None
     wholes: list[Array]
@@ -108,7 +108,7 @@ class Trial:
         )
 
     def permuted(self, donors: Array) -> Trial:
-        """With each entry given the records of its donor."""
+        """The trial in which each entry has the records of its donor, for a permutation test."""
         order = np.argsort(self.entries, kind="stable")
         others, *owned = np.split(order, np.searchsorted(self.entries[order], np.arange(len(donors))))
         homes = [np.resize(own, len(owned[donor])) for own, donor in zip(owned, donors, strict=True)]
@@ -117,21 +117,23 @@ class Trial:
         )
 
     def training(self, train: Array) -> Trial:
-        """What a fit to those entries may see: nothing later than they are, and nothing of a whole that is held out."""
+        """What a fit to those entries may see: nothing later than they are, and nothing of a group that is held out."""
         is_own, is_other = np.isin(self.entries, train), self.entries < 0
         is_held = ~is_own & ~is_other
         for labels in self.wholes:
-            is_other &= ~np.isin(labels, np.setdiff1d(labels[is_held], [*np.unique(labels[is_own]), ""]))
+            held_out_groups = np.setdiff1d(labels[is_held], [*np.unique(labels[is_own]), ""])
+            is_other &= ~np.isin(labels, held_out_groups)
         kept = is_own | is_other
         if self.periods is not None:
             firsts = self.first_periods
-            if len(later := firsts[firsts > firsts[train].max()]):
+            later = firsts[firsts > firsts[train].max()]
+            if len(later):
                 kept &= self.periods < later.min()
         return self.take(np.flatnonzero(kept))
 
     @property
     def first_periods(self) -> Array:
-        """That of each entry."""
+        """For each entry, the earliest period in which it has a record."""
         assert self.periods is not None
         firsts, is_entry = np.full(self.entries.max() + 1, self.periods.max()), self.entries >= 0
         np.minimum.at(firsts, self.entries[is_entry], self.periods[is_entry])
@@ -147,16 +149,19 @@ class Trial:
         return sparse.hstack(parts, "csr")
 
     def means(self, owners: Array, count: int) -> Means:
-        """Those of `count` owners. A record whose owner is -1 only helps to estimate the environments."""
-        nuisance, kept, parts = self.nuisance, self._coded(Covariates.fit(self.own)), []
+        """The adjusted means of `count` owners. A record whose owner is -1 only helps to estimate the environments."""
+        nuisance = self.nuisance
+        covariates = self._coded(Covariates.fit(self.own))
+        parts = []
         holders = self.ids if self.tested is None else np.where(self.of_progeny, self.tested, self.ids)
         # A parent passes on half of its value.
         scales = 1 + (np.bincount(owners + 1, self.of_progeny, count + 1) > 0)
         for y in self.comparable.T:
-            if not (known := ~np.isnan(y)).any():
+            known = ~np.isnan(y)
+            if not known.any():
                 parts.append((np.full(count, np.nan), np.zeros(count)))
                 continue
-            y, ids, fixed = y[known], holders[known], (nuisance[known], kept[known])
+            y, ids, fixed = y[known], holders[known], (nuisance[known], covariates[known])
             places = None if self.environments is None else self.environments[known]
             weights = replicated_weights(y, ids, self.precisions[known], *fixed, places)
             means, precisions = adjust(y, ids, weights, *fixed).means(owners[known] + 1, weights, count + 1)
@@ -167,6 +172,7 @@ class Trial:
         return Means(values, precisions.max(axis=1))
 
     def _coded(self, coding: Covariates) -> Array:
+        """The individuals' own covariates as numbers, with a row for each record."""
         coded = coding.transform(self.own) if self.own.num_columns else None
         return np.empty((len(self), 0)) if coded is None else coded
 
@@ -174,13 +180,15 @@ class Trial:
         """The keyword for a fit to the samples `ids`, into which `owners` point."""
         owners = np.where(self.of_progeny, -1, owners)
         others, places = np.unique(self.ids[owners < 0], return_inverse=True)
-        individuals, nuisance, kin = owners.copy(), [self.nuisance], None
+        individuals = owners.copy()
         individuals[owners < 0] = len(ids) + places
+        nuisance = [self.nuisance]
         for name, levels in coding.levels.items():
             # A herd in which none is genotyped still has an effect.
             if levels is not None:
                 texts = np.array([text or "" for text in as_text(self.own[name])])
                 nuisance.append(indicators(np.r_[[""], np.where(np.isin(texts, levels), "", texts)])[1:, 1:])
+        kin = None
         if pedigree := self.pedigree:
             X = matrix.take(np.array([*self.relatives.values()], np.intp)).to_array()
             kin = Kin(pedigree, pedigree.positions([*ids, *self.relatives]), X, pedigree.positions(others.tolist()))
@@ -189,6 +197,7 @@ class Trial:
         records = Records(
             len(ids), individuals, y, self.precisions, *fixed, self.environments, self.random, kin, self.are_hybrids
         )
-        if self.has_repeats or (is_kept := are_worth_fitting(self.precisions / self.weights)).all():
+        if self.has_repeats:
             return records
-        return records.where(is_kept)
+        is_kept = are_worth_fitting(self.precisions / self.weights)
+        return records if is_kept.all() else records.where(is_kept)
