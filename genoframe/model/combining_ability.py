@@ -54,22 +54,19 @@ def combining_ability(
     pairs = _distinct(possible, listed)
     table = _predicted(model, lines, pairs, parents)
     # A self, or a cross within one side, has less heterosis, and would count against the few lines that have one.
-    is_usual = np.isin(_codes(pairs), _codes(possible)) & (pairs[:, 0] != pairs[:, 1])
-    level, general = _general(pairs[is_usual], table[key].to_numpy()[is_usual], len(ids))
+    is_usual = np.isin(_cross_codes(pairs), _cross_codes(possible)) & (pairs[:, 0] != pairs[:, 1])
+    level, general = _general_abilities(pairs[is_usual], table[key].to_numpy()[is_usual], len(ids))
     if n_possible > MOST_CROSSES:
-        fewer = min(len(females), len(males), int(MOST_CROSSES**0.5))
-        counts = (
-            fewer if len(side) == min(len(females), len(males)) else MOST_CROSSES // fewer for side in (females, males)
-        )
-        best = [
-            side[np.argsort(-general[side], kind="stable")[:n]]
-            for side, n in zip((females, males), counts, strict=True)
-        ]
+        best = _best_lines(females, males, general)
         wanted = _distinct(_all_pairs(*best), listed)
-        is_kept, new = np.isin(_codes(pairs), _codes(wanted)), wanted[~np.isin(_codes(wanted), _codes(pairs))]
-        tables = [table.filter(is_kept), *([_predicted(model, lines, new, parents)] if len(new) else [])]
-        pairs, table = np.r_[pairs[is_kept], new], pa.concat_tables(tables, promote_options="default")
-    is_tested = np.isin(_codes(pairs), _codes(trained))
+        is_kept = np.isin(_cross_codes(pairs), _cross_codes(wanted))
+        new = wanted[~np.isin(_cross_codes(wanted), _cross_codes(pairs))]
+        tables = [table.filter(is_kept)]
+        if len(new):
+            tables.append(_predicted(model, lines, new, parents))
+        pairs = np.r_[pairs[is_kept], new]
+        table = pa.concat_tables(tables, promote_options="default")
+    is_tested = np.isin(_cross_codes(pairs), _cross_codes(trained))
     columns = {"sample_id": table["sample_id"], parents[0]: ids[pairs[:, 0]], parents[1]: ids[pairs[:, 1]]}
     columns |= {"tested": is_tested, "tested_parents": np.isin(pairs, trained).sum(axis=1), key: table[key]}
     columns |= {f"gca_{name}": general[side] for name, side in zip(parents, pairs.T, strict=True)}
@@ -92,6 +89,17 @@ def combining_ability(
     )
 
 
+def _best_lines(females: Array, males: Array, general: Array) -> list[Array]:
+    """Each side's lines of highest general combining ability, as many as make up to `MOST_CROSSES` crosses."""
+    smaller_side = min(len(females), len(males))
+    fewer = min(smaller_side, int(MOST_CROSSES**0.5))
+    best = []
+    for side in (females, males):
+        count = fewer if len(side) == smaller_side else MOST_CROSSES // fewer
+        best.append(side[np.argsort(-general[side], kind="stable")[:count]])
+    return best
+
+
 def _sides(lines: Dataset, listed: Array) -> tuple[Array, Array]:
     """The lines that can be the first parent, and the second.
 
@@ -101,9 +109,12 @@ def _sides(lines: Dataset, listed: Array) -> tuple[Array, Array]:
     if (is_first := _first_side(crosses, len(everyone))) is None:
         return everyone, everyone
     crossed = np.unique(crosses)
-    sides, others = (crossed[is_first[crossed]], crossed[~is_first[crossed]]), np.setdiff1d(everyone, crossed)
+    sides = crossed[is_first[crossed]], crossed[~is_first[crossed]]
+    others = np.setdiff1d(everyone, crossed)
+    if not len(others):
+        return sides
     distances = np.zeros((2, len(everyone)))
-    for columns in blocks(lines.shape[1], len(everyone)) if len(others) else ():
+    for columns in blocks(lines.shape[1], len(everyone)):
         X = lines.matrix.take(columns=columns).to_array()
         X = centred(X, column_means(X))
         distances += [((X - X[side].mean(axis=0)) ** 2).sum(axis=1) for side in sides]
@@ -113,7 +124,8 @@ def _sides(lines: Dataset, listed: Array) -> tuple[Array, Array]:
 
 def _first_side(crosses: Array, count: int) -> Array | None:
     """A mask of the lines on the side of the first column. None for a diallel, which has no sides."""
-    if not len(links := _links(crosses)):
+    links = _links(crosses)
+    if not len(links):
         return None
     leaning = np.bincount(crosses[:, 0], minlength=count) - np.bincount(crosses[:, 1], minlength=count)
     # Either line may have been the seed parent. With two copies of every line, and each cross joining unlike copies,
@@ -148,7 +160,7 @@ def _some_pairs(females: Array, males: Array) -> Array:
     )
 
 
-def _codes(pairs: Array) -> Array:
+def _cross_codes(pairs: Array) -> Array:
     """One number for a cross and its reciprocal, whose genotypes are the same."""
     return np.asarray(pairs.min(axis=1).astype(np.int64) << 32 | pairs.max(axis=1))
 
@@ -156,11 +168,11 @@ def _codes(pairs: Array) -> Array:
 def _distinct(pairs: Array, listed: Array) -> Array:
     """The `listed` crosses as the user wrote them, and the others once each, without selfs."""
     both = np.concatenate([listed, pairs[pairs[:, 0] != pairs[:, 1]]])
-    return np.asarray(both[np.unique(_codes(both), return_index=True)[1]])
+    return np.asarray(both[np.unique(_cross_codes(both), return_index=True)[1]])
 
 
 def _predicted(model: Model, lines: Dataset, pairs: Array, parents: Sequence[str]) -> pa.Table:
-    """With any covariates at their averages."""
+    """The model's predictions for the hybrids of these pairs, with any covariates at their averages."""
     tables = []
     for rows in blocks(len(pairs), lines.shape[1], 1 << 25):
         hybrids = hybrids_of(lines, pairs[rows], parents)
@@ -168,7 +180,7 @@ def _predicted(model: Model, lines: Dataset, pairs: Array, parents: Sequence[str
     return pa.concat_tables(tables, promote_options="default")
 
 
-def _general(pairs: Array, values: Array, count: int) -> tuple[float, Array]:
+def _general_abilities(pairs: Array, values: Array, count: int) -> tuple[float, Array]:
     """The mean, and the effects of the lines by least squares. Those of two separate sides sum to the same."""
     known = ~np.isnan(values)
     pairs, values = pairs[known], values[known]

@@ -158,13 +158,12 @@ class Formula:
         features, n_others = pa.concat_tables([self.features, self.others]), len(self.others)
         roles = [*np.where(self.is_reference, "reference", "feature").tolist(), *["normalisation"] * n_others]
         unknown = np.full(len(features), np.nan)
+        means = self.units.means if self.units else pa.array(np.r_[self.means, unknown[:n_others]], from_pandas=True)
         columns = {
             "term": features["feature_id"],
             "role": pa.array(roles, pa.string()),
             "weight": np.r_[self.weights, np.zeros(n_others)],
-            "training_mean": self.units.means
-            if self.units
-            else pa.array(np.r_[self.means, unknown[:n_others]], from_pandas=True),
+            "training_mean": means,
             "definition": pa.repeat(self.units.formula if self.units else "the normalised value", len(features)),
         }
         columns |= {name: cells_of(features, name) for name in ("symbol", "allele") if name in features.column_names}
@@ -232,12 +231,14 @@ def formula_of(scorer: Scorer, takes_missing: bool) -> Formula | None:
     intercept, weights, means = linear.level - slopes @ centre, slopes, centre
     # A value v is prepared and aligned to origins + gains * v.
     origins = scorer.centre - gains * centre
-    fills, others, references = np.full(len(slopes), np.nan), *np.zeros((2, len(slopes)), bool)
+    fills = np.full(len(slopes), np.nan)
+    others, references = np.zeros((2, len(slopes)), bool)
     if scale := _scale(scorer):
         weights, means = pipeline.traced((slopes * scale.gains)[None], scale.start)[0], scale.units.means
         intercept += slopes @ scale.prepared - weights @ means
         origins, gains = origins + gains * (scale.prepared - scale.gains * means), gains * scale.gains
-        references, fills = ~np.isclose(weights, slopes * scale.gains, 1e-9, 0), _fills(scorer, scale, centre)
+        references = ~np.isclose(weights, slopes * scale.gains, rtol=1e-9, atol=0)
+        fills = _fills(scorer, scale, centre)
         # A missing reference counts as its mean. No one value serves if it is also a marker, and is filled otherwise.
         is_torn = (slopes != 0) & ~np.isclose(fills, means, 0, 1e-6)
         fills = np.where(references, np.where(is_torn, np.nan, means), fills)
@@ -249,12 +250,13 @@ def formula_of(scorer: Scorer, takes_missing: bool) -> Formula | None:
     others &= weights == 0
     columns = np.flatnonzero(weights)
     columns = columns[np.lexsort((-np.abs(weights[columns]), references[columns]))]
-    read, is_reference, terms = np.r_[columns, np.flatnonzero(others)], references[columns], _terms(scorer, linear)
+    read = np.r_[columns, np.flatnonzero(others)]
+    terms = _terms(scorer, linear)
     return Formula(
         features=fit.features.take(columns),
         weights=weights[columns],
         means=means[columns],
-        is_reference=is_reference,
+        is_reference=references[columns],
         intercept=float(intercept - sum(term.weight * term.mean for term in terms)),
         covariates=terms,
         reckoning=reckoning,
@@ -277,6 +279,7 @@ def _alignment(scorer: Scorer) -> tuple[Array, Array]:
 
 
 def _outliers(shrinkage: Shrinkage, origins: Array, gains: Array, read: Array) -> Outliers:
+    """The shrinkage of outlying samples, in terms of the transformed values of the columns that are `read`."""
     region = shrinkage.region
     centres, weights = (np.zeros((len(part), len(gains))) for part in (region.profiles, region.weightings))
     centres[:, region.columns] = region.means + region.profiles - origins[region.columns]
@@ -286,6 +289,7 @@ def _outliers(shrinkage: Shrinkage, origins: Array, gains: Array, read: Array) -
 
 
 def _terms(scorer: Scorer, linear: Linear) -> list[CovariateTerm]:
+    """The covariates' terms in their own units. A factor's first level is the baseline, and has the weight 0."""
     terms, coding = [], scorer.fit.coding.covariates
     coded = iter(zip(linear.effects / coding.scales, coding.means, strict=True))
     for name, levels in coding.levels.items():
@@ -297,15 +301,21 @@ def _terms(scorer: Scorer, linear: Linear) -> list[CovariateTerm]:
 
 
 def _scale(scorer: Scorer) -> _Scale | None:
-    """By the first step's units, or else the assay's. None unless the later steps only shift and scale each column."""
+    """How the prepared values follow from the first step's units, or else from the assay's.
+
+    None unless the later steps only shift and scale each column.
+    """
     pipeline = scorer.pipeline
     own = Properties(pipeline.steps_[0]).units if pipeline.n_preparing else None
-    units, start = own() if own else None, 1
+    units = own() if own else None
+    start = 1
     if units is None:
         units, start = scorer.fit.assay.units(), 0
     if units is None:
         return None
-    moves = np.array([np.zeros(len(units.means)), np.ones(len(units.means)), np.cos(np.arange(len(units.means)))]) / 8
+    # The first two rows give each column's level and gain. The uneven third tests that those tell all.
+    width = len(units.means)
+    moves = np.array([np.zeros(width), np.ones(width), np.cos(np.arange(width))]) / 8
     level, raised, mixed = pipeline.prepared(units.means + moves, start, **scorer.keywords(3)).astype(float)
     gains = 8 * (raised - level)
     return _Scale(units, level, gains, start) if np.allclose(level + gains * moves[2], mixed, atol=1e-6) else None

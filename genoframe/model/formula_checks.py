@@ -48,6 +48,7 @@ class FormulaChecks(NamedTuple):
         X = np.array(as_floats(matrix[rows]))
         columns = positions(_ids(formula), cells_of(fit.features, "feature_id"))
         complete = np.where(np.isnan(X), column_means(X).astype(X.dtype), X)
+        # Each sample loses one of the weighted features, in turn.
         X[np.arange(len(X)), columns[np.arange(len(X)) % len(formula.weights)]] = np.nan
 
         def holds(values: Array) -> bool:
@@ -81,6 +82,7 @@ def _scores(fit: Fit, X: Array | Matrix, roles: Roles) -> Array:
 
 
 def _agree(fit: Fit, found: Array, expected: Array) -> bool:
+    """Whether two sets of scores are the same, but for rounding."""
     if fit.outcome.labels:
         found, expected = found.clip(-CERTAIN, CERTAIN), expected.clip(-CERTAIN, CERTAIN)
     return not len(found) or bool(np.allclose(found, expected, 1e-5, 1e-4 * np.ptp(expected) + 1e-12))

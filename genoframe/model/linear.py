@@ -17,6 +17,8 @@ from ..study.roles import Roles
 MOST_PROBED, MOST_PROBED_VALUES = 300, 200_000_000
 N_CHECKS = 8
 TOLERANCE = 1e-5
+PROBE_STEP = 1 / 8
+"""How far a value is moved to find its slope. A power of two divides without rounding."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Scorer:
         return self.fit.assay.typical(len(self.fit.features), prepare)
 
     def roles(self, n_samples: int) -> Roles:
-        """Those of samples about which nothing is known."""
+        """The roles of samples about which nothing is known."""
         return self.fit.coding.read(pa.table({"sample_id": np.arange(n_samples).astype(str)}))
 
     def keywords(self, n_samples: int, covariates: Array | None = None) -> dict[str, Any]:
@@ -66,7 +68,7 @@ class Scorer:
         return self.fit.predictor_of_prepared(values, self.keywords(len(values), covariates))
 
     def __call__(self, values: Array, covariates: Array | None = None) -> Array:
-        """Shape (n_samples, n_scores)."""
+        """The scores of prepared values, of shape (n_samples, n_scores)."""
         return np.asarray(np.c_[self.fit.predict(self.predictor(values, covariates)).scores], float)
 
     def _moves(self, rng: np.random.Generator, count: int = N_CHECKS) -> Array:
@@ -88,15 +90,17 @@ class Scorer:
 
     @cached_property
     def linear(self) -> Linear | None:
-        """None if the model has no coefficients, or several scores."""
+        """The additive part of the score. None if the model has no coefficients, or several scores."""
         if self.weights.meaning != "coefficient" or not len(self.used):
             return None
         base = self(self.centre[None])
         if base.shape[1] > 1:
             return None
         level, width, rng = float(base[0, 0]), len(self.centre), np.random.default_rng(0)
-        steps = np.eye(self.n_covariates) / 8
-        effects = 8 * (self(np.tile(self.centre, (len(steps), 1)), steps)[:, 0] - level) if len(steps) else np.empty(0)
+        effects = np.empty(0)
+        if self.n_covariates:
+            centres = np.tile(self.centre, (self.n_covariates, 1))
+            effects = (self(centres, np.eye(self.n_covariates) * PROBE_STEP)[:, 0] - level) / PROBE_STEP
         moves = self._moves(rng)
         coded = rng.normal(size=(N_CHECKS, self.n_covariates)) / 2
         changes = self(self.centre + moves, coded)[:, 0] - level - coded @ effects
@@ -113,10 +117,11 @@ class Scorer:
         return Linear(level, slopes, effects, holds(slopes))
 
     def _probed(self, level: float) -> Array:
+        """Each used feature's slope, from moving it alone away from the centre, whose score is `level`."""
         slopes = np.zeros(len(self.centre))
         for block in blocks(len(self.used), len(slopes)):
             columns = self.used[block]
             values = np.tile(self.centre, (len(columns), 1))
-            values[np.arange(len(columns)), columns] += 1 / 8
-            slopes[columns] = 8 * (self(values)[:, 0] - level)
+            values[np.arange(len(columns)), columns] += PROBE_STEP
+            slopes[columns] = (self(values)[:, 0] - level) / PROBE_STEP
         return slopes

@@ -14,7 +14,8 @@ _version = cache(version)
 
 def components_of(pipeline: object) -> list[Component]:
     """The registered components in a pipeline, at any depth, each once and in order. It may also be an outcome."""
-    return list(dict.fromkeys(filter(None, map(current_registry().record_of, [pipeline, *walk(pipeline)]))))
+    records = map(current_registry().record_of, [pipeline, *walk(pipeline)])
+    return list(dict.fromkeys(record for record in records if record))
 
 
 def versions(pipeline: object) -> dict[str, str]:

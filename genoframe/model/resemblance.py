@@ -45,15 +45,18 @@ def _row_ranks(values: Array) -> Array:
     for rows in blocks(len(values), width, 1 << 15):
         known = ~np.isnan(values[rows])
         filled = np.where(known, values[rows], np.inf)
-        ordered = np.take_along_axis(filled, order := np.argsort(filled), 1)
+        order = np.argsort(filled)
+        ordered = np.take_along_axis(filled, order, 1)
+        # Runs of equal values, as positions in the flattened block.
         starts = np.flatnonzero(np.c_[np.ones(len(filled), bool), ordered[:, 1:] != ordered[:, :-1]])
         sizes = np.diff(starts, append=filled.size)
-        np.put_along_axis(ranks[rows], order, np.repeat(starts % width + (sizes + 1) / 2, sizes).reshape(-1, width), 1)
+        mid_ranks = starts % width + (sizes + 1) / 2
+        np.put_along_axis(ranks[rows], order, np.repeat(mid_ranks, sizes).reshape(-1, width), 1)
         ranks[rows] /= np.where(known, known.sum(axis=1, keepdims=True) + 1, np.nan)
     return ranks
 
 
-def _peculiarities(values: Array, n_units: int, residuals: Array | None = None) -> Array:
+def _residual_profiles(values: Array, n_units: int, residuals: Array | None = None) -> Array:
     """What sets each sample apart in its cohort, as a row of length 1, whatever the scale of each feature.
 
     Patterns that many samples share, such as a subtype or a batch, are shrunk to the size of the lesser ones.
@@ -72,6 +75,7 @@ def _peculiarities(values: Array, n_units: int, residuals: Array | None = None) 
 
 
 def _signs(key: str, count: int) -> Array:
+    """`count` values of -1 or 1, which are drawn from a hash of `key`."""
     digest = hashlib.shake_128(key.encode()).digest(-(-count // 8))
     return 2.0 * np.unpackbits(np.frombuffer(digest, np.uint8))[:count] - 1
 
@@ -79,7 +83,7 @@ def _signs(key: str, count: int) -> Array:
 def _standard_rows(values: Array, n_units: int) -> Array:
     """A column for each sample, in which the mean square is 1."""
     # Ranks within a sample take off its depth, and any transformation of it as a whole.
-    own = _peculiarities(_row_ranks(values), n_units)
+    own = _residual_profiles(_row_ranks(values), n_units)
     return np.ascontiguousarray(own.T * np.sqrt(values.shape[1]), np.float32)
 
 
@@ -93,8 +97,9 @@ def _products(columns: Array, count: int) -> Iterator[tuple[slice, Array]]:
 
 
 def _tally(values: Array, ids: Sequence[str], residuals: Array) -> Array:
+    """Each feature's sum over the samples' residual profiles, with signs that are drawn from their ids."""
     # Two cohorts may both list their controls first, so the outcome's part of the values is taken off.
-    own = _peculiarities(values, len(values), residuals)
+    own = _residual_profiles(values, len(values), residuals)
     return np.asarray((own * [_signs(name.casefold(), own.shape[1]) for name in ids]).sum(axis=0))
 
 
@@ -130,7 +135,8 @@ class Matches(NamedTuple):
         if 2 * len(found) > len(among) or (len(found) >= FEWEST_SAME and np.median(found) < APART * self.error):
             return True
         # One odd sample must not decide.
-        if len(rest := np.sort(self.agreements[among & ~self.same])[:-1]) < FEWEST_SAME:
+        rest = np.sort(self.agreements[among & ~self.same])[:-1]
+        if len(rest) < FEWEST_SAME:
             return False
         return bool(rest.mean() > OVERLAPPING and ndtr(-rest.mean() * len(rest) ** 0.5 / self.error) < FALSE_ALARMS)
 
@@ -150,11 +156,16 @@ class Resemblance(NamedTuple):
     def of(
         cls, matrix: Matrix, ids: list[str], residuals: Array, units: Array, heaviest: Array, is_imprinted: bool
     ) -> Self | None:
-        """`heaviest` are the features in the order of their weight, since a later assay may have only the first."""
+        """Summarise the training samples, or give None if they or their features are too few.
+
+        `heaviest` are the features in the order of their weight, since a later assay may have only the first.
+        """
         if len(ids) < FEWEST_SAMPLES or len(heaviest) < FEWEST_TALLIED:
             return None
-        step, tallied = -(-len(ids) // MOST_SAMPLES), heaviest[:MOST_TALLIED]
-        matrix, ids, n_units = matrix.take(np.arange(0, len(ids), step)), ids[::step], len(np.unique(units[::step]))
+        tallied = heaviest[:MOST_TALLIED]
+        step = -(-len(ids) // MOST_SAMPLES)
+        matrix, ids = matrix.take(np.arange(0, len(ids), step)), ids[::step]
+        n_units = len(np.unique(units[::step]))
         tally = _tally(_finite(matrix.take(columns=tallied).to_array()), ids, residuals[::step])
         found = cls(len(ids), np.empty(0, np.intp), np.empty(0, np.uint8), tallied, tally.astype(np.float32))
         return found._with_imprint(matrix, n_units) if is_imprinted else found
@@ -177,7 +188,7 @@ class Resemblance(NamedTuple):
         return self._replace(imprinted=imprinted, imprint=np.packbits(signs))
 
     def matches(self, X: Array) -> Matches:
-        """Of the samples of one cohort."""
+        """How well each sample of one cohort agrees with the imprint."""
         values, signs = _finite(X[:, self.imprinted]), 2 * np.unpackbits(self.imprint).astype(np.float32) - 1
         # Only triples whose three features are measured count.
         n_usable = len(signs) * np.mean(varies(values)) ** 3 if len(signs) else 0
@@ -196,7 +207,10 @@ class Resemblance(NamedTuple):
     def has_same_ids(self, X: Array, ids: Sequence[str], residuals: Array) -> bool:
         """Whether these samples, as a whole, have the values that the training samples had under the same ids."""
         values = _finite(X[:, self.tallied])
-        if len(X) < FEWEST_SAMPLES or (present := varies(values)).sum() < FEWEST_TALLIED:
+        if len(X) < FEWEST_SAMPLES:
+            return False
+        present = varies(values)
+        if present.sum() < FEWEST_TALLIED:
             return False
         own, stored = _tally(values, ids, residuals)[present], self.tally[present]
         r = min(own @ stored / max(np.linalg.norm(own) * np.linalg.norm(stored), 1e-30), 1 - 1e-9)
