@@ -127,8 +127,10 @@ def aligned(shape: int | tuple[int, ...], dtype: Any, *, zeroed: bool = True) ->
         A new C-ordered array.
     """
     size = math.prod(shape if isinstance(shape, tuple) else (shape,)) * np.dtype(dtype).itemsize
-    memory = (np.zeros if zeroed else np.empty)(size + 2 * CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
+    allocate = np.zeros if zeroed else np.empty
+    memory = allocate(size + 2 * CACHE_LINE, np.uint8)
+    offset = -memory.ctypes.data % CACHE_LINE
+    return np.ndarray(shape, dtype, memory, offset)
 
 
 def is_run(positions: Array) -> bool:
@@ -244,7 +246,9 @@ def class_scores(scores: Array) -> Array:
     ndarray of shape (n_samples, n_classes)
         A single score gets a column of zeros before it. Scores that have several columns are returned as they are.
     """
-    return np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 or scores.shape[1] == 1 else scores
+    if scores.ndim == 1 or scores.shape[1] == 1:
+        return np.column_stack([np.zeros(len(scores)), scores])
+    return scores
 
 
 def varies(X: Any) -> Array:
@@ -271,6 +275,7 @@ def varies(X: Any) -> Array:
 
 
 def _has_range(X: Array) -> Array:
+    """A mask of the columns whose least known value is below their greatest."""
     if is_genotypes(X):
         # Unsigned, a missing call is the largest value; signed, it is the smallest.
         return np.asarray(X.view(np.uint8).min(axis=0) < X.max(axis=0))

@@ -76,6 +76,7 @@ class Threads:
             helper.join()
 
     def _help(self) -> None:
+        """Run queued calls in a helper thread, until `__exit__` sends None."""
         for call, serve in iter(self._calls.get, None):
             if call.set_running_or_notify_cancel():
                 serve()
@@ -109,7 +110,10 @@ class Threads:
 
         def serve() -> None:
             try:
-                while not self._failures and (index := next(turns, None)) is not None:
+                while not self._failures:
+                    index = next(turns, None)
+                    if index is None:
+                        break
                     results[index] = function(work[index])
             except BaseException as error:
                 self._failures.append(error)
@@ -201,6 +205,7 @@ def tally(progress: Progress | None, task: str, total: int) -> Iterator[Callable
 
 @cache
 def _libraries() -> ThreadpoolController:
+    """The controller of the thread pools of the loaded libraries."""
     # SciPy brings a BLAS of its own, which must be loaded to be found.
     import scipy.linalg  # noqa: F401
 

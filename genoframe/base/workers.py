@@ -40,10 +40,12 @@ def _serve(parent: int) -> None:
 
 
 def _started() -> Any:
+    """A new executor of one process, which is already starting up."""
     from loky import ProcessPoolExecutor
 
     # An executor each, so that one's death ends no other's work.
     worker = ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD | NO_RESTARTS)
+    # An executor starts its process only with its first task.
     worker.submit(int)
     return worker
 

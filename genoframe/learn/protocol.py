@@ -212,7 +212,8 @@ ANSWERING = ("transform", "predict", "predict_proba", "decision_function", "pred
 
 def methods_of(steps: Iterable[Any], wanted: Iterable[str]) -> list[Any]:
     """Those of the wanted methods that the steps have."""
-    return [method for step in steps for name in wanted if callable(method := getattr(step, name, None))]
+    members = (getattr(step, name, None) for step in steps for name in wanted)
+    return [member for member in members if callable(member)]
 
 
 def input_for(step: object, X: Any) -> Any:

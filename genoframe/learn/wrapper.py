@@ -70,16 +70,17 @@ class Wrapper(Step):
         return None
 
     def _pipelines(self) -> Sequence[Pipeline]:
+        """The wrapped pipelines, or none before fitting."""
         return self.wrapped() if hasattr(self, "n_features_in_") else ()
 
     def _sole_predictor(self) -> Properties:
-        """Of the last step of the only pipeline. With several, or with steps before it, nothing is declared."""
+        """The properties of the only pipeline's only step. With more pipelines or steps, all are the defaults."""
         pipelines = self._pipelines()
         is_sole = len(pipelines) == 1 and len(pipelines[0].steps_) == 1
         return Properties(pipelines[0].steps_[0] if is_sole else None)
 
     def _last_step(self) -> Properties:
-        """Of the last step of the only pipeline, whatever comes before it."""
+        """The properties of the only pipeline's last step, whatever comes before it. With several, the defaults."""
         pipelines = self._pipelines()
         return Properties(pipelines[0].steps_[-1] if len(pipelines) == 1 else None)
 
@@ -134,7 +135,7 @@ class Wrapper(Step):
 
     @property
     def mean_heritability_(self) -> float | None:
-        """That of the only predictor."""
+        """The heritability that the only predictor reports, or None if there are several."""
         return self._last_step().mean_heritability_
 
     @property

@@ -39,7 +39,9 @@ class Source:
     def __init__(
         self, rows: Array | None, path: Path | None = None, load: Callable[[Path], Array] | None = None
     ) -> None:
-        self.rows, self.path, self.load = rows, path and path.resolve(), load
+        self.rows = rows
+        self.path = path.resolve() if path else None
+        self.load = load
         self._file = self.path and WatchedFile(self.path)
         self._stored: FileRows | None = None
         self._checksum: int | None = None
@@ -58,6 +60,7 @@ class Source:
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
+        """Guard a read: if it fails, or the file changes, the error says that the file has changed."""
         assert self._file
         with self._file.unchanged():
             try:
@@ -166,7 +169,8 @@ class PackedMatrix(Matrix):
         """Run a kernel over the columns, which lie along `axis` of `out`."""
         if not len(rows) or not len(columns):
             return out
-        rows, columns, consecutive = np.ascontiguousarray(rows), np.ascontiguousarray(columns), is_run(rows)
+        consecutive = is_run(rows)
+        rows, columns = np.ascontiguousarray(rows), np.ascontiguousarray(columns)
         for part, packed, samples, snps in self.source._parts(rows, columns):
             loop(packed, samples, snps, consecutive, out[:, part] if axis else out[part])
         return out
