@@ -34,7 +34,9 @@ WORTH_REDUCING = 1.5
 LEAST_NOISE = 0.25
 """An environment that varies less than the interaction alone would keeps this part of the usual share of noise."""
 LARGE = 2000
-"""With more equations, a rough first answer and single precision are worth having."""
+"""With more equations than this, a rough first answer and single precision are worth having."""
+START_PROBES = 31
+"""The random vectors of the Lanczos fit that gives that first answer."""
 
 
 def records_of(y: gf.Array, covariates: gf.Array, sample_weight: Any, records: gf.Records | None) -> gf.Records:
@@ -59,7 +61,7 @@ def square_root(precision: gf.Array) -> gf.Array:
 
 
 def draws(precision: gf.Array, count: int) -> gf.Array:
-    """Columns of random numbers that have that covariance."""
+    """`count` columns of normal random numbers, whose covariance is the matrix `precision`."""
     root = square_root(precision)
     return np.asarray(root @ np.random.default_rng(0).standard_normal((len(root), count)).astype(root.dtype))
 
@@ -89,43 +91,53 @@ class AnimalModel:
         self.kinship, self.mean_weight = kinship, float(records.weights.mean())
         self.records = records = replace(records, weights=records.weights / self.mean_weight)
         self.usual_weight = float(np.median(records.weights))
-        """That of the single record whose heritability is given."""
+        """The weight of the single record whose heritability is given."""
         self.ratio = 0.0
         """The interaction's variance over the noise's, where the observations have absorbed it."""
         if not are_replicated(records):
-            self._observe(as_they_are(records, kinship.matrix), start)
+            self._fit_observations(as_they_are(records, kinship.matrix), start)
         elif environment_codes(records).any():
-            self._search(spreads)
+            self._fit_interaction(spreads)
         else:
-            self._observe(Reduction(records, kinship.matrix)(0.0))
+            self._fit_observations(Reduction(records, kinship.matrix)(0.0))
 
-    def _observe(self, observations: Observations, start: gf.Array | None = None) -> None:
+    def _fit_observations(self, observations: Observations, start: gf.Array | None = None) -> None:
+        """Set the observations and their covariance terms, and fit the variances if anything is left to explain."""
         lifted = {name: observations.lifted(kernel) for name, kernel in self.shared.items()}
-        observations = replace(observations, kernels=observations.kernels | lifted)
-        self.observations, noise = observations, sparse.eye_array(len(observations.y), format="coo")
-        self.terms = [*map(Term, (observations.lifted(self.kinship.matrix), *observations.kernels.values(), noise))]
+        self.observations = observations = replace(observations, kernels=observations.kernels | lifted)
+        genetic = observations.lifted(self.kinship.matrix)
+        noise = sparse.eye_array(len(observations.y), format="coo")
+        self.terms = [Term(matrix) for matrix in (genetic, *observations.kernels.values(), noise)]
         self.fit: MixedFit | None = None
-        if not observations.is_explained:
-            start, tolerance = self._start() if start is None else start, ROUGHLY if self._is_rough else TOLERANCE
-            fit = self.refit(start=start, tolerance=tolerance)
-            self.fit = finished(fit, self.terms, observations.basis, observations.y) if self._is_rough else fit
+        if observations.is_explained:
+            return
+        if start is None:
+            start = self._lanczos_start()
+        if self._is_rough:
+            rough = self.refit(start=start, tolerance=ROUGHLY)
+            self.fit = finished(rough, self.terms, observations.basis, observations.y)
+        else:
+            self.fit = self.refit(start=start)
 
     @property
     def _is_rough(self) -> bool:
         """Whether P is in single precision, and at variances that are only near the best."""
         return self.kinship.only_predicts and len(self.observations.y) > LARGE
 
-    def _start(self) -> gf.Array | None:
-        """Each step of REML costs an inverse, and a few products save most of them."""
-        seen, kernel = self.observations, self.terms[0].matrix
-        if len(seen.y) > LARGE and len(self.terms) == 2 and not seen.pure_error[1]:
+    def _lanczos_start(self) -> gf.Array | None:
+        """Starting variances for a large model, by Lanczos, or None. They save most of REML's inverses."""
+        observations, kernel = self.observations, self.terms[0].matrix
+        if len(observations.y) > LARGE and len(self.terms) == 2 and not observations.pure_error[1]:
             with suppress(gf.GenoframeError):
                 return solve_iteratively(
-                    lambda rows: (rows.astype(kernel.dtype) @ kernel).astype(float), seen.basis, seen.y, 31
+                    lambda rows: (rows.astype(kernel.dtype) @ kernel).astype(float),
+                    observations.basis,
+                    observations.y,
+                    START_PROBES,
                 ).variances
         return None
 
-    def _search(self, spreads: gf.Array | None) -> None:
+    def _fit_interaction(self, spreads: gf.Array | None) -> None:
         """Find the interaction's share of the variance within an environment, by its profile likelihood."""
         lowest, records, kinship = np.inf, self.records, self.kinship.matrix
         same = Reduction(records, kinship) if spreads is None else None
@@ -142,16 +154,17 @@ class AnimalModel:
 
         def deviance(share: float) -> float:
             nonlocal lowest, best
-            self.ratio, best_fit = share / (1 - share), best[-1] if best else None
-            start = best_fit.variances.copy() if best_fit else None
-            if best and start is not None:
+            self.ratio = share / (1 - share)
+            start = None
+            if best and best[-1]:
+                start = best[-1].variances.copy()
                 # The noise and the interaction keep their sum.
                 start[-1] *= (1 + best[0]) / (1 + self.ratio)
-            self._observe(reduction(share)(self.ratio), start)
-            found = -2 * (self.fit.likelihood + self.observations.constant) if self.fit else 0.0
-            if found < lowest:
-                lowest, best = found, (self.ratio, self.observations, self.terms, self.fit)
-            return found
+            self._fit_observations(reduction(share)(self.ratio), start)
+            value = -2 * (self.fit.likelihood + self.observations.constant) if self.fit else 0.0
+            if value < lowest:
+                lowest, best = value, (self.ratio, self.observations, self.terms, self.fit)
+            return value
 
         minimize_scalar(deviance, bounds=(0, 0.99), options={"xatol": 0.005})
         # Where lines are unrelated, an interaction is much like noise. So it must be worth its parameter, by AIC.
@@ -172,15 +185,19 @@ class AnimalModel:
         `kernels` are further genetic covariances, placed after the first. If `start` is a fit without them, their
         variances start at 0.
         """
-        seen, known = self.observations, None
+        observations, known = self.observations, None
         if isinstance(start, MixedFit):
             known = start.rough or start
             start = np.insert(known.variances, 1, np.zeros(len(kernels)))
-        y = seen.y if explained is None else seen.y - self.lift(explained)
-        terms, dtype = self._with(kernels), np.float32 if self._is_rough else np.float64
-        return fit_mixed(terms, seen.basis, y, start, seen.pure_error, tolerance=tolerance, known=known, dtype=dtype)
+        y = observations.y if explained is None else observations.y - self.lift(explained)
+        terms = self._terms_with(kernels)
+        dtype = np.float32 if self._is_rough else np.float64
+        return fit_mixed(
+            terms, observations.basis, y, start, observations.pure_error, tolerance=tolerance, known=known, dtype=dtype
+        )
 
-    def _with(self, kernels: Sequence[gf.Array]) -> list[Term]:
+    def _terms_with(self, kernels: Sequence[gf.Array]) -> list[Term]:
+        """The model's terms, with further genetic `kernels` placed after the additive one."""
         return [self.terms[0], *(Term(self.observations.lifted(kernel)) for kernel in kernels), *self.terms[1:]]
 
     def solved(self, fit: MixedFit, explained: gf.Array, kernels: Sequence[gf.Array] = ()) -> MixedFit:
@@ -188,7 +205,9 @@ class AnimalModel:
         y = self.observations.y - self.lift(explained)
         weights = project(fit.projection, y)
         return replace(
-            fit, weights=weights, fixed_part=y - fit.variances @ [term.times(weights) for term in self._with(kernels)]
+            fit,
+            weights=weights,
+            fixed_part=y - fit.variances @ [term.times(weights) for term in self._terms_with(kernels)],
         )
 
     def lift(self, values: gf.Array) -> gf.Array:
@@ -204,7 +223,10 @@ class AnimalModel:
         return self.gather(self.gather(fit.projection).T).T
 
     def residuals(self) -> tuple[gf.Array, gf.Array, gf.Array]:
-        """What `Records.weighted_by_environment` asks of a fit. The records must not have been rotated."""
+        """Each record's residual, 1 less its leverage, and its genetic value as the other records predict it.
+
+        `Records.weighted_by_environment` asks for these. The records must not have been rotated.
+        """
         roots = np.sqrt(self.records.weights)
         if not (fit := self.fit):
             return 0 * roots, 0 * roots, 0 * roots
@@ -226,7 +248,9 @@ class AnimalModel:
     def heritability(self, fit: MixedFit) -> tuple[float, float]:
         """The heritability of a single record of the median weight, and its standard error."""
         scales = np.r_[np.ones(len(fit.variances) - 1), 1 / self.usual_weight]
-        share = fit.variances[0] / (total := fit.variances @ scales)
+        total = fit.variances @ scales
+        share = fit.variances[0] / total
+        # The delta method: these are the share's derivatives by each variance.
         slopes = ((np.arange(len(fit.variances)) == 0) - share * scales) / total
         return float(share), float(np.sqrt(slopes @ fit.covariance @ slopes))
 
@@ -242,7 +266,9 @@ class AnimalModel:
         totals = np.bincount(owners, records.weights)
         shares = sparse.csr_array((records.weights / totals[owners], (owners, np.arange(len(owners)))))
         levels = dict.fromkeys([ADDITIVE, PERMANENT, *self.shared], owners)
-        genetic, levels, parts = list(levels), levels | dict(records.random), {}
+        genetic = list(levels)
+        levels |= records.random
+        parts = {}
         for name, variance, _ in zip(*self.components(fit).to_pydict().values(), strict=True):
             if name == NOISE:
                 parts[name] = variance / self.mean_weight / totals.mean()
@@ -259,15 +285,17 @@ class AnimalModel:
 
     def error_variance(self, fit: MixedFit, groups: Any) -> float:
         """The mean squared error when each sample, or each group, is predicted from all the others."""
-        count, seen = self.records.n_samples, self.observations
-        projection = seen.gather(seen.gather(fit.projection).T)[:count, :count]
-        weights = seen.gather(fit.weights)[:count]
+        count, observations = self.records.n_samples, self.observations
+        projection = observations.gather(observations.gather(fit.projection).T)[:count, :count]
+        weights = observations.gather(fit.weights)[:count]
         units = np.arange(count) if groups is None else np.unique(groups, return_inverse=True)[1]
         if units.max() in (0, count - 1):
             # A sample that has a covariate to itself cannot be predicted.
             known = projection.diagonal() > 1e-9 * projection.diagonal().max()
             return float(np.mean((weights[known] / projection.diagonal()[known]) ** 2)) if known.any() else 0.0
-        order, sizes, total = np.argsort(units), np.bincount(units), 0.0
+        order, sizes = np.argsort(units), np.bincount(units)
+        total = 0.0
+        # The groups of one size are solved together, as a stack of matrices.
         for size in np.unique(sizes):
             together = order[sizes[units[order]] == size].reshape(-1, size, 1)
             inverses = np.linalg.pinv(projection[together, together.swapaxes(1, 2)], 1e-9)
@@ -276,7 +304,8 @@ class AnimalModel:
 
     def interactions(self, fit: MixedFit) -> gf.Array | None:
         """The markers' further effects in each environment, if they have any."""
-        if not (variance := variances_by_name(self.components(fit)).get(INTERACTION)):
+        variance = variances_by_name(self.components(fit)).get(INTERACTION)
+        if not variance:
             return None
         sums = self.observations.by_environment(fit.variances[-1] * fit.weights) / fit.variances[-1]
         return self.kinship.marker_effects(variance * self.kinship.gather(sums.T).T)

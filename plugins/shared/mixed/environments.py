@@ -17,9 +17,9 @@ from .replicates import with_replicates_joined
 
 class TrialFit(NamedTuple):
     model: AnimalModel
-    """Of the main effects, which come out as well with any interaction left in the residual, and far quicker."""
+    """The model of main effects, which come out as well with any interaction left in the residual, and far quicker."""
     records: gf.Records
-    """Those that it was fitted to, with their environments."""
+    """The records that the model was fitted to, with their environments."""
     variances: pa.Table | None
     """Each environment's residual variance, if they differ."""
 
@@ -64,11 +64,13 @@ def with_interaction(trial: TrialFit) -> AnimalModel:
     model, records, table = trial
     spreads = None
     if table is not None and records.environments is not None:
-        spreads = 1 / table["weight"].to_numpy()[np.unique(records.environments, return_inverse=True)[1]]
+        codes = np.unique(records.environments, return_inverse=True)[1]
+        spreads = 1 / table["weight"].to_numpy()[codes]
     return AnimalModel(model.kinship, records, model.shared, spreads=spreads)
 
 
 def _variances(model: AnimalModel, given: gf.Records, weighted: gf.Records) -> pa.Table | None:
+    """Each environment's residual variance and weight, or None if weighting changed no record."""
     if not model.fit or given.environments is None or np.array_equal(given.weights, weighted.weights):
         return None
     names, firsts, counts = np.unique(given.environments, return_index=True, return_counts=True)

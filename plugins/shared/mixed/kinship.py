@@ -57,14 +57,18 @@ class SingleStep(Kinship):
         self.pedigree, self.genotyped, relatives, others = records.kin
         check_dimensions(len(self.genotyped) + len(others))
         super().__init__(np.concatenate([X, relatives]) if len(relatives) else X, means, n_jobs, progress)
-        self.recorded, count = np.r_[self.genotyped[: len(X)], others], len(self.genotyped)
+        self.recorded = np.r_[self.genotyped[: len(X)], others]
+        count = len(self.genotyped)
         A = self.pedigree.relationships(np.r_[self.genotyped, others])
-        self.expected, self._factor = A[:count, :count].copy(), cho_factor(A[:count, :count])
+        self.expected = A[:count, :count].copy()
+        self._factor = cho_factor(A[:count, :count])
         # Christensen et al. (2012): a + b G has the mean diagonal and the mean of the genotyped's part of A.
         slope = (self.expected.diagonal().mean() - self.expected.mean()) / (1 - self.genomic.mean(dtype=float))
         self.genomic, self.scale = self.genomic * np.float64(slope), self.scale / slope
         self.base = max(self.expected.mean() - self.genomic.mean(), 0.0)
-        self.n_samples, self.regression = len(X), cho_solve(self._factor, A[:count, count:]).T
+        self.n_samples = len(X)
+        # The pedigree's regression of the ungenotyped on the genotyped.
+        self.regression = cho_solve(self._factor, A[:count, count:]).T
         self.matrix = self.spread(self.spread(self.genomic + self.base).T)
         self.matrix[len(X) :, len(X) :] += A[count:, count:] - self.regression @ A[:count, count:]
 
@@ -83,10 +87,13 @@ class SingleStep(Kinship):
 
     def reliabilities(self, root: gf.Array) -> gf.Array:
         """The reliability of everyone in the pedigree. `root @ root.T` is the genetic variance times P."""
-        explained, own, count = np.zeros(len(self.pedigree.ids)), self.pedigree.diagonal.copy(), len(self.genotyped)
+        count = len(self.genotyped)
+        explained = np.zeros(len(self.pedigree.ids))
+        own = self.pedigree.diagonal.copy()
         for block in gf.blocks(root.shape[1], len(own)):
             values = self.of_everyone(root[:, block], (self.genomic + self.base) @ self.gather(root[:, block]))
             explained += (values**2).sum(axis=1)
+        # The diagonal of H is that of A, plus what the markers change among the genotyped.
         excess = cho_solve(self._factor, cho_solve(self._factor, self.genomic + self.base - self.expected).T)
         for block in gf.blocks(count, len(own)):
             columns = self.pedigree.times(self.genotyped[block], np.eye(block.stop - block.start))
@@ -102,5 +109,6 @@ class SingleStep(Kinship):
 def kinship_of(
     X: gf.Array, means: gf.Array, records: gf.Records, n_jobs: int | None, progress: gf.Progress | None
 ) -> Kinship:
+    """The single-step matrix H if the records have a pedigree, and otherwise the genomic matrix G."""
     check_dimensions(len(X))
     return SingleStep(X, means, records, n_jobs, progress) if records.kin else Kinship(X, means, n_jobs, progress)

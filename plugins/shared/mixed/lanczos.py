@@ -16,7 +16,7 @@ import genoframe as gf
 
 from .reml import LEAST_SHARE
 
-MOST_STEPS = 300
+FEWEST_STEPS, MOST_STEPS = 8, 300
 SETTLED = 1e-3
 """The residual of the solved equations, as a share of the outcome."""
 
@@ -42,8 +42,12 @@ def solve_iteratively(
     """`times` multiplies rows by the relationships. Random probes add about 1 / `n_probes` to the sampling variance."""
     starts = np.r_[y[None], np.random.default_rng(0).choice([-1.0, 1.0], (n_probes, len(y)))]
     starts -= starts @ basis @ basis.T
-    length, freedom = np.linalg.norm(starts[0]), len(y) - basis.shape[1]
-    vectors, diagonals, links = [starts / np.linalg.norm(starts, axis=1, keepdims=True)], [], list[gf.Array]()
+    length = np.linalg.norm(starts[0])
+    freedom = len(y) - basis.shape[1]
+    vectors = [starts / np.linalg.norm(starts, axis=1, keepdims=True)]
+    # Each start has its own tridiagonal matrix, of which a step adds one entry to each of these.
+    diagonals: list[gf.Array] = []
+    off_diagonals: list[gf.Array] = []
     for step in range(1, min(MOST_STEPS, freedom) + 1):
         following = times(vectors[-1])
         diagonals.append((following * vectors[-1]).sum(axis=1))
@@ -51,24 +55,27 @@ def solve_iteratively(
             following -= (following * earlier).sum(axis=1, keepdims=True) * earlier
         following -= following @ basis @ basis.T
         spectra = [
-            eigh_tridiagonal(own, np.reshape(links, (-1, len(starts)))[:, k])
+            eigh_tridiagonal(own, np.reshape(off_diagonals, (-1, len(starts)))[:, k])
             for k, own in enumerate(np.transpose(diagonals))
         ]
         values = np.maximum([one[0] for one in spectra], 0)
         masses = np.array([one[1][0] ** 2 for one in spectra])
         share, error = _best_share(values, masses, freedom)
-        inverses, turn = 1 / (share * values + 1 - share), spectra[0][1]
-        solution = turn @ (turn[0] * inverses[0])
-        links.append(np.linalg.norm(following, axis=1))
+        inverses = 1 / (share * values + 1 - share)
+        eigenvectors = spectra[0][1]
+        solution = eigenvectors @ (eigenvectors[0] * inverses[0])
+        off_diagonals.append(np.linalg.norm(following, axis=1))
         if progress:
             progress("Solving", step, MOST_STEPS)
         # The probes need some steps of their own, also where the heritability is so low that y needs none.
-        if (step >= 8 and share * links[-1][0] * abs(solution[-1]) < SETTLED) or links[-1].min() < 1e-8:
+        has_converged = step >= FEWEST_STEPS and share * off_diagonals[-1][0] * abs(solution[-1]) < SETTLED
+        is_exhausted = off_diagonals[-1].min() < 1e-8
+        if has_converged or is_exhausted:
             total = length**2 * (masses[0] @ inverses[0]) / freedom
             weights = length / total * sum(part * one[0] for part, one in zip(solution, vectors, strict=True))
             precision = (masses * inverses)[1:].sum(axis=1).mean() / total * freedom / len(y)
             return Solved(total * np.array([share, 1 - share]), error * (1 + 1 / n_probes) ** 0.5, weights, precision)
-        vectors.append(following / links[-1][:, None])
+        vectors.append(following / off_diagonals[-1][:, None])
     raise gf.GenoframeError(
         f"The mixed model did not converge in {MOST_STEPS} iterations. Check that the trait was not itself computed "
         "from the markers, or use fewer samples."

@@ -15,6 +15,7 @@ MOST_LEVELS = 10
 
 
 def _density(shares: gf.Array) -> gf.Array:
+    """The standard normal density at the thresholds below which those shares lie."""
     return np.asarray(np.exp(-(ndtri(shares) ** 2) / 2) / np.sqrt(2 * np.pi))
 
 

@@ -22,7 +22,7 @@ ROUNDS = 2
 PRIOR_SIZES = np.geomspace(3, 3000, 11)
 """Prior variances of an effect, as multiples of its squared standard error."""
 PRIOR_ODDS = 0.25
-"""That there is one more locus. Each counts by its posterior probability, since most that barely pass are chance."""
+"""The prior odds of one more locus. Each counts by its posterior probability, as most that barely pass are chance."""
 LEAST_LOG_ODDS = -2
 """A locus that is less likely than this is left out."""
 MOST_SWEEPS, SETTLED = 20, 0.01
@@ -44,18 +44,22 @@ def single_effects(information: gf.Array, scores: gf.Array, n_snps: int) -> tupl
     own = np.maximum(information.diagonal(), 1e-300)
     priors = PRIOR_SIZES[:, None] / np.median(own)
     posteriors = 1 / (own + 1 / priors)
-    penalties, left = np.log(posteriors / priors) / 2 - np.log(n_snps), scores.copy()
+    penalties = np.log(posteriors / priors) / 2 - np.log(n_snps)
+    left = scores.copy()
     probabilities, means, variances, explained = np.zeros((4, MOST_LOCI, len(scores)))
     for _ in range(MOST_SWEEPS):
-        before, effects = left.copy(), (probabilities * means).sum(axis=0)
+        before = left.copy()
+        effects = (probabilities * means).sum(axis=0)
         for locus in range(MOST_LOCI):
             left += explained[locus]
             logs = penalties + posteriors * left**2 / 2
             factors = np.exp(logs - logs.max())
             totals = factors.sum(axis=1)
-            size, log_odds = int(totals.argmax()), logs.max() + np.log(totals.mean() * PRIOR_ODDS)
+            size = int(totals.argmax())
+            log_odds = logs.max() + np.log(totals.mean() * PRIOR_ODDS)
             exists = expit(log_odds) * (log_odds > LEAST_LOG_ODDS)
-            probabilities[locus], variances[locus] = factors[size] / totals[size] * exists, posteriors[size]
+            probabilities[locus] = factors[size] / totals[size] * exists
+            variances[locus] = posteriors[size]
             means[locus] = posteriors[size] * left
             explained[locus] = information @ (probabilities[locus] * means[locus])
             left -= explained[locus]
@@ -63,20 +67,22 @@ def single_effects(information: gf.Array, scores: gf.Array, n_snps: int) -> tupl
                 break
         if (before - left) @ ((probabilities * means).sum(axis=0) - effects) < SETTLED:
             break
-    found = probabilities.any(axis=1)
-    return probabilities[found], means[found], variances[found]
+    is_kept = probabilities.any(axis=1)
+    return probabilities[is_kept], means[is_kept], variances[is_kept]
 
 
 def find_loci(model: AnimalModel, fit: MixedFit, kernels: Sequence[gf.Array] = ()) -> tuple[Loci | None, MixedFit]:
     """The loci of large effect, if there are any, and the fit to the trait with their effects subtracted."""
-    X, means, loci = model.kinship.X, model.kinship.means, None
+    X, means = model.kinship.X, model.kinship.means
+    loci = None
     spreads = gf.as_matrix(X).moments().variances
     for _ in range(ROUNDS):
         weights = model.gather(project(fit.projection, model.observations.y))
         scores = model.kinship.marker_effects(weights) * model.kinship.scale
         # Their information is nearly in proportion to their variance, which is enough to pick the candidates.
         strengths = (scores**2 / (spreads + 0.01 * spreads.mean() + 1e-30)).astype(np.float32)
-        columns = np.sort(np.argsort(-strengths, kind="stable")[: min(CANDIDATES, np.count_nonzero(strengths))])
+        n_candidates = min(CANDIDATES, np.count_nonzero(strengths))
+        columns = np.sort(np.argsort(-strengths, kind="stable")[:n_candidates])
         if not len(columns):
             break
         Z = gf.centred(X[:, columns], means[columns])

@@ -56,7 +56,8 @@ def by_environment(model: AnimalModel) -> dict[str, Any] | None:
     names, codes = np.unique(model.records.environments, return_inverse=True)
     fixed = model.observations.solve(fit.fixed_part)
     fixed[: 1 + model.records.covariates.shape[1]] = 0
-    shifts, counts = fixed_design(model.records) @ fixed, np.bincount(codes)
+    shifts = fixed_design(model.records) @ fixed
+    counts = np.bincount(codes)
     effects = model.interactions(fit) if len(names) <= MOST_ENVIRONMENTS else None
     if effects is not None:
         effects = (effects - np.average(effects, axis=0, weights=counts)).astype(np.float32)
@@ -78,7 +79,7 @@ class MixedModel(WithRelatives, LinearModel):
 
     @property
     def _only_predicts(self) -> bool:
-        """See `Kinship.only_predicts`."""
+        """Whether no SNP will be tested, so that a large model can do with a rough inverse."""
         return False
 
     def _fit_without_markers(
@@ -129,6 +130,7 @@ class MixedModel(WithRelatives, LinearModel):
             )
 
     def _polygenic_effects(self, model: AnimalModel, fit: MixedFit) -> gf.Array:
+        """The SNP effects that give the fit's additive values."""
         return np.asarray(model.kinship.marker_effects(fit.variances[0] * model.gather(fit.weights)) * self.varying_)
 
     def _keep_fixed(self, model: AnimalModel, fit: MixedFit, y: gf.Array, fixed: FixedEffects) -> None:
@@ -142,40 +144,49 @@ class MixedModel(WithRelatives, LinearModel):
             self.level_ += fixed.solve(y - self.predict(samples, fixed.covariates))[0]
 
     def _defer_relatives(self, model: AnimalModel, fit: MixedFit) -> None:
+        """With a pedigree, arrange for the relatives' values and reliabilities to be computed on first use."""
         if not isinstance(kinship := model.kinship, SingleStep):
             return
 
         def details() -> dict[str, gf.Array]:
             assert model.fit
-            seen, weights = model.observations, fit.variances[0] * model.observations.gather(fit.weights)
+            observations = model.observations
+            weights = fit.variances[0] * model.observations.gather(fit.weights)
             base = kinship.base * kinship.gather(weights).sum()
             values = kinship.of_everyone(
                 weights[:, None], base + linear_scores(kinship.X, self.means_, self.coef_)[:, None]
             )
-            root = square_root(model.fit.variances[0] * seen.gather(seen.gather(model.fit.projection).T))
-            found = self._on_both_scales(values[:, 0] - base) | {"reliability": kinship.reliabilities(root)}
-            return of_relatives(kinship, model.records, found)
+            root = square_root(
+                model.fit.variances[0] * observations.gather(observations.gather(model.fit.projection).T)
+            )
+            columns = self._on_both_scales(values[:, 0] - base) | {"reliability": kinship.reliabilities(root)}
+            return of_relatives(kinship, model.records, columns)
 
         self.defer("_relatives", details)
 
     def _on_both_scales(self, values: gf.Array) -> dict[str, gf.Array]:
+        """The column `breeding_value`, and for a disease or a score also `liability`."""
         details = {"breeding_value": values}
         if self.liability_slope_:
             details["liability"] = values / self.liability_slope_
         return details
 
     def _in_environments(self, X: gf.Array) -> dict[str, gf.Array]:
-        if not (found := self.environments_) or found["effects"] is None:
+        """A column `in_<environment>` of predictions for each environment, if the markers' effects differ."""
+        environments = self.environments_
+        if not environments or environments["effects"] is None:
             return {}
-        values = linear_scores(X, self.means_, found["effects"].T * self.varying_[:, None]) + found["levels"]
+        values = (
+            linear_scores(X, self.means_, environments["effects"].T * self.varying_[:, None]) + environments["levels"]
+        )
         values += self._genetic_values(X)[:, None]
-        return {f"in_{name}": column for name, column in zip(found["names"], values.T, strict=True)}
+        return {f"in_{name}": column for name, column in zip(environments["names"], values.T, strict=True)}
 
     def _environment_outputs(self) -> Iterator[gf.Output]:
         yield from variance_outputs(self.residual_variances_)
-        if not (found := self.environments_):
+        if not (environments := self.environments_):
             return
-        variances = variances_by_name(found["variances"])
+        variances = variances_by_name(environments["variances"])
         correlation = variances[ADDITIVE] / (variances[ADDITIVE] + variances[INTERACTION])
         yield gf.Note(
             f"Genotype by environment: the genetic correlation between two environments is {correlation:.2f}."
@@ -186,5 +197,5 @@ class MixedModel(WithRelatives, LinearModel):
         )
         # This is not the additive variance of the main fit, and must not pass for it.
         names = ["common to all environments" if name == ADDITIVE else name for name in variances]
-        table = found["variances"].set_column(0, "component", [names])
+        table = environments["variances"].set_column(0, "component", [names])
         yield gf.Table("interaction", "Genotype by environment", table, caption)

@@ -57,16 +57,16 @@ class Triangle(NamedTuple):
         return np.asarray(blas.dtrmm(1.0, self.upper, columns, trans_a=is_transposed)).reshape(values.shape)
 
     def around(self, kernel: gf.Array) -> gf.Array:
-        """L K L', in the kernel's precision."""
+        """The covariance L K L' that a kernel K gives the observations, in the kernel's precision."""
         own = kernel[self.recorded].take(self.recorded, axis=1).T
         product = get_lapack_funcs("sygst", [own])(own, self.upper.astype(own.dtype), 2, lower=False, overwrite_a=True)
-        return self._whole(product[0])
+        return self._symmetric(product[0])
 
     def squared(self) -> gf.Array:
-        """L L'."""
-        return self._whole(lapack.dlauum(self.upper)[0])
+        """The product L L' of the loadings with their transpose."""
+        return self._symmetric(lapack.dlauum(self.upper)[0])
 
-    def _whole(self, upper: gf.Array) -> gf.Array:
+    def _symmetric(self, upper: gf.Array) -> gf.Array:
         """The symmetric matrix of all the observations, from the upper triangle of its first block."""
         whole = np.zeros((self.n_observations,) * 2, upper.dtype)
         whole[: len(upper), : len(upper)] = upper
@@ -94,6 +94,7 @@ class Observations:
 
     @cached_property
     def _decomposed(self) -> tuple[gf.Array, gf.Array, gf.Array]:
+        """The singular value decomposition of the design, without its redundant directions."""
         lengths = np.linalg.norm(self.design, axis=0)
         lengths = np.where(lengths > 1e-10 * lengths[0], lengths, np.inf)
         left, singular, right = np.linalg.svd(self.design / lengths, full_matrices=False)
@@ -102,6 +103,7 @@ class Observations:
 
     @property
     def basis(self) -> gf.Array:
+        """Orthonormal columns that span the fixed effects."""
         return self._decomposed[0]
 
     @property
@@ -122,16 +124,19 @@ class Observations:
         return bool(left @ left <= 1e-24 * (self.y @ self.y))
 
     def lift(self, values: gf.Array) -> gf.Array:
+        """Map values of the individuals to the observations."""
         if isinstance(self.loadings, Triangle):
             return self.loadings.times(values)
         return values if self.loadings is None else np.asarray(self.loadings @ values)
 
     def gather(self, values: gf.Array) -> gf.Array:
+        """The transpose of `lift`."""
         if isinstance(self.loadings, Triangle):
             return self.loadings.transposed_times(values)
         return values if self.loadings is None else np.asarray(self.loadings.T @ values)
 
     def lifted(self, kernel: gf.Array) -> gf.Array:
+        """Map a covariance of the individuals to one of the observations."""
         if isinstance(self.loadings, Triangle):
             return self.loadings.around(kernel)
         return self.lift(self.lift(kernel).T).T
@@ -140,7 +145,10 @@ class Observations:
 def fixed_design(records: gf.Records) -> Any:
     """The intercept, the centred covariates, and the nuisance effects."""
     dense = np.c_[np.ones(len(records.y)), records.covariates - records.covariates.mean(axis=0)]
-    return sparse.hstack([sparse.csr_array(dense), *([] if records.nuisance is None else [records.nuisance])], "csr")
+    parts = [sparse.csr_array(dense)]
+    if records.nuisance is not None:
+        parts.append(records.nuisance)
+    return sparse.hstack(parts, "csr")
 
 
 def members(codes: gf.Array, count: int) -> Any:
@@ -150,6 +158,7 @@ def members(codes: gf.Array, count: int) -> Any:
 
 
 def random_designs(records: gf.Records) -> dict[str, Any]:
+    """A sparse design matrix for each further random effect. A record with the code -1 is in no level."""
     return {name: gf.indicators(np.r_[-1, codes])[1:, 1:] for name, codes in records.random.items()}
 
 
@@ -157,12 +166,14 @@ def environment_codes(records: gf.Records) -> gf.Array:
     """Each record's environment. All are 0 if no individual is in several, since no interaction can then be fitted."""
     if records.environments is not None:
         codes = np.unique(records.environments, return_inverse=True)[1]
-        if len(np.unique(records.individuals * (codes.max() + 1) + codes)) > len(np.unique(records.individuals)):
+        cells = records.individuals * (codes.max() + 1) + codes
+        if len(np.unique(cells)) > len(np.unique(records.individuals)):
             return codes
     return np.zeros(len(records.y), int)
 
 
 def n_effects(records: gf.Records) -> int:
+    """The number of fixed effects, individuals and levels of further random effects."""
     levels = (len(np.unique(codes)) for codes in (records.individuals, *records.random.values()))
     return int(fixed_design(records).shape[1] + sum(levels))
 
@@ -170,7 +181,9 @@ def n_effects(records: gf.Records) -> int:
 def as_they_are(records: gf.Records, kinship: gf.Array) -> Observations:
     """An observation for each record."""
     check_dimensions(len(records.y))
-    roots, count, places = np.sqrt(records.weights), len(kinship), environment_codes(records)
+    roots = np.sqrt(records.weights)
+    count = len(kinship)
+    places = environment_codes(records)
     scaled = sparse.diags_array(roots)
     loadings = scaled @ members(records.individuals, count)
     designs = {PERMANENT: loadings} if len(np.unique(records.individuals)) < len(roots) else {}
@@ -193,14 +206,19 @@ class Reduction:
 
     def __init__(self, records: gf.Records, kinship: gf.Array) -> None:
         check_dimensions(n_effects(records))
-        self.kinship, self.level, places = kinship, records.y.mean(), environment_codes(records)
+        self.kinship = kinship
+        self.level = records.y.mean()
+        places = environment_codes(records)
         self.random = random_designs(records)
         self.recorded = np.unique(records.individuals)
         parts = [gf.indicators(records.individuals), fixed_design(records), *self.random.values()]
-        self.edges, self.n_records = np.cumsum([part.shape[1] for part in parts]), len(records.y)
+        self.edges = np.cumsum([part.shape[1] for part in parts])
+        self.n_records = len(records.y)
         columns = sparse.hstack([*parts, records.y[:, None] - self.level], "csr")
+        # A cell is one individual in one environment. Cells are sorted by environment.
         cells, codes = np.unique(places * len(kinship) + records.individuals, return_inverse=True)
-        self.individuals, self.totals = cells % len(kinship), np.bincount(codes, records.weights)
+        self.individuals = cells % len(kinship)
+        self.totals = np.bincount(codes, records.weights)
         self.means = (
             sparse.diags_array(1 / self.totals)
             @ members(codes, len(cells)).T
@@ -210,16 +228,19 @@ class Reduction:
         self.within_determinant = np.log(self.totals).sum() - np.log(records.weights).sum()
         within = columns - self.means[codes]
         self.within = (within.T @ sparse.diags_array(records.weights) @ within).toarray()
-        self.environments = np.split(np.arange(len(cells)), np.flatnonzero(np.diff(cells // len(kinship))) + 1)
+        environment_starts = np.flatnonzero(np.diff(cells // len(kinship))) + 1
+        self.environments = np.split(np.arange(len(cells)), environment_starts)
 
     def _factor(self, cells: gf.Array, ratio: float) -> gf.Array:
         """The Cholesky factor of the covariance of the cells' means, whose condition single precision can bear."""
-        own, dtype = self.individuals[cells], np.float32 if len(cells) > LARGE_ENVIRONMENT else np.float64
+        own = self.individuals[cells]
+        dtype = np.float32 if len(cells) > LARGE_ENVIRONMENT else np.float64
         covariance = np.multiply(self.kinship[own].take(own, axis=1), ratio, dtype=dtype)
         covariance.flat[:: len(cells) + 1] += 1 / self.totals[cells]
         return np.asarray(cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False))
 
     def _products(self, ratio: float) -> tuple[gf.Array, float]:
+        """The cross products of the design and y under the inverse covariance, and the cell means' log determinant."""
         if not ratio:
             between = self.means.T @ sparse.diags_array(self.totals) @ self.means
             return self.within + between.toarray(), -np.log(self.totals).sum()
@@ -242,14 +263,15 @@ class Reduction:
         left = products[count:, count:] - above.T @ above
         pivots, below = _independent(left[:-1, :-1], products.diagonal()[count:-1])
         corner = below[:, pivots]
-        y = np.r_[above[:, -1], _solved(corner, left[pivots, -1], "T")]
+        y = np.r_[above[:, -1], _solve_upper(corner, left[pivots, -1], "T")]
         design, *others = np.hsplit(np.r_[above[:, :-1], below], self.edges[1:-1] - count)
         loadings = Triangle(upper, self.recorded, len(self.kinship), len(y))
         kernels = {name: one @ one.T for name, one in zip(self.random, others, strict=True)}
 
         def by_environment(residuals: gf.Array) -> gf.Array:
-            effects, sums = np.r_[np.zeros(size - 1), 1], np.zeros((len(self.environments), len(self.kinship)))
-            effects[count + pivots] = rest = _solved(corner, (residuals - y)[count:], "N")
+            effects = np.r_[np.zeros(size - 1), 1]
+            sums = np.zeros((len(self.environments), len(self.kinship)))
+            effects[count + pivots] = rest = _solve_upper(corner, (residuals - y)[count:], "N")
             effects[:count] = solve_triangular(upper, (residuals - y)[:count] - above[:, pivots] @ rest)
             errors = self.means @ effects
             for row, cells in zip(sums, self.environments, strict=True):
@@ -278,5 +300,6 @@ def _independent(left: gf.Array, squares: gf.Array) -> tuple[gf.Array, gf.Array]
     return order[:rank] - 1, np.triu(factor[:rank])[:, np.argsort(order)] * scales
 
 
-def _solved(upper: gf.Array, values: gf.Array, trans: str) -> gf.Array:
+def _solve_upper(upper: gf.Array, values: gf.Array, trans: str) -> gf.Array:
+    """Solve a triangular system, which may be empty."""
     return np.asarray(solve_triangular(upper, values, trans=trans)) if len(values) else values

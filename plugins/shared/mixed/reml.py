@@ -19,7 +19,7 @@ MAX_STEPS = 50
 TOLERANCE = 1e-4
 """The gain in log likelihood that is not worth another step."""
 ROUGHLY = 0.05
-"""The same, for variances that only weigh a prediction."""
+"""A looser tolerance, for variances that only weigh a prediction."""
 N_DRAWS = 128
 MOST_RESIDUAL = 1e-4
 """An inverse in single precision must solve the equations to this share of the outcome, or double precision is used."""
@@ -54,7 +54,9 @@ class Term(NamedTuple):
 
     def trace(self, projection: gf.Array) -> float:
         """The trace of its product with a symmetric matrix."""
-        block, copies = projection[self.rows, self.columns], 1 + (self.rows != self.columns)
+        block = projection[self.rows, self.columns]
+        # A block off the diagonal counts again as its mirror image.
+        copies = 1 if self.rows == self.columns else 2
         if sparse.issparse(self.matrix):
             cells = self.matrix.tocoo()
             return float(copies * block[cells.row, cells.col] @ cells.data)
@@ -121,21 +123,29 @@ def fit_mixed(
     at the `start`, and saves an inverse. `errors` is a sparse covariance that is known, and is added as it is.
     A `dtype` of float32 halves the time and the memory of P, and is given up where it proves too coarse.
     """
-    outcome, (squares, n_pure) = y - basis @ (basis.T @ y), pure_error
-    freedom = (rank := len(y) - basis.shape[1]) + n_pure
+    outcome = y - basis @ (basis.T @ y)
+    squares, n_pure = pure_error
+    rank = len(y) - basis.shape[1]
+    freedom = rank + n_pure
+    # The steps work on a trait of variance 1, so that the floors are shares of its variance.
     unit = (outcome @ outcome + squares) / freedom
     outcome, squares = outcome / np.sqrt(unit), squares / unit
-    variances = np.r_[np.full(len(terms) - 1, 0.5 / max(len(terms) - 1, 1)), 0.5] if start is None else start / unit
+    if start is None:
+        n_random = len(terms) - 1
+        variances = np.r_[np.full(n_random, 0.5 / max(n_random, 1)), 0.5]
+    else:
+        variances = start / unit
     offset = Term(sparse.coo_array((len(y), len(y))) if errors is None else errors)
     # Single precision also has too small a range for a trait in absurd units.
     room = np.empty((len(y), len(y)), dtype if 1e-12 < unit < 1e12 else np.float64)
     best, previous = -np.inf, variances
-    for count in range(MAX_STEPS, 0, -1):
+    for steps_left in range(MAX_STEPS, 0, -1):
         noise = variances[-1]
-        if known and count == MAX_STEPS:
+        if known and steps_left == MAX_STEPS:
             projection, determinant, draws = known.projection, known.log_determinant, known.draws
         else:
-            projection, (determinant, draws) = room, _project([*terms, offset], np.r_[variances * unit, 1], basis, room)
+            projection = room
+            determinant, draws = _project([*terms, offset], np.r_[variances * unit, 1], basis, room)
         # P is in the trait's own units, so that a known one serves with no copy.
         weights = unit * project(projection, outcome) if determinant < np.inf else outcome
         effects = np.array([term.times(weights) for term in terms])
@@ -146,8 +156,9 @@ def fit_mixed(
         likelihood = (
             -(determinant - rank * np.log(unit) + outcome @ weights + n_pure * np.log(noise) + squares / noise) / 2
         )
-        if likelihood < best - TOLERANCE and count > 1:
-            variances = (variances + previous) / 2 if count > 2 else previous
+        if likelihood < best - TOLERANCE and steps_left > 1:
+            # The step overshot, so it is halved. The last pass goes back to the best variances.
+            variances = (variances + previous) / 2 if steps_left > 2 else previous
             continue
         best, previous = likelihood, variances
         gradient = (effects @ weights - [unit * term.trace(projection) for term in terms]) / 2
@@ -157,9 +168,11 @@ def fit_mixed(
         information += np.diag(1e-8 * information.diagonal() + 1e-12 * information.trace())
         root = np.linalg.cholesky(information)
         move = step(root.T, solve_triangular(root, gradient + information @ variances, lower=True)) - variances
-        if gradient @ move - move @ information @ move / 2 < tolerance:
+        expected_gain = gradient @ move - move @ information @ move / 2
+        if expected_gain < tolerance:
             break
-        variances = variances + move if count > 2 else variances
+        if steps_left > 2:
+            variances = variances + move
     return MixedFit(
         previous * unit,
         np.linalg.inv(information) * unit**2,
@@ -169,7 +182,7 @@ def fit_mixed(
         best - freedom * np.log(unit) / 2,
         determinant,
         draws,
-        move * unit if count > 1 else None,
+        move * unit if steps_left > 1 else None,
     )
 
 

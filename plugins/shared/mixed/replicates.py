@@ -25,10 +25,12 @@ def with_replicates_joined(records: gf.Records) -> gf.Records:
     Where a further random effect, such as the block, differs between replicates, they stay apart and share an effect.
     """
     places = environment_codes(records)
-    _, firsts, cells = np.unique(records.individuals * (places.max() + 1) + places, True, True)
+    keys = records.individuals * (places.max() + 1) + places
+    _, firsts, cells = np.unique(keys, return_index=True, return_inverse=True)
     if not places.any() or len(cells) < WORTH_JOINING * len(firsts):
         return records
     if any((codes != codes[firsts][cells]).any() for codes in records.random.values()):
+        # One of the user's effects may already have a level for each individual in each environment.
         is_named = any(
             len(np.unique(np.c_[codes, cells], axis=0)) == len(firsts) == codes.max() + 1
             for codes in records.random.values()
@@ -54,8 +56,10 @@ def _shared_part(records: gf.Records, cells: gf.Array, mean: sparse.csr_array, n
     )
     design = design @ sparse.diags_array(1 / np.sqrt(design.power(2).sum(axis=0)).clip(1e-12))
     y = np.sqrt(weights) * (records.y - records.y.mean())
-    left = (y - design @ lsmr(design, y, atol=1e-10, btol=1e-10, maxiter=1000)[0]) / np.sqrt(weights)
-    common, count = (mean @ left)[cells], mean.shape[0]
+    effects = lsmr(design, y, atol=1e-10, btol=1e-10, maxiter=1000)[0]
+    left = (y - design @ effects) / np.sqrt(weights)
+    common = (mean @ left)[cells]
+    count = mean.shape[0]
     within = weights @ (left - common) ** 2 / (len(cells) - count)
     between = weights @ common**2 / max(count - len(np.unique(records.individuals)) - n_contrasts, 1)
     shared = max(between - within, 0) * count / len(cells)

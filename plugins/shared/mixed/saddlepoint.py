@@ -44,7 +44,8 @@ class Residuals:
         """Two-sided tests of sums with those columns of weights, which lie `z` standard deviations from 0."""
         spreads = np.sqrt(np.maximum(self.variances[:, 0] @ weights**2, 1e-300))
         sizes, tilts = np.abs(z), np.abs(z)
-        if len(far := np.flatnonzero(sizes > CENTRE)):
+        far = np.flatnonzero(sizes > CENTRE)
+        if len(far):
             scaled = weights[:, far] * (np.sign(z) / spreads)[far]
             # The variance is the mixed model's, so a sum can lie a little beyond what independent terms allow.
             targets = np.minimum(sizes[far], 0.999 * self._largest(scaled))
@@ -55,6 +56,7 @@ class Residuals:
         return Tested(sizes, np.where(np.abs(z) > CENTRE, tilts / np.maximum(np.abs(z), CENTRE), 1))
 
     def _largest(self, weights: gf.Array) -> gf.Array:
+        """The largest value that the sum with each column of weights can take."""
         return np.asarray(np.maximum(weights * self.lows, weights * self.highs).sum(axis=0))
 
     def _upper_tail(self, weights: gf.Array, targets: gf.Array) -> tuple[gf.Array, gf.Array]:
@@ -71,10 +73,13 @@ class Residuals:
             # Barndorff-Nielsen's r*.
             root = np.sqrt(np.maximum(2 * (tilt * target - values.sum(axis=0)), 1e-12))
             deviates[active] = root + np.log(tilt * np.sqrt(curvature) / root) / root
-            low[active], high[active] = np.where(excess < 0, [tilt, high[active]], [low[active], tilt])
+            is_short = excess < 0
+            low[active] = np.where(is_short, tilt, low[active])
+            high[active] = np.where(is_short, high[active], tilt)
             # Newton's step, unless it leaves the bracket.
             step = np.minimum(tilt - excess / curvature, 4 * tilt)
-            tilts[active] = np.where((low[active] < step) & (step <= high[active]), step, (low + high)[active] / 2)
+            is_bracketed = (low[active] < step) & (step <= high[active])
+            tilts[active] = np.where(is_bracketed, step, (low + high)[active] / 2)
             active = active[np.abs(excess) > 1e-4 * target]
         return log_ndtr(-deviates), tilts
 
@@ -84,7 +89,8 @@ class CasesAndControls(Residuals):
 
     def __init__(self, risks: gf.Array) -> None:
         self.risks = risks[:, None]
-        self.variances, self.lows, self.highs = self.risks * (1 - self.risks), -self.risks, 1 - self.risks
+        self.variances = self.risks * (1 - self.risks)
+        self.lows, self.highs = -self.risks, 1 - self.risks
 
     def cumulants(self, tilts: gf.Array) -> tuple[gf.Array, gf.Array, gf.Array]:
         bounded = np.minimum(tilts, 500)
@@ -94,7 +100,7 @@ class CasesAndControls(Residuals):
         return np.log(totals) + (tilts - bounded) - tilts * self.risks, tilted - self.risks, tilted * (1 - tilted)
 
     def mean_variances(self, weights: gf.Array) -> gf.Array:
-        """Of the individuals, as each column of weights counts them."""
+        """For each column of weights, the mean of the individuals' variances, weighted by its squares."""
         squares = np.maximum(weights**2, 1e-300)
         return np.asarray(self.variances[:, 0] @ squares / squares.sum(axis=0))
 
@@ -108,11 +114,8 @@ class Resampled(Residuals):
 
     def __init__(self, values: gf.Array, spreads: gf.Array) -> None:
         self.spreads = spreads[:, None]
-        self.variances, self.lows, self.highs = (
-            self.spreads**2,
-            values.min() * self.spreads,
-            values.max() * self.spreads,
-        )
+        self.variances = self.spreads**2
+        self.lows, self.highs = values.min() * self.spreads, values.max() * self.spreads
         # The count is even, so that 0 is not on the grid.
         self.grid = np.sinh(np.linspace(-8, 8, 400)) / 10
         exponents = self.grid[:, None] * values
@@ -129,8 +132,8 @@ class Resampled(Residuals):
 
     def test(self, weights: gf.Array, z: gf.Array) -> Tested:
         # A sample of residuals lacks its own far tails, so it may only weaken a result.
-        found = super().test(weights, z)
-        return Tested(np.minimum(found.z, np.abs(z)), found.bends)
+        tested = super().test(weights, z)
+        return Tested(np.minimum(tested.z, np.abs(z)), tested.bends)
 
 
 def residuals_of(model: AnimalModel, fit: MixedFit) -> Residuals | None:
@@ -144,8 +147,11 @@ def residuals_of(model: AnimalModel, fit: MixedFit) -> Residuals | None:
         return CasesAndControls(_risks(model, fit, errors))
     values = errors[is_known] / spreads[is_known]
     values = (values - values.mean()) / max(values.std(), 1e-300)
-    statistic = len(values) * (np.mean(values**3) ** 2 / 6 + (np.mean(values**4) - 3) ** 2 / 24)
-    return Resampled(values, spreads) if values.any() and chdtrc(2, statistic) < NOT_NORMAL else None
+    skewness, excess_kurtosis = np.mean(values**3), np.mean(values**4) - 3
+    jarque_bera = len(values) * (skewness**2 / 6 + excess_kurtosis**2 / 24)
+    if values.any() and chdtrc(2, jarque_bera) < NOT_NORMAL:
+        return Resampled(values, spreads)
+    return None
 
 
 def _risks(model: AnimalModel, fit: MixedFit, errors: gf.Array) -> gf.Array:
@@ -158,13 +164,16 @@ def _risks(model: AnimalModel, fit: MixedFit, errors: gf.Array) -> gf.Array:
     if predicted @ (is_case - is_case.mean()) > 0:
         design = np.c_[design, predicted]
     left, singular, _ = np.linalg.svd(design / np.maximum(np.linalg.norm(design, axis=0), 1e-300), full_matrices=False)
-    basis, log_odds = left[:, singular > 1e-7], np.zeros(len(y))
+    basis = left[:, singular > 1e-7]
+    log_odds = np.zeros(len(y))
     # Half a case and half a control, shared by all, keep a level without cases at a finite risk.
     prior = 0.5 / len(y)
     smoothed = (is_case + prior) / (1 + 2 * prior)
     for _ in range(MOST_STEPS):
         risks = expit(log_odds)
-        step = basis @ np.linalg.solve((basis.T * (risks * (1 - risks) + 1e-9)) @ basis, basis.T @ (smoothed - risks))
+        # Newton's step for a logistic regression.
+        information = (basis.T * (risks * (1 - risks) + 1e-9)) @ basis
+        step = basis @ np.linalg.solve(information, basis.T @ (smoothed - risks))
         log_odds += step / max(np.abs(step).max() / 4, 1)
         if np.abs(step).max() < 1e-6:
             break

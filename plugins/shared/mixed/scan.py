@@ -55,7 +55,7 @@ class Scan(NamedTuple):
     errors: gf.Array
     p_values: gf.Array
     frequencies: gf.Array | None = None
-    """Of the counted allele."""
+    """The frequency of the counted allele."""
     counts: gf.Array | None = None
     """The number of individuals with a call."""
     discounts: gf.Array | None = None
@@ -65,7 +65,7 @@ class Scan(NamedTuple):
 
     @property
     def threshold(self) -> float:
-        """Bonferroni's."""
+        """Bonferroni's threshold for the p-values of the SNPs that were tested."""
         return LEVEL / max(int(np.isfinite(self.p_values).sum()), 1)
 
     @property
@@ -104,7 +104,7 @@ def scan(model: AnimalModel, features: Any = None, families: Any = None, groups:
 
 
 def structure_of(kinship: Kinship, layout: gf.Layout, parts: gf.Array) -> Structure:
-    """One region shows none, since what its SNPs have in common is a haplotype."""
+    """The population structure. One region shows none, since what its SNPs have in common is a haplotype."""
     return Structure({}) if is_one_region(layout) else find_structure(kinship, layout, parts)
 
 
@@ -123,20 +123,23 @@ def scan_genome(
     beside the rest of it.
     """
     assert model.fit
-    seen, terms, whole = model.observations, model.terms, model.fit
+    observations, terms, whole = model.observations, model.terms, model.fit
     left_out = 1 - structure.missed_variance(model) / whole.variances[0]
     if not is_polygenic:
         terms = terms[1:]
-        whole = fit_mixed(terms, seen.basis, seen.y, None, seen.pure_error)
-    residuals, results = residuals_of(model, whole), np.full((5, len(features)), np.nan)
-    n_workers = int(np.clip(WORKING_BYTES / (32 * len(seen.y) ** 2), 1, gf.thread_count(model.kinship.n_jobs)))
+        whole = fit_mixed(terms, observations.basis, observations.y, None, observations.pure_error)
+    residuals = residuals_of(model, whole)
+    results = np.full((5, len(features)), np.nan)
+    n_workers = int(np.clip(WORKING_BYTES / (32 * len(observations.y) ** 2), 1, gf.thread_count(model.kinship.n_jobs)))
     n_jobs = model.kinship.n_jobs if n_workers == 1 else 1
 
     def test(whitening: Whitening, snps: gf.Array, additive: float) -> None:
-        """`additive` is the variance of the polygenic term, if that holds these SNPs."""
+        """Write the results of these SNPs. `additive` is the variance of the polygenic term, if that holds them."""
         own = additive * max(left_out, 0) / model.kinship.scale / whitening.unit
         blocks = np.split(snps, range(BLOCK, len(snps), BLOCK))
-        results[:, snps] = np.hstack(gf.thread_map(partial(_test, model, whitening, own, residuals), blocks, n_jobs))
+        results[:, snps] = np.hstack(
+            gf.thread_map(partial(_wald_tests, model, whitening, own, residuals), blocks, n_jobs)
+        )
 
     if left_out <= 0:
         parts = np.full(len(parts), -1)
@@ -144,17 +147,20 @@ def scan_genome(
 
         def test_part(part: int) -> None:
             snps = np.flatnonzero(parts == part)
-            whitening = Whitening(terms, whole.variances, seen) if part < 0 else _without(model, snps, left_out, n_jobs)
-            test(whitening, snps, whole.variances[0] if is_polygenic and part < 0 else 0.0)
+            if part < 0:
+                additive = whole.variances[0] if is_polygenic else 0.0
+                test(Whitening(terms, whole.variances, observations), snps, additive)
+            else:
+                test(_whitening_without(model, snps, left_out, n_jobs), snps, 0.0)
             count(len(snps))
 
         gf.thread_map(test_part, np.unique(parts).tolist(), n_workers)
     if is_polygenic and np.mean(parts < 0) > 0.5 and len(peak := _large_peak(model)):
         remaining = variances_beside(model, terms, peak[:1], whole)
-        is_genomic = [True, *(name in structure.kernels for name in seen.kernels), False]
+        is_genomic = [True, *(name in structure.kernels for name in observations.kernels), False]
         # A SNP that merely marks one family of several leaves most of their variance.
         if remaining[is_genomic].sum() < whole.variances[is_genomic].sum() / 2:
-            test(Whitening(terms, remaining, seen), peak, remaining[0])
+            test(Whitening(terms, remaining, observations), peak, remaining[0])
     effects, errors, p_values, discounts, log_odds = results
     frequencies, counts = _frequencies(model, features)
     is_binary = isinstance(residuals, CasesAndControls)
@@ -163,8 +169,8 @@ def scan_genome(
 
 def _large_peak(model: AnimalModel) -> gf.Array:
     """The SNP that alone fits best and then those linked to it, if it may have swollen the polygenic variance."""
-    kinship, seen = model.kinship, model.observations
-    y = seen.y - seen.basis @ (seen.basis.T @ seen.y)
+    kinship, observations = model.kinship, model.observations
+    y = observations.y - observations.basis @ (observations.basis.T @ observations.y)
     scores = column_products(kinship.X, kinship.means, model.gather(y) / np.linalg.norm(y), kinship.n_jobs)
     strengths = scores**2 / np.maximum(gf.as_matrix(kinship.X).moments().variances, 1e-12)
     best = int(np.nanargmax(strengths.astype(np.float32)))
@@ -173,19 +179,20 @@ def _large_peak(model: AnimalModel) -> gf.Array:
         return np.empty(0, int)
     blocks = gf.blocks(len(scores), len(z))
     linkage = np.concatenate([gf.unit_rows(gf.centred(kinship.X[:, b], kinship.means[b]).T) @ z for b in blocks])
-    return np.asarray(np.r_[best, np.setdiff1d(np.flatnonzero(linkage**2 >= LINKED * (z @ z)), best)])
+    linked = np.flatnonzero(linkage**2 >= LINKED * (z @ z))
+    return np.asarray(np.r_[best, np.setdiff1d(linked, best)])
 
 
 def variances_beside(model: AnimalModel, terms: list[Term], snps: gf.Array, fit: MixedFit) -> gf.Array:
     """The variances of a fit of those terms, once the SNPs are fixed effects too."""
-    seen = model.observations
+    observations = model.observations
     Z = model.lift(gf.centred(model.kinship.X[:, snps], model.kinship.means[snps]))
     Z = Z / np.linalg.norm(Z, axis=0)
-    left, singular, _ = np.linalg.svd(Z - seen.basis @ (seen.basis.T @ Z), full_matrices=False)
+    left, singular, _ = np.linalg.svd(Z - observations.basis @ (observations.basis.T @ Z), full_matrices=False)
     added = left[:, singular > 1e-7]
-    basis = np.c_[seen.basis, added]
+    basis = np.c_[observations.basis, added]
     # SNPs that explain the trait entirely leave nothing from which to estimate a variance.
-    is_explained = np.sum((seen.y - basis @ (basis.T @ seen.y)) ** 2) <= 1e-12 * np.var(seen.y)
+    is_explained = np.sum((observations.y - basis @ (basis.T @ observations.y)) ** 2) <= 1e-12 * np.var(observations.y)
     if len(terms) == 1 or not added.size or is_explained:
         return fit.variances
     # The first step needs no inverse, since further fixed effects only take a few directions out of P.
@@ -195,46 +202,50 @@ def variances_beside(model: AnimalModel, terms: list[Term], snps: gf.Array, fit:
     projection = -removed.T @ removed
     projection += fit.projection
     known = replace(fit, projection=projection, log_determinant=fit.log_determinant + 2 * np.log(root.diagonal()).sum())
-    return fit_mixed(terms, basis, seen.y, fit.variances, seen.pure_error, tolerance=ROUGHLY, known=known).variances
+    return fit_mixed(
+        terms, basis, observations.y, fit.variances, observations.pure_error, tolerance=ROUGHLY, known=known
+    ).variances
 
 
-def _without(model: AnimalModel, snps: gf.Array, left_out: float, n_jobs: int | None) -> Whitening:
+def _whitening_without(model: AnimalModel, snps: gf.Array, left_out: float, n_jobs: int | None) -> Whitening:
     """The model whose relationships have lost that share of what those SNPs add to them."""
     assert model.fit
-    kinship, seen, variances = model.kinship, model.observations, model.fit.variances
+    kinship, observations, variances = model.kinship, model.observations, model.fit.variances
     own = relationships(compact(gf.as_matrix(kinship.X).take(columns=snps)), kinship.means[snps], n_jobs, None)
     share = left_out * own.diagonal().mean(dtype=float) / kinship.scale / kinship.genomic.diagonal().mean(dtype=float)
     if share > 0.99:
-        return Whitening(model.terms, variances, seen)
+        return Whitening(model.terms, variances, observations)
     others = model.lift(model.lift(own).T).T
     others *= -left_out / kinship.scale
     others += model.terms[0].matrix
     others /= 1 - share
     terms = [Term(others), *model.terms[1:]]
-    whitening = Whitening(terms, variances, seen)
-    misfit = whitening.y @ whitening.y / whitening.unit / (model.fit.weights @ (seen.y - model.fit.fixed_part))
+    whitening = Whitening(terms, variances, observations)
+    misfit = whitening.y @ whitening.y / whitening.unit / (model.fit.weights @ (observations.y - model.fit.fixed_part))
     if abs(misfit - 1) < WORTH_REFITTING:
         return whitening
-    return Whitening(
-        terms, fit_mixed(terms, seen.basis, seen.y, variances, seen.pure_error, tolerance=ROUGHLY).variances, seen
-    )
+    refit = fit_mixed(terms, observations.basis, observations.y, variances, observations.pure_error, tolerance=ROUGHLY)
+    return Whitening(terms, refit.variances, observations)
 
 
-def _test(
+def _wald_tests(
     model: AnimalModel, whitening: Whitening, own: float, residuals: Residuals | None, snps: gf.Array
 ) -> gf.Array:
     """Rows of effects, standard errors, p-values, discounts and log odds ratios.
 
     `own` is the variance that the polygenic term gives to the tested SNP's effect, and which the test takes out again.
     """
-    seen, results = model.observations, np.full((5, len(snps)), np.nan)
+    observations = model.observations
+    results = np.full((5, len(snps)), np.nan)
     Z = model.lift(gf.centred(model.kinship.X[:, snps], model.kinship.means[snps], np.float32))
     whitened = whitening(Z)
     information = np.einsum("ij,ij->j", whitened, whitened, dtype=float)
     is_testable = information > 1e-7 * np.einsum("ij,ij->j", Z, Z, dtype=float)
-    scores, information = np.einsum("i,ij->j", whitening.y, whitened)[is_testable], information[is_testable]
+    scores = np.einsum("i,ij->j", whitening.y, whitened)[is_testable]
+    information = information[is_testable]
     # Contrasts among an individual's records say nothing about a SNP, so they add no degrees of freedom.
-    total, freedom = whitening.y @ whitening.y, max(len(seen.y) - seen.basis.shape[1] - 1, 1)
+    freedom = max(len(observations.y) - observations.basis.shape[1] - 1, 1)
+    total = whitening.y @ whitening.y
     effects = scores / information
     left = np.maximum(total - effects * scores, 1e-12 * total)
     information = information / np.maximum(1 - own * information, 1e-6)
@@ -246,13 +257,16 @@ def _test(
         is_binary = isinstance(residuals, CasesAndControls)
         chosen = np.flatnonzero(np.abs(z) > (0 if is_binary else CENTRE))
         weights = model.gather(whitening.back(whitened[:, np.flatnonzero(is_testable)[chosen]])).astype(float)
-        found, normal = residuals.test(weights, z[chosen]), -ndtri(np.clip(p_values[chosen], LEAST_P, 1 - 1e-12) / 2)
+        saddlepoint = residuals.test(weights, z[chosen])
+        normal = -ndtri(np.clip(p_values[chosen], LEAST_P, 1 - 1e-12) / 2)
         # A quantitative trait keeps the Wald test's gain over the score test.
-        deviates = np.maximum(found.z if is_binary else found.z * normal / np.abs(z[chosen]), 1e-12)
-        p_values[chosen], discounts[chosen] = 2 * ndtr(-deviates), (deviates / normal) ** 2
+        deviates = saddlepoint.z if is_binary else saddlepoint.z * normal / np.abs(z[chosen])
+        deviates = np.maximum(deviates, 1e-12)
+        p_values[chosen] = 2 * ndtr(-deviates)
+        discounts[chosen] = (deviates / normal) ** 2
         if isinstance(residuals, CasesAndControls):
             slopes = np.ptp(model.records.y) * residuals.mean_variances(weights)
-            log_odds[chosen] = found.bends * effects[chosen] / slopes
+            log_odds[chosen] = saddlepoint.bends * effects[chosen] / slopes
     results[:, is_testable] = effects, errors / np.sqrt(discounts), np.maximum(p_values, LEAST_P), discounts, log_odds
     return results
 
@@ -270,16 +284,16 @@ def _frequencies(model: AnimalModel, features: pa.Table) -> tuple[gf.Array, gf.A
     return (means - low) / span, counts
 
 
-def scan_table(found: Scan, features: pa.Table, liability_slope: float | None) -> pa.Table:
+def scan_table(result: Scan, features: pa.Table, liability_slope: float | None) -> pa.Table:
     """A row for each SNP, in the order of the columns."""
-    columns = {"frequency": found.frequencies, "n": None if found.counts is None else found.counts.astype(np.int64)}
-    columns |= {"effect": found.effects, "standard_error": found.errors, "p_value": found.p_values}
-    if found.log_odds is not None:
+    columns = {"frequency": result.frequencies, "n": None if result.counts is None else result.counts.astype(np.int64)}
+    columns |= {"effect": result.effects, "standard_error": result.errors, "p_value": result.p_values}
+    if result.log_odds is not None:
         # As in SAIGE, it is the error that gives the p-value, which is what a meta-analysis needs.
-        errors = np.abs(found.log_odds) / np.maximum(-ndtri(found.p_values / 2), 1e-12)
-        columns |= {"log_odds_ratio": found.log_odds, "log_odds_error": np.where(errors > 0, errors, np.nan)}
+        errors = np.abs(result.log_odds) / np.maximum(-ndtri(result.p_values / 2), 1e-12)
+        columns |= {"log_odds_ratio": result.log_odds, "log_odds_error": np.where(errors > 0, errors, np.nan)}
     if liability_slope:
-        columns["liability_effect"] = found.effects / liability_slope
+        columns["liability_effect"] = result.effects / liability_slope
     table = described(features)
     if "other_allele" in features.column_names:
         table = table.append_column("other_allele", features["other_allele"])
@@ -289,42 +303,44 @@ def scan_table(found: Scan, features: pa.Table, liability_slope: float | None) -
     return table
 
 
-def scan_note(found: Scan) -> gf.Note:
-    n_tested, n_passed = np.isfinite(found.p_values).sum(), int(np.sum(found.p_values < found.threshold))
+def scan_note(result: Scan) -> gf.Note:
+    """A note of how many SNPs are significant, and of the genomic inflation."""
+    n_tested, n_passed = np.isfinite(result.p_values).sum(), int(np.sum(result.p_values < result.threshold))
     return gf.Note(
         f"The mixed-model scan has {gf.counted(n_passed, 'SNP')} of {n_tested:,} under Bonferroni's threshold of "
-        f"{found.threshold:.2g}. The genomic inflation factor is {found.inflation:.2f}."
+        f"{result.threshold:.2g}. The genomic inflation factor is {result.inflation:.2f}."
     )
 
 
-def scan_figures(found: Scan, layout: gf.Layout, marked: gf.Array | None = None) -> tuple[gf.Figure, gf.Figure]:
+def scan_figures(result: Scan, layout: gf.Layout, marked: gf.Array | None = None) -> tuple[gf.Figure, gf.Figure]:
     """The Manhattan plot, with a ring around the `marked` SNPs, and the QQ plot."""
-    tested = ~np.isnan(found.p_values)
-    draw = partial(_manhattan, layout.keep(tested), found.p_values, found.threshold, marked)
+    tested = ~np.isnan(result.p_values)
+    draw = partial(_manhattan, layout.keep(tested), result.p_values, result.threshold, marked)
     caption = "The dotted line is Bonferroni's threshold for 5%."
     if marked is not None and len(marked):
         caption += " Rings mark the lead SNPs of the loci."
     manhattan = gf.Figure("manhattan", "Manhattan plot", draw, caption)
     caption = (
-        f"SNPs with no effect follow the dotted line. The inflation factor is {found.inflation:.2f}. It is above 1 "
+        f"SNPs with no effect follow the dotted line. The inflation factor is {result.inflation:.2f}. It is above 1 "
         "for any heritable trait where linkage reaches far, since most SNPs are then linked to some effect."
     )
-    return manhattan, gf.Figure("qq", "QQ plot", partial(_quantiles, found.p_values[tested]), caption, (3.8, 3.4))
+    return manhattan, gf.Figure("qq", "QQ plot", partial(_qq_plot, result.p_values[tested]), caption, (3.8, 3.4))
 
 
 def by_p_value(table: pa.Table) -> gf.Table:
+    """The scan's table as an output, with the most significant SNP first."""
     allele = "the SNP's allele" if "allele" in table.column_names else "the allele that the genotypes count"
     caption = f"Each SNP on its own, beside a polygenic term. The effect and the frequency are those of {allele}."
     return gf.Table("scan", "Mixed-model scan", table.sort_by("p_value"), caption)
 
 
-def scan_outputs(found: Scan, features: pa.Table, liability_slope: float | None) -> Iterator[gf.Output]:
-    if np.isnan(found.p_values).all():
+def scan_outputs(result: Scan, features: pa.Table, liability_slope: float | None) -> Iterator[gf.Output]:
+    if np.isnan(result.p_values).all():
         return
-    yield scan_note(found)
+    yield scan_note(result)
     yield gf.Note(MAP_ADVICE)
-    yield by_p_value(scan_table(found, features, liability_slope))
-    yield from scan_figures(found, gf.lay_out(features))
+    yield by_p_value(scan_table(result, features, liability_slope))
+    yield from scan_figures(result, gf.lay_out(features))
 
 
 def described(features: pa.Table) -> pa.Table:
@@ -347,7 +363,8 @@ def _manhattan(
     axes.set(ylabel="-log10 p", ylim=0)
 
 
-def _quantiles(p_values: gf.Array, figure: Figure) -> None:
+def _qq_plot(p_values: gf.Array, figure: Figure) -> None:
+    """Draw the QQ plot, with the 200 lowest p-values and a thinned sample of the rest."""
     axes, count = figure.subplots(), len(p_values)
     ranks = np.unique(np.r_[np.arange(min(count, 200)), np.geomspace(1, count, 300).astype(int) - 1])
     axes.plot(-np.log10((ranks + 0.5) / count), -np.log10(np.sort(p_values)[ranks]), ".", markersize=3)

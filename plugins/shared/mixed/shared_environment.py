@@ -22,7 +22,9 @@ def _codes(name: str, labels: Any, n_samples: int) -> gf.Array | None:
     labels = np.asarray(gf.per_sample(name, labels, n_samples))
     _, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     is_alone = (sizes[codes] == 1) | (labels == -1)
-    codes = np.unique(np.r_[-1, np.where(is_alone, -1, codes)], return_inverse=True)[1][1:] - 1
+    codes = np.where(is_alone, -1, codes)
+    # Close the gaps in the codes. The added -1 keeps the lowest for those alone, even if there are none.
+    codes = np.unique(np.r_[-1, codes], return_inverse=True)[1][1:] - 1
     return codes if np.ptp(codes) else None
 
 
@@ -37,6 +39,7 @@ def with_shared_effects(records: gf.Records, families: Any, groups: Any = None) 
     for name, codes in ((FAMILY, family), (GROUP, group)):
         if codes is None:
             continue
+        # Relatives who are not samples come after them, and get the code -1.
         of_records = np.r_[codes, -1][np.minimum(records.individuals, records.n_samples)]
         if not any(_is_same_partition(of_records, known) for known in random.values()):
             random[name] = of_records
@@ -44,7 +47,7 @@ def with_shared_effects(records: gf.Records, families: Any, groups: Any = None) 
 
 
 def _likely_families(related: gf.Array, codes: gf.Array) -> gf.Array:
-    """Families that were found, or written down, have mistakes. What the genotypes predict of them has fewer."""
+    """The covariance of families as the genotypes predict them, which has fewer mistakes than their labels."""
     named = members(np.r_[codes, np.full(len(related) - len(codes), -1)], codes.max() + 1).toarray()
     predicted = named - solve(related + np.eye(len(related)), named, assume_a="pos", overwrite_a=True)
     kernel: gf.Array = predicted @ predicted.T

@@ -49,8 +49,9 @@ class Structure(NamedTuple):
 
 
 def find_structure(kinship: Kinship, layout: gf.Layout, parts: gf.Array) -> Structure:
-    """`parts` has a code for each column's chromosome, or -1 if that is unknown or is most of the genome."""
-    order, codes, kernels = layout.order, parts[layout.order], {}
+    """The random effects for any structure. `parts` codes each column's chromosome, as `parts_left_out` does."""
+    order, codes = layout.order, parts[layout.order]
+    kernels = {}
     chromosomes = [order[codes == code] for code in np.unique(codes[codes >= 0])]
     if len(chromosomes) < 2 or np.mean(codes < 0) > 0.5:
         chromosomes = np.array_split(order, min(N_STRETCHES, len(order)))
@@ -83,15 +84,20 @@ def structure_coordinates(X: Any, means: gf.Array, parts: list[gf.Array]) -> tup
     with the parts as the items.
     """
     most, n_samples = min(MOST_OF_A_PART, MOST_SNPS // len(parts)), len(X)
-    chosen = (snps[np.unique(np.linspace(0, len(snps) - 1, most).astype(int))] for snps in parts)
-    blocks = [Z for snps in chosen if (Z := gf.centred(X[:, snps], means[snps])).any()]
+    blocks = []
+    for snps in parts:
+        spaced = snps[np.unique(np.linspace(0, len(snps) - 1, most).astype(int))]
+        Z = gf.centred(X[:, spaced], means[spaced])
+        if Z.any():
+            blocks.append(Z)
     if len(blocks) < 2:
         return np.empty((n_samples, 0)), 0.0
     whitened, spectra = zip(*map(_whitened, blocks), strict=True)
     agreements, directions = _leading_directions(np.hstack(whitened))
     # The largest eigenvalue of chance strays from its limit by a share of the order of n ** (-2 / 3).
     floor = max(_chance_agreement(spectra, n_samples) * (1 + 2 * n_samples ** (-2 / 3)), agreements[0])
-    if not (is_clear := agreements > floor).any():
+    is_clear = agreements > floor
+    if not is_clear.any():
         return np.empty((n_samples, 0)), 0.0
     excess = agreements[is_clear] - floor
     alpha = len(blocks) / (len(blocks) - 1) * (1 - 1 / np.average(agreements[is_clear], weights=excess))
@@ -103,7 +109,8 @@ def _whitened(Z: gf.Array) -> tuple[gf.Array, gf.Array]:
     Z /= np.sqrt(np.sum(Z**2) / len(Z))
     Z = Z.astype(np.float32)
     values, vectors = eigh(Z.T @ Z, driver="evd")
-    values, count = values.clip(0), max(len(Z) // SAMPLES_PER_DIMENSION, 1)
+    values = values.clip(0)
+    count = max(len(Z) // SAMPLES_PER_DIMENSION, 1)
     ridge = LEAST_RIDGE + values[:-count].sum() / count
     # The symmetric root keeps a column for each SNP, whose sign alone depends on the counted allele.
     root = (vectors / np.sqrt(values + ridge)) @ vectors.T
@@ -116,8 +123,8 @@ def _leading_directions(B: gf.Array) -> tuple[gf.Array, gf.Array]:
     for _ in range(N_ITERATIONS):
         basis = qr(B @ (B.T @ basis), mode="economic", check_finite=False)[0]
     projected = (B.T @ basis).astype(float)
-    values, turn = eigh(projected.T @ projected)
-    return values, basis @ turn
+    values, rotation = eigh(projected.T @ projected)
+    return values, basis @ rotation
 
 
 def _chance_agreement(spectra: tuple[gf.Array, ...], n_samples: int) -> float:
