@@ -23,6 +23,7 @@ ORIGIN = "the view that was packed"
 
 
 def are_packable(X: Any) -> bool:
+    """Whether X is a Matrix of calls, which the kernels can read at two bits each."""
     return isinstance(X, gf.Matrix) and X.holds_calls
 
 
@@ -69,7 +70,9 @@ def _padded_length(X: gf.Matrix) -> int:
 
 def times(X: gf.Matrix, means: gf.Array, effects: gf.Array, n_jobs: int | None = 1) -> gf.Array:
     """Z times a column of effects, or several. The sums do not depend on the threads, nor on the other samples."""
-    shifts, columns, width = means - 1, np.c_[effects].astype(float, copy=False), _padded_length(X)
+    shifts = means - 1
+    columns = np.c_[effects].astype(float, copy=False)
+    width = _padded_length(X)
 
     def part(snps: slice) -> gf.Array:
         scores = gf.aligned((columns.shape[1], width), float)
@@ -103,6 +106,7 @@ def _terms(levels: gf.Array, vectors: gf.Array) -> list[gf.Array]:
 
 
 def _summed(words: gf.Array, terms: list[gf.Array]) -> gf.Array:
+    """Sum the terms that the packed codes in `words` select, with a column for each vector."""
     sums = gf.aligned((len(terms), words.shape[1], _products.VECTORS), np.float32)
     for own, out in zip(terms, sums, strict=True):
         _products.add_terms(words, own, out)
@@ -111,12 +115,12 @@ def _summed(words: gf.Array, terms: list[gf.Array]) -> gf.Array:
 
 def many_weighted_sums(X: gf.Matrix, means: gf.Array, weights: gf.Array, n_jobs: int | None) -> gf.Array:
     """Many rows of weights times Z, in single precision."""
-    padded, out = (
-        np.zeros((_padded_length(X), len(weights)), np.float32),
-        np.empty((len(means), len(weights)), np.float32),
-    )
+    padded = np.zeros((_padded_length(X), len(weights)), np.float32)
     padded[: len(X)] = weights.T
-    terms, totals, shifts = _terms(SIGNS, padded), weights.sum(axis=1, dtype=float), (means - 1).astype(np.float32)
+    terms = _terms(SIGNS, padded)
+    totals = weights.sum(axis=1, dtype=float)
+    shifts = (means - 1).astype(np.float32)
+    out = np.empty((len(means), len(weights)), np.float32)
 
     def part(snps: slice) -> None:
         calls, own = X.packed(snps), out[snps]
@@ -134,7 +138,7 @@ def scores_and_squares(X: gf.Matrix, means: gf.Array, effects: gf.Array, used: g
 
     A sample's sums do not depend on the other samples.
     """
-    found = np.zeros((len(X), effects.shape[1] + 1))
+    totals = np.zeros((len(X), effects.shape[1] + 1))
     for snps in gf.blocks(len(means), 1, TABULATED):
         spare = [(0, (snps.start - snps.stop) % 32), (0, 0)]
         calls = np.pad(X.packed(snps), spare)
@@ -144,8 +148,8 @@ def scores_and_squares(X: gf.Matrix, means: gf.Array, effects: gf.Array, used: g
         levels = np.pad(SIGNS - (means[snps, None] - 1) * IS_KNOWN, spare).astype(np.float32)
         terms = _terms(levels, np.pad(effects[snps], spare)) + _terms(levels**2, np.pad(used[snps, None], spare))
         sums = _summed(words, terms)[:, np.r_[: effects.shape[1], -_products.VECTORS]]
-        found += sums.reshape(32, -1, sums.shape[1]).swapaxes(0, 1).reshape(len(sums), -1)[: len(X)]
-    return found
+        totals += sums.reshape(32, -1, sums.shape[1]).swapaxes(0, 1).reshape(len(sums), -1)[: len(X)]
+    return totals
 
 
 def add_upper_products(
@@ -157,11 +161,14 @@ def add_upper_products(
     products are the raw ones of s, in whole numbers, with a correction for each missing call. If `out` already
     `has_raw` products, only the corrections are added.
     """
-    calls, shifts, n_panels = X.packed(), means - 1, -(-len(X) // _products.PANEL)
+    calls = X.packed()
+    shifts = means - 1
+    n_panels = -(-len(X) // _products.PANEL)
     n_pairs = -(-len(calls) // (2 * _products.RUN)) * _products.RUN
     own = np.full((n_panels, 2 * n_pairs, _products.PANEL // 4), HETEROZYGOTES, np.uint8)
     pairs = None if has_raw else gf.aligned((n_panels, n_pairs, _products.PANEL), np.uint8)
-    counts, is_shifted = np.zeros((n_panels, _products.PANEL), np.int64), shifts.any()
+    counts = np.zeros((n_panels, _products.PANEL), np.int64)
+    is_shifted = shifts.any()
 
     def arrange(panel: int) -> None:
         _products.arrange(calls, panel, own[panel], None if pairs is None else pairs[panel])
@@ -170,7 +177,8 @@ def add_upper_products(
 
     threads.map(arrange, range(n_panels))
     starts = np.r_[0, counts.cumsum()]
-    ends, snps = starts[:-1].reshape(counts.shape).copy(), np.empty(starts[-1] + 1, np.int32)
+    ends = starts[:-1].reshape(counts.shape).copy()
+    snps = np.empty(starts[-1] + 1, np.int32)
     if starts[-1]:
         threads.map(lambda panel: _products.list_gaps(own[panel], ends[panel], snps), range(n_panels))
     # Where both calls are missing, each sample's correction holds half.
@@ -183,4 +191,5 @@ def add_upper_products(
         _products.add(own[panel, : len(calls)], np.zeros(len(calls)), shifts[:, None], sums)
         return sums
 
-    return np.asarray(np.hstack(threads.map(multiply, range(n_panels)))[0, : len(X)] - shifts @ shifts / 2)
+    shifted_sums = np.hstack(threads.map(multiply, range(n_panels)))[0, : len(X)]
+    return np.asarray(shifted_sums - shifts @ shifts / 2)

@@ -32,7 +32,8 @@ class FixedEffects:
     def __init__(self, n_samples: int, covariates: gf.Array | None = None, weights: gf.Array | None = None) -> None:
         self.covariates = np.empty((n_samples, 0)) if covariates is None else covariates
         self.weights = np.ones(n_samples) if weights is None or not weights.any() else weights / weights.mean()
-        self.roots, self.means = np.sqrt(self.weights), self.weights @ self.covariates / n_samples
+        self.roots = np.sqrt(self.weights)
+        self.means = self.weights @ self.covariates / n_samples
         left, singular, right = np.linalg.svd((self.covariates - self.means) * self.roots[:, None], full_matrices=False)
         kept = singular > 1e-9 * np.linalg.norm(self.covariates)
         self.basis: gf.Array = np.column_stack([self.roots * n_samples**-0.5, left[:, kept]])
@@ -74,6 +75,7 @@ class LinearModel(RegressorMixin, gf.Step):
     def _begin_fit(
         self, X: Any, y: Any, covariates: Any, sample_weight: Any
     ) -> tuple[gf.Array, gf.Array, FixedEffects]:
+        """Check the inputs, set `means_`, and return X, y and the fixed effects."""
         X, y = self.training_input(X, y, y_numeric=True)
         X = calls.compact(X) if self.takes_matrix else X
         self.means_ = gf.column_means(X)

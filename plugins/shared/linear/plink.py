@@ -43,7 +43,8 @@ def plink_weights(features: pa.Table | None, weights: gf.Array, means: gf.Array,
     if "source_id" in features.column_names:
         sources = features["source_id"].take(used).cast(pa.string()).fill_null("")
         ids = pc.if_else(pc.equal(sources, ""), ids, sources)
-    if (is_unfit := ~(_are_words(ids) & _are_words(alleles))).any():
+    is_unfit = ~(_are_words(ids) & _are_words(alleles))
+    if is_unfit.any():
         unfit = ids.filter(is_unfit).to_pylist()
         yield gf.Note(
             f"No weights for PLINK were written: the id or allele of {gf.listing(unfit)} is empty, holds white space, "

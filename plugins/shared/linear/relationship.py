@@ -27,6 +27,7 @@ def _tiles(length: int, size: int = TILE) -> list[slice]:
 
 
 def _add_floats(X: gf.Array, means: gf.Array, dtype: type, out: gf.Array, threads: gf.Threads) -> None:
+    """Add ZZ' to the tiles of `out` on and above the diagonal, by way of floats."""
     tiles = _tiles(len(X))
     parts = threads.map(lambda rows: gf.centred(X[rows], means, dtype), tiles)
 
@@ -59,6 +60,7 @@ def _add_calls(
 
 
 def _reported(blocks: list[slice], progress: gf.Progress | None) -> Iterator[slice]:
+    """Yield the blocks, and report progress after each if there are several."""
     for done, columns in enumerate(blocks, 1):
         yield columns
         if progress and len(blocks) > 1:
@@ -69,20 +71,24 @@ def _raw_products(X: gf.Matrix, threads: gf.Threads) -> gf.Array:
     """The products of the calls less 1. They are whole numbers, and each rests on one pair of samples alone."""
     products = np.zeros((len(X), len(X)))
     _add_calls(X, np.ones(X.shape[1]), products, threads)
-    mirror(raw := products.astype(np.int32))
+    raw = products.astype(np.int32)
+    mirror(raw)
     return raw
 
 
 def _shared_raw_products(X: gf.Matrix, threads: gf.Threads) -> gf.Array | None:
-    """From those of the study's whole matrix, if X is most of it. Being exact, they are the same as X's own."""
-    whole, (rows, columns) = X.whole, X.places
+    """X's raw products, cut from those of the study's whole matrix, or None unless X is a fold of most of it."""
+    whole = X.whole
+    rows, columns = X.places
     is_dropped = np.bincount(columns, minlength=whole.shape[1]) == 0
     if 2 * X.size < whole.size or is_dropped.sum() + len(columns) > whole.shape[1]:
         return None
     # Folds come before the final fit. With none, there is nothing to share.
     if not whole.once("is fitted in folds", lambda: len(X) < len(whole)):
         return None
-    raw, products = whole.once("raw products", lambda: _raw_products(whole, threads)), np.empty((len(X), len(X)))
+    # Being whole numbers, these are exactly what X's own would be.
+    raw = whole.once("raw products", lambda: _raw_products(whole, threads))
+    products = np.empty((len(X), len(X)))
     for part in gf.blocks(len(X), len(whole), 1 << 16):
         products[part] = raw[rows[part]].take(rows, axis=1)
     if is_dropped.any():
@@ -101,7 +107,8 @@ def relationships(X: Any, means: gf.Array, n_jobs: int | None, progress: gf.Prog
     )
     with gf.Threads(n_jobs) as threads:
         raw = _shared_raw_products(calls.origin(X), threads) if is_packed else None
-        products, offsets = np.zeros((len(X), len(X))) if raw is None else raw, np.zeros(len(X))
+        products = np.zeros((len(X), len(X))) if raw is None else raw
+        offsets = np.zeros(len(X))
         if is_packed:
             offsets = _add_calls(X, means, products, threads, progress, has_raw=raw is not None)
         else:
