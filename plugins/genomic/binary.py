@@ -68,6 +68,7 @@ class BinaryTrait(ClassifierMixin, gf.Wrapper):
         if context.get("sample_weight") is not None:
             context["sample_weight"] = gf.sample_weights(context["sample_weight"], len(X))
         self.regressor_ = self._fitted(X, trait, context)
+        # With one class, these log odds give it a probability of 1.
         self.slope_, self.offset_ = 0.0, -50.0
         if len(self.classes_) == 2:
             error = gf.Properties(self.regressor_.steps_[-1]).error_variance_
@@ -85,9 +86,11 @@ class BinaryTrait(ClassifierMixin, gf.Wrapper):
         return getattr(self, "_explained", 0.0)
 
     def _fitted(self, X: gf.Array, trait: gf.Array, context: dict[str, Any]) -> gf.Pipeline:
+        """A new Pipeline of the regressor, fitted to the 0/1 trait."""
         return gf.Pipeline([GBLUP() if self.estimator is None else self.estimator]).fit(X, trait, **context)
 
     def _held_out_error(self, X: gf.Array, codes: gf.Array, context: dict[str, Any]) -> float:
+        """The regressor's mean squared error in inner cross-validation."""
         predictions = np.full(len(X), codes.mean())
         for train, test in gf.kfold(codes, context.get("groups")):
             regressor = self._fitted(X[train], codes[train].astype(float), gf.context_rows(context, train))

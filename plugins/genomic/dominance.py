@@ -21,17 +21,17 @@ def heterozygosity(X: Any, ploidy: float) -> gf.Array:
 
 
 class Dominance(NamedTuple):
-    """What a model keeps."""
+    """The effects of each SNP's heterozygosity, as a fitted model stores them."""
 
     ploidy: float
     means: gf.Array
     effects: gf.Array
 
     def values(self, X: Any) -> gf.Array:
-        found = np.empty(len(X))
+        values = np.empty(len(X))
         for rows in gf.blocks(len(X), len(self.means), 1 << 24):
-            found[rows] = linear_scores(heterozygosity(X[rows], self.ploidy), self.means, self.effects)
-        return found
+            values[rows] = linear_scores(heterozygosity(X[rows], self.ploidy), self.means, self.effects)
+        return values
 
 
 class DominanceKernels:
@@ -42,7 +42,8 @@ class DominanceKernels:
 
     def __init__(self, X: Any, n_jobs: int | None) -> None:
         self.ploidy = max(2.0, float(np.ceil(np.nanmax(gf.as_matrix(X).moments().highs))))
-        H, self.kernels = heterozygosity(X, self.ploidy), dict[str, gf.Array]()
+        self.kernels: dict[str, gf.Array] = {}
+        H = heterozygosity(X, self.ploidy)
         self.means, self.varying = gf.column_means(H), gf.varies(H)
         if not self.varying.any():
             return
@@ -53,13 +54,16 @@ class DominanceKernels:
             self.kernels[HETEROSIS] = np.outer(self.totals, self.totals) / self.totals.var()
 
     def fitted(self, variances: gf.Array, weights: gf.Array) -> Dominance:
-        """From the kernels' variances, and Py gathered to the samples."""
+        """The dominance effects, from the kernels' variances and from Py gathered to the samples."""
         effects = self.kinship.marker_effects(variances[0] * weights)
         if HETEROSIS in self.kernels:
             effects = effects + variances[1] * (self.totals @ weights) / self.totals.var()
         return Dominance(self.ploidy, self.means, effects * self.varying)
 
     def of_several(self, covariances: gf.Array, weights: gf.Array) -> Dominance:
-        """One trait's, from its covariances with each trait, shape (n_kernels, n_traits), and each trait's Py."""
+        """One trait's dominance effects, from its covariances with each trait and from each trait's Py.
+
+        `covariances` has the shape (n_kernels, n_traits).
+        """
         effects = sum(self.fitted(column, own).effects for column, own in zip(covariances.T, weights, strict=True))
         return Dominance(self.ploidy, self.means, np.asarray(effects))

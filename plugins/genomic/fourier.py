@@ -23,12 +23,13 @@ WIDTH = _features.WIDTH
 """More SNPs than this are first summed, with random signs, into this many columns. That keeps distances to about 2%."""
 ROUNDS = 3
 N_TASKS = 8
-"""It is fixed, so that sums do not depend on the threads."""
+"""The number of tasks that the samples are split into. It is fixed, so that sums do not depend on the threads."""
 MOST_BLOCKS = 24
 """A block is a sine and a cosine for each of `WIDTH` directions."""
 
 
 def _signs(key: str, count: int) -> gf.Array:
+    """`count` random signs, which depend on the key alone."""
     bits = np.unpackbits(np.frombuffer(hashlib.shake_128(key.encode()).digest(-(-count // 8)), np.uint8), count=count)
     return 1 - 2 * bits.astype(np.float32)
 
@@ -47,11 +48,13 @@ def folded(X: gf.Array, means: gf.Array, signs: gf.Array, order: gf.Array | None
     X = compact(X)
     if order is not None:
         X, means, signs = take(X, slice(None), order), means[order], signs[order]
-    result, signs = np.zeros((len(X), WIDTH), np.float32, "F"), signs * _signs("fold", X.shape[1])
+    result = np.zeros((len(X), WIDTH), np.float32, "F")
+    signs = signs * _signs("fold", X.shape[1])
     for columns in gf.blocks(X.shape[1], 1, CENTRED):
         part = centred_columns(X, means, columns, np.float32)
         part *= signs[columns]
-        result[:, columns.start % WIDTH :][:, : part.shape[1]] += part
+        first = columns.start % WIDTH
+        result[:, first : first + part.shape[1]] += part
     return result
 
 
@@ -84,7 +87,7 @@ def _remainders(
             yield rows, block, features
 
 
-def _weighed(remainders: Iterator[tuple[slice, int, gf.Array]], weights: gf.Array, n_samples: int) -> gf.Array:
+def _weighted_sums(remainders: Iterator[tuple[slice, int, gf.Array]], weights: gf.Array, n_samples: int) -> gf.Array:
     """Each sample's features times the weights, which have a row for each block."""
     values = np.zeros(n_samples + _features.LANES)
     weights = np.ascontiguousarray(weights.reshape(len(weights), -1), np.float32)
@@ -103,7 +106,7 @@ class Kernel(NamedTuple):
     key: str
 
     def heights(self, samples: gf.Array) -> gf.Array:
-        """a(x) of folded samples."""
+        """The factor a(x) = exp(-rate |x|²) of each folded sample."""
         return np.asarray(np.exp(-self.rate * np.einsum("ij,ij->i", samples, samples, dtype=float)))
 
     def remainders(self, samples: gf.Array, heights: gf.Array, n_blocks: int) -> Iterator[tuple[slice, int, gf.Array]]:
@@ -114,15 +117,17 @@ class Kernel(NamedTuple):
     ) -> "Expansion":
         """The sum of the samples' kernels times `weights`, with enough blocks for an error variance of `tolerance`."""
         heights = self.heights(samples)
+        # The part of each sample's kernel with itself that the two exact terms leave to the random features.
         left = 1 - heights**2 * (1 - 2 * np.log(heights.clip(1e-300)))
-        n_blocks = int(np.clip(np.ceil(left.mean() * (left @ weights**2) / (2 * WIDTH) / tolerance), 1, MOST_BLOCKS))
+        error_of_one_block = left.mean() * (left @ weights**2) / (2 * WIDTH)
+        n_blocks = int(np.clip(np.ceil(error_of_one_block / tolerance), 1, MOST_BLOCKS))
         scaled = weights / (n_blocks * WIDTH)
 
         def sums_of(part: slice) -> gf.Array:
-            found = np.zeros((n_blocks, 2 * WIDTH), np.float32)
+            totals = np.zeros((n_blocks, 2 * WIDTH), np.float32)
             for rows, block, features in self.remainders(samples[part], heights[part], n_blocks):
-                found[block] += features @ _in_lanes(scaled[part][rows])
-            return found.reshape(n_blocks, 2, WIDTH)
+                totals[block] += features @ _in_lanes(scaled[part][rows])
+            return totals.reshape(n_blocks, 2, WIDTH)
 
         size = -(-len(samples) // (N_TASKS * _features.LANES)) * _features.LANES
         sums = np.sum(gf.thread_map(sums_of, gf.blocks(len(samples), 1, size), n_jobs), axis=0)
@@ -138,16 +143,16 @@ class Expansion(NamedTuple):
     level: float
     slopes: gf.Array
     weights: gf.Array
-    """Of the cosines and the sines, shape (n_blocks, 2, WIDTH)."""
+    """The weights of the cosines and the sines, shape (n_blocks, 2, WIDTH)."""
 
     def values(self, X: gf.Array, means: gf.Array, samples: gf.Array) -> gf.Array:
         kernel = Kernel(self.rate, self.key)
         heights = kernel.heights(samples)
-        rest = _weighed(kernel.remainders(samples, heights, len(self.weights)), self.weights, len(samples))
+        rest = _weighted_sums(kernel.remainders(samples, heights, len(self.weights)), self.weights, len(samples))
         return np.asarray(heights * (self.level + linear_scores(X, means, self.slopes)) + rest)
 
 
 def block_values(samples: gf.Array, rate: float, key: str, weights: gf.Array) -> gf.Array:
     """A block of plain features times its weights, as the models of releases 0.2 and 0.3 have them."""
     features = _remainders(samples, rate, np.zeros(len(samples)), [f"{key} {step}" for step in range(ROUNDS)])
-    return np.asarray(_weighed(features, weights[None], len(samples)) / np.sqrt(WIDTH))
+    return np.asarray(_weighted_sums(features, weights[None], len(samples)) / np.sqrt(WIDTH))

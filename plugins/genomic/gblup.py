@@ -38,6 +38,7 @@ ITERATIVE_PROBES = 4
 
 
 def _probes(model: AnimalModel, fit: MixedFit) -> Probes:
+    """The weights per SNP from which new samples' reliabilities are estimated."""
     drawn = None if fit.draws is None else model.gather(fit.draws).astype(np.float32)
     return Probes.of(model.kinship, model.precision(fit), model.records.n_samples, fit.variances[0], drawn)
 
@@ -190,17 +191,20 @@ class GBLUP(MixedModel):
         self.projection_: gf.Array | None = None
         self.variance_components_: pa.Table | None = None
         self.loci_: dict[str, gf.Array] | None = None
-        self.probes_, self.dominance_, self.has_pedigree_ = None, None, bool(records and records.kin)
+        self.probes_ = self.dominance_ = None
+        self.has_pedigree_ = bool(records and records.kin)
         self._dominance: DominanceKernels | None = None
         context = {"sample_weight": sample_weight, "records": records, "prevalence": prevalence, "progress": progress}
         if len(X) > MOST_DIMENSIONS and records is None and not self.scan:
             if self._fit_without_markers(X, y, fixed, y, prevalence):
                 self._fit_iteratively(compact(X, np.inf), y, fixed, progress)
-        elif (model := self._animal_model(X, y, fixed, context)) and model.fit:
-            self._keep_variances(model, model.fit)
-            self._fit_effects(model, model.fit, y, fixed, groups)
-            if self.scan:
-                self._defer_scan(model, features, families, groups)
+        else:
+            model = self._animal_model(X, y, fixed, context)
+            if model and model.fit:
+                self._keep_variances(model, model.fit)
+                self._fit_effects(model, model.fit, y, fixed, groups)
+                if self.scan:
+                    self._defer_scan(model, features, families, groups)
         self._dominance = None
         return self
 
@@ -221,6 +225,7 @@ class GBLUP(MixedModel):
         return self.level_ + linear_scores(X, self.means_, self.coef_, self.n_jobs)
 
     def _fit_iteratively(self, X: Any, y: gf.Array, fixed: FixedEffects, progress: gf.Progress | None) -> None:
+        """Fit the variances and the effects by Lanczos, without forming the relationship matrix."""
         moments = gf.as_matrix(X).moments()
         self.scale_ = float(moments.variances @ moments.counts / len(X))
 
@@ -232,12 +237,14 @@ class GBLUP(MixedModel):
 
         fit = solve_iteratively(related, fixed.basis, fixed.roots * y, ITERATIVE_PROBES, progress)
         self.genetic_variance_, self.noise_variance_ = fit.variances.tolist()
-        self.heritability_, self.heritability_error_ = self.genetic_variance_ / fit.variances.sum(), fit.share_error
+        self.heritability_ = self.genetic_variance_ / fit.variances.sum()
+        self.heritability_error_ = fit.share_error
         self.coef_ = self.genetic_variance_ * effects(fit.weights) * self.varying_
         self.error_variance_ = float(np.mean(fit.weights**2) / fit.precision**2)
         self._fit_fixed(fixed, y - linear_scores(X, self.means_, self.coef_, self.n_jobs))
 
     def _keep_variances(self, model: AnimalModel, fit: MixedFit) -> None:
+        """Set the variances and heritabilities, and what the reliabilities will need."""
         self.scale_, self.variance_components_ = model.kinship.scale, model.components(fit)
         self.genetic_variance_ = float(fit.variances[0])
         self.noise_variance_ = float(fit.variances[-1] * model.mean_weight)
@@ -256,18 +263,23 @@ class GBLUP(MixedModel):
             self.defer("probes_", lambda: _probes(model, fit)._asdict())
 
     def _fit_effects(self, model: AnimalModel, fit: MixedFit, y: gf.Array, fixed: FixedEffects, groups: Any) -> None:
-        loci, fit = find_loci(model, fit.rough or fit) if self.large_effects else (None, fit)
-        large = found = loci.effects if loci else np.zeros(len(self.coef_))
+        """Set the effects of the SNPs, of any loci and dominance, and of the covariates; and `error_variance_`."""
+        loci = None
+        large = loci_effects = np.zeros(len(self.coef_))
         if self.large_effects:
-            large = found + prior_means(model, fit)
+            loci, fit = find_loci(model, fit.rough or fit)
+            if loci:
+                loci_effects = loci.effects
+            large = loci_effects + prior_means(model, fit)
             fit = model.solved(fit, linear_scores(model.kinship.X, self.means_, large))
         self.coef_ = large + self._polygenic_effects(model, fit)
         if loci and len(loci.leads):
             self.loci_ = {"snps": loci.leads, "probability": loci.probabilities, "effect": loci.effects[loci.leads]}
         self._defer_relatives(model, fit)
-        fit = self._whole_fit(model, fit, found)
-        if self._dominance and (variances := fit.variances[-1 - len(model.shared) : -1]).any():
-            self.dominance_ = self._dominance.fitted(variances, model.gather(fit.weights))._asdict()
+        fit = self._whole_fit(model, fit, loci_effects)
+        dominance_variances = fit.variances[-1 - len(model.shared) : -1]
+        if self._dominance and dominance_variances.any():
+            self.dominance_ = self._dominance.fitted(dominance_variances, model.gather(fit.weights))._asdict()
         # The loci were fitted to all samples, so the error is too low by twice their posterior variance (Stein).
         self.error_variance_ = model.error_variance(fit, groups) + 2 * (loci.uncertainty if loci else 0)
         self._keep_fixed(model, fit, y, fixed)
@@ -316,7 +328,8 @@ class GBLUP(MixedModel):
     def method(self) -> gf.Method:
         names = self.variance_components_["component"].to_pylist()[1:-1] if self.variance_components_ else []
         further = f" and further random effects of {gf.listing(names, 20)}" if names else ""
-        sentences, citations = [f"The model was GBLUP (VanRaden 2008), with variances by REML{further}."], [VANRADEN]
+        sentences = [f"The model was GBLUP (VanRaden 2008), with variances by REML{further}."]
+        citations = [VANRADEN]
         if self.has_pedigree_:
             sentences.append(SINGLE_STEP_SENTENCE)
             citations.append(SINGLE_STEP)
@@ -338,7 +351,8 @@ class GBLUP(MixedModel):
     def _heritability_note(self, standard_error: float) -> gf.Note:
         error = f"{standard_error:.2f}" if standard_error < 1 else "over 1"
         text = f"Genomic heritability: {self.heritability_:.2f} (standard error {error}). That is for a single record."
-        if (of_means := self.mean_heritability_) and of_means > self.heritability_ + 0.005:
+        of_means = self.mean_heritability_
+        if of_means and of_means > self.heritability_ + 0.005:
             lasting = "dominance and any permanent effect" if self.dominance_ else "its permanent effect"
             text += f" For an individual's mean over its records, including {lasting}, it is {of_means:.2f}."
         if self.liability_heritability_ is not None:

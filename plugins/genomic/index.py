@@ -19,7 +19,7 @@ MOST_TRAITS, FEWEST_VALUES = 12, 10
 R, RMSE = gf.Regression("").metrics[:2]
 
 
-def _standard(y: gf.Array, weights: gf.Array | None = None) -> tuple[gf.Array, gf.Array]:
+def _means_and_spreads(y: gf.Array, weights: gf.Array | None = None) -> tuple[gf.Array, gf.Array]:
     """Each trait's mean and standard deviation."""
     values = gf.trait_values(y)
     shares = ~np.isnan(values) * (1 if weights is None else weights[:, None])
@@ -31,28 +31,37 @@ def _standard(y: gf.Array, weights: gf.Array | None = None) -> tuple[gf.Array, g
 def _of_trait(
     metric: gf.Metric, trait: int, observed: gf.Array, prediction: gf.Prediction, weights: gf.Array
 ) -> gf.Array:
-    if not (known := ~np.isnan(values := gf.trait_values(observed)[:, trait])).any():
+    """A metric of one trait, over the samples that have it, for each row of weights."""
+    values = gf.trait_values(observed)[:, trait]
+    known = ~np.isnan(values)
+    if not known.any():
         return np.full(len(weights), np.nan)
-    own = gf.Prediction(
-        prediction.scores[known, trait], None if prediction.values is None else prediction.values[known, trait + 1]
-    )
+    # The first column of the values is the index.
+    predicted = None if prediction.values is None else prediction.values[known, trait + 1]
+    own = gf.Prediction(prediction.scores[known, trait], predicted)
     return np.asarray(metric.function(values[known], own, weights[:, known]))
 
 
 def _mean_r(observed: gf.Array, prediction: gf.Prediction, weights: gf.Array) -> gf.Array:
+    """The mean of the traits' correlations, leaving out any that is undefined."""
     each = [_of_trait(R, trait, observed, prediction, weights) for trait in range(prediction.scores.shape[1])]
     n_defined = np.sum(~np.isnan(each), axis=0)
     return np.asarray(np.nansum(each, axis=0) / np.where(n_defined > 0, n_defined, np.nan))
 
 
 def _index_r(index: tuple[float, ...], observed: gf.Array, prediction: Any, weights: gf.Array) -> gf.Array:
-    if (whole := ~np.isnan(values := gf.trait_values(observed)).any(axis=1)).sum() < 3:
+    """The correlation of the predicted with the observed index, over the samples that have every trait."""
+    values = gf.trait_values(observed)
+    is_complete = ~np.isnan(values).any(axis=1)
+    if is_complete.sum() < 3:
         return np.full(len(weights), np.nan)
-    merit = values[whole] @ (index or 1 / _standard(observed)[1])
-    return np.asarray(R.function(merit, gf.Prediction(prediction.values[whole, 0]), weights[:, whole]))
+    merit = values[is_complete] @ (index or 1 / _means_and_spreads(observed)[1])
+    return np.asarray(R.function(merit, gf.Prediction(prediction.values[is_complete, 0]), weights[:, is_complete]))
 
 
 class _EachTrait(BaseEstimator):
+    """The baseline of several traits: a regression's baseline for each."""
+
     def fit(self, X: gf.Array, y: gf.Array, sample_weight: gf.Array) -> Self:
         values = gf.trait_values(y)
         values = np.where(np.isnan(values).all(axis=0), 0, values)
@@ -142,7 +151,7 @@ class Traits(gf.Outcome):
         return [TRAITS] if all(y.dtype[name].kind == "f" for name in y.dtype.names or ()) else []
 
     def decision_rule(self, y: gf.Array, weights: gf.Array, discrimination: float = 0.0) -> gf.DecisionRule:
-        means, spreads = _standard(y, weights)
+        means, spreads = _means_and_spreads(y, weights)
         worths = np.array(self.index or 1 / spreads)
         terms = " ".join(f"{worth:+.4g} x {name}" for worth, name in zip(worths, self.columns, strict=True))
         text = f"The prediction is the selection index {terms}, with each trait centred on its training mean."
@@ -191,13 +200,13 @@ class Traits(gf.Outcome):
         )
 
     def null(self, y: gf.Array, weights: gf.Array) -> gf.Prediction:
-        return gf.Prediction(np.zeros((1, len(self.columns))), np.r_[0, _standard(y, weights)[0]][None])
+        return gf.Prediction(np.zeros((1, len(self.columns))), np.r_[0, _means_and_spreads(y, weights)[0]][None])
 
     def baseline(self) -> Any:
         return _EachTrait()
 
     def residuals(self, y: gf.Array, covariates: gf.Array | None = None) -> gf.Array:
-        means, spreads = _standard(y)
+        means, spreads = _means_and_spreads(y)
         left = gf.centred(gf.trait_values(y), means) / spreads
         for column, known in zip(left.T, self.measured(y).T, strict=True):
             if covariates is not None and known.any():
@@ -207,12 +216,12 @@ class Traits(gf.Outcome):
         return left
 
     def association(self, y: gf.Array, batch: gf.Array) -> tuple[float, float]:
-        found = [
-            gf.Regression("").association(column[known], batch[known])[::-1]
-            for column, known in zip(gf.trait_values(y).T, self.measured(y).T, strict=True)
-            if 1 < len(np.unique(batch[known])) < known.sum()
-        ]
-        p_value, strength = min(found, default=(1.0, 0.0))
+        tests = []
+        for column, known in zip(gf.trait_values(y).T, self.measured(y).T, strict=True):
+            if 1 < len(np.unique(batch[known])) < known.sum():
+                strength, p_value = gf.Regression("").association(column[known], batch[known])
+                tests.append((p_value, strength))
+        p_value, strength = min(tests, default=(1.0, 0.0))
         return strength, min(p_value * len(self.columns), 1.0)
 
     def outputs(self, rounds: Sequence[gf.HeldOut]) -> Iterable[gf.Output]:
@@ -221,13 +230,15 @@ class Traits(gf.Outcome):
             one = every.take(self.measured(every.observed)[:, trait])
             values = np.asarray(one.prediction.values)[:, trait + 1]
             own = replace(one, observed=one.observed[name], prediction=gf.Prediction(values, values))
-            for figure in gf.Regression(name).outputs([own]) if len(values) else ():
+            if not len(values):
+                continue
+            for figure in gf.Regression(name).outputs([own]):
                 assert isinstance(figure, gf.Figure)
                 yield replace(figure, name=f"{figure.name}-{name}", title=name)
 
 
 def _index_weights(index: Any, names: tuple[str, ...]) -> tuple[float, ...]:
-    """From a dict, a list, or text such as "protein=2,oil=-1". A trait that is not named has the weight 0."""
+    """Each trait's weight, from a dict, a list, or text such as "protein=2,oil=-1". One not named gets 0."""
     items = [part.strip() for part in index.split(",")] if isinstance(index, str) else index
     if not isinstance(items, Mapping):
         pairs = [str(item).rpartition("=") for item in items] if isinstance(items, Iterable) else []
@@ -235,7 +246,8 @@ def _index_weights(index: Any, names: tuple[str, ...]) -> tuple[float, ...]:
         items = {
             names[place] if in_order else name.strip(): worth.strip() for place, (name, _, worth) in enumerate(pairs)
         }
-    for name in sorted(items.keys() - {*names, ""}):
+    if unknown := items.keys() - {*names, ""}:
+        name = min(unknown)
         raise gf.GenoframeError(f"The index names '{name}', which is not one of the targets. {gf.suggest(name, names)}")
     if (
         "" in items

@@ -120,11 +120,13 @@ class GaussianKernel(GBLUP):
         self.variances_[[0, -1]] = self.genetic_variance_, self.noise_variance_
 
     def _whole_fit(self, model: AnimalModel, additive: MixedFit, large: gf.Array) -> MixedFit:
-        X, G, count = model.kinship.X, model.kinship.genomic, len(self.bandwidths)
+        X, G = model.kinship.X, model.kinship.genomic
+        count = len(self.bandwidths)
         self.variances_[[0, -1]] = additive.variances[[0, -1]]
         if self.has_pedigree_ or not count:
             return additive
-        explained, own = linear_scores(X, self.means_, large), G.diagonal().copy()
+        explained = linear_scores(X, self.means_, large)
+        own = G.diagonal().copy()
         kernels = self._gaussians(G, own, own)
         fit = model.refit(explained, kernels, additive, ROUGHLY)
         if fit.likelihood < additive.likelihood + ROUGHLY:
@@ -133,23 +135,29 @@ class GaussianKernel(GBLUP):
             # After the kernels, or the resemblance of close relatives would pass for loci and heavy tails.
             if large.any():
                 loci, fit = find_loci(model, fit, kernels)
-                large = loci.effects if loci else 0 * large
-                fit = fit if loci else model.refit(None, kernels, fit.variances, ROUGHLY)
+                if loci:
+                    large = loci.effects
+                else:
+                    large = 0 * large
+                    fit = model.refit(None, kernels, fit.variances, ROUGHLY)
             large = large + prior_means(model, fit)
             fit = model.solved(fit, linear_scores(X, self.means_, large), kernels)
         self.variances_ = fit.variances[[*range(1 + count), -1]]
         self.additive_weights_ = large + self._polygenic_effects(model, fit)
         self.signs_ = fourier.orientation(X, self.means_)
-        samples, weights = fourier.folded(X, self.means_, self.signs_, self.order_), model.gather(fit.weights)
+        samples = fourier.folded(X, self.means_, self.signs_, self.order_)
+        weights = model.gather(fit.weights)
         self.expansions_ = []
         for index in np.flatnonzero(self.variances_[1:-1]).tolist():
             kernel = fourier.Kernel(self.bandwidths[index] / (2 * self.scale_), str(index))
             own = weights * self.variances_[1 + index]
-            found = kernel.expanded(X, self.means_, samples, own, APPROXIMATION * self.variances_.sum(), self.n_jobs)
-            self.expansions_.append(found._asdict())
+            tolerance = APPROXIMATION * self.variances_.sum()
+            expansion = kernel.expanded(X, self.means_, samples, own, tolerance, self.n_jobs)
+            self.expansions_.append(expansion._asdict())
         return fit
 
     def _gaussians(self, kinship: gf.Array, own: gf.Array, others: gf.Array) -> list[gf.Array]:
+        """A kernel for each bandwidth, from two sets' relationships and each sample's relationship to itself."""
         kernels = [np.empty_like(kinship) for _ in self.bandwidths]
         for rows in gf.blocks(len(kinship), len(others), 1 << 16):
             nearness = kinship[rows] - own[rows, None] / 2 - others / 2

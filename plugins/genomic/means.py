@@ -22,21 +22,22 @@ LEAST_EIGENVALUE = 0.01
 
 class Means(NamedTuple):
     records: gf.Records
-    """One for each individual."""
+    """One record for each individual."""
     weights: gf.Array
     """A column for each trait. They scale the variance that is left to fit, and are 1 for a trait with repeats."""
     errors: gf.Array
     """The covariance of each individual's errors, shape (n_individuals, n_traits, n_traits)."""
     residual: gf.Array
-    """That of one record of weight 1. In both, a trait with no repeats has zeros."""
+    """The residual covariance of one record of weight 1. Here and in `errors`, a trait with no repeats has zeros."""
     freedom: gf.Array
     """For each pair of traits, the degrees of freedom of their residual correlation."""
 
 
 def means_of(records: gf.Records, alone: Sequence[TrialFit]) -> Means:
-    """`alone` has the fit to each trait's own records, which gives its environments' weights and residual variance."""
+    """Each individual's adjusted means. `alone` has each trait's own fit, for its weights and residual variance."""
     individuals, firsts, owners = np.unique(records.individuals, return_index=True, return_inverse=True)
-    known, count, n_traits = ~np.isnan(records.y), len(individuals), len(alone)
+    known = ~np.isnan(records.y)
+    count, n_traits = len(individuals), len(alone)
     if count == len(owners):
         weights, nothing = np.ones(known.shape), np.zeros((n_traits, n_traits))
         for column, mask, one in zip(weights.T, known.T, alone, strict=True):
@@ -64,12 +65,13 @@ def means_of(records: gf.Records, alone: Sequence[TrialFit]) -> Means:
 
 
 def _adjusted(records: gf.Records, y: gf.Array) -> Any:
+    """`gf.adjust` of one trait's values, for the records' nuisance effects and covariates."""
     nuisance = sparse.csr_array((len(y), 0)) if records.nuisance is None else records.nuisance
     return gf.adjust(y, records.individuals, records.weights, nuisance, records.covariates)
 
 
 def _residual_correlations(records: gf.Records, owners: gf.Array, is_repeated: gf.Array) -> tuple[gf.Array, gf.Array]:
-    """Of the deviations from an individual's mean, over the records that have both traits; and their freedom."""
+    """The traits' correlations within individuals, over the records that have both; and their degrees of freedom."""
     known, adjusted = ~np.isnan(records.y), np.zeros(records.y.shape)
     for trait in np.flatnonzero(is_repeated):
         mask = known[:, trait]
@@ -78,13 +80,14 @@ def _residual_correlations(records: gf.Records, owners: gf.Array, is_repeated: g
     for a, b in combinations(np.flatnonzero(is_repeated), 2):
         both = known[:, a] & known[:, b]
         codes, weights = np.unique(owners[both], return_inverse=True)[1], records.weights[both]
-        if (left := len(codes) - len(np.unique(codes))) < 3:
+        n_contrasts = len(codes) - len(np.unique(codes))
+        if n_contrasts < 3:
             continue
         pair = adjusted[both][:, [a, b]].T
         pair -= [(np.bincount(codes, weights * one) / np.bincount(codes, weights))[codes] for one in pair]
         products = (pair * weights) @ pair.T
         correlations[a, b] = correlations[b, a] = products[0, 1] / max(np.sqrt(products.diagonal().prod()), 1e-300)
-        freedom[a, b] = freedom[b, a] = left
+        freedom[a, b] = freedom[b, a] = n_contrasts
     values, vectors = np.linalg.eigh(correlations)
     valid = (vectors * values.clip(LEAST_EIGENVALUE)) @ vectors.T
     return valid / np.sqrt(np.outer(valid.diagonal(), valid.diagonal())), freedom

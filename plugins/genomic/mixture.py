@@ -33,7 +33,8 @@ def _information(model: AnimalModel, fit: MixedFit) -> gf.Array:
 def prior_means(model: AnimalModel, fit: MixedFit) -> gf.Array:
     """Each SNP's prior mean: with these effects subtracted from the trait, GBLUP gives the rest of the posterior."""
     kinship, information = model.kinship, _information(model, fit)
-    variance, is_known = fit.variances[0] / kinship.scale, information > 1e-6 * information.max()
+    variance = fit.variances[0] / kinship.scale
+    is_known = information > 1e-6 * information.max()
     information = np.where(is_known, information, 1)
     # A SNP's precision without its own prior, in units of that prior's.
     precisions = variance * information / np.maximum(1 - variance * information, 0.05)
@@ -44,6 +45,7 @@ def prior_means(model: AnimalModel, fit: MixedFit) -> gf.Array:
         return kinship.marker_effects(model.gather(weights)) * kinship.scale
 
     def move(means: gf.Array, scores: gf.Array) -> gf.Array:
+        """The change of each prior mean that would give the SNP the mixture's posterior mean."""
         estimates = means + scores / information
         odds = logs + shrinkages * (precisions * estimates**2 / (2 * variance))
         chances = np.exp(odds - odds.max(axis=0))
@@ -54,23 +56,23 @@ def prior_means(model: AnimalModel, fit: MixedFit) -> gf.Array:
     squares = precisions * (scores / information) ** 2 / (2 * variance)
     normal = squares * precisions / (1 + precisions) - np.log1p(precisions) / 2
     # Heavy tails cost accuracy where all effects are small, so the SNPs' own estimates must support them.
-    if (evidence := (np.logaddexp.reduce(logs + shrinkages * squares) - normal) @ is_known) <= 0:
+    evidence = (np.logaddexp.reduce(logs + shrinkages * squares) - normal) @ is_known
+    if evidence <= 0:
         return means
     step = move(means, scores)
     for _ in range(N_STEPS):
         if step**2 @ information < SETTLED:
             break
-        change = scores_of(
-            project(fit.projection, model.lift(linear_scores(kinship.X, kinship.means, step, kinship.n_jobs)))
-        )
+        values = linear_scores(kinship.X, kinship.means, step, kinship.n_jobs)
+        change = scores_of(project(fit.projection, model.lift(values)))
         # Linked SNPs would all take up the same effect, so the step is cut where it overshoots.
         for size in STEP_SIZES:
-            if (following := move(means + size * step, scores - size * change)) @ (step * information) > 0:
+            following = move(means + size * step, scores - size * change)
+            if following @ (step * information) > 0:
                 break
         means, scores, step = means + size * step, scores - size * change, following
     # The two priors are averaged by their posterior probabilities. Linked SNPs repeat one another's evidence, as many
     # times as their squared correlations with a SNP sum to.
-    repeats = (
-        is_known.sum() * np.einsum("ij,ij->i", kinship.genomic, kinship.genomic).sum(dtype=float) / kinship.genomic.size
-    )
+    sum_of_squares = np.einsum("ij,ij->i", kinship.genomic, kinship.genomic).sum(dtype=float)
+    repeats = is_known.sum() * sum_of_squares / kinship.genomic.size
     return np.asarray(means * expit(evidence / max(repeats, 1)))

@@ -14,7 +14,7 @@ from ..shared.mixed.reml import MixedFit
 
 
 def exact_reliabilities(kinship: Kinship, precision: gf.Array, n_samples: int) -> gf.Array:
-    """For the first `n_samples` of the genotyped. `precision` is P among the genotyped, times their variance."""
+    """The reliabilities of the first `n_samples` genotyped. `precision` is P among them all, times their variance."""
     root, explained = square_root(precision), np.empty(n_samples)
     for rows in gf.blocks(n_samples, 1, 1024):
         related = kinship.genomic[rows].astype(root.dtype).T

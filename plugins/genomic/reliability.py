@@ -20,6 +20,8 @@ from ..shared.mixed.kinship import Kinship
 
 MOST_PROBES = 64
 SAMPLES_PER_PROBE = 8
+MOST_LEFT_OUT = 200
+"""The typical reliability comes from up to this many training samples, evenly spaced."""
 ROWS, SNPS_PER_TASK = 8192, 8 * TABULATED
 
 
@@ -40,9 +42,11 @@ class Probes(NamedTuple):
 
         `drawn` are random columns of covariance P, if there are some already.
         """
-        rows, count = np.arange(0, n_samples, 1 + n_samples // 200), min(MOST_PROBES, n_samples // SAMPLES_PER_PROBE)
+        rows = np.arange(0, n_samples, 1 + n_samples // MOST_LEFT_OUT)
+        count = min(MOST_PROBES, n_samples // SAMPLES_PER_PROBE)
         related = kinship.genomic[rows].astype(precision.dtype)
-        weighted, own = genetic * (related @ precision), related[np.arange(len(rows)), rows]
+        weighted = genetic * (related @ precision)
+        own = related[np.arange(len(rows)), rows]
         # What a sample's own records explain is taken off.
         by_own_records = weighted[np.arange(len(rows)), rows] ** 2 / np.maximum(genetic * precision[rows, rows], 1e-12)
         explained = (weighted * related).sum(axis=1) - by_own_records
@@ -57,7 +61,7 @@ class Probes(NamedTuple):
         return cls(np.rint(weights, out=weights).astype(np.int8), unit, float(logs.mean()), float(logs.var()))
 
     def reliabilities(self, X: gf.Array, means: gf.Array, used: gf.Array, n_jobs: int | None = None) -> gf.Array:
-        """The estimate is drawn toward the typical value, unless it lies farther off than its error explains."""
+        """Each sample's reliability, drawn toward the typical one unless its error cannot explain the difference."""
         if not (count := self.weights.shape[1]):
             return np.full(len(X), np.exp(self.typical))
         X = X if isinstance(X, gf.Matrix) else compact(X)
@@ -67,17 +71,21 @@ class Probes(NamedTuple):
             part, centre, weights = take(X, rows, snps), means[snps], self.weights[snps]
             if are_packable(part):
                 return scores_and_squares(part, centre, weights, used[snps])
-            found = np.zeros((len(part), count + 1))
+            summed = np.zeros((len(part), count + 1))
             for columns in gf.blocks(len(centre), 1, CENTRED):
                 Z = gf.centred(part[:, columns], centre[columns])
-                found += np.c_[Z @ weights[columns], Z**2 @ used[snps][columns]]
-            return found
+                summed += np.c_[Z @ weights[columns], Z**2 @ used[snps][columns]]
+            return summed
 
         totals, tasks = np.zeros((len(X), count + 1)), list(gf.blocks(X.shape[1], 1, SNPS_PER_TASK))
         for rows in gf.blocks(len(X), 1, ROWS):
             totals[rows] = sum(gf.thread_map(partial(sums, rows), tasks, n_jobs))
         scores, squares = totals[:, :-1], totals[:, -1]
         estimates = self.unit**2 * (scores**2).mean(axis=1) / np.maximum(squares, 1e-300)
-        excess, error = np.log(np.maximum(estimates, 1e-12)) + 1 / count - self.typical, 2 / count
-        trust = np.maximum(self.variance / (self.variance + error), 1 - (6 * error / np.maximum(excess**2, 1e-12)) ** 2)
+        # The log of a mean of `count` squared normals is too low by about 1 / count, and has a variance of 2 / count.
+        excess = np.log(np.maximum(estimates, 1e-12)) + 1 / count - self.typical
+        error = 2 / count
+        usual_trust = self.variance / (self.variance + error)
+        outlier_trust = 1 - (6 * error / np.maximum(excess**2, 1e-12)) ** 2
+        trust = np.maximum(usual_trust, outlier_trust)
         return np.asarray(np.minimum(np.exp(self.typical + trust * excess), 1))

@@ -51,8 +51,10 @@ def semidefinite(n_traits: int, root: gf.Array, target: gf.Array) -> gf.Array:
         return np.asarray((floors + factors @ factors.swapaxes(1, 2))[:, rows, columns].ravel())
 
     def misfit(flat: gf.Array) -> tuple[float, gf.Array]:
-        errors = root @ entries(factors := flat.reshape(floors.shape)) - target
-        return errors @ errors / 2, (_matrices(errors @ root, n_traits) * (1 + np.eye(n_traits)) @ factors).ravel()
+        factors = flat.reshape(floors.shape)
+        errors = root @ entries(factors) - target
+        gradient = _matrices(errors @ root, n_traits) * (1 + np.eye(n_traits)) @ factors
+        return errors @ errors / 2, gradient.ravel()
 
     start = vectors * np.sqrt(np.maximum(values, LEAST_SHARE))[:, None]
     best = minimize(misfit, start.ravel(), jac=True, method="BFGS", options={"gtol": 1e-7}).x
@@ -215,9 +217,13 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
     def _fit_together(
         self, kinship: Kinship, means: Means, alone: Sequence[AnimalModel], dominance: DominanceKernels | None
     ) -> None:
-        """The last covariance matrix is the residual one, or for traits with repeats that of the permanent effects."""
+        """Fit the covariances of all traits by REML, starting from the fits `alone`, and set the effects.
+
+        The last covariance matrix is the residual one, or for traits with repeats that of the permanent effects.
+        """
         records, known = means.records, ~np.isnan(means.records.y)
-        count, singles = len(alone), np.array([model.fit.variances for model in alone if model.fit])
+        count = len(alone)
+        singles = np.array([model.fit.variances for model in alone if model.fit])
         spreads = np.sqrt(singles.sum(axis=1))
         spans = [slice(*ends) for ends in pairwise(np.r_[0, known.sum(axis=0).cumsum()])]
         # Each takes the records to one trait's observations.
@@ -229,11 +235,13 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
         pairs = list(combinations_with_replacement(range(count), 2))
 
         def related(kernel: gf.Array, is_linked: gf.Array) -> list[Term]:
+            """A term for each pair of traits, for an effect with that covariance among the individuals."""
             return [
                 Term(loadings[a] @ (loadings[b] @ kernel).T * is_linked[a, b], spans[a], spans[b]) for a, b in pairs
             ]
 
         def grouped(design: Any) -> list[Term]:
+            """A term for each pair of traits, for an effect with independent levels and that design."""
             return [Term((picks[a] @ design @ (picks[b] @ design).T).tocoo(), spans[a], spans[b]) for a, b in pairs]
 
         # Heterosis is one number for each trait, which can show no covariance.
@@ -242,7 +250,8 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
         # In the order of a single trait's variances.
         kinds = [related(kinship.matrix, every), *map(grouped, random_designs(records).values())]
         kinds += [*map(related, alone[0].shared.values(), links), grouped(sparse.eye_array(len(known), format="csr"))]
-        terms, n_shared = [term for kind in kinds for term in kind], len(alone[0].shared)
+        terms = [term for kind in kinds for term in kind]
+        n_shared = len(alone[0].shared)
         y = np.concatenate([model.observations.y for model in alone]) / np.repeat(spreads, known.sum(axis=0))
         errors = means.errors / np.outer(spreads, spreads)
         mean_errors = np.array([errors[mask, a, a].mean() for a, mask in enumerate(known.T)])
@@ -257,7 +266,8 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
         genetic, *others, last = _matrices(fit.variances, count)
         self.genetic_covariance_ = genetic * np.outer(spreads, spreads)
         units = spreads * np.sqrt([model.mean_weight for model in alone])
-        is_single, last = means.residual.diagonal() == 0, last * np.outer(units, units)
+        is_single = means.residual.diagonal() == 0
+        last = last * np.outer(units, units)
         self.residual_covariance_ = means.residual + last * np.outer(is_single, is_single)
         self.permanent_covariance_ = None if is_single.all() else last * ~np.outer(is_single, is_single)
         noise = means.residual / np.outer(spreads, spreads)
@@ -293,7 +303,9 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
             return np.asarray(recorded(trait) @ (recorded(trait) @ fit.projection).T / genetic[trait, trait])
 
         def among_genotyped() -> Iterator[gf.Array]:
-            for trait in range(count if self.reliability else 0):
+            if not self.reliability:
+                return
+            for trait in range(count):
                 yield kinship.gather(kinship.gather(precision(trait)).T)
 
         def probes() -> list[dict[str, Any]]:
@@ -319,8 +331,9 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
         self.defer("_relatives", relatives)
 
     def _keep_heritabilities(self, fit: MixedFit, noise: gf.Array, mean_errors: gf.Array, n_shared: int) -> None:
-        """`noise` and `mean_errors` are the variances that replicates show, of a record and of a mean.
+        """Set the heritabilities of a record and of a mean, and the former's standard errors.
 
+        `noise` and `mean_errors` are the variances that replicates show, of a record and of a mean.
         The `n_shared` variances before the last are of dominance.
         """
         places = _matrices(np.arange(len(fit.variances)), len(self.traits_)).astype(int).diagonal(axis1=1, axis2=2)
@@ -335,14 +348,15 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
         self.shares_in_means_ = lasting / (variances.sum(axis=0) + mean_errors)
 
     def _correlations(self, fit: MixedFit, known: gf.Array, noise: gf.Array, freedom: gf.Array) -> pa.Table:
-        """The residual correlation is that of a single record, with any permanent effect."""
+        """Each pair's genetic and residual correlations. The latter is of one record, with any permanent effect."""
         count, rows = len(self.traits_), []
         places = _matrices(np.arange(len(fit.variances)), count).astype(int)
         for a, b in combinations(range(count), 2):
             row: dict[str, Any] = {"trait": self.traits_[a], "other_trait": self.traits_[b]}
             cells = [a, b, a], [a, b, b]
             for name, matrix, added in (("genetic", places[0], 0 * noise), ("residual", places[-1], noise)):
-                first, second, both = fit.variances[used := matrix[cells]] + added[cells]
+                used = matrix[cells]
+                first, second, both = fit.variances[used] + added[cells]
                 row[name] = both / np.sqrt(first * second)
                 slopes = np.array([-row[name] / first / 2, -row[name] / second / 2, (first * second) ** -0.5])
                 variance = slopes @ fit.covariance[np.ix_(used, used)] @ slopes
@@ -378,6 +392,7 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
         return np.asarray(values)
 
     def _named(self, values: gf.Array, reliabilities: Sequence[gf.Array]) -> dict[str, gf.Array]:
+        """The columns `breeding_value_<trait>`, and `reliability_<trait>` if there are reliabilities."""
         details = {f"breeding_value_{name}": column for name, column in zip(self.traits_, values.T, strict=True)}
         return details | {
             f"reliability_{name}": column for name, column in zip(self.traits_, reliabilities, strict=False)
@@ -390,7 +405,7 @@ class MultiTraitGBLUP(WithRelatives, gf.Step):
         return self._named(linear_scores(X, self.means_, self.coef_.T), reliabilities)
 
     def weigh(self) -> gf.Weights:
-        """In genetic standard deviations, so that no trait's units decide the shares."""
+        """The SNPs' effects in genetic standard deviations, so that no trait's units decide the shares."""
         return gf.Weights(self.coef_ / np.sqrt(self.genetic_covariance_.diagonal())[:, None], self.varying_)
 
     def method(self) -> gf.Method:
