@@ -23,4 +23,5 @@ def background(model: AnimalModel, families: Any, polygenic: bool) -> tuple[Anim
     else:
         variances = np.r_[0, fit_mixed(model.terms[1:], seen.basis, seen.y, None, seen.pure_error).variances]
     # A chain would magnify the last digits, which depend on the allele that is counted.
-    return model, model.refit(start=(variances / variances[-1]).round(3) * np.float32(variances[-1]), tolerance=np.inf)
+    rounded = (variances / variances[-1]).round(3) * np.float32(variances[-1])
+    return model, model.refit(start=rounded, tolerance=np.inf)

@@ -8,7 +8,6 @@ the burn-in holds the residual variance high, so that the strongest signals sett
 
 from dataclasses import dataclass
 from functools import partial
-from itertools import takewhile
 
 import numpy as np
 
@@ -40,7 +39,7 @@ class Draws:
     """Shape (n_chains, n_draws, ceil(n_snps / 8)): packed bits."""
 
     def join(self, later: "Draws") -> "Draws":
-        """With a stretch of the same length added. Every other draw of the states is kept."""
+        """These draws followed by a later stretch of the same length. Every other draw of the states is kept."""
         return Draws(
             np.concatenate([self.traces, later.traces], axis=1),
             (self.probabilities + later.probabilities) / 2,
@@ -88,14 +87,18 @@ class Chains:
         return Draws(traces, probabilities, effects, states)
 
     def _run(self, task: str, least_variances: gf.Array, n_draws: int) -> tuple[gf.Array, gf.Array, gf.Array]:
+        """Sweep each chain once per floor on the noise variance, and return the traces, sums and `n_draws` states."""
         n_chains, n_sweeps = len(self.chains), len(least_variances)
-        traces, sums = np.empty((n_chains, n_sweeps, len(QUANTITIES))), np.zeros((n_chains, self.n_snps, 2))
+        traces = np.empty((n_chains, n_sweeps, len(QUANTITIES)))
+        sums = np.zeros((n_chains, self.n_snps, 2))
         states = np.zeros((n_chains, n_draws, -(-self.n_snps // 8)), np.uint8)
         draw_at = np.arange(1, n_draws + 1) * n_sweeps // max(n_draws, 1) - 1
         with gf.Threads(self.n_jobs) as threads, gf.tally(self.progress, task, n_chains * n_sweeps) as count:
 
             def advance(part: slice, index: int) -> None:
-                for start in takewhile(lambda _: not threads.stopping, range(part.start, part.stop, self.visit)):
+                for start in range(part.start, part.stop, self.visit):
+                    if threads.stopping:
+                        break
                     sweeps = slice(start, min(start + self.visit, part.stop))
                     drawn = slice(*np.searchsorted(draw_at, [sweeps.start, sweeps.stop]))
                     self.chains[index].run(
@@ -145,4 +148,5 @@ def diagnose(values: gf.Array) -> tuple[float, float]:
     # Geyer's rule: sums of neighbouring autocorrelations are positive and fall, until they are only noise.
     pairs = np.minimum.accumulate(correlations[: length // 2 * 2].reshape(-1, 2).sum(axis=1))
     time = max(1.0, 2 * pairs[pairs > 0].sum() - 1)
-    return float(np.sqrt(pooled / within)) if within else np.inf, float(halves.size / time)
+    r_hat = float(np.sqrt(pooled / within)) if within else np.inf
+    return r_hat, float(halves.size / time)

@@ -29,7 +29,7 @@ class Locus:
     shares: gf.Array
     """Each one's probability of being the SNP with the effect, if the locus is real."""
     log_odds: gf.Array
-    """Of the locus given the others, in each sweep that has it."""
+    """The log odds of the locus given the others, in each sweep that has it."""
     n_sweeps: int
     discount: float = 0.0
     """By how much those log odds are too high, where residuals are far from normal."""
@@ -58,6 +58,7 @@ def gather_loci(draws: Draws, units: gf.Array) -> list[Locus]:
         linkage = (units @ units[np.bincount(draws.snps[free]).argmax()]) ** 2
         near = free[linkage[draws.snps[free]] >= LINKED]
         near = near[np.argsort(-linkage[draws.snps[near]].round(5), kind="stable")]
+        # Each sweep gives up only its most closely linked signal.
         claimed = near[np.unique(draws.sweeps[near], return_index=True)[1]]
         free = np.setdiff1d(free, claimed)
         if len(claimed) >= SUGGESTIVE * draws.n_sweeps:
@@ -77,7 +78,7 @@ def credible_set(shares: gf.Array) -> tuple[gf.Array, gf.Array]:
 
 
 def joined_where_one_peak(loci: list[Locus], units: gf.Array, z: gf.Array) -> list[Locus]:
-    """`z` has each lead's effect over its standard error, given the other leads."""
+    """The loci, with those that flank one variant joined. `z` is each lead's z-score, given the other leads."""
     joined: dict[int, Locus] = {}
     for index in np.argsort(-np.abs(z), kind="stable").tolist():
         locus = loci[index]

@@ -69,7 +69,7 @@ class Design:
 
 
 def padded(values: gf.Array, fill: int = 0) -> gf.Array:
-    """With the last axis lengthened to whole tiles."""
+    """The values, with their last axis lengthened to whole tiles."""
     result = np.full((*values.shape[:-1], -(-values.shape[-1] // TILE) * TILE), fill, values.dtype)
     result[..., : values.shape[-1]] = values
     return result
@@ -83,6 +83,7 @@ def _holds_calls(X: gf.Array | gf.Matrix) -> bool:
 
 
 def _leading_signs(rows: gf.Array) -> gf.Array:
+    """The sign of the first value in each row that is not 0."""
     return np.asarray(np.sign(rows[np.arange(len(rows)), (rows != 0).argmax(axis=1)]), float)
 
 
@@ -91,10 +92,13 @@ def _pack(X: gf.Array) -> tuple[gf.Array, gf.Array, gf.Array, gf.Array]:
     missing = gf.is_missing(X).T
     codes = np.where(missing, 3, X.T).astype(np.uint8, order="C")
     n_missing = missing.sum(axis=1)
-    known, sums = len(X) - n_missing, codes.sum(axis=1, dtype=np.int64) - 3 * n_missing
+    known = len(X) - n_missing
+    sums = codes.sum(axis=1, dtype=np.int64) - 3 * n_missing
     # A whole numerator gives the other allele exactly the opposite levels.
     levels = (np.outer(known, [0, 1, 2, 0]) - np.outer(sums, [1, 1, 1, 0])) / known[:, None]
-    leading = (~missing & (codes != np.where(levels[:, 1] == 0, 1, 3).astype(np.uint8)[:, None])).argmax(axis=1)
+    # The first call that is not at the SNP's mean decides its sign. Only a heterozygote can be at the mean.
+    code_at_mean = np.where(levels[:, 1] == 0, 1, 3).astype(np.uint8)
+    leading = (~missing & (codes != code_at_mean[:, None])).argmax(axis=1)
     snps = np.arange(len(codes))
     factors = np.sign(levels[snps, codes[snps, leading]])
     fields = padded(codes, 3).reshape(len(codes), -1, 4, 4, 8)
@@ -118,6 +122,7 @@ def build_design(X: gf.Array | gf.Matrix, order: gf.Array, n_jobs: int | None = 
         factors = _leading_signs(rows) / rows.std()
         dense = padded((rows * factors[:, None]).astype(np.float32))
         calls, levels = np.empty((0, 1), np.uint32), np.empty((0, 4), np.float32)
+    n_partners = min(N_PARTNERS, max(n_snps - 1, 1))
     design = Design(
         n_samples=len(X),
         calls=calls,
@@ -127,8 +132,8 @@ def build_design(X: gf.Array | gf.Matrix, order: gf.Array, n_jobs: int | None = 
         means=means,
         inverse_norms=np.empty(n_snps),
         band=np.empty((n_snps, _sampler.BAND), np.float32),
-        partners=np.empty((min(N_PARTNERS, max(n_snps - 1, 1)), n_snps), np.int32),
-        signs=np.empty((min(N_PARTNERS, max(n_snps - 1, 1)), n_snps), np.int8),
+        partners=np.empty((n_partners, n_snps), np.int32),
+        signs=np.empty((n_partners, n_snps), np.int8),
         linkage=np.zeros((len(OFFSETS), n_snps), np.float32),
         stay=np.zeros(n_snps + 1),
         linked=np.zeros(n_snps + 1, np.uint8),
@@ -194,5 +199,6 @@ def estimate_rate(design: Design, layout: gf.Layout) -> float:
         height = np.clip(decay @ excess / (decay @ decay), LEAST_HEIGHT, 1)
         return float(np.sum((height * decay - excess) ** 2))
 
+    log_rate = minimize_scalar(misfit, bounds=(-8, 10), method="bounded").x
     # Three digits are more than the data say, and hide the rounding of the sums.
-    return float(f"{np.exp(minimize_scalar(misfit, bounds=(-8, 10), method='bounded').x) / typical:.3g}")
+    return float(f"{np.exp(log_rate) / typical:.3g}")

@@ -184,7 +184,8 @@ class BernoulliRegression(MixedModel, gf.Selector):
         table = gf.feature_table(features, X.shape[1])
         layout = self._lay_out(table).keep(gf.varies(X))
         self.effects_, self.inclusion_probabilities_ = np.zeros((2, X.shape[1]))
-        self.blocks_, self.convergence_, self.converged_, self.n_sweeps_ = pa.table({}), pa.table({}), True, 0
+        self.blocks_, self.convergence_ = pa.table({}), pa.table({})
+        self.converged_, self.n_sweeps_ = True, 0
         context = {"sample_weight": sample_weight, "records": records, "prevalence": prevalence, "progress": progress}
         if model := self._animal_model(X, y, fixed, context, rounded=True):
             model, fit = background(model, families, self.polygenic and not is_one_region(layout))
@@ -201,7 +202,9 @@ class BernoulliRegression(MixedModel, gf.Selector):
         ranked = np.r_[layout.order, np.setdiff1d(np.arange(X.shape[1]), layout.order)]
         ranked = ranked[np.argsort(-self.inclusion_probabilities_[ranked], kind="stable")]
         self.support_ = np.zeros(X.shape[1], bool)
-        self.support_[ranked[: self.max_features or max(1, int(np.sum(self.inclusion_probabilities_ >= 0.5)))]] = True
+        n_probable = int(np.sum(self.inclusion_probabilities_ >= 0.5))
+        n_kept = self.max_features or max(1, n_probable)
+        self.support_[ranked[:n_kept]] = True
         return self
 
     def _sample(
@@ -213,6 +216,7 @@ class BernoulliRegression(MixedModel, gf.Selector):
         layout: gf.Layout,
         progress: gf.Progress | None,
     ) -> None:
+        """Run the chains beside the background, and set the effects, probabilities, blocks and diagnostics."""
         design = build_design(model.kinship.X, layout.order, self.n_jobs)
         self._link(design, layout)
         seeds = check_random_state(self.random_state).randint(1, 2**64, (self.n_chains, 4), np.uint64)
@@ -222,7 +226,8 @@ class BernoulliRegression(MixedModel, gf.Selector):
             chains, layout, self.n_iter or FIRST_SWEEPS, self.n_iter or MOST_SWEEPS
         )
         draws, self.convergence_, self.converged_, blocks = sampled
-        self.n_sweeps_, self.blocks_ = draws.traces.shape[1], findings.block_table(blocks, layout, features)
+        self.n_sweeps_ = draws.traces.shape[1]
+        self.blocks_ = findings.block_table(blocks, layout, features)
         self.inclusion_probabilities_[layout.order] = draws.probabilities
         self.effects_[layout.order] = draws.effects * design.factors * unit
         self.noise_variance_ = float(draws.traces[:, :, 0].mean()) * unit**2

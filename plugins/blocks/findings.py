@@ -54,7 +54,8 @@ def sample_until_converged(chains: Chains, layout: gf.Layout, first: int, most: 
     draws = chains.sample(first)
     while True:
         runs = find_runs(draws, chains.design, layout)
-        convergence, n_sweeps = judge(draws, runs), draws.traces.shape[1]
+        convergence = judge(draws, runs)
+        n_sweeps = draws.traces.shape[1]
         converged = all(convergence["passed"].to_pylist())
         # Chains that agree lack only draws, so they are worth one more doubling.
         agree = most > first and pc.max(convergence["r_hat"]).as_py() <= MAX_R_HAT
@@ -72,7 +73,9 @@ def find_runs(draws: Draws, design: Design, layout: gf.Layout) -> pa.Table:
     continues = high & np.r_[False, high[:-1]] & ~layout.starts
     continues[_between_peaks(probabilities, design)] = False
     rows = []
-    for start, last in zip(*map(np.flatnonzero, (high & ~continues, high & ~np.r_[continues[1:], False])), strict=True):
+    starts = np.flatnonzero(high & ~continues)
+    lasts = np.flatnonzero(high & ~np.r_[continues[1:], False])
+    for start, last in zip(starts.tolist(), lasts.tolist(), strict=True):
         snps = slice(start, last + 1)
         included = draws.any_included(start, last + 1)
         variance = np.sum((draws.effects[snps] @ design.columns(snps)) ** 2) / design.n_samples
@@ -89,7 +92,9 @@ def _between_peaks(probabilities: gf.Array, design: Design) -> list[int]:
     # It is slow to import, and predicting does not need it.
     from scipy.signal import find_peaks
 
-    peaks, cuts = find_peaks(np.r_[0, probabilities, 0], prominence=LEAST_DIP)[0] - 1, []
+    # The added zeros let the first and the last SNP be peaks.
+    peaks = find_peaks(np.r_[0, probabilities, 0], prominence=LEAST_DIP)[0] - 1
+    cuts = []
     for first, second in pairwise(peaks.tolist()):
         left, right = (design.columns(slice(snp, snp + 1))[0] * design.inverse_norms[snp] for snp in (first, second))
         lowest = first + int(probabilities[first:second].argmin())
@@ -111,9 +116,9 @@ def judge(draws: Draws, runs: pa.Table) -> pa.Table:
         probabilities, r_hats, sizes = (runs[name].to_numpy() for name in ("probability", "r_hat", "effective_size"))
         # One brief absence gives a large R-hat to a block that is nearly always in, though its probability is sure.
         errors = np.sqrt(probabilities * (1 - probabilities) / sizes)
-        doubts = np.minimum((r_hats - 1) / (MAX_R_HAT - 1), errors / MAX_PROBABILITY_ERROR)
-        worst = doubts.argmax()
-        rows.append(("least settled block", r_hats[worst], sizes[worst], doubts[worst] <= 1))
+        over_limit = np.minimum((r_hats - 1) / (MAX_R_HAT - 1), errors / MAX_PROBABILITY_ERROR)
+        worst = over_limit.argmax()
+        rows.append(("least settled block", r_hats[worst], sizes[worst], over_limit[worst] <= 1))
     names, r_hats, sizes, passed = map(np.array, zip(*rows, strict=True))
     return pa.table({"quantity": names, "r_hat": r_hats.round(3), "effective_size": sizes.round(), "passed": passed})
 

@@ -11,13 +11,13 @@ from .trait import Trait
 SNPS_TRIED, LEAST_RATE, LEAST_TRIES = 300, 1 / 64, 30
 """A SNP that is out is tried often enough for that many a sweep, that share of the sweeps, and that many a stretch."""
 RATE_PER_PROBABILITY = 10
-"""Or at this multiple of its inclusion probability so far, if that is more."""
+"""A SNP that is out is also tried at a rate of at least this multiple of its inclusion probability so far."""
 MOST_COLLAPSED, LEAST_PROBABILITY = 1000, 0.002
 """The likeliest SNPs also move with the background integrated out, since a draw of it holds their effects in place."""
 LEAST_FREE = 1e-3
-"""Unless the background leaves less than this share of their squares, of which float32 would say too little."""
+"""A SNP is not collapsed if the background leaves less than this share of its squares: too little for float32."""
 MOST_FREE = 0.95
-"""If it leaves more than this of every one, it holds none in place."""
+"""If the background leaves more than this share of every SNP's squares, it holds none in place."""
 
 
 class Focus:
@@ -32,7 +32,7 @@ class Focus:
     band: gf.Array
     """x'P x with itself and with those in the rows before."""
     collapses: bool
-    """Whether it is worth moving them so."""
+    """Whether it is worth moving those SNPs with the background integrated out."""
 
     def __init__(self, design: Design, trait: Trait) -> None:
         self.design, self.root = design, trait.root
@@ -50,10 +50,13 @@ class Focus:
         least = max(SNPS_TRIED / len(probabilities), LEAST_RATE, LEAST_TRIES / stretch)
         rates = np.maximum(RATE_PER_PROBABILITY * probabilities, least)
         self.rates = np.minimum(rates * 2**16, 2**16 - 1).astype(np.uint16)
-        likeliest = np.argsort(-probabilities, kind="stable")[: MOST_COLLAPSED if len(self.root) else 0]
+        # With no background there is nothing to integrate out.
+        most = MOST_COLLAPSED if len(self.root) else 0
+        likeliest = np.argsort(-probabilities, kind="stable")[:most]
         self._collapse(np.sort(likeliest[probabilities[likeliest] >= LEAST_PROBABILITY]))
 
     def _collapse(self, snps: gf.Array) -> None:
+        """Prepare these SNPs to move with the background integrated out, reusing the projections that are known."""
         columns, is_new = self.design.columns(snps), self.slots[snps] < 0
         projected = np.empty_like(columns)
         projected[~is_new] = self.projected[self.slots[snps[~is_new]]]
@@ -66,6 +69,7 @@ class Focus:
         self.slots[snps] = np.arange(len(snps))
         self.band = np.zeros((len(snps), _sampler.BAND), np.float32)
         for rows in gf.blocks(len(snps), 1, 2 * _sampler.BAND):
-            first, own = max(rows.start - _sampler.BAND, 0), np.arange(rows.start, rows.stop)[:, None]
+            first = max(rows.start - _sampler.BAND, 0)
+            own = np.arange(rows.start, rows.stop)[:, None]
             products = self.projected[rows] @ columns[first : rows.stop].T
             self.band[rows] = products[own - rows.start, np.maximum(own - first - np.arange(_sampler.BAND), 0)]

@@ -50,16 +50,16 @@ SADDLEPOINT = (
 @dataclass(frozen=True)
 class LocusReport:
     mapped: FineMap
-    found: Scan
+    scan: Scan
     snps: pa.Table
     """The scan's table, in the order of the columns."""
     layout: gf.Layout
     parts: gf.Array
     """What the scan left out with each SNP."""
     variance: float
-    """Of the samples' trait values, less the covariates."""
+    """The variance of the samples' trait values, less the covariates."""
     blocks: pa.Table | None
-    """None if none were sought."""
+    """The table of blocks, or None if none were sought."""
     converged: bool
 
     @cached_property
@@ -107,13 +107,12 @@ class LocusReport:
         return np.asarray(1 / np.linalg.inv(products + 1e-9 * np.diag(products.diagonal())).diagonal())
 
     def _p_values(self, t: gf.Array, snps: gf.Array) -> gf.Array:
-        """Of those SNPs' t statistics beside the loci, with the scan's allowance for residuals that are not normal."""
-        assert self.found.discounts is not None
+        """The p-values of those SNPs' t statistics beside the loci, allowing for non-normal residuals like the scan."""
+        assert self.scan.discounts is not None
         seen = self.mapped.background.model.observations
         freedom = max(len(seen.y) - seen.basis.shape[1] - len(self.leads), 1)
-        deviates = ndtri(np.maximum(stdtr(freedom, -np.abs(t)), LEAST_P)) * np.sqrt(
-            self.found.discounts[snps].clip(max=1)
-        )
+        deviates = ndtri(np.maximum(stdtr(freedom, -np.abs(t)), LEAST_P))
+        deviates = deviates * np.sqrt(self.scan.discounts[snps].clip(max=1))
         return np.asarray(np.maximum(2 * ndtr(deviates), LEAST_P))
 
     def _neighbours(self, locus: Locus) -> list[int]:
@@ -124,16 +123,16 @@ class LocusReport:
         ]
 
     def _given_neighbours(self, locus: Locus, snps: gf.Array) -> gf.Array:
-        """The p-values of those SNPs. A locus can be hidden in the scan by a linked one that acts the other way."""
+        """Those SNPs' p-values given the chromosome's other loci, which can hide a locus by acting the other way."""
         if not (others := self._neighbours(locus)):
-            return np.asarray(self.found.p_values[snps])
+            return np.asarray(self.scan.p_values[snps])
         background = self.mapped.background
         statistics = background.statistics(background.genotypes(np.r_[others, snps]))
         fits = (Joint.of(statistics, np.r_[: len(others), len(others) + place]) for place in range(len(snps)))
         return self._p_values(np.array([fit.effects[-1] / fit.errors[-1] for fit in fits]), snps)
 
     def _on_own_chromosome(self, locus: Locus) -> list[int]:
-        """A misplaced SNP can be in the set, but does not stretch its interval."""
+        """The credible set's SNPs on the lead's chromosome. A misplaced one must not stretch the interval."""
         return [snp for snp in locus.snps if self.layout.names[snp] == self.layout.names[locus.lead]]
 
     def _members(self) -> pa.Table:
@@ -147,33 +146,37 @@ class LocusReport:
 
     def findings(self, filtered: list[gf.Output], filtering: str) -> gf.Findings:
         """`filtered` and `filtering` are what the filter of SNPs says of itself, in the report and in the methods."""
-        scan = by_p_value(self.snps)
-        manhattan, quantiles = scan_figures(self.found, self.layout, self.leads[: self.n_probable])
+        ranked = by_p_value(self.snps)
+        manhattan, quantiles = scan_figures(self.scan, self.layout, self.leads[: self.n_probable])
         sections = [
             gf.Section("Loci", [*self._loci_outputs(), manhattan]),
             gf.Section("Regions", self._region_outputs()),
             gf.Section("Blocks", self._block_outputs(), folded=True),
-            gf.Section("The scan", [*filtered, *self._scan_notes(), scan, quantiles, self._variances()], folded=True),
+            gf.Section("The scan", [*filtered, *self._scan_notes(), ranked, quantiles, self._variances()], folded=True),
         ]
         facts = {
             "snps_tested": len(self.layout.order),
-            "threshold": self.found.threshold,
-            "snps_under_threshold": int(np.sum(self.found.p_values < self.found.threshold)),
-            "inflation": self.found.inflation,
+            "threshold": self.scan.threshold,
+            "snps_under_threshold": int(np.sum(self.scan.p_values < self.scan.threshold)),
+            "inflation": self.scan.inflation,
         }
         loci = self.loci.slice(0, self.n_probable)
-        return gf.Findings(loci, scan.table, sections, self._method(filtering), self._sentences(), facts)
+        return gf.Findings(loci, ranked.table, sections, self._method(filtering), self._sentences(), facts)
 
     def _sentences(self) -> list[str]:
-        sentences = [scan_note(self.found).text]
+        sentences = [scan_note(self.scan).text]
         if count := len(self.leads) - self.n_probable:
+            subject = "locus is" if count == 1 else "loci are"
+            if self.n_probable:
+                subject = f"more {subject}"
             sentences.append(
-                f"{count} {'more ' * bool(self.n_probable)}{'locus is' if count == 1 else 'loci are'} only suggestive, "
-                f"with a probability between {SUGGESTIVE} and {PROBABLE}."
+                f"{count} {subject} only suggestive, with a probability between {SUGGESTIVE} and {PROBABLE}."
             )
-        if others := self._other_peaks["chromosome"].to_pylist() if len(self._other_peaks) else None:
+        if len(self._other_peaks):
+            others = self._other_peaks["chromosome"].to_pylist()
+            noun = "chromosomes" if len(others) > 1 else "chromosome"
             sentences.append(
-                f"The scan has a peak on chromosome{'s' * (len(others) > 1)} {gf.listing(others, 30)}, but many "
+                f"The scan has a peak on {noun} {gf.listing(others, 30)}, but many "
                 "small effects, or the other loci, explain that as well as a single locus does."
             )
         return sentences
@@ -181,7 +184,7 @@ class LocusReport:
     @cached_property
     def _other_peaks(self) -> pa.Table:
         """The best SNP of each chromosome that passes Bonferroni's threshold and has no locus."""
-        peaks = peaks_of(self.found, self.layout.order, self.parts)
+        peaks = peaks_of(self.scan, self.layout.order, self.parts)
         peaks = peaks[(self.parts[peaks] >= 0) & ~np.isin(self.parts[peaks], self.parts[self.leads])]
         return self.snps.take(peaks)
 
@@ -211,13 +214,18 @@ class LocusReport:
     def _region_outputs(self) -> list[gf.Output]:
         outputs: list[gf.Output] = []
         for number, locus in enumerate(self.mapped.loci[: min(self.n_probable, MOST_PLOTS)], 1):
-            if len(places := around(self.layout, locus.snps, PLOTTED_FLANK)) < 2:
+            places = around(self.layout, locus.snps, PLOTTED_FLANK)
+            if len(places) < 2:
                 continue
             name = self.layout.names[locus.lead]
-            title = f"Locus {number}: {self.snps['feature_id'][locus.lead]}" + (f", chromosome {name}" if name else "")
+            title = f"Locus {number}: {self.snps['feature_id'][locus.lead]}"
+            if name:
+                title += f", chromosome {name}"
             caption = "Colour is r² with the lead SNP, and rings mark the credible set."
-            caption += " P-values are given the chromosome's other loci." * bool(self._neighbours(locus))
-            caption += " Blocks are shaded." * bool(self.blocks)
+            if self._neighbours(locus):
+                caption += " P-values are given the chromosome's other loci."
+            if self.blocks:
+                caption += " Blocks are shaded."
             draw = partial(self._draw_region, locus, places)
             outputs.append(gf.Figure(f"locus-{number}", title, draw, caption, (5.0, 3.2)))
         if self.mapped.loci:
@@ -227,18 +235,24 @@ class LocusReport:
 
     def _draw_region(self, locus: Locus, places: gf.Array, figure: Figure) -> None:
         axes, layout, snps = figure.subplots(), self.layout, self.layout.order[places]
-        unit, x = ("Mb", layout.places[places] / 1000) if layout.unit == "kb" else (layout.unit, layout.places[places])
+        unit, x = layout.unit, layout.places[places]
+        if unit == "kb":
+            unit, x = "Mb", x / 1000
         units = gf.unit_rows(self.mapped.background.genotypes(snps).T)
-        linkage, heights = (units @ units[snps == locus.lead][0]) ** 2, -np.log10(self._given_neighbours(locus, snps))
+        linkage = (units @ units[snps == locus.lead][0]) ** 2
+        heights = -np.log10(self._given_neighbours(locus, snps))
         ids = self.snps["feature_id"].take(snps).to_pylist()
-        for members in self.blocks["snps"].to_pylist() if self.blocks else ():
-            if len(inside := x[np.isin(ids, members)]):
-                axes.axvspan(inside.min() - np.ptp(x) / 200, inside.max() + np.ptp(x) / 200, color="0.9", zorder=0)
+        if self.blocks:
+            margin = np.ptp(x) / 200
+            for members in self.blocks["snps"].to_pylist():
+                inside = x[np.isin(ids, members)]
+                if len(inside):
+                    axes.axvspan(inside.min() - margin, inside.max() + margin, color="0.9", zorder=0)
         order = np.argsort(linkage)
         points = axes.scatter(x[order], heights[order], 14, linkage[order], cmap="viridis", vmin=0, vmax=1)
         is_member = np.isin(snps, locus.snps)
         axes.plot(x[is_member], heights[is_member], "o", markerfacecolor="none", color="C1", markersize=7)
-        axes.axhline(-np.log10(self.found.threshold), **gf.GUIDE)
+        axes.axhline(-np.log10(self.scan.threshold), **gf.GUIDE)
         axes.set(xlabel=f"Position ({unit})", ylabel="-log10 p", ylim=0)
         figure.colorbar(points, label="r²")
 
@@ -260,7 +274,9 @@ class LocusReport:
             f"For {gf.counted(count, 'SNP')}, the SNPs nearby stayed in the polygenic term, for lack of a chromosome "
             "or of other chromosomes, which costs power."
         )
-        return [gf.Note(text + " Give a map with --genetic-map." * ("chromosome" not in self.snps.column_names))]
+        if "chromosome" not in self.snps.column_names:
+            text += " Give a map with --genetic-map."
+        return [gf.Note(text)]
 
     def _variances(self) -> gf.Table:
         model = self.mapped.background.model
@@ -275,12 +291,15 @@ class LocusReport:
         assert model.fit
         own = {FAMILY: "families", GROUP: "groups of samples"}
         effects = [own.get(name, name.strip()) for name in model.observations.kernels]
-        effects[:0] = [] if is_one_region(self.layout) else ["genomic relationships"]
+        if not is_one_region(self.layout):
+            effects.insert(0, "genomic relationships")
         sentences = [filtering, f"Each was tested in a mixed model with random effects of {gf.listing(effects, 20)}."]
         if not effects:
             sentences[-1] = "Each was tested in a linear model."
         if (self.parts >= 0).any():
-            limit = ", except for as much as may stand for structure" * (STRUCTURE in model.observations.kernels)
+            limit = ""
+            if STRUCTURE in model.observations.kernels:
+                limit = ", except for as much as may stand for structure"
             sentences.append(f"Its chromosome was left out of the relationships (Yang et al. 2014){limit}.")
             citations.append(LEAVE_ONE_OUT)
         if STRUCTURE in model.observations.kernels:

@@ -97,9 +97,10 @@ def map_loci(
     layout = layout.keep(~np.isnan(found.p_values))
     mapped = fine_map(model, found, layout, parts, seed)
     regions = regions_of(layout, [locus.snps for locus in mapped.loci] if blocks else [])
-    sampled = (
-        sample_blocks(mapped.background, regions, len(layout.order), seed, progress) if len(regions.order) else None
-    )
+    block_table, converged = None, True
+    if len(regions.order):
+        sampled = sample_blocks(mapped.background, regions, len(layout.order), seed, progress)
+        block_table, converged = blocks_of(sampled, regions, features), sampled.converged
     report = locus_report.LocusReport(
         mapped,
         found,
@@ -107,8 +108,8 @@ def map_loci(
         layout,
         parts,
         float(fixed.remove(y).var()),
-        None if sampled is None else blocks_of(sampled, regions, features),
-        sampled is None or sampled.converged,
+        block_table,
+        converged,
     )
     return report.findings(list(screen.outputs()), screen.method().text)
 

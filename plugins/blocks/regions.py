@@ -45,7 +45,7 @@ def regions_of(layout: gf.Layout, sets: list[gf.Array]) -> gf.Layout:
 def sample_blocks(
     background: Background, regions: gf.Layout, n_snps: int, seed: int, progress: gf.Progress | None
 ) -> Sampled:
-    """The prior is that of a genome of `n_snps`, in which no SNP outside the regions has an effect."""
+    """Sample the regions' blocks, under the prior of a genome of `n_snps` in which no other SNP has an effect."""
     kinship, count = background.model.kinship, len(regions.order)
     design = build_design(np.asarray(kinship.X[:, regions.order]), np.arange(count), kinship.n_jobs)
     design.link(regions, estimate_rate(design, regions))
@@ -66,6 +66,6 @@ def sample_blocks(
 
 
 def blocks_of(sampled: Sampled, regions: gf.Layout, features: pa.Table) -> pa.Table:
-    """The loci have the variance explained, which here would be that of the transformed trait."""
+    """The table of blocks, without the variance explained, which here would be that of the transformed trait."""
     table = block_table(sampled.blocks, regions, features)
     return table.drop_columns("variance_explained") if len(table) else table

@@ -53,7 +53,7 @@ class Prior(NamedTuple):
     """Where signals are expected."""
 
     n_snps: int
-    """In the genome. Those that are sampled are the likeliest of them."""
+    """The number of SNPs in the genome. Those that are sampled are the likeliest of them."""
     chromosomes: gf.Array
     """A code for each SNP."""
     favour: gf.Array
@@ -67,17 +67,19 @@ class Draws(NamedTuple):
     sweeps: gf.Array
     snps: gf.Array
     log_odds: gf.Array
-    """That there is one signal more than the others of that sweep."""
+    """The log odds that there is one signal more than the others of that sweep."""
     places: list[gf.Array]
     """The probability of each SNP being that signal, given the others."""
 
 
 class _Choice(NamedTuple):
+    """The posterior of one further signal: whether there is one, at which SNP, and of which size."""
+
     log_odds: float
     cumulative: gf.Array
-    """Over the SNPs."""
+    """The running sum of the SNPs' weights."""
     weights: gf.Array
-    """Of each size, in a column for each SNP."""
+    """The weight of each size, in a column for each SNP."""
     places: gf.Array
 
     def drawn(self, place: float, size: float) -> int:
@@ -136,8 +138,7 @@ def sample_signals(statistics: Statistics, prior: Prior, n_chains: int, n_sweeps
                 if hurdle < choice.log_odds - log(MOST_SIGNALS - len(slots)):
                     slots[slot] = choice.drawn(*uniforms)
                     if sweep >= 0:
-                        kept.append(
-                            (chain * n_sweeps + sweep, slots[slot] // len(SIZES), choice.log_odds, choice.places)
-                        )
+                        snp = slots[slot] // len(SIZES)
+                        kept.append((chain * n_sweeps + sweep, snp, choice.log_odds, choice.places))
     sweeps, snps, log_odds = (np.array([row[column] for row in kept]) for column in range(3))
     return Draws(n_chains * n_sweeps, sweeps.astype(int), snps.astype(int), log_odds, [row[3] for row in kept])

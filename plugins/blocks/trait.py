@@ -45,14 +45,14 @@ class Trait:
 
     @classmethod
     def alone(cls, y: gf.Array, freedom: int) -> "Trait":
-        """With no background: P = I."""
+        """The trait with no background, so that P = I."""
         outcome = padded(y.astype(np.float32))
         no_root = np.empty((0, len(outcome)), np.float32)
         return cls(outcome, float(np.float32(y @ y)), freedom, no_root, np.empty(0, np.int64))
 
     @classmethod
     def beside(cls, model: AnimalModel, fit: MixedFit, unit: float) -> "Trait":
-        """With the background of that fit, in multiples of `unit`."""
+        """The trait with the background of that fit, in multiples of `unit`."""
         seen, precision = model.observations, model.precision(fit)
         y = (seen.y - seen.basis @ (seen.basis.T @ seen.y)) / unit
         factor, noise = _root_of_complement(precision)
