@@ -79,13 +79,13 @@ from .data.annotation import annotate as annotate
 from .data.annotation import genes_of as genes_of
 from .data.annotation import named_features as named_features
 from .data.annotation import probes_by_gene as probes_by_gene
-from .data.combining import assay_columns as assay_columns
-from .data.combining import combine as combine
-from .data.combining import own_features as own_features
-from .data.combining import separate as separate
 from .data.dataset import Dataset as Dataset
 from .data.genome import Layout as Layout
 from .data.genome import lay_out as lay_out
+from .data.multi_assay import assay_columns as assay_columns
+from .data.multi_assay import combine as combine
+from .data.multi_assay import own_features as own_features
+from .data.multi_assay import separate as separate
 from .data.pedigree import Pedigree as Pedigree
 from .data.reading import read as read
 from .demo import DEMO_DATA as DEMO_DATA

@@ -13,7 +13,7 @@ from .files import (
 )
 from .model_options import ModelArgument, PrevalenceOption, model_in, prevalence_of, reading_for
 from .outcomes import OutcomeColumns
-from .reading import ReadOptions
+from .read_options import ReadOptions
 from .study import DataArgument
 
 
@@ -38,7 +38,7 @@ def adapt(
     as_json: console.JsonFlag = False,
 ) -> None:
     """Make a model for another laboratory, from ten or more of its samples."""
-    from .summaries import verdict_record
+    from .model_screens import verdict_record
 
     refuse_binary_output(out, as_json)
     file = destination(out, [model, *data, *reading.paths])

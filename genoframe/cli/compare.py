@@ -6,7 +6,7 @@ from ..study.settings import Settings
 from .console import JsonFlag, command_line
 from .files import expect_predictions, expect_results
 from .outcomes import OutcomeOptions
-from .reading import ReadOptions
+from .read_options import ReadOptions
 from .recipes import RecipeOptions, build_pipelines
 from .runs import PlanOption, Run
 from .study import DataArguments, OutFolder, StudyOptions

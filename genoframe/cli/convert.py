@@ -14,7 +14,7 @@ from .files import (
     refuse_to_lose,
     standard_or,
 )
-from .reading import ReadOptions
+from .read_options import ReadOptions
 
 
 def convert(

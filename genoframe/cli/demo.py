@@ -1,6 +1,6 @@
 from .console import JsonFlag, current, err
 from .outcomes import OutcomeOptions
-from .reading import ReadOptions
+from .read_options import ReadOptions
 from .recipes import RecipeOptions
 from .study import OutFolder, StudyOptions
 from .train import train

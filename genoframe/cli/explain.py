@@ -16,7 +16,7 @@ from .files import (
     refuse_to_lose,
 )
 from .model_options import ModelArgument, model_in, reading_for
-from .reading import ReadOptions
+from .read_options import ReadOptions
 from .study import DataArgument
 
 
@@ -34,7 +34,7 @@ def explain(
     as_json: JsonFlag = False,
 ) -> None:
     """Show what each feature adds to each sample's score."""
-    from .summaries import show_explanation, verdict_record
+    from .model_screens import show_explanation, verdict_record
 
     file = destination(out, [model, *data, *reading.paths])
     if plot:

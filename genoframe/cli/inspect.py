@@ -10,7 +10,7 @@ from ..base.errors import counted, listing
 from ..base.locations import file_name, first_of
 from .console import JsonFlag, out, show_json, show_notes, show_table
 from .files import source
-from .reading import ReadOptions
+from .read_options import ReadOptions
 
 
 def inspect(
@@ -30,7 +30,7 @@ def inspect(
         head = first_of(file, 64) if isinstance(file, str) else file.peek(64)
         if file_name(data).lower().endswith(".gfm") or is_model(head):
             from ..api.model import load
-            from .summaries import show_model
+            from .model_screens import show_model
 
             show_model(load(file), as_json)
             return

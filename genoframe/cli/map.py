@@ -10,7 +10,7 @@ from ..study.settings import SETTINGS
 from .console import Invocation, JsonFlag, command_line, current
 from .files import expect_results
 from .outcomes import OutcomeOptions, optional_parameter
-from .reading import ReadOptions
+from .read_options import ReadOptions
 from .recipes import RecipeOptions, option_keywords, values_of
 from .runs import PlanOption, Run
 from .study import OutFolder, StudyOptions

@@ -8,7 +8,7 @@ from . import console
 from .console import JsonFlag
 from .files import ForceFlag, refuse_to_lose
 from .outcomes import OutcomeOptions
-from .reading import ReadOptions
+from .read_options import ReadOptions
 from .recipes import RecipeOption, RecipeOptions, build_pipelines, default_recipe
 from .runs import Run
 from .study import DataArguments, StudyOptions

@@ -12,7 +12,7 @@ from .files import (
 )
 from .model_options import MetricsOption, ModelArgument, TargetOption, model_in, reading_for
 from .outcomes import OutcomeColumns
-from .reading import ReadOptions
+from .read_options import ReadOptions
 from .statuses import Status, error_record, fail
 from .study import DataArgument
 
@@ -29,7 +29,7 @@ def predict(
     as_json: JsonFlag = False,
 ) -> None:
     """Apply a model to new samples, and score it if they have the outcome."""
-    from .summaries import scoring_summary, show_scoring
+    from .model_screens import scoring_summary, show_scoring
 
     file = destination(out, [model, *data, *reading.paths])
     trained = model_in(model)

@@ -17,7 +17,7 @@ from ..study.settings import SETTINGS, split_names
 from .console import current, progress_bars, show_decisions, show_notes
 from .files import source
 from .outcomes import OutcomeOptions
-from .reading import NAME_LISTS, ReadOptions
+from .read_options import NAME_LISTS, ReadOptions
 from .recipes import RECIPE_PANEL, RecipeOptions, values_of
 from .study import StudyOptions
 
@@ -122,7 +122,7 @@ class Run:
     @contextmanager
     def started(self, out: str | None = None) -> Iterator[None]:
         """Finished folds wait in the output folder until the block ends without error."""
-        from ..report.results import check_folder
+        from ..report.results_folder import check_folder
 
         checkpoint = None if out is None else check_folder(out) / ".resume"
         with progress_bars() as progress, listing_inputs() as self.files:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -157,9 +158,15 @@ def show_validation(check: Validation, files: list[Path], as_json: bool) -> None
         show_arrow("By cohort", cohorts_table(check.cohorts, [check.headline]))
     _show_contrasts(check)
     if lost := check.lost_features.to_pylist():
-        names = dict.fromkeys(row.get("symbol") or row["feature_id"] for row in lost)
-        _say(f"\nThese lost their effect, or were not measured: {listing(names, 8)}.")
+        names = dict.fromkeys(map(_probe_name, lost))
+        _say(f"\nThese lost their effect, or were not measured: {listing(names, 6)}.")
     _show_files(files)
+
+
+def _probe_name(feature: dict[str, Any]) -> str:
+    """A feature's symbol with its id, since the gene's other probes may have kept their effect."""
+    name, symbol = str(feature["feature_id"]), feature.get("symbol")
+    return f"{symbol} ({name})" if symbol and symbol != name else name
 
 
 def show_map(trait_map: TraitMap, files: list[Path], as_json: bool) -> None:

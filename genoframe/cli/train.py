@@ -1,7 +1,7 @@
 from .console import JsonFlag, command_line
 from .files import expect_predictions, expect_results
 from .outcomes import OutcomeOptions
-from .reading import ReadOptions
+from .read_options import ReadOptions
 from .recipes import RecipeOption, RecipeOptions, build_pipelines, default_recipe
 from .runs import PlanOption, Run
 from .study import DataArguments, OutFolder, StudyOptions

@@ -7,7 +7,7 @@ from .console import JsonFlag, command_line, current
 from .files import expect_predictions, source
 from .model_options import ModelArgument, PrevalenceOption, TargetOption, model_in, prevalence_of, reading_for
 from .outcomes import OutcomeOptions
-from .reading import ReadOptions
+from .read_options import ReadOptions
 from .runs import PlanOption, Run
 from .study import DataArguments, OutFolder, ValidationOptions
 
@@ -32,7 +32,7 @@ def validate(
 ) -> None:
     """Test a model or a published signature on new cohorts, and write the report."""
     from ..api import validation
-    from ..report.results import check_folder
+    from ..report.results_folder import check_folder
     from ..study.sources import named_columns
     from .screens import show_validation
 

@@ -25,9 +25,9 @@ from ..io.relatives import of_relatives, possible_parents
 from ..io.sheets import ID_MATCHINGS, Joining, id_columns, join_records, join_sheet
 from ..io.tables import table_in
 from .annotation import add_symbols, genes_of, symbol_lookup
-from .combining import COMBINED, combine
 from .dataset import KINDS, Dataset, kind_of, tidied
 from .genetic_maps import mapped
+from .multi_assay import COMBINED, combine
 from .origin import Origin, with_origin
 from .records import side_by_side, with_shared_columns
 from .transcripts import summed_to_genes

@@ -19,8 +19,8 @@ from ..base.locations import Location
 from ..base.outputs import Figure, Note, Output, Section
 from ..base.protocols import Weights, fitted_steps
 from ..base.threads import one_blas_thread
-from ..data.combining import assay_columns
 from ..data.dataset import Dataset
+from ..data.multi_assay import assay_columns
 from ..display.assembly import assemble
 from ..display.presentable import Presentable
 from ..learn.protocol import Properties

@@ -19,8 +19,8 @@ from ..base.decisions import decide
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note, Output
 from ..data.annotation import named_features
-from ..data.combining import assays_of
 from ..data.dataset import Dataset
+from ..data.multi_assay import assays_of
 from ..io.ids import largest
 from ..io.weight_tables import FURTHER_ID, WeightTable
 from ..learn.pipeline import Pipeline

@@ -37,7 +37,7 @@ from .contrasts import contrasts_methods, contrasts_summary, subgroups_table
 from .methods import MethodsText, methods_of, methods_sections
 from .opening import after_training, model_in_brief, study_in_brief, validation_in_brief
 from .relatives import apart_from_samples, with_exact_reliabilities
-from .results import Writer, publish
+from .results_folder import Writer, publish
 from .summary import run_summary
 from .verdict import verdict
 

@@ -24,7 +24,7 @@ from ..validation.comparison import TAKE_THE_WINNER, Bootstrap, Winner, ranked
 from ..validation.evaluation import Evaluation
 from .methods import MethodsText, methods_of, methods_sections
 from .opening import after_comparing, study_in_brief, validation_in_brief
-from .results import publish
+from .results_folder import publish
 from .summary import run_summary
 from .verdict import comparison_verdict
 

@@ -48,7 +48,7 @@ from .characteristics import characteristics, flow
 from .external_verdict import Findings, judge
 from .methods import DECISION_CURVES, VICKERS, MethodsText, interval_methods, measures, methods_sections
 from .opening import after_validating, remarks, study_in_brief
-from .results import publish
+from .results_folder import publish
 from .score_plots import score_outputs
 from .summary import SCHEMA_VERSION, checks_summary
 from .tables import cohorts_table, gain_table

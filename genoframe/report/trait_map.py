@@ -25,7 +25,7 @@ from ..study.settings import SETTINGS, Settings
 from ..study.study import Study
 from .methods import repeat_table
 from .opening import after_mapping, remarks, study_in_brief
-from .results import publish
+from .results_folder import publish
 from .summary import run_summary
 
 LOCUS_COLUMNS = ("chromosome", "lead", "probability", "credible_set")

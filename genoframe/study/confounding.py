@@ -29,7 +29,7 @@ from ..outcomes.protocol import Outcome
 from ..stats.effects import correlations, less_means
 from .categories import Categories, Likeness, is_nested
 from .dependence import SUFFIXES, names_one_of
-from .numbers import are_codes
+from .outliers_and_codes import are_codes
 from .parts import Part
 
 SUSPECT_BELOW, CLEAR_BELOW = 0.05, 0.01
@@ -88,14 +88,16 @@ class Confounder:
         return f"association {self.association:.2f} of 1, p = {self.p_value:.1g}"
 
 
-def of_labels(name: str, kind: str, labels: Array, outcome: Outcome, y: Array, wholes: Iterable[Array]) -> Confounder:
-    """Test a column of labels against the outcome. Each of `wholes` labels sets of samples that no split divides."""
+def of_labels(
+    name: str, kind: str, labels: Array, outcome: Outcome, y: Array, groupings: Iterable[Array]
+) -> Confounder:
+    """Test a column of labels against the outcome. Each of `groupings` labels sets of samples that no split divides."""
     codes = np.unique(labels, return_inverse=True)[1]
     # The code -1 marks samples with no relatives, which are not one family.
     rows = np.flatnonzero(labels != -1) if kind == "families" else slice(None)
     is_held_out = any(
         len(set(zip(codes[rows].tolist(), whole[rows].tolist(), strict=True))) == len(set(codes[rows].tolist()))
-        for whole in wholes
+        for whole in groupings
     )
     association, p_value = 0.0, 1.0
     if 0 < codes.max() < len(y) - 1:
@@ -109,7 +111,7 @@ def of_unused_columns(
     profiles: Array,
     outcome: Outcome,
     y: Array,
-    wholes: Collection[Array],
+    groupings: Collection[Array],
 ) -> list[Confounder]:
     """A confounder for each of the unused `columns`, except those that only restate the outcome."""
     residuals, strata = outcome.residuals(y), outcome.strata(y)
@@ -122,7 +124,7 @@ def of_unused_columns(
         is_large = column.are_numbers and column.are_many
         if is_large and not (is_batch or are_codes(name, numbers_of(samples[name], name), residuals)):
             continue
-        one = of_labels(f"'{name}'", "batch" if is_batch else "column", column.codes, outcome, y, wholes)
+        one = of_labels(f"'{name}'", "batch" if is_batch else "column", column.codes, outcome, y, groupings)
         if is_batch or one.is_held_out or not is_nested(column.codes, residuals, strata):
             found.append(one)
         elif outcome.labels and _divides_each_class(column.codes, strata, profiles):

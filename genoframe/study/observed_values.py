@@ -26,7 +26,7 @@ from .dependence import FAMILIES, PERSONS, names_one_of
 from .environments import NO_ENVIRONMENT, find_environment
 from .hybrids import crossed
 from .incomplete import incomplete_notes
-from .numbers import far_from_others
+from .outliers_and_codes import far_from_others
 from .periods import periods_of, times_of
 from .progeny import progeny_tested, unlinked, with_pedigree_kept
 from .roles import covariates_of, labels_in, weights_of

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ..assays.protocol import Assay, assay_named
 from ..base.arrays import Array, column_means
-from ..data.combining import assay_columns, own_features
+from ..data.multi_assay import assay_columns, own_features
 from ..matrix.protocol import Matrix
 from .repeats import repeated_samples
 from .roles import Roles

@@ -31,8 +31,8 @@ from .agreement import agreed_outcome, check_covariates, in_one_coding
 from .confounding import Confounder, of_labels, of_unused_columns, technical_differences_in_any
 from .dependence import find_dependence
 from .incomplete import incomplete_notes
-from .numbers import far_from_others
 from .observed_values import gather_records
+from .outliers_and_codes import far_from_others
 from .parentage import checked_pedigree
 from .parts import Part, joint_profiles, parts_of
 from .periods import periods_of, times_of

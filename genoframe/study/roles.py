@@ -24,7 +24,7 @@ from ..base.decisions import decide
 from ..base.errors import GenoframeError, counted, listing
 from ..base.outputs import Note
 from .covariates import Covariates
-from .numbers import are_codes, outliers, strays
+from .outliers_and_codes import are_codes, outliers, strays
 from .settings import Settings
 
 
@@ -124,7 +124,7 @@ class Roles:
         return {name: np.flatnonzero(self.cohort == name) for name in names}
 
     @property
-    def wholes(self) -> Array | None:
+    def groupings(self) -> Array | None:
         """The labels of the sets that no split may divide: environments if those are held out, or else groups."""
         return self.groups if self.environments is None else self.environments
 

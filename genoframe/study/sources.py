@@ -16,13 +16,13 @@ from ..base.decisions import decide, deciding
 from ..base.errors import GenoframeError, check_choice
 from ..base.inputs import listing_inputs
 from ..base.locations import file_name, identity, is_location, local_path, shown
-from ..data.combining import COMBINED, assay_columns, combine, own_features
 from ..data.dataset import Dataset
+from ..data.multi_assay import COMBINED, assay_columns, combine, own_features
 from ..data.origin import Origin, place_of, stamps_of, stated
 from ..data.reading import read
 from ..io.names import feature_roles, plain
 from ..io.options import FOR_EACH_SHEET, sharing_options
-from .grouping import FILES_ARE, are_assays, cohorts_apart, has_column, linked, n_shared
+from .file_groups import FILES_ARE, are_assays, cohorts_apart, has_column, linked, n_shared
 from .parts import availability
 from .plan import joined
 from .settings import SETTINGS, split_names

@@ -128,7 +128,7 @@ class Study:
         cell_of_record = trial.entries * len(names) + codes
         entries = trial.entries.copy()
         cells, entries[is_entry] = np.unique(cell_of_record[is_entry], return_inverse=True)
-        trial = replace(trial, entries=entries, wholes=[trial.environments])
+        trial = replace(trial, entries=entries, groupings=[trial.environments])
         owners = cells // len(names)
         means = trial.means(entries, len(cells)).values
         roles = replace(

@@ -44,7 +44,7 @@ class Trial:
     """The covariates that differ between an individual's records."""
     random: dict[str, Array]
     periods: Array | None
-    wholes: list[Array]
+    groupings: list[Array]
     """Labels, such as the family, by which the ungenotyped are held out with the genotyped."""
     pedigree: Pedigree | None = None
     relatives: dict[str, int] = field(default_factory=dict)
@@ -103,7 +103,7 @@ class Trial:
             varying=self.varying.take(rows) if self.varying.num_columns else self.varying,
             random={name: codes[rows] for name, codes in self.random.items()},
             periods=None if self.periods is None else self.periods[rows],
-            wholes=[labels[homes] for labels in self.wholes],
+            groupings=[labels[homes] for labels in self.groupings],
             tested=None if self.tested is None else self.tested[homes],
         )
 
@@ -120,7 +120,7 @@ class Trial:
         """What a fit to those entries may see: nothing later than they are, and nothing of a group that is held out."""
         is_own, is_other = np.isin(self.entries, train), self.entries < 0
         is_held = ~is_own & ~is_other
-        for labels in self.wholes:
+        for labels in self.groupings:
             held_out_groups = np.setdiff1d(labels[is_held], [*np.unique(labels[is_own]), ""])
             is_other &= ~np.isin(labels, held_out_groups)
         kept = is_own | is_other

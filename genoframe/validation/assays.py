@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.arrays import Array
-from ..data.combining import assay_columns
+from ..data.multi_assay import assay_columns
 from ..stats.intervals import Sampling
 from ..stats.metrics import Metric
 from ..stats.prediction import HeldOut, Prediction

@@ -23,8 +23,8 @@ from ..stats.number_metrics import R
 from ..stats.permutation import PermutationTest
 from .baselines import net_of
 from .evaluation import Evaluation
-from .permuting import Shuffle, Shuffler
 from .runner import Runner
+from .shuffles import Shuffle, Shuffler
 
 MOST_SHUFFLES, ENOUGH_AS_GOOD = 49, 2
 """The sequential test rejects chance if fewer than 2 of 49 shuffles do as well, which has a probability of 0.04."""

@@ -166,7 +166,7 @@ def _checked_splits(
     """The splits, checked. A training sample that repeats a test sample is taken out, and added to `withheld`."""
     n_samples = len(study.y)
     named = study.named_groups
-    groups = None if study.is_sparse else study.roles.wholes
+    groups = None if study.is_sparse else study.roles.groupings
     checked = []
     if not isinstance(splits, Iterable):
         splits = [None]  # Refused below, like any other malformed split.

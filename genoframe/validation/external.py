@@ -21,7 +21,7 @@ from ..model.observed import observed, with_means
 from ..model.published import PublishedModel, Standardisation
 from ..model.resemblance import Matches, Resemblance
 from ..outcomes.protocol import Outcome
-from ..study.numbers import far_from_others
+from ..study.outliers_and_codes import far_from_others
 from ..study.roles import Roles
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from ..base.arrays import Array, centred, column_means, is_genotypes, varies
 from ..base.protocols import fitted_steps
 from ..base.threads import one_blas_thread
-from ..data.combining import assay_columns
+from ..data.multi_assay import assay_columns
 from ..learn.pipeline import Pipeline
 from ..learn.predictor import Predictor
 from ..learn.protocol import Properties
@@ -31,7 +31,7 @@ from ..study.fitting import Evidence, fit_records
 from ..study.roles import Roles
 from ..study.study import Study
 from .design import Design
-from .sparse import in_own_environments
+from .sparse_testing import in_own_environments
 
 RANDOM_SETS = 20
 SIZES = np.array([1, 2, 3, 5, 7, 10, 15, 20, 25, 30, 40, 50, 75, 100])

@@ -32,7 +32,7 @@ def parent_splits(study: Study, parents: Array, folds: int, repeats: int) -> Ite
     counts = [np.bincount(side, minlength=parents.max() + 1) for side in parents.T]
     # Without a tester that most crosses have, too little would be left to train on.
     is_kept = np.add(*counts) > 2 * len(parents) / 3
-    groups = study.roles.wholes
+    groups = study.roles.groupings
     for repeat in range(repeats):
         # The lines of each side are dealt out in turn, so that every fold has some of both.
         rng = np.random.default_rng((study.seed, repeat))

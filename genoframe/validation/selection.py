@@ -13,7 +13,7 @@ from ..study.study import Study
 from .baselines import net_of
 from .design import Design
 from .folds import Result
-from .sparse import from_own_records
+from .sparse_testing import from_own_records
 
 WITHIN = replace(R, name="r_within", title="r within families")
 OWN_RECORDS = replace(R, name="r_own_records", title="r of a line's own records")

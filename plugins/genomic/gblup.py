@@ -31,8 +31,8 @@ from ..shared.mixed.scan import described
 from . import DOMINANCE_PAPER, SINGLE_STEP, SUSIE, VANRADEN
 from .dominance import Dominance, DominanceKernels
 from .mixture import prior_means
-from .own_reliability import own_reliabilities
 from .reliability import Probes
+from .training_reliability import own_reliabilities
 
 ITERATIVE_PROBES = 4
 

@@ -24,9 +24,9 @@ from ..shared.mixed.reml import LEAST_SHARE, MixedFit, Term, fit_mixed
 from ..shared.mixed.scan import described
 from . import DOMINANCE_PAPER, SINGLE_STEP, VANRADEN
 from .dominance import HETEROSIS, Dominance, DominanceKernels
-from .means import Means, means_of
-from .own_reliability import exact_reliabilities
 from .reliability import Probes
+from .training_reliability import exact_reliabilities
+from .trait_means import Means, means_of
 
 
 def _matrices(entries: gf.Array, n_traits: int) -> gf.Array:

@@ -9,11 +9,11 @@ import pyarrow as pa
 
 import genoframe as gf
 
+from .allele_coding import recode
 from .frequencies import Frequencies, coding_of
 from .linkage import MOST_OWN_MISSING, Linkage, impute, sparse_samples
 from .measures import breeders_measures
 from .parentage import contradicted
-from .recoding import recode
 from .variants import VariantMatch, match_variants
 
 LEAST_KEPT = 0.25

@@ -12,9 +12,9 @@ from sklearn.utils import ClassifierTags, assert_all_finite
 import genoframe as gf
 
 from ..shared.candidates import Budget
+from .cv_scores import RULES, EstimatorScorer, LdaScorer, Rule
 from .search import Scorer, best_of, search
 from .shrunken import ShrunkenScorer
-from .validated import RULES, EstimatorScorer, LdaScorer, Rule
 
 CRITERIA = ("shrunken", *RULES)
 

@@ -13,8 +13,8 @@ import genoframe as gf
 
 from . import _walk
 from .gene_sets import UsesGeneSets
-from .growing import grow
 from .knowledge import COMBINATIONS, MEASURES, Guide
+from .merges import grow
 from .tree import DRAWN_LEAVES, Tree
 
 SIMILARITIES = ("correlation", "euclidean")

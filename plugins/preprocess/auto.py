@@ -14,7 +14,7 @@ from ..shared.gene_lists import GeneList
 from .base import Preprocessor, variances
 from .bridge import Bridge
 from .combat import ComBat
-from .detection import low_values
+from .detection_limit import low_values
 from .envelope import Envelope
 from .lists import allowed, best_probes
 from .logs import LAST_CYCLE, log_abundances, m_values, noise_floor, on_one_scale

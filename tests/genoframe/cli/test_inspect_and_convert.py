@@ -5,7 +5,7 @@ import pytest
 
 import genoframe as gf
 from genoframe import cli
-from genoframe.cli.reading import ReadOptions
+from genoframe.cli.read_options import ReadOptions
 
 
 @pytest.fixture

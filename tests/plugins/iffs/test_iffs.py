@@ -6,7 +6,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 import genoframe as gf
-from genoframe_plugins.iffs.validated import LdaScorer, Rule
+from genoframe_plugins.iffs.cv_scores import LdaScorer, Rule
 from genoframe_plugins.shared.candidates import Budget
 from reference import iffs as reference
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 import genoframe as gf
-from genoframe_plugins.metagenes import growing
+from genoframe_plugins.metagenes import merges
 from genoframe_plugins.metagenes.gene_sets import as_collection
 from genoframe_plugins.metagenes.knowledge import COMBINATIONS, MEASURES, Guide, distribution
 from reference import treelets as reference
@@ -55,7 +55,7 @@ def reference_join(X, membership, measure, combine):
 @pytest.mark.parametrize("combine", COMBINATIONS)
 @pytest.mark.parametrize(("n_genes", "cached_rows"), [(3, 256), (22, 256), (22, 4)])
 def test_every_merge_joins_the_most_similar_pair(monkeypatch, measure, combine, n_genes, cached_rows):
-    monkeypatch.setattr(growing, "CACHED_ROWS", cached_rows)
+    monkeypatch.setattr(merges, "CACHED_ROWS", cached_rows)
     rng = np.random.default_rng(cached_rows)
     X = rng.normal(size=(15, n_genes)) + rng.normal(size=(15, 1)) * rng.random(n_genes)
     X[:, 1] = 3
@@ -73,13 +73,13 @@ def test_every_merge_joins_the_most_similar_pair(monkeypatch, measure, combine, 
 @pytest.mark.parametrize("measure", MEASURES)
 @pytest.mark.parametrize("combine", COMBINATIONS)
 def test_a_tree_larger_than_the_cache_is_exact(monkeypatch, measure, combine):
-    monkeypatch.setattr(growing, "CACHED_ROWS", 32)
+    monkeypatch.setattr(merges, "CACHED_ROWS", 32)
     rng = np.random.default_rng(0)
     X = rng.normal(size=(12, 200)) + rng.normal(size=(12, 1)) * rng.random(200)
     X[:, 180:] = X[:, :1]
     membership = ((rng.random((200, 20)) < 0.1) & (rng.random((200, 1)) < 0.6)).astype(float)
     genes = np.arange(200)
-    of_correlation, of_measure = guide_of(membership, measure, combine).curves(growing._standardise(X, genes)[0], genes)
+    of_correlation, of_measure = guide_of(membership, measure, combine).curves(merges._standardise(X, genes)[0], genes)
 
     def join(correlation, x, y):
         shared = reference.shared_sets(measure, x, y, membership)

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from scipy.cluster import hierarchy
 
 import genoframe as gf
-from genoframe_plugins.metagenes import growing
+from genoframe_plugins.metagenes import merges
 from reference import treelets as reference
 
 
@@ -61,7 +61,7 @@ def test_every_merge_joins_the_most_similar_pair(name, similarity):
 @pytest.mark.parametrize("cached_rows", [4, 256])
 @pytest.mark.parametrize("n_samples", [6, 60])
 def test_a_tree_larger_than_the_cache_is_exact(monkeypatch, cached_rows, n_samples):
-    monkeypatch.setattr(growing, "CACHED_ROWS", cached_rows)
+    monkeypatch.setattr(merges, "CACHED_ROWS", cached_rows)
     X = modules(n_samples, 700)
     tree = gf.create("treelets").fit(X)
     assert reference.largest_shortfall(X, tree.children_, tree.weights_) < 1e-6
@@ -87,7 +87,7 @@ def test_worked_weights(covariance, weights):
 
 
 def test_threads_change_nothing(monkeypatch):
-    monkeypatch.setattr(growing, "PRODUCTS_WORTH_THREADS", 0)
+    monkeypatch.setattr(merges, "PRODUCTS_WORTH_THREADS", 0)
     X = modules(15, 1500)
     alone, together = (gf.create("treelets", n_jobs=n_jobs).fit(X) for n_jobs in (1, 3))
     np.testing.assert_array_equal(alone.children_, together.children_)
