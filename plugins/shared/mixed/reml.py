@@ -162,7 +162,9 @@ def fit_mixed(
             continue
         best, previous = likelihood, variances
         gradient = (effects @ weights - [unit * term.trace(projection) for term in terms]) / 2
-        information = unit * effects @ project(projection, effects.T) / 2
+        # Orthonormal directions keep P's rounding from outweighing the difference of two nearly equal effects.
+        directions, loadings = np.linalg.qr(effects.T - basis @ (basis.T @ effects.T))
+        information = unit * loadings.T @ (directions.T @ project(projection, directions)) @ loadings / 2
         gradient[-1] += (squares / noise - n_pure) / noise / 2
         information[-1, -1] += squares / noise**3 / 2
         information += np.diag(1e-8 * information.diagonal() + 1e-12 * information.trace())

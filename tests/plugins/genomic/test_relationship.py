@@ -152,3 +152,14 @@ def test_single_precision_is_kept_only_where_it_solves_the_equations(heritabilit
     if fit.draws is not None:
         np.testing.assert_allclose(basis.T @ fit.draws, 0, atol=1e-4)
         assert np.mean((Z.T @ fit.draws) ** 2) == pytest.approx(np.mean(np.diag(Z.T @ exact.projection @ Z)), rel=0.05)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_single_precision_fits_terms_that_are_nearly_equal(seed):
+    X, y, covariates = related_trait(0.5, seed)
+    Z, basis = gf.centred(X, gf.column_means(X)), np.linalg.qr(np.c_[np.ones(300), covariates])[0]
+    kernel = (Z @ Z.T / 400).astype(np.float64)
+    terms = [reml.Term(kernel), reml.Term(0.7 * kernel + 1e-5 * np.eye(300)), reml.Term(np.eye(300))]
+    exact, fit = (reml.fit_mixed(terms, basis, y, dtype=one) for one in (np.float64, np.float32))
+    assert fit.projection.dtype == np.float32
+    assert fit.likelihood == pytest.approx(exact.likelihood, abs=0.02)
