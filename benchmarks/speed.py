@@ -190,6 +190,7 @@ def each_run(folder: Path, data: Path | None, kinds: list[str] | None) -> None:
     for size, found in inputs.items():
         for kind, one in found:
             if kind in (kinds or [kind]):
+                shutil.rmtree(folder / "out", ignore_errors=True)
                 seconds = run(None, folder, "-m", "genoframe", *one.arguments())[0], one.seconds_from_python()
                 rows.setdefault(kind, [kind]).extend(f"{value:.1f}" for value in seconds)
                 print(kind, size, *rows[kind][-2:], file=sys.stderr)
